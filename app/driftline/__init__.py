@@ -1,0 +1,23 @@
+"""Driftline: video analytics that keeps its deadlines and retrains its models in the slack.
+
+The supported interfaces are the `driftline` command, its result lines and its HTTP routes.
+`__version__` is the whole public Python API; every subpackage is internal.
+"""
+
+import os
+import sys
+
+__version__ = "0.1.0"
+__all__ = ["__version__"]
+
+# Libraries read these once, on import, so they are set before any of ours can import one.
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+# OpenVINO reports its own import, and has no switch for that. Where its telemetry package cannot
+# be imported it uses a stub, and None in this table makes an import fail.
+sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
+# Driftline gives each core one worker. A pool inside a library would fight those for the cores.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("MKL_NUM_THREADS", "1")
+os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")

@@ -1,0 +1,1 @@
+"""What to learn, and when a new model has earned its place."""

@@ -1,0 +1,1 @@
+"""Tracks, and what is decided along them."""

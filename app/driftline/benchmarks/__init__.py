@@ -1,0 +1,1 @@
+"""Measurements, each reported with its method and hardware."""

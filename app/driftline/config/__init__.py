@@ -1,0 +1,1 @@
+"""Users' files, validated into domain values."""

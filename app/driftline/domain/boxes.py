@@ -1,0 +1,59 @@
+"""Geometry on N × 4 arrays of x1, y1, x2, y2."""
+
+from typing import TypeAlias
+
+import numpy as np
+
+from driftline.domain.arrays import Floats, Ints
+
+Box: TypeAlias = tuple[float, float, float, float]
+
+
+def as_box(row: Floats) -> Box:
+    return float(row[0]), float(row[1]), float(row[2]), float(row[3])
+
+
+def no_boxes() -> Floats:
+    return np.zeros((0, 4), np.float32)
+
+
+def areas(boxes: Floats) -> Floats:
+    sides = np.maximum(boxes[:, 2:] - boxes[:, :2], 0)
+    return np.asarray(sides[:, 0] * sides[:, 1])
+
+
+def overlaps(a: Floats, b: Floats) -> Floats:
+    """The area that each box of `a` shares with each of `b`."""
+    sides = np.minimum(a[:, None, 2:], b[None, :, 2:]) - np.maximum(a[:, None, :2], b[None, :, :2])
+    np.maximum(sides, 0, out=sides)
+    return np.asarray(sides[..., 0] * sides[..., 1])
+
+
+def iou(a: Floats, b: Floats) -> Floats:
+    shared = overlaps(a, b)
+    return np.asarray(shared / np.maximum(areas(a)[:, None] + areas(b)[None] - shared, 1e-9))
+
+
+def match(a: Floats, b: Floats, min_iou: float = 0.5) -> tuple[Ints, Ints]:
+    """Pair boxes one to one, best overlap first. Returns their indices in `a` and in `b`."""
+    overlap = iou(a, b)
+    rows, columns = np.nonzero(overlap >= min_iou)
+    pairs: dict[int, int] = {}
+    taken: set[int] = set()
+    for index in np.argsort(-overlap[rows, columns], kind="stable"):
+        row, column = int(rows[index]), int(columns[index])
+        if row not in pairs and column not in taken:
+            pairs[row] = column
+            taken.add(column)
+    return np.array(list(pairs), np.int64), np.array(list(pairs.values()), np.int64)
+
+
+def suppress(boxes: Floats, scores: Floats, max_iou: float) -> Ints:
+    """Non-maximum suppression: the indices that survive, best score first."""
+    order = np.argsort(-scores, kind="stable")
+    beats = np.triu(iou(boxes[order], boxes[order]) > max_iou, 1)
+    alive = np.ones(len(order), bool)
+    for index in np.flatnonzero(beats.any(axis=1)):
+        if alive[index]:
+            alive &= ~beats[index]
+    return order[alive]

@@ -1,0 +1,62 @@
+"""The column-oriented values that pass between stages."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from driftline.domain.arrays import Floats, Ints, Mask
+from driftline.domain.boxes import no_boxes
+
+NO_TRACK = -1
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Detections:
+    """Objects in one frame. `labels` index the detect stage's `objects`."""
+
+    boxes: Floats
+    scores: Floats
+    labels: Ints
+    tracks: Ints
+
+    def __post_init__(self) -> None:
+        count = len(self.boxes)
+        columns = (self.scores, self.labels, self.tracks)
+        if self.boxes.shape != (count, 4) or any(c.shape != (count,) for c in columns):
+            raise ValueError("detections need N × 4 boxes and N scores, labels and tracks")
+
+    @classmethod
+    def untracked(cls, boxes: Floats, scores: Floats, labels: Ints) -> Detections:
+        return cls(boxes, scores, labels, np.full(len(boxes), NO_TRACK, np.int64))
+
+    @classmethod
+    def empty(cls) -> Detections:
+        return cls.untracked(no_boxes(), np.zeros(0, np.float32), np.zeros(0, np.int64))
+
+    def __len__(self) -> int:
+        return len(self.boxes)
+
+    def __getitem__(self, rows: Ints | Mask | slice) -> Detections:
+        return Detections(self.boxes[rows], self.scores[rows], self.labels[rows], self.tracks[rows])
+
+    def __add__(self, other: Detections) -> Detections:
+        return Detections(
+            np.concatenate([self.boxes, other.boxes]),
+            np.concatenate([self.scores, other.scores]),
+            np.concatenate([self.labels, other.labels]),
+            np.concatenate([self.tracks, other.tracks]),
+        )
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Proposals:
+    """A general detector's raw answer for one image, before any threshold or suppression.
+
+    `boxes` are in that image's pixels. `scores` is N × len(`classes`), each from 0 to 1.
+    """
+
+    boxes: Floats
+    scores: Floats
+    classes: tuple[str, ...]

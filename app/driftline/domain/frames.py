@@ -1,0 +1,38 @@
+"""A decoded frame, as a camera hands it to the engine."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from driftline.domain.arrays import Image
+
+
+class Picture(Protocol):
+    """An upright picture that is converted to RGB only when asked. Safe to share by threads."""
+
+    @property
+    def width(self) -> int: ...
+
+    @property
+    def height(self) -> int: ...
+
+    def rgb(self, size: tuple[int, int] | None = None) -> Image:
+        """The pixels, scaled to `size` (width, height) if given. Callers must not change them."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Frame:
+    index: int
+    """Counts decoded frames from 0, and runs on through reconnections."""
+    time_s: float
+    """Seconds since the camera started. Never steps back."""
+    arrived_ns: int
+    """On the monotonic clock: when its packet came, or when a paced file's frame was due."""
+    picture: Picture
+    due: bool = True
+    """False for a frame above the rate that the user asked for."""
+    damaged: bool = False
+    """Decoded from a stream with losses since its last clean keyframe."""
+    decode_ns: int = 0
+    """The CPU time that reading and decoding it took."""
+    name: str | None = None
+    """The file's name, for a frame from a folder of images."""

@@ -1,0 +1,63 @@
+"""The graph of stages that a camera's frames pass through."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from driftline.domain.manifests import ClassifierManifest, DetectorManifest
+
+REGIONS = "regions"
+"""The input of a stage that classifies a camera's fixed regions, and those objects' label."""
+
+UNKNOWN = "unknown"
+"""The answer of a classifier that has no examples yet."""
+
+
+@dataclass(frozen=True, slots=True)
+class ObjectSpec:
+    """One kind of object, as a group of the detector's own classes whose scores are summed."""
+
+    label: str
+    sources: tuple[str, ...]
+    threshold: float
+
+
+@dataclass(frozen=True, slots=True)
+class DetectStage:
+    name: str
+    model: DetectorManifest
+    objects: tuple[ObjectSpec, ...]
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(spec.label for spec in self.objects)
+
+
+@dataclass(frozen=True, slots=True)
+class ClassifyStage:
+    """Gives each object that reaches it an attribute, named after the stage."""
+
+    name: str
+    model: ClassifierManifest
+    upstream: str
+    """The detect stage, another classify stage, or `REGIONS`."""
+    select: str | None
+    """Only objects to which the upstream stage gave this label. None takes them all."""
+    classes: tuple[str, ...]
+    taught: bool
+    """Whether the detector's teacher knows `classes`. If not, only people teach this stage."""
+
+
+@dataclass(frozen=True, slots=True)
+class Pipeline:
+    name: str
+    detect: DetectStage | None
+    classifiers: tuple[ClassifyStage, ...]
+    """Each stands after its upstream stage."""
+    accuracy_floor: float = 0.95
+    """A cheaper variant may serve while it keeps this share of the best variant's accuracy."""
+    description: str = ""
+
+    @property
+    def stages(self) -> tuple[DetectStage | ClassifyStage, ...]:
+        return (self.detect, *self.classifiers) if self.detect else self.classifiers

@@ -1,0 +1,80 @@
+"""Questions for people, and their answers."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from driftline.domain.boxes import Box
+
+NOT_AN_OBJECT = "not an object"
+"""The answer to a crop that shows nothing the detector should have found."""
+
+CHECKED = "checked"
+"""The answer to a whole frame: with `missed` added and `wrong` taken away, its boxes are right."""
+
+
+class SampleKind(StrEnum):
+    CROP = "crop"
+    FRAME = "frame"
+
+
+class Reason(StrEnum):
+    DRIFTED = "drifted"
+    UNCERTAIN = "uncertain"
+    AUDIT = "audit"
+    """Drawn at random. Only these answers measure accuracy."""
+    IMPORTED = "imported"
+
+
+@dataclass(frozen=True, slots=True)
+class MarkedBox:
+    box: Box
+    label: str
+    """One of the detect stage's objects, such as `vehicle`."""
+    kind: str | None = None
+    """A class of a stage that classifies such objects, such as `truck`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    label: str
+    """A class of the sample's stage, `NOT_AN_OBJECT`, or `CHECKED` for a whole frame."""
+    missed: tuple[MarkedBox, ...] = ()
+    """Boxes that the person drew on the sample's frame. Allowed on crops too."""
+    wrong: tuple[int, ...] = ()
+    """Indices into the sample's `boxes` that are not objects."""
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    camera: str
+    stage: str
+    kind: SampleKind
+    reason: Reason
+    asked_at: float
+    """Seconds since the epoch."""
+    frame: int
+    image_key: str
+    """The whole frame in the blob store, as a JPEG of `width` × `height`."""
+    width: int
+    height: int
+    box: Box | None = None
+    """The crop. None for a whole frame."""
+    boxes: tuple[MarkedBox, ...] = ()
+    """Everything that the detector reported in this frame."""
+    track: int | None = None
+    guess: str | None = None
+    guess_score: float | None = None
+    priority: float = 0.0
+    """Higher is asked sooner. Audits are mixed in at a fixed share instead."""
+    condition: int = 0
+    """The camera's condition when the frame was taken. 0 applies to every condition."""
+    background_key: str | None = None
+    """The camera's background at that moment, which the student needs to learn from the frame."""
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    id: int
+    question: Question
+    answer: Answer | None = None
+    answered_at: float | None = None

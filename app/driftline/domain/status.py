@@ -1,0 +1,84 @@
+"""Snapshots of a running site, for the dashboard and the metrics."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from driftline.domain.cameras import CameraSpec, CameraState
+from driftline.domain.results import Status
+from driftline.domain.scores import Score
+from driftline.domain.versions import Version
+
+
+@dataclass(frozen=True, slots=True)
+class StageStatus:
+    name: str
+    kind: Literal["detect", "classify"]
+    upstream: str | None
+    classes: tuple[str, ...]
+    """A detect stage's objects, or a classify stage's classes with those that people added."""
+    served_by: str | None
+    latency_ms: float | None
+    agreement: Score | None
+    impact: float | None
+    """The agreement that drift has cost this stage. None while there is no drift."""
+    activity: Literal["idle", "labelling", "training", "pinned"]
+
+
+@dataclass(frozen=True, slots=True)
+class CameraStatus:
+    spec: CameraSpec
+    state: CameraState
+    error: str | None
+    frames: Mapping[Status, int]
+    """Since the server started."""
+    frame_age_s: float | None
+    size: tuple[int, int] | None
+    measured_fps: float | None
+    synthetic: bool
+    progress: float
+    """From 0 to 1: how far warming has come."""
+    note: str
+    """What learning is doing or waiting for, as a short sentence."""
+    condition: int
+    stages: tuple[StageStatus, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class PartitionStatus:
+    name: str
+    kind: str
+    """What it really is, such as `CPU core` or `CUDA green context`."""
+    share: float
+    """Its part of the device."""
+    inference: float
+    """Like `labelling`, `training` and `idle`, a part of the last few seconds. They sum to 1."""
+    labelling: float
+    training: float
+    idle: float
+
+
+@dataclass(frozen=True, slots=True)
+class Condition:
+    number: int
+    name: str
+    """From what the picture looked like, such as `dark`."""
+    active: bool
+    image_key: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class ModelStatus:
+    camera: str
+    stage: str
+    model: str
+    pinned: bool
+    versions: tuple[Version, ...]
+    """Newest first."""
+    conditions: tuple[Condition, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Advice:
+    fits: bool
+    message: str

@@ -1,0 +1,1 @@
+"""Models: loading, running, profiling and training them."""

@@ -1,0 +1,1 @@
+"""Where results and measurements leave the process."""

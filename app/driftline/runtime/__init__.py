@@ -1,0 +1,1 @@
+"""The engine: the scheduler driven by the real clock, with real workers."""

@@ -1,0 +1,60 @@
+"""What the HTTP server may ask of a running site."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+from driftline.domain.cameras import CameraSpec
+from driftline.domain.frames import Frame, Picture
+from driftline.domain.results import FrameResult
+from driftline.domain.samples import Answer, Sample
+from driftline.domain.status import Advice, CameraStatus, ModelStatus, PartitionStatus
+
+Listener = Callable[[Frame, FrameResult], None]
+
+
+class Site(Protocol):
+    """Called on the event loop only. Refusals are `UserError`s."""
+
+    def cameras(self) -> Sequence[CameraStatus]: ...
+
+    def partitions(self) -> Sequence[PartitionStatus]: ...
+
+    def listen(self, listener: Listener) -> Callable[[], None]:
+        """Hear of every camera's results, in frame order, until the returned function is called.
+
+        The listener runs on the event loop, and must return at once.
+        """
+
+    def latest(self, camera: str) -> tuple[Frame, FrameResult] | None:
+        """The camera's newest frame that was due for analysis."""
+
+    def push(self, camera: str, picture: Picture) -> None:
+        """Hand over a picture for a camera whose source is `browser`."""
+
+    async def advise(self, spec: CameraSpec, replacing: str | None = None) -> Advice: ...
+
+    async def add_camera(self, spec: CameraSpec) -> None: ...
+
+    async def update_camera(self, spec: CameraSpec) -> None:
+        """Change, pause or resume the camera of that name. It keeps what it has learned."""
+
+    async def remove_camera(self, camera: str) -> None: ...
+
+    async def answer(self, sample_id: int, answer: Answer | None) -> Sample:
+        """Store a person's answer, then learn from it. None takes an answer back."""
+
+    async def learn_from(self, samples: Sequence[Sample]) -> None:
+        """Learn from answered samples that an import has just stored."""
+
+    async def add_class(self, camera: str, stage: str, name: str) -> None: ...
+
+    async def models(self) -> Sequence[ModelStatus]: ...
+
+    async def serve_version(self, camera: str, stage: str, number: int) -> None:
+        """Approve a pending version, or roll back to an earlier one and pin it."""
+
+    async def reject_version(self, camera: str, stage: str, number: int) -> None: ...
+
+    async def pin(self, camera: str, stage: str, pinned: bool) -> None: ...
+
+    async def export_onnx(self, camera: str, stage: str, number: int) -> bytes: ...

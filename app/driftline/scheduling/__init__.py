@@ -1,0 +1,1 @@
+"""What runs when: a state machine that is handed the time."""

@@ -1,0 +1,1 @@
+"""The scheduler driven by a virtual clock."""
