@@ -1,0 +1,189 @@
+"""The labelling queue, and people's answers."""
+
+import time
+from collections import defaultdict, deque
+from collections.abc import Iterable, Sequence
+
+from sqlalchemy import ColumnElement, Connection, Select, delete, func, insert, or_, select, update
+
+from driftline.domain.errors import NotFoundError
+from driftline.domain.history import ScorePoint
+from driftline.domain.samples import Answer, Question, Reason, Sample
+from driftline.domain.scores import Score
+from driftline.storage.audits import audit_score
+from driftline.storage.blobs import BlobStore
+from driftline.storage.database import Database
+from driftline.storage.sample_rows import answer_values, question_values, sample_from
+from driftline.storage.tables import samples
+
+AUDIT_EVERY = 5
+"""One place in this many, in the queue and under the cap, belongs to the random audit."""
+
+_AUDIT = samples.c.reason == Reason.AUDIT.value
+_ANSWERED = samples.c.answered_at.is_not(None)
+_WAITING = ~_ANSWERED & ~samples.c.skipped
+_NEWEST = (samples.c.asked_at.desc(), samples.c.id.desc())
+_MOST_URGENT = (samples.c.priority.desc(), *_NEWEST)
+
+
+class Samples:
+    """An unknown id raises `NotFoundError`. A `camera` or `stage` of None means all of them."""
+
+    def __init__(self, database: Database, blobs: BlobStore) -> None:
+        self._database = database
+        self._blobs = blobs
+
+    def add(self, question: Question, answer: Answer | None = None) -> Sample:
+        """Store a question whose blobs are already stored, with its answer if it has one."""
+        return self.add_all([(question, answer)])[0]
+
+    def add_all(self, asked: Iterable[tuple[Question, Answer | None]]) -> list[Sample]:
+        """Like `add`, in one transaction: all are stored, or none."""
+        now = time.time()
+        added = []
+        with self._database.write() as connection:
+            for question, answer in asked:
+                values = question_values(question) | answer_values(answer, now)
+                stored = connection.execute(insert(samples).returning(samples), values)
+                added.append(sample_from(stored.one()))
+        return added
+
+    def get(self, sample_id: int) -> Sample:
+        with self._database.read() as connection:
+            return _get(connection, sample_id)
+
+    def answer(self, sample_id: int, answer: Answer | None, at: float | None = None) -> Sample:
+        """Returns once the answer is on the disk. None takes back an answer or a skip."""
+        return self._change(sample_id, answer_values(answer, time.time() if at is None else at))
+
+    def skip(self, sample_id: int) -> Sample:
+        """Take it out of the queue. It can still be answered until `trim` drops it."""
+        return self._change(sample_id, {"skipped": True})
+
+    def queue(
+        self, camera: str | None = None, stage: str | None = None, limit: int = 50
+    ) -> list[Sample]:
+        """What to ask next: highest priority first, with the newest audit in every fifth place."""
+        scope = _scope(camera, stage)
+        waiting = select(samples).where(*scope, _WAITING).limit(limit)
+        with self._database.read() as connection:
+            audits = deque(_fetch(connection, waiting.where(_AUDIT).order_by(*_NEWEST)))
+            others = deque(_fetch(connection, waiting.where(~_AUDIT).order_by(*_MOST_URGENT)))
+            # Places count on from those dealt with, or a client that only ever takes the head of
+            # the queue would never reach an audit.
+            done = _count(connection, *scope, ~_WAITING)
+        mixed: list[Sample] = []
+        while len(mixed) < limit and (audits or others):
+            audits_turn = (done + len(mixed) + 1) % AUDIT_EVERY == 0
+            mixed.append((audits if audits and (audits_turn or not others) else others).popleft())
+        return mixed
+
+    def count_waiting(self, camera: str | None = None, stage: str | None = None) -> int:
+        with self._database.read() as connection:
+            return _count(connection, *_scope(camera, stage), _WAITING)
+
+    def count_answered(self, camera: str | None = None, stage: str | None = None) -> int:
+        with self._database.read() as connection:
+            return _count(connection, *_scope(camera, stage), _ANSWERED)
+
+    def answered(
+        self, camera: str | None = None, stage: str | None = None, limit: int | None = None
+    ) -> list[Sample]:
+        """In the order they were answered. With `limit`, the latest so many."""
+        query = select(samples).where(*_scope(camera, stage), _ANSWERED).limit(limit)
+        latest_first = query.order_by(samples.c.answered_at.desc(), samples.c.id.desc())
+        with self._database.read() as connection:
+            return _fetch(connection, latest_first)[::-1]
+
+    def trim(self, camera: str, keep: int) -> int:
+        """Drop all but `keep` of a camera's unanswered samples, and say how many went.
+
+        Skipped ones go first, then the lowest priority, then the oldest. Audits keep their share
+        and go by age alone, so that they stay a random draw. A blob goes with the last sample
+        that names it: add all of a frame's questions before trimming.
+        """
+        unanswered = select(samples.c.id).where(samples.c.camera == camera, ~_ANSWERED)
+        waiting = unanswered.where(_WAITING)
+        with self._database.write() as connection:
+            audits = connection.scalars(waiting.where(_AUDIT).order_by(*_NEWEST)).all()
+            others = connection.scalars(waiting.where(~_AUDIT).order_by(*_MOST_URGENT)).all()
+            skipped = connection.scalars(unanswered.where(~_WAITING).order_by(*_NEWEST)).all()
+            share = keep // AUDIT_EVERY
+            doomed = [*audits[:share], *others, *audits[share:], *skipped][keep:]
+            unused = _drop(connection, doomed)
+        # After the commit: a crash may leave a stray file, but never a sample without a picture.
+        for key in unused:
+            self._blobs.delete(key)
+        return len(doomed)
+
+    def accuracy(self, camera: str, stage: str, since: float = 0.0) -> Score | None:
+        """From the answered audits that were drawn at or after `since`. None if there are none."""
+        return audit_score(self._audits(camera, stage, samples.c.asked_at >= since))
+
+    def accuracy_over_time(
+        self, camera: str | None, start: float, end: float, max_points: int = 24
+    ) -> list[ScorePoint]:
+        """Each stage's accuracy in equal spans of time, dated by the span's last audit."""
+        width_s = max(end - start, 1e-3) / max_points
+        spans: dict[tuple[str, str, int], list[Sample]] = defaultdict(list)
+        for audit in self._audits(camera, None, samples.c.asked_at.between(start, end)):
+            asked = audit.question
+            span = min(int((asked.asked_at - start) / width_s), max_points - 1)
+            spans[asked.camera, asked.stage, span].append(audit)
+        points = [
+            ScorePoint(name, stage, audits[-1].question.asked_at, score)
+            for (name, stage, _), audits in spans.items()
+            if (score := audit_score(audits)) is not None
+        ]
+        return sorted(points, key=lambda point: point.at)
+
+    def _audits(
+        self, camera: str | None, stage: str | None, when: ColumnElement[bool]
+    ) -> list[Sample]:
+        query = select(samples).where(*_scope(camera, stage), _AUDIT, _ANSWERED, when)
+        with self._database.read() as connection:
+            return _fetch(connection, query.order_by(samples.c.asked_at))
+
+    def _change(self, sample_id: int, values: dict[str, object]) -> Sample:
+        with self._database.write() as connection:
+            _get(connection, sample_id)
+            connection.execute(update(samples).where(samples.c.id == sample_id).values(values))
+            return _get(connection, sample_id)
+
+
+def _scope(camera: str | None, stage: str | None) -> list[ColumnElement[bool]]:
+    wanted = ((samples.c.camera, camera), (samples.c.stage, stage))
+    return [column == value for column, value in wanted if value is not None]
+
+
+def _fetch(connection: Connection, query: Select[tuple[object]]) -> list[Sample]:
+    return [sample_from(row) for row in connection.execute(query)]
+
+
+def _count(connection: Connection, *where: ColumnElement[bool]) -> int:
+    return connection.scalar(select(func.count()).select_from(samples).where(*where)) or 0
+
+
+def _get(connection: Connection, sample_id: int) -> Sample:
+    query = select(samples).where(samples.c.id == sample_id)
+    found = _fetch(connection, query) if 0 < sample_id < 2**63 else []
+    if not found:
+        raise NotFoundError(
+            f"There is no sample {sample_id}. It may have made way for newer ones: "
+            "reload the queue."
+        )
+    return found[0]
+
+
+def _drop(connection: Connection, sample_ids: Sequence[int]) -> list[str]:
+    """Delete the rows, and return the blob keys that no sample names any more."""
+    keys: set[str | None] = set()
+    image, background = samples.c.image_key, samples.c.background_key
+    for sample_id in sample_ids:
+        gone = delete(samples).where(samples.c.id == sample_id).returning(image, background)
+        keys.update(connection.execute(gone).one())
+    return [
+        key
+        for key in keys
+        if key is not None and not _count(connection, or_(image == key, background == key))
+    ]
