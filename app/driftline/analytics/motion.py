@@ -1,0 +1,85 @@
+"""A constant-velocity Kalman filter over many boxes at once.
+
+A box is its centre and the logarithms of its sides, so that growth in perspective is a steady
+rate. All noise is in units of the box's own size, which lets the four coordinates share one 2 × 2
+covariance: three numbers a box, and no matrix to invert.
+"""
+
+import numpy as np
+
+from driftline.domain.arrays import Floats, Ints, Mask
+
+MEASUREMENT_VARIANCE = 0.08**2
+"""A detector's jitter, in sizes²."""
+ACCELERATION_DENSITY = 0.6
+"""How fast velocity wanders, in sizes² / s³."""
+FIRST_VELOCITY_VARIANCE = 3.5**2
+"""In (sizes / s)². Wide, because a car can pass its own length between two frames."""
+MAX_GROWTH_PER_S = 2.0
+
+_POSE, _RATE, _GROWTH = slice(0, 4), slice(4, 8), slice(6, 8)
+_POSE_VAR, _COVAR, _RATE_VAR = 8, 9, 10
+
+
+def poses_of(boxes: Floats) -> Floats:
+    """N × 4 of centre x, centre y, log width and log height."""
+    near, far = boxes[:, :2], boxes[:, 2:]
+    sides = np.maximum(far - near, 1.0)
+    return np.concatenate([(near + far) * 0.5, np.log(sides)], axis=1, dtype=np.float64)
+
+
+class BoxFilter:
+    """One row for each box that is being followed."""
+
+    def __init__(self) -> None:
+        self._rows: Floats = np.zeros((0, 11))
+
+    @property
+    def poses(self) -> Floats:
+        return self._rows[:, _POSE]
+
+    @property
+    def velocities(self) -> Floats:
+        """Of the centres, in pixels a second."""
+        return self._rows[:, 4:6]
+
+    @property
+    def spreads(self) -> Floats:
+        """The variance of where each box's next detection should be, in sizes²."""
+        return self._rows[:, _POSE_VAR] + MEASUREMENT_VARIANCE
+
+    def add(self, poses: Floats) -> None:
+        rows = np.zeros((len(poses), 11))
+        rows[:, _POSE] = poses
+        rows[:, _POSE_VAR] = MEASUREMENT_VARIANCE
+        rows[:, _RATE_VAR] = FIRST_VELOCITY_VARIANCE
+        self._rows = np.concatenate([self._rows, rows])
+
+    def keep(self, rows: Mask) -> None:
+        self._rows = self._rows[rows]
+
+    def halt(self) -> None:
+        """Forget every velocity."""
+        self._rows[:, _RATE] = 0
+        self._rows[:, _POSE_VAR:] = MEASUREMENT_VARIANCE, 0, FIRST_VELOCITY_VARIANCE
+
+    def predict(self, elapsed_s: float) -> None:
+        t, rows = elapsed_s, self._rows
+        rows[:, _POSE] += rows[:, _RATE] * t
+        carry = np.array([[1, 0, 0], [2 * t, 1, 0], [t * t, t, 1]])
+        noise = np.array([t**3 / 3, t * t / 2, t]) * ACCELERATION_DENSITY
+        rows[:, _POSE_VAR:] = rows[:, _POSE_VAR:] @ carry + noise
+
+    def correct(self, indices: Ints, poses: Floats) -> None:
+        rows = self._rows[indices]
+        gains = rows[:, _POSE_VAR:_RATE_VAR] / (rows[:, _POSE_VAR, None] + MEASUREMENT_VARIANCE)
+        error = poses - rows[:, _POSE]
+        rows[:, _POSE] += gains[:, :1] * error
+        rows[:, _RATE] += gains[:, 1:] * error
+        # A box that unfolds from the picture's edge grows at a rate that will not last.
+        rows[:, _GROWTH] = np.minimum(
+            np.maximum(rows[:, _GROWTH], -MAX_GROWTH_PER_S), MAX_GROWTH_PER_S
+        )
+        rows[:, _RATE_VAR] -= gains[:, 1] * rows[:, _COVAR]
+        rows[:, _POSE_VAR:_RATE_VAR] = gains * MEASUREMENT_VARIANCE
+        self._rows[indices] = rows

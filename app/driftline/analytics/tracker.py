@@ -1,0 +1,167 @@
+"""Follow objects from frame to frame.
+
+After ByteTrack (Zhang et al., ECCV 2022): confident detections are matched first, and doubtful
+ones may then continue the tracks that are left. Pairs are judged by their likelihood under the
+Kalman filter instead of by overlap, because at a few frames a second a new track's boxes often do
+not overlap at all.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from driftline.analytics.motion import BoxFilter, poses_of
+from driftline.domain.arrays import Floats, Ints, Mask
+from driftline.domain.detections import NO_TRACK, Detections
+
+ESTABLISHED_HITS = 2
+MAX_GAP_S = 3.0
+"""After a longer wait between frames, only an object that has stayed in place keeps its track."""
+
+_LOST_S = 1.5
+_UNCONFIRMED_LOST_S = 0.3
+_MAX_SURPRISE = 16.0
+"""In squared standard deviations, like `_DOUBTFUL_SURPRISE`."""
+_DOUBTFUL_SURPRISE = 9.0
+_MAX_JUMP = 3.0
+"""In box sizes from the prediction, like `_DOUBTFUL_JUMP`."""
+_DOUBTFUL_JUMP = 0.5
+_SHAPE_VARIANCE = 0.2**2
+_WORST_COST = 14.0
+
+
+@dataclass(frozen=True, slots=True)
+class Track:
+    id: int
+    label: int
+    hits: int
+    """The number of frames in which it was detected."""
+    velocity: tuple[float, float]
+    """Of its centre, in pixels a second. Zero until its second hit."""
+    last_seen_s: float
+
+
+class Tracker:
+    """One camera's tracks. Ids count up from `first_id` and are never used twice."""
+
+    def __init__(self, high_score: float, low_score: float, first_id: int = 1) -> None:
+        self.high_score = high_score
+        self.low_score = low_score
+        self._next_id = first_id
+        self._time_s = -np.inf
+        self._filter = BoxFilter()
+        self._ids: Ints = np.zeros(0, np.int64)
+        self._labels: Ints = np.zeros(0, np.int64)
+        self._hits: Ints = np.zeros(0, np.int64)
+        self._seen_s: Floats = np.zeros(0)
+
+    @property
+    def live_ids(self) -> list[int]:
+        """The tracks that may still continue, whether or not the last frame showed them."""
+        return list(self._ids.tolist())
+
+    def tracks(self) -> list[Track]:
+        """The live tracks, oldest first."""
+        columns = (self._ids, self._labels, self._hits, self._filter.velocities, self._seen_s)
+        return [
+            Track(track, label, hits, (x, y), seen_s)
+            for track, label, hits, (x, y), seen_s in zip(
+                *(column.tolist() for column in columns), strict=True
+            )
+        ]
+
+    def reset(self) -> None:
+        """End every track, as when the picture changes size."""
+        self._keep(np.zeros(len(self._ids), bool))
+
+    def update(self, detections: Detections, time_s: float) -> Detections:
+        """The detections to report, in their own order and boxes, with `tracks` filled in.
+
+        One that scores `high_score` or more is always reported. One from `low_score` up is
+        reported only if it continues an established track.
+        """
+        previous_s = self._time_s
+        self._advance(time_s)
+        poses = poses_of(detections.boxes)
+        confident = detections.scores >= self.high_score
+        tracks = np.full(len(poses), NO_TRACK, np.int64)
+        if len(poses) and len(self._ids):
+            rows, found = self._associate(detections, poses, confident)
+            self._filter.correct(rows, poses[found])
+            self._hits[rows] += 1
+            self._seen_s[rows] = self._time_s
+            tracks[found] = self._ids[rows]
+        self._end_lost(previous_s)
+        new = confident & (tracks == NO_TRACK)
+        if new.any():
+            tracks[new] = self._start(poses[new], detections.labels[new])
+        tracked = Detections(detections.boxes, detections.scores, detections.labels, tracks)
+        reported = tracks != NO_TRACK
+        return tracked if reported.all() else tracked[reported]
+
+    def _advance(self, time_s: float) -> None:
+        elapsed_s = time_s - self._time_s
+        if elapsed_s > MAX_GAP_S:
+            self._filter.halt()
+        elif elapsed_s > 0:
+            self._filter.predict(elapsed_s)
+        self._time_s = max(time_s, self._time_s)
+
+    def _associate(
+        self, detections: Detections, poses: Floats, confident: Mask
+    ) -> tuple[Ints, Ints]:
+        """The rows of the tracks that continue, and the detections that continue them."""
+        expected, spread = self._filter.poses, self._filter.spreads[:, None]
+        # Coordinate × track × detection.
+        errors = np.square(poses.T[:, None, :] - expected.T[:, :, None], order="C")
+        log_areas = (expected[:, 2] + expected[:, 3])[:, None] + (poses[:, 2] + poses[:, 3])
+        jump = (errors[0] + errors[1]) * np.exp(-0.5 * log_areas)
+        reshaping = (errors[2] + errors[3]) / (_SHAPE_VARIANCE + 0.05 * np.minimum(spread, 2.0))
+        surprise = jump / spread + reshaping
+        # The logarithm makes a track that knows where it is going beat one that could be anywhere.
+        worth = np.maximum(_WORST_COST - surprise - 2 * np.log(spread), 1e-3)
+        worth *= self._labels[:, None] == detections.labels
+
+        plausible = (surprise < _MAX_SURPRISE) & (jump < _MAX_JUMP**2) & confident
+        rows, found = _assign(worth * plausible)
+
+        doubtful = ~confident & (detections.scores >= self.low_score)
+        waiting = self._hits >= ESTABLISHED_HITS
+        waiting[rows] = False
+        if doubtful.any() and waiting.any():
+            close = (surprise < _DOUBTFUL_SURPRISE) & (jump < _DOUBTFUL_JUMP**2)
+            more_rows, more = _assign(worth * (close & doubtful & waiting[:, None]))
+            return np.concatenate([rows, more_rows]), np.concatenate([found, more])
+        return rows, found
+
+    def _end_lost(self, previous_s: float) -> None:
+        patience_s = np.where(self._hits >= ESTABLISHED_HITS, _LOST_S, _UNCONFIRMED_LOST_S)
+        alive = self._time_s - self._seen_s <= patience_s
+        if self._time_s - previous_s <= MAX_GAP_S:
+            # However slow the camera, one missed frame ends no track.
+            alive |= self._seen_s >= previous_s
+        if not alive.all():
+            self._keep(alive)
+
+    def _keep(self, rows: Mask) -> None:
+        self._filter.keep(rows)
+        self._ids, self._labels = self._ids[rows], self._labels[rows]
+        self._hits, self._seen_s = self._hits[rows], self._seen_s[rows]
+
+    def _start(self, poses: Floats, labels: Ints) -> Ints:
+        ids = np.arange(self._next_id, self._next_id + len(poses))
+        self._next_id += len(poses)
+        self._filter.add(poses)
+        self._ids = np.concatenate([self._ids, ids])
+        self._labels = np.concatenate([self._labels, labels])
+        self._hits = np.concatenate([self._hits, np.ones_like(ids)])
+        self._seen_s = np.concatenate([self._seen_s, np.full(len(ids), self._time_s)])
+        return ids
+
+
+def _assign(worth: Floats) -> tuple[Ints, Ints]:
+    """The one-to-one pairs of the greatest total worth. A worth of 0 forbids a pair."""
+    rows, columns = linear_sum_assignment(worth, maximize=True)
+    allowed = worth[rows, columns] > 0
+    return rows[allowed], columns[allowed]

@@ -1,0 +1,94 @@
+"""One class for a whole track, from what a classifier said about each of its crops."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from driftline.domain.arrays import Floats, Ints
+from driftline.domain.detections import NO_TRACK
+
+
+@dataclass(frozen=True, slots=True)
+class Vote:
+    index: int
+    """The winning class, as a column of the probabilities."""
+    score: float
+    """Its weighted mean probability."""
+    looks: int
+    """The number of crops that have voted."""
+    sure: bool
+    """Enough crops agree that another would hardly change the answer."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Tally:
+    totals: Floats
+    vote: Vote
+
+
+class Votes:
+    """The votes of one camera's classify stage. Call `reset` when the stage's model changes.
+
+    Each new look multiplies the weight of the earlier ones by `retention`, so that a track which
+    has jumped to another object, or a region whose state has changed, comes round in time.
+    """
+
+    def __init__(
+        self, retention: float = 0.9, sure_score: float = 0.8, sure_looks: int = 3
+    ) -> None:
+        self._retention = retention
+        self._sure_score = sure_score
+        self._sure_looks = sure_looks
+        self._class_count = 0
+        self._tallies: dict[int, _Tally] = {}
+
+    def __len__(self) -> int:
+        return len(self._tallies)
+
+    def observe(
+        self, tracks: Ints, probabilities: Floats, weights: Floats | None = None
+    ) -> list[Vote]:
+        """Count N × classes `probabilities`, and return each row's track's vote.
+
+        Only the ratios of a track's `weights` matter; a crop's size is a good one. A row with
+        `NO_TRACK` votes alone. A change in the number of classes starts every vote afresh.
+        """
+        if not len(tracks):
+            return []
+        if probabilities.shape[1] != self._class_count:
+            self.reset()
+            self._class_count = probabilities.shape[1]
+        # A floor on the weight lets a track's only look count, however poor it is.
+        scale = 1.0 if weights is None else np.maximum(weights, 1e-6)[:, None]
+        votes = []
+        for track, ballot in zip(tracks.tolist(), probabilities * scale, strict=True):
+            tally = self._count(self._tallies.get(track), ballot)
+            if track != NO_TRACK:
+                self._tallies[track] = tally
+            votes.append(tally.vote)
+        return votes
+
+    def get(self, track: int) -> Vote | None:
+        tally = self._tallies.get(track)
+        return None if tally is None else tally.vote
+
+    def is_sure(self, track: int) -> bool:
+        vote = self.get(track)
+        return vote is not None and vote.sure
+
+    def prune(self, live_ids: Iterable[int]) -> None:
+        """Forget every track but these."""
+        self._tallies = {t: self._tallies[t] for t in live_ids if t in self._tallies}
+
+    def reset(self) -> None:
+        self._tallies = {}
+
+    def _count(self, earlier: _Tally | None, ballot: Floats) -> _Tally:
+        totals = ballot if earlier is None else earlier.totals * self._retention + ballot
+        looks = 1 if earlier is None else earlier.vote.looks + 1
+        index = int(totals.argmax())
+        score = float(totals[index]) / max(float(totals.sum()), 1e-12)
+        # A look that dissents reopens the question at once, long before it could turn the vote.
+        sure = looks >= self._sure_looks and score >= self._sure_score and ballot.argmax() == index
+        return _Tally(totals, Vote(index, score, looks, bool(sure)))
