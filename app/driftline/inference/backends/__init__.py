@@ -1,0 +1,1 @@
+"""torch, ONNX Runtime and OpenVINO behind one interface."""

@@ -1,0 +1,126 @@
+"""Makes a model's cache entry: its ONNX graphs, and the reference's answer to check them against.
+
+Tracing a model imports libraries that take a gigabyte and never give it back, and holds the GIL
+for seconds. So it is done once, in a child process, which is this module run as a program.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from driftline.domain.errors import ModelError, UserError
+from driftline.inference.backends.interface import Array, Target, summarise
+from driftline.inference.cache import drafting, read_record, write_record
+from driftline.inference.profiler import Agreement, Probe, Trial, save_trials
+
+_FACTS = "facts.json"
+_PROBE = "probe.npz"
+_FAILURE = "failure.txt"
+REFERENCE_TRIAL = "reference.json"
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Conversion:
+    graphs: Mapping[str, bytes]
+    """ONNX models by name. Empty if torch alone can run this model."""
+    facts: Mapping[str, Any]
+    """What its users must know about the model, as JSON, so that they need not load it."""
+    pixels: Array
+    expected: Sequence[Array]
+    """The reference's outputs for `pixels`."""
+    torch_ms: float | None
+    """What torch took over `pixels`, where it is the reference."""
+
+
+def convert(name: str, recipe: Callable[[], Conversion], entry: Path, *, isolate: bool) -> Any:
+    """Fill the cache entry from `recipe` unless that is done, and return the model's facts.
+
+    With `isolate`, the recipe must be picklable.
+    """
+    if not entry.is_dir():
+        with drafting(entry) as draft:
+            if isolate:
+                _write_in_child(name, recipe, draft)
+            else:
+                _write(name, recipe, draft)
+    facts = read_record(entry / _FACTS)
+    if facts is None:
+        raise ModelError(f"The cached copy of model {name} is damaged. Delete the folder {entry}.")
+    return facts
+
+
+def graph_path(entry: Path, graph: str) -> Path:
+    return entry / f"{graph}.onnx"
+
+
+def load_probe(entry: Path, agrees: Agreement) -> Probe:
+    with np.load(entry / _PROBE) as arrays:
+        pixels, *expected = (arrays[name] for name in arrays.files)
+    return Probe([pixels], expected, agrees)
+
+
+def _write(name: str, recipe: Callable[[], Conversion], folder: Path) -> None:
+    try:
+        conversion = recipe()
+    except UserError:
+        raise
+    except Exception as error:  # A user's model can fail anywhere inside its library.
+        raise ModelError(
+            f"Model {name} cannot be loaded: {summarise(error)}. "
+            "Check `source` and `size` in its manifest."
+        ) from error
+    for graph, model in conversion.graphs.items():
+        graph_path(folder, graph).write_bytes(model)
+    np.savez(folder / _PROBE, conversion.pixels, *conversion.expected)
+    if conversion.torch_ms is not None:
+        save_trials(folder / REFERENCE_TRIAL, [Trial(Target("torch"), conversion.torch_ms)])
+    write_record(folder / _FACTS, conversion.facts)
+
+
+def _write_in_child(name: str, recipe: Callable[[], Conversion], folder: Path) -> None:
+    # Its own session keeps Ctrl-C from it. It ends when its standard input closes.
+    with subprocess.Popen(
+        [sys.executable, "-P", "-m", __name__],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        start_new_session=True,
+    ) as child:
+        assert child.stdin is not None
+        child.stdin.write(pickle.dumps((name, recipe, folder)))
+        child.stdin.flush()
+        child.wait()
+    if (folder / _FAILURE).exists():
+        raise ModelError((folder / _FAILURE).read_text())
+    if child.returncode:
+        raise ModelError(
+            f"Converting model {name} ended with status {child.returncode}. "
+            "Check that there is enough free memory and disk space for it."
+        )
+
+
+def _exit_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)
+
+
+def _main() -> None:
+    name, recipe, folder = pickle.load(sys.stdin.buffer)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    try:
+        _write(name, recipe, folder)
+    except UserError as error:
+        (folder / _FAILURE).write_text(str(error))
+    # Taking torch down in good order would cost another second.
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    _main()

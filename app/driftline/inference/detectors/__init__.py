@@ -1,0 +1,1 @@
+"""General object detectors: transformers, torchvision and YOLO-style ONNX files."""

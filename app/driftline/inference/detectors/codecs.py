@@ -1,0 +1,91 @@
+"""How pictures become a network's input, and how its outputs become proposals."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import cv2
+import numpy as np
+
+from driftline.domain.arrays import Floats, Image
+from driftline.domain.detections import Proposals
+from driftline.inference.backends.interface import Array
+from driftline.inference.detectors.interface import proposals
+
+STRIDE = 32
+_MIN_SIDE = 2 * STRIDE
+
+
+class Codec(Protocol):
+    @property
+    def classes(self) -> tuple[str, ...]: ...
+
+    @property
+    def max_batch(self) -> int: ...
+
+    def encode(self, image: Image, side: int | None) -> Array:
+        """One row of the network's input batch."""
+
+    def decode(self, outputs: Sequence[Array], encoded: Array, image: Image) -> Proposals:
+        """The proposals in one row of each output."""
+
+
+def input_shape(image: Image, size: int, side: int | None) -> tuple[int, int]:
+    """The nearest height and width in whole strides, which also keeps the shapes few."""
+    longer = max(image.shape[:2])
+    scale = (side or min(size, longer)) / longer
+    height, width = (max(_MIN_SIDE, STRIDE * round(n * scale / STRIDE)) for n in image.shape[:2])
+    return height, width
+
+
+def resize(image: Image, height: int, width: int) -> Image:
+    if image.shape[:2] == (height, width):
+        return image
+    # Bilinear sampling skips pixels once it shrinks by much, and small objects flicker.
+    method = cv2.INTER_AREA if image.shape[1] > 1.5 * width else cv2.INTER_LINEAR
+    return np.asarray(cv2.resize(image, (width, height), interpolation=method), np.uint8)
+
+
+def corners(centred: Floats) -> Floats:
+    """From centre, width and height to x1, y1, x2, y2."""
+    return np.hstack([centred[:, :2] - centred[:, 2:] / 2, centred[:, :2] + centred[:, 2:] / 2])
+
+
+@dataclass(frozen=True, slots=True)
+class QueryCodec:
+    """For networks from N × H × W × 3 bytes to each query's scores and relative, centred box.
+
+    Pictures are stretched to fit, as these models are in training, so nothing is spent on padding.
+    """
+
+    classes: tuple[str, ...]
+    size: int
+    flexible: bool
+    """Whether the network takes any shape, rather than only a square of `size`."""
+    max_batch: int
+
+    def encode(self, image: Image, side: int | None) -> Array:
+        shape = input_shape(image, self.size, side) if self.flexible else (self.size, self.size)
+        return resize(image, *shape)
+
+    def decode(self, outputs: Sequence[Array], encoded: Array, image: Image) -> Proposals:
+        scores, boxes = outputs
+        height, width = image.shape[:2]
+        return proposals(
+            corners(boxes) * (width, height, width, height), scores, self.classes, image
+        )
+
+
+def queries_agree(actual: Sequence[Array], expected: Sequence[Array], atol: float = 0.01) -> bool:
+    """Whether nine in ten of the reference's queries have a twin, in any order.
+
+    Two-stage models rank their queries, and rounding can swap or replace the last few.
+    """
+    if [output.shape for output in actual] != [output.shape for output in expected]:
+        return False
+    twins = [
+        np.abs(ours - query).max(axis=1).min() <= atol
+        for ours, theirs in zip(np.concatenate(actual, 2), np.concatenate(expected, 2), strict=True)
+        for query in theirs
+    ]
+    return bool(np.mean(twins) >= 0.9)

@@ -1,0 +1,153 @@
+"""Picks the fastest way to run a model that gives the right answer, and times it."""
+
+import logging
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from driftline.inference.backends.interface import Array, Runner, Target, summarise
+from driftline.inference.cache import read_record, write_record
+
+log = logging.getLogger(__name__)
+
+Agreement = Callable[[Sequence[Array], Sequence[Array]], bool]
+"""Whether the outputs given first say the same as the reference outputs given second."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Probe:
+    """Inputs, with the reference's outputs for them."""
+
+    inputs: Sequence[Array]
+    expected: Sequence[Array]
+    agrees: Agreement
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    target: Target
+    cost_ms: float | None
+    """For the probe. None if the target was turned down."""
+    refusal: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Timing:
+    batch: int
+    p50_ms: float
+    p99_ms: float
+
+
+def outputs_close(actual: Sequence[Array], expected: Sequence[Array], rtol: float = 1e-3) -> bool:
+    """Whether each output's error is within `rtol` of the reference's size, by Euclidean norm."""
+    return len(actual) == len(expected) and all(
+        ours.shape == theirs.shape
+        and np.linalg.norm(ours.astype(float) - theirs) <= rtol * np.linalg.norm(theirs) + 1e-6
+        for ours, theirs in zip(actual, expected, strict=True)
+    )
+
+
+def cost_ms(call: Callable[[], object], clock: Callable[[], float] = time.thread_time) -> float:
+    """The least time that `call` takes in a few tries, or in one if it is slow. Warm it first."""
+    costs: list[float] = []
+    while len(costs) < 5 and sum(costs) < 0.1:
+        start = clock()
+        call()
+        costs.append(clock() - start)
+    return min(costs) * 1e3
+
+
+def fastest(trials: Iterable[Trial]) -> Target | None:
+    passed = [trial for trial in trials if trial.cost_ms is not None]
+    return min(passed, key=lambda trial: trial.cost_ms or 0).target if passed else None
+
+
+def race(
+    candidates: Mapping[Target, Callable[[], Runner]],
+    probe: Probe,
+    *,
+    known: Sequence[Trial] = (),
+    patience_s: float = 1.0,
+) -> tuple[list[Trial], Runner | None]:
+    """Build, check and time `candidates`, likeliest first, against the trials already `known`.
+
+    Once `patience_s` of CPU time has gone and a candidate leads, the rest are not tried: a model
+    that large costs more to load again than another backend is likely to save. Returns all the
+    trials, and the leader's runner if it is a candidate.
+    """
+    trials, leader, start = list(known), None, time.thread_time()
+    for target, build in candidates.items():
+        if leader is not None and time.thread_time() - start > patience_s:
+            break
+        trial, runner = _try(target, build, probe)
+        log.debug("%s", trial)
+        trials.append(trial)
+        if fastest(trials) == target:
+            leader = runner
+    return trials, leader
+
+
+def _try(target: Target, build: Callable[[], Runner], probe: Probe) -> tuple[Trial, Runner | None]:
+    try:
+        runner = build()
+        if not probe.agrees(runner(*probe.inputs), probe.expected):
+            return Trial(target, None, "its output differs from the reference's"), None
+        # CPU time ignores whatever else the machine is doing, but a GPU's work is not in it.
+        clock = time.thread_time if target.device == "cpu" else time.perf_counter
+        return Trial(target, cost_ms(lambda: runner(*probe.inputs), clock)), runner
+    except Exception as error:  # Each library fails in its own way, and the next may succeed.
+        return Trial(target, None, summarise(error)), None
+
+
+def save_trials(path: Path, trials: Sequence[Trial]) -> None:
+    write_record(path, [asdict(trial) for trial in trials])
+
+
+def load_trials(path: Path) -> list[Trial]:
+    try:
+        return [Trial(Target(**t["target"]), t["cost_ms"], t["refusal"]) for t in read_record(path)]
+    except (KeyError, TypeError):
+        return []
+
+
+def time_batches(
+    run: Callable[[int], object],
+    batches: Sequence[int] = (1, 2, 4, 8),
+    *,
+    repeats: int = 20,
+    budget_s: float = 2.0,
+    clock: Callable[[], float] = time.perf_counter,
+    record: Path | None = None,
+) -> list[Timing]:
+    """Warm up, then time `run(batch)` for each batch size, for the scheduler's cost curves.
+
+    Sizes take turns, so that a noisy moment does not fall on one of them. It stops after `repeats`
+    rounds, or after three once `budget_s` is spent. Timings kept in the file `record` are reused.
+    """
+    if record is not None and (kept := _load_timings(record, batches)):
+        return kept
+    for batch in batches:
+        run(batch)
+    rounds: list[list[float]] = []
+    while len(rounds) < repeats and (len(rounds) < 3 or np.sum(rounds) < budget_s):
+        rounds.append([])
+        for batch in batches:
+            start = clock()
+            run(batch)
+            rounds[-1].append(clock() - start)
+    medians, tails = np.percentile(np.array(rounds) * 1e3, [50, 99], axis=0).tolist()
+    timings = [Timing(*row) for row in zip(batches, medians, tails, strict=True)]
+    if record is not None:
+        write_record(record, [asdict(timing) for timing in timings])
+    return timings
+
+
+def _load_timings(record: Path, batches: Sequence[int]) -> list[Timing]:
+    try:
+        timings = [Timing(**row) for row in read_record(record)]
+    except TypeError:
+        return []
+    return timings if [timing.batch for timing in timings] == list(batches) else []

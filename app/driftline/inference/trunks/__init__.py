@@ -1,0 +1,1 @@
+"""Frozen timm backbones with early exits, shared by every classifier."""
