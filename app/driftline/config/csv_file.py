@@ -1,0 +1,140 @@
+"""The one reader for CSV files, as people and spreadsheets save them."""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from driftline.config.names import plain_key, quoted
+from driftline.config.text_file import MIB, mistake, read_text
+from driftline.domain.boxes import Box
+from driftline.domain.errors import ConfigError
+
+MAX_BYTES = 64 * MIB
+HEADER_WITHIN_LINES = 20
+
+BOX_COLUMNS = {"x": ("x",), "y": ("y",), "w": ("w", "width"), "h": ("h", "height")}
+
+_DELIMITERS = ",;\t|"
+_NUMBER = re.compile(r"[+-]?(\d{1,12}([.,]\d*)?|[.,]\d+)([eE][+-]?\d{1,2})?", re.ASCII)
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+
+
+@dataclass(frozen=True, slots=True)
+class CsvRow:
+    path: Path
+    line: int
+    cells: Mapping[str, str]
+    """Stripped text, for those of the wanted columns that the file has."""
+    decimal_comma: bool
+    """Whether some number in the file can only be read with a decimal comma."""
+
+    def mistake(self, cause: str) -> ConfigError:
+        return mistake(self.path, self.line, cause)
+
+    def optional(self, column: str) -> str | None:
+        return self.cells.get(column) or None
+
+    def text(self, column: str) -> str:
+        if not self.cells.get(column):
+            raise self.mistake(f"{column} is empty. Fill it in, or remove the row.")
+        return self.cells[column]
+
+    def number(self, column: str) -> float:
+        text = self.text(column)
+        if not _NUMBER.fullmatch(text):
+            raise self.mistake(f"{column} is {quoted(text)}. Write a plain number, such as 12.5.")
+        other_mark = "." if self.decimal_comma else ","
+        if other_mark in text and _GROUPED.fullmatch(text):
+            raise self.mistake(
+                f"{column} is {text!r}, where {other_mark!r} may mark thousands or decimals. "
+                "Save the numbers without thousands separators."
+            )
+        return float(text.replace(",", "."))
+
+    def box(self) -> Box:
+        """From the `BOX_COLUMNS`."""
+        x, y, width, height = map(self.number, BOX_COLUMNS)
+        if width <= 0 or height <= 0:
+            raise self.mistake("w and h must be above 0. They are the box's size in pixels.")
+        return x, y, x + width, y + height
+
+
+def read_csv(
+    path: Path, columns: Mapping[str, Sequence[str]], required: Collection[str]
+) -> list[CsvRow]:
+    """The rows under the header. `columns` gives the headings that each may have, best first.
+
+    Other columns, blank rows, repeats of the header and a title above it are ignored.
+    """
+    lines = io.StringIO(read_text(path, MAX_BYTES)).readlines()
+    start, delimiter, header = _find_header(path, lines, columns, required)
+    positions = _positions(header, columns)
+    for position in positions.values():
+        if header.count(header[position]) > 1:
+            cause = f"there are two columns named {header[position]!r}. Keep one."
+            raise mistake(path, start, cause)
+    found = []
+    for line, cells in _records(path, lines, start, delimiter):
+        if any(cells[len(header) :]):
+            cause = f"there are more cells than columns. Quote any that holds {delimiter!r}."
+            raise mistake(path, line, cause)
+        is_header = plain_key(cells[0]) == header[0] and list(map(plain_key, cells)) == header
+        if not is_header:
+            cells += [""] * (len(header) - len(cells))
+            found.append((line, {name: cells[at] for name, at in positions.items()}))
+    comma = any(_has_decimal_comma(cell) for _, row in found for cell in row.values())
+    return [CsvRow(path, line, row, comma) for line, row in found]
+
+
+def _has_decimal_comma(cell: str) -> bool:
+    return "," in cell and bool(_NUMBER.fullmatch(cell)) and not _GROUPED.fullmatch(cell)
+
+
+def _positions(header: list[str], columns: Mapping[str, Sequence[str]]) -> dict[str, int]:
+    return {
+        name: header.index(present[0])
+        for name, headings in columns.items()
+        if (present := [heading for heading in headings if heading in header])
+    }
+
+
+def _find_header(
+    path: Path, lines: list[str], columns: Mapping[str, Sequence[str]], required: Collection[str]
+) -> tuple[int, str, list[str]]:
+    """The header's line number, its delimiter and its headings."""
+    nearest_line, nearest = None, list(required)
+    for line, text in enumerate(islice(lines, HEADER_WITHIN_LINES), start=1):
+        for delimiter in _DELIMITERS:
+            reader = csv.reader([text[:65536]], delimiter=delimiter, skipinitialspace=True)
+            header = [plain_key(cell) for cell in next(reader, [])]
+            missing = [name for name in required if name not in _positions(header, columns)]
+            if not missing:
+                return line, delimiter, header
+            if len(missing) < len(nearest):
+                nearest_line, nearest = line, missing
+    lacking = ", ".join(" or ".join(columns[name]) for name in nearest)
+    raise mistake(
+        path,
+        nearest_line,
+        f"the header lacks these columns: {lacking}. "
+        f"Start the file with a row such as `{','.join(required)}`.",
+    )
+
+
+def _records(
+    path: Path, lines: list[str], start: int, delimiter: str
+) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = start + 1
+    try:
+        for record in reader:
+            cells = [cell.strip() for cell in record]
+            if any(cells):
+                yield line, cells
+            line = start + reader.line_num + 1
+    except csv.Error as error:
+        raise mistake(path, line, f"this is not valid CSV: {error}. Check its quotes.") from None

@@ -1,0 +1,8 @@
+description: People.
+stages:
+  detect:
+    kind: detect
+    model: detr-resnet-50
+    objects:
+      person:
+        threshold: 0.8

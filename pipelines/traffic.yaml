@@ -1,0 +1,15 @@
+description: Vehicles, each classified as a car, a truck or a bus.
+stages:
+  detect:
+    kind: detect
+    model: detr-resnet-50
+    objects:
+      vehicle:
+        classes: [car, truck, bus]
+        threshold: 0.75
+  type:
+    kind: classify
+    model: resnet18
+    input: detect
+    select: vehicle
+    classes: [car, truck, bus]
