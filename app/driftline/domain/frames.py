@@ -1,9 +1,11 @@
 """A decoded frame, as a camera hands it to the engine."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal, Protocol, TypeAlias
 
 from driftline.domain.arrays import Image
+
+PictureFault: TypeAlias = Literal["black", "covered", "frozen"]
 
 
 class Picture(Protocol):
@@ -36,3 +38,5 @@ class Frame:
     """The CPU time that reading and decoding it took."""
     name: str | None = None
     """The file's name, for a frame from a folder of images."""
+    fault: PictureFault | None = None
+    """Why the picture shows nothing of the scene. Such a frame is also `damaged`."""

@@ -1,0 +1,66 @@
+"""Packets in, frames out, with an account of what was lost or damaged on the way."""
+
+import av
+from av import Packet, VideoFrame
+from av.video.stream import VideoStream
+
+from driftline.media.pictures import check_size
+
+# Some streams refresh gradually and mark no keyframe at all.
+_MAX_KEYFRAME_WAIT = 300
+
+
+class Decoder:
+    """Starts at a keyframe, and calls every frame damaged from a loss until a clean keyframe."""
+
+    def __init__(self, stream: VideoStream) -> None:
+        self._codec = stream.codec_context
+        self._tick_s = float(stream.time_base or 0)
+        self._keyframe_wait = _MAX_KEYFRAME_WAIT
+        self._after_corrupt = False
+        self._damaged = False
+        self._clean_keyframe = False
+        self.lost_frames = 0
+
+    def discard(self) -> None:
+        """A packet is left out, so those up to the next keyframe cannot be decoded either."""
+        self.lost_frames += 1
+        if not self._keyframe_wait:
+            self._codec.flush_buffers()
+        self._keyframe_wait = _MAX_KEYFRAME_WAIT
+
+    def decode(self, packet: "Packet[VideoStream] | None") -> list[tuple[VideoFrame, bool]]:
+        """The frames that this packet completes, and whether each is damaged. None flushes."""
+        if packet is not None and not self._accept(packet):
+            self.lost_frames += 1
+            return []
+        try:
+            frames = self._codec.decode(packet)
+        except av.FFmpegError:
+            self.lost_frames += packet is not None
+            self._damaged, self._clean_keyframe = True, False
+            return []
+        return [(frame, self._is_damaged(frame)) for frame in frames]
+
+    def seconds(self, frame: VideoFrame) -> float | None:
+        """The frame's timestamp. A flushed frame does not know its own time base."""
+        return None if frame.pts is None else frame.pts * self._tick_s
+
+    def _accept(self, packet: "Packet[VideoStream]") -> bool:
+        # FFmpeg's parser runs one packet behind, so its flag may be meant for the next one.
+        suspect = packet.is_corrupt or self._after_corrupt
+        self._after_corrupt = packet.is_corrupt
+        if suspect:
+            self._damaged, self._clean_keyframe = True, False
+        elif packet.is_keyframe:
+            self._clean_keyframe = True
+        self._keyframe_wait = 0 if packet.is_keyframe else max(self._keyframe_wait - 1, 0)
+        return not self._keyframe_wait
+
+    def _is_damaged(self, frame: VideoFrame) -> bool:
+        check_size(frame.width, frame.height)
+        if frame.is_corrupt:
+            self._damaged = True
+        elif frame.key_frame and self._clean_keyframe:
+            self._damaged = False
+        return self._damaged

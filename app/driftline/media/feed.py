@@ -1,0 +1,46 @@
+"""What every kind of source gives its reader."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Generator
+from dataclasses import dataclass
+
+from driftline.media.pictures import CachedPicture
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Shot:
+    """A picture that has no place on the camera's clock yet."""
+
+    picture: CachedPicture
+    stamp_s: float | None = None
+    """The source's own timestamp, which may jump or be absent."""
+    arrived_ns: int | None = None
+    """Set by a live source. A recording leaves it to the reader's pacing."""
+    damaged: bool = False
+    backlog: bool = False
+    """Buffered before the connection was ready, and so older than it seems."""
+    name: str | None = None
+
+
+class Feed(ABC):
+    """One connection to a source, or one pass over it."""
+
+    codec: str = ""
+    step_s: float = 0.04
+    """The time between frames, as far as the source declares it."""
+    total_frames: int | None = None
+    lost_frames: int = 0
+    """Frames that the source held, but that gave no picture."""
+    warning: str | None = None
+    ends: bool = False
+    """Whether running out of shots is the source's proper end."""
+    segmented: bool = False
+    """Live, but delivered seconds at a time, so that it has to be paced like a recording."""
+    fetched_ns: int = 0
+    """When a segmented source last had to wait for the network."""
+    all_due: bool = False
+    """Whether it makes frames only at the rate that the user asked for."""
+
+    @abstractmethod
+    def shots(self) -> Generator[Shot, None, None]:
+        """Open the source and read it. Raises `SourceError`; closing the iterator closes it."""

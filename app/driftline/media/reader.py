@@ -1,0 +1,244 @@
+"""One supervised thread for each camera: it connects, reads, paces and reconnects."""
+
+import logging
+import math
+import random
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import closing
+from enum import StrEnum
+from pathlib import Path
+
+from driftline.domain.errors import SourceError
+from driftline.domain.frames import Frame, Picture, PictureFault
+from driftline.media.feed import Feed, Shot
+from driftline.media.health import PictureHealth
+from driftline.media.sample.feed import SampleFeed
+from driftline.media.sources import Source, SourceKind, mask_secrets, parse_source
+from driftline.media.stills import FolderFeed, Mailbox, PushedFeed
+from driftline.media.timing import RateGate, RateMeter, Timeline
+from driftline.media.video import VideoFeed
+
+log = logging.getLogger(__name__)
+
+RETRY_S = (0.5, 10.0)
+"""The first wait before a reconnection, and the longest that doubling it may reach."""
+
+_STEADY_S = 10.0
+_STOP_WAIT_S = 0.25
+
+
+class ReaderState(StrEnum):
+    CONNECTING = "connecting"
+    STREAMING = "streaming"
+    OFFLINE = "offline"
+    """Comes with the cause. The reader keeps trying, and stays offline until a frame comes."""
+    ENDED = "ended"
+    """The last call. Comes with a message if the source was truncated or could not be read."""
+
+
+def open_feed(source: Source, fps: float, stopping: threading.Event, mailbox: Mailbox) -> Feed:
+    if source.sample:
+        return SampleFeed(source.sample, fps)
+    if source.kind is SourceKind.FOLDER:
+        return FolderFeed(Path(source.location), fps)
+    if source.kind is SourceKind.BROWSER:
+        return PushedFeed(mailbox)
+    return VideoFeed(source, fps, stopping)
+
+
+class CameraReader:
+    """Reads one source on its own thread, where both callbacks run.
+
+    `on_frame` gets every decoded frame, with `due` set on `fps` of them a second. It may block:
+    a recording then waits, and a live source drops what has piled up. `on_state` gets each change
+    of state, with a message that holds no secret.
+
+    `realtime` paces files, folders and the sample camera by the clock; otherwise they are read as
+    fast as `on_frame` returns. `loop` starts a finite source again at its end. `fps` may be
+    changed while the reader runs.
+    """
+
+    def __init__(
+        self,
+        source: str,
+        fps: float,
+        realtime: bool,
+        on_frame: Callable[[Frame], None],
+        on_state: Callable[[ReaderState, str | None], None],
+        loop: bool = False,
+        retry_s: tuple[float, float] = RETRY_S,
+    ) -> None:
+        self.fps = fps
+        self._text = source
+        self._source = parse_source(source)
+        self._realtime = realtime
+        self._on_frame = on_frame
+        self._on_state = on_state
+        self._loop = loop
+        self._retry_s = retry_s
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._supervise, name="camera-reader", daemon=True)
+        self._mailbox = Mailbox()
+        self._timeline = Timeline()
+        self._meter = RateMeter()
+        self._gate = RateGate()
+        self._health = PictureHealth()
+        self._fault: PictureFault | None = None
+        self._feed: Feed | None = None
+        self._state: tuple[ReaderState, str | None] | None = None
+        self._index = 0
+        self._lost_before = 0
+        self._started_ns = 0
+        self._zero_ns: int | None = None  # When a paced source's time was 0.
+
+    @property
+    def measured_fps(self) -> float | None:
+        """The source's own rate, from the times of its last frames and never from its header."""
+        return self._meter.fps
+
+    @property
+    def total_frames(self) -> int | None:
+        """The frames in one pass over a finite source, once it is open and if it says."""
+        return self._feed.total_frames if self._feed else None
+
+    @property
+    def lost_frames(self) -> int:
+        """Frames that gave no picture: before a keyframe, undecodable, or dropped to catch up."""
+        current = self._feed.lost_frames if self._feed else 0
+        return self._lost_before + current + self._mailbox.overwritten
+
+    def start(self) -> None:
+        self._started_ns = time.monotonic_ns()
+        self._thread.start()
+
+    def stop(self, wait_s: float = _STOP_WAIT_S) -> None:
+        """Make no further callback, and wait at most `wait_s` for the thread to end.
+
+        FFmpeg cannot be woken from a blocked open or read. A thread that is in one closes its
+        connection when that times out, and does not keep the process alive.
+        """
+        self._stopping.set()
+        self._mailbox.close()
+        if self._thread.is_alive() and self._thread is not threading.current_thread():
+            self._thread.join(wait_s)
+
+    def push(self, picture: Picture) -> None:
+        """Hand a `browser` source its next picture, from any thread. Never blocks."""
+        if self._source.kind is not SourceKind.BROWSER:
+            raise SourceError("Only a camera whose source is `browser` takes pushed pictures.")
+        self._mailbox.put(picture)
+
+    def _supervise(self) -> None:
+        self._report(ReaderState.CONNECTING, None)
+        wait_s = self._retry_s[0]
+        while not self._stopping.is_set():
+            began_s, index = time.monotonic(), self._index
+            feed = self._next_feed()
+            failure = self._attempt(feed)
+            if feed.ends and not self._loop and (failure is None or self._source.finite):
+                self._report(ReaderState.ENDED, failure or feed.warning)
+                return
+            if feed.ends and failure is None:
+                continue
+            self._report(ReaderState.OFFLINE, failure or "The camera ended the stream.")
+            self._zero_ns = None
+            self._meter.restart()
+            if self._index > index and time.monotonic() - began_s > _STEADY_S:
+                wait_s = self._retry_s[0]
+            if self._source.kind is not SourceKind.BROWSER:
+                # The jitter keeps a recorder's cameras from all coming back in the same instant.
+                self._stopping.wait(wait_s * random.uniform(0.8, 1.0))
+                wait_s = min(2 * wait_s, self._retry_s[1])
+
+    def _next_feed(self) -> Feed:
+        if self._source.kind is SourceKind.FILE and Path(self._source.location).is_dir():
+            self._source = parse_source(self._text)  # A folder that was missing at first.
+        self._lost_before += self._feed.lost_frames if self._feed else 0
+        self._feed = open_feed(self._source, self.fps, self._stopping, self._mailbox)
+        self._timeline.restart()
+        return self._feed
+
+    def _attempt(self, feed: Feed) -> str | None:
+        """Read until the feed ends. Returns why, if it failed."""
+        try:
+            self._read(feed)
+        except SourceError as error:
+            return str(error)
+        except Exception as error:  # One camera's fault must not end its supervision.
+            trace = mask_secrets("".join(traceback.format_exception(error)))
+            log.error("A camera's reader failed:\n%s", trace)
+            return f"Reading failed with {type(error).__name__}. The log has the details."
+        return None
+
+    def _read(self, feed: Feed) -> None:
+        first = self._index
+        step_s, last_s = math.inf, None
+        cpu_ns = time.thread_time_ns()
+        with closing(feed.shots()) as shots:
+            for shot in shots:
+                self._report(ReaderState.STREAMING, None)
+                time_s, arrived_ns = self._place(shot, feed)
+                if self._stopping.is_set():
+                    return
+                self._on_frame(
+                    self._frame(shot, feed, time_s, arrived_ns, self._index == first, cpu_ns)
+                )
+                self._index += 1
+                if self._zero_ns is not None:
+                    # A camera's frame cannot be decoded before it is due, so a paced one is not.
+                    step_s = min(step_s, feed.step_s, time_s - last_s if last_s else math.inf)
+                    last_s = time_s
+                    self._wait_until(arrived_ns + int(step_s * 1e9))
+                if self._stopping.is_set():
+                    return
+                cpu_ns = time.thread_time_ns()
+
+    def _place(self, shot: Shot, feed: Feed) -> tuple[float, int]:
+        """The shot's time and its arrival. Waits until a paced shot is due."""
+        if shot.arrived_ns is not None:
+            wall_s = max(shot.arrived_ns - self._started_ns, 0) / 1e9
+            return self._timeline.live(shot.stamp_s, wall_s), shot.arrived_ns
+        time_s = self._timeline.recorded(shot.stamp_s, feed.step_s)
+        now_ns, offset_ns = time.monotonic_ns(), int(time_s * 1e9)
+        if not self._realtime and not feed.segmented:
+            return time_s, now_ns
+        if self._zero_ns is None:
+            self._zero_ns = now_ns - offset_ns
+        elif feed.segmented and feed.fetched_ns > self._zero_ns + offset_ns:
+            self._zero_ns = feed.fetched_ns - offset_ns  # Its segment came late.
+        self._wait_until(self._zero_ns + offset_ns)
+        return time_s, self._zero_ns + offset_ns
+
+    def _frame(
+        self, shot: Shot, feed: Feed, time_s: float, arrived_ns: int, first: bool, cpu_ns: int
+    ) -> Frame:
+        self._meter.add(time_s)
+        if shot.backlog and not first:
+            due = False
+        else:
+            due = feed.all_due or self._gate.admit(time_s, self.fps, self._meter.fps)
+        if due:
+            self._fault = self._health.check(shot.picture.brightness(), time_s)
+        return Frame(
+            index=self._index,
+            time_s=time_s,
+            arrived_ns=arrived_ns,
+            picture=shot.picture,
+            due=due,
+            damaged=shot.damaged or self._fault is not None,
+            decode_ns=time.thread_time_ns() - cpu_ns,
+            name=shot.name,
+            fault=self._fault,
+        )
+
+    def _wait_until(self, due_ns: int) -> None:
+        if (wait_ns := due_ns - time.monotonic_ns()) > 0:
+            self._stopping.wait(wait_ns / 1e9)
+
+    def _report(self, state: ReaderState, message: str | None) -> None:
+        if (state, message) != self._state and not self._stopping.is_set():
+            self._state = (state, message)
+            self._on_state(state, message)

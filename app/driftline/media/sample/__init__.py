@@ -1,0 +1,1 @@
+"""The built-in camera: a drawn road with exact truth."""

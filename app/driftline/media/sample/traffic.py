@@ -1,0 +1,114 @@
+"""Which vehicles are where, at any time."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol, TypeAlias
+
+WIDTH, HEIGHT = 640, 360
+
+Kind: TypeAlias = Literal["car", "truck", "bus"]
+Colour: TypeAlias = tuple[int, int, int]
+
+KINDS: tuple[Kind, ...] = ("car", "truck", "bus")
+LENGTHS: dict[Kind, int] = {"car": 104, "truck": 156, "bus": 184}
+"""In pixels, at a scale of 1."""
+
+PAINTS: tuple[Colour, ...] = (
+    (200, 36, 40),
+    (32, 84, 176),
+    (232, 234, 236),
+    (238, 186, 30),
+    (36, 128, 84),
+    (170, 176, 184),
+    (226, 108, 30),
+    (30, 142, 170),
+    (124, 30, 52),
+)
+_MARGIN = 220
+"""Longer than any vehicle, so that one this far outside the picture is out of sight."""
+
+
+@dataclass(frozen=True, slots=True)
+class Lane:
+    ground_y: int
+    """Where the wheels touch the road."""
+    direction: int
+    """1 to the right, -1 to the left."""
+    scale: float
+    speed: float
+    """Pixels a second."""
+
+
+@dataclass(frozen=True, slots=True)
+class Vehicle:
+    track: int
+    kind: Kind = "car"
+    paint: Colour = PAINTS[0]
+    style: int = 0
+    lane: int = 1
+    """0 is the far lane, 1 the near one."""
+
+
+class Traffic(Protocol):
+    def at(self, time_s: float, lanes: Sequence[Lane]) -> list[tuple[Vehicle, float]]:
+        """The vehicles in or near the picture, each with the x of its centre."""
+
+
+@dataclass(frozen=True, slots=True)
+class Flow:
+    """Endless traffic. Each lane is a moving row of slots, and the seed says what is in each."""
+
+    seed: int
+    occupancy: float = 0.86
+
+    def at(self, time_s: float, lanes: Sequence[Lane]) -> list[tuple[Vehicle, float]]:
+        placed = []
+        for number, lane in enumerate(lanes):
+            pitch = 262 * lane.scale
+            # Slots count from beyond the far edge, so that the road is busy from the start.
+            front = WIDTH + _MARGIN + time_s * lane.speed
+            for slot in range(int(time_s * lane.speed / pitch), int((front + _MARGIN) / pitch) + 1):
+                draw = random.Random((self.seed * 8 + number) * 10**9 + slot)
+                if draw.random() < self.occupancy:
+                    kind = draw.choices(KINDS, (0.56, 0.24, 0.2))[0]
+                    track = slot * len(lanes) + number
+                    vehicle = Vehicle(track, kind, draw.choice(PAINTS), draw.randrange(6), number)
+                    play = (pitch - (LENGTHS[kind] + 36) * lane.scale) / 2
+                    along = front - slot * pitch + draw.uniform(-play, play)
+                    placed.append((vehicle, _x(along, lane)))
+        return placed
+
+
+@dataclass(frozen=True, slots=True)
+class Visit:
+    """One vehicle that drives in, stands in mid-picture for `park_s`, and drives on."""
+
+    vehicle: Vehicle
+    enter_s: float = 0.0
+    park_s: float = 0.0
+    drive_s: float = 4.0
+    """From out of sight to the middle, and again from there to out of sight."""
+
+
+@dataclass(frozen=True, slots=True)
+class Script:
+    """Only the given visits. With none, the road is empty."""
+
+    visits: Sequence[Visit] = ()
+
+    def at(self, time_s: float, lanes: Sequence[Lane]) -> list[tuple[Vehicle, float]]:
+        placed = []
+        for visit in self.visits:
+            lane = lanes[visit.vehicle.lane]
+            since_s = time_s - visit.enter_s
+            driven_s = since_s - min(max(since_s - visit.drive_s, 0), visit.park_s)
+            if 0 <= driven_s <= 2 * visit.drive_s:
+                reach = (WIDTH + LENGTHS[visit.vehicle.kind] * lane.scale) / 2
+                along = WIDTH / 2 + reach * (driven_s / visit.drive_s - 1)
+                placed.append((visit.vehicle, _x(along, lane)))
+        return placed
+
+
+def _x(along: float, lane: Lane) -> float:
+    return along if lane.direction > 0 else WIDTH - along

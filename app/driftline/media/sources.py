@@ -1,0 +1,201 @@
+"""What a source string means. Imports no video library, and never touches the network."""
+
+import math
+import re
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+from urllib.parse import parse_qsl
+
+from driftline.domain.errors import SourceError
+from driftline.media.credentials import Address, mask_secrets, split_address, with_credentials
+
+__all__ = [
+    "SampleOptions",
+    "Source",
+    "SourceKind",
+    "check_source",
+    "default_name",
+    "is_finite",
+    "is_synthetic",
+    "list_images",
+    "mask_secrets",
+    "parse_source",
+    "with_credentials",
+    "with_seed",
+]
+
+DEFAULT_CYCLE_S = 360.0
+IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"})
+_SAMPLE = re.compile(r"sample(?::([^?]*))?(?:\?(.*))?")
+_DEVICE = re.compile(r"/dev/video\d+|/dev/v4l/.+|camera:(\d+)")
+_SAMPLE_VIEWS = ("day", "night", "rain", "empty")
+_SAMPLE_RANGES = {
+    "seed": (0, 2**32),
+    "cycle": (1, 10**7),
+    "start": (0, 10**7),
+    "fps": (0.01, 120),
+    "duration": (0.01, 10**7),
+}
+
+
+class SourceKind(StrEnum):
+    RTSP = "rtsp"
+    RTMP = "rtmp"
+    HTTP = "http"
+    FILE = "file"
+    FOLDER = "folder"
+    DEVICE = "device"
+    SAMPLE = "sample"
+    BROWSER = "browser"
+    """Pictures that the server pushes, from a browser's webcam."""
+
+
+@dataclass(frozen=True, slots=True)
+class SampleOptions:
+    view: str | None = None
+    """`day`, `night`, `rain` or `empty`. None goes through the conditions in turn."""
+    seed: int = 0
+    cycle_s: float = DEFAULT_CYCLE_S
+    start_s: float = 0.0
+    """How far into the cycle it begins."""
+    fps: float | None = None
+    """None draws frames at the rate at which they are analysed."""
+    duration_s: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    kind: SourceKind
+    location: str = field(repr=False)
+    """An absolute path, a device, or a URL with its password encoded once."""
+    address: Address | None = None
+    sample: SampleOptions | None = None
+
+    @property
+    def finite(self) -> bool:
+        if self.sample:
+            return self.sample.duration_s is not None
+        return self.kind in (SourceKind.FILE, SourceKind.FOLDER)
+
+
+def parse_source(text: str) -> Source:
+    """Classify a source. A path that does not exist counts as a file; see `check_source`."""
+    text = text.strip()
+    if not text or re.search(r"[\x00-\x1f\ud800-\udc7f]", text):
+        raise SourceError(
+            "The source is empty or holds a control character. "
+            "Give a camera's address, a video file, a folder of images, or `sample`."
+        )
+    if text == "browser":
+        return Source(SourceKind.BROWSER, text)
+    if sample := _SAMPLE.fullmatch(text):
+        return Source(SourceKind.SAMPLE, text, sample=_sample_options(sample[1], sample[2] or ""))
+    if _DEVICE.fullmatch(text):
+        return Source(SourceKind.DEVICE, text)
+    if scheme := re.match(r"([A-Za-z][A-Za-z0-9+.-]*)://", text):
+        family = scheme[1].lower().removesuffix("s")
+        if family not in ("rtsp", "rtmp", "http"):
+            raise SourceError(
+                f"Driftline cannot read {scheme[0]} sources. Use rtsp://, rtsps://, rtmp://, "
+                "http:// or https://, or the plain path of a file or folder."
+            )
+        address = split_address(text)
+        return Source(SourceKind(family), address.url, address)
+    try:
+        path = Path(text).expanduser().absolute()
+        return Source(SourceKind.FOLDER if path.is_dir() else SourceKind.FILE, str(path))
+    except (OSError, RuntimeError):
+        raise SourceError(f"{mask_secrets(text)} is not a path that can be read.") from None
+
+
+def check_source(text: str) -> Source:
+    """Parse a source, and raise `SourceError` for all that can be known without the network."""
+    source = parse_source(text)
+    if source.kind is SourceKind.FOLDER:
+        list_images(Path(source.location))
+    elif source.kind is SourceKind.FILE:
+        from driftline.media.video import check_video  # Only a file needs the decoder loaded.
+
+        check_video(source)
+    return source
+
+
+def is_finite(text: str) -> bool:
+    """Whether the source ends by itself."""
+    return parse_source(text).finite
+
+
+def is_synthetic(text: str) -> bool:
+    return _SAMPLE.fullmatch(text.strip()) is not None
+
+
+def with_seed(text: str, seed: int) -> str:
+    """Give a sample source a seed, unless it has one. Any other source comes back unchanged."""
+    sample = _SAMPLE.fullmatch(text.strip())
+    if sample is None or "seed" in dict(parse_qsl(sample[2] or "")):
+        return text
+    return f"{sample[0].rstrip('?&')}{'&' if sample[2] else '?'}seed={seed}"
+
+
+def default_name(text: str) -> str:
+    """A camera's name from its source: letters, digits, `.`, `_` and `-`, and never a secret."""
+    source = parse_source(text)
+    if source.sample:
+        name = "sample" if source.sample.view is None else f"sample-{source.sample.view}"
+    elif source.address:
+        # Some cameras take their password in the path, so only a plain last word is used.
+        word = re.fullmatch(r"[^=]*/([\w-]{1,24})(\.\w+)?/?", source.address.path.split("?")[0])
+        name = f"{source.address.host}-{word[1]}" if word else source.address.host
+    elif source.kind is SourceKind.FILE:
+        name = Path(source.location).stem
+    else:
+        name = Path(source.location).name
+    return re.sub(r"[^\w.-]+", "-", name)[:56].strip("-._") or "camera"
+
+
+def list_images(folder: Path) -> list[Path]:
+    """A folder's images in natural order, so that 2.jpg comes before 10.jpg."""
+    try:
+        images = [
+            path
+            for path in folder.iterdir()
+            if path.suffix.lower() in IMAGE_SUFFIXES and path.name[0] != "." and path.is_file()
+        ]
+    except OSError as error:
+        raise SourceError(f"Cannot read the folder {folder}: {error.strerror}.") from None
+    if not images:
+        raise SourceError(
+            f"The folder {folder} holds no images. Name one with JPEG or PNG files directly in it."
+        )
+    return sorted(
+        images, key=lambda path: (re.sub(r"\d+", lambda n: n[0].zfill(24), path.name), path.name)
+    )
+
+
+def _sample_options(view: str | None, query: str) -> SampleOptions:
+    if view is not None and view not in _SAMPLE_VIEWS:
+        choices = ", ".join(f"sample:{name}" for name in _SAMPLE_VIEWS)
+        raise SourceError(f"There is no sample:{view}. Use sample, {choices}.")
+    values: dict[str, float] = {}
+    for name, text in parse_qsl(query, keep_blank_values=True):
+        if name not in _SAMPLE_RANGES:
+            raise SourceError(
+                f"The sample camera has no option {name!r}. It has {', '.join(_SAMPLE_RANGES)}."
+            )
+        low, high = _SAMPLE_RANGES[name]
+        try:
+            values[name] = int(text) if name == "seed" else float(text)
+        except ValueError:
+            values[name] = math.nan
+        if not low <= values[name] <= high:
+            noun = "whole number" if name == "seed" else "number"
+            raise SourceError(f"The sample camera's {name} must be a {noun} from {low} to {high}.")
+    return SampleOptions(
+        view=view,
+        seed=int(values.get("seed", 0)),
+        cycle_s=values.get("cycle", DEFAULT_CYCLE_S),
+        start_s=values.get("start", 0.0),
+        fps=values.get("fps"),
+        duration_s=values.get("duration"),
+    )

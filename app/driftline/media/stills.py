@@ -1,0 +1,82 @@
+"""Sources of single pictures: a folder of images, and pictures pushed from a browser."""
+
+import threading
+import time
+from collections.abc import Generator
+from pathlib import Path
+
+from driftline.domain.errors import SourceError
+from driftline.domain.frames import Picture
+from driftline.media.feed import Feed, Shot
+from driftline.media.pictures import ArrayPicture, CachedPicture, decode_jpeg
+from driftline.media.sources import list_images
+
+_PUSH_TIMEOUT_S = 6.0
+
+
+class FolderFeed(Feed):
+    codec = "images"
+    ends = True
+    all_due = True
+
+    def __init__(self, folder: Path, fps: float) -> None:
+        self._folder = folder
+        self.step_s = 1 / fps
+
+    def shots(self) -> Generator[Shot, None, None]:
+        paths = list_images(self._folder)
+        self.total_frames = len(paths)
+        for path in paths:
+            try:
+                picture = ArrayPicture(decode_jpeg(path.read_bytes()))
+            except (OSError, SourceError) as error:
+                self.lost_frames += 1
+                self.warning = (
+                    f"Left out {self.lost_frames} of the {len(paths)} images in {self._folder}. "
+                    f"The last was {path.name}: {error}"
+                )
+            else:
+                yield Shot(picture, name=path.name)
+        if self.lost_frames == len(paths):
+            raise SourceError(self.warning)
+
+
+class Mailbox:
+    """Holds the newest pushed picture only, so that a slow reader adds no delay."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._shot: Shot | None = None
+        self._closed = False
+        self.overwritten = 0
+
+    def put(self, picture: Picture) -> None:
+        if not isinstance(picture, CachedPicture):
+            picture = ArrayPicture(picture.rgb())
+        with self._changed:
+            self.overwritten += self._shot is not None
+            self._shot = Shot(picture, arrived_ns=time.monotonic_ns())
+            self._changed.notify()
+
+    def take(self, timeout_s: float) -> Shot | None:
+        with self._changed:
+            self._changed.wait_for(lambda: self._shot or self._closed, timeout_s)
+            shot, self._shot = self._shot, None
+            return shot
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify()
+
+
+class PushedFeed(Feed):
+    codec = "browser"
+
+    def __init__(self, mailbox: Mailbox) -> None:
+        self._mailbox = mailbox
+
+    def shots(self) -> Generator[Shot, None, None]:
+        while shot := self._mailbox.take(_PUSH_TIMEOUT_S):
+            yield shot
+        raise SourceError("No browser is sending pictures. Share a camera from the dashboard.")

@@ -1,0 +1,168 @@
+"""Everything that FFmpeg reads: files, streams, snapshot addresses and local cameras."""
+
+import threading
+import time
+from collections.abc import Generator, Iterator
+from contextlib import closing
+
+import av
+from av import Packet
+from av.container import InputContainer
+from av.video.stream import VideoStream
+
+from driftline.domain.errors import SourceError
+from driftline.media.decoding import Decoder
+from driftline.media.feed import Feed, Shot
+from driftline.media.opening import explain, label, open_container, read_timeout_s, video_stream
+from driftline.media.sources import Source, SourceKind
+from driftline.media.timing import Backlog
+from driftline.media.video_picture import Scalers, VideoPicture
+
+# These carry no time, and FFmpeg numbers their frames as if they came at 25 a second.
+_UNTIMED_FORMATS = frozenset({"mpjpeg", "mjpeg", "h264", "hevc"})
+
+
+class VideoFeed(Feed):
+    def __init__(self, source: Source, fps: float, stopping: threading.Event) -> None:
+        self._source = source
+        self._poll_s = 1 / fps
+        self._stopping = stopping
+        self._scalers = Scalers()
+        self._stamped = True
+        self.ends = source.kind is SourceKind.FILE
+
+    def shots(self) -> Generator[Shot, None, None]:
+        while True:
+            asked_s = time.monotonic()
+            with open_container(self._source) as container:
+                stream = video_stream(container, self._source)
+                still = self._describe(container, stream)
+                read = self._recording if self.ends or self.segmented else self._live
+                count = 0
+                for shot in read(container, stream):
+                    count += 1
+                    yield shot
+            if count == 0 and not self._stopping.is_set():
+                raise SourceError(
+                    f"{label(self._source)} holds no picture that can be decoded. "
+                    "Check that it plays in a video player."
+                )
+            # A snapshot address gives one picture each time that it is asked.
+            if not still or self._stopping.wait(asked_s + self._poll_s - time.monotonic()):
+                return
+
+    def _describe(self, container: InputContainer, stream: VideoStream) -> bool:
+        """Fill in what the header says. Returns whether this is a snapshot address."""
+        name = container.format.name
+        still = name == "image2" or name.endswith("_pipe")
+        self.codec = stream.codec_context.name
+        self._stamped = not still and name not in _UNTIMED_FORMATS
+        if self._source.kind is SourceKind.HTTP and self._stamped:
+            self.ends = bool(container.duration)
+            self.segmented = name in ("hls", "dash") and not self.ends
+        # A raw stream's only true rate is the one in its codec's header.
+        rate = stream.guessed_rate if self._stamped else stream.codec_context.framerate
+        if rate and 0.01 <= rate <= 240:
+            self.step_s = float(1 / rate)
+        if self.ends:
+            seconds = (container.duration or 0) / av.time_base
+            self.total_frames = stream.frames or round(seconds / self.step_s) or None
+        return still and not self.ends
+
+    def _recording(self, container: InputContainer, stream: VideoStream) -> Iterator[Shot]:
+        decoder = Decoder(stream)
+        count, end_s, cut = 0, 0.0, False
+        try:
+            for packet, waited_s in self._packets(container, stream):
+                if waited_s > self.step_s:
+                    self.fetched_ns = time.monotonic_ns()
+                count, cut = count + 1, packet.is_corrupt
+                end_s = max(end_s, _seconds(packet.pts, stream) or 0.0)
+                yield from self._decode(decoder, packet)
+        except SourceError:
+            if self._source.kind is not SourceKind.FILE or count == 0:
+                raise
+            cut = True
+        yield from self._decode(decoder, None)
+        if self.ends and (cut or self._ends_early(container, stream, count, end_s)):
+            self.warning = (
+                f"{label(self._source)} is truncated: it breaks off after {count} frames. "
+                "Copy it again to get the rest."
+            )
+
+    def _ends_early(
+        self, container: InputContainer, stream: VideoStream, count: int, end_s: float
+    ) -> bool:
+        if stream.frames and count >= stream.frames:
+            return False
+        declared_s = _seconds(stream.duration, stream)
+        if declared_s is None and len(container.streams) == 1:  # Sound may outlast the picture.
+            declared_s = (container.duration or 0) / av.time_base
+        return self._stamped and end_s + max(3 * self.step_s, 0.5) < (declared_s or 0)
+
+    def _live(self, container: InputContainer, stream: VideoStream) -> Iterator[Shot]:
+        decoder = Decoder(stream)
+        backlog = Backlog(time.monotonic())
+        for packet, waited_s in self._packets(container, stream):
+            ticks = packet.pts if packet.dts is None else packet.dts
+            stamp_s = _seconds(ticks, stream) if self._stamped else None
+            arrived_s = backlog.arrival(stamp_s, waited_s, time.monotonic())
+            if backlog.overrun:
+                decoder.discard()
+                self.lost_frames += 1
+            else:
+                yield from self._decode(decoder, packet, int(arrived_s * 1e9), backlog.starting)
+        yield from self._decode(decoder, None, time.monotonic_ns())
+
+    def _packets(
+        self, container: InputContainer, stream: VideoStream
+    ) -> Iterator[tuple["Packet[VideoStream]", float]]:
+        """The video's packets, each with the time that was spent waiting for it."""
+        timeout_s = read_timeout_s(self._source)
+        silent = (
+            f"{label(self._source)} sent no video for {timeout_s:.0f} s. "
+            "Check the camera and the network."
+        )
+        failure = None
+        began_s, cpu_s = time.monotonic(), time.thread_time()
+        try:
+            # Every stream is read, or sound that goes on would hide a picture that has stopped.
+            for packet in container.demux():
+                if self._stopping.is_set():
+                    return
+                took_s = time.monotonic() - began_s
+                if took_s >= timeout_s and self._source.address:
+                    raise SourceError(silent)
+                if packet.stream is stream and packet.size:
+                    yield packet, took_s - (time.thread_time() - cpu_s)  # type: ignore[misc]
+                    began_s, cpu_s = time.monotonic(), time.thread_time()
+        except av.error.ExitError:
+            failure = silent
+        except av.FFmpegError as error:
+            failure = explain(self._source, error)
+        if failure:
+            raise SourceError(failure)
+
+    def _decode(
+        self,
+        decoder: Decoder,
+        packet: "Packet[VideoStream] | None",
+        arrived_ns: int | None = None,
+        backlog: bool = False,
+    ) -> Iterator[Shot]:
+        lost_before = decoder.lost_frames
+        frames = decoder.decode(packet)
+        self.lost_frames += decoder.lost_frames - lost_before
+        for frame, damaged in frames:
+            stamp_s = decoder.seconds(frame) if self._stamped else None
+            yield Shot(VideoPicture(frame, self._scalers), stamp_s, arrived_ns, damaged, backlog)
+
+
+def check_video(source: Source) -> None:
+    """Raise `SourceError` unless the file gives at least one picture."""
+    with closing(VideoFeed(source, 1.0, threading.Event()).shots()) as shots:
+        next(shots)
+
+
+def _seconds(ticks: int | None, stream: VideoStream) -> float | None:
+    return None if ticks is None or not stream.time_base else ticks * float(stream.time_base)

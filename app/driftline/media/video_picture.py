@@ -1,0 +1,58 @@
+"""A decoded video frame as a picture: it stays YUV until someone asks for RGB."""
+
+import threading
+
+import numpy as np
+from av import VideoFrame
+from av.video.reformatter import VideoReformatter
+
+from driftline.domain.arrays import Image
+from driftline.media.pictures import CachedPicture, Size
+
+_KEPT_SCALERS = 4
+
+
+class Scalers:
+    """One stream's swscale contexts, by output size. Building one costs more than using it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._idle: dict[Size, VideoReformatter] = {}
+
+    def to_rgb(self, frame: VideoFrame, size: Size) -> Image:
+        with self._lock:
+            scaler = self._idle.pop(size, None) or VideoReformatter()
+        scaled = scaler.reformat(frame, *size, "rgb24", interpolation="AREA", threads=1)
+        with self._lock:
+            self._idle[size] = scaler
+            if len(self._idle) > _KEPT_SCALERS:
+                del self._idle[next(iter(self._idle))]
+        return np.asarray(scaled.to_ndarray(), np.uint8)
+
+
+class VideoPicture(CachedPicture):
+    """An upright `Picture` over a frame of any pixel format, range and rotation."""
+
+    def __init__(self, frame: VideoFrame, scalers: Scalers | None = None) -> None:
+        self._frame = frame
+        self._scalers = scalers or Scalers()
+        self._turns = round(frame.rotation / 90) % 4
+        super().__init__(*self._turned((frame.width, frame.height)))
+
+    def brightness(self) -> Image:
+        if self._frame.format.name in ("yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "nv12"):
+            return _plane(self._frame, 0)
+        return self.rgb((128, 96))[..., 1]
+
+    def _turned(self, size: Size) -> Size:
+        return (size[1], size[0]) if self._turns % 2 else size
+
+    def _convert(self, size: Size) -> Image:
+        pixels = self._scalers.to_rgb(self._frame, self._turned(size))
+        return np.ascontiguousarray(np.rot90(pixels, self._turns))
+
+
+def _plane(frame: VideoFrame, index: int) -> Image:
+    plane = frame.planes[index]
+    rows = np.frombuffer(memoryview(plane), np.uint8).reshape(plane.height, plane.line_size)
+    return rows[:, : plane.width]
