@@ -1,0 +1,127 @@
+"""Driftline's policy: frames by earliest deadline, and everything else in the slack."""
+
+import math
+from dataclasses import replace
+
+from driftline.scheduling.batching import gather
+from driftline.scheduling.board import Board
+from driftline.scheduling.limiter import Lease
+from driftline.scheduling.models import Ladder
+from driftline.scheduling.policy import Choice, Drop
+from driftline.scheduling.training import Job
+from driftline.scheduling.variants import VariantChooser
+from driftline.scheduling.work import Batch, Task, Update
+from driftline.scheduling.workers import Work, Worker
+
+_TURN_NS = 200_000_000
+_JOBS_TRIED = 8
+
+
+class AdaptivePolicy:
+    """After DeepRT (Yang et al., SEC 2021) and AdaInf (Shubha and Shen, SIGCOMM 2023).
+
+    With `adapts=False` every stage keeps its preferred variant, to measure what adapting gains.
+    """
+
+    def __init__(self, *, adapts: bool = True) -> None:
+        self._variants = VariantChooser(adapts=adapts)
+        self._training_lead_ns = 0
+        """Time given to training less time given to background batches, which share equally."""
+
+    def choose(self, board: Board, worker: Worker) -> Choice:
+        if board.queues.urgent_count:
+            if choice := self._urgent(board, worker):
+                return choice
+        else:
+            self._variants.forgive()
+        if board.updates and (update := self._update(board, worker)):
+            return update
+        if self._training_lead_ns <= 0:
+            return self._step(board, worker) or self._background(board, worker)
+        return self._background(board, worker) or self._step(board, worker)
+
+    def finished(self, board: Board, work: Work, elapsed_ns: int, overrun_ns: int) -> None:
+        if isinstance(work, Job):
+            self._training_lead_ns = min(self._training_lead_ns + elapsed_ns, _TURN_NS)
+        elif isinstance(work, Batch) and work.tasks[0].is_urgent:
+            self._variants.account(work, overrun_ns)
+        elif isinstance(work, Batch):
+            self._training_lead_ns = max(self._training_lead_ns - elapsed_ns, -_TURN_NS)
+
+    def _urgent(self, board: Board, worker: Worker) -> Choice:
+        for task in board.queues.urgent():
+            ladder = task.stage.ladder
+            if ladder is None:
+                return Drop(task, "no_model")
+            lease = board.limiter.offer(ladder.spec, worker.partition.device)
+            if lease is None:
+                continue
+            if self._is_hopeless(board, worker, task, ladder):
+                return Drop(task)
+            if board.updates and (update := _update_before(board, worker, task, ladder)):
+                return update
+            rung, spare_ns = self._variants.choose(board, worker, task, ladder)
+            return gather(board, worker, task, ladder, rung, lease, spare_ns)
+        return None
+
+    def _is_hopeless(self, board: Board, worker: Worker, task: Task, ladder: Ladder) -> bool:
+        deadline_ns = task.frame.deadline_ns
+        cost = self._variants.last_resort(ladder).cost
+        if deadline_ns is None:
+            return False
+        if board.now_ns + cost.typical_ns(task.items, worker.partition.share) <= deadline_ns:
+            return False
+        # An estimate that drops everything would never be corrected, so now and then test it.
+        is_probe = task.is_urgent and board.queues.urgent_count == 1
+        return not (is_probe and cost.is_stale(board.now_ns))
+
+    def _background(self, board: Board, worker: Worker) -> Choice:
+        offers: list[tuple[Task, Ladder, Lease]] = []
+        for task in board.queues.background():
+            ladder = task.stage.ladder
+            if ladder is None:
+                return Drop(task, "no_model")
+            if self._is_hopeless(board, worker, task, ladder):
+                return Drop(task)
+            if lease := board.limiter.offer(ladder.spec, worker.partition.device):
+                offers.append((task, ladder, lease))
+        if not offers:
+            return None
+        offers.sort(key=lambda offer: (board.limiter.turn(offer[2]), offer[0].ticket))
+        slack_ns = board.outlook.safe_slack_ns(board.now_ns)
+        for task, ladder, lease in offers:
+            spare_ns = slack_ns - ladder.preferred.cost.worst_ns(task.items)
+            if spare_ns >= 0:
+                return gather(board, worker, task, ladder, ladder.preferred, lease, spare_ns)
+        return None
+
+    def _update(self, board: Board, worker: Worker) -> Update | None:
+        slack_ns = board.outlook.safe_slack_ns(board.now_ns)
+        return next((each for each in board.updates.values() if each.cost_ns <= slack_ns), None)
+
+    def _step(self, board: Board, worker: Worker) -> Job | None:
+        jobs = board.jobs.waiting()
+        if not jobs or not board.may_train():
+            return None
+        slack_ns = -math.inf
+        for job in jobs[:_JOBS_TRIED]:
+            job.cost.relax(board.now_ns)
+            if slack_ns == -math.inf:
+                slack_ns = board.outlook.safe_slack_ns(board.now_ns, job.cost.worst_ns())
+            if job.cost.worst_ns() <= slack_ns:
+                return job
+        return None
+
+
+def _update_before(board: Board, worker: Worker, task: Task, ladder: Ladder) -> Update | None:
+    """The update that would serve this very frame, if the frame and all others can wait."""
+    assert task.frame.stream is not None and task.due_ns is not None
+    update = board.updates.get((task.frame.stream.spec.id, task.stage.spec.name))
+    if update is None:
+        return None
+    both_ns = update.cost_ns + ladder.preferred.cost.worst_ns(task.items)
+    if board.now_ns + both_ns / worker.partition.share > task.due_ns:
+        return None
+    if board.outlook.safe_slack_ns(board.now_ns, update.cost_ns) < update.cost_ns:
+        return None
+    return replace(update, waiter=task)

@@ -1,0 +1,89 @@
+"""The scheduler's picture of the site, which a policy reads to make its choice."""
+
+from driftline.scheduling.limiter import RateLimiter
+from driftline.scheduling.models import Model
+from driftline.scheduling.outlook import Outlook
+from driftline.scheduling.queues import Queues
+from driftline.scheduling.specs import Limits
+from driftline.scheduling.streams import Forecast, Stream
+from driftline.scheduling.training import Jobs
+from driftline.scheduling.work import Batch, Update
+from driftline.scheduling.workers import Worker
+
+
+class Board:
+    def __init__(self) -> None:
+        self.now_ns = 0
+        self.limits = Limits()
+        self.workers: dict[str, Worker] = {}
+        self.models: dict[str, Model] = {}
+        self.streams: dict[str, Stream] = {}
+        self.updates: dict[tuple[str, str], Update] = {}
+        self.jobs = Jobs()
+        self.queues = Queues()
+        self.limiter = RateLimiter()
+        self.outlook = Outlook(self.workers.values())
+        self.window_ns: float = float("inf")
+        """The longest that a batch may grow: half the smallest SLO, which it might hold up."""
+        self.is_resized = False
+        """Set when partitions or streams change so that the outlook needs a new scale."""
+        self._slos_ns: set[int] = set()
+        self._need = 0.0
+
+    def refresh(self) -> None:
+        if self.is_resized:
+            self.is_resized = False
+            capacity = sum(w.partition.share for w in self.workers.values() if not w.retired)
+            self._slos_ns = {s.spec.slo_ns for s in self.streams.values() if s.spec.slo_ns}
+            self.window_ns = min(self._slos_ns, default=float("inf")) / 2
+            self.outlook.rescale(capacity, self._slos_ns, self.now_ns)
+            for stream in self.streams.values():
+                self.reassess(stream)
+        for stream in self.outlook.overdue(self.now_ns):
+            self.predict(stream)
+
+    def resize_for(self, slo_ns: int | None) -> None:
+        self.is_resized |= slo_ns not in self._slos_ns
+
+    def reassess(self, stream: Stream) -> None:
+        """Take account of a change in a stream's graph, variants or models."""
+        need = stream.declared_need()
+        self._need += need - stream.need
+        stream.need = need
+        self.predict(stream)
+
+    def forget(self, stream: Stream) -> None:
+        self._need -= stream.need
+        stream.need = 0.0
+        self.outlook.forget(stream)
+        self.is_resized = True
+
+    def predict(self, stream: Stream) -> None:
+        self.outlook.predict(stream, self.within_share(stream, stream.root.forecast()), self.now_ns)
+
+    def grant(self, stream: Stream) -> float:
+        """Its time share, in partitions: its need over the total need, of all there is."""
+        return self.outlook.capacity * stream.need / self._need if stream.need else 0.0
+
+    def overdraft_ns(self, stream: Stream) -> int:
+        return stream.overdraft_ns(self.grant(stream), self.now_ns)
+
+    def within_share(self, stream: Stream, forecast: Forecast) -> Forecast:
+        """Other streams give up no accuracy for what an overdrawn one wants beyond its share."""
+        if not self.overdraft_ns(stream):
+            return forecast
+        allowed_ns = int(self.grant(stream) * min(stream.gap_ns, stream.spec.period_ns))
+        return forecast._replace(expected_ns=min(forecast.expected_ns, allowed_ns))
+
+    def slack_share(self) -> float:
+        capacity = self.outlook.capacity
+        return min(max(1 - self.outlook.load / capacity, 0.0), 1.0) if capacity else 0.0
+
+    def may_train(self) -> bool:
+        limit = self.limits.training_partitions
+        if limit is None:
+            return True
+        return limit > sum(
+            worker.work is not None and not isinstance(worker.work, Batch | Update)
+            for worker in self.workers.values()
+        )

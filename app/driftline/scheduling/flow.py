@@ -1,0 +1,190 @@
+"""Moves frames through their graphs, and ends each exactly once."""
+
+import heapq
+import math
+
+from driftline.scheduling.actions import Action, DropReason, Ending, FrameEnded, RequestEnded
+from driftline.scheduling.board import Board
+from driftline.scheduling.events import FrameArrived, Outcome, RequestArrived
+from driftline.scheduling.specs import Quality, StageSpec
+from driftline.scheduling.streams import Stage
+from driftline.scheduling.work import Frame, Task
+
+
+class Flow:
+    """Appends its `FrameEnded` and `RequestEnded` actions to the list that it is given."""
+
+    def __init__(self, board: Board, actions: list[Action]) -> None:
+        self._board = board
+        self._actions = actions
+        self._deadlines: list[tuple[int, int, Frame]] = []
+        self._arrivals = 0
+
+    def admit_frame(self, event: FrameArrived) -> None:
+        stream = self._board.streams.get(event.stream)
+        if stream is None:
+            self._actions.append(FrameEnded(event.stream, event.frame, "dropped", "removed"))
+            return
+        stream.note_arrival(event.arrived_ns)
+        stream.root.count(event.items)
+        self._board.predict(stream)
+        frame = self._watch(Frame(stream, event.frame, event.deadline_ns))
+        stream.frames[frame] = None
+        stream.backlog.append(self._create(frame, stream.root, event.items))
+        self._advance_backlog(frame)
+
+    def admit_request(self, event: RequestArrived) -> None:
+        model = self._board.models.get(event.model)
+        if model is not None and model.requests_waiting >= model.spec.max_queue:
+            self._actions.append(RequestEnded(event.request, "dropped", "queue_full"))
+            return
+        quality = Quality(None if event.variant is None else {event.variant: 1.0}, floor=1.0)
+        spec = StageSpec("", event.model, items=event.items, shape=event.shape, quality=quality)
+        frame = self._watch(Frame(None, event.request, event.deadline_ns, event.priority))
+        self.enqueue(self._create(frame, Stage(spec, self._board.models), event.items))
+
+    def enqueue(self, task: Task) -> None:
+        board, frame = self._board, task.frame
+        ladder = task.stage.ladder
+        if ladder is None:
+            self.drop(frame, "no_model")
+            return
+        task.queued_ns = board.now_ns
+        if task.due_ns is not None and frame.stream is not None:
+            # As in a constant bandwidth server: a stream that has overdrawn its share queues as
+            # if its deadline were later. That costs it nothing until time is short.
+            board.queues.add(task, (task.due_ns + board.overdraft_ns(frame.stream),))
+        else:
+            ladder.model.requests_waiting += frame.stream is None
+            due_ns = math.inf if task.due_ns is None else task.due_ns
+            board.queues.add(task, (frame.priority, due_ns))
+
+    def dequeue(self, task: Task) -> None:
+        if task.ticket and task.frame.stream is None:
+            self._board.models[task.stage.spec.model].requests_waiting -= 1
+        self._board.queues.remove(task)
+
+    def start(self, task: Task) -> None:
+        self.dequeue(task)
+        task.running = True
+        if task.is_urgent:
+            self._board.outlook.hold(task, task.stage.after)
+
+    def finish(self, task: Task, outcome: Outcome) -> None:
+        frame, stage = task.frame, task.stage
+        self._retire(task)
+        if outcome.failed or frame.dropped:
+            self.drop(frame, "failed")
+            return
+        for child in stage.children:
+            items = max(outcome.downstream.get(child.spec.name, 0), 0)
+            frame.produced[child] = frame.produced.get(child, 0) + items
+        if stage.children and not any(other.stage is stage for other in frame.tasks):
+            self._fan_out(frame, stage)
+        self._settle(frame)
+
+    def drop(self, frame: Frame, reason: DropReason) -> None:
+        """Cancel its waiting work. It ends now, or when its running work does."""
+        frame.dropped = frame.dropped or reason
+        for task in [task for task in frame.tasks if not task.running]:
+            self.dequeue(task)
+            self._retire(task)
+        self._settle(frame)
+
+    def expire(self) -> None:
+        while self._deadlines and self._deadlines[0][0] < self._board.now_ns:
+            frame = heapq.heappop(self._deadlines)[2]
+            if any(not task.running for task in frame.tasks):
+                self.drop(frame, "deadline")
+
+    def next_expiry_ns(self) -> int | None:
+        while self._deadlines and self._deadlines[0][2].ended:
+            heapq.heappop(self._deadlines)
+        return self._deadlines[0][0] + 1 if self._deadlines else None
+
+    def _watch(self, frame: Frame) -> Frame:
+        if frame.deadline_ns is not None:
+            self._arrivals += 1
+            heapq.heappush(self._deadlines, (frame.deadline_ns, self._arrivals, frame))
+        return frame
+
+    def _create(self, frame: Frame, stage: Stage, items: int, first: int = 0) -> Task:
+        task = Task(frame, stage, items, first)
+        frame.tasks.append(task)
+        if frame.deadline_ns is not None:
+            task.due_ns = frame.deadline_ns - stage.after.path_ns
+            if frame.stream is not None:
+                forecast = self._board.within_share(frame.stream, stage.forecast_for(items, items))
+                self._board.outlook.hold(task, forecast)
+        return task
+
+    def _fan_out(self, frame: Frame, stage: Stage) -> None:
+        tasks = []
+        for child in stage.children:
+            items = frame.produced.pop(child)
+            _count(child, items)
+            size = self._part_size(child, items)
+            tasks += [
+                self._create(frame, child, min(size, items - first), first)
+                for first in range(0, items, size)
+            ]
+        if tasks and frame.deadline_ns is not None and frame.deadline_ns < self._board.now_ns:
+            self.drop(frame, "deadline")
+        for task in tasks:
+            if not frame.dropped:
+                self.enqueue(task)
+
+    def _part_size(self, stage: Stage, items: int) -> int:
+        """Equal parts that fit the batch limit and, where that helps, the window."""
+        ladder = stage.ladder
+        if ladder is None or not stage.spec.divisible or items <= 1:
+            return max(items, 1)
+        size, cost = min(items, ladder.spec.max_batch), ladder.floor.cost
+        if cost.worst_ns(1) < self._board.window_ns:
+            while size > 1 and cost.worst_ns(size) > self._board.window_ns:
+                size = (size + 1) // 2
+        return math.ceil(items / math.ceil(items / size))
+
+    def _retire(self, task: Task) -> None:
+        task.frame.tasks.remove(task)
+        self._board.outlook.release(task)
+        stream = task.frame.stream
+        if stream is None or task.stage.spec.upstream is not None:
+            return
+        if stream.leader is task:
+            stream.leader = None
+            self._advance_backlog(task.frame)
+        else:
+            stream.backlog.remove(task)
+
+    def _advance_backlog(self, frame: Frame) -> None:
+        """Let the next frame of this frame's stream into the first stage, if that is free."""
+        stream = frame.stream
+        assert stream is not None
+        while stream.leader is None and stream.backlog:
+            task = stream.backlog[0]
+            if task.stage.ladder is None:
+                self.drop(task.frame, "no_model")
+            else:
+                stream.leader = stream.backlog.popleft()
+                self.enqueue(task)
+
+    def _settle(self, frame: Frame) -> None:
+        if frame.tasks or frame.ended:
+            return
+        frame.ended = True
+        is_late = frame.deadline_ns is not None and self._board.now_ns > frame.deadline_ns
+        status: Ending = "dropped" if frame.dropped else "late" if is_late else "on_time"
+        if frame.stream is None:
+            self._actions.append(RequestEnded(frame.number, status, frame.dropped))
+        else:
+            del frame.stream.frames[frame]
+            ended = FrameEnded(frame.stream.spec.id, frame.number, status, frame.dropped)
+            self._actions.append(ended)
+
+
+def _count(stage: Stage, items: int) -> None:
+    stage.count(items)
+    if not items:
+        for child in stage.children:
+            _count(child, 0)

@@ -1,0 +1,33 @@
+"""What a scheduling policy is: the choice of an idle partition's next piece of work."""
+
+from dataclasses import dataclass
+from typing import Protocol, TypeAlias
+
+from driftline.scheduling.actions import DropReason
+from driftline.scheduling.board import Board
+from driftline.scheduling.work import Task
+from driftline.scheduling.workers import Work, Worker
+
+
+@dataclass(frozen=True, slots=True)
+class Drop:
+    """Give up this task's frame, and choose again."""
+
+    task: Task
+    reason: DropReason = "deadline"
+
+
+@dataclass(frozen=True, slots=True)
+class Wait:
+    until_ns: int
+
+
+Choice: TypeAlias = Work | Drop | Wait | None
+"""None leaves the partition idle until the next event."""
+
+
+class Policy(Protocol):
+    def choose(self, board: Board, worker: Worker) -> Choice: ...
+
+    def finished(self, board: Board, work: Work, elapsed_ns: int, overrun_ns: int) -> None:
+        """Told of all work as it ends, with the time that it took beyond its worst case."""

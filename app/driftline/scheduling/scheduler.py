@@ -1,0 +1,164 @@
+"""The scheduler: an event and the time go in, and actions come out."""
+
+from driftline.scheduling.actions import Action, Request, RunBatch, RunStep, RunUpdate, WakeAt
+from driftline.scheduling.adaptive import AdaptivePolicy
+from driftline.scheduling.board import Board
+from driftline.scheduling.configure import configure
+from driftline.scheduling.events import (
+    BatchFinished,
+    Event,
+    FrameArrived,
+    RequestArrived,
+    StepFinished,
+    Tick,
+)
+from driftline.scheduling.flow import Flow
+from driftline.scheduling.policy import Drop, Policy, Wait
+from driftline.scheduling.training import Job
+from driftline.scheduling.work import Batch, Task, Update
+from driftline.scheduling.workers import Usage, Work, Worker
+
+
+class ProtocolError(Exception):
+    """The driver reported the end of work that it was not given. Nothing has changed."""
+
+
+class Scheduler:
+    """Decides what runs when. It reads no clock, so the same inputs give the same actions.
+
+    Call it from one thread. Send `SetPartitions`, `SetModel` and `SetStream` first, then frames.
+    Work is timed from the call that starts it to the call that reports its end.
+    """
+
+    def __init__(self, policy: Policy | None = None) -> None:
+        self._policy = policy or AdaptivePolicy()
+        self._board = Board()
+        self._actions: list[Action] = []
+        self._flow = Flow(self._board, self._actions)
+        self._wake_ns: int | None = None
+
+    def handle(self, event: Event, now_ns: int) -> list[Action]:
+        """A time earlier than the last one counts as the last one."""
+        board = self._board
+        board.now_ns = max(now_ns, board.now_ns)
+        match event:
+            case BatchFinished():
+                self._finish_batch(event)
+            case FrameArrived():
+                self._flow.admit_frame(event)
+            case StepFinished():
+                self._finish_step(event)
+            case RequestArrived():
+                self._flow.admit_request(event)
+            case Tick():
+                self._wake_ns = None
+            case _:
+                configure(board, self._flow, event)
+        self._flow.expire()
+        board.refresh()
+        wakes_ns = [
+            self._occupy(worker) for worker in board.workers.values() if worker.work is None
+        ]
+        self._ask_to_wake([*wakes_ns, self._flow.next_expiry_ns()])
+        actions = self._actions.copy()
+        self._actions.clear()
+        return actions
+
+    def slack_share(self) -> float:
+        """The part of all partitions' time, from 0 to 1, that live streams should leave unused."""
+        return self._board.slack_share()
+
+    def shares(self) -> dict[str, float]:
+        """Each stream's part of all partitions' time under overload: need ÷ total need."""
+        board = self._board
+        capacity = board.outlook.capacity or 1.0
+        return {name: board.grant(stream) / capacity for name, stream in board.streams.items()}
+
+    def usage(self, now_ns: int) -> dict[str, Usage]:
+        """Where each partition's time has gone."""
+        now_ns = max(now_ns, self._board.now_ns)
+        return {name: worker.usage(now_ns) for name, worker in self._board.workers.items()}
+
+    def _occupy(self, worker: Worker) -> int | None:
+        """Find work for an idle partition. Returns a time if the policy would rather wait."""
+        while isinstance(choice := self._policy.choose(self._board, worker), Drop):
+            self._flow.drop(choice.task.frame, choice.reason)
+        if isinstance(choice, Wait):
+            return choice.until_ns
+        if choice is not None:
+            self._start(worker, choice)
+        return None
+
+    def _start(self, worker: Worker, work: Work) -> None:
+        board, name, share = self._board, worker.partition.id, worker.partition.share
+        if isinstance(work, Batch):
+            board.limiter.take(work.lease, in_turn=not work.tasks[0].is_urgent)
+            for task in work.tasks:
+                self._flow.start(task)
+            worst_ns = work.rung.cost.worst_ns(work.items, share)
+            requests = tuple(map(_request, work.tasks))
+            self._actions.append(RunBatch(name, work.model.spec.id, work.rung.name, requests))
+        elif isinstance(work, Job):
+            board.jobs.start(work)
+            worst_ns = work.cost.worst_ns(1, share)
+            self._actions.append(RunStep(name, work.spec.id))
+        else:
+            del board.updates[work.stream, work.stage]
+            if work.waiter:
+                self._flow.dequeue(work.waiter)
+            worst_ns = int(work.cost_ns / share)
+            self._actions.append(RunUpdate(name, work.stream, work.stage))
+        worker.start(work, worst_ns, board.now_ns)
+
+    def _finish_batch(self, event: BatchFinished) -> None:
+        board = self._board
+        worker = board.workers.get(event.partition)
+        if worker is None or not isinstance(batch := worker.work, Batch):
+            raise ProtocolError(f"partition {event.partition} is running no batch")
+        if len(event.outcomes) != len(batch.tasks):
+            raise ProtocolError(f"{len(event.outcomes)} outcomes for {len(batch.tasks)} requests")
+        elapsed_ns, share = self._free(worker, batch), worker.partition.share
+        board.limiter.release(batch.lease)
+        if event.representative and not any(outcome.failed for outcome in event.outcomes):
+            batch.rung.cost.observe(elapsed_ns, batch.items, share, board.now_ns)
+        for task, outcome in zip(batch.tasks, event.outcomes, strict=True):
+            if stream := task.frame.stream:
+                part = task.items / batch.items if batch.items else 1.0
+                stream.charge(elapsed_ns * share * part, board.grant(stream), board.now_ns)
+            self._flow.finish(task, outcome)
+
+    def _finish_step(self, event: StepFinished) -> None:
+        board = self._board
+        worker = board.workers.get(event.partition)
+        if worker is None or not isinstance(work := worker.work, Job | Update):
+            raise ProtocolError(f"partition {event.partition} is running no step")
+        elapsed_ns = self._free(worker, work)
+        if isinstance(work, Job):
+            board.jobs.finish(work, elapsed_ns)
+            if event.representative:
+                work.cost.observe(elapsed_ns, 1, worker.partition.share, board.now_ns)
+        elif work.waiter and not work.waiter.frame.dropped:
+            self._flow.enqueue(work.waiter)
+
+    def _free(self, worker: Worker, work: Work) -> int:
+        board = self._board
+        overrun_ns = max(0, board.now_ns - worker.free_ns)
+        elapsed_ns = worker.finish(board.now_ns)
+        if worker.retired:
+            del board.workers[worker.partition.id]
+        self._policy.finished(board, work, elapsed_ns, overrun_ns)
+        return elapsed_ns
+
+    def _ask_to_wake(self, times_ns: list[int | None]) -> None:
+        time_ns = min((each for each in times_ns if each is not None), default=None)
+        pending_ns = self._wake_ns
+        if time_ns is None or (pending_ns is not None and pending_ns <= time_ns):
+            return
+        self._wake_ns = time_ns
+        self._actions.append(WakeAt(time_ns))
+
+
+def _request(task: Task) -> Request:
+    stream = task.frame.stream
+    name = None if stream is None else stream.spec.id
+    return Request(name, task.frame.number, task.stage.spec.name, task.items, task.first)

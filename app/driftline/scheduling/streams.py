@@ -1,0 +1,142 @@
+"""A camera as it runs: its stage graph, its forecasts and its time share."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, NamedTuple
+
+from driftline.scheduling.models import Ladder, Model, build_ladder
+from driftline.scheduling.specs import Quality, StageSpec, StreamSpec
+
+if TYPE_CHECKING:
+    from driftline.scheduling.work import Frame, Task
+
+_GAIN = 0.2
+_PEAK_DECAY = 0.05
+_BURST_NS = 500_000_000
+
+
+class Forecast(NamedTuple):
+    """The time that some work will take on a partition of share 1."""
+
+    expected_ns: int = 0
+    """Typical timings and item counts, on the preferred variants."""
+    worst_ns: int = 0
+    """Worst-case timings and a busy frame's counts, on the floor variants."""
+    path_ns: int = 0
+    """The longest chain within `worst_ns`, which more partitions cannot shorten."""
+
+
+class Stage:
+    def __init__(self, spec: StageSpec, models: Mapping[str, Model]) -> None:
+        self.spec = spec
+        self.children: list[Stage] = []
+        self.quality = spec.quality or Quality()
+        self.mean_items = float(spec.items)
+        self.busy_items = float(spec.items)
+        self.after = Forecast()
+        """The stages downstream of this one, as of the latest `forecast`."""
+        self._models = models
+        self._ladder: Ladder | None = None
+
+    @property
+    def ladder(self) -> Ladder | None:
+        model = self._models.get(self.spec.model)
+        if model is None:
+            return None
+        ladder = self._ladder
+        if ladder is None or ladder.model is not model or ladder.spec is not model.spec:
+            ladder = self._ladder = build_ladder(model, self.quality, self.spec.items)
+        return ladder
+
+    def set_quality(self, quality: Quality) -> None:
+        self.quality, self._ladder = quality, None
+
+    def count(self, items: int) -> None:
+        """The busy count jumps to a peak and sinks slowly, but not below what was declared."""
+        self.mean_items += _GAIN * (items - self.mean_items)
+        sunk = self.busy_items + _PEAK_DECAY * (self.mean_items - self.busy_items)
+        self.busy_items = max(items, sunk, self.spec.items)
+
+    def forecast(self) -> Forecast:
+        """A coming frame's work, from this stage on."""
+        expected = worst = path = 0
+        for child in self.children:
+            branch = child.forecast()
+            expected += branch.expected_ns
+            worst += branch.worst_ns
+            path = max(path, branch.path_ns)
+        self.after = Forecast(expected, worst, path)
+        return self.forecast_for(self.mean_items, self.busy_items)
+
+    def forecast_for(self, mean_items: float, busy_items: float) -> Forecast:
+        ladder, after = self.ladder, self.after
+        if ladder is None:
+            return after
+        # A mean below one item is a stage that most frames skip, along with its fixed cost.
+        expected = ladder.preferred.cost.typical_ns(max(mean_items, 1)) * min(mean_items, 1)
+        worst = ladder.floor.cost.worst_ns(busy_items)
+        return Forecast(
+            after.expected_ns + int(expected), after.worst_ns + worst, after.path_ns + worst
+        )
+
+
+class Stream:
+    def __init__(self, spec: StreamSpec, models: Mapping[str, Model], now_ns: int) -> None:
+        self.stages: dict[str, Stage] = {}
+        self.frames: dict[Frame, None] = {}
+        self.backlog: deque[Task] = deque()
+        """First-stage work that waits for `leader` to finish."""
+        self.leader: Task | None = None
+        self.arrived_ns: int | None = None
+        self.need = 0.0
+        """The partitions that its declared load would keep busy."""
+        self.recheck_ns = 0
+        self._models = models
+        self._spent_ns = 0.0
+        self._settled_ns = now_ns
+        self.replace(spec)
+
+    def replace(self, spec: StreamSpec) -> None:
+        self.spec = spec
+        self.gap_ns = float(spec.period_ns)
+        before, self.stages = self.stages, {}
+        for stage_spec in spec.stages:
+            stage = self.stages[stage_spec.name] = Stage(stage_spec, self._models)
+            if stage_spec.quality is None and stage_spec.name in before:
+                stage.set_quality(before[stage_spec.name].quality)
+            if stage_spec.upstream is not None:
+                self.stages[stage_spec.upstream].children.append(stage)
+        self.root = self.stages[spec.stages[0].name]
+
+    def note_arrival(self, arrived_ns: int) -> None:
+        if self.arrived_ns is not None:
+            gap_ns = min(max(arrived_ns - self.arrived_ns, 1), 2 * self.spec.period_ns)
+            self.gap_ns += _GAIN * (gap_ns - self.gap_ns)
+        self.arrived_ns = arrived_ns
+
+    def declared_need(self) -> float:
+        """From profiled costs and declared counts, so that a flood cannot raise its own share."""
+        if self.spec.slo_ns is None:
+            return 0.0
+        work_ns = sum(
+            ladder.rungs[-1].cost.curve.worst_ns(stage.spec.items)
+            for stage in self.stages.values()
+            if (ladder := stage.ladder)
+        )
+        return work_ns / self.spec.period_ns
+
+    def charge(self, work_ns: float, grant: float, now_ns: int) -> None:
+        """Account for work done. `grant` is the stream's share, in partitions."""
+        repaid_ns = grant * (now_ns - self._settled_ns)
+        # The cap lets a camera whose flood has passed return to good standing soon.
+        self._spent_ns = min(max(self._spent_ns - repaid_ns, 0) + work_ns, 4 * grant * _BURST_NS)
+        self._settled_ns = now_ns
+
+    def overdraft_ns(self, grant: float, now_ns: int) -> int:
+        """How long its share will take to pay for what it has used, beyond an allowed burst."""
+        if grant <= 0:
+            return 0
+        owed_ns = self._spent_ns / grant - (now_ns - self._settled_ns)
+        return max(0, int(owed_ns) - _BURST_NS - self.spec.period_ns)

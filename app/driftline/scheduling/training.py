@@ -1,0 +1,61 @@
+"""Training jobs, and whose step comes next."""
+
+from dataclasses import dataclass
+
+from driftline.scheduling.costs import CostCurve, LiveCost
+from driftline.scheduling.specs import JobSpec
+
+_LEAST_WEIGHT = 1e-3
+
+
+@dataclass(eq=False, slots=True)
+class Job:
+    spec: JobSpec
+    cost: LiveCost
+    served: float
+    """Its training time divided by its weight, on the clock of `Jobs`."""
+
+
+class Jobs:
+    """Start-time fair queueing: over time, each job's part of the slack follows its weight."""
+
+    def __init__(self) -> None:
+        self._jobs: dict[str, Job] = {}
+        self._running: set[str] = set()
+        self._waiting: list[Job] | None = []
+        self._clock = 0.0
+
+    def set(self, spec: JobSpec) -> None:
+        job = self._jobs.get(spec.id)
+        cost = LiveCost(CostCurve(fixed_ns=max(spec.step_ns, 1)))
+        if job is None:
+            self._jobs[spec.id] = Job(spec, cost, self._clock)
+        else:
+            if spec.step_ns != job.spec.step_ns:
+                job.cost = cost
+            job.spec = spec
+        self._waiting = None
+
+    def remove(self, job: str) -> None:
+        self._jobs.pop(job, None)
+        self._waiting = None
+
+    def __bool__(self) -> bool:
+        return bool(self._jobs)
+
+    def waiting(self) -> list[Job]:
+        """Those with no step running, the most deserving first."""
+        if self._waiting is None:
+            idle = (job for job in self._jobs.values() if job.spec.id not in self._running)
+            self._waiting = sorted(idle, key=lambda job: (job.served, -job.spec.weight))
+        return self._waiting
+
+    def start(self, job: Job) -> None:
+        self._running.add(job.spec.id)
+        self._clock = max(self._clock, job.served)
+        self._waiting = None
+
+    def finish(self, job: Job, elapsed_ns: int) -> None:
+        self._running.discard(job.spec.id)
+        job.served += elapsed_ns / max(job.spec.weight, _LEAST_WEIGHT)
+        self._waiting = None

@@ -1,0 +1,65 @@
+"""The scheduler's records of work in progress."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from driftline.scheduling.actions import DropReason
+from driftline.scheduling.limiter import Lease
+from driftline.scheduling.models import Model, Rung
+from driftline.scheduling.streams import Stage, Stream
+
+
+@dataclass(eq=False, slots=True)
+class Frame:
+    """A stream's frame, or a plain request, which is a frame of one stage and no stream."""
+
+    stream: Stream | None
+    number: int
+    deadline_ns: int | None
+    priority: int = 1
+    tasks: list[Task] = field(default_factory=list)
+    """Those that are waiting or running. The frame ends with the last of them."""
+    produced: dict[Stage, int] = field(default_factory=dict)
+    """Items for stages whose upstream stage has not finished all its parts."""
+    dropped: DropReason | None = None
+    ended: bool = False
+
+
+@dataclass(eq=False, slots=True)
+class Task:
+    """One stage's work on one frame, or a part of it."""
+
+    frame: Frame
+    stage: Stage
+    items: int
+    first: int = 0
+    due_ns: int | None = None
+    """The frame's deadline, less the worst case of the stages still to come."""
+    queued_ns: int = 0
+    ticket: int = 0
+    """Its place in the queues, or 0 while it is in none."""
+    running: bool = False
+
+    @property
+    def is_urgent(self) -> bool:
+        """Whether it is a camera's work with a deadline, which goes before everything else."""
+        return self.due_ns is not None and self.frame.stream is not None
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    model: Model
+    rung: Rung
+    tasks: list[Task]
+    items: int
+    lease: Lease
+
+
+@dataclass(frozen=True, slots=True)
+class Update:
+    stream: str
+    stage: str
+    cost_ns: int
+    waiter: Task | None = None
+    """The task that waits for it."""

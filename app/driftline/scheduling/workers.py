@@ -1,0 +1,50 @@
+"""A partition as it runs: what it is doing, and where its time went."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from driftline.scheduling.specs import Partition
+from driftline.scheduling.training import Job
+from driftline.scheduling.work import Batch, Update
+
+Work: TypeAlias = Batch | Job | Update
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """Totals since the partition was added. Subtract two readings for a recent share."""
+
+    inference_ns: int
+    training_ns: int
+    idle_ns: int
+
+
+@dataclass(eq=False, slots=True)
+class Worker:
+    partition: Partition
+    added_ns: int
+    work: Work | None = None
+    started_ns: int = 0
+    free_ns: int = 0
+    """When its work will end, in the worst case."""
+    retired: bool = False
+    inference_ns: int = 0
+    training_ns: int = 0
+
+    def start(self, work: Work, worst_ns: int, now_ns: int) -> None:
+        self.work, self.started_ns, self.free_ns = work, now_ns, now_ns + worst_ns
+
+    def finish(self, now_ns: int) -> int:
+        """Returns the time that the work took."""
+        usage = self.usage(now_ns)
+        self.inference_ns, self.training_ns = usage.inference_ns, usage.training_ns
+        self.work, self.free_ns = None, now_ns
+        return now_ns - self.started_ns
+
+    def usage(self, now_ns: int) -> Usage:
+        inference_ns, training_ns = self.inference_ns, self.training_ns
+        if isinstance(self.work, Batch):
+            inference_ns += now_ns - self.started_ns
+        elif self.work is not None:
+            training_ns += now_ns - self.started_ns
+        return Usage(inference_ns, training_ns, now_ns - self.added_ns - inference_ns - training_ns)
