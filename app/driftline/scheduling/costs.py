@@ -38,13 +38,14 @@ class LiveCost:
     and the worst case ignores the two longest of the recent runs.
     """
 
-    __slots__ = ("_level", "_spreads", "_tail", "curve", "observed_ns")
+    __slots__ = ("_level", "_observed_ns", "_spreads", "_tail", "curve")
 
     def __init__(self, curve: CostCurve) -> None:
         self.curve = curve
-        self.observed_ns: int | None = None
+        self._observed_ns: int | None = None
         self._level = 1 / curve.tail
-        self._forget_tail()
+        self._tail = curve.tail
+        self._spreads = deque([curve.tail] * (_STALLS_IGNORED + 1), maxlen=_TAIL_SAMPLES)
 
     def typical_ns(self, items: float = 1, share: float = 1.0) -> int:
         return int(self.curve.worst_ns(items, share) * self._level)
@@ -53,7 +54,7 @@ class LiveCost:
         return int(self.curve.worst_ns(items, share) * self._level * self._tail)
 
     def observe(self, elapsed_ns: int, items: int, share: float, now_ns: int) -> None:
-        self.observed_ns = now_ns
+        self._observed_ns = now_ns
         expected_ns = self.curve.worst_ns(items, share) * self._level
         if expected_ns <= 0:
             return
@@ -63,13 +64,11 @@ class LiveCost:
         self._tail = max(1.0, sorted(self._spreads)[-1 - _STALLS_IGNORED])
 
     def is_stale(self, now_ns: int) -> bool:
-        return self.observed_ns is None or now_ns - self.observed_ns > _STALE_NS
+        return self._observed_ns is None or now_ns - self._observed_ns > _STALE_NS
 
     def relax(self, now_ns: int) -> None:
         """Forget old stalls: work that they keep from running can never disprove them."""
         if self._tail > self.curve.tail and self.is_stale(now_ns):
-            self._forget_tail()
-
-    def _forget_tail(self) -> None:
-        self._tail = self.curve.tail
-        self._spreads = deque([self._tail] * (_STALLS_IGNORED + 1), maxlen=_TAIL_SAMPLES)
+            self._tail = self.curve.tail
+            self._spreads.clear()
+            self._spreads.extend([self._tail] * (_STALLS_IGNORED + 1))
