@@ -13,13 +13,14 @@ from driftline.config.text_file import MIB, mistake, read_text
 from driftline.domain.boxes import Box
 from driftline.domain.errors import ConfigError
 
-MAX_BYTES = 64 * MIB
+MAX_BYTES = 32 * MIB
 HEADER_WITHIN_LINES = 20
 
 BOX_COLUMNS = {"x": ("x",), "y": ("y",), "w": ("w", "width"), "h": ("h", "height")}
 
 _DELIMITERS = ",;\t|"
 _NUMBER = re.compile(r"[+-]?(\d{1,12}([.,]\d*)?|[.,]\d+)([eE][+-]?\d{1,2})?", re.ASCII)
+_WHOLE = re.compile(r"\+?(\d{1,12})([.,]00?)?", re.ASCII)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -29,8 +30,8 @@ class CsvRow:
     line: int
     cells: Mapping[str, str]
     """Stripped text, for those of the wanted columns that the file has."""
-    decimal_comma: bool
-    """Whether some number in the file can only be read with a decimal comma."""
+    decimal_mark: str | None
+    """The one that the file uses, or None if that cannot be told."""
 
     def mistake(self, cause: str) -> ConfigError:
         return mistake(self.path, self.line, cause)
@@ -47,13 +48,18 @@ class CsvRow:
         text = self.text(column)
         if not _NUMBER.fullmatch(text):
             raise self.mistake(f"{column} is {quoted(text)}. Write a plain number, such as 12.5.")
-        other_mark = "." if self.decimal_comma else ","
-        if other_mark in text and _GROUPED.fullmatch(text):
+        if _GROUPED.fullmatch(text) and text[-4] != self.decimal_mark:
             raise self.mistake(
-                f"{column} is {text!r}, where {other_mark!r} may mark thousands or decimals. "
+                f"{column} is {text!r}, where {text[-4]!r} may mark thousands or decimals. "
                 "Save the numbers without thousands separators."
             )
         return float(text.replace(",", "."))
+
+    def count(self, column: str) -> int:
+        text = self.text(column)
+        if not (whole := _WHOLE.fullmatch(text)):
+            raise self.mistake(f"{column} is {quoted(text)}. Write a whole number, such as 1200.")
+        return int(whole[1])
 
     def box(self) -> Box:
         """From the `BOX_COLUMNS`."""
@@ -86,12 +92,16 @@ def read_csv(
         if not is_header:
             cells += [""] * (len(header) - len(cells))
             found.append((line, {name: cells[at] for name, at in positions.items()}))
-    comma = any(_has_decimal_comma(cell) for _, row in found for cell in row.values())
-    return [CsvRow(path, line, row, comma) for line, row in found]
+    mark = _decimal_mark({cell for _, row in found for cell in row.values()}, delimiter)
+    return [CsvRow(path, line, row, mark) for line, row in found]
 
 
-def _has_decimal_comma(cell: str) -> bool:
-    return "," in cell and bool(_NUMBER.fullmatch(cell)) and not _GROUPED.fullmatch(cell)
+def _decimal_mark(cells: Collection[str], delimiter: str) -> str | None:
+    unambiguous = "".join(c for c in cells if _NUMBER.fullmatch(c) and not _GROUPED.fullmatch(c))
+    if "," in unambiguous:
+        return ","
+    # Spreadsheets write semicolons in just those countries where a point marks thousands.
+    return "." if "." in unambiguous or delimiter != ";" else None
 
 
 def _positions(header: list[str], columns: Mapping[str, Sequence[str]]) -> dict[str, int]:

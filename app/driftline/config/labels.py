@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from driftline.config.csv_file import BOX_COLUMNS, CsvRow, read_csv
-from driftline.config.names import check_name
+from driftline.config.names import check_name, tidy
 from driftline.config.regions import REGION_HEADINGS
 from driftline.config.text_file import mistake
 from driftline.domain.boxes import Box
@@ -47,17 +47,17 @@ def load_labels(path: Path | str, classes: Collection[str] = ()) -> tuple[LabelR
     for row in rows:
         if (typed := row.text("label")) not in labels:
             try:
-                check_name(typed, "class")
+                label = check_name(tidy(typed), "class")
             except ConfigError as error:
                 raise row.mistake(str(error)) from None
-            labels[typed] = typed if typed in classes else spellings.get(typed.casefold(), typed)
+            labels[typed] = label if label in classes else spellings.get(label.casefold(), label)
     return tuple(
         LabelRow(
             _frame(row),
             row.optional("image"),
             row.box(),
             labels[row.text("label")],
-            row.optional("region"),
+            tidy(row.optional("region") or "") or None,
         )
         for row in rows
     )
@@ -68,7 +68,4 @@ def _frame(row: CsvRow) -> int | None:
         if row.optional("image") is None:
             raise row.mistake("this row names no picture. Give it a 'frame' or an 'image' column.")
         return None
-    frame = row.number("frame")
-    if frame < 0 or not frame.is_integer():
-        raise row.mistake(f"frame is {frame:g}. Use a whole number, counting from 0.")
-    return int(frame)
+    return row.count("frame")

@@ -29,16 +29,16 @@ _DETECTOR_KEYS = ("family", "classes", "weights", "serve")
 class _Resource(Schema):
     name: Annotated[str, named("resource")]
     count: int = Field(ge=1)
-    is_global: bool = Field(False, alias="global")
+    is_global: bool = Field(default=False, alias="global")
 
 
 class _RateLimiter(Schema):
-    priority: int = Field(1, ge=1)
+    priority: int = Field(default=1, ge=1)
     resources: tuple[_Resource, ...] = ()
 
 
 class _InstanceGroup(Schema):
-    count: int = Field(1, ge=1, le=64)
+    count: int = Field(default=1, ge=1, le=64)
     kind: Annotated[Literal["auto", "cpu", "gpu"], _WITHOUT_PREFIX] = "auto"
     gpus: tuple[Annotated[int, Field(ge=0)], ...] = ()
     rate_limiter: _RateLimiter = _RateLimiter()
@@ -49,12 +49,12 @@ class _Manifest(Schema):
     kind: Annotated[ModelKind, ANY_CASE] | None = None
     family: Annotated[Literal["transformers", "torchvision", "onnx"], ANY_CASE] | None = None
     source: str = Field(min_length=1)
-    size: int | None = Field(None, ge=32, le=4096)
+    size: int | None = Field(default=None, ge=32, le=4096)
     classes: tuple[Annotated[str, named("class")], ...] = ()
     weights: str | None = None
     backend: Annotated[BackendName, ANY_CASE] | None = None
     serve: Annotated[Literal["auto", "direct", "student"], ANY_CASE] = "auto"
-    max_batch_size: int | None = Field(None, ge=1, le=1024)
+    max_batch_size: int | None = Field(default=None, ge=1, le=1024)
     instance_group: tuple[_InstanceGroup, ...] = ()
 
 

@@ -41,9 +41,14 @@ def check_class_name(name: str) -> str:
     return check_name(name, "class")
 
 
+def tidy(name: str) -> str:
+    """One spelling for names that look the same. Not for paths, which must match the disk."""
+    return unicodedata.normalize("NFC", name).replace("\xa0", " ").strip()
+
+
 def plain_key(key: str) -> str:
     """A key or column heading, without its letter case and its way of joining words."""
-    return re.sub(r"[\s_-]+", "_", key.strip().casefold())
+    return re.sub(r"[\s_-]+", "_", tidy(key).casefold())
 
 
 def quoted(text: str) -> str:

@@ -25,15 +25,15 @@ _KEYS_OF = {"detect": ("objects",), "classify": ("input", "select", "classes", "
 
 class _Object(Schema):
     classes: tuple[Annotated[str, named("class")], ...] = ()
-    threshold: float = Field(0.5, gt=0, lt=1)
+    threshold: float = Field(default=0.5, gt=0, lt=1)
 
 
 class _Stage(Schema):
     kind: Annotated[Literal["detect", "classify"], ANY_CASE]
     model: JsonValue
     objects: dict[ClassName, _Object | None] = Field(default_factory=dict)
-    input: str | None = None
-    select: str | None = None
+    input: Annotated[str, named("stage")] | None = None
+    select: Annotated[str, named("class")] | None = None
     classes: tuple[ClassName, ...] = ()
     teacher: bool | None = None
 
@@ -41,7 +41,7 @@ class _Stage(Schema):
 class _Pipeline(Schema):
     name: Annotated[str, named("pipeline")] | None = None
     description: str = ""
-    accuracy_floor: float = Field(0.95, gt=0, le=1)
+    accuracy_floor: float = Field(default=0.95, gt=0, le=1)
     stages: dict[Annotated[str, named("stage")], _Stage] = Field(
         min_length=1, max_length=MAX_STAGES
     )

@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TypeAlias
+from typing import Annotated, TypeAlias
 
 from pydantic import Field
 
 from driftline.config.csv_file import BOX_COLUMNS, read_csv
-from driftline.config.names import check_name
-from driftline.config.schema import Schema
+from driftline.config.names import check_name, tidy
+from driftline.config.schema import Schema, named
 from driftline.config.text_file import mistake
 from driftline.config.yaml_file import YamlFile
 from driftline.domain.cameras import Region
@@ -27,7 +27,7 @@ _Blame: TypeAlias = Callable[[str], ConfigError]
 
 
 class _Region(Schema):
-    name: str
+    name: Annotated[str, named("region")]
     x: float
     y: float
     w: float = Field(gt=0)
@@ -95,7 +95,7 @@ def _check_region(region: Region) -> None:
 def _from_csv(path: Path) -> Iterator[tuple[Region, _Blame]]:
     columns = {"name": REGION_HEADINGS, "image": ("image",), **BOX_COLUMNS}
     for row in read_csv(path, columns, required=("name", *BOX_COLUMNS)):
-        yield Region(row.text("name"), row.box(), row.optional("image")), row.mistake
+        yield Region(tidy(row.text("name")), row.box(), row.optional("image")), row.mistake
 
 
 def _from_yaml(path: Path) -> Iterator[tuple[Region, _Blame]]:

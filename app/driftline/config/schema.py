@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
 from pydantic_core import PydanticCustomError
 
-from driftline.config.names import check_class_name, check_name, plain_key, quoted, suggestion
+from driftline.config.names import check_class_name, check_name, plain_key, quoted, suggestion, tidy
 from driftline.domain.errors import ConfigError
 
 KEY_ERROR = "key"
@@ -46,7 +46,7 @@ def checked_by(check: Callable[[str], str]) -> AfterValidator:
 
     def validate(text: str) -> str:
         try:
-            return check(text)
+            return check(tidy(text))
         except ConfigError as error:
             raise ValueError(str(error)) from None
 

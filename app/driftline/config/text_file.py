@@ -29,5 +29,7 @@ def read_text(path: Path, max_bytes: int) -> str:
     except UnicodeDecodeError as error:
         raise mistake(path, data.count(b"\n", 0, error.start) + 1, advice) from None
     if "\0" in text:
-        raise mistake(path, None, advice)
+        raise mistake(path, text.count("\n", 0, text.index("\0")) + 1, advice)
+    if not text.strip():
+        raise mistake(path, None, "the file is empty. Check that it was saved.")
     return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -82,7 +82,7 @@ class _Builder:
         filled = (node for node in documents if node.value is not None)
         first, second = next(filled, None), next(filled, None)
         if first is None:
-            raise mistake(self._path, None, "the file is empty. Check that it was saved.")
+            raise mistake(self._path, None, "it holds no settings. Check that it was saved.")
         if second is not None:
             raise mistake(self._path, second.line, "a second document starts. Keep one to a file.")
         return first

@@ -1,0 +1,120 @@
+import sqlite3
+import stat
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from sqlalchemy import create_engine
+
+from driftline.domain.bundled import bundled
+from driftline.domain.cameras import CameraSpec
+from driftline.domain.errors import StorageError
+from driftline.storage.database import Database
+from driftline.storage.folder import default_data_dir
+from driftline.storage.migrate import FORMAT_VERSION
+from driftline.storage.store import Store
+from driftline.storage.tables import metadata
+
+
+def schema_of(path):
+    """Each table's and index's SQL, as a set of lines, since constraints come in any order."""
+    with closing(sqlite3.connect(path)) as connection:
+        rows = connection.execute(
+            "SELECT name, sql FROM sqlite_master WHERE sql NOT NULL AND name != 'alembic_version'"
+        )
+        return {name: {line.strip(", \t") for line in sql.splitlines()} for name, sql in rows}
+
+
+def test_the_migrated_schema_equals_the_table_definitions(store, tmp_path):
+    defined = create_engine(f"sqlite:///{tmp_path}/defined.db")
+    metadata.create_all(defined)
+    defined.dispose()
+    assert schema_of(store.data_dir / "driftline.db") == schema_of(tmp_path / "defined.db")
+
+    with closing(Database(store.data_dir / "driftline.db")) as database, database.read() as reader:
+        assert compare_metadata(MigrationContext.configure(reader), metadata) == []
+
+
+def test_the_format_version_is_the_newest_revision():
+    assert ScriptDirectory(str(bundled("migrations"))).get_heads() == [str(FORMAT_VERSION)]
+
+
+def test_the_folder_and_the_camera_passwords_are_private(store):
+    store.cameras.add(CameraSpec("gate", "rtsp://admin:secret@127.0.0.1/", "people"))
+    private = [store.data_dir, store.cache_dir, *store.data_dir.glob("driftline.db*")]
+    assert [path for path in private if stat.S_IMODE(path.stat().st_mode) & 0o077] == []
+
+
+def test_a_folder_is_refused_while_open_and_whole_once_reopened(tmp_path):
+    folder = tmp_path / "100% ?odd# földer"
+    camera = CameraSpec("gate", "sample", "traffic")
+    with Store.open(folder) as first:
+        first.cameras.add(camera)
+        with pytest.raises(StorageError, match="Another Driftline"):
+            Store.open(folder)
+    with Store.open(folder) as second:
+        assert second.cameras.list() == [camera]
+
+
+def test_a_database_from_a_newer_release_is_refused_and_left_alone(tmp_path):
+    Store.open(tmp_path).close()
+    with closing(sqlite3.connect(tmp_path / "driftline.db")) as connection, connection:
+        connection.execute("UPDATE alembic_version SET version_num = '99'")
+    before = (tmp_path / "driftline.db").read_bytes()
+    for _ in range(2):  # The second try shows that the refusal released the lock.
+        with pytest.raises(StorageError, match="format 99, from a newer Driftline"):
+            Store.open(tmp_path)
+    assert (tmp_path / "driftline.db").read_bytes() == before
+
+
+def test_a_damaged_database_is_reported_and_left_alone(tmp_path):
+    (tmp_path / "driftline.db").write_bytes(b"not a database" * 100)
+    with pytest.raises(StorageError, match="restore the data folder"):
+        Store.open(tmp_path)
+    assert (tmp_path / "driftline.db").read_bytes() == b"not a database" * 100
+
+
+@pytest.mark.parametrize("folder", ["file", "file/data"])
+def test_a_folder_that_cannot_be_made_names_the_flag_that_fixes_it(tmp_path, folder):
+    (tmp_path / "file").touch()
+    with pytest.raises(StorageError, match="--data-dir"):
+        Store.open(tmp_path / folder)
+
+
+def test_every_connection_syncs_fully_and_checks_foreign_keys(tmp_path):
+    with closing(Database(tmp_path / "a.db")) as database, database.read() as reader:
+        names = ("journal_mode", "synchronous", "foreign_keys")
+        assert [reader.exec_driver_sql(f"PRAGMA {n}").scalar() for n in names] == ["wal", 2, 1]
+
+
+def test_a_full_database_fails_the_whole_write_and_quotes_no_value(tmp_path):
+    with closing(Database(tmp_path / "a.db")) as database:
+        with database.write() as writer:
+            writer.exec_driver_sql("CREATE TABLE notes (note TEXT)")
+        with pytest.raises(StorageError, match="full") as caught, database.write() as writer:
+            writer.exec_driver_sql("PRAGMA max_page_count = 4")
+            writer.exec_driver_sql("INSERT INTO notes VALUES ('short')")
+            writer.exec_driver_sql("INSERT INTO notes VALUES (?)", ("secret" * 100_000,))
+        assert "secret" not in str(caught.value)
+        with database.read() as reader:
+            assert reader.exec_driver_sql("SELECT * FROM notes").all() == []
+
+
+@pytest.mark.parametrize(
+    ("platform", "xdg", "expected"),
+    [
+        ("linux", "/srv/data", "/srv/data/driftline"),
+        ("linux", "", "/home/ann/.local/share/driftline"),
+        ("linux", "relative", "/home/ann/.local/share/driftline"),
+        ("darwin", "", "/home/ann/Library/Application Support/driftline"),
+    ],
+)
+def test_the_default_folder_follows_the_platform(monkeypatch, platform, xdg, expected):
+    monkeypatch.setattr(sys, "platform", platform)
+    monkeypatch.setenv("HOME", "/home/ann")
+    monkeypatch.setenv("XDG_DATA_HOME", xdg)
+    assert default_data_dir() == Path(expected)
