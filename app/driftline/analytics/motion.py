@@ -1,8 +1,8 @@
-"""A constant-velocity Kalman filter over many boxes at once.
+"""A Kalman filter over many boxes at once, for objects that move steadily in perspective.
 
-A box is its centre and the logarithms of its sides, so that growth in perspective is a steady
-rate. All noise is in units of the box's own size, which lets the four coordinates share one 2 × 2
-covariance: three numbers a box, and no matrix to invert.
+A box is its centre and the logarithms of its sides. All noise is in units of the box's own size,
+which lets the four coordinates share one 2 × 2 covariance: three numbers a box, and no matrix to
+invert.
 """
 
 import numpy as np
@@ -16,8 +16,11 @@ ACCELERATION_DENSITY = 0.6
 FIRST_VELOCITY_VARIANCE = 3.5**2
 """In (sizes / s)². Wide, because a car can pass its own length between two frames."""
 MAX_GROWTH_PER_S = 2.0
+MAX_APPROACH = 0.35
+"""The share of its distance from the camera that an object is expected to cover in one step."""
 
-_POSE, _RATE, _GROWTH = slice(0, 4), slice(4, 8), slice(6, 8)
+_POSE, _RATE = slice(0, 4), slice(4, 8)
+_VELOCITY, _GROWTH = slice(4, 6), slice(6, 8)
 _POSE_VAR, _COVAR, _RATE_VAR = 8, 9, 10
 
 
@@ -41,7 +44,7 @@ class BoxFilter:
     @property
     def velocities(self) -> Floats:
         """Of the centres, in pixels a second."""
-        return self._rows[:, 4:6]
+        return self._rows[:, _VELOCITY]
 
     @property
     def spreads(self) -> Floats:
@@ -65,7 +68,12 @@ class BoxFilter:
 
     def predict(self, elapsed_s: float) -> None:
         t, rows = elapsed_s, self._rows
-        rows[:, _POSE] += rows[:, _RATE] * t
+        # A box's size goes as 1 / distance. So one that grows at rate g is 1 / (1 − g t) times as
+        # large after t, and then crosses the picture faster by the square of that.
+        approach = (rows[:, 6:7] + rows[:, 7:8]) * (0.5 * t)
+        zoom = 1 / (1 - np.minimum(np.maximum(approach, -MAX_APPROACH), MAX_APPROACH))
+        rows[:, _POSE] += rows[:, _RATE] * (t * zoom)
+        rows[:, _VELOCITY] *= zoom * zoom
         carry = np.array([[1, 0, 0], [2 * t, 1, 0], [t * t, t, 1]])
         noise = np.array([t**3 / 3, t * t / 2, t]) * ACCELERATION_DENSITY
         rows[:, _POSE_VAR:] = rows[:, _POSE_VAR:] @ carry + noise

@@ -124,14 +124,14 @@ class Tracker:
         worth *= self._labels[:, None] == detections.labels
 
         plausible = (surprise < _MAX_SURPRISE) & (jump < _MAX_JUMP**2) & confident
-        rows, found = _assign(worth * plausible)
+        rows, found = _assign(worth, plausible)
 
         doubtful = ~confident & (detections.scores >= self.low_score)
         waiting = self._hits >= ESTABLISHED_HITS
         waiting[rows] = False
         if doubtful.any() and waiting.any():
             close = (surprise < _DOUBTFUL_SURPRISE) & (jump < _DOUBTFUL_JUMP**2)
-            more_rows, more = _assign(worth * (close & doubtful & waiting[:, None]))
+            more_rows, more = _assign(worth, close & doubtful & waiting[:, None])
             return np.concatenate([rows, more_rows]), np.concatenate([found, more])
         return rows, found
 
@@ -160,8 +160,9 @@ class Tracker:
         return ids
 
 
-def _assign(worth: Floats) -> tuple[Ints, Ints]:
-    """The one-to-one pairs of the greatest total worth. A worth of 0 forbids a pair."""
+def _assign(worth: Floats, allowed: Mask) -> tuple[Ints, Ints]:
+    """The one-to-one pairs of the greatest total worth. Each is allowed, and worth something."""
+    worth = np.where(allowed, worth, 0.0)
     rows, columns = linear_sum_assignment(worth, maximize=True)
-    allowed = worth[rows, columns] > 0
-    return rows[allowed], columns[allowed]
+    paired = worth[rows, columns] > 0
+    return rows[paired], columns[paired]

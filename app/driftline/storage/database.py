@@ -70,6 +70,7 @@ def _configure(connection: sqlite3.Connection, _record: object) -> None:
     for pragma in (
         "journal_mode = WAL",
         "synchronous = FULL",
+        "fullfsync = ON",  # On macOS a plain sync stops at the drive's cache.
         "foreign_keys = ON",
         "journal_size_limit = 16777216",
     ):

@@ -1,0 +1,66 @@
+"""What a camera's scene looks like with nothing moving in it."""
+
+import cv2
+import numpy as np
+
+from driftline.domain.arrays import Image
+
+SHRINK = 4
+"""A thumbnail's pixel covers this many of the picture's, each way."""
+
+_LEVELS_PER_S = 5.0
+_EARLY_LEVELS = 40
+_CUT_LEVELS = 14
+_STILL_LEVELS = 10
+
+
+def thumbnail(picture: Image) -> Image:
+    """Small enough to compare for almost nothing, and with the sensor's noise averaged out."""
+    half = cv2.resize(picture, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return np.asarray(cv2.resize(half, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
+
+
+def is_still(before: Image, now: Image) -> bool:
+    """Whether two thumbnails show the same thing."""
+    return before.shape == now.shape and cv2.norm(before, now, cv2.NORM_INF) <= _STILL_LEVELS
+
+
+class Background:
+    """A running median: each pixel creeps towards the picture (McFarlane and Schofield, 1995).
+
+    It strides at first, and starts again when most of the picture changes at once, as when a
+    camera switches to infrared. `pixels` is replaced and never changed, so it can be kept.
+    """
+
+    def __init__(self, picture: Image, time_s: float) -> None:
+        self._restart(picture, time_s)
+
+    def update(self, picture: Image, small: Image, time_s: float) -> bool:
+        """`small` is the picture's thumbnail. Returns whether the scene changed abruptly."""
+        if picture.shape != self.pixels.shape or self._is_cut(small):
+            self._restart(picture, time_s)
+            return True
+        steady = (time_s - self._time_s) * _LEVELS_PER_S
+        if steady >= 0.95:
+            self._updates += 1
+            step = (float(min(max(round(steady), _EARLY_LEVELS // self._updates), 255)),) * 4
+            raised = cv2.max(picture, cv2.subtract(self.pixels, step))
+            self._set(np.asarray(cv2.min(raised, cv2.add(self.pixels, step))), time_s)
+        return False
+
+    def reveal(self, picture: Image, x1: int, y1: int, x2: int, y2: int) -> None:
+        """Take this part from the picture, where an object that had faded in has now left."""
+        pixels = self.pixels.copy()
+        pixels[y1:y2, x1:x2] = picture[y1:y2, x1:x2]
+        self._set(pixels, self._time_s)
+
+    def _restart(self, picture: Image, time_s: float) -> None:
+        self._updates = 0
+        self._set(picture, time_s)
+
+    def _set(self, pixels: Image, time_s: float) -> None:
+        self.pixels, self.thumbnail, self._time_s = pixels, thumbnail(pixels), time_s
+
+    def _is_cut(self, small: Image) -> bool:
+        changed = cv2.absdiff(small, self.thumbnail) > _CUT_LEVELS
+        return bool(np.count_nonzero(changed) > 0.6 * changed.size)

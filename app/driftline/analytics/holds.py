@@ -1,0 +1,140 @@
+"""Keeps reporting objects that the student cannot see.
+
+There are two sorts: one that has stopped and is fading into the background, and one that only the
+teacher recognised, a moment ago. Each is held by its appearance until that is gone.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from driftline.analytics.templates import Template
+from driftline.domain.arrays import Floats, Image
+from driftline.domain.boxes import Box, areas, iou, no_boxes, overlaps
+from driftline.domain.detections import Detections
+
+_SAME = 0.7
+_REFRESH_S = 10.0
+_AT_REST_S = 2.0
+_FOLLOW_S = 4.0
+"""A moving object is followed for this long after the teacher last saw it."""
+_HIDDEN_S = 30.0
+"""One at rest may be hidden by passing traffic for this long, and be reported again after."""
+_MOST = 100
+
+
+@dataclass(slots=True, eq=False)
+class _Hold:
+    box: Floats
+    label: int
+    score: float
+    kinds: Floats | None
+    template: Template
+    cut_s: float
+    seen_s: float
+    moved_s: float
+    visible: bool = True
+
+    @property
+    def at_rest(self) -> bool:
+        return self.seen_s - self.moved_s >= _AT_REST_S
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Held:
+    found: Detections
+    kinds: list[Floats | None]
+    """For each object, the teacher's class probabilities if it gave them."""
+    vacated: Floats
+    """Boxes that an object at rest has just left."""
+
+
+class Holds:
+    def __init__(self) -> None:
+        self._holds: list[_Hold] = []
+
+    def __bool__(self) -> bool:
+        return bool(self._holds)
+
+    def add_stopped(self, grey: Image, found: Detections, time_s: float) -> bool:
+        """Hold objects that the student saw come to rest. Returns whether any was new."""
+        new = found[self._overlap(found.boxes) < 0.5]
+        self._add(grey, new, [None] * len(new), time_s, time_s - _AT_REST_S)
+        return bool(len(new))
+
+    def review(self, possible: Floats, region: Box | None, time_s: float) -> None:
+        """Let go of what the teacher, looking at `region` at `time_s`, saw no sign of."""
+        boxes = self._boxes()
+        looked = np.array([hold.visible and hold.moved_s <= time_s for hold in self._holds], bool)
+        if region is not None:
+            looked &= overlaps(boxes, np.array([region]))[:, 0] > 0.8 * areas(boxes)
+        denied = looked & (iou(boxes, possible).max(axis=1, initial=0) < 0.3)
+        self._holds = [hold for hold, no in zip(self._holds, denied, strict=True) if not no]
+
+    def add_taught(
+        self, grey: Image, found: Detections, kinds: Floats, time_s: float, *, replacing: bool
+    ) -> None:
+        """Hold what the teacher found in an earlier picture. `replacing` drops all that move."""
+        if replacing:
+            self._holds = [hold for hold in self._holds if hold.at_rest]
+        new = self._overlap(found.boxes) < 0.5
+        self._add(grey, found[new], list(kinds[new]), time_s, time_s)
+
+    def follow(self, grey: Image, time_s: float, *, only_at_rest: bool) -> Held:
+        """Look for each object in a new picture."""
+        vacated = []
+        for hold in self._holds:
+            was_visible = hold.visible
+            self._seek(hold, grey, time_s, 0.0 if only_at_rest else time_s - hold.seen_s)
+            if was_visible and not hold.visible and hold.at_rest:
+                vacated.append(hold.box)
+        self._holds = [
+            hold
+            for hold in self._holds
+            if (hold.at_rest and time_s - hold.seen_s < _HIDDEN_S)
+            or (hold.visible and time_s - hold.cut_s < _FOLLOW_S + _AT_REST_S)
+        ]
+        shown = [hold for hold in self._holds if hold.visible]
+        found = Detections.untracked(
+            np.array([hold.box for hold in shown], np.float32).reshape(-1, 4),
+            np.array([hold.score for hold in shown], np.float32),
+            np.array([hold.label for hold in shown], np.int64),
+        )
+        return Held(found, [hold.kinds for hold in shown], np.array(vacated).reshape(-1, 4))
+
+    def _seek(self, hold: _Hold, grey: Image, time_s: float, elapsed_s: float) -> None:
+        likeness, box = hold.template.find(grey, hold.box)
+        if likeness < 0.95 and not hold.at_rest and elapsed_s > 0:
+            likeness, box = hold.template.find(grey, hold.box, min(0.5 + 2 * elapsed_s, 2.5))
+            if not np.allclose(box, hold.box):
+                hold.box, hold.moved_s = box, time_s
+        inside = overlaps(box[None], np.array([[0, 0, *grey.shape[::-1]]]))[0, 0]
+        hold.visible = bool(likeness >= _SAME and inside > 0.5 * areas(box[None])[0])
+        if hold.visible:
+            hold.seen_s = time_s
+            # Shadows creep and the light turns, so the likeness has to keep up.
+            if hold.at_rest and likeness > 0.85 and time_s - hold.cut_s > _REFRESH_S:
+                hold.template, hold.cut_s = Template.cut(grey, hold.box), time_s
+
+    def _add(
+        self,
+        grey: Image,
+        found: Detections,
+        kinds: list[Floats | None],
+        time_s: float,
+        moved_s: float,
+    ) -> None:
+        rows = zip(found.boxes, found.labels.tolist(), found.scores.tolist(), kinds, strict=True)
+        for box, label, score, kind in rows:
+            template = Template.cut(grey, box)
+            if len(self._holds) < _MOST and template.pixels.std() > 2:  # Flat matches anything.
+                self._holds.append(
+                    _Hold(box, label, score, kind, template, time_s, time_s, moved_s)
+                )
+
+    def _boxes(self) -> Floats:
+        return np.array([hold.box for hold in self._holds]) if self._holds else no_boxes()
+
+    def _overlap(self, boxes: Floats) -> Floats:
+        visible = np.array([hold.visible for hold in self._holds], bool)
+        return np.asarray(iou(boxes, self._boxes()[visible]).max(axis=1, initial=0))

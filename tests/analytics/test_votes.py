@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+
+from driftline.analytics.votes import Vote, Votes
+from driftline.domain.detections import NO_TRACK
+
+CAR, TRUCK = [0.95, 0.05], [0.05, 0.95]
+
+
+def look(votes, probabilities, weight=1.0, track=1):
+    (vote,) = votes.observe(np.array([track]), np.array([probabilities]), np.array([weight]))
+    return vote
+
+
+def test_each_track_has_its_own_vote():
+    votes = Votes()
+    cast = votes.observe(np.array([4, 9]), np.array([CAR, TRUCK]))
+    assert cast == [votes.get(4), votes.get(9)]
+    assert cast == [Vote(0, pytest.approx(0.95), 1, False), Vote(1, pytest.approx(0.95), 1, False)]
+
+
+def test_one_odd_look_reopens_a_sure_vote_but_does_not_turn_it():
+    votes = Votes()
+    assert [look(votes, CAR).sure for _ in range(20)] == [False] * 2 + [True] * 18
+    assert look(votes, TRUCK).index == 0
+    assert not votes.is_sure(1)
+    assert look(votes, CAR).sure
+
+
+def test_looks_that_waver_never_make_a_sure_vote():
+    votes = Votes()
+    assert not any(look(votes, [0.6, 0.4]).sure for _ in range(20))
+
+
+def test_a_close_look_outweighs_several_distant_ones():
+    votes = Votes()
+    for _ in range(4):
+        look(votes, CAR, weight=10)
+    assert look(votes, TRUCK, weight=80).index == 1
+
+
+def test_a_weightless_first_look_still_gives_an_answer():
+    assert look(Votes(), TRUCK, weight=0).score == pytest.approx(0.95)
+
+
+def test_a_long_history_gives_way_to_a_lasting_change():
+    votes = Votes()
+    for _ in range(200):
+        look(votes, CAR)
+    assert [look(votes, TRUCK).index for _ in range(8)] == [0] * 6 + [1] * 2
+
+
+def test_votes_start_afresh_for_a_new_class_or_a_new_model():
+    votes = Votes()
+    look(votes, CAR)
+    assert look(votes, [0.1, 0.1, 0.8]).looks == 1
+    votes.reset()
+    assert votes.get(1) is None
+
+
+def test_only_live_tracks_are_remembered():
+    votes = Votes()
+    for track in (1, 2, NO_TRACK):
+        look(votes, CAR, track=track)
+    assert look(votes, TRUCK, track=NO_TRACK).looks == 1
+    votes.prune([2, 3])
+    assert (len(votes), votes.get(2).index) == (1, 0)
