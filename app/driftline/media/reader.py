@@ -183,10 +183,9 @@ class CameraReader:
                 time_s, arrived_ns = self._place(shot, feed)
                 if self._stopping.is_set():
                     return
-                self._on_frame(
-                    self._frame(shot, feed, time_s, arrived_ns, self._index == first, cpu_ns)
-                )
+                frame = self._frame(shot, feed, time_s, arrived_ns, self._index == first, cpu_ns)
                 self._index += 1
+                self._on_frame(frame)
                 if self._zero_ns is not None:
                     # A camera's frame cannot be decoded before it is due, so a paced one is not.
                     step_s = min(step_s, feed.step_s, time_s - last_s if last_s else math.inf)
@@ -216,10 +215,8 @@ class CameraReader:
         self, shot: Shot, feed: Feed, time_s: float, arrived_ns: int, first: bool, cpu_ns: int
     ) -> Frame:
         self._meter.add(time_s)
-        if shot.backlog and not first:
-            due = False
-        else:
-            due = feed.all_due or self._gate.admit(time_s, self.fps, self._meter.fps)
+        stale = shot.backlog and not first
+        due = feed.all_due or (not stale and self._gate.admit(time_s, self.fps, self._meter.fps))
         if due:
             self._fault = self._health.check(shot.picture.brightness(), time_s)
         return Frame(
@@ -229,7 +226,8 @@ class CameraReader:
             picture=shot.picture,
             due=due,
             damaged=shot.damaged or self._fault is not None,
-            decode_ns=time.thread_time_ns() - cpu_ns,
+            # The first frame's time went into opening the source, which later ones do not pay.
+            decode_ns=0 if first else time.thread_time_ns() - cpu_ns,
             name=shot.name,
             fault=self._fault,
         )

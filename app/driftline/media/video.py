@@ -48,6 +48,7 @@ class VideoFeed(Feed):
                     "Check that it plays in a video player."
                 )
             # A snapshot address gives one picture each time that it is asked.
+            self.all_due = still and count == 1
             if not still or self._stopping.wait(asked_s + self._poll_s - time.monotonic()):
                 return
 

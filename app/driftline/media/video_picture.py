@@ -7,13 +7,14 @@ from av import VideoFrame
 from av.video.reformatter import VideoReformatter
 
 from driftline.domain.arrays import Image
-from driftline.media.pictures import CachedPicture, Size
+from driftline.media.pictures import CachedPicture, Size, resize
 
 _KEPT_SCALERS = 4
+_PLANAR = frozenset({"yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p"})
 
 
 class Scalers:
-    """One stream's swscale contexts, by output size. Building one costs more than using it."""
+    """One stream's swscale contexts, by output size. Each takes time to build."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -40,7 +41,7 @@ class VideoPicture(CachedPicture):
         super().__init__(*self._turned((frame.width, frame.height)))
 
     def brightness(self) -> Image:
-        if self._frame.format.name in ("yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "nv12"):
+        if self._frame.format.name in _PLANAR:
             return _plane(self._frame, 0)
         return self.rgb((128, 96))[..., 1]
 
@@ -48,8 +49,21 @@ class VideoPicture(CachedPicture):
         return (size[1], size[0]) if self._turns % 2 else size
 
     def _convert(self, size: Size) -> Image:
-        pixels = self._scalers.to_rgb(self._frame, self._turned(size))
+        frame, size = self._frame, self._turned(size)
+        if frame.format.name in _PLANAR and size[0] * size[1] < frame.width * frame.height:
+            frame = _shrink(frame, size)
+        pixels = self._scalers.to_rgb(frame, size)
         return np.ascontiguousarray(np.rot90(pixels, self._turns))
+
+
+def _shrink(frame: VideoFrame, size: Size) -> VideoFrame:
+    """OpenCV shrinks planes in a fraction of swscale's time; swscale knows every colour space."""
+    small = VideoFrame(*size, frame.format.name)
+    small.colorspace, small.color_range = frame.colorspace, frame.color_range
+    for index in range(3):
+        plane = _plane(small, index)
+        plane[:] = resize(_plane(frame, index), (plane.shape[1], plane.shape[0]))
+    return small
 
 
 def _plane(frame: VideoFrame, index: int) -> Image:

@@ -39,8 +39,8 @@ def draw_backdrop(seed: int) -> Backdrop:
     kerb = draw.randint(186, 204)
     direction = draw.choice((1, -1))
     lanes = (
-        Lane(kerb + 44, -direction, draw.uniform(0.86, 0.94), draw.uniform(48, 62)),
-        Lane(kerb + 122, direction, draw.uniform(1.04, 1.12), draw.uniform(66, 84)),
+        Lane(kerb + 44, -direction, 0.9, draw.uniform(48, 62)),
+        Lane(kerb + 122, direction, 1.08, draw.uniform(66, 84)),
     )
     pen, lights = Pen(WIDTH, HEIGHT, 2), Pen(WIDTH, HEIGHT, 2)
     _hills(pen, draw, kerb)

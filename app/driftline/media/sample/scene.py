@@ -9,7 +9,7 @@ from driftline.domain.arrays import Floats, Image, Ints
 from driftline.media.sample.backdrop import draw_backdrop
 from driftline.media.sample.sprites import BEAM, Sprite, light_vehicle
 from driftline.media.sample.traffic import HEIGHT, WIDTH, Flow, Kind, Script, Traffic, Vehicle
-from driftline.media.sample.vehicles import Drawing, draw_vehicle, vehicle_size
+from driftline.media.sample.vehicles import draw_vehicle, vehicle_size
 from driftline.media.sample.weather import HELD, Weather, weather_at
 from driftline.media.sources import DEFAULT_CYCLE_S, SampleOptions
 
@@ -17,7 +17,7 @@ MIN_VISIBLE_PIXELS = 12
 """A vehicle with less of its length in the picture is not in the truth."""
 
 _SPARE_ROWS = 120
-_GRAIN = 4
+_GRAIN_LEVELS = 7
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -62,7 +62,6 @@ class SampleScene:
         self._grain, self._streaks = _draw_overlays(np.random.default_rng(seed))
         self._weather = Weather()
         self._street = self._backdrop.day
-        self._drawings: dict[Vehicle, Drawing] = {}
         self._sprites: dict[Vehicle, Sprite] = {}
 
     @classmethod
@@ -87,16 +86,14 @@ class SampleScene:
         rgb = self._street.copy()
         for vehicle, (left, top, _, _) in placed:
             self._sprite(vehicle).paste(rgb, left, top)
-        if len(self._drawings) > len(placed):
-            self._drawings = {vehicle: self._drawings[vehicle] for vehicle, _ in placed}
+        if len(self._sprites) > len(placed):
             self._sprites = {vehicle: self._sprites[vehicle] for vehicle, _ in placed}
 
         # A window that jumps about a taller sheet gives fresh rain and noise for one addition each.
         row = round(time_s * 1000) * 7919 % 1009 % _SPARE_ROWS
         if weather.rain:
             cv2.scaleAdd(self._streaks[row : row + HEIGHT], weather.rain, rgb, rgb)
-        gain = 1 + weather.darkness
-        cv2.addWeighted(rgb, 1, self._grain[row : row + HEIGHT], gain, -gain * _GRAIN, rgb)
+        cv2.add(rgb, self._grain[row : row + HEIGHT], rgb)
         _mark_synthetic(rgb)
         return Rendering(rgb, _truth(placed), weather)
 
@@ -106,7 +103,7 @@ class SampleScene:
         placed = []
         for vehicle, x in sorted(self._traffic.at(time_s, lanes), key=lambda pair: pair[0].lane):
             lane = lanes[vehicle.lane]
-            width, height = vehicle_size(vehicle, lane.scale)
+            width, height = vehicle_size(vehicle.kind, lane.scale)
             left = round(x - width / 2)
             if -width - BEAM < left < WIDTH + BEAM:
                 placed.append(
@@ -117,9 +114,7 @@ class SampleScene:
     def _sprite(self, vehicle: Vehicle) -> Sprite:
         if vehicle not in self._sprites:
             lane = self._backdrop.lanes[vehicle.lane]
-            if vehicle not in self._drawings:
-                self._drawings[vehicle] = draw_vehicle(vehicle, lane.scale, lane.direction)
-            drawing = self._drawings[vehicle]
+            drawing = draw_vehicle(vehicle.kind, vehicle.paint, vehicle.style, lane.scale)
             self._sprites[vehicle] = light_vehicle(drawing, lane.direction, self._weather)
         return self._sprites[vehicle]
 
@@ -152,7 +147,7 @@ def _truth(placed: list[tuple[Vehicle, tuple[int, int, int, int]]]) -> Truth:
 
 def _draw_overlays(rng: np.random.Generator) -> tuple[Image, Image]:
     shape = (HEIGHT + _SPARE_ROWS, WIDTH, 3)
-    grain = np.repeat(rng.binomial(2 * _GRAIN, 0.5, (*shape[:2], 1)).astype(np.uint8), 3, axis=2)
+    grain = np.repeat(rng.integers(0, _GRAIN_LEVELS, (*shape[:2], 1), np.uint8), 3, axis=2)
     streaks = np.zeros(shape, np.uint8)
     for x, y, length, level in rng.integers((0, 0, 8, 18), (WIDTH, shape[0], 22, 56), (900, 4)):
         tip = (int(x - length // 4), int(y + length))

@@ -43,8 +43,9 @@ def light_vehicle(drawing: Drawing, direction: int, weather: Weather) -> Sprite:
     shape = (ground + _BELOW, _BEHIND + width + BEAM, 3)
     box = np.s_[_ABOVE:ground, left : left + width]
 
-    alpha = drawing.body[..., 3:].astype(np.float32) / 255
-    body = drawing.body[..., :3] * (1 + (_NIGHT_LIGHT - 1) * weather.darkness)
+    facing = drawing.body[:, ::direction].astype(np.float32)
+    alpha = facing[..., 3:] / 255
+    body = facing[..., :3] * (1 + (_NIGHT_LIGHT - 1) * weather.darkness)
     if weather.rain:
         body += (0.68 * body + 0.18 * _MIST * alpha - body) * weather.rain
 
@@ -61,7 +62,7 @@ def light_vehicle(drawing: Drawing, direction: int, weather: Weather) -> Sprite:
         through[ground:, box[1]] *= 1 - alpha[::-1][:_BELOW] * fade
     if switched_on := min(max(2 * weather.darkness - 0.5, 0), 1):
         glow = np.zeros(shape, np.float32)
-        glow[box] = drawing.lamps[..., :3]
+        glow[box] = drawing.lamps[:, ::direction, :3]
         colour += 0.7 * switched_on * glow
         nose = left + width if direction > 0 else left
         reach = nose + direction * (BEAM - 12)
@@ -69,5 +70,5 @@ def light_vehicle(drawing: Drawing, direction: int, weather: Weather) -> Sprite:
         cv2.fillConvexPoly(glow, np.array(cone, np.int32), (170, 160, 116))
         colour += 0.5 * switched_on * cv2.blur(glow, (15, 9))
 
-    kept = np.repeat(np.round(through * 255).astype(np.uint8), 3, axis=2)
+    kept = np.asarray(cv2.merge([cv2.convertScaleAbs(through, alpha=255)] * 3), np.uint8)
     return Sprite(np.clip(colour, 0, 255).astype(np.uint8), kept, (left, _ABOVE))

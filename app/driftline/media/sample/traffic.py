@@ -1,5 +1,6 @@
 """Which vehicles are where, at any time."""
 
+import functools
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -25,6 +26,7 @@ PAINTS: tuple[Colour, ...] = (
     (30, 142, 170),
     (124, 30, 52),
 )
+_PITCH, _GAP = 262, 36
 _MARGIN = 220
 """Longer than any vehicle, so that one this far outside the picture is out of sight."""
 
@@ -65,19 +67,27 @@ class Flow:
     def at(self, time_s: float, lanes: Sequence[Lane]) -> list[tuple[Vehicle, float]]:
         placed = []
         for number, lane in enumerate(lanes):
-            pitch = 262 * lane.scale
+            pitch = _PITCH * lane.scale
             # Slots count from beyond the far edge, so that the road is busy from the start.
             front = WIDTH + _MARGIN + time_s * lane.speed
             for slot in range(int(time_s * lane.speed / pitch), int((front + _MARGIN) / pitch) + 1):
-                draw = random.Random((self.seed * 8 + number) * 10**9 + slot)
-                if draw.random() < self.occupancy:
-                    kind = draw.choices(KINDS, (0.56, 0.24, 0.2))[0]
-                    track = slot * len(lanes) + number
-                    vehicle = Vehicle(track, kind, draw.choice(PAINTS), draw.randrange(6), number)
-                    play = (pitch - (LENGTHS[kind] + 36) * lane.scale) / 2
-                    along = front - slot * pitch + draw.uniform(-play, play)
-                    placed.append((vehicle, _x(along, lane)))
+                if occupant := _occupant(self, number, slot):
+                    vehicle, shift = occupant
+                    placed.append((vehicle, _x(front - slot * pitch + shift * lane.scale, lane)))
         return placed
+
+
+@functools.lru_cache(maxsize=2048)
+def _occupant(flow: Flow, lane: int, slot: int) -> tuple[Vehicle, float] | None:
+    """A slot's vehicle, and how far it is from the slot's middle."""
+    track = 2 * slot + lane
+    draw = random.Random(flow.seed * 10**12 + track)
+    if draw.random() >= flow.occupancy:
+        return None
+    kind = draw.choices(KINDS, (0.56, 0.24, 0.2))[0]
+    play = (_PITCH - LENGTHS[kind] - _GAP) / 2
+    vehicle = Vehicle(track, kind, draw.choice(PAINTS), draw.randrange(3), lane)
+    return vehicle, draw.uniform(-play, play)
 
 
 @dataclass(frozen=True, slots=True)

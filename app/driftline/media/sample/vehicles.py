@@ -1,18 +1,17 @@
 """Drawings of cars, trucks and buses, seen from the side and facing right."""
 
+import functools
 import math
 from dataclasses import dataclass
 
-import numpy as np
-
 from driftline.domain.arrays import Image
 from driftline.media.sample.pen import Pen, Point, shade
-from driftline.media.sample.traffic import LENGTHS, Colour, Kind, Vehicle
+from driftline.media.sample.traffic import LENGTHS, Colour, Kind
 
 _HEIGHTS: dict[Kind, int] = {"car": 38, "truck": 66, "bus": 58}
 _ZOOM = 3
 _GLASS = ((104, 134, 156), (24, 34, 46))
-_LIT_GLASS = ((255, 236, 176), (196, 160, 96))
+_LIT_GLASS = ((128, 126, 104), (56, 54, 44))
 _TRIM = (26, 27, 30)
 _STEEL = (176, 180, 186)
 _HEADLAMP = (255, 250, 222)
@@ -49,18 +48,16 @@ class Drawing:
     """What shines by itself at night."""
 
 
-def vehicle_size(vehicle: Vehicle, scale: float) -> tuple[int, int]:
-    return round(LENGTHS[vehicle.kind] * scale), round(_HEIGHTS[vehicle.kind] * scale)
+def vehicle_size(kind: Kind, scale: float) -> tuple[int, int]:
+    return round(LENGTHS[kind] * scale), round(_HEIGHTS[kind] * scale)
 
 
-def draw_vehicle(vehicle: Vehicle, scale: float, direction: int) -> Drawing:
-    length, height = LENGTHS[vehicle.kind], _HEIGHTS[vehicle.kind]
-    body, lamps = Pen(length, height, _ZOOM), Pen(length, height, _ZOOM)
-    {"car": _car, "truck": _truck, "bus": _bus}[vehicle.kind](
-        body, lamps, vehicle.paint, vehicle.style
-    )
-    size = vehicle_size(vehicle, scale)
-    return Drawing(*(np.ascontiguousarray(p.scaled(*size)[:, ::direction]) for p in (body, lamps)))
+@functools.lru_cache(maxsize=192)  # Room for every vehicle, shared by all sample cameras.
+def draw_vehicle(kind: Kind, paint: Colour, style: int, scale: float) -> Drawing:
+    body, lamps = (Pen(LENGTHS[kind], _HEIGHTS[kind], _ZOOM) for _ in range(2))
+    {"car": _car, "truck": _truck, "bus": _bus}[kind](body, lamps, paint, style)
+    size = vehicle_size(kind, scale)
+    return Drawing(body.scaled(*size), lamps.scaled(*size))
 
 
 def _wheel(pen: Pen, x: float, ground: float, radius: float) -> None:
@@ -155,7 +152,6 @@ def _bus(pen: Pen, lamps: Pen, paint: Colour, style: int) -> None:
         pen.box(x - 0.8, 10, x + 15.2, 49.5, _TRIM)
         for leaf in (x, x + 7.6):
             pen.box(leaf, 11.6, leaf + 6.6, 46, *_GLASS, round_by=1)
-            lamps.box(leaf, 11.6, leaf + 6.6, 46, *_LIT_GLASS, round_by=1)
     pen.shape([(177.6, 9), (180.2, 9), (184, 31), (184, 35), (177.6, 33)], *_GLASS)
     pen.box(132, 4.6, 160, 9.2, _TRIM)
     for x, width in ((134, 4), (140, 10), (152, 6)):
