@@ -1,0 +1,59 @@
+"""The web application: routes, behind the gate."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from fastapi import FastAPI
+from starlette.concurrency import run_in_threadpool
+
+from driftline import __version__
+from driftline.api.access import Access
+from driftline.api.context import Context
+from driftline.api.gate import Gate
+from driftline.api.problems import EXPECTED, explain
+from driftline.api.routes import cameras, labels, live, logins, models, monitoring, pages, samples
+from driftline.api.settings import ServerSettings
+from driftline.api.video.broadcast import Broadcasts
+from driftline.api.video.snapshots import Snapshots
+from driftline.outputs.metrics import Metrics
+from driftline.runtime.site import Site
+from driftline.storage.store import Store
+
+ROUTERS = tuple(
+    module.router for module in (pages, logins, cameras, live, samples, labels, models, monitoring)
+)
+
+
+def create_app(site: Site, store: Store, settings: ServerSettings) -> FastAPI:
+    """The app must run on the site's event loop. Its start-up sets `state.login_secret`."""
+    access, metrics = Access(store.tokens), Metrics()
+    broadcasts = Broadcasts(site, metrics)
+    context = Context(site, store, settings, access, metrics, broadcasts, Snapshots(site, metrics))
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        app.state.login_secret = await run_in_threadpool(access.prepare, settings.token)
+        stop_listening = site.listen(lambda _frame, result: metrics.observe(result))
+        try:
+            yield
+        finally:
+            stop_listening()
+
+    app = FastAPI(
+        title="Driftline",
+        version=__version__,
+        lifespan=lifespan,
+        # Both of FastAPI's own API pages load their scripts from a CDN.
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    app.state.context = context
+    app.add_middleware(Gate, access=access)
+    for kind in EXPECTED:
+        app.add_exception_handler(kind, explain)
+    for router in ROUTERS:
+        app.include_router(router)
+    app.mount("/static", pages.Assets())
+    return app

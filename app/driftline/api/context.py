@@ -1,0 +1,46 @@
+"""What the routes work with."""
+
+import asyncio
+from dataclasses import dataclass, field
+from typing import Annotated, TypeAlias
+
+from fastapi import Depends
+from starlette.requests import HTTPConnection
+
+from driftline.api.access import Access
+from driftline.api.settings import ServerSettings
+from driftline.api.video.broadcast import Broadcasts
+from driftline.api.video.snapshots import Snapshots
+from driftline.domain.errors import NotFoundError
+from driftline.domain.status import CameraStatus
+from driftline.outputs.metrics import Metrics
+from driftline.runtime.site import Site
+from driftline.storage.store import Store
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    site: Site
+    store: Store
+    settings: ServerSettings
+    access: Access
+    metrics: Metrics
+    broadcasts: Broadcasts
+    snapshots: Snapshots
+    shared_webcams: set[str] = field(default_factory=set)
+    closing: asyncio.Event = field(default_factory=asyncio.Event)
+    """Set when the server begins to stop, so that endless streams end first."""
+
+    def camera(self, name: str) -> CameraStatus:
+        for camera in self.site.cameras():
+            if camera.spec.name == name:
+                return camera
+        raise NotFoundError(f"There is no camera named {name!r}. See the list of cameras.")
+
+
+async def _context(connection: HTTPConnection) -> Context:
+    context: Context = connection.app.state.context
+    return context
+
+
+Ctx: TypeAlias = Annotated[Context, Depends(_context)]

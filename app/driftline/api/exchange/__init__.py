@@ -1,0 +1,1 @@
+"""Labels as ZIP files, in COCO form or as class folders."""

@@ -1,0 +1,133 @@
+"""The checks that every request passes before any route sees it.
+
+They go by path and method, and refuse by default, so a new route is closed until it is listed.
+"""
+
+import re
+from urllib.parse import unquote
+
+from starlette.datastructures import MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.requests import HTTPConnection
+from starlette.responses import RedirectResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from driftline.api.access import Access
+from driftline.api.problems import EXPECTED, explain
+from driftline.storage.tokens import Role
+
+MIB = 1 << 20
+BODY_LIMIT_BYTES = MIB
+IMPORT_LIMIT_BYTES = 256 * MIB
+
+PUBLIC = frozenset(
+    {
+        "/healthz",
+        "/login",
+        "/api/login",
+        "/static/css/base.css",
+        "/static/login/icon.svg",
+        "/static/login/login.js",
+        "/static/vendor/inter/inter-latin-wght-normal.woff2",
+    }
+)
+_VIEWER_ACTIONS = re.compile(r"/api/logout|/api/cameras/[^/]+/watch")
+_ADMIN_READS = re.compile(r"/api/tokens|/api/cameras/[^/]+/(labels|stages/.+/onnx)")
+_IMPORT = re.compile(r"/api/cameras/[^/]+/labels")
+
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'self'; img-src 'self' blob: data:; object-src 'none'; base-uri 'none'; "
+        "form-action 'self'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+    ),
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+
+
+class Gate:
+    def __init__(self, app: ASGIApp, access: Access) -> None:
+        self._app = app
+        self._access = access
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await self._app(scope, receive, send)
+        scope["path"] = _keep_slashes_escaped(scope["raw_path"])
+        connection = HTTPConnection(scope)
+        app = self._app
+        limit = IMPORT_LIMIT_BYTES if _IMPORT.fullmatch(scope["path"]) else BODY_LIMIT_BYTES
+        try:
+            await self._admit(connection)
+            _check_size(int(connection.headers.get("content-length", 0)), limit)
+        except EXPECTED as error:
+            if scope["type"] == "websocket":
+                return await send({"type": "websocket.close", "code": 1008})
+            stranger = isinstance(error, HTTPException) and error.status_code == 401
+            at_door = stranger and scope["path"] == "/"
+            app = RedirectResponse("/login") if at_door else await explain(connection, error)
+        return await app(scope, _limited(receive, limit), _with_headers(send))
+
+    async def _admit(self, connection: HTTPConnection) -> None:
+        path = connection.scope["path"]
+        # A socket has no method, and is treated as a write.
+        reads = connection.scope.get("method") in ("GET", "HEAD")
+        if not reads:
+            _check_origin(connection)
+        if path in PUBLIC:
+            return
+        token = await self._access.identify(connection)
+        if token is None:
+            message = "Log in, or send the header `Authorization: Bearer TOKEN`."
+            raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
+        for_viewers = not _ADMIN_READS.fullmatch(path) if reads else _VIEWER_ACTIONS.fullmatch(path)
+        if token.role is not Role.ADMIN and not for_viewers:
+            raise HTTPException(403, "A viewer cannot do this. Use an admin's token.")
+        connection.state.token = token
+
+
+def _keep_slashes_escaped(raw_path: bytes) -> str:
+    """Let a name such as `a/b` stay one segment. `fields.InPath` undoes the escaping."""
+    segments = raw_path.decode(errors="replace").split("/")
+    return "/".join(unquote(part).replace("%", "%25").replace("/", "%2F") for part in segments)
+
+
+def _check_origin(connection: HTTPConnection) -> None:
+    origin, host = connection.headers.get("origin"), connection.headers.get("host")
+    if origin not in (None, f"http://{host}", f"https://{host}"):
+        raise HTTPException(
+            403,
+            "This request came from another site's page. Behind a proxy, pass the Host header on.",
+        )
+
+
+def _check_size(size_bytes: int, limit_bytes: int) -> None:
+    if size_bytes > limit_bytes:
+        raise HTTPException(413, f"The body is over {limit_bytes // MIB} MiB. Send less at a time.")
+
+
+def _limited(receive: Receive, limit_bytes: int) -> Receive:
+    """A chunked body states no length, so it is counted as it comes."""
+    received_bytes = 0
+
+    async def counting() -> Message:
+        nonlocal received_bytes
+        message = await receive()
+        received_bytes += len(message.get("body", b""))
+        _check_size(received_bytes, limit_bytes)
+        return message
+
+    return counting
+
+
+def _with_headers(send: Send) -> Send:
+    async def adding(message: Message) -> None:
+        if message["type"] == "http.response.start":
+            headers = MutableHeaders(scope=message)
+            for name, value in _HEADERS.items():
+                headers.setdefault(name, value)
+        await send(message)
+
+    return adding

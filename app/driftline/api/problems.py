@@ -1,0 +1,33 @@
+"""Every refusal is `{"detail": MESSAGE}`, with one message that names the cause and the fix."""
+
+import json
+from collections.abc import Mapping
+
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import HTTPConnection
+from starlette.responses import Response
+
+from driftline.domain.errors import ConflictError, NotFoundError, StorageError, UserError
+
+_STATUSES = ((NotFoundError, 404), (ConflictError, 409), (StorageError, 507))
+EXPECTED = (UserError, HTTPException, RequestValidationError)
+
+
+def problem(status: int, message: str, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(json.dumps({"detail": message}), status, headers, "application/json")
+
+
+async def explain(_connection: HTTPConnection, error: Exception) -> Response:
+    """The reply to one of the `EXPECTED` errors."""
+    if isinstance(error, HTTPException):
+        return problem(error.status_code, error.detail, error.headers)
+    if isinstance(error, RequestValidationError):
+        # FastAPI's own reply echoes the input, which may hold a camera's password.
+        faults = (
+            f"{'.'.join(map(str, fault['loc'][1:])) or 'body'}: {fault['msg']}"
+            for fault in error.errors()[:3]
+        )
+        return problem(422, "; ".join(faults).replace("Value error, ", ""))
+    status = next((status for kind, status in _STATUSES if isinstance(error, kind)), 422)
+    return problem(status, str(error))

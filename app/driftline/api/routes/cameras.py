@@ -1,0 +1,139 @@
+"""Adding, testing, changing and removing cameras."""
+
+import base64
+from dataclasses import replace
+
+from fastapi import APIRouter
+from starlette.concurrency import run_in_threadpool
+
+from driftline.api.camera_schemas import (
+    AdviceIn,
+    CameraChange,
+    CameraOut,
+    Defaults,
+    NewCamera,
+    PipelineOut,
+    ProbeIn,
+    ProbeOut,
+    camera_out,
+)
+from driftline.api.context import Context, Ctx
+from driftline.api.fields import InPath
+from driftline.api.sources import allowed_source
+from driftline.config.cameras import check_camera
+from driftline.config.names import quoted, suggestion
+from driftline.config.pipelines import bundled_pipelines, load_pipeline
+from driftline.domain.cameras import CameraSpec, Region
+from driftline.domain.errors import ConfigError, SourceError
+from driftline.domain.status import Advice
+from driftline.media.probe import probe
+
+router = APIRouter(prefix="/api", tags=["cameras"])
+_PLAIN_SETTINGS = {"pipeline", "fps", "slo_ms", "paused", "approve_first", "slow_to_learn"}
+
+
+@router.get("/cameras")
+async def list_cameras(context: Ctx) -> list[CameraOut]:
+    return [camera_out(camera) for camera in context.site.cameras()]
+
+
+@router.post("/cameras", status_code=201)
+async def add_camera(body: NewCamera, context: Ctx) -> CameraOut:
+    """409 says what would fit. A camera that cannot be reached is stored and retried."""
+    await context.site.add_camera(await _spec(context, body.name, body, None))
+    return camera_out(context.camera(body.name))
+
+
+@router.get("/cameras/{name}")
+async def get_camera(name: InPath, context: Ctx) -> CameraOut:
+    return camera_out(context.camera(name))
+
+
+@router.patch("/cameras/{name}")
+async def change_camera(name: InPath, body: CameraChange, context: Ctx) -> CameraOut:
+    await context.site.update_camera(await _spec(context, name, body, context.camera(name).spec))
+    return camera_out(context.camera(name))
+
+
+@router.delete("/cameras/{name}", status_code=204)
+async def remove_camera(name: InPath, context: Ctx) -> None:
+    await context.site.remove_camera(name)
+
+
+@router.post("/advice")
+async def advise(body: AdviceIn, context: Ctx) -> Advice:
+    """What admission would say, without saving anything."""
+    stored = _replaced(context, body.replacing)
+    return await context.site.advise(await _spec(context, body.name, body, stored), body.replacing)
+
+
+@router.post("/probe")
+async def probe_source(body: ProbeIn, context: Ctx) -> ProbeOut:
+    """Watch a source for a moment. A source that fails the test is a finding, so it gives 200."""
+    stored = _replaced(context, body.replacing)
+    try:
+        found = await run_in_threadpool(probe, await _source(context, body, stored))
+    except SourceError as error:
+        return ProbeOut(error=str(error))
+    return ProbeOut(
+        snapshot=f"data:image/jpeg;base64,{base64.b64encode(found.snapshot).decode()}",
+        codec=found.codec,
+        width=found.width,
+        height=found.height,
+        fps=found.fps,
+    )
+
+
+@router.get("/defaults")
+async def defaults(context: Ctx) -> Defaults:
+    def describe(name: str) -> PipelineOut:
+        try:
+            description = load_pipeline(name).description
+        except ConfigError as error:
+            description = str(error)
+        return PipelineOut(name=name, description=description)
+
+    settings = context.settings
+    return Defaults(
+        pipeline=settings.pipeline,
+        fps=settings.fps,
+        slo_ms=settings.slo_ms,
+        pipelines=[await run_in_threadpool(describe, name) for name in _pipelines(context)],
+    )
+
+
+def _pipelines(context: Context) -> list[str]:
+    """A pipeline file can name any model on the disk, so only the command line brings one in."""
+    in_use = (camera.spec.pipeline for camera in context.site.cameras())
+    return list(dict.fromkeys([context.settings.pipeline, *bundled_pipelines(), *in_use]))
+
+
+def _replaced(context: Context, name: str | None) -> CameraSpec | None:
+    return None if name is None else context.camera(name).spec
+
+
+async def _source(context: Context, body: CameraChange | ProbeIn, stored: CameraSpec | None) -> str:
+    old = stored.source if stored else None
+    typed = (old or "") if body.source is None else body.source
+    folders = context.settings.media_folders
+    return await run_in_threadpool(
+        allowed_source, typed, body.username, body.password, old, folders
+    )
+
+
+async def _spec(
+    context: Context, name: str, body: CameraChange, stored: CameraSpec | None
+) -> CameraSpec:
+    settings = context.settings
+    spec = replace(
+        stored or CameraSpec(name, "", settings.pipeline, settings.fps, settings.slo_ms),
+        source=await _source(context, body, stored),
+        **body.model_dump(include=_PLAIN_SETTINGS, exclude_none=True),
+    )
+    if body.regions is not None:
+        spec = replace(spec, regions=tuple(Region(**dict(region)) for region in body.regions))
+    if spec.pipeline not in (known := _pipelines(context)):
+        raise ConfigError(
+            f"There is no pipeline named {quoted(spec.pipeline)}. {suggestion(spec.pipeline, known)}"
+        )
+    return check_camera(spec)

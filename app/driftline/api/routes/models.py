@@ -1,0 +1,129 @@
+"""Learned versions and remembered conditions."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Query, Response
+from pydantic import BaseModel
+from starlette.concurrency import run_in_threadpool
+
+from driftline.api.context import Ctx
+from driftline.api.fields import Body, CameraFilter, InPath, Name, ScoreOut, score_out
+from driftline.config.names import check_class_name
+from driftline.domain.errors import NotFoundError
+from driftline.domain.status import ModelStatus
+from driftline.domain.versions import Version, VersionState
+
+router = APIRouter(prefix="/api", tags=["models"])
+_STAGE = "/cameras/{name}/stages/{stage}"
+Number = Annotated[int, Path(ge=0, lt=2**31)]
+
+
+class VersionOut(BaseModel):
+    number: int
+    condition: int
+    state: VersionState
+    created_at: float
+    parent: int | None
+    before: ScoreOut | None
+    after: ScoreOut | None
+    people_labels: int
+
+
+class ConditionOut(BaseModel):
+    number: int
+    name: str
+    active: bool
+    has_image: bool
+
+
+class ModelOut(BaseModel):
+    camera: str
+    stage: str
+    model: str
+    pinned: bool
+    versions: list[VersionOut]
+    conditions: list[ConditionOut]
+
+
+class Pin(Body):
+    pinned: bool
+
+
+class NewClass(Body):
+    name: Name
+
+
+@router.get("/models")
+async def list_models(
+    context: Ctx,
+    camera: CameraFilter = None,
+    versions: Annotated[int | None, Query(ge=1, description="Only the newest so many.")] = None,
+) -> list[ModelOut]:
+    models = await context.site.models()
+    return [_model_out(model, versions) for model in models if camera in (None, model.camera)]
+
+
+@router.post(_STAGE + "/versions/{number}/serve", status_code=204)
+async def serve_version(name: InPath, stage: InPath, number: Number, context: Ctx) -> None:
+    """Approve a pending version, or roll back to an earlier one and pin it."""
+    await context.site.serve_version(name, stage, number)
+
+
+@router.post(_STAGE + "/versions/{number}/reject", status_code=204)
+async def reject_version(name: InPath, stage: InPath, number: Number, context: Ctx) -> None:
+    await context.site.reject_version(name, stage, number)
+
+
+@router.get(_STAGE + "/versions/{number}/onnx", response_class=Response)
+async def export_version(name: InPath, stage: InPath, number: Number, context: Ctx) -> Response:
+    exported = await context.site.export_onnx(name, stage, number)
+    headers = {"Content-Disposition": f'attachment; filename="v{number}.onnx"'}
+    return Response(exported, headers=headers, media_type="application/octet-stream")
+
+
+@router.put(_STAGE + "/pin", status_code=204)
+async def pin(name: InPath, stage: InPath, body: Pin, context: Ctx) -> None:
+    await context.site.pin(name, stage, body.pinned)
+
+
+@router.post(_STAGE + "/classes", status_code=204)
+async def add_class(name: InPath, stage: InPath, body: NewClass, context: Ctx) -> None:
+    await context.site.add_class(name, stage, check_class_name(body.name))
+
+
+@router.get(_STAGE + "/conditions/{number}/image", response_class=Response)
+async def condition_image(name: InPath, stage: InPath, number: Number, context: Ctx) -> Response:
+    for model in await context.site.models():
+        for condition in model.conditions:
+            found = (model.camera, model.stage, condition.number) == (name, stage, number)
+            if found and condition.image_key:
+                jpeg = await run_in_threadpool(context.store.blobs.get, condition.image_key)
+                return Response(jpeg, media_type="image/jpeg")
+    raise NotFoundError(f"There is no picture of condition {number}. See the list of models.")
+
+
+def _model_out(model: ModelStatus, newest: int | None) -> ModelOut:
+    return ModelOut(
+        camera=model.camera,
+        stage=model.stage,
+        model=model.model,
+        pinned=model.pinned,
+        versions=[_version_out(version) for version in model.versions[:newest]],
+        conditions=[
+            ConditionOut(number=c.number, name=c.name, active=c.active, has_image=bool(c.image_key))
+            for c in model.conditions
+        ],
+    )
+
+
+def _version_out(version: Version) -> VersionOut:
+    return VersionOut(
+        number=version.number,
+        condition=version.condition,
+        state=version.state,
+        created_at=version.created_at,
+        parent=version.parent,
+        before=score_out(version.before),
+        after=score_out(version.after),
+        people_labels=version.people_labels,
+    )

@@ -1,0 +1,24 @@
+"""How the HTTP server is set up."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from driftline.domain.cameras import DEFAULT_FPS, DEFAULT_SLO_MS
+
+
+@dataclass(frozen=True, slots=True)
+class ServerSettings:
+    host: str = "127.0.0.1"
+    port: int = 8080
+    """0 takes any free port."""
+    token: str | None = field(default=None, repr=False)
+    """The admin token. None reads `DRIFTLINE_TOKEN`, and failing that one is generated once."""
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    """May be left out where the certificate's file holds the key too."""
+    media_folders: tuple[Path, ...] = ()
+    """A camera added over HTTP may read files only from inside these."""
+    pipeline: str = "traffic"
+    """Like `fps` and `slo_ms`, the default for a camera added over HTTP."""
+    fps: float = DEFAULT_FPS
+    slo_ms: float = DEFAULT_SLO_MS

@@ -1,0 +1,1 @@
+"""Live pictures for browsers, and pictures from them."""

@@ -1,0 +1,140 @@
+"""The site's figures in Prometheus's text format."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    ProcessCollector,
+    generate_latest,
+)
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from driftline.domain.cameras import CameraState
+from driftline.domain.results import FrameResult, Status
+from driftline.domain.status import CameraStatus, PartitionStatus
+
+_LATENCY_BUCKETS_S = (0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.5, 1, 2, 5)
+_WORK = ("inference", "labelling", "training", "idle")
+
+
+class Metrics:
+    """Counts what passes by. Everything else is read from the site at each scrape."""
+
+    def __init__(self) -> None:
+        self._registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        self._latency = Histogram(
+            "driftline_frame_latency_seconds",
+            "From a packet's arrival to its published result.",
+            ["camera"],
+            buckets=_LATENCY_BUCKETS_S,
+            registry=registry,
+        )
+        self._timed: set[str] = set()
+        self.viewers = Gauge(
+            "driftline_video_viewers", "Open live streams.", ["codec"], registry=registry
+        )
+        self.encoded = Counter(
+            "driftline_video_encoded_frames",
+            "Pictures encoded for viewers, however many share each.",
+            ["codec"],
+            registry=registry,
+        )
+        self.undelivered = Counter(
+            "driftline_video_dropped_frames",
+            "Pictures that a slow viewer, or a busy encoder, went without.",
+            registry=registry,
+        )
+
+    def observe(self, result: FrameResult) -> None:
+        if result.latency_ms is not None:
+            self._timed.add(result.camera)
+            self._latency.labels(result.camera).observe(result.latency_ms / 1000)
+
+    def render(
+        self, cameras: Sequence[CameraStatus], partitions: Sequence[PartitionStatus]
+    ) -> bytes:
+        for removed in self._timed - {camera.spec.name for camera in cameras}:
+            self._timed.discard(removed)
+            self._latency.remove(removed)
+        return generate_latest(_Snapshot(cameras, partitions)) + generate_latest(self._registry)
+
+
+@dataclass(frozen=True)
+class _Snapshot(Collector):
+    cameras: Sequence[CameraStatus]
+    partitions: Sequence[PartitionStatus]
+
+    def collect(self) -> Iterator[Metric]:
+        yield from self._cameras()
+        yield from self._stages()
+        yield _gauge(
+            "partition_time_ratio",
+            "The part of the last few seconds that a partition spent on each kind of work.",
+            ("partition", "kind", "work"),
+            (((p.name, p.kind, work), getattr(p, work)) for p in self.partitions for work in _WORK),
+        )
+
+    def _cameras(self) -> Iterator[Metric]:
+        cameras = [(camera.spec.name, camera) for camera in self.cameras]
+        frames = CounterMetricFamily(
+            "driftline_frames", "Decoded frames, by outcome.", labels=("camera", "status")
+        )
+        for name, camera in cameras:
+            for status in Status:
+                frames.add_metric((name, status.value), camera.frames.get(status, 0))
+        yield frames
+        yield _gauge(
+            "camera_state",
+            "1 for the state that a camera is in.",
+            ("camera", "state"),
+            (((name, s.value), c.state == s) for name, c in cameras for s in CameraState),
+        )
+        yield _gauge(
+            "frame_age_seconds",
+            "The age of a camera's newest frame.",
+            ("camera",),
+            (((name,), camera.frame_age_s) for name, camera in cameras),
+        )
+
+    def _stages(self) -> Iterator[Metric]:
+        stages = [((c.spec.name, stage.name), stage) for c in self.cameras for stage in c.stages]
+        scored = [(labels, stage.agreement) for labels, stage in stages if stage.agreement]
+        names = ("camera", "stage")
+        yield _gauge(
+            "stage_agreement_ratio",
+            "Agreement with the teacher. This is not accuracy.",
+            names,
+            ((labels, score.value) for labels, score in scored),
+        )
+        yield _gauge(
+            "stage_agreement_samples",
+            "The evidence behind that agreement.",
+            names,
+            ((labels, score.count) for labels, score in scored),
+        )
+        yield _gauge(
+            "stage_drift_impact_ratio",
+            "The agreement that drift has cost a stage.",
+            names,
+            ((labels, stage.impact or 0.0) for labels, stage in stages),
+        )
+
+
+def _gauge(
+    name: str,
+    meaning: str,
+    labels: Sequence[str],
+    rows: Iterable[tuple[Sequence[str], float | None]],
+) -> Metric:
+    """An unknown value has no series, so that it cannot be mistaken for zero."""
+    family = GaugeMetricFamily(f"driftline_{name}", meaning, labels=labels)
+    for values, value in rows:
+        if value is not None:
+            family.add_metric(values, float(value))
+    return family

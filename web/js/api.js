@@ -1,0 +1,40 @@
+/** A template tag that escapes each value: url`/api/cameras/${name}`. */
+export const url = (parts, ...values) => String.raw(parts, ...values.map(encodeURIComponent));
+
+/** A query string, without the values that are not set. */
+export const query = (values) =>
+  `?${new URLSearchParams(Object.entries(values).filter(([, value]) => value))}`;
+
+export const socket = (path) => new WebSocket(location.origin.replace("http", "ws") + path);
+
+/** Send a request. A refusal is thrown, with the server's own message. */
+export async function send(method, path, body) {
+  const isJson = body !== undefined && !(body instanceof Blob);
+  const reply = await fetch(path, {
+    method,
+    headers: isJson ? { "Content-Type": "application/json" } : {},
+    body: isJson ? JSON.stringify(body) : body,
+    // A server that hangs must look disconnected, not live.
+    signal: method === "GET" ? AbortSignal.timeout(30_000) : null,
+  }).catch(() => {
+    throw new Error("The server does not answer.");
+  });
+  if (reply.status === 401) location.replace(`/login${location.hash}`);
+  if (reply.ok) return reply;
+  const problem = await reply.json().catch(() => ({}));
+  throw new Error(problem.detail ?? `The server answered with status ${reply.status}.`);
+}
+
+export async function call(method, path, body) {
+  const reply = await send(method, path, body);
+  return reply.status === 204 ? null : reply.json();
+}
+
+export const get = (path) => call("GET", path);
+
+/** Save what a route returns as a file. Unlike a link, this can show why it was refused. */
+export async function download(path, name) {
+  const href = URL.createObjectURL(await (await send("GET", path)).blob());
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}

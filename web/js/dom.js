@@ -1,0 +1,57 @@
+// Pages are built from nodes, never from markup, so a user's text can only ever be text.
+
+/** `h("a.button", {href}, "text", child)`. The attributes may be left out. */
+export function h(selector, ...content) {
+  const [tag, ...classes] = selector.split(".");
+  const node = document.createElement(tag || "div");
+  const attributes = content[0]?.constructor === Object ? content.shift() : {};
+  for (const [name, value] of Object.entries(attributes)) {
+    if (value === false || value == null) continue;
+    if (name === "class") classes.push(value);
+    else if (name.startsWith("on")) node[name] = value;
+    else setAttribute(node, name, value === true ? "" : value);
+  }
+  if (classes.length) node.className = classes.join(" ");
+  node.append(...present(content));
+  return node;
+}
+
+function present(content) {
+  return content.flat(Infinity).filter((item) => item !== false && item != null && item !== "");
+}
+
+function setAttribute(node, name, value) {
+  // The content security policy forbids the style attribute, but not the style object.
+  if (name === "style") node.style.cssText = value;
+  else node.setAttribute(name, value);
+}
+
+/** Make `parent` show `content`, changing only what differs, so focus and scrolling survive. */
+export function render(parent, ...content) {
+  const wanted = present(content).map((item) => (item instanceof Node ? item : new Text(item)));
+  const shown = [...parent.childNodes];
+  wanted.forEach((node, index) => {
+    const old = shown[index];
+    if (!old) parent.append(node);
+    else if (identity(old) === identity(node)) patch(old, node);
+    else old.replaceWith(node);
+  });
+  shown.slice(wanted.length).forEach((node) => node.remove());
+}
+
+const identity = (node) => `${node.nodeName} ${node.dataset?.key}`;
+
+function patch(old, node) {
+  if (node instanceof Text) {
+    if (old.data !== node.data) old.data = node.data;
+    return;
+  }
+  for (const name of old.getAttributeNames()) if (!node.hasAttribute(name)) old.removeAttribute(name);
+  for (const { name, value } of node.attributes) {
+    if (old.getAttribute(name) !== value) setAttribute(old, name, value);
+  }
+  old.onclick = node.onclick;
+  old.onchange = node.onchange;
+  // A custom element looks after its own children.
+  if (!old.localName.includes("-")) render(old, ...node.childNodes);
+}

@@ -1,0 +1,30 @@
+export const number = (value) => value.toLocaleString("en");
+export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
+export const percent = (share) => `${Math.round(share * 100)}%`;
+export const width = (share) => `width: ${(share * 100).toFixed(1)}%`;
+export const ms = (value) => (value == null ? "unknown" : `${value.toFixed(value < 10 ? 1 : 0)} ms`);
+export const capital = (text) => text[0].toUpperCase() + text.slice(1);
+
+export function duration(seconds) {
+  if (seconds < 10) return `${Math.max(seconds, 0).toFixed(1)} s`;
+  if (seconds < 90) return `${Math.round(seconds)} s`;
+  if (seconds < 5400) return `${Math.round(seconds / 60)} min`;
+  if (seconds < 172_800) return `${Math.round(seconds / 3600)} h`;
+  return `${Math.round(seconds / 86_400)} days`;
+}
+
+export function clock(at) {
+  const date = new Date(at * 1000);
+  const time = date.toLocaleTimeString([], { hourCycle: "h23" });
+  if (date.toDateString() === new Date().toDateString()) return time;
+  return `${date.toLocaleDateString([], { month: "short", day: "numeric" })}, ${time}`;
+}
+
+/** Frames that were due. Warming frames are shown on their own, and never count as a success. */
+export function timeliness(frames) {
+  const missed = (frames.late ?? 0) + (frames.dropped ?? 0);
+  const due = (frames.on_time ?? 0) + missed;
+  // Rounded down, so that 100% means no miss at all.
+  const text = due ? `${Math.floor((1000 * (due - missed)) / due) / 10}%` : "unknown";
+  return { due, missed, text };
+}

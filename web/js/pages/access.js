@@ -1,0 +1,52 @@
+import { call, get, url } from "../api.js";
+import { h, render } from "../dom.js";
+import { capital } from "../format.js";
+import { attempt, dialog } from "../parts/dialogs.js";
+import { icon } from "../parts/icons.js";
+import { card, field, pageHead, pill } from "../parts/layout.js";
+import { site } from "../site.js";
+
+export function accessPage() {
+  const list = h("div");
+
+  async function load() {
+    render(list, h("ul.list", (await get("/api/tokens")).map(row)));
+  }
+
+  function row({ name, role }) {
+    const revoke = () =>
+      dialog({
+        title: `Revoke ${name}?`,
+        content: h("p", "Everyone who uses this token is logged out at once."),
+        confirm: "Revoke",
+        tone: "danger",
+        submit: () => call("DELETE", url`/api/tokens/${name}`).then(load),
+      });
+    return h(
+      "li.row",
+      h(".row.grow", h("b.clip", name), pill(role === "admin" ? "violet" : "quiet", capital(role))),
+      name === site.session.name ? h("span.hint", "You are using this one") : h("button", { onclick: revoke }, "Revoke"),
+    );
+  }
+
+  const create = () =>
+    dialog({
+      title: "New token",
+      content: [
+        field("Name", h("input", { name: "name", required: true, placeholder: "Lobby screen" })),
+        field("Role", h("select", { name: "role" }, h("option", { value: "viewer" }, "Viewer"), h("option", { value: "admin" }, "Admin"))),
+      ],
+      confirm: "Create",
+      async submit({ name, role }) {
+        const { token } = await call("POST", "/api/tokens", { name: name.value.trim(), role: role.value });
+        dialog({ title: "Copy it now", content: [h("p", "Only its hash is stored, so it cannot be shown again."), h("code.secret", token)] });
+        await load();
+      },
+    });
+
+  attempt(load)();
+  return [
+    pageHead("Access", h("button.primary", { onclick: create }, icon("add"), "New token")),
+    card("Tokens", "A viewer sees video, charts and metrics. An admin can also change things.", list),
+  ];
+}

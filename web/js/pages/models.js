@@ -1,0 +1,79 @@
+import { call, download, get, query, url } from "../api.js";
+import { h, render } from "../dom.js";
+import { capital, clock, count } from "../format.js";
+import { attempt, toast } from "../parts/dialogs.js";
+import { cameraPicker, pageHead, pill } from "../parts/layout.js";
+import { changePill, gain } from "../parts/scores.js";
+import { cameraNamed, isAdmin, site } from "../site.js";
+import { every, newest } from "../timing.js";
+import { noCameras } from "./overview.js";
+
+const STATES = { serving: ["good", "Serving"], pending: ["warn", "Needs approval"], retired: ["quiet", "Retired"], rejected: ["bad", "Rejected"] };
+const FIRST_FEW = 5;
+
+export function modelsPage({ signal, camera: asked }) {
+  const camera = (cameraNamed(asked) ?? site.cameras[0])?.name;
+  if (!camera) return [pageHead("Models"), noCameras()];
+  const list = h(".contents");
+  const unfolded = new Set();
+  const load = newest(() => get(`/api/models${query({ camera })}`), (models) => render(list, models.map(modelCard)));
+
+  const action = (text, method, path, done, body) => {
+    const act = async () => {
+      await call(method, path, body);
+      toast(done);
+      await load();
+    };
+    return isAdmin() && h("button", { onclick: attempt(act), class: text === "Approve" && "primary" }, text);
+  };
+
+  function modelCard(model) {
+    const { stage, versions, pinned, conditions } = model;
+    const path = url`/api/cameras/${camera}/stages/${stage}`;
+    const shown = versions.filter(({ state }, index) => unfolded.has(stage) || index < FIRST_FEW || state === "serving" || state === "pending");
+    const unfold = () => unfolded.add(stage) && load();
+    return h(
+      "section.card",
+      { "data-key": stage, "aria-label": stage },
+      h(
+        ".card-head",
+        h("div", h(".row", h("h2", stage), pinned && pill("warn", "Pinned")), h("p.hint", pinned ? "It keeps this version until you unpin it." : "A new version serves only if it beats the old one on held-out labels.")),
+        versions.length > 0 && action(pinned ? "Unpin" : "Pin", "PUT", `${path}/pin`, `${stage} is ${pinned ? "learning again" : "pinned"}.`, { pinned: !pinned }),
+      ),
+      conditions.length > 0 && h("ul.conditions", { "aria-label": "Remembered conditions" }, conditions.map((condition) => conditionChip(condition, path))),
+      versions.length ? h("ul.list", shown.map((version) => versionRow(model, version, path))) : h("p.hint", "No version has been trained yet."),
+      shown.length < versions.length && h("button.plain", { onclick: unfold, style: "margin-top: 10px" }, `Show all ${versions.length} versions`),
+    );
+  }
+
+  function versionRow({ stage, conditions }, version, stagePath) {
+    const { number, state, people_labels } = version;
+    const path = `${stagePath}/versions/${number}`;
+    const name = `${stage} v${number}`;
+    const condition = conditions.find((known) => known.number === version.condition)?.name;
+    const facts = [clock(version.created_at), condition, people_labels > 0 && `${count(people_labels, "label")} from people`];
+    return h(
+      "li.version",
+      { "data-key": number },
+      h("div", h(".row", h("b", `v${number}`), pill(...STATES[state]), changePill(version)), h("p.hint", facts.filter(Boolean).join(" · "))),
+      gain(version),
+      h(
+        ".actions",
+        state === "pending" && [action("Approve", "POST", `${path}/serve`, `${name} is serving.`), action("Reject", "POST", `${path}/reject`, `${name} was rejected.`)],
+        state === "retired" && action("Roll back to this", "POST", `${path}/serve`, `${name} is serving, and pinned.`),
+        isAdmin() && state !== "rejected" && h("button.plain", { onclick: attempt(() => download(`${path}/onnx`, `${camera}-${stage}-v${number}.onnx`)), "aria-label": `Export ${name} to ONNX` }, "ONNX ↓"),
+      ),
+    );
+  }
+
+  every(2000, signal, load);
+  return [pageHead("Models", cameraPicker("models", camera)), list];
+}
+
+const conditionChip = ({ number, name, active, has_image }, path) =>
+  h(
+    "li.condition",
+    { class: active && "active" },
+    has_image && h("img", { src: `${path}/conditions/${number}/image`, alt: "" }),
+    h("div", h("b", capital(name || `condition ${number}`)), h("p.hint", active ? "The scene now" : "Remembered")),
+  );

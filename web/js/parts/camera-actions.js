@@ -1,0 +1,28 @@
+import { call, url } from "../api.js";
+import { h } from "../dom.js";
+import { refresh } from "../site.js";
+import { cameraForm } from "./camera-form.js";
+import { attempt, dialog } from "./dialogs.js";
+import { stopWebcam, webcamButton } from "./webcam.js";
+
+export function cameraActions(camera) {
+  const path = url`/api/cameras/${camera.name}`;
+  const pause = () => call("PATCH", path, { paused: !camera.paused }).then(refresh);
+  const remove = () =>
+    dialog({
+      title: `Remove ${camera.name}?`,
+      content: h("p", "Its labels and models stay in the data folder, and return if you add a camera of the same name."),
+      confirm: "Remove",
+      tone: "danger",
+      submit: () => {
+        stopWebcam(camera.name);
+        return call("DELETE", path).then(refresh);
+      },
+    });
+  return [
+    webcamButton(camera),
+    h("button", { onclick: attempt(() => cameraForm(camera)) }, "Edit"),
+    h("button", { onclick: attempt(pause) }, camera.paused ? "Resume" : "Pause"),
+    h("button.plain", { onclick: remove }, "Remove"),
+  ];
+}

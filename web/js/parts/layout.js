@@ -1,0 +1,40 @@
+import { query } from "../api.js";
+import { h } from "../dom.js";
+import { capital, width } from "../format.js";
+import { site } from "../site.js";
+import { icon } from "./icons.js";
+
+const STATE_TONES = { connecting: "quiet", warming: "info", live: "good", degraded: "warn", paused: "quiet", offline: "bad" };
+
+export const link = (page, camera) => `#/${page}${camera ? query({ camera }) : ""}`;
+export const pill = (tone, text) => h("span.pill", { class: tone }, text);
+export const statePill = ({ state }) => h("span.pill.dotted", { class: STATE_TONES[state] }, capital(state));
+export const field = (name, input, hint) => h("label.field", name, input, hint && h("span.hint", hint));
+export const pageHead = (title, ...tools) => h(".page-head", h("h1", title), tools);
+
+export const card = (title, hint, ...content) =>
+  h("section.card", h(".card-head", h("div", h("h2", title), hint && h("p.hint", hint))), content);
+
+export const empty = (symbol, title, text, ...actions) =>
+  h(".card.empty", icon(symbol), h("h2", title), h("p", text), h(".row", actions));
+
+export const stat = (name, value, hint, tone) =>
+  h(".stat", { class: tone }, h("span.hint", name), h("b", { class: value === "unknown" && "unknown" }, value), h("span.hint", hint));
+
+export const progressBar = (share) =>
+  h(
+    ".bar.info",
+    { role: "progressbar", "aria-label": "Warming", "aria-valuenow": Math.round(share * 100) },
+    h("i", { style: width(share) }),
+  );
+
+/** A menu that reopens `page` for another camera. */
+export function cameraPicker(page, chosen, everyCamera) {
+  const onchange = (event) => (location.hash = link(page, event.target.value));
+  return h(
+    "select",
+    { onchange, "aria-label": "Camera" },
+    everyCamera && h("option", { value: "" }, "All cameras"),
+    site.cameras.map(({ name }) => h("option", { value: name, selected: name === chosen }, name)),
+  );
+}

@@ -1,0 +1,60 @@
+import { call, url } from "../api.js";
+import { h } from "../dom.js";
+import { refresh } from "../site.js";
+import { DRAWING_HELP, boxEditor } from "./box-editor.js";
+import { dialog } from "./dialogs.js";
+
+/** The dialog in which a camera's fixed regions, such as parking bays, are drawn and named. */
+export function regionsDialog(camera) {
+  const [width, height] = camera.size;
+  const regions = structuredClone(camera.regions);
+  const image = h("img", { src: url`/api/cameras/${camera.name}/snapshot?size=1280&boxes=false`, alt: "" });
+  const editor = boxEditor({ image, width, height, onDraw: add });
+  const names = h(".fields");
+
+  function add(box) {
+    let number = regions.length + 1;
+    while (regions.some(({ name }) => name === `${number}`)) number++;
+    regions.push({ name: `${number}`, box, frame_size: camera.size });
+    draw();
+  }
+
+  function outline({ name, box, frame_size }) {
+    const drawnOn = frame_size ?? camera.size;
+    return { text: name, kind: "drawn", box: box.map((value, index) => (value * camera.size[index % 2]) / drawnOn[index % 2]) };
+  }
+
+  function nameField(region) {
+    const oninput = (event) => {
+      region.name = event.target.value;
+      editor.show(drawable().map(outline));
+    };
+    const onclick = () => {
+      regions.splice(regions.indexOf(region), 1);
+      draw();
+    };
+    return h(
+      ".row",
+      h("input", { value: region.name, required: true, oninput, "aria-label": "Region name" }),
+      h("button.plain", { type: "button", onclick, "aria-label": `Delete region ${region.name}` }, "×"),
+    );
+  }
+
+  // A region tied to one file of an image folder does not belong on this picture.
+  const drawable = () => regions.filter((region) => !region.image);
+
+  function draw() {
+    editor.show(drawable().map(outline));
+    names.replaceChildren(...drawable().map(nameField));
+  }
+
+  draw();
+  dialog({
+    title: `Regions of ${camera.name}`,
+    wide: true,
+    content: [h("p.hint", DRAWING_HELP), editor.node, names],
+    tools: h("button", { type: "button", onclick: editor.startDraft, style: "margin-right: auto" }, "New region"),
+    confirm: "Save",
+    submit: () => call("PATCH", url`/api/cameras/${camera.name}`, { regions }).then(refresh),
+  });
+}

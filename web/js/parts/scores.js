@@ -1,0 +1,76 @@
+// A figure is never shown without what it was measured against, its count and its interval.
+import { h } from "../dom.js";
+import { clock, number, percent, width } from "../format.js";
+import { link, pill, stat } from "./layout.js";
+
+const AGAINST = {
+  accuracy: "Accuracy on random audits",
+  agreement: "Agreement with the teacher",
+  held_out: "Against people’s held-out labels",
+};
+
+const known = (score) => score?.count > 0;
+export const evidence = ({ low, high, count }) => `${Math.round(low * 100)}–${percent(high)}, n = ${number(count)}`;
+
+export const figure = (score) =>
+  known(score) ? [h("b", percent(score.value)), " ", h("span.hint", evidence(score))] : h("span.hint", "unknown");
+
+/** The weakest of `rows` of {camera, stage, score}: an average would hide a camera in trouble. */
+export function lowestStat(name, rows, whenUnknown) {
+  const scored = rows.filter(({ score }) => known(score)).sort((a, b) => a.score.value - b.score.value);
+  if (!scored.length) return stat(name, "unknown", whenUnknown);
+  const [{ camera, stage, score }] = scored;
+  const where = [camera, stage].filter(Boolean).join(" · ");
+  return stat(scored.length > 1 ? `${name}, lowest` : name, percent(score.value), `${where}: ${evidence(score)}`);
+}
+
+function scoreRow(name, score, tone) {
+  const interval = `left: ${(score.low * 100).toFixed(1)}%; ${width(score.high - score.low)}`;
+  return [
+    h("span.hint", name),
+    h(".range", { class: tone, title: evidence(score) }, h("i", { style: width(score.value) }), h("u", { style: interval })),
+    h("b", percent(score.value)),
+  ];
+}
+
+/** A version beside the model that it challenged, on the same held-out labels. */
+export function gain({ before, after }) {
+  if (!known(after)) return h("p.hint", "Not scored: there were no held-out labels yet.");
+  return h(
+    ".gain",
+    known(before) && scoreRow("Before", before, "quiet"),
+    scoreRow(known(before) ? "After" : "Score", after, "accent"),
+    h("p.hint", `${AGAINST[after.measure]}: ${evidence(after)}`),
+  );
+}
+
+export function changePill({ before, after }) {
+  if (!known(before) || !known(after)) return null;
+  const points = Math.round(after.value * 100) - Math.round(before.value * 100);
+  const tone = points < 0 ? "bad" : points > 0 ? "good" : "quiet";
+  return pill(tone, `${points < 0 ? "−" : "+"}${Math.abs(points)} pts`);
+}
+
+/** Versions that won, newest first, each with its camera and stage. */
+export const winners = (models) =>
+  models
+    .flatMap(({ camera, stage, versions }) => versions.map((version) => ({ ...version, camera, stage })))
+    .filter(({ state }) => state !== "rejected")
+    .sort((a, b) => b.created_at - a.created_at);
+
+export function gainList(versions, whenEmpty) {
+  if (!versions.length) return h("p.hint", whenEmpty);
+  const item = (version) =>
+    h(
+      "li.stack.tight",
+      h(
+        ".row",
+        h("a.clip", { href: link("models", version.camera) }, h("b", `${version.stage} v${version.number}`), " ", h("span.hint", version.camera)),
+        h("span.grow"),
+        version.state === "pending" ? pill("warn", "Needs approval") : h("time.hint", { style: "flex: none" }, clock(version.created_at)),
+        changePill(version),
+      ),
+      gain(version),
+    );
+  return h("ul.list", versions.map(item));
+}

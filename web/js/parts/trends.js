@@ -1,0 +1,138 @@
+// The past of one camera or of the whole site: headline figures, charts, gains and events.
+import { get, query } from "../api.js";
+import { h, render } from "../dom.js";
+import { capital, clock, count, ms, number, percent, timeliness } from "../format.js";
+import { site } from "../site.js";
+import { every, newest } from "../timing.js";
+import { MARK_COLOURS, chart } from "./chart.js";
+import { card, link, stat } from "./layout.js";
+import { evidence, gainList, lowestStat, winners } from "./scores.js";
+
+const SPANS = { "15 min": 900, "1 h": 3600, "24 h": 86_400, "7 days": 604_800 };
+const STAGE_COLOURS = ["accent", "violet", "info", "warn", "pink"];
+const MARK_TONES = { drift: "bad", promotion: "good", recovered: "good", live: "good", recall: "info", rollback: "warn", health: "warn" };
+
+export function trends({ signal, camera }) {
+  const stats = h(".card.stats");
+  const picker = h(".segmented", { role: "group", "aria-label": "Time span" });
+  const gains = h("div");
+  const events = h("div");
+  const quality = chart({ signal, height: 250, format: percent, top: () => 1, whenEmpty: "Unknown: nothing has been scored yet" });
+  const noFrames = { signal, height: 160, whenEmpty: "No frames have been analysed yet" };
+  const latency = chart({ ...noFrames, format: (value) => `${value} ms`, top: (highest) => Math.max(highest * 1.15, 10) });
+  const misses = chart({ ...noFrames, format: (share) => `${+(share * 100).toFixed(1)}%`, top: (highest) => Math.min(Math.max(highest * 1.15, 0.05), 1) });
+  let span = Object.hasOwn(SPANS, sessionStorage.span) ? sessionStorage.span : "15 min";
+
+  const load = newest(
+    () =>
+      Promise.all([
+        get(`/api/history${query({ camera, seconds: SPANS[span] })}`),
+        get(`/api/accuracy${query({ camera })}`),
+        get(`/api/models${query({ camera, versions: 4 })}`),
+      ]),
+    ([history, accuracy, models]) => {
+      if (signal.aborted) return;
+      const times = history.steps.map((step) => step.at);
+      const marks = history.marks.filter((mark) => mark.kind in MARK_COLOURS);
+      quality.show({ times, marks, lines: scoreLines(history) });
+      latency.show({ times, marks: [], lines: latencyLines(history.steps) });
+      misses.show({ times, marks: [], lines: [missLine(history.steps)] });
+      render(stats, headline(history.steps, accuracy, camera, span));
+      render(gains, gainList(winners(models).slice(0, 3), "No model has been promoted yet."));
+      render(events, eventList(history.marks, camera));
+    },
+  );
+
+  function drawPicker() {
+    const choose = (name) => () => {
+      span = sessionStorage.span = name;
+      drawPicker();
+      load();
+    };
+    render(picker, Object.keys(SPANS).map((name) => h("button", { onclick: choose(name), "aria-pressed": `${name === span}` }, name)));
+  }
+
+  drawPicker();
+  render(stats, headline([], [], camera, span));
+  every(3000, signal, load);
+  const pooled = !camera && site.cameras.length > 1;
+  return {
+    stats,
+    picker,
+    quality: card(
+      "Accuracy and agreement",
+      `Agreement is with the teacher; accuracy is against people’s random audits. Bands are 95% intervals${pooled ? ", pooled over cameras" : ""}.`,
+      quality.nodes,
+    ),
+    timing: h(
+      ".halves",
+      card("Latency", pooled ? "From packet to result, on the slowest camera" : "From packet to result", latency.nodes),
+      card("SLO misses", "Late or dropped, of the frames that were due", misses.nodes),
+    ),
+    gains: card("Latest improvements", "Old and new model on the same held-out labels", gains),
+    events: card("Events", null, events),
+  };
+}
+
+function headline(steps, accuracy, camera, span) {
+  const total = (status) => steps.reduce((sum, step) => sum + (step.frames[status] ?? 0), 0);
+  const { due, missed, text } = timeliness({ on_time: total("on_time"), late: total("late"), dropped: total("dropped") });
+  const warming = total("warming") ? `, ${number(total("warming"))} warming` : "";
+  const recent = steps.findLast((step) => step.p99_ms != null);
+  const named = (name) => (camera || site.cameras.length < 2 ? null : name);
+  const agreement = site.cameras
+    .filter(({ name }) => !camera || name === camera)
+    .flatMap(({ name, stages }) => stages.map((stage) => ({ camera: named(name), stage: stage.name, score: stage.agreement })));
+  return [
+    stat(`On time, last ${span}`, text, `${number(missed)} missed of ${count(due, "frame")}${warming}`, missed > due / 100 && "warn"),
+    stat("Latest p99 latency", ms(recent?.p99_ms), recent ? `median ${ms(recent.p50_ms)}` : "No frames analysed yet"),
+    lowestStat("Agreement", agreement, "Not yet compared with the teacher"),
+    lowestStat("Accuracy", accuracy.map((row) => ({ ...row, camera: named(row.camera) })), h("a", { href: link("label", camera) }, "Label audits to measure it →")),
+  ];
+}
+
+function scoreLines({ series }) {
+  const stages = [...new Set(series.map(({ stage }) => stage))];
+  return series.map(({ stage, measure, scores }) => ({
+    name: `${stage} ${measure.replace("_", "-")}`,
+    colour: STAGE_COLOURS[stages.indexOf(stage) % STAGE_COLOURS.length],
+    dashed: measure !== "agreement",
+    values: scores.map((score) => score?.value ?? null),
+    low: scores.map((score) => score?.low ?? null),
+    high: scores.map((score) => score?.high ?? null),
+    describe: (index) => `${percent(scores[index].value)} (${evidence(scores[index])})`,
+  }));
+}
+
+const latencyLines = (steps) =>
+  Object.entries({ p50: "accent", p95: "info", p99: "violet" }).map(([name, colour]) => {
+    const values = steps.map((step) => step[`${name}_ms`]);
+    return { name, colour, values, describe: (index) => ms(values[index]) };
+  });
+
+function missLine(steps) {
+  const counts = steps.map((step) => timeliness(step.frames));
+  return {
+    name: "missed",
+    colour: "bad",
+    bars: true,
+    values: counts.map(({ due, missed }) => (due ? missed / due : null)),
+    describe: (index) => `${counts[index].missed} of ${count(counts[index].due, "frame")}`,
+  };
+}
+
+function eventList(marks, camera) {
+  if (!marks.length) return h("p.hint", "Drift, promotions and picture faults will be listed here.");
+  const item = (mark) =>
+    h(
+      "li",
+      h(
+        ".row",
+        h("b.key", { class: MARK_TONES[mark.kind] ?? "quiet", style: "flex: none" }, capital(mark.kind)),
+        h("span.hint.clip.grow", [!camera && mark.camera, mark.stage].filter(Boolean).join(" · ")),
+        h("time.hint", clock(mark.at)),
+      ),
+      h("p", mark.text),
+    );
+  return h("ul.list.marks", { tabindex: 0, "aria-label": "Events" }, marks.slice(-50).reverse().map(item));
+}

@@ -1,0 +1,23 @@
+// What every page needs to know: who is logged in, and how the cameras are.
+import { get } from "./api.js";
+import { newest } from "./timing.js";
+
+export const site = { session: null, cameras: [], heardAt: Date.now() };
+const changes = new EventTarget();
+
+export const isAdmin = () => site.session.role === "admin";
+export const cameraNamed = (name) => site.cameras.find((camera) => camera.name === name);
+
+export const refresh = newest(
+  () => get("/api/cameras"),
+  (cameras) => {
+    Object.assign(site, { cameras, heardAt: Date.now() });
+    changes.dispatchEvent(new Event("change"));
+  },
+);
+
+/** Call `draw` now and after every refresh, until `signal` aborts. */
+export function watch(signal, draw) {
+  changes.addEventListener("change", draw, { signal });
+  draw();
+}
