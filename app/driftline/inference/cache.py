@@ -18,6 +18,7 @@ from driftline.domain.errors import StorageError
 
 _LIBRARIES = ("torch", "torchvision", "transformers", "timm", "onnxruntime", "openvino")
 _CPU_FIELDS = ("model name", "flags", "CPU implementer", "CPU part", "Features")
+_FORMAT = 1
 _DRAFT = ".draft-"
 _ABANDONED_AFTER_S = 3600
 
@@ -26,7 +27,9 @@ def entry_for(cache_dir: Path, name: str, source: Path | None, *settings: object
     """The folder, perhaps not yet made, for these files and settings on this CPU and libraries."""
     files = sorted(source.iterdir()) if source and source.is_dir() else [source] if source else []
     stamps = [(str(f), f.stat().st_size, f.stat().st_mtime_ns) for f in files if f.is_file()]
-    key = repr((stamps, settings, __version__, [_version(n) for n in _LIBRARIES], _processor()))
+    key = repr(
+        (stamps, settings, _FORMAT, __version__, [_version(n) for n in _LIBRARIES], _processor())
+    )
     digest = hashlib.sha256(key.encode()).hexdigest()[:16]
     return cache_dir / f"{re.sub(r'[^A-Za-z0-9_-]', '_', name)[:40]}-{digest}"
 

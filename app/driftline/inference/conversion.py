@@ -29,8 +29,6 @@ REFERENCE_TRIAL = "reference.json"
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Conversion:
-    graphs: Mapping[str, bytes]
-    """ONNX models by name. Empty if torch alone can run this model."""
     facts: Mapping[str, Any]
     """What its users must know about the model, as JSON, so that they need not load it."""
     pixels: Array
@@ -40,7 +38,11 @@ class Conversion:
     """What torch took over `pixels`, where it is the reference."""
 
 
-def convert(name: str, recipe: Callable[[], Conversion], entry: Path, *, isolate: bool) -> Any:
+Recipe = Callable[[Path], Conversion]
+"""Writes a model's graphs, if it can be exported, into the folder that it is given."""
+
+
+def convert(name: str, recipe: Recipe, entry: Path, *, isolate: bool) -> Any:
     """Fill the cache entry from `recipe` unless that is done, and return the model's facts.
 
     With `isolate`, the recipe must be picklable.
@@ -61,31 +63,33 @@ def graph_path(entry: Path, graph: str) -> Path:
     return entry / f"{graph}.onnx"
 
 
+def exported(entry: Path, graph: str) -> Path | None:
+    return path if (path := graph_path(entry, graph)).is_file() else None
+
+
 def load_probe(entry: Path, agrees: Agreement) -> Probe:
     with np.load(entry / _PROBE) as arrays:
         pixels, *expected = (arrays[name] for name in arrays.files)
     return Probe([pixels], expected, agrees)
 
 
-def _write(name: str, recipe: Callable[[], Conversion], folder: Path) -> None:
+def _write(name: str, recipe: Recipe, folder: Path) -> None:
     try:
-        conversion = recipe()
-    except UserError:
+        conversion = recipe(folder)
+    except (UserError, OSError):
         raise
     except Exception as error:  # A user's model can fail anywhere inside its library.
         raise ModelError(
             f"Model {name} cannot be loaded: {summarise(error)}. "
             "Check `source` and `size` in its manifest."
         ) from error
-    for graph, model in conversion.graphs.items():
-        graph_path(folder, graph).write_bytes(model)
     np.savez(folder / _PROBE, conversion.pixels, *conversion.expected)
     if conversion.torch_ms is not None:
         save_trials(folder / REFERENCE_TRIAL, [Trial(Target("torch"), conversion.torch_ms)])
     write_record(folder / _FACTS, conversion.facts)
 
 
-def _write_in_child(name: str, recipe: Callable[[], Conversion], folder: Path) -> None:
+def _write_in_child(name: str, recipe: Recipe, folder: Path) -> None:
     # Its own session keeps Ctrl-C from it. It ends when its standard input closes.
     with subprocess.Popen(
         [sys.executable, "-P", "-m", __name__],
@@ -118,6 +122,8 @@ def _main() -> None:
         _write(name, recipe, folder)
     except UserError as error:
         (folder / _FAILURE).write_text(str(error))
+    except OSError:
+        os._exit(1)
     # Taking torch down in good order would cost another second.
     os._exit(0)
 

@@ -8,13 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from driftline.inference.backends.interface import Array, Runner, Target, summarise
+from driftline.inference.backends.interface import Array, Precision, Runner, Target, summarise
 from driftline.inference.cache import read_record, write_record
 
 log = logging.getLogger(__name__)
 
-Agreement = Callable[[Sequence[Array], Sequence[Array]], bool]
-"""Whether the outputs given first say the same as the reference outputs given second."""
+Agreement = Callable[[Sequence[Array], Sequence[Array], Precision], bool]
+"""Whether the outputs given first say the same as the reference outputs given second, as
+nearly as can be asked of that precision."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -35,17 +36,29 @@ class Trial:
 
 
 @dataclass(frozen=True, slots=True)
+class Placement:
+    """The winner of `trials`, with each of a model's networks compiled for it."""
+
+    target: Target
+    runners: tuple[Runner, ...]
+    trials: tuple[Trial, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Timing:
     batch: int
     p50_ms: float
     p99_ms: float
 
 
-def outputs_close(actual: Sequence[Array], expected: Sequence[Array], rtol: float = 1e-3) -> bool:
-    """Whether each output's error is within `rtol` of the reference's size, by Euclidean norm."""
+def outputs_close(
+    actual: Sequence[Array], expected: Sequence[Array], precision: Precision = "f32"
+) -> bool:
+    """Whether each output's error is small beside the reference's, by Euclidean norm."""
+    limit = {"f32": 0.001, "f16": 0.02, "int8": 0.15}[precision]
     return len(actual) == len(expected) and all(
         ours.shape == theirs.shape
-        and np.linalg.norm(ours.astype(float) - theirs) <= rtol * np.linalg.norm(theirs) + 1e-6
+        and np.linalg.norm(ours.astype(float) - theirs) <= limit * np.linalg.norm(theirs) + 1e-6
         for ours, theirs in zip(actual, expected, strict=True)
     )
 
@@ -93,7 +106,7 @@ def race(
 def _try(target: Target, build: Callable[[], Runner], probe: Probe) -> tuple[Trial, Runner | None]:
     try:
         runner = build()
-        if not probe.agrees(runner(*probe.inputs), probe.expected):
+        if not probe.agrees(runner(*probe.inputs), probe.expected, target.precision):
             return Trial(target, None, "its output differs from the reference's"), None
         # CPU time ignores whatever else the machine is doing, but a GPU's work is not in it.
         clock = time.thread_time if target.device == "cpu" else time.perf_counter

@@ -9,10 +9,9 @@ from copy import deepcopy
 import torch
 from torch import nn
 
-from driftline.inference.backends.interface import Array
+from driftline.inference.backends.interface import OPSET, Array
 from driftline.inference.backends.pytorch import as_tensor
 
-OPSET = 17
 # The exporter keeps its state in torch's own globals.
 _EXPORTING = threading.Lock()
 

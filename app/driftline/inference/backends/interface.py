@@ -18,6 +18,8 @@ Array: TypeAlias = NDArray[Any]
 OnnxModel: TypeAlias = bytes | Path
 Precision: TypeAlias = Literal["f32", "f16", "int8"]
 
+OPSET = 17
+
 
 @dataclass(frozen=True, slots=True)
 class Target:

@@ -9,10 +9,11 @@ import numpy as np
 
 from driftline.domain.arrays import Floats, Image
 from driftline.domain.detections import Proposals
-from driftline.inference.backends.interface import Array
+from driftline.inference.backends.interface import Array, Precision
 from driftline.inference.detectors.interface import proposals
 
 STRIDE = 32
+MAX_ENLARGEMENT = 2
 _MIN_SIDE = 2 * STRIDE
 
 
@@ -30,10 +31,13 @@ class Codec(Protocol):
         """The proposals in one row of each output."""
 
 
+def wanted_side(image: Image, size: int, side: int | None) -> int:
+    return min(side, size * MAX_ENLARGEMENT) if side else min(size, max(image.shape[:2]))
+
+
 def input_shape(image: Image, size: int, side: int | None) -> tuple[int, int]:
     """The nearest height and width in whole strides, which also keeps the shapes few."""
-    longer = max(image.shape[:2])
-    scale = (side or min(size, longer)) / longer
+    scale = wanted_side(image, size, side) / max(image.shape[:2])
     height, width = (max(_MIN_SIDE, STRIDE * round(n * scale / STRIDE)) for n in image.shape[:2])
     return height, width
 
@@ -76,13 +80,16 @@ class QueryCodec:
         )
 
 
-def queries_agree(actual: Sequence[Array], expected: Sequence[Array], atol: float = 0.01) -> bool:
+def queries_agree(
+    actual: Sequence[Array], expected: Sequence[Array], precision: Precision = "f32"
+) -> bool:
     """Whether nine in ten of the reference's queries have a twin, in any order.
 
     Two-stage models rank their queries, and rounding can swap or replace the last few.
     """
     if [output.shape for output in actual] != [output.shape for output in expected]:
         return False
+    atol = 0.01 if precision == "f32" else 0.05
     twins = [
         np.abs(ours - query).max(axis=1).min() <= atol
         for ours, theirs in zip(np.concatenate(actual, 2), np.concatenate(expected, 2), strict=True)

@@ -35,13 +35,21 @@ class HubModel(nn.Module):
             self.register_buffer(name, torch.from_numpy(values).view(1, 3, 1, 1))
 
     def forward(self, images: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        pixels = images.permute(0, 3, 1, 2).float().contiguous() * self.gain + self.offset
+        pixels = images.float().permute(0, 3, 1, 2).contiguous() * self.gain + self.offset
         outputs = self.model(pixel_values=pixels)
         logits = outputs.logits.float()
         # A softmax head has one more column, for "no object".
         has_background = logits.shape[-1] > len(self.classes)
         scores = logits.softmax(-1)[..., :-1] if has_background else logits.sigmoid()
         return scores, outputs.pred_boxes.float()
+
+    def takes_any_shape(self) -> bool:
+        """Two-stage models pick their queries from the feature map, and a small one has too few."""
+        try:
+            TorchRunner(self)(dead_leaves(1, 2 * STRIDE, 2 * STRIDE))
+        except (RuntimeError, ValueError, IndexError):
+            return False
+        return True
 
 
 def _load(folder: Path) -> transformers.PreTrainedModel:
@@ -69,22 +77,13 @@ def _load(folder: Path) -> transformers.PreTrainedModel:
     return model.eval()
 
 
-def takes_any_shape(model: HubModel) -> bool:
-    """Two-stage models pick their queries from the feature map, and a small one has too few."""
-    try:
-        TorchRunner(model)(dead_leaves(1, 2 * STRIDE, 2 * STRIDE))
-    except (RuntimeError, ValueError, IndexError):
-        return False
-    return True
-
-
-def convert_hub_model(folder: Path, size: int) -> Conversion:
+def convert_hub_model(folder: Path, size: int, path: Path) -> Conversion:
     model = HubModel(folder)
     reference = TorchRunner(model)
     pixels = dead_leaves(1, size, size)
     expected = reference(pixels)
     torch_ms = cost_ms(lambda: reference(pixels))
-    flexible, batched, graph = takes_any_shape(model), True, None
+    flexible, batched = model.takes_any_shape(), True
     try:
         # A trace can bake in the shape that it saw, and only another shape shows whether it did.
         other = dead_leaves(2, *((3 * STRIDE, 5 * STRIDE) if flexible else (size, size)), seed=1)
@@ -95,9 +94,10 @@ def convert_hub_model(folder: Path, size: int) -> Conversion:
             flexible = batched = False
     except Exception as error:  # torch can still run what it cannot export.
         log.warning("%s will run in torch: it cannot be exported (%s)", folder, summarise(error))
-        graph = None
+    else:
+        path.write_bytes(graph)
     facts = {"classes": model.classes, "flexible": flexible, "batched": batched}
-    return Conversion({"detector": graph} if graph else {}, facts, pixels, expected, torch_ms)
+    return Conversion(facts, pixels, expected, torch_ms)
 
 
 def _generalises(graph: bytes, reference: TorchRunner, pixels: Array) -> bool:

@@ -28,16 +28,16 @@ class Detector(Protocol):
     def detect(self, images: Sequence[Image], side: int | None = None) -> list[Proposals]:
         """Raw proposals for each image, in its own pixels. Safe on any thread.
 
-        `side` is the length that an image's longer side is scaled to. By default an image shrinks
-        to the manifest's `size` and is never enlarged, so a small crop is cheap. A model with a
-        fixed input shape ignores it.
+        `side` is the length that an image's longer side is scaled to, up to twice the manifest's
+        `size`. By default an image shrinks to `size` and is never enlarged, so a small crop is
+        cheap. A model with a fixed input shape ignores it.
         """
 
     def tune(self, images: Sequence[Image]) -> bool:
         """Move to int8 if that is faster and detects the same in `images`. True if it moved.
 
         Give it three or four whole frames with objects in them, some seconds apart. It costs as
-        much as about twenty calls of `detect`, and its verdict is cached. If the frames hold too
+        much as about a dozen calls of `detect`, and its verdict is cached. If the frames hold too
         few objects to judge by, the detector stays `tunable`.
         """
 

@@ -1,21 +1,35 @@
 """Builds the detector that a manifest describes."""
 
-from functools import partial
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from driftline.domain.errors import ModelError
 from driftline.domain.manifests import DetectorManifest
 from driftline.inference.backends.interface import Target
+from driftline.inference.backends.registry import available_backends
 from driftline.inference.cache import entry_for
-from driftline.inference.conversion import Conversion, convert, graph_path
-from driftline.inference.detectors.codecs import QueryCodec, queries_agree
+from driftline.inference.conversion import Conversion, convert, exported, graph_path
+from driftline.inference.detectors.codecs import MAX_ENLARGEMENT, Codec, QueryCodec, queries_agree
 from driftline.inference.detectors.compiled import CompiledDetector
+from driftline.inference.detectors.hub_config import class_names, is_plain_detr
 from driftline.inference.detectors.interface import Detector
+from driftline.inference.detectors.tuning import TunableDetector
+from driftline.inference.detectors.yolo import YoloCodec, anchors_agree, inspect_yolo
 from driftline.inference.hub import fetch
-from driftline.inference.placement import Network, place
+from driftline.inference.network import INT8, Network
+from driftline.inference.patterns import dead_leaves
+from driftline.inference.placement import place, trials_path
+from driftline.inference.profiler import cost_ms
 
 if TYPE_CHECKING:
-    from torch import nn
+    from driftline.inference.detectors.hub_model import HubModel
+    from driftline.inference.detectors.torchvision_model import TorchvisionModel
+
+_GRAPH = "detector"
+# Enough to run every layer, where a whole frame would delay the first answer by seconds.
+_SMALL_PROBE = (1, 128, 160)
 
 
 def load_detector(
@@ -27,36 +41,91 @@ def load_detector(
     any tracing is done in a child process, and this one imports torch only if it is to run it.
     """
     source = fetch(manifest)
-    assert source is not None
-    entry = entry_for(cache_dir, manifest.name, source, manifest.size)
-    recipe = partial(_trace_hub_model, source, manifest.size)
-    facts = convert(manifest.name, recipe, entry, isolate=isolate)
-    max_batch = manifest.max_batch if facts["batched"] else 1
-    codec = QueryCodec(tuple(facts["classes"]), manifest.size, facts["flexible"], max_batch)
-    network = Network(graph_path(entry, "detector"), partial(_hub_module, source))
-    placement = place(manifest, network, entry, queries_agree, callers)
-    return CompiledDetector(codec, placement.runner, placement.target)
+    settings = (manifest.family, manifest.source, manifest.size, manifest.classes)
+    entry = entry_for(cache_dir, manifest.name, source, *settings)
+    if manifest.family == "onnx":
+        codec, network = _prepare_yolo(manifest, entry)
+    else:
+        codec, network = _prepare_queries(manifest, source, entry, isolate)
+    agrees = anchors_agree if manifest.family == "onnx" else queries_agree
+    placement = place(manifest, [network], agrees, callers)
+    allowed = (manifest.backend,) if manifest.backend else available_backends()
+    if placement.target.device == "cpu" and network.onnx and INT8.backend in allowed:
+        return TunableDetector(codec, placement, network, trials_path(manifest, network), callers)
+    return CompiledDetector(codec, placement.runners[-1], placement.target)
 
 
 def load_torch_detector(manifest: DetectorManifest) -> Detector:
     """The detector in plain torch on the CPU: the yardstick for speed and for agreement."""
     from driftline.inference.backends.pytorch import TorchRunner
-    from driftline.inference.detectors.hub_model import HubModel, takes_any_shape
 
-    source = fetch(manifest)
-    assert source is not None
-    model = HubModel(source)
-    codec = QueryCodec(model.classes, manifest.size, takes_any_shape(model), manifest.max_batch)
+    if manifest.family == "onnx":
+        raise ModelError(
+            f"Model {manifest.name} is an ONNX file, which torch cannot run. "
+            "Choose a transformers or torchvision model."
+        )
+    model = _module(manifest, fetch(manifest))
+    codec = QueryCodec(model.classes, manifest.size, model.takes_any_shape(), manifest.max_batch)
     return CompiledDetector(codec, TorchRunner(model), Target("torch"))
 
 
-def _trace_hub_model(folder: Path, size: int) -> Conversion:
-    from driftline.inference.detectors.hub_model import convert_hub_model
+def _prepare_yolo(manifest: DetectorManifest, entry: Path) -> tuple[Codec, Network]:
+    facts = convert(manifest.name, partial(inspect_yolo, manifest), entry, isolate=False)
+    shape = tuple(facts["shape"]) if facts["shape"] else None
+    batch = manifest.max_batch if facts["batched"] else 1
+    codec = YoloCodec(
+        tuple(facts["classes"]), manifest.size, shape, facts["dtype"], facts["layout"], batch
+    )
+    side = manifest.size * MAX_ENLARGEMENT
+    return codec, Network(_GRAPH, entry, Path(manifest.source), None, (batch, 3, side, side))
 
-    return convert_hub_model(folder, size)
+
+def _prepare_queries(
+    manifest: DetectorManifest, source: Path | None, entry: Path, isolate: bool
+) -> tuple[Codec, Network]:
+    module = cache(partial(_module, manifest, source))
+    if manifest.family == "torchvision" or source is None:
+        facts = convert(manifest.name, partial(_try_in_torch, module), entry, isolate=False)
+    elif is_plain_detr(source):
+        facts = convert(manifest.name, partial(_write_detr, source), entry, isolate=False)
+    else:
+        recipe = partial(_trace_hub_model, source, manifest.size)
+        facts = convert(manifest.name, recipe, entry, isolate=isolate)
+    batch = manifest.max_batch if facts["batched"] else 1
+    codec = QueryCodec(tuple(facts["classes"]), manifest.size, facts["flexible"], batch)
+    side = manifest.size * MAX_ENLARGEMENT
+    return codec, Network(_GRAPH, entry, exported(entry, _GRAPH), module, (batch, side, side, 3))
 
 
-def _hub_module(folder: Path) -> "nn.Module":
+def _module(manifest: DetectorManifest, source: Path | None) -> "HubModel | TorchvisionModel":
+    if manifest.family == "torchvision" or source is None:
+        from driftline.inference.detectors.torchvision_model import TorchvisionModel
+
+        return TorchvisionModel(manifest)
     from driftline.inference.detectors.hub_model import HubModel
 
-    return HubModel(folder)
+    return HubModel(source)
+
+
+def _try_in_torch(module: "Callable[[], HubModel | TorchvisionModel]", draft: Path) -> Conversion:
+    from driftline.inference.backends.pytorch import TorchRunner
+
+    reference, pixels = TorchRunner(module()), dead_leaves(*_SMALL_PROBE)
+    facts = {"classes": module().classes, "flexible": True, "batched": True}
+    return Conversion(facts, pixels, reference(pixels), cost_ms(lambda: reference(pixels)))
+
+
+def _write_detr(folder: Path, draft: Path) -> Conversion:
+    from driftline.inference.backends.onnx_runtime import OnnxRuntimeRunner
+    from driftline.inference.detectors.detr_graph import write_detr_graph
+
+    path, pixels = graph_path(draft, _GRAPH), dead_leaves(*_SMALL_PROBE)
+    write_detr_graph(folder, path)
+    facts = {"classes": class_names(folder), "flexible": True, "batched": True}
+    return Conversion(facts, pixels, OnnxRuntimeRunner(path, optimise=False)(pixels), None)
+
+
+def _trace_hub_model(folder: Path, size: int, draft: Path) -> Conversion:
+    from driftline.inference.detectors.hub_model import convert_hub_model
+
+    return convert_hub_model(folder, size, graph_path(draft, _GRAPH))

@@ -4,6 +4,7 @@ timm models share no layout, but each names its stages. Hooks on those stages co
 outputs and stop the model at the last one that is wanted, which works when traced as well.
 """
 
+from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
 from copy import deepcopy
@@ -59,9 +60,9 @@ def _before_last_block(module: nn.Module, inputs: tuple[torch.Tensor, ...]) -> N
 class Pool(nn.Module):
     """The mean over positions, of a map with its channels first or last, or of tokens."""
 
-    def __init__(self, channels: int, channels_last: bool) -> None:
+    def __init__(self, channels_last: bool) -> None:
         super().__init__()
-        self.channels, self.channels_last = channels, channels_last
+        self.channels_last = channels_last
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:
         if features.ndim == 3:
@@ -87,7 +88,7 @@ class Backbone(nn.Module):
         stages = _exit_stages(self.model, folder)
         self.exit_names = tuple(stage["module"] for stage in stages)
         channels_last = str(getattr(self.model, "output_fmt", "")).endswith("NHWC")
-        self.pools = nn.ModuleList(Pool(stage["num_chs"], channels_last) for stage in stages)
+        self.pools = nn.ModuleList(Pool(channels_last) for _ in stages)
         for name in self.exit_names:
             self.model.get_submodule(name).register_forward_hook(_after_exit)
         self._last_block().register_forward_pre_hook(_before_last_block)
@@ -111,7 +112,7 @@ class Backbone(nn.Module):
         token = _PASS.set(current)
         try:
             with suppress(_DeepEnough):
-                self.model(crops.permute(0, 3, 1, 2).float() * self.gain + self.offset)
+                self.model(crops.float().permute(0, 3, 1, 2) * self.gain + self.offset)
         finally:
             _PASS.reset(token)
         return current.maps
@@ -165,16 +166,16 @@ def _exit_stages(model: Any, folder: Path) -> list[dict[str, Any]]:
     return [stages[depth - 1] for depth in sorted(depths)]
 
 
-def convert_backbone(folder: Path, size: int) -> Conversion:
+def convert_backbone(folder: Path, size: int, paths: Callable[[int], Path]) -> Conversion:
     backbone = Backbone(folder, size)
     exits = range(len(backbone.exit_names))
     reference = TorchRunner(backbone.up_to(exits[-1]))
     crops = dead_leaves(_PROBE_BATCH, size, size)
     expected = reference(crops)
-    try:
+    # torch can still run what it cannot export.
+    with suppress(RuntimeError):
         # Traced on fewer crops than the probe has, which so shows up a baked-in batch size.
-        graphs = {f"exit{n}": trace(backbone.up_to(n), [crops[:2]], {0: "batch"}) for n in exits}
-    except RuntimeError:  # torch can still run what it cannot export.
-        graphs = {}
+        for exit in exits:
+            paths(exit).write_bytes(trace(backbone.up_to(exit), [crops[:2]], {0: "batch"}))
     facts = {"dims": [features.shape[1] for features in expected]}
-    return Conversion(graphs, facts, crops, expected, cost_ms(lambda: reference(crops)))
+    return Conversion(facts, crops, expected, cost_ms(lambda: reference(crops)))

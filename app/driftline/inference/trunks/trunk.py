@@ -11,15 +11,19 @@ from driftline.domain.arrays import Floats, Image
 from driftline.domain.manifests import ClassifierManifest
 from driftline.inference.backends.interface import Runner, Target
 from driftline.inference.cache import entry_for
-from driftline.inference.conversion import Conversion, convert, graph_path
+from driftline.inference.conversion import Conversion, convert, exported, graph_path
 from driftline.inference.hub import fetch
-from driftline.inference.placement import Network, place
+from driftline.inference.network import Network
+from driftline.inference.patterns import dead_leaves
+from driftline.inference.placement import place
 from driftline.inference.profiler import outputs_close
 
 if TYPE_CHECKING:
     from torch import nn
 
     from driftline.inference.trunks.backbone import Backbone
+
+_CALIBRATION_CROPS = 32
 
 
 class Trunk:
@@ -80,18 +84,28 @@ def load_trunk(
     def up_to(exit: int) -> "nn.Module":
         return backbone().up_to(exit)
 
-    *early, deepest = (
-        Network(graph_path(entry, f"exit{exit}"), partial(up_to, exit)) for exit in range(len(dims))
-    )
-    placement = place(manifest, deepest, entry, outputs_close, callers)
-    runners = [*(network.compile(placement.target, callers) for network in early), placement.runner]
-    return Trunk(manifest, dims, runners, placement.target, backbone)
+    @cache
+    def calibration() -> list[Image]:
+        # Made-up and seeded, so that heads still fit the features after the cache is made again.
+        return np.split(dead_leaves(_CALIBRATION_CROPS, manifest.size, manifest.size, seed=1), 4)
+
+    largest = (manifest.max_batch, manifest.size, manifest.size, 3)
+    networks = [
+        Network(name, entry, exported(entry, name), partial(up_to, exit), largest, calibration)
+        for exit, name in enumerate(map(_graph_name, range(len(dims))))
+    ]
+    placement = place(manifest, networks, outputs_close, callers)
+    return Trunk(manifest, dims, placement.runners, placement.target, backbone)
 
 
-def _trace_backbone(folder: Path, size: int) -> Conversion:
+def _graph_name(exit: int) -> str:
+    return f"exit{exit}"
+
+
+def _trace_backbone(folder: Path, size: int, draft: Path) -> Conversion:
     from driftline.inference.trunks.backbone import convert_backbone
 
-    return convert_backbone(folder, size)
+    return convert_backbone(folder, size, lambda exit: graph_path(draft, _graph_name(exit)))
 
 
 def _load_backbone(folder: Path, size: int) -> "Backbone":
