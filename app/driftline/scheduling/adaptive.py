@@ -8,7 +8,7 @@ from driftline.scheduling.board import Board
 from driftline.scheduling.limiter import Lease
 from driftline.scheduling.models import Ladder
 from driftline.scheduling.policy import Choice, Drop
-from driftline.scheduling.training import Job
+from driftline.scheduling.training import Job, Reserve
 from driftline.scheduling.variants import VariantChooser
 from driftline.scheduling.work import Batch, Task, Update
 from driftline.scheduling.workers import Work, Worker
@@ -27,9 +27,15 @@ class AdaptivePolicy:
         self._variants = VariantChooser(adapts=adapts)
         self._training_lead_ns = 0
         """Time given to training less time given to background batches, which share equally."""
+        self._reserve = Reserve()
 
     def choose(self, board: Board, worker: Worker) -> Choice:
         if board.queues.urgent_count:
+            # Learning's reserved share may go ahead of waiting frames, but only with time to spare.
+            if self._is_learning_owed(board) and (
+                step := self._step(board, worker, spare_ns=board.window_ns / 2)
+            ):
+                return step
             if choice := self._urgent(board, worker):
                 return choice
         else:
@@ -42,6 +48,7 @@ class AdaptivePolicy:
 
     def finished(self, board: Board, work: Work, elapsed_ns: int, overrun_ns: int) -> None:
         if isinstance(work, Job):
+            self._reserve.spend(elapsed_ns)
             self._training_lead_ns = min(self._training_lead_ns + elapsed_ns, _TURN_NS)
         elif isinstance(work, Batch) and work.tasks[0].is_urgent:
             self._variants.account(work, overrun_ns)
@@ -60,16 +67,28 @@ class AdaptivePolicy:
                 return Drop(task)
             if board.updates and (update := _update_before(board, worker, task, ladder)):
                 return update
-            rung, spare_ns = self._variants.choose(board, worker, task, ladder)
-            return gather(board, worker, task, ladder, rung, lease, spare_ns)
+            is_tight = board.slack_share() < board.limits.learning_share
+            waits = is_tight and self._is_learning_owed(board)
+            rung = self._variants.choose(board, worker, task, ladder, learning_waits=waits)
+            return gather(board, worker, task, ladder, rung, lease, math.inf)
         return None
+
+    def _is_learning_owed(self, board: Board) -> bool:
+        if not board.jobs.waiting() or not board.may_train():
+            return False
+        rate = board.limits.learning_share * board.outlook.capacity
+        return self._reserve.balance_ns(rate, board.now_ns) > 0
 
     def _is_hopeless(self, board: Board, worker: Worker, task: Task, ladder: Ladder) -> bool:
         deadline_ns = task.frame.deadline_ns
         cost = self._variants.last_resort(ladder).cost
         if deadline_ns is None:
             return False
-        if board.now_ns + cost.typical_ns(task.items, worker.partition.share) <= deadline_ns:
+        rest_ns = task.stage.after.least_ns * (board.queues.urgent_count > 1)
+        if (
+            board.now_ns + rest_ns + cost.typical_ns(task.items, worker.partition.share)
+            <= deadline_ns
+        ):
             return False
         # An estimate that drops everything would never be corrected, so now and then test it.
         is_probe = task.is_urgent and board.queues.urgent_count == 1
@@ -99,16 +118,17 @@ class AdaptivePolicy:
         slack_ns = board.outlook.safe_slack_ns(board.now_ns)
         return next((each for each in board.updates.values() if each.cost_ns <= slack_ns), None)
 
-    def _step(self, board: Board, worker: Worker) -> Job | None:
+    def _step(self, board: Board, worker: Worker, spare_ns: float = 0.0) -> Job | None:
         jobs = board.jobs.waiting()
         if not jobs or not board.may_train():
             return None
         slack_ns = -math.inf
         for job in jobs[:_JOBS_TRIED]:
             job.cost.relax(board.now_ns)
+            wanted_ns = job.cost.worst_ns() + spare_ns
             if slack_ns == -math.inf:
-                slack_ns = board.outlook.safe_slack_ns(board.now_ns, job.cost.worst_ns())
-            if job.cost.worst_ns() <= slack_ns:
+                slack_ns = board.outlook.safe_slack_ns(board.now_ns, wanted_ns)
+            if wanted_ns <= slack_ns:
                 return job
         return None
 

@@ -73,7 +73,8 @@ class Board:
         if not self.overdraft_ns(stream):
             return forecast
         allowed_ns = int(self.grant(stream) * min(stream.gap_ns, stream.spec.period_ns))
-        return forecast._replace(expected_ns=min(forecast.expected_ns, allowed_ns))
+        least_ns = min(forecast.least_ns, allowed_ns)
+        return forecast._replace(expected_ns=least_ns, least_ns=least_ns)
 
     def slack_share(self) -> float:
         capacity = self.outlook.capacity

@@ -10,11 +10,12 @@ class Demand:
     """The processor demand function of EDF analysis: how much work is due by each time.
 
     An entry is some work due at one time and, for a periodic source, a steady rate from then
-    on, which bounds its later frames from above. Times are rounded down to their bucket.
+    on, which bounds its later frames from above. Times are rounded down to their bucket. The
+    buckets hold whole numbers, so taking an entry out leaves no rounding error behind.
     """
 
     def __init__(self) -> None:
-        self._entries: dict[Hashable, tuple[int, int, float]] = {}
+        self._entries: dict[Hashable, tuple[int, int, float, int]] = {}
         self.rescale(0, 1, 1)
 
     def __bool__(self) -> bool:
@@ -23,31 +24,35 @@ class Demand:
     def rescale(self, origin_ns: int, bucket_ns: int, buckets: int) -> None:
         self._origin_ns, self._bucket_ns, self._last = origin_ns, bucket_ns, buckets
         # One more bucket holds whatever is due beyond the end.
-        self._work = np.zeros(buckets + 1, np.int64)
-        self._slope = np.zeros(buckets + 2, np.int64)
-        for entry in self._entries.values():
-            self._apply(entry, 1)
+        self._work, self._slope = np.zeros(buckets + 1), np.zeros(buckets + 2)
+        # A memoryview changes one number several times as fast as numpy does.
+        self._work_cells = self._work.data.cast("B").cast("d")
+        self._slope_cells = self._slope.data.cast("B").cast("d")
+        entries, self._entries = self._entries, {}
+        for key, (due_ns, work_ns, rate, _) in entries.items():
+            self.put(key, due_ns, work_ns, rate)
 
     def put(self, key: Hashable, due_ns: int, work_ns: int, rate: float = 0.0) -> None:
-        self.discard(key)
-        entry = self._entries[key] = (due_ns, work_ns, rate)
-        self._apply(entry, 1)
+        if key in self._entries:
+            self.discard(key)
+        bucket = (due_ns - self._origin_ns) // self._bucket_ns
+        if not 0 <= bucket <= self._last:
+            bucket = 0 if bucket < 0 else self._last
+        self._entries[key] = (due_ns, work_ns, rate, bucket)
+        self._work_cells[bucket] += work_ns
+        if rate:
+            self._slope_cells[bucket + 1] += int(rate * self._bucket_ns)
 
     def discard(self, key: Hashable) -> None:
-        entry = self._entries.pop(key, None)
-        if entry is not None:
-            self._apply(entry, -1)
+        if entry := self._entries.pop(key, None):
+            _, work_ns, rate, bucket = entry
+            self._work_cells[bucket] -= work_ns
+            if rate:
+                self._slope_cells[bucket + 1] -= int(rate * self._bucket_ns)
 
-    def due_by(self, first: int, count: int) -> NDArray[np.int64]:
+    def due_by(self, first: int, count: int) -> NDArray[np.float64]:
         """The work due by each of `count` buckets, overdue work included."""
         end = first + count
-        steps: NDArray[np.int64] = self._slope[:end].cumsum()
+        steps: NDArray[np.float64] = self._slope[:end].cumsum()
         steps += self._work[:end]
         return steps.cumsum()[first:]
-
-    def _apply(self, entry: tuple[int, int, float], sign: int) -> None:
-        due_ns, work_ns, rate = entry
-        bucket = min(max((due_ns - self._origin_ns) // self._bucket_ns, 0), self._last)
-        self._work[bucket] += sign * work_ns
-        if rate:
-            self._slope[bucket + 1] += sign * int(rate * self._bucket_ns)

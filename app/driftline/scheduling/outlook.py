@@ -15,6 +15,7 @@ from driftline.scheduling.workers import Worker
 _BUCKETS_PER_SLO = 50
 _MOST_BUCKETS = 1024
 _SILENT_PERIODS = 5
+_HEADROOM = 0.25
 
 
 class Outlook:
@@ -26,7 +27,8 @@ class Outlook:
         self.load = 0.0
         """The partitions that the streams are expected to keep busy on their preferred variants."""
         self._workers = workers
-        self._loads: dict[Stream, float] = {}
+        self._least_load = 0.0
+        self._loads: dict[Stream, tuple[float, float]] = {}
         self._expected = Demand()
         self._queued = Demand()
         self._predicted = Demand()
@@ -50,12 +52,13 @@ class Outlook:
 
     def hold(self, task: Task, forecast: Forecast) -> None:
         """Count on a task's work and on what will follow from it."""
-        assert task.frame.deadline_ns is not None
+        assert task.frame.deadline_ns is not None and task.frame.stream is not None
         if not forecast.worst_ns:
             self.release(task)
             return
         due_ns = task.frame.deadline_ns - self._lead_ns(forecast)
-        self._expected.put(task, due_ns, forecast.expected_ns)
+        headroom_ns = int(_HEADROOM * (task.frame.stream.spec.slo_ns or 0))
+        self._expected.put(task, task.frame.deadline_ns - headroom_ns, forecast.expected_ns)
         self._queued.put(task, due_ns, forecast.worst_ns)
 
     def release(self, task: Task) -> None:
@@ -75,12 +78,13 @@ class Outlook:
         worst_rate = forecast.worst_ns / gap_ns
         self._predicted.put(stream, next_ns + within_ns, forecast.worst_ns, worst_rate)
         self._sudden.put(stream, within_ns, forecast.worst_ns, worst_rate)
-        silent = now_ns - last_ns > _SILENT_PERIODS * period_ns
-        expected_ns = 0 if silent else forecast.expected_ns
-        load = expected_ns / max(stream.gap_ns, 1)
-        self._expected.put(stream, next_ns + within_ns, expected_ns, load)
-        self.load += load - self._loads.get(stream, 0.0)
-        self._loads[stream] = load
+        if now_ns - last_ns > _SILENT_PERIODS * period_ns:
+            forecast = Forecast()
+        load = forecast.expected_ns / stream.gap_ns
+        # Half a frame and then the rate runs through the middle of the real staircase.
+        due_ns = next_ns + int((1 - _HEADROOM) * slo_ns)
+        self._expected.put(stream, due_ns, forecast.expected_ns // 2, load)
+        self._set_load(stream, load, forecast.least_ns / stream.gap_ns)
         stream.recheck_ns = next_ns + slo_ns // 8 + 1
         self._pushes += 1
         heapq.heappush(self._rechecks, (stream.recheck_ns, self._pushes, stream))
@@ -88,7 +92,8 @@ class Outlook:
     def forget(self, stream: Stream) -> None:
         for demand in (self._expected, self._predicted, self._sudden):
             demand.discard(stream)
-        self.load -= self._loads.pop(stream, 0.0)
+        self._set_load(stream, 0.0, 0.0)
+        del self._loads[stream]
 
     def overdue(self, now_ns: int) -> list[Stream]:
         """Streams whose predicted frame has not come, and which must be predicted again."""
@@ -99,11 +104,19 @@ class Outlook:
                 streams.append(stream)
         return streams
 
-    def expected_slack_ns(self, now_ns: int) -> float:
-        """Negative if, on the preferred variants, some frame is expected to be late."""
+    def cut_needed(self, now_ns: int) -> float:
+        """How far stages must step down for frames to be expected on time, with some headroom.
+
+        0 is the cost of the preferred variants, and 1 that of the cheapest.
+        """
         first, ahead_ns = self._window(now_ns)
         due_ns = self._expected.due_by(first, self._buckets)
-        return _least(self._supply_ns(ahead_ns, now_ns) - due_ns, due_ns)
+        supply_ns = np.maximum(self._supply_ns(ahead_ns, now_ns), self._bucket_ns)
+        pressure = float((due_ns / supply_ns).max())
+        if pressure <= 1:
+            return 0.0
+        flexible = 1 - self._least_load / self.load if self.load > self._least_load > 0 else 0.0
+        return min((1 - 1 / pressure) / flexible, 1.0) if flexible else 1.0
 
     def safe_slack_ns(self, now_ns: int, wanted_ns: float = math.inf) -> float:
         """The work that an idle partition can take on, and cause no miss in the worst case.
@@ -127,6 +140,12 @@ class Outlook:
         # A deadline that the other partitions can meet by themselves sets no limit.
         binding = (spare_ns < ahead_ns * (self.capacity / len(self._workers))) & (due_ns > 0)
         return max(phased_ns, float(spare_ns.min(where=binding, initial=math.inf)))
+
+    def _set_load(self, stream: Stream, load: float, least_load: float) -> None:
+        before, least_before = self._loads.get(stream, (0.0, 0.0))
+        self.load += load - before
+        self._least_load += least_load - least_before
+        self._loads[stream] = load, least_load
 
     def _lead_ns(self, forecast: Forecast) -> int:
         """Demand is spread over all partitions, but a chain runs on one (Graham's bound)."""
@@ -152,7 +171,7 @@ class Outlook:
         return supply_ns
 
 
-def _least(spare_ns: NDArray[np.float64], due_ns: NDArray[np.int64]) -> float:
+def _least(spare_ns: NDArray[np.float64], due_ns: NDArray[np.float64]) -> float:
     """The least spare time at any moment by which something is due."""
     start = due_ns.searchsorted(1)
     return float(spare_ns[start:].min()) if start < len(due_ns) else math.inf

@@ -22,6 +22,8 @@ class Forecast(NamedTuple):
 
     expected_ns: int = 0
     """Typical timings and item counts, on the preferred variants."""
+    least_ns: int = 0
+    """The same on the cheapest variants."""
     worst_ns: int = 0
     """Worst-case timings and a busy frame's counts, on the floor variants."""
     path_ns: int = 0
@@ -61,13 +63,14 @@ class Stage:
 
     def forecast(self) -> Forecast:
         """A coming frame's work, from this stage on."""
-        expected = worst = path = 0
+        expected = least = worst = path = 0
         for child in self.children:
             branch = child.forecast()
             expected += branch.expected_ns
+            least += branch.least_ns
             worst += branch.worst_ns
             path = max(path, branch.path_ns)
-        self.after = Forecast(expected, worst, path)
+        self.after = Forecast(expected, least, worst, path)
         return self.forecast_for(self.mean_items, self.busy_items)
 
     def forecast_for(self, mean_items: float, busy_items: float) -> Forecast:
@@ -75,10 +78,16 @@ class Stage:
         if ladder is None:
             return after
         # A mean below one item is a stage that most frames skip, along with its fixed cost.
-        expected = ladder.preferred.cost.typical_ns(max(mean_items, 1)) * min(mean_items, 1)
+        items, chance = (mean_items, 1.0) if mean_items >= 1 else (1.0, mean_items)
+        expected = least = int(ladder.preferred.cost.typical_ns(items) * chance)
+        if ladder.preferred is not ladder.rungs[0]:
+            least = int(ladder.rungs[0].cost.typical_ns(items) * chance)
         worst = ladder.floor.cost.worst_ns(busy_items)
         return Forecast(
-            after.expected_ns + int(expected), after.worst_ns + worst, after.path_ns + worst
+            after.expected_ns + expected,
+            after.least_ns + least,
+            after.worst_ns + worst,
+            after.path_ns + worst,
         )
 
 
@@ -112,7 +121,9 @@ class Stream:
 
     def note_arrival(self, arrived_ns: int) -> None:
         if self.arrived_ns is not None:
-            gap_ns = min(max(arrived_ns - self.arrived_ns, 1), 2 * self.spec.period_ns)
+            # Frames that a network delivers in a clump, or after a pause, say little of the rate.
+            period_ns = self.spec.period_ns
+            gap_ns = min(max(arrived_ns - self.arrived_ns, period_ns / 4), 2 * period_ns)
             self.gap_ns += _GAIN * (gap_ns - self.gap_ns)
         self.arrived_ns = arrived_ns
 

@@ -6,6 +6,7 @@ from driftline.scheduling.costs import CostCurve, LiveCost
 from driftline.scheduling.specs import JobSpec
 
 _LEAST_WEIGHT = 1e-3
+_SAVED_UP_NS = 2_000_000_000
 
 
 @dataclass(eq=False, slots=True)
@@ -40,9 +41,6 @@ class Jobs:
         self._jobs.pop(job, None)
         self._waiting = None
 
-    def __bool__(self) -> bool:
-        return bool(self._jobs)
-
     def waiting(self) -> list[Job]:
         """Those with no step running, the most deserving first."""
         if self._waiting is None:
@@ -59,3 +57,22 @@ class Jobs:
         self._running.discard(job.spec.id)
         job.served += elapsed_ns / max(job.spec.weight, _LEAST_WEIGHT)
         self._waiting = None
+
+
+class Reserve:
+    """A token bucket of the time that is set aside for learning."""
+
+    def __init__(self) -> None:
+        self._balance_ns = 0.0
+        self._settled_ns = 0
+
+    def spend(self, work_ns: int) -> None:
+        self._balance_ns -= work_ns
+
+    def balance_ns(self, rate: float, now_ns: int) -> float:
+        """`rate` is in partitions. Savings and overspending are both forgotten in two seconds."""
+        limit_ns = rate * _SAVED_UP_NS
+        earned_ns = rate * (now_ns - self._settled_ns)
+        self._balance_ns = min(max(self._balance_ns, -limit_ns) + earned_ns, limit_ns)
+        self._settled_ns = now_ns
+        return self._balance_ns

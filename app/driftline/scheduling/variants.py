@@ -5,6 +5,8 @@ from driftline.scheduling.models import Ladder, Rung
 from driftline.scheduling.work import Batch, Task
 from driftline.scheduling.workers import Worker
 
+_OWN_MARGIN = 1.5
+
 
 class VariantChooser:
     def __init__(self, *, adapts: bool) -> None:
@@ -19,30 +21,50 @@ class VariantChooser:
         self._epoch += 1
 
     def account(self, batch: Batch, overrun_ns: int) -> None:
+        """An overrun is a debt on its model, which time saved on cheaper variants repays."""
         model = batch.model
         if model.debt_epoch != self._epoch:
             model.debt_ns, model.debt_epoch = 0, self._epoch
-        if ladder := batch.tasks[0].stage.ladder:
+        if (overrun_ns or model.debt_ns) and (ladder := batch.tasks[0].stage.ladder):
             saved_ns = ladder.preferred.cost.typical_ns(batch.items)
             saved_ns -= batch.rung.cost.typical_ns(batch.items)
             model.debt_ns = max(0, model.debt_ns + overrun_ns - saved_ns)
 
     def choose(
-        self, board: Board, worker: Worker, task: Task, ladder: Ladder
-    ) -> tuple[Rung, float]:
-        """The variant, and the time that its batch may take on for other tasks."""
-        if not self._adapts or len(ladder.rungs) == 1:
-            return ladder.preferred, float("inf")
-        rung = ladder.preferred
-        in_debt = ladder.model.debt_epoch == self._epoch and ladder.model.debt_ns > 0
-        if in_debt or (board.jobs and board.slack_share() < board.limits.learning_share):
-            rung = ladder.floor
-        if board.outlook.expected_slack_ns(board.now_ns) < 0:
-            rung = ladder.rungs[0]
-        assert task.due_ns is not None
-        index = ladder.rungs.index(rung)
-        left_ns = task.due_ns - board.now_ns
-        share = worker.partition.share
-        while index and ladder.rungs[index].cost.worst_ns(task.items, share) > left_ns:
+        self, board: Board, worker: Worker, task: Task, ladder: Ladder, *, learning_waits: bool
+    ) -> Rung:
+        """Start from the preferred variant, and step down for each reason that there is."""
+        rungs, index = ladder.rungs, ladder.rungs.index(ladder.preferred)
+        if not self._adapts or not index:
+            return ladder.preferred
+        assert task.due_ns is not None and task.frame.stream is not None
+        floor = rungs.index(ladder.floor)
+
+        is_overdrawn = board.overdraft_ns(task.frame.stream) > 0
+        if is_overdrawn and board.queues.urgent_count > 1:
+            return rungs[0]
+        if learning_waits or self._is_in_debt(ladder, task):
+            index = floor
+
+        costs_ns = [rung.cost.typical_ns(task.items) for rung in rungs]
+        cut = board.outlook.cut_needed(board.now_ns)
+        dearest_ns = costs_ns[rungs.index(ladder.preferred)]
+        while index and costs_ns[index] > dearest_ns - cut * (dearest_ns - costs_ns[0]):
             index -= 1
-        return ladder.rungs[index], float("inf")
+
+        left_ns, share = task.due_ns - board.now_ns, worker.partition.share
+        while index:
+            worst_ns = rungs[index].cost.worst_ns(task.items, share)
+            if worst_ns <= left_ns and (
+                index <= floor or worst_ns <= _OWN_MARGIN * board.window_ns
+            ):
+                break
+            index -= 1
+        return rungs[index]
+
+    def _is_in_debt(self, ladder: Ladder, task: Task) -> bool:
+        """A debt too small for one step down to repay is carried until it has grown."""
+        if ladder.model.debt_epoch != self._epoch or not ladder.model.debt_ns:
+            return False
+        saving_ns = ladder.preferred.cost.typical_ns(task.items)
+        return ladder.model.debt_ns >= saving_ns - ladder.floor.cost.typical_ns(task.items)

@@ -1,0 +1,175 @@
+"""Plays a workload to a scheduler on a virtual clock, standing in for cameras and workers."""
+
+import heapq
+import math
+import random
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+from driftline.scheduling import events
+from driftline.scheduling.actions import Action, FrameEnded, RunBatch, RunStep, WakeAt
+from driftline.scheduling.costs import CostCurve
+from driftline.scheduling.events import Event
+from driftline.scheduling.scheduler import Scheduler
+from driftline.scheduling.specs import JobSpec, Quality
+from driftline.simulation.score import Score
+from driftline.simulation.traffic import Shot
+from driftline.simulation.workload import Drift, Workload, family
+
+Handle: TypeAlias = Callable[[Event, int], list[Action]]
+
+_P99_SIGMAS = 2.326
+_STEP_TAIL = 1.2
+_LEAST_SPEED = 0.01
+
+
+@dataclass(frozen=True, slots=True)
+class _Drifted:
+    camera: str
+    drift: Drift
+
+
+_Happening: TypeAlias = Shot | RunBatch | RunStep | WakeAt | _Drifted
+
+
+class Driver:
+    """One run. Pass `handle` to watch or time the calls: it must forward them to `scheduler`."""
+
+    def __init__(
+        self,
+        workload: Workload,
+        scheduler: Scheduler,
+        *,
+        refused: Collection[str] = (),
+        handle: Handle | None = None,
+    ) -> None:
+        self._workload, self._scheduler = workload, scheduler
+        self._handle = handle or scheduler.handle
+        self._models, streams = workload.deployed()
+        self._streams = {stream.id: stream for stream in streams if stream.id not in refused}
+        self._cameras = [each for each in workload.cameras if each.stream.id not in refused]
+        self._variants = {(m.id, v.name): v for m in self._models.values() for v in m.variants}
+        self._shares = {partition.id: partition.share for partition in workload.partitions}
+        decode = sum(camera.decode for camera in self._cameras)
+        self._speed = max(1 - decode / sum(self._shares.values()), _LEAST_SPEED)
+        self._rng = random.Random(workload.seed)
+        self._overrun_phase = self._rng.random()
+        self._agenda: list[tuple[int, int, _Happening]] = []
+        self._planned = 0
+        self._now_ns = 0
+        self._wake: WakeAt | None = None
+        self._shots: dict[tuple[str | None, int], Shot] = {}
+        self._accuracies: dict[tuple[str | None, int], dict[str, float]] = {}
+        self._drifts: dict[str, Drift] = {}
+        self._steps_left: dict[str, int] = {}
+        self._score = Score()
+
+    def run(self, traffic: Sequence[Shot]) -> Score:
+        """Until the last frame has ended."""
+        self._set_up()
+        for shot in traffic:
+            if shot.camera in self._streams:
+                self._plan(shot.arrived_ns, shot)
+            else:
+                self._score.cameras[shot.camera]["refused"] += 1
+        while self._agenda and (self._shots or self._agenda[0][0] <= traffic[-1].arrived_ns):
+            self._now_ns, _, happening = heapq.heappop(self._agenda)
+            self._happen(happening)
+        self._score.usage = self._scheduler.usage(self._now_ns)
+        return self._score
+
+    def _set_up(self) -> None:
+        self._send(events.SetPartitions(self._workload.partitions))
+        self._send(events.SetLimits(self._workload.limits))
+        for model in self._models.values():
+            self._send(events.SetModel(model))
+        for stream in self._streams.values():
+            self._send(events.SetStream(stream))
+        for camera in self._cameras:
+            if camera.drift:
+                self._plan(camera.drift.at_ns, _Drifted(camera.stream.id, camera.drift))
+
+    def _plan(self, time_ns: int, happening: _Happening) -> None:
+        self._planned += 1
+        heapq.heappush(self._agenda, (time_ns, self._planned, happening))
+
+    def _happen(self, happening: _Happening) -> None:
+        match happening:
+            case RunBatch():
+                self._finish_batch(happening)
+            case Shot(camera, number, arrived_ns, deadline_ns, items):
+                self._shots[camera, number], self._accuracies[camera, number] = happening, {}
+                count = items[self._streams[camera].stages[0].name]
+                self._send(events.FrameArrived(camera, number, arrived_ns, deadline_ns, count))
+            case RunStep(partition, job):
+                self._score.steps += 1
+                self._steps_left[job] -= 1
+                if not self._steps_left[job]:
+                    self._send(events.RemoveJob(job))
+                    self._set_retraining(job, False)
+                self._send(events.StepFinished(partition))
+            case _Drifted(camera, drift):
+                self._drifts[camera], self._steps_left[camera] = drift, drift.steps
+                self._set_retraining(camera, True)
+                self._send(events.SetJob(JobSpec(camera, drift.impact, drift.step_ns)))
+            case WakeAt() if happening is self._wake:
+                self._send(events.Tick())
+
+    def _send(self, event: Event) -> None:
+        for action in self._handle(event, self._now_ns):
+            match action:
+                case RunBatch(partition, model, variant, requests):
+                    items = sum(request.items for request in requests)
+                    cost = self._variants[model, variant].cost
+                    self._plan(self._end_ns(cost, items, partition), action)
+                case FrameEnded():
+                    self._end_frame(action)
+                case RunStep(partition, job):
+                    cost = CostCurve(fixed_ns=self._drifts[job].step_ns, tail=_STEP_TAIL)
+                    self._plan(self._end_ns(cost, 1, partition), action)
+                case WakeAt(time_ns):
+                    self._wake = action
+                    self._plan(time_ns, action)
+
+    def _end_ns(self, cost: CostCurve, items: int, partition: str) -> int:
+        """Log-normal about the typical time, with its 99th percentile on the curve."""
+        sigmas = self._rng.gauss()
+        if self._workload.costs_hold:
+            sigmas = min(sigmas, _P99_SIGMAS)
+        time_ns = cost.typical_ns(items, self._shares[partition]) / self._speed
+        time_ns *= math.pow(cost.tail, sigmas / _P99_SIGMAS)
+        if overruns := self._workload.overruns:
+            time_ns *= overruns.factor_at(self._now_ns, self._overrun_phase)
+        return self._now_ns + max(int(time_ns), 1)
+
+    def _finish_batch(self, batch: RunBatch) -> None:
+        accuracy = self._variants[batch.model, batch.variant].accuracy
+        outcomes = []
+        for request in batch.requests:
+            key = request.stream, request.number
+            items, stages = self._shots[key].items, self._accuracies[key]
+            part = accuracy * request.items / items[request.stage]
+            stages[request.stage] = stages.get(request.stage, 0.0) + part
+            # The scheduler adds up the counts from the parts of a divided stage.
+            outcomes.append(events.Outcome({} if request.first else items))
+            self._score.served[f"{family(batch.model)} {batch.variant}"] += request.items
+        self._score.batches += 1
+        self._score.requests += len(outcomes)
+        self._send(events.BatchFinished(batch.partition, tuple(outcomes)))
+
+    def _end_frame(self, ended: FrameEnded) -> None:
+        shot = self._shots.pop((ended.stream, ended.frame))
+        accuracy = math.prod(self._accuracies.pop((ended.stream, ended.frame)).values())
+        self._score.cameras[ended.stream][ended.status] += 1
+        if ended.status != "dropped":
+            self._score.latencies_ns.append(self._now_ns - shot.arrived_ns)
+        if ended.status == "on_time":
+            if drift := self._drifts.get(ended.stream):
+                accuracy *= 1 - drift.impact * self._steps_left[ended.stream] / drift.steps
+            self._score.goodput += accuracy
+
+    def _set_retraining(self, camera: str, retraining: bool) -> None:
+        stage = self._streams[camera].stages[0]
+        quality = replace(stage.quality or Quality(), retraining=retraining)
+        self._send(events.SetQuality(camera, stage.name, quality))
