@@ -139,7 +139,7 @@ def test_a_rotated_file_is_upright(base_clip, tmp_path, degrees):
     ("size", "options", "expected"),
     [
         ((321, 241), "-pix_fmt yuv444p", ORANGE),
-        ((321, 241), "-c:v ffv1 -pix_fmt yuv420p", ORANGE),
+        ((321, 241), "-vf format=yuv444p -c:v ffv1 -pix_fmt yuv420p", ORANGE),
         ((64, 48), "-c:v ffv1 -pix_fmt gray", (123, 123, 123)),
         ((64, 48), "-pix_fmt yuv420p10le", ORANGE),
         ((64, 48), "-vf scale=out_range=pc -color_range pc -c:v ffv1 -pix_fmt yuv420p", ORANGE),

@@ -129,13 +129,10 @@ def _open_file(source: Source) -> InputContainer:
 def _open_device(source: Source) -> InputContainer:
     number = source.location.removeprefix("camera:")
     if sys.platform == "darwin":
-        name, driver, options = f"{number}:none", "avfoundation", {"framerate": "30"}
-    else:
-        name, driver, options = f"/dev/video{number}" if number.isdigit() else number, "v4l2", {}
-        Path(name).stat()
-    if driver not in av.formats_available and "video4linux2" not in av.formats_available:
-        raise SourceError("This build of PyAV cannot read local cameras. Use the browser's camera.")
-    return av.open(name, format=driver, container_options=_LIVE_OPTIONS | options)
+        options = _LIVE_OPTIONS | {"framerate": "30"}  # Its default, 29.97, is usually refused.
+        return av.open(f"{number}:none", format="avfoundation", container_options=options)
+    path = f"/dev/video{number}" if number.isdigit() else number
+    return av.open(path, format="v4l2", container_options=_LIVE_OPTIONS)
 
 
 def _open_rtsp(source: Source) -> InputContainer:

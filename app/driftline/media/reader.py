@@ -58,7 +58,7 @@ class CameraReader:
 
     `realtime` paces files, folders and the sample camera by the clock; otherwise they are read as
     fast as `on_frame` returns. `loop` starts a finite source again at its end. `fps` may be
-    changed while the reader runs.
+    changed while the reader runs; a folder or a snapshot address keeps its pace until reopened.
     """
 
     def __init__(

@@ -60,18 +60,18 @@ def draw_backdrop(seed: int) -> Backdrop:
 
     def sky(top: Colour, bottom: Colour, cloud: Colour) -> Floats:
         height = np.clip(np.arange(HEIGHT, dtype=np.float32) / (kerb - 50), 0, 1)[:, None, None]
-        clear = np.float32(top) * (1 - height) + np.float32(bottom) * height
-        return np.asarray((clear + (np.float32(cloud) - clear) * clouds) * open_sky)
+        clear = _floats(top) * (1 - height) + _floats(bottom) * height
+        return np.asarray((clear + (_floats(cloud) - clear) * clouds) * open_sky)
 
     lit = lights.scaled(WIDTH, HEIGHT)[..., :3].astype(np.float32)
     lit = 0.8 * lit + 0.7 * cv2.GaussianBlur(lit, (0, 0), 4)
     pools = sum(_pool(x + 18, kerb + 36, 74, 70) for x in posts)
     day = ground + sky((84, 146, 220), (206, 226, 242), (252, 252, 254))
-    sunset = ground * np.float32((0.72, 0.54, 0.5)) + 0.3 * lit
+    sunset = ground * _floats((0.72, 0.54, 0.5)) + 0.3 * lit
     sunset += sky((66, 72, 136), (252, 160, 92), (240, 150, 140))
     night = ground * (_NIGHT_LIGHT + pools * _LAMP_LIGHT) + lit
     night += sky((4, 6, 20), (20, 26, 54), (24, 28, 46))
-    wet = ground * 0.5 + np.float32(_MIST) * 0.24 * (1 - open_sky)
+    wet = ground * 0.5 + _floats(_MIST) * 0.24 * (1 - open_sky)
     wet += sky((104, 112, 124), (160, 166, 174), (92, 98, 110))
     road = wet[kerb : kerb + 136]
     road += 0.3 * (cv2.blur(wet[kerb - 136 : kerb][::-1], (3, 17)) - road)
@@ -80,9 +80,14 @@ def draw_backdrop(seed: int) -> Backdrop:
     )
 
 
+def _floats(colour: tuple[float, float, float]) -> Floats:
+    return np.array(colour, np.float32)
+
+
 def _texture(rng: np.random.Generator, columns: int, rows: int) -> Floats:
     coarse = rng.standard_normal((rows, columns), np.float32)
-    return np.asarray(cv2.resize(coarse, (WIDTH, HEIGHT), interpolation=cv2.INTER_CUBIC))[..., None]
+    smooth = cv2.resize(coarse, (WIDTH, HEIGHT), interpolation=cv2.INTER_CUBIC)
+    return np.asarray(smooth, np.float32)[..., None]
 
 
 def _pool(x: float, y: float, half_width: float, half_height: float) -> Floats:

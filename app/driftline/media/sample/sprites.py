@@ -51,7 +51,7 @@ def light_vehicle(drawing: Drawing, direction: int, weather: Weather) -> Sprite:
 
     shadow = np.zeros(shape[:2], np.float32)
     shadow[ground - 7 : ground + 2, left + 2 : left + width - 2] = 0.72
-    through = 1 - cv2.blur(shadow, (9, 5))[..., None]
+    through = 1 - np.asarray(cv2.blur(shadow, (9, 5)), np.float32)[..., None]
     through[box] *= 1 - alpha
     colour = np.zeros(shape, np.float32)
     colour[box] = body
