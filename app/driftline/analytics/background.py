@@ -10,6 +10,7 @@ SHRINK = 4
 
 _LEVELS_PER_S = 5.0
 _EARLY_LEVELS = 40
+_MOST_LEVELS = 6
 _CUT_LEVELS = 14
 _STILL_LEVELS = 10
 
@@ -43,7 +44,8 @@ class Background:
         steady = (time_s - self._time_s) * _LEVELS_PER_S
         if steady >= 0.95:
             self._updates += 1
-            step = (float(min(max(round(steady), _EARLY_LEVELS // self._updates), 255)),) * 4
+            levels = max(min(round(steady), _MOST_LEVELS), _EARLY_LEVELS // self._updates)
+            step = np.full(4, float(levels))
             raised = cv2.max(picture, cv2.subtract(self.pixels, step))
             self._set(np.asarray(cv2.min(raised, cv2.add(self.pixels, step))), time_s)
         return False

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from driftline.analytics.templates import Template
+from driftline.analytics.templates import Template, to_grey
 from driftline.domain.arrays import Floats, Image
 from driftline.domain.boxes import Box, areas, iou, no_boxes, overlaps
 from driftline.domain.detections import Detections
@@ -33,6 +33,7 @@ class _Hold:
     cut_s: float
     seen_s: float
     moved_s: float
+    may_move: bool
     visible: bool = True
 
     @property
@@ -46,7 +47,7 @@ class Held:
     kinds: list[Floats | None]
     """For each object, the teacher's class probabilities if it gave them."""
     vacated: Floats
-    """Boxes that an object at rest has just left."""
+    """Where the background still shows an object that the picture no longer does."""
 
 
 class Holds:
@@ -56,11 +57,12 @@ class Holds:
     def __bool__(self) -> bool:
         return bool(self._holds)
 
-    def add_stopped(self, grey: Image, found: Detections, time_s: float) -> bool:
-        """Hold objects that the student saw come to rest. Returns whether any was new."""
+    def add_stopped(self, grey: Image, found: Detections, time_s: float) -> Detections:
+        """Hold objects that the student saw come to rest. Returns those that are new."""
         new = found[self._overlap(found.boxes) < 0.5]
-        self._add(grey, new, [None] * len(new), time_s, time_s - _AT_REST_S)
-        return bool(len(new))
+        for hold in self._add(grey, new, [None] * len(new), time_s, may_move=False):
+            hold.moved_s -= _AT_REST_S
+        return new
 
     def review(self, possible: Floats, region: Box | None, time_s: float) -> None:
         """Let go of what the teacher, looking at `region` at `time_s`, saw no sign of."""
@@ -72,22 +74,23 @@ class Holds:
         self._holds = [hold for hold, no in zip(self._holds, denied, strict=True) if not no]
 
     def add_taught(
-        self, grey: Image, found: Detections, kinds: Floats, time_s: float, *, replacing: bool
+        self, grey: Image, found: Detections, kinds: Floats, time_s: float, *, may_move: bool
     ) -> None:
-        """Hold what the teacher found in an earlier picture. `replacing` drops all that move."""
-        if replacing:
-            self._holds = [hold for hold in self._holds if hold.at_rest]
-        new = self._overlap(found.boxes) < 0.5
-        self._add(grey, found[new], list(kinds[new]), time_s, time_s)
-
-    def follow(self, grey: Image, time_s: float, *, only_at_rest: bool) -> Held:
-        """Look for each object in a new picture."""
-        vacated = []
+        """Hold what the teacher found in an earlier picture, in place of what it found before."""
         for hold in self._holds:
-            was_visible = hold.visible
-            self._seek(hold, grey, time_s, 0.0 if only_at_rest else time_s - hold.seen_s)
-            if was_visible and not hold.visible and hold.at_rest:
-                vacated.append(hold.box)
+            hold.visible = hold.visible and not (may_move and hold.moved_s > hold.cut_s)
+        new = self._overlap(found.boxes) < 0.5
+        self._holds = [hold for hold in self._holds if hold.visible or hold.at_rest]
+        self._add(grey, found[new], list(kinds[new]), time_s, may_move=may_move)
+
+    def follow(self, grey: Image, background: Image, time_s: float) -> Held:
+        """Look for each object in a new picture."""
+        for hold in self._holds:
+            self._seek(hold, grey, time_s)
+        vacated = [hold for hold in self._holds if hold.at_rest and not hold.visible]
+        if vacated:
+            behind = to_grey(background)
+            vacated = [hold for hold in vacated if hold.template.find(behind, hold.box)[0] >= _SAME]
         self._holds = [
             hold
             for hold in self._holds
@@ -100,12 +103,14 @@ class Holds:
             np.array([hold.score for hold in shown], np.float32),
             np.array([hold.label for hold in shown], np.int64),
         )
-        return Held(found, [hold.kinds for hold in shown], np.array(vacated).reshape(-1, 4))
+        ghosts = np.array([hold.box for hold in vacated]).reshape(-1, 4)
+        return Held(found, [hold.kinds for hold in shown], ghosts)
 
-    def _seek(self, hold: _Hold, grey: Image, time_s: float, elapsed_s: float) -> None:
+    def _seek(self, hold: _Hold, grey: Image, time_s: float) -> None:
         likeness, box = hold.template.find(grey, hold.box)
-        if likeness < 0.95 and not hold.at_rest and elapsed_s > 0:
-            likeness, box = hold.template.find(grey, hold.box, min(0.5 + 2 * elapsed_s, 2.5))
+        if likeness < 0.95 and hold.may_move and not hold.at_rest:
+            reach = min(0.5 + 2 * (time_s - hold.seen_s), 2.5)
+            likeness, box = hold.template.find(grey, hold.box, reach)
             if not np.allclose(box, hold.box):
                 hold.box, hold.moved_s = box, time_s
         inside = overlaps(box[None], np.array([[0, 0, *grey.shape[::-1]]]))[0, 0]
@@ -122,15 +127,18 @@ class Holds:
         found: Detections,
         kinds: list[Floats | None],
         time_s: float,
-        moved_s: float,
-    ) -> None:
+        *,
+        may_move: bool,
+    ) -> list[_Hold]:
         rows = zip(found.boxes, found.labels.tolist(), found.scores.tolist(), kinds, strict=True)
-        for box, label, score, kind in rows:
-            template = Template.cut(grey, box)
-            if len(self._holds) < _MOST and template.pixels.std() > 2:  # Flat matches anything.
-                self._holds.append(
-                    _Hold(box, label, score, kind, template, time_s, time_s, moved_s)
-                )
+        holds = [
+            _Hold(box, label, score, kind, template, time_s, time_s, time_s, may_move)
+            for box, label, score, kind in rows
+            # A flat patch would match anything.
+            if (template := Template.cut(grey, box)).pixels.std() > 2
+        ][: _MOST - len(self._holds)]
+        self._holds += holds
+        return holds
 
     def _boxes(self) -> Floats:
         return np.array([hold.box for hold in self._holds]) if self._holds else no_boxes()

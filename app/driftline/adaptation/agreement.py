@@ -1,0 +1,72 @@
+"""Scores a model's answers against labels."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from driftline.adaptation.labels import Labels
+from driftline.domain.boxes import iou, match
+from driftline.domain.detections import Detections
+from driftline.domain.scores import Measure, Score
+
+_MIN_SIDE = 6
+"""In the student's pixels. Anything smaller is too small for it to be held to."""
+
+
+@dataclass(frozen=True, slots=True)
+class Tally:
+    """A missed object and a false one are each half wrong, which makes `value` the F1 score."""
+
+    right: float = 0.0
+    wrong: float = 0.0
+
+    def __add__(self, other: Tally) -> Tally:
+        return Tally(self.right + other.right, self.wrong + other.wrong)
+
+    @property
+    def count(self) -> float:
+        return self.right + self.wrong
+
+    @property
+    def value(self) -> float:
+        """With nothing to get wrong, a model is right."""
+        return self.right / self.count if self.count else 1.0
+
+    def score(self, measure: Measure = Measure.AGREEMENT) -> Score:
+        return Score(self.value, round(self.count), measure)
+
+
+def total(tallies: Iterable[Tally]) -> Tally:
+    return sum(tallies, Tally())
+
+
+def tally_boxes(found: Detections, labels: Labels, left_out: Collection[int] = ()) -> Tally:
+    """Boxes match at an IoU of 0.5. Objects on the tracks `left_out` count as doubtful ones do."""
+    found = found[labels.covers(found.boxes)]
+    truth = labels.found
+    counted = labels.sure & ((truth.boxes[:, 2:] - truth.boxes[:, :2]).min(axis=1) >= _MIN_SIDE)
+    counted &= np.array([track not in left_out for track in truth.tracks.tolist()], bool)
+    ours, theirs = match(found.boxes, truth.boxes[counted])
+    ours = ours[found.labels[ours] == truth.labels[counted][theirs]]
+    extra = np.delete(found.boxes, ours, axis=0)
+    false = np.count_nonzero(iou(extra, truth.boxes[~counted]).max(axis=1, initial=0) < 0.3)
+    return Tally(len(ours), float(np.count_nonzero(counted) - len(ours) + false) / 2)
+
+
+def tally_classes(
+    answers: Iterable[str], labels: Iterable[str], *, balanced: bool = False
+) -> Tally:
+    """With `balanced`, rare classes weigh more, so that giving one up does not pay."""
+    pairs = list(zip(answers, labels, strict=True))
+    if not pairs:
+        return Tally()
+    right = np.array([answer == label for answer, label in pairs])
+    weights = np.ones(len(pairs))
+    if balanced:
+        _, index, counts = np.unique([p[1] for p in pairs], return_inverse=True, return_counts=True)
+        weights = 1 / (counts[index] + 0.1 * len(pairs))
+    share = float(np.average(right, weights=weights))
+    return Tally(share * len(pairs), (1 - share) * len(pairs))

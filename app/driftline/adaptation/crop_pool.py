@@ -1,0 +1,140 @@
+"""A classify stage's labelled crops, from every condition."""
+
+from __future__ import annotations
+
+import io
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from driftline.adaptation.ridge import Head, fit_head
+from driftline.domain.arrays import Floats
+from driftline.domain.detections import NO_TRACK
+
+_MOST_A_CONDITION = 1200
+_MOST = 3000
+_HALF_LIFE = 800
+"""The teacher's label counts half as much once this many newer ones have come."""
+_PERSON_WEIGHT = 4.0
+_ENOUGH_TO_CENTRE = 10
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class CropExample:
+    crop: bytes
+    """Packed."""
+    features: tuple[Floats, ...]
+    """At each exit."""
+    place: Floats
+    label: str
+    weight: float
+    condition: int
+    sample: int | None = None
+    """The id of the person's answer that it was made from."""
+    held_out: bool = False
+    """Never trained on, so that it can judge between versions."""
+    track: int = NO_TRACK
+    time_s: float = -math.inf
+
+
+def stack(examples: Sequence[CropExample], exit: int) -> tuple[Floats, Floats]:
+    """Their features at one exit, and their places."""
+    features = np.array([example.features[exit] for example in examples], np.float32)
+    return features, np.array([example.place for example in examples], np.float32)
+
+
+class CropPool:
+    def __init__(self, examples: Iterable[CropExample] = ()) -> None:
+        self.examples = list(examples)
+        """Oldest first. Replaced and never changed, so a training step can read it."""
+
+    def add(self, examples: Sequence[CropExample]) -> None:
+        """Makes room among the teacher's labels, in the commonest class of the fullest condition."""
+        self.examples = [*self.examples, *examples]
+        taught = [example for example in self.examples if example.sample is None]
+        if not taught:
+            return
+        ((condition, count),) = Counter(example.condition for example in taught).most_common(1)
+        if (excess := max(count - _MOST_A_CONDITION, len(taught) - _MOST)) > 0:
+            fullest = [example for example in taught if example.condition == condition]
+            ((label, _),) = Counter(example.label for example in fullest).most_common(1)
+            doomed = set([example for example in fullest if example.label == label][: excess + 50])
+            self.remove(doomed.__contains__)
+
+    def remove(self, doomed: Callable[[CropExample], bool]) -> None:
+        self.examples = [example for example in self.examples if not doomed(example)]
+
+    def to_bytes(self) -> bytes:
+        examples, buffer = self.examples, io.BytesIO()
+        np.savez(
+            buffer,
+            crops=np.frombuffer(b"".join(example.crop for example in examples), np.uint8),
+            crop_ends=np.cumsum([len(example.crop) for example in examples]),
+            features=np.array([np.concatenate(e.features) for e in examples], np.float16),
+            dims=[len(part) for part in examples[0].features] if examples else [],
+            places=np.array([example.place for example in examples]),
+            labels=np.array([example.label for example in examples], str),
+            weights=[example.weight for example in examples],
+            conditions=[example.condition for example in examples],
+            samples=[example.sample or 0 for example in examples],
+            held_out=[example.held_out for example in examples],
+        )
+        return buffer.getvalue()
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> CropPool:
+        with np.load(io.BytesIO(data)) as file:
+            crops, cuts = (
+                np.split(file["crops"], file["crop_ends"].astype(int)),
+                file["dims"].cumsum(),
+            )
+            facts = ("labels", "weights", "conditions", "samples", "held_out")
+            rows = zip(
+                crops,
+                file["features"],
+                file["places"],
+                *(file[n].tolist() for n in facts),
+                strict=False,
+            )
+            return cls(
+                CropExample(
+                    crop.tobytes(),
+                    tuple(np.split(features, cuts[:-1])),
+                    place,
+                    label,
+                    weight,
+                    condition,
+                    sample or None,
+                    held_out,
+                )
+                for crop, features, place, label, weight, condition, sample, held_out in rows
+            )
+
+
+def fit_exit(
+    examples: Sequence[CropExample], classes: Sequence[str], condition: int, exit: int
+) -> Head:
+    """A head for one condition, which also learns from the others.
+
+    The teacher finds few lorries at night, but daylight has shown what makes one. So crops from
+    other conditions are moved to where this condition's features lie, and together count as much.
+    """
+    features, places = stack(examples, exit)
+    conditions = np.array([example.condition or condition for example in examples])
+    by_person = np.array([example.sample is not None for example in examples])
+    weights = np.array([example.weight for example in examples])
+    here = conditions == condition
+    for each in np.unique(conditions):
+        rows = conditions == each
+        newer = np.cumsum(rows[::-1])[::-1][rows]
+        weights[rows] *= np.where(by_person[rows], _PERSON_WEIGHT, 0.5 ** (newer / _HALF_LIFE))
+        if each != condition and min(rows.sum(), here.sum()) >= _ENOUGH_TO_CENTRE:
+            features[rows] += features[here].mean(axis=0) - features[rows].mean(axis=0)
+    if here.any() and not here.all():
+        weights[~here] *= max(weights[here].sum(), 50) / max(weights[~here].sum(), 50)
+    index = {name: column for column, name in enumerate(classes)}
+    targets = np.eye(len(classes), dtype=np.float32)[[index[e.label] for e in examples]]
+    return fit_head(features, places, targets, weights)

@@ -1,0 +1,63 @@
+"""The drift test: has the change in the scene hurt a model? (After AdaInf, SIGCOMM 2023.)"""
+
+from collections.abc import Mapping
+
+from driftline.adaptation.agreement import Tally
+
+_MIN_FRAMES = 3
+_MAX_FRAMES = 12
+_MIN_OBJECTS = 6
+_SETTLED_OBJECTS = 60
+
+
+def impact_threshold(baseline: float) -> float:
+    """The loss of agreement that counts as drift.
+
+    A model that agrees less with the teacher also swings more with the traffic, so it gets more
+    room.
+    """
+    return min(0.15 + 0.25 * (1 - baseline), 0.5 * baseline)
+
+
+def is_hurt(baseline: float, now: Tally) -> bool:
+    """Whether the loss is over the threshold, and too large to be chance."""
+    lost = baseline - now.value > impact_threshold(baseline)
+    return now.count >= _MIN_OBJECTS and lost and now.score().interval[1] < baseline
+
+
+class DriftTest:
+    """Grows a sample of labelled frames until it is clear which stages have been hurt."""
+
+    def __init__(self, baselines: Mapping[str, float]) -> None:
+        self.baselines = dict(baselines)
+        self.tallies = dict.fromkeys(baselines, Tally())
+        self._frames = 0
+
+    def add(self, tallies: Mapping[str, Tally]) -> None:
+        self._frames += 1
+        for stage in self.tallies.keys() & tallies.keys():
+            self.tallies[stage] += tallies[stage]
+
+    @property
+    def settled(self) -> bool:
+        """Once one stage is surely hurt, retraining must not wait for a verdict on the others."""
+        if self._frames < _MIN_FRAMES or self._frames >= _MAX_FRAMES:
+            return self._frames >= _MAX_FRAMES
+        sides = [self._side(stage) for stage in self.tallies]
+        return "hurt" in sides or all(sides)
+
+    def impacts(self) -> dict[str, float]:
+        """Old agreement minus new, for the stages that are hurt."""
+        return {
+            stage: self.baselines[stage] - tally.value
+            for stage, tally in self.tallies.items()
+            if is_hurt(self.baselines[stage], tally)
+        }
+
+    def _side(self, stage: str) -> str | None:
+        baseline, tally = self.baselines[stage], self.tallies[stage]
+        line = baseline - impact_threshold(baseline)
+        low, high = tally.score().interval
+        if tally.count >= _MIN_OBJECTS and high < line:
+            return "hurt"
+        return "clear" if low > line or tally.count >= _SETTLED_OBJECTS else None

@@ -1,0 +1,90 @@
+"""Whether a candidate has earned the serving model's place."""
+
+from dataclasses import dataclass, field
+
+from driftline.adaptation.agreement import Tally
+from driftline.domain.scores import Measure, Score
+
+ENOUGH = 12
+"""The fewest held-out objects that a verdict on the teacher's labels may rest on."""
+
+FIRST_AGREEMENT = 0.5
+FIRST_EVIDENCE = 20
+"""A camera's first student serves once it has this agreement, on this many held-out objects."""
+
+HARD_SCENE_AGREEMENT = 0.25
+HARD_SCENE_STEPS = 1000
+"""Where the teacher itself wavers, less will do after this much training."""
+
+_CORRECTIONS = 0.15
+
+
+@dataclass(frozen=True, slots=True)
+class Contest:
+    """Two models on the same labels, which neither trained on."""
+
+    serving: Tally = field(default_factory=Tally)
+    candidate: Tally = field(default_factory=Tally)
+
+    @property
+    def count(self) -> float:
+        return max(self.serving.count, self.candidate.count)
+
+    @property
+    def gain(self) -> float:
+        return self.candidate.value - self.serving.value
+
+    def __add__(self, other: "Contest") -> "Contest":
+        return Contest(self.serving + other.serving, self.candidate + other.candidate)
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    later: Contest = field(default_factory=Contest)
+    """The teacher's labels on frames later than any that was trained on."""
+    other_tracks: Contest = field(default_factory=Contest)
+    """Those of them on tracks that were never trained on."""
+    trusted: Contest = field(default_factory=Contest)
+    """People's labels."""
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    promote: bool
+    before: Score | None
+    after: Score | None
+
+
+def judge(evidence: Evidence, *, knows_more: bool = False) -> Verdict:
+    """People's labels decide first, and a candidate that is worse on them never wins.
+
+    `knows_more` says that it has learned from people's labels that the serving model has not. Those
+    may be corrections of the teacher, so it is then enough not to fall far behind on the teacher's.
+    """
+    trusted = evidence.trusted
+    if abs(trusted.gain) > 1e-9:
+        return _verdict(trusted.gain > 0, trusted, Measure.HELD_OUT)
+    if knows_more and trusted.count:
+        return _verdict(evidence.later.gain > -_CORRECTIONS, trusted, Measure.HELD_OUT)
+    if knows_more:
+        return _verdict(evidence.later.gain > -_CORRECTIONS, evidence.later, Measure.AGREEMENT)
+    if evidence.other_tracks.count >= ENOUGH:
+        wins = evidence.other_tracks.gain > 0 and evidence.later.gain >= 0
+        return _verdict(wins, evidence.other_tracks, Measure.AGREEMENT)
+    # Where the same few objects stay in view for minutes, other tracks can only veto.
+    later = evidence.later
+    wins = later.count >= ENOUGH and later.gain > 0 and evidence.other_tracks.gain >= 0
+    return _verdict(wins, later, Measure.AGREEMENT)
+
+
+def judge_first(held_out: Tally, steps: int) -> Verdict:
+    """A first student has no rival, so it is held to a standard."""
+    needed = FIRST_AGREEMENT if steps < HARD_SCENE_STEPS else HARD_SCENE_AGREEMENT
+    wins = held_out.count >= FIRST_EVIDENCE and held_out.value >= needed
+    return Verdict(wins, None, held_out.score())
+
+
+def _verdict(promote: bool, contest: Contest, measure: Measure) -> Verdict:
+    if not contest.count:
+        return Verdict(promote, None, None)
+    return Verdict(promote, contest.serving.score(measure), contest.candidate.score(measure))

@@ -1,0 +1,101 @@
+"""What is known about the objects in one frame."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from driftline.domain.arrays import Floats, Ints, Mask
+from driftline.domain.boxes import Box, areas, as_box, overlaps, suppress
+from driftline.domain.detections import Detections, Proposals
+from driftline.domain.errors import ModelError
+from driftline.domain.pipeline import DetectStage
+
+_DOUBT = 0.8
+"""Below this share of its threshold, a proposal is background."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Labels:
+    """Scores near the threshold are a coin toss, and a student that is taught them learns noise.
+
+    So `found` reaches a little below it, `sure` starts a little above, and the objects in between
+    count neither for nor against.
+    """
+
+    found: Detections
+    reported: Mask
+    """Over the pipeline's threshold: what the teacher answers when it serves."""
+    sure: Mask
+    kinds: Floats
+    """For each object, the probability of each of `kind_names(stage)`. All zero if unknown."""
+    region: Box | None = None
+    """The only part of the frame that was looked at. None is the whole of it."""
+
+    def __getitem__(self, rows: Mask | Ints) -> Labels:
+        columns = self.found[rows], self.reported[rows], self.sure[rows], self.kinds[rows]
+        return Labels(*columns, self.region)
+
+    @property
+    def balance_classes(self) -> Ints:
+        """The finest class of each sure object, for balancing what is trained on."""
+        kinds = self.kinds[self.sure]
+        return np.where(kinds.any(axis=1), kinds.argmax(axis=1), -1 - self.found.labels[self.sure])
+
+    def placed(self, scale: tuple[float, float], shift: tuple[float, float] = (0, 0)) -> Labels:
+        """The same labels in another picture's pixels: shifted first, then scaled."""
+
+        def move(boxes: Floats) -> Floats:
+            return ((boxes + np.tile(shift, 2)) * np.tile(scale, 2)).astype(np.float32)
+
+        region = self.region and as_box(move(np.array(self.region)))
+        return replace(self, found=replace(self.found, boxes=move(self.found.boxes)), region=region)
+
+    def covers(self, boxes: Floats) -> Mask:
+        """Which of these boxes lie in the part that was looked at."""
+        if self.region is None:
+            return np.ones(len(boxes), bool)
+        return overlaps(boxes, np.array([self.region]))[:, 0] >= 0.9 * areas(boxes)
+
+
+def kind_names(stage: DetectStage) -> tuple[str, ...]:
+    """The detector's own classes that the stage uses, such as car, truck and bus."""
+    return tuple(dict.fromkeys(name for spec in stage.objects for name in spec.sources))
+
+
+def check_classes(stage: DetectStage, classes: tuple[str, ...]) -> None:
+    if missing := [name for name in kind_names(stage) if name not in classes]:
+        known = ", ".join(name for name in classes if name and name != "N/A")
+        raise ModelError(
+            f"Stage {stage.name} asks for {missing[0]!r}, which the model {stage.model.name} does "
+            f"not know. Use some of its classes: {known}."
+        )
+
+
+def read_proposals(proposals: Proposals, stage: DetectStage) -> Labels:
+    """Group a general detector's classes into the stage's objects, one box for each object."""
+    names = kind_names(stage)
+    kinds = proposals.scores[:, [proposals.classes.index(name) for name in names]]
+    member = np.array([[name in spec.sources for spec in stage.objects] for name in names])
+    thresholds = np.array([spec.threshold for spec in stage.objects])
+    grouped = np.minimum(kinds @ member, 1.0).astype(np.float32)
+    labels = (grouped / np.maximum(thresholds, 1e-6)).argmax(axis=1)
+    scores, needed = grouped[np.arange(len(labels)), labels], thresholds[labels]
+    kinds = kinds * member.T[labels]
+    everything = Labels(
+        Detections.untracked(proposals.boxes, scores, labels),
+        reported=scores >= needed,
+        sure=scores >= np.minimum(needed * 1.2, needed + 0.6 * (1 - needed)),
+        kinds=kinds / np.maximum(kinds.sum(axis=1, keepdims=True), 1e-6),
+    )
+    possible = everything[scores >= needed * _DOUBT]
+    return possible[suppress(possible.found.boxes, possible.found.scores, 0.5)]
+
+
+def within_crop(labels: Labels, crop: Box, frame_size: tuple[int, int]) -> Labels:
+    """Labels of a crop, moved into its frame. An object that the crop cuts through is doubtful."""
+    moved = labels.placed((1, 1), crop[:2])
+    inner_edge = np.array(crop) != (0, 0, *frame_size)
+    cut = ((np.abs(moved.found.boxes - crop) < 3) & inner_edge).any(axis=1)
+    return Labels(moved.found, moved.reported & ~cut, moved.sure & ~cut, moved.kinds, crop)

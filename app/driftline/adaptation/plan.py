@@ -1,0 +1,47 @@
+"""Shares the slack between the stages that need it, and fits a round of training to a share."""
+
+from dataclasses import dataclass
+
+from driftline.adaptation.progress import Progress
+
+_ROUND_S = 4.0
+_STEPS = (40, 120)
+_PATCHES_A_SAMPLE = 8
+"""A frame counts as seen once when this many patches have been cut from it."""
+_MOST_SAMPLES = 96
+_BATCH = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Setting:
+    samples: int
+    batch: int
+    epochs: float
+
+    @property
+    def steps(self) -> int:
+        return round(self.samples * _PATCHES_A_SAMPLE * self.epochs / self.batch)
+
+
+def weight(progress: Progress, *, has_model: bool, by_impact: bool) -> float:
+    """A stage's claim on the slack. Without `by_impact`, all that are retraining share equally."""
+    if not has_model:
+        return 0.5
+    if by_impact and progress.impact is not None:
+        return 0.5 + 2 * progress.impact
+    return 0.15 if progress.learning else 0.05
+
+
+def fit_setting(samples: int, cores: float, patch_cost_s: float, gap_s: float) -> Setting:
+    """The round that `cores` of slack can finish in a few seconds, so that gains serve soon.
+
+    `gap_s` is the longest that a step may take. A few samples get many epochs, but not so many
+    that they are learned by heart.
+    """
+    batch = _BATCH
+    while batch > 2 and batch * patch_cost_s > gap_s:
+        batch //= 2
+    affordable = cores * _ROUND_S / (patch_cost_s * _BATCH)
+    full_steps = min(max(min(affordable, 15 * samples), _STEPS[0]), _STEPS[1])
+    samples = min(samples, _MOST_SAMPLES, int(full_steps))
+    return Setting(samples, batch, full_steps * _BATCH / (samples * _PATCHES_A_SAMPLE))

@@ -1,0 +1,59 @@
+"""When to learn: Driftline's own policy, and the baselines that it is measured against."""
+
+import math
+from typing import Protocol
+
+from driftline.domain.errors import ConfigError
+
+PERIOD_S = 50.0
+
+
+class Policy(Protocol):
+    """One camera's. All of them start alike, learning until the models first settle."""
+
+    @property
+    def adapts(self) -> bool:
+        """Whether it watches for drift, keeps a bank, and goes on learning in between."""
+
+    def retrains(self, time_s: float) -> bool:
+        """Asked at each frame after that start: whether to retrain every stage now."""
+
+
+class Adaptive:
+    adapts = True
+
+    def retrains(self, time_s: float) -> bool:
+        return False
+
+
+class Frozen:
+    adapts = False
+
+    def retrains(self, time_s: float) -> bool:
+        return False
+
+
+class Periodic:
+    """After Ekya (NSDI 2022): on a timer, with no drift test."""
+
+    adapts = False
+
+    def __init__(self, phase_s: float = 0.0) -> None:
+        self._phase_s = phase_s
+        self._period: int | None = None
+
+    def retrains(self, time_s: float) -> bool:
+        previous, self._period = self._period, math.floor((time_s - self._phase_s) / PERIOD_S)
+        return previous is not None and previous != self._period
+
+
+def make_policy(name: str) -> Policy:
+    """`adaptive`, `frozen`, `periodic`, or `periodic:17` for a timer that is 17 s later."""
+    kind, _, phase = name.partition(":")
+    if name == "adaptive":
+        return Adaptive()
+    if name == "frozen":
+        return Frozen()
+    if name == "periodic" or (kind == "periodic" and phase.isascii() and phase.isdigit()):
+        return Periodic(int(phase or 0))
+    raise ConfigError(f"There is no policy named {name!r}. Use adaptive, frozen or periodic.")

@@ -1,0 +1,92 @@
+"""How one stage's model is doing in the present condition, and whether it is still learning."""
+
+from collections import deque
+from itertools import islice
+
+from driftline.adaptation.agreement import Tally, total
+from driftline.adaptation.drift import impact_threshold, is_hurt
+from driftline.domain.scores import Score
+
+_RECENT_FRAMES = 10
+_GOOD = 0.92
+_GOOD_EVIDENCE = 30
+_PLATEAU_ROUNDS = 5
+_PLATEAU_GAIN = 0.005
+_MIN_ROUNDS = 14
+_MAX_ROUNDS = 40
+
+
+class Progress:
+    """An episode of learning lasts until the model is good, or has stopped getting better."""
+
+    def __init__(self, baseline: float | None = None, *, settled: bool = False) -> None:
+        self.learning = not settled
+        self.impact: float | None = None
+        """The agreement that drift took away, until it is won back."""
+        self._baseline = baseline
+        self._lost_from = 0.0
+        self._frames: deque[Tally] = deque(maxlen=4 * _RECENT_FRAMES)
+        self._gains: list[float] = []
+
+    @property
+    def recent(self) -> Tally:
+        return total(islice(reversed(self._frames), _RECENT_FRAMES))
+
+    @property
+    def agreement(self) -> Score | None:
+        """On the last few dozen labelled frames, each scored before it was trained on."""
+        seen = total(self._frames)
+        return seen.score() if seen.count else None
+
+    @property
+    def baseline(self) -> float | None:
+        """The agreement to expect, from before the most recent frames where there is enough."""
+        earlier = total(islice(reversed(self._frames), _RECENT_FRAMES, None))
+        if earlier.count >= _GOOD_EVIDENCE and (self.learning or self._baseline is None):
+            return earlier.value
+        return self._baseline
+
+    @property
+    def is_slipping(self) -> bool:
+        baseline = self.baseline
+        return self.impact is None and baseline is not None and is_hurt(baseline, self.recent)
+
+    def agrees(self, tally: Tally) -> bool:
+        """Whether one frame went as well as could be expected."""
+        return tally.wrong <= 0.5 or tally.value >= (self.baseline or 1.0) - 0.15
+
+    def observe(self, tally: Tally) -> None:
+        if not tally.count:
+            return
+        self._frames.append(tally)
+        recent = self.recent
+        won_back = recent.value >= self._lost_from - impact_threshold(self._lost_from) / 2
+        if self.impact is not None and recent.count >= _GOOD_EVIDENCE / 2 and won_back:
+            self.impact = None
+
+    def begin(self, impact: float | None = None, lost_from: float = 0.0) -> None:
+        """Start an episode. With `impact`, the old figures no longer describe the scene."""
+        self.learning = True
+        self._gains.clear()
+        if impact is not None:
+            self.impact, self._lost_from, self._baseline = impact, lost_from, None
+            self._frames.clear()
+
+    def finish_round(self, gain: float, serving: Tally) -> None:
+        """Record a candidate's held-out gain, and the score of the model that serves from now."""
+        if self._baseline is None or self.learning:
+            self._baseline = serving.value if serving.count else self._baseline
+        if not self.learning:
+            return
+        self._gains.append(gain)
+        rounds, recent = len(self._gains), self.recent
+        good = rounds >= 2 and recent.count >= _GOOD_EVIDENCE and recent.value >= _GOOD
+        flat = sum(self._gains[-_PLATEAU_ROUNDS:]) < _PLATEAU_GAIN * _PLATEAU_ROUNDS
+        if good or (rounds >= _MIN_ROUNDS and flat) or rounds >= _MAX_ROUNDS:
+            self.settle()
+
+    def settle(self) -> None:
+        lately = total(islice(reversed(self._frames), 2 * _RECENT_FRAMES))
+        if lately.count >= _GOOD_EVIDENCE / 2:
+            self._baseline = lately.value
+        self.learning, self.impact = False, None

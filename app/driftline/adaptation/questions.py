@@ -1,0 +1,69 @@
+"""Which objects to ask people about."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from driftline.adaptation.looks import novelty, unit
+from driftline.domain.arrays import Floats, Mask
+from driftline.domain.samples import Reason
+
+_EAGER_GAP_S = 0.5
+_STEADY_GAP_S = 20.0
+_AUDIT_SHARE = 0.2
+_REMEMBERED = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Pick:
+    row: int
+    reason: Reason
+    priority: float
+
+
+class QuestionPicker:
+    """For one stage. It asks often while the stage has much to learn, and seldom otherwise."""
+
+    def __init__(self, rng: np.random.Generator) -> None:
+        self._rng = rng
+        self._last_s = -np.inf
+        self._asked: Floats = np.zeros((0, 0), np.float32)
+
+    def is_due(self, time_s: float, *, eager: bool) -> bool:
+        return bool(time_s - self._last_s >= (_EAGER_GAP_S if eager else _STEADY_GAP_S))
+
+    def audit(self, count: int, time_s: float) -> Pick | None:
+        """Some of the time, any one of `count` objects, with no regard to how it looks."""
+        if not count or self._rng.random() >= _AUDIT_SHARE:
+            return None
+        self._last_s = time_s
+        return Pick(int(self._rng.integers(count)), Reason.AUDIT, 0.0)
+
+    def pick(
+        self,
+        unasked: Mask,
+        confidence: Floats,
+        sides: Floats,
+        features: Floats | None,
+        time_s: float,
+        *,
+        drifted: bool,
+    ) -> Pick | None:
+        """The object that is least certain, least like those asked before, and large enough to see.
+
+        `sides` are the objects' sizes in the student's pixels.
+        """
+        if not unasked.any():
+            return None
+        worth = 1.2 - confidence
+        if features is not None:
+            features = unit(features)
+            worth = worth + np.minimum(5 * novelty(features, self._asked), 1)
+        worth = worth * np.minimum(sides / 32, 1) * unasked
+        row = int(worth.argmax())
+        if features is not None:
+            known = self._asked[-_REMEMBERED:].reshape(-1, features.shape[1])
+            self._asked = np.vstack([known, features[row]])
+        self._last_s = time_s
+        reason = Reason.DRIFTED if drifted else Reason.UNCERTAIN
+        return Pick(row, reason, float(worth[row]) + 3 * drifted)

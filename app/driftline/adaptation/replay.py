@@ -1,0 +1,77 @@
+"""One condition's labelled frames, with a ledger of those that no job has taken yet."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from driftline.adaptation.examples import FrameExample
+from driftline.adaptation.looks import novelty
+from driftline.domain.arrays import Floats
+
+CAPACITY = 160
+_MOST_EMPTY = 0.25
+_MOST_FROM_PEOPLE = 60
+
+
+class Replay:
+    def __init__(self, rng: np.random.Generator, stored: Iterable[FrameExample] = ()) -> None:
+        self._rng = rng
+        self.examples = list(stored)
+        self._fresh: list[FrameExample] = []
+        self.outdated_before_s = -math.inf
+        """The scene may have changed since then, so earlier frames get only a small share."""
+
+    def __len__(self) -> int:
+        return len(self.examples)
+
+    @property
+    def fresh_count(self) -> int:
+        return len(self._fresh)
+
+    @property
+    def has_fresh_from_people(self) -> bool:
+        return any(example.by_person for example in self._fresh)
+
+    def embeddings(self) -> Floats:
+        return np.array([example.embedding for example in self.examples], np.float32)
+
+    def add(self, example: FrameExample, *, fresh: bool = True) -> list[FrameExample]:
+        """Returns those that made way for it. A person's never makes way for the teacher's."""
+        self.examples.append(example)
+        if fresh:
+            self._fresh.append(example)
+        alike = [each for each in self.examples if each.by_person == example.by_person]
+        if len(alike) <= (_MOST_FROM_PEOPLE if example.by_person else CAPACITY):
+            return []
+        empty = [each for each in alike if not each.object_count]
+        pool = empty if len(empty) > _MOST_EMPTY * len(alike) else alike
+        # A random one of the older half, so that the past fades but is not cut off.
+        doomed = pool[self._rng.integers(len(pool) // 2)]
+        self.remove([doomed])
+        return [doomed]
+
+    def remove(self, doomed: Sequence[FrameExample]) -> None:
+        self.examples = [example for example in self.examples if example not in doomed]
+        self._fresh = [example for example in self._fresh if example not in doomed]
+
+    def claim(
+        self, samples: int, *, jobs: int = 1
+    ) -> tuple[list[FrameExample], list[FrameExample]]:
+        """A job's fresh examples, which no other job will get, and older ones to go with them.
+
+        With more fresh ones than it has room for, it gets those least like the older ones.
+        """
+        old = [example for example in self.examples if example not in self._fresh]
+        room = min(max(samples // 2, samples - len(old)), -(-len(self._fresh) // jobs))
+        fresh = self._fresh
+        if len(fresh) > room:
+            known = np.array([example.embedding for example in old])
+            distances = novelty(np.array([example.embedding for example in fresh]), known)
+            distances += [example.by_person for example in fresh]
+            fresh = [fresh[index] for index in np.argsort(-distances)[:room]]
+        self._fresh = [example for example in self._fresh if example not in fresh]
+        shuffled = [old[index] for index in self._rng.permutation(len(old))]
+        current = [e for e in shuffled if e.by_person or e.time_s >= self.outdated_before_s]
+        outdated = [e for e in shuffled if e not in current][: (len(fresh) + len(current)) // 4]
+        return list(fresh), [*current, *outdated][: samples - len(fresh)]

@@ -1,0 +1,57 @@
+"""A classifier head on frozen features, solved in one step by ridge regression."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from driftline.domain.arrays import Floats
+
+GEOMETRY = 9
+"""The number of values that `geometry` gives for a box."""
+
+_PENALTY = 1.5
+_GEOMETRY_GAIN = 10.0
+"""A few of these stand beside hundreds of features, and would otherwise be drowned out."""
+_SHARPNESS = 6.0
+
+
+def geometry(boxes: Floats, size: tuple[int, int]) -> Floats:
+    """Size and place. To a fixed camera, a lorry is above all large for where it stands."""
+    shares = boxes / np.tile(size, 2)
+    w, h = np.log(np.maximum(shares[:, 2:] - shares[:, :2], 1e-3)).T
+    x, y = (shares[:, 0] + shares[:, 2]) / 2 - 0.5, shares[:, 3] - 0.5
+    return np.stack([w, h, x, y, x * x, y * y, x * y, w * y, h * y], axis=1).astype(np.float32)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Head:
+    matrix: Floats
+    """(Features + `GEOMETRY`) × classes."""
+    bias: Floats
+
+    def probabilities(self, features: Floats, places: Floats) -> Floats:
+        logits = features @ self.matrix[:-GEOMETRY] + places @ self.matrix[-GEOMETRY:] + self.bias
+        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+
+def fit_head(features: Floats, places: Floats, targets: Floats, weights: Floats) -> Head:
+    """`targets` are N × classes probabilities. Rare classes are weighted up towards a balance."""
+    classes = targets.argmax(axis=1)
+    totals = np.bincount(classes, weights)
+    weights = weights / (totals[classes] + 0.05 * totals.sum())
+    weights = (weights / weights.sum()).astype(np.float32)
+
+    inputs = np.hstack([features, places]).astype(np.float32)
+    mean, prior = weights @ inputs, weights @ targets
+    inputs -= mean
+    spread = np.sqrt(weights @ np.square(inputs))
+    # The floors keep a value that hardly varied in training from being blown up later.
+    spread[:-GEOMETRY] += 0.3 * spread[:-GEOMETRY].mean() + 1e-6
+    spread[-GEOMETRY:] = np.maximum(spread[-GEOMETRY:], 0.02) / _GEOMETRY_GAIN
+    roots = np.sqrt(weights)[:, None]
+    inputs *= roots / spread
+    gram = (inputs.T @ inputs).astype(np.float64) + _PENALTY * np.eye(inputs.shape[1])
+    matrix = np.linalg.solve(gram, inputs.T @ ((targets - prior) * roots)) / spread[:, None]
+    bias = prior - mean @ matrix
+    return Head((matrix * _SHARPNESS).astype(np.float32), (bias * _SHARPNESS).astype(np.float32))

@@ -1,0 +1,61 @@
+"""Keeps a few crops of each track, so that one label can teach them all."""
+
+from collections import Counter, OrderedDict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from driftline.domain.arrays import Floats, Image
+
+_LOOKS_A_TRACK = 6
+_APART_S = 0.35
+_MOST_ASKED = 100
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Look:
+    crop: Image
+    place: Floats
+    time_s: float
+
+
+@dataclass(slots=True, eq=False)
+class TrackRecord:
+    track: int
+    looks: list[Look] = field(default_factory=list)
+    taught: Counter[str] = field(default_factory=Counter)
+    """How often the teacher gave it each class."""
+    asked: bool = False
+
+
+class TrackLooks:
+    def __init__(self) -> None:
+        self._live: dict[int, TrackRecord] = {}
+        self._asked: OrderedDict[int, TrackRecord] = OrderedDict()
+
+    def record(self, track: int) -> TrackRecord:
+        return self._live.setdefault(track, TrackRecord(track))
+
+    def see(self, track: int, look: Look) -> None:
+        looks = self.record(track).looks
+        if not looks or look.time_s - looks[-1].time_s >= _APART_S:
+            looks.append(look)
+            if len(looks) > _LOOKS_A_TRACK:
+                del looks[0]
+
+    def teach(self, track: int, label: str) -> None:
+        if track in self._live:
+            self._live[track].taught[label] += 1
+
+    def end_all_but(self, live: Iterable[int]) -> list[TrackRecord]:
+        """Returns the ended tracks that the teacher had labelled."""
+        ended = [self._live.pop(track) for track in self._live.keys() - set(live)]
+        return [record for record in ended if record.taught and record.looks]
+
+    def keep_for(self, sample: int, record: TrackRecord) -> None:
+        """Keep a track's crops after it ends, until a person answers or newer questions come."""
+        self._asked[sample] = record
+        if len(self._asked) > _MOST_ASKED:
+            self._asked.popitem(last=False)
+
+    def asked(self, sample: int) -> TrackRecord | None:
+        return self._asked.get(sample)

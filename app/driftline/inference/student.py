@@ -1,0 +1,118 @@
+"""The small detector that each camera learns for itself.
+
+It sees the picture and its difference from the camera's background, and marks the centres of
+objects on a grid, each with a box (after CenterNet, Zhou et al., 2019).
+"""
+
+import math
+from collections.abc import Mapping
+from typing import TypeAlias
+
+import cv2
+import numpy as np
+import torch
+from torch import nn
+
+from driftline.domain.arrays import Floats, Image
+from driftline.domain.boxes import suppress
+from driftline.domain.detections import Detections
+
+Weights: TypeAlias = Mapping[str, torch.Tensor]
+
+STRIDE = 8
+REPORT_SCORE = 0.4
+CONTINUE_SCORE = 0.3
+"""Enough to continue a track, but not to start one."""
+
+_INPUT_PIXELS = 105_000
+_MAX_ASPECT = 6.0
+_MAX_OBJECTS = 200
+_NEIGHBOURS = np.array([(dy, dx) for dy in (-1, 0, 1) for dx in (-1, 0, 1)])
+
+
+def input_size(width: int, height: int) -> tuple[int, int]:
+    """The size that a frame is scaled to: its own shape, at the same cost for every camera."""
+    aspect = min(max(width / height, 1 / _MAX_ASPECT), _MAX_ASPECT)
+    across = math.sqrt(_INPUT_PIXELS * aspect)
+    return round(across / 16) * 16, round(across / aspect / 16) * 16
+
+
+def _block(
+    inputs: int, outputs: int, *, size: int = 3, stride: int = 1, dilation: int = 1
+) -> nn.Sequential:
+    convolution = nn.Conv2d(
+        inputs, outputs, size, stride, size // 2 * dilation, dilation, bias=False
+    )
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+class StudentNet(nn.Module):
+    """Takes pictures and backgrounds as N × H × W × 3 bytes, with sides that 16 divides.
+
+    Gives N × (labels + 4) × H/8 × W/8: a logit for each label, then the box's offset from the
+    cell's centre in pairs of cells, then the logarithm of its width and height in cells.
+    """
+
+    def __init__(self, labels: int) -> None:
+        super().__init__()
+        # Going straight to a quarter of the size skips the layers that cost most to train.
+        self.appearance = nn.Conv2d(3, 32, 4, 4, bias=False)
+        self.change = nn.Conv2d(3, 32, 4, 4, bias=False)
+        self.stem = nn.Sequential(nn.BatchNorm2d(32), nn.ReLU(), _block(32, 48, stride=2))
+        self.fine = _block(48, 48)
+        self.down = _block(48, 64, stride=2)
+        self.near = _block(64, 64)
+        self.far = _block(64, 64, dilation=2)
+        self.up = nn.Sequential(_block(64, 48, size=1), nn.Upsample(scale_factor=2.0))
+        self.mix = _block(48, 48)
+        self.head = nn.Conv2d(48, labels + 4, 1)
+        assert self.head.bias is not None
+        with torch.no_grad():
+            self.head.weight.mul_(0.1)
+            self.head.bias.copy_(torch.tensor([-3.0] * labels + [0.0, 0.0, 1.0, 1.0]))
+
+    def forward(self, picture: torch.Tensor, background: torch.Tensor) -> torch.Tensor:
+        picture = picture.permute(0, 3, 1, 2).float()
+        change = (picture - background.permute(0, 3, 1, 2).float()) * (1 / 32)
+        fine = self.stem(self.appearance((picture - 110) * (1 / 64)) + self.change(change))
+        fine = fine + self.fine(fine)
+        coarse = self.down(fine)
+        coarse = coarse + self.near(coarse)
+        coarse = coarse + self.far(coarse)
+        maps: torch.Tensor = self.head(self.mix(fine + self.up(coarse)))
+        return maps
+
+
+def detect_with(net: StudentNet, picture: Image, background: Image) -> Detections:
+    """Run a student that has not been compiled. It must be in evaluation mode."""
+    with torch.inference_mode():
+        maps = net(torch.tensor(picture[None]), torch.tensor(background[None]))
+    return decode(maps[0].numpy())
+
+
+def decode(maps: Floats) -> Detections:
+    """The objects, down to `CONTINUE_SCORE`, in one image's maps, in the student's pixels."""
+    logits, geometry = maps[:-4], maps[-4:]
+    heat = 1 / (1 + np.exp(-np.maximum(logits.max(axis=0), -30)))
+    peaks = (heat >= CONTINUE_SCORE) & (heat == cv2.dilate(heat, np.ones((3, 3), np.uint8)))
+    rows, columns = np.nonzero(peaks)
+    if not len(rows):
+        return Detections.empty()
+    best = np.argsort(-heat[rows, columns])[:_MAX_OBJECTS]
+    rows, columns = rows[best], columns[best]
+
+    # Every cell near a centre was trained to give the same box, so their mean is steadier.
+    height, width = heat.shape
+    ys = np.clip(rows[:, None] + _NEIGHBOURS[:, 0], 0, height - 1)
+    xs = np.clip(columns[:, None] + _NEIGHBOURS[:, 1], 0, width - 1)
+    votes = heat[ys, xs] ** 3
+    votes /= votes.sum(axis=1, keepdims=True)
+    near = geometry[:, ys, xs]
+    centres = ((np.stack([xs, ys]) + 0.5 + near[:2] * 2) * votes).sum(axis=2).T
+    halves = (np.exp(np.minimum(near[2:], 4.5)) * votes).sum(axis=2).T / 2
+    boxes = np.concatenate([centres - halves, centres + halves], axis=1)
+    boxes = (np.clip(boxes, 0, (width, height, width, height)) * STRIDE).astype(np.float32)
+
+    found = Detections.untracked(boxes, heat[rows, columns], logits[:, rows, columns].argmax(0))
+    found = found[(boxes[:, 2:] - boxes[:, :2] >= 1).all(axis=1)]
+    return found[suppress(found.boxes, found.scores, 0.5)]

@@ -1,0 +1,1 @@
+"""Trainers. Each works in steps that are short enough to fit between frames."""
