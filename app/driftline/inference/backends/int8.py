@@ -76,9 +76,10 @@ def _observe(graph: Any, batches: Iterable[Array]) -> tuple[Array, list[list[Arr
     """The lowest and highest input of each layer, and the graph's own outputs."""
     extremes = []
     for layer in _layers(graph):
-        flat = ops.reshape(layer.input_value(0), np.array([1, -1]), special_zero=False)
-        extremes += [ops.reduce_min(flat, np.array([1])), ops.reduce_max(flat, np.array([1]))]
-    graph.add_results([ops.result(ops.concat(extremes, 0))])
+        source = layer.input_value(0)
+        axes = np.arange(source.get_partial_shape().rank.get_length())
+        extremes += [ops.reduce_min(source, axes), ops.reduce_max(source, axes)]
+    graph.add_results([ops.result(ops.concat([ops.unsqueeze(e, 0) for e in extremes], 0))])
     runner = OpenVinoBackend().compile_graph(graph)
     answers = [runner(batch) for batch in batches]
     seen = np.array([answer.pop() for answer in answers])
@@ -107,6 +108,30 @@ def _round_weights(layer: Any) -> None:
     outputs_last = layer.get_type_name() == "MatMul" and not layer.get_attributes()["transpose_b"]
     axes = (0,) if outputs_last else tuple(range(1, weights.ndim))
     scale = np.maximum(np.abs(weights).max(axis=axes, keepdims=True), 1e-12) / _WEIGHT_LIMIT
-    integers = ops.constant(np.rint(weights / scale).astype(np.int8))
-    scaled = ops.multiply(ops.convert(integers, "f32"), ops.constant(scale.astype(np.float32)))
+    taps = int(np.prod(weights.shape[2:]))
+    integers = _round_kernels((weights / scale).reshape(-1, taps)).reshape(weights.shape)
+    stored = ops.convert(ops.constant(integers.astype(np.int8)), "f32")
+    scaled = ops.multiply(stored, ops.constant(scale.astype(np.float32)))
     layer.input(1).replace_source_output(scaled.output(0))
+
+
+def _round_kernels(kernels: Array) -> Array:
+    """Round each row so that its sum survives too, by turning the closest calls the other way.
+
+    Neighbouring pixels are alike, so most of a kernel's error is the error in its sum. This makes
+    7-bit weights about as faithful as plainly rounded 8-bit ones (after SQuant, Guo et al., 2022).
+    """
+    integers: Array = np.rint(kernels)
+    if kernels.shape[1] == 1:
+        return integers
+    errors = kernels - integers
+    owed = np.rint(errors.sum(axis=1))
+    rows = np.flatnonzero(owed)
+    while len(rows):
+        step = np.sign(owed[rows])
+        taps = (errors[rows] * step[:, None]).argmax(axis=1)
+        integers[rows, taps] += step
+        errors[rows, taps] -= step
+        owed[rows] -= step
+        rows = rows[owed[rows] != 0]
+    return np.asarray(np.clip(integers, -_WEIGHT_LIMIT, _WEIGHT_LIMIT))
