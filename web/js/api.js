@@ -8,14 +8,13 @@ export const query = (values) =>
 export const socket = (path) => new WebSocket(location.origin.replace("http", "ws") + path);
 
 /** Send a request. A refusal is thrown, with the server's own message. */
-export async function send(method, path, body) {
+export async function send(method, path, body, signal) {
   const isJson = body !== undefined && !(body instanceof Blob);
   const reply = await fetch(path, {
     method,
     headers: isJson ? { "Content-Type": "application/json" } : {},
     body: isJson ? JSON.stringify(body) : body,
-    // A server that hangs must look disconnected, not live.
-    signal: method === "GET" ? AbortSignal.timeout(30_000) : null,
+    signal,
   }).catch(() => {
     throw new Error("The server does not answer.");
   });
@@ -30,7 +29,9 @@ export async function call(method, path, body) {
   return reply.status === 204 ? null : reply.json();
 }
 
-export const get = (path) => call("GET", path);
+// A request that hangs would stop its page from ever refreshing.
+export const get = async (path) =>
+  (await send("GET", path, undefined, AbortSignal.timeout(30_000))).json();
 
 /** Save what a route returns as a file. Unlike a link, this can show why it was refused. */
 export async function download(path, name) {

@@ -46,7 +46,8 @@ function patch(old, node) {
     if (old.data !== node.data) old.data = node.data;
     return;
   }
-  for (const name of old.getAttributeNames()) if (!node.hasAttribute(name)) old.removeAttribute(name);
+  for (const name of old.getAttributeNames())
+    if (!node.hasAttribute(name)) old.removeAttribute(name);
   for (const { name, value } of node.attributes) {
     if (old.getAttribute(name) !== value) setAttribute(old, name, value);
   }

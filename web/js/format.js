@@ -2,7 +2,8 @@ export const number = (value) => value.toLocaleString("en");
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 export const percent = (share) => `${Math.round(share * 100)}%`;
 export const width = (share) => `width: ${(share * 100).toFixed(1)}%`;
-export const ms = (value) => (value == null ? "unknown" : `${value.toFixed(value < 10 ? 1 : 0)} ms`);
+export const ms = (value) =>
+  value == null ? "unknown" : `${value.toFixed(value < 10 ? 1 : 0)} ms`;
 export const capital = (text) => text[0].toUpperCase() + text.slice(1);
 
 export function duration(seconds) {

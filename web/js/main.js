@@ -51,7 +51,11 @@ function drawHeader(current) {
     h("nav", tabs.map(link)),
     h("span.grow"),
     !isAdmin() && h("span.pill.quiet", "View only"),
-    h("button.plain", { onclick: switchTheme, "aria-label": "Switch between light and dark" }, icon("theme")),
+    h(
+      "button.plain",
+      { onclick: switchTheme, "aria-label": "Switch between light and dark" },
+      icon("theme"),
+    ),
     h("button.plain", { onclick: logOut }, "Log out"),
   );
 }
@@ -73,13 +77,20 @@ function showConnection(connected) {
   const age = duration((Date.now() - site.heardAt) / 1000);
   if (connected && !banner.hidden) dispatchEvent(new Event("reconnected"));
   banner.hidden = connected;
-  banner.textContent = connected ? "" : `Disconnected from the server. This page is ${age} old. Retrying…`;
+  banner.textContent = connected
+    ? ""
+    : `Disconnected from the server. This page is ${age} old. Retrying…`;
   document.body.classList.toggle("disconnected", !connected);
 }
 
 async function poll() {
   const silence = setTimeout(showConnection, SILENCE_MS, false);
-  showConnection(await refresh().then(() => true, () => false));
+  showConnection(
+    await refresh().then(
+      () => true,
+      () => false,
+    ),
+  );
   clearTimeout(silence);
 }
 

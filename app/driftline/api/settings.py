@@ -14,10 +14,11 @@ class ServerSettings:
     token: str | None = field(default=None, repr=False)
     """The admin token. None reads `DRIFTLINE_TOKEN`, and failing that one is generated once."""
     tls_cert: Path | None = None
+    """`--tls-cert`, in PEM form."""
     tls_key: Path | None = None
-    """May be left out where the certificate's file holds the key too."""
+    """`--tls-key`. May be left out where the certificate's file holds the key too."""
     media_folders: tuple[Path, ...] = ()
-    """A camera added over HTTP may read files only from inside these."""
+    """`--media-dir`: a camera added over HTTP may read files only from inside these."""
     pipeline: str = "traffic"
     """Like `fps` and `slo_ms`, the default for a camera added over HTTP."""
     fps: float = DEFAULT_FPS

@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 from pydantic import BaseModel
 
@@ -14,6 +15,7 @@ from driftline.domain.scores import Measure, Score
 
 _MOST_STEPS = 180
 _SHORTEST_STEP_S = 5
+_SCORE_STANDS_S = 300
 
 
 class Step(BaseModel):
@@ -67,14 +69,25 @@ def steps(grid: Grid, stats: Iterable[FrameStats]) -> list[Step]:
 
 def series(grid: Grid, points: Iterable[ScorePoint]) -> list[Series]:
     """`points` come oldest first. A camera counts once in a step: its scores share samples."""
-    lines: dict[tuple[str, Measure], list[dict[str, Score]]]
-    lines = defaultdict(lambda: [{} for _ in range(grid.count)])
+    lines: dict[tuple[str, Measure], list[ScorePoint]] = defaultdict(list)
     for point in points:
-        lines[point.stage, point.score.measure][grid.index(point.at)][point.camera] = point.score
+        lines[point.stage, point.score.measure].append(point)
     return [
-        Series(stage=stage, measure=measure, scores=[_pool([*by.values()]) for by in line])
-        for (stage, measure), line in sorted(lines.items(), key=lambda item: item[0])
+        Series(stage=stage, measure=measure, scores=_line(grid, lines[stage, measure]))
+        for stage, measure in sorted(lines)
     ]
+
+
+def _line(grid: Grid, points: Sequence[ScorePoint]) -> list[ScoreOut | None]:
+    """Cameras report at different moments. Each one's score stands for a while, or the line
+    would zigzag between them."""
+    scores: list[ScoreOut | None] = [None] * grid.count
+    standing: dict[str, ScorePoint] = {}
+    for index, group in groupby(points, lambda point: grid.index(point.at)):
+        standing |= {point.camera: point for point in group}
+        oldest = grid.start + index * grid.step_s - _SCORE_STANDS_S
+        scores[index] = _pool([point.score for point in standing.values() if point.at >= oldest])
+    return scores
 
 
 def _step(at: float, group: Sequence[FrameStats]) -> Step:

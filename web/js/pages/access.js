@@ -25,7 +25,9 @@ export function accessPage() {
     return h(
       "li.row",
       h(".row.grow", h("b.clip", name), pill(role === "admin" ? "violet" : "quiet", capital(role))),
-      name === site.session.name ? h("span.hint", "You are using this one") : h("button", { onclick: revoke }, "Revoke"),
+      name === site.session.name
+        ? h("span.hint", "You are using this one")
+        : h("button", { onclick: revoke }, "Revoke"),
     );
   }
 
@@ -34,12 +36,29 @@ export function accessPage() {
       title: "New token",
       content: [
         field("Name", h("input", { name: "name", required: true, placeholder: "Lobby screen" })),
-        field("Role", h("select", { name: "role" }, h("option", { value: "viewer" }, "Viewer"), h("option", { value: "admin" }, "Admin"))),
+        field(
+          "Role",
+          h(
+            "select",
+            { name: "role" },
+            h("option", { value: "viewer" }, "Viewer"),
+            h("option", { value: "admin" }, "Admin"),
+          ),
+        ),
       ],
       confirm: "Create",
       async submit({ name, role }) {
-        const { token } = await call("POST", "/api/tokens", { name: name.value.trim(), role: role.value });
-        dialog({ title: "Copy it now", content: [h("p", "Only its hash is stored, so it cannot be shown again."), h("code.secret", token)] });
+        const { token } = await call("POST", "/api/tokens", {
+          name: name.value.trim(),
+          role: role.value,
+        });
+        dialog({
+          title: "Copy it now",
+          content: [
+            h("p", "Only its hash is stored, so it cannot be shown again."),
+            h("code.secret", token),
+          ],
+        });
         await load();
       },
     });
@@ -47,6 +66,10 @@ export function accessPage() {
   attempt(load)();
   return [
     pageHead("Access", h("button.primary", { onclick: create }, icon("add"), "New token")),
-    card("Tokens", "A viewer sees video, charts and metrics. An admin can also change things.", list),
+    card(
+      "Tokens",
+      "A viewer sees video, charts and metrics. An admin can also change things.",
+      list,
+    ),
   ];
 }

@@ -10,7 +10,14 @@ import { cameraNamed, isAdmin, watch } from "../site.js";
 
 export function cameraPage({ signal, camera: name }) {
   if (!cameraNamed(name)) {
-    return [empty("cameras", "No such camera", "It may have been removed.", h("a.button", { href: link("cameras") }, "See all cameras"))];
+    return [
+      empty(
+        "cameras",
+        "No such camera",
+        "It may have been removed.",
+        h("a.button", { href: link("cameras") }, "See all cameras"),
+      ),
+    ];
   }
   const head = h(".page-head");
   const situation = h(".contents");
@@ -23,17 +30,34 @@ export function cameraPage({ signal, camera: name }) {
     if (!camera) return location.replace(link("cameras"));
     render(
       head,
-      h("div", h(".row", h("h1.clip", name), statePill(camera)), h("p.hint", `${camera.source} · ${camera.slo_ms} ms deadline`)),
+      h(
+        "div",
+        h(".row", h("h1.clip", name), statePill(camera)),
+        h("p.hint", `${camera.source} · ${camera.slo_ms} ms deadline`),
+      ),
       h(
         ".actions",
         h("a.button", { href: link("label", name) }, "Label"),
         h("a.button", { href: link("models", name) }, "Models"),
-        isAdmin() && usesRegions(camera) && h("button", { disabled: !camera.size, onclick: () => regionsDialog(camera) }, "Draw regions"),
+        isAdmin() &&
+          usesRegions(camera) &&
+          h(
+            "button",
+            { disabled: !camera.size, onclick: () => regionsDialog(camera) },
+            "Draw regions",
+          ),
         isAdmin() && cameraActions(camera),
       ),
     );
     render(situation, notice(camera));
-    render(graph, h(".stack", pipelineGraph(camera), camera.state === "live" && camera.note && h("p.hint", camera.note)));
+    render(
+      graph,
+      h(
+        ".stack",
+        pipelineGraph(camera),
+        camera.state === "live" && camera.note && h("p.hint", camera.note),
+      ),
+    );
   });
   return [
     head,
@@ -51,8 +75,14 @@ const usesRegions = ({ stages }) => stages.some(({ upstream }) => upstream === "
 function notice(camera) {
   const { state, error, note, progress } = camera;
   if (error) return h("p.notice.bad", error);
-  if (usesRegions(camera) && !camera.regions.length) return h("p.notice.info", "This pipeline classifies fixed regions. Draw some to begin.");
-  if (state === "warming") return h(".notice.info.stack.tight", h("p", h("b", `Warming, ${percent(progress)}. `), note), progressBar(progress));
+  if (usesRegions(camera) && !camera.regions.length)
+    return h("p.notice.info", "This pipeline classifies fixed regions. Draw some to begin.");
+  if (state === "warming")
+    return h(
+      ".notice.info.stack.tight",
+      h("p", h("b", `Warming, ${percent(progress)}. `), note),
+      progressBar(progress),
+    );
   if (state === "degraded") return h("p.notice.warn", h("b", "Drift has hurt this camera. "), note);
   return null;
 }

@@ -11,7 +11,11 @@ export function camerasPage({ signal }) {
   const page = h(".contents");
   watch(signal, () => {
     const any = site.cameras.length > 0;
-    render(page, pageHead("Cameras", any && isAdmin() && addCameraButton()), any ? h("ul.card.list", site.cameras.map(row)) : noCameras());
+    render(
+      page,
+      pageHead("Cameras", any && isAdmin() && addCameraButton()),
+      any ? h("ul.card.list", site.cameras.map(row)) : noCameras(),
+    );
   });
   return [page];
 }
@@ -29,8 +33,17 @@ function row(camera) {
       h("p.hint.clip", { title: camera.source }, camera.source),
       camera.error && h("p.hint.bad", h("span.toned", camera.error)),
     ),
-    h("div", h("p.clip", camera.pipeline), h("p.hint", `${camera.fps} fps, ${camera.slo_ms} ms deadline`)),
-    h("div", due > 0 ? [h("p", `${text} on time`), h("p.hint", `of ${count(due, "frame")}`)] : h("p.hint", "No frames due yet")),
+    h(
+      "div",
+      h("p.clip", camera.pipeline),
+      h("p.hint", `${camera.fps} fps, ${camera.slo_ms} ms deadline`),
+    ),
+    h(
+      "div",
+      due > 0
+        ? [h("p", `${text} on time`), h("p.hint", `of ${count(due, "frame")}`)]
+        : h("p.hint", "No frames due yet"),
+    ),
     h(".actions", isAdmin() && cameraActions(camera)),
   );
 }

@@ -38,22 +38,45 @@ export function labelPage({ signal, camera: asked }) {
   }
 
   function onKey(event) {
-    const typing = event.target.closest("input, select, dialog") || (event.key === "Enter" && event.target.closest("button, a"));
+    const typing =
+      event.target.closest("input, select, dialog") ||
+      (event.key === "Enter" && event.target.closest("button, a"));
     // A held key would label samples that nobody has seen.
     if (typing || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
-    const command = view?.commands.find(({ key }) => key?.toLowerCase() === event.key.toLowerCase());
+    const command = view?.commands.find(
+      ({ key }) => key?.toLowerCase() === event.key.toLowerCase(),
+    );
     if (!command) return;
     event.preventDefault();
     command.run();
   }
 
   async function showEffects() {
-    const [models, accuracy] = await Promise.all([get(`/api/models${query({ camera, versions: 20 })}`), get(`/api/accuracy${query({ camera })}`)]);
+    const [models, accuracy] = await Promise.all([
+      get(`/api/models${query({ camera, versions: 20 })}`),
+      get(`/api/accuracy${query({ camera })}`),
+    ]);
     const taught = winners(models).filter(({ people_labels }) => people_labels > 0);
-    render(gains, gainList(taught.slice(0, 3), "A model trained on people’s labels appears here once it beats the one that is serving."));
-    const row = ({ camera: name, stage: stageName, score }) => h("li.row", h("span.clip.grow", stageName, " ", h("span.hint", name)), h("span", { style: "flex: none" }, figure(score)));
+    render(
+      gains,
+      gainList(
+        taught.slice(0, 3),
+        "A model trained on people’s labels appears here once it beats the one that is serving.",
+      ),
+    );
+    const row = ({ camera: name, stage: stageName, score }) =>
+      h(
+        "li.row",
+        h("span.clip.grow", stageName, " ", h("span.hint", name)),
+        h("span", { style: "flex: none" }, figure(score)),
+      );
     const known = accuracy.filter(({ score }) => score);
-    render(measured, known.length ? h("ul.list", known.slice(0, 8).map(row)) : h("p.hint", "Unknown until a random audit has been answered."));
+    render(
+      measured,
+      known.length
+        ? h("ul.list", known.slice(0, 8).map(row))
+        : h("p.hint", "Unknown until a random audit has been answered."),
+    );
   }
 
   addEventListener("keydown", onKey, { signal });
@@ -65,7 +88,11 @@ export function labelPage({ signal, camera: asked }) {
     h(
       ".with-side",
       stage,
-      h(".stack", card("What labels changed", null, h(".stack", tally, gains)), card("Accuracy", "On random audits, scored before training on them", measured)),
+      h(
+        ".stack",
+        card("What labels changed", null, h(".stack", tally, gains)),
+        card("Accuracy", "On random audits, scored before training on them", measured),
+      ),
     ),
   ];
 }
@@ -73,8 +100,14 @@ export function labelPage({ signal, camera: asked }) {
 function tallyText(done) {
   const saved = done.filter((step) => step.saved);
   if (!saved.length) return "No answers in this sitting yet.";
-  const corrected = ({ sample, answer }) => answer.missed.length || answer.wrong.length || (sample.kind === "crop" && answer.label !== sample.guess);
-  return [h("b", `${count(saved.length, "answer")} saved`), `, of which ${saved.filter(corrected).length} corrected the model.`];
+  const corrected = ({ sample, answer }) =>
+    answer.missed.length ||
+    answer.wrong.length ||
+    (sample.kind === "crop" && answer.label !== sample.guess);
+  return [
+    h("b", `${count(saved.length, "answer")} saved`),
+    `, of which ${saved.filter(corrected).length} corrected the model.`,
+  ];
 }
 
 const nothingToLabel = (queue) =>
@@ -83,5 +116,10 @@ const nothingToLabel = (queue) =>
     "Nothing to label",
     "New samples appear here when a scene drifts or a model is unsure, with a few random audits.",
     queue.done.length > 0 && h("button", { onclick: () => queue.undo() }, "Undo"),
-    queue.skipped > 0 && h("button", { onclick: () => queue.askSkippedAgain() }, `Ask the ${queue.skipped} skipped again`),
+    queue.skipped > 0 &&
+      h(
+        "button",
+        { onclick: () => queue.askSkippedAgain() },
+        `Ask the ${queue.skipped} skipped again`,
+      ),
   );

@@ -8,7 +8,12 @@ import { cameraNamed, isAdmin, site } from "../site.js";
 import { every, newest } from "../timing.js";
 import { noCameras } from "./overview.js";
 
-const STATES = { serving: ["good", "Serving"], pending: ["warn", "Needs approval"], retired: ["quiet", "Retired"], rejected: ["bad", "Rejected"] };
+const STATES = {
+  serving: ["good", "Serving"],
+  pending: ["warn", "Needs approval"],
+  retired: ["quiet", "Retired"],
+  rejected: ["bad", "Rejected"],
+};
 const FIRST_FEW = 5;
 
 export function modelsPage({ signal, camera: asked }) {
@@ -16,7 +21,10 @@ export function modelsPage({ signal, camera: asked }) {
   if (!camera) return [pageHead("Models"), noCameras()];
   const list = h(".contents");
   const unfolded = new Set();
-  const load = newest(() => get(`/api/models${query({ camera })}`), (models) => render(list, models.map(modelCard)));
+  const load = newest(
+    () => get(`/api/models${query({ camera })}`),
+    (models) => render(list, models.map(modelCard)),
+  );
 
   const action = (text, method, path, done, body) => {
     const act = async () => {
@@ -24,25 +32,62 @@ export function modelsPage({ signal, camera: asked }) {
       toast(done);
       await load();
     };
-    return isAdmin() && h("button", { onclick: attempt(act), class: text === "Approve" && "primary" }, text);
+    return (
+      isAdmin() &&
+      h("button", { onclick: attempt(act), class: text === "Approve" && "primary" }, text)
+    );
   };
 
   function modelCard(model) {
     const { stage, versions, pinned, conditions } = model;
     const path = url`/api/cameras/${camera}/stages/${stage}`;
-    const shown = versions.filter(({ state }, index) => unfolded.has(stage) || index < FIRST_FEW || state === "serving" || state === "pending");
+    const shown = versions.filter(
+      ({ state }, index) =>
+        unfolded.has(stage) || index < FIRST_FEW || state === "serving" || state === "pending",
+    );
     const unfold = () => unfolded.add(stage) && load();
     return h(
       "section.card",
       { "data-key": stage, "aria-label": stage },
       h(
-        ".card-head",
-        h("div", h(".row", h("h2", stage), pinned && pill("warn", "Pinned")), h("p.hint", pinned ? "It keeps this version until you unpin it." : "A new version serves only if it beats the old one on held-out labels.")),
-        versions.length > 0 && action(pinned ? "Unpin" : "Pin", "PUT", `${path}/pin`, `${stage} is ${pinned ? "learning again" : "pinned"}.`, { pinned: !pinned }),
+        ".card-head.model-head",
+        h(
+          "div",
+          h(".row", h("h2", stage), pinned && pill("warn", "Pinned")),
+          h(
+            "p.hint",
+            pinned
+              ? "It keeps this version until you unpin it."
+              : "A new version serves only if it beats the old one on held-out labels.",
+          ),
+        ),
+        versions.length > 0 &&
+          action(
+            pinned ? "Unpin" : "Pin",
+            "PUT",
+            `${path}/pin`,
+            `${stage} is ${pinned ? "learning again" : "pinned"}.`,
+            { pinned: !pinned },
+          ),
       ),
-      conditions.length > 0 && h("ul.conditions", { "aria-label": "Remembered conditions" }, conditions.map((condition) => conditionChip(condition, path))),
-      versions.length ? h("ul.list", shown.map((version) => versionRow(model, version, path))) : h("p.hint", "No version has been trained yet."),
-      shown.length < versions.length && h("button.plain", { onclick: unfold, style: "margin-top: 10px" }, `Show all ${versions.length} versions`),
+      conditions.length > 0 &&
+        h(
+          "ul.conditions",
+          { "aria-label": "Remembered conditions" },
+          conditions.map((condition) => conditionChip(condition, path)),
+        ),
+      versions.length
+        ? h(
+            "ul.list",
+            shown.map((version) => versionRow(model, version, path)),
+          )
+        : h("p.hint", "No version has been trained yet."),
+      shown.length < versions.length &&
+        h(
+          "button.plain",
+          { onclick: unfold, style: "margin-top: 10px" },
+          `Show all ${versions.length} versions`,
+        ),
     );
   }
 
@@ -51,17 +96,40 @@ export function modelsPage({ signal, camera: asked }) {
     const path = `${stagePath}/versions/${number}`;
     const name = `${stage} v${number}`;
     const condition = conditions.find((known) => known.number === version.condition)?.name;
-    const facts = [clock(version.created_at), condition, people_labels > 0 && `${count(people_labels, "label")} from people`];
+    const facts = [
+      clock(version.created_at),
+      condition,
+      people_labels > 0 && `${count(people_labels, "label")} from people`,
+    ];
     return h(
       "li.version",
       { "data-key": number },
-      h("div", h(".row", h("b", `v${number}`), pill(...STATES[state]), changePill(version)), h("p.hint", facts.filter(Boolean).join(" · "))),
+      h(
+        "div",
+        h(".row", h("b", `v${number}`), pill(...STATES[state]), changePill(version)),
+        h("p.hint", facts.filter(Boolean).join(" · ")),
+      ),
       gain(version),
       h(
         ".actions",
-        state === "pending" && [action("Approve", "POST", `${path}/serve`, `${name} is serving.`), action("Reject", "POST", `${path}/reject`, `${name} was rejected.`)],
-        state === "retired" && action("Roll back to this", "POST", `${path}/serve`, `${name} is serving, and pinned.`),
-        isAdmin() && state !== "rejected" && h("button.plain", { onclick: attempt(() => download(`${path}/onnx`, `${camera}-${stage}-v${number}.onnx`)), "aria-label": `Export ${name} to ONNX` }, "ONNX ↓"),
+        state === "pending" && [
+          action("Approve", "POST", `${path}/serve`, `${name} is serving.`),
+          action("Reject", "POST", `${path}/reject`, `${name} was rejected.`),
+        ],
+        state === "retired" &&
+          action("Roll back to this", "POST", `${path}/serve`, `${name} is serving, and pinned.`),
+        isAdmin() &&
+          state !== "rejected" &&
+          h(
+            "button.plain",
+            {
+              onclick: attempt(() =>
+                download(`${path}/onnx`, `${camera}-${stage}-v${number}.onnx`),
+              ),
+              "aria-label": `Export ${name} to ONNX`,
+            },
+            "ONNX ↓",
+          ),
       ),
     );
   }
@@ -75,5 +143,9 @@ const conditionChip = ({ number, name, active, has_image }, path) =>
     "li.condition",
     { class: active && "active" },
     has_image && h("img", { src: `${path}/conditions/${number}/image`, alt: "" }),
-    h("div", h("b", capital(name || `condition ${number}`)), h("p.hint", active ? "The scene now" : "Remembered")),
+    h(
+      "div",
+      h("b", capital(name || `condition ${number}`)),
+      h("p.hint", active ? "The scene now" : "Remembered"),
+    ),
   );

@@ -3,23 +3,40 @@ import { h, render } from "../dom.js";
 
 const SMALLEST_PX = 4;
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
-export const DRAWING_HELP = "Drag on the picture, or move the box with the arrows, size it with Shift and the arrows, and press Enter.";
+export const DRAWING_HELP =
+  "Drag on the picture, or move the box with the arrows, size it with Shift and the arrows, and press Enter.";
 
 /** Boxes are x1, y1, x2, y2 in the pixels of a frame of `width` × `height`. */
 export function boxEditor({ image, width, height, onDraw }) {
   const shown = h("div");
   const drafting = h("div");
   const style = `aspect-ratio: ${width} / ${height}; width: min(100%, ${(60 * width) / height}vh)`;
-  const node = h(".boxes", { style, class: onDraw && "drawable", tabindex: -1 }, image, shown, drafting);
+  const node = h(
+    ".boxes",
+    { style, class: onDraw && "drawable", tabindex: -1 },
+    image,
+    shown,
+    drafting,
+  );
   const within = (value, limit) => Math.min(Math.max(Math.round(value), 0), limit);
-  const ordered = ([x1, y1, x2, y2]) => [Math.min(x1, x2), Math.min(y1, y2), Math.max(x1, x2), Math.max(y1, y2)];
+  const ordered = ([x1, y1, x2, y2]) => [
+    Math.min(x1, x2),
+    Math.min(y1, y2),
+    Math.max(x1, x2),
+    Math.max(y1, y2),
+  ];
   let draft = null;
   let dragging = false;
 
   function outline({ box: [x1, y1, x2, y2], kind, text, onclick }) {
     const place = `left: ${(100 * x1) / width}%; top: ${(100 * y1) / height}%`;
     const size = `width: ${(100 * (x2 - x1)) / width}%; height: ${(100 * (y2 - y1)) / height}%`;
-    const attributes = { class: `${kind} ${y1 < height / 20 ? "at-top" : ""}`, style: `${place}; ${size}`, onclick, type: onclick && "button" };
+    const attributes = {
+      class: `${kind} ${y1 < height / 20 ? "at-top" : ""}`,
+      style: `${place}; ${size}`,
+      onclick,
+      type: onclick && "button",
+    };
     return h(onclick ? "button.box" : "div.box", attributes, text && h("span", text));
   }
 
@@ -36,7 +53,10 @@ export function boxEditor({ image, width, height, onDraw }) {
 
   function point({ clientX, clientY }) {
     const area = node.getBoundingClientRect();
-    return [((clientX - area.left) / area.width) * width, ((clientY - area.top) / area.height) * height];
+    return [
+      ((clientX - area.left) / area.width) * width,
+      ((clientY - area.top) / area.height) * height,
+    ];
   }
 
   node.onpointerdown = (event) => {
@@ -45,7 +65,8 @@ export function boxEditor({ image, width, height, onDraw }) {
     node.setPointerCapture(event.pointerId);
     setDraft([...point(event), ...point(event)]);
   };
-  node.onpointermove = (event) => dragging && draft && setDraft([draft[0], draft[1], ...point(event)]);
+  node.onpointermove = (event) =>
+    dragging && draft && setDraft([draft[0], draft[1], ...point(event)]);
   node.onpointerup = node.onpointercancel = (event) => {
     if (dragging && draft && event.type === "pointerup") finish();
     else setDraft(null);

@@ -11,7 +11,10 @@ export function cameraActions(camera) {
   const remove = () =>
     dialog({
       title: `Remove ${camera.name}?`,
-      content: h("p", "Its labels and models stay in the data folder, and return if you add a camera of the same name."),
+      content: h(
+        "p",
+        "Its labels and models stay in the data folder, and return if you add a camera of the same name.",
+      ),
       confirm: "Remove",
       tone: "danger",
       submit: () => {

@@ -7,19 +7,27 @@ import { icon } from "./icons.js";
 import { field } from "./layout.js";
 import { WEBCAM, shareWebcam } from "./webcam.js";
 
-export const addCameraButton = () => h("button.primary", { onclick: attempt(() => cameraForm()) }, icon("add"), "Add camera");
+export const addCameraButton = () =>
+  h("button.primary", { onclick: attempt(() => cameraForm()) }, icon("add"), "Add camera");
 
 /** The dialog that adds a camera, or edits `existing`. */
 export async function cameraForm(existing) {
   const { pipelines, ...defaults } = await get("/api/defaults");
   const start = existing ?? defaults;
-  const input = (name, attributes) => h("input", { name, value: start[name], autocomplete: "off", ...attributes });
-  const check = (name, text) => h("label.row", h("input", { type: "checkbox", name, checked: start[name] }), text);
-  const preset = (text, source) => h("button", { type: "button", onclick: () => usePreset(source) }, text);
+  const input = (name, attributes) =>
+    h("input", { name, value: start[name], autocomplete: "off", ...attributes });
+  const check = (name, text) =>
+    h("label.row", h("input", { type: "checkbox", name, checked: start[name] }), text);
+  const preset = (text, source) =>
+    h("button", { type: "button", onclick: () => usePreset(source) }, text);
   const about = h("p.hint");
   const tested = h("div", { role: "status", hidden: true });
   const advice = h("div", { role: "status", hidden: true });
-  const testButton = h("button", { type: "button", onclick: test, style: "margin-right: auto" }, "Test source");
+  const testButton = h(
+    "button",
+    { type: "button", onclick: test, style: "margin-right: auto" },
+    "Test source",
+  );
 
   const form = dialog({
     title: existing ? `Edit ${existing.name}` : "Add a camera",
@@ -27,26 +35,70 @@ export async function cameraForm(existing) {
     tools: testButton,
     submit: save,
     content: [
-      field("Name", input("name", { required: true, disabled: Boolean(existing), placeholder: "Front gate" })),
-      field("Source", input("source", { required: true, spellcheck: "false", autocapitalize: "off", placeholder: "rtsp://camera.local/stream" })),
-      !existing && h(".row.wrap", h("span.hint", "or use"), preset("A sample camera", "sample"), preset("This browser’s webcam", WEBCAM)),
+      field(
+        "Name",
+        input("name", { required: true, disabled: Boolean(existing), placeholder: "Front gate" }),
+      ),
+      field(
+        "Source",
+        input("source", {
+          required: true,
+          spellcheck: "false",
+          autocapitalize: "off",
+          placeholder: "rtsp://camera.local/stream",
+        }),
+      ),
+      !existing &&
+        h(
+          ".row.wrap",
+          h("span.hint", "or use"),
+          preset("A sample camera", "sample"),
+          preset("This browser’s webcam", WEBCAM),
+        ),
       h(
         ".fields",
-        field("Camera user", input("username", { placeholder: existing ? "unchanged" : "optional" })),
-        field("Camera password", input("password", { type: "password", autocomplete: "new-password", placeholder: existing ? "unchanged" : "optional" })),
+        field(
+          "Camera user",
+          input("username", { placeholder: existing ? "unchanged" : "optional" }),
+        ),
+        field(
+          "Camera password",
+          input("password", {
+            type: "password",
+            autocomplete: "new-password",
+            placeholder: existing ? "unchanged" : "optional",
+          }),
+        ),
       ),
       h(
         ".fields",
-        field("Pipeline", h("select", { name: "pipeline" }, pipelines.map(({ name }) => h("option", { selected: name === start.pipeline }, name)))),
-        field("Frames a second", input("fps", { type: "number", min: 0, step: "any", required: true })),
-        field("Deadline (SLO), ms", input("slo_ms", { type: "number", min: 0, step: "any", required: true })),
+        field(
+          "Pipeline",
+          h(
+            "select",
+            { name: "pipeline" },
+            pipelines.map(({ name }) => h("option", { selected: name === start.pipeline }, name)),
+          ),
+        ),
+        field(
+          "Frames a second",
+          input("fps", { type: "number", min: 0, step: "any", required: true }),
+        ),
+        field(
+          "Deadline (SLO), ms",
+          input("slo_ms", { type: "number", min: 0, step: "any", required: true }),
+        ),
       ),
       about,
       h(
         "details",
         { open: start.approve_first || start.slow_to_learn },
         h("summary", "Learning"),
-        h(".stack.tight", check("approve_first", "A better model waits for my approval"), check("slow_to_learn", "While drift blinds it, analyse fewer frames to learn faster")),
+        h(
+          ".stack.tight",
+          check("approve_first", "A better model waits for my approval"),
+          check("slow_to_learn", "While drift blinds it, analyse fewer frames to learn faster"),
+        ),
       ),
       tested,
       advice,
@@ -54,7 +106,11 @@ export async function cameraForm(existing) {
   });
   const fields = form.elements;
 
-  const source = () => ({ source: fields.source.value.trim(), username: fields.username.value || null, password: fields.password.value || null });
+  const source = () => ({
+    source: fields.source.value.trim(),
+    username: fields.username.value || null,
+    password: fields.password.value || null,
+  });
   const settings = () => ({
     ...source(),
     pipeline: fields.pipeline.value,
@@ -73,22 +129,38 @@ export async function cameraForm(existing) {
     if (!fields.source.reportValidity()) return;
     testButton.disabled = true;
     say(tested, "quiet", "Connecting…");
-    const found = await call("POST", "/api/probe", { ...source(), replacing: existing?.name }).catch((error) => ({ error: error.message }));
+    const found = await call("POST", "/api/probe", {
+      ...source(),
+      replacing: existing?.name,
+    }).catch((error) => ({ error: error.message }));
     testButton.disabled = false;
     if (found.error) return say(tested, "bad", found.error);
     const rate = found.fps ? `${found.fps.toFixed(1)} frames a second, measured` : "rate unknown";
     const facts = h("p.hint", `${found.codec} · ${found.width} × ${found.height} · ${rate}`);
-    say(tested, "good", h("img", { src: found.snapshot, alt: "Snapshot" }), h("div", h("b", "Connected"), facts));
+    say(
+      tested,
+      "good",
+      h("img", { src: found.snapshot, alt: "Snapshot" }),
+      h("div", h("b", "Connected"), facts),
+    );
     advise();
   }
 
   const advise = newest(
     async () => {
       if (!fields.source.value.trim() || !fields.fps.value || !fields.slo_ms.value) return null;
-      const asked = { ...settings(), name: fields.name.value.trim() || "New camera", replacing: existing?.name };
-      return call("POST", "/api/advice", asked).catch((error) => ({ fits: false, message: error.message }));
+      const asked = {
+        ...settings(),
+        name: fields.name.value.trim() || "New camera",
+        replacing: existing?.name,
+      };
+      return call("POST", "/api/advice", asked).catch((error) => ({
+        fits: false,
+        message: error.message,
+      }));
     },
-    (answer) => (answer ? say(advice, answer.fits ? "good" : "warn", answer.message) : (advice.hidden = true)),
+    (answer) =>
+      answer ? say(advice, answer.fits ? "good" : "warn", answer.message) : (advice.hidden = true),
   );
 
   function changed() {

@@ -12,7 +12,8 @@ function colour(name, alpha = 1) {
   return resolved.replace(")", `, ${alpha})`);
 }
 
-const key = (name, colourName, shape) => h("span.key", { class: shape, style: `--tone: var(--${colourName})` }, name);
+const key = (name, colourName, shape) =>
+  h("span.key", { class: shape, style: `--tone: var(--${colourName})` }, name);
 
 /**
  * A time chart. `show` takes `{times, lines, marks}`, where a line is
@@ -28,8 +29,14 @@ export function chart({ signal, height, format, top, whenEmpty }) {
   function show(next) {
     shown = next;
     const { times, lines, marks } = next;
-    const data = [times, ...lines.flatMap((line) => (line.low ? [line.values, line.high, line.low] : [line.values]))];
-    const nextShape = JSON.stringify([colour("text"), lines.map((line) => [line.name, line.colour])]);
+    const data = [
+      times,
+      ...lines.flatMap((line) => (line.low ? [line.values, line.high, line.low] : [line.values])),
+    ];
+    const nextShape = JSON.stringify([
+      colour("text"),
+      lines.map((line) => [line.name, line.colour]),
+    ]);
     if (nextShape === shape) plot.setData(data);
     else {
       plot?.destroy();
@@ -37,8 +44,14 @@ export function chart({ signal, height, format, top, whenEmpty }) {
       shape = nextShape;
     }
     notice.hidden = lines.some((line) => line.values.some((value) => value != null));
-    holder.ariaLabel = notice.hidden ? readings(times.length - 1, Infinity).map(([, text]) => text).join("; ") : whenEmpty;
-    const kinds = Object.keys(MARK_COLOURS).filter((kind) => marks.some((mark) => mark.kind === kind));
+    holder.ariaLabel = notice.hidden
+      ? readings(times.length - 1, Infinity)
+          .map(([, text]) => text)
+          .join("; ")
+      : whenEmpty;
+    const kinds = Object.keys(MARK_COLOURS).filter((kind) =>
+      marks.some((mark) => mark.kind === kind),
+    );
     render(
       legend,
       lines.map((line) => key(line.name, line.colour, line.dashed && "dashed")),
@@ -50,12 +63,18 @@ export function chart({ signal, height, format, top, whenEmpty }) {
   function readings(index, reach) {
     return shown.lines.flatMap((line) => {
       const found = line.values.findLastIndex((value, at) => at <= index && value != null);
-      return found < 0 || index - found > reach ? [] : [[line, `${line.name}: ${line.describe(found)}`]];
+      return found < 0 || index - found > reach
+        ? []
+        : [[line, `${line.name}: ${line.describe(found)}`]];
     });
   }
 
   function options(lines) {
-    const axis = { stroke: colour("muted"), font: "11px Inter, sans-serif", ticks: { show: false } };
+    const axis = {
+      stroke: colour("muted"),
+      font: "11px Inter, sans-serif",
+      ticks: { show: false },
+    };
     const series = [{}];
     const bands = [];
     for (const line of lines) {
@@ -75,8 +94,19 @@ export function chart({ signal, height, format, top, whenEmpty }) {
       cursor: { y: false, points: { show: false }, drag: { x: false, setScale: false } },
       scales: { y: { range: (_, __, highest) => [0, top(highest ?? 0)] } },
       axes: [
-        { ...axis, size: 26, space: 80, grid: { show: false }, values: (_, ticks, __, ___, step) => ticks.map((at) => tickText(at, step)) },
-        { ...axis, size: 54, grid: { stroke: colour("line"), width: 1 }, values: (_, ticks) => ticks.map(format) },
+        {
+          ...axis,
+          size: 26,
+          space: 80,
+          grid: { show: false },
+          values: (_, ticks, __, ___, step) => ticks.map((at) => tickText(at, step)),
+        },
+        {
+          ...axis,
+          size: 54,
+          grid: { stroke: colour("line"), width: 1 },
+          values: (_, ticks) => ticks.map(format),
+        },
       ],
       hooks: { draw: [drawMarks], setCursor: [showTooltip] },
     };
@@ -85,14 +115,20 @@ export function chart({ signal, height, format, top, whenEmpty }) {
   function drawMarks(u) {
     const { ctx, bbox } = u;
     const unit = devicePixelRatio;
-    const colours = Object.fromEntries(Object.entries(MARK_COLOURS).map(([kind, name]) => [kind, colour(name)]));
+    const colours = Object.fromEntries(
+      Object.entries(MARK_COLOURS).map(([kind, name]) => [kind, colour(name)]),
+    );
     ctx.save();
     for (const { kind, at } of shown.marks) {
       const x = Math.round(u.valToPos(at, "x", true));
       if (x < bbox.left) continue;
       ctx.fillStyle = colours[kind];
       ctx.globalAlpha = 1;
-      ctx.fill(new Path2D(`M${x - 4 * unit} ${bbox.top - 9 * unit}h${9 * unit}l${-4.5 * unit} ${8 * unit}z`));
+      ctx.fill(
+        new Path2D(
+          `M${x - 4 * unit} ${bbox.top - 9 * unit}h${9 * unit}l${-4.5 * unit} ${8 * unit}z`,
+        ),
+      );
       // Many lines would hide the data that they are there to explain.
       ctx.globalAlpha = shown.marks.length > 40 ? 0 : kind === "drift" ? 0.6 : 0.22;
       ctx.fillRect(x, bbox.top, unit, bbox.height);
@@ -104,7 +140,9 @@ export function chart({ signal, height, format, top, whenEmpty }) {
     const { idx, left } = u.cursor;
     tooltip.hidden = idx == null;
     if (idx == null) return;
-    const near = shown.marks.filter((mark) => Math.abs(u.valToPos(mark.at, "x") - left) < 6).slice(-3);
+    const near = shown.marks
+      .filter((mark) => Math.abs(u.valToPos(mark.at, "x") - left) < 6)
+      .slice(-3);
     render(
       tooltip,
       h("b", clock(shown.times[idx])),
@@ -128,10 +166,22 @@ export function chart({ signal, height, format, top, whenEmpty }) {
 
 function seriesFor(line) {
   const stroke = colour(line.colour);
-  if (line.bars) return { fill: stroke, width: 0, paths: uPlot.paths.bars({ size: [0.8, 12] }), points: { show: false } };
+  if (line.bars)
+    return {
+      fill: stroke,
+      width: 0,
+      paths: uPlot.paths.bars({ size: [0.8, 12] }),
+      points: { show: false },
+    };
   // A line through one or two values is hard to see without its points.
   const sparse = (u, index) => u.data[index].filter((value) => value != null).length < 4;
-  return { stroke, width: 2, dash: line.dashed ? [3, 4] : null, spanGaps: Boolean(line.low), points: { show: sparse, size: 5, fill: stroke } };
+  return {
+    stroke,
+    width: 2,
+    dash: line.dashed ? [3, 4] : null,
+    spanGaps: Boolean(line.low),
+    points: { show: sparse, size: 5, fill: stroke },
+  };
 }
 
 function tickText(at, step) {

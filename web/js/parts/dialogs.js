@@ -7,15 +7,31 @@ export function toast(text, tone = "good") {
 }
 
 /** Wrap a click handler so that a refusal is shown to the user. */
-export const attempt = (action) => (event) => action(event).catch((error) => toast(error.message, "bad"));
+export const attempt = (action) => (event) =>
+  action(event).catch((error) => toast(error.message, "bad"));
 
 /** A modal form. It closes once `submit(fields)` succeeds, and otherwise shows why it failed. */
 export function dialog({ title, content, confirm, submit, tools, tone = "primary", wide = false }) {
   const problem = h("p.notice.bad", { role: "alert", hidden: true });
   const button = confirm && h("button", { class: tone }, confirm);
-  const cancel = h("button", { type: "button", onclick: () => node.close() }, confirm ? "Cancel" : "Close");
-  const form = h("form.stack", { onsubmit }, h("h2", title), content, problem, h("footer", tools, cancel, button));
-  const node = h("dialog", { class: wide && "wide", "aria-label": title, onclose: () => node.remove() }, form);
+  const cancel = h(
+    "button",
+    { type: "button", onclick: () => node.close() },
+    confirm ? "Cancel" : "Close",
+  );
+  const form = h(
+    "form.stack",
+    { onsubmit },
+    h("h2", title),
+    content,
+    problem,
+    h("footer", tools, cancel, button),
+  );
+  const node = h(
+    "dialog",
+    { class: wide && "wide", "aria-label": title, onclose: () => node.remove() },
+    form,
+  );
 
   async function onsubmit(event) {
     event.preventDefault();

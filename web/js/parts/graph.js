@@ -11,15 +11,27 @@ export function pipelineGraph(camera) {
   const isStage = (name) => stages.some((stage) => stage.name === name);
   const branch = (children) =>
     children.length > 0 &&
-    h("ul", children.map((stage) => h("li", stageNode(stage), branch(stages.filter(({ upstream }) => upstream === stage.name)))));
+    h(
+      "ul",
+      children.map((stage) =>
+        h("li", stageNode(stage), branch(stages.filter(({ upstream }) => upstream === stage.name))),
+      ),
+    );
   const facts = [
     size?.join(" × "),
     measured_fps ? `${measured_fps.toFixed(1)} fps in` : null,
     `${fps} fps wanted`,
     regions.length ? count(regions.length, "region") : null,
   ];
-  const source = h(".node.source", h("h3", "Source"), h("p.hint", facts.filter(Boolean).join(" · ")));
-  return h("ul.graph", h("li", source, branch(stages.filter(({ upstream }) => !isStage(upstream)))));
+  const source = h(
+    ".node.source",
+    h("h3", "Source"),
+    h("p.hint", facts.filter(Boolean).join(" · ")),
+  );
+  return h(
+    "ul.graph",
+    h("li", source, branch(stages.filter(({ upstream }) => !isStage(upstream)))),
+  );
 }
 
 function stageNode({ name, classes, served_by, latency_ms, agreement, impact, activity }) {
@@ -28,14 +40,21 @@ function stageNode({ name, classes, served_by, latency_ms, agreement, impact, ac
   return h(
     ".node",
     { class: hurt && "hurt" },
-    h(".row", h("h3.grow", name), activity !== "idle" && pill(ACTIVITY_TONES[activity], capital(activity))),
+    h(
+      ".row",
+      h("h3.grow", name),
+      activity !== "idle" && pill(ACTIVITY_TONES[activity], capital(activity)),
+    ),
     h("p.hint", classes.join(", ") || "No classes yet: add them on the Label page"),
     h(
       "dl",
       fact("Variant", served_by ?? h("span.hint", "none yet")),
       fact("Latency", latency_ms == null ? h("span.hint", "unknown") : ms(latency_ms)),
       fact("Agreement", figure(agreement)),
-      fact("Drift impact", hurt ? h("b.warn.toned", `−${Math.round(impact * 100)} pts`) : h("span.hint", "none")),
+      fact(
+        "Drift impact",
+        hurt ? h("b.warn.toned", `−${Math.round(impact * 100)} pts`) : h("span.hint", "none"),
+      ),
     ),
   );
 }

@@ -31,8 +31,14 @@ export class LabelQueue {
     for (const sample of await get(`/api/samples${query({ camera: this.camera, limit })}`)) {
       if (this.#seen.has(sample.id) || this.waiting.length >= 2 * AHEAD) continue;
       this.#seen.add(sample.id);
-      sample.picture = h("img", { src: url`/api/samples/${sample.id}/image`, alt: "The whole frame" });
-      sample.ready = sample.picture.decode().then(() => true, () => false);
+      sample.picture = h("img", {
+        src: url`/api/samples/${sample.id}/image`,
+        alt: "The whole frame",
+      });
+      sample.ready = sample.picture.decode().then(
+        () => true,
+        () => false,
+      );
       this.waiting.push(sample);
     }
     this.loaded = true;

@@ -4,12 +4,21 @@ import { capital, width } from "../format.js";
 import { site } from "../site.js";
 import { icon } from "./icons.js";
 
-const STATE_TONES = { connecting: "quiet", warming: "info", live: "good", degraded: "warn", paused: "quiet", offline: "bad" };
+const STATE_TONES = {
+  connecting: "quiet",
+  warming: "info",
+  live: "good",
+  degraded: "warn",
+  paused: "quiet",
+  offline: "bad",
+};
 
 export const link = (page, camera) => `#/${page}${camera ? query({ camera }) : ""}`;
 export const pill = (tone, text) => h("span.pill", { class: tone }, text);
-export const statePill = ({ state }) => h("span.pill.dotted", { class: STATE_TONES[state] }, capital(state));
-export const field = (name, input, hint) => h("label.field", name, input, hint && h("span.hint", hint));
+export const statePill = ({ state }) =>
+  h("span.pill.dotted", { class: STATE_TONES[state] }, capital(state));
+export const field = (name, input, hint) =>
+  h("label.field", name, input, hint && h("span.hint", hint));
 export const pageHead = (title, ...tools) => h(".page-head", h("h1", title), tools);
 
 export const card = (title, hint, ...content) =>
@@ -19,7 +28,13 @@ export const empty = (symbol, title, text, ...actions) =>
   h(".card.empty", icon(symbol), h("h2", title), h("p", text), h(".row", actions));
 
 export const stat = (name, value, hint, tone) =>
-  h(".stat", { class: tone }, h("span.hint", name), h("b", { class: value === "unknown" && "unknown" }, value), h("span.hint", hint));
+  h(
+    ".stat",
+    { class: tone },
+    h("span.hint", name),
+    h("b", { class: value === "unknown" && "unknown" }, value),
+    h("span.hint", hint),
+  );
 
 export const progressBar = (share) =>
   h(

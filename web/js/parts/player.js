@@ -12,7 +12,9 @@ const NO_PICTURE = "data:image/gif;base64,R0lGODlhAQABAAAAACH5BAEKAAEALAAAAAABAA
 
 export function player({ signal, camera: name }) {
   const poster = h("camera-snapshot", { "data-key": name });
-  const video = Object.assign(h("video", { autoplay: true, playsinline: true, hidden: true }), { muted: true });
+  const video = Object.assign(h("video", { autoplay: true, playsinline: true, hidden: true }), {
+    muted: true,
+  });
   const image = h("img", { alt: "Live video", hidden: true });
   const overlay = h("div");
   const node = h(".screen.player", poster, video, image, overlay);

@@ -22,8 +22,19 @@ export function question(sample, queue) {
   const canDraw = isAdmin() && sample.drawable.length > 0;
   const missed = (sample.missed = sample.missed ?? []);
   const wrong = new Set();
-  const editor = boxEditor({ image: sample.picture, width: sample.width, height: sample.height, onDraw: canDraw ? addMissed : null });
-  const crop = h("canvas.crop", { width: 400, height: 400, hidden: !isCrop, role: "img", "aria-label": "The crop" });
+  const editor = boxEditor({
+    image: sample.picture,
+    width: sample.width,
+    height: sample.height,
+    onDraw: canDraw ? addMissed : null,
+  });
+  const crop = h("canvas.crop", {
+    width: 400,
+    height: 400,
+    hidden: !isCrop,
+    role: "img",
+    "aria-label": "The crop",
+  });
   const answers = h(".answers");
   const drawn = h(".row.wrap");
   const tools = h(".tools");
@@ -33,7 +44,11 @@ export function question(sample, queue) {
   view.node = h(
     "section.card",
     { "data-sample": sample.id },
-    h(".card-head", h("div", h(".row", h("h2", title), pill(tone, reason)), h("p.hint", why)), h("span.hint.clip", `${sample.camera} · ${sample.stage} · ${clock(sample.asked_at)}`)),
+    h(
+      ".card-head",
+      h("div", h(".row", h("h2", title), pill(tone, reason)), h("p.hint", why)),
+      h("span.hint.clip", `${sample.camera} · ${sample.stage} · ${clock(sample.asked_at)}`),
+    ),
     h(".question", h(".stack", crop, answers), h(".stack", editor.node, drawn)),
     tools,
   );
@@ -51,8 +66,15 @@ export function question(sample, queue) {
 
   function command(selector, key, text, run, { disabled = !isAdmin(), note } = {}) {
     if (!disabled) view.commands.push({ key, run });
-    const shortcut = key && h("kbd", { "aria-hidden": "true" }, key.length > 1 ? key : key.toUpperCase());
-    return h(selector, { onclick: run, disabled, "aria-keyshortcuts": key }, shortcut, h("span.clip", text), note && h("span.hint", { style: "margin-left: auto; flex: none" }, note));
+    const shortcut =
+      key && h("kbd", { "aria-hidden": "true" }, key.length > 1 ? key : key.toUpperCase());
+    return h(
+      selector,
+      { onclick: run, disabled, "aria-keyshortcuts": key },
+      shortcut,
+      h("span.clip", text),
+      note && h("span.hint", { style: "margin-left: auto; flex: none" }, note),
+    );
   }
 
   function cropAnswers() {
@@ -68,19 +90,43 @@ export function question(sample, queue) {
   }
 
   function frameAnswers() {
-    sample.boxes.forEach((_, index) => isAdmin() && view.commands.push({ key: CLASS_KEYS[index], run: toggle(index) }));
-    const changes = [missed.length && `${missed.length} missed`, wrong.size && `${wrong.size} wrong`].filter(Boolean);
+    sample.boxes.forEach(
+      (_, index) => isAdmin() && view.commands.push({ key: CLASS_KEYS[index], run: toggle(index) }),
+    );
+    const changes = [
+      missed.length && `${missed.length} missed`,
+      wrong.size && `${wrong.size} wrong`,
+    ].filter(Boolean);
     return [
-      h("p", "Draw a box round anything that was missed. To strike a box out, select it or press its number."),
-      command("button.primary", "Enter", changes.length ? `Done: ${changes.join(", ")}` : "All correct", answer(CHECKED)),
+      h(
+        "p",
+        "Draw a box round anything that was missed. To strike a box out, select it or press its number.",
+      ),
+      command(
+        "button.primary",
+        "Enter",
+        changes.length ? `Done: ${changes.join(", ")}` : "All correct",
+        answer(CHECKED),
+      ),
     ];
   }
 
   function outlines() {
     const reported = sample.boxes.map(({ box, label }, index) =>
-      isCrop ? { box, kind: "other" } : { box, kind: wrong.has(index) ? "wrong" : "", text: `${CLASS_KEYS[index] ?? ""} ${label}`, onclick: toggle(index) },
+      isCrop
+        ? { box, kind: "other" }
+        : {
+            box,
+            kind: wrong.has(index) ? "wrong" : "",
+            text: `${CLASS_KEYS[index] ?? ""} ${label}`,
+            onclick: toggle(index),
+          },
     );
-    const added = missed.map(({ box, label, kind }) => ({ box, kind: "drawn", text: kind ?? label }));
+    const added = missed.map(({ box, label, kind }) => ({
+      box,
+      kind: "drawn",
+      text: kind ?? label,
+    }));
     return [...reported, ...added, ...(isCrop ? [{ box: sample.box, kind: "asked" }] : [])];
   }
 
@@ -90,21 +136,42 @@ export function question(sample, queue) {
       event.target.blur();
       draw();
     };
-    const option = ({ label, kind }) => h("option", { selected: label === box.label && kind === box.kind }, kind ? `${label}: ${kind}` : label);
+    const option = ({ label, kind }) =>
+      h(
+        "option",
+        { selected: label === box.label && kind === box.kind },
+        kind ? `${label}: ${kind}` : label,
+      );
     const onclick = () => missed.splice(index, 1) && draw();
-    return h(".row", { "data-key": box.box.join() }, h("select", { onchange, "aria-label": "What was missed" }, sample.drawable.map(option)), h("button.plain", { onclick, "aria-label": "Delete this box" }, "×"));
+    return h(
+      ".row",
+      { "data-key": box.box.join() },
+      h("select", { onchange, "aria-label": "What was missed" }, sample.drawable.map(option)),
+      h("button.plain", { onclick, "aria-label": "Delete this box" }, "×"),
+    );
   }
 
   function newClass() {
     dialog({
       title: `New class for ${sample.stage}`,
-      content: field("Name", h("input", { name: "name", required: true, autocomplete: "off" }), "This sample becomes its first example."),
+      content: field(
+        "Name",
+        h("input", { name: "name", required: true, autocomplete: "off" }),
+        "This sample becomes its first example.",
+      ),
       confirm: "Add class",
       async submit({ name }) {
         const added = name.value.trim();
-        await call("POST", url`/api/cameras/${sample.camera}/stages/${sample.stage}/classes`, { name: added });
+        await call("POST", url`/api/cameras/${sample.camera}/stages/${sample.stage}/classes`, {
+          name: added,
+        });
         for (const other of [...queue.waiting, ...queue.done.map((step) => step.sample)]) {
-          if (other.camera === sample.camera && other.stage === sample.stage && !other.classes.includes(added)) other.classes.push(added);
+          if (
+            other.camera === sample.camera &&
+            other.stage === sample.stage &&
+            !other.classes.includes(added)
+          )
+            other.classes.push(added);
         }
         answer(added)();
       },
@@ -114,16 +181,27 @@ export function question(sample, queue) {
   function draw() {
     view.commands = [];
     render(answers, isCrop ? cropAnswers() : frameAnswers());
-    render(drawn, missed.length ? missed.map(missedControls) : canDraw && h("p.hint", { title: DRAWING_HELP }, "Drag on the frame to box an object that was missed."));
+    render(
+      drawn,
+      missed.length
+        ? missed.map(missedControls)
+        : canDraw &&
+            h(
+              "p.hint",
+              { title: DRAWING_HELP },
+              "Drag on the frame to box an object that was missed.",
+            ),
+    );
     render(
       tools,
       command("button.plain", "s", "Skip", () => queue.next(), { disabled: false }),
       command("button.plain", "u", "Undo", () => queue.undo(), { disabled: !queue.done.length }),
       isCrop && sample.extendable && command("button.plain", "n", "New class", newClass),
-      canDraw && command("button.plain.keys-only", "b", "Box by keyboard", () => {
-        render(drawn, h("p.hint", DRAWING_HELP));
-        editor.startDraft();
-      }),
+      canDraw &&
+        command("button.plain.keys-only", "b", "Box by keyboard", () => {
+          render(drawn, h("p.hint", DRAWING_HELP));
+          editor.startDraft();
+        }),
     );
     editor.show(outlines());
   }
@@ -138,7 +216,14 @@ function drawCrop(canvas, { picture, box: [x1, y1, x2, y2] }) {
   const scale = canvas.width / side;
   const context = canvas.getContext("2d");
   context.imageSmoothingQuality = "high";
-  context.setTransform(scale, 0, 0, scale, (scale * (side - x1 - x2)) / 2, (scale * (side - y1 - y2)) / 2);
+  context.setTransform(
+    scale,
+    0,
+    0,
+    scale,
+    (scale * (side - x1 - x2)) / 2,
+    (scale * (side - y1 - y2)) / 2,
+  );
   context.drawImage(picture, 0, 0);
   context.strokeStyle = "#fde047";
   context.lineWidth = 2.5 / scale;

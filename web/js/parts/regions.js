@@ -8,9 +8,12 @@ import { dialog } from "./dialogs.js";
 export function regionsDialog(camera) {
   const [width, height] = camera.size;
   const regions = structuredClone(camera.regions);
-  const image = h("img", { src: url`/api/cameras/${camera.name}/snapshot?size=1280&boxes=false`, alt: "" });
+  const image = h("img", {
+    src: url`/api/cameras/${camera.name}/snapshot?size=1280&boxes=false`,
+    alt: "",
+  });
   const editor = boxEditor({ image, width, height, onDraw: add });
-  const names = h(".fields");
+  const names = h(".region-names");
 
   function add(box) {
     let number = regions.length + 1;
@@ -21,7 +24,11 @@ export function regionsDialog(camera) {
 
   function outline({ name, box, frame_size }) {
     const drawnOn = frame_size ?? camera.size;
-    return { text: name, kind: "drawn", box: box.map((value, index) => (value * camera.size[index % 2]) / drawnOn[index % 2]) };
+    return {
+      text: name,
+      kind: "drawn",
+      box: box.map((value, index) => (value * camera.size[index % 2]) / drawnOn[index % 2]),
+    };
   }
 
   function nameField(region) {
@@ -36,7 +43,11 @@ export function regionsDialog(camera) {
     return h(
       ".row",
       h("input", { value: region.name, required: true, oninput, "aria-label": "Region name" }),
-      h("button.plain", { type: "button", onclick, "aria-label": `Delete region ${region.name}` }, "×"),
+      h(
+        "button.plain",
+        { type: "button", onclick, "aria-label": `Delete region ${region.name}` },
+        "×",
+      ),
     );
   }
 
@@ -53,7 +64,11 @@ export function regionsDialog(camera) {
     title: `Regions of ${camera.name}`,
     wide: true,
     content: [h("p.hint", DRAWING_HELP), editor.node, names],
-    tools: h("button", { type: "button", onclick: editor.startDraft, style: "margin-right: auto" }, "New region"),
+    tools: h(
+      "button",
+      { type: "button", onclick: editor.startDraft, style: "margin-right: auto" },
+      "New region",
+    ),
     confirm: "Save",
     submit: () => call("PATCH", url`/api/cameras/${camera.name}`, { regions }).then(refresh),
   });

@@ -10,25 +10,40 @@ const AGAINST = {
 };
 
 const known = (score) => score?.count > 0;
-export const evidence = ({ low, high, count }) => `${Math.round(low * 100)}–${percent(high)}, n = ${number(count)}`;
+// The joiner and the fixed spaces keep each part on one line.
+export const evidence = ({ low, high, count }) =>
+  `${Math.round(low * 100)}–\u2060${percent(high)}, n\u00a0=\u00a0${number(count)}`;
 
 export const figure = (score) =>
-  known(score) ? [h("b", percent(score.value)), " ", h("span.hint", evidence(score))] : h("span.hint", "unknown");
+  known(score)
+    ? [h("b", percent(score.value)), " ", h("span.hint", evidence(score))]
+    : h("span.hint", "unknown");
 
 /** The weakest of `rows` of {camera, stage, score}: an average would hide a camera in trouble. */
 export function lowestStat(name, rows, whenUnknown) {
-  const scored = rows.filter(({ score }) => known(score)).sort((a, b) => a.score.value - b.score.value);
+  const scored = rows
+    .filter(({ score }) => known(score))
+    .sort((a, b) => a.score.value - b.score.value);
   if (!scored.length) return stat(name, "unknown", whenUnknown);
   const [{ camera, stage, score }] = scored;
   const where = [camera, stage].filter(Boolean).join(" · ");
-  return stat(scored.length > 1 ? `${name}, lowest` : name, percent(score.value), `${where}: ${evidence(score)}`);
+  return stat(
+    scored.length > 1 ? `${name}, lowest` : name,
+    percent(score.value),
+    `${where}: ${evidence(score)}`,
+  );
 }
 
 function scoreRow(name, score, tone) {
   const interval = `left: ${(score.low * 100).toFixed(1)}%; ${width(score.high - score.low)}`;
   return [
     h("span.hint", name),
-    h(".range", { class: tone, title: evidence(score) }, h("i", { style: width(score.value) }), h("u", { style: interval })),
+    h(
+      ".range",
+      { class: tone, title: evidence(score) },
+      h("i", { style: width(score.value) }),
+      h("u", { style: interval }),
+    ),
     h("b", percent(score.value)),
   ];
 }
@@ -54,7 +69,9 @@ export function changePill({ before, after }) {
 /** Versions that won, newest first, each with its camera and stage. */
 export const winners = (models) =>
   models
-    .flatMap(({ camera, stage, versions }) => versions.map((version) => ({ ...version, camera, stage })))
+    .flatMap(({ camera, stage, versions }) =>
+      versions.map((version) => ({ ...version, camera, stage })),
+    )
     .filter(({ state }) => state !== "rejected")
     .sort((a, b) => b.created_at - a.created_at);
 
@@ -65,9 +82,17 @@ export function gainList(versions, whenEmpty) {
       "li.stack.tight",
       h(
         ".row",
-        h("a.clip", { href: link("models", version.camera) }, h("b", `${version.stage} v${version.number}`), " ", h("span.hint", version.camera)),
+        h(
+          "a.clip",
+          { href: link("models", version.camera) },
+          h("b", `${version.stage} v${version.number}`),
+          " ",
+          h("span.hint", version.camera),
+        ),
         h("span.grow"),
-        version.state === "pending" ? pill("warn", "Needs approval") : h("time.hint", { style: "flex: none" }, clock(version.created_at)),
+        version.state === "pending"
+          ? pill("warn", "Needs approval")
+          : h("time.hint", { style: "flex: none" }, clock(version.created_at)),
         changePill(version),
       ),
       gain(version),

@@ -32,7 +32,8 @@ class CameraSnapshot extends HTMLElement {
 
   async load() {
     this.fetchedAt = performance.now();
-    const width = Math.min(Math.ceil((this.clientWidth * devicePixelRatio) / 160) * 160, 960) || 160;
+    const width =
+      Math.min(Math.ceil((this.clientWidth * devicePixelRatio) / 160) * 160, 960) || 160;
     const path = url`/api/cameras/${this.dataset.key}/snapshot?size=${width}`;
     const reply = await fetch(path, { signal: AbortSignal.timeout(10_000) });
     if (reply.status !== 200) return;
@@ -53,12 +54,24 @@ export const isStale = ({ state, frame_age_s, fps }) =>
 
 /** What is written over a camera's picture: its age, and why it is not moving. */
 export function captions(camera, ...tags) {
-  const { state, frame_age_s, synthetic } = camera;
+  const { state, frame_age_s } = camera;
   const still = { offline: "No signal", paused: "Paused" }[state];
-  const note = still ?? (frame_age_s == null ? "Waiting for a picture…" : isStale(camera) && "Stale picture");
-  const texts = [synthetic && "Synthetic", ...tags, frame_age_s != null && `${duration(frame_age_s)} ago`];
-  return [h(".screen-note", note), h(".screen-tags", texts.filter(Boolean).map((text) => h("span", text)))];
+  const note =
+    still ?? (frame_age_s == null ? "Waiting for a picture…" : isStale(camera) && "Stale picture");
+  const texts = [...tags, frame_age_s != null && `${duration(frame_age_s)} ago`];
+  return [
+    h(".screen-note", note),
+    h(
+      ".screen-tags",
+      texts.filter(Boolean).map((text) => h("span", text)),
+    ),
+  ];
 }
 
 export const thumbnail = (camera) =>
-  h(".screen", { class: isStale(camera) && "stale" }, h("camera-snapshot", { "data-key": camera.name }), captions(camera));
+  h(
+    ".screen",
+    { class: isStale(camera) && "stale" },
+    h("camera-snapshot", { "data-key": camera.name }),
+    captions(camera),
+  );

@@ -10,17 +10,39 @@ import { evidence, gainList, lowestStat, winners } from "./scores.js";
 
 const SPANS = { "15 min": 900, "1 h": 3600, "24 h": 86_400, "7 days": 604_800 };
 const STAGE_COLOURS = ["accent", "violet", "info", "warn", "pink"];
-const MARK_TONES = { drift: "bad", promotion: "good", recovered: "good", live: "good", recall: "info", rollback: "warn", health: "warn" };
+const MARK_TONES = {
+  drift: "bad",
+  promotion: "good",
+  recovered: "good",
+  live: "good",
+  recall: "info",
+  rollback: "warn",
+  health: "warn",
+};
 
 export function trends({ signal, camera }) {
   const stats = h(".card.stats");
   const picker = h(".segmented", { role: "group", "aria-label": "Time span" });
   const gains = h("div");
   const events = h("div");
-  const quality = chart({ signal, height: 250, format: percent, top: () => 1, whenEmpty: "Unknown: nothing has been scored yet" });
+  const quality = chart({
+    signal,
+    height: 250,
+    format: percent,
+    top: () => 1,
+    whenEmpty: "Unknown: nothing has been scored yet",
+  });
   const noFrames = { signal, height: 160, whenEmpty: "No frames have been analysed yet" };
-  const latency = chart({ ...noFrames, format: (value) => `${value} ms`, top: (highest) => Math.max(highest * 1.15, 10) });
-  const misses = chart({ ...noFrames, format: (share) => `${+(share * 100).toFixed(1)}%`, top: (highest) => Math.min(Math.max(highest * 1.15, 0.05), 1) });
+  const latency = chart({
+    ...noFrames,
+    format: (value) => `${value} ms`,
+    top: (highest) => Math.max(highest * 1.15, 10),
+  });
+  const misses = chart({
+    ...noFrames,
+    format: (share) => `${+(share * 100).toFixed(1)}%`,
+    top: (highest) => Math.min(Math.max(highest * 1.15, 0.05), 1),
+  });
   let span = Object.hasOwn(SPANS, sessionStorage.span) ? sessionStorage.span : "15 min";
 
   const load = newest(
@@ -49,7 +71,12 @@ export function trends({ signal, camera }) {
       drawPicker();
       load();
     };
-    render(picker, Object.keys(SPANS).map((name) => h("button", { onclick: choose(name), "aria-pressed": `${name === span}` }, name)));
+    render(
+      picker,
+      Object.keys(SPANS).map((name) =>
+        h("button", { onclick: choose(name), "aria-pressed": `${name === span}` }, name),
+      ),
+    );
   }
 
   drawPicker();
@@ -66,7 +93,11 @@ export function trends({ signal, camera }) {
     ),
     timing: h(
       ".halves",
-      card("Latency", pooled ? "From packet to result, on the slowest camera" : "From packet to result", latency.nodes),
+      card(
+        "Latency",
+        pooled ? "From packet to result, on the slowest camera" : "From packet to result",
+        latency.nodes,
+      ),
       card("SLO misses", "Late or dropped, of the frames that were due", misses.nodes),
     ),
     gains: card("Latest improvements", "Old and new model on the same held-out labels", gains),
@@ -76,18 +107,37 @@ export function trends({ signal, camera }) {
 
 function headline(steps, accuracy, camera, span) {
   const total = (status) => steps.reduce((sum, step) => sum + (step.frames[status] ?? 0), 0);
-  const { due, missed, text } = timeliness({ on_time: total("on_time"), late: total("late"), dropped: total("dropped") });
+  const { due, missed, text } = timeliness({
+    on_time: total("on_time"),
+    late: total("late"),
+    dropped: total("dropped"),
+  });
   const warming = total("warming") ? `, ${number(total("warming"))} warming` : "";
   const recent = steps.findLast((step) => step.p99_ms != null);
   const named = (name) => (camera || site.cameras.length < 2 ? null : name);
   const agreement = site.cameras
     .filter(({ name }) => !camera || name === camera)
-    .flatMap(({ name, stages }) => stages.map((stage) => ({ camera: named(name), stage: stage.name, score: stage.agreement })));
+    .flatMap(({ name, stages }) =>
+      stages.map((stage) => ({ camera: named(name), stage: stage.name, score: stage.agreement })),
+    );
   return [
-    stat(`On time, last ${span}`, text, `${number(missed)} missed of ${count(due, "frame")}${warming}`, missed > due / 100 && "warn"),
-    stat("Latest p99 latency", ms(recent?.p99_ms), recent ? `median ${ms(recent.p50_ms)}` : "No frames analysed yet"),
+    stat(
+      `On time, last ${span}`,
+      text,
+      `${number(missed)} missed of ${count(due, "frame")}${warming}`,
+      missed > due / 100 && "warn",
+    ),
+    stat(
+      "Latest p99 latency",
+      ms(recent?.p99_ms),
+      recent ? `median ${ms(recent.p50_ms)}` : "No frames analysed yet",
+    ),
     lowestStat("Agreement", agreement, "Not yet compared with the teacher"),
-    lowestStat("Accuracy", accuracy.map((row) => ({ ...row, camera: named(row.camera) })), h("a", { href: link("label", camera) }, "Label audits to measure it →")),
+    lowestStat(
+      "Accuracy",
+      accuracy.map((row) => ({ ...row, camera: named(row.camera) })),
+      h("a", { href: link("label", camera) }, "Label audits to find out"),
+    ),
   ];
 }
 
@@ -122,17 +172,26 @@ function missLine(steps) {
 }
 
 function eventList(marks, camera) {
-  if (!marks.length) return h("p.hint", "Drift, promotions and picture faults will be listed here.");
+  if (!marks.length)
+    return h("p.hint", "Drift, promotions and picture faults will be listed here.");
   const item = (mark) =>
     h(
       "li",
       h(
         ".row",
-        h("b.key", { class: MARK_TONES[mark.kind] ?? "quiet", style: "flex: none" }, capital(mark.kind)),
+        h(
+          "b.key",
+          { class: MARK_TONES[mark.kind] ?? "quiet", style: "flex: none" },
+          capital(mark.kind),
+        ),
         h("span.hint.clip.grow", [!camera && mark.camera, mark.stage].filter(Boolean).join(" · ")),
         h("time.hint", clock(mark.at)),
       ),
       h("p", mark.text),
     );
-  return h("ul.list.marks", { tabindex: 0, "aria-label": "Events" }, marks.slice(-50).reverse().map(item));
+  return h(
+    "ul.list.marks",
+    { tabindex: 0, "aria-label": "Events" },
+    marks.slice(-50).reverse().map(item),
+  );
 }

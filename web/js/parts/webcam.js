@@ -30,6 +30,7 @@ export const stopWebcam = (name) => sending.get(name)?.();
 
 export function webcamButton(camera) {
   if (camera.source !== WEBCAM) return null;
-  if (sending.has(camera.name)) return h("button", { onclick: () => stopWebcam(camera.name) }, "Stop webcam");
+  if (sending.has(camera.name))
+    return h("button", { onclick: () => stopWebcam(camera.name) }, "Stop webcam");
   return h("button", { onclick: attempt(() => shareWebcam(camera)) }, "Share webcam");
 }

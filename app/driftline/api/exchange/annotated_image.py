@@ -54,14 +54,13 @@ def _annotations(samples: Sequence[Sample], vocabulary: Vocabulary) -> tuple[Ann
         for sample in samples
         if sample.answer and sample.question.box
     ]
-    detect = vocabulary.pipeline.detect
     for marked in _marked(samples):
         # An answer about a crop says more about the same object, and so replaces its box.
         others = np.array([crop.box for crop in crops], np.float32).reshape(-1, 4)
         if (iou(np.array([marked.box], np.float32), others) < _SAME_OBJECT_IOU).all():
-            stages = (name for name, known in vocabulary.classes.items() if marked.kind in known)
-            stage = next(stages, None) if marked.kind else detect and detect.name
-            crops.append(Annotation(marked.kind or marked.label, stage, marked.box))
+            name = marked.kind or marked.label
+            stages = (stage for stage, known in vocabulary.classes.items() if name in known)
+            crops.append(Annotation(name, next(stages, None), marked.box))
     return tuple(crops)
 
 

@@ -133,7 +133,6 @@ async def _spec(
     if body.regions is not None:
         spec = replace(spec, regions=tuple(Region(**dict(region)) for region in body.regions))
     if spec.pipeline not in (known := _pipelines(context)):
-        raise ConfigError(
-            f"There is no pipeline named {quoted(spec.pipeline)}. {suggestion(spec.pipeline, known)}"
-        )
+        advice = suggestion(spec.pipeline, known)
+        raise ConfigError(f"There is no pipeline named {quoted(spec.pipeline)}. {advice}")
     return check_camera(spec)

@@ -20,7 +20,8 @@ from driftline.api.vocabulary import Vocabulary
 from driftline.domain.errors import ConfigError
 
 router = APIRouter(prefix="/api/cameras/{name}/labels", tags=["labelling"])
-_ZIP_BODY = {"requestBody": {"content": {"application/zip": {"schema": {"format": "binary"}}}}}
+_BYTES = {"schema": {"type": "string", "format": "binary"}}
+_ZIP_BODY = {"requestBody": {"content": {"application/octet-stream": _BYTES}}}
 
 
 class Imported(BaseModel):

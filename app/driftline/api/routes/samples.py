@@ -5,7 +5,7 @@ from itertools import chain, zip_longest
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, NonNegativeInt
 from starlette.concurrency import run_in_threadpool
 
 from driftline.api.context import Context, Ctx
@@ -56,8 +56,8 @@ class MissedBox(Body):
 
 class LabelIn(Body):
     label: Text
-    missed: Annotated[list[MissedBox], Field(max_length=500)] = []
-    wrong: Annotated[list[Annotated[int, Field(ge=0)]], Field(max_length=500)] = []
+    missed: Annotated[tuple[MissedBox, ...], Field(max_length=500)] = ()
+    wrong: Annotated[tuple[NonNegativeInt, ...], Field(max_length=500)] = ()
 
 
 @router.get("")
