@@ -1,6 +1,7 @@
 """`driftline bench scheduler`: the scheduler against its baselines, on a virtual clock."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from itertools import product
 from statistics import median
@@ -26,7 +27,8 @@ _OVERRUNS = Spells(every_ns=5 * S, length_ns=2 * S, factor=2)
 METHOD = (
     "Simulated on two cores with the given costs. Run times are log-normal with their p99 on the "
     "cost curve. Capacity is the frame rate at which typical unbatched frames on the most accurate "
-    "variants fill both cores. Goodput is on-time frames weighted by the accuracy that served "
+    "variants fill both cores; under `saturated`, on the cheapest ones. "
+    "Goodput is on-time frames weighted by the accuracy that served "
     f"them: exits are assumed to score {workloads.EXIT_ACCURACIES}, and a drifted camera loses "
     "its impact until training steps win it back. Admission is off. Each baseline is tuned for "
     "goodput on each workload's own frames. Decision times are real, in thread CPU time."
@@ -41,6 +43,7 @@ def bench_scheduler(costs: Costs, *, seconds: float = 20, seed: int = 1) -> dict
         "seed": seed,
         "costs": asdict(costs),
         "baselines": compare(costs, seconds, seed),
+        "saturated": compare(costs, seconds / 2, seed, loads=(1.2,), exit=0),
         "overruns": overruns(costs, seconds, seed),
         "flood": flood(costs, seconds, seed),
         "memory": memory(seconds, seed),
@@ -48,10 +51,12 @@ def bench_scheduler(costs: Costs, *, seconds: float = 20, seed: int = 1) -> dict
     }
 
 
-def compare(costs: Costs, seconds: float, seed: int) -> dict[str, Any]:
+def compare(
+    costs: Costs, seconds: float, seed: int, *, loads: Sequence[float] = _LOADS, exit: int = -1
+) -> dict[str, Any]:
     rows: list[dict[str, Any]] = []
-    for kind, load in product(KINDS, _LOADS):
-        workload = workloads.loaded(costs, kind, load, seconds, seed)
+    for kind, load in product(KINDS, loads):
+        workload = workloads.loaded(costs, kind, load, seconds, seed, exit=exit)
         traffic = draw_traffic(workload)
         policies = {OURS: _figures(run_ours(workload, traffic))}
         for name in BASELINES:
@@ -90,8 +95,8 @@ def overruns(costs: Costs, seconds: float, seed: int) -> dict[str, Any]:
 def flood(costs: Costs, seconds: float, seed: int) -> dict[str, Any]:
     """One camera sees ten times the objects that it was admitted with."""
     rows = []
-    for kind, load in product(("steady", "mixed-slo"), _LOADS):
-        workload = workloads.loaded(costs, kind, load, seconds, seed)  # type: ignore[arg-type]
+    for kind, load in product(KINDS, _LOADS):
+        workload = workloads.loaded(costs, kind, load, seconds, seed)
         first, *others = workload.cameras
         flooded = replace(first, mean_items={"type": 10 * workloads.MEAN_CROPS})
         workload = replace(workload, cameras=(flooded, *others))

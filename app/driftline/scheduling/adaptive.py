@@ -70,7 +70,7 @@ class AdaptivePolicy:
             is_tight = board.slack_share() < board.limits.learning_share
             waits = is_tight and self._is_learning_owed(board)
             rung = self._variants.choose(board, worker, task, ladder, learning_waits=waits)
-            return gather(board, worker, task, ladder, rung, lease, math.inf)
+            return gather(board, worker, task, ladder, rung, lease)
         return None
 
     def _is_learning_owed(self, board: Board) -> bool:
@@ -109,9 +109,8 @@ class AdaptivePolicy:
         offers.sort(key=lambda offer: (board.limiter.turn(offer[2]), offer[0].ticket))
         slack_ns = board.outlook.safe_slack_ns(board.now_ns)
         for task, ladder, lease in offers:
-            spare_ns = slack_ns - ladder.preferred.cost.worst_ns(task.items)
-            if spare_ns >= 0:
-                return gather(board, worker, task, ladder, ladder.preferred, lease, spare_ns)
+            if ladder.preferred.cost.worst_ns(task.items) <= slack_ns:
+                return gather(board, worker, task, ladder, ladder.preferred, lease)
         return None
 
     def _update(self, board: Board, worker: Worker) -> Update | None:

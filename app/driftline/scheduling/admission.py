@@ -6,8 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from driftline.domain.status import Advice
-from driftline.scheduling.models import Model, build_ladder
-from driftline.scheduling.specs import ModelSpec, Partition, Quality, StreamSpec
+from driftline.scheduling.models import Model
+from driftline.scheduling.specs import ModelSpec, Partition, StreamSpec
+from driftline.scheduling.streams import Stage
 
 _RATES_FPS = (30, 25, 20, 15, 12, 10, 8, 5, 3, 2, 1, 0.5, 0.2)
 _NUMBERS = "no one two three four five six seven eight nine ten eleven twelve"
@@ -92,12 +93,8 @@ def _demands(models: Mapping[str, ModelSpec], cameras: Sequence[CameraLoad]) -> 
         stream = camera.stream
         if stream.slo_ns is None:
             continue
-        stages_ns = []
-        for stage in stream.stages:
-            model = models[stage.model]
-            if ladder := build_ladder(Model(model), stage.quality or Quality(), stage.items):
-                parts = math.ceil(stage.items / model.max_batch) if stage.divisible else 1
-                stages_ns += [ladder.floor.cost.curve.worst_ns(stage.items / max(parts, 1))] * parts
+        stages = (Stage(each, {each.model: Model(models[each.model])}) for each in stream.stages)
+        stages_ns = [batch_ns for stage in stages for batch_ns in stage.promised_ns()]
         outside = camera.decode + camera.viewers + camera.frame_ns / stream.period_ns
         slo_ns = stream.slo_ns - camera.frame_ns
         demands.append(_Demand(stream.period_ns, slo_ns, tuple(stages_ns), outside))
@@ -125,7 +122,8 @@ def _replay(machine: Machine, demands: Sequence[_Demand]) -> bool:
     camera with a later deadline. Decoding and the like slow the partitions down, a frame's stages
     run one after another, and batching is given no credit.
     """
-    demands = [demand for demand in demands if demand.stages_ns]
+    # Among equal deadlines the longest frame goes last, where it is least able to catch up.
+    demands = sorted((each for each in demands if each.stages_ns), key=lambda d: sum(d.stages_ns))
     if not demands:
         return True
     outside = machine.overhead + sum(demand.outside for demand in demands)

@@ -10,53 +10,56 @@ from driftline.scheduling.workers import Worker
 
 
 def gather(
-    board: Board,
-    worker: Worker,
-    head: Task,
-    ladder: Ladder,
-    rung: Rung,
-    lease: Lease,
-    spare_ns: float,
+    board: Board, worker: Worker, head: Task, ladder: Ladder, rung: Rung, lease: Lease
 ) -> Batch:
-    """Add tasks to `head` while the batch fits the window and every member's deadline.
+    """Add tasks to `head` while the batch fits the window, the slack and each member's deadline.
 
-    The companions may add at most `spare_ns` of work. The limit on items thus follows the live
-    cost estimate and the partition's share.
+    The limit on items thus follows the live cost estimate and the partition's share.
     """
-    tasks, items = [head], head.items
-    if items >= ladder.spec.max_batch:
-        return Batch(ladder.model, rung, tasks, items, lease)
-    share, is_preferred = worker.partition.share, rung is ladder.preferred
-    longest_ns = min(board.window_ns, rung.cost.worst_ns(items, share) + spare_ns / share)
+    tasks, items, share = [head], head.items, worker.partition.share
 
     def suits(task: Task) -> bool:
-        theirs = task.stage.ladder
-        if theirs is None or items + task.items > ladder.spec.max_batch:
-            return False
-        if board.updates and _awaits_update(board, task):
-            return False
-        if is_preferred:
-            return theirs.preferred.name == rung.name
-        # The head stepped down for lack of time. Others follow, but only as far as it went.
-        reach = theirs.rungs[: theirs.rungs.index(theirs.preferred) + 1]
-        if rung.accuracy >= ladder.floor.accuracy:
-            reach = reach[reach.index(theirs.floor) :]
-        return any(each.name == rung.name for each in reach)
+        return items + task.items <= ladder.spec.max_batch and _accepts(board, task, ladder, rung)
 
-    longest_ns = min(longest_ns, _left_ns(head, board.now_ns))
-    for task in board.queues.companions(head, suits):
-        longest_ns = min(longest_ns, _left_ns(task, board.now_ns))
-        if rung.cost.worst_ns(items + task.items, share) > longest_ns:
-            break
-        tasks.append(task)
-        items += task.items
+    if items < ladder.spec.max_batch:
+        longest_ns = min(board.window_ns, _left_ns(head, board.now_ns))
+        allowance_ns = None
+        for task in board.queues.companions(head, suits):
+            longest_ns = min(longest_ns, _left_ns(task, board.now_ns))
+            if rung.cost.worst_ns(items + task.items, share) > longest_ns:
+                break
+            if allowance_ns is None:
+                allowance_ns = _allowance_ns(board, head, ladder, rung)
+            if rung.cost.worst_ns(items + task.items) > allowance_ns:
+                break
+            tasks.append(task)
+            items += task.items
     return Batch(ladder.model, rung, tasks, items, lease)
+
+
+def _allowance_ns(board: Board, head: Task, ladder: Ladder, rung: Rung) -> float:
+    """Companions run ahead of their turn, so they may hold up frames with earlier deadlines.
+
+    In overload that is a price worth paying, since batching is one of the ways out of it.
+    """
+    if head.is_urgent and not board.outlook.is_guaranteed:
+        return math.inf
+    counted_ns = ladder.floor.cost.worst_ns(head.items) if head.is_urgent else 0
+    full_ns = rung.cost.worst_ns(ladder.spec.max_batch)
+    return counted_ns + board.outlook.safe_slack_ns(board.now_ns, full_ns - counted_ns)
+
+
+def _accepts(board: Board, task: Task, ladder: Ladder, rung: Rung) -> bool:
+    """Whether a task can be served by the variant that was chosen from another's ladder."""
+    theirs, stream = task.stage.ladder, task.frame.stream
+    if theirs is None or (stream and (stream.spec.id, task.stage.spec.name) in board.updates):
+        return False
+    if rung is ladder.preferred:
+        return theirs.preferred.name == rung.name
+    # The other stepped down for lack of time. This one may too, and below its floor if that did.
+    lowest = theirs.floor.accuracy if rung.accuracy >= ladder.floor.accuracy else -math.inf
+    return any(each.name == rung.name and each.accuracy >= lowest for each in theirs.rungs)
 
 
 def _left_ns(task: Task, now_ns: int) -> float:
     return math.inf if task.due_ns is None else task.due_ns - now_ns
-
-
-def _awaits_update(board: Board, task: Task) -> bool:
-    stream = task.frame.stream
-    return stream is not None and (stream.spec.id, task.stage.spec.name) in board.updates

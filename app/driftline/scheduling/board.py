@@ -74,7 +74,7 @@ class Board:
             return forecast
         allowed_ns = int(self.grant(stream) * min(stream.gap_ns, stream.spec.period_ns))
         least_ns = min(forecast.least_ns, allowed_ns)
-        return forecast._replace(expected_ns=least_ns, least_ns=least_ns)
+        return Forecast(least_ns, least_ns, least_ns, forecast.worst_ns)
 
     def slack_share(self) -> float:
         capacity = self.outlook.capacity

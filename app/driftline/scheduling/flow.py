@@ -112,7 +112,7 @@ class Flow:
         task = Task(frame, stage, items, first)
         frame.tasks.append(task)
         if frame.deadline_ns is not None:
-            task.due_ns = frame.deadline_ns - stage.after.path_ns
+            task.due_ns = frame.deadline_ns - stage.after.worst_ns
             if frame.stream is not None:
                 forecast = self._board.within_share(frame.stream, stage.forecast_for(items, items))
                 self._board.outlook.hold(task, forecast)

@@ -1,5 +1,6 @@
 """A model as it runs: live costs, overrun debt, and the variants that a stage may choose from."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -44,6 +45,10 @@ class Ladder:
     """The cheapest that keeps the accuracy floor."""
     preferred: Rung
     """What is served when there is time: the top rung, or the floor during retraining."""
+
+    def parts(self, items: float) -> int:
+        """How many batches this many items of a divisible stage need at least."""
+        return max(math.ceil(items / self.spec.max_batch), 1)
 
 
 def build_ladder(model: Model, quality: Quality, items: int) -> Ladder | None:

@@ -27,8 +27,8 @@ class Outlook:
         self.load = 0.0
         """The partitions that the streams are expected to keep busy on their preferred variants."""
         self._workers = workers
-        self._least_load = 0.0
-        self._loads: dict[Stream, tuple[float, float]] = {}
+        self._least_load = self._worst_load = 0.0
+        self._loads: dict[Stream, tuple[float, float, float]] = {}
         self._expected = Demand()
         self._queued = Demand()
         self._predicted = Demand()
@@ -37,6 +37,11 @@ class Outlook:
         self._rechecks: list[tuple[int, int, Stream]] = []
         self._pushes = 0
         self.rescale(1.0, (), 0)
+
+    @property
+    def is_guaranteed(self) -> bool:
+        """Whether even the worst case fits. If not, guarding against it only wastes accuracy."""
+        return self._worst_load <= self.capacity + 1e-6
 
     def rescale(self, capacity: float, slos_ns: Collection[int], now_ns: int) -> None:
         self.capacity = capacity
@@ -75,16 +80,17 @@ class Outlook:
         gap_ns = min(period_ns, max(int(stream.gap_ns), 1))
         next_ns = max(now_ns, last_ns + gap_ns)
         within_ns = slo_ns - self._lead_ns(forecast)
-        worst_rate = forecast.worst_ns / gap_ns
+        worst_rate = self._lasting_ns(forecast) / gap_ns
         self._predicted.put(stream, next_ns + within_ns, forecast.worst_ns, worst_rate)
         self._sudden.put(stream, within_ns, forecast.worst_ns, worst_rate)
+        worst_load = forecast.worst_ns / period_ns
         if now_ns - last_ns > _SILENT_PERIODS * period_ns:
             forecast = Forecast()
         load = forecast.expected_ns / stream.gap_ns
         # Half a frame and then the rate runs through the middle of the real staircase.
         due_ns = next_ns + int((1 - _HEADROOM) * slo_ns)
         self._expected.put(stream, due_ns, forecast.expected_ns // 2, load)
-        self._set_load(stream, load, forecast.least_ns / stream.gap_ns)
+        self._set_load(stream, load, forecast.least_ns / stream.gap_ns, worst_load)
         stream.recheck_ns = next_ns + slo_ns // 8 + 1
         self._pushes += 1
         heapq.heappush(self._rechecks, (stream.recheck_ns, self._pushes, stream))
@@ -92,7 +98,7 @@ class Outlook:
     def forget(self, stream: Stream) -> None:
         for demand in (self._expected, self._predicted, self._sudden):
             demand.discard(stream)
-        self._set_load(stream, 0.0, 0.0)
+        self._set_load(stream, 0.0, 0.0, 0.0)
         del self._loads[stream]
 
     def overdue(self, now_ns: int) -> list[Stream]:
@@ -141,15 +147,26 @@ class Outlook:
         binding = (spare_ns < ahead_ns * (self.capacity / len(self._workers))) & (due_ns > 0)
         return max(phased_ns, float(spare_ns.min(where=binding, initial=math.inf)))
 
-    def _set_load(self, stream: Stream, load: float, least_load: float) -> None:
-        before, least_before = self._loads.get(stream, (0.0, 0.0))
+    def _lasting_ns(self, forecast: Forecast) -> float:
+        """What to allow for each frame after a stream's next one: the worst case, if that fits.
+
+        If it does not, assuming it for every frame of every camera would end all learning on a
+        machine that is half idle. So assume only as much as fits, but at least what is typical.
+        """
+        if self.is_guaranteed:
+            return forecast.worst_ns
+        return max(forecast.worst_ns * self.capacity / self._worst_load, forecast.floor_ns)
+
+    def _set_load(self, stream: Stream, load: float, least_load: float, worst_load: float) -> None:
+        before, least_before, worst_before = self._loads.get(stream, (0.0, 0.0, 0.0))
         self.load += load - before
         self._least_load += least_load - least_before
-        self._loads[stream] = load, least_load
+        self._worst_load += worst_load - worst_before
+        self._loads[stream] = load, least_load, worst_load
 
     def _lead_ns(self, forecast: Forecast) -> int:
-        """Demand is spread over all partitions, but a chain runs on one (Graham's bound)."""
-        return int(forecast.path_ns * self._unshared)
+        """Demand is spread over all partitions, but a frame may get only one (Graham's bound)."""
+        return int(forecast.worst_ns * self._unshared)
 
     def _rebase(self, now_ns: int) -> None:
         self._origin_ns = now_ns

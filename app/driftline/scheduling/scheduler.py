@@ -123,8 +123,9 @@ class Scheduler:
             batch.rung.cost.observe(elapsed_ns, batch.items, share, board.now_ns)
         for task, outcome in zip(batch.tasks, event.outcomes, strict=True):
             if stream := task.frame.stream:
-                part = task.items / batch.items if batch.items else 1.0
-                stream.charge(elapsed_ns * share * part, board.grant(stream), board.now_ns)
+                stream.charge(
+                    elapsed_ns * share * batch.billed_part(task), board.grant(stream), board.now_ns
+                )
             self._flow.finish(task, outcome)
 
     def _finish_step(self, event: StepFinished) -> None:

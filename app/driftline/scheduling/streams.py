@@ -22,12 +22,12 @@ class Forecast(NamedTuple):
 
     expected_ns: int = 0
     """Typical timings and item counts, on the preferred variants."""
+    floor_ns: int = 0
+    """The same on the floor variants."""
     least_ns: int = 0
     """The same on the cheapest variants."""
     worst_ns: int = 0
     """Worst-case timings and a busy frame's counts, on the floor variants."""
-    path_ns: int = 0
-    """The longest chain within `worst_ns`, which more partitions cannot shorten."""
 
 
 class Stage:
@@ -61,16 +61,18 @@ class Stage:
         sunk = self.busy_items + _PEAK_DECAY * (self.mean_items - self.busy_items)
         self.busy_items = max(items, sunk, self.spec.items)
 
+    def promised_ns(self) -> list[float]:
+        """The batches of a declared busy frame, on the floor variant, at their profiled cost."""
+        if (ladder := self.ladder) is None:
+            return []
+        parts = ladder.parts(self.spec.items) if self.spec.divisible else 1
+        return [ladder.floor.cost.curve.worst_ns(self.spec.items / parts)] * parts
+
     def forecast(self) -> Forecast:
         """A coming frame's work, from this stage on."""
-        expected = least = worst = path = 0
-        for child in self.children:
-            branch = child.forecast()
-            expected += branch.expected_ns
-            least += branch.least_ns
-            worst += branch.worst_ns
-            path = max(path, branch.path_ns)
-        self.after = Forecast(expected, least, worst, path)
+        if self.children:
+            branches = [child.forecast() for child in self.children]
+            self.after = Forecast(*map(sum, zip(*branches, strict=True)))
         return self.forecast_for(self.mean_items, self.busy_items)
 
     def forecast_for(self, mean_items: float, busy_items: float) -> Forecast:
@@ -79,15 +81,16 @@ class Stage:
             return after
         # A mean below one item is a stage that most frames skip, along with its fixed cost.
         items, chance = (mean_items, 1.0) if mean_items >= 1 else (1.0, mean_items)
-        expected = least = int(ladder.preferred.cost.typical_ns(items) * chance)
+        expected = floor = least = int(ladder.preferred.cost.typical_ns(items) * chance)
         if ladder.preferred is not ladder.rungs[0]:
+            floor = int(ladder.floor.cost.typical_ns(items) * chance)
             least = int(ladder.rungs[0].cost.typical_ns(items) * chance)
-        worst = ladder.floor.cost.worst_ns(busy_items)
+        parts = ladder.parts(busy_items) if self.spec.divisible else 1
         return Forecast(
             after.expected_ns + expected,
+            after.floor_ns + floor,
             after.least_ns + least,
-            after.worst_ns + worst,
-            after.path_ns + worst,
+            after.worst_ns + parts * ladder.floor.cost.worst_ns(busy_items / parts),
         )
 
 
@@ -131,11 +134,7 @@ class Stream:
         """From profiled costs and declared counts, so that a flood cannot raise its own share."""
         if self.spec.slo_ns is None:
             return 0.0
-        work_ns = sum(
-            ladder.rungs[-1].cost.curve.worst_ns(stage.spec.items)
-            for stage in self.stages.values()
-            if (ladder := stage.ladder)
-        )
+        work_ns = sum(sum(stage.promised_ns()) for stage in self.stages.values())
         return work_ns / self.spec.period_ns
 
     def charge(self, work_ns: float, grant: float, now_ns: int) -> None:

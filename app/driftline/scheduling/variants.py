@@ -5,8 +5,6 @@ from driftline.scheduling.models import Ladder, Rung
 from driftline.scheduling.work import Batch, Task
 from driftline.scheduling.workers import Worker
 
-_OWN_MARGIN = 1.5
-
 
 class VariantChooser:
     def __init__(self, *, adapts: bool) -> None:
@@ -34,33 +32,31 @@ class VariantChooser:
         self, board: Board, worker: Worker, task: Task, ladder: Ladder, *, learning_waits: bool
     ) -> Rung:
         """Start from the preferred variant, and step down for each reason that there is."""
-        rungs, index = ladder.rungs, ladder.rungs.index(ladder.preferred)
-        if not self._adapts or not index:
+        rungs = ladder.rungs
+        if not self._adapts or ladder.preferred is rungs[0]:
             return ladder.preferred
         assert task.due_ns is not None and task.frame.stream is not None
-        floor = rungs.index(ladder.floor)
-
-        is_overdrawn = board.overdraft_ns(task.frame.stream) > 0
-        if is_overdrawn and board.queues.urgent_count > 1:
+        if board.queues.urgent_count > 1 and board.overdraft_ns(task.frame.stream):
             return rungs[0]
+
+        floor = rungs.index(ladder.floor)
+        index = _affordable(board, task, ladder)
         if learning_waits or self._is_in_debt(ladder, task):
-            index = floor
-
-        costs_ns = [rung.cost.typical_ns(task.items) for rung in rungs]
-        cut = board.outlook.cut_needed(board.now_ns)
-        dearest_ns = costs_ns[rungs.index(ladder.preferred)]
-        while index and costs_ns[index] > dearest_ns - cut * (dearest_ns - costs_ns[0]):
+            index = min(index, floor)
+        left_ns = (task.due_ns - board.now_ns) * worker.partition.share
+        while index and rungs[index].cost.worst_ns(task.items) > left_ns:
             index -= 1
+        if index <= floor or not board.outlook.is_guaranteed:
+            return rungs[index]
 
-        left_ns, share = task.due_ns - board.now_ns, worker.partition.share
-        while index:
-            worst_ns = rungs[index].cost.worst_ns(task.items, share)
-            if worst_ns <= left_ns and (
-                index <= floor or worst_ns <= _OWN_MARGIN * board.window_ns
-            ):
-                break
-            index -= 1
-        return rungs[index]
+        # Admission promised only the floor, so anything dearer must come out of the slack.
+        floor_ns = ladder.floor.cost.worst_ns(task.items)
+        wanted_ns = rungs[index].cost.worst_ns(task.items) - floor_ns
+        slack_ns = board.outlook.safe_slack_ns(board.now_ns, wanted_ns)
+        for rung in rungs[index:floor:-1]:
+            if rung.cost.worst_ns(task.items) - floor_ns <= slack_ns:
+                return rung
+        return ladder.floor
 
     def _is_in_debt(self, ladder: Ladder, task: Task) -> bool:
         """A debt too small for one step down to repay is carried until it has grown."""
@@ -68,3 +64,18 @@ class VariantChooser:
             return False
         saving_ns = ladder.preferred.cost.typical_ns(task.items)
         return ladder.model.debt_ns >= saving_ns - ladder.floor.cost.typical_ns(task.items)
+
+
+def _affordable(board: Board, task: Task, ladder: Ladder) -> int:
+    """The highest rung that makes this task's part of the saving that the site needs.
+
+    Rounding down frees time for the next task to round up, so a steady overload is served by two
+    neighbouring rungs, which loses less accuracy than swinging between the ends.
+    """
+    index = ladder.rungs.index(ladder.preferred)
+    if cut := board.outlook.cut_needed(board.now_ns):
+        costs_ns = [rung.cost.typical_ns(task.items) for rung in ladder.rungs]
+        allowed_ns = costs_ns[index] - cut * (costs_ns[index] - costs_ns[0])
+        while index and costs_ns[index] > allowed_ns:
+            index -= 1
+    return index

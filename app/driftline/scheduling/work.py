@@ -55,6 +55,18 @@ class Batch:
     items: int
     lease: Lease
 
+    def billed_part(self, task: Task) -> float:
+        """The part of its time that counts against this task's stream.
+
+        What a variant costs beyond the floor was a gift out of the slack, and is not billed.
+        """
+        part = task.items / self.items if self.items else 1 / len(self.tasks)
+        ladder = task.stage.ladder
+        if ladder is None or ladder.floor.cost is self.rung.cost:
+            return part
+        floor_ns = ladder.floor.cost.typical_ns(self.items)
+        return part * min(floor_ns / max(self.rung.cost.typical_ns(self.items), 1), 1.0)
+
 
 @dataclass(frozen=True, slots=True)
 class Update:

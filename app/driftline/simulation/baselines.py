@@ -132,9 +132,13 @@ class FixedShare(UnbatchedEdf):
     def choose(self, board: Board, worker: Worker) -> Choice:
         index = list(board.workers).index(worker.partition.id)
         owned = self.settings.training_share * len(board.workers) - index
-        into_period = board.now_ns / 1e9 / self.settings.period_s % 1
-        step = _next_job(board, len(board.workers)) if into_period < owned else None
-        return step or super().choose(board, worker)
+        period_ns = round(self.settings.period_s * 1e9)
+        into_ns = board.now_ns % period_ns
+        step = _next_job(board, len(board.workers))
+        if step and into_ns < owned * period_ns:
+            return step
+        next_period = Wait(board.now_ns - into_ns + period_ns) if step and owned > 0 else None
+        return super().choose(board, worker) or next_period
 
     def batch_limit(self, model: str) -> int:
         return self.settings.batch

@@ -5,6 +5,9 @@ from dataclasses import dataclass, field, replace
 
 from driftline.scheduling.specs import Limits, ModelSpec, Partition, StreamSpec
 
+_COPY = "\0"
+"""Joins a model's name to a camera's. No name can hold it."""
+
 
 @dataclass(frozen=True, slots=True)
 class Spells:
@@ -76,7 +79,7 @@ class Workload:
             stages = []
             for stage in camera.stream.stages:
                 own = stage.model in self.per_camera
-                name = f"{stage.model}/{camera.stream.id}" if own else stage.model
+                name = stage.model + _COPY + camera.stream.id if own else stage.model
                 models[name] = replace(declared[stage.model], id=name)
                 stages.append(replace(stage, model=name))
             streams.append(replace(camera.stream, stages=tuple(stages)))
@@ -85,4 +88,4 @@ class Workload:
 
 def family(model: str) -> str:
     """The declared model of which a deployed one is a copy."""
-    return model.partition("/")[0]
+    return model.partition(_COPY)[0]
