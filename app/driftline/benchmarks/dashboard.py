@@ -1,0 +1,192 @@
+"""`driftline bench dashboard`: how quickly the pages answer, and what viewers cost the engine."""
+
+import os
+import secrets
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+from driftline.domain.boxes import as_box
+from driftline.domain.errors import ConfigError, ModelError
+from driftline.domain.samples import Question, Reason, SampleKind
+from driftline.media.pictures import encode_jpeg
+from driftline.media.sample.scene import SampleScene
+from driftline.storage.blobs import new_key
+from driftline.storage.store import Store
+
+if TYPE_CHECKING:
+    from playwright.sync_api import BrowserContext, Page
+
+_CAMERA = "sample-day"
+_VIEWERS = 5
+_KEYS = 20
+_KEY_GAP_MS = 300
+_WARM_LIMIT_S = 900
+
+METHOD = (
+    "`driftline serve sample:day` from an empty data folder, once live, with headless Chromium on "
+    "the same machine. First picture runs from the start of a page's navigation to its first live "
+    "video frame; the first viewer also pays for the server's import of aiortc. Next sample runs "
+    "from a key's event to the paint of the next sample with its picture, at one key every "
+    f"{_KEY_GAP_MS} ms, on questions that the benchmark queued beforehand."
+)
+
+# Both clocks are the page's own, so the time that Playwright takes is in neither.
+_TIMERS = """
+window.keyTimes = [];
+new MutationObserver(() => {
+  const playing = document.querySelector(".player")?.dataset.transport;
+  if (playing) window.firstPicture ??= performance.now();
+}).observe(document, {subtree: true, attributeFilter: ["data-transport"]});
+addEventListener("keydown", ({timeStamp}) => {
+  const shown = () => document.querySelector("[data-sample]");
+  const old = shown();
+  const look = () => shown() !== old && shown()?.querySelector("img").complete
+    ? setTimeout(() => keyTimes.push(performance.now() - timeStamp))
+    : requestAnimationFrame(look);
+  requestAnimationFrame(look);
+}, {capture: true});
+"""
+
+
+def bench_dashboard(*, seconds: float = 30) -> dict[str, Any]:
+    """Figures and method, ready for JSON. `seconds` is how long the five viewers watch."""
+    with (
+        TemporaryDirectory() as folder,
+        _browser() as browser,
+        _server(Path(folder), token := secrets.token_urlsafe()) as url,
+    ):
+        browser.add_init_script(_TIMERS)
+        browser.request.post(f"{url}/api/login", data={"token": token})
+        site = _Site(browser, url)
+        _wait("the sample camera to go live", lambda: site.camera()["state"] == "live")
+        unwatched = site.over(seconds / 3)
+        viewers = [site.open("camera", ".player:not([data-transport=''])") for _ in range(_VIEWERS)]
+        first_ms = [round(page.evaluate("firstPicture")) for page in viewers]
+        watched = site.over(seconds)
+        transports = [page.get_attribute(".player", "data-transport") for page in viewers]
+        for page in viewers:
+            page.close()
+        return {
+            "method": METHOD,
+            "transports": transports,
+            "first_picture_ms": {"first_viewer": first_ms[0], "later_viewers": first_ms[1:]},
+            "next_sample_ms": _label(site.open("label", "[data-sample]")),
+            "five_viewers": watched,
+            "unwatched": unwatched,
+        }
+
+
+class _Site:
+    def __init__(self, browser: "BrowserContext", url: str) -> None:
+        self._browser = browser
+        self._url = url
+
+    def camera(self) -> Any:
+        return self._browser.request.get(f"{self._url}/api/cameras/{_CAMERA}").json()
+
+    def open(self, name: str, ready: str) -> "Page":
+        page = self._browser.new_page()
+        page.goto(f"{self._url}/#/{name}?camera={_CAMERA}")
+        page.wait_for_selector(ready)
+        return page
+
+    def over(self, seconds: float) -> dict[str, Any]:
+        before = self._counts()
+        time.sleep(seconds)
+        on_time, due, encoded = (
+            now - then for now, then in zip(self._counts(), before, strict=True)
+        )
+        return {
+            "seconds": seconds,
+            "frames_due": due,
+            "on_time": on_time / due if due else None,
+            "frames_encoded": encoded,
+        }
+
+    def _counts(self) -> tuple[int, int, int]:
+        frames = self.camera()["frames"]
+        lines = self._browser.request.get(f"{self._url}/metrics").text().splitlines()
+        encodes = (
+            line for line in lines if line.startswith("driftline_video_encoded_frames_total")
+        )
+        encoded = round(sum(float(line.split()[-1]) for line in encodes))
+        return frames["on_time"], frames["on_time"] + frames["late"] + frames["dropped"], encoded
+
+
+def _label(page: "Page") -> dict[str, Any]:
+    for _ in range(_KEYS):
+        page.wait_for_timeout(_KEY_GAP_MS)
+        page.keyboard.press("1" if page.locator(".crop").is_visible() else "Enter")
+    _wait("the next sample", lambda: page.evaluate("keyTimes.length") == _KEYS, 30)
+    times: list[float] = page.evaluate("keyTimes")
+    return {"keys": _KEYS, "median": round(median(times), 1), "worst": round(max(times), 1)}
+
+
+@contextmanager
+def _browser() -> Iterator["BrowserContext"]:
+    try:
+        from playwright.sync_api import sync_playwright
+    except ImportError:
+        raise ConfigError("This benchmark needs Playwright: pip install playwright.") from None
+    program = shutil.which("chromium") or shutil.which("google-chrome")
+    if program is None:
+        raise ConfigError("This benchmark needs Chromium. Install it, and put it on PATH.")
+    with sync_playwright() as playwright:
+        flags = ["--disable-background-networking", "--disable-component-update"]
+        with playwright.chromium.launch(executable_path=program, args=flags) as browser:
+            yield browser.new_context()
+
+
+@contextmanager
+def _server(folder: Path, token: str) -> Iterator[str]:
+    _queue_questions(folder / "data")
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        port = spare.getsockname()[1]
+    command = [sys.executable, "-c", "from driftline.cli.main import main; main()", "serve"]
+    command += ["sample:day", "--data-dir", str(folder / "data"), "--port", str(port)]
+    environment = os.environ | {"DRIFTLINE_TOKEN": token}
+    log = folder / "log"
+    with (
+        log.open("w") as out,
+        subprocess.Popen(command, env=environment, stdout=out, stderr=out) as server,
+    ):
+
+        def started() -> bool:
+            if server.poll() is not None:
+                raise ModelError(f"The server stopped: {log.read_text().strip()[-500:]}")
+            return "#token=" in log.read_text()
+
+        try:
+            _wait("the server to start", started)
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            server.terminate()
+
+
+def _queue_questions(data_dir: Path) -> None:
+    """A steady scene raises few questions of its own."""
+    scene = SampleScene(condition="day")
+    with Store.open(data_dir) as store:
+        for number in range(_KEYS):
+            drawn, key = scene.render(10 + 3 * number), new_key("frames", ".jpg")
+            store.blobs.put(key, encode_jpeg(drawn.rgb))
+            asked = (_CAMERA, "type", SampleKind.CROP, Reason.UNCERTAIN, time.time(), number, key)
+            for box in drawn.truth.boxes[:2]:
+                store.samples.add(Question(*asked, *scene.size, box=as_box(box)))
+
+
+def _wait(what: str, condition: Callable[[], bool], limit_s: float = _WARM_LIMIT_S) -> None:
+    give_up = time.monotonic() + limit_s
+    while not condition():
+        if time.monotonic() > give_up:
+            raise ModelError(f"Waited {limit_s:.0f} s for {what}. Try again on an idle machine.")
+        time.sleep(0.5)

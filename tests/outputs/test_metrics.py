@@ -1,0 +1,55 @@
+from prometheus_client.parser import text_string_to_metric_families
+
+from driftline.domain.cameras import CameraSpec, CameraState
+from driftline.domain.results import FrameResult, Status
+from driftline.domain.scores import Score
+from driftline.domain.status import CameraStatus, PartitionStatus, StageStatus
+from driftline.outputs.metrics import Metrics
+
+
+def camera(name="gate", agreement=None):
+    stage = StageStatus("detect", "detect", None, ("vehicle",), None, None, agreement, None, "idle")
+    spec = CameraSpec(name, "rtsp://user:secret@127.0.0.1/a", "traffic")
+    frames = {Status.ON_TIME: 7, Status.LATE: 1}
+    return CameraStatus(
+        spec, CameraState.LIVE, None, frames, 0.2, None, 5, False, 1, "", 1, (stage,)
+    )
+
+
+def scrape(metrics, cameras, partitions=()):
+    text = metrics.render(cameras, partitions).decode()
+    assert "secret" not in text
+    return {
+        (sample.name.removeprefix("driftline_"), *sample.labels.values()): sample.value
+        for family in text_string_to_metric_families(text)
+        for sample in family.samples
+    }
+
+
+def test_a_scrape_shows_frames_states_and_partitions_under_any_camera_name():
+    name = 'say "a\\b"} 1'
+    core = PartitionStatus("core 0", "CPU core", 0.5, 0.1, 0.2, 0.3, 0.4)
+    found = scrape(Metrics(), [camera(name)], [core])
+    assert (found["frames_total", name, "on_time"], found["frames_total", name, "dropped"]) == (
+        7,
+        0,
+    )
+    assert (found["camera_state", name, "live"], found["camera_state", name, "offline"]) == (1, 0)
+    assert found["partition_time_ratio", "CPU core", "core 0", "training"] == 0.3
+
+
+def test_agreement_comes_with_its_count_and_is_absent_while_unknown():
+    found = scrape(Metrics(), [camera("new"), camera("old", Score(0.9, 40))])
+    assert found["stage_agreement_ratio", "old", "detect"] == 0.9
+    assert found["stage_agreement_samples", "old", "detect"] == 40
+    assert ("stage_agreement_ratio", "new", "detect") not in found
+
+
+def test_latency_counts_analysed_frames_and_goes_with_its_camera():
+    metrics = Metrics()
+    metrics.observe(FrameResult("gate", 0, 0, Status.ON_TIME, 40, 640, 360))
+    metrics.observe(FrameResult("gate", 1, 0, Status.SKIPPED, None, 640, 360))
+    found = scrape(metrics, [camera()])
+    assert found["frame_latency_seconds_count", "gate"] == 1
+    assert found["frame_latency_seconds_sum", "gate"] == 0.04
+    assert not any("gate" in key for key in scrape(metrics, []))
