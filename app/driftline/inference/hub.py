@@ -1,12 +1,15 @@
 """Puts a model's files on the local disk. Imports no machine-learning library."""
 
 import json
+import logging
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from driftline.domain.errors import ModelError
 from driftline.domain.manifests import ClassifierManifest, DetectorManifest
 from driftline.inference.backends.interface import summarise
+
+log = logging.getLogger(__name__)
 
 Manifest: TypeAlias = DetectorManifest | ClassifierManifest
 
@@ -31,7 +34,7 @@ def fetch(manifest: Manifest) -> Path | None:
     folder = Path(manifest.source)
     if not folder.is_absolute():
         optional = (PREPROCESSOR,) if isinstance(manifest, DetectorManifest) else ()
-        folder = _cached(manifest.source, optional) or _download(manifest.source, optional)
+        folder = _from_hub(manifest.source, optional)
     _check_folder(manifest, folder)
     return folder
 
@@ -79,12 +82,22 @@ def _check_folder(manifest: Manifest, folder: Path) -> None:
     read_json(folder / CONFIG)
     for path in weight_files(folder):
         try:
-            safe_open(path, "numpy")  # type: ignore[no-untyped-call]
+            safe_open(path, "numpy")
         except (OSError, SafetensorError) as error:
             raise ModelError(
                 f"Model {manifest.name}: {path} is damaged ({summarise(error)}). "
                 "Delete it, then download or save the model again."
             ) from error
+
+
+def _from_hub(repo: str, optional: tuple[str, ...]) -> Path:
+    try:
+        return _cached(repo, optional) or _download(repo, optional)
+    except ModelError:
+        # Another program may have cached the model without asking about the optional files.
+        if folder := _cached(repo, ()):
+            return folder
+        raise
 
 
 def _cached(repo: str, optional: tuple[str, ...]) -> Path | None:
@@ -115,6 +128,8 @@ def _download(repo: str, optional: tuple[str, ...]) -> Path:
     try:
         # A download retries for half a minute before it admits that the hub is out of reach.
         get_hf_file_metadata(hf_hub_url(repo, CONFIG), timeout=_REPLY_TIMEOUT_S)
+        # The progress bar shows only on a terminal.
+        log.info("Downloading %s. This is needed only once.", repo)
         folder = Path(hf_hub_download(repo, CONFIG)).parent
         commit = folder.name
         for name in optional:

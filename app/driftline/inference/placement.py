@@ -9,6 +9,8 @@ from driftline.domain.errors import ModelError
 from driftline.inference.backends.interface import Runner, Target
 from driftline.inference.backends.registry import available_backends
 from driftline.inference.conversion import REFERENCE_TRIAL, load_probe
+from driftline.inference.cuda.devices import choose_gpus, find_gpus, may_use_gpu
+from driftline.inference.cuda.selection import place_on_gpus
 from driftline.inference.hub import Manifest
 from driftline.inference.network import INT8, Network
 from driftline.inference.profiler import (
@@ -31,7 +33,9 @@ def place(
     They are parts of the last one, which is the one that is checked and timed.
     """
     probe = load_probe(networks[-1].entry, agrees)
-    placement = _place_on_cpu(manifest, networks, probe, callers)
+    on_cpu = partial(_place_on_cpu, manifest, networks, probe, callers)
+    gpus = choose_gpus(manifest, find_gpus()) if may_use_gpu(manifest) else []
+    placement = place_on_gpus(manifest, networks, probe, gpus, on_cpu) if gpus else on_cpu()
     release_memory()
     return placement
 

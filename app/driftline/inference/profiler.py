@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from driftline.inference.cache import read_record, write_record
 
 log = logging.getLogger(__name__)
 
+AnyRunner = TypeVar("AnyRunner", bound=Runner)
 Agreement = Callable[[Sequence[Array], Sequence[Array], Precision], bool]
 """Whether the outputs given first say the same as the reference outputs given second, as
 nearly as can be asked of that precision."""
@@ -79,12 +81,12 @@ def fastest(trials: Iterable[Trial]) -> Target | None:
 
 
 def race(
-    candidates: Mapping[Target, Callable[[], Runner]],
+    candidates: Mapping[Target, Callable[[], AnyRunner]],
     probe: Probe,
     *,
     known: Sequence[Trial] = (),
     patience_s: float = 1.0,
-) -> tuple[list[Trial], Runner | None]:
+) -> tuple[list[Trial], AnyRunner | None]:
     """Build, check and time `candidates`, likeliest first, against the trials already `known`.
 
     Once `patience_s` of CPU time has gone and a candidate leads, the rest are not tried: a model
@@ -103,7 +105,9 @@ def race(
     return trials, leader
 
 
-def _try(target: Target, build: Callable[[], Runner], probe: Probe) -> tuple[Trial, Runner | None]:
+def _try(
+    target: Target, build: Callable[[], AnyRunner], probe: Probe
+) -> tuple[Trial, AnyRunner | None]:
     try:
         runner = build()
         if not probe.agrees(runner(*probe.inputs), probe.expected, target.precision):

@@ -6,6 +6,7 @@ the two to the same outputs. Any checkpoint that differs from what is written he
 """
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from onnx import TensorProto
@@ -30,7 +31,7 @@ class _Detr:
     def __init__(self, folder: Path, builder: GraphBuilder) -> None:
         self.folder = folder
         self.config = read_json(folder / CONFIG)
-        self.weights = safe_open(folder / WEIGHTS, "numpy")
+        self.weights: Any = safe_open(folder / WEIGHTS, "numpy")
         self.names = set(self.weights.keys())
         self.op = builder
         self.queries = self.get("model.query_position_embeddings.weight")

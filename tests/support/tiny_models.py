@@ -1,0 +1,108 @@
+"""Real architectures, shrunk and with seeded random weights, saved as a user would have them."""
+
+import json
+
+import numpy as np
+import torch
+from torch import nn
+
+from driftline.domain.manifests import ClassifierManifest, DetectorManifest, InstanceGroup
+
+ON_CPU = (InstanceGroup(device="cpu"),)
+LABELS = {0: "person", 1: "car", 2: "truck"}
+
+
+class SmallNet(nn.Module):
+    """Two inputs, one of them bytes, and two outputs."""
+
+    def __init__(self, seed=0, width=8):
+        super().__init__()
+        torch.manual_seed(seed)
+        self.body = nn.Sequential(
+            nn.Conv2d(3, width, 3, padding=1),
+            nn.BatchNorm2d(width),
+            nn.ReLU(),
+            nn.Conv2d(width, width, 3, padding=1),
+        )
+        self.body[1].running_mean.normal_()
+
+    def forward(self, pictures, offsets):
+        maps = self.body(pictures.float() / 255 + offsets)
+        return maps, maps.mean((2, 3))
+
+    def answer(self, *inputs):
+        with torch.no_grad():
+            return [output.numpy() for output in self.eval()(*map(torch.tensor, inputs))]
+
+
+def small_inputs(batch=1, side=16, seed=0):
+    rng = np.random.default_rng(seed)
+    shape = (batch, 3, side, side)
+    return [rng.integers(256, size=shape, dtype=np.uint8), rng.random(shape, np.float32)]
+
+
+def hub_detector(folder, kind, size=96, **settings):
+    import transformers
+
+    torch.manual_seed(0)
+    model = transformers.AutoModelForObjectDetection.from_config(_config(transformers, kind))
+    # The usual small initial weights make every query the same, whatever the picture.
+    for name, weight in model.named_parameters():
+        if weight.ndim == 2 and "sampling_offsets" not in name:
+            nn.init.normal_(weight, std=weight.shape[1] ** -0.5)
+        elif weight.ndim == 4:
+            nn.init.kaiming_normal_(weight, nonlinearity="linear")
+    model.save_pretrained(folder)
+    return DetectorManifest(kind, "transformers", str(folder), size, instances=ON_CPU, **settings)
+
+
+def _config(transformers, kind):
+    if kind == "yolos":
+        return transformers.YolosConfig(
+            id2label=LABELS,
+            hidden_size=32,
+            num_hidden_layers=2,
+            num_attention_heads=2,
+            intermediate_size=32,
+            image_size=[96, 96],
+            num_detection_tokens=10,
+        )
+    stages = {"out_features": ["stage2", "stage3", "stage4"], "hidden_sizes": [8, 16, 24, 32]}
+    if kind == "d_fine":
+        backbone = transformers.HGNetV2Config(
+            stem_channels=[3, 8, 8],
+            stage_in_channels=[8, 8, 16, 24],
+            stage_mid_channels=[8] * 4,
+            stage_out_channels=[8, 16, 24, 32],
+            stage_num_blocks=[1] * 4,
+            stage_numb_of_layers=[1] * 4,
+            **stages,
+        )
+    else:
+        backbone = transformers.RTDetrResNetConfig(embedding_size=8, depths=[1] * 4, **stages)
+    return transformers.AutoConfig.for_model(
+        kind,
+        id2label=LABELS,
+        backbone_config=backbone,
+        encoder_in_channels=[16, 24, 32],
+        encoder_hidden_dim=32,
+        encoder_ffn_dim=32,
+        d_model=32,
+        decoder_in_channels=[32] * 3,
+        decoder_ffn_dim=32,
+        decoder_layers=2,
+        num_queries=100,
+    )
+
+
+def timm_classifier(folder, architecture, size=64, arguments=None, **settings):
+    import timm
+    from safetensors.torch import save_file
+
+    torch.manual_seed(0)
+    model = timm.create_model(architecture, **(arguments or {}))
+    folder.mkdir(exist_ok=True)
+    save_file(model.state_dict(), folder / "model.safetensors")
+    config = {"architecture": architecture, "pretrained_cfg": model.pretrained_cfg}
+    (folder / "config.json").write_text(json.dumps(config | {"model_args": arguments or {}}))
+    return ClassifierManifest(architecture, str(folder), size, **{"instances": ON_CPU} | settings)
