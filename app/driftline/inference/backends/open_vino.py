@@ -27,6 +27,8 @@ _SETTINGS: Mapping[str, object] = MappingProxyType(
         "ENABLE_CPU_PINNING": False,
         # Left alone it picks bf16 or f16 on some processors, and outputs stop agreeing.
         "INFERENCE_PRECISION_HINT": "f32",
+        # Kernels are kept for each input shape, at 4 MB a shape for DETR. The default is 5,000.
+        "CPU_RUNTIME_CACHE_CAPACITY": 512,
     }
 )
 
