@@ -1,5 +1,6 @@
 """Real architectures, shrunk and with seeded random weights, saved as a user would have them."""
 
+import itertools
 import json
 
 import numpy as np
@@ -7,8 +8,11 @@ import torch
 from torch import nn
 
 from driftline.domain.manifests import ClassifierManifest, DetectorManifest, InstanceGroup
+from driftline.inference.trunks.crops import crop_boxes
+from driftline.media.sample.scene import SampleScene
 
 ON_CPU = (InstanceGroup(device="cpu"),)
+RESNET = ClassifierManifest("resnet18", "timm/resnet18.a1_in1k", max_batch=4, instances=ON_CPU)
 LABELS = {0: "person", 1: "car", 2: "truck"}
 
 
@@ -39,6 +43,18 @@ def small_inputs(batch=1, side=16, seed=0):
     rng = np.random.default_rng(seed)
     shape = (batch, 3, side, side)
     return [rng.integers(256, size=shape, dtype=np.uint8), rng.random(shape, np.float32)]
+
+
+def sample_crops(count):
+    """Vehicles of the sample camera in the order that they pass, and each one's class."""
+    scene, crops, labels = SampleScene(0, "day"), [], []
+    for time_s in itertools.count(0, 5):
+        view = scene.render(time_s)
+        crops += list(crop_boxes(view.rgb, view.truth.boxes, 64, 0.1))
+        labels += [("car", "truck", "bus").index(kind) for kind in view.truth.classes]
+        if len(crops) >= count:
+            break
+    return np.array(crops[:count]), np.array(labels[:count])
 
 
 def hub_detector(folder, kind, size=96, **settings):

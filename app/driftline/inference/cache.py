@@ -18,7 +18,7 @@ from driftline.domain.errors import StorageError
 
 _LIBRARIES = ("torch", "torchvision", "transformers", "timm", "onnxruntime", "openvino")
 _CPU_FIELDS = ("model name", "flags", "CPU implementer", "CPU part", "Features")
-_FORMAT = 1
+_FORMAT = 2
 _DRAFT = ".draft-"
 _ABANDONED_AFTER_S = 3600
 

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -6,26 +8,14 @@ import timm
 import torch
 
 from driftline.domain.errors import ModelError
-from driftline.domain.manifests import ClassifierManifest
 from driftline.inference.hub import fetch
 from driftline.inference.patterns import dead_leaves
 from driftline.inference.profiler import outputs_close
 from driftline.inference.trunks.backbone import Backbone
 from driftline.inference.trunks.trunk import load_trunk
-from tests.support.tiny_models import ON_CPU, timm_classifier
+from tests.support.tiny_models import RESNET, timm_classifier
 
-RESNET = ClassifierManifest("resnet18", "timm/resnet18.a1_in1k", max_batch=4, instances=ON_CPU)
 CROPS = dead_leaves(6, 64, 64, seed=9)
-
-
-@pytest.fixture(scope="module")
-def cache(tmp_path_factory):
-    return tmp_path_factory.mktemp("cache")
-
-
-@pytest.fixture(scope="module")
-def trunk(cache):
-    return load_trunk(RESNET, cache)
 
 
 @pytest.fixture(scope="module")
@@ -57,18 +47,28 @@ def test_no_crops_give_empty_matrices_and_wrong_ones_are_refused(trunk):
 
 
 @pytest.mark.parametrize("backend", ["torch", "onnxruntime"])
-def test_the_manifests_backend_is_honoured(trunk, cache, expected, backend):
-    pinned = load_trunk(replace(RESNET, backend=backend), cache)
+def test_the_manifests_backend_is_honoured(trunk, model_cache, expected, backend):
+    pinned = load_trunk(replace(RESNET, backend=backend), model_cache)
     assert pinned.target.backend == backend
     assert outputs_close(pinned.features(CROPS, 2), expected)
 
 
-def test_a_restart_makes_the_same_choice_and_writes_nothing(trunk, cache):
-    before = {path: path.stat().st_mtime_ns for path in cache.rglob("*")}
-    again = load_trunk(RESNET, cache)
+def test_a_restart_makes_the_same_choice_and_writes_nothing(trunk, model_cache):
+    before = {path: path.stat().st_mtime_ns for path in model_cache.rglob("*")}
+    again = load_trunk(RESNET, model_cache)
     assert again.target == trunk.target
     np.testing.assert_array_equal(again.features(CROPS, 0), trunk.features(CROPS, 0))
-    assert {path: path.stat().st_mtime_ns for path in cache.rglob("*")} == before
+    assert {path: path.stat().st_mtime_ns for path in model_cache.rglob("*")} == before
+
+
+def test_a_first_start_on_a_plain_resnet_imports_no_torch(tmp_path):
+    script = (
+        "import sys, pathlib; from driftline.domain.manifests import *;"
+        "from driftline.inference.trunks.trunk import load_trunk;"
+        f"load_trunk({RESNET!r}, pathlib.Path({str(tmp_path)!r}), isolate=False);"
+        "print({'torch', 'timm'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
 
 
 def test_training_the_last_block_touches_nothing_else(trunk, expected):
@@ -85,7 +85,7 @@ def test_training_the_last_block_touches_nothing_else(trunk, expected):
 
 def test_a_vision_transformer_is_resized_and_exits_at_even_depths(tmp_path):
     manifest = timm_classifier(tmp_path / "vit", "test_vit", backend="onnxruntime")
-    vit = load_trunk(manifest, tmp_path / "cache", isolate=False)
+    vit = load_trunk(manifest, tmp_path / "cache")
     front, block = vit.split()
     assert front.backbone.exit_names == ("blocks.1", "blocks.3", "blocks.5")
     last = block(front(torch.from_numpy(CROPS))).detach().numpy()

@@ -79,10 +79,13 @@ def _observe(graph: Any, batches: Iterable[Array]) -> tuple[Array, list[list[Arr
         source = layer.input_value(0)
         axes = np.arange(source.get_partial_shape().rank.get_length())
         extremes += [ops.reduce_min(source, axes), ops.reduce_max(source, axes)]
-    graph.add_results([ops.result(ops.concat([ops.unsqueeze(e, 0) for e in extremes], 0))])
-    runner = OpenVinoBackend().compile_graph(graph)
+    ranges = ops.result(ops.concat([ops.unsqueeze(e, 0) for e in extremes], 0))
+    # Operators run in the order that the results need them. Were the ranges last, every layer's
+    # input would be held until the end.
+    watched = ov.Model([ranges, *graph.get_results()], graph.get_parameters())
+    runner = OpenVinoBackend().compile_graph(watched)
     answers = [runner(batch) for batch in batches]
-    seen = np.array([answer.pop() for answer in answers])
+    seen = np.array([answer.pop(0) for answer in answers])
     return np.stack([seen[:, 0::2].min(axis=0), seen[:, 1::2].max(axis=0)], axis=1), answers
 
 

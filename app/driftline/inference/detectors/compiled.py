@@ -9,6 +9,7 @@ from driftline.domain.arrays import Image
 from driftline.domain.detections import Proposals
 from driftline.inference.backends.interface import Runner, Target
 from driftline.inference.detectors.codecs import Codec
+from driftline.inference.profiler import Trial
 
 
 def run_detector(
@@ -31,9 +32,12 @@ def run_detector(
 
 
 class CompiledDetector:
-    def __init__(self, codec: Codec, runner: Runner, target: Target) -> None:
+    def __init__(
+        self, codec: Codec, runner: Runner, target: Target, trials: Sequence[Trial] = ()
+    ) -> None:
         self.classes = codec.classes
         self.target = target
+        self.trials = tuple(trials)
         self.tunable = False
         self._codec = codec
         self._runner = runner

@@ -6,16 +6,14 @@ the two to the same outputs. Any checkpoint that differs from what is written he
 """
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from onnx import TensorProto
-from safetensors import safe_open
 
 from driftline.inference.backends.graph_builder import GraphBuilder
-from driftline.inference.backends.interface import Array
 from driftline.inference.detectors.hub_config import DETR_BACKBONE, class_names, normalisation
 from driftline.inference.hub import CONFIG, WEIGHTS, read_json
+from driftline.inference.resnet_graph import Checkpoint, ResNetWriter, normalised
 
 _EPSILON = 1e-5
 _TEMPERATURE = 10_000
@@ -31,28 +29,17 @@ class _Detr:
     def __init__(self, folder: Path, builder: GraphBuilder) -> None:
         self.folder = folder
         self.config = read_json(folder / CONFIG)
-        self.weights: Any = safe_open(folder / WEIGHTS, "numpy")
-        self.names = set(self.weights.keys())
+        self.weights = Checkpoint(folder / WEIGHTS)
+        self.get, self.numbered = self.weights.get, self.weights.numbered
         self.op = builder
         self.queries = self.get("model.query_position_embeddings.weight")
         self.width = self.queries.shape[1]
 
-    def get(self, name: str) -> Array:
-        return np.asarray(self.weights.get_tensor(name))
-
-    def numbered(self, prefix: str, leaf: str) -> list[str]:
-        """`prefix`.0, `prefix`.1 and so on, for as long as the checkpoint has them."""
-        found: list[str] = []
-        while f"{prefix}.{len(found)}.{leaf}" in self.names:
-            found.append(f"{prefix}.{len(found)}")
-        return found
-
     def build(self) -> bytes:
         op = self.op
         x = op.input("images", np.uint8, ["batch", "height", "width", 3])
-        gain, offset = (values.reshape(1, 3, 1, 1) for values in normalisation(self.folder))
-        x = op("Transpose", op("Cast", x, to=TensorProto.FLOAT), perm=[0, 3, 1, 2])
-        x = self.resnet(op("Add", op("Mul", x, gain), offset))
+        x = normalised(op, x, *normalisation(self.folder))
+        *_, x = ResNetWriter(op, self.weights, f"{DETR_BACKBONE}.").stages(x)
         x = op("Conv", x, *(self.get(f"model.input_projection.{p}") for p in ("weight", "bias")))
         tokens = op("Transpose", op("Reshape", x, np.array([0, self.width, -1])), perm=[0, 2, 1])
         places = self.sine_positions(x)
@@ -67,35 +54,6 @@ class _Detr:
         boxes = op("Sigmoid", self.linear(found, last))
         count = len(self.queries)
         return op.finish({scores: ["batch", count, classes], boxes: ["batch", count, 4]})
-
-    def resnet(self, x: str) -> str:
-        op = self.op
-        x = op("Relu", self.conv(x, f"{DETR_BACKBONE}.conv1", f"{DETR_BACKBONE}.bn1", stride=2))
-        x = op("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
-        for stage in range(1, 5):
-            blocks = self.numbered(f"{DETR_BACKBONE}.layer{stage}", "conv1.weight")
-            for block in blocks:
-                x = self.residual_block(x, block, 2 if stage > 1 and block == blocks[0] else 1)
-        return x
-
-    def residual_block(self, x: str, name: str, stride: int) -> str:
-        strides = (1, stride, 1) if f"{name}.conv3.weight" in self.names else (stride, 1)
-        y = x
-        for n, step in enumerate(strides, 1):
-            y = self.conv(
-                self.op("Relu", y) if n > 1 else y, f"{name}.conv{n}", f"{name}.bn{n}", step
-            )
-        if f"{name}.downsample.0.weight" in self.names:
-            x = self.conv(x, f"{name}.downsample.0", f"{name}.downsample.1", stride)
-        return self.op("Relu", self.op("Add", y, x))
-
-    def conv(self, x: str, name: str, norm: str, stride: int) -> str:
-        """A convolution, with the frozen batch norm that follows folded into it."""
-        scale = self.get(f"{norm}.weight") / np.sqrt(self.get(f"{norm}.running_var") + _EPSILON)
-        bias = self.get(f"{norm}.bias") - self.get(f"{norm}.running_mean") * scale
-        kernel = self.get(f"{name}.weight") * scale[:, None, None, None]
-        pads = [kernel.shape[-1] // 2] * 4
-        return self.op("Conv", x, kernel, bias, strides=[stride] * 2, pads=pads)
 
     def sine_positions(self, features: str) -> str:
         """1 × positions × width: the row's waves in the first half, the column's in the second."""

@@ -6,12 +6,11 @@ import numpy as np
 from safetensors import safe_open
 
 from driftline.domain.arrays import Floats
-from driftline.inference.hub import CONFIG, PREPROCESSOR, WEIGHTS, read_json
+from driftline.inference.hub import CONFIG, PLAIN_RESNETS, PREPROCESSOR, WEIGHTS, read_json
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
 DETR_BACKBONE = "model.backbone.conv_encoder.model"
-_RESNETS = ("resnet18", "resnet34", "resnet50", "resnet101", "resnet152")
 # These share an image processor which, unless told otherwise, only divides by 255.
 _UNNORMALISED = ("rt_detr", "rt_detr_v2", "d_fine", "deimv2")
 
@@ -35,7 +34,7 @@ def is_plain_detr(folder: Path) -> bool:
     options = (config.get("backbone_kwargs") or {}) | backbone
     if not (
         config.get("model_type") == "detr"
-        and (backbone.get("backbone") or config.get("backbone")) in _RESNETS
+        and (backbone.get("backbone") or config.get("backbone")) in PLAIN_RESNETS
         and config.get("position_embedding_type", "sine") == "sine"
         and config.get("activation_function", "relu") == "relu"
         and not config.get("dilation")

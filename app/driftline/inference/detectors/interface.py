@@ -8,6 +8,7 @@ import numpy as np
 from driftline.domain.arrays import Floats, Image
 from driftline.domain.detections import Proposals
 from driftline.inference.backends.interface import Target
+from driftline.inference.profiler import Trial
 
 MIN_TOTAL_SCORE = 0.05
 
@@ -20,6 +21,10 @@ class Detector(Protocol):
     @property
     def target(self) -> Target:
         """The backend, precision and device in use."""
+
+    @property
+    def trials(self) -> Sequence[Trial]:
+        """The targets that were tried, with what each cost or why it was turned down."""
 
     @property
     def tunable(self) -> bool:

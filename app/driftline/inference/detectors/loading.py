@@ -52,7 +52,7 @@ def load_detector(
     allowed = (manifest.backend,) if manifest.backend else available_backends()
     if placement.target.device == "cpu" and network.onnx and INT8.backend in allowed:
         return TunableDetector(codec, placement, network, trials_path(manifest, network), callers)
-    return CompiledDetector(codec, placement.runners[-1], placement.target)
+    return CompiledDetector(codec, placement.runners[-1], placement.target, placement.trials)
 
 
 def load_torch_detector(manifest: DetectorManifest) -> Detector:

@@ -67,9 +67,8 @@ class TunableDetector(CompiledDetector):
     def __init__(
         self, codec: Codec, placement: Placement, network: Network, record: Path, callers: int
     ) -> None:
-        super().__init__(codec, placement.runners[-1], placement.target)
+        super().__init__(codec, placement.runners[-1], placement.target, placement.trials)
         self.tunable = all(trial.target != INT8 for trial in placement.trials)
-        self._trials = placement.trials
         self._network, self._record, self._callers = network, record, callers
         self._attempts = 0
         self._tuning = threading.Lock()
@@ -87,7 +86,8 @@ class TunableDetector(CompiledDetector):
             if trial is not None:
                 log.info("The detector runs as %s (%s)", self.target, trial.refusal or "tuned")
                 self.tunable = False
-                save_trials(self._record, [*self._trials, trial])
+                self.trials = (*self.trials, trial)
+                save_trials(self._record, self.trials)
             return self.target == INT8
 
     def _show_objects(self, images: Sequence[Image]) -> bool:
@@ -121,7 +121,7 @@ class TunableDetector(CompiledDetector):
         if (speed_up := self._speed_up(runner)) <= 1:
             return Trial(INT8, None, "int8 is no faster")
         self._network.keep_int8(graph)
-        before_ms = min(trial.cost_ms for trial in self._trials if trial.cost_ms is not None)
+        before_ms = min(trial.cost_ms for trial in self.trials if trial.cost_ms is not None)
         self._runner, self.target = runner, INT8
         return Trial(INT8, before_ms / speed_up)
 

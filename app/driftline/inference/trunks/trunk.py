@@ -6,17 +6,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from safetensors import safe_open
 
 from driftline.domain.arrays import Floats, Image
 from driftline.domain.manifests import ClassifierManifest
-from driftline.inference.backends.interface import Runner, Target
 from driftline.inference.cache import entry_for
 from driftline.inference.conversion import Conversion, convert, exported, graph_path
-from driftline.inference.hub import fetch
+from driftline.inference.hub import CONFIG, PLAIN_RESNETS, WEIGHTS, fetch, read_json
 from driftline.inference.network import Network
 from driftline.inference.patterns import dead_leaves
 from driftline.inference.placement import place
-from driftline.inference.profiler import outputs_close
+from driftline.inference.profiler import Placement, outputs_close
 
 if TYPE_CHECKING:
     from torch import nn
@@ -33,16 +33,18 @@ class Trunk:
         self,
         manifest: ClassifierManifest,
         dims: Sequence[int],
-        runners: Sequence[Runner],
-        target: Target,
+        networks: Sequence[Network],
+        placement: Placement,
         backbone: "Callable[[], Backbone]",
     ) -> None:
         self.size = manifest.size
         self.dims = tuple(dims)
         """The number of features at each exit."""
-        self.target = target
+        self.networks = tuple(networks)
+        """What runs as far as each exit."""
+        self.target, self.trials = placement.target, placement.trials
         self._max_batch = manifest.max_batch
-        self._runners = tuple(runners)
+        self._runners = placement.runners
         self._backbone = backbone
 
     def features(self, crops: Image, exit: int) -> list[Floats]:
@@ -77,8 +79,9 @@ def load_trunk(
     folder = fetch(manifest)
     assert folder is not None
     entry = entry_for(cache_dir, manifest.name, folder, manifest.size)
-    recipe = partial(_trace_backbone, folder, manifest.size)
-    dims = convert(manifest.name, recipe, entry, isolate=isolate)["dims"]
+    plain = _is_plain_resnet(folder)
+    recipe = partial(_write_resnet if plain else _trace_backbone, folder, manifest.size)
+    dims = convert(manifest.name, recipe, entry, isolate=isolate and not plain)["dims"]
     backbone = cache(partial(_load_backbone, folder, manifest.size))
 
     def up_to(exit: int) -> "nn.Module":
@@ -95,11 +98,31 @@ def load_trunk(
         for exit, name in enumerate(map(_graph_name, range(len(dims))))
     ]
     placement = place(manifest, networks, outputs_close, callers)
-    return Trunk(manifest, dims, placement.runners, placement.target, backbone)
+    return Trunk(manifest, dims, networks, placement, backbone)
 
 
 def _graph_name(exit: int) -> str:
     return f"exit{exit}"
+
+
+def _is_plain_resnet(folder: Path) -> bool:
+    config = read_json(folder / CONFIG)
+    if not (
+        config.get("architecture") in PLAIN_RESNETS
+        and not config.get("model_args")
+        and {"mean", "std"} <= set(config.get("pretrained_cfg") or ())
+        and (folder / WEIGHTS).is_file()
+    ):
+        return False
+    with safe_open(folder / WEIGHTS, "numpy") as weights:
+        names, last = set(weights.keys()), "layer4.1.conv2.weight"
+        return last in names and weights.get_slice(last).get_dtype() == "F32"
+
+
+def _write_resnet(folder: Path, size: int, draft: Path) -> Conversion:
+    from driftline.inference.trunks.plain_resnet import convert_resnet
+
+    return convert_resnet(folder, size, lambda exit: graph_path(draft, _graph_name(exit)))
 
 
 def _trace_backbone(folder: Path, size: int, draft: Path) -> Conversion:
