@@ -73,7 +73,8 @@ class Driver:
                 self._plan(shot.arrived_ns, shot)
             else:
                 self._score.cameras[shot.camera]["refused"] += 1
-        while self._agenda and (self._shots or self._agenda[0][0] <= traffic[-1].arrived_ns):
+        last_ns = traffic[-1].arrived_ns if traffic else 0
+        while self._agenda and (self._shots or self._agenda[0][0] <= last_ns):
             self._now_ns, _, happening = heapq.heappop(self._agenda)
             self._happen(happening)
         self._score.usage = self._scheduler.usage(self._now_ns)
