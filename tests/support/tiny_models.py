@@ -4,15 +4,18 @@ import itertools
 import json
 
 import numpy as np
+import onnx
 import torch
 from torch import nn
 
 from driftline.domain.manifests import ClassifierManifest, DetectorManifest, InstanceGroup
+from driftline.inference.backends.export import trace
 from driftline.inference.trunks.crops import crop_boxes
 from driftline.media.sample.scene import SampleScene
 
 ON_CPU = (InstanceGroup(device="cpu"),)
 RESNET = ClassifierManifest("resnet18", "timm/resnet18.a1_in1k", max_batch=4, instances=ON_CPU)
+NAMES = "{0: 'cat', 1: 'patch', 2: 'dog'}"
 LABELS = {0: "person", 1: "car", 2: "truck"}
 
 
@@ -122,3 +125,30 @@ def timm_classifier(folder, architecture, size=64, arguments=None, **settings):
     config = {"architecture": architecture, "pretrained_cfg": model.pretrained_cfg}
     (folder / "config.json").write_text(json.dumps(config | {"model_args": arguments or {}}))
     return ClassifierManifest(architecture, str(folder), size, **{"instances": ON_CPU} | settings)
+
+
+class RedFinder(nn.Module):
+    def __init__(self, layout):
+        super().__init__()
+        self.layout = layout
+
+    def forward(self, pixels):
+        red = (pixels[:, 0] - pixels[:, 1] > 0.5).float()
+        columns, rows = red.amax(1), red.amax(2)
+        x, y = ((line.cumsum(1) == 0).float().sum(1) for line in (columns, rows))
+        width, height, one = columns.sum(1), rows.sum(1), torch.ones_like(x)
+        centred = [x + width / 2, y + height / 2, width, height]
+        values = {
+            "v5": [*centred, one * 0.9, one * 0, one * 0.8, one * 0],
+            "final": [x, y, x + width, y + height, one * 0.72, one],
+        }.get(self.layout, [*centred, one * 0, one * 0.72, one * 0])
+        anchors = torch.stack(values, 1)[:, None] * torch.eye(20)[0][:, None]
+        return anchors.transpose(1, 2) if self.layout == "v8" else anchors
+
+
+def yolo_file(folder, layout="v8", names=NAMES, free_axes=None, batch=1):
+    example = np.zeros((batch, 3, 128, 160), np.float32)
+    model = onnx.load_from_string(trace(RedFinder(layout), [example], free_axes or {}))
+    onnx.helper.set_model_props(model, {"names": names})
+    onnx.save(model, folder / "yolo.onnx")
+    return DetectorManifest("yolo", "onnx", str(folder / "yolo.onnx"), 160, instances=ON_CPU)

@@ -40,6 +40,13 @@ def fetch(manifest: Manifest) -> Path | None:
     return folder
 
 
+def is_downloaded(manifest: Manifest) -> bool:
+    """For a model from the hub: whether it is in the cache. Raises if it is damaged there."""
+    if folder := _cached(manifest.source, ()):
+        _check_folder(manifest, folder)
+    return folder is not None
+
+
 def read_json(path: Path) -> dict[str, Any]:
     """One of a model's settings files."""
     try:

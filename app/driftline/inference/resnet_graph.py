@@ -24,7 +24,7 @@ class Checkpoint:
 
     def __init__(self, path: Path) -> None:
         self._file: Any = safe_open(path, "numpy")
-        self.names = frozenset(self._file.keys())
+        self.names: frozenset[str] = frozenset(self._file.keys())  # type: ignore[no-untyped-call]
 
     def get(self, name: str) -> Array:
         return np.asarray(self._file.get_tensor(name))

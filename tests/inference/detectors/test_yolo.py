@@ -3,45 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
-import onnx
 import pytest
-import torch
-from torch import nn
 
 from driftline.domain.errors import ModelError
-from driftline.domain.manifests import DetectorManifest
-from driftline.inference.backends.export import trace
 from driftline.inference.detectors.loading import load_detector
-from tests.support.tiny_models import ON_CPU
-
-NAMES = "{0: 'cat', 1: 'patch', 2: 'dog'}"
-
-
-class RedFinder(nn.Module):
-    def __init__(self, layout):
-        super().__init__()
-        self.layout = layout
-
-    def forward(self, pixels):
-        red = (pixels[:, 0] - pixels[:, 1] > 0.5).float()
-        columns, rows = red.amax(1), red.amax(2)
-        x, y = ((line.cumsum(1) == 0).float().sum(1) for line in (columns, rows))
-        width, height, one = columns.sum(1), rows.sum(1), torch.ones_like(x)
-        centred = [x + width / 2, y + height / 2, width, height]
-        values = {
-            "v5": [*centred, one * 0.9, one * 0, one * 0.8, one * 0],
-            "final": [x, y, x + width, y + height, one * 0.72, one],
-        }.get(self.layout, [*centred, one * 0, one * 0.72, one * 0])
-        anchors = torch.stack(values, 1)[:, None] * torch.eye(20)[0][:, None]
-        return anchors.transpose(1, 2) if self.layout == "v8" else anchors
-
-
-def yolo_file(folder, layout="v8", names=NAMES, free_axes=None, batch=1):
-    example = np.zeros((batch, 3, 128, 160), np.float32)
-    model = onnx.load_from_string(trace(RedFinder(layout), [example], free_axes or {}))
-    onnx.helper.set_model_props(model, {"names": names})
-    onnx.save(model, folder / "yolo.onnx")
-    return DetectorManifest("yolo", "onnx", str(folder / "yolo.onnx"), 160, instances=ON_CPU)
+from tests.support.tiny_models import yolo_file
 
 
 def assert_finds_the_patch(detector):
