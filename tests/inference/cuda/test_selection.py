@@ -122,3 +122,17 @@ def test_a_gpu_that_fails_is_left_out_and_a_full_one_falls_back_to_the_cpu(machi
     assert machine.where(placement) == "cuda:1"
     machine.full = True
     assert machine.where(placement) == "cpu"
+
+
+def test_a_card_without_room_for_every_exit_leaves_the_model_on_the_cpu(machine):
+    early = replace(machine.network, name="early")
+
+    def build(network, gpu, target):
+        if network is early:
+            raise RuntimeError("CUDA out of memory")
+        return machine.build(network, gpu, target)
+
+    probe = Probe([ONES], [ONES * 2], outputs_close)
+    networks = [early, machine.network]
+    placement = place_on_gpus(manifest(), networks, probe, machine.cards, machine.on_cpu, build)
+    assert machine.where(placement) == "cpu"

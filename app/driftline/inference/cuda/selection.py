@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cache, partial
 
 from driftline.domain.errors import ModelError
-from driftline.inference.backends.interface import Array, Runner, Target
+from driftline.inference.backends.interface import Array, Runner, Target, summarise
 from driftline.inference.cuda.capture_policy import WARM_RUNS
 from driftline.inference.cuda.devices import demands_gpu, wanted_devices
 from driftline.inference.cuda.driver import Gpu
@@ -93,7 +93,11 @@ def place_on_gpus(
         if winner is None or (target := fastest(trials)) is None:
             _refuse(manifest, gpu, trials)
             continue
-        runners = [*(build(network, gpu, target) for network in networks[:-1]), winner]
+        try:
+            runners = [*(build(network, gpu, target) for network in networks[:-1]), winner]
+        except RuntimeError as error:  # The card had room for the part that was tested, not all.
+            _refuse(manifest, gpu, [Trial(target, None, summarise(error))])
+            continue
         passed[gpu] = target, [Recovering(*pair) for pair in zip(runners, fallbacks, strict=True)]
     if not passed:
         return on_cpu()

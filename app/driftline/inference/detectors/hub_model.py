@@ -54,6 +54,7 @@ class HubModel(nn.Module):
 
 def _load(folder: Path) -> transformers.PreTrainedModel:
     transformers.logging.set_verbosity_error()
+    had_bars = transformers.logging.is_progress_bar_enabled()
     transformers.logging.disable_progress_bar()
     try:
         model, report = transformers.AutoModelForObjectDetection.from_pretrained(
@@ -69,6 +70,10 @@ def _load(folder: Path) -> transformers.PreTrainedModel:
             f"{folder} is not an object detector that transformers can load: {summarise(error)}. "
             "Check `source` in the manifest."
         ) from error
+    finally:
+        # The same switch hides the progress of every later download.
+        if had_bars:
+            transformers.logging.enable_progress_bar()
     if missing := sorted(report["missing_keys"]):
         raise ModelError(
             f"The weights in {folder} lack {missing[0]}, so part of the detector would be random. "
