@@ -23,6 +23,9 @@ class Tally:
     right: float = 0.0
     wrong: float = 0.0
 
+    def __repr__(self) -> str:
+        return f"{self.value:.2f} of {self.count:.0f}"
+
     def __add__(self, other: Tally) -> Tally:
         return Tally(self.right + other.right, self.wrong + other.wrong)
 

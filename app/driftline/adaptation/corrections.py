@@ -66,7 +66,7 @@ def read_answer(sample: Sample, stage: DetectStage) -> Correction | None:
 
 
 class Vetoes:
-    """Things that a person said are not objects, such as a sign that the teacher takes for a car."""
+    """Things that a person said are not objects, such as a sign that looks like a car."""
 
     def __init__(self) -> None:
         self._vetoes: deque[tuple[int, Floats, Template]] = deque(maxlen=_MOST_VETOES)

@@ -52,7 +52,7 @@ class CropPool:
         """Oldest first. Replaced and never changed, so a training step can read it."""
 
     def add(self, examples: Sequence[CropExample]) -> None:
-        """Makes room among the teacher's labels, in the commonest class of the fullest condition."""
+        """Makes room among the teacher's labels of the fullest condition's commonest class."""
         self.examples = [*self.examples, *examples]
         taught = [example for example in self.examples if example.sample is None]
         if not taught:

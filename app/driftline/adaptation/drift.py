@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from driftline.adaptation.agreement import Tally
 
 _MIN_FRAMES = 3
+_PATIENT_FRAMES = 7
 _MAX_FRAMES = 12
 _MIN_OBJECTS = 6
 _SETTLED_OBJECTS = 60
@@ -26,9 +27,14 @@ def is_hurt(baseline: float, now: Tally) -> bool:
 
 
 class DriftTest:
-    """Grows a sample of labelled frames until it is clear which stages have been hurt."""
+    """Grows a sample of labelled frames until it is clear which stages have been hurt.
 
-    def __init__(self, baselines: Mapping[str, float]) -> None:
+    Frames that follow each other show the same objects, and one odd lorry can spoil them all. So
+    unless the picture has plainly changed, a `patient` test takes more of them to find harm.
+    """
+
+    def __init__(self, baselines: Mapping[str, float], *, patient: bool = False) -> None:
+        self._patient = patient
         self.baselines = dict(baselines)
         self.tallies = dict.fromkeys(baselines, Tally())
         self._frames = 0
@@ -44,7 +50,13 @@ class DriftTest:
         if self._frames < _MIN_FRAMES or self._frames >= _MAX_FRAMES:
             return self._frames >= _MAX_FRAMES
         sides = [self._side(stage) for stage in self.tallies]
-        return "hurt" in sides or all(sides)
+        is_empty = not any(tally.count for tally in self.tallies.values())
+        if "hurt" in sides:
+            return not self._patient or self._frames >= _PATIENT_FRAMES
+        return all(sides) or is_empty
+
+    def is_clear(self, stage: str) -> bool:
+        return stage in self.tallies and self._side(stage) == "clear"
 
     def impacts(self) -> dict[str, float]:
         """Old agreement minus new, for the stages that are hurt."""

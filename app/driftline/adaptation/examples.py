@@ -44,6 +44,8 @@ class FrameExample:
     """The teacher's own labels, before any were spread along tracks. Scores use these."""
     sample: int | None = None
     """The id of the person's answer that it was made from."""
+    by_person: bool = False
+    """Whether that answer corrects the detector, and does not just confirm its box."""
     key: str | None = None
     _pixels: tuple[Image, Image] | None = field(default=None, repr=False)
 
@@ -51,10 +53,6 @@ class FrameExample:
     def of(cls, picture: Image, background: Image, labels: Labels) -> FrameExample:
         size = picture.shape[1], picture.shape[0]
         return cls(pack(picture), pack(background), size, labels, embed(picture))
-
-    @property
-    def by_person(self) -> bool:
-        return self.sample is not None
 
     @property
     def object_count(self) -> int:

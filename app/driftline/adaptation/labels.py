@@ -47,7 +47,7 @@ class Labels:
         """The same labels in another picture's pixels: shifted first, then scaled."""
 
         def move(boxes: Floats) -> Floats:
-            return ((boxes + np.tile(shift, 2)) * np.tile(scale, 2)).astype(np.float32)
+            return np.asarray((boxes + np.tile(shift, 2)) * np.tile(scale, 2), np.float32)
 
         region = self.region and as_box(move(np.array(self.region)))
         return replace(self, found=replace(self.found, boxes=move(self.found.boxes)), region=region)

@@ -40,19 +40,21 @@ class Progress:
 
     @property
     def baseline(self) -> float | None:
-        """The agreement to expect, from before the most recent frames where there is enough."""
-        earlier = total(islice(reversed(self._frames), _RECENT_FRAMES, None))
-        if earlier.count >= _GOOD_EVIDENCE and (self.learning or self._baseline is None):
-            return earlier.value
+        """The agreement to expect. It is fixed when an episode ends, so a slow decline shows."""
+        seen = total(self._frames)
+        if (self.learning or self._baseline is None) and seen.count >= _GOOD_EVIDENCE / 3:
+            # Cautious while there is little to go on: a lucky start must not look like drift later.
+            return (seen.value + seen.score().interval[0]) / 2
         return self._baseline
 
     @property
     def is_slipping(self) -> bool:
-        baseline = self.baseline
-        return self.impact is None and baseline is not None and is_hurt(baseline, self.recent)
+        return not self.learning and is_hurt(self.baseline or 0.0, self.recent)
 
     def agrees(self, tally: Tally) -> bool:
         """Whether one frame went as well as could be expected."""
+        if self.learning:
+            return tally.value >= _GOOD
         return tally.wrong <= 0.5 or tally.value >= (self.baseline or 1.0) - 0.15
 
     def observe(self, tally: Tally) -> None:
@@ -64,6 +66,13 @@ class Progress:
         if self.impact is not None and recent.count >= _GOOD_EVIDENCE / 2 and won_back:
             self.impact = None
 
+    def acquit(self, tally: Tally) -> None:
+        """A drift test found no harm, so the frames that raised the doubt are forgotten."""
+        if self.is_slipping:
+            for _ in range(min(_RECENT_FRAMES, len(self._frames))):
+                self._frames.pop()
+        self.observe(tally)
+
     def begin(self, impact: float | None = None, lost_from: float = 0.0) -> None:
         """Start an episode. With `impact`, the old figures no longer describe the scene."""
         self.learning = True
@@ -72,10 +81,8 @@ class Progress:
             self.impact, self._lost_from, self._baseline = impact, lost_from, None
             self._frames.clear()
 
-    def finish_round(self, gain: float, serving: Tally) -> None:
-        """Record a candidate's held-out gain, and the score of the model that serves from now."""
-        if self._baseline is None or self.learning:
-            self._baseline = serving.value if serving.count else self._baseline
+    def finish_round(self, gain: float) -> None:
+        """Record what a round added to the held-out score."""
         if not self.learning:
             return
         self._gains.append(gain)
@@ -83,10 +90,7 @@ class Progress:
         good = rounds >= 2 and recent.count >= _GOOD_EVIDENCE and recent.value >= _GOOD
         flat = sum(self._gains[-_PLATEAU_ROUNDS:]) < _PLATEAU_GAIN * _PLATEAU_ROUNDS
         if good or (rounds >= _MIN_ROUNDS and flat) or rounds >= _MAX_ROUNDS:
-            self.settle()
+            self.settle(self.baseline)
 
-    def settle(self) -> None:
-        lately = total(islice(reversed(self._frames), 2 * _RECENT_FRAMES))
-        if lately.count >= _GOOD_EVIDENCE / 2:
-            self._baseline = lately.value
-        self.learning, self.impact = False, None
+    def settle(self, baseline: float | None) -> None:
+        self._baseline, self.learning, self.impact = baseline, False, None

@@ -27,6 +27,7 @@ class QuestionPicker:
     def __init__(self, rng: np.random.Generator) -> None:
         self._rng = rng
         self._last_s = -np.inf
+        self._usual_side = 0.0
         self._asked: Floats = np.zeros((0, 0), np.float32)
 
     def is_due(self, time_s: float, *, eager: bool) -> bool:
@@ -53,6 +54,10 @@ class QuestionPicker:
 
         `sides` are the objects' sizes in the student's pixels.
         """
+        if len(sides):
+            self._usual_side += 0.05 * (float(sides.mean()) - self._usual_side)
+        # An object gets one question, so that waits until it is near enough to be seen well.
+        unasked = unasked & (sides >= 0.9 * self._usual_side)
         if not unasked.any():
             return None
         worth = 1.2 - confidence

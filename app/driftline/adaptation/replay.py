@@ -7,7 +7,6 @@ import numpy as np
 
 from driftline.adaptation.examples import FrameExample
 from driftline.adaptation.looks import novelty
-from driftline.domain.arrays import Floats
 
 CAPACITY = 160
 _MOST_EMPTY = 0.25
@@ -33,8 +32,9 @@ class Replay:
     def has_fresh_from_people(self) -> bool:
         return any(example.by_person for example in self._fresh)
 
-    def embeddings(self) -> Floats:
-        return np.array([example.embedding for example in self.examples], np.float32)
+    @property
+    def has_fresh_objects(self) -> bool:
+        return any(example.object_count for example in self._fresh)
 
     def add(self, example: FrameExample, *, fresh: bool = True) -> list[FrameExample]:
         """Returns those that made way for it. A person's never makes way for the teacher's."""

@@ -2,9 +2,10 @@
 
 from collections import Counter, OrderedDict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from driftline.domain.arrays import Floats, Image
+from driftline.domain.samples import Sample
 
 _LOOKS_A_TRACK = 6
 _APART_S = 0.35
@@ -24,7 +25,8 @@ class TrackRecord:
     looks: list[Look] = field(default_factory=list)
     taught: Counter[str] = field(default_factory=Counter)
     """How often the teacher gave it each class."""
-    asked: bool = False
+    answered: Sample | None = None
+    """A person's answer about it."""
 
 
 class TrackLooks:
@@ -38,7 +40,8 @@ class TrackLooks:
     def see(self, track: int, look: Look) -> None:
         looks = self.record(track).looks
         if not looks or look.time_s - looks[-1].time_s >= _APART_S:
-            looks.append(look)
+            # A copy, or the whole batch that the crop was cut in would be kept.
+            looks.append(replace(look, crop=look.crop.copy()))
             if len(looks) > _LOOKS_A_TRACK:
                 del looks[0]
 
@@ -47,9 +50,12 @@ class TrackLooks:
             self._live[track].taught[label] += 1
 
     def end_all_but(self, live: Iterable[int]) -> list[TrackRecord]:
-        """Returns the ended tracks that the teacher had labelled."""
+        """Returns the ended tracks that left any crops."""
         ended = [self._live.pop(track) for track in self._live.keys() - set(live)]
-        return [record for record in ended if record.taught and record.looks]
+        return [record for record in ended if record.looks]
+
+    def is_answered(self, track: int) -> bool:
+        return track in self._live and self._live[track].answered is not None
 
     def keep_for(self, sample: int, record: TrackRecord) -> None:
         """Keep a track's crops after it ends, until a person answers or newer questions come."""

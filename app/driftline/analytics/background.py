@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from driftline.domain.arrays import Image
+from driftline.domain.arrays import Floats, Image
 
 SHRINK = 4
 """A thumbnail's pixel covers this many of the picture's, each way."""
@@ -50,11 +50,22 @@ class Background:
             self._set(np.asarray(cv2.min(raised, cv2.add(self.pixels, step))), time_s)
         return False
 
-    def reveal(self, picture: Image, x1: int, y1: int, x2: int, y2: int) -> None:
-        """Take this part from the picture, where an object that had faded in has now left."""
-        pixels = self.pixels.copy()
-        pixels[y1:y2, x1:x2] = picture[y1:y2, x1:x2]
-        self._set(pixels, self._time_s)
+    def reveal(self, picture: Image, box: Floats, small: Image, previous: Image) -> None:
+        """Take this part from the picture, where an object that had faded in has now left.
+
+        Not while the last two thumbnails show something moving there: it may only be hidden.
+        """
+        margins = (box[2:] - box[:2]) * 0.15
+        grown = np.maximum(box + np.hstack([-margins, margins]), 0)
+        x1, y1, x2, y2 = np.rint(grown / SHRINK).astype(int).tolist()
+        before, now = previous[y1:y2, x1:x2], small[y1:y2, x1:x2]
+        if now.size and is_still(before, now):
+            pixels, part = (
+                self.pixels.copy(),
+                np.s_[y1 * SHRINK : y2 * SHRINK, x1 * SHRINK : x2 * SHRINK],
+            )
+            pixels[part] = picture[part]
+            self._set(pixels, self._time_s)
 
     def _restart(self, picture: Image, time_s: float) -> None:
         self._updates = 0

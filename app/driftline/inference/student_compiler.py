@@ -18,9 +18,11 @@ from driftline.inference.backends.architecture import Architecture
 from driftline.inference.backends.interface import Runner, Target
 from driftline.inference.backends.registry import available_backends
 from driftline.inference.profiler import Probe, fastest, outputs_close, race
-from driftline.inference.student import StudentNet, Weights, decode
+from driftline.inference.student import StudentNet, Weights, decode, input_size
 
 Size: TypeAlias = tuple[int, int]
+
+_WIDESCREEN = input_size(16, 9)
 
 
 def save_weights(weights: Weights) -> bytes:
@@ -38,7 +40,7 @@ def label_count(weights: Weights) -> int:
 def net_from(weights: Weights) -> StudentNet:
     net = StudentNet(label_count(weights))
     net.load_state_dict(weights)
-    return net.to(memory_format=torch.channels_last).eval()  # type: ignore[call-overload,no-any-return]
+    return net.to(memory_format=torch.channels_last).eval()
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -66,6 +68,11 @@ class StudentCompiler:
         with self._lock:
             backend = self.backend or self._choose_backend(label_count(weights), size)
             return Student(weights, size, self._runner(weights, size, backend))
+
+    def warm_up(self, labels: int, size: Size = _WIDESCREEN) -> None:
+        """Do now what would make the first compilation for this shape slow."""
+        if (labels, size, self.backend) not in self._architectures:
+            self.compile(StudentNet(labels).state_dict(), size)
 
     def to_onnx(self, weights: Weights, size: Size) -> bytes:
         with self._lock:

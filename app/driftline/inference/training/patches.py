@@ -85,7 +85,7 @@ class PatchSampler:
             return np.asarray(cv2.LUT(cv2.flip(patch, 1) if flip else patch, table), np.uint8)
 
         def place(boxes: Floats) -> Floats:
-            moved = ((boxes - (x, y, x, y)) * (PATCH / side)).astype(np.float32)
+            moved = np.asarray((boxes - (x, y, x, y)) * (PATCH / side), np.float32)
             if flip:
                 moved[:, [0, 2]] = PATCH - moved[:, [2, 0]]
             return moved

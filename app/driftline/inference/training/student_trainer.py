@@ -37,7 +37,7 @@ class StudentTrainer:
         self._net = StudentNet(labels)
         if parent is not None:
             self._net.load_state_dict(parent)
-        self._net.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._net.to(memory_format=torch.channels_last)
         # The running average of the weights is what serves: it is far steadier than the last step.
         self._average = deepcopy(self._net).eval()
         parameters = list(self._net.parameters())

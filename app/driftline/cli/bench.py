@@ -1,0 +1,3 @@
+import typer
+
+bench = typer.Typer()

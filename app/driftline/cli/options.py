@@ -1,0 +1,87 @@
+"""The options that `serve` and `run` share, and the cameras that they describe."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from driftline.domain.cameras import CameraSpec
+
+DataDir = Annotated[
+    Path | None,
+    typer.Option(help="Where the database and learned models are kept.", show_default=False),
+]
+PipelineName = Annotated[
+    str, typer.Option("--pipeline", help="traffic, people, surveillance, parking, or a YAML file.")
+]
+Fps = Annotated[float, typer.Option(help="Frames analysed a second, for each camera.")]
+SloMs = Annotated[float, typer.Option(help="The latest that a frame's result may be.")]
+PolicyName = Annotated[
+    str, typer.Option("--policy", help="adaptive, or the baselines frozen and periodic.")
+]
+Regions = Annotated[
+    Path | None, typer.Option(help="A CSV, YAML or JSON file of the cameras' fixed regions.")
+]
+StartLabels = Annotated[
+    Path | None, typer.Option(help="A CSV file of labelled boxes for classifiers to start from.")
+]
+ApproveFirst = Annotated[
+    bool, typer.Option("--approve-first", help="A better model waits for a person's approval.")
+]
+LearningShare = Annotated[
+    float, typer.Option(min=0, max=0.9, help="The part of the machine that is kept for learning.")
+]
+
+
+@dataclass(frozen=True, slots=True)
+class CameraOptions:
+    pipeline: str
+    fps: float
+    slo_ms: float
+    regions: Path | None = None
+    approve_first: bool = False
+
+    def cameras(self, sources: Sequence[str]) -> list[CameraSpec]:
+        """Raises `UserError` for all that can be known without a model or the network."""
+        from driftline.config.cameras import check_camera
+        from driftline.config.pipelines import load_pipeline, pipeline_reference
+        from driftline.config.regions import load_regions
+        from driftline.media.probe import probe
+        from driftline.media.sources import (
+            SourceKind,
+            check_source,
+            default_name,
+            is_synthetic,
+            with_seed,
+        )
+
+        load_pipeline(self.pipeline)
+        regions = load_regions(self.regions) if self.regions else ()
+        blank = CameraSpec("camera", "sample", "", self.fps, self.slo_ms)
+        check_camera(blank)
+        specs: list[CameraSpec] = []
+        for text in sources:
+            source = check_source(text)
+            if source.kind is SourceKind.FILE:
+                probe(text)
+            name = stem = default_name(text)
+            repeats = 1
+            while any(spec.name == name for spec in specs):
+                repeats += 1
+                name = f"{stem}-{repeats}"
+            if source.kind in (SourceKind.FILE, SourceKind.FOLDER):
+                text = str(Path(source.location).absolute())
+            seed = sum(is_synthetic(spec.source) for spec in specs)
+            spec = CameraSpec(
+                name,
+                with_seed(text, seed),
+                pipeline_reference(self.pipeline),
+                self.fps,
+                self.slo_ms,
+                regions=regions,
+                approve_first=self.approve_first,
+            )
+            specs.append(check_camera(spec))
+        return specs

@@ -1,0 +1,63 @@
+"""Writes result lines as they come, off the event loop."""
+
+import json
+import queue
+import threading
+from collections.abc import Iterable
+from pathlib import Path
+
+from driftline.domain.errors import ConfigError, StorageError
+from driftline.domain.results import FrameResult
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | str | None]) -> None:
+    """Before any work is done, and before anything is overwritten."""
+    taken = {Path(each).resolve() for each in inputs if each and len(str(each)) < 4096}
+    for path in filter(None, outputs):
+        if path.resolve() in taken:
+            raise ConfigError(
+                f"{path} would be overwritten, and this command needs it. Name another file."
+            )
+        if path.is_dir() or not path.absolute().parent.is_dir():
+            raise ConfigError(f"Cannot write {path}. Name a file in a folder that exists.")
+        taken.add(path.resolve())
+
+
+class ResultsFile:
+    """`error` is set as soon as a write fails, and `close` raises it."""
+
+    def __init__(self, path: Path) -> None:
+        self.error: StorageError | None = None
+        self._path = path
+        self._results: queue.SimpleQueue[FrameResult | None] = queue.SimpleQueue()
+        try:
+            self._file = path.open("w", encoding="utf-8")
+        except OSError as error:
+            raise self._failure(error) from None
+        self._thread = threading.Thread(target=self._run, name="results-file", daemon=True)
+        self._thread.start()
+
+    def write(self, result: FrameResult) -> None:
+        if self.error is None:
+            self._results.put(result)
+
+    def close(self) -> None:
+        self._results.put(None)
+        self._thread.join()
+        if self.error:
+            raise self.error
+
+    def _run(self) -> None:
+        try:
+            with self._file:
+                for result in iter(self._results.get, None):
+                    self._file.write(json.dumps(result.to_json()) + "\n")
+                    if self._results.empty():
+                        self._file.flush()
+        except OSError as error:
+            self.error = self._failure(error)
+
+    def _failure(self, error: OSError) -> StorageError:
+        return StorageError(
+            f"Cannot write {self._path}: {error.strerror}. Check the folder and the free space."
+        )

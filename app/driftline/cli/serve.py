@@ -1,0 +1,70 @@
+"""`driftline serve`: the engine with its dashboard."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from driftline.cli import options
+from driftline.domain.cameras import DEFAULT_FPS, DEFAULT_SLO_MS
+
+
+def serve(
+    sources: Annotated[
+        list[str] | None,
+        typer.Argument(help="Cameras to add to the stored ones.", metavar="[SOURCE]..."),
+    ] = None,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: int = 8080,
+    data_dir: options.DataDir = None,
+    pipeline: options.PipelineName = "traffic",
+    fps: options.Fps = DEFAULT_FPS,
+    slo_ms: options.SloMs = DEFAULT_SLO_MS,
+    policy: options.PolicyName = "adaptive",
+    regions: options.Regions = None,
+    start_labels: options.StartLabels = None,
+    approve_first: options.ApproveFirst = False,
+    learning_share: options.LearningShare = 0.2,
+    media_dir: Annotated[
+        list[Path] | None,
+        typer.Option(help="A folder whose files the dashboard may add as cameras."),
+    ] = None,
+    tls_cert: Annotated[Path | None, typer.Option(help="A PEM certificate, for HTTPS.")] = None,
+    tls_key: Annotated[Path | None, typer.Option(help="Its key.")] = None,
+) -> None:
+    """Run the server and its dashboard. With no camera at all, start the sample camera."""
+    import asyncio
+
+    from driftline.adaptation.policies import make_policy
+    from driftline.api import server
+    from driftline.api.settings import ServerSettings
+    from driftline.cli.signals import run_until_stopped
+    from driftline.cli.start_labels import import_start_labels
+    from driftline.config.pipelines import pipeline_reference
+    from driftline.runtime.options import Options
+    from driftline.storage.folder import default_data_dir
+    from driftline.storage.store import Store
+
+    make_policy(policy)
+    chosen = options.CameraOptions(pipeline, fps, slo_ms, regions, approve_first)
+    specs = chosen.cameras(sources or [])
+    folders = tuple(folder.absolute() for folder in media_dir or ())
+    defaults = pipeline_reference(pipeline), fps, slo_ms
+    settings = ServerSettings(host, port, None, tls_cert, tls_key, folders, *defaults)
+
+    with server.listen(settings) as listener, Store.open(data_dir or default_data_dir()) as store:
+        if not specs and not store.cameras.list(served=True):
+            specs = chosen.cameras(["sample"])
+        if start_labels:
+            import_start_labels(start_labels, specs, store)
+        from driftline.runtime.engine import Engine
+
+        async def work() -> None:
+            how = Options(serving=True, policy=policy, learning_share=learning_share)
+            async with Engine(store, how) as engine:
+                await engine.enlist(specs)
+                async with server.serve(listener, engine, store, settings) as link:
+                    print(f"Driftline is running. Open {link}", flush=True)
+                    await asyncio.Event().wait()
+
+        run_until_stopped(work())

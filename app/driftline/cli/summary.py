@@ -1,0 +1,44 @@
+"""What a run came to, for its last lines."""
+
+from array import array
+from collections import defaultdict
+
+import numpy as np
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from driftline.domain.results import FrameResult, Status
+from driftline.runtime.engine import Engine
+
+
+class Summary:
+    def __init__(self) -> None:
+        self._latencies: defaultdict[str, array[float]] = defaultdict(lambda: array("f"))
+
+    def count(self, result: FrameResult) -> None:
+        if result.status in (Status.ON_TIME, Status.LATE) and result.latency_ms is not None:
+            self._latencies[result.camera].append(result.latency_ms)
+
+    def show(self, console: Console, engine: Engine, answers: int | None) -> None:
+        cameras = [status for status in engine.cameras() if any(status.frames.values())]
+        if not cameras:
+            return
+        frames = Table(
+            "Camera", *(s.replace("_", " ") for s in Status), "p50 ms", "p99 ms", box=None
+        )
+        models = Table("Camera", "Stage", "Served by", "Agreement with the teacher", box=None)
+        for status in cameras:
+            name, latencies = Text(status.spec.name), self._latencies[status.spec.name]
+            ms = [f"{x:.0f}" for x in np.percentile(latencies, [50, 99])] if latencies else "--"
+            frames.add_row(name, *(str(status.frames[each]) for each in Status), *ms)
+            for stage in status.stages:
+                agreement = "unknown"
+                if score := stage.agreement:
+                    low, high = score.interval
+                    agreement = f"{score.value:.2f} ({low:.2f}–{high:.2f}, {score.count} objects)"
+                models.add_row(name, Text(stage.name), stage.served_by or "-", agreement)
+        learning_s = sum(camera.learning.desk.account.cpu_s for camera in engine.running.values())
+        console.print(frames, models, sep="\n")
+        answered = "" if answers is None else f", with {answers} answers from the labels file"
+        console.print(f"Learning took {learning_s:.0f} CPU-seconds{answered}.", highlight=False)

@@ -1,0 +1,86 @@
+"""Puts the site's measured costs to the scheduler's admission test."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from statistics import median
+
+from driftline.domain.cameras import CameraSpec
+from driftline.domain.pipeline import Pipeline
+from driftline.domain.status import Advice
+from driftline.runtime import streams
+from driftline.runtime.camera import Camera
+from driftline.runtime.services import Services
+from driftline.scheduling.admission import CameraLoad, Machine, admit
+from driftline.scheduling.costs import CostCurve
+from driftline.scheduling.specs import ModelSpec, StageSpec, Variant
+
+_OVERHEAD_CORES = 0.02
+_FRAME_NS = 1_000_000
+"""The event loop's part in each frame: scheduling, publishing and offering it for learning."""
+_UNKNOWN_DECODE_CORES = 0.03
+
+
+class Admission:
+    """A camera that has served no frames yet is taken to cost what its like cost here."""
+
+    def __init__(self, services: Services, cameras: Collection[Camera]) -> None:
+        self._services, self._cameras = services, cameras
+
+    def advise(
+        self,
+        spec: CameraSpec,
+        pipeline: Pipeline,
+        replacing: str | None = None,
+        detector: CostCurve | None = None,
+    ) -> Advice:
+        """`detector` is the cost of serving its general detector, in place of a student."""
+        dispatcher = self._services.dispatcher
+        machine = Machine(
+            dispatcher.partitions, self._services.options.learning_share, _OVERHEAD_CORES
+        )
+        models: dict[str, ModelSpec] = {}
+        running = [c for c in self._cameras if not c.spec.paused and not c.ended.is_set()]
+        itself = next((c for c in running if c.spec.name == (replacing or spec.name)), None)
+        others = [self._load(c.spec, c.pipeline, c, models) for c in running if c is not itself]
+        if itself and (itself.spec.source, itself.pipeline) != (spec.source, pipeline):
+            itself = None
+        candidate = self._load(spec, pipeline, itself, models)
+        if detector:
+            first = candidate.stream.stages[0].model
+            models[first] = ModelSpec(first, (Variant("direct", 1.0, detector),))
+        return admit(machine, models, others, candidate)
+
+    def _load(
+        self,
+        spec: CameraSpec,
+        pipeline: Pipeline,
+        camera: Camera | None,
+        models: dict[str, ModelSpec],
+    ) -> CameraLoad:
+        """Adds a model of the camera's own to `models` for each stage, at that stage's cost."""
+        services = self._services
+        own = streams.own_model(spec.name, services.library.student_ms if pipeline.detect else 0.0)
+        model = camera.model if camera and camera.model else own.id
+        stream = streams.stream_spec(spec, pipeline, model, realtime=services.options.realtime)
+        alike = [each for each in self._cameras if each.pipeline == pipeline]
+        stages = []
+        for stage in stream.stages:
+            cost_ns = camera.meter.cost_ns(stage.name) if camera else None
+            if cost_ns is None:
+                cost_ns = _typical(each.meter.cost_ns(stage.name) for each in alike)
+            if cost_ns is None:
+                profiled = services.dispatcher.models.get(stage.model, own)
+                cost_ns = profiled.variants[0].cost.typical_ns(stage.items)
+            name = f"{spec.name}/{stage.name}"
+            models[name] = ModelSpec(name, (Variant("measured", 1.0, CostCurve(cost_ns)),))
+            stages.append(StageSpec(stage.name, name, stage.upstream))
+        decode = camera.meter.decode_cores if camera else None
+        if decode is None:
+            decode = _typical(each.meter.decode_cores for each in self._cameras)
+        decode = _UNKNOWN_DECODE_CORES if decode is None else decode
+        return CameraLoad(replace(stream, stages=tuple(stages)), decode, _FRAME_NS)
+
+
+def _typical(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return median(known) if known else None

@@ -1,0 +1,116 @@
+"""A camera's classify stage: its own heads on the shared trunk, and the votes of its tracks."""
+
+import threading
+
+import numpy as np
+
+from driftline.adaptation.heads import Heads
+from driftline.adaptation.ridge import geometry
+from driftline.analytics.votes import Vote, Votes
+from driftline.domain.arrays import Floats, Image, Ints
+from driftline.domain.boxes import areas
+from driftline.domain.pipeline import REGIONS, UNKNOWN, ClassifyStage
+from driftline.domain.results import Attribute
+from driftline.inference.trunks.crops import crop_boxes
+from driftline.runtime.detect_stage import TEACHER
+from driftline.runtime.sight import Classified, Sight, detail
+
+_MARGIN = 0.1
+_SURE_LOOK_S = 1.0
+"""A track whose vote is sure is looked at again only this often."""
+
+
+def exit_name(exit: int) -> str:
+    return f"exit {exit + 1}"
+
+
+def cut_crops(stage: ClassifyStage, image: Image, boxes: Floats) -> Image:
+    # A bay's margin shows its neighbours, where an object's shows how large it is.
+    return crop_boxes(image, boxes, stage.model.size, 0.0 if stage.upstream == REGIONS else _MARGIN)
+
+
+def places_of(stage: ClassifyStage, boxes: Floats, size: tuple[int, int]) -> Floats:
+    """A fixed region's place says nothing about its state, so it is left out."""
+    return geometry(boxes, size) * (stage.upstream != REGIONS)
+
+
+def teachers_class(stage: ClassifyStage, names: tuple[str, ...], kinds: Floats) -> Attribute | None:
+    """The teacher's likeliest class, if it is one of the stage's."""
+    best = int(kinds.argmax())
+    known = stage.taught and kinds[best] > 0 and names[best] in stage.classes
+    return Attribute(names[best], float(kinds[best])) if known else None
+
+
+class Classifying:
+    """Two of a camera's frames may be in it at once, on different workers."""
+
+    def __init__(self, stage: ClassifyStage, kind_names: tuple[str, ...], *, feeds: bool) -> None:
+        self.stage = stage
+        self._kind_names = kind_names
+        self._feeds = feeds
+        self._lock = threading.Lock()
+        self._heads: Heads | None = None
+        self._served_by = self._version = UNKNOWN
+        self._votes = Votes(retention=0.5 if stage.upstream == REGIONS else 0.9)
+        self._looked_s: dict[int, float] = {}
+
+    def install(self, heads: Heads, version: str) -> None:
+        with self._lock:
+            if self._heads is None or heads.classes != self._heads.classes:
+                self._votes.reset()
+            self._heads, self._version = heads, version
+            self._looked_s.clear()
+
+    def plan(self, sight: Sight, rows: Ints) -> Classified:
+        """Answer what can be answered without the trunk, and name the rest as `looked`."""
+        with self._lock:
+            live = (*sight.live_tracks, *sight.found.tracks.tolist())
+            self._votes.prune(live)
+            self._looked_s = {t: self._looked_s[t] for t in live if t in self._looked_s}
+            attributes, looked, served_by = {}, [], self._served_by
+            for row, track in zip(rows.tolist(), sight.found.tracks[rows].tolist(), strict=True):
+                if taught := self._from_teacher(sight, row):
+                    attributes[row], served_by = taught, TEACHER
+                elif self._heads is None:
+                    attributes[row] = Attribute(UNKNOWN, 0.0)
+                elif vote := self._standing_vote(track, sight):
+                    attributes[row] = Attribute(self._heads.classes[vote.index], vote.score)
+                else:
+                    looked.append(row)
+            return Classified(rows, np.array(looked, np.int64), attributes, served_by)
+
+    def crops(self, sight: Sight, part: Classified) -> Image:
+        image = detail(sight.frame)
+        boxes = sight.scaled(sight.found.boxes[part.looked], (image.shape[1], image.shape[0]))
+        part.crops = cut_crops(self.stage, image, boxes)
+        return part.crops
+
+    def classify(self, sight: Sight, part: Classified, features: list[Floats]) -> None:
+        """`features` reach as far as the exit that the scheduler chose."""
+        found, exit = sight.found[part.looked], len(features) - 1
+        places = places_of(self.stage, found.boxes, sight.size)
+        with self._lock:
+            assert self._heads is not None
+            odds = self._heads.exits[exit].probabilities(features[exit], places)
+            votes = self._votes.observe(found.tracks, odds, np.sqrt(areas(found.boxes)))
+            for row, vote in zip(part.looked.tolist(), votes, strict=True):
+                part.attributes[row] = Attribute(self._heads.classes[vote.index], vote.score)
+            self._looked_s.update(dict.fromkeys(found.tracks.tolist(), sight.frame.time_s))
+            part.served_by = self._served_by = f"{exit_name(exit)} {self._version}"
+        part.features = features[0]
+
+    def _from_teacher(self, sight: Sight, row: int) -> Attribute | None:
+        """Until there is a student, the heads have seen too little to beat the teacher."""
+        kinds = sight.kinds[row] if row < len(sight.kinds) else None
+        trusted = self._heads is None or (sight.own is None and sight.taught is None)
+        if kinds is None or not trusted:
+            return None
+        return teachers_class(self.stage, self._kind_names, kinds)
+
+    def _standing_vote(self, track: int, sight: Sight) -> Vote | None:
+        vote = self._votes.get(track)
+        if vote is None or track not in self._looked_s:
+            return None
+        recent = sight.frame.time_s - self._looked_s[track] < _SURE_LOOK_S
+        # The scheduler skips all that follows a skipped stage, so one that feeds another looks.
+        return vote if not self._feeds and (sight.still or (vote.sure and recent)) else None

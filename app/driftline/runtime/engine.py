@@ -1,0 +1,278 @@
+"""A running site: its cameras, and the scheduler, models and storage that they share."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from driftline.adaptation.policies import make_policy
+from driftline.config.names import quoted
+from driftline.config.pipelines import load_pipeline
+from driftline.domain.cameras import CameraSpec
+from driftline.domain.errors import (
+    CapacityError,
+    ConfigError,
+    ConflictError,
+    ModelError,
+    NotFoundError,
+)
+from driftline.domain.frames import Frame, Picture
+from driftline.domain.pipeline import Pipeline
+from driftline.domain.results import FrameResult
+from driftline.domain.samples import Answer, Sample
+from driftline.domain.status import Advice, CameraStatus, ModelStatus, PartitionStatus
+from driftline.media.sources import with_seed
+from driftline.runtime.admission import Admission
+from driftline.runtime.camera import Camera
+from driftline.runtime.camera_status import camera_status, model_statuses
+from driftline.runtime.dispatcher import Dispatcher
+from driftline.runtime.learning.learner import Learner
+from driftline.runtime.library import Library
+from driftline.runtime.options import Options
+from driftline.runtime.recorder import Recorder
+from driftline.runtime.services import Services
+from driftline.runtime.site import Listener
+from driftline.runtime.threads import Disk, Tasks, in_thread, usable_cores
+from driftline.runtime.usage import UsageGauge
+from driftline.scheduling.costs import CostCurve
+from driftline.storage.store import Store
+
+log = logging.getLogger(__name__)
+
+
+class Engine:
+    """Implements `Site`. Create it on the event loop, and use it with `async with`."""
+
+    def __init__(self, store: Store, options: Options) -> None:
+        make_policy(options.policy)
+        disk = Disk()
+        dispatcher = Dispatcher(options.cores or usable_cores(), options.learning_share)
+        library = Library(store.cache_dir, dispatcher)
+        recorder = Recorder(store.history, disk)
+        self.services = Services(options, store, disk, dispatcher, library, recorder)
+        self.running: dict[str, Camera] = {}
+        self._store, self._disk = store, disk
+        self._admission = Admission(self.services, self.running.values())
+        self._gauge = UsageGauge(dispatcher, library)
+        self._listeners: list[Listener] = []
+        self._changing = asyncio.Lock()
+        self._tasks = Tasks()
+
+    async def __aenter__(self) -> Engine:
+        self._tasks.start(self.services.recorder.keep_writing())
+        self._tasks.start(self._keep_measuring())
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        services = self.services
+        await self._tasks.cancel()
+        await asyncio.gather(*(camera.stop() for camera in self.running.values()))
+        await services.library.close()
+        services.dispatcher.close()
+        services.recorder.flush()
+        await services.disk.close()
+
+    async def enlist(self, specs: Sequence[CameraSpec] = ()) -> None:
+        """Add these to the stored cameras, and start them all. Admission only warns of them.
+
+        Raises `ModelError` if a model that one of `specs` needs cannot be downloaded.
+        """
+        for spec in specs:
+            await self.services.library.download(await in_thread(load_pipeline, spec.pipeline))
+        for spec in specs:
+            if stored := await self._disk(self._store.cameras.get, spec.name):
+                regions = spec.regions or stored.regions
+                spec = replace(spec, regions=regions, slow_to_learn=stored.slow_to_learn)
+            await self._disk(self._store.cameras.save, spec)
+        for spec in await self._disk(self._store.cameras.list, served=True):
+            (await self._open(spec, tolerant=True)).start_soon()
+
+    async def prepare(self, specs: Sequence[CameraSpec]) -> None:
+        """Make cameras ready to `begin`, with the teacher loaded before a recording starts."""
+        cameras = [await self._open(spec) for spec in specs]
+        async with asyncio.TaskGroup() as group:
+            for camera in cameras:
+                group.create_task(camera.prepare(wait_for_teacher=True))
+
+    async def finished(self) -> None:
+        """Wait until every camera's source has ended. Raises what ended one that failed."""
+
+        async def end_of(camera: Camera) -> None:
+            await camera.ended.wait()
+            if camera.failure:
+                raise camera.failure
+
+        await asyncio.gather(*map(end_of, self.running.values()))
+
+    def cameras(self) -> list[CameraStatus]:
+        return [camera_status(camera) for camera in self.running.values()]
+
+    def partitions(self) -> list[PartitionStatus]:
+        return self._gauge.partitions()
+
+    def listen(self, listener: Listener) -> Callable[[], None]:
+        self._listeners = [*self._listeners, listener]
+
+        def stop() -> None:
+            self._listeners = [each for each in self._listeners if each is not listener]
+
+        return stop
+
+    def latest(self, camera: str) -> tuple[Frame, FrameResult] | None:
+        return self._camera(camera).meter.latest
+
+    def push(self, camera: str, picture: Picture) -> None:
+        if reader := self._camera(camera).reader:
+            reader.push(picture)
+
+    async def advise(self, spec: CameraSpec, replacing: str | None = None) -> Advice:
+        pipeline = await in_thread(load_pipeline, spec.pipeline)
+        if spec.paused:
+            return Advice(True, "It costs nothing while it is paused.")
+        with suppress(ModelError):  # The camera will show it, and keep trying.
+            await self.services.library.prepare(pipeline)
+        return self._admission.advise(spec, pipeline, replacing)
+
+    async def add_camera(self, spec: CameraSpec) -> None:
+        async with self._changing:
+            if spec.name in self.running:
+                raise ConflictError(
+                    f"There is already a camera named {quoted(spec.name)}. Choose another name."
+                )
+            spec = replace(spec, source=with_seed(spec.source, len(self.running)))
+            await self._admit(spec)
+            await self._disk(self._store.cameras.save, spec)
+            (await self._open(spec)).start_soon()
+
+    async def update_camera(self, spec: CameraSpec) -> None:
+        async with self._changing:
+            old = self._camera(spec.name)
+            was = old.spec
+            spec = replace(spec, source=with_seed(spec.source, list(self.running).index(spec.name)))
+            same = (spec.source, spec.pipeline, spec.regions) == (
+                was.source,
+                was.pipeline,
+                was.regions,
+            )
+            if was.paused or not same or spec.fps > was.fps or spec.slo_ms < was.slo_ms:
+                await self._admit(spec)
+            await self._disk(self._store.cameras.save, spec)
+            await old.stop()
+            camera = await self._open(spec, tolerant=True)
+            if same:
+                camera.meter = old.meter
+            camera.start_soon()
+
+    async def remove_camera(self, camera: str) -> None:
+        async with self._changing:
+            removed = self._camera(camera)
+            await self._disk(self._store.cameras.remove, camera)
+            del self.running[camera]
+            await removed.stop()
+
+    async def answer(self, sample_id: int, answer: Answer | None) -> Sample:
+        # Not through the engine's own queue of writes, since a person is waiting.
+        sample = await in_thread(self._store.samples.answer, sample_id, answer)
+        await self.learn_from([sample])
+        return sample
+
+    async def learn_from(self, samples: Sequence[Sample]) -> None:
+        by_camera = defaultdict(list)
+        for sample in samples:
+            by_camera[sample.question.camera].append(sample)
+        for name in by_camera.keys() & self.running.keys():
+            self.running[name].learning.learn_from(by_camera[name])
+
+    async def add_class(self, camera: str, stage: str, name: str) -> None:
+        learner = self._learner(camera, stage)
+        if stage not in self._camera(camera).learning.classifiers:
+            raise ConfigError(
+                f"{quoted(stage)} finds the objects that its pipeline lists. "
+                "Add the class to a classify stage."
+            )
+        await learner.versions.add_class(name)
+
+    async def models(self) -> list[ModelStatus]:
+        return [m for camera in list(self.running.values()) for m in await model_statuses(camera)]
+
+    async def serve_version(self, camera: str, stage: str, number: int) -> None:
+        await self._learner(camera, stage).versions.choose(number)
+
+    async def reject_version(self, camera: str, stage: str, number: int) -> None:
+        await self._learner(camera, stage).versions.reject(number)
+
+    async def pin(self, camera: str, stage: str, pinned: bool) -> None:
+        learner = self._learner(camera, stage)
+        await learner.versions.pin(pinned)
+        learner.wake()
+
+    async def export_onnx(self, camera: str, stage: str, number: int) -> bytes:
+        learner = self._learner(camera, stage)
+        return await learner.export_onnx(await learner.versions.get(number))
+
+    async def _admit(self, spec: CameraSpec) -> None:
+        advice = await self.advise(spec)
+        if not advice.fits:
+            raise CapacityError(advice.message)
+
+    async def _open(self, spec: CameraSpec, *, tolerant: bool = False) -> Camera:
+        """With `tolerant`, a camera whose pipeline file has broken is listed with that error."""
+        failure = None
+        try:
+            pipeline = await in_thread(load_pipeline, spec.pipeline)
+        except ConfigError as error:
+            if not tolerant:
+                raise
+            pipeline, failure = Pipeline(spec.pipeline, None, ()), error
+        camera = Camera(self.services, spec, pipeline, self._publish, self._affords)
+        await camera.learning.open()
+        if failure:
+            camera.give_up(failure)
+        self.running[spec.name] = camera
+        return camera
+
+    def _affords(self, camera: Camera, cost: CostCurve) -> bool:
+        return self._admission.advise(camera.spec, camera.pipeline, detector=cost).fits
+
+    def _camera(self, name: str) -> Camera:
+        if name not in self.running:
+            raise NotFoundError(
+                f"There is no camera named {quoted(name)}. See the list of cameras."
+            )
+        return self.running[name]
+
+    def _learner(self, camera: str, stage: str) -> Learner[Any]:
+        for learner in self._camera(camera).learning.learners:
+            if learner.name == stage:
+                return learner
+        raise NotFoundError(f"Camera {quoted(camera)} has no stage named {quoted(stage)}.")
+
+    def _publish(self, frame: Frame, result: FrameResult) -> None:
+        for listener in self._listeners:
+            try:
+                listener(frame, result)
+            except Exception:
+                log.exception("A listener failed on a result")
+
+    async def _keep_measuring(self) -> None:
+        """Admission looks again at each camera once its real costs are known."""
+        checked: set[Camera] = set()
+        while True:
+            await asyncio.sleep(1)
+            self._gauge.tick()
+            checked &= set(self.running.values())
+            for camera in self.running.values():
+                if camera not in checked and camera.meter.is_measured and camera.reader:
+                    advice = self._admission.advise(camera.spec, camera.pipeline)
+                    if not advice.fits and camera.warning is None:
+                        log.warning("%s", advice.message)
+                    camera.warning = None if advice.fits else advice.message
+                    checked.add(camera)
+                    break
+            else:
+                checked = {camera for camera in checked if camera.warning is None}

@@ -1,0 +1,62 @@
+"""What the parts of one camera's learning share."""
+
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import numpy as np
+
+from driftline.adaptation.bank import Bank
+from driftline.adaptation.crop_pool import CropExample
+from driftline.adaptation.examples import FrameExample
+from driftline.adaptation.labels import Labels
+from driftline.adaptation.policies import Policy
+from driftline.domain.cameras import CameraSpec
+from driftline.domain.history import MarkKind
+from driftline.domain.pipeline import Pipeline
+from driftline.runtime.dispatcher import Steps
+from driftline.runtime.services import Services
+from driftline.runtime.sight import Sight
+from driftline.runtime.threads import Account
+
+T = TypeVar("T")
+
+PROMPTLY = 4.0
+"""The claim on the slack of short work that a label or a verdict is waiting for."""
+
+
+@dataclass(slots=True, eq=False)
+class Desk:
+    services: Services
+    spec: CameraSpec
+    pipeline: Pipeline
+    policy: Policy
+    bank: Bank = field(default_factory=Bank)
+    account: Account = field(default_factory=Account)
+    """All of this camera's learning, the teacher's time included."""
+    rng: np.random.Generator = field(default_factory=np.random.default_rng)
+    time_s: float = 0.0
+    """The camera's clock at its newest analysed frame."""
+
+    def mark(self, kind: MarkKind, text: str, stage: str | None = None) -> None:
+        self.services.recorder.mark(self.spec.name, kind, self.time_s, text, stage)
+
+    async def in_slack(self, steps: Steps[T], weight: float = PROMPTLY) -> T:
+        return await self.services.dispatcher.in_slack(steps, weight, self.account)
+
+
+@dataclass(slots=True, eq=False)
+class Lesson:
+    """One frame that the teacher has labelled, in the form that each stage learns from."""
+
+    sight: Sight
+    labels: Labels
+    """In the student's pixels, each with the track that it was served on."""
+    frame: FrameExample | None = None
+    crops: dict[str, list[CropExample]] = field(default_factory=dict)
+    """By stage."""
+    spread: dict[str, list[CropExample]] = field(default_factory=dict)
+    """Crops of tracks that have ended since the last lesson, with the teacher's class for each."""
+
+    @property
+    def time_s(self) -> float:
+        return self.sight.frame.time_s

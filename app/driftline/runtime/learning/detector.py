@@ -1,0 +1,246 @@
+"""Learns a camera's student detector."""
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import Sequence
+from functools import partial
+
+from driftline.adaptation import gate
+from driftline.adaptation.agreement import Tally, tally_boxes
+from driftline.adaptation.examples import FrameExample
+from driftline.adaptation.labels import kind_names
+from driftline.adaptation.replay import Replay
+from driftline.adaptation.spreading import ConfirmedTracks
+from driftline.domain.history import MarkKind
+from driftline.domain.pipeline import DetectStage
+from driftline.domain.samples import Sample
+from driftline.domain.versions import Version
+from driftline.inference.student import Weights
+from driftline.inference.student_compiler import Student, load_weights, save_weights
+from driftline.runtime.detect_stage import Detecting
+from driftline.runtime.dispatcher import Steps
+from driftline.runtime.learning.desk import Desk, Lesson
+from driftline.runtime.learning.frame_answers import FrameAnswers
+from driftline.runtime.learning.learner import HELD_OUT_GAP_S, Learner
+from driftline.runtime.learning.replay_shelf import ReplayShelf
+from driftline.runtime.learning.student_rounds import Candidate, try_out, weigh
+from driftline.runtime.learning.student_school import StudentSchool
+from driftline.runtime.threads import in_thread
+
+log = logging.getLogger(__name__)
+
+_FRESH_LEARNING = 2
+_FRESH_STEADY = 12
+_MOST_JUDGING = 16
+"""With this many later frames a candidate is judged, however few objects they hold."""
+_LOST = 0.4
+"""Below this agreement a student learns at a beginner's pace, however long it has trained."""
+_ASTRAY = -0.1
+
+
+class DetectorLearner(Learner[Student]):
+    def __init__(self, desk: Desk, stage: DetectStage, detecting: Detecting) -> None:
+        super().__init__(desk, stage.name, (stage.labels, kind_names(stage)))
+        self.answers = FrameAnswers(stage, desk.services.store.blobs)
+        self.direct = False
+        """The general detector serves this camera itself, so there is no student to train."""
+        self.warmth = 0.0
+        """From 0 to 1: how near the first student is to serving."""
+        self._stage, self._detecting = stage, detecting
+        self._confirmed = ConfirmedTracks()
+        self._recent: deque[FrameExample] = deque(maxlen=2 * _MOST_JUDGING)
+        self._candidate: Candidate | None = None
+        self._corrections = self._served_corrections = 0
+        self._school = self._new_school([], 0)
+
+    @property
+    def is_taught(self) -> bool:
+        return not self.direct
+
+    @property
+    def awaits_evidence(self) -> bool:
+        """Whether people have corrected it since its last version."""
+        return self._corrections > self._served_corrections
+
+    def note_size(self, size: tuple[int, int]) -> None:
+        """Kept, so that a restart can have the student ready before the first frame."""
+        if self.versions.state.get("size") != list(size):
+            self.versions.state["size"] = list(size)
+            self.versions.save()
+
+    def prepare(self, lesson: Lesson) -> Steps[None]:
+        sight = lesson.sight
+        if not self.direct:
+            labels = self._confirmed.spread(lesson.labels, sight.own or sight.found[:0])
+            self._confirmed.keep(sight.live_tracks)
+            lesson.frame = FrameExample.of(sight.picture, sight.background, labels)
+            lesson.frame.time_s, lesson.frame.as_taught = lesson.time_s, lesson.labels
+        yield from ()
+
+    def tally(self, lesson: Lesson) -> Tally:
+        own = lesson.sight.own
+        return Tally() if own is None else tally_boxes(own, lesson.labels)
+
+    def take(self, lesson: Lesson) -> None:
+        if example := lesson.frame:
+            shelf = self._shelf(self.condition)
+            shelf.put(example)
+            shelf.discard(self._school.replay.add(example))
+            self._recent.append(example)
+            if self.versions.serving is None:
+                objects = sum(each.object_count for each in self._school.replay.examples)
+                self.warmth = max(self.warmth, 0.4 * min(objects / (2 * gate.FIRST_EVIDENCE), 1))
+            self.wake()
+
+    def begin(self, impact: float | None, lost_from: float, since_s: float) -> None:
+        self.outdate(since_s)
+        if impact is not None:
+            self._school.restart(forget=True)
+        super().begin(impact, lost_from, since_s)
+
+    def outdate(self, before_s: float) -> None:
+        self._school.replay.outdated_before_s = before_s
+
+    def save(self) -> None:
+        if self.condition:
+            self.versions.notes(self.condition)["experience"] = self._school.experience
+        super().save()
+
+    async def try_remembered(self, condition: int, lessons: Sequence[Lesson]) -> Tally | None:
+        """How another condition's student does on these frames. None if it has none."""
+        number = self.versions.notes(condition).get("version")
+        if number is None:
+            return None
+        weights = load_weights(await self.versions.weights(await self.versions.get(number)))
+        frames = [lesson.frame for lesson in lessons if lesson.frame]
+        return (await self.desk.in_slack(try_out(weights, frames)))[0]
+
+    async def learn_from(self, samples: Sequence[Sample]) -> None:
+        self._corrections += await self.desk.in_slack(self.answers.read(samples))
+        replay, ids = self._school.replay, {sample.id for sample in samples}
+        replay.remove([example for example in replay.examples if example.sample in ids])
+        for example in self.answers.examples(self.condition, held_out=False):
+            if example.sample in ids:
+                replay.add(example)
+        self.wake()
+
+    async def export_onnx(self, version: Version) -> bytes:
+        weights = load_weights(await self.versions.weights(version))
+        return await in_thread(self.desk.services.library.compiler.to_onnx, weights, self._size)
+
+    async def _resume(self, start_from: int | None) -> None:
+        stored = await self._shelf(self.condition).load()
+        experience = self.versions.notes(self.condition).get("experience", 0)
+        self._school = self._new_school(stored, experience)
+        for example in self.answers.examples(self.condition, held_out=False):
+            self._school.replay.add(example, fresh=False)
+        self._recent.clear()
+        self._candidate = None
+
+    async def _learn(self) -> None:
+        async with asyncio.TaskGroup() as group:
+            for job in range(self._school.jobs):
+                group.create_task(self._keep_training(job))
+            group.create_task(self._keep_judging())
+
+    async def _keep_training(self, job: int) -> None:
+        school, lost = self._school, True
+        while True:
+            await self._until(partial(self._round_is_due, job))
+            recent, was_lost = self.progress.recent, lost
+            lost = recent.count >= gate.ENOUGH and recent.value < _LOST
+            if lost and not was_lost and self.progress.impact is None:
+                school.restart(forget=True)
+            self.training += 1
+            try:
+                self._candidate = await school.round(
+                    job, self._serving, self.weight, self._corrections
+                )
+            finally:
+                self.training -= 1
+            self.wake()
+
+    def _round_is_due(self, job: int) -> bool:
+        replay = self._school.replay
+        if self.direct or not any(example.object_count for example in replay.examples):
+            return False
+        if self.is_learning and replay.fresh_count >= _FRESH_LEARNING:
+            return replay.has_fresh_objects or replay.fresh_count >= _FRESH_STEADY
+        due = replay.has_fresh_from_people or replay.fresh_count >= _FRESH_STEADY
+        return job == 0 and due and self.desk.policy.adapts
+
+    async def _keep_judging(self) -> None:
+        """The candidate in hand waits for its evidence. The newest after it is next."""
+        while True:
+            await self._until(lambda: self._candidate is not None)
+            candidate, self._candidate = self._candidate, None
+            assert candidate is not None
+            if self.versions.serving is None:
+                compiler = self.desk.services.library.compiler
+                await in_thread(compiler.warm_up, len(self._stage.labels), self._size)
+            await self._until(partial(self._can_judge, candidate))
+            await self._judge(candidate)
+
+    def _later(self, candidate: Candidate) -> list[FrameExample]:
+        after_s = candidate.trained_until_s + HELD_OUT_GAP_S
+        return [example for example in self._recent if example.time_s > after_s][-_MOST_JUDGING:]
+
+    def _can_judge(self, candidate: Candidate) -> bool:
+        later = self._later(candidate)
+        objects = sum(example.object_count for example in later)
+        if self.versions.serving is None:
+            return objects >= gate.FIRST_EVIDENCE or len(later) == _MOST_JUDGING
+        corrected = candidate.corrections > self._served_corrections
+        return objects >= gate.ENOUGH or len(later) == _MOST_JUDGING or (corrected and bool(later))
+
+    async def _judge(self, candidate: Candidate) -> None:
+        serving, trusted = self._serving, self.answers.examples(self.condition, held_out=True)
+        evidence = await self.desk.in_slack(
+            weigh(serving, candidate, self._later(candidate), trusted)
+        )
+        later = evidence.later
+        if serving is None:
+            verdict = gate.judge_first(later.candidate, candidate.steps)
+            nearness = min(later.candidate.value / gate.FIRST_AGREEMENT, 1)
+            self.warmth = max(self.warmth, 0.4 + 0.55 * nearness * bool(later.count))
+        else:
+            verdict = gate.judge(
+                evidence, knows_more=candidate.corrections > self._served_corrections
+            )
+        log.debug("%s at %.0f s, %d steps: %s", self.name, self.desk.time_s, candidate.steps, evidence)
+        if verdict.promote:
+            data = save_weights(candidate.weights)
+            await self.versions.promote(data, verdict, candidate.people_labels)
+            self._served_corrections = candidate.corrections
+        if serving is not None:
+            self.progress.finish_round(later.gain * verdict.promote)
+            if later.gain < _ASTRAY and not self.is_learning:
+                self._school.restart()
+        elif verdict.promote:
+            self.desk.mark(MarkKind.LIVE, "Its own detector serves from now on.", self.name)
+        self.save()
+
+    @property
+    def _serving(self) -> Weights | None:
+        return self.versions.current.weights if self.versions.current else None
+
+    @property
+    def _size(self) -> tuple[int, int]:
+        width, height = self.versions.state["size"]
+        return width, height
+
+    def _new_school(self, stored: Sequence[FrameExample], experience: int) -> StudentSchool:
+        # A second job pays only where the teacher and the frames leave two cores free.
+        jobs = 2 if len(self.desk.services.dispatcher.partitions) >= 4 else 1
+        replay = Replay(self.desk.rng, stored)
+        return StudentSchool(self.desk, len(self._stage.labels), replay, experience, jobs)
+
+    def _shelf(self, condition: int) -> ReplayShelf:
+        return ReplayShelf(self.desk.services, self.versions.id, condition)
+
+    def _load(self, data: bytes) -> Student:
+        return self.desk.services.library.compiler.compile(load_weights(data), self._size)
+
+    def _install(self, model: Student, version: Version) -> None:
+        self._detecting.install(model, f"student v{version.number}")

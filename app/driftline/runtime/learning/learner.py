@@ -1,0 +1,134 @@
+"""What the learners of both kinds of stage have in common."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Generic, TypeVar
+
+from driftline.adaptation import plan
+from driftline.adaptation.agreement import Tally
+from driftline.adaptation.progress import Progress
+from driftline.domain.samples import Sample
+from driftline.domain.versions import Version
+from driftline.runtime.dispatcher import Steps
+from driftline.runtime.learning.desk import Desk, Lesson
+from driftline.runtime.learning.versions import Versions
+from driftline.runtime.threads import Tasks, log_failure
+
+T = TypeVar("T")
+
+HELD_OUT_GAP_S = 0.5
+"""A label judges a candidate only if its frame is this much later than any that was trained on."""
+HOLD_OUT_EVERY = 5
+"""One in this many of people's answers is never trained on, so that it can judge."""
+
+_RETRY_S = 10.0
+
+
+class Learner(ABC, Generic[T]):
+    """Trains one stage's model for the camera's present condition."""
+
+    def __init__(self, desk: Desk, name: str, shape: object) -> None:
+        self.desk = desk
+        self.name = name
+        self.versions = Versions(desk, name, shape, self._load, self._install)
+        self.progress = Progress()
+        self.condition = 0
+        self.training = 0
+        """The number of rounds in progress."""
+        self._work = Tasks()
+        self._news = asyncio.Event()
+
+    @property
+    def is_taught(self) -> bool:
+        """Whether the teacher's labels are of any use to it."""
+        return True
+
+    @property
+    def is_learning(self) -> bool:
+        return self.is_taught and self.progress.learning and not self.versions.pinned
+
+    @property
+    def weight(self) -> float:
+        has_model, by_impact = self.versions.serving is not None, self.desk.policy.adapts
+        return plan.weight(self.progress, has_model=has_model, by_impact=by_impact)
+
+    async def enter(self, start_from: int | None = None) -> None:
+        """Take up the bank's active condition, with its own model or that of `start_from`."""
+        await self.stop()
+        self.condition = self.desk.bank.active
+        await self.versions.recall(start_from or self.condition)
+        notes = self.versions.notes(self.condition)
+        self.progress = Progress(notes.get("baseline"), settled=notes.get("settled", False))
+        await self._resume(start_from)
+        self._work.start(self._keep_working())
+
+    async def stop(self) -> None:
+        await self._work.cancel()
+        self.save()
+
+    def save(self) -> None:
+        if self.condition:
+            progress = self.progress
+            notes = self.versions.notes(self.condition)
+            notes.update(baseline=progress.baseline, settled=not progress.learning)
+            self.versions.save()
+
+    def begin(self, impact: float | None, lost_from: float, since_s: float) -> None:
+        """Start an episode of learning. Labels from before `since_s` may be out of date."""
+        self.progress.begin(impact, lost_from)
+        self.wake()
+
+    def agrees(self, tally: Tally, *, objects: bool) -> bool:
+        """Whether a labelled frame gives no reason to ask the teacher more often."""
+        if not self.is_taught or self.versions.pinned:
+            return True
+        return self.progress.agrees(tally) if self.versions.serving else not objects
+
+    def wake(self) -> None:
+        self._news.set()
+        self._news = asyncio.Event()
+
+    async def _until(self, condition: Callable[[], bool]) -> None:
+        while self.versions.pinned or not condition():
+            await self._news.wait()
+
+    async def _keep_working(self) -> None:
+        while True:
+            try:
+                await self._learn()
+            except Exception as error:
+                log_failure(error)
+                await asyncio.sleep(_RETRY_S)
+
+    @abstractmethod
+    def prepare(self, lesson: Lesson) -> Steps[None]:
+        """Add to the lesson what this stage learns from."""
+
+    @abstractmethod
+    def tally(self, lesson: Lesson) -> Tally:
+        """How the serving model did on a prepared lesson."""
+
+    @abstractmethod
+    def take(self, lesson: Lesson) -> None:
+        """Keep a prepared lesson, to judge a candidate by and then to train on."""
+
+    @abstractmethod
+    async def learn_from(self, samples: Sequence[Sample]) -> None:
+        """Take in people's answers. A sample without one withdraws what it had taught."""
+
+    @abstractmethod
+    async def export_onnx(self, version: Version) -> bytes: ...
+
+    @abstractmethod
+    async def _resume(self, start_from: int | None) -> None: ...
+
+    @abstractmethod
+    async def _learn(self) -> None:
+        """Train and judge candidates. It is called again whenever it returns."""
+
+    @abstractmethod
+    def _load(self, data: bytes) -> T: ...
+
+    @abstractmethod
+    def _install(self, model: T, version: Version) -> None: ...

@@ -1,0 +1,141 @@
+"""The models that a site's cameras share: teachers, trunks and the student's compiler."""
+
+import asyncio
+import hashlib
+from collections.abc import Callable, Coroutine, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from driftline.domain.manifests import ClassifierManifest, DetectorManifest
+from driftline.domain.pipeline import Pipeline
+from driftline.inference.detectors.interface import Detector
+from driftline.inference.detectors.loading import load_detector
+from driftline.inference.hub import fetch
+from driftline.inference.patterns import dead_leaves
+from driftline.inference.profiler import Timing, time_batches
+from driftline.inference.student_compiler import StudentCompiler
+from driftline.inference.trunks.trunk import Trunk, load_trunk
+from driftline.runtime.classify_stage import exit_name
+from driftline.runtime.dispatcher import Dispatcher
+from driftline.runtime.sight import FrameWork
+from driftline.runtime.teacher import Teacher
+from driftline.runtime.threads import in_thread
+from driftline.scheduling.costs import CostCurve
+from driftline.scheduling.events import Outcome
+from driftline.scheduling.regression import Measurement, fit_curve
+from driftline.scheduling.specs import ModelSpec, Variant
+
+T = TypeVar("T")
+
+_CROPPING_MS = 1.0
+
+
+def model_id(manifest: DetectorManifest | ClassifierManifest) -> str:
+    """The scheduler's name for it. Two manifests may share a name and nothing else."""
+    return f"{manifest.name}-{hashlib.sha256(repr(manifest).encode()).hexdigest()[:6]}"
+
+
+def cost_curve(timings: Sequence[Timing], extra_ms: float = 0.0) -> CostCurve:
+    return fit_curve(
+        [
+            Measurement(t.batch, (t.p50_ms + extra_ms) * 1e6, (t.p99_ms + extra_ms) * 1e6)
+            for t in timings
+        ]
+    )
+
+
+class Library:
+    """Each model is loaded once, by whoever first asks for it."""
+
+    def __init__(self, cache_dir: Path, dispatcher: Dispatcher) -> None:
+        self.compiler = StudentCompiler()
+        self.teachers: dict[DetectorManifest, Teacher] = {}
+        self._cache_dir = cache_dir
+        self._dispatcher = dispatcher
+        self._cores = len(dispatcher.partitions)
+        self._loads: dict[object, asyncio.Task[Any]] = {}
+
+    @property
+    def student_ms(self) -> float:
+        """What a student costs on this machine. Known once a detector has been prepared."""
+        return self.compiler.cost_ms or 0.0
+
+    async def download(self, pipeline: Pipeline) -> None:
+        """Raises `ModelError`."""
+        for stage in pipeline.stages:
+            await self._once(("fetch", stage.model), partial(in_thread, fetch, stage.model))
+
+    async def prepare(self, pipeline: Pipeline) -> None:
+        """Load and profile all that serves its frames. Raises `ModelError`."""
+        if pipeline.detect:
+            labels = len(pipeline.detect.labels)
+            await self._once("student", partial(in_thread, self.compiler.warm_up, labels))
+        for stage in pipeline.classifiers:
+            await self.trunk(stage.model)
+
+    def teacher(self, manifest: DetectorManifest) -> Teacher:
+        if manifest not in self.teachers:
+            self.teachers[manifest] = Teacher(manifest, self._cache_dir, self._make_room)
+        return self.teachers[manifest]
+
+    async def trunk(self, manifest: ClassifierManifest) -> Trunk:
+        return await self._once(manifest, partial(self._load_trunk, manifest))
+
+    async def detector(self, manifest: DetectorManifest) -> tuple[Detector, CostCurve]:
+        """For serving it directly, with its costs."""
+        return await self._once(manifest, partial(in_thread, self._load_detector, manifest))
+
+    async def close(self) -> None:
+        for task in self._loads.values():
+            task.cancel()
+        await asyncio.gather(*self._loads.values(), return_exceptions=True)
+        await asyncio.gather(*(teacher.close() for teacher in self.teachers.values()))
+
+    async def _once(self, key: object, load: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        task = self._loads.get(key)
+        if task is None or (task.done() and task.exception()):
+            task = self._loads[key] = asyncio.create_task(load())
+        loaded: T = await asyncio.shield(task)
+        return loaded
+
+    def _make_room(self) -> None:
+        self._dispatcher.leave_cores_free(sum(t.in_demand for t in self.teachers.values()))
+
+    async def _load_trunk(self, manifest: ClassifierManifest) -> Trunk:
+        trunk = await in_thread(load_trunk, manifest, self._cache_dir, callers=self._cores)
+        variants = await in_thread(_profile_exits, trunk)
+        spec = ModelSpec(model_id(manifest), variants, manifest.max_batch, manifest.instances)
+        self._dispatcher.set_model(spec, partial(_classify, trunk))
+        return trunk
+
+    def _load_detector(self, manifest: DetectorManifest) -> tuple[Detector, CostCurve]:
+        detector = load_detector(manifest, self._cache_dir, callers=self._cores)
+        images = list(dead_leaves(1, manifest.size * 3 // 4, manifest.size))
+        timings = time_batches(lambda n: detector.detect(images * n), (1, 2), budget_s=1)
+        return detector, cost_curve(timings)
+
+
+def _profile_exits(trunk: Trunk) -> tuple[Variant, ...]:
+    crops = dead_leaves(8, trunk.size, trunk.size)
+
+    def profile(exit: int) -> Variant:
+        timings = time_batches(lambda n: trunk.features(crops[:n], exit), (1, 4, 8), budget_s=0.15)
+        # Each camera measures its own heads' accuracy, and offers the exits by that.
+        return Variant(exit_name(exit), 1.0, cost_curve(timings, _CROPPING_MS))
+
+    return tuple(map(profile, range(len(trunk.dims))))
+
+
+def _classify(trunk: Trunk, variant: str, frames: Sequence[tuple[FrameWork, str]]) -> list[Outcome]:
+    """One pass of the trunk over every camera's crops, then each camera's own head."""
+    exit = next(index for index in range(len(trunk.dims)) if exit_name(index) == variant)
+    crops = [work.graph.crops_for(work, stage) for work, stage in frames]
+    cuts = np.cumsum([len(each) for each in crops])[:-1]
+    by_exit = [np.split(part, cuts) for part in trunk.features(np.concatenate(crops), exit)]
+    return [
+        work.graph.classify(work, stage, [parts[index] for parts in by_exit])
+        for index, (work, stage) in enumerate(frames)
+    ]

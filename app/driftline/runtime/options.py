@@ -1,0 +1,18 @@
+"""How an engine is set up."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    realtime: bool = True
+    """Pace files like cameras and enforce deadlines. Otherwise every due frame is analysed."""
+    serving: bool = False
+    """Run until stopped: files loop, and cameras that are added are kept for the next start."""
+    policy: str = "adaptive"
+    duration_s: float | None = None
+    """End each camera at this time on its own clock."""
+    cores: int | None = None
+    """None takes all that the process may use."""
+    learning_share: float = 0.2
+    """The part of the machine that admission keeps for labelling and training."""

@@ -1,0 +1,71 @@
+"""Writes the history that the dashboard charts."""
+
+import asyncio
+import logging
+import time
+from collections import Counter, defaultdict, deque
+
+import numpy as np
+
+from driftline.domain.history import FrameStats, Mark, MarkKind, ScorePoint
+from driftline.domain.results import FrameResult, Status
+from driftline.domain.scores import Score
+from driftline.runtime.threads import Disk
+from driftline.storage.history import History
+
+log = logging.getLogger(__name__)
+
+KEEP_DAYS = 30
+_EVERY_S = 5.0
+_PRUNE_EVERY_S = 3600.0
+
+
+class Recorder:
+    def __init__(self, history: History, disk: Disk) -> None:
+        self.marks: deque[Mark] = deque(maxlen=1000)
+        """The latest since the start."""
+        self._history = history
+        self._disk = disk
+        self._counts: defaultdict[str, Counter[Status]] = defaultdict(Counter)
+        self._latencies: defaultdict[str, list[float]] = defaultdict(list)
+        self._scores: dict[tuple[str, str], ScorePoint] = {}
+
+    def frame(self, result: FrameResult) -> None:
+        self._counts[result.camera][result.status] += 1
+        if result.latency_ms is not None and result.status is not Status.WARMING:
+            self._latencies[result.camera].append(result.latency_ms)
+
+    def score(self, camera: str, stage: str, score: Score) -> None:
+        self._scores[camera, stage] = ScorePoint(camera, stage, time.time(), score)
+
+    def mark(
+        self, camera: str, kind: MarkKind, time_s: float, text: str, stage: str | None = None
+    ) -> None:
+        mark = Mark(camera, kind, time.time(), time_s, text, stage)
+        self.marks.append(mark)
+        routine = kind in (MarkKind.PROMOTION, MarkKind.DISCOVERY)
+        log.log(
+            logging.DEBUG if routine else logging.INFO, "%s at %.0f s: %s", camera, time_s, text
+        )
+        self._disk.later(self._history.add, [mark])
+
+    async def keep_writing(self) -> None:
+        pruned_at = 0.0
+        while True:
+            await asyncio.sleep(_EVERY_S)
+            self.flush()
+            if (now := time.time()) - pruned_at > _PRUNE_EVERY_S:
+                pruned_at = now
+                self._disk.later(self._history.prune, now - KEEP_DAYS * 86400)
+
+    def flush(self) -> None:
+        records: list[FrameStats | ScorePoint] = list(self._scores.values())
+        for camera, counts in self._counts.items():
+            latencies = self._latencies[camera]
+            ms = np.percentile(latencies, [50, 95, 99]).tolist() if latencies else [None] * 3
+            records.append(FrameStats(camera, time.time(), dict(counts), *ms))
+        self._counts.clear()
+        self._latencies.clear()
+        self._scores.clear()
+        if records:
+            self._disk.later(self._history.add, records)

@@ -1,0 +1,113 @@
+"""A frame on its way through a camera's graph."""
+
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+
+from driftline.adaptation.labels import Labels
+from driftline.domain.arrays import Floats, Image, Ints
+from driftline.domain.boxes import Box
+from driftline.domain.detections import Detections
+from driftline.domain.frames import Frame
+from driftline.domain.pipeline import Pipeline
+from driftline.domain.results import Attribute
+from driftline.scheduling.events import Outcome
+
+_LARGEST_SIDE = 1280
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Sight:
+    """What the first stage made of a frame. Boxes are in `picture`'s pixels."""
+
+    frame: Frame
+    picture: Image
+    """At the student's size, like `background`."""
+    background: Image
+    look: Floats
+    found: Detections
+    served_by: str
+    answered: bool = True
+    """False while there is no student, and the teacher has yet to see the scene as it is now."""
+    own: Detections | None = None
+    """The student's own part of `found`. None if there is no student."""
+    kinds: tuple[Floats | None, ...] = ()
+    """For each object that came from the teacher, its class probabilities."""
+    taught: Labels | None = None
+    """Set when the general detector served this frame itself."""
+    live_tracks: tuple[int, ...] = ()
+    regions: tuple[str, ...] = ()
+    """For fixed regions, each one's name."""
+    still: bool = False
+    cut: bool = False
+    """Most of the picture has just changed at once."""
+    motion: Box | None = None
+    """Something that the teacher should look at."""
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.picture.shape[1], self.picture.shape[0]
+
+    def scaled(self, boxes: Floats, size: tuple[int, int]) -> Floats:
+        """Boxes in the pixels of the same frame at another size."""
+        return np.asarray(boxes * np.tile(np.divide(size, self.size), 2))
+
+
+def detail(frame: Frame, longest: int = _LARGEST_SIDE) -> Image:
+    """The frame for cutting crops from: as it is, or shrunk if it is larger than they need."""
+    width, height = frame.picture.width, frame.picture.height
+    scale = longest / max(width, height)
+    if scale >= 1:
+        return frame.picture.rgb()
+    return frame.picture.rgb((max(round(width * scale), 1), max(round(height * scale), 1)))
+
+
+@dataclass(slots=True, eq=False)
+class Classified:
+    """One classify stage's part in a frame."""
+
+    rows: Ints
+    """The objects that it applies to, as rows of `Sight.found`."""
+    looked: Ints
+    """Those of them that need a look in this frame. The others' votes stand."""
+    attributes: dict[int, Attribute]
+    served_by: str
+    crops: Image | None = None
+    features: Floats | None = None
+    """Like `crops`, one for each of `looked`. From the first exit."""
+
+
+class Graph(Protocol):
+    pipeline: Pipeline
+
+    def is_still(self, frame: Frame) -> bool: ...
+
+    def begin(self, work: "FrameWork") -> Outcome: ...
+
+    def crops_for(self, work: "FrameWork", stage: str) -> Image: ...
+
+    def classify(self, work: "FrameWork", stage: str, features: list[Floats]) -> Outcome: ...
+
+
+@dataclass(slots=True, eq=False)
+class FrameWork:
+    frame: Frame
+    graph: Graph
+    taught: Labels | None = None
+    """The general detector's labels, in the student's pixels, if it serves this frame."""
+    taught_ns: int = 0
+    """How long the frame waited for those, outside the scheduler."""
+    stands_in: bool = False
+    """A general detector serves this camera, and skips its still frames."""
+    sight: Sight | None = None
+    classified: dict[str, Classified] = field(default_factory=dict)
+    stage_ns: dict[str, int] = field(default_factory=dict)
+    """How long the batch took that each stage ran it in."""
+    cpu_ns: dict[str, int] = field(default_factory=dict)
+    """Its own part of that batch's CPU time."""
+
+    @property
+    def is_typical(self) -> bool:
+        """Whether its cost says anything about the next frame's."""
+        return self.sight is not None and not self.sight.still

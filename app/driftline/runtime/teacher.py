@@ -1,0 +1,169 @@
+"""Runs a teacher in its own process, and shares it between the site's cameras."""
+
+import asyncio
+import logging
+import os
+import pickle
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Protocol
+
+import psutil
+
+from driftline.adaptation.teacher_queue import Bid, TeacherQueue
+from driftline.domain.arrays import Image
+from driftline.domain.errors import ModelError, UserError
+from driftline.domain.manifests import DetectorManifest
+from driftline.runtime.teacher_worker import HEADER_BYTES, Hello, Reply, framed
+from driftline.runtime.threads import Tasks, log_failure
+
+log = logging.getLogger(__name__)
+
+_WORKER = "from driftline.runtime.teacher_worker import main; main()"
+_RETRY_S = 5.0
+
+
+class Pupil(Protocol):
+    def bid(self) -> Bid | None:
+        """Whether the camera wants a label now, and why."""
+
+    async def take_turn(self) -> None:
+        """Put one question with `Teacher.ask`."""
+
+
+class Teacher:
+    """`on_demand` is told when cameras start and stop waiting for it."""
+
+    def __init__(
+        self, manifest: DetectorManifest, cache_dir: Path, on_demand: Callable[[], None]
+    ) -> None:
+        self.manifest = manifest
+        self.hello: Hello | None = None
+        self.error: str | None = None
+        self.in_demand = False
+        self.cost_s = 1.0
+        """Of a recent whole frame."""
+        self.target = ""
+        self._cache_dir = cache_dir
+        self._on_demand = on_demand
+        self._process: asyncio.subprocess.Process | None = None
+        self._ended_cpu_s = self._cpu_s = 0.0
+        self._pupils: dict[str, Pupil] = {}
+        self._lock = asyncio.Lock()
+        self._poked = asyncio.Event()
+        self._tasks = Tasks()
+        self._tasks.start(self._teach())
+
+    @property
+    def cpu_s(self) -> float:
+        """All that its processes have used, loading included."""
+        with suppress(psutil.Error):
+            if self._process:
+                self._cpu_s = sum(psutil.Process(self._process.pid).cpu_times()[:2])
+        return self._ended_cpu_s + self._cpu_s
+
+    def enrol(self, name: str, pupil: Pupil) -> None:
+        self._pupils[name] = pupil
+
+    def withdraw(self, name: str) -> None:
+        self._pupils.pop(name, None)
+
+    async def rest(self) -> None:
+        """Give its memory back if no camera needs it. It starts again when one does."""
+        async with self._lock:
+            if not self._pupils:
+                await self._kill()
+
+    def poke(self) -> None:
+        """A camera may want a label."""
+        self._poked.set()
+
+    async def ready(self) -> Hello:
+        """Start the process if need be. Raises `ModelError` if the model cannot be loaded."""
+        async with self._lock:
+            return await self._started()
+
+    async def ask(self, image: Image, side: int | None = None) -> Reply:
+        # Shielded: an answer left unread would be taken for the next question's.
+        return await asyncio.shield(self._tasks.start(self._ask(image, side), quiet=True))
+
+    async def close(self) -> None:
+        await self._tasks.cancel()
+        await self._kill()
+
+    async def _teach(self) -> None:
+        queue = TeacherQueue()
+        while True:
+            self._poked.clear()
+            bids = {name: bid for name, pupil in self._pupils.items() if (bid := pupil.bid())}
+            chosen = queue.choose(bids)
+            if self.in_demand != (chosen is not None):
+                self.in_demand = chosen is not None
+                self._on_demand()
+            if chosen is None:
+                await self._poked.wait()
+                continue
+            try:
+                if self._process is None or self.hello is None:
+                    await self.ready()  # And choose again: the frames on offer will be newer.
+                else:
+                    await self._pupils[chosen].take_turn()
+            except Exception as error:
+                log_failure(error)
+                await asyncio.sleep(_RETRY_S)
+
+    async def _ask(self, image: Image, side: int | None) -> Reply:
+        async with self._lock:
+            await self._started()
+            reply: Reply = await self._exchange((image, side))
+        self.target = reply.target
+        if side is None:
+            self.cost_s += 0.3 * (reply.cost_s - self.cost_s)
+        return reply
+
+    async def _started(self) -> Hello:
+        if self._process is None or self.hello is None:
+            await self._kill()
+            # Its own process group keeps a terminal's Ctrl-C from it. Its own session would too,
+            # but Linux would then give it a fair share of the cores, whatever its priority.
+            self._process = await asyncio.create_subprocess_exec(
+                *(sys.executable, "-P", "-c", _WORKER),
+                stdin=asyncio.subprocess.PIPE,
+                stdout=asyncio.subprocess.PIPE,
+                process_group=0,
+            )
+            hello: Hello = await self._exchange((self.manifest, self._cache_dir))
+            self.hello, self.error = hello, None
+            self.cost_s, self.target = hello.cost_s, hello.target
+        return self.hello
+
+    async def _exchange(self, message: object) -> Any:
+        process = self._process
+        assert process and process.stdin and process.stdout
+        try:
+            process.stdin.write(framed(message))
+            await process.stdin.drain()
+            header = await process.stdout.readexactly(HEADER_BYTES)
+            answer = pickle.loads(await process.stdout.readexactly(int.from_bytes(header)))
+        except (asyncio.IncompleteReadError, ConnectionError):
+            answer = ModelError(
+                f"The process that runs {self.manifest.name} ended unexpectedly, and will be "
+                "started again. Check that the machine has enough free memory."
+            )
+        if isinstance(answer, UserError):
+            self.error = str(answer)
+            await self._kill()
+            raise answer
+        return answer
+
+    async def _kill(self) -> None:
+        self._ended_cpu_s, self._cpu_s = self.cpu_s, 0.0
+        process, self._process, self.hello = self._process, None, None
+        if process is not None:
+            if process.returncode is None:
+                with suppress(ProcessLookupError, PermissionError):
+                    os.killpg(process.pid, signal.SIGKILL)
+            await process.wait()

@@ -1,0 +1,121 @@
+"""The teacher's process. It runs at idle priority, so it only ever has time that nothing wants.
+
+It reads length-prefixed pickles from its parent on standard input, answers on standard output,
+and dies with its parent however that ends.
+"""
+
+import os
+import pickle
+import queue
+import signal
+import sys
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+from driftline.domain.arrays import Image
+from driftline.domain.detections import Proposals
+from driftline.domain.errors import UserError
+
+if TYPE_CHECKING:
+    from driftline.inference.detectors.interface import Detector
+
+HEADER_BYTES = 8
+_TUNING_FRAMES = 3
+_TUNING_EVERY = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Hello:
+    classes: tuple[str, ...]
+    target: str
+    cost_s: float
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    proposals: Proposals
+    target: str
+    cost_s: float
+
+
+def framed(message: object) -> bytes:
+    data = pickle.dumps(message)
+    return len(data).to_bytes(HEADER_BYTES) + data
+
+
+def _listen(source: BinaryIO, inbox: "queue.Queue[Any]") -> None:
+    with suppress(EOFError, pickle.UnpicklingError):
+        while header := source.read(HEADER_BYTES):
+            inbox.put(pickle.loads(source.read(int.from_bytes(header))))
+    os.killpg(0, signal.SIGKILL)
+
+
+class _Tuner:
+    """Offers the detector a few real frames, on which it may find a faster precision."""
+
+    def __init__(self, detector: "Detector") -> None:
+        self._detector = detector
+        self._frames: list[Image] = []
+        self._seen = 0
+        self._thread: threading.Thread | None = None
+
+    def offer(self, image: Image, proposals: Proposals) -> None:
+        busy = self._thread is not None and self._thread.is_alive()
+        if busy or not self._detector.tunable or not (proposals.scores > 0.6).any():
+            return
+        if self._seen % _TUNING_EVERY == 0:
+            self._frames.append(image)
+        self._seen += 1
+        if len(self._frames) == _TUNING_FRAMES:
+            frames, self._frames = self._frames, []
+            self._thread = threading.Thread(target=self._detector.tune, args=(frames,), daemon=True)
+            self._thread.start()
+
+
+def _serve(inbox: "queue.Queue[Any]", out: BinaryIO) -> None:
+    from driftline.inference.detectors.loading import load_detector
+    from driftline.inference.patterns import dead_leaves
+
+    def send(message: object) -> None:
+        out.write(framed(message))
+        out.flush()
+
+    manifest, cache_dir = inbox.get()
+    try:
+        detector = load_detector(manifest, cache_dir, callers=2)
+    except UserError as error:
+        send(error)
+        return
+    pattern = list(dead_leaves(1, manifest.size * 9 // 16, manifest.size))
+    for _ in range(2):  # The first call allocates, which matters only to a quick model.
+        start = time.thread_time()
+        detector.detect(pattern)
+        if (cost_s := time.thread_time() - start) > 0.3:
+            break
+    send(Hello(detector.classes, str(detector.target), cost_s))
+    tuner = _Tuner(detector)
+    while True:
+        image, side = inbox.get()
+        start = time.thread_time()
+        (proposals,) = detector.detect([image], side)
+        send(Reply(proposals, str(detector.target), time.thread_time() - start))
+        if side is None:
+            tuner.offer(image, proposals)
+
+
+def main() -> None:
+    try:
+        os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+    except (AttributeError, OSError):
+        os.nice(19)
+    # A library that prints must not write into the replies.
+    out = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    inbox: queue.Queue[Any] = queue.Queue()
+    threading.Thread(target=_listen, args=(os.fdopen(0, "rb"), inbox), daemon=True).start()
+    _serve(inbox, out)
+    sys.stderr.flush()
+    os._exit(0)
