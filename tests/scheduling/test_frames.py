@@ -4,10 +4,11 @@ import pytest
 
 from driftline.scheduling import events
 from driftline.scheduling.actions import FrameEnded
+from driftline.scheduling.costs import CostCurve
 from driftline.scheduling.scheduler import ProtocolError
-from driftline.scheduling.specs import Partition, Quality, StageSpec
+from driftline.scheduling.specs import ModelSpec, Partition, Quality, StageSpec, Variant
 from driftline.scheduling.workers import Usage
-from tests.support.scheduler_rig import CLASSIFY, DETECT, MS, TRUNK, Rig, model, stream
+from tests.support.scheduler_rig import CLASSIFY, DETECT, DETECTOR, MS, TRUNK, Rig, model, stream
 
 
 def test_a_frame_fans_out_follows_chains_and_skips_stages_with_no_items():
@@ -201,3 +202,32 @@ def test_partitions_account_for_their_time_and_streams_get_shares_by_need():
 def test_a_graph_needs_one_root_and_no_cycle(stages):
     with pytest.raises(ValueError, match="upstream"):
         stream("a", *stages)
+
+
+@pytest.mark.parametrize(
+    ("period_ms", "slo_ms", "size"), [(55, 500, 2), (500, 500, 1), (55, 48, 1)]
+)
+def test_on_a_full_machine_a_batch_waits_for_another_frames_crops_if_its_deadline_allows(
+    period_ms, slo_ms, size
+):
+    trunk = ModelSpec("trunk", (Variant("only", 1.0, CostCurve(10 * MS, 1 * MS)),), max_batch=32)
+    rig = Rig(
+        stream("a", DETECT, CLASSIFY, period_ms=period_ms, slo_ms=slo_ms),
+        stream("b", DETECT, CLASSIFY, period_ms=period_ms, slo_ms=1000),
+        models=[DETECTOR, trunk],
+    )
+    rig.frame("a")
+    rig.frame("b")
+    while rig.running["0"].model != "trunk":
+        rig.finish(5, type=8)
+    assert len(rig.members()) == size
+
+
+@pytest.mark.parametrize(("period_ms", "is_shed"), [(10, True), (500, False)])
+def test_a_saturated_machine_sheds_a_frame_that_would_only_just_make_it(period_ms, is_shed):
+    rig = Rig(*(stream(name, DETECT, CLASSIFY, period_ms=period_ms) for name in "abc"))
+    rig.frame("a")
+    rig.frame("b", age_ms=460)
+    rig.frame("c")
+    rig.finish(5)
+    assert (FrameEnded("b", 0, "dropped", "deadline") in rig.ended) == is_shed

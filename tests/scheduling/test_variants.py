@@ -4,7 +4,7 @@ import pytest
 
 from driftline.scheduling import events
 from driftline.scheduling.specs import Quality
-from tests.support.scheduler_rig import CLASSIFY, DETECT, Rig, stream
+from tests.support.scheduler_rig import CLASSIFY, DETECT, MS, Rig, stream
 
 
 def variant_for(rig, *, detect_ms=5, items=8):
@@ -58,3 +58,15 @@ def test_an_overrun_is_repaid_on_a_cheaper_variant_and_then_forgotten():
     times_ms = [64 + 100, 32, 32, 64]
     variants = [rig.finish(time_ms).variant for time_ms in times_ms]
     assert variants == ["full", "middle", "middle", "full"]
+
+
+def test_overload_reaches_the_cheapest_variant_though_it_was_slow_when_last_timed():
+    root = replace(CLASSIFY, upstream=None, items=32)
+    rig = Rig()
+    for number in range(8):
+        rig.send(events.RequestArrived(number, "trunk", 32, variant="early"))
+        rig.finish(40)
+    for name in "abcdefgh":
+        rig.send(events.SetStream(stream(name, root, period_ms=100)))
+    rig.send(events.FrameArrived("a", 0, rig.now_ms * MS, (rig.now_ms + 500) * MS, 32))
+    assert rig.running["0"].variant == "early"

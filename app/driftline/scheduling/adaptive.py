@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from driftline.scheduling.batching import gather
+from driftline.scheduling.batching import feeder, gather
 from driftline.scheduling.board import Board
 from driftline.scheduling.limiter import Lease
 from driftline.scheduling.models import Ladder
@@ -15,6 +15,7 @@ from driftline.scheduling.workers import Work, Worker
 
 _TURN_NS = 200_000_000
 _JOBS_TRIED = 8
+_SHEDDING_MARGIN = 0.1
 
 
 class AdaptivePolicy:
@@ -56,22 +57,32 @@ class AdaptivePolicy:
             self._training_lead_ns = max(self._training_lead_ns - elapsed_ns, -_TURN_NS)
 
     def _urgent(self, board: Board, worker: Worker) -> Choice:
+        is_tight = board.slack_share() < board.limits.learning_share
         for task in board.queues.urgent():
             ladder = task.stage.ladder
             if ladder is None:
                 return Drop(task, "no_model")
-            lease = board.limiter.offer(ladder.spec, worker.partition.device)
-            if lease is None:
-                continue
-            if self._is_hopeless(board, worker, task, ladder):
-                return Drop(task)
-            if board.updates and (update := _update_before(board, worker, task, ladder)):
-                return update
-            is_tight = board.slack_share() < board.limits.learning_share
-            waits = is_tight and self._is_learning_owed(board)
-            rung = self._variants.choose(board, worker, task, ladder, learning_waits=waits)
-            return gather(board, worker, task, ladder, rung, lease)
+            # Fuller batches cost latency, so they are sought only when time is short.
+            first = feeder(board, worker, task, ladder) if is_tight else None
+            choice = first and self._serve(board, worker, first, is_tight=is_tight)
+            if choice := choice or self._serve(board, worker, task, is_tight=is_tight):
+                return choice
         return None
+
+    def _serve(self, board: Board, worker: Worker, task: Task, *, is_tight: bool) -> Choice:
+        """None if no instance of its model is free."""
+        ladder = task.stage.ladder
+        assert ladder is not None
+        lease = board.limiter.offer(ladder.spec, worker.partition.device)
+        if lease is None:
+            return None
+        if self._is_hopeless(board, worker, task, ladder):
+            return Drop(task)
+        if board.updates and (update := _update_before(board, worker, task, ladder)):
+            return update
+        waits = is_tight and self._is_learning_owed(board)
+        rung = self._variants.choose(board, worker, task, ladder, learning_waits=waits)
+        return gather(board, worker, task, ladder, rung, lease)
 
     def _is_learning_owed(self, board: Board) -> bool:
         if not board.jobs.waiting() or not board.may_train():
@@ -80,11 +91,15 @@ class AdaptivePolicy:
         return self._reserve.balance_ns(rate, board.now_ns) > 0
 
     def _is_hopeless(self, board: Board, worker: Worker, task: Task, ladder: Ladder) -> bool:
-        deadline_ns = task.frame.deadline_ns
+        deadline_ns, stream = task.frame.deadline_ns, task.frame.stream
         cost = self._variants.last_resort(ladder).cost
         if deadline_ns is None:
             return False
         rest_ns = task.stage.after.least_ns * (board.queues.urgent_count > 1)
+        if rest_ns and stream and self._variants.is_saturated(board):
+            # Some frames must go. Lose them before any work is spent on them, and leave the rest
+            # enough time to queue for a shared batch.
+            rest_ns += int(_SHEDDING_MARGIN * (stream.spec.slo_ns or 0))
         if (
             board.now_ns + rest_ns + cost.typical_ns(task.items, worker.partition.share)
             <= deadline_ns

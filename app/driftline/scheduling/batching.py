@@ -37,6 +37,30 @@ def gather(
     return Batch(ladder.model, rung, tasks, items, lease)
 
 
+def feeder(board: Board, worker: Worker, head: Task, ladder: Ladder) -> Task | None:
+    """An earlier stage of another frame to run first, so that its output can join `head`'s batch.
+
+    This holds DeepRT's window open with useful work, where the original would idle.
+    """
+    cost, share = ladder.preferred.cost, worker.partition.share
+    if ladder.spec.max_batch == 1 or not cost.curve.fixed_ns:
+        return None
+    task = board.queues.first_feeding(ladder.spec.id)
+    if task is None or (theirs := task.stage.ladder) is None:
+        return None
+    items = board.queues.category_items(head) + head.stage.mean_items
+    if items > ladder.spec.max_batch or ladder.floor.cost.worst_ns(items, share) > board.window_ns:
+        return None
+    delay_ns = theirs.preferred.cost.worst_ns(task.items)
+    needed_ns = delay_ns / share + cost.worst_ns(items, share) + board.window_ns / 4
+    if needed_ns > _left_ns(head, board.now_ns):
+        return None
+    outlook = board.outlook
+    if outlook.is_guaranteed and outlook.safe_slack_ns(board.now_ns, delay_ns) < delay_ns:
+        return None
+    return task
+
+
 def _allowance_ns(board: Board, head: Task, ladder: Ladder, rung: Rung) -> float:
     """Companions run ahead of their turn, so they may hold up frames with earlier deadlines.
 

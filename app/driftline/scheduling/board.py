@@ -66,11 +66,11 @@ class Board:
         return self.outlook.capacity * stream.need / self._need if stream.need else 0.0
 
     def overdraft_ns(self, stream: Stream) -> int:
-        return stream.overdraft_ns(self.grant(stream), self.now_ns)
+        return max(0, stream.solvent_ns - self.now_ns)
 
     def within_share(self, stream: Stream, forecast: Forecast) -> Forecast:
         """Other streams give up no accuracy for what an overdrawn one wants beyond its share."""
-        if not self.overdraft_ns(stream):
+        if stream.solvent_ns <= self.now_ns:
             return forecast
         allowed_ns = int(self.grant(stream) * min(stream.gap_ns, stream.spec.period_ns))
         least_ns = min(forecast.least_ns, allowed_ns)

@@ -114,6 +114,7 @@ class Flow:
         if frame.deadline_ns is not None:
             task.due_ns = frame.deadline_ns - stage.after.worst_ns
             if frame.stream is not None:
+                task.is_urgent = True
                 forecast = self._board.within_share(frame.stream, stage.forecast_for(items, items))
                 self._board.outlook.hold(task, forecast)
         return task

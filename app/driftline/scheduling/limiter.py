@@ -2,14 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from driftline.domain.manifests import InstanceGroup
 from driftline.scheduling.specs import ModelSpec
 
 
-@dataclass(frozen=True, slots=True)
-class Lease:
+class Lease(NamedTuple):
     """One instance of a model, and the resources that it holds while it runs."""
 
     instance: tuple[str, int, str]

@@ -26,8 +26,10 @@ class Outlook:
         """The partitions' shares, summed."""
         self.load = 0.0
         """The partitions that the streams are expected to keep busy on their preferred variants."""
+        self.least_load = 0.0
+        """The same on their cheapest variants."""
         self._workers = workers
-        self._least_load = self._worst_load = 0.0
+        self._worst_load = 0.0
         self._loads: dict[Stream, tuple[float, float, float]] = {}
         self._expected = Demand()
         self._queued = Demand()
@@ -121,7 +123,7 @@ class Outlook:
         pressure = float((due_ns / supply_ns).max())
         if pressure <= 1:
             return 0.0
-        flexible = 1 - self._least_load / self.load if self.load > self._least_load > 0 else 0.0
+        flexible = 1 - self.least_load / self.load if self.load > self.least_load > 0 else 0.0
         return min((1 - 1 / pressure) / flexible, 1.0) if flexible else 1.0
 
     def safe_slack_ns(self, now_ns: int, wanted_ns: float = math.inf) -> float:
@@ -160,7 +162,7 @@ class Outlook:
     def _set_load(self, stream: Stream, load: float, least_load: float, worst_load: float) -> None:
         before, least_before, worst_before = self._loads.get(stream, (0.0, 0.0, 0.0))
         self.load += load - before
-        self._least_load += least_load - least_before
+        self.least_load += least_load - least_before
         self._worst_load += worst_load - worst_before
         self._loads[stream] = load, least_load, worst_load
 

@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import TypeAlias
 
 from driftline.scheduling.work import Task
@@ -16,11 +17,13 @@ _LOOK_PAST = 8
 class _Heap:
     """Removal is lazy: an entry is void once its task holds another ticket."""
 
-    __slots__ = ("entries", "size")
+    __slots__ = ("entries", "items", "size")
 
     def __init__(self) -> None:
         self.entries: list[_Entry] = []
         self.size = 0
+        self.items = 0
+        """Its tasks' items, summed. Kept only for categories."""
 
     def push(self, entry: _Entry) -> None:
         if len(self.entries) > 2 * self.size + 32:
@@ -34,10 +37,14 @@ class _Heap:
         entries = self.entries
         while entries and entries[0][1] != entries[0][2].ticket:
             heapq.heappop(entries)
-        frontier = [(entries[0], 0)] if entries else []
+        if not entries:
+            return
+        # Most callers want only the first, which needs no frontier.
+        yield entries[0][2]
+        frontier = [(entries[0], 0)]
         while frontier:
             (_, ticket, task), index = heapq.heappop(frontier)
-            if ticket == task.ticket:
+            if index and ticket == task.ticket:
                 yield task
             for child in range(2 * index + 1, min(2 * index + 3, len(entries))):
                 heapq.heappush(frontier, (entries[child], child))
@@ -48,6 +55,7 @@ class Queues:
 
     def __init__(self) -> None:
         self._urgent = _Heap()
+        self._feeding = _Heap()
         self._categories: dict[Category, _Heap] = {}
         self._background: dict[Category, _Heap] = {}
         self._tickets = 0
@@ -66,8 +74,11 @@ class Queues:
         if heap is None:
             heap = self._categories[category] = _Heap()
         heap.push(entry)
+        heap.items += task.items
         if task.is_urgent:
             self._urgent.push(entry)
+            if task.stage.children:
+                self._feeding.push(entry)
         else:
             self._background[category] = heap
 
@@ -78,14 +89,24 @@ class Queues:
         category = _category(task)
         heap = self._categories[category]
         heap.size -= 1
+        heap.items -= task.items
         if task.is_urgent:
             self._urgent.size -= 1
+            self._feeding.size -= bool(task.stage.children)
         if not heap.size:
             del self._categories[category]
             self._background.pop(category, None)
 
     def urgent(self) -> Iterator[Task]:
         return iter(self._urgent)
+
+    def first_feeding(self, model: str) -> Task | None:
+        """The most urgent task whose output goes on to this model. Gives up after a few."""
+        if self._feeding.size:
+            for task in islice(self._feeding, _LOOK_PAST):
+                if any(child.spec.model == model for child in task.stage.children):
+                    return task
+        return None
 
     def background(self) -> list[Task]:
         """The first task of each category that is not urgent."""
@@ -104,6 +125,10 @@ class Queues:
                 yield task
             elif (passed := passed + 1) >= _LOOK_PAST:
                 return
+
+    def category_items(self, task: Task) -> int:
+        """All that waits in a queued task's category, its own items included."""
+        return self._categories[_category(task)].items
 
     def of_model(self, model: str) -> list[Task]:
         return [task for key, heap in self._categories.items() if key[0] == model for task in heap]

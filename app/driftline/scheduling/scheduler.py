@@ -151,12 +151,12 @@ class Scheduler:
         return elapsed_ns
 
     def _ask_to_wake(self, times_ns: list[int | None]) -> None:
-        time_ns = min((each for each in times_ns if each is not None), default=None)
         pending_ns = self._wake_ns
-        if time_ns is None or (pending_ns is not None and pending_ns <= time_ns):
-            return
-        self._wake_ns = time_ns
-        self._actions.append(WakeAt(time_ns))
+        for time_ns in times_ns:
+            if time_ns is not None and (self._wake_ns is None or time_ns < self._wake_ns):
+                self._wake_ns = time_ns
+        if self._wake_ns is not None and self._wake_ns != pending_ns:
+            self._actions.append(WakeAt(self._wake_ns))
 
 
 def _request(task: Task) -> Request:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 _GAIN = 0.2
 _PEAK_DECAY = 0.05
-_BURST_NS = 500_000_000
+_BURST_NS = 1_500_000_000
 
 
 class Forecast(NamedTuple):
@@ -70,7 +70,9 @@ class Stage:
 
     def forecast(self) -> Forecast:
         """A coming frame's work, from this stage on."""
-        if self.children:
+        if len(self.children) == 1:
+            self.after = self.children[0].forecast()
+        elif self.children:
             branches = [child.forecast() for child in self.children]
             self.after = Forecast(*map(sum, zip(*branches, strict=True)))
         return self.forecast_for(self.mean_items, self.busy_items)
@@ -105,9 +107,10 @@ class Stream:
         self.need = 0.0
         """The partitions that its declared load would keep busy."""
         self.recheck_ns = 0
+        self.solvent_ns = now_ns
+        """When its share will have paid for all that it has used, but for an allowed burst."""
+        self._paid_up_ns = now_ns
         self._models = models
-        self._spent_ns = 0.0
-        self._settled_ns = now_ns
         self.replace(spec)
 
     def replace(self, spec: StreamSpec) -> None:
@@ -139,14 +142,9 @@ class Stream:
 
     def charge(self, work_ns: float, grant: float, now_ns: int) -> None:
         """Account for work done. `grant` is the stream's share, in partitions."""
-        repaid_ns = grant * (now_ns - self._settled_ns)
-        # The cap lets a camera whose flood has passed return to good standing soon.
-        self._spent_ns = min(max(self._spent_ns - repaid_ns, 0) + work_ns, 4 * grant * _BURST_NS)
-        self._settled_ns = now_ns
-
-    def overdraft_ns(self, grant: float, now_ns: int) -> int:
-        """How long its share will take to pay for what it has used, beyond an allowed burst."""
         if grant <= 0:
-            return 0
-        owed_ns = self._spent_ns / grant - (now_ns - self._settled_ns)
-        return max(0, int(owed_ns) - _BURST_NS - self.spec.period_ns)
+            return
+        # The cap lets a camera whose flood has passed return to good standing soon.
+        owed_ns = min(max(self._paid_up_ns - now_ns, 0) + work_ns / grant, 2 * _BURST_NS)
+        self._paid_up_ns = now_ns + int(owed_ns)
+        self.solvent_ns = self._paid_up_ns - _BURST_NS - self.spec.period_ns

@@ -14,6 +14,11 @@ class VariantChooser:
     def last_resort(self, ladder: Ladder) -> Rung:
         return ladder.rungs[0] if self._adapts else ladder.preferred
 
+    def is_saturated(self, board: Board) -> bool:
+        """Whether the streams would overfill the machine even on their last resorts."""
+        outlook = board.outlook
+        return (outlook.least_load if self._adapts else outlook.load) > outlook.capacity
+
     def forgive(self) -> None:
         """With nothing waiting, past overruns delay no one, so their debts lapse."""
         self._epoch += 1
@@ -74,7 +79,9 @@ def _affordable(board: Board, task: Task, ladder: Ladder) -> int:
     """
     index = ladder.rungs.index(ladder.preferred)
     if cut := board.outlook.cut_needed(board.now_ns):
-        costs_ns = [rung.cost.typical_ns(task.items) for rung in ladder.rungs]
+        # Profiled costs, because the live ones date from different moments: a variant last used
+        # while the machine was slow would look dearer than the one above it, and never be chosen.
+        costs_ns = [rung.cost.curve.typical_ns(task.items) for rung in ladder.rungs]
         allowed_ns = costs_ns[index] - cut * (costs_ns[index] - costs_ns[0])
         while index and costs_ns[index] > allowed_ns:
             index -= 1

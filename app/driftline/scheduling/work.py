@@ -40,14 +40,11 @@ class Task:
     ticket: int = 0
     """Its place in the queues, or 0 while it is in none."""
     running: bool = False
-
-    @property
-    def is_urgent(self) -> bool:
-        """Whether it is a camera's work with a deadline, which goes before everything else."""
-        return self.due_ns is not None and self.frame.stream is not None
+    is_urgent: bool = False
+    """Whether it is a camera's work with a deadline, which goes before everything else."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(eq=False, slots=True)
 class Batch:
     model: Model
     rung: Rung

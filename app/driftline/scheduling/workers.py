@@ -36,10 +36,13 @@ class Worker:
 
     def finish(self, now_ns: int) -> int:
         """Returns the time that the work took."""
-        usage = self.usage(now_ns)
-        self.inference_ns, self.training_ns = usage.inference_ns, usage.training_ns
+        elapsed_ns = now_ns - self.started_ns
+        if isinstance(self.work, Batch):
+            self.inference_ns += elapsed_ns
+        else:
+            self.training_ns += elapsed_ns
         self.work, self.free_ns = None, now_ns
-        return now_ns - self.started_ns
+        return elapsed_ns
 
     def usage(self, now_ns: int) -> Usage:
         inference_ns, training_ns = self.inference_ns, self.training_ns
