@@ -1,9 +1,12 @@
 """`driftline bench scheduler`: the scheduler against its baselines, on a virtual clock."""
 
+import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict, replace
 from itertools import product
+from multiprocessing import get_context
 from statistics import median
 from typing import Any
 
@@ -31,19 +34,24 @@ METHOD = (
     "Goodput is on-time frames weighted by the accuracy that served "
     f"them: exits are assumed to score {workloads.EXIT_ACCURACIES}, and a drifted camera loses "
     "its impact until training steps win it back. Admission is off. Each baseline is tuned for "
-    "goodput on each workload's own frames. Decision times are real, in thread CPU time."
+    "goodput on each workload's own frames; Driftline keeps its defaults. Decision times are real, "
+    "in thread CPU time."
 )
 
 
 def bench_scheduler(costs: Costs, *, seconds: float = 20, seed: int = 1) -> dict[str, Any]:
     """Figures and method, ready for JSON. `scheduler_costs.profile_costs` measures `costs`."""
+    # Tuning the baselines takes nearly all the time, and each workload is tuned by itself.
+    with ProcessPoolExecutor(mp_context=get_context("spawn"), max_workers=_workers()) as pool:
+        baselines = compare(costs, seconds, seed, each=pool.map)
+        saturated = compare(costs, seconds / 2, seed, loads=(1.2,), exit=0, each=pool.map)
     return {
         "method": METHOD,
         "seconds": seconds,
         "seed": seed,
         "costs": asdict(costs),
-        "baselines": compare(costs, seconds, seed),
-        "saturated": compare(costs, seconds / 2, seed, loads=(1.2,), exit=0),
+        "baselines": baselines,
+        "saturated": saturated,
         "overruns": overruns(costs, seconds, seed),
         "flood": flood(costs, seconds, seed),
         "memory": memory(seconds, seed),
@@ -52,19 +60,20 @@ def bench_scheduler(costs: Costs, *, seconds: float = 20, seed: int = 1) -> dict
 
 
 def compare(
-    costs: Costs, seconds: float, seed: int, *, loads: Sequence[float] = _LOADS, exit: int = -1
+    costs: Costs,
+    seconds: float,
+    seed: int,
+    *,
+    loads: Sequence[float] = _LOADS,
+    exit: int = -1,
+    each: Callable[..., Iterable[dict[str, Any]]] = map,
 ) -> dict[str, Any]:
-    rows: list[dict[str, Any]] = []
-    for kind, load in product(KINDS, loads):
-        workload = workloads.loaded(costs, kind, load, seconds, seed, exit=exit)
-        traffic = draw_traffic(workload)
-        policies = {OURS: _figures(run_ours(workload, traffic))}
-        for name in BASELINES:
-            settings, score = tune(name, workload, traffic)
-            policies[name] = {**_figures(score), "settings": settings}
-        best = max(policies[name]["goodput"] for name in BASELINES)
-        row = {"kind": kind, "load": load, "frames": len(traffic), "policies": policies}
-        rows.append({**row, "goodput_over_best": _ratio(policies[OURS]["goodput"], best)})
+    cases = list(product(KINDS, loads))
+    sites = [workloads.loaded(costs, kind, load, seconds, seed, exit=exit) for kind, load in cases]
+    rows = [
+        {"kind": kind, "load": load, **row}
+        for (kind, load), row in zip(cases, each(_contest, sites), strict=True)
+    ]
     misses = {
         name: sum(row["policies"][name]["misses"] for row in rows) for name in (OURS, *BASELINES)
     }
@@ -159,6 +168,25 @@ def decisions(costs: Costs, cameras: int, seed: int) -> dict[str, Any]:
         "median_starting_work_us": round(median(starting_ns) / 1e3, 1),
         "p99_us": round(sorted(every_ns)[len(every_ns) * 99 // 100] / 1e3, 1),
     }
+
+
+def _contest(workload: Workload) -> dict[str, Any]:
+    traffic = draw_traffic(workload)
+    policies = {OURS: _figures(run_ours(workload, traffic))}
+    for name in BASELINES:
+        settings, score = tune(name, workload, traffic)
+        policies[name] = {**_figures(score), "settings": settings}
+    best = max(BASELINES, key=lambda name: policies[name]["goodput"])
+    return {
+        "frames": len(traffic),
+        "best_baseline": best,
+        "goodput_over_best": _ratio(policies[OURS]["goodput"], policies[best]["goodput"]),
+        "policies": policies,
+    }
+
+
+def _workers() -> int:
+    return min(os.cpu_count() or 1, len(KINDS) * len(_LOADS))
 
 
 def _retraining(workload: Workload) -> Workload:
