@@ -1,0 +1,50 @@
+"""Schemathesis sends each operation input that fits its schema, and input that does not."""
+
+import re
+
+import schemathesis
+from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import strategies as st
+from schemathesis import GenerationMode
+
+from tests.support.served import Served, data_folder
+
+_CAMERA = {"name": "gate", "source": "sample:day", "paused": True}
+_REAL = {"name": "gate", "stage": "type", "id": 1, "number": 1}
+
+
+def test_no_request_gives_a_server_error(tmp_path, model_cache):
+    data = data_folder(tmp_path, model_cache)
+    with Served(data, token="fuzz") as server, server.client("fuzz") as admin:
+        schema = schemathesis.openapi.from_dict(admin.get("/openapi.json").json())
+        operations = [found.ok() for found in schema.get_all_operations()]
+        assert len(operations) > 25
+        for operation in operations:
+            # An endless stream has no reply to judge.
+            if not operation.path.endswith("/mjpeg"):
+                admin.post("/api/cameras", json=_CAMERA)
+                _fuzz(operation, server.url)
+
+
+def _fuzz(operation, url):
+    cases = st.one_of(operation.as_strategy(generation_mode=mode) for mode in GenerationMode)
+
+    @settings(
+        max_examples=12,
+        derandomize=True,
+        deadline=None,
+        database=None,
+        phases=[Phase.generate],
+        suppress_health_check=list(HealthCheck),
+    )
+    @given(cases, st.booleans())
+    def check(case, on_real_things):
+        if on_real_things and case.path_parameters:
+            case.path_parameters = {name: _REAL[name] for name in case.path_parameters}
+        # A made-up address or device must never be opened.
+        if isinstance(case.body, dict) and re.search("[:/]", str(case.body.get("source"))):
+            case.body["source"] = "sample:day"
+        reply = case.call(base_url=url, headers={"Authorization": "Bearer fuzz"})
+        assert reply.status_code < 500, (operation.label, case.path_parameters, case.body)
+
+    check()

@@ -1,0 +1,75 @@
+"""A parking camera needs no teacher, so a few answers are enough to make versions."""
+
+import onnx
+import pytest
+
+from driftline.media.pictures import decode_jpeg
+from tests.support.served import eventually
+
+BOXES = {"free": (10, 20, 50, 60), "occupied": (300, 250, 340, 290)}
+
+
+class Lot:
+    def __init__(self, admin, camera, ask):
+        self.admin, self.camera, self._ask = admin, camera, ask
+        self.path = f"{camera['path']}/stages/occupancy"
+
+    def model(self):
+        return self.admin.get("/api/models", params={"camera": self.camera["name"]}).json()[0]
+
+    def states(self):
+        return {version["number"]: version["state"] for version in self.model()["versions"]}
+
+    def teach(self, label):
+        sample = self._ask(self.camera, stage="occupancy", box=BOXES[label], guess=None)
+        assert self.admin.put(f"/api/samples/{sample}/label", json={"label": label}).is_success
+
+    def wait_until_served_by(self, number):
+        def served_by():
+            return self.admin.get(self.camera["path"]).json()["stages"][0]["served_by"] or ""
+
+        eventually(lambda: served_by().endswith(f"v{number}"))
+
+
+@pytest.fixture
+def lot(admin, add_camera, ask):
+    """Version 1 serves, and version 2 waits for approval."""
+    regions = [{"name": "bay", "box": [100, 180, 400, 340]}]
+    camera = add_camera(pipeline="parking", regions=regions, paused=False, approve_first=True)
+    eventually(lambda: admin.get(camera["path"]).json()["state"] == "live")
+    lot = Lot(admin, camera, ask)
+    lot.teach("free")
+    lot.teach("occupied")
+    lot.wait_until_served_by(1)
+    lot.teach("free")
+    eventually(lambda: lot.states() == {1: "serving", 2: "pending"})
+    return lot
+
+
+def test_a_version_is_approved_then_rolled_back_which_pins_its_model(admin, lot):
+    assert admin.post(f"{lot.path}/versions/2/serve").status_code == 204
+    lot.wait_until_served_by(2)
+    assert (lot.states(), lot.model()["pinned"]) == ({1: "retired", 2: "serving"}, False)
+
+    assert admin.post(f"{lot.path}/versions/1/serve").status_code == 204
+    lot.wait_until_served_by(1)
+    assert (lot.states(), lot.model()["pinned"]) == ({1: "serving", 2: "retired"}, True)
+    assert admin.put(f"{lot.path}/pin", json={"pinned": False}).status_code == 204
+    assert not lot.model()["pinned"]
+
+    marks = admin.get("/api/history", params={"camera": lot.camera["name"]}).json()["marks"]
+    assert [mark["kind"] for mark in marks][-3:] == ["promotion", "promotion", "rollback"]
+
+
+def test_only_a_pending_version_can_be_rejected(admin, lot):
+    replies = [admin.post(f"{lot.path}/versions/{number}/reject") for number in (1, 2, 3)]
+    assert [reply.status_code for reply in replies] == [409, 204, 404]
+    assert lot.states() == {1: "serving", 2: "rejected"}
+
+
+def test_a_version_exports_as_onnx_and_its_condition_has_a_picture(admin, lot):
+    onnx.checker.check_model(admin.get(f"{lot.path}/versions/1/onnx").content)
+    [condition] = lot.model()["conditions"]
+    picture = admin.get(f"{lot.path}/conditions/{condition['number']}/image")
+    assert condition["active"]
+    assert decode_jpeg(picture.content).any()
