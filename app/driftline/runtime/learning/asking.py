@@ -61,7 +61,8 @@ class Asker:
         eager = self._eager_left > 0 or time.monotonic() - self._answered_at < _ATTENTION_S
         questions = []
         for stage, part in work.classified.items():
-            if self._pickers[stage].is_due(time_s, eager=eager):
+            guessed = len(part.attributes) == len(part.rows)  # Not so if the stage was dropped.
+            if guessed and self._pickers[stage].is_due(time_s, eager=eager):
                 questions += self._about_classes(stage, sight, part)
         if detect and (sight.own is not None or sight.taught is not None):
             if self._pickers[detect.name].is_due(time_s, eager=eager):
