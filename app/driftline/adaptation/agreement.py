@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from driftline.adaptation.labels import Labels
+from driftline.domain.arrays import Mask
 from driftline.domain.boxes import iou, match
 from driftline.domain.detections import Detections
 from driftline.domain.scores import Measure, Score
@@ -22,12 +23,14 @@ class Tally:
 
     right: float = 0.0
     wrong: float = 0.0
+    labels: int = 0
+    """The labelled objects behind it. `count` is less where objects were missed."""
 
     def __repr__(self) -> str:
         return f"{self.value:.2f} of {self.count:.0f}"
 
     def __add__(self, other: Tally) -> Tally:
-        return Tally(self.right + other.right, self.wrong + other.wrong)
+        return Tally(self.right + other.right, self.wrong + other.wrong, self.labels + other.labels)
 
     @property
     def count(self) -> float:
@@ -46,17 +49,22 @@ def total(tallies: Iterable[Tally]) -> Tally:
     return sum(tallies, Tally())
 
 
+def counted(labels: Labels) -> Mask:
+    """The objects that a detector is held to."""
+    boxes = labels.found.boxes
+    return np.asarray(labels.sure & ((boxes[:, 2:] - boxes[:, :2]).min(axis=1) >= _MIN_SIDE))
+
+
 def tally_boxes(found: Detections, labels: Labels, left_out: Collection[int] = ()) -> Tally:
     """Boxes match at an IoU of 0.5. Objects on the tracks `left_out` count as doubtful ones do."""
     found = found[labels.covers(found.boxes)]
     truth = labels.found
-    counted = labels.sure & ((truth.boxes[:, 2:] - truth.boxes[:, :2]).min(axis=1) >= _MIN_SIDE)
-    counted &= np.array([track not in left_out for track in truth.tracks.tolist()], bool)
-    ours, theirs = match(found.boxes, truth.boxes[counted])
-    ours = ours[found.labels[ours] == truth.labels[counted][theirs]]
+    due = counted(labels) & np.array([t not in left_out for t in truth.tracks.tolist()], bool)
+    ours, theirs = match(found.boxes, truth.boxes[due])
+    ours = ours[found.labels[ours] == truth.labels[due][theirs]]
     extra = np.delete(found.boxes, ours, axis=0)
-    false = np.count_nonzero(iou(extra, truth.boxes[~counted]).max(axis=1, initial=0) < 0.3)
-    return Tally(len(ours), float(np.count_nonzero(counted) - len(ours) + false) / 2)
+    false = np.count_nonzero(iou(extra, truth.boxes[~due]).max(axis=1, initial=0) < 0.3)
+    return Tally(len(ours), float(np.count_nonzero(due) - len(ours) + false) / 2, int(due.sum()))
 
 
 def tally_classes(
@@ -72,4 +80,4 @@ def tally_classes(
         _, index, counts = np.unique([p[1] for p in pairs], return_inverse=True, return_counts=True)
         weights = 1 / (counts[index] + 0.1 * len(pairs))
     share = float(np.average(right, weights=weights))
-    return Tally(share * len(pairs), (1 - share) * len(pairs))
+    return Tally(share * len(pairs), (1 - share) * len(pairs), len(pairs))

@@ -1,19 +1,15 @@
 """What a person's answer tells the detector."""
 
-from collections import deque
 from dataclasses import dataclass
 
 import numpy as np
 
 from driftline.adaptation.labels import Labels, kind_names
-from driftline.analytics.templates import Template
-from driftline.domain.arrays import Floats, Image
+from driftline.domain.arrays import Floats
 from driftline.domain.boxes import as_box, iou
 from driftline.domain.detections import Detections
 from driftline.domain.pipeline import DetectStage
 from driftline.domain.samples import NOT_AN_OBJECT, MarkedBox, Sample, SampleKind
-
-_MOST_VETOES = 200
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -63,29 +59,3 @@ def read_answer(sample: Sample, stage: DetectStage) -> Correction | None:
     kinds = np.zeros((len(boxes), len(kind_names(stage))), np.float32)
     can_judge = whole or bool(len(rejected) or answer.missed)
     return Correction(Labels(found, sure, sure, kinds, region), rejected, can_judge)
-
-
-class Vetoes:
-    """Things that a person said are not objects, such as a sign that looks like a car."""
-
-    def __init__(self) -> None:
-        self._vetoes: deque[tuple[int, Floats, Template]] = deque(maxlen=_MOST_VETOES)
-
-    def __bool__(self) -> bool:
-        return bool(self._vetoes)
-
-    def add(self, sample: int, grey: Image, boxes: Floats) -> None:
-        self._vetoes.extend((sample, box, Template.cut(grey, box)) for box in boxes)
-
-    def withdraw(self, sample: int) -> None:
-        kept = (veto for veto in self._vetoes if veto[0] != sample)
-        self._vetoes = deque(kept, maxlen=_MOST_VETOES)
-
-    def apply(self, labels: Labels, grey: Image) -> Labels:
-        """Without the labels that lie on such a thing, while it still looks the same."""
-        keep = np.ones(len(labels.found), bool)
-        for _, box, template in tuple(self._vetoes):
-            on_it = iou(labels.found.boxes, box[None])[:, 0] > 0.5
-            if on_it.any() and template.find(grey, box)[0] > 0.8:
-                keep &= ~on_it
-        return labels[keep]

@@ -28,14 +28,11 @@ class Contest:
 
     @property
     def count(self) -> float:
-        return max(self.serving.count, self.candidate.count)
+        return max(self.serving.count, self.candidate.count, self.candidate.labels)
 
     @property
     def gain(self) -> float:
         return self.candidate.value - self.serving.value
-
-    def __add__(self, other: "Contest") -> "Contest":
-        return Contest(self.serving + other.serving, self.candidate + other.candidate)
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,7 +77,7 @@ def judge(evidence: Evidence, *, knows_more: bool = False) -> Verdict:
 def judge_first(held_out: Tally, steps: int) -> Verdict:
     """A first student has no rival, so it is held to a standard."""
     needed = FIRST_AGREEMENT if steps < HARD_SCENE_STEPS else HARD_SCENE_AGREEMENT
-    wins = held_out.count >= FIRST_EVIDENCE and held_out.value >= needed
+    wins = max(held_out.count, held_out.labels) >= FIRST_EVIDENCE and held_out.value >= needed
     return Verdict(wins, None, held_out.score())
 
 

@@ -9,7 +9,6 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from driftline.cli.person import Person
 from driftline.cli.results_file import ResultsFile
 from driftline.cli.summary import Summary
 from driftline.domain.cameras import CameraSpec
@@ -18,6 +17,7 @@ from driftline.domain.results import FrameResult
 from driftline.media.annotated import AnnotatedVideo
 from driftline.runtime.engine import Engine
 from driftline.runtime.options import Options
+from driftline.runtime.person import Person
 from driftline.runtime.threads import Tasks
 from driftline.storage.store import Store
 

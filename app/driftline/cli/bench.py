@@ -1,3 +1,144 @@
+"""`driftline bench`: each benchmark gives its figures, its method and the hardware."""
+
+import json
+from collections.abc import Coroutine, Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
 import typer
 
-bench = typer.Typer()
+from driftline.cli.options import DataDir
+from driftline.domain.errors import ConfigError
+
+bench = typer.Typer(rich_markup_mode=None, invoke_without_command=True)
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
+Cameras = Annotated[int, typer.Option(min=1, max=200)]
+Seconds = Annotated[float, typer.Option(min=1, help="How long to measure for.")]
+Cycle = Annotated[float, typer.Option(min=30, help="The seconds from one morning to the next.")]
+
+
+@bench.callback()
+def default(context: typer.Context, as_json: AsJson = False) -> None:
+    """Measure Driftline on this machine. With no name, runs `cost`."""
+    if context.invoked_subcommand is None:
+        cost(as_json)
+
+
+@bench.command()
+def cost(as_json: AsJson = False) -> None:
+    """A settled frame's CPU time beside the teacher's, and one camera's memory."""
+    from driftline.benchmarks.cost import bench_cost
+
+    _run(bench_cost(), as_json)
+
+
+@bench.command()
+def site(cameras: Cameras = 8, seconds: Seconds = 120, as_json: AsJson = False) -> None:
+    """Sample cameras once warm: frames on time, and what learning costs on a steady scene."""
+    from driftline.benchmarks.cost import bench_site
+
+    _run(bench_site(cameras, seconds), as_json)
+
+
+@bench.command()
+def drift(
+    policy: Annotated[
+        list[str] | None,
+        typer.Option(help="One pass for each. The default is adaptive, periodic and frozen."),
+    ] = None,
+    neighbours: Annotated[int, typer.Option(min=0, help="Steady sample cameras beside it.")] = 0,
+    answers: Annotated[int, typer.Option(min=0, help="A person's, from nightfall on.")] = 0,
+    night_only: Annotated[bool, typer.Option("--night-only", help="End at dawn.")] = False,
+    plot: Path = Path("drift.png"),
+    keep: Annotated[Path | None, typer.Option(help="A folder for each pass's results.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Each policy through nightfall, on the footage in DRIFTLINE_FOOTAGE or the sample camera."""
+    from driftline.adaptation.policies import make_policy
+    from driftline.benchmarks.drift import Setup, bench_drift
+    from driftline.cli.results_file import check_outputs
+
+    policies = policy or ["adaptive", "periodic", "frozen"]
+    for name in policies:
+        make_policy(name)
+    check_outputs([plot, keep and keep / "results.jsonl"], [])
+    if plot.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise ConfigError(f"Cannot draw {plot}. End its name in .png, .svg or .pdf.")
+    setup = Setup(neighbours, answers, "night" if night_only else None, keep)
+    _run(bench_drift(policies, setup, plot), as_json)
+
+
+@bench.command()
+def nights(cycle: Cycle = 180, as_json: AsJson = False) -> None:
+    """A sample camera's second night beside its first."""
+    from driftline.benchmarks.conditions import bench_nights
+
+    _run(bench_nights(cycle), as_json)
+
+
+@bench.command()
+def dusk(cameras: Cameras = 6, cycle: Cycle = 480, as_json: AsJson = False) -> None:
+    """Several sample cameras through one gradual dusk."""
+    from driftline.benchmarks.conditions import bench_dusk
+
+    _run(bench_dusk(cameras, cycle), as_json)
+
+
+@bench.command()
+def scheduler(data_dir: DataDir = None, as_json: AsJson = False) -> None:
+    """The scheduler against its baselines, on a virtual clock with this machine's costs."""
+    from driftline.benchmarks.scheduler import bench_scheduler
+    from driftline.benchmarks.scheduler_costs import profile_costs
+
+    _show(bench_scheduler(profile_costs(_cache_dir(data_dir))), as_json)
+
+
+@bench.command()
+def dashboard(seconds: Seconds = 30, as_json: AsJson = False) -> None:
+    """How quickly the pages answer, and what viewers cost. Needs Playwright and Chromium."""
+    from driftline.benchmarks.dashboard import bench_dashboard
+
+    _show(bench_dashboard(seconds=seconds), as_json)
+
+
+@bench.command()
+def gpu(data_dir: DataDir = None, as_json: AsJson = False) -> None:
+    """Verify and time the CUDA path. Needs an NVIDIA GPU."""
+    from driftline.benchmarks.gpu import bench_gpu
+    from driftline.config.pipelines import load_pipeline
+
+    pipeline = load_pipeline("traffic")
+    assert pipeline.detect is not None
+    models = pipeline.detect.model, pipeline.classifiers[0].model
+    figures = bench_gpu(*models, _cache_dir(data_dir))
+    _show(figures, as_json)
+    if not figures["verified"]:
+        raise typer.Exit(1)
+
+
+def _cache_dir(data_dir: Path | None) -> Path:
+    from driftline.storage.folder import default_data_dir
+
+    return (data_dir or default_data_dir()) / "cache"
+
+
+def _run(benchmark: Coroutine[Any, Any, dict[str, Any]], as_json: bool) -> None:
+    from driftline.cli.signals import run_until_stopped
+
+    async def work() -> None:
+        _show(await benchmark, as_json)
+
+    if stopped_by := run_until_stopped(work()):
+        raise typer.Exit(128 + stopped_by)
+
+
+def _show(figures: Mapping[str, Any], as_json: bool) -> None:
+    from driftline.benchmarks.hardware import hardware
+    from driftline.cli.figures import print_figures
+
+    figures = {**figures, "hardware": hardware()}
+    if as_json:
+        print(json.dumps(figures, indent=2))
+    else:
+        print_figures(figures)

@@ -43,12 +43,12 @@ def run(
 ) -> None:
     """Analyse sources and write the results to a file. What is learned is kept for next time."""
     from driftline.adaptation.policies import make_policy
-    from driftline.cli.person import Person
     from driftline.cli.results_file import check_outputs
     from driftline.cli.start_labels import import_start_labels
     from driftline.config.labels import load_labels
     from driftline.config.pipelines import load_pipeline
     from driftline.runtime.options import Options
+    from driftline.runtime.person import Person
     from driftline.storage.folder import default_data_dir
     from driftline.storage.store import Store
 

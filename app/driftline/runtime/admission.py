@@ -61,7 +61,7 @@ class Admission:
         services = self._services
         own = streams.own_model(spec.name, services.library.student_ms if pipeline.detect else 0.0)
         model = camera.model if camera and camera.model else own.id
-        stream = streams.stream_spec(spec, pipeline, model, realtime=services.options.realtime)
+        stream = streams.stream_spec(spec, pipeline, model, realtime=True)
         alike = [each for each in self._cameras if each.pipeline == pipeline]
         stages = []
         for stage in stream.stages:

@@ -265,6 +265,8 @@ class Engine:
         while True:
             await asyncio.sleep(1)
             self._gauge.tick()
+            if not self.services.options.realtime:
+                continue
             checked &= set(self.running.values())
             for camera in self.running.values():
                 if camera not in checked and camera.meter.is_measured and camera.reader:

@@ -85,7 +85,7 @@ def _serve(inbox: "queue.Queue[Any]", out: BinaryIO) -> None:
 
     manifest, cache_dir = inbox.get()
     try:
-        detector = load_detector(manifest, cache_dir, callers=2)
+        detector = load_detector(manifest, cache_dir, callers=1)
     except UserError as error:
         send(error)
         return

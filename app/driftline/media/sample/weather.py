@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 # Parts of the cycle: day, dusk, night, dawn, day, rain, and clearing up.
-_DARKNESS = ((0.0, 0.42, 0.52, 0.72, 0.78, 1.0), (0, 0, 1, 1, 0, 0))
+DUSK = (0.42, 0.52)
+DAWN = (0.72, 0.78)
+_DARKNESS = ((0.0, *DUSK, *DAWN, 1.0), (0, 0, 1, 1, 0, 0))
 _RAIN = ((0.0, 0.80, 0.83, 0.97, 1.0), (0, 0, 1, 1, 0))
 _STEPS = 48
 

@@ -217,6 +217,7 @@ class ClassifierLearner(Learner[Heads]):
             verdict = verdict if serving else replace(verdict, before=None)
             people_labels = len({example.sample for example in examples} - {None})
             await self.versions.promote(candidate.to_bytes(), verdict, people_labels)
+        self.verdicts += 1
         if not answered:
             self.progress.finish_round(evidence.later.gain * verdict.promote)
 

@@ -152,7 +152,7 @@ class Learning:
         if not self._running:
             return
         if vetoes := self.detector.answers.vetoes:
-            labels = vetoes.apply(labels, to_grey(sight.picture))
+            labels = labels[vetoes.allow(labels.found.boxes, to_grey(sight.picture))]
         if sight.taught is None:
             discovered = labels.region is not None and self._announce(sight, labels)
             self._graph.detecting.teach(sight, labels, follow=discovered or sight.own is None)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from driftline.adaptation import gate
-from driftline.adaptation.agreement import Tally, tally_boxes
+from driftline.adaptation.agreement import Tally, counted, tally_boxes
 from driftline.adaptation.examples import FrameExample
 from driftline.adaptation.labels import kind_names
 from driftline.adaptation.replay import Replay
@@ -188,7 +188,7 @@ class DetectorLearner(Learner[Student]):
 
     def _can_judge(self, candidate: Candidate) -> bool:
         later = self._later(candidate)
-        objects = sum(example.object_count for example in later)
+        objects = sum(int(counted(example.as_taught or example.labels).sum()) for example in later)
         if self.versions.serving is None:
             return objects >= gate.FIRST_EVIDENCE or len(later) == _MOST_JUDGING
         corrected = candidate.corrections > self._served_corrections
@@ -208,11 +208,14 @@ class DetectorLearner(Learner[Student]):
             verdict = gate.judge(
                 evidence, knows_more=candidate.corrections > self._served_corrections
             )
-        log.debug("%s at %.0f s, %d steps: %s", self.name, self.desk.time_s, candidate.steps, evidence)
+        log.debug(
+            "%s at %.0f s, %d steps: %s", self.name, self.desk.time_s, candidate.steps, evidence
+        )
         if verdict.promote:
             data = save_weights(candidate.weights)
             await self.versions.promote(data, verdict, candidate.people_labels)
             self._served_corrections = candidate.corrections
+        self.verdicts += 1
         if serving is not None:
             self.progress.finish_round(later.gain * verdict.promote)
             if later.gain < _ASTRAY and not self.is_learning:

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from driftline.adaptation.corrections import Vetoes, read_answer
+from driftline.adaptation.corrections import read_answer
 from driftline.adaptation.examples import FrameExample
 from driftline.analytics.templates import to_grey
+from driftline.analytics.vetoes import Vetoes
 from driftline.domain.pipeline import DetectStage
 from driftline.domain.samples import Sample
 from driftline.inference.student import input_size

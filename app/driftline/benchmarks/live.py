@@ -1,0 +1,95 @@
+"""Runs the real engine from an empty data folder, and keeps all that it reports."""
+
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
+from tempfile import TemporaryDirectory
+
+import psutil
+
+from driftline.domain.cameras import CameraSpec, CameraState
+from driftline.domain.frames import Frame
+from driftline.domain.history import Mark, MarkKind
+from driftline.domain.results import FrameResult, Status
+from driftline.runtime.engine import Engine
+from driftline.runtime.options import Options
+from driftline.storage.store import Store
+
+
+class LiveRun:
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self.results: defaultdict[str, list[FrameResult]] = defaultdict(list)
+        self.states: defaultdict[str, list[CameraState]] = defaultdict(list)
+        """One for each result."""
+        self.learning_s: defaultdict[str, list[float]] = defaultdict(list)
+        """At each result: the CPU time that the whole site had spent on learning."""
+        engine.listen(self._keep)
+
+    @property
+    def site_learning_s(self) -> float:
+        return sum(camera.learning.desk.account.cpu_s for camera in self.engine.running.values())
+
+    @property
+    def is_live(self) -> bool:
+        return all(camera.state is CameraState.LIVE for camera in self.engine.running.values())
+
+    @property
+    def is_settled(self) -> bool:
+        cameras = self.engine.running.values()
+        return not any(x.is_learning for camera in cameras for x in camera.learning.learners)
+
+    def marks(self, camera: str, *kinds: MarkKind) -> list[Mark]:
+        marks = self.engine.services.recorder.marks
+        return [mark for mark in marks if mark.camera == camera and mark.kind in kinds]
+
+    async def until(self, condition: Callable[[], bool], limit_s: float) -> float | None:
+        """The seconds that it took to come true. None if it did not."""
+        start_s = time.monotonic()
+        while not condition():
+            if time.monotonic() - start_s > limit_s:
+                return None
+            await asyncio.sleep(0.2)
+        return round(time.monotonic() - start_s, 1)
+
+    async def watch(self, seconds: float) -> dict[str, list[FrameResult]]:
+        """The results of the next so many seconds."""
+        before = {name: len(results) for name, results in self.results.items()}
+        await asyncio.sleep(seconds)
+        return {name: results[before.get(name, 0) :] for name, results in self.results.items()}
+
+    def _keep(self, frame: Frame, result: FrameResult) -> None:
+        self.results[result.camera].append(result)
+        self.states[result.camera].append(self.engine.running[result.camera].state)
+        self.learning_s[result.camera].append(self.site_learning_s)
+
+
+@asynccontextmanager
+async def live_run(specs: Sequence[CameraSpec], options: Options) -> AsyncIterator[LiveRun]:
+    with TemporaryDirectory(prefix="driftline-bench-") as folder, Store.open(folder) as store:
+        async with Engine(store, options) as engine:
+            run = LiveRun(engine)
+            await engine.prepare(specs)
+            for camera in engine.running.values():
+                camera.begin()
+            yield run
+
+
+def sample_cameras(count: int, source: str = "sample:day?") -> list[CameraSpec]:
+    return [CameraSpec(f"sample-{n}", f"{source}seed={n}", "traffic") for n in range(1, count + 1)]
+
+
+def on_time(results: Sequence[FrameResult]) -> float:
+    due = [result for result in results if result.status is not Status.SKIPPED]
+    return round(sum(result.status is Status.ON_TIME for result in due) / max(len(due), 1), 4)
+
+
+def resident_bytes() -> int:
+    """Of this process and its children. Pages that they share are counted for each."""
+    total, process = 0, psutil.Process()
+    for each in (process, *process.children(recursive=True)):
+        with suppress(psutil.Error):
+            total += each.memory_info().rss
+    return total

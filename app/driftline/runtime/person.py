@@ -1,0 +1,67 @@
+"""Plays a person at the labelling page, who answers class questions from a file."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from driftline.config.labels import LabelRow
+from driftline.domain.boxes import iou
+from driftline.domain.frames import Frame
+from driftline.domain.results import FrameResult
+from driftline.domain.samples import Answer, Sample
+
+if TYPE_CHECKING:
+    from driftline.runtime.engine import Engine
+
+_SAME_OBJECT_IOU = 0.5
+
+
+class Person:
+    """One answer for each second of the camera's time. What the file does not know is skipped."""
+
+    def __init__(self, rows: Sequence[LabelRow], camera: str, budget: int, after_s: float) -> None:
+        self.answers = 0
+        self._camera, self._budget, self._next_s = camera, budget, after_s
+        self._rows: dict[int | str | None, list[LabelRow]] = defaultdict(list)
+        for row in rows:
+            self._rows[row.image if row.frame is None else row.frame].append(row)
+        self._seen: dict[int, tuple[str | None, int]] = {}
+        self._due = asyncio.Event()
+
+    def watch(self, frame: Frame, result: FrameResult) -> None:
+        if result.camera == self._camera and self.answers < self._budget:
+            self._seen[frame.index] = frame.name, result.width
+            if frame.time_s >= self._next_s:
+                self._next_s = max(self._next_s + 1, frame.time_s)
+                self._due.set()
+
+    async def answer_questions(self, engine: "Engine", since: float) -> None:
+        """Questions from before `since` are about an earlier run's frames."""
+        samples, disk = engine.services.store.samples, engine.services.disk
+        stages = engine.running[self._camera].learning.classifiers
+        while self.answers < self._budget:
+            await self._due.wait()
+            self._due.clear()
+            for sample in await disk(samples.queue, self._camera):
+                stage = stages.get(sample.question.stage)
+                label = self._look_up(sample) if sample.question.asked_at >= since else None
+                if stage and label is not None and label in stage.classes:
+                    await engine.answer(sample.id, Answer(label))
+                    self.answers += 1
+                    break
+                await disk(samples.skip, sample.id)
+
+    def _look_up(self, sample: Sample) -> str | None:
+        question = sample.question
+        if question.box is None or question.frame not in self._seen:
+            return None
+        name, width = self._seen[question.frame]
+        rows = self._rows.get(question.frame) or self._rows.get(name)
+        if not rows:
+            return None
+        asked = np.array([question.box]) * (width / question.width)
+        overlaps = iou(np.array([row.box for row in rows]), asked)[:, 0]
+        return rows[overlaps.argmax()].label if overlaps.max() >= _SAME_OBJECT_IOU else None

@@ -1,0 +1,46 @@
+import asyncio
+
+import pytest
+
+import driftline  # noqa: F401  Switches telemetry off before a test can import a library.
+
+
+@pytest.fixture(scope="session")
+def model_cache(tmp_path_factory):
+    """Converted and profiled models, for data folders to share. The first user fills it."""
+    return tmp_path_factory.mktemp("model-cache")
+
+
+@pytest.fixture
+def data_dir(tmp_path, model_cache):
+    """A data folder that has learned nothing."""
+    folder = tmp_path / "data"
+    folder.mkdir()
+    (folder / "cache").symlink_to(model_cache)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def first_day(tmp_path_factory, model_cache):
+    """The camera `cam` learning `sample:day` from nothing until it settles: its folder and run."""
+    from tests.support.engines import camera, running, until
+
+    folder = tmp_path_factory.mktemp("first-day")
+    (folder / "cache").symlink_to(model_cache)
+
+    async def learn():
+        async with running(folder, camera("sample:day?seed=0"), realtime=False) as run:
+            await until(lambda: run.is_live and run.is_settled)
+            count = len(run.results["cam"])
+            await until(lambda: len(run.results["cam"]) >= count + 100)
+        return run
+
+    return folder, asyncio.run(learn())
+
+
+@pytest.fixture
+def learned_dir(first_day, tmp_path):
+    """A copy of that folder."""
+    from tests.support.engines import copy_of
+
+    return copy_of(first_day[0], tmp_path / "learned")

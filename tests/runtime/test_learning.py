@@ -1,0 +1,167 @@
+"""The real teacher, student and trunk, on the sample camera."""
+
+import asyncio
+from fractions import Fraction
+
+import av
+import numpy as np
+import onnxruntime
+import pytest
+
+from driftline.domain.boxes import iou
+from driftline.domain.cameras import CameraState
+from driftline.domain.history import MarkKind
+from driftline.domain.results import Status
+from driftline.domain.samples import CHECKED, Answer, MarkedBox, SampleKind
+from driftline.media.pictures import ArrayPicture
+from driftline.media.sample.scene import SampleScene
+from driftline.media.sample.traffic import Script, Vehicle, Visit
+from tests.support.clips import ffmpeg
+from tests.support.engines import NAME, analyse, camera, copy_of, running, scores, until
+
+DAY, NIGHT = "sample:day?seed=0", "sample:night?seed=0"
+
+
+def student(result):
+    return result.served_by["detect"].removeprefix("still (").removesuffix(")")
+
+
+def overlap(result, truth):
+    boxes = np.array([found.box for found in result.objects]).reshape(-1, 4)
+    return iou(truth.boxes, boxes).max(initial=0)
+
+
+@pytest.fixture(scope="module")
+def first_night(first_day, tmp_path_factory):
+    folder = copy_of(first_day[0], tmp_path_factory.mktemp("night") / "data")
+
+    async def learn():
+        async with running(folder, camera(NIGHT), realtime=False) as run:
+            await until(lambda: run.marks(NAME, MarkKind.RECOVERED))
+            count = len(run.results[NAME])
+            await until(lambda: len(run.results[NAME]) >= count + 50)
+        return run
+
+    return folder, asyncio.run(learn())
+
+
+def test_the_teacher_serves_until_a_student_has_earned_its_place(first_day):
+    _, run = first_day
+    results = run.results[NAME]
+    assert [result.frame for result in results] == list(range(len(results)))
+    assert {result.status for result in results} == {Status.ON_TIME}
+    assert student(results[0]) == "teacher"
+    assert student(results[-1]).startswith("student v")
+    assert not run.marks(NAME, MarkKind.DRIFT)
+    figures = scores(run, DAY, 20)
+    assert figures["detection_f1"] > 0.8
+    assert figures["class_accuracy"] > 0.6
+
+
+async def test_a_restart_serves_what_was_learned_without_loading_the_teacher(
+    first_day, learned_dir
+):
+    async with running(learned_dir, camera(DAY), policy="frozen", duration_s=2) as run:
+        await run.engine.finished()
+        assert not any(teacher.cpu_s for teacher in run.engine.services.library.teachers.values())
+    first = run.results[NAME][0]
+    assert first.status is Status.ON_TIME
+    assert student(first) == student(first_day[1].results[NAME][-1])
+
+
+def test_night_is_reported_as_drift_and_learned(first_night):
+    _, run = first_night
+    assert "detect" in {mark.stage for mark in run.marks(NAME, MarkKind.DRIFT)}
+    assert CameraState.DEGRADED in run.states[NAME]
+    assert scores(run, NIGHT, 10)["detection_f1"] > 0.6
+
+
+async def test_a_server_stopped_by_day_and_started_at_night_picks_its_night_model(
+    first_day, first_night, tmp_path
+):
+    folder = copy_of(first_night[0], tmp_path / "data")
+    for source, (_, earlier) in ((DAY, first_day), (NIGHT, first_night)):
+        run = await analyse(folder, camera(source), duration_s=2)
+        versions = {student(result) for result in run.results[NAME][1:]}
+        assert versions == {student(earlier.results[NAME][-1])}
+        assert run.marks(NAME, MarkKind.RECALL)
+        assert not run.marks(NAME, MarkKind.DRIFT)
+
+
+async def test_the_frozen_policy_learns_nothing_once_it_has_settled(learned_dir):
+    run = await analyse(learned_dir, camera(NIGHT), policy="frozen", duration_s=60)
+    assert not run.marks(NAME, MarkKind.DRIFT, MarkKind.PROMOTION)
+    assert scores(run, NIGHT, 10)["detection_f1"] < 0.5
+
+
+async def test_the_periodic_policy_retrains_on_its_timer_with_no_drift_test(learned_dir):
+    async with running(learned_dir, camera(NIGHT), policy="periodic:7", realtime=False) as run:
+        promotions = await until(lambda: run.marks(NAME, MarkKind.PROMOTION))
+    assert promotions[0].time_s > 7
+    assert not run.marks(NAME, MarkKind.DRIFT)
+
+
+async def test_a_black_picture_is_a_health_alert_and_teaches_nothing(learned_dir, tmp_path):
+    clip = ffmpeg("-f lavfi -i color=black:s=640x360:r=5:d=20", tmp_path / "black.mp4")
+    examples = set(learned_dir.glob("blobs/replay/**/*.npz"))
+    run = await analyse(learned_dir, camera(clip))
+    assert [mark.kind for mark in run.marks(NAME, *MarkKind)] == [MarkKind.HEALTH]
+    assert set(learned_dir.glob("blobs/replay/**/*.npz")) == examples
+
+
+async def test_the_first_object_in_a_scene_that_was_always_empty_is_reported(data_dir):
+    scene = SampleScene(condition="day", traffic=Script([Visit(Vehicle(1), 8, park_s=1e6)]))
+    async with running(data_dir, camera("browser")) as run:
+        results, time_s = run.results[NAME], 0.0
+
+        async def show_next():
+            nonlocal time_s
+            time_s += 0.2
+            run.engine.push(NAME, ArrayPicture(scene.render(time_s).rgb))
+            await asyncio.sleep(0.15)
+            return results and overlap(results[-1], scene.truth(time_s)) > 0.5
+
+        await until(show_next)
+    assert not any(result.objects for result in results[:30])
+    assert results[-1].objects[0].label == "vehicle"
+
+
+async def test_a_parked_car_is_reported_for_an_hour_and_no_longer(learned_dir, tmp_path):
+    scene = SampleScene(condition="day", traffic=Script([Visit(Vehicle(1), 4, park_s=3600)]))
+    fifths = [*range(100), *range(100, 18_000, 25), *range(18_000, 18_200)]
+    with av.open(str(tmp_path / "parked.mp4"), "w") as container:
+        stream = container.add_stream("libx264", rate=5, options={"preset": "ultrafast"})
+        stream.width, stream.height = scene.size
+        for fifth in fifths:
+            frame = av.VideoFrame.from_ndarray(scene.render(fifth / 5).rgb, format="rgb24")
+            frame.pts, frame.time_base = fifth, Fraction(1, 5)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode(None))
+
+    results = (await analyse(learned_dir, camera(tmp_path / "parked.mp4"))).results[NAME]
+
+    parked = [result for result in results if 8 <= result.time_s <= 3608]
+    assert parked[-1].time_s - parked[0].time_s >= 3599
+    assert all(overlap(result, scene.truth(result.time_s)) > 0.5 for result in parked)
+    gone = [result for result in results if result.time_s > 3615]
+    assert gone
+    assert not any(result.objects for result in gone)
+
+
+async def test_a_drawn_box_teaches_the_detector_and_the_classifier(learned_dir):
+    async with running(learned_dir, camera(DAY)) as run:
+        engine, samples = run.engine, run.engine.services.store.samples
+        audit = next(s for s in samples.queue(limit=500) if s.question.kind is SampleKind.FRAME)
+        await engine.add_class(NAME, "type", "shed")
+        drawn = MarkedBox((20, 20, 120, 90), "vehicle", "shed")
+        await engine.answer(audit.id, Answer(CHECKED, missed=(drawn,)))
+
+        async def both_have_learned():
+            return all(model.versions[0].people_labels for model in await engine.models())
+
+        await until(both_have_learned)
+        assert "shed" in engine.running[NAME].learning.classifiers["type"].versions.current.classes
+
+        for model in await engine.models():
+            exported = await engine.export_onnx(NAME, model.stage, model.versions[0].number)
+            assert len(onnxruntime.InferenceSession(exported).get_inputs()) == 2

@@ -1,0 +1,107 @@
+"""Cameras coming and going, admission, and a detector that is cheap enough to serve itself."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+from driftline.domain.cameras import CameraState
+from driftline.domain.errors import CapacityError, ConflictError, ModelError
+from driftline.domain.results import Status
+from driftline.runtime.engine import Engine
+from driftline.runtime.options import Options
+from driftline.storage.store import Store
+from tests.support.clips import write_clip
+from tests.support.engines import NAME, analyse, camera, running, until
+from tests.support.rtsp import RtspServer
+from tests.support.tiny_models import yolo_file
+
+
+def own_detector(folder, kind="patch"):
+    model = f"{{family: onnx, source: '{yolo_file(folder).source}', size: 160}}"
+    objects = f"{{{kind}: {{threshold: 0.5}}}}"
+    path = folder / "own.yaml"
+    path.write_text(f"stages: {{detect: {{kind: detect, model: {model}, objects: {objects}}}}}")
+    return path
+
+
+async def test_a_stream_that_is_killed_is_picked_up_again(learned_dir, tmp_path):
+    clip = write_clip(tmp_path / "day.mp4").path
+    with RtspServer(tmp_path) as server:
+        async with running(learned_dir, camera(server.publish(clip)), policy="frozen") as run:
+            results, cam = run.results[NAME], run.engine.running[NAME]
+            await until(lambda: any(result.objects for result in results))
+            server.kill_stream()
+            await until(lambda: cam.state is CameraState.OFFLINE)
+            count = len(results)
+            server.publish(clip)
+            await until(lambda: any(result.objects for result in results[count:]))
+            assert (cam.state, cam.error) == (CameraState.LIVE, None)
+    times_s = [result.time_s for result in results]
+    assert times_s == sorted(times_s)
+    assert Status.WARMING not in {result.status for result in results}
+
+
+async def test_frames_above_the_rate_are_skipped_and_none_is_lost(learned_dir):
+    spec = camera("sample:day?fps=20&duration=2", fps=5)
+    results = (await analyse(learned_dir, spec, policy="frozen")).results[NAME]
+    assert [result.frame for result in results] == list(range(40))
+    assert [result.status for result in results].count(Status.ON_TIME) == 10
+    assert [result.status for result in results].count(Status.SKIPPED) == 30
+
+
+async def test_a_deadline_that_cannot_be_kept_is_never_reported_as_kept(learned_dir):
+    async with running(
+        learned_dir, camera("sample:day?duration=2", slo_ms=1), policy="frozen"
+    ) as run:
+        await run.engine.finished()
+    assert len(run.results[NAME]) == 10
+    assert {result.status for result in run.results[NAME]} <= {Status.LATE, Status.DROPPED}
+
+
+async def test_a_small_detector_serves_directly_and_never_warms(data_dir, tmp_path):
+    (frames := tmp_path / "frames").mkdir()
+    for index in range(4):
+        picture = np.random.default_rng(0).integers(60, 120, (256, 320, 3), np.uint8)
+        picture[100:160, 40 + 30 * index : 120 + 30 * index] = (0, 0, 255)
+        cv2.imwrite(str(frames / f"{index}.png"), picture)
+    async with running(data_dir, camera(frames, own_detector(tmp_path))) as run:
+        await run.engine.finished()
+    for index, result in enumerate(run.results[NAME]):
+        assert result.status is Status.ON_TIME
+        assert result.objects[0].box == pytest.approx(
+            (40 + 30 * index, 100, 120 + 30 * index, 160), abs=4
+        )
+    assert len(run.results[NAME]) == 4
+
+
+async def test_a_class_that_the_detector_does_not_know_is_named(data_dir, tmp_path):
+    with pytest.RaisesGroup(pytest.RaisesExc(ModelError, match=r"'horse'.*cat, patch, dog")):
+        await analyse(data_dir, camera("sample:day", own_detector(tmp_path, "horse")))
+
+
+async def test_cameras_are_admitted_changed_and_kept_for_the_next_start(learned_dir):
+    spec, options = camera("sample:day?seed=0"), Options(serving=True, policy="frozen")
+    with Store.open(learned_dir) as store:
+        async with Engine(store, options) as engine:
+            with pytest.raises(CapacityError, match=r"raise its SLO|cheaper model"):
+                await engine.add_camera(replace(spec, slo_ms=1))
+            await engine.add_camera(spec)
+            with pytest.raises(ConflictError, match="already"):
+                await engine.add_camera(spec)
+            await until(lambda: engine.cameras()[0].frames[Status.ON_TIME])
+            await engine.update_camera(replace(spec, paused=True))
+            assert engine.cameras()[0].state is CameraState.PAUSED
+            assert all(model.versions for model in await engine.models())
+            await engine.update_camera(replace(spec, fps=2))
+
+        async with Engine(store, options) as engine:
+            await engine.enlist()
+            await until(lambda: engine.cameras()[0].state is CameraState.LIVE)
+            assert engine.cameras()[0].spec.fps == 2
+            for partition in engine.partitions():
+                parts = partition.inference, partition.labelling, partition.training, partition.idle
+                assert sum(parts) == pytest.approx(1)
+            await engine.remove_camera(NAME)
+        assert store.cameras.list() == []
