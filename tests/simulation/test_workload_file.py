@@ -45,3 +45,10 @@ def test_a_mistake_names_its_file_and_cause(tmp_path, written, typed, message):
     path.write_text((EXAMPLES / "dusk.yaml").read_text().replace(written, typed))
     with pytest.raises(ConfigError, match=f"site.yaml.*{message}"):
         load_workload(path)
+
+
+def test_a_name_with_a_combining_accent_is_found_where_it_is_used(tmp_path):
+    text = (EXAMPLES / "too-many.yaml").read_text().replace("detector", "de\u0301tecteur")
+    (tmp_path / "site.yaml").write_text(text, encoding="utf-8")
+    workload = load_workload(tmp_path / "site.yaml")
+    assert workload.cameras[0].stream.stages[0].model == workload.models[0].id == "d\xe9tecteur"

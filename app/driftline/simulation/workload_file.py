@@ -40,8 +40,8 @@ class _Model(Schema):
 
 class _Stage(Schema):
     name: Annotated[str, named("stage")]
-    model: str
-    upstream: str | None = None
+    model: Annotated[str, named("model")]
+    upstream: Annotated[str, named("stage")] | None = None
     items: int = Field(default=1, ge=1, le=1000)
     mean_items: float | None = Field(default=None, ge=0, le=1000)
 
