@@ -21,9 +21,10 @@ _MEASURE_S = 20
 _WARM_LIMIT_S = 1200
 
 COST_METHOD = (
-    f"One camera at 5 fps from an empty data folder. Once settled, or in {_LEARN_S} s, its models "
-    f"are pinned. A frame's cost is all of the engine process's CPU time over the next {_MEASURE_S} "
-    "s, decoding included, divided by the frames served. The teacher then runs in plain torch on "
+    f"One camera at 5 fps from an empty data folder. Once settled, or in {_LEARN_S} s, its "
+    "models are pinned. A frame's cost is the engine process's CPU time over the next "
+    f"{_MEASURE_S} s,"
+    " decoding included, divided by the frames served. The teacher then runs in plain torch on "
     "one thread, on the last of those frames. Memory is the peak, from the start, of the summed "
     "resident sizes of all processes."
 )

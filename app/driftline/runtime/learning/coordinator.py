@@ -73,7 +73,7 @@ class Learning:
     async def start(self) -> None:
         services, name = self.desk.services, self.desk.spec.name
         async with self._answering:
-            self._running = True
+            self._running = self.desk.starting = True
             answered = await services.disk(services.store.samples.answered, name)
             for learner in self.learners:
                 await learner.versions.start()
@@ -84,6 +84,7 @@ class Learning:
                 await classifier.catch_up()
             for learner in self.learners:
                 await learner.enter()
+            self.desk.starting = False
         if self.requests and self.detector and not self.detector.direct:
             self.requests.teacher.enrol(name, self.requests)
 

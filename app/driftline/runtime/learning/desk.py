@@ -1,6 +1,7 @@
 """What the parts of one camera's learning share."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -16,7 +17,7 @@ from driftline.domain.pipeline import Pipeline
 from driftline.runtime.dispatcher import Steps
 from driftline.runtime.services import Services
 from driftline.runtime.sight import Sight
-from driftline.runtime.threads import Account
+from driftline.runtime.threads import Account, in_thread
 
 T = TypeVar("T")
 
@@ -36,12 +37,25 @@ class Desk:
     rng: np.random.Generator = field(default_factory=np.random.default_rng)
     time_s: float = 0.0
     """The camera's clock at its newest analysed frame."""
+    starting: bool = False
+    """A camera's start must not wait for slack, since a full machine may have none."""
 
     def mark(self, kind: MarkKind, text: str, stage: str | None = None) -> None:
         self.services.recorder.mark(self.spec.name, kind, self.time_s, text, stage)
 
     async def in_slack(self, steps: Steps[T], weight: float = PROMPTLY) -> T:
+        if self.starting:
+            return await in_thread(self.account.charge, partial(_all_at_once, steps))
         return await self.services.dispatcher.in_slack(steps, weight, self.account)
+
+
+def _all_at_once(steps: Steps[T]) -> T:
+    try:
+        while True:
+            next(steps)
+    except StopIteration as end:
+        result: T = end.value
+        return result
 
 
 @dataclass(slots=True, eq=False)

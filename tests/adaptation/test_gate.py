@@ -1,0 +1,42 @@
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from driftline.adaptation.agreement import Tally
+from driftline.adaptation.gate import Contest, Evidence, judge, judge_first
+from driftline.domain.scores import Measure
+
+tallies = st.builds(Tally, st.integers(0, 200), st.integers(0, 200))
+contests = st.builds(Contest, tallies, tallies)
+WIN, LOSS = Contest(Tally(10, 10), Tally(18, 2)), Contest(Tally(18, 2), Tally(10, 10))
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.builds(Evidence, contests, contests, contests), st.booleans())
+def test_a_candidate_that_is_worse_on_trusted_labels_never_wins(evidence, knows_more):
+    if evidence.trusted.candidate.value < evidence.trusted.serving.value:
+        assert not judge(evidence, knows_more=knows_more).promote
+
+
+def test_people_outrank_the_teacher():
+    verdict = judge(Evidence(LOSS, LOSS, trusted=WIN))
+    assert verdict.promote
+    assert (verdict.before.value, verdict.after.value) == (0.5, 0.9)
+    assert verdict.after.measure is Measure.HELD_OUT
+
+
+def test_a_win_on_the_tracks_that_it_trained_on_is_not_enough():
+    assert judge(Evidence(WIN, WIN)).promote
+    assert not judge(Evidence(WIN, LOSS)).promote
+
+
+def test_a_tie_or_a_handful_of_objects_keeps_the_serving_model():
+    tie, few = Contest(Tally(18, 2), Tally(18, 2)), Contest(Tally(0, 3), Tally(3, 0))
+    assert not judge(Evidence(tie, tie)).promote
+    assert not judge(Evidence(few, few)).promote
+
+
+def test_a_first_student_needs_both_agreement_and_evidence():
+    assert judge_first(Tally(15, 10), steps=100).promote
+    assert not judge_first(Tally(5, 0), steps=100).promote
+    assert not judge_first(Tally(10, 20), steps=100).promote
+    assert judge_first(Tally(10, 20), steps=2000).promote
