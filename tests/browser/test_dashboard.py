@@ -1,0 +1,206 @@
+import re
+from urllib.parse import quote
+
+from playwright.sync_api import expect
+
+from driftline.media.sample.scene import SampleScene
+from tests.support.clips import write_clip
+from tests.support.rtsp import RtspServer
+from tests.support.served import eventually
+
+HOSTILE = "<img onerror=alert(1) src=x>/../=1+1"
+FRAMES_DECODED = "video => video.getVideoPlaybackQuality().totalVideoFrames"
+LOT = {"name": "lot", "source": "sample:day", "pipeline": "parking"}
+# With no address to try, the browser waits as it does behind a firewall that drops UDP.
+LOSE_CANDIDATES = """() => {
+  const set = RTCPeerConnection.prototype.setRemoteDescription;
+  RTCPeerConnection.prototype.setRemoteDescription = function ({type, sdp}) {
+    return set.call(this, {type, sdp: sdp.replace(/a=(end-of-)?candidate.*\\r\\n/g, "")});
+  };
+}"""
+
+
+def button(within, name):
+    return within.get_by_role("button", name=name, exact=True)
+
+
+def go(page, tab):
+    page.get_by_role("navigation").get_by_role("link", name=tab).click()
+
+
+def open_camera(page, name):
+    go(page, "Cameras")
+    page.get_by_role("link", name=name, exact=True).click()
+
+
+def remove_camera(page, name):
+    go(page, "Cameras")
+    row = page.get_by_role("listitem").filter(has_text=name)
+    button(row, "Remove").click()
+    button(page.get_by_role("dialog"), "Remove").click()
+    expect(row).to_have_count(0)
+
+
+def expect_webrtc(page):
+    expect(page.locator(".player")).to_have_attribute("data-transport", "WebRTC")
+    eventually(lambda: page.locator("video").evaluate(FRAMES_DECODED) > 3)
+
+
+def has_learned(page, camera):
+    agreement = page.api("GET", f"/api/cameras/{camera}")["stages"][0]["agreement"]
+    return agreement and agreement["count"] >= 30 and agreement["low"] > 0.55
+
+
+def answer_by_keyboard(page):
+    """Agree with the model's guess, and wait until that sample has gone."""
+    sample = page.locator("[data-sample]").get_attribute("data-sample")
+    choices = page.locator(".answers .guessed")
+    choices = choices if choices.count() else page.locator(".answers button")
+    page.keyboard.press(choices.first.get_attribute("aria-keyshortcuts"))
+    expect(page.locator(f"[data-sample='{sample}']")).to_have_count(0)
+    return sample
+
+
+def test_a_camera_is_added_watched_labelled_retrained_and_rolled_back(
+    page, cameras_inside, tmp_path
+):
+    day, night = (
+        write_clip(tmp_path / f"{name}.mp4", SampleScene(condition=name), seconds=40).path
+        for name in ("day", "night")
+    )
+    with RtspServer(tmp_path, login=("me", "p@#/? x")) as camera:
+        go(page, "Cameras")
+        button(page, "Add camera").click()
+        page.get_by_label("Name").fill("road")
+        page.get_by_label("Source").fill(camera.publish(day))
+        page.get_by_label("Camera user").fill("me")
+        page.get_by_label("Camera password").fill("p@#/? x")
+        button(page, "Test source").click()
+        expect(page.get_by_role("dialog")).to_contain_text("h264 · 640 × 360")
+        expect(page.locator("dialog .notice.good")).to_have_count(2)
+        button(page, "Add").click()
+
+        open_camera(page, "road")
+        expect_webrtc(page)
+        expect(page.locator(".page-head .pill")).to_have_text("Live")
+        # Drift is a fall from a known agreement, so the day must be learned first.
+        eventually(lambda: has_learned(page, "road"), 300)
+        camera.kill_stream()
+        camera.publish(night)
+        expect(page.get_by_label("Events")).to_contain_text("Drift")
+        known = {m["stage"]: len(m["versions"]) for m in page.api("GET", "/api/models?camera=road")}
+
+        go(page, "Label")
+        answered = [answer_by_keyboard(page) for _ in range(20)]
+        expect(page.get_by_text("20 answers saved")).to_be_visible()
+        assert all(page.api("GET", f"/api/samples/{sample}")["label"] for sample in answered)
+
+        page.goto("/#/models?camera=road")
+        detect = page.get_by_role("region", name="detect")
+        serving = detect.locator(".version").filter(has_text="Serving")
+        eventually(lambda: int(serving.get_attribute("data-key")) > known["detect"], 300)
+        expect(serving).to_contain_text(re.compile(r"Before.*%.*After.*%.*n\s=\s\d+"))
+        earlier = detect.locator(".version").filter(has_text="Retired").first
+        number = earlier.get_attribute("data-key")
+        button(detect.locator(f".version[data-key='{number}']"), "Roll back to this").click()
+        expect(serving).to_have_attribute("data-key", number)
+        expect(detect).to_contain_text("Pinned")
+        with page.expect_download() as download:
+            button(detect, f"Export detect v{number} to ONNX").click()
+        assert download.value.path().stat().st_size > 1000
+
+        open_camera(page, "road")
+        expect(page.locator(".graph")).to_contain_text(f"student v{number}")
+        remove_camera(page, "road")
+
+
+def expect_mjpeg(page):
+    expect(page.locator(".player")).to_have_attribute("data-transport", "MJPEG")
+    video = page.get_by_alt_text("Live video")
+    first = video.screenshot(mask=[page.locator(".screen-tags")])
+    eventually(lambda: video.screenshot(mask=[page.locator(".screen-tags")]) != first)
+    assert page.locator(".player").get_attribute("data-transport") == "MJPEG"
+
+
+def test_video_falls_back_to_mjpeg_where_the_server_has_only_loopback(page, namespace):
+    page.api("POST", "/api/cameras", LOT)
+    namespace.set_address(False)
+    try:
+        open_camera(page, "lot")
+        expect_mjpeg(page)
+    finally:
+        namespace.set_address(True)
+
+
+def test_video_falls_back_to_mjpeg_where_a_call_is_answered_but_never_connects(page):
+    page.api("POST", "/api/cameras", LOT)
+    page.evaluate(LOSE_CANDIDATES)
+    open_camera(page, "lot")
+    expect_mjpeg(page)
+
+
+def test_a_webcam_feeds_a_camera_on_which_regions_are_drawn(page):
+    go(page, "Cameras")
+    button(page, "Add camera").click()
+    page.get_by_label("Pipeline").select_option("parking")
+    button(page, "This browser’s webcam").click()
+    button(page, "Add").click()
+    open_camera(page, "Webcam")
+    expect_webrtc(page)
+
+    button(page, "Draw regions").click()
+    button(page, "New region").click()
+    for key in ("ArrowRight", "Shift+ArrowDown", "Enter"):
+        page.keyboard.press(key)
+    page.get_by_label("Region name").fill("desk")
+    button(page, "Save").click()
+    expect(page.locator(".graph")).to_contain_text("1 region")
+    assert page.api("GET", "/api/cameras/Webcam")["regions"][0]["name"] == "desk"
+
+
+def test_hostile_names_stay_text_on_every_page_and_fit_a_phone(page):
+    region = {"name": HOSTILE, "box": [100, 180, 300, 300]}
+    camera = {"name": HOSTILE, "source": "sample:day", "pipeline": "parking", "regions": [region]}
+    page.api("POST", "/api/cameras", camera)
+    page.api("POST", "/api/tokens", {"name": HOSTILE, "role": "viewer"})
+    page.reload()
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.goto(f"/#/label?camera={quote(HOSTILE, safe='')}")
+    sample = page.locator("[data-sample]").get_attribute("data-sample")
+    page.keyboard.press("n")
+    page.get_by_label("Name").fill(HOSTILE)
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("1 answer saved")).to_be_visible()
+    assert page.api("GET", f"/api/samples/{sample}")["label"] == HOSTILE
+    page.keyboard.press("u")
+    expect(page.locator(".answers")).to_contain_text(HOSTILE)
+    eventually(lambda: page.api("GET", f"/api/samples/{sample}")["label"] is None)
+
+    for name in ("overview", "cameras", "camera", "label", "models", "access"):
+        page.goto(f"/#/{name}?camera={quote(HOSTILE, safe='')}")
+        expect(page).to_have_title(re.compile(f"{name} ·", re.IGNORECASE))
+        expect(page.get_by_role("main")).to_contain_text(HOSTILE)
+        assert page.locator("[onerror]").count() == 0
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360, name
+    remove_camera(page, HOSTILE)
+
+
+def test_a_viewer_is_offered_nothing_that_changes_the_site(page):
+    token = page.api("POST", "/api/tokens", {"name": "lobby", "role": "viewer"})["token"]
+    page.goto(f"/login#token={token}")
+    expect(page.get_by_text("View only")).to_be_visible()
+    go(page, "Cameras")
+    expect(page.get_by_role("link", name="spare")).to_be_visible()
+    assert page.get_by_role("main").get_by_role("button").count() == 0
+
+
+def test_the_printed_link_logs_in_and_a_lost_server_is_shown(visitor, server):
+    visitor.goto(server.link)
+    expect(visitor.get_by_role("heading", name="Overview")).to_be_visible()
+    assert "token" not in visitor.url
+    assert visitor.errors == []
+    visitor.route("**/api/**", lambda route: route.abort())
+    expect(visitor.get_by_role("alert")).to_contain_text("Disconnected")
+    visitor.unroute("**/api/**")
+    expect(visitor.locator("#disconnected")).to_be_hidden()
+    visitor.errors.clear()
