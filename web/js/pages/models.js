@@ -1,6 +1,7 @@
 import { call, download, get, query, url } from "../api.js";
 import { h, render } from "../dom.js";
-import { capital, clock, count } from "../format.js";
+import { clock, count } from "../format.js";
+import { conditionsCard } from "../parts/conditions.js";
 import { attempt, toast } from "../parts/dialogs.js";
 import { cameraPicker, pageHead, pill } from "../parts/layout.js";
 import { changePill, gain } from "../parts/scores.js";
@@ -23,7 +24,7 @@ export function modelsPage({ signal, camera: asked }) {
   const unfolded = new Set();
   const load = newest(
     () => get(`/api/models${query({ camera })}`),
-    (models) => render(list, models.map(modelCard)),
+    (models) => render(list, conditionsCard(camera, models), models.map(modelCard)),
   );
 
   const action = (text, method, path, done, body) => {
@@ -39,7 +40,7 @@ export function modelsPage({ signal, camera: asked }) {
   };
 
   function modelCard(model) {
-    const { stage, versions, pinned, conditions } = model;
+    const { stage, versions, pinned } = model;
     const path = url`/api/cameras/${camera}/stages/${stage}`;
     const shown = versions.filter(
       ({ state }, index) =>
@@ -70,12 +71,6 @@ export function modelsPage({ signal, camera: asked }) {
             { pinned: !pinned },
           ),
       ),
-      conditions.length > 0 &&
-        h(
-          "ul.conditions",
-          { "aria-label": "Remembered conditions" },
-          conditions.map((condition) => conditionChip(condition, path)),
-        ),
       versions.length
         ? h(
             "ul.list",
@@ -137,15 +132,3 @@ export function modelsPage({ signal, camera: asked }) {
   every(2000, signal, load);
   return [pageHead("Models", cameraPicker("models", camera)), list];
 }
-
-const conditionChip = ({ number, name, active, has_image }, path) =>
-  h(
-    "li.condition",
-    { class: active && "active" },
-    has_image && h("img", { src: `${path}/conditions/${number}/image`, alt: "" }),
-    h(
-      "div",
-      h("b", capital(name || `condition ${number}`)),
-      h("p.hint", active ? "The scene now" : "Remembered"),
-    ),
-  );

@@ -2,6 +2,7 @@ import { get } from "../api.js";
 import { h, render } from "../dom.js";
 import { count, percent, width } from "../format.js";
 import { addCameraButton } from "../parts/camera-form.js";
+import { variant } from "../parts/graph.js";
 import { card, empty, link, progressBar, statePill } from "../parts/layout.js";
 import { player } from "../parts/player.js";
 import { figure } from "../parts/scores.js";
@@ -63,7 +64,7 @@ export const noCameras = () =>
   );
 
 function stateCounts(cameras) {
-  if (!cameras.length) return "";
+  if (cameras.length < 2) return "";
   const counts = WORST_FIRST.map((state) => [
     cameras.filter((camera) => camera.state === state).length,
     state,
@@ -105,7 +106,7 @@ function soloFacts(camera) {
   const stage = ({ name, served_by, agreement }) =>
     h(
       "li",
-      h(".row", h("b.clip.grow", name), h("span.hint", served_by)),
+      h(".row", h("b.clip.grow", name), h("span.hint", variant(served_by))),
       h("p", h("span.hint", "Agreement "), figure(agreement)),
     );
   return [
@@ -148,7 +149,7 @@ function partition(part) {
         "span.grow.clip",
         h("b", part.name),
         " ",
-        h("span.hint", `${part.kind}, ${percent(part.share)} of the device`),
+        h("span.hint", `${part.kind} · ${percent(part.share)} of the device`),
       ),
       h("span.hint", `${percent(part.idle)} idle`),
     ),

@@ -149,6 +149,8 @@ export async function cameraForm(existing) {
   const advise = newest(
     async () => {
       if (!fields.source.value.trim() || !fields.fps.value || !fields.slo_ms.value) return null;
+      // The first camera of a pipeline waits here while its models are loaded and timed.
+      if (advice.hidden) say(advice, "quiet", "Checking whether it fits on this machine…");
       const asked = {
         ...settings(),
         name: fields.name.value.trim() || "New camera",

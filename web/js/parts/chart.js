@@ -19,9 +19,9 @@ const key = (name, colourName, shape) =>
  * A time chart. `show` takes `{times, lines, marks}`, where a line is
  * `{name, colour, values, describe(index)}` and may have `low` and `high`, `dashed` or `bars`.
  */
-export function chart({ signal, height, format, top, whenEmpty }) {
+export function chart({ signal, height, format, top, whenEmpty, whenZero }) {
   const tooltip = h(".tooltip", { hidden: true });
-  const notice = h(".chart-empty", h("span", whenEmpty));
+  const notice = h(".chart-empty");
   const holder = h(".chart", { style: `height: ${height}px`, role: "img" }, notice, tooltip);
   const legend = h(".legend");
   let plot, shape, shown;
@@ -43,12 +43,11 @@ export function chart({ signal, height, format, top, whenEmpty }) {
       plot = new uPlot(options(lines), data, holder);
       shape = nextShape;
     }
-    notice.hidden = lines.some((line) => line.values.some((value) => value != null));
-    holder.ariaLabel = notice.hidden
-      ? readings(times.length - 1, Infinity)
-          .map(([, text]) => text)
-          .join("; ")
-      : whenEmpty;
+    const values = lines.flatMap((line) => line.values).filter((value) => value != null);
+    const remark = values.length ? !values.some(Boolean) && whenZero : whenEmpty;
+    render(notice, remark && h("span", remark));
+    const latest = readings(times.length - 1, Infinity).map(([, text]) => text);
+    holder.ariaLabel = remark || latest.join("; ");
     const kinds = Object.keys(MARK_COLOURS).filter((kind) =>
       marks.some((mark) => mark.kind === kind),
     );

@@ -5,6 +5,9 @@ import { figure } from "./scores.js";
 
 const ACTIVITY_TONES = { labelling: "warn", training: "violet", pinned: "quiet" };
 
+export const variant = (servedBy) =>
+  servedBy && servedBy !== "unknown" ? servedBy : h("span.hint", "no model yet");
+
 /** A camera's pipeline as a tree: every stage has one upstream stage, or reads the source. */
 export function pipelineGraph(camera) {
   const { stages, size, fps, measured_fps, regions } = camera;
@@ -48,7 +51,7 @@ function stageNode({ name, classes, served_by, latency_ms, agreement, impact, ac
     h("p.hint", classes.join(", ") || "No classes yet: add them on the Label page"),
     h(
       "dl",
-      fact("Variant", served_by ?? h("span.hint", "none yet")),
+      fact("Variant", variant(served_by)),
       fact("Latency", latency_ms == null ? h("span.hint", "unknown") : ms(latency_ms)),
       fact("Agreement", figure(agreement)),
       fact(

@@ -5,6 +5,7 @@ import { cameraNamed, watch } from "../site.js";
 import { connect } from "./peer.js";
 import { captions, isStale } from "./snapshot.js";
 
+const ANSWER_MS = 15_000;
 const CONNECT_MS = 4000;
 const RETRY_MS = 2000;
 // Pointing an image at something else is the only way to make it drop its stream.
@@ -35,11 +36,20 @@ export function player({ signal, camera: name }) {
     let next = playMjpeg;
     const end = connect(peer, url`/api/cameras/${name}/watch`, () => {
       clearTimeout(patience);
+      // A track that ends gives one black frame, which must not pass for a picture.
+      video.onloadeddata = video.srcObject = null;
       // A call that once worked is worth another try; one that never did is not.
       if (next && !video.hidden) retry();
       else next?.();
     });
-    const patience = setTimeout(() => peer.connectionState === "connected" || end(), CONNECT_MS);
+    const giveUpIn = (ms) => setTimeout(() => peer.connectionState === "connected" || end(), ms);
+    let patience = giveUpIn(ANSWER_MS);
+    // A busy server is slow to answer, which says nothing about whether UDP gets through.
+    peer.onsignalingstatechange = () => {
+      if (peer.signalingState !== "stable") return;
+      clearTimeout(patience);
+      patience = giveUpIn(CONNECT_MS);
+    };
     stop = () => {
       next = null;
       end();

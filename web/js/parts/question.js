@@ -12,7 +12,7 @@ const CHECKED = "checked";
 const CLASS_KEYS = "1234567890";
 const REASONS = {
   drifted: ["warn", "Drifted", "It looks unlike what the model was trained on."],
-  uncertain: ["violet", "Uncertain", "The model is unsure about it."],
+  uncertain: ["violet", "Uncertain", "It was the least certain or least familiar object in view."],
   audit: ["info", "Random audit", "It was drawn at random, so your answer measures accuracy."],
 };
 
@@ -39,6 +39,7 @@ export function question(sample, queue) {
   const drawn = h(".row.wrap");
   const tools = h(".tools");
   const [tone, reason, why] = REASONS[sample.reason] ?? ["quiet", sample.reason, ""];
+  const noGuess = isCrop && sample.guess == null && " There is no guess yet.";
   const title = isCrop ? "What is this?" : "Are these boxes right?";
   const view = { commands: [], draw };
   view.node = h(
@@ -46,7 +47,7 @@ export function question(sample, queue) {
     { "data-sample": sample.id },
     h(
       ".card-head",
-      h("div", h(".row", h("h2", title), pill(tone, reason)), h("p.hint", why)),
+      h("div", h(".row", h("h2", title), pill(tone, reason)), h("p.hint", why, noGuess)),
       h("span.hint.clip", `${sample.camera} · ${sample.stage} · ${clock(sample.asked_at)}`),
     ),
     h(".question", h(".stack", crop, answers), h(".stack", editor.node, drawn)),

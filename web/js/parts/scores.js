@@ -1,6 +1,7 @@
 // A figure is never shown without what it was measured against, its count and its interval.
 import { h } from "../dom.js";
 import { clock, number, percent, width } from "../format.js";
+import { site } from "../site.js";
 import { link, pill, stat } from "./layout.js";
 
 const AGAINST = {
@@ -40,7 +41,7 @@ function scoreRow(name, score, tone) {
     h("span.hint", name),
     h(
       ".range",
-      { class: tone, title: evidence(score) },
+      { class: tone, role: "img", title: evidence(score), "aria-label": evidence(score) },
       h("i", { style: width(score.value) }),
       h("u", { style: interval }),
     ),
@@ -50,12 +51,12 @@ function scoreRow(name, score, tone) {
 
 /** A version beside the model that it challenged, on the same held-out labels. */
 export function gain({ before, after }) {
-  if (!known(after)) return h("p.hint", "Not scored: there were no held-out labels yet.");
+  if (!known(after)) return h("p.hint", "Not scored: no labels were held out yet.");
   return h(
     ".gain",
     known(before) && scoreRow("Before", before, "quiet"),
     scoreRow(known(before) ? "After" : "Score", after, "accent"),
-    h("p.hint", `${AGAINST[after.measure]}: ${evidence(after)}`),
+    h("p.hint", `${AGAINST[after.measure]}, n\u00a0=\u00a0${number(after.count)}`),
   );
 }
 
@@ -87,7 +88,7 @@ export function gainList(versions, whenEmpty) {
           { href: link("models", version.camera) },
           h("b", `${version.stage} v${version.number}`),
           " ",
-          h("span.hint", version.camera),
+          site.cameras.length > 1 && h("span.hint", version.camera),
         ),
         h("span.grow"),
         version.state === "pending"

@@ -42,6 +42,7 @@ export function trends({ signal, camera }) {
     ...noFrames,
     format: (share) => `${+(share * 100).toFixed(1)}%`,
     top: (highest) => Math.min(Math.max(highest * 1.15, 0.05), 1),
+    whenZero: "No misses",
   });
   let span = Object.hasOwn(SPANS, sessionStorage.span) ? sessionStorage.span : "15 min";
 
@@ -112,7 +113,10 @@ function headline(steps, accuracy, camera, span) {
     late: total("late"),
     dropped: total("dropped"),
   });
-  const warming = total("warming") ? `, ${number(total("warming"))} warming` : "";
+  const counts = [
+    due > 0 && `${number(missed)} of ${count(due, "frame")} missed`,
+    total("warming") > 0 && `${number(total("warming"))}\u00a0warming`,
+  ];
   const recent = steps.findLast((step) => step.p99_ms != null);
   const named = (name) => (camera || site.cameras.length < 2 ? null : name);
   const agreement = site.cameras
@@ -124,7 +128,7 @@ function headline(steps, accuracy, camera, span) {
     stat(
       `On time, last ${span}`,
       text,
-      `${number(missed)} missed of ${count(due, "frame")}${warming}`,
+      counts.filter(Boolean).join(", ") || "No frames were due",
       missed > due / 100 && "warn",
     ),
     stat(
@@ -132,11 +136,11 @@ function headline(steps, accuracy, camera, span) {
       ms(recent?.p99_ms),
       recent ? `median ${ms(recent.p50_ms)}` : "No frames analysed yet",
     ),
-    lowestStat("Agreement", agreement, "Not yet compared with the teacher"),
+    lowestStat("Agreement", agreement, "No recent labels from the teacher"),
     lowestStat(
       "Accuracy",
       accuracy.map((row) => ({ ...row, camera: named(row.camera) })),
-      h("a", { href: link("label", camera) }, "Label audits to find out"),
+      h("a.link", { href: link("label", camera) }, "Label audits to find out"),
     ),
   ];
 }
@@ -174,6 +178,7 @@ function missLine(steps) {
 function eventList(marks, camera) {
   if (!marks.length)
     return h("p.hint", "Drift, promotions and picture faults will be listed here.");
+  const named = !camera && marks.some((mark) => site.cameras.some((x) => x.name !== mark.camera));
   const item = (mark) =>
     h(
       "li",
@@ -184,10 +189,10 @@ function eventList(marks, camera) {
           { class: MARK_TONES[mark.kind] ?? "quiet", style: "flex: none" },
           capital(mark.kind),
         ),
-        h("span.hint.clip.grow", [!camera && mark.camera, mark.stage].filter(Boolean).join(" · ")),
+        h("span.hint.clip.grow", [named && mark.camera, mark.stage].filter(Boolean).join(" · ")),
         h("time.hint", clock(mark.at)),
       ),
-      h("p", mark.text),
+      h("p", mark.text.replace(/^Drift: /, "")),
     );
   return h(
     "ul.list.marks",
