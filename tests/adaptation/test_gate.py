@@ -2,7 +2,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from driftline.adaptation.agreement import Tally
-from driftline.adaptation.gate import Contest, Evidence, judge, judge_first
+from driftline.adaptation.gate import Contest, Evidence, judge, judge_costlier, judge_first
 from driftline.domain.scores import Measure
 
 tallies = st.builds(Tally, st.integers(0, 200), st.integers(0, 200))
@@ -40,3 +40,10 @@ def test_a_first_student_needs_both_agreement_and_evidence():
     assert not judge_first(Tally(5, 0), steps=100).promote
     assert not judge_first(Tally(10, 20), steps=100).promote
     assert judge_first(Tally(10, 20), steps=2000).promote
+
+
+def test_a_costlier_candidate_must_win_by_more_than_chance():
+    narrow = Contest(Tally(80, 20), Tally(84, 16))
+    assert judge(Evidence(narrow, narrow)).promote
+    assert not judge_costlier(Evidence(narrow, narrow)).promote
+    assert judge_costlier(Evidence(WIN, WIN)).promote

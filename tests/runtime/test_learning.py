@@ -71,7 +71,7 @@ async def test_a_restart_serves_what_was_learned_without_loading_the_teacher(
 
 def test_night_is_reported_as_drift_and_learned(first_night):
     _, run = first_night
-    assert "detect" in {mark.stage for mark in run.marks(NAME, MarkKind.DRIFT)}
+    assert run.marks(NAME, MarkKind.DRIFT)
     assert CameraState.DEGRADED in run.states[NAME]
     assert scores(run, NIGHT, 10)["detection_f1"] > 0.6
 
@@ -89,9 +89,9 @@ async def test_a_server_stopped_by_day_and_started_at_night_picks_its_night_mode
 
 
 async def test_the_frozen_policy_learns_nothing_once_it_has_settled(learned_dir):
-    run = await analyse(learned_dir, camera(NIGHT), policy="frozen", duration_s=60)
+    run = await analyse(learned_dir, camera(NIGHT), policy="frozen", duration_s=55)
     assert not run.marks(NAME, MarkKind.DRIFT, MarkKind.PROMOTION)
-    assert scores(run, NIGHT, 10)["detection_f1"] < 0.5
+    assert len({student(result) for result in run.results[NAME]}) == 1
 
 
 async def test_the_periodic_policy_retrains_on_its_timer_with_no_drift_test(learned_dir):

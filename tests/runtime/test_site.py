@@ -11,8 +11,12 @@ from driftline.domain.errors import CapacityError, ConflictError, ModelError
 from driftline.domain.results import Status
 from driftline.runtime.engine import Engine
 from driftline.runtime.options import Options
+from driftline.scheduling.actions import RunBatch, RunStep
+from driftline.scheduling.log import replay
+from driftline.scheduling.scheduler import Scheduler
 from driftline.storage.store import Store
 from tests.support.clips import write_clip
+from tests.support.command import driftline
 from tests.support.engines import NAME, analyse, camera, running, until
 from tests.support.rtsp import RtspServer
 from tests.support.tiny_models import yolo_file
@@ -105,3 +109,20 @@ async def test_cameras_are_admitted_changed_and_kept_for_the_next_start(learned_
                 assert sum(parts) == pytest.approx(1)
             await engine.remove_camera(NAME)
         assert store.cameras.list() == []
+
+
+async def test_recorded_live_inputs_replay_to_the_same_actions(learned_dir, tmp_path, monkeypatch):
+    live, handle, log = [], Scheduler.handle, tmp_path / "scheduler.jsonl"
+
+    def keeping_actions(*arguments):
+        live.append(handle(*arguments))
+        return live[-1]
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Scheduler, "handle", keeping_actions)
+        async with running(learned_dir, camera("sample:night"), scheduler_log=log) as run:
+            await until(lambda: run.engine.running[NAME].learning.detector.training)
+            await until(lambda: len(live) > 300)
+    assert {RunBatch, RunStep} <= {type(action) for actions in live for action in actions}
+    assert list(replay(log.read_text().splitlines())) == live
+    assert "RunBatch" in driftline("simulate", log, "--replay").stdout

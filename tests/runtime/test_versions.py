@@ -2,9 +2,11 @@
 
 import pytest
 
+from driftline.adaptation.gate import Verdict
 from driftline.domain.errors import ConflictError, NotFoundError
 from driftline.domain.samples import Answer, Question, Reason, SampleKind
 from driftline.domain.versions import VersionState
+from driftline.runtime.learning.fine_tuning import fine_tune
 from driftline.storage.blobs import new_key
 from tests.support.car_park import car_park
 from tests.support.engines import NAME, camera, running, until
@@ -128,3 +130,18 @@ async def test_questions_about_regions_reach_the_queue_and_their_answers_teach(d
 
         await until(answer_one)
         assert "unknown" not in (await next_answers(run, park))[0]
+
+
+async def test_a_fine_tuned_block_serves_as_a_variant_and_survives_a_restart(data_dir, park):
+    async with watching(data_dir, park) as run:
+        await teach(run, park, range(4))
+        learner = run.engine.running[NAME].learning.classifiers[STAGE]
+        trunk = await run.engine.services.library.trunk(learner.stage.model)
+        heads, examples = learner.versions.current.heads, learner._crops.to_train_on(OPPOSITE)
+        tuned = await fine_tune(learner.desk, trunk, heads, examples)
+        await learner.versions.promote(tuned.heads.to_bytes(), Verdict(True, None, None), 0)
+
+    async with watching(data_dir, park) as run:
+        served, truth = await next_answers(run, park)
+        assert run.results[NAME][-1].served_by == {STAGE: "tuned v2"}
+    assert served == truth

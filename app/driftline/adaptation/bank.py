@@ -54,6 +54,10 @@ class Bank:
         here = distances.get(self.active, np.inf)
         return best if here > NEAR or here > 2 * distances[best] + 2 else None
 
+    def is_young(self, time_s: float) -> bool:
+        """Whether the active condition has only just begun."""
+        return bool(time_s - self._minted_s <= _YOUNG_S)
+
     def deserves_its_own(self, look: Floats, time_s: float, *, abrupt: bool) -> bool:
         """Whether to start a condition for this look, or to stretch the active one over it.
 
@@ -65,8 +69,7 @@ class Bank:
         if abrupt:
             return active.distance(look) > NEAR
         from_start = float(look_distances(look, active.looks[:1])[0])
-        settled = time_s - self._minted_s > _YOUNG_S
-        return settled and from_start > _FAR and active.distance(look) > NEAR / 2
+        return not self.is_young(time_s) and from_start > _FAR and active.distance(look) > NEAR / 2
 
     def mint(self, look: Floats, time_s: float) -> int:
         self.active = max(self.conditions, default=0) + 1

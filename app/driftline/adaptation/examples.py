@@ -74,6 +74,10 @@ class FrameExample:
     def release(self) -> None:
         self._pixels = None
 
+    def stow(self) -> None:
+        """Let go of the pictures, which can be read again from `key`."""
+        self.picture = self.background = b""
+
     def to_bytes(self) -> bytes:
         labels, buffer = self.labels, io.BytesIO()
         np.savez(

@@ -8,6 +8,7 @@ from driftline.adaptation.drift import impact_threshold, is_hurt
 from driftline.domain.scores import Score
 
 _RECENT_FRAMES = 10
+_BLIND = 0.4
 _GOOD = 0.92
 _GOOD_EVIDENCE = 30
 _PLATEAU_ROUNDS = 5
@@ -46,6 +47,12 @@ class Progress:
             # Cautious while there is little to go on: a lucky start must not look like drift later.
             return (seen.value + seen.score().interval[0]) / 2
         return self._baseline
+
+    @property
+    def is_blind(self) -> bool:
+        """Whether it finds so little that even the teacher's late answers are worth serving."""
+        recent = self.recent
+        return recent.value < _BLIND if recent.count else self.impact is not None
 
     @property
     def is_slipping(self) -> bool:

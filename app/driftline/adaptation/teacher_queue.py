@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from enum import Enum
 
 _FASTEST_S = 0.3
-_STEADY_SHARE = 0.01
+_STEADY_SHARE = 0.008
 """The part of a core that the teacher spends on a camera that agrees with it."""
 _SLOWEST_S = (10.0, 120.0)
 _MOTION_BURST = 4.0
-_MOTION_SHARE = 0.005
+_MOTION_SHARE = 0.004
 
 
 class Need(Enum):

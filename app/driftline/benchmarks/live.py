@@ -30,7 +30,7 @@ class LiveRun:
 
     @property
     def site_learning_s(self) -> float:
-        return sum(camera.learning.desk.account.cpu_s for camera in self.engine.running.values())
+        return sum(camera.learning.desk.learning_s for camera in self.engine.running.values())
 
     @property
     def is_live(self) -> bool:

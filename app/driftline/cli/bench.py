@@ -86,6 +86,18 @@ def dusk(cameras: Cameras = 6, cycle: Cycle = 480, as_json: AsJson = False) -> N
 
 
 @bench.command()
+def limit(
+    fps: Annotated[float, typer.Option(min=1, max=60, help="Each camera's rate.")] = 10,
+    seconds: Seconds = 300,
+    as_json: AsJson = False,
+) -> None:
+    """Fill the machine to admission's limit, flood one camera, and then overload it."""
+    from driftline.benchmarks.limit import bench_limit
+
+    _run(bench_limit(fps, seconds), as_json)
+
+
+@bench.command()
 def scheduler(data_dir: DataDir = None, as_json: AsJson = False) -> None:
     """The scheduler against its baselines, on a virtual clock with this machine's costs."""
     from driftline.benchmarks.scheduler import bench_scheduler

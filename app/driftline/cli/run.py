@@ -33,6 +33,8 @@ def run(
     start_labels: options.StartLabels = None,
     approve_first: options.ApproveFirst = False,
     learning_share: options.LearningShare = 0.2,
+    memory_mb: options.MemoryMb = 512,
+    scheduler_log: options.SchedulerLog = None,
     labels: Annotated[
         Path | None, typer.Option(help="Play a person who answers class questions from this CSV.")
     ] = None,
@@ -56,12 +58,22 @@ def run(
     if duration is not None and not duration > 0:
         raise ConfigError(f"--duration is {duration:g}. Give it a number of seconds above 0.")
     specs = options.CameraOptions(pipeline, fps, slo_ms, regions, approve_first).cameras(sources)
-    check_outputs([out, video], [*(spec.source for spec in specs), regions, start_labels, labels])
+    check_outputs(
+        [out, video, scheduler_log],
+        [*(spec.source for spec in specs), regions, start_labels, labels],
+    )
     person = None
     if labels:
         classes = [name for stage in load_pipeline(pipeline).classifiers for name in stage.classes]
         person = Person(load_labels(labels, classes), specs[0].name, label_budget, label_after)
-    how = Options(realtime, policy=policy, duration_s=duration, learning_share=learning_share)
+    how = Options(
+        realtime,
+        policy=policy,
+        duration_s=duration,
+        learning_share=learning_share,
+        memory_mb=memory_mb,
+        scheduler_log=scheduler_log,
+    )
 
     with Store.open(data_dir or default_data_dir()) as store:
         if start_labels:

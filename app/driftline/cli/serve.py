@@ -25,6 +25,8 @@ def serve(
     start_labels: options.StartLabels = None,
     approve_first: options.ApproveFirst = False,
     learning_share: options.LearningShare = 0.2,
+    memory_mb: options.MemoryMb = 512,
+    scheduler_log: options.SchedulerLog = None,
     media_dir: Annotated[
         list[Path] | None,
         typer.Option(help="A folder whose files the dashboard may add as cameras."),
@@ -60,7 +62,13 @@ def serve(
         from driftline.runtime.engine import Engine
 
         async def work() -> None:
-            how = Options(serving=True, policy=policy, learning_share=learning_share)
+            how = Options(
+                serving=True,
+                policy=policy,
+                learning_share=learning_share,
+                memory_mb=memory_mb,
+                scheduler_log=scheduler_log,
+            )
             async with Engine(store, how) as engine:
                 await engine.enlist(specs)
                 async with server.serve(listener, engine, store, settings) as link:

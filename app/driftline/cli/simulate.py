@@ -24,8 +24,14 @@ def simulate(
             "workload's own list. Repeat it for several."
         ),
     ] = None,
+    replay: Annotated[
+        bool, typer.Option("--replay", help="The file is a --scheduler-log: print its actions.")
+    ] = False,
 ) -> None:
     """Run the scheduler and its baselines on a virtual clock."""
+    if replay:
+        _replay(workload)
+        return
     from driftline.simulation.simulate import simulate as run
     from driftline.simulation.workload_file import load_workload
 
@@ -35,6 +41,19 @@ def simulate(
         typer.echo(json.dumps(report, indent=2))
     else:
         _show(report)
+
+
+def _replay(path: Path) -> None:
+    from driftline.scheduling.log import replay
+
+    try:
+        file = path.open(encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise ConfigError(f"Cannot read {path}: {error.strerror}. Check its name.") from None
+    with file:
+        for number, actions in enumerate(replay(file), 1):
+            for action in actions:
+                print(number, action)
 
 
 def _policies(typed: list[str]) -> tuple[str, ...]:

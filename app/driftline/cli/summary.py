@@ -38,7 +38,7 @@ class Summary:
                     low, high = score.interval
                     agreement = f"{score.value:.2f} ({low:.2f}–{high:.2f}, {score.count} objects)"
                 models.add_row(name, Text(stage.name), stage.served_by or "-", agreement)
-        learning_s = sum(camera.learning.desk.account.cpu_s for camera in engine.running.values())
+        learning_s = sum(camera.learning.desk.learning_s for camera in engine.running.values())
         console.print(frames, models, sep="\n")
         answered = "" if answers is None else f", with {answers} answers from the labels file"
         console.print(f"Learning took {learning_s:.0f} CPU-seconds{answered}.", highlight=False)

@@ -10,6 +10,7 @@ from driftline.domain.status import Advice
 from driftline.runtime import streams
 from driftline.runtime.camera import Camera
 from driftline.runtime.services import Services
+from driftline.runtime.usage import UsageGauge
 from driftline.scheduling.admission import CameraLoad, Machine, admit
 from driftline.scheduling.costs import CostCurve
 from driftline.scheduling.specs import ModelSpec, StageSpec, Variant
@@ -23,8 +24,8 @@ _UNKNOWN_DECODE_CORES = 0.03
 class Admission:
     """A camera that has served no frames yet is taken to cost what its like cost here."""
 
-    def __init__(self, services: Services, cameras: Collection[Camera]) -> None:
-        self._services, self._cameras = services, cameras
+    def __init__(self, services: Services, cameras: Collection[Camera], gauge: UsageGauge) -> None:
+        self._services, self._cameras, self._gauge = services, cameras, gauge
 
     def advise(
         self,
@@ -34,14 +35,10 @@ class Admission:
         detector: CostCurve | None = None,
     ) -> Advice:
         """`detector` is the cost of serving its general detector, in place of a student."""
-        dispatcher = self._services.dispatcher
-        machine = Machine(
-            dispatcher.partitions, self._services.options.learning_share, _OVERHEAD_CORES
-        )
-        models: dict[str, ModelSpec] = {}
-        running = [c for c in self._cameras if not c.spec.paused and not c.ended.is_set()]
-        itself = next((c for c in running if c.spec.name == (replacing or spec.name)), None)
-        others = [self._load(c.spec, c.pipeline, c, models) for c in running if c is not itself]
+        machine, models, loads = self.snapshot()
+        name = replacing or spec.name
+        others = [load for load in loads if load.stream.id != name]
+        itself = next((camera for camera in self._cameras if camera.spec.name == name), None)
         if itself and (itself.spec.source, itself.pipeline) != (spec.source, pipeline):
             itself = None
         candidate = self._load(spec, pipeline, itself, models)
@@ -49,6 +46,15 @@ class Admission:
             first = candidate.stream.stages[0].model
             models[first] = ModelSpec(first, (Variant("direct", 1.0, detector),))
         return admit(machine, models, others, candidate)
+
+    def snapshot(self) -> tuple[Machine, dict[str, ModelSpec], list[CameraLoad]]:
+        """The machine, and the running cameras with a model for each stage at its mean cost."""
+        services = self._services
+        overhead = max(self._gauge.other_cores(_FRAME_NS), _OVERHEAD_CORES)
+        machine = Machine(services.dispatcher.partitions, services.options.learning_share, overhead)
+        models: dict[str, ModelSpec] = {}
+        running = (c for c in self._cameras if not c.spec.paused and not c.ended.is_set())
+        return machine, models, [self._load(c.spec, c.pipeline, c, models) for c in running]
 
     def _load(
         self,

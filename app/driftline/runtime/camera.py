@@ -162,9 +162,7 @@ class Camera:
             cost = CostCurve(item_ns=hello.cost_s * 1e9)
             if manifest.serve == "student" or not is_quick or not self._affords(self, cost):
                 return
-        general, cost = await library.detector(manifest)
-        check_classes(stage, general.classes)
-        self._serve_with(streams.offer_detector(self._services.dispatcher, manifest, general, cost))
+        self._serve_with(await streams.offer_detector(library, stage))
         self._conveyor.has_model = True
         await self.learning.serve_directly()
 

@@ -11,9 +11,13 @@ from driftline.domain.arrays import Floats, Image, Ints
 from driftline.domain.boxes import areas
 from driftline.domain.pipeline import REGIONS, UNKNOWN, ClassifyStage
 from driftline.domain.results import Attribute
+from driftline.inference.training.block_trainer import TunedBlock
 from driftline.inference.trunks.crops import crop_boxes
 from driftline.runtime.detect_stage import TEACHER
 from driftline.runtime.sight import Classified, Sight, detail
+
+TUNED = "tuned"
+"""The variant that runs a camera's own fine-tuned block."""
 
 _MARGIN = 0.1
 _SURE_LOOK_S = 1.0
@@ -50,15 +54,16 @@ class Classifying:
         self._feeds = feeds
         self._lock = threading.Lock()
         self._heads: Heads | None = None
+        self._block: TunedBlock | None = None
         self._served_by = self._version = UNKNOWN
         self._votes = Votes(retention=0.5 if stage.upstream == REGIONS else 0.9)
         self._looked_s: dict[int, float] = {}
 
-    def install(self, heads: Heads, version: str) -> None:
+    def install(self, heads: Heads, block: TunedBlock | None, version: str) -> None:
         with self._lock:
             if self._heads is None or heads.classes != self._heads.classes:
                 self._votes.reset()
-            self._heads, self._version = heads, version
+            self._heads, self._block, self._version = heads, block, version
             self._looked_s.clear()
 
     def plan(self, sight: Sight, rows: Ints) -> Classified:
@@ -85,18 +90,23 @@ class Classifying:
         part.crops = cut_crops(self.stage, image, boxes)
         return part.crops
 
-    def classify(self, sight: Sight, part: Classified, features: list[Floats]) -> None:
+    def classify(self, sight: Sight, part: Classified, features: list[Floats], tuned: bool) -> None:
         """`features` reach as far as the exit that the scheduler chose."""
-        found, exit = sight.found[part.looked], len(features) - 1
+        found, exit, block = sight.found[part.looked], len(features) - 1, self._block
+        own = block.features(part.crops) if tuned and block and part.crops is not None else None
         places = places_of(self.stage, found.boxes, sight.size)
         with self._lock:
             assert self._heads is not None
-            odds = self._heads.exits[exit].probabilities(features[exit], places)
+            if own is not None and block is self._block:
+                variant, odds = TUNED, self._heads.head(None).probabilities(own, places)
+            else:
+                head = self._heads.head(exit)
+                variant, odds = exit_name(exit), head.probabilities(features[exit], places)
             votes = self._votes.observe(found.tracks, odds, np.sqrt(areas(found.boxes)))
             for row, vote in zip(part.looked.tolist(), votes, strict=True):
                 part.attributes[row] = Attribute(self._heads.classes[vote.index], vote.score)
             self._looked_s.update(dict.fromkeys(found.tracks.tolist(), sight.frame.time_s))
-            part.served_by = self._served_by = f"{exit_name(exit)} {self._version}"
+            part.served_by = self._served_by = f"{variant} {self._version}"
         part.features = features[0]
 
     def _from_teacher(self, sight: Sight, row: int) -> Attribute | None:

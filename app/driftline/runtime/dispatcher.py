@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
+from driftline.runtime.scheduler_log import SchedulerLog
 from driftline.runtime.sight import FrameWork
 from driftline.runtime.threads import Account
 from driftline.scheduling import events
@@ -39,7 +40,8 @@ class _Job:
 
 
 class Dispatcher:
-    def __init__(self, cores: int, learning_share: float) -> None:
+    def __init__(self, cores: int, learning_share: float, log: SchedulerLog | None = None) -> None:
+        self._log = log
         self.scheduler = Scheduler()
         self.partitions = tuple(Partition(f"cpu{index}") for index in range(cores))
         self.models: dict[str, ModelSpec] = {}
@@ -58,7 +60,10 @@ class Dispatcher:
     def send(self, event: Event) -> None:
         if self._closed:
             return
-        for action in self.scheduler.handle(event, time.monotonic_ns()):
+        now_ns = time.monotonic_ns()
+        if self._log:
+            self._log.write(event, now_ns)
+        for action in self.scheduler.handle(event, now_ns):
             self._carry_out(action)
 
     def set_model(self, spec: ModelSpec, runner: BatchRunner) -> None:

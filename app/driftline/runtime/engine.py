@@ -35,6 +35,8 @@ from driftline.runtime.learning.learner import Learner
 from driftline.runtime.library import Library
 from driftline.runtime.options import Options
 from driftline.runtime.recorder import Recorder
+from driftline.runtime.residency import Residency
+from driftline.runtime.scheduler_log import SchedulerLog
 from driftline.runtime.services import Services
 from driftline.runtime.site import Listener
 from driftline.runtime.threads import Disk, Tasks, in_thread, usable_cores
@@ -51,14 +53,16 @@ class Engine:
     def __init__(self, store: Store, options: Options) -> None:
         make_policy(options.policy)
         disk = Disk()
-        dispatcher = Dispatcher(options.cores or usable_cores(), options.learning_share)
+        self._log = SchedulerLog(options.scheduler_log, disk) if options.scheduler_log else None
+        dispatcher = Dispatcher(options.cores or usable_cores(), options.learning_share, self._log)
         library = Library(store.cache_dir, dispatcher)
         recorder = Recorder(store.history, disk)
-        self.services = Services(options, store, disk, dispatcher, library, recorder)
+        residency = Residency(options.memory_mb * 10**6)
+        self.services = Services(options, store, disk, dispatcher, library, recorder, residency)
         self.running: dict[str, Camera] = {}
         self._store, self._disk = store, disk
-        self._admission = Admission(self.services, self.running.values())
-        self._gauge = UsageGauge(dispatcher, library)
+        self._gauge = UsageGauge(self.services, self.running.values())
+        self.admission = Admission(self.services, self.running.values(), self._gauge)
         self._listeners: list[Listener] = []
         self._changing = asyncio.Lock()
         self._tasks = Tasks()
@@ -75,6 +79,8 @@ class Engine:
         await services.library.close()
         services.dispatcher.close()
         services.recorder.flush()
+        if self._log:
+            self._log.close()
         await services.disk.close()
 
     async def enlist(self, specs: Sequence[CameraSpec] = ()) -> None:
@@ -136,7 +142,7 @@ class Engine:
             return Advice(True, "It costs nothing while it is paused.")
         with suppress(ModelError):  # The camera will show it, and keep trying.
             await self.services.library.prepare(pipeline)
-        return self._admission.advise(spec, pipeline, replacing)
+        return self.admission.advise(spec, pipeline, replacing)
 
     async def add_camera(self, spec: CameraSpec) -> None:
         async with self._changing:
@@ -237,7 +243,7 @@ class Engine:
         return camera
 
     def _affords(self, camera: Camera, cost: CostCurve) -> bool:
-        return self._admission.advise(camera.spec, camera.pipeline, detector=cost).fits
+        return self.admission.advise(camera.spec, camera.pipeline, detector=cost).fits
 
     def _camera(self, name: str) -> Camera:
         if name not in self.running:
@@ -270,7 +276,7 @@ class Engine:
             checked &= set(self.running.values())
             for camera in self.running.values():
                 if camera not in checked and camera.meter.is_measured and camera.reader:
-                    advice = self._admission.advise(camera.spec, camera.pipeline)
+                    advice = self.admission.advise(camera.spec, camera.pipeline)
                     if not advice.fits and camera.warning is None:
                         log.warning("%s", advice.message)
                     camera.warning = None if advice.fits else advice.message

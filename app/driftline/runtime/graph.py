@@ -63,8 +63,8 @@ class CameraGraph:
     def crops_for(self, work: FrameWork, stage: str) -> Image:
         return self.classifying[stage].crops(_sight(work), work.classified[stage])
 
-    def classify(self, work: FrameWork, stage: str, features: list[Floats]) -> Outcome:
-        self.classifying[stage].classify(_sight(work), work.classified[stage], features)
+    def classify(self, work: FrameWork, stage: str, features: list[Floats], tuned: bool) -> Outcome:
+        self.classifying[stage].classify(_sight(work), work.classified[stage], features, tuned)
         return self._pass_on(work, stage)
 
     def objects(self, work: FrameWork) -> tuple[FoundObject, ...]:

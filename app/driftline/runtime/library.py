@@ -3,23 +3,27 @@
 import asyncio
 import hashlib
 from collections.abc import Callable, Coroutine, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
-from driftline.domain.manifests import ClassifierManifest, DetectorManifest
+from driftline.domain.manifests import ClassifierManifest, DetectorManifest, InstanceGroup
 from driftline.domain.pipeline import Pipeline
+from driftline.inference.backends.interface import Target
+from driftline.inference.cuda.devices import choose_gpus, find_gpus
 from driftline.inference.detectors.interface import Detector
 from driftline.inference.detectors.loading import load_detector
-from driftline.inference.hub import fetch
+from driftline.inference.hub import Manifest, fetch
 from driftline.inference.patterns import dead_leaves
 from driftline.inference.profiler import Timing, time_batches
 from driftline.inference.student_compiler import StudentCompiler
 from driftline.inference.trunks.trunk import Trunk, load_trunk
-from driftline.runtime.classify_stage import exit_name
-from driftline.runtime.dispatcher import Dispatcher
+from driftline.runtime.classify_stage import TUNED, exit_name
+from driftline.runtime.dispatcher import BatchRunner, Dispatcher
+from driftline.runtime.gpu_pool import GpuPool
 from driftline.runtime.sight import FrameWork
 from driftline.runtime.teacher import Teacher
 from driftline.runtime.threads import in_thread
@@ -31,9 +35,11 @@ from driftline.scheduling.specs import ModelSpec, Variant
 T = TypeVar("T")
 
 _CROPPING_MS = 1.0
+_TORCH = 4
+"""A first guess at how much dearer a tuned block is than the whole trunk. Live timings follow."""
 
 
-def model_id(manifest: DetectorManifest | ClassifierManifest) -> str:
+def model_id(manifest: Manifest) -> str:
     """The scheduler's name for it. Two manifests may share a name and nothing else."""
     return f"{manifest.name}-{hashlib.sha256(repr(manifest).encode()).hexdigest()[:6]}"
 
@@ -52,6 +58,7 @@ class Library:
 
     def __init__(self, cache_dir: Path, dispatcher: Dispatcher) -> None:
         self.compiler = StudentCompiler()
+        self.gpus = GpuPool()
         self.teachers: dict[DetectorManifest, Teacher] = {}
         self._cache_dir = cache_dir
         self._dispatcher = dispatcher
@@ -88,6 +95,25 @@ class Library:
         """For serving it directly, with its costs."""
         return await self._once(manifest, partial(in_thread, self._load_detector, manifest))
 
+    async def offer(
+        self, manifest: Manifest, target: Target, variants: tuple[Variant, ...], run: BatchRunner
+    ) -> None:
+        """Give the scheduler a shared model. On a GPU, each batch borrows one of its partitions."""
+        gpus = choose_gpus(manifest, find_gpus()) if target.device != "cpu" else []
+        # The scheduler's partitions are the workers, and any of them can drive any device.
+        instances = tuple(replace(group, device="auto") for group in manifest.instances)
+        if gpus and (count := await in_thread(self.gpus.open, gpus)) and not instances:
+            instances = (InstanceGroup(count),)
+
+        def run_on_device(
+            variant: str, frames: Sequence[tuple[FrameWork, str]]
+        ) -> Sequence[Outcome]:
+            with self.gpus.enter(gpus):
+                return run(variant, frames)
+
+        spec = ModelSpec(model_id(manifest), variants, manifest.max_batch, instances)
+        self._dispatcher.set_model(spec, run_on_device)
+
     async def close(self) -> None:
         for task in self._loads.values():
             task.cancel()
@@ -107,8 +133,7 @@ class Library:
     async def _load_trunk(self, manifest: ClassifierManifest) -> Trunk:
         trunk = await in_thread(load_trunk, manifest, self._cache_dir, callers=self._cores)
         variants = await in_thread(_profile_exits, trunk)
-        spec = ModelSpec(model_id(manifest), variants, manifest.max_batch, manifest.instances)
-        self._dispatcher.set_model(spec, partial(_classify, trunk))
+        await self.offer(manifest, trunk.target, variants, partial(_classify, trunk))
         return trunk
 
     def _load_detector(self, manifest: DetectorManifest) -> tuple[Detector, CostCurve]:
@@ -126,16 +151,19 @@ def _profile_exits(trunk: Trunk) -> tuple[Variant, ...]:
         # Each camera measures its own heads' accuracy, and offers the exits by that.
         return Variant(exit_name(exit), 1.0, cost_curve(timings, _CROPPING_MS))
 
-    return tuple(map(profile, range(len(trunk.dims))))
+    exits = tuple(map(profile, range(len(trunk.dims))))
+    whole = exits[-1].cost
+    in_torch = replace(whole, fixed_ns=whole.fixed_ns * _TORCH, item_ns=whole.item_ns * _TORCH)
+    return (*exits, Variant(TUNED, 1.0, in_torch))
 
 
 def _classify(trunk: Trunk, variant: str, frames: Sequence[tuple[FrameWork, str]]) -> list[Outcome]:
     """One pass of the trunk over every camera's crops, then each camera's own head."""
-    exit = next(index for index in range(len(trunk.dims)) if exit_name(index) == variant)
+    exit = next((index for index in range(len(trunk.dims)) if exit_name(index) == variant), 0)
     crops = [work.graph.crops_for(work, stage) for work, stage in frames]
     cuts = np.cumsum([len(each) for each in crops])[:-1]
     by_exit = [np.split(part, cuts) for part in trunk.features(np.concatenate(crops), exit)]
     return [
-        work.graph.classify(work, stage, [parts[index] for parts in by_exit])
+        work.graph.classify(work, stage, [parts[index] for parts in by_exit], variant == TUNED)
         for index, (work, stage) in enumerate(frames)
     ]

@@ -15,6 +15,9 @@ _ENOUGH = 25
 class Meter:
     def __init__(self) -> None:
         self.frames: Counter[Status] = Counter()
+        self.analysed = 0
+        self.cpu_ns = 0
+        """All that its decoding and its stages have taken."""
         self.latest: tuple[Frame, FrameResult] | None = None
         self.served_by: dict[str, str] = {}
         self._arrived_ns: int | None = None
@@ -26,7 +29,9 @@ class Meter:
         self.frames[result.status] += 1
         self._arrived_ns = frame.arrived_ns
         self._decodes.append((frame.time_s, frame.decode_ns))
+        self.cpu_ns += frame.decode_ns + (sum(work.cpu_ns.values()) if work else 0)
         if frame.due:
+            self.analysed += 1
             self.latest = frame, result
         self.served_by.update(result.served_by)
         if work and result.status in (Status.ON_TIME, Status.LATE):

@@ -1,6 +1,7 @@
 """How an engine is set up."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,3 +17,7 @@ class Options:
     """None takes all that the process may use."""
     learning_share: float = 0.2
     """The part of the machine that admission keeps for labelling and training."""
+    memory_mb: int = 512
+    """The RAM for the frames that students learn from. The rest wait on the disk."""
+    scheduler_log: Path | None = None
+    """Where to record the scheduler's inputs, for `driftline simulate --replay`."""

@@ -6,6 +6,7 @@ from driftline.runtime.dispatcher import Dispatcher
 from driftline.runtime.library import Library
 from driftline.runtime.options import Options
 from driftline.runtime.recorder import Recorder
+from driftline.runtime.residency import Residency
 from driftline.runtime.threads import Disk
 from driftline.storage.store import Store
 
@@ -18,3 +19,4 @@ class Services:
     dispatcher: Dispatcher
     library: Library
     recorder: Recorder
+    residency: Residency

@@ -87,7 +87,9 @@ class Graph(Protocol):
 
     def crops_for(self, work: "FrameWork", stage: str) -> Image: ...
 
-    def classify(self, work: "FrameWork", stage: str, features: list[Floats]) -> Outcome: ...
+    def classify(
+        self, work: "FrameWork", stage: str, features: list[Floats], tuned: bool
+    ) -> Outcome: ...
 
 
 @dataclass(slots=True, eq=False)

@@ -3,16 +3,14 @@
 from collections.abc import Sequence
 from functools import partial
 
-from driftline.adaptation.labels import read_proposals
+from driftline.adaptation.labels import check_classes, read_proposals
 from driftline.domain.cameras import CameraSpec
-from driftline.domain.manifests import DetectorManifest
-from driftline.domain.pipeline import REGIONS, Pipeline
+from driftline.domain.pipeline import REGIONS, DetectStage, Pipeline
 from driftline.inference.detectors.interface import Detector
 from driftline.inference.student import input_size
 from driftline.runtime.classify_stage import exit_name
-from driftline.runtime.dispatcher import Dispatcher
 from driftline.runtime.graph import first_stage, parent_stage
-from driftline.runtime.library import model_id
+from driftline.runtime.library import Library, model_id
 from driftline.runtime.sight import FrameWork, detail
 from driftline.scheduling.costs import CostCurve
 from driftline.scheduling.events import Outcome
@@ -36,17 +34,13 @@ def run_own(variant: str, frames: Sequence[tuple[FrameWork, str]]) -> list[Outco
     return [work.graph.begin(work) for work, _ in frames]
 
 
-def offer_detector(
-    dispatcher: Dispatcher, manifest: DetectorManifest, detector: Detector, cost: CostCurve
-) -> str:
+async def offer_detector(library: Library, stage: DetectStage) -> str:
     """Make a general detector a model that cameras share. Returns its id."""
-    name = model_id(manifest)
-    if name not in dispatcher.models:
-        spec = ModelSpec(
-            name, (Variant("direct", 1.0, cost),), manifest.max_batch, manifest.instances
-        )
-        dispatcher.set_model(spec, partial(_run_direct, detector, manifest.size))
-    return name
+    detector, cost = await library.detector(stage.model)
+    check_classes(stage, detector.classes)
+    run = partial(_run_direct, detector, stage.model.size)
+    await library.offer(stage.model, detector.target, (Variant("direct", 1.0, cost),), run)
+    return model_id(stage.model)
 
 
 def stream_spec(spec: CameraSpec, pipeline: Pipeline, model: str, *, realtime: bool) -> StreamSpec:

@@ -1,36 +1,57 @@
-"""Where each partition's time has gone in the last few seconds."""
+"""Where the machine's time has gone in the last few seconds."""
 
 import time
 from collections import deque
+from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import pairwise
+from statistics import median
 
 from driftline.domain.status import PartitionStatus
-from driftline.runtime.dispatcher import Dispatcher
-from driftline.runtime.library import Library
+from driftline.inference.cuda.partitions import GpuPartition
+from driftline.runtime.camera import Camera
+from driftline.runtime.services import Services
 from driftline.scheduling.workers import Usage
 
-_READINGS = 4
+_READINGS = 16
+_SHOWN_S = 3
 
 
 @dataclass(frozen=True, slots=True)
 class _Reading:
     at_ns: int
     usage: dict[str, Usage]
+    gpu_busy_ns: dict[GpuPartition, int]
     teacher_s: float
+    unaccounted_s: float
+    frames: int
 
 
 class UsageGauge:
-    def __init__(self, dispatcher: Dispatcher, library: Library) -> None:
-        self._dispatcher, self._library = dispatcher, library
+    def __init__(self, services: Services, cameras: Collection[Camera]) -> None:
+        self._services, self._cameras = services, cameras
         self._readings: deque[_Reading] = deque([self._read()], maxlen=_READINGS)
 
     def tick(self) -> None:
         """Call it about once a second."""
         self._readings.append(self._read())
 
+    def other_cores(self, frame_ns: int) -> float:
+        """What goes on viewers, the API and the like, beyond `frame_ns` for each frame.
+
+        The median leaves out a burst, such as a model being loaded.
+        """
+        if len(self._readings) < _READINGS:
+            return 0.0
+        return median(
+            ((new.unaccounted_s - old.unaccounted_s) * 1e9 - (new.frames - old.frames) * frame_ns)
+            / (new.at_ns - old.at_ns)
+            for old, new in pairwise(self._readings)
+        )
+
     def partitions(self) -> list[PartitionStatus]:
         """The teacher runs on whichever core is idle, so its time is spread by their idleness."""
-        old, new = self._readings[0], self._readings[-1]
+        old, new = self._readings[-min(_SHOWN_S + 1, len(self._readings))], self._readings[-1]
         span_ns = max(new.at_ns - old.at_ns, 1)
         busy = {
             name: (
@@ -42,7 +63,7 @@ class UsageGauge:
         free = {name: max(1 - sum(shares), 0.0) for name, shares in busy.items()}
         teacher = (new.teacher_s - old.teacher_s) * 1e9 / span_ns
         taken = min(teacher / max(sum(free.values()), 1e-9), 1.0)
-        return [
+        statuses = [
             PartitionStatus(
                 name,
                 "CPU core's time",
@@ -54,8 +75,22 @@ class UsageGauge:
             )
             for name, (inference, training) in busy.items()
         ]
+        for part, busy_ns in new.gpu_busy_ns.items():
+            used = min((busy_ns - old.gpu_busy_ns.get(part, 0)) / span_ns, 1.0)
+            statuses.append(PartitionStatus(part.name, part.kind, part.share, used, 0, 0, 1 - used))
+        return statuses
 
     def _read(self) -> _Reading:
-        now_ns = time.monotonic_ns()
-        teacher_s = sum(teacher.cpu_s for teacher in self._library.teachers.values())
-        return _Reading(now_ns, self._dispatcher.scheduler.usage(now_ns), teacher_s)
+        now_ns, library = time.monotonic_ns(), self._services.library
+        accounted_s = sum(
+            camera.meter.cpu_ns / 1e9 + camera.learning.desk.account.cpu_s
+            for camera in self._cameras
+        )
+        return _Reading(
+            now_ns,
+            self._services.dispatcher.scheduler.usage(now_ns),
+            library.gpus.busy_ns(),
+            sum(teacher.cpu_s for teacher in library.teachers.values()),
+            time.process_time() - accounted_s,
+            sum(camera.meter.analysed for camera in self._cameras),
+        )

@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from driftline.inference.cuda.partitions import Need, apportion, current_partition, open_partitions
+from driftline.runtime.gpu_pool import GpuPool
 
 NEEDS = [Need("serving", 3), Need("learning", 1, urgent=False)]
 
@@ -56,3 +57,18 @@ def test_a_partition_is_current_only_for_the_thread_inside_it(driver):
         assert current_partition(driver.cards[1]) is None
         assert pool.submit(current_partition).result() is None
     assert current_partition() is None
+
+
+def test_the_engines_batches_take_turns_on_the_partitions_of_their_own_gpus(driver):
+    pool, (first, second) = GpuPool(driver), driver.cards
+    assert pool.open([first]) == 2
+    assert pool.open([first, second]) == 4
+    assert driver.splits == 2
+    used = []
+    for _ in range(2):
+        with pool.enter([second]):
+            used.append(current_partition().name)
+    assert used == ["cuda:1/0", "cuda:1/1"]
+    assert {each.name for each, busy_ns in pool.busy_ns().items() if busy_ns} == set(used)
+    with pool.enter([]):
+        assert current_partition() is None

@@ -21,6 +21,7 @@ _BANK_STAGE = ""
 _LASTING_S = 0.35
 """A look must last this long to count, since a flash or a passing lorry is no new condition."""
 _FLAWLESS = 0.9
+_GRAVE = 0.45
 _WORTH_RECALLING = 0.1
 _DUSK_MEMORY_S = 15.0
 
@@ -58,6 +59,10 @@ class Conditions:
     def is_degraded(self) -> bool:
         return any(learner.progress.impact is not None for learner in self._learners)
 
+    @property
+    def _is_retraining(self) -> bool:
+        return self._detector is not None and self._detector.is_learning
+
     async def open(self) -> None:
         desk, models = self._desk, self._desk.services.store.models
         stored = await desk.services.disk(
@@ -94,7 +99,7 @@ class Conditions:
             await self._enter(sight, since_s, None)
             self._announce_recall()
             self._start_trial(self._desk.time_s + 0.01, abrupt=False, quiet=True)
-        elif self.is_degraded and not abrupt:
+        elif not abrupt and (self.is_degraded or (bank.is_young(time_s) and self._is_retraining)):
             # Dusk is one long change, and the training that is under way follows it.
             if self._detector:
                 self._detector.outdate(time_s - _DUSK_MEMORY_S)
@@ -139,6 +144,8 @@ class Conditions:
     async def _conclude(self, trial: _Trial) -> None:
         bank, test, sight = self._desk.bank, trial.test, trial.lessons[-1].sight
         impacts, quiet, previous = test.impacts(), trial.quiet, bank.active
+        # In a familiar scene a moderate loss is more to learn, such as a new kind of lorry.
+        quiet |= bank.is_familiar(sight.look) and max(impacts.values(), default=0) < _GRAVE
         flawless = all(t.count and t.value >= _FLAWLESS for t in test.tallies.values())
         is_new = not quiet and (bool(impacts) or not flawless)
         is_new &= bank.deserves_its_own(sight.look, sight.frame.time_s, abrupt=trial.abrupt)

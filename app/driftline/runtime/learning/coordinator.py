@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from typing import Any
 
+from driftline.adaptation.agreement import Tally
 from driftline.adaptation.labels import Labels
 from driftline.adaptation.spreading import on_tracks
 from driftline.analytics.templates import to_grey
@@ -48,7 +49,7 @@ class Learning:
         )
         self._running = False
         self._following: asyncio.Task[None] | None = None
-        self._degraded = False
+        self._degraded = self._has_settled = False
         self._answering = asyncio.Lock()
         self._tasks = Tasks()
 
@@ -76,13 +77,7 @@ class Learning:
             self._running = self.desk.starting = True
             answered = await services.disk(services.store.samples.answered, name)
             for learner in self.learners:
-                await learner.versions.start()
-            if self.detector:
-                await self.desk.in_slack(self.detector.answers.read(answered))
-            for classifier in self.classifiers.values():
-                await classifier.load(answered)
-                await classifier.catch_up()
-            for learner in self.learners:
+                await learner.start(answered)
                 await learner.enter()
             self.desk.starting = False
         if self.requests and self.detector and not self.detector.direct:
@@ -111,7 +106,8 @@ class Learning:
         idle = self._following is None or self._following.done()
         if idle and self.conditions.needs_following(sight):
             self._following = self._tasks.start(self._follow(sight))
-        if desk.policy.retrains(desk.time_s):
+        self._has_settled |= not any(learner.is_learning for learner in self.learners)
+        if desk.policy.retrains(desk.time_s) and self._has_settled:
             for learner in self.learners:
                 learner.begin(None, 0.0, desk.time_s)
             if self.requests:
@@ -156,7 +152,8 @@ class Learning:
             labels = labels[vetoes.allow(labels.found.boxes, to_grey(sight.picture))]
         if sight.taught is None:
             discovered = labels.region is not None and self._announce(sight, labels)
-            self._graph.detecting.teach(sight, labels, follow=discovered or sight.own is None)
+            is_blind = sight.own is None or self.detector.progress.is_blind
+            self._graph.detecting.teach(sight, labels, follow=discovered or is_blind)
         self.requests.unread += 1
         self._tasks.start(self._take(Lesson(sight, on_tracks(labels, sight.found))))
 
@@ -175,9 +172,8 @@ class Learning:
     async def _take(self, lesson: Lesson) -> None:
         assert self.requests
         try:
-            await self.desk.in_slack(self._prepare(lesson))
+            tallies = await self.desk.in_slack(self._prepare(lesson))
             async with self.conditions.lock:
-                tallies = {learner.name: learner.tally(lesson) for learner in self.learners}
                 objects = bool(lesson.labels.reported.any())
                 agreed = all(x.agrees(tallies[x.name], objects=objects) for x in self.learners)
                 if lesson.labels.region is None or not agreed:
@@ -188,9 +184,11 @@ class Learning:
             self.requests.unread -= 1
             self.requests.note_progress()
 
-    def _prepare(self, lesson: Lesson) -> Steps[None]:
+    def _prepare(self, lesson: Lesson) -> Steps[dict[str, Tally]]:
+        tallies = {}
         for learner in self.learners:
-            yield from learner.prepare(lesson)
+            tallies[learner.name] = yield from learner.prepare(lesson)
+        return tallies
 
     def _note_drift(self) -> None:
         self._asker.note_drift()

@@ -33,12 +33,17 @@ class Desk:
     policy: Policy
     bank: Bank = field(default_factory=Bank)
     account: Account = field(default_factory=Account)
-    """All of this camera's learning, the teacher's time included."""
+    """This camera's learning in the engine's process."""
+    teacher_s: float = 0.0
     rng: np.random.Generator = field(default_factory=np.random.default_rng)
     time_s: float = 0.0
     """The camera's clock at its newest analysed frame."""
     starting: bool = False
     """A camera's start must not wait for slack, since a full machine may have none."""
+
+    @property
+    def learning_s(self) -> float:
+        return self.account.cpu_s + self.teacher_s
 
     def mark(self, kind: MarkKind, text: str, stage: str | None = None) -> None:
         self.services.recorder.mark(self.spec.name, kind, self.time_s, text, stage)

@@ -10,7 +10,6 @@ from driftline.adaptation import gate
 from driftline.adaptation.agreement import Tally, counted, tally_boxes
 from driftline.adaptation.examples import FrameExample
 from driftline.adaptation.labels import kind_names
-from driftline.adaptation.replay import Replay
 from driftline.adaptation.spreading import ConfirmedTracks
 from driftline.domain.history import MarkKind
 from driftline.domain.pipeline import DetectStage
@@ -32,10 +31,10 @@ log = logging.getLogger(__name__)
 
 _FRESH_LEARNING = 2
 _FRESH_STEADY = 12
+_STEADY_SHARE = 0.006
+"""The part of a core that refining a settled student may take."""
 _MOST_JUDGING = 16
 """With this many later frames a candidate is judged, however few objects they hold."""
-_LOST = 0.4
-"""Below this agreement a student learns at a beginner's pace, however long it has trained."""
 _ASTRAY = -0.1
 
 
@@ -52,7 +51,7 @@ class DetectorLearner(Learner[Student]):
         self._recent: deque[FrameExample] = deque(maxlen=2 * _MOST_JUDGING)
         self._candidate: Candidate | None = None
         self._corrections = self._served_corrections = 0
-        self._school = self._new_school([], 0)
+        self._school = self._new_school(0)
 
     @property
     def is_taught(self) -> bool:
@@ -69,24 +68,27 @@ class DetectorLearner(Learner[Student]):
             self.versions.state["size"] = list(size)
             self.versions.save()
 
-    def prepare(self, lesson: Lesson) -> Steps[None]:
+    async def start(self, answered: Sequence[Sample]) -> None:
+        await self.versions.start()
+        await self.desk.in_slack(self.answers.read(answered))
+
+    async def stop(self) -> None:
+        await super().stop()
+        self._school.shelf.close()
+
+    def prepare(self, lesson: Lesson) -> Steps[Tally]:
         sight = lesson.sight
         if not self.direct:
             labels = self._confirmed.spread(lesson.labels, sight.own or sight.found[:0])
             self._confirmed.keep(sight.live_tracks)
             lesson.frame = FrameExample.of(sight.picture, sight.background, labels)
             lesson.frame.time_s, lesson.frame.as_taught = lesson.time_s, lesson.labels
-        yield from ()
-
-    def tally(self, lesson: Lesson) -> Tally:
-        own = lesson.sight.own
-        return Tally() if own is None else tally_boxes(own, lesson.labels)
+        yield
+        return Tally() if sight.own is None else tally_boxes(sight.own, lesson.labels)
 
     def take(self, lesson: Lesson) -> None:
         if example := lesson.frame:
-            shelf = self._shelf(self.condition)
-            shelf.put(example)
-            shelf.discard(self._school.replay.add(example))
+            self._school.shelf.add(example)
             self._recent.append(example)
             if self.versions.serving is None:
                 objects = sum(each.object_count for each in self._school.replay.examples)
@@ -129,10 +131,9 @@ class DetectorLearner(Learner[Student]):
         weights = load_weights(await self.versions.weights(version))
         return await in_thread(self.desk.services.library.compiler.to_onnx, weights, self._size)
 
-    async def _resume(self, start_from: int | None) -> None:
-        stored = await self._shelf(self.condition).load()
-        experience = self.versions.notes(self.condition).get("experience", 0)
-        self._school = self._new_school(stored, experience)
+    async def _resume(self) -> None:
+        self._school = self._new_school(self.versions.notes(self.condition).get("experience", 0))
+        await self._school.shelf.open()
         for example in self.answers.examples(self.condition, held_out=False):
             self._school.replay.add(example, fresh=False)
         self._recent.clear()
@@ -148,17 +149,13 @@ class DetectorLearner(Learner[Student]):
         school, lost = self._school, True
         while True:
             await self._until(partial(self._round_is_due, job))
-            recent, was_lost = self.progress.recent, lost
-            lost = recent.count >= gate.ENOUGH and recent.value < _LOST
-            if lost and not was_lost and self.progress.impact is None:
+            was_lost, lost = lost, self.progress.is_blind
+            # A policy with no drift test has only this to tell it that the scene is new.
+            if lost and not was_lost and not self.desk.policy.adapts:
                 school.restart(forget=True)
-            self.training += 1
-            try:
-                self._candidate = await school.round(
-                    job, self._serving, self.weight, self._corrections
-                )
-            finally:
-                self.training -= 1
+            with self._in_training():
+                made = await school.round(job, self._serving, self.weight, self._corrections)
+            self._candidate = made or self._candidate
             self.wake()
 
     def _round_is_due(self, job: int) -> bool:
@@ -167,7 +164,9 @@ class DetectorLearner(Learner[Student]):
             return False
         if self.is_learning and replay.fresh_count >= _FRESH_LEARNING:
             return replay.has_fresh_objects or replay.fresh_count >= _FRESH_STEADY
-        due = replay.has_fresh_from_people or replay.fresh_count >= _FRESH_STEADY
+        school = self._school
+        has_rested = self.desk.time_s - school.ended_s >= school.round_cost_s / _STEADY_SHARE
+        due = replay.has_fresh_from_people or (replay.fresh_count >= _FRESH_STEADY and has_rested)
         return job == 0 and due and self.desk.policy.adapts
 
     async def _keep_judging(self) -> None:
@@ -196,9 +195,8 @@ class DetectorLearner(Learner[Student]):
 
     async def _judge(self, candidate: Candidate) -> None:
         serving, trusted = self._serving, self.answers.examples(self.condition, held_out=True)
-        evidence = await self.desk.in_slack(
-            weigh(serving, candidate, self._later(candidate), trusted)
-        )
+        async with self._school.shelf.using(self._later(candidate)) as frames:
+            evidence = await self.desk.in_slack(weigh(serving, candidate, frames, trusted))
         later = evidence.later
         if serving is None:
             verdict = gate.judge_first(later.candidate, candidate.steps)
@@ -233,14 +231,11 @@ class DetectorLearner(Learner[Student]):
         width, height = self.versions.state["size"]
         return width, height
 
-    def _new_school(self, stored: Sequence[FrameExample], experience: int) -> StudentSchool:
+    def _new_school(self, experience: int) -> StudentSchool:
         # A second job pays only where the teacher and the frames leave two cores free.
         jobs = 2 if len(self.desk.services.dispatcher.partitions) >= 4 else 1
-        replay = Replay(self.desk.rng, stored)
-        return StudentSchool(self.desk, len(self._stage.labels), replay, experience, jobs)
-
-    def _shelf(self, condition: int) -> ReplayShelf:
-        return ReplayShelf(self.desk.services, self.versions.id, condition)
+        shelf = ReplayShelf(self.desk, self.versions.id, self.condition)
+        return StudentSchool(self.desk, len(self._stage.labels), shelf, experience, jobs)
 
     def _load(self, data: bytes) -> Student:
         return self.desk.services.library.compiler.compile(load_weights(data), self._size)

@@ -2,7 +2,8 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Generic, TypeVar
 
 from driftline.adaptation import plan
@@ -62,7 +63,7 @@ class Learner(ABC, Generic[T]):
         await self.versions.recall(start_from or self.condition)
         notes = self.versions.notes(self.condition)
         self.progress = Progress(notes.get("baseline"), settled=notes.get("settled", False))
-        await self._resume(start_from)
+        await self._resume()
         self._work.start(self._keep_working())
 
     async def stop(self) -> None:
@@ -91,6 +92,14 @@ class Learner(ABC, Generic[T]):
         self._news.set()
         self._news = asyncio.Event()
 
+    @contextmanager
+    def _in_training(self) -> Iterator[None]:
+        self.training += 1
+        try:
+            yield
+        finally:
+            self.training -= 1
+
     async def _until(self, condition: Callable[[], bool]) -> None:
         while self.versions.pinned or not condition():
             await self._news.wait()
@@ -104,12 +113,12 @@ class Learner(ABC, Generic[T]):
                 await asyncio.sleep(_RETRY_S)
 
     @abstractmethod
-    def prepare(self, lesson: Lesson) -> Steps[None]:
-        """Add to the lesson what this stage learns from."""
+    async def start(self, answered: Sequence[Sample]) -> None:
+        """Load the serving version, and take in all the camera's answers so far."""
 
     @abstractmethod
-    def tally(self, lesson: Lesson) -> Tally:
-        """How the serving model did on a prepared lesson."""
+    def prepare(self, lesson: Lesson) -> Steps[Tally]:
+        """Add to the lesson what this stage learns from. Returns how the serving model did."""
 
     @abstractmethod
     def take(self, lesson: Lesson) -> None:
@@ -123,7 +132,7 @@ class Learner(ABC, Generic[T]):
     async def export_onnx(self, version: Version) -> bytes: ...
 
     @abstractmethod
-    async def _resume(self, start_from: int | None) -> None: ...
+    async def _resume(self) -> None: ...
 
     @abstractmethod
     async def _learn(self) -> None:

@@ -1,29 +1,66 @@
-"""Keeps each condition's labelled frames in the blob store."""
+"""One condition's labelled frames: always in the blob store, and in memory while there is room."""
 
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 
 from driftline.adaptation.examples import FrameExample
-from driftline.runtime.services import Services
+from driftline.adaptation.replay import CAPACITY, Replay
+from driftline.runtime.learning.desk import Desk
 from driftline.storage.blobs import new_key
+
+_STORED_BYTES = 80_000
+"""Two JPEGs of the student's size."""
 
 
 class ReplayShelf:
-    def __init__(self, services: Services, model: str, condition: int) -> None:
-        self._blobs, self._disk = services.store.blobs, services.disk
+    def __init__(self, desk: Desk, model: str, condition: int) -> None:
+        self.replay = Replay(desk.rng)
+        self._blobs, self._disk = desk.services.store.blobs, desk.services.disk
+        self._residency = desk.services.residency
         self._folder = f"replay/{model}/{condition}"
+        self._slo_ns = round(desk.spec.slo_ms * 1e6)
+        self._block = ""
 
-    async def load(self) -> list[FrameExample]:
-        def read() -> list[FrameExample]:
-            keys = self._blobs.list(f"{self._folder}/")
-            return [FrameExample.from_bytes(self._blobs.get(key), key) for key in keys]
+    async def open(self) -> None:
+        def read(key: str) -> FrameExample:
+            example = FrameExample.from_bytes(self._blobs.get(key), key)
+            example.stow()
+            return example
 
-        return await self._disk(read)
+        keys = await self._disk(self._blobs.list, f"{self._folder}/")
+        self.replay.examples = await self._disk(lambda: list(map(read, keys)))
+        size = CAPACITY * _STORED_BYTES
+        self._block = self._residency.declare(self._folder, size, self._slo_ns, self._stow_all)
 
-    def put(self, example: FrameExample) -> None:
-        key = example.key = new_key(self._folder, ".npz")
-        self._disk.later(lambda: self._blobs.put(key, example.to_bytes()))
+    def close(self) -> None:
+        self._residency.forget(self._block)
 
-    def discard(self, examples: Iterable[FrameExample]) -> None:
-        for example in examples:
-            if example.key and example.key.startswith(f"{self._folder}/"):
-                self._disk.later(self._blobs.delete, example.key)
+    def add(self, example: FrameExample) -> None:
+        example.key = new_key(self._folder, ".npz")
+        self._disk.later(self._blobs.put, example.key, example.to_bytes())
+        if not self._residency.is_resident(self._block):
+            example.stow()
+        for old in self.replay.add(example):
+            if key := old.key:
+                old.key = None
+                self._disk.later(self._blobs.delete, key)
+
+    @asynccontextmanager
+    async def using(self, examples: Sequence[FrameExample]) -> AsyncIterator[list[FrameExample]]:
+        """Those of them that are still to be had, with their pictures."""
+        decoded_bytes = sum(6 * example.size[0] * example.size[1] for example in examples)
+        async with self._residency.hold(self._block, decoded_bytes):
+            stowed = {e.key: e for e in examples if e.key and not e.picture}
+            for key, data in await self._disk(lambda: [(k, self._blobs.get(k)) for k in stowed]):
+                stored = FrameExample.from_bytes(data, key)
+                stowed[key].picture, stowed[key].background = stored.picture, stored.background
+            try:
+                yield [example for example in examples if example.picture]
+            finally:
+                for example in examples:
+                    example.release()
+
+    def _stow_all(self) -> None:
+        for example in self.replay.examples:
+            if example.key:
+                example.stow()

@@ -163,7 +163,7 @@ class Requests:
 
     async def _ask(self, image: Image, side: int | None) -> tuple[Labels, float]:
         reply = await self.teacher.ask(image, side)
-        self._desk.account.cpu_s += reply.cost_s
+        self._desk.teacher_s += reply.cost_s
         check_classes(self._stage, reply.proposals.classes)
         return read_proposals(reply.proposals, self._stage), reply.cost_s
 

@@ -5,11 +5,11 @@ from collections import deque
 import numpy as np
 
 from driftline.adaptation.plan import fit_setting
-from driftline.adaptation.replay import Replay
 from driftline.inference.student import Weights
 from driftline.inference.training.patches import PatchSampler
 from driftline.inference.training.student_trainer import StudentTrainer, mean_weights
 from driftline.runtime.learning.desk import Desk
+from driftline.runtime.learning.replay_shelf import ReplayShelf
 from driftline.runtime.learning.student_rounds import Candidate, train
 from driftline.runtime.threads import Account
 
@@ -20,11 +20,16 @@ _PATCH_COST_S = 0.004
 class StudentSchool:
     """Each round goes on from the last one's weights, whether or not those were promoted."""
 
-    def __init__(self, desk: Desk, labels: int, replay: Replay, experience: int, jobs: int) -> None:
-        self.replay = replay
+    def __init__(
+        self, desk: Desk, labels: int, shelf: ReplayShelf, experience: int, jobs: int
+    ) -> None:
+        self.shelf, self.replay = shelf, shelf.replay
         self.experience = experience
         """Steps trained in this condition."""
         self.jobs = jobs
+        self.ended_s = desk.time_s
+        self.round_cost_s = 0.0
+        """When the last round ended, on the camera's clock, and its CPU time."""
         self._desk, self._labels = desk, labels
         self._trainers: dict[int, StudentTrainer] = {}
         self._latest: dict[int, Weights] = {}
@@ -42,7 +47,7 @@ class StudentSchool:
 
     async def round(
         self, job: int, serving: Weights | None, weight: float, corrections: int
-    ) -> Candidate:
+    ) -> Candidate | None:
         desk, dispatcher = self._desk, self._desk.services.dispatcher
         setting = fit_setting(
             len(self.replay),
@@ -54,15 +59,18 @@ class StudentSchool:
         for example in fresh:
             self._until_s = max(self._until_s, example.time_s)
             self._tracks.extend(t for t in example.labels.found.tracks.tolist() if t >= 0)
-        latest, trainer = self._latest, self._trainer(job, serving)
-        sampler, spent = PatchSampler(fresh, old, self._labels, desk.rng), Account()
-        try:
-            weights = await dispatcher.in_slack(train(trainer, sampler, setting), weight, spent)
-        finally:
-            desk.account.cpu_s += spent.cpu_s
-            for example in (*fresh, *old):
-                example.release()
-        latest[job] = weights
+        spent = Account()
+        async with self.shelf.using([*fresh, *old]) as usable:
+            if not usable:
+                return None
+            fresh, old = ([each for each in some if each in usable] for some in (fresh, old))
+            latest, trainer = self._latest, self._trainer(job, serving)
+            steps = train(trainer, PatchSampler(fresh, old, self._labels, desk.rng), setting)
+            try:
+                weights = await dispatcher.in_slack(steps, weight, spent)
+            finally:
+                desk.account.cpu_s += spent.cpu_s
+        latest[job], self.ended_s, self.round_cost_s = weights, desk.time_s, spent.cpu_s
         self._patch_cost_s = spent.cpu_s / (setting.steps * setting.batch)
         self.experience += setting.steps // self.jobs
         people_labels = sum(example.sample is not None for example in (*fresh, *old))

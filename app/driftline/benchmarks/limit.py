@@ -1,0 +1,145 @@
+"""`driftline bench limit`: whether admission's limit holds, and how near it is to the real one."""
+
+import asyncio
+import math
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from driftline.adaptation.gate import Verdict
+from driftline.benchmarks.live import LiveRun, live_run, on_time, sample_cameras
+from driftline.domain.cameras import CameraSpec, Region
+from driftline.media.pictures import encode_jpeg
+from driftline.media.sample.scene import SampleScene
+from driftline.runtime.camera import Camera
+from driftline.runtime.options import Options
+from driftline.simulation import workload
+from driftline.simulation.simulate import run_ours
+from driftline.simulation.traffic import draw_traffic
+
+_MOST = 400
+_STEP_S = 10
+_SPELL_S = 30
+_FLOOD = 10
+
+METHOD = (
+    "Sample cameras by day at a 500 ms SLO. One learns from nothing, and each further one starts "
+    "from a copy of its models and retrains on its own street. They are added until admission "
+    "refuses, and then watched. Next the last is swapped for a camera whose every frame has "
+    f"{_FLOOD} times the objects, each classified. Then cameras are added regardless, {_STEP_S} s "
+    "at a time, until over 1% of frames miss. At 120% of that, the simulator is given the costs "
+    "that were measured there."
+)
+
+
+class _Site:
+    def __init__(self, run: LiveRun, specs: list[CameraSpec]) -> None:
+        self.run, self.engine, self._specs = run, run.engine, specs
+        self._first = run.engine.running[specs[0].name]
+
+    @property
+    def count(self) -> int:
+        return len(self.engine.running)
+
+    async def has_room(self) -> bool:
+        return (await self.engine.advise(self._specs[self.count])).fits
+
+    async def grow_to(self, count: int) -> None:
+        while self.count < count:
+            await self.add(self._specs[self.count])
+
+    async def add(self, spec: CameraSpec) -> None:
+        await self.engine.prepare([spec])
+        camera = self.engine.running[spec.name]
+        # The last stages of both, so that the flood's only stage gets the classifier's heads.
+        pairs = zip(
+            self._first.learning.learners[::-1], camera.learning.learners[::-1], strict=False
+        )
+        for ours, theirs in pairs:
+            assert ours.versions.serving is not None
+            theirs.versions.state["size"] = ours.versions.state.get("size")
+            weights = await ours.versions.weights(ours.versions.serving)
+            await theirs.versions.promote(weights, Verdict(True, None, None), 0)
+        camera.begin()
+
+    async def missed(self, seconds: float) -> float:
+        await asyncio.sleep(2)
+        return round(1 - on_time([*chain(*(await self.run.watch(seconds)).values())]), 4)
+
+    def simulated_miss_rate(self) -> float:
+        machine, models, loads = self.engine.admission.snapshot()
+        cameras = tuple(
+            workload.Camera(
+                load.stream,
+                decode=load.decode
+                + load.frame_ns / load.stream.period_ns
+                + machine.overhead / len(loads),
+            )
+            for load in loads
+        )
+        site = workload.Workload(
+            _SPELL_S * 10**9, machine.partitions, tuple(models.values()), cameras
+        )
+        score = run_ours(site, draw_traffic(site))
+        return round(score.misses / score.frames, 4)
+
+
+async def bench_limit(fps: float = 10, seconds: float = 300) -> dict[str, Any]:
+    specs = [replace(spec, fps=fps) for spec in sample_cameras(_MOST)]
+    async with live_run(specs[:1], Options()) as run:
+        first, site = run.engine.running[specs[0].name], _Site(run, specs)
+        await run.until(lambda: all(x.versions.serving for x in first.learning.learners), 600)
+        await asyncio.sleep(_STEP_S)
+        while await site.has_room():
+            await site.grow_to(site.count + 1)
+            await asyncio.sleep(3)
+        limit, learning_s = site.count, run.site_learning_s
+        missed = await site.missed(seconds)
+        figures = {
+            "fps": fps,
+            "admitted": limit,
+            "on_time_at_the_limit": round(1 - missed, 4),
+            "learning_cores_at_the_limit": round((run.site_learning_s - learning_s) / seconds, 2),
+            **await _flood(site, first, specs[limit - 1]),
+        }
+        while missed <= 0.01:
+            await site.grow_to(site.count + 1)
+            missed = await site.missed(_STEP_S)
+        onset = site.count
+        await site.grow_to(math.ceil(1.2 * onset))
+        return {
+            **figures,
+            "misses_start_at": onset,
+            "limit_over_onset": round(limit / onset, 2),
+            "overloaded_cameras": site.count,
+            "live_miss_rate": await site.missed(_SPELL_S),
+            "simulated_miss_rate": site.simulated_miss_rate(),
+            "method": METHOD,
+        }
+
+
+async def _flood(site: _Site, first: Camera, last: CameraSpec) -> dict[str, Any]:
+    """Fixed regions on a folder of pictures, since none of them can be left to a track's vote."""
+    seen = site.run.results[first.spec.name][-200:]
+    objects = round(_FLOOD * sum(len(result.objects) for result in seen) / len(seen))
+    regions = tuple(Region(str(n), (n % 500, 180, n % 500 + 100, 260)) for n in range(objects))
+    if last.name != first.spec.name:
+        await site.engine.remove_camera(last.name)
+    with TemporaryDirectory() as folder:
+        scene = SampleScene(condition="day")
+        pictures = [encode_jpeg(scene.render(time_s).rgb) for time_s in range(4)]
+        for index in range(round(last.fps * (_SPELL_S + 5))):
+            Path(folder, f"{index}.jpg").write_bytes(pictures[index % len(pictures)])
+        await site.add(CameraSpec("flood", folder, "parking", last.fps, regions=regions))
+        results = await site.run.watch(_SPELL_S)
+        await site.engine.remove_camera("flood")
+    flooded = results.pop("flood")
+    if last.name != first.spec.name:
+        await site.add(last)
+    return {
+        "flood_objects_a_frame": objects,
+        "flooded_camera_on_time": on_time(flooded),
+        "worst_other_on_time": min(on_time(each) for each in results.values() if each),
+    }
