@@ -79,19 +79,19 @@ function showConnection(connected) {
   banner.hidden = connected;
   banner.textContent = connected
     ? ""
-    : `Disconnected from the server. This page is ${age} old. Retrying…`;
+    : `Disconnected from the server. What you see is ${age} old. Retrying…`;
   document.body.classList.toggle("disconnected", !connected);
 }
 
 async function poll() {
-  const silence = setTimeout(showConnection, SILENCE_MS, false);
+  const silence = setInterval(showConnection, SILENCE_MS, false);
   showConnection(
     await refresh().then(
       () => true,
       () => false,
     ),
   );
-  clearTimeout(silence);
+  clearInterval(silence);
 }
 
 if (localStorage.theme) root.dataset.theme = localStorage.theme;

@@ -83,6 +83,7 @@ function notice(camera) {
       h("p", h("b", `Warming, ${percent(progress)}. `), note),
       progressBar(progress),
     );
+  if (state === "connecting" && note.startsWith("Loading")) return h("p.notice.info", note);
   if (state === "degraded") return h("p.notice.warn", h("b", "Drift has hurt this camera. "), note);
   return null;
 }

@@ -56,12 +56,12 @@ export function labelPage({ signal, camera: asked }) {
       get(`/api/models${query({ camera, versions: 20 })}`),
       get(`/api/accuracy${query({ camera })}`),
     ]);
-    const taught = winners(models).filter(({ people_labels }) => people_labels > 0);
+    const taught = winners(models.map(withNewestTaught));
     render(
       gains,
       gainList(
         taught.slice(0, 3),
-        "A model trained on people’s labels appears here once it beats the one that is serving.",
+        "A model trained on people’s labels appears here once it serves.",
       ),
     );
     const row = ({ camera: name, stage: stageName, score }) =>
@@ -95,6 +95,11 @@ export function labelPage({ signal, camera: asked }) {
       ),
     ),
   ];
+}
+
+function withNewestTaught(model) {
+  const taught = model.versions.filter((v) => v.people_labels > 0 && v.state !== "rejected");
+  return { ...model, versions: taught.slice(0, 1) };
 }
 
 function tallyText(done) {

@@ -59,7 +59,7 @@ export function modelsPage({ signal, camera: asked }) {
             "p.hint",
             pinned
               ? "It keeps this version until you unpin it."
-              : "A new version serves only if it beats the old one on held-out labels.",
+              : "A new version is tested against the old one, on labels that neither trained on.",
           ),
         ),
         versions.length > 0 &&

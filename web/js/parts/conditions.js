@@ -1,8 +1,9 @@
 // The scenes that a camera remembers, each with what training for it has gained.
 import { url } from "../api.js";
 import { h } from "../dom.js";
-import { capital, number, percent } from "../format.js";
+import { capital, percent } from "../format.js";
 import { card, pill } from "./layout.js";
+import { sampleCount } from "./scores.js";
 
 /** A camera's stages share its conditions. */
 export function conditionsCard(camera, models) {
@@ -32,6 +33,6 @@ function newestFor({ stage, versions }, condition) {
   if (!version) return h("p.hint", `${stage}: no version of its own`);
   const { before, after } = version;
   const scores = [before, after].filter((score) => score?.count).map(({ value }) => percent(value));
-  const change = after?.count ? `: ${scores.join(" to ")}, n\u00a0=\u00a0${number(after.count)}` : "";
+  const change = after?.count ? `: ${scores.join(" to ")}, ${sampleCount(after)}` : "";
   return h("p.hint", `${stage} v${version.number}${change}`);
 }

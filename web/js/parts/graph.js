@@ -10,14 +10,18 @@ export const variant = (servedBy) =>
 
 /** A camera's pipeline as a tree: every stage has one upstream stage, or reads the source. */
 export function pipelineGraph(camera) {
-  const { stages, size, fps, measured_fps, regions } = camera;
+  const { stages, state, size, fps, measured_fps, regions } = camera;
   const isStage = (name) => stages.some((stage) => stage.name === name);
   const branch = (children) =>
     children.length > 0 &&
     h(
       "ul",
       children.map((stage) =>
-        h("li", stageNode(stage), branch(stages.filter(({ upstream }) => upstream === stage.name))),
+        h(
+          "li",
+          stageNode(stage, state),
+          branch(stages.filter(({ upstream }) => upstream === stage.name)),
+        ),
       ),
     );
   const facts = [
@@ -37,7 +41,9 @@ export function pipelineGraph(camera) {
   );
 }
 
-function stageNode({ name, classes, served_by, latency_ms, agreement, impact, activity }) {
+function stageNode({ name, classes, served_by, latency_ms, agreement, impact, activity }, state) {
+  // With no frames coming in, a stage that wants labels is only waiting.
+  if (activity === "labelling" && ["offline", "connecting"].includes(state)) activity = "idle";
   const fact = (term, value) => [h("dt", term), h("dd", value)];
   const hurt = impact > 0;
   return h(

@@ -12,8 +12,8 @@ const CHECKED = "checked";
 const CLASS_KEYS = "1234567890";
 const REASONS = {
   drifted: ["warn", "Drifted", "It looks unlike what the model was trained on."],
-  uncertain: ["violet", "Uncertain", "It was the least certain or least familiar object in view."],
-  audit: ["info", "Random audit", "It was drawn at random, so your answer measures accuracy."],
+  uncertain: ["violet", "Uncertain", "The least certain or least familiar object in view."],
+  audit: ["info", "Random audit", "Drawn at random: your answer measures accuracy."],
 };
 
 /** Returns the view's node, and its commands: `{key, run}`. */
@@ -39,17 +39,12 @@ export function question(sample, queue) {
   const drawn = h(".row.wrap");
   const tools = h(".tools");
   const [tone, reason, why] = REASONS[sample.reason] ?? ["quiet", sample.reason, ""];
-  const noGuess = isCrop && sample.guess == null && " There is no guess yet.";
   const title = isCrop ? "What is this?" : "Are these boxes right?";
   const view = { commands: [], draw };
   view.node = h(
     "section.card",
     { "data-sample": sample.id },
-    h(
-      ".card-head",
-      h("div", h(".row", h("h2", title), pill(tone, reason)), h("p.hint", why, noGuess)),
-      h("span.hint.clip", `${sample.camera} · ${sample.stage} · ${clock(sample.asked_at)}`),
-    ),
+    h(".card-head", h("div", h(".row", h("h2", title), pill(tone, reason)), h("p.hint", why))),
     h(".question", h(".stack", crop, answers), h(".stack", editor.node, drawn)),
     tools,
   );
@@ -87,6 +82,7 @@ export function question(sample, queue) {
           : command("button", CLASS_KEYS[index], name, answer(name)),
       ),
       sample.drawable.length > 0 && command("button", "x", "Not an object", answer(NOT_AN_OBJECT)),
+      sample.guess == null && h("p.hint", "The model has no guess yet."),
     ];
   }
 
@@ -203,6 +199,7 @@ export function question(sample, queue) {
           render(drawn, h("p.hint", DRAWING_HELP));
           editor.startDraft();
         }),
+      h("span.hint.clip", `${sample.camera} · ${sample.stage} · ${clock(sample.asked_at)}`),
     );
     editor.show(outlines());
   }

@@ -1,6 +1,6 @@
 // A figure is never shown without what it was measured against, its count and its interval.
 import { h } from "../dom.js";
-import { clock, number, percent, width } from "../format.js";
+import { clock, count, number, percent, width } from "../format.js";
 import { site } from "../site.js";
 import { link, pill, stat } from "./layout.js";
 
@@ -12,8 +12,9 @@ const AGAINST = {
 
 const known = (score) => score?.count > 0;
 // The joiner and the fixed spaces keep each part on one line.
-export const evidence = ({ low, high, count }) =>
-  `${Math.round(low * 100)}–\u2060${percent(high)}, n\u00a0=\u00a0${number(count)}`;
+export const sampleCount = (score) => `n\u00a0=\u00a0${number(score.count)}`;
+export const evidence = (score) =>
+  `${Math.round(score.low * 100)}–\u2060${percent(score.high)}, ${sampleCount(score)}`;
 
 export const figure = (score) =>
   known(score)
@@ -56,7 +57,7 @@ export function gain({ before, after }) {
     ".gain",
     known(before) && scoreRow("Before", before, "quiet"),
     scoreRow(known(before) ? "After" : "Score", after, "accent"),
-    h("p.hint", `${AGAINST[after.measure]}, n\u00a0=\u00a0${number(after.count)}`),
+    h("p.hint", `${AGAINST[after.measure]}, ${sampleCount(after)}`),
   );
 }
 
@@ -75,6 +76,10 @@ export const winners = (models) =>
     )
     .filter(({ state }) => state !== "rejected")
     .sort((a, b) => b.created_at - a.created_at);
+
+/** Each answer can make a version that only ties, and those would bury the real gains. */
+export const isNews = ({ state, parent, before, after }) =>
+  state === "pending" || parent == null || (known(before) && after.value > before.value);
 
 export function gainList(versions, whenEmpty) {
   if (!versions.length) return h("p.hint", whenEmpty);
@@ -97,6 +102,8 @@ export function gainList(versions, whenEmpty) {
         changePill(version),
       ),
       gain(version),
+      version.people_labels > 0 &&
+        h("p.hint", `Trained on ${count(version.people_labels, "label")} from people`),
     );
   return h("ul.list", versions.map(item));
 }

@@ -71,7 +71,7 @@ export function captions(camera, ...tags) {
 export const thumbnail = (camera) =>
   h(
     ".screen",
-    { class: isStale(camera) && "stale" },
-    h("camera-snapshot", { "data-key": camera.name }),
+    { class: camera.size ? isStale(camera) && "stale" : "blank" },
+    camera.size && h("camera-snapshot", { "data-key": camera.name }),
     captions(camera),
   );

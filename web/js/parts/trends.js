@@ -1,24 +1,16 @@
 // The past of one camera or of the whole site: headline figures, charts, gains and events.
 import { get, query } from "../api.js";
 import { h, render } from "../dom.js";
-import { capital, clock, count, ms, number, percent, timeliness } from "../format.js";
+import { count, ms, number, percent, timeliness } from "../format.js";
 import { site } from "../site.js";
 import { every, newest } from "../timing.js";
 import { MARK_COLOURS, chart } from "./chart.js";
+import { eventList } from "./events.js";
 import { card, link, stat } from "./layout.js";
-import { evidence, gainList, lowestStat, winners } from "./scores.js";
+import { evidence, gainList, isNews, lowestStat, winners } from "./scores.js";
 
 const SPANS = { "15 min": 900, "1 h": 3600, "24 h": 86_400, "7 days": 604_800 };
 const STAGE_COLOURS = ["accent", "violet", "info", "warn", "pink"];
-const MARK_TONES = {
-  drift: "bad",
-  promotion: "good",
-  recovered: "good",
-  live: "good",
-  recall: "info",
-  rollback: "warn",
-  health: "warn",
-};
 
 export function trends({ signal, camera }) {
   const stats = h(".card.stats");
@@ -51,7 +43,7 @@ export function trends({ signal, camera }) {
       Promise.all([
         get(`/api/history${query({ camera, seconds: SPANS[span] })}`),
         get(`/api/accuracy${query({ camera })}`),
-        get(`/api/models${query({ camera, versions: 4 })}`),
+        get(`/api/models${query({ camera, versions: 12 })}`),
       ]),
     ([history, accuracy, models]) => {
       if (signal.aborted) return;
@@ -61,7 +53,8 @@ export function trends({ signal, camera }) {
       latency.show({ times, marks: [], lines: latencyLines(history.steps) });
       misses.show({ times, marks: [], lines: [missLine(history.steps)] });
       render(stats, headline(history.steps, accuracy, camera, span));
-      render(gains, gainList(winners(models).slice(0, 3), "No model has been promoted yet."));
+      const news = winners(models).filter(isNews).slice(0, 3);
+      render(gains, gainList(news, "No model has improved lately."));
       render(events, eventList(history.marks, camera));
     },
   );
@@ -173,30 +166,4 @@ function missLine(steps) {
     values: counts.map(({ due, missed }) => (due ? missed / due : null)),
     describe: (index) => `${counts[index].missed} of ${count(counts[index].due, "frame")}`,
   };
-}
-
-function eventList(marks, camera) {
-  if (!marks.length)
-    return h("p.hint", "Drift, promotions and picture faults will be listed here.");
-  const named = !camera && marks.some((mark) => site.cameras.some((x) => x.name !== mark.camera));
-  const item = (mark) =>
-    h(
-      "li",
-      h(
-        ".row",
-        h(
-          "b.key",
-          { class: MARK_TONES[mark.kind] ?? "quiet", style: "flex: none" },
-          capital(mark.kind),
-        ),
-        h("span.hint.clip.grow", [named && mark.camera, mark.stage].filter(Boolean).join(" · ")),
-        h("time.hint", clock(mark.at)),
-      ),
-      h("p", mark.text.replace(/^Drift: /, "")),
-    );
-  return h(
-    "ul.list.marks",
-    { tabindex: 0, "aria-label": "Events" },
-    marks.slice(-50).reverse().map(item),
-  );
 }
