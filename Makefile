@@ -18,14 +18,14 @@ lint: .venv/.dev
 
 install: .venv/.installed
 
-$(BIN)/python:
+$(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Driftline needs Python 3.11 or later. Name one with: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 
-.venv/.installed: pyproject.toml | $(BIN)/python
+.venv/.installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --disable-pip-version-check -e .
 	@touch $@
 
-.venv/.dev: pyproject.toml | $(BIN)/python
+.venv/.dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --disable-pip-version-check -e '.[dev]'
 	@touch $@ .venv/.installed

@@ -22,7 +22,6 @@ def upgrade() -> None:
         sa.Column("regions", sa.JSON(), nullable=False),
         sa.Column("approve_first", sa.Boolean(), nullable=False),
         sa.Column("slow_to_learn", sa.Boolean(), nullable=False),
-        sa.Column("served", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_cameras"),
         sa.UniqueConstraint("name", name="uq_cameras_name"),
     )

@@ -83,3 +83,19 @@ def test_a_lorry_that_fills_a_third_of_the_picture_is_no_new_look():
 def test_the_periodic_timer_fires_every_fifty_seconds_from_its_phase():
     policy = make_policy("periodic:17")
     assert [time_s for time_s in range(150) if policy.retrains(time_s)] == [17, 67, 117]
+
+
+def test_one_object_at_a_time_is_enough_to_recover_on():
+    progress = Progress()
+    progress.begin(0.8, lost_from=0.9)
+    for _ in range(20):
+        progress.observe(Tally(1, 0))
+    assert progress.impact is None
+
+
+def test_a_winner_that_awaits_approval_is_no_recovery():
+    progress = Progress()
+    progress.begin(0.8, lost_from=0.9)
+    while progress.learning:
+        progress.finish_round(0.7, waiting=True)
+    assert progress.impact == 0.8

@@ -2,8 +2,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from driftline.adaptation.agreement import Tally
-from driftline.adaptation.gate import Contest, Evidence, judge, judge_costlier, judge_first
+from driftline.adaptation.gate import (
+    FIRST_EVIDENCE,
+    Contest,
+    Evidence,
+    judge,
+    judge_costlier,
+    judge_first,
+)
+from driftline.adaptation.jury import Jury
 from driftline.domain.scores import Measure
+from tests.support.labelled import example
 
 tallies = st.builds(Tally, st.integers(0, 200), st.integers(0, 200))
 contests = st.builds(Contest, tallies, tallies)
@@ -47,3 +56,18 @@ def test_a_costlier_candidate_must_win_by_more_than_chance():
     assert judge(Evidence(narrow, narrow)).promote
     assert not judge_costlier(Evidence(narrow, narrow)).promote
     assert judge_costlier(Evidence(WIN, WIN)).promote
+
+
+def test_finding_nothing_does_not_win_on_one_false_alarm():
+    blind, one_answer = Contest(Tally(90, 10), Tally(0, 50)), Contest(Tally(0, 0.5), Tally())
+    assert not judge(Evidence(blind, blind, one_answer)).promote
+
+
+def test_a_scene_that_shows_one_object_at_a_time_still_gathers_its_evidence():
+    jury = Jury()
+    for second in range(400):
+        assert jury.after(10, FIRST_EVIDENCE) is None or second > 210
+        jury.add(example(time_s=second), evidence=int(second % 10 == 0))
+    frames = jury.after(10, FIRST_EVIDENCE)
+    assert sum(frame.time_s % 10 == 0 for frame in frames) == FIRST_EVIDENCE
+    assert len(frames) > FIRST_EVIDENCE

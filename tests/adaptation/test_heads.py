@@ -49,3 +49,8 @@ def test_a_deeper_exit_is_offered_only_if_it_is_better_by_more_than_chance():
     scores = ExitScores(3)
     scores.observe([Tally(160, 40), Tally(164, 36), Tally(190, 10)])
     assert scores.worth_serving() == {0: 0.8, 2: 0.95}
+
+
+def test_many_answers_about_cars_do_not_drown_the_teachers_buses():
+    examples = crops("car", 300) + crops("bus", 20) + crops("car", 700, sample=1)
+    assert recall(examples, 1, crops("bus", 100)) > 0.9

@@ -88,5 +88,10 @@ def test_people_are_asked_about_the_uncertain_and_audits_ignore_that():
     unasked, confidence = np.array([True, True, False]), np.array([0.9, 0.5, 0.1])
     pick = picker.pick(unasked, confidence, np.full(3, 40.0), None, 0, drifted=True)
     assert (pick.row, pick.reason) == (1, Reason.DRIFTED)
-    audits = Counter(audit and audit.row for audit in (picker.audit(3, 0) for _ in range(1500)))
+    asked = [
+        picker.audit(3, 0)
+        or picker.pick(unasked, confidence, np.full(3, 40.0), None, 0, drifted=False)
+        for _ in range(1500)
+    ]
+    audits = Counter(each.row for each in asked if each.reason is Reason.AUDIT)
     assert all(70 < audits[row] < 130 for row in range(3))

@@ -23,7 +23,7 @@ def test_one_odd_look_reopens_a_sure_vote_but_does_not_turn_it():
     votes = Votes()
     assert [look(votes, CAR).sure for _ in range(20)] == [False] * 2 + [True] * 18
     assert look(votes, TRUCK).index == 0
-    assert not votes.is_sure(1)
+    assert not votes.get(1).sure
     assert look(votes, CAR).sure
 
 

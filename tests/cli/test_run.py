@@ -54,6 +54,8 @@ def test_parking_starts_from_a_file_of_labels(data_dir, tmp_path):
         ("gone.mp4", {}, "gone.mp4"),
         ("notes.mp4", {"notes.mp4": "not a video"}, "notes.mp4"),
         ("sample --pipeline trafic", {}, "traffic"),
+        ("admin:hunter2@127.0.0.1/x", {}, "admin:***@"),
+        ("sample --pipeline parking", {}, "--regions"),
         ("sample --policy eager", {}, "adaptive"),
         ("sample --fps 0", {}, "fps"),
         ("sample --duration -1", {}, "--duration"),

@@ -86,7 +86,7 @@ async def test_a_candidate_that_is_worse_on_held_out_labels_is_never_promoted(da
         counts, store, turned = dict.fromkeys(OPPOSITE, 0), run.engine.services.store, []
         for sample in samples:
             counts[sample.answer.label] += 1
-            if counts[sample.answer.label] % 5:
+            if counts[sample.answer.label] % 5 != 3:
                 turned.append(
                     store.samples.answer(sample.id, Answer(OPPOSITE[sample.answer.label]))
                 )
@@ -139,7 +139,7 @@ async def test_a_fine_tuned_block_serves_as_a_variant_and_survives_a_restart(dat
         trunk = await run.engine.services.library.trunk(learner.stage.model)
         heads, examples = learner.versions.current.heads, learner._crops.to_train_on(OPPOSITE)
         tuned = await fine_tune(learner.desk, trunk, heads, examples)
-        await learner.versions.promote(tuned.heads.to_bytes(), Verdict(True, None, None), 0)
+        await learner.versions.promote(tuned.heads.to_bytes(), Verdict(True, None, None), 0, 1)
 
     async with watching(data_dir, park) as run:
         served, truth = await next_answers(run, park)

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from driftline.domain.cameras import CameraSpec, Region
-from driftline.domain.errors import ConflictError, UserError
+from driftline.domain.errors import UserError
 from driftline.domain.samples import Answer
 from tests.support.questions import question
 
@@ -14,31 +14,21 @@ GATE = CameraSpec("gate", "sample", "traffic")
 def test_a_camera_comes_back_exactly_as_stored(store, name):
     regions = (Region(name, (1, 2, 3.5, 4), "a.jpg", (640, 480)), Region("b", (0, 0, 9, 9)))
     spec = CameraSpec(name, "sample", "parking", 0.5, 900, True, regions, True, True)
-    store.cameras.add(spec)
+    store.cameras.save(spec)
     assert store.cameras.get(name) == spec
     assert store.cameras.get("other") is None
 
 
 def test_a_name_is_added_once_and_keeps_its_place_when_edited(store):
     yard = replace(GATE, name="a yard")
-    store.cameras.add(GATE)
-    store.cameras.add(yard)
-    with pytest.raises(ConflictError, match="already a camera named 'gate'"):
-        store.cameras.add(GATE)
+    store.cameras.save(GATE)
+    store.cameras.save(yard)
     store.cameras.save(replace(GATE, fps=2))
     assert store.cameras.list() == [replace(GATE, fps=2), yard]
 
 
-def test_a_camera_that_run_saw_is_not_served_until_it_is_added(store):
-    store.cameras.save(GATE, served=False)
-    assert (store.cameras.list(served=True), store.cameras.list(served=False)) == ([], [GATE])
-    store.cameras.add(GATE)
-    store.cameras.save(replace(GATE, source="clip.mp4"), served=False)
-    assert store.cameras.list(served=True) == [GATE]
-
-
 def test_removing_a_camera_keeps_its_labels_and_models(store):
-    store.cameras.add(GATE)
+    store.cameras.save(GATE)
     labelled = store.samples.add(question(), Answer("bus"))
     model = store.models.get_or_create("gate", "traffic", "type")
     assert store.cameras.remove("gate")

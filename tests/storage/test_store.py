@@ -44,7 +44,7 @@ def test_the_format_version_is_the_newest_revision():
 
 
 def test_the_folder_and_the_camera_passwords_are_private(store):
-    store.cameras.add(CameraSpec("gate", "rtsp://admin:secret@127.0.0.1/", "people"))
+    store.cameras.save(CameraSpec("gate", "rtsp://admin:secret@127.0.0.1/", "people"))
     private = [store.data_dir, store.cache_dir, *store.data_dir.glob("driftline.db*")]
     assert [path for path in private if stat.S_IMODE(path.stat().st_mode) & 0o077] == []
 
@@ -53,7 +53,7 @@ def test_a_folder_is_refused_while_open_and_whole_once_reopened(tmp_path):
     folder = tmp_path / "100% ?odd# földer"
     camera = CameraSpec("gate", "sample", "traffic")
     with Store.open(folder) as first:
-        first.cameras.add(camera)
+        first.cameras.save(camera)
         with pytest.raises(StorageError, match="Another Driftline"):
             Store.open(folder)
     with Store.open(folder) as second:

@@ -15,7 +15,9 @@ NEAR = 9.0
 
 _FAR = 22.0
 _YOUNG_S = 120.0
-_MOST_CONDITIONS = 8
+_MOST_CONDITIONS = 16
+_MOST_GRADUAL = 12
+"""A slow dusk makes several. The rest are kept for abrupt changes, such as infrared."""
 _MOST_LOOKS = 24
 
 
@@ -45,6 +47,10 @@ class Bank:
         active = self.conditions.get(self.active)
         return active is not None and active.distance(look) <= NEAR
 
+    def nearest(self, look: Floats) -> int:
+        distances = {c.number: c.distance(look) for c in list(self.conditions.values())}
+        return min(distances, key=distances.__getitem__, default=self.active)
+
     def recognise(self, look: Floats) -> int | None:
         """Another condition that this look belongs to. A near tie stays with the active one."""
         distances = {number: c.distance(look) for number, c in self.conditions.items()}
@@ -63,7 +69,8 @@ class Bank:
 
         Dusk is one long change, so a condition that has only just begun follows it.
         """
-        if len(self.conditions) >= _MOST_CONDITIONS or self.active not in self.conditions:
+        most = _MOST_CONDITIONS if abrupt else _MOST_GRADUAL
+        if len(self.conditions) >= most or self.active not in self.conditions:
             return False
         active = self.conditions[self.active]
         if abrupt:

@@ -18,7 +18,10 @@ _MOST_A_CONDITION = 1200
 _MOST = 3000
 _HALF_LIFE = 800
 """The teacher's label counts half as much once this many newer ones have come."""
-_PERSON_WEIGHT = 4.0
+_TRUST = np.array([1.0, 2.0, 2.0])
+"""In the teacher's labels from this condition, in people's, and in those from other conditions."""
+_TRUSTED_FROM = 20
+"""A source with this many crops of a class has half of its full say in that class."""
 _ENOUGH_TO_CENTRE = 10
 
 
@@ -120,9 +123,11 @@ def fit_exit(
     """A head for one condition, which also learns from the others.
 
     The teacher finds few lorries at night, but daylight has shown what makes one. So crops from
-    other conditions are moved to where this condition's features lie, and together count as much.
+    other conditions are moved to where this condition's features lie. The sources share each class
+    apart, or a hundred answers about cars would drown the teacher's few lorries.
     """
     features, places = stack(examples, exit)
+    labels = np.array([classes.index(example.label) for example in examples])
     conditions = np.array([example.condition or condition for example in examples])
     by_person = np.array([example.sample is not None for example in examples])
     weights = np.array([example.weight for example in examples])
@@ -130,11 +135,14 @@ def fit_exit(
     for each in np.unique(conditions):
         rows = conditions == each
         newer = np.cumsum(rows[::-1])[::-1][rows]
-        weights[rows] *= np.where(by_person[rows], _PERSON_WEIGHT, 0.5 ** (newer / _HALF_LIFE))
+        weights[rows] *= np.where(by_person[rows], _TRUST[1], 0.5 ** (newer / _HALF_LIFE))
         if each != condition and min(rows.sum(), here.sum()) >= _ENOUGH_TO_CENTRE:
             features[rows] += features[here].mean(axis=0) - features[rows].mean(axis=0)
-    if here.any() and not here.all():
-        weights[~here] *= max(weights[here].sum(), 50) / max(weights[~here].sum(), 50)
-    index = {name: column for column, name in enumerate(classes)}
-    targets = np.eye(len(classes), dtype=np.float32)[[index[e.label] for e in examples]]
-    return fit_head(features, places, targets, weights)
+    sources = np.where(here, by_person, 2)
+    for label in np.unique(labels):
+        rows = labels == label
+        counts = np.bincount(sources[rows], minlength=3)
+        says = _TRUST * counts / (counts + _TRUSTED_FROM)
+        totals = np.maximum(np.bincount(sources[rows], weights[rows], minlength=3), 1e-9)
+        weights[rows] *= (counts.sum() * says / says.sum() / totals)[sources[rows]]
+    return fit_head(features, places, np.eye(len(classes), dtype=np.float32)[labels], weights)

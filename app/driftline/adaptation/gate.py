@@ -60,7 +60,9 @@ def judge(evidence: Evidence, *, knows_more: bool = False) -> Verdict:
     """
     trusted = evidence.trusted
     if abs(trusted.gain) > 1e-9:
-        return _verdict(trusted.gain > 0, trusted, Measure.HELD_OUT)
+        # Finding nothing at all would win a lone "not an object".
+        is_sound = trusted.count >= ENOUGH / 2 or evidence.later.gain > -_CORRECTIONS
+        return _verdict(trusted.gain > 0 and is_sound, trusted, Measure.HELD_OUT)
     if knows_more and trusted.count:
         return _verdict(evidence.later.gain > -_CORRECTIONS, trusted, Measure.HELD_OUT)
     if knows_more:

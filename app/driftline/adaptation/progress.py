@@ -1,16 +1,20 @@
 """How one stage's model is doing in the present condition, and whether it is still learning."""
 
 from collections import deque
-from itertools import islice
 
 from driftline.adaptation.agreement import Tally, total
 from driftline.adaptation.drift import impact_threshold, is_hurt
 from driftline.domain.scores import Score
 
-_RECENT_FRAMES = 10
+_RECENT = 10, 30
+_LATELY = 40, 100
+"""Each is at least so many frames and so many objects, since a quiet yard shows one at a time."""
+_MOST_FRAMES = 200
 _BLIND = 0.4
+_EVIDENCE = 10
 _GOOD = 0.92
-_GOOD_EVIDENCE = 30
+_GOOD_AFTER_ROUNDS = {0.97: 4, _GOOD: 12}
+"""A model that is good sooner may only have seen the same few objects."""
 _PLATEAU_ROUNDS = 5
 _PLATEAU_GAIN = 0.005
 _MIN_ROUNDS = 14
@@ -26,24 +30,24 @@ class Progress:
         """The agreement that drift took away, until it is won back."""
         self._baseline = baseline
         self._lost_from = 0.0
-        self._frames: deque[Tally] = deque(maxlen=4 * _RECENT_FRAMES)
+        self._frames: deque[Tally] = deque(maxlen=_MOST_FRAMES)
         self._gains: list[float] = []
 
     @property
     def recent(self) -> Tally:
-        return total(islice(reversed(self._frames), _RECENT_FRAMES))
+        return total(self._newest(*_RECENT))
 
     @property
     def agreement(self) -> Score | None:
         """On the last few dozen labelled frames, each scored before it was trained on."""
-        seen = total(self._frames)
+        seen = total(self._newest(*_LATELY))
         return seen.score() if seen.count else None
 
     @property
     def baseline(self) -> float | None:
         """The agreement to expect. It is fixed when an episode ends, so a slow decline shows."""
-        seen = total(self._frames)
-        if (self.learning or self._baseline is None) and seen.count >= _GOOD_EVIDENCE / 3:
+        seen = total(self._newest(*_LATELY))
+        if (self.learning or self._baseline is None) and seen.count >= _EVIDENCE:
             # Cautious while there is little to go on: a lucky start must not look like drift later.
             return (seen.value + seen.score().interval[0]) / 2
         return self._baseline
@@ -70,13 +74,13 @@ class Progress:
         self._frames.append(tally)
         recent = self.recent
         won_back = recent.value >= self._lost_from - impact_threshold(self._lost_from) / 2
-        if self.impact is not None and recent.count >= _GOOD_EVIDENCE / 2 and won_back:
+        if self.impact is not None and recent.count >= 1.5 * _EVIDENCE and won_back:
             self.impact = None
 
     def acquit(self, tally: Tally) -> None:
         """A drift test found no harm, so the frames that raised the doubt are forgotten."""
         if self.is_slipping:
-            for _ in range(min(_RECENT_FRAMES, len(self._frames))):
+            for _ in self._newest(*_RECENT):
                 self._frames.pop()
         self.observe(tally)
 
@@ -88,16 +92,33 @@ class Progress:
             self.impact, self._lost_from, self._baseline = impact, lost_from, None
             self._frames.clear()
 
-    def finish_round(self, gain: float) -> None:
-        """Record what a round added to the held-out score."""
+    def finish_round(self, gain: float, *, waiting: bool = False) -> None:
+        """Record what a round added to the held-out score. `waiting`: for a person's approval."""
         if not self.learning:
             return
         self._gains.append(gain)
         rounds, recent = len(self._gains), self.recent
-        good = rounds >= 2 and recent.count >= _GOOD_EVIDENCE and recent.value >= _GOOD
+        good = any(recent.value >= mark and rounds >= n for mark, n in _GOOD_AFTER_ROUNDS.items())
         flat = sum(self._gains[-_PLATEAU_ROUNDS:]) < _PLATEAU_GAIN * _PLATEAU_ROUNDS
-        if good or (rounds >= _MIN_ROUNDS and flat) or rounds >= _MAX_ROUNDS:
-            self.settle(self.baseline)
+        if (
+            (good and recent.count >= _RECENT[1])
+            or (flat and rounds >= _MIN_ROUNDS)
+            or rounds >= _MAX_ROUNDS
+        ):
+            impact = self.impact
+            self.settle(None if waiting else self.baseline)
+            # The model that drift hurt is still the one that serves.
+            self.impact = impact if waiting else None
 
     def settle(self, baseline: float | None) -> None:
         self._baseline, self.learning, self.impact = baseline, False, None
+
+    def _newest(self, frames: int, objects: int) -> list[Tally]:
+        taken: list[Tally] = []
+        count = 0.0
+        for tally in reversed(self._frames):
+            if len(taken) >= frames and count >= objects:
+                break
+            taken.append(tally)
+            count += tally.count
+        return taken

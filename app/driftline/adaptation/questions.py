@@ -28,6 +28,7 @@ class QuestionPicker:
         self._rng = rng
         self._last_s = -np.inf
         self._usual_side = 0.0
+        self._audits_next = False
         self._asked: Floats = np.zeros((0, 0), np.float32)
 
     def is_due(self, time_s: float, *, eager: bool) -> bool:
@@ -35,9 +36,9 @@ class QuestionPicker:
 
     def audit(self, count: int, time_s: float) -> Pick | None:
         """Some of the time, any one of `count` objects, with no regard to how it looks."""
-        if not count or self._rng.random() >= _AUDIT_SHARE:
+        if not count or not self._audits_next:
             return None
-        self._last_s = time_s
+        self._note_asked(time_s)
         return Pick(int(self._rng.integers(count)), Reason.AUDIT, 0.0)
 
     def pick(
@@ -69,6 +70,10 @@ class QuestionPicker:
         if features is not None:
             known = self._asked[-_REMEMBERED:].reshape(-1, features.shape[1])
             self._asked = np.vstack([known, features[row]])
-        self._last_s = time_s
+        self._note_asked(time_s)
         reason = Reason.DRIFTED if drifted else Reason.UNCERTAIN
         return Pick(row, reason, float(worth[row]) + 3 * drifted)
+
+    def _note_asked(self, time_s: float) -> None:
+        """The lot is drawn before the next frame is seen, so nothing in it can sway an audit."""
+        self._last_s, self._audits_next = time_s, bool(self._rng.random() < _AUDIT_SHARE)

@@ -73,10 +73,6 @@ class Votes:
         tally = self._tallies.get(track)
         return None if tally is None else tally.vote
 
-    def is_sure(self, track: int) -> bool:
-        vote = self.get(track)
-        return vote is not None and vote.sure
-
     def prune(self, live_ids: Iterable[int]) -> None:
         """Forget every track but these."""
         self._tallies = {t: self._tallies[t] for t in live_ids if t in self._tallies}

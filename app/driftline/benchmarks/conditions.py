@@ -16,7 +16,7 @@ NIGHTS_METHOD = (
     "One sample camera through two nights, in real time, from an empty data folder. A night is "
     "scored against the exact truth from the start of dusk to the start of dawn. The night's model "
     "is back when the camera returns to that condition, counted from the same point of the second "
-    "dusk at which the first dusk had begun it."
+    "dusk at which the first dusk had begun it, so it is negative if it comes sooner."
 )
 DUSK_METHOD = (
     "Sample cameras with their own seeds, from an empty data folder, all through the same gradual "
@@ -46,8 +46,11 @@ async def bench_nights(cycle_s: float = 180) -> dict[str, Any]:
             for name, (start_s, end_s) in spans.items()
         ],
         "conditions": len(set(conditions)),
+        "recalls": len(run.marks(spec.name, MarkKind.RECALL)),
         "night_model_back_after_s": (
-            (later.index(night) - conditions.index(night)) / FPS if night in later else None
+            (later.index(night) - conditions.index(night)) / FPS
+            if night in later and night != conditions[0]
+            else None
         ),
         "method": NIGHTS_METHOD,
     }
@@ -63,6 +66,7 @@ async def bench_dusk(cameras: int = 6, cycle_s: float = 480) -> dict[str, Any]:
         clip = sample_clip(spec.source, {"day": (dusk_s - 30, dusk_s), "night": (dusk_s, dawn_s)})
         scorer, (first, last) = Scorer(clip, run.results[spec.name]), clip.spans["night"]
         by_day = scorer.span(*clip.spans["day"])["detection_f1"]
+        was_warming = run.states[spec.name][clip.spans["day"][0]] is CameraState.WARMING
         ends = range(first, last + 1, FPS)
         f1 = {end: scorer.span(end - _WINDOW_S * FPS, end)["detection_f1"] for end in ends}
         low = [end for end in ends if f1[end] < _RECOVERED * by_day]
@@ -73,7 +77,7 @@ async def bench_dusk(cameras: int = 6, cycle_s: float = 480) -> dict[str, Any]:
                 "day_f1": by_day,
                 "lowest_f1": min(f1.values()),
                 "final_f1": f1[ends[-1]],
-                "recovered_after_s": None if ends[-1] in low else recovered_s,
+                "recovered_after_s": None if ends[-1] in low or was_warming else recovered_s,
                 "degraded_s": run.states[spec.name].count(CameraState.DEGRADED) / FPS,
                 "on_time": on_time(run.results[spec.name][first:]),
             }

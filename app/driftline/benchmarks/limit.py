@@ -61,7 +61,7 @@ class _Site:
             assert ours.versions.serving is not None
             theirs.versions.state["size"] = ours.versions.state.get("size")
             weights = await ours.versions.weights(ours.versions.serving)
-            await theirs.versions.promote(weights, Verdict(True, None, None), 0)
+            await theirs.versions.promote(weights, Verdict(True, None, None), 0, 1)
         camera.begin()
 
     async def missed(self, seconds: float) -> float:
@@ -104,6 +104,7 @@ async def bench_limit(fps: float = 10, seconds: float = 300) -> dict[str, Any]:
             "learning_cores_at_the_limit": round((run.site_learning_s - learning_s) / seconds, 2),
             **await _flood(site, first, specs[limit - 1]),
         }
+        held = missed <= 0.01
         while missed <= 0.01:
             await site.grow_to(site.count + 1)
             missed = await site.missed(_STEP_S)
@@ -111,8 +112,8 @@ async def bench_limit(fps: float = 10, seconds: float = 300) -> dict[str, Any]:
         await site.grow_to(math.ceil(1.2 * onset))
         return {
             **figures,
-            "misses_start_at": onset,
-            "limit_over_onset": round(limit / onset, 2),
+            "misses_start_at": onset if held else None,
+            "limit_over_onset": round(limit / onset, 2) if held else None,
             "overloaded_cameras": site.count,
             "live_miss_rate": await site.missed(_SPELL_S),
             "simulated_miss_rate": site.simulated_miss_rate(),

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack, closing
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from driftline.cli.results_file import ResultsFile
 from driftline.cli.summary import Summary
+from driftline.config.pipelines import load_pipeline
 from driftline.domain.cameras import CameraSpec
 from driftline.domain.frames import Frame
 from driftline.domain.results import FrameResult
@@ -30,22 +31,20 @@ async def run_batch(
     options: Options,
     specs: Sequence[CameraSpec],
     out: Path,
-    video: Path | None,
+    video_paths: Mapping[str, Path],
     person: Person | None,
 ) -> None:
     console, summary, began_at = Console(stderr=True), Summary(), time.time()
     async with AsyncExitStack() as stack:
         engine = await stack.enter_async_context(Engine(store, options))
-        with console.status("Loading models. The first run downloads and converts them."):
+        await engine.services.library.download(load_pipeline(specs[0].pipeline))
+        with console.status("Loading models. The first run converts them."):
             await engine.prepare(specs)
         # Only now, so that a run which cannot start leaves the last results as they were.
         results = stack.enter_context(closing(ResultsFile(out)))
         videos = {
-            spec.name: stack.enter_context(
-                closing(AnnotatedVideo(_video_path(video, spec, specs), not options.realtime))
-            )
-            for spec in specs
-            if video
+            name: stack.enter_context(closing(AnnotatedVideo(path, wait=not options.realtime)))
+            for name, path in video_paths.items()
         }
 
         def publish(frame: Frame, result: FrameResult) -> None:
@@ -58,6 +57,7 @@ async def run_batch(
 
         tasks = Tasks()
         stack.callback(lambda: summary.show(console, engine, person.answers if person else None))
+        stack.callback(_report_losses, console, engine, videos)
         stack.callback(engine.listen(publish))
         stack.push_async_callback(tasks.cancel)
         if person:
@@ -102,5 +102,11 @@ async def _follow(engine: Engine, results: ResultsFile, console: Console) -> Non
         await finished
 
 
-def _video_path(video: Path, spec: CameraSpec, specs: Sequence[CameraSpec]) -> Path:
-    return video if len(specs) == 1 else video.with_stem(f"{video.stem}-{spec.name}")
+def _report_losses(console: Console, engine: Engine, videos: Mapping[str, AnnotatedVideo]) -> None:
+    for name, camera in engine.running.items():
+        if camera.reader and (lost := camera.reader.lost_frames):
+            text = f"{name}: {lost} frames were never decoded, being damaged or too far behind."
+            console.print(text, markup=False, highlight=False)
+        if name in videos and (dropped := videos[name].dropped):
+            text = f"{name}: the video lacks {dropped} frames, because encoding fell behind."
+            console.print(text, markup=False, highlight=False)

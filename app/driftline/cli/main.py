@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+from contextlib import suppress
 from typing import Annotated, NoReturn
 
 import typer
@@ -49,7 +50,8 @@ class _Stderr(logging.Handler):
     """Looks `sys.stderr` up for each line, so that a progress bar can keep its place."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        print(self.format(record), file=sys.stderr)
+        with suppress(OSError):  # A closed pipe or a full disk must not stop the engine.
+            print(self.format(record), file=sys.stderr)
 
 
 def main() -> NoReturn:

@@ -1,6 +1,7 @@
 """Writes result lines as they come, off the event loop."""
 
 import json
+import os
 import queue
 import threading
 from collections.abc import Iterable
@@ -12,15 +13,21 @@ from driftline.domain.results import FrameResult
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | str | None]) -> None:
     """Before any work is done, and before anything is overwritten."""
-    taken = {Path(each).resolve() for each in inputs if each and len(str(each)) < 4096}
+    taken = {os.path.realpath(each) for each in inputs if each}
     for path in filter(None, outputs):
-        if path.resolve() in taken:
+        if os.path.realpath(path) in taken:
             raise ConfigError(
                 f"{path} would be overwritten, and this command needs it. Name another file."
             )
-        if path.is_dir() or not path.absolute().parent.is_dir():
+        try:
+            is_usable = not path.is_dir() and path.absolute().parent.is_dir()
+        except OSError as error:
+            raise ConfigError(
+                f"Cannot write {path}: {error.strerror}. Name another file."
+            ) from None
+        if not is_usable:
             raise ConfigError(f"Cannot write {path}. Name a file in a folder that exists.")
-        taken.add(path.resolve())
+        taken.add(os.path.realpath(path))
 
 
 class ResultsFile:

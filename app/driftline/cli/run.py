@@ -58,10 +58,15 @@ def run(
     if duration is not None and not duration > 0:
         raise ConfigError(f"--duration is {duration:g}. Give it a number of seconds above 0.")
     specs = options.CameraOptions(pipeline, fps, slo_ms, regions, approve_first).cameras(sources)
-    check_outputs(
-        [out, video, scheduler_log],
-        [*(spec.source for spec in specs), regions, start_labels, labels],
-    )
+    if not regions and load_pipeline(pipeline).detect is None:
+        raise ConfigError("This pipeline classifies fixed regions. Name their file with --regions.")
+    videos = {
+        spec.name: video if len(specs) == 1 else video.parent / f"{video.stem}-{spec.name}.mp4"
+        for spec in specs
+        if video
+    }
+    inputs = *(spec.source for spec in specs), pipeline, regions, start_labels, labels
+    check_outputs([out, scheduler_log, *videos.values()], inputs)
     person = None
     if labels:
         classes = [name for stage in load_pipeline(pipeline).classifiers for name in stage.classes]
@@ -81,5 +86,5 @@ def run(
         from driftline.cli.batch import run_batch
         from driftline.cli.signals import run_until_stopped
 
-        if stopped_by := run_until_stopped(run_batch(store, how, specs, out, video, person)):
+        if stopped_by := run_until_stopped(run_batch(store, how, specs, out, videos, person)):
             raise typer.Exit(128 + stopped_by)

@@ -44,6 +44,7 @@ def serve(
     from driftline.cli.start_labels import import_start_labels
     from driftline.config.pipelines import pipeline_reference
     from driftline.runtime.options import Options
+    from driftline.runtime.roster import merged
     from driftline.storage.folder import default_data_dir
     from driftline.storage.store import Store
 
@@ -55,8 +56,10 @@ def serve(
     settings = ServerSettings(host, port, None, tls_cert, tls_key, folders, *defaults)
 
     with server.listen(settings) as listener, Store.open(data_dir or default_data_dir()) as store:
-        if not specs and not store.cameras.list(served=True):
-            specs = chosen.cameras(["sample"])
+        stored = store.cameras.list()
+        specs = specs if specs or stored else chosen.cameras(["sample"])
+        for index, spec in enumerate(specs):
+            specs[index] = merged(spec, [*stored, *specs[:index]])
         if start_labels:
             import_start_labels(start_labels, specs, store)
         from driftline.runtime.engine import Engine

@@ -42,6 +42,8 @@ class CameraStatus:
     """What learning is doing or waiting for, as a short sentence."""
     condition: int
     stages: tuple[StageStatus, ...]
+    lost_frames: int = 0
+    """Never decoded, so in no count of `frames`: damaged, or dropped to catch up with a stream."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,6 +12,8 @@ _HOST = re.compile(r"(\[[0-9A-Fa-f:.]+(?:%[\w.]+)?\]|[\w.-]+)(?::(\d{1,5}))?(?=[
 _ENCODED = re.compile(r"(?:[^%@#/?\s]|%[0-9A-Fa-f]{2})*")
 # A raw password may hold anything, so it runs to the last @ before the text's next address.
 _PASSWORD = re.compile(r"(:/+[^:/\s]*:)(?:(?![\s'\"][a-z]{3,5}://).)*@", re.IGNORECASE)
+# An address whose scheme was forgotten, which is then taken for a file's name.
+_BARE_PASSWORD = re.compile(r"(?<![\w.-])([\w.-]{1,64}:)[^\s/@]{1,256}@")
 _PARAMETER = re.compile(
     r"((?:pass(?:word|wd)?|pwd|pas|token|secret|key|auth|sig(?:nature)?)=)[^&\s]+", re.IGNORECASE
 )
@@ -77,7 +79,8 @@ def with_credentials(source: str, username: str | None, password: str | None) ->
 
 def mask_secrets(text: str) -> str:
     """Hide the passwords and tokens of every address in `text`."""
-    return _PARAMETER.sub(rf"\1{MASK}", _PASSWORD.sub(rf"\1{MASK}@", text))
+    text = _BARE_PASSWORD.sub(rf"\1{MASK}@", _PASSWORD.sub(rf"\1{MASK}@", text))
+    return _PARAMETER.sub(rf"\1{MASK}", text)
 
 
 def _encode_once(login: str) -> str:

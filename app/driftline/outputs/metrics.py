@@ -89,6 +89,12 @@ class _Snapshot(Collector):
             for status in Status:
                 frames.add_metric((name, status.value), camera.frames.get(status, 0))
         yield frames
+        lost = CounterMetricFamily(
+            "driftline_lost_frames", "Frames that were never decoded.", labels=("camera",)
+        )
+        for name, camera in cameras:
+            lost.add_metric((name,), camera.lost_frames)
+        yield lost
         yield _gauge(
             "camera_state",
             "1 for the state that a camera is in.",

@@ -68,7 +68,12 @@ class Admission:
         own = streams.own_model(spec.name, services.library.student_ms if pipeline.detect else 0.0)
         model = camera.model if camera and camera.model else own.id
         stream = streams.stream_spec(spec, pipeline, model, realtime=True)
-        alike = [each for each in self._cameras if each.pipeline == pipeline]
+        is_direct = camera is not None and camera.is_direct
+        alike = [
+            each
+            for each in self._cameras
+            if each.pipeline == pipeline and each.is_direct == is_direct
+        ]
         stages = []
         for stage in stream.stages:
             cost_ns = camera.meter.cost_ns(stage.name) if camera else None

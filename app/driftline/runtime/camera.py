@@ -8,7 +8,7 @@ from contextlib import suppress
 from driftline.adaptation.labels import check_classes
 from driftline.adaptation.policies import make_policy
 from driftline.domain.cameras import CameraSpec, CameraState
-from driftline.domain.errors import SourceError, UserError
+from driftline.domain.errors import ModelError, SourceError, UserError
 from driftline.domain.frames import Frame, PictureFault
 from driftline.domain.history import MarkKind
 from driftline.domain.pipeline import DetectStage, Pipeline
@@ -55,6 +55,8 @@ class Camera:
         """What ended it early."""
         self.ended = asyncio.Event()
         self.reader: CameraReader | None = None
+        self.was_direct = False
+        """Before its settings were changed, its general detector served it. It must not warm."""
         self.model = ""
         """The scheduler's id for its first stage, once it has one."""
         graph = CameraGraph(pipeline, spec.regions, services.library.compiler)
@@ -79,6 +81,10 @@ class Camera:
             return CameraState.WARMING
         return CameraState.DEGRADED if self.learning.conditions.is_degraded else CameraState.LIVE
 
+    @property
+    def is_direct(self) -> bool:
+        return self.learning.detector is not None and self.learning.detector.direct
+
     async def prepare(self, *, wait_for_teacher: bool) -> None:
         """Load its models, or raise `UserError`. A stored student never waits for the teacher."""
         library, dispatcher = self._services.library, self._services.dispatcher
@@ -92,7 +98,7 @@ class Camera:
             self._serve_with(own.id)
         await self.learning.start()
         self._conveyor.has_model |= self.learning.has_detector
-        if choosing and wait_for_teacher:
+        if choosing and (wait_for_teacher or self.was_direct):
             await choosing
         elif choosing:
             choosing.add_done_callback(self._note_failure)
@@ -123,15 +129,14 @@ class Camera:
 
     def end_if_silent(self) -> None:
         """A camera that sends nothing has no clock by which its duration could run out."""
-        if self._reader_state in (ReaderState.CONNECTING, ReaderState.OFFLINE):
-            self._set_reader_state(ReaderState.ENDED, self.error)
+        if self.reader and self._reader_state in (ReaderState.CONNECTING, ReaderState.OFFLINE):
+            self.reader.stop(wait_s=0)
+            silence = f"{self.spec.name} sent no video in that time. Check its address."
+            self._set_reader_state(ReaderState.ENDED, self.error or silence)
 
     async def stop(self) -> None:
-        self._conveyor.close()
         await self._tasks.cancel()
-        if self.reader:
-            await in_thread(self.reader.stop)
-        await self.learning.stop()
+        await self._halt()
         dispatcher = self._services.dispatcher
         dispatcher.send(RemoveStream(self.spec.name))
         dispatcher.remove_model(streams.own_model(self.spec.name, 0).id)
@@ -143,9 +148,9 @@ class Camera:
                 await self.prepare(wait_for_teacher=False)
                 self._reader_state, self.error = ReaderState.CONNECTING, None
                 self.begin()
-            except UserError as error:
-                log.error("%s: %s", self.spec.name, error)
-                self._reader_state, self.error = ReaderState.OFFLINE, str(error)
+            except Exception as error:
+                self._reader_state, self.error = ReaderState.OFFLINE, str(_explained(error))
+                log.error("%s: %s", self.spec.name, self.error)
                 await self.learning.stop()
                 await asyncio.sleep(_RETRY_S)
 
@@ -153,7 +158,8 @@ class Camera:
         """Serve the general detector itself where the machine can afford it."""
         library, detector, manifest = self._services.library, self.learning.detector, stage.model
         assert detector is not None
-        if manifest.serve != "direct":
+        cost = None
+        if manifest.serve != "direct" and not self.was_direct:
             if detector.versions.serving:
                 return
             hello = await library.teacher(manifest).ready()
@@ -162,9 +168,12 @@ class Camera:
             cost = CostCurve(item_ns=hello.cost_s * 1e9)
             if manifest.serve == "student" or not is_quick or not self._affords(self, cost):
                 return
-        self._serve_with(await streams.offer_detector(library, stage))
-        self._conveyor.has_model = True
-        await self.learning.serve_directly()
+        model = await streams.offer_detector(library, stage)
+        # Asked again, since cameras that start together may each have been the one that fits.
+        if cost is None or self._affords(self, cost):
+            self._serve_with(model)
+            self._conveyor.has_model = True
+            await self.learning.serve_directly()
 
     def _serve_with(self, model: str) -> None:
         self.model, realtime = model, self._services.options.realtime
@@ -172,15 +181,25 @@ class Camera:
         self._services.dispatcher.send(SetStream(stream))
 
     def _note_failure(self, task: asyncio.Task[None]) -> None:
-        if not task.cancelled() and (error := task.exception()):
-            log_failure(error)
-            self.error = str(error)
+        """A teacher that failed to load is tried again, and shows its own error meanwhile."""
+        if task.cancelled() or (error := task.exception()) is None:
+            return
+        log_failure(error)
+        if self.learning.requests and self.learning.requests.teacher.error is None:
+            self.give_up(_explained(error))
+            self._tasks.start(self._halt())
+
+    async def _halt(self) -> None:
+        self._conveyor.close()
+        if self.reader:
+            await in_thread(self.reader.stop)
+        await self.learning.stop()
 
     async def _run_offline(self) -> None:
         try:
             await self._conveyor.run_offline()
-        except UserError as error:
-            self.give_up(error)
+        except Exception as error:
+            self.give_up(_explained(error))
 
     def _on_frame(self, frame: Frame) -> None:
         duration_s = self._services.options.duration_s
@@ -195,6 +214,8 @@ class Camera:
             self._loop.call_soon_threadsafe(self._set_reader_state, state, message)
 
     def _set_reader_state(self, state: ReaderState, message: str | None) -> None:
+        if self.failure:
+            return
         self._reader_state, self.error = state, message
         if state is ReaderState.ENDED:
             self._tasks.start(self._end(message))
@@ -220,3 +241,10 @@ class Camera:
         if self.spec.slow_to_learn and self.reader:
             slowed = self.learning.conditions.is_degraded
             self.reader.fps = self.spec.fps * (_SLOWED if slowed else 1)
+
+
+def _explained(error: BaseException) -> UserError:
+    if isinstance(error, UserError):
+        return error
+    log_failure(error)
+    return ModelError(f"Analysis failed with {type(error).__name__}. The log has the details.")

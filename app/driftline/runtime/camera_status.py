@@ -31,6 +31,7 @@ def camera_status(camera: Camera) -> CameraStatus:
         note=_note(camera, state),
         condition=learning.desk.bank.active,
         stages=tuple(_stage_status(camera, learner) for learner in learning.learners),
+        lost_frames=camera.reader.lost_frames if camera.reader else 0,
     )
 
 

@@ -57,6 +57,7 @@ class Classifying:
         self._block: TunedBlock | None = None
         self._served_by = self._version = UNKNOWN
         self._votes = Votes(retention=0.5 if stage.upstream == REGIONS else 0.9)
+        self._answers: dict[int, str] = {}
         self._looked_s: dict[int, float] = {}
 
     def install(self, heads: Heads, block: TunedBlock | None, version: str) -> None:
@@ -66,12 +67,20 @@ class Classifying:
             self._heads, self._block, self._version = heads, block, version
             self._looked_s.clear()
 
+    def overrule(self, track: int, label: str | None) -> None:
+        """A person's answer stands for as long as its track lasts. None takes it back."""
+        with self._lock:
+            self._answers.pop(track, None)
+            if label is not None:
+                self._answers[track] = label
+
     def plan(self, sight: Sight, rows: Ints) -> Classified:
         """Answer what can be answered without the trunk, and name the rest as `looked`."""
         with self._lock:
             live = (*sight.live_tracks, *sight.found.tracks.tolist())
             self._votes.prune(live)
             self._looked_s = {t: self._looked_s[t] for t in live if t in self._looked_s}
+            self._answers = {t: self._answers[t] for t in live if t in self._answers}
             attributes, looked, served_by = {}, [], self._served_by
             for row, track in zip(rows.tolist(), sight.found.tracks[rows].tolist(), strict=True):
                 if taught := self._from_teacher(sight, row):
@@ -79,7 +88,7 @@ class Classifying:
                 elif self._heads is None:
                     attributes[row] = Attribute(UNKNOWN, 0.0)
                 elif vote := self._standing_vote(track, sight):
-                    attributes[row] = Attribute(self._heads.classes[vote.index], vote.score)
+                    attributes[row] = self._attribute(track, vote)
                 else:
                     looked.append(row)
             return Classified(rows, np.array(looked, np.int64), attributes, served_by)
@@ -103,11 +112,19 @@ class Classifying:
                 head = self._heads.head(exit)
                 variant, odds = exit_name(exit), head.probabilities(features[exit], places)
             votes = self._votes.observe(found.tracks, odds, np.sqrt(areas(found.boxes)))
-            for row, vote in zip(part.looked.tolist(), votes, strict=True):
-                part.attributes[row] = Attribute(self._heads.classes[vote.index], vote.score)
+            for row, track, vote in zip(
+                part.looked.tolist(), found.tracks.tolist(), votes, strict=True
+            ):
+                part.attributes[row] = self._attribute(track, vote)
             self._looked_s.update(dict.fromkeys(found.tracks.tolist(), sight.frame.time_s))
             part.served_by = self._served_by = f"{variant} {self._version}"
         part.features = features[0]
+
+    def _attribute(self, track: int, vote: Vote) -> Attribute:
+        assert self._heads is not None
+        if track in self._answers:
+            return Attribute(self._answers[track], 1.0)
+        return Attribute(self._heads.classes[vote.index], vote.score)
 
     def _from_teacher(self, sight: Sight, row: int) -> Attribute | None:
         """Until there is a student, the heads have seen too little to beat the teacher."""

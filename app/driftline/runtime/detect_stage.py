@@ -77,10 +77,6 @@ class Detecting:
 
         self._news.append(take)
 
-    def refresh(self) -> None:
-        """Analyse the next frame even if it is still."""
-        self._news.append(lambda: None)
-
     def is_still(self, frame: Frame) -> bool:
         return is_still(self._small, thumbnail(_picture(frame)))
 

@@ -26,7 +26,7 @@ from driftline.domain.pipeline import Pipeline
 from driftline.domain.results import FrameResult
 from driftline.domain.samples import Answer, Sample
 from driftline.domain.status import Advice, CameraStatus, ModelStatus, PartitionStatus
-from driftline.media.sources import with_seed
+from driftline.runtime import roster
 from driftline.runtime.admission import Admission
 from driftline.runtime.camera import Camera
 from driftline.runtime.camera_status import camera_status, model_statuses
@@ -73,15 +73,25 @@ class Engine:
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        """A Ctrl-C that comes now must not cut the saving short."""
+        closing = asyncio.ensure_future(self._close())
+        try:
+            await asyncio.shield(closing)
+        finally:
+            await closing
+
+    async def _close(self) -> None:
         services = self.services
-        await self._tasks.cancel()
-        await asyncio.gather(*(camera.stop() for camera in self.running.values()))
-        await services.library.close()
-        services.dispatcher.close()
-        services.recorder.flush()
-        if self._log:
-            self._log.close()
-        await services.disk.close()
+        try:
+            await self._tasks.cancel()
+            await asyncio.gather(*(camera.stop() for camera in self.running.values()))
+        finally:
+            await services.library.close()
+            services.dispatcher.close()
+            services.recorder.flush()
+            if self._log:
+                self._log.close()
+            await services.disk.close()
 
     async def enlist(self, specs: Sequence[CameraSpec] = ()) -> None:
         """Add these to the stored cameras, and start them all. Admission only warns of them.
@@ -91,11 +101,8 @@ class Engine:
         for spec in specs:
             await self.services.library.download(await in_thread(load_pipeline, spec.pipeline))
         for spec in specs:
-            if stored := await self._disk(self._store.cameras.get, spec.name):
-                regions = spec.regions or stored.regions
-                spec = replace(spec, regions=regions, slow_to_learn=stored.slow_to_learn)
             await self._disk(self._store.cameras.save, spec)
-        for spec in await self._disk(self._store.cameras.list, served=True):
+        for spec in await self._disk(self._store.cameras.list):
             (await self._open(spec, tolerant=True)).start_soon()
 
     async def prepare(self, specs: Sequence[CameraSpec]) -> None:
@@ -150,7 +157,7 @@ class Engine:
                 raise ConflictError(
                     f"There is already a camera named {quoted(spec.name)}. Choose another name."
                 )
-            spec = replace(spec, source=with_seed(spec.source, len(self.running)))
+            spec = replace(spec, source=roster.seeded(spec.source, self._specs))
             await self._admit(spec)
             await self._disk(self._store.cameras.save, spec)
             (await self._open(spec)).start_soon()
@@ -159,7 +166,7 @@ class Engine:
         async with self._changing:
             old = self._camera(spec.name)
             was = old.spec
-            spec = replace(spec, source=with_seed(spec.source, list(self.running).index(spec.name)))
+            spec = replace(spec, source=roster.seeded(spec.source, self._specs))
             same = (spec.source, spec.pipeline, spec.regions) == (
                 was.source,
                 was.pipeline,
@@ -171,8 +178,10 @@ class Engine:
             await old.stop()
             camera = await self._open(spec, tolerant=True)
             if same:
-                camera.meter = old.meter
+                camera.meter, camera.was_direct = old.meter, old.is_direct or old.was_direct
             camera.start_soon()
+            if spec.paused:
+                self._tasks.start(self.services.library.rest())
 
     async def remove_camera(self, camera: str) -> None:
         async with self._changing:
@@ -180,6 +189,7 @@ class Engine:
             await self._disk(self._store.cameras.remove, camera)
             del self.running[camera]
             await removed.stop()
+            self._tasks.start(self.services.library.rest())
 
     async def answer(self, sample_id: int, answer: Answer | None) -> Sample:
         # Not through the engine's own queue of writes, since a person is waiting.
@@ -213,9 +223,7 @@ class Engine:
         await self._learner(camera, stage).versions.reject(number)
 
     async def pin(self, camera: str, stage: str, pinned: bool) -> None:
-        learner = self._learner(camera, stage)
-        await learner.versions.pin(pinned)
-        learner.wake()
+        await self._camera(camera).learning.pin(self._learner(camera, stage), pinned)
 
     async def export_onnx(self, camera: str, stage: str, number: int) -> bytes:
         learner = self._learner(camera, stage)
@@ -241,6 +249,10 @@ class Engine:
             camera.give_up(failure)
         self.running[spec.name] = camera
         return camera
+
+    @property
+    def _specs(self) -> list[CameraSpec]:
+        return [camera.spec for camera in self.running.values()]
 
     def _affords(self, camera: Camera, cost: CostCurve) -> bool:
         return self.admission.advise(camera.spec, camera.pipeline, detector=cost).fits

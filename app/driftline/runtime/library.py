@@ -114,6 +114,11 @@ class Library:
         spec = ModelSpec(model_id(manifest), variants, manifest.max_batch, instances)
         self._dispatcher.set_model(spec, run_on_device)
 
+    async def rest(self) -> None:
+        """End the teachers that no camera needs."""
+        for teacher in list(self.teachers.values()):
+            await teacher.rest()
+
     async def close(self) -> None:
         for task in self._loads.values():
             task.cancel()

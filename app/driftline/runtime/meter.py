@@ -35,7 +35,8 @@ class Meter:
             self.latest = frame, result
         self.served_by.update(result.served_by)
         if work and result.status in (Status.ON_TIME, Status.LATE):
-            self._costs.append(work.cpu_ns)
+            if work.is_typical:
+                self._costs.append(work.cpu_ns)
             for stage, elapsed_ns in work.stage_ns.items():
                 self._latencies.setdefault(stage, deque(maxlen=_ENOUGH)).append(elapsed_ns)
 
@@ -58,5 +59,5 @@ class Meter:
         return median(self._latencies[stage]) / 1e6 if stage in self._latencies else None
 
     def cost_ns(self, stage: str) -> float | None:
-        """The stage's mean CPU time for each served frame, those that it skipped included."""
+        """The stage's mean CPU time for a frame that is not still, even if it skips it."""
         return fmean(c.get(stage, 0) for c in self._costs) if self.is_measured else None

@@ -45,9 +45,11 @@ class Person:
         while self.answers < self._budget:
             await self._due.wait()
             self._due.clear()
-            for sample in await disk(samples.queue, self._camera):
+            for sample in await disk(samples.queue, self._camera, None, 500):
                 stage = stages.get(sample.question.stage)
-                label = self._look_up(sample) if sample.question.asked_at >= since else None
+                label = self._look_up(sample)
+                if sample.question.asked_at < since:
+                    continue
                 if stage and label is not None and label in stage.classes:
                     await engine.answer(sample.id, Answer(label))
                     self.answers += 1

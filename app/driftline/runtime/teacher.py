@@ -6,6 +6,7 @@ import os
 import pickle
 import signal
 import sys
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -96,9 +97,12 @@ class Teacher:
 
     async def _teach(self) -> None:
         queue = TeacherQueue()
+        resting: dict[str, float] = {}
         while True:
             self._poked.clear()
-            bids = {name: bid for name, pupil in self._pupils.items() if (bid := pupil.bid())}
+            resting = {name: end_s for name, end_s in resting.items() if end_s > time.monotonic()}
+            pupils = ((name, pupil) for name, pupil in self._pupils.items() if name not in resting)
+            bids = {name: bid for name, pupil in pupils if (bid := pupil.bid())}
             chosen = queue.choose(bids)
             if self.in_demand != (chosen is not None):
                 self.in_demand = chosen is not None
@@ -113,7 +117,9 @@ class Teacher:
                     await self._pupils[chosen].take_turn()
             except Exception as error:
                 log_failure(error)
-                await asyncio.sleep(_RETRY_S)
+                resting[chosen] = time.monotonic() + _RETRY_S
+                if self.error:  # The fault is the teacher's, and not that one camera's.
+                    await asyncio.sleep(_RETRY_S)
 
     async def _ask(self, image: Image, side: int | None) -> Reply:
         async with self._lock:

@@ -46,7 +46,6 @@ cameras = Table(
     Column("regions", _Json, nullable=False),
     Column("approve_first", Boolean, nullable=False),
     Column("slow_to_learn", Boolean, nullable=False),
-    Column("served", Boolean, nullable=False),
 )
 
 models = Table(

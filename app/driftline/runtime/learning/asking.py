@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from driftline.adaptation.questions import Pick, QuestionPicker
 from driftline.domain.arrays import Floats, Ints
 from driftline.domain.boxes import areas, as_box
+from driftline.domain.detections import NO_TRACK
 from driftline.domain.samples import MarkedBox, Question, Reason, Sample, SampleKind
 from driftline.media.pictures import encode_jpeg
 from driftline.runtime.learning.classifier import ClassifierLearner
@@ -24,10 +25,18 @@ _AT_FIRST = 60
 _AFTER_DRIFT = 150
 _ATTENTION_S = 30.0
 """A person who answered this recently is taken to be still at the page."""
+_REGION_AGAIN_S = 120.0
+_NEARER = 1.4
 _FRAME_AUDIT_S = 120.0
 _FIRST_FRAME_AUDIT_S = 10.0
 _PRIORITY_AN_HOUR = 1.0
 """Newer questions gain this much on older ones, or the queue would fill with old drift."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Asked:
+    time_s: float
+    side: float
 
 
 class Asker:
@@ -40,12 +49,12 @@ class Asker:
         self._drifted = False
         self._answered_at = -np.inf
         self._frame_audit_s = _FIRST_FRAME_AUDIT_S
-        self._asked_tracks: set[int] = set()
+        self._asked: dict[int, _Asked] = {}
         self._storing = Tasks()
 
     def note_drift(self) -> None:
         self._eager_left, self._drifted = _AFTER_DRIFT, True
-        self._asked_tracks.clear()
+        self._asked.clear()
 
     def note_answer(self) -> None:
         self._answered_at = time.monotonic()
@@ -55,10 +64,11 @@ class Asker:
 
     def consider(self, work: FrameWork, sight: Sight) -> None:
         time_s, detect = sight.frame.time_s, self._desk.pipeline.detect
-        self._asked_tracks.intersection_update((*sight.live_tracks, *sight.found.tracks.tolist()))
+        live = (*sight.live_tracks, *sight.found.tracks.tolist())
+        self._asked = {track: self._asked[track] for track in live if track in self._asked}
         if len(self._storing):
             return
-        eager = self._eager_left > 0 or time.monotonic() - self._answered_at < _ATTENTION_S
+        eager = self._eager_left > 0 or self._is_attended
         questions = []
         for stage, part in work.classified.items():
             guessed = len(part.attributes) == len(part.rows)  # Not so if the stage was dropped.
@@ -112,23 +122,37 @@ class Asker:
     ) -> Pick | None:
         """An audit is drawn from all of `rows`. The pick's `row` is one of the frame's."""
         picker, time_s, found = self._pickers[stage], sight.frame.time_s, sight.found[candidates]
-        unasked = ~np.isin(found.tracks, list(self._asked_tracks))
-        drifted = self._drifted and self._eager_left > 0
+        if audit := picker.audit(len(rows), time_s):
+            return replace(audit, row=int(rows[audit.row]))
+        tracks, sides = found.tracks.tolist(), np.sqrt(areas(found.boxes))
+        is_open = [self._is_open(stage, *each, time_s) for each in zip(tracks, sides, strict=True)]
         pick = picker.pick(
-            unasked,
+            np.array(is_open, bool),
             confidence[np.searchsorted(rows, candidates)],
-            np.sqrt(areas(found.boxes)),
+            sides,
             features,
             time_s,
-            drifted=drifted,
+            drifted=self._drifted and self._eager_left > 0,
         )
         if pick is None:
             return None
-        if audit := picker.audit(len(rows), time_s):
-            return replace(audit, row=int(rows[audit.row]))
-        if (track := int(found.tracks[pick.row])) != -1:
-            self._asked_tracks.add(track)
+        if tracks[pick.row] != NO_TRACK:
+            self._asked[tracks[pick.row]] = _Asked(time_s, sides[pick.row])
         return replace(pick, row=int(candidates[pick.row]))
+
+    @property
+    def _is_attended(self) -> bool:
+        return bool(time.monotonic() - self._answered_at < _ATTENTION_S)
+
+    def _is_open(self, stage: str, track: int, side: float, time_s: float) -> bool:
+        """A track gets one question, and a clearer one if the person at the page passed it over."""
+        if (asked := self._asked.get(track)) is None:
+            return True
+        if track < NO_TRACK:  # A fixed region, whose state changes.
+            return time_s - asked.time_s >= _REGION_AGAIN_S
+        learner = self._classifiers.get(stage)
+        passed_over = self._is_attended and learner and not learner.seen.is_answered(track)
+        return bool(passed_over and side >= _NEARER * asked.side)
 
     def _question(self, stage: str, sight: Sight, pick: Pick | None) -> Question:
         """With no pick, an audit of the whole frame. Its boxes are in the student's pixels."""

@@ -32,6 +32,9 @@ from driftline.scheduling.specs import Quality
 _FRESH_LEARNING = 8
 _FRESH_STEADY = 60
 _JUDGING = 2 * gate.ENOUGH
+_BARREN_LESSONS = 10
+_ANSWERS_GAP_S = 2.0
+"""Answers that come in a stream share a refit, or each would make a version."""
 _REPEAT_WEIGHT = 0.3
 """The same lorry in ten frames is not ten pieces of evidence."""
 
@@ -47,14 +50,19 @@ class ClassifierLearner(Learner[Classifier]):
         self._recent: deque[CropExample] = deque(maxlen=10 * _JUDGING)
         self._ended: deque[TrackRecord] = deque(maxlen=20)
         self._scored_tracks: deque[int] = deque(maxlen=100)
-        self._fresh = self._untuned = 0
-        self._answered = False
+        self._fresh = self._untuned = self._barren = 0
+        self._answered = self._knows_more = False
         self._judging = asyncio.Lock()
         self._quality: Quality | None = None
 
     @property
     def is_taught(self) -> bool:
         return self.stage.taught
+
+    @property
+    def is_learning(self) -> bool:
+        """Not on a camera that shows none of its objects, or the teacher would never rest."""
+        return super().is_learning and self._barren < _BARREN_LESSONS
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -98,6 +106,7 @@ class ClassifierLearner(Learner[Classifier]):
             return tally
         examples = lesson.crops[self.name] = yield from self._lessons.from_teacher(lesson)
         ended = [self._ended.popleft() for _ in range(len(self._ended))]
+        ended = [record for record in ended if not record.answered]
         lesson.spread[self.name] = yield from self._lessons.along_tracks(ended)
         answers = yield from head_rounds.answer(model, self._exits.best, examples)
         for answer, example in zip(answers, examples, strict=True) if model else ():
@@ -123,6 +132,7 @@ class ClassifierLearner(Learner[Classifier]):
             self.seen.teach(example.track, example.label)
         self._crops.pool.add([*placed(lesson.spread.get(self.name, [])), *examples])
         self._recent.extend(examples)
+        self._barren = 0 if examples else self._barren + bool(lesson.labels.reported.any())
         self._fresh += len(examples)
         self._untuned += len(examples)
         self._offer_variants()
@@ -136,6 +146,9 @@ class ClassifierLearner(Learner[Classifier]):
         for sample in samples:
             if record := self.seen.asked(sample.id):
                 record.answered = sample if sample.answer else None
+                self._classifying.overrule(
+                    record.track, sample.answer.label if sample.answer else None
+                )
         self._answered |= self._crops.replace_answers({sample.id for sample in samples}, made)
         self._untuned += fine_tuning.ANSWER_WORTH * len({example.sample for example in made})
         self.wake()
@@ -158,15 +171,18 @@ class ClassifierLearner(Learner[Classifier]):
             group.create_task(self._keep_tuning())
             while True:
                 await self._until(self._refit_is_due)
+                was_answered = self._answered
                 await self._refit()
                 self._offer_variants()
                 self.save()
                 self._crops.save()
+                if was_answered:
+                    await asyncio.sleep(_ANSWERS_GAP_S)
 
     def _refit_is_due(self) -> bool:
         if not self.progress.learning and not self.desk.policy.adapts:
             return False
-        due = self._fresh >= (_FRESH_LEARNING if self.is_learning else _FRESH_STEADY)
+        due = self._fresh >= (_FRESH_LEARNING if self.progress.learning else _FRESH_STEADY)
         return (due or self._answered) and bool(self._trainable_classes())
 
     def _trainable_classes(self) -> tuple[str, ...]:
@@ -181,8 +197,9 @@ class ClassifierLearner(Learner[Classifier]):
         classes, answered = self._trainable_classes(), self._answered
         examples = self._crops.to_train_on(classes)
         self._fresh, self._answered = 0, False
+        self._knows_more |= answered
         with self._in_training():
-            steps = head_rounds.fit(examples, classes, self.desk.bank.active)
+            steps = head_rounds.fit(examples, classes, self.condition or self.desk.bank.active)
             heads = await self.desk.in_slack(steps, PROMPTLY if answered else self.weight)
         # A person who has just answered is waiting to see it, and makes this candidate stale.
         await self._until(
@@ -190,10 +207,10 @@ class ClassifierLearner(Learner[Classifier]):
         )
         if answered or not self._answered:
             gain = await self._judge(
-                Classifier(heads), examples, lambda e: gate.judge(e, knows_more=answered)
+                Classifier(heads), examples, lambda e: gate.judge(e, knows_more=self._knows_more)
             )
             if not answered:
-                self.progress.finish_round(gain)
+                self.progress.finish_round(gain, waiting=self.versions.is_waiting)
 
     async def _keep_tuning(self) -> None:
         while True:
@@ -232,17 +249,21 @@ class ClassifierLearner(Learner[Classifier]):
     ) -> float:
         """Returns what its promotion gained on the teacher's labels."""
         async with self._judging:
-            serving, trusted = self.versions.current, self._crops.trusted(self.desk.bank.active)
+            serving, condition = self.versions.current, self.condition or self.desk.bank.active
             tracks = {example.track for example in trained_on if example.track >= 0}
+            trusted = [e for e in self._crops.trusted(condition) if e.track not in tracks]
             rivals, later = (serving, candidate), self._later(trained_on)
             evidence = await self.desk.in_slack(
                 head_rounds.weigh(rivals, self._exits.best, later, tracks, trusted)
             )
             verdict = judge(evidence)
             if verdict.promote:
+                self._knows_more = False
                 verdict = verdict if serving else replace(verdict, before=None)
                 people_labels = len({example.sample for example in trained_on} - {None})
-                await self.versions.promote(candidate.heads.to_bytes(), verdict, people_labels)
+                await self.versions.promote(
+                    candidate.heads.to_bytes(), verdict, people_labels, condition
+                )
             self.verdicts += 1
             return evidence.later.gain * verdict.promote
 

@@ -57,11 +57,7 @@ class Conditions:
 
     @property
     def is_degraded(self) -> bool:
-        return any(learner.progress.impact is not None for learner in self._learners)
-
-    @property
-    def _is_retraining(self) -> bool:
-        return self._detector is not None and self._detector.is_learning
+        return any(x.progress.impact is not None and not x.versions.pinned for x in self._learners)
 
     async def open(self) -> None:
         desk, models = self._desk, self._desk.services.store.models
@@ -99,7 +95,9 @@ class Conditions:
             await self._enter(sight, since_s, None)
             self._announce_recall()
             self._start_trial(self._desk.time_s + 0.01, abrupt=False, quiet=True)
-        elif not abrupt and (self.is_degraded or (bank.is_young(time_s) and self._is_retraining)):
+            return
+        is_new = bank.deserves_its_own(sight.look, time_s, abrupt=abrupt)
+        if not abrupt and not is_new and (self.is_degraded or self._is_following(time_s)):
             # Dusk is one long change, and the training that is under way follows it.
             if self._detector:
                 self._detector.outdate(time_s - _DUSK_MEMORY_S)
@@ -107,6 +105,10 @@ class Conditions:
         elif not self._start_trial(since_s, abrupt=abrupt, quiet=False):
             if not any(learner.is_taught for learner in self._learners):
                 self._on_drift()
+            elif is_new and any(learner.versions.serving for learner in self._learners):
+                previous = bank.active
+                bank.mint(sight.look, time_s)
+                await self._enter(sight, since_s, previous)
             self._absorb(sight)
 
     async def take(self, lesson: Lesson, tallies: dict[str, Tally]) -> None:
@@ -128,12 +130,17 @@ class Conditions:
             if slipping and not trial and self._desk.policy.adapts:
                 self._start_trial(lesson.time_s + 0.01, abrupt=False, quiet=False)
 
+    def _is_following(self, time_s: float) -> bool:
+        is_learning = self._detector is not None and self._detector.is_learning
+        return is_learning and self._desk.bank.is_young(time_s)
+
     def _start_trial(self, since_s: float, *, abrupt: bool, quiet: bool) -> bool:
         """False if no stage has a score to be compared with."""
         baselines = {
             learner.name: baseline
             for learner in self._learners
             if learner.is_taught
+            and not learner.versions.pinned
             and learner.versions.serving
             and (baseline := learner.progress.baseline) is not None
         }
@@ -148,7 +155,9 @@ class Conditions:
         quiet |= bank.is_familiar(sight.look) and max(impacts.values(), default=0) < _GRAVE
         flawless = all(t.count and t.value >= _FLAWLESS for t in test.tallies.values())
         is_new = not quiet and (bool(impacts) or not flawless)
-        is_new &= bank.deserves_its_own(sight.look, sight.frame.time_s, abrupt=trial.abrupt)
+        # Retraining in place would spoil the model for the looks that it does handle.
+        abrupt = trial.abrupt or (bool(impacts) and not bank.is_young(sight.frame.time_s))
+        is_new &= bank.deserves_its_own(sight.look, sight.frame.time_s, abrupt=abrupt)
         better = await self._try_bank(trial) if impacts or is_new else None
         if better and better[1] and bank.conditions[better[0]].distance(sight.look) < 2 * NEAR:
             bank.active = better[0]

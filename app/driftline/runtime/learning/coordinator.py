@@ -6,6 +6,7 @@ from typing import Any
 
 from driftline.adaptation.agreement import Tally
 from driftline.adaptation.labels import Labels
+from driftline.adaptation.policies import PERIOD_S
 from driftline.adaptation.spreading import on_tracks
 from driftline.analytics.templates import to_grey
 from driftline.domain.boxes import iou
@@ -43,8 +44,8 @@ class Learning:
         self._asker = Asker(desk, self.classifiers)
         self.conditions = Conditions(desk, self.learners, self._note_drift)
         self.requests = (
-            Requests(desk, detect, self.learners, self.conditions, self._on_labels)
-            if detect
+            Requests(desk, self.detector, self.learners, self.conditions, self._on_labels)
+            if self.detector
             else None
         )
         self._running = False
@@ -109,7 +110,7 @@ class Learning:
         self._has_settled |= not any(learner.is_learning for learner in self.learners)
         if desk.policy.retrains(desk.time_s) and self._has_settled:
             for learner in self.learners:
-                learner.begin(None, 0.0, desk.time_s)
+                learner.begin(None, 0.0, desk.time_s - PERIOD_S)
             if self.requests:
                 self.requests.hurry()
         for name, part in work.classified.items():
@@ -125,6 +126,14 @@ class Learning:
         self._asker.note_answer()
         if self._running:
             self._tasks.start(self._learn_from(samples, self.learners))
+
+    async def pin(self, learner: Learner[Any], pinned: bool) -> None:
+        """The scene may have changed while it was pinned, so unpinning takes that up afresh."""
+        was_pinned = learner.versions.pinned
+        await learner.versions.pin(pinned)
+        if was_pinned and not pinned and self._running and not self.desk.starting:
+            async with self.conditions.lock:
+                await learner.enter()
 
     async def caught_up(self) -> None:
         if self._following:
@@ -201,4 +210,12 @@ class Learning:
                 self.desk.services.recorder.score(self.desk.spec.name, learner.name, score)
         was, self._degraded = self._degraded, self.conditions.is_degraded
         if was and not self._degraded:
-            self.desk.mark(MarkKind.RECOVERED, "Recovered from drift.")
+            scores = (
+                f"{x.name} {x.progress.recent.value:.2f}"
+                for x in self.learners
+                if x.progress.recent.count
+            )
+            text = (
+                f"No longer degraded. Agreement with the teacher: {', '.join(scores) or 'unknown'}."
+            )
+            self.desk.mark(MarkKind.RECOVERED, text)

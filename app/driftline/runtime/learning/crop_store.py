@@ -13,6 +13,8 @@ from driftline.runtime.services import Services
 from driftline.runtime.threads import in_thread
 
 _SAVE_EVERY_S = 60.0
+_FIRST_HELD_OUT = 3
+"""Early, so that a rare class soon has a say in which version serves."""
 
 
 class CropStore:
@@ -57,7 +59,7 @@ class CropStore:
         for example in made:
             if example.sample is not None and example.sample not in held_out:
                 counts[example.label] += 1
-                held_out[example.sample] = counts[example.label] % HOLD_OUT_EVERY == 0
+                held_out[example.sample] = counts[example.label] % HOLD_OUT_EVERY == _FIRST_HELD_OUT
         self.pool.add([replace(e, held_out=held_out[e.sample or 0]) for e in made])
         return changed
 

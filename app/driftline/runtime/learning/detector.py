@@ -2,14 +2,17 @@
 
 import asyncio
 import logging
-from collections import deque
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
+
+import numpy as np
 
 from driftline.adaptation import gate
 from driftline.adaptation.agreement import Tally, counted, tally_boxes
 from driftline.adaptation.examples import FrameExample
+from driftline.adaptation.jury import Jury
 from driftline.adaptation.labels import kind_names
+from driftline.adaptation.looks import embed, novelty
 from driftline.adaptation.spreading import ConfirmedTracks
 from driftline.domain.history import MarkKind
 from driftline.domain.pipeline import DetectStage
@@ -25,6 +28,7 @@ from driftline.runtime.learning.learner import HELD_OUT_GAP_S, Learner
 from driftline.runtime.learning.replay_shelf import ReplayShelf
 from driftline.runtime.learning.student_rounds import Candidate, try_out, weigh
 from driftline.runtime.learning.student_school import StudentSchool
+from driftline.runtime.sight import Sight
 from driftline.runtime.threads import in_thread
 
 log = logging.getLogger(__name__)
@@ -33,22 +37,21 @@ _FRESH_LEARNING = 2
 _FRESH_STEADY = 12
 _STEADY_SHARE = 0.006
 """The part of a core that refining a settled student may take."""
-_MOST_JUDGING = 16
-"""With this many later frames a candidate is judged, however few objects they hold."""
+_BLIND_FOR_S = 10.0
 _ASTRAY = -0.1
 
 
 class DetectorLearner(Learner[Student]):
     def __init__(self, desk: Desk, stage: DetectStage, detecting: Detecting) -> None:
         super().__init__(desk, stage.name, (stage.labels, kind_names(stage)))
-        self.answers = FrameAnswers(stage, desk.services.store.blobs)
+        self.answers = FrameAnswers(stage, desk)
         self.direct = False
         """The general detector serves this camera itself, so there is no student to train."""
         self.warmth = 0.0
         """From 0 to 1: how near the first student is to serving."""
-        self._stage, self._detecting = stage, detecting
+        self.stage, self._detecting = stage, detecting
         self._confirmed = ConfirmedTracks()
-        self._recent: deque[FrameExample] = deque(maxlen=2 * _MOST_JUDGING)
+        self._jury = Jury()
         self._candidate: Candidate | None = None
         self._corrections = self._served_corrections = 0
         self._school = self._new_school(0)
@@ -61,6 +64,11 @@ class DetectorLearner(Learner[Student]):
     def awaits_evidence(self) -> bool:
         """Whether people have corrected it since its last version."""
         return self._corrections > self._served_corrections
+
+    def distance(self, sight: Sight) -> float:
+        """The frame's cosine distance from the nearest that is trained on."""
+        known = np.array([example.embedding for example in self._school.replay.examples])
+        return float(novelty(embed(sight.picture)[None], known)[0])
 
     def note_size(self, size: tuple[int, int]) -> None:
         """Kept, so that a restart can have the student ready before the first frame."""
@@ -89,7 +97,10 @@ class DetectorLearner(Learner[Student]):
     def take(self, lesson: Lesson) -> None:
         if example := lesson.frame:
             self._school.shelf.add(example)
-            self._recent.append(example)
+            own, objects = lesson.sight.own, int(counted(lesson.labels).sum())
+            self._jury.add(
+                example, max(objects, tally_boxes(own, lesson.labels).count if own else 0)
+            )
             if self.versions.serving is None:
                 objects = sum(each.object_count for each in self._school.replay.examples)
                 self.warmth = max(self.warmth, 0.4 * min(objects / (2 * gate.FIRST_EVIDENCE), 1))
@@ -120,12 +131,16 @@ class DetectorLearner(Learner[Student]):
 
     async def learn_from(self, samples: Sequence[Sample]) -> None:
         self._corrections += await self.desk.in_slack(self.answers.read(samples))
-        replay, ids = self._school.replay, {sample.id for sample in samples}
-        replay.remove([example for example in replay.examples if example.sample in ids])
-        for example in self.answers.examples(self.condition, held_out=False):
-            if example.sample in ids:
-                replay.add(example)
+        self._take_answers({sample.id for sample in samples})
         self.wake()
+
+    def _take_answers(self, new: Collection[int]) -> None:
+        shelf, kept = self._school.shelf, self.answers.examples(self.condition, held_out=False)
+        theirs = [example for example in shelf.replay.examples if example.sample is not None]
+        shelf.replay.remove([example for example in theirs if example not in kept])
+        for example in kept:
+            if example not in theirs:
+                shelf.keep(example, fresh=example.sample in new)
 
     async def export_onnx(self, version: Version) -> bytes:
         weights = load_weights(await self.versions.weights(version))
@@ -134,9 +149,8 @@ class DetectorLearner(Learner[Student]):
     async def _resume(self) -> None:
         self._school = self._new_school(self.versions.notes(self.condition).get("experience", 0))
         await self._school.shelf.open()
-        for example in self.answers.examples(self.condition, held_out=False):
-            self._school.replay.add(example, fresh=False)
-        self._recent.clear()
+        self._take_answers(())
+        self._jury = Jury()
         self._candidate = None
 
     async def _learn(self) -> None:
@@ -153,6 +167,7 @@ class DetectorLearner(Learner[Student]):
             # A policy with no drift test has only this to tell it that the scene is new.
             if lost and not was_lost and not self.desk.policy.adapts:
                 school.restart(forget=True)
+                self.outdate(self.desk.time_s - _BLIND_FOR_S)
             with self._in_training():
                 made = await school.round(job, self._serving, self.weight, self._corrections)
             self._candidate = made or self._candidate
@@ -177,25 +192,24 @@ class DetectorLearner(Learner[Student]):
             assert candidate is not None
             if self.versions.serving is None:
                 compiler = self.desk.services.library.compiler
-                await in_thread(compiler.warm_up, len(self._stage.labels), self._size)
+                await in_thread(compiler.warm_up, len(self.stage.labels), self._size)
             await self._until(partial(self._can_judge, candidate))
             await self._judge(candidate)
 
-    def _later(self, candidate: Candidate) -> list[FrameExample]:
-        after_s = candidate.trained_until_s + HELD_OUT_GAP_S
-        return [example for example in self._recent if example.time_s > after_s][-_MOST_JUDGING:]
+    def _later(self, candidate: Candidate) -> list[FrameExample] | None:
+        needed: float = gate.ENOUGH
+        if self.versions.serving is None:
+            needed = gate.FIRST_EVIDENCE
+        elif candidate.corrections > self._served_corrections:
+            needed = 0.5  # A person is waiting to see it.
+        return self._jury.after(candidate.trained_until_s + HELD_OUT_GAP_S, needed)
 
     def _can_judge(self, candidate: Candidate) -> bool:
-        later = self._later(candidate)
-        objects = sum(int(counted(example.as_taught or example.labels).sum()) for example in later)
-        if self.versions.serving is None:
-            return objects >= gate.FIRST_EVIDENCE or len(later) == _MOST_JUDGING
-        corrected = candidate.corrections > self._served_corrections
-        return objects >= gate.ENOUGH or len(later) == _MOST_JUDGING or (corrected and bool(later))
+        return self._later(candidate) is not None
 
     async def _judge(self, candidate: Candidate) -> None:
         serving, trusted = self._serving, self.answers.examples(self.condition, held_out=True)
-        async with self._school.shelf.using(self._later(candidate)) as frames:
+        async with self._school.shelf.using(self._later(candidate) or []) as frames:
             evidence = await self.desk.in_slack(weigh(serving, candidate, frames, trusted))
         later = evidence.later
         if serving is None:
@@ -211,11 +225,13 @@ class DetectorLearner(Learner[Student]):
         )
         if verdict.promote:
             data = save_weights(candidate.weights)
-            await self.versions.promote(data, verdict, candidate.people_labels)
+            await self.versions.promote(data, verdict, candidate.people_labels, self.condition)
             self._served_corrections = candidate.corrections
         self.verdicts += 1
         if serving is not None:
-            self.progress.finish_round(later.gain * verdict.promote)
+            self.progress.finish_round(
+                later.gain * verdict.promote, waiting=self.versions.is_waiting
+            )
             if later.gain < _ASTRAY and not self.is_learning:
                 self._school.restart()
         elif verdict.promote:
@@ -235,7 +251,7 @@ class DetectorLearner(Learner[Student]):
         # A second job pays only where the teacher and the frames leave two cores free.
         jobs = 2 if len(self.desk.services.dispatcher.partitions) >= 4 else 1
         shelf = ReplayShelf(self.desk, self.versions.id, self.condition)
-        return StudentSchool(self.desk, len(self._stage.labels), shelf, experience, jobs)
+        return StudentSchool(self.desk, len(self.stage.labels), shelf, experience, jobs)
 
     def _load(self, data: bytes) -> Student:
         return self.desk.services.library.compiler.compile(load_weights(data), self._size)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from driftline.adaptation.corrections import read_answer
 from driftline.adaptation.examples import FrameExample
+from driftline.adaptation.looks import look_of
 from driftline.analytics.templates import to_grey
 from driftline.analytics.vetoes import Vetoes
 from driftline.domain.pipeline import DetectStage
@@ -12,8 +13,8 @@ from driftline.domain.samples import Sample
 from driftline.inference.student import input_size
 from driftline.media.pictures import decode_jpeg, resize
 from driftline.runtime.dispatcher import Steps
+from driftline.runtime.learning.desk import Desk
 from driftline.runtime.learning.learner import HOLD_OUT_EVERY
-from driftline.storage.blobs import BlobStore
 
 _MOST_CORRECTIONS = 200
 _MOST_CONFIRMATIONS = 20
@@ -29,17 +30,16 @@ class FrameAnswer:
 class FrameAnswers:
     """The latest of them, by sample. They are made again from the database at each start."""
 
-    def __init__(self, stage: DetectStage, blobs: BlobStore) -> None:
+    def __init__(self, stage: DetectStage, desk: Desk) -> None:
         self.vetoes = Vetoes()
-        self._stage, self._blobs = stage, blobs
+        self._stage, self._desk, self._blobs = stage, desk, desk.services.store.blobs
         self._answers: dict[int, FrameAnswer] = {}
-        self._corrections = 0
 
     def examples(self, condition: int, *, held_out: bool) -> list[FrameExample]:
         return [
             answer.example
             for answer in list(self._answers.values())
-            if answer.condition in (0, condition) and answer.held_out == held_out
+            if answer.condition == condition and answer.held_out == held_out
         ]
 
     def read(self, samples: Sequence[Sample]) -> Steps[bool]:
@@ -73,6 +73,10 @@ class FrameAnswers:
         self.vetoes.add(sample.id, to_grey(picture), correction.rejected * (scale * 2))
         example = FrameExample.of(picture, background, correction.labels.placed(scale))
         example.sample, example.by_person = sample.id, correction.can_judge
-        self._corrections += correction.can_judge
-        held_out = correction.can_judge and self._corrections % HOLD_OUT_EVERY == 0
-        self._answers[sample.id] = FrameAnswer(example, question.condition, held_out)
+        earlier = sum(key < sample.id and a.example.by_person for key, a in self._answers.items())
+        is_drawn = sample.id % HOLD_OUT_EVERY == 0 and earlier >= HOLD_OUT_EVERY - 1
+        # An imported daytime frame must not veto every student for the night.
+        condition = question.condition or self._desk.bank.nearest(look_of(picture))
+        self._answers[sample.id] = FrameAnswer(
+            example, condition, correction.can_judge and is_drawn
+        )

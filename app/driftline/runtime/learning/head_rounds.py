@@ -71,7 +71,9 @@ def weigh(
     trusted: Sequence[CropExample],
 ) -> Steps[Evidence]:
     """`rivals` are the serving version and the candidate."""
-    examples, answers = [*later, *trusted], []
+    # One answer is one label, however many crops of its track it has: the first is the one shown.
+    shown = {(example.sample, example.label): example for example in reversed(trusted)}
+    examples, answers = [*later, *shown.values()], []
     for model in rivals:
         answers.append((yield from answer(model, exit, examples)))
 

@@ -40,7 +40,11 @@ class ReplayShelf:
         self._disk.later(self._blobs.put, example.key, example.to_bytes())
         if not self._residency.is_resident(self._block):
             example.stow()
-        for old in self.replay.add(example):
+        self.keep(example)
+
+    def keep(self, example: FrameExample, *, fresh: bool = True) -> None:
+        """Without storing it: people's answers are in the database."""
+        for old in self.replay.add(example, fresh=fresh):
             if key := old.key:
                 old.key = None
                 self._disk.later(self._blobs.delete, key)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,10 @@ from driftline.adaptation.teacher_queue import Bid, LabelRate, MotionBudget, Nee
 from driftline.domain.arrays import Floats, Image
 from driftline.domain.boxes import Box, as_box
 from driftline.domain.frames import Frame
-from driftline.domain.pipeline import DetectStage
 from driftline.inference.student import input_size
 from driftline.runtime.learning.conditions import Conditions
 from driftline.runtime.learning.desk import Desk
+from driftline.runtime.learning.detector import DetectorLearner
 from driftline.runtime.learning.learner import Learner
 from driftline.runtime.sight import Sight, detail
 from driftline.runtime.teacher import Teacher
@@ -35,11 +36,12 @@ class Requests:
     def __init__(
         self,
         desk: Desk,
-        stage: DetectStage,
+        detector: DetectorLearner,
         learners: Sequence[Learner[Any]],
         conditions: Conditions,
         on_labels: Callable[[Sight, Labels], None],
     ) -> None:
+        self._detector, stage = detector, detector.stage
         self.teacher: Teacher = desk.services.library.teacher(stage.model)
         self.unread = 0
         """Answers that the learners have yet to take in."""
@@ -48,6 +50,7 @@ class Requests:
         self._rate = LabelRate()
         self._budget = MotionBudget()
         self._newest: Sight | None = None
+        self._farthest: tuple[float, Sight] | None = None
         self._moving: Sight | None = None
         self._asked_s = float("-inf")
         self._changed = True
@@ -58,9 +61,10 @@ class Requests:
     def offer(self, sight: Sight) -> None:
         self._newest = sight
         self._changed |= not sight.still
+        self._note_distance(sight)
         if sight.motion and (self._is_learning or sight.own is None):
             self._rate.hurry()
-        elif sight.motion and self._desk.policy.adapts:
+        if sight.motion and sight.own is not None and self._may_ask_about_motion:
             self._moving = sight
         if sight.taught is None:
             if self.bid():
@@ -111,6 +115,7 @@ class Requests:
                 labels = await self._label_motion(sight)
             else:
                 self._spend(sight)
+                sight, self._farthest = self._farthest[1] if self._farthest else sight, None
                 labels = await self.label(sight.frame)
             self._on_labels(sight, labels)
         finally:
@@ -140,11 +145,28 @@ class Requests:
         """Wait until the camera has every label that it wants. For runs without deadlines."""
         while self._asking or self.unread or self.bid():
             self._progress.clear()
-            await self._progress.wait()
+            self.teacher.poke()
+            # A bid can lapse with no turn taken, as when an episode ends.
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._progress.wait(), 0.2)
 
     @property
     def _is_learning(self) -> bool:
         return any(learner.is_learning for learner in self._learners)
+
+    @property
+    def _may_ask_about_motion(self) -> bool:
+        """A blind student explains no motion, and needs whole frames."""
+        return (
+            self._desk.policy.adapts or self._is_learning
+        ) and not self._detector.progress.is_blind
+
+    def _note_distance(self, sight: Sight) -> None:
+        """A drift test takes, of the frames since its last, the one least like those trained on."""
+        if not self._conditions.is_testing:
+            self._farthest = None
+        elif (distance := self._detector.distance(sight)) >= (self._farthest or (0.0,))[0]:
+            self._farthest = distance, sight
 
     def _spend(self, sight: Sight) -> None:
         self._asked_s, self._newest, self._changed = sight.frame.time_s, None, False

@@ -41,6 +41,8 @@ class Versions(Generic[T]):
         self.serving: Version | None = None
         self.current: T | None = None
         """The serving version, loaded. None too while the camera is paused."""
+        self.is_waiting = False
+        """Whether its last winner awaits approval."""
         self.state: dict[str, Any] = {}
         self._desk, self._stage, self._load, self._install = desk, stage, load, install
         self._key = f"{desk.pipeline.name}#{hashlib.sha256(repr(shape).encode()).hexdigest()[:8]}"
@@ -96,9 +98,11 @@ class Versions(Generic[T]):
     async def load(self, version: Version) -> T:
         return await self._loaded(await self.weights(version))
 
-    async def promote(self, data: bytes, verdict: Verdict, people_labels: int) -> None:
+    async def promote(
+        self, data: bytes, verdict: Verdict, people_labels: int, condition: int
+    ) -> None:
         """Once begun, it is finished even if its caller is cancelled."""
-        work = self._promote(data, verdict, people_labels, self._desk.bank.active)
+        work = self._promote(data, verdict, people_labels, condition)
         await asyncio.shield(self._promotions.start(work))
 
     async def recall(self, condition: int) -> None:
@@ -117,7 +121,9 @@ class Versions(Generic[T]):
             version = await self.get(number)
             if version.state is VersionState.SERVING:
                 return
-            if version.state is VersionState.PENDING:
+            # A rejected one may only just have made way for a newer candidate.
+            if version.state is not VersionState.RETIRED:
+                self.is_waiting = False
                 if version.condition == self._desk.bank.active:
                     await self._switch_to(version)
                 else:
@@ -155,6 +161,7 @@ class Versions(Generic[T]):
                 return
             # With nothing to serve in the meantime, a first version needs no approval.
             waits = self._desk.spec.approve_first and self.serving is not None
+            self.is_waiting = waits
             loaded = None if waits else await self._loaded(data)
             key = new_key(f"weights/{self.id}", ".bin")
             await self._disk(self._store.blobs.put, key, data)

@@ -1,0 +1,36 @@
+"""How a new camera takes its place among those that a site has."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import count
+
+from driftline.domain.cameras import CameraSpec
+from driftline.media.sources import is_synthetic, mask_secrets, parse_source, with_seed
+
+
+def seeded(source: str, others: Sequence[CameraSpec]) -> str:
+    """A sample camera gets a street that no other shows, unless it names its seed."""
+    samples = (parse_source(spec.source).sample for spec in others if is_synthetic(spec.source))
+    taken = {sample.seed for sample in samples if sample}
+    return with_seed(source, next(seed for seed in count() if seed not in taken))
+
+
+def merged(spec: CameraSpec, stored: Sequence[CameraSpec]) -> CameraSpec:
+    """A camera from the command line is the stored one of its source, whatever its password.
+
+    It keeps what was set in the dashboard. Another source never takes over a stored name.
+    """
+    by_name = {each.name: each for each in stored}
+    for name in (spec.name, *(f"{spec.name}-{n}" for n in range(2, len(stored) + 3))):
+        if (old := by_name.get(name)) is None:
+            break
+        if mask_secrets(old.source) == mask_secrets(spec.source):
+            return replace(
+                spec,
+                name=name,
+                regions=spec.regions or old.regions,
+                approve_first=spec.approve_first or old.approve_first,
+                slow_to_learn=old.slow_to_learn,
+                paused=old.paused,
+            )
+    return replace(spec, name=name)
