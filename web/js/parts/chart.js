@@ -4,12 +4,18 @@ import { clock } from "../format.js";
 
 export const MARK_COLOURS = { drift: "bad", promotion: "good", recall: "info", rollback: "warn" };
 
-/** A canvas cannot read a CSS variable, so the page resolves it. */
+const DARK = "(prefers-color-scheme: dark)";
+const resolved = new Map();
+
+/** A canvas cannot read a CSS variable, so the page resolves it. That restyles it, so only once. */
 function colour(name, alpha = 1) {
-  const probe = document.body.appendChild(h("i", { style: `color: var(--${name})` }));
-  const resolved = getComputedStyle(probe).color;
-  probe.remove();
-  return resolved.replace(")", `, ${alpha})`);
+  const known = `${name} ${document.documentElement.dataset.theme} ${matchMedia(DARK).matches}`;
+  if (!resolved.has(known)) {
+    const probe = document.body.appendChild(h("i", { style: `color: var(--${name})` }));
+    resolved.set(known, getComputedStyle(probe).color);
+    probe.remove();
+  }
+  return resolved.get(known).replace(")", `, ${alpha})`);
 }
 
 const key = (name, colourName, shape) =>
@@ -155,7 +161,7 @@ export function chart({ signal, height, format, top, whenEmpty, whenZero }) {
   resizing.observe(holder);
   const recolour = () => shown && show(shown);
   addEventListener("themechange", recolour, { signal });
-  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", recolour, { signal });
+  matchMedia(DARK).addEventListener("change", recolour, { signal });
   signal.addEventListener("abort", () => {
     resizing.disconnect();
     plot?.destroy();

@@ -19,11 +19,11 @@ export function connect(peer, path, onEnd) {
   }
 
   // The offer needs no candidates: the server learns this browser's address from its checks.
-  line.onopen = () =>
-    peer.setLocalDescription().then(
-      () => line.send(peer.localDescription.sdp),
-      (error) => end(error.message),
-    );
+  const opened = new Promise((resolve) => (line.onopen = resolve));
+  Promise.all([peer.setLocalDescription(), opened]).then(
+    () => ended || line.send(peer.localDescription.sdp),
+    (error) => end(error.message),
+  );
   line.onmessage = ({ data }) =>
     peer.setRemoteDescription({ type: "answer", sdp: data }).catch((error) => end(error.message));
   line.onclose = ({ reason }) => end(reason || "The server closed the connection.");
