@@ -1,6 +1,7 @@
 """Runs the real engine from an empty data folder, and keeps all that it reports."""
 
 import asyncio
+import gc
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Sequence
@@ -62,6 +63,8 @@ class LiveRun:
 
     def _keep(self, frame: Frame, result: FrameResult) -> None:
         self.results[result.camera].append(result)
+        if frame.index % 500 == 0:
+            gc.freeze()  # Or collecting over all that is kept here would stall what is measured.
         self.states[result.camera].append(self.engine.running[result.camera].state)
         self.learning_s[result.camera].append(self.site_learning_s)
 

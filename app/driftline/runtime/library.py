@@ -1,6 +1,7 @@
 """The models that a site's cameras share: teachers, trunks and the student's compiler."""
 
 import asyncio
+import gc
 import hashlib
 from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import replace
@@ -129,6 +130,9 @@ class Library:
         task = self._loads.get(key)
         if task is None or (task.done() and task.exception()):
             task = self._loads[key] = asyncio.create_task(load())
+            # What a load imports and builds is there for good, and it is so much that a full
+            # garbage collection over it would make frames late.
+            task.add_done_callback(lambda _: gc.freeze())
         loaded: T = await asyncio.shield(task)
         return loaded
 

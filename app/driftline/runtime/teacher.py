@@ -84,6 +84,8 @@ class Teacher:
 
     async def ready(self) -> Hello:
         """Start the process if need be. Raises `ModelError` if the model cannot be loaded."""
+        if self.hello:  # On a full machine, the question in hand may take very long.
+            return self.hello
         async with self._lock:
             return await self._started()
 
