@@ -1,6 +1,7 @@
 """Which objects to ask people about."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,6 +29,7 @@ class QuestionPicker:
         self._rng = rng
         self._last_s = -np.inf
         self._usual_side = 0.0
+        self._guesses: Counter[str] = Counter()
         self._audits_next = False
         self._asked: Floats = np.zeros((0, 0), np.float32)
 
@@ -61,7 +63,7 @@ class QuestionPicker:
         unasked = unasked & (sides >= 0.9 * self._usual_side)
         if not unasked.any():
             return None
-        worth = 1.2 - confidence
+        worth = 0.2 + 3 * (1 - confidence)
         if features is not None:
             features = unit(features)
             worth = worth + np.minimum(5 * novelty(features, self._asked), 1)
@@ -72,7 +74,13 @@ class QuestionPicker:
             self._asked = np.vstack([known, features[row]])
         self._note_asked(time_s)
         reason = Reason.DRIFTED if drifted else Reason.UNCERTAIN
-        return Pick(row, reason, float(worth[row]) + 3 * drifted)
+        return Pick(row, reason, float(worth[row]) + 5 * drifted)
+
+    def favour_rare(self, pick: Pick, guess: str) -> Pick:
+        """An answer about a class that is seldom seen teaches more."""
+        self._guesses[guess] += 1
+        rarity = 1 - self._guesses[guess] / self._guesses.total()
+        return replace(pick, priority=pick.priority + rarity)
 
     def _note_asked(self, time_s: float) -> None:
         """The lot is drawn before the next frame is seen, so nothing in it can sway an audit."""

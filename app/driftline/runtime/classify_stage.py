@@ -12,7 +12,7 @@ from driftline.domain.boxes import areas
 from driftline.domain.pipeline import REGIONS, UNKNOWN, ClassifyStage
 from driftline.domain.results import Attribute
 from driftline.inference.training.block_trainer import TunedBlock
-from driftline.inference.trunks.crops import crop_boxes
+from driftline.inference.trunks.crops import crop_boxes, equalise
 from driftline.runtime.detect_stage import TEACHER
 from driftline.runtime.sight import Classified, Sight, detail
 
@@ -20,6 +20,8 @@ TUNED = "tuned"
 """The variant that runs a camera's own fine-tuned block."""
 
 _MARGIN = 0.1
+_SHAPE_MARGIN = 0.3
+"""In the dark a box often holds only the lit part of an object."""
 _SURE_LOOK_S = 1.0
 """A track whose vote is sure is looked at again only this often."""
 
@@ -29,6 +31,9 @@ def exit_name(exit: int) -> str:
 
 
 def cut_crops(stage: ClassifyStage, image: Image, boxes: Floats) -> Image:
+    """The teacher's classes are shapes. Those that only people teach may be colours."""
+    if stage.taught:
+        return equalise(crop_boxes(image, boxes, stage.model.size, _SHAPE_MARGIN))
     # A bay's margin shows its neighbours, where an object's shows how large it is.
     return crop_boxes(image, boxes, stage.model.size, 0.0 if stage.upstream == REGIONS else _MARGIN)
 

@@ -22,3 +22,11 @@ def crop_boxes(image: Image, boxes: Floats, size: int, margin: float = 0.0) -> I
         method = cv2.INTER_AREA if min(x2 - x1, y2 - y1) > 2 * size else cv2.INTER_LINEAR
         cv2.resize(image[y1:y2, x1:x2], (size, size), crop, interpolation=method)
     return crops
+
+
+def equalise(crops: Image) -> Image:
+    """In grey, with their contrast evened out, so that a shape looks alike in any light."""
+    clahe, even = cv2.createCLAHE(3.0, (2, 2)), np.empty_like(crops)
+    for crop, out in zip(crops, even, strict=True):
+        cv2.cvtColor(clahe.apply(cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY)), cv2.COLOR_GRAY2RGB, out)
+    return even

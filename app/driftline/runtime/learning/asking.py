@@ -26,6 +26,7 @@ _AFTER_DRIFT = 150
 _ATTENTION_S = 30.0
 """A person who answered this recently is taken to be still at the page."""
 _REGION_AGAIN_S = 120.0
+_ASK_AGAIN_S = 1.5
 _NEARER = 1.4
 _FRAME_AUDIT_S = 120.0
 _FIRST_FRAME_AUDIT_S = 10.0
@@ -69,6 +70,7 @@ class Asker:
         if len(self._storing):
             return
         eager = self._eager_left > 0 or self._is_attended
+        self._drifted &= eager
         questions = []
         for stage, part in work.classified.items():
             guessed = len(part.attributes) == len(part.rows)  # Not so if the stage was dropped.
@@ -93,6 +95,7 @@ class Asker:
         if pick is None:
             return []
         guess = part.attributes[pick.row]
+        pick = self._pickers[stage].favour_rare(pick, guess.label)
         question = self._question(stage, sight, pick)
         return (
             [replace(question, guess=guess.label, guess_score=guess.score)]
@@ -132,7 +135,7 @@ class Asker:
             sides,
             features,
             time_s,
-            drifted=self._drifted and self._eager_left > 0,
+            drifted=self._drifted,
         )
         if pick is None:
             return None
@@ -145,14 +148,15 @@ class Asker:
         return bool(time.monotonic() - self._answered_at < _ATTENTION_S)
 
     def _is_open(self, stage: str, track: int, side: float, time_s: float) -> bool:
-        """A track gets one question, and a clearer one if the person at the page passed it over."""
+        """A track gets one question, and another if the person at the page passed it over."""
         if (asked := self._asked.get(track)) is None:
             return True
         if track < NO_TRACK:  # A fixed region, whose state changes.
             return time_s - asked.time_s >= _REGION_AGAIN_S
         learner = self._classifiers.get(stage)
         passed_over = self._is_attended and learner and not learner.seen.is_answered(track)
-        return bool(passed_over and side >= _NEARER * asked.side)
+        is_nearer = side >= _NEARER * asked.side
+        return bool(passed_over and (is_nearer or time_s - asked.time_s >= _ASK_AGAIN_S))
 
     def _question(self, stage: str, sight: Sight, pick: Pick | None) -> Question:
         """With no pick, an audit of the whole frame. Its boxes are in the student's pixels."""

@@ -42,7 +42,7 @@ _REPEAT_WEIGHT = 0.3
 class ClassifierLearner(Learner[Classifier]):
     def __init__(self, desk: Desk, classifying: Classifying) -> None:
         stage = self.stage = classifying.stage
-        shape = (stage.model.source, stage.model.size, stage.upstream == REGIONS)
+        shape = (stage.model.source, stage.model.size, stage.upstream == REGIONS, stage.taught)
         super().__init__(desk, stage.name, shape)
         self.seen = TrackLooks()
         self._classifying = classifying
