@@ -7,15 +7,14 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from schemathesis import GenerationMode
 
-from tests.support.served import Served, data_folder
+from tests.support.served import Served
 
 _CAMERA = {"name": "gate", "source": "sample:day", "paused": True}
 _REAL = {"name": "gate", "stage": "type", "id": 1, "number": 1}
 
 
-def test_no_request_gives_a_server_error(tmp_path, model_cache):
-    data = data_folder(tmp_path, model_cache)
-    with Served(data, token="fuzz") as server, server.client("fuzz") as admin:
+def test_no_request_gives_a_server_error(data_dir):
+    with Served(data_dir, token="fuzz") as server, server.client("fuzz") as admin:
         schema = schemathesis.openapi.from_dict(admin.get("/openapi.json").json())
         operations = [found.ok() for found in schema.get_all_operations()]
         assert len(operations) > 25

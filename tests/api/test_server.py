@@ -8,7 +8,7 @@ from driftline.api.access import BEARER_TRIES, LOGIN_TRIES
 from driftline.api.server import listen
 from driftline.api.settings import ServerSettings
 from driftline.domain.errors import ConfigError
-from tests.support.served import Served
+from tests.support.served import Served, eventually
 
 
 @pytest.fixture(autouse=True)
@@ -42,6 +42,21 @@ def test_the_first_link_holds_the_token_and_later_links_work_once(tmp_path):
             assert misuse.get("/api/cameras").status_code == 401
         assert log_in(browser, second.secret).json()["role"] == "admin"
         assert log_in(browser, second.secret).status_code == 401
+
+
+def test_cameras_and_their_history_survive_a_restart(data_dir):
+    def frames(client):
+        steps = client.get("/api/history").json()["steps"]
+        return sum(sum(step["frames"].values()) for step in steps)
+
+    camera = {"name": "lot", "source": "sample:day", "pipeline": "parking"}
+    with Served(data_dir, token="a") as first, first.client("a") as admin:
+        admin.post("/api/cameras", json=camera)
+        eventually(lambda: admin.get("/api/cameras/lot").json()["frame_age_s"])
+        seen = sum(admin.patch("/api/cameras/lot", json={"paused": True}).json()["frames"].values())
+    with Served(data_dir, token="a") as second, second.client("a") as admin:
+        assert admin.get("/api/cameras/lot").json()["state"] == "paused"
+        assert frames(admin) == seen > 0
 
 
 def test_the_environments_token_works_is_not_printed_and_resists_guessing(tmp_path, monkeypatch):

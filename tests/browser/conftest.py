@@ -46,7 +46,7 @@ def server(namespace, tmp_path_factory, model_cache):
     data = data_folder(folder, model_cache)
     with Store.open(data) as store:
         # With no stored camera the sample camera would start, and compete for the teacher.
-        store.cameras.add(CameraSpec("spare", "sample:day", "traffic", paused=True))
+        store.cameras.save(CameraSpec("spare", "sample:day", "traffic", paused=True))
     program = namespace.wrap("driftline", Path(sys.executable).parent)
     environment = os.environ | {"DRIFTLINE_TOKEN": TOKEN, "HF_HUB_OFFLINE": "1"}
     log = folder / "log"

@@ -91,9 +91,14 @@ def test_a_camera_is_added_watched_labelled_retrained_and_rolled_back(
         known = {m["stage"]: len(m["versions"]) for m in page.api("GET", "/api/models?camera=road")}
 
         go(page, "Label")
+        expect(page.locator("[data-sample]")).to_be_visible()
+        for key in ("b", "ArrowUp", "Enter"):
+            page.keyboard.press(key)
         answered = [answer_by_keyboard(page) for _ in range(20)]
         expect(page.get_by_text("20 answers saved")).to_be_visible()
-        assert all(page.api("GET", f"/api/samples/{sample}")["label"] for sample in answered)
+        stored = [page.api("GET", f"/api/samples/{sample}") for sample in answered]
+        assert all(sample["label"] for sample in stored)
+        assert [len(sample["missed"]) for sample in stored] == [1] + [0] * 19
 
         page.goto("/#/models?camera=road")
         detect = page.get_by_role("region", name="detect")
