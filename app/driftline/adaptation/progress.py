@@ -6,6 +6,7 @@ from driftline.adaptation.agreement import Tally, total
 from driftline.adaptation.drift import impact_threshold, is_hurt
 from driftline.domain.scores import Score
 
+_LATEST = 7, 15
 _RECENT = 10, 30
 _LATELY = 40, 100
 """Each is at least so many frames and so many objects, since a quiet yard shows one at a time."""
@@ -36,6 +37,10 @@ class Progress:
     @property
     def recent(self) -> Tally:
         return total(self._newest(*_RECENT))
+
+    @property
+    def latest(self) -> Tally:
+        return total(self._newest(*_LATEST))
 
     @property
     def agreement(self) -> Score | None:

@@ -50,6 +50,8 @@ class Conditions:
         self._strange_since_s: float | None = None
         self._cut_s = self._entered_s = float("-inf")
         self._first = True
+        self._watched: dict[str, float] = {}
+        """Stages that entered a new condition unhurt, with their agreement before it."""
 
     @property
     def is_testing(self) -> bool:
@@ -126,9 +128,21 @@ class Conditions:
             for learner in self._learners:
                 learner.progress.observe(tallies[learner.name])
                 learner.take(lesson)
+            self._watch_for_harm(lesson)
             slipping = any(learner.progress.is_slipping for learner in self._learners)
             if slipping and not trial and self._desk.policy.adapts:
                 self._start_trial(lesson.time_s + 0.01, abrupt=False, quiet=False)
+
+    def _watch_for_harm(self, lesson: Lesson) -> None:
+        """Dusk may do its harm only after it has begun a condition, which no test then covers."""
+        for learner in self._learners:
+            baseline, latest = self._watched.get(learner.name), learner.progress.latest
+            if baseline is not None and learner.is_learning and is_hurt(baseline, latest):
+                learner.begin(baseline - latest.value, baseline, lesson.time_s - _DUSK_MEMORY_S)
+                self._announce_drift(learner.name, baseline, baseline - latest.value)
+                self._on_drift()
+            elif not learner.is_learning:
+                self._watched.pop(learner.name, None)
 
     def _is_following(self, time_s: float) -> bool:
         is_learning = self._detector is not None and self._detector.is_learning
@@ -142,7 +156,7 @@ class Conditions:
             if learner.is_taught
             and not learner.versions.pinned
             and learner.versions.serving
-            and (baseline := learner.progress.baseline) is not None
+            and (baseline := self._watched.get(learner.name, learner.baseline)) is not None
         }
         if baselines:
             self._trial = _Trial(DriftTest(baselines, patient=not abrupt), since_s, abrupt, quiet)
@@ -172,6 +186,8 @@ class Conditions:
             baseline, impact = test.baselines.get(learner.name, 0.0), impacts.get(learner.name)
             if impact is not None or (is_new and not test.is_clear(learner.name)):
                 learner.begin(None if quiet else impact, baseline, trial.since_s)
+                if impact is None and learner.name in test.baselines:
+                    self._watched[learner.name] = baseline
             elif is_new:
                 learner.progress.settle(baseline)
             elif learner.name in test.tallies and bank.active == previous:
@@ -181,11 +197,7 @@ class Conditions:
         if (impacts or is_new) and not quiet:
             self._on_drift()
         for stage, impact in impacts.items() if not quiet else ():
-            old = test.baselines[stage]
-            text = (
-                f"Drift: {stage} fell from {old:.2f} to {old - impact:.2f} agreement. Retraining."
-            )
-            self._desk.mark(MarkKind.DRIFT, text, stage)
+            self._announce_drift(stage, test.baselines[stage], impact)
 
     async def _try_bank(self, trial: _Trial) -> tuple[int, bool] | None:
         """The condition whose student clearly does better here, and whether it is unhurt."""
@@ -206,7 +218,13 @@ class Conditions:
         for learner in self._learners:
             await learner.enter(start_from)
 
+    def _announce_drift(self, stage: str, old: float, impact: float) -> None:
+        self._watched.pop(stage, None)
+        text = f"Drift: {stage} fell from {old:.2f} to {old - impact:.2f} agreement. Retraining."
+        self._desk.mark(MarkKind.DRIFT, text, stage)
+
     def _announce_recall(self) -> None:
+        self._watched.clear()
         bank = self._desk.bank
         name = bank.conditions[bank.active].name
         self._desk.mark(

@@ -10,6 +10,7 @@ from driftline.adaptation import plan
 from driftline.adaptation.agreement import Tally
 from driftline.adaptation.progress import Progress
 from driftline.domain.samples import Sample
+from driftline.domain.scores import Measure
 from driftline.domain.versions import Version
 from driftline.runtime.dispatcher import Steps
 from driftline.runtime.learning.desk import Desk, Lesson
@@ -50,6 +51,14 @@ class Learner(ABC, Generic[T]):
     @property
     def is_learning(self) -> bool:
         return self.is_taught and self.progress.learning and not self.versions.pinned
+
+    @property
+    def baseline(self) -> float | None:
+        """The agreement to expect. A model that has only just begun has its held-out score."""
+        score = self.versions.serving.after if self.versions.serving else None
+        if self.progress.baseline is None and score and score.measure is Measure.AGREEMENT:
+            return (score.value + score.interval[0]) / 2
+        return self.progress.baseline
 
     @property
     def weight(self) -> float:

@@ -3,7 +3,8 @@
 import asyncio
 import hashlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import Any, Generic, TypeVar
 
 from driftline.adaptation.gate import Verdict
@@ -17,7 +18,9 @@ from driftline.storage.blobs import new_key
 T = TypeVar("T")
 
 KEPT_VERSIONS = 12
-"""Besides the one that serves, and the last of each condition."""
+"""Besides the one that serves, the last of each condition, and `KEPT_VETERANS`."""
+KEPT_VETERANS = 8
+"""Those that lasted longest, so that a burst of new versions leaves something to go back to."""
 
 
 class Versions(Generic[T]):
@@ -185,6 +188,7 @@ class Versions(Generic[T]):
                 self._remember(condition)
                 self._desk.mark(MarkKind.PROMOTION, _describe(version), self._stage)
             kept = {notes.get("version") for notes in self.state.get("conditions", {}).values()}
+            kept |= _longest_serving(await self.all())
             self._disk.later(self._store.models.prune, self.id, newest=KEPT_VERSIONS, keep=kept)
 
     async def _loaded(self, data: bytes) -> T:
@@ -207,6 +211,11 @@ class Versions(Generic[T]):
         if self.serving:
             self.notes(condition)["version"] = self.serving.number
         self.save()
+
+
+def _longest_serving(newest_first: Sequence[Version]) -> set[int]:
+    lives = {old.number: new.created_at - old.created_at for new, old in pairwise(newest_first)}
+    return set(sorted(lives, key=lives.__getitem__)[-KEPT_VETERANS:])
 
 
 def _describe(version: Version) -> str:
