@@ -72,6 +72,20 @@ def test_another_tools_coco_teaches_both_stages(server, admin, add_camera):
     assert [(m.label, m.box) for m in taught["detect"].missed] == [("vehicle", (10, 10, 40, 30))]
 
 
+@pytest.mark.parametrize("layout", ["coco", "folders"])
+def test_answers_about_the_detectors_own_boxes_survive_a_round_trip(admin, add_camera, ask, layout):
+    first, second = add_camera(pipeline="people"), add_camera(pipeline="people")
+    admin.put(f"/api/samples/{ask(first, stage='detect')}/label", json={"label": "person"})
+    counts = admin.post(f"{second['path']}/labels", content=export(admin, first, layout)).json()
+    assert counts == {"imported": 1, "skipped": 0}
+
+
+def test_a_class_in_other_letter_case_is_the_same_class(server, admin, add_camera):
+    camera = add_camera()
+    admin.post(f"{camera['path']}/labels", content=zipped({"Bus/1.jpg": JPEG}))
+    assert [s.answer.label for s in server.store.samples.answered(camera["name"])] == ["bus"]
+
+
 @pytest.mark.parametrize("name", ["../x", "<img onerror=alert(1)>", "=1+1"])
 def test_class_folders_keep_any_class_name_inside_its_folder(admin, add_camera, ask, name):
     first, second = add_camera(pipeline="surveillance"), add_camera(pipeline="surveillance")

@@ -2,11 +2,14 @@
 
 import re
 
+import numpy as np
 import schemathesis
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from schemathesis import GenerationMode
 
+from driftline.media.pictures import encode_jpeg
+from tests.support.questions import question
 from tests.support.served import Served
 
 _CAMERA = {"name": "gate", "source": "sample:day", "paused": True}
@@ -18,6 +21,8 @@ def test_no_request_gives_a_server_error(data_dir):
         schema = schemathesis.openapi.from_dict(admin.get("/openapi.json").json())
         operations = [found.ok() for found in schema.get_all_operations()]
         assert len(operations) > 25
+        server.store.blobs.put("frames/1.jpg", encode_jpeg(np.zeros((360, 640, 3), np.uint8)))
+        assert server.store.samples.add(question(image_key="frames/1.jpg")).id == _REAL["id"]
         for operation in operations:
             # An endless stream has no reply to judge.
             if not operation.path.endswith("/mjpeg"):

@@ -54,6 +54,7 @@ def test_a_viewer_can_look_but_not_take_tokens_labels_or_weights(viewer):
         "/api/cameras/1/labels",
         "/api/cameras/1/stages/1/versions/1/onnx",
     }
+    assert viewer.get("/api/cameras/1/stages/1/versions/1%0A/onnx").status_code == 403
     assert replies["/api/cameras"] == replies["/metrics"] == replies["/"] == 200
 
 

@@ -88,7 +88,8 @@ def test_a_camera_is_added_watched_labelled_retrained_and_rolled_back(
         camera.kill_stream()
         camera.publish(night)
         expect(page.get_by_label("Events")).to_contain_text("Drift")
-        known = {m["stage"]: len(m["versions"]) for m in page.api("GET", "/api/models?camera=road")}
+        models = page.api("GET", "/api/models?camera=road")
+        known = {model["stage"]: model["versions"][0]["number"] for model in models}
 
         go(page, "Label")
         expect(page.locator("[data-sample]")).to_be_visible()
@@ -100,6 +101,11 @@ def test_a_camera_is_added_watched_labelled_retrained_and_rolled_back(
         assert all(sample["label"] for sample in stored)
         assert [len(sample["missed"]) for sample in stored] == [1] + [0] * 19
 
+        def has_learned_from_them():
+            models = page.api("GET", "/api/models?camera=road")
+            return any(v["people_labels"] for model in models for v in model["versions"])
+
+        eventually(has_learned_from_them, 300)
         page.goto("/#/models?camera=road")
         detect = page.get_by_role("region", name="detect")
         serving = detect.locator(".version").filter(has_text="Serving")

@@ -21,7 +21,8 @@ export async function send(method, path, body, signal) {
   if (reply.status === 401) location.replace(`/login${location.hash}`);
   if (reply.ok) return reply;
   const problem = await reply.json().catch(() => ({}));
-  throw new Error(problem.detail ?? `The server answered with status ${reply.status}.`);
+  const message = problem.detail ?? `The server answered with status ${reply.status}.`;
+  throw Object.assign(new Error(message), { refused: reply.status < 500 });
 }
 
 export async function call(method, path, body) {

@@ -32,7 +32,7 @@ PUBLIC = frozenset(
     }
 )
 _VIEWER_ACTIONS = re.compile(r"/api/logout|/api/cameras/[^/]+/watch")
-_ADMIN_READS = re.compile(r"/api/tokens|/api/cameras/[^/]+/(labels|stages/.+/onnx)")
+_ADMIN_READS = re.compile(r"/api/tokens|/api/cameras/[^/]+/(labels|stages/.+/onnx)", re.DOTALL)
 _IMPORT = re.compile(r"/api/cameras/[^/]+/labels")
 
 _HEADERS = {

@@ -34,7 +34,7 @@ _WARM_LIMIT_S = 900
 METHOD = (
     "`driftline serve sample:day` from an empty data folder, once live, with headless Chromium on "
     "the same machine. First picture runs from the start of a page's navigation to its first live "
-    "video frame; the first viewer also pays for the server's import of aiortc. Next sample runs "
+    "video frame, and the first viewer's browser has nothing cached. Next sample runs "
     "from a key's event to the paint of the next sample with its picture, at one key every "
     f"{_KEY_GAP_MS} ms, on questions that the benchmark queued beforehand."
 )

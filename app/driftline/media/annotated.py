@@ -2,6 +2,7 @@
 
 import queue
 import threading
+import zlib
 from fractions import Fraction
 from pathlib import Path
 
@@ -125,7 +126,7 @@ def draw_objects(
     for found in objects:
         x1, y1, x2, y2 = (round(v * k) for v, k in zip(found.box, scale * 2, strict=True))
         name = " ".join(value.label for value in found.attributes.values()) or found.label
-        colour = _COLOURS[sum(name.encode()) % len(_COLOURS)]
+        colour = _COLOURS[zlib.adler32(name.encode()) % len(_COLOURS)]
         text = name if found.track is None else f"{name} {found.track}"
         (width, height), below = cv2.getTextSize(text, _FONT, size, 1)
         top = max(y1 - height - below - 2, 0)

@@ -40,7 +40,7 @@ export function labelPage({ signal, camera: asked }) {
   function onKey(event) {
     const typing =
       event.target.closest("input, select, dialog") ||
-      (event.key === "Enter" && event.target.closest("button, a"));
+      (event.key === "Enter" && event.target.closest("button:not(.box), a"));
     // A held key would label samples that nobody has seen.
     if (typing || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
     const command = view?.commands.find(

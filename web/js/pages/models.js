@@ -108,7 +108,7 @@ export function modelsPage({ signal, camera: asked }) {
       h(
         ".actions",
         state === "pending" && [
-          action("Approve", "POST", `${path}/serve`, `${name} is serving.`),
+          action("Approve", "POST", `${path}/serve`, `${name} is approved for its condition.`),
           action("Reject", "POST", `${path}/reject`, `${name} was rejected.`),
         ],
         state === "retired" &&

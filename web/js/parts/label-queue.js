@@ -1,11 +1,16 @@
 // The samples in hand. Pictures are fetched ahead and answers are saved behind, so that a key
 // never waits for the network.
-import { call, get, query, url } from "../api.js";
+import { call, get, query, send, url } from "../api.js";
 import { h } from "../dom.js";
 import { toast } from "./dialogs.js";
 
 const AHEAD = 6;
 const MOST = 500;
+const STALE_MS = 20_000;
+const RETRY_MS = 3_000;
+
+let unsaved = 0;
+addEventListener("beforeunload", (event) => unsaved && event.preventDefault());
 
 export class LabelQueue {
   /** Samples to ask, the one on screen first. */
@@ -13,6 +18,7 @@ export class LabelQueue {
   /** Steps that can be undone: `{sample, answer, saved}`, with no answer for a skip. */
   done = [];
   loaded = false;
+  #activeAt = Date.now();
   #seen = new Set();
   #saving = Promise.resolve();
 
@@ -26,9 +32,12 @@ export class LabelQueue {
   }
 
   async fill() {
-    if (this.waiting.length >= AHEAD) return;
+    const isStale = () => Date.now() - this.#activeAt > STALE_MS;
+    if (this.waiting.length >= AHEAD && !isStale()) return;
     const limit = Math.min(this.skipped + 3 * AHEAD, MOST);
-    for (const sample of await get(`/api/samples${query({ camera: this.camera, limit })}`)) {
+    const samples = await get(`/api/samples${query({ camera: this.camera, limit })}`);
+    if (isStale()) await this.#dropStale();
+    for (const sample of samples) {
       if (this.#seen.has(sample.id) || this.waiting.length >= 2 * AHEAD) continue;
       this.#seen.add(sample.id);
       sample.picture = h("img", {
@@ -47,16 +56,21 @@ export class LabelQueue {
 
   /** Answer the sample on screen, or skip it. */
   next(answer) {
+    this.#activeAt = Date.now();
     const step = { sample: this.waiting.shift(), answer, saved: false };
     this.done.push(step);
     this.onChange();
-    if (answer) this.#inTurn(() => this.#save(step));
+    if (answer) {
+      unsaved++;
+      this.#inTurn(() => this.#save(step));
+    }
     if (this.waiting.length === AHEAD - 1) this.fill().catch(console.debug);
   }
 
   undo() {
     const step = this.done.pop();
     if (!step) return;
+    this.#activeAt = Date.now();
     this.waiting.unshift(step.sample);
     this.onChange();
     this.#inTurn(() => step.saved && call("DELETE", url`/api/samples/${step.sample.id}/label`));
@@ -68,9 +82,34 @@ export class LabelQueue {
     this.onChange();
   }
 
+  /** While nobody answers, more urgent samples come, and old ones are deleted to make room. */
+  async #dropStale() {
+    this.#activeAt = Date.now();
+    for (const { id } of this.waiting.splice(1)) this.#seen.delete(id);
+    const [shown] = this.waiting;
+    if (!shown) return;
+    await get(url`/api/samples/${shown.id}`).catch((error) => {
+      if (error.refused) this.waiting = this.waiting.filter((sample) => sample !== shown);
+    });
+  }
+
+  /** An answer is kept until the server takes or refuses it, through a restart if need be. */
+  async #put({ sample, answer }) {
+    for (let attempt = 0; ; attempt++) {
+      try {
+        const path = url`/api/samples/${sample.id}/label`;
+        return await send("PUT", path, answer, AbortSignal.timeout(30_000));
+      } catch (error) {
+        if (error.refused) throw error;
+        if (!attempt) toast(`${error.message} Your answers wait here, and will be sent.`, "bad");
+        await new Promise((resume) => setTimeout(resume, RETRY_MS));
+      }
+    }
+  }
+
   async #save(step) {
     try {
-      await call("PUT", url`/api/samples/${step.sample.id}/label`, step.answer);
+      await this.#put(step);
       step.saved = true;
     } catch (error) {
       // If the server still wants this sample, the next fill asks it again.
@@ -78,6 +117,7 @@ export class LabelQueue {
       this.done = this.done.filter((other) => other !== step);
       throw new Error(`That answer was not saved. ${error.message}`);
     } finally {
+      unsaved--;
       this.onChange();
     }
   }

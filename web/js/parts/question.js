@@ -21,7 +21,7 @@ export function question(sample, queue) {
   const isCrop = sample.kind === "crop";
   const canDraw = isAdmin() && sample.drawable.length > 0;
   const missed = (sample.missed = sample.missed ?? []);
-  const wrong = new Set();
+  const wrong = (sample.struck = sample.struck ?? new Set());
   const editor = boxEditor({
     image: sample.picture,
     width: sample.width,

@@ -88,7 +88,7 @@ class Import:
     ) -> list[tuple[Question, Answer]]:
         detect = self.vocabulary.pipeline.detect
         answered, objects = [], []
-        for found in image.annotations:
+        for found in map(self._respelled, image.annotations):
             box = _fit(found.box, drawn_on, (blank.width, blank.height))
             stage = self._stage(found) if box else None
             label = self._object(found, stage) if image.complete else None
@@ -96,13 +96,35 @@ class Import:
                 answered.append((replace(blank, stage=stage.name, box=box), Answer(found.name)))
             if box and label:
                 objects.append(MarkedBox(box, label))
-            used = bool(box and (stage or label))
+            lone = None if stage or label or not box else self._lone_object(blank, found, box)
+            answered += [lone] if lone else []
+            used = bool(box and (stage or label or lone))
             self.imported += used
             self.skipped += not used
         if detect and image.complete:
             frame = replace(blank, stage=detect.name, kind=SampleKind.FRAME)
             answered.append((frame, Answer(CHECKED, tuple(objects))))
         return answered
+
+    def _respelled(self, found: Annotation) -> Annotation:
+        """Another tool's `Car` is our `car`. Skipping it would teach that cars are background."""
+        detect = self.vocabulary.pipeline.detect
+        known = [name for classes in self.vocabulary.classes.values() for name in classes]
+        known += [name for spec in (detect.objects if detect else ()) for name in spec.sources]
+        alike = (name for name in known if name.casefold() == found.name.strip().casefold())
+        return found if found.name in known else replace(found, name=next(alike, found.name))
+
+    def _lone_object(
+        self, blank: Question, found: Annotation, box: Box
+    ) -> tuple[Question, Answer] | None:
+        """An answer about one of the detector's own boxes, as an export writes it."""
+        detect = self.vocabulary.pipeline.detect
+        if not detect or found.stage != detect.name:
+            return None
+        if found.name not in (*detect.labels, NOT_AN_OBJECT):
+            return None
+        shown = (MarkedBox(box, found.name),) if found.name in detect.labels else ()
+        return replace(blank, stage=detect.name, box=box, boxes=shown), Answer(found.name)
 
     def _stage(self, found: Annotation) -> ClassifyStage | None:
         """The classifier that this label is for. Naming the stage lets it gain a class."""

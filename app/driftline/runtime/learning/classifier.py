@@ -50,6 +50,7 @@ class ClassifierLearner(Learner[Classifier]):
         self._recent: deque[CropExample] = deque(maxlen=10 * _JUDGING)
         self._ended: deque[TrackRecord] = deque(maxlen=20)
         self._scored_tracks: deque[int] = deque(maxlen=100)
+        self._exits = ExitScores(1)
         self._fresh = self._untuned = self._barren = 0
         self._answered = self._knows_more = False
         self._judging = asyncio.Lock()
@@ -158,8 +159,11 @@ class ClassifierLearner(Learner[Classifier]):
 
         trunk = await self.desk.services.library.trunk(self.stage.model)
         heads = Heads.from_bytes(await self.versions.weights(version))
-        head = heads.exits[0]
-        return await in_thread(classifier_to_onnx, trunk, 0, head.matrix, head.bias, heads.classes)
+        exit = self._exits.best
+        head = heads.exits[exit]
+        return await in_thread(
+            classifier_to_onnx, trunk, exit, head.matrix, head.bias, heads.classes
+        )
 
     async def _resume(self) -> None:
         self._recent.clear()
