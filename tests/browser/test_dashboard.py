@@ -65,8 +65,8 @@ def test_a_camera_is_added_watched_labelled_retrained_and_rolled_back(
     page, cameras_inside, tmp_path
 ):
     day, night = (
-        write_clip(tmp_path / f"{name}.mp4", SampleScene(condition=name), seconds=40).path
-        for name in ("day", "night")
+        write_clip(tmp_path / f"{name}.mp4", SampleScene(seed, name), seconds=40).path
+        for seed, name in enumerate(("day", "night"))
     )
     with RtspServer(tmp_path, login=("me", "p@#/? x")) as camera:
         go(page, "Cameras")

@@ -19,7 +19,8 @@ from driftline.media.sample.traffic import Script, Vehicle, Visit
 from tests.support.clips import ffmpeg
 from tests.support.engines import NAME, analyse, camera, copy_of, running, scores, until
 
-DAY, NIGHT = "sample:day?seed=0", "sample:night?seed=0"
+# Another street as well, since now and then a student copes with the dark alone.
+DAY, NIGHT = "sample:day?seed=0", "sample:night?seed=1"
 
 
 def student(result):

@@ -1,5 +1,6 @@
 """Puts the site's measured costs to the scheduler's admission test."""
 
+import logging
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from statistics import median
@@ -14,6 +15,8 @@ from driftline.runtime.usage import UsageGauge
 from driftline.scheduling.admission import CameraLoad, Machine, admit
 from driftline.scheduling.costs import CostCurve
 from driftline.scheduling.specs import ModelSpec, StageSpec, Variant
+
+log = logging.getLogger(__name__)
 
 _OVERHEAD_CORES = 0.02
 _FRAME_NS = 1_000_000
@@ -45,6 +48,7 @@ class Admission:
         if detector:
             first = candidate.stream.stages[0].model
             models[first] = ModelSpec(first, (Variant("direct", 1.0, detector),))
+        log.debug("Admitting %s beside %.2f cores of overhead", spec.name, machine.overhead)
         return admit(machine, models, others, candidate)
 
     def snapshot(self) -> tuple[Machine, dict[str, ModelSpec], list[CameraLoad]]:

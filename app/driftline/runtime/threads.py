@@ -35,6 +35,8 @@ class Account:
     """CPU time, summed over whichever threads did the work."""
 
     cpu_s: float = 0.0
+    within: "Account | None" = None
+    """A larger one that is charged as well."""
 
     def charge(self, function: Callable[[], T]) -> T:
         start = time.thread_time()
@@ -43,6 +45,8 @@ class Account:
         finally:
             spent = time.thread_time() - start
             self.cpu_s += spent
+            if self.within:
+                self.within.cpu_s += spent
 
 
 async def in_thread(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:

@@ -59,17 +59,14 @@ class StudentSchool:
         for example in fresh:
             self._until_s = max(self._until_s, example.time_s)
             self._tracks.extend(t for t in example.labels.found.tracks.tolist() if t >= 0)
-        spent = Account()
+        spent = Account(within=desk.account)
         async with self.shelf.using([*fresh, *old]) as usable:
             if not usable:
                 return None
             fresh, old = ([each for each in some if each in usable] for some in (fresh, old))
             latest, trainer = self._latest, self._trainer(job, serving)
             steps = train(trainer, PatchSampler(fresh, old, self._labels, desk.rng), setting)
-            try:
-                weights = await dispatcher.in_slack(steps, weight, spent)
-            finally:
-                desk.account.cpu_s += spent.cpu_s
+            weights = await dispatcher.in_slack(steps, weight, spent)
         latest[job], self.ended_s, self.round_cost_s = weights, desk.time_s, spent.cpu_s
         self._patch_cost_s = spent.cpu_s / (setting.steps * setting.batch)
         self.experience += setting.steps // self.jobs
