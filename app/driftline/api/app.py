@@ -1,6 +1,5 @@
 """The web application: routes, behind the gate."""
 
-import importlib
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -34,8 +33,6 @@ def create_app(site: Site, store: Store, settings: ServerSettings) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         app.state.login_secret = await run_in_threadpool(access.prepare, settings.token)
-        # Now, so that the first viewer does not wait for aiortc.
-        await run_in_threadpool(importlib.import_module, "driftline.api.video.webrtc")
         stop_listening = site.listen(lambda _frame, result: metrics.observe(result))
         try:
             yield

@@ -1,13 +1,11 @@
 """Snapshots, live video, and the webcam that a browser shares."""
 
 import asyncio
-import importlib
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response, WebSocket, WebSocketDisconnect
-from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 from starlette.types import Receive, Scope, Send
@@ -15,10 +13,8 @@ from starlette.websockets import WebSocketState
 
 from driftline.api.context import Context, Ctx
 from driftline.api.fields import InPath
+from driftline.api.video.webrtc import Call
 from driftline.domain.errors import ConflictError, UserError
-
-if TYPE_CHECKING:
-    from driftline.api.video.webrtc import Call
 
 router = APIRouter(prefix="/api/cameras/{name}", tags=["video"])
 
@@ -57,7 +53,7 @@ async def watch(name: InPath, socket: WebSocket, context: Ctx) -> None:
 async def webcam(name: InPath, socket: WebSocket, context: Ctx) -> None:
     mine = False
 
-    def receive(call: "Call") -> None:
+    def receive(call: Call) -> None:
         nonlocal mine
         if context.camera(name).spec.source != "browser":
             raise ConflictError("This camera's source is not `browser`. Change its source first.")
@@ -103,12 +99,11 @@ class _Mjpeg(Response):
 
 
 async def _hold_call(
-    context: Context, socket: WebSocket, camera: str, prepare: Callable[["Call"], None]
+    context: Context, socket: WebSocket, camera: str, prepare: Callable[[Call], None]
 ) -> None:
     """The socket carries one SDP offer and one answer, and then lasts as long as the call."""
     await socket.accept()
-    webrtc = await run_in_threadpool(importlib.import_module, "driftline.api.video.webrtc")
-    call: Call = webrtc.Call()
+    call = Call()
 
     async def hung_up() -> None:
         await socket.receive()
