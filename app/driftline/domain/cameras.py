@@ -1,9 +1,10 @@
 """What the user says about a camera."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from driftline.domain.boxes import Box
+from driftline.domain.layout import Layout
 
 DEFAULT_FPS = 5.0
 DEFAULT_SLO_MS = 500.0
@@ -45,3 +46,4 @@ class CameraSpec:
     """A candidate that wins waits for a person's approval before it serves."""
     slow_to_learn: bool = False
     """While drift has blinded it, analyse fewer frames to pay for its learning."""
+    layout: Layout = field(default_factory=Layout)
