@@ -30,20 +30,22 @@ metadata = MetaData(
 )
 
 # SQLite numbers rows by itself only in a column declared as INTEGER, which has 64 bits there.
-_Id = BigInteger().with_variant(Integer(), "sqlite")
-_Json = JSON(none_as_null=True)
+Id = BigInteger().with_variant(Integer(), "sqlite")
+Json = JSON(none_as_null=True)
+BLOB_KEY = {"blob_key": True}
+"""The `info` of a column that holds a blob's key. A blob that no such column names is swept."""
 
 cameras = Table(
     "cameras",
     metadata,
-    Column("id", _Id, primary_key=True),
+    Column("id", Id, primary_key=True),
     Column("name", Text, nullable=False, unique=True),
     Column("source", Text, nullable=False),
     Column("pipeline", Text, nullable=False),
     Column("fps", Double, nullable=False),
     Column("slo_ms", Double, nullable=False),
     Column("paused", Boolean, nullable=False),
-    Column("regions", _Json, nullable=False),
+    Column("regions", Json, nullable=False),
     Column("approve_first", Boolean, nullable=False),
     Column("slow_to_learn", Boolean, nullable=False),
 )
@@ -53,9 +55,9 @@ models = Table(
     metadata,
     Column("id", Text, primary_key=True),
     Column("pinned", Boolean, nullable=False),
-    Column("classes", _Json, nullable=False),
+    Column("classes", Json, nullable=False),
     Column("last_number", Integer, nullable=False),
-    Column("state", _Json, nullable=False),
+    Column("state", Json, nullable=False),
 )
 
 camera_models = Table(
@@ -75,10 +77,10 @@ versions = Table(
     Column("condition", Integer, nullable=False),
     Column("state", Text, nullable=False),
     Column("created_at", Double, nullable=False),
-    Column("weights_key", Text, nullable=False),
+    Column("weights_key", Text, nullable=False, info=BLOB_KEY),
     Column("parent", Integer),
-    Column("score_before", _Json),
-    Column("score_after", _Json),
+    Column("score_before", Json),
+    Column("score_after", Json),
     Column("people_labels", Integer, nullable=False),
     Index(
         "ix_versions_one_serving",
@@ -92,26 +94,26 @@ versions = Table(
 samples = Table(
     "samples",
     metadata,
-    Column("id", _Id, primary_key=True),
+    Column("id", Id, primary_key=True),
     Column("camera", Text, nullable=False),
     Column("stage", Text, nullable=False),
     Column("kind", Text, nullable=False),
     Column("reason", Text, nullable=False),
     Column("asked_at", Double, nullable=False),
     Column("frame", BigInteger, nullable=False),
-    Column("image_key", Text, nullable=False, index=True),
+    Column("image_key", Text, nullable=False, index=True, info=BLOB_KEY),
     Column("width", Integer, nullable=False),
     Column("height", Integer, nullable=False),
-    Column("box", _Json),
-    Column("boxes", _Json, nullable=False),
+    Column("box", Json),
+    Column("boxes", Json, nullable=False),
     Column("track", BigInteger),
     Column("guess", Text),
     Column("guess_score", Double),
     Column("priority", Double, nullable=False),
     Column("condition", Integer, nullable=False),
-    Column("background_key", Text, index=True),
+    Column("background_key", Text, index=True, info=BLOB_KEY),
     Column("skipped", Boolean, nullable=False),
-    Column("answer", _Json),
+    Column("answer", Json),
     Column("answered_at", Double, index=True),
     Index(None, "camera", "answered_at"),
     # A page may still show a dropped sample, and its answer must not land on a new one.
@@ -121,7 +123,7 @@ samples = Table(
 frame_stats = Table(
     "frame_stats",
     metadata,
-    Column("id", _Id, primary_key=True),
+    Column("id", Id, primary_key=True),
     Column("camera", Text, nullable=False),
     Column("at", Double, nullable=False, index=True),
     Column("on_time", Integer, nullable=False),
@@ -138,7 +140,7 @@ frame_stats = Table(
 score_points = Table(
     "score_points",
     metadata,
-    Column("id", _Id, primary_key=True),
+    Column("id", Id, primary_key=True),
     Column("camera", Text, nullable=False),
     Column("stage", Text, nullable=False),
     Column("at", Double, nullable=False, index=True),
@@ -151,7 +153,7 @@ score_points = Table(
 marks = Table(
     "marks",
     metadata,
-    Column("id", _Id, primary_key=True),
+    Column("id", Id, primary_key=True),
     Column("camera", Text, nullable=False),
     Column("kind", Text, nullable=False),
     Column("at", Double, nullable=False, index=True),
