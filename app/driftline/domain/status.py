@@ -44,6 +44,8 @@ class CameraStatus:
     stages: tuple[StageStatus, ...]
     lost_frames: int = 0
     """Never decoded, so in no count of `frames`: damaged, or dropped to catch up with a stream."""
+    node: str | None = None
+    """The node that serves it. None on one machine, and while it waits for a node."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +60,27 @@ class PartitionStatus:
     labelling: float
     training: float
     idle: float
+    node: str | None = None
+    """None on one machine. Names of partitions repeat from node to node."""
+
+
+@dataclass(frozen=True, slots=True)
+class NodeStatus:
+    name: str
+    state: Literal["starting", "up", "silent", "lost"]
+    """A silent node has stopped answering, and keeps its cameras until its lease is out."""
+    cores: int
+    gpus: int
+    headroom: float | None
+    """The part of it that admission could still give away. Below 0 if it is overloaded."""
+    cameras: tuple[str, ...]
+    tutor: str | None = None
+    """The node that does its teacher's work."""
+    tutored: int = 0
+    """The pictures that its teacher has labelled for other nodes."""
+    dropped_results: int = 0
+    """Results that never reached the head, because it was away or too slow."""
+    error: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,1 @@
+"""One site on several machines: an engine on each Ray node, and a head that places cameras."""
