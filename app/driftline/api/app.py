@@ -11,7 +11,17 @@ from driftline.api.access import Access
 from driftline.api.context import Context
 from driftline.api.gate import Gate
 from driftline.api.problems import EXPECTED, explain
-from driftline.api.routes import cameras, labels, live, logins, models, monitoring, pages, samples
+from driftline.api.routes import (
+    cameras,
+    labels,
+    live,
+    logins,
+    models,
+    monitoring,
+    nodes,
+    pages,
+    samples,
+)
 from driftline.api.settings import ServerSettings
 from driftline.api.video.broadcast import Broadcasts
 from driftline.api.video.snapshots import Snapshots
@@ -20,7 +30,18 @@ from driftline.runtime.site import Site
 from driftline.storage.store import Store
 
 ROUTERS = tuple(
-    module.router for module in (pages, logins, cameras, live, samples, labels, models, monitoring)
+    module.router
+    for module in (
+        pages,
+        logins,
+        cameras,
+        live,
+        samples,
+        labels,
+        models,
+        monitoring,
+        nodes,
+    )
 )
 
 

@@ -25,7 +25,7 @@ from driftline.domain.frames import Frame, Picture
 from driftline.domain.pipeline import Pipeline
 from driftline.domain.results import FrameResult
 from driftline.domain.samples import Answer, Sample
-from driftline.domain.status import Advice, CameraStatus, ModelStatus, PartitionStatus
+from driftline.domain.status import Advice, CameraStatus, ModelStatus, NodeStatus, PartitionStatus
 from driftline.runtime import roster
 from driftline.runtime.admission import Admission
 from driftline.runtime.camera import Camera
@@ -48,9 +48,14 @@ log = logging.getLogger(__name__)
 
 
 class Engine:
-    """Implements `Site`. Create it on the event loop, and use it with `async with`."""
+    """Implements `Site`. Create it on the event loop, and use it with `async with`.
 
-    def __init__(self, store: Store, options: Options) -> None:
+    `pipelines` reads the pipeline that a camera names, off the event loop.
+    """
+
+    def __init__(
+        self, store: Store, options: Options, pipelines: Callable[[str], Pipeline] = load_pipeline
+    ) -> None:
         make_policy(options.policy)
         disk = Disk()
         self._log = SchedulerLog(options.scheduler_log, disk) if options.scheduler_log else None
@@ -60,7 +65,7 @@ class Engine:
         residency = Residency(options.memory_mb * 10**6)
         self.services = Services(options, store, disk, dispatcher, library, recorder, residency)
         self.running: dict[str, Camera] = {}
-        self._store, self._disk = store, disk
+        self._store, self._disk, self._pipelines = store, disk, pipelines
         self._gauge = UsageGauge(self.services, self.running.values())
         self.admission = Admission(self.services, self.running.values(), self._gauge)
         self._listeners: list[Listener] = []
@@ -99,7 +104,7 @@ class Engine:
         Raises `ModelError` if a model that one of `specs` needs cannot be downloaded.
         """
         for spec in specs:
-            await self.services.library.download(await in_thread(load_pipeline, spec.pipeline))
+            await self.services.library.download(await in_thread(self._pipelines, spec.pipeline))
         for spec in specs:
             await self._disk(self._store.cameras.save, spec)
         for spec in await self._disk(self._store.cameras.list):
@@ -128,6 +133,9 @@ class Engine:
     def partitions(self) -> list[PartitionStatus]:
         return self._gauge.partitions()
 
+    def nodes(self) -> list[NodeStatus]:
+        return []
+
     def listen(self, listener: Listener) -> Callable[[], None]:
         self._listeners = [*self._listeners, listener]
 
@@ -144,7 +152,7 @@ class Engine:
             reader.push(picture)
 
     async def advise(self, spec: CameraSpec, replacing: str | None = None) -> Advice:
-        pipeline = await in_thread(load_pipeline, spec.pipeline)
+        pipeline = await in_thread(self._pipelines, spec.pipeline)
         if spec.paused:
             return Advice(True, "It costs nothing while it is paused.")
         with suppress(ModelError):  # The camera will show it, and keep trying.
@@ -164,32 +172,35 @@ class Engine:
 
     async def update_camera(self, spec: CameraSpec) -> None:
         async with self._changing:
-            old = self._camera(spec.name)
-            was = old.spec
+            was = self._camera(spec.name).spec
             spec = replace(spec, source=roster.seeded(spec.source, self._specs))
-            same = (spec.source, spec.pipeline, spec.regions) == (
-                was.source,
-                was.pipeline,
-                was.regions,
-            )
-            if was.paused or not same or spec.fps > was.fps or spec.slo_ms < was.slo_ms:
+            asks_more = spec.fps > was.fps or spec.slo_ms < was.slo_ms
+            if was.paused or asks_more or not _same_work(spec, was):
                 await self._admit(spec)
             await self._disk(self._store.cameras.save, spec)
-            await old.stop()
-            camera = await self._open(spec, tolerant=True)
-            if same:
-                camera.meter, camera.was_direct = old.meter, old.is_direct or old.was_direct
-            camera.start_soon()
-            if spec.paused:
-                self._tasks.start(self.services.library.rest())
+            await self.host(spec)
 
     async def remove_camera(self, camera: str) -> None:
         async with self._changing:
-            removed = self._camera(camera)
+            self._camera(camera)
             await self._disk(self._store.cameras.remove, camera)
-            del self.running[camera]
-            await removed.stop()
+            await self.drop(camera)
+
+    async def host(self, spec: CameraSpec) -> None:
+        """Start a stored camera, or start it again with new settings, whatever admission says."""
+        if old := self.running.get(spec.name):
+            await old.stop()
+        camera = await self._open(spec, tolerant=True)
+        if old and _same_work(spec, old.spec):
+            camera.meter, camera.was_direct = old.meter, old.is_direct or old.was_direct
+        camera.start_soon()
+        if spec.paused:
             self._tasks.start(self.services.library.rest())
+
+    async def drop(self, camera: str) -> None:
+        """Stop a camera, and leave it in the store."""
+        await self.running.pop(self._camera(camera).spec.name).stop()
+        self._tasks.start(self.services.library.rest())
 
     async def answer(self, sample_id: int, answer: Answer | None) -> Sample:
         # Not through the engine's own queue of writes, since a person is waiting.
@@ -238,7 +249,7 @@ class Engine:
         """With `tolerant`, a camera whose pipeline file has broken is listed with that error."""
         failure = None
         try:
-            pipeline = await in_thread(load_pipeline, spec.pipeline)
+            pipeline = await in_thread(self._pipelines, spec.pipeline)
         except ConfigError as error:
             if not tolerant:
                 raise
@@ -296,3 +307,7 @@ class Engine:
                     break
             else:
                 checked = {camera for camera in checked if camera.warning is None}
+
+
+def _same_work(a: CameraSpec, b: CameraSpec) -> bool:
+    return (a.source, a.pipeline, a.regions) == (b.source, b.pipeline, b.regions)

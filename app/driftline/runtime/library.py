@@ -61,6 +61,7 @@ class Library:
         self.compiler = StudentCompiler()
         self.gpus = GpuPool()
         self.teachers: dict[DetectorManifest, Teacher] = {}
+        self.make_teacher: Callable[[DetectorManifest, Path, Callable[[], None]], Teacher] = Teacher
         self._cache_dir = cache_dir
         self._dispatcher = dispatcher
         self._cores = len(dispatcher.partitions)
@@ -86,7 +87,7 @@ class Library:
 
     def teacher(self, manifest: DetectorManifest) -> Teacher:
         if manifest not in self.teachers:
-            self.teachers[manifest] = Teacher(manifest, self._cache_dir, self._make_room)
+            self.teachers[manifest] = self.make_teacher(manifest, self._cache_dir, self._make_room)
         return self.teachers[manifest]
 
     async def trunk(self, manifest: ClassifierManifest) -> Trunk:

@@ -7,7 +7,7 @@ from driftline.domain.cameras import CameraSpec
 from driftline.domain.frames import Frame, Picture
 from driftline.domain.results import FrameResult
 from driftline.domain.samples import Answer, Sample
-from driftline.domain.status import Advice, CameraStatus, ModelStatus, PartitionStatus
+from driftline.domain.status import Advice, CameraStatus, ModelStatus, NodeStatus, PartitionStatus
 
 Listener = Callable[[Frame, FrameResult], None]
 
@@ -18,6 +18,9 @@ class Site(Protocol):
     def cameras(self) -> Sequence[CameraStatus]: ...
 
     def partitions(self) -> Sequence[PartitionStatus]: ...
+
+    def nodes(self) -> Sequence[NodeStatus]:
+        """Empty on one machine."""
 
     def listen(self, listener: Listener) -> Callable[[], None]:
         """Hear of every camera's results, in frame order, until the returned function is called.
