@@ -5,7 +5,9 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 
 from driftline.api.fields import Body, BoxIn, Name, ScoreOut, Text, score_out
+from driftline.config.layout import LayoutSchema
 from driftline.domain.cameras import CameraState, Region
+from driftline.domain.layout import Layout
 from driftline.domain.results import Status
 from driftline.domain.status import CameraStatus, StageStatus
 from driftline.media.credentials import mask_secrets
@@ -36,6 +38,7 @@ class CameraChange(Credentials):
     slo_ms: float | None = None
     paused: bool | None = None
     regions: list[RegionIn] | None = None
+    layout: LayoutSchema | None = None
     approve_first: bool | None = None
     slow_to_learn: bool | None = None
 
@@ -102,6 +105,7 @@ class CameraOut(BaseModel):
     slo_ms: float
     paused: bool
     regions: tuple[Region, ...]
+    layout: Layout
     approve_first: bool
     slow_to_learn: bool
     frame_age_s: float | None
@@ -126,6 +130,7 @@ def camera_out(camera: CameraStatus) -> CameraOut:
         slo_ms=spec.slo_ms,
         paused=spec.paused,
         regions=spec.regions,
+        layout=spec.layout,
         approve_first=spec.approve_first,
         slow_to_learn=spec.slow_to_learn,
         frame_age_s=camera.frame_age_s,

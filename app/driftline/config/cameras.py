@@ -1,5 +1,6 @@
 """The checks on a camera's settings, wherever they came from."""
 
+from driftline.config.layout import check_layout
 from driftline.config.names import check_name
 from driftline.config.regions import check_regions
 from driftline.domain.cameras import CameraSpec
@@ -23,4 +24,5 @@ def check_camera(spec: CameraSpec) -> CameraSpec:
             f"The SLO is {spec.slo_ms:g} ms. Choose from {MIN_SLO_MS:g} to {MAX_SLO_MS:g} ms."
         )
     check_regions(spec.regions)
+    check_layout(spec.layout)
     return spec

@@ -24,6 +24,8 @@ class Line:
     start: Point
     end: Point
     labels: tuple[str, ...] = ()
+    directions: tuple[str, str] = ("in", "out")
+    """The names for crossing to its right and to its left, looking from `start` to `end`."""
 
 
 @dataclass(frozen=True, slots=True)

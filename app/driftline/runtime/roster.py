@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import count
 
 from driftline.domain.cameras import CameraSpec
+from driftline.domain.layout import Layout
 from driftline.media.sources import is_synthetic, mask_secrets, parse_source, with_seed
 
 
@@ -29,6 +30,7 @@ def merged(spec: CameraSpec, stored: Sequence[CameraSpec]) -> CameraSpec:
                 spec,
                 name=name,
                 regions=spec.regions or old.regions,
+                layout=old.layout if spec.layout == Layout() else spec.layout,
                 approve_first=spec.approve_first or old.approve_first,
                 slow_to_learn=old.slow_to_learn,
                 paused=old.paused,

@@ -132,6 +132,8 @@ async def _spec(
     )
     if body.regions is not None:
         spec = replace(spec, regions=tuple(Region(**dict(region)) for region in body.regions))
+    if body.layout is not None:
+        spec = replace(spec, layout=body.layout.layout())
     if spec.pipeline not in (known := _pipelines(context)):
         advice = suggestion(spec.pipeline, known)
         raise ConfigError(f"There is no pipeline named {quoted(spec.pipeline)}. {advice}")
