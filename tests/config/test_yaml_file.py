@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from driftline.config.schema import Schema
-from driftline.config.yaml_file import MAX_BYTES, load_yaml
+from driftline.config.yaml_file import MAX_BYTES, YamlFile
 from driftline.domain.errors import ConfigError
 
 
@@ -17,6 +17,10 @@ class Camera(Schema):
 
 class Site(Schema):
     cameras: list[Camera]
+
+
+def load_yaml(path, schema):
+    return YamlFile(path).validate(schema)
 
 
 CLEAN = "cameras:\n  - name: Café\n    slo_ms: 250\n"
@@ -33,6 +37,9 @@ ALIAS_TOWER = "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in 
         CLEAN.encode("utf-16"),
         CLEAN.encode("utf-16-be"),
         CLEAN.replace("\n", "  \r\n\r\n"),
+        CLEAN.replace(": ", ":\xa0"),
+        CLEAN.replace(" ", "\xa0"),
+        CLEAN.replace(":\n", ":\u202f\n\xa0\n"),
         CLEAN.replace("slo_ms", "SLO-ms").replace("250", "'2.5e2'"),
         f"# The site\n---\n{CLEAN}    paused:\n---\n",
     ],
@@ -67,6 +74,11 @@ MISTAKES = {
     "line 1: cameras: this should be a list": "cameras: gate",
     "line 1: this should be lines of `key: value`": "just some words",
     "line 2: YAML does not allow a tab": "cameras:\n\t- name: a",
+    "line 1: there is a no-break space": "cameras: [{name:\xa0a}]",
+    "line 2: there is a no-break space": "cameras:\n- name: a\xa0# The gate",
+    "line 3: there is a no-break space": "cameras:\n- name: a\n  'paused':\xa0yes",
+    "line 1: inside [ ] or { }, a variable needs quotes": "cameras: [{name: ${GATE}}]",
+    "line 2: with aliases expanded": f"a: &a {'x' * 500_000}\nb: [{'*a, ' * 60}]",
     "line 3: this is not valid YAML": "cameras: [\n  a,\n",
     "line 1: tags (!) are not allowed": "cameras: !!python/name:builtins.list",
     "line 1: this alias (*) has no finished anchor": "cameras: &self [*self]",

@@ -19,6 +19,7 @@ HEADER_WITHIN_LINES = 20
 BOX_COLUMNS = {"x": ("x",), "y": ("y",), "w": ("w", "width"), "h": ("h", "height")}
 
 _DELIMITERS = ",;\t|"
+_YES, _NO = ("yes", "y", "true", "on", "1"), ("no", "n", "false", "off", "0")
 _NUMBER = re.compile(r"[+-]?(\d{1,12}([.,]\d*)?|[.,]\d+)([eE][+-]?\d{1,2})?", re.ASCII)
 _WHOLE = re.compile(r"\+?(\d{1,12})([.,]00?)?", re.ASCII)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
@@ -61,6 +62,12 @@ class CsvRow:
             raise self.mistake(f"{column} is {quoted(text)}. Write a whole number, such as 1200.")
         return int(whole[1])
 
+    def yes(self, column: str) -> bool:
+        text = self.text(column)
+        if text.casefold() not in (*_YES, *_NO):
+            raise self.mistake(f"{column} is {quoted(text)}. Write yes or no.")
+        return text.casefold() in _YES
+
     def box(self) -> Box:
         """From the `BOX_COLUMNS`."""
         x, y, width, height = map(self.number, BOX_COLUMNS)
@@ -72,11 +79,17 @@ class CsvRow:
 def read_csv(
     path: Path, columns: Mapping[str, Sequence[str]], required: Collection[str]
 ) -> list[CsvRow]:
+    return parse_csv(path, read_text(path, MAX_BYTES), columns, required)
+
+
+def parse_csv(
+    path: Path, text: str, columns: Mapping[str, Sequence[str]], required: Collection[str]
+) -> list[CsvRow]:
     """The rows under the header. `columns` gives the headings that each may have, best first.
 
     Other columns, blank rows, repeats of the header and a title above it are ignored.
     """
-    lines = io.StringIO(read_text(path, MAX_BYTES)).readlines()
+    lines = io.StringIO(text).readlines()
     start, delimiter, header = _find_header(path, lines, columns, required)
     positions = _positions(header, columns)
     for position in positions.values():

@@ -13,7 +13,6 @@ def mistake(path: Path, line: int | None, cause: str) -> ConfigError:
 
 
 def read_text(path: Path, max_bytes: int) -> str:
-    """UTF-8, UTF-16 or UTF-32, with or without a byte-order mark. Lines end in `\\n`."""
     try:
         with path.open("rb") as file:
             data = file.read(max_bytes + 1)
@@ -21,6 +20,11 @@ def read_text(path: Path, max_bytes: int) -> str:
         raise mistake(path, None, f"cannot read it: {error.strerror}. Check the path.") from None
     except ValueError:
         raise ConfigError(f"{str(path)!r} cannot be a file's name. Check the path.") from None
+    return decode_text(path, data, max_bytes)
+
+
+def decode_text(path: Path, data: bytes, max_bytes: int) -> str:
+    """UTF-8, UTF-16 or UTF-32, with or without a byte-order mark. Lines end in `\\n`."""
     if len(data) > max_bytes:
         raise mistake(path, None, f"it is over the limit of {max_bytes // MIB} MiB. Shorten it.")
     advice = "this is not UTF-8 text. Save the file as plain text in UTF-8."

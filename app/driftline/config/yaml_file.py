@@ -1,6 +1,6 @@
 """The one loader for YAML and JSON files. Every mistake names its file, line and cause."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeAlias, TypeVar
 
@@ -21,24 +21,19 @@ Place: TypeAlias = Sequence[str | int]
 T = TypeVar("T")
 
 
-def load_yaml(path: Path | str, schema: type[T]) -> T:
-    """Read a file into a subclass of `Schema`. Raises `ConfigError`."""
-    return YamlFile(path).validate(schema)
-
-
 class YamlFile:
     """A parsed file, for readers that have checks of their own and want lines in the messages.
 
-    Every scalar is a string or None until a schema types it.
+    Every scalar is a string or None until a schema types it. `expand` rewrites each one first.
     """
 
-    def __init__(self, path: Path | str) -> None:
+    def __init__(self, path: Path | str, expand: Callable[[str], str | None] | None = None) -> None:
         self.path = Path(path)
         text = read_text(self.path, MAX_BYTES)
         if self.path.suffix.lower() == ".json":
             # Indenting with tabs is the one thing that JSON allows and PyYAML does not.
             text = text.replace("\t", " ")
-        self._root = parse(self.path, text)
+        self._root = parse(self.path, text, expand)
 
     def value(self, place: Place = ()) -> Plain:
         """What is written at that place, or None."""
@@ -57,6 +52,9 @@ class YamlFile:
         node, found = self._follow(place)
         steps = "".join(f"[{step}]" if isinstance(step, int) else f".{step[:64]}" for step in found)
         return mistake(self.path, node.line, f"{steps.lstrip('.')}: {cause}" if steps else cause)
+
+    def line(self, place: Place) -> int:
+        return self._follow(place)[0].line
 
     def resolve(self, written: str) -> Path:
         """A path that this file names, which is relative to the file."""

@@ -4,7 +4,8 @@ Scalars stay strings, and the schema gives them their types. YAML's own guesses 
 classes `yes` and `no` into booleans, and a bay named `010` into 8.
 """
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
@@ -17,9 +18,13 @@ from driftline.domain.errors import ConfigError
 
 MAX_DEPTH = 20
 MAX_VALUES = 100_000
-"""Counted with every alias expanded."""
+"""Counted with every alias expanded. A long text counts once for each 256 characters."""
 
 _NULLS = ("", "~", "null", "Null", "NULL")
+_ODD_SPACE = re.compile("[\xa0\u2007\u202f\u3000]")
+# A line's indentation, dashes and key, where such a space can only have been meant as a plain one.
+_LINE_START = re.compile(r"^[^\S\n]*(?:-[^\S\n]+)*(?:\w[\w .\xa0-]*:[^\S\n]+)?", re.MULTILINE)
+_RETYPE = "there is a no-break space here, which YAML takes for text. Type a plain space."
 
 Plain: TypeAlias = "str | list[Plain] | dict[str, Plain] | None"
 
@@ -39,11 +44,14 @@ class Node:
         return self.value
 
 
-def parse(path: Path, text: str) -> Node:
+def parse(path: Path, text: str, expand: Callable[[str], str | None] | None = None) -> Node:
+    """`expand` rewrites each scalar after parsing, so that what it gives is never read as YAML."""
+    if _ODD_SPACE.search(text):  # Text that was copied from a web page or a word processor.
+        text = _LINE_START.sub(lambda start: _ODD_SPACE.sub(" ", start[0]), text)
     try:
-        return _Builder(path, yaml.parse(text, yaml.SafeLoader)).document()
+        return _Builder(path, yaml.parse(text, yaml.SafeLoader), expand).document()
     except yaml.MarkedYAMLError as error:
-        raise _syntax_mistake(path, error) from None
+        raise _syntax_mistake(path, text, error) from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise mistake(path, line, "there is a control character here. Remove it.") from None
@@ -51,11 +59,16 @@ def parse(path: Path, text: str) -> Node:
         raise mistake(path, None, "an escape such as \\u is no character. Correct it.") from None
 
 
-def _syntax_mistake(path: Path, error: yaml.MarkedYAMLError) -> ConfigError:
+def _syntax_mistake(path: Path, text: str, error: yaml.MarkedYAMLError) -> ConfigError:
     # PyYAML's own text quotes the line, which may hold a password.
     line = error.problem_mark.line + 1 if error.problem_mark else None
     if "'\\t'" in str(error.problem):
         return mistake(path, line, "YAML does not allow a tab here. Use spaces.")
+    written = text.split("\n")[line - 1 : line] if line else []
+    if any(map(_ODD_SPACE.search, written)):
+        return mistake(path, line, _RETYPE)
+    if "'{'" in str(error.problem) and "${" in "".join(written):
+        return mistake(path, line, 'inside [ ] or { }, a variable needs quotes: "${NAME}".')
     began = error.context_mark.line + 1 if error.context_mark else line
     context = "" if began == line else f" ({error.context} from line {began})"
     return mistake(
@@ -67,8 +80,11 @@ def _syntax_mistake(path: Path, error: yaml.MarkedYAMLError) -> ConfigError:
 
 
 class _Builder:
-    def __init__(self, path: Path, events: Iterator[yaml.Event]) -> None:
+    def __init__(
+        self, path: Path, events: Iterator[yaml.Event], expand: Callable[[str], str | None] | None
+    ) -> None:
         self._path = path
+        self._expand = expand
         self._events = events
         self._anchors: dict[str, Node] = {}
         self._values = 0
@@ -103,7 +119,9 @@ class _Builder:
             raise mistake(self._path, line, "tags (!) are not allowed. If it is text, quote it.")
         self._count(1, depth, line)
         if isinstance(event, yaml.ScalarEvent):
-            node = Node(_scalar(event), line)
+            text = self._text(event, line)
+            node = Node(text, line, size=1 + len(text or "") // 256)
+            self._count(node.size - 1, depth, line)
         else:
             children = list(self._children(depth + 1))
             is_list = isinstance(event, yaml.SequenceStartEvent)
@@ -117,6 +135,17 @@ class _Builder:
             self._anchors[anchor] = node
         return node
 
+    def _text(self, event: yaml.ScalarEvent, line: int) -> str | None:
+        text = _scalar(event)
+        if text is None:
+            return None
+        if event.style is None and re.search(f"{_ODD_SPACE.pattern}#", text):
+            raise mistake(self._path, line, _RETYPE)  # Or the comment would join the value.
+        try:
+            return self._expand(text) if self._expand else text
+        except ConfigError as error:
+            raise mistake(self._path, line, str(error)) from None
+
     def _children(self, depth: int) -> Iterator[Node]:
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
             yield self._node(event, depth)
@@ -126,6 +155,8 @@ class _Builder:
         for key, node in zip(children[::2], children[1::2], strict=True):
             if not isinstance(key.value, str):
                 raise mistake(self._path, key.line, "a key must be text. Put it in quotes.")
+            if node.value is None and re.search(f":{_ODD_SPACE.pattern}", key.value):
+                raise mistake(self._path, key.line, _RETYPE)
             if key.value in entries:
                 cause = f"the key {quoted(key.value)} is also on line {entries[key.value].line}."
                 raise mistake(self._path, key.line, f"{cause} Keep one of them.")
