@@ -1,0 +1,90 @@
+"""The places that events are sent to."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from sqlalchemy import Connection, Row, delete, insert, select, update
+
+from driftline.domain.destinations import Destination, Rules, Tally, Target
+from driftline.domain.events import EventKind
+from driftline.storage.database import Database
+from driftline.storage.outbox_tables import destinations, outbox
+
+
+class Destinations:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def save(self, destination: Destination) -> None:
+        """Add or replace the one of that name, which keeps its backlog and its counts."""
+        with self._database.write() as connection:
+            _write(connection, destination)
+
+    def declare(self, declared: Sequence[Destination]) -> None:
+        """Make these the site file's destinations. Those that have left the file are removed."""
+        names = [destination.name for destination in declared]
+        gone = destinations.c.from_file & destinations.c.name.not_in(names)
+        with self._database.write() as connection:
+            connection.execute(delete(destinations).where(gone))
+            for destination in declared:
+                _write(connection, destination)
+
+    def remove(self, name: str) -> None:
+        """Its backlog goes with it."""
+        with self._database.write() as connection:
+            connection.execute(delete(destinations).where(destinations.c.name == name))
+
+    def retained_topics(self, name: str) -> set[str]:
+        """What was left on a broker, so that it can be cleared even after a restart."""
+        query = select(destinations.c.retained_topics).where(destinations.c.name == name)
+        with self._database.read() as connection:
+            return set(connection.scalar(query) or ())
+
+    def note_retained_topics(self, name: str, topics: Collection[str]) -> None:
+        change = update(destinations).where(destinations.c.name == name)
+        with self._database.write() as connection:
+            connection.execute(change.values(retained_topics=sorted(topics)))
+
+    def list(self) -> list[tuple[Destination, Tally]]:
+        """By name. The site file's come back with their targets masked."""
+        first = select(outbox.c.at).where(outbox.c.destination == destinations.c.name)
+        oldest_at = first.order_by(outbox.c.id).limit(1).scalar_subquery().label("oldest_at")
+        columns = (column for column in destinations.c if column.name != "retained_topics")
+        with self._database.read() as connection:
+            rows = connection.execute(select(*columns, oldest_at)).all()
+        return [(_destination(row), _tally(row)) for row in sorted(rows, key=lambda r: r.name)]
+
+
+def stored_rules(stored: dict[str, Any]) -> Rules:
+    lists = {key: tuple(stored[key]) for key in ("cameras", "labels", "places")}
+    return Rules(**stored | lists | {"kinds": tuple(map(EventKind, stored["kinds"]))})
+
+
+def _write(connection: Connection, destination: Destination) -> None:
+    name, target = destination.name, destination.target
+    values = {
+        "from_file": destination.from_file,
+        "target": asdict(target.masked() if destination.from_file else target),
+        "rules": asdict(destination.rules),
+    }
+    change = update(destinations).where(destinations.c.name == name).values(values)
+    if connection.execute(change).rowcount == 0:
+        counts = dict.fromkeys(("backlog", "delivered", "dropped", "suppressed"), 0)
+        connection.execute(insert(destinations).values(name=name, **values, **counts))
+
+
+def _destination(row: Row[Any]) -> Destination:
+    target = Target(**row.target | {"headers": tuple(map(tuple, row.target["headers"]))})
+    return Destination(row.name, target, stored_rules(row.rules), row.from_file)
+
+
+def _tally(row: Row[Any]) -> Tally:
+    return Tally(
+        row.backlog,
+        row.oldest_at,
+        row.delivered,
+        row.dropped,
+        row.suppressed,
+        row.last_delivered_at,
+    )

@@ -1,0 +1,117 @@
+"""The events that wait to be sent, in a queue for each destination."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from sqlalchemy import Connection, delete, insert, select, update
+
+from driftline.domain.destinations import subject
+from driftline.domain.events import Event, EventKind
+from driftline.storage.database import Database
+from driftline.storage.destinations import stored_rules
+from driftline.storage.outbox_tables import cooldowns, destinations, outbox
+
+BACKLOG_LIMIT = 100_000
+"""For each destination. Past it, the oldest event is dropped and counted."""
+
+
+@dataclass(frozen=True, slots=True)
+class Parcel:
+    number: int
+    """Its place in the queue. Writers take turns, so numbers become visible in order."""
+    event: Event
+    snapshot_key: str | None
+
+
+class Outbox:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self.limit = BACKLOG_LIMIT
+        self.on_wake: Callable[[], object] | None = None
+        """Set by whoever delivers. It is called on the writer's thread."""
+
+    def enqueue(self, connection: Connection, event: Event, snapshot_key: str | None) -> None:
+        """Call in the transaction that stores the event, so that a crash keeps both or neither."""
+        columns = destinations.c
+        query = select(columns.name, columns.rules, columns.backlog)
+        for name, stored, backlog in connection.execute(query).all():
+            rules = stored_rules(stored)
+            if not rules.wants(event):
+                continue
+            if rules.cooldown_s and not _claim(connection, name, event, rules.cooldown_s):
+                _count(connection, name, suppressed=1)
+                continue
+            row = {"at": event.at, "event": _json(event), "snapshot_key": snapshot_key}
+            connection.execute(insert(outbox).values(destination=name, **row))
+            dropped = 0
+            if backlog >= self.limit:
+                oldest = select(outbox.c.id).where(outbox.c.destination == name)
+                through = connection.scalar(oldest.order_by(outbox.c.id).limit(1))
+                dropped = _take(connection, name, through)
+            _count(connection, name, backlog=1 - dropped, dropped=dropped)
+
+    def wake(self) -> None:
+        """Call once that transaction is committed. Without it, delivery waits for its next poll."""
+        if (listener := self.on_wake) is not None:
+            listener()
+
+    def waiting(self, name: str, after: int = 0, limit: int = 50) -> list[Parcel]:
+        """Oldest first."""
+        query = select(outbox).where(outbox.c.destination == name, outbox.c.id > after)
+        with self._database.read() as connection:
+            rows = connection.execute(query.order_by(outbox.c.id).limit(limit)).all()
+        return [Parcel(row.id, _event(row.event), row.snapshot_key) for row in rows]
+
+    def mark_delivered(self, name: str, through: int, at: float) -> None:
+        """Every parcel up to that number has arrived."""
+        with self._database.write() as connection:
+            taken = _take(connection, name, through)
+            _count(connection, name, backlog=-taken, delivered=taken)
+            change = update(destinations).where(destinations.c.name == name)
+            connection.execute(change.values(last_delivered_at=at))
+
+    def drop(self, name: str, through: int | None = None) -> None:
+        """Give up every parcel up to that number, or the whole backlog."""
+        with self._database.write() as connection:
+            taken = _take(connection, name, through)
+            _count(connection, name, backlog=-taken, dropped=taken)
+
+
+def _claim(connection: Connection, name: str, event: Event, cooldown_s: float) -> bool:
+    """Start a cooldown, unless one is running. A late event may be older than its start."""
+    own, key = cooldowns.c.destination == name, subject(event)
+    same = cooldowns.c.subject == key
+    started = connection.scalar(select(cooldowns.c.at).where(own, same))
+    if started is not None and abs(event.at - started) < cooldown_s:
+        return False
+    over = cooldowns.c.at < event.at - 2 * cooldown_s
+    connection.execute(delete(cooldowns).where(own, same | over))
+    connection.execute(insert(cooldowns).values(destination=name, subject=key, at=event.at))
+    return True
+
+
+def _take(connection: Connection, name: str, through: int | None) -> int:
+    removal = delete(outbox).where(outbox.c.destination == name)
+    if through is not None:
+        removal = removal.where(outbox.c.id <= through)
+    return connection.execute(removal).rowcount
+
+
+def _count(connection: Connection, name: str, **steps: int) -> None:
+    sums = {column: destinations.c[column] + step for column, step in steps.items()}
+    connection.execute(update(destinations).where(destinations.c.name == name).values(sums))
+
+
+def _json(event: Event) -> dict[str, Any]:
+    # A model's numbers may still be NumPy's, which JSON refuses.
+    return asdict(event) | {
+        "score": None if event.score is None else float(event.score),
+        "box": None if event.box is None else [float(side) for side in event.box],
+        "late": bool(event.late),
+    }
+
+
+def _event(stored: dict[str, Any]) -> Event:
+    box = stored["box"]
+    return Event(**stored | {"kind": EventKind(stored["kind"]), "box": box and tuple(box)})

@@ -1,0 +1,47 @@
+"""The tables of destinations, and of the events that wait for them."""
+
+from sqlalchemy import BigInteger, Boolean, Column, Double, ForeignKey, Index, Table, Text
+
+from driftline.storage.tables import BLOB_KEY, Id, Json, metadata
+
+destinations = Table(
+    "destinations",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("from_file", Boolean, nullable=False),
+    Column("target", Json, nullable=False),
+    Column("rules", Json, nullable=False),
+    # Kept in step with `outbox`, so that checking its bound counts no rows.
+    Column("backlog", BigInteger, nullable=False),
+    Column("delivered", BigInteger, nullable=False),
+    Column("dropped", BigInteger, nullable=False),
+    Column("suppressed", BigInteger, nullable=False),
+    Column("last_delivered_at", Double),
+    Column("retained_topics", Json),
+)
+
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column(
+        "destination", Text, ForeignKey("destinations.name", ondelete="CASCADE"), nullable=False
+    ),
+    Column("at", Double, nullable=False),
+    # A copy, so that retention may delete the event while a receiver is away.
+    Column("event", Json, nullable=False),
+    Column("snapshot_key", Text, info=BLOB_KEY),
+    Index(None, "destination", "id"),
+    # Delivery goes on from the last id that it sent, so no id may come twice.
+    sqlite_autoincrement=True,
+)
+
+cooldowns = Table(
+    "cooldowns",
+    metadata,
+    Column(
+        "destination", Text, ForeignKey("destinations.name", ondelete="CASCADE"), primary_key=True
+    ),
+    Column("subject", Text, primary_key=True),
+    Column("at", Double, nullable=False),
+)
