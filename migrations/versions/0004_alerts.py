@@ -30,7 +30,6 @@ def upgrade() -> None:
         sa.Column("destination", sa.Text(), nullable=False),
         sa.Column("at", sa.Double(), nullable=False),
         sa.Column("event", sa.JSON(), nullable=False),
-        sa.Column("snapshot_key", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("id", name="pk_outbox"),
         sa.ForeignKeyConstraint(
             ["destination"], ["destinations.name"], name="fk_outbox_destination", ondelete="CASCADE"

@@ -21,7 +21,6 @@ class Parcel:
     number: int
     """Its place in the queue. Writers take turns, so numbers become visible in order."""
     event: Event
-    snapshot_key: str | None
 
 
 class Outbox:
@@ -31,19 +30,23 @@ class Outbox:
         self.on_wake: Callable[[], object] | None = None
         """Set by whoever delivers. It is called on the writer's thread."""
 
-    def enqueue(self, connection: Connection, event: Event, snapshot_key: str | None) -> None:
-        """Call in the transaction that stores the event, so that a crash keeps both or neither."""
+    def enqueue(self, connection: Connection, event: Event, earlier: Event | None = None) -> None:
+        """Call in the transaction that stores the event, so that a crash keeps both or neither.
+
+        Call again when its class changes, with what it was `earlier`. It then goes to those
+        that want a truck and did not want a car.
+        """
         columns = destinations.c
         query = select(columns.name, columns.rules, columns.backlog)
         for name, stored, backlog in connection.execute(query).all():
             rules = stored_rules(stored)
-            if not rules.wants(event):
+            if not rules.wants(event) or (earlier is not None and rules.wants(earlier)):
                 continue
             if rules.cooldown_s and not _claim(connection, name, event, rules.cooldown_s):
                 _count(connection, name, suppressed=1)
                 continue
-            row = {"at": event.at, "event": _json(event), "snapshot_key": snapshot_key}
-            connection.execute(insert(outbox).values(destination=name, **row))
+            row = {"destination": name, "at": event.at, "event": _json(event)}
+            connection.execute(insert(outbox).values(row))
             dropped = 0
             if backlog >= self.limit:
                 oldest = select(outbox.c.id).where(outbox.c.destination == name)
@@ -61,7 +64,7 @@ class Outbox:
         query = select(outbox).where(outbox.c.destination == name, outbox.c.id > after)
         with self._database.read() as connection:
             rows = connection.execute(query.order_by(outbox.c.id).limit(limit)).all()
-        return [Parcel(row.id, _event(row.event), row.snapshot_key) for row in rows]
+        return [Parcel(row.id, _event(row.event)) for row in rows]
 
     def mark_delivered(self, name: str, through: int, at: float) -> None:
         """Every parcel up to that number has arrived."""
@@ -108,6 +111,7 @@ def _json(event: Event) -> dict[str, Any]:
     return asdict(event) | {
         "score": None if event.score is None else float(event.score),
         "box": None if event.box is None else [float(side) for side in event.box],
+        "track": None if event.track is None else int(event.track),
         "late": bool(event.late),
     }
 

@@ -2,7 +2,7 @@
 
 from sqlalchemy import BigInteger, Boolean, Column, Double, ForeignKey, Index, Table, Text
 
-from driftline.storage.tables import BLOB_KEY, Id, Json, metadata
+from driftline.storage.tables import Id, Json, metadata
 
 destinations = Table(
     "destinations",
@@ -30,7 +30,6 @@ outbox = Table(
     Column("at", Double, nullable=False),
     # A copy, so that retention may delete the event while a receiver is away.
     Column("event", Json, nullable=False),
-    Column("snapshot_key", Text, info=BLOB_KEY),
     Index(None, "destination", "id"),
     # Delivery goes on from the last id that it sent, so no id may come twice.
     sqlite_autoincrement=True,
