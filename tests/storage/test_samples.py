@@ -33,7 +33,7 @@ def test_an_answer_is_stored_and_can_be_taken_back(store):
     answer = Answer("bus", missed=(CAR,), wrong=(0,))
     store.samples.answer(sample.id, answer, at=200.0)
     assert store.samples.get(sample.id) == Sample(sample.id, asked, answer, 200.0)
-    assert (store.samples.queue(), store.samples.count_answered()) == ([], 1)
+    assert (store.samples.queue(), len(store.samples.answered())) == ([], 1)
     store.samples.answer(sample.id, None)
     assert (store.samples.queue(), store.samples.answered()) == ([sample], [])
 
@@ -41,7 +41,7 @@ def test_an_answer_is_stored_and_can_be_taken_back(store):
 def test_a_skipped_sample_leaves_the_queue_until_that_is_undone(store):
     sample = store.samples.add(question())
     store.samples.skip(sample.id)
-    assert store.samples.count_waiting() == 0
+    assert store.samples.queue() == []
     store.samples.answer(sample.id, None)
     assert store.samples.queue() == [sample]
 

@@ -1,14 +1,11 @@
 """Weights and images, by key."""
 
-import os
 import re
-import shutil
-import tempfile
 import uuid
-from pathlib import Path
+from collections.abc import Collection, Iterator
 from typing import Protocol
 
-from driftline.domain.errors import NotFoundError, StorageError
+from driftline.domain.errors import NotFoundError
 
 _PART = r"[a-z0-9][a-z0-9_.-]{0,99}"
 _KEY = re.compile(rf"{_PART}(/{_PART}){{0,7}}")
@@ -20,6 +17,20 @@ def new_key(folder: str, suffix: str) -> str:
     Keys are never made from a user's text. A model's id is safe to use in `folder`.
     """
     return f"{folder}/{uuid.uuid4().hex}{suffix}"
+
+
+def is_key(text: str) -> bool:
+    return _KEY.fullmatch(text) is not None
+
+
+def checked(key: str) -> str:
+    if not is_key(key):
+        raise ValueError(f"{key!r} is not a blob key")
+    return key
+
+
+def missing(key: str) -> NotFoundError:
+    return NotFoundError(f"The file {key} is no longer stored.")
 
 
 class BlobStore(Protocol):
@@ -34,78 +45,14 @@ class BlobStore(Protocol):
     def delete(self, key: str) -> None:
         """Does nothing if there is no such blob."""
 
+    def delete_all(self, keys: Collection[str]) -> int:
+        """Like `delete`. Returns the bytes that they took."""
+
+    def older_than(self, before: float) -> Iterator[str]:
+        """The keys last written before that time, without holding them all in memory."""
+
+    def usage(self) -> dict[str, int]:
+        """The bytes taken, by the first part of the key."""
+
     def list(self, prefix: str = "") -> list[str]:
         """The keys that start with `prefix`, sorted."""
-
-
-class FolderBlobStore:
-    def __init__(self, root: Path) -> None:
-        self._root = root
-        self._staging = root / ".staging"
-        root.mkdir(mode=0o700, exist_ok=True)
-        # Whatever is here was cut short by a crash.
-        shutil.rmtree(self._staging, ignore_errors=True)
-        self._staging.mkdir(exist_ok=True)
-
-    def put(self, key: str, data: bytes) -> None:
-        path = self._path(key)
-        staged: Path | None = None
-        try:
-            self._make_folder(path.parent)
-            with tempfile.NamedTemporaryFile(dir=self._staging, delete=False) as file:
-                staged = Path(file.name)
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-            staged.replace(path)
-            _sync_folder(path.parent)
-        except OSError as error:
-            if staged is not None:
-                staged.unlink(missing_ok=True)
-            raise self._failure("write to", error) from None
-
-    def get(self, key: str) -> bytes:
-        try:
-            return self._path(key).read_bytes()
-        except FileNotFoundError:
-            raise NotFoundError(f"The stored file {key} is no longer in the data folder.") from None
-        except OSError as error:
-            raise self._failure("read from", error) from None
-
-    def delete(self, key: str) -> None:
-        try:
-            self._path(key).unlink(missing_ok=True)
-        except OSError as error:
-            raise self._failure("delete from", error) from None
-
-    def list(self, prefix: str = "") -> list[str]:
-        folder = prefix.rpartition("/")[0]
-        top = self._path(folder) if folder else self._root
-        keys = (p.relative_to(self._root).as_posix() for p in top.rglob("*") if p.is_file())
-        return sorted(key for key in keys if key.startswith(prefix) and _KEY.fullmatch(key))
-
-    def _path(self, key: str) -> Path:
-        if not _KEY.fullmatch(key):
-            raise ValueError(f"{key!r} is not a blob key")
-        return self._root / key
-
-    def _make_folder(self, folder: Path) -> None:
-        if not folder.is_dir():
-            self._make_folder(folder.parent)
-            folder.mkdir(mode=0o700, exist_ok=True)
-            _sync_folder(folder.parent)
-
-    def _failure(self, verb: str, error: OSError) -> StorageError:
-        return StorageError(
-            f"Cannot {verb} {self._root}: {error.strerror}. "
-            "Check the disk's free space and the folder's permissions."
-        )
-
-
-def _sync_folder(folder: Path) -> None:
-    """A new name survives a power cut only once its folder has been flushed too."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -1,77 +1,109 @@
-"""Connections and transactions. Everything that is particular to SQLite is here."""
+"""Transactions, with the same promises on SQLite and PostgreSQL."""
 
-import sqlite3
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import TypeAlias
 
-from sqlalchemy import URL, Connection, create_engine, event
-from sqlalchemy.exc import DatabaseError, IntegrityError, ProgrammingError
+from sqlalchemy import Connection, Engine, Table
+from sqlalchemy.exc import DataError, DBAPIError, IntegrityError
 
-from driftline.domain.errors import StorageError, UserError
+from driftline.domain.errors import UserError
+from driftline.storage.health import Health
+
+Guard: TypeAlias = Callable[[Connection], None]
+"""Runs first in every write, and raises to forbid it."""
 
 
-class Database:
-    """Many readers and one writer at a time, from any thread."""
+class Database(ABC):
+    """Many readers and one writer at a time, from any thread.
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        # It holds camera passwords. SQLite gives its side files the same mode.
-        path.touch(mode=0o600)
-        self._engine = create_engine(
-            URL.create("sqlite", database=str(path)),
-            connect_args={"timeout": 30},
-            hide_parameters=True,
-            max_overflow=-1,
-        )
-        event.listen(self._engine, "connect", _configure)
-        # SQLite's own wait for the write lock polls with sleeps. This one wakes at once.
+    A full disk or a lost server raises `OutageError`.
+    """
+
+    def __init__(self, name: str, engine: Engine, health: Health, guard: Guard | None) -> None:
+        self.name = name
+        """For messages. It holds no password."""
+        self.health = health
+        self._engine, self._guard = engine, guard
+        # The database's own wait for its write lock is slower to wake, and takes a connection.
         self._writer = threading.Lock()
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
         """A consistent snapshot, which waits for no writer."""
-        with self._transaction("BEGIN") as connection:
+        with self._explained(), self._begin(writing=False) as connection:
             yield connection
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """All or nothing, and on the disk when the block ends."""
-        with self._writer, self._transaction("BEGIN IMMEDIATE") as connection:
+        with self._writer, self._explained(), self._begin(writing=True) as connection:
+            if self._guard:
+                self._guard(connection)
+            yield connection
+
+    @contextmanager
+    def at_once(self) -> Iterator[Connection]:
+        """Each statement commits by itself, past the guard and the queue of writers."""
+        with self._explained(), self._autocommit() as connection:
             yield connection
 
     def close(self) -> None:
         with self._writer:
             self._engine.dispose()
 
+    @abstractmethod
+    def file_bytes(self) -> int:
+        """The space that it takes on its disk."""
+
+    @abstractmethod
+    def row_bytes(self) -> int:
+        """The space that its rows need, apart from blobs. It falls after `reclaim`."""
+
+    @abstractmethod
+    def reclaim(self) -> None:
+        """Free the space of deleted rows, without holding up other calls for long."""
+
+    @abstractmethod
+    def compact(self) -> None:
+        """Rewrite what `reclaim` cannot shrink. Other calls wait for it."""
+
+    @abstractmethod
+    def last_id(self, connection: Connection, table: Table) -> int:
+        """The highest id that the table is known to have given out, or 0."""
+
+    @abstractmethod
+    def resume_ids(self, connection: Connection, table: Table, last_id: int) -> None:
+        """Number new rows from above both `last_id` and the rows that are there."""
+
+    @abstractmethod
+    def _begin(self, *, writing: bool) -> AbstractContextManager[Connection]: ...
+
+    @abstractmethod
+    def _autocommit(self) -> AbstractContextManager[Connection]: ...
+
+    @abstractmethod
+    def _explain(self, error: DBAPIError) -> str | None:
+        """The cause and the fix. None for our own mistakes, which no advice would help with."""
+
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator[Connection]:
+    def _explained(self) -> Iterator[None]:
         try:
-            with self._engine.begin() as connection:
-                connection.exec_driver_sql(begin)
-                yield connection
-        except (IntegrityError, ProgrammingError):
-            raise  # Our mistakes, which no advice about the disk would help with.
-        except DatabaseError as error:
-            raise StorageError(
-                f"Cannot use the database {self.path}: {error.orig}. Check the disk's free space "
-                "and the file's permissions, or restore the data folder from a backup."
+            yield
+        except IntegrityError:
+            raise
+        except DataError:
+            raise UserError(
+                "The database cannot hold that value. Remove any NUL character from text, and "
+                "use a smaller number."
             ) from None
+        except DBAPIError as error:
+            if (problem := self._explain(error)) is None:
+                raise
+            raise self.health.failed("database", problem) from None
         except UnicodeEncodeError:
             raise UserError("That text is not valid Unicode. Retype it, or rename it.") from None
         except OverflowError:
             raise UserError("That number is too large. Use one below 2^63.") from None
-
-
-def _configure(connection: sqlite3.Connection, _record: object) -> None:
-    # Left to itself, the driver begins no transaction before a SELECT or a change of schema.
-    connection.isolation_level = None
-    for pragma in (
-        "journal_mode = WAL",
-        "synchronous = FULL",
-        "fullfsync = ON",  # On macOS a plain sync stops at the drive's cache.
-        "foreign_keys = ON",
-        "journal_size_limit = 16777216",
-    ):
-        connection.execute(f"PRAGMA {pragma}")

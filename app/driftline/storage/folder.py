@@ -55,3 +55,12 @@ class FolderLock:
 
     def release(self) -> None:
         self._file.close()
+
+
+def sync_folder(folder: Path) -> None:
+    """A new name survives a power cut only once its folder has been flushed too."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any, TypeAlias
 
-from sqlalchemy import ColumnElement, Table, case, delete, func, insert, select
+from sqlalchemy import BigInteger, ColumnElement, Table, case, delete, func, insert, select
 
 from driftline.domain.history import FrameStats, Mark, MarkKind, ScorePoint
 from driftline.domain.results import Status
@@ -47,7 +47,7 @@ class History:
                 func.avg(columns.p50_ms),
                 func.max(columns.p95_ms),
                 func.max(columns.p99_ms),
-                *(func.sum(columns[status.value]) for status in Status),
+                *(func.sum(columns[status.value]).cast(BigInteger) for status in Status),
             )
             .where(*_within(frame_stats, camera, start, end))
             .group_by(columns.camera, _span(frame_stats, start, end, max_points))

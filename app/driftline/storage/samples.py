@@ -78,14 +78,6 @@ class Samples:
             mixed.append((audits if audits and (audits_turn or not others) else others).popleft())
         return mixed
 
-    def count_waiting(self, camera: str | None = None, stage: str | None = None) -> int:
-        with self._database.read() as connection:
-            return _count(connection, *_scope(camera, stage), _WAITING)
-
-    def count_answered(self, camera: str | None = None, stage: str | None = None) -> int:
-        with self._database.read() as connection:
-            return _count(connection, *_scope(camera, stage), _ANSWERED)
-
     def answered(
         self, camera: str | None = None, stage: str | None = None, limit: int | None = None
     ) -> list[Sample]:

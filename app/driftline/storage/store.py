@@ -2,56 +2,115 @@
 
 from __future__ import annotations
 
+import logging
 from contextlib import ExitStack
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from driftline.storage.blobs import BlobStore, FolderBlobStore
+from sqlalchemy import delete, insert
+
+from driftline.domain.errors import ConfigError, StorageError
+from driftline.storage import tables
+from driftline.storage.blobs import BlobStore, new_key
 from driftline.storage.cameras import Cameras
-from driftline.storage.database import Database
+from driftline.storage.database import Database, Guard
+from driftline.storage.destinations import Destinations
 from driftline.storage.folder import FolderLock, unusable
+from driftline.storage.folder_blobs import FOLDER_NAME, FolderBlobStore
+from driftline.storage.health import Health
 from driftline.storage.history import History
-from driftline.storage.migrate import migrate
+from driftline.storage.migrate import FORMAT_VERSION, migrate, stored_format
 from driftline.storage.models import Models
+from driftline.storage.outbox import Outbox
 from driftline.storage.samples import Samples
+from driftline.storage.sqlite import FILE_NAME, SqliteDatabase
 from driftline.storage.tokens import Tokens
+
+if TYPE_CHECKING:
+    from driftline.storage.postgres import PostgresDatabase
+
+log = logging.getLogger(__name__)
+
+_PROBE_BYTES = 1 << 18
 
 
 class Store:
     """Everything that Driftline keeps.
 
     Every call may come from any thread, and blocks on the disk, so keep it off the event loop.
-    A write is durable when it returns. A failing disk raises `StorageError`.
+    A write is durable when it returns. A full disk or a lost database raises `OutageError`.
     """
 
     def __init__(
-        self, data_dir: Path, database: Database, blobs: BlobStore, resources: ExitStack
+        self, data_dir: Path, database_url: str | None, resources: ExitStack, guard: Guard | None
     ) -> None:
         self.data_dir = data_dir
         self.cache_dir = data_dir / "cache"
         """For what can be made again, such as converted models and profiles."""
-        self.blobs = blobs
+        self.database_url = database_url
+        """With its password, so never to be shown. `database.name` has none."""
+        self.health = Health()
+        self._resources = resources
+        try:
+            self.cache_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.database, self.blobs = database, blobs = self._connect(guard)
+        except OSError as error:
+            raise unusable(data_dir, error) from None
         self.cameras = Cameras(database)
         self.models = Models(database, blobs)
         self.samples = Samples(database, blobs)
         self.history = History(database)
         self.tokens = Tokens(database)
-        self._resources = resources
+        self.destinations = Destinations(database)
+        self.outbox = Outbox(database)
 
     @classmethod
-    def open(cls, data_dir: Path | str) -> Store:
-        """Create the folder if need be, claim it for this process, and migrate its database."""
+    def open(cls, data_dir: Path | str, database_url: str | None = None) -> Store:
+        """Create the folder if need be, claim it and the database, and migrate the database.
+
+        With `database_url`, everything but the cache is kept in PostgreSQL.
+        """
         folder = Path(data_dir).expanduser().absolute()
         with ExitStack() as resources:
             resources.callback(FolderLock(folder).release)
-            try:
-                database = Database(folder / "driftline.db")
-                resources.callback(database.close)
-                migrate(database)
-                blobs = FolderBlobStore(folder / "blobs")
-                (folder / "cache").mkdir(mode=0o700, exist_ok=True)
-            except OSError as error:
-                raise unusable(folder, error) from None
-            return cls(folder, database, blobs, resources.pop_all())
+            store = cls(folder, database_url or None, resources, None)
+            if migrate(store.database) is None and database_url and (folder / FILE_NAME).exists():
+                log.warning(
+                    "%s starts empty. To bring over what is in %s, use `driftline backup`, and "
+                    "`driftline restore` into a new database.",
+                    store.database.name,
+                    folder,
+                )
+            return store._opened()
+
+    @classmethod
+    def join(cls, data_dir: Path | str, database_url: str | None, guard: Guard) -> Store:
+        """For a node: share what another process has opened. `guard` precedes every change."""
+        folder = Path(data_dir).expanduser().absolute()
+        if not database_url and not (folder / FILE_NAME).exists():
+            raise StorageError(
+                f"There is no database in {folder} on this machine. "
+                "To use several machines, give the server a --database-url."
+            )
+        with ExitStack() as resources:
+            store = cls(folder, database_url or None, resources, guard)
+            with store.database.read() as connection:
+                if stored_format(connection, store.database.name) != FORMAT_VERSION:
+                    raise StorageError(
+                        f"The database {store.database.name} is not in this release's format. "
+                        "Install the same release of Driftline on every machine."
+                    )
+            return store._opened()
+
+    def probe(self) -> None:
+        """Write a little and take it back, so that `health` learns of a recovery."""
+        key, data = new_key("probes", ".bin"), bytes(_PROBE_BYTES)
+        self.blobs.put(key, data)
+        self.blobs.delete(key)
+        with self.database.write() as connection:
+            row = {"key": key, "size": len(data), "stored_at": 0, "data": data}
+            connection.execute(insert(tables.blobs), row)
+            connection.execute(delete(tables.blobs).filter_by(key=key))
 
     def close(self) -> None:
         self._resources.close()
@@ -61,3 +120,37 @@ class Store:
 
     def __exit__(self, *_error: object) -> None:
         self.close()
+
+    def _connect(self, guard: Guard | None) -> tuple[Database, BlobStore]:
+        if self.database_url:
+            server = open_postgres(self.database_url, self.health, claim=not guard, guard=guard)
+            self._resources.callback(server.close)
+            from driftline.storage.database_blobs import DatabaseBlobStore
+
+            return server, DatabaseBlobStore(server)
+        database = SqliteDatabase(self.data_dir / FILE_NAME, self.health, guard)
+        self._resources.callback(database.close)
+
+        def pass_guard() -> None:
+            with database.write():
+                pass
+
+        root = self.data_dir / FOLDER_NAME
+        return database, FolderBlobStore(root, self.health, pass_guard if guard else None)
+
+    def _opened(self) -> Store:
+        self._resources, self.health.is_logged = self._resources.pop_all(), True
+        return self
+
+
+def open_postgres(
+    url: str, health: Health, *, claim: bool, guard: Guard | None = None
+) -> PostgresDatabase:
+    try:
+        from driftline.storage.postgres import PostgresDatabase
+    except ImportError:
+        raise ConfigError(
+            "--database-url needs the PostgreSQL driver. Install it with: "
+            "pip install 'driftline[postgres]'"
+        ) from None
+    return PostgresDatabase(url, health, claim=claim, guard=guard)

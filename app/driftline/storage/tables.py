@@ -13,6 +13,7 @@ from sqlalchemy import (
     ForeignKey,
     Index,
     Integer,
+    LargeBinary,
     MetaData,
     Table,
     Text,
@@ -177,4 +178,15 @@ sessions = Table(
     Column("hash", Text, primary_key=True),
     Column("token", Text, ForeignKey("tokens.name", ondelete="CASCADE"), nullable=False),
     Column("expires_at", Double, nullable=False),
+)
+
+# On SQLite the blobs are files, and this stays empty.
+blobs = Table(
+    "blobs",
+    metadata,
+    # In byte order, so that the keys with one prefix are a range of the index.
+    Column("key", Text().with_variant(Text(collation="C"), "postgresql"), primary_key=True),
+    Column("size", BigInteger, nullable=False),
+    Column("stored_at", Double, nullable=False),
+    Column("data", LargeBinary, nullable=False),
 )
