@@ -115,6 +115,7 @@ class CameraOut(BaseModel):
     progress: float
     note: str
     stages: list[StageOut]
+    node: str | None
 
 
 def camera_out(camera: CameraStatus) -> CameraOut:
@@ -140,6 +141,7 @@ def camera_out(camera: CameraStatus) -> CameraOut:
         progress=camera.progress,
         note=camera.note,
         stages=[_stage_out(stage) for stage in camera.stages],
+        node=camera.node,
     )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -76,6 +77,18 @@ class Correction:
 
 
 @dataclass(frozen=True, slots=True)
+class Revision:
+    """What has been learned of an object since its events were raised."""
+
+    track: str
+    attributes: Mapping[str, str]
+    snapshot_key: str | None = None
+    """A better one for its `object` event, with the `box` and `score` that go with it."""
+    box: Box | None = None
+    score: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class EventFilter:
     """An event passes if it matches one value of each field that is not empty."""
 
@@ -88,6 +101,11 @@ class EventFilter:
     since: float | None = None
     until: float | None = None
     """Events at this very time are left out, so that ranges can be laid end to end."""
+
+
+def new_id(at: float) -> str:
+    """Unique across machines. It starts with the time, so that indexes grow at their end."""
+    return f"{int(at * 1000):012x}{secrets.token_hex(10)}"
 
 
 def corrected(event: Event, correction: Correction | None) -> Event:

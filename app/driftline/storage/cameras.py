@@ -1,5 +1,6 @@
 """The cameras that this data folder knows."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from sqlalchemy import Connection, Row, delete, insert, select, update
@@ -17,8 +18,13 @@ class Cameras:
 
     def save(self, spec: CameraSpec) -> None:
         """Add or replace the camera of that name."""
+        self.save_all([spec])
+
+    def save_all(self, specs: Sequence[CameraSpec]) -> None:
+        """Like `save`, in one transaction: all are stored, or none."""
         with self._database.write() as connection:
-            _write(connection, spec)
+            for spec in specs:
+                _write(connection, spec)
 
     def get(self, name: str) -> CameraSpec | None:
         with self._database.read() as connection:

@@ -98,11 +98,11 @@ async def defaults(context: Ctx) -> Defaults:
         pipeline=settings.pipeline,
         fps=settings.fps,
         slo_ms=settings.slo_ms,
-        pipelines=[await run_in_threadpool(describe, name) for name in _pipelines(context)],
+        pipelines=[await run_in_threadpool(describe, name) for name in allowed_pipelines(context)],
     )
 
 
-def _pipelines(context: Context) -> list[str]:
+def allowed_pipelines(context: Context) -> list[str]:
     """A pipeline file can name any model on the disk, so only the command line brings one in."""
     in_use = (camera.spec.pipeline for camera in context.site.cameras())
     return list(dict.fromkeys([context.settings.pipeline, *bundled_pipelines(), *in_use]))
@@ -134,7 +134,7 @@ async def _spec(
         spec = replace(spec, regions=tuple(Region(**dict(region)) for region in body.regions))
     if body.layout is not None:
         spec = replace(spec, layout=body.layout.layout())
-    if spec.pipeline not in (known := _pipelines(context)):
+    if spec.pipeline not in (known := allowed_pipelines(context)):
         advice = suggestion(spec.pipeline, known)
         raise ConfigError(f"There is no pipeline named {quoted(spec.pipeline)}. {advice}")
     return check_camera(spec)

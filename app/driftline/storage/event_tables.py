@@ -1,0 +1,75 @@
+"""The schema of events, their counts, and what cameras remember between runs."""
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    Table,
+    Text,
+    UniqueConstraint,
+)
+
+from driftline.storage.tables import BLOB_KEY, Id, Json, metadata
+
+# One row for each combination of the things that events are filtered and counted by. A filter
+# becomes a list of these, however rare its events are. An empty text stands for "none".
+event_series = Table(
+    "event_series",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("camera", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("label", Text, nullable=False),
+    Column("what", Text, nullable=False),
+    Column("place", Text, nullable=False),
+    Column("direction", Text, nullable=False),
+    Column("dismissed", Boolean, nullable=False),
+    UniqueConstraint("camera", "kind", "label", "what", "place", "direction", "dismissed"),
+)
+
+# A row holds what the models said, so that a correction can be taken back. Its series follows
+# the correction. Events of one frame share a snapshot.
+events = Table(
+    "events",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("series", BigInteger, nullable=False),
+    Column("camera", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("at", Double, nullable=False),
+    Column("text", Text, nullable=False),
+    Column("label", Text),
+    Column("attributes", Json, nullable=False),
+    Column("place", Text),
+    Column("direction", Text),
+    Column("score", Double),
+    Column("box", Json),
+    Column("late", Boolean, nullable=False),
+    Column("track", Text, index=True),
+    Column("dwell_s", Double),
+    Column("snapshot_key", Text, index=True, info=BLOB_KEY),
+    Column("correction", Json),
+    Index(None, "at", "id"),
+    Index(None, "series", "at", "id"),
+)
+
+# These outlive the events that they count.
+event_counts = Table(
+    "event_counts",
+    metadata,
+    Column("span_s", Integer, primary_key=True, autoincrement=False),
+    Column("start", BigInteger, primary_key=True, autoincrement=False),
+    Column("series", BigInteger, primary_key=True, autoincrement=False),
+    Column("number", Integer, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+camera_memories = Table(
+    "camera_memories",
+    metadata,
+    Column("camera", Text, primary_key=True),
+    Column("memory", Json, nullable=False),
+)

@@ -1,0 +1,209 @@
+"""Events with their snapshots, and people's corrections of them."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sqlalchemy import Connection, Row, delete, exists, insert, select
+
+from driftline.domain.errors import NotFoundError, StorageError
+from driftline.domain.events import Correction, Event, EventFilter, EventKind, Revision, worded
+from driftline.storage.blobs import BlobStore
+from driftline.storage.database import Database
+from driftline.storage.event_counts import EventCounts
+from driftline.storage.event_pages import Cursor, in_turn, newest
+from driftline.storage.event_rows import as_raised, as_shown, insert_rows, rewrite_row
+from driftline.storage.event_series import taken_by
+from driftline.storage.event_tables import camera_memories, event_series, events
+from driftline.storage.outbox import Outbox
+
+_EXPORT_PAGE = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Choices:
+    """The values that a filter can take."""
+
+    cameras: list[str]
+    kinds: list[str]
+    labels: list[str]
+    places: list[str]
+    directions: list[str]
+
+
+class Events:
+    """Events come back as people have corrected them. An unknown id raises `NotFoundError`."""
+
+    def __init__(self, database: Database, blobs: BlobStore, outbox: Outbox) -> None:
+        self.counts = EventCounts(database)
+        self._database, self._blobs, self._outbox = database, blobs, outbox
+
+    def save(
+        self,
+        raised: Sequence[Event],
+        revisions: Sequence[Revision] = (),
+        snapshots: Mapping[str, bytes] | None = None,
+        memories: Mapping[str, Mapping[str, Any] | None] | None = None,
+    ) -> list[Event]:
+        """Store all of it in one transaction, with its deliveries. Returns the events that are new.
+
+        It is safe to repeat, as after a commit whose reply was lost. `snapshots` holds the JPEGs
+        that events and revisions name, and one that is missing or cannot be written is left out.
+        A camera's memory of None is forgotten.
+        """
+        kept = self._put(snapshots or {})
+        raised = [e if e.snapshot_key in kept else replace(e, snapshot_key=None) for e in raised]
+        with self._database.write() as connection:
+            new = _not_yet_stored(connection, raised)
+            insert_rows(connection, new)
+            for event in map(as_shown, new):
+                if not event.dismissed:
+                    self._outbox.enqueue(connection, event)
+            replaced = set(kept)
+            for revision in revisions:
+                replaced |= self._revise(connection, revision, revision.snapshot_key in kept)
+            for camera, memory in (memories or {}).items():
+                connection.execute(delete(camera_memories).filter_by(camera=camera))
+                if memory is not None:
+                    connection.execute(
+                        insert(camera_memories), {"camera": camera, "memory": memory}
+                    )
+            named = select(events.c.snapshot_key).where(events.c.snapshot_key.in_(replaced))
+            unused = replaced - set(connection.scalars(named)) if replaced else ()
+        self._outbox.wake()
+        with suppress(StorageError):  # Retention sweeps up what is left.
+            for key in unused:
+                self._blobs.delete(key)
+        return [*map(as_shown, new)]
+
+    def get(self, event_id: str) -> Event:
+        return as_shown(self.as_raised(event_id))
+
+    def as_raised(self, event_id: str) -> Event:
+        """With the label and classes that the models gave it."""
+        with self._database.read() as connection:
+            return as_raised(_row(connection, event_id))
+
+    def snapshot(self, event_id: str) -> bytes:
+        return self.with_snapshot(event_id)[1]
+
+    def with_snapshot(self, event_id: str) -> tuple[Event, bytes]:
+        """The event as it was raised, and the JPEG that its box lies in."""
+        for _ in range(2):  # A better snapshot may take its place between the two reads.
+            event = self.as_raised(event_id)
+            if event.snapshot_key:
+                with suppress(NotFoundError):
+                    return event, self._blobs.get(event.snapshot_key)
+        raise NotFoundError("This event has no snapshot, or no longer has one.")
+
+    def page(
+        self, wanted: EventFilter, before: Cursor | None = None, limit: int = 50
+    ) -> list[Event]:
+        """Newest first."""
+        with self._database.read() as connection:
+            return [as_shown(as_raised(row)) for row in newest(connection, wanted, before, limit)]
+
+    def pages(self, wanted: EventFilter) -> Iterator[list[Event]]:
+        """All of them, newest first. No transaction is held between pages."""
+        before = None
+        while True:
+            with self._database.read() as connection:
+                rows = in_turn(connection, wanted, before, _EXPORT_PAGE)
+            yield [as_shown(as_raised(row)) for row in rows]
+            if len(rows) < _EXPORT_PAGE:
+                return
+            before = Cursor(rows[-1].at, rows[-1].id)
+
+    def choices(self, cameras: Collection[str] = ()) -> Choices:
+        """Every camera that has events, and the other values among those of `cameras`."""
+        series = event_series.c
+        in_use = exists().where(events.c.series == series.id)
+        own = taken_by(EventFilter(tuple(cameras)))
+        with self._database.read() as connection:
+            named = connection.scalars(select(series.camera).where(in_use).distinct()).all()
+            rows = connection.execute(select(event_series).where(in_use, *own)).all()
+
+        def values(*columns: str) -> list[str]:
+            return sorted({getattr(row, name) for row in rows for name in columns} - {""})
+
+        facets = values("kind"), values("label", "what"), values("place"), values("direction")
+        return Choices(sorted(named), *facets)
+
+    def correct(self, event_id: str, correction: Correction | None) -> Correction | None:
+        """Correct every event of the same object. Returns the correction that this replaces."""
+        with self._database.write() as connection:
+            asked = _row(connection, event_id)
+            for row in _of_track(connection, asked.track) if asked.track else [asked]:
+                rewrite_row(connection, row, replace(as_raised(row), correction=correction))
+        return as_raised(asked).correction
+
+    def memory(self, camera: str) -> dict[str, Any]:
+        """What the camera had seen when it last saved, such as its parked cars."""
+        query = select(camera_memories.c.memory).filter_by(camera=camera)
+        with self._database.read() as connection:
+            return dict(connection.scalar(query) or {})
+
+    def region_states(self, camera: str) -> dict[str, dict[str, str]]:
+        """The settled state of each fixed region, by region and then by stage."""
+        return dict(self.memory(camera).get("regions", {}))
+
+    def _put(self, snapshots: Mapping[str, bytes]) -> set[str]:
+        """An alert without its picture is better than none, so a full disk stops only these."""
+        kept = set()
+        with suppress(StorageError):
+            for key, jpeg in snapshots.items():
+                self._blobs.put(key, jpeg)
+                kept.add(key)
+        return kept
+
+    def _revise(self, connection: Connection, revision: Revision, pictured: bool) -> set[str]:
+        """Returns the keys of the snapshots that it replaced."""
+        replaced = set()
+        for row in _of_track(connection, revision.track):
+            was = as_raised(row)
+            event = worded(replace(was, attributes={**was.attributes, **revision.attributes}))
+            if pictured and event.kind is EventKind.OBJECT:
+                replaced |= {was.snapshot_key} if was.snapshot_key else set()
+                event = replace(
+                    event,
+                    snapshot_key=revision.snapshot_key,
+                    box=revision.box,
+                    score=revision.score,
+                )
+            if event != was:
+                rewrite_row(connection, row, event)
+            if event.attributes != was.attributes and event.correction is None:
+                self._outbox.enqueue(connection, event, was)
+        return replaced
+
+
+def _not_yet_stored(connection: Connection, raised: Sequence[Event]) -> list[Event]:
+    """What a person has said of an object holds for its later events too."""
+    if not raised:
+        return []
+    ids = [event.id for event in raised]
+    stored = set(connection.scalars(select(events.c.id).where(events.c.id.in_(ids))))
+    corrected = select(events.c.track, events.c.correction).where(
+        events.c.track.in_({event.track for event in raised if event.track}),
+        events.c.correction.is_not(None),
+    )
+    said = {track: Correction(**fields) for track, fields in connection.execute(corrected)}
+    return [
+        replace(event, correction=said[event.track]) if event.track in said else event
+        for event in raised
+        if event.id not in stored
+    ]
+
+
+def _of_track(connection: Connection, track: str) -> Sequence[Row[Any]]:
+    return connection.execute(select(events).where(events.c.track == track)).all()
+
+
+def _row(connection: Connection, event_id: str) -> Row[Any]:
+    row = connection.execute(select(events).where(events.c.id == event_id)).first()
+    if row is None:
+        raise NotFoundError(
+            "There is no such event. It may have made way for newer ones: reload the list."
+        )
+    return row
