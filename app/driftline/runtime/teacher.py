@@ -9,6 +9,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -18,6 +19,7 @@ from driftline.adaptation.teacher_queue import Bid, TeacherQueue
 from driftline.domain.arrays import Image
 from driftline.domain.errors import ModelError, UserError
 from driftline.domain.manifests import DetectorManifest
+from driftline.runtime.hangs import Patience, until_hung
 from driftline.runtime.teacher_worker import HEADER_BYTES, Hello, Reply, framed
 from driftline.runtime.threads import Tasks, log_failure
 
@@ -25,6 +27,12 @@ log = logging.getLogger(__name__)
 
 _WORKER = "from driftline.runtime.teacher_worker import main; main()"
 _RETRY_S = 5.0
+_LOADING = 20
+"""How many times more patience loading gets. It may download, convert, or wait on a lock."""
+
+
+class _LostError(ModelError):
+    """The process crashed or hung. The model itself may be sound."""
 
 
 class Pupil(Protocol):
@@ -48,6 +56,9 @@ class Teacher:
         self.cost_s = 1.0
         """Of a recent whole frame."""
         self.target = ""
+        self.patience = Patience()
+        self.restarts = 0
+        """How often its process has crashed or hung."""
         self._cache_dir = cache_dir
         self._on_demand = on_demand
         self._process: asyncio.subprocess.Process | None = None
@@ -65,6 +76,15 @@ class Teacher:
             if self._process:
                 self._cpu_s = sum(psutil.Process(self._process.pid).cpu_times()[:2])
         return self._ended_cpu_s + self._cpu_s
+
+    @property
+    def pid(self) -> int | None:
+        return self._process.pid if self._process else None
+
+    @property
+    def wants_core(self) -> bool:
+        """Whether training should keep off a core for it."""
+        return self.in_demand
 
     def enrol(self, name: str, pupil: Pupil) -> None:
         self._pupils[name] = pupil
@@ -126,7 +146,12 @@ class Teacher:
     async def _ask(self, image: Image, side: int | None) -> Reply:
         async with self._lock:
             await self._started()
-            reply: Reply = await self._exchange((image, side))
+            try:
+                reply: Reply = await self._exchange((image, side), self.patience)
+            except _LostError as error:  # Only once more: this very picture may be the cause.
+                log.warning("%s", error)
+                await self._started()
+                reply = await self._exchange((image, side), self.patience)
         self.target = reply.target
         if side is None:
             self.cost_s += 0.3 * (reply.cost_s - self.cost_s)
@@ -143,24 +168,33 @@ class Teacher:
                 stdout=asyncio.subprocess.PIPE,
                 process_group=0,
             )
-            hello: Hello = await self._exchange((self.manifest, self._cache_dir))
+            usual = self.patience
+            patience = replace(
+                usual, asleep_s=usual.asleep_s * _LOADING, cpu_s=usual.cpu_s * _LOADING
+            )
+            hello: Hello = await self._exchange((self.manifest, self._cache_dir), patience)
             self.hello, self.error = hello, None
             self.cost_s, self.target = hello.cost_s, hello.target
         return self.hello
 
-    async def _exchange(self, message: object) -> Any:
+    async def _exchange(self, message: object, patience: Patience) -> Any:
         process = self._process
         assert process and process.stdin and process.stdout
+        watch = asyncio.create_task(_kill_if_hung(process, patience))
         try:
             process.stdin.write(framed(message))
             await process.stdin.drain()
             header = await process.stdout.readexactly(HEADER_BYTES)
             answer = pickle.loads(await process.stdout.readexactly(int.from_bytes(header)))
         except (asyncio.IncompleteReadError, ConnectionError):
-            answer = ModelError(
-                f"The process that runs {self.manifest.name} ended unexpectedly, and will be "
-                "started again. Check that the machine has enough free memory."
+            self.restarts += 1
+            answer = _LostError(
+                f"The process that runs {self.manifest.name} "
+                f"{watch.result() if watch.done() else 'ended unexpectedly'}, and will be "
+                "started again. If this repeats, check that the machine has enough free memory."
             )
+        finally:
+            watch.cancel()
         if isinstance(answer, UserError):
             self.error = str(answer)
             await self._kill()
@@ -171,7 +205,17 @@ class Teacher:
         self._ended_cpu_s, self._cpu_s = self.cpu_s, 0.0
         process, self._process, self.hello = self._process, None, None
         if process is not None:
-            if process.returncode is None:
-                with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(process.pid, signal.SIGKILL)
+            _kill_group(process)
             await process.wait()
+
+
+async def _kill_if_hung(process: asyncio.subprocess.Process, patience: Patience) -> str:
+    how = await until_hung(process.pid, patience)
+    _kill_group(process)
+    return how
+
+
+def _kill_group(process: asyncio.subprocess.Process) -> None:
+    if process.returncode is None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
