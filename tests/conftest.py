@@ -44,3 +44,12 @@ def learned_dir(first_day, tmp_path):
     from tests.support.engines import copy_of
 
     return copy_of(first_day[0], tmp_path / "learned")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """One private server for all tests. A test that stops it starts it again."""
+    from tests.support.postgres import Postgres
+
+    with Postgres() as server:
+        yield server

@@ -48,6 +48,8 @@ def _fuzz(operation, url):
         # A made-up address or device must never be opened.
         if isinstance(case.body, dict) and re.search("[:/]", str(case.body.get("source"))):
             case.body["source"] = "sample:day"
+        if isinstance(case.body, dict) and "://" in str(case.body.get("url")):
+            case.body["url"] = f"{url}/healthz"
         reply = case.call(base_url=url, headers={"Authorization": "Bearer fuzz"})
         assert reply.status_code < 500, (operation.label, case.path_parameters, case.body)
 
