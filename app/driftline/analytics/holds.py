@@ -20,6 +20,8 @@ _FOLLOW_S = 4.0
 """A moving object is followed for this long after the teacher last saw it."""
 _HIDDEN_S = 30.0
 """One at rest may be hidden by passing traffic for this long, and be reported again after."""
+_IDLE_SEEK_S = 1.0
+"""One at rest that would not be reported anyway is looked for only this often."""
 _MOST = 100
 
 
@@ -35,6 +37,7 @@ class _Hold:
     moved_s: float
     may_move: bool
     visible: bool = True
+    sought_s: float = -np.inf
 
     @property
     def at_rest(self) -> bool:
@@ -83,11 +86,19 @@ class Holds:
         self._holds = [hold for hold in self._holds if hold.visible or hold.at_rest]
         self._add(grey, found[new], list(kinds[new]), time_s, may_move=may_move)
 
-    def follow(self, grey: Image, background: Image, time_s: float) -> Held:
-        """Look for each object in a new picture."""
-        for hold in self._holds:
+    def follow(self, picture: Image, background: Image, reported: Floats, time_s: float) -> Held:
+        """Look for each object in a new picture. Leaves out those that are `reported` already."""
+        sought = [
+            hold
+            for hold, covered in zip(self._holds, _covered(self._boxes(), reported), strict=True)
+            if not hold.at_rest
+            or (hold.visible and not covered)
+            or time_s - hold.sought_s >= _IDLE_SEEK_S
+        ]
+        grey = to_grey(picture) if sought else picture
+        for hold in sought:
             self._seek(hold, grey, time_s)
-        vacated = [hold for hold in self._holds if hold.at_rest and not hold.visible]
+        vacated = [hold for hold in sought if hold.at_rest and not hold.visible]
         if vacated:
             behind = to_grey(background)
             vacated = [hold for hold in vacated if hold.template.find(behind, hold.box)[0] >= _SAME]
@@ -97,7 +108,8 @@ class Holds:
             if (hold.at_rest and time_s - hold.seen_s < _HIDDEN_S)
             or (hold.visible and time_s - hold.cut_s < _FOLLOW_S + _AT_REST_S)
         ]
-        shown = [hold for hold in self._holds if hold.visible]
+        covers = zip(self._holds, _covered(self._boxes(), reported), strict=True)
+        shown = [hold for hold, covered in covers if hold.visible and not covered]
         found = Detections.untracked(
             np.array([hold.box for hold in shown], np.float32).reshape(-1, 4),
             np.array([hold.score for hold in shown], np.float32),
@@ -107,14 +119,17 @@ class Holds:
         return Held(found, [hold.kinds for hold in shown], ghosts)
 
     def _seek(self, hold: _Hold, grey: Image, time_s: float) -> None:
+        hold.sought_s = time_s
         likeness, box = hold.template.find(grey, hold.box)
         if likeness < 0.95 and hold.may_move and not hold.at_rest:
             reach = min(0.5 + 2 * (time_s - hold.seen_s), 2.5)
             likeness, box = hold.template.find(grey, hold.box, reach)
             if not np.allclose(box, hold.box):
                 hold.box, hold.moved_s = box, time_s
-        inside = overlaps(box[None], np.array([[0, 0, *grey.shape[::-1]]]))[0, 0]
-        hold.visible = bool(likeness >= _SAME and inside > 0.5 * areas(box[None])[0])
+        x1, y1, x2, y2 = box.tolist()
+        across, down = min(x2, grey.shape[1]) - max(x1, 0), min(y2, grey.shape[0]) - max(y1, 0)
+        is_inside = across > 0 and across * down > 0.5 * (x2 - x1) * (y2 - y1)
+        hold.visible = likeness >= _SAME and is_inside
         if hold.visible:
             hold.seen_s = time_s
             # Shadows creep and the light turns, so the likeness has to keep up.
@@ -146,3 +161,8 @@ class Holds:
     def _overlap(self, boxes: Floats) -> Floats:
         visible = np.array([hold.visible for hold in self._holds], bool)
         return np.asarray(iou(boxes, self._boxes()[visible]).max(axis=1, initial=0))
+
+
+def _covered(boxes: Floats, reported: Floats) -> list[bool]:
+    smaller = np.minimum(areas(boxes)[:, None], areas(reported)[None])
+    return list((overlaps(boxes, reported) >= 0.5 * smaller).any(axis=1).tolist())

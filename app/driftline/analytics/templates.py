@@ -26,6 +26,8 @@ class Template:
         """The best likeness, up to 1, within `reach` box sizes of `box`, and where that is."""
         margin = round(reach * _SIDE)
         likeness = cv2.matchTemplate(_window(grey, box, margin), self.pixels, cv2.TM_CCOEFF_NORMED)
+        if not margin:
+            return float(likeness[0, 0]), box
         _, best, _, corner = cv2.minMaxLoc(likeness)
         shift = (np.array(corner) - margin) * (box[2:] - box[:2]) / _SIDE
         return float(best), (box + np.tile(shift, 2)).astype(np.float32)

@@ -1,6 +1,6 @@
 """One class for a whole track, from what a classifier said about each of its crops."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -47,12 +47,17 @@ class Votes:
         return len(self._tallies)
 
     def observe(
-        self, tracks: Ints, probabilities: Floats, weights: Floats | None = None
+        self,
+        tracks: Ints,
+        probabilities: Floats,
+        weights: Floats | None = None,
+        retentions: Sequence[float] | None = None,
     ) -> list[Vote]:
         """Count N × classes `probabilities`, and return each row's track's vote.
 
         Only the ratios of a track's `weights` matter; a crop's size is a good one. A row with
         `NO_TRACK` votes alone. A change in the number of classes starts every vote afresh.
+        `retentions` gives each row its own.
         """
         if not len(tracks):
             return []
@@ -62,8 +67,9 @@ class Votes:
         # A floor on the weight lets a track's only look count, however poor it is.
         scale = 1.0 if weights is None else np.maximum(weights, 1e-6)[:, None]
         votes = []
-        for track, ballot in zip(tracks.tolist(), probabilities * scale, strict=True):
-            tally = self._count(self._tallies.get(track), ballot)
+        kept = retentions or [self._retention] * len(tracks)
+        for track, ballot, keep in zip(tracks.tolist(), probabilities * scale, kept, strict=True):
+            tally = self._count(self._tallies.get(track), ballot, keep)
             if track != NO_TRACK:
                 self._tallies[track] = tally
             votes.append(tally.vote)
@@ -80,8 +86,8 @@ class Votes:
     def reset(self) -> None:
         self._tallies = {}
 
-    def _count(self, earlier: _Tally | None, ballot: Floats) -> _Tally:
-        totals = ballot if earlier is None else earlier.totals * self._retention + ballot
+    def _count(self, earlier: _Tally | None, ballot: Floats, retention: float) -> _Tally:
+        totals = ballot if earlier is None else earlier.totals * retention + ballot
         looks = 1 if earlier is None else earlier.vote.looks + 1
         index = int(totals.argmax())
         score = float(totals[index]) / max(float(totals.sum()), 1e-12)

@@ -26,7 +26,7 @@ REGION_HEADINGS = ("name", "bay", "region")
 _Blame: TypeAlias = Callable[[str], ConfigError]
 
 
-class _Region(Schema):
+class RegionSchema(Schema):
     name: Annotated[str, named("region")]
     x: float
     y: float
@@ -36,7 +36,7 @@ class _Region(Schema):
 
 
 class _Regions(Schema):
-    regions: list[_Region]
+    regions: list[RegionSchema]
 
 
 def load_regions(path: Path | str) -> tuple[Region, ...]:
@@ -102,7 +102,7 @@ def _from_yaml(path: Path) -> Iterator[tuple[Region, _Blame]]:
     file = YamlFile(path)
     is_list = isinstance(file.value(), list)
     place = () if is_list else ("regions",)
-    written = file.validate(list[_Region]) if is_list else file.validate(_Regions).regions
+    written = file.validate(list[RegionSchema]) if is_list else file.validate(_Regions).regions
     for index, one in enumerate(written):
         box = (one.x, one.y, one.x + one.w, one.y + one.h)
         yield Region(one.name, box, one.image or None), partial(file.mistake, (*place, index))

@@ -40,3 +40,5 @@ class Frame:
     """The file's name, for a frame from a folder of images."""
     fault: PictureFault | None = None
     """Why the picture shows nothing of the scene. Such a frame is also `damaged`."""
+    scene: int | None = None
+    """Frames of one camera with the same number show the same, noise apart."""

@@ -19,6 +19,10 @@ from driftline.domain.detections import Detections
 
 Weights: TypeAlias = Mapping[str, torch.Tensor]
 
+PEAKS = "peaks"
+"""The largest value of each of `StudentNet.activations`, for int8. All 0 means unknown."""
+ACTIVATIONS = 9
+
 STRIDE = 8
 REPORT_SCORE = 0.4
 CONTINUE_SCORE = 0.3
@@ -66,21 +70,30 @@ class StudentNet(nn.Module):
         self.up = nn.Sequential(_block(64, 48, size=1), nn.Upsample(scale_factor=2.0))
         self.mix = _block(48, 48)
         self.head = nn.Conv2d(48, labels + 4, 1)
+        self.register_buffer(PEAKS, torch.zeros(ACTIVATIONS))
         assert self.head.bias is not None
         with torch.no_grad():
             self.head.weight.mul_(0.1)
             self.head.bias.copy_(torch.tensor([-3.0] * labels + [0.0, 0.0, 1.0, 1.0]))
 
     def forward(self, picture: torch.Tensor, background: torch.Tensor) -> torch.Tensor:
+        maps: torch.Tensor = self.head(self.activations(picture, background)[-1])
+        return maps
+
+    def activations(self, picture: torch.Tensor, background: torch.Tensor) -> list[torch.Tensor]:
+        """All that passes between its layers, in order."""
         picture = picture.permute(0, 3, 1, 2).float()
         change = (picture - background.permute(0, 3, 1, 2).float()) * (1 / 32)
-        fine = self.stem(self.appearance((picture - 110) * (1 / 64)) + self.change(change))
-        fine = fine + self.fine(fine)
-        coarse = self.down(fine)
-        coarse = coarse + self.near(coarse)
-        coarse = coarse + self.far(coarse)
-        maps: torch.Tensor = self.head(self.mix(fine + self.up(coarse)))
-        return maps
+        cells = self.appearance((picture - 110) * (1 / 64)) + self.change(change)
+        cells = self.stem[1](self.stem[0](cells))
+        stem = self.stem[2](cells)
+        fine = stem + self.fine(stem)
+        down = self.down(fine)
+        near = down + self.near(down)
+        far = near + self.far(near)
+        up = self.up(far)
+        both = fine + up
+        return [cells, stem, fine, down, near, far, up, both, self.mix(both)]
 
 
 def detect_with(net: StudentNet, picture: Image, background: Image) -> Detections:

@@ -1,7 +1,8 @@
 """Turns a student's weights into the fastest detector that agrees with torch."""
 
+import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TypeAlias
@@ -10,19 +11,25 @@ import numpy as np
 import safetensors.torch
 import torch
 
-from driftline.domain.arrays import Image
+from driftline.domain.arrays import Floats, Image, Mask
 from driftline.domain.detections import Detections
 from driftline.domain.errors import ModelError
 from driftline.domain.manifests import BackendName
 from driftline.inference.backends.architecture import Architecture
 from driftline.inference.backends.interface import Runner, Target
-from driftline.inference.backends.registry import available_backends
-from driftline.inference.profiler import Probe, fastest, outputs_close, race
-from driftline.inference.student import StudentNet, Weights, decode, input_size
+from driftline.inference.backends.registry import available_backends, get_backend
+from driftline.inference.network import INT8
+from driftline.inference.patterns import dead_leaves
+from driftline.inference.profiler import Probe, Trial, fastest, outputs_close, race
+from driftline.inference.student import ACTIVATIONS, PEAKS, StudentNet, Weights, decode, input_size
 
 Size: TypeAlias = tuple[int, int]
 
 _WIDESCREEN = input_size(16, 9)
+_HEADROOM = 1.2
+_MOST_ERROR = 0.1
+"""The mean change that int8 may make to the maps, where an object is or might be."""
+_MIGHT_BE = -2.0
 
 
 def save_weights(weights: Weights) -> bytes:
@@ -30,7 +37,8 @@ def save_weights(weights: Weights) -> bytes:
 
 
 def load_weights(data: bytes) -> Weights:
-    return safetensors.torch.load(data)
+    """A student of format 1 has no peaks, and runs in floats until its successor comes."""
+    return {PEAKS: torch.zeros(ACTIVATIONS), **safetensors.torch.load(data)}
 
 
 def label_count(weights: Weights) -> int:
@@ -62,16 +70,39 @@ class StudentCompiler:
         self._lock = threading.Lock()
         self._architectures: dict[tuple[int, Size, BackendName], Architecture] = {}
         self.backend: BackendName | None = None
+        """The fastest in floats."""
+        self.has_int8 = False
+        """Whether integers are faster still."""
         self.cost_ms: float | None = None
 
     def compile(self, weights: Weights, size: Size) -> Student:
         with self._lock:
             backend = self.backend or self._choose_backend(label_count(weights), size)
+            if self.has_int8 and weights[PEAKS].any():
+                return Student(weights, size, _int8_runner(weights, size))
             return Student(weights, size, self._runner(weights, size, backend))
+
+    def calibrate(self, weights: Weights, frames: Sequence[tuple[Image, Image]]) -> Weights:
+        """With the peaks that int8 needs, if it then agrees with floats on these frames.
+
+        Each frame is a picture and its background.
+        """
+        calibrated, expected = _with_peaks(weights, frames)
+        if not self.has_int8:
+            return calibrated
+        runners = {size: _int8_runner(calibrated, size) for size in {_size(p) for p, _ in frames}}
+        errors = [
+            np.abs(runners[_size(p)](p[None], b[None])[0] - maps)[0][:, _of_objects(maps[0])]
+            for (p, b), maps in zip(frames, expected, strict=True)
+        ]
+        error = np.concatenate(errors, axis=1)
+        if error.size and error.mean(axis=1).max() > _MOST_ERROR:
+            return {**weights, PEAKS: torch.zeros(ACTIVATIONS)}
+        return calibrated
 
     def warm_up(self, labels: int, size: Size = _WIDESCREEN) -> None:
         """Do now what would make the first compilation for this shape slow."""
-        if (labels, size, self.backend) not in self._architectures:
+        if not self.has_int8 and (labels, size, self.backend) not in self._architectures:
             self.compile(StudentNet(labels).state_dict(), size)
 
     def to_onnx(self, weights: Weights, size: Size) -> bytes:
@@ -79,10 +110,7 @@ class StudentCompiler:
             return self._architecture(label_count(weights), size, "torch").to_onnx(weights)
 
     def _runner(self, weights: Weights, size: Size, backend: BackendName) -> Runner:
-        runner = self._architecture(label_count(weights), size, backend).compile(weights)
-        blank = np.zeros((1, size[1], size[0], 3), np.uint8)
-        runner(blank, blank)  # The first call allocates, and no frame should wait for that.
-        return runner
+        return _warm(self._architecture(label_count(weights), size, backend).compile(weights), size)
 
     def _architecture(self, labels: int, size: Size, backend: BackendName) -> Architecture:
         key = (labels, size, backend)
@@ -93,18 +121,60 @@ class StudentCompiler:
         return self._architectures[key]
 
     def _choose_backend(self, labels: int, size: Size) -> BackendName:
-        net = StudentNet(labels).eval()
-        noise = np.random.default_rng(0).integers(256, size=(2, 1, *size[::-1], 3), dtype=np.uint8)
-        with torch.no_grad():
-            expected = [net(*torch.from_numpy(noise)).numpy()]
+        pair = dead_leaves(2, size[1], size[0])
+        weights, expected = _with_peaks(StudentNet(labels).state_dict(), [(pair[0], pair[1])])
         candidates: dict[Target, Callable[[], Runner]] = {
-            Target(name): partial(self._runner, net.state_dict(), size, name)
+            Target(name): partial(self._runner, weights, size, name)
             for name in available_backends()
         }
-        trials, _ = race(candidates, Probe(list(noise), expected, outputs_close), patience_s=3)
-        best = fastest(trials)
-        if best is None:
+        probe = Probe([pair[:1], pair[1:]], expected, outputs_close)
+        trials: list[Trial] = []
+        if rival := candidates.pop(Target(INT8.backend), None):
+            pairing = {INT8: partial(_int8_runner, weights, size), Target(INT8.backend): rival}
+            trials, _ = race(pairing, probe, patience_s=math.inf)
+        # Where int8 wins, floats serve too seldom to be worth tracing for each backend.
+        if fastest(trials) != INT8 or trials[-1].refusal:
+            trials, _ = race(candidates, probe, known=trials, patience_s=3)
+        best, in_floats = fastest(trials), fastest([t for t in trials if t.target != INT8])
+        if in_floats is None:
             raise ModelError(f"No backend can run the student detector: {trials[-1].refusal}.")
-        self.backend = best.backend
+        self.backend, self.has_int8 = in_floats.backend, best == INT8
         self.cost_ms = next(trial.cost_ms for trial in trials if trial.target == best)
-        return best.backend
+        return in_floats.backend
+
+
+def _with_peaks(
+    weights: Weights, frames: Sequence[tuple[Image, Image]]
+) -> tuple[Weights, list[Floats]]:
+    """Also the maps of each frame, in floats."""
+    net, peaks, maps = net_from(weights), torch.zeros(ACTIVATIONS), []
+    with torch.no_grad():
+        for picture, background in frames:
+            values = net.activations(torch.tensor(picture[None]), torch.tensor(background[None]))
+            peaks = torch.maximum(peaks, torch.stack([value.max() for value in values]))
+            maps.append(net.head(values[-1]).numpy())
+    return {**weights, PEAKS: peaks * _HEADROOM}, maps
+
+
+def _int8_runner(weights: Weights, size: Size) -> Runner:
+    from driftline.inference.backends.open_vino import OpenVinoBackend
+    from driftline.inference.student_int8 import Int8Student
+
+    backend = get_backend(INT8.backend)
+    assert isinstance(backend, OpenVinoBackend)
+    return _warm(Int8Student(backend, weights, size), size)
+
+
+def _warm(runner: Runner, size: Size) -> Runner:
+    """The first call allocates, and no frame should wait for that."""
+    blank = np.zeros((1, size[1], size[0], 3), np.uint8)
+    runner(blank, blank)
+    return runner
+
+
+def _size(picture: Image) -> Size:
+    return picture.shape[1], picture.shape[0]
+
+
+def _of_objects(maps: Floats) -> Mask:
+    return np.asarray(maps[:-4].max(axis=0) > _MIGHT_BE)

@@ -1,14 +1,18 @@
-"""Notices a picture that is still arriving but shows nothing: black, covered or frozen."""
+"""Notices a picture that stands still, or that shows nothing: black, covered or frozen."""
 
 import cv2
 import numpy as np
 
 from driftline.domain.arrays import Image
 from driftline.domain.frames import PictureFault
+from driftline.media.pictures import CachedPicture
 
 FROZEN_AFTER_S = 30.0
 """Longer than a keyframe interval: between keyframes, a still scene can repeat exactly."""
 
+_STILL_LEVELS = (8, 5, 5)
+"""In each plane of a sketch. As RGB, each is just under what counts as motion there."""
+_FREEZE_CHECK_S = 1.0
 _GRID = (96, 128)
 _FLAT_LEVELS = 4
 _FLAT_SHARE = 0.99
@@ -16,20 +20,50 @@ _BLACK_LEVEL = 32
 
 
 class PictureHealth:
-    """Looks at a sparse grid of raw pixels, which costs little and keeps the sensor's noise."""
+    """Works on the decoder's own planes, so that a still frame is never converted."""
 
     def __init__(self) -> None:
-        self._last: Image | None = None
-        self._changed_s = 0.0
+        self.scene = 0
+        """Counts the times that the picture has changed."""
+        self._sketch: list[Image] = []
+        self._flat: PictureFault | None = None
+        self._grid: Image | None = None
+        self._checked_s = self._changed_s = float("-inf")
 
-    def check(self, brightness: Image, time_s: float) -> PictureFault | None:
+    def check(self, picture: CachedPicture, time_s: float) -> PictureFault | None:
+        sketch = picture.sketch()
+        moved = not _are_alike(self._sketch, sketch)
+        if moved:
+            self.scene += 1
+            self._sketch, self._changed_s = sketch, time_s
+        is_due = time_s - self._checked_s >= _FREEZE_CHECK_S
+        if moved or is_due:
+            self._flat = _flatness(sketch[0])
+        if is_due and not moved:
+            self._check_noise(picture.brightness(), time_s)
+        return self._flat or ("frozen" if time_s - self._changed_s >= FROZEN_AFTER_S else None)
+
+    def _check_noise(self, brightness: Image, time_s: float) -> None:
+        """A sparse grid of raw pixels keeps the sensor's noise, which only a frozen one lacks."""
         rows, columns = (max(n // want, 1) for n, want in zip(brightness.shape, _GRID, strict=True))
         grid = np.ascontiguousarray(brightness[::rows, ::columns])
-        if self._last is None or not np.array_equal(grid, self._last):
-            self._last, self._changed_s = grid, time_s
-        # Averaging removes the noise of a covered sensor; the share allows for a printed clock.
-        cells = np.sort(cv2.blur(grid, (4, 4))[::4, ::4], axis=None).astype(np.int16)
-        level = cells[len(cells) // 2]
-        if np.count_nonzero(np.abs(cells - level) <= _FLAT_LEVELS) >= _FLAT_SHARE * len(cells):
-            return "black" if level < _BLACK_LEVEL else "covered"
-        return "frozen" if time_s - self._changed_s >= FROZEN_AFTER_S else None
+        if self._grid is not None and not np.array_equal(grid, self._grid):
+            self._changed_s = time_s
+        self._grid, self._checked_s = grid, time_s
+
+
+def _are_alike(before: list[Image], now: list[Image]) -> bool:
+    return len(before) == len(now) and all(
+        a.shape == b.shape and cv2.norm(a, b, cv2.NORM_INF) <= levels
+        for a, b, levels in zip(before, now, _STILL_LEVELS, strict=False)
+    )
+
+
+def _flatness(brightness: Image) -> PictureFault | None:
+    """The sketch has averaged a covered sensor's noise away. The share allows for a clock."""
+    below = cv2.calcHist([brightness], [0], None, [256], [0, 256]).cumsum()
+    level = int(below.searchsorted(brightness.size / 2))
+    darker = below[level - _FLAT_LEVELS - 1] if level > _FLAT_LEVELS else 0
+    if below[min(level + _FLAT_LEVELS, 255)] - darker >= _FLAT_SHARE * brightness.size:
+        return "black" if level < _BLACK_LEVEL else "covered"
+    return None

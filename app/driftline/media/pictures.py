@@ -1,5 +1,6 @@
 """Pictures held as RGB arrays, and JPEG."""
 
+import math
 import threading
 
 import cv2
@@ -13,6 +14,8 @@ Size = tuple[int, int]
 MAX_SIDE = 8192
 MAX_PIXELS = 8192 * 4320
 _KEPT_SIZES = 3
+SKETCH_CELLS = 24_000
+"""At the most. A quarter of it is about as fine as the thumbnail in which motion is sought."""
 
 
 def check_size(width: int, height: int) -> None:
@@ -35,6 +38,17 @@ def resize(pixels: Image, size: Size) -> Image:
             return pixels
         half = (max(size[0], (width + 1) // 2), max(size[1], (height + 1) // 2))
         pixels = np.asarray(cv2.resize(pixels, half, interpolation=cv2.INTER_LINEAR), np.uint8)
+
+
+def sketch_plane(plane: Image, most_cells: int = SKETCH_CELLS) -> Image:
+    """Halved until it is small, and at least once, so that noise is averaged out."""
+    while min(plane.shape) > 1:
+        height, width = plane.shape[0] // 2, plane.shape[1] // 2
+        even = plane[: 2 * height, : 2 * width]
+        plane = np.asarray(cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA))
+        if plane.size <= most_cells:
+            break
+    return plane
 
 
 class CachedPicture:
@@ -66,6 +80,13 @@ class CachedPicture:
     def brightness(self) -> Image:
         """One full-size channel that follows brightness, without a conversion where possible."""
         return self.rgb()[..., 1]
+
+    def sketch(self) -> list[Image]:
+        """Brightness and two colour differences, tiny. Enough to tell whether anything moves."""
+        scale = min(math.sqrt(4 * SKETCH_CELLS / (self.width * self.height)), 1)
+        rgb = self.rgb((max(int(self.width * scale), 1), max(int(self.height * scale), 1)))
+        planes = cv2.split(cv2.cvtColor(rgb, cv2.COLOR_RGB2YCrCb))
+        return [sketch_plane(np.asarray(plane, np.uint8)) for plane in planes]
 
     def _convert(self, size: Size) -> Image:
         raise NotImplementedError

@@ -18,6 +18,7 @@ from driftline.media.health import PictureHealth
 from driftline.media.sample.feed import SampleFeed
 from driftline.media.sources import Source, SourceKind, mask_secrets, parse_source
 from driftline.media.stills import FolderFeed, Mailbox, PushedFeed
+from driftline.media.supervised_thread import STUCK_S, SupervisedThread
 from driftline.media.timing import RateGate, RateMeter, Timeline
 from driftline.media.video import VideoFeed
 
@@ -80,7 +81,7 @@ class CameraReader:
         self._loop = loop
         self._retry_s = retry_s
         self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._supervise, name="camera-reader", daemon=True)
+        self._thread = SupervisedThread(self._supervise, "camera-reader")
         self._mailbox = Mailbox()
         self._timeline = Timeline()
         self._meter = RateMeter()
@@ -110,6 +111,11 @@ class CameraReader:
         current = self._feed.lost_frames if self._feed else 0
         return self._lost_before + current + self._mailbox.overwritten
 
+    @property
+    def restarts(self) -> int:
+        """How often its thread was stuck, and was replaced."""
+        return self._thread.restarts
+
     def start(self) -> None:
         self._started_ns = time.monotonic_ns()
         self._thread.start()
@@ -122,8 +128,12 @@ class CameraReader:
         """
         self._stopping.set()
         self._mailbox.close()
-        if self._thread.is_alive() and self._thread is not threading.current_thread():
-            self._thread.join(wait_s)
+        self._thread.join(wait_s)
+
+    def revive(self, stuck_s: float = STUCK_S) -> None:
+        """Call about once a second, from any other thread. Replaces a thread that is stuck."""
+        if self._loop or not self._source.finite:  # A recording would start over.
+            self._thread.revive(stuck_s + 1 / self.fps, self.lost_frames, self._give_up)
 
     def push(self, picture: Picture) -> None:
         """Hand a `browser` source its next picture, from any thread. Never blocks."""
@@ -131,8 +141,14 @@ class CameraReader:
             raise SourceError("Only a camera whose source is `browser` takes pushed pictures.")
         self._mailbox.put(picture)
 
+    def _give_up(self) -> None:
+        self._report(ReaderState.OFFLINE, "Reading is stuck. Check the camera, or the file's disk.")
+        self._zero_ns = None
+        self._meter.restart()
+
     def _supervise(self) -> None:
-        self._report(ReaderState.CONNECTING, None)
+        if self._state is None:
+            self._report(ReaderState.CONNECTING, None)
         wait_s = self._retry_s[0]
         while not self._stopping.is_set():
             began_s, index = time.monotonic(), self._index
@@ -178,7 +194,7 @@ class CameraReader:
         step_s, last_s = math.inf, None
         cpu_ns = time.thread_time_ns()
         with closing(feed.shots()) as shots:
-            for shot in shots:
+            for shot in self._thread.watching(shots):
                 self._report(ReaderState.STREAMING, None)
                 time_s, arrived_ns = self._place(shot, feed)
                 if self._stopping.is_set():
@@ -218,7 +234,7 @@ class CameraReader:
         stale = shot.backlog and not first
         due = feed.all_due or (not stale and self._gate.admit(time_s, self.fps, self._meter.fps))
         if due:
-            self._fault = self._health.check(shot.picture.brightness(), time_s)
+            self._fault = self._health.check(shot.picture, time_s)
         return Frame(
             index=self._index,
             time_s=time_s,
@@ -230,6 +246,7 @@ class CameraReader:
             decode_ns=0 if first else time.thread_time_ns() - cpu_ns,
             name=shot.name,
             fault=self._fault,
+            scene=self._health.scene if due and shot.name is None else None,
         )
 
     def _wait_until(self, due_ns: int) -> None:

@@ -7,7 +7,7 @@ from av import VideoFrame
 from av.video.reformatter import VideoReformatter
 
 from driftline.domain.arrays import Image
-from driftline.media.pictures import CachedPicture, Size, resize
+from driftline.media.pictures import SKETCH_CELLS, CachedPicture, Size, resize, sketch_plane
 
 _KEPT_SCALERS = 4
 _PLANAR = frozenset({"yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p"})
@@ -44,6 +44,13 @@ class VideoPicture(CachedPicture):
         if self._frame.format.name in _PLANAR:
             return _plane(self._frame, 0)
         return self.rgb((128, 96))[..., 1]
+
+    def sketch(self) -> list[Image]:
+        frame = self._frame
+        if frame.format.name not in _PLANAR:
+            return super().sketch()
+        colours = (sketch_plane(_plane(frame, index), SKETCH_CELLS // 3) for index in (1, 2))
+        return [sketch_plane(_plane(frame, 0)), *colours]
 
     def _turned(self, size: Size) -> Size:
         return (size[1], size[0]) if self._turns % 2 else size

@@ -6,6 +6,7 @@ import numpy as np
 
 from driftline.adaptation.heads import Heads
 from driftline.adaptation.ridge import geometry
+from driftline.analytics.glances import Glances
 from driftline.analytics.votes import Vote, Votes
 from driftline.domain.arrays import Floats, Image, Ints
 from driftline.domain.boxes import areas
@@ -22,8 +23,10 @@ TUNED = "tuned"
 _MARGIN = 0.1
 _SHAPE_MARGIN = 0.3
 """In the dark a box often holds only the lit part of an object."""
-_SURE_LOOK_S = 1.0
-"""A track whose vote is sure is looked at again only this often."""
+_MOST_ZOOM = 3.0
+"""About how much finer than the student's picture the one is that crops are cut from."""
+_FEW = 3
+"""With no more objects than this, or with fixed regions, looks are not rationed."""
 
 
 def exit_name(exit: int) -> str:
@@ -61,16 +64,16 @@ class Classifying:
         self._heads: Heads | None = None
         self._block: TunedBlock | None = None
         self._served_by = self._version = UNKNOWN
-        self._votes = Votes(retention=0.5 if stage.upstream == REGIONS else 0.9)
+        self._votes = Votes(retention=0.5)
         self._answers: dict[int, str] = {}
-        self._looked_s: dict[int, float] = {}
+        self._glances = Glances()
 
     def install(self, heads: Heads, block: TunedBlock | None, version: str) -> None:
         with self._lock:
             if self._heads is None or heads.classes != self._heads.classes:
                 self._votes.reset()
             self._heads, self._block, self._version = heads, block, version
-            self._looked_s.clear()
+            self._glances.reset()
 
     def overrule(self, track: int, label: str | None) -> None:
         """A person's answer stands for as long as its track lasts. None takes it back."""
@@ -84,15 +87,17 @@ class Classifying:
         with self._lock:
             live = (*sight.live_tracks, *sight.found.tracks.tolist())
             self._votes.prune(live)
-            self._looked_s = {t: self._looked_s[t] for t in live if t in self._looked_s}
+            self._glances.prune(live)
             self._answers = {t: self._answers[t] for t in live if t in self._answers}
             attributes, looked, served_by = {}, [], self._served_by
-            for row, track in zip(rows.tolist(), sight.found.tracks[rows].tolist(), strict=True):
+            eager = len(rows) <= _FEW or self.stage.upstream == REGIONS
+            tracks, sizes = sight.found.tracks[rows].tolist(), self._sizes(sight, rows).tolist()
+            for row, track, size in zip(rows.tolist(), tracks, sizes, strict=True):
                 if taught := self._from_teacher(sight, row):
                     attributes[row], served_by = taught, TEACHER
                 elif self._heads is None:
                     attributes[row] = Attribute(UNKNOWN, 0.0)
-                elif vote := self._standing_vote(track, sight):
+                elif vote := self._standing_vote(track, size, sight, eager=eager):
                     attributes[row] = self._attribute(track, vote)
                 else:
                     looked.append(row)
@@ -116,12 +121,15 @@ class Classifying:
             else:
                 head = self._heads.head(exit)
                 variant, odds = exit_name(exit), head.probabilities(features[exit], places)
-            votes = self._votes.observe(found.tracks, odds, np.sqrt(areas(found.boxes)))
-            for row, track, vote in zip(
-                part.looked.tolist(), found.tracks.tolist(), votes, strict=True
-            ):
+            tracks, sizes = found.tracks.tolist(), self._sizes(sight, part.looked)
+            kept = [
+                self._glances.note(track, size, sight.frame.time_s)
+                for track, size in zip(tracks, sizes.tolist(), strict=True)
+            ]
+            fading = None if self.stage.upstream == REGIONS else kept
+            votes = self._votes.observe(found.tracks, odds, np.square(sizes), fading)
+            for row, track, vote in zip(part.looked.tolist(), tracks, votes, strict=True):
                 part.attributes[row] = self._attribute(track, vote)
-            self._looked_s.update(dict.fromkeys(found.tracks.tolist(), sight.frame.time_s))
             part.served_by = self._served_by = f"{variant} {self._version}"
         part.features = features[0]
 
@@ -139,10 +147,14 @@ class Classifying:
             return None
         return teachers_class(self.stage, self._kind_names, kinds)
 
-    def _standing_vote(self, track: int, sight: Sight) -> Vote | None:
+    def _sizes(self, sight: Sight, rows: Ints) -> Floats:
+        zoom = min(sight.frame.picture.width / sight.size[0], _MOST_ZOOM) / self.stage.model.size
+        return np.asarray(np.sqrt(areas(sight.found.boxes[rows])) * zoom)
+
+    def _standing_vote(self, track: int, size: float, sight: Sight, *, eager: bool) -> Vote | None:
         vote = self._votes.get(track)
-        if vote is None or track not in self._looked_s:
-            return None
-        recent = sight.frame.time_s - self._looked_s[track] < _SURE_LOOK_S
         # The scheduler skips all that follows a skipped stage, so one that feeds another looks.
-        return vote if not self._feeds and (sight.still or (vote.sure and recent)) else None
+        if vote is None or track not in self._glances or self._feeds:
+            return None
+        is_due = self._glances.is_due(track, vote, size, sight.frame.time_s, eager=eager)
+        return vote if sight.still or not is_due else None

@@ -6,7 +6,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from driftline.domain.frames import Frame
@@ -18,6 +18,8 @@ from driftline.runtime.threads import in_thread
 
 _QUIET_S = 5.0
 """While a camera warms, the teacher's answer stands for a scene that has been still this long."""
+_REST_S = 2.0
+"""A still scene goes through the graph this often. In between, its last result stands."""
 _AHEAD = {True: 256, False: 4}
 """Frames that a reader may have handed over. In real time, deadlines keep them far fewer."""
 
@@ -48,6 +50,7 @@ class Conveyor:
         self._moved = asyncio.Event()
         self._changed_s = 0.0
         self._closed = False
+        self._standing: tuple[Frame, FrameResult] | None = None
 
     def receive(self, frame: Frame) -> None:
         """Called on the reader's thread, which waits here while the camera is behind."""
@@ -86,12 +89,31 @@ class Conveyor:
     def _arrive(self, frame: Frame) -> None:
         if self._closed:
             return
+        if not self._parcels and (standing := self._stands_for(frame)):
+            self._room.release()
+            self._publish(frame, standing, None)
+            return
         parcel = _Parcel(frame, FrameWork(frame, self._graph) if frame.due else None, not frame.due)
         self._parcels.append(parcel)
         if parcel.work and self._realtime:
             deadline_ns = frame.arrived_ns + round(self._desk.spec.slo_ms * 1e6)
             self._submit(parcel.work, deadline_ns, partial(self._finish, parcel))
         self._flush()
+
+    def _stands_for(self, frame: Frame) -> FrameResult | None:
+        """The result of a frame that needs no worker, since it shows what the last one did."""
+        if self._standing is None or frame.scene is None:
+            return None
+        (last, result), detecting = self._standing, self._graph.detecting
+        if frame.scene != last.scene or frame.time_s - last.time_s >= _REST_S:
+            return None
+        if (detecting and detecting.has_news) or self._learning.conditions.is_attentive:
+            return None
+        latency_ms = (time.monotonic_ns() - frame.arrived_ns) / 1e6
+        status = Status.ON_TIME if latency_ms <= self._desk.spec.slo_ms else Status.LATE
+        return replace(
+            result, frame=frame.index, time_s=frame.time_s, status=status, latency_ms=latency_ms
+        )
 
     def _submit(
         self, work: FrameWork, deadline_ns: int | None, done: Callable[[bool], None]
@@ -106,9 +128,12 @@ class Conveyor:
         while self._parcels and self._parcels[0].done and not self._closed:
             parcel = self._parcels.popleft()
             self._room.release()
-            self._publish(parcel.frame, self._result(parcel), parcel.work)
-            if parcel.work:
-                self._learning.observe(parcel.work)
+            result, work = self._result(parcel), parcel.work
+            self._publish(parcel.frame, result, work)
+            if work:
+                stands = self._realtime and result.status is Status.ON_TIME and not work.is_typical
+                self._standing = (parcel.frame, result) if stands else None
+                self._learning.observe(work)
         self._moved.set()
 
     def _result(self, parcel: _Parcel) -> FrameResult:

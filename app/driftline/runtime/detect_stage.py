@@ -15,7 +15,7 @@ from driftline.analytics.templates import to_grey
 from driftline.analytics.tracker import Tracker
 from driftline.analytics.unexplained import UnexplainedMotion
 from driftline.domain.arrays import Floats, Image
-from driftline.domain.boxes import Box, areas, as_box, iou, overlaps
+from driftline.domain.boxes import Box, as_box, iou, overlaps
 from driftline.domain.detections import Detections
 from driftline.domain.frames import Frame
 from driftline.inference.student import CONTINUE_SCORE, REPORT_SCORE, input_size
@@ -76,6 +76,11 @@ class Detecting:
                 self._motion.clear(sight.motion)
 
         self._news.append(take)
+
+    @property
+    def has_news(self) -> bool:
+        """Whether a new student or the teacher's labels wait for the next frame."""
+        return bool(self._news)
 
     def is_still(self, frame: Frame) -> bool:
         return is_still(self._small, thumbnail(_picture(frame)))
@@ -156,13 +161,11 @@ class Detecting:
         """The held objects that the student does not report itself."""
         if not self._holds:
             return Detections.empty(), []
-        held = self._holds.follow(to_grey(picture), background.pixels, time_s)
+        reported = own.boxes[own.scores >= REPORT_SCORE]
+        held = self._holds.follow(picture, background.pixels, reported, time_s)
         for box in held.vacated:
             background.reveal(picture, box, small, self._small)
-        reported = own.boxes[own.scores >= REPORT_SCORE]
-        smaller = np.minimum(areas(held.found.boxes)[:, None], areas(reported)[None])
-        rows = np.flatnonzero((overlaps(held.found.boxes, reported) < 0.5 * smaller).all(axis=1))
-        return held.found[rows], [held.kinds[row] for row in rows]
+        return held.found, held.kinds
 
     def _track(self, own: Detections, extra: Detections, time_s: float) -> Detections:
         """All of `extra` is reported, and comes last."""

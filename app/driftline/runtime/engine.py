@@ -294,6 +294,9 @@ class Engine:
         while True:
             await asyncio.sleep(1)
             self._gauge.tick()
+            for camera in self.running.values():
+                if camera.reader:
+                    camera.reader.revive()
             if not self.services.options.realtime:
                 continue
             checked &= set(self.running.values())

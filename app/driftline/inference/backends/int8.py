@@ -104,17 +104,21 @@ def _round_activations(source: Any, low: float, high: float, layers: set[str]) -
             reader.replace_source_output(rounded)
 
 
+def integer_weights(weights: Array, axes: tuple[int, ...] | None = None) -> tuple[Array, Array]:
+    """Symmetric, and the step of each output channel. `axes` are all but that channel's."""
+    axes = axes or tuple(range(1, weights.ndim))
+    steps = np.maximum(np.abs(weights).max(axis=axes, keepdims=True), 1e-12) / _WEIGHT_LIMIT
+    taps = int(np.prod(weights.shape[2:]))
+    integers = _round_kernels((weights / steps).reshape(-1, taps)).reshape(weights.shape)
+    return integers.astype(np.int8), steps.astype(np.float32)
+
+
 def _round_weights(layer: Any) -> None:
-    """Symmetric, with a scale for each output channel."""
     weights = _weights(layer)
     assert weights is not None
     outputs_last = layer.get_type_name() == "MatMul" and not layer.get_attributes()["transpose_b"]
-    axes = (0,) if outputs_last else tuple(range(1, weights.ndim))
-    scale = np.maximum(np.abs(weights).max(axis=axes, keepdims=True), 1e-12) / _WEIGHT_LIMIT
-    taps = int(np.prod(weights.shape[2:]))
-    integers = _round_kernels((weights / scale).reshape(-1, taps)).reshape(weights.shape)
-    stored = ops.convert(ops.constant(integers.astype(np.int8)), "f32")
-    scaled = ops.multiply(stored, ops.constant(scale.astype(np.float32)))
+    integers, steps = integer_weights(weights, (0,) if outputs_last else None)
+    scaled = ops.multiply(ops.convert(ops.constant(integers), "f32"), ops.constant(steps))
     layer.input(1).replace_source_output(scaled.output(0))
 
 

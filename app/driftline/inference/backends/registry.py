@@ -1,5 +1,6 @@
 """Finds backends by name, and imports only the one that is asked for."""
 
+from functools import cache
 from importlib.util import find_spec
 
 from driftline.domain.errors import ModelError
@@ -14,6 +15,7 @@ def available_backends() -> tuple[BackendName, ...]:
     return tuple(name for name in _USUALLY_FASTEST_FIRST if find_spec(name) is not None)
 
 
+@cache
 def get_backend(name: BackendName | None = None) -> Backend:
     """The named backend, or with None the one that is usually fastest."""
     installed = available_backends()

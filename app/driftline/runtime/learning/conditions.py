@@ -58,6 +58,11 @@ class Conditions:
         return self._trial is not None
 
     @property
+    def is_attentive(self) -> bool:
+        """Whether it needs to see every frame, even of a still scene."""
+        return self.is_testing or self._strange_since_s is not None
+
+    @property
     def is_degraded(self) -> bool:
         return any(x.progress.impact is not None and not x.versions.pinned for x in self._learners)
 

@@ -18,7 +18,7 @@ from driftline.domain.history import MarkKind
 from driftline.domain.pipeline import DetectStage
 from driftline.domain.samples import Sample
 from driftline.domain.versions import Version
-from driftline.inference.student import Weights
+from driftline.inference.student import PEAKS, Weights
 from driftline.inference.student_compiler import Student, load_weights, save_weights
 from driftline.runtime.detect_stage import Detecting
 from driftline.runtime.dispatcher import Steps
@@ -39,6 +39,7 @@ _STEADY_SHARE = 0.006
 """The part of a core that refining a settled student may take."""
 _BLIND_FOR_S = 10.0
 _ASTRAY = -0.1
+_CALIBRATING = 4
 
 
 class DetectorLearner(Learner[Student]):
@@ -224,7 +225,7 @@ class DetectorLearner(Learner[Student]):
             "%s at %.0f s, %d steps: %s", self.name, self.desk.time_s, candidate.steps, evidence
         )
         if verdict.promote:
-            data = save_weights(candidate.weights)
+            data = save_weights(await self._calibrated(candidate))
             await self.versions.promote(data, verdict, candidate.people_labels, self.condition)
             self._served_corrections = candidate.corrections
         self.verdicts += 1
@@ -237,6 +238,18 @@ class DetectorLearner(Learner[Student]):
         elif verdict.promote:
             self.desk.mark(MarkKind.LIVE, "Its own detector serves from now on.", self.name)
         self.save()
+
+    async def _calibrated(self, candidate: Candidate) -> Weights:
+        """On the frames that judged it, those with the most objects first."""
+        shelf, compiler = self._school.shelf, self.desk.services.library.compiler
+        examples = self._later(candidate) or shelf.replay.examples
+        busiest = sorted(examples, key=lambda example: -example.object_count)[:_CALIBRATING]
+        async with shelf.using(busiest) as usable:
+            frames = [example.pixels() for example in usable]
+        if not frames:
+            return {**candidate.weights, PEAKS: candidate.weights[PEAKS] * 0}
+        calibrate = partial(compiler.calibrate, candidate.weights, frames)
+        return await in_thread(self.desk.account.charge, calibrate)
 
     @property
     def _serving(self) -> Weights | None:

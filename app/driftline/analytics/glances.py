@@ -1,0 +1,61 @@
+"""Decides which tracks a classifier should look at in this frame.
+
+A crop costs a third of a whole detection, and most say nothing new. An object is worth another
+look when it has come nearer than ever before, or while its vote is in doubt.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from driftline.analytics.votes import Vote
+
+_NEARER = 1.25
+_SMALL_NEARER = 1.6
+"""For an object that fills under half of the crop's side, and so shows little."""
+_FARTHER = 0.7
+_DOUBTFUL_SCORE = 0.7
+_DOUBTFUL_GAP_S = 0.35
+_EAGER_GAP_S = 1.0
+_LONGEST_GAP_S = 3.9
+_HALF_LIFE_S = 1.3
+
+
+@dataclass(frozen=True, slots=True)
+class _Glance:
+    time_s: float
+    largest: float
+
+
+class Glances:
+    """A `size` is the root of a box's area, as a part of the crop's side."""
+
+    def __init__(self) -> None:
+        self._last: dict[int, _Glance] = {}
+
+    def __contains__(self, track: int) -> bool:
+        return track in self._last
+
+    def is_due(self, track: int, vote: Vote, size: float, time_s: float, *, eager: bool) -> bool:
+        """`eager` looks until the vote is sure, and then once a second."""
+        last = self._last[track]
+        waited_s, growth = time_s - last.time_s, size / last.largest
+        if eager:
+            return not vote.sure or waited_s >= _EAGER_GAP_S
+        if waited_s >= _LONGEST_GAP_S:
+            return True
+        if size < 0.5:
+            return growth >= _SMALL_NEARER
+        doubtful = vote.score < _DOUBTFUL_SCORE and growth > _FARTHER
+        return growth >= _NEARER or (doubtful and waited_s >= _DOUBTFUL_GAP_S)
+
+    def note(self, track: int, size: float, time_s: float) -> float:
+        """Returns the weight that the track's earlier looks keep, which fades with their age."""
+        last = self._last.get(track) or _Glance(time_s, 1e-6)
+        self._last[track] = _Glance(time_s, max(size, last.largest))
+        return float(0.5 ** (max(time_s - last.time_s, 0.0) / _HALF_LIFE_S))
+
+    def prune(self, live: Iterable[int]) -> None:
+        self._last = {track: self._last[track] for track in live if track in self._last}
+
+    def reset(self) -> None:
+        self._last = {}
