@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 from typing import Annotated, Any, TypeAlias, TypeVar
 from urllib.parse import unquote, urlsplit
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, StringConstraints
 
 from driftline.config.names import quoted
 from driftline.config.schema import ANY_CASE, Schema, checked_by, named
@@ -143,7 +143,7 @@ class DestinationChange(Schema):
     cooldown_s: float | None = Field(None, ge=0, le=7 * 24 * 3600)
     snapshots: bool | None = None
     username: _Line | None = None
-    password: _Line | None = None
+    password: Annotated[_Line, StringConstraints(strip_whitespace=False)] | None = None
     ca_certificate: Annotated[str, checked_by(_check_certificate)] | None = None
     secret: Annotated[str, checked_by(_check_secret)] | None = None
     headers: _Headers | None = None

@@ -111,8 +111,8 @@ def _json(event: Event) -> dict[str, Any]:
     return asdict(event) | {
         "score": None if event.score is None else float(event.score),
         "box": None if event.box is None else [float(side) for side in event.box],
-        "track": None if event.track is None else int(event.track),
         "late": bool(event.late),
+        "correction": None,
     }
 
 
