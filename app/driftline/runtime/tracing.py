@@ -1,165 +1,194 @@
 """Samples frames and requests, and notes what the partitions were running around each."""
 
 import itertools
+import time
 from collections import Counter, OrderedDict, deque
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from driftline.domain.frames import Frame
+from driftline.domain.pipeline import Pipeline
+from driftline.domain.results import FrameResult, Status
 from driftline.inference.backends.interface import Array
 from driftline.outputs.traces.records import INPUT, OUTPUT, Run, Tensor, Trace
 from driftline.outputs.traces.settings import TraceSettings
 from driftline.outputs.traces.writer import TraceWriter
+from driftline.runtime.graph import parent_stage
+from driftline.runtime.observer import BatchSpan, StepSpan
+from driftline.runtime.request_work import Call, RequestWork
 from driftline.runtime.sight import FrameWork
 from driftline.runtime.threads import in_thread
-from driftline.scheduling.actions import Action, FrameEnded, RunBatch, RunStep
-from driftline.scheduling.events import Event, FrameArrived, RemoveStream, SetStream
 
 _LEAD_NS = 250_000_000
 """A trace comes with the partitions' work from this long before it, which is what it met."""
 _RECENT = 4096
+_TEXT_LENGTH = 256
 
 
-@dataclass(slots=True)
-class _Course:
-    """A sampled frame's way so far."""
+class _Camera(Protocol):
+    @property
+    def pipeline(self) -> Pipeline: ...
 
-    work: FrameWork
-    upstreams: Mapping[str, str | None]
-    submitted_ns: int = 0
-    stages: list[tuple[str, int, Run]] = field(default_factory=list)
-    """A stage's name, its items and their batch. A divided stage has several."""
+
+class _Stage(NamedTuple):
+    name: str
+    items: int
+    queued_ns: int
+    run: Run
 
 
 class Tracer:
-    """The dispatcher's observer. Call it on the event loop."""
+    """The dispatcher's observer, and a listener to results. Call it on the event loop."""
 
-    def __init__(self, settings: TraceSettings) -> None:
-        self._settings = settings
+    def __init__(self, settings: TraceSettings, cameras: Mapping[str, _Camera]) -> None:
+        self._settings, self._cameras = settings, cameras
         self._writer = TraceWriter(settings.file)
         self._ids = itertools.count(1)
         # Counted apart, because cameras take turns, and one count would always pick the same.
         self._frames_seen: Counter[str] = Counter()
-        self._requests_seen: Counter[str] = Counter()
-        self._upstreams: dict[str, dict[str, str | None]] = {}
-        self._courses: dict[tuple[str | None, int], _Course] = {}
-        self._batches: OrderedDict[int, Run] = OrderedDict()
-        """The batch that each of the latest requests ran in."""
+        self._calls_seen: Counter[str] = Counter()
+        self._stages: OrderedDict[tuple[str, int], list[_Stage]] = OrderedDict()
+        """Of unpublished frames, by camera and number. A camera that stops leaves some behind."""
+        self._batches: deque[Run] = deque(maxlen=_RECENT)
         self._unwritten: deque[Run] = deque(maxlen=_RECENT)
         self._traced_until_ns = 0
 
     async def close(self) -> None:
         await in_thread(self._writer.close)
 
-    def frame_submitted(self, stream: str, number: int, work: FrameWork) -> None:
-        if self._samples(self._frames_seen, stream):
-            self._courses[stream, number] = _Course(work, self._upstreams.get(stream, {}))
+    def batch(self, span: BatchSpan) -> None:
+        items = sum(member.items for member in span.members)
+        times = span.start_ns, span.end_ns
+        run = Run("batch", span.partition, span.model, *times, span.variant, items)
+        for member in span.members:
+            if isinstance(member.work, FrameWork) and member.stream:
+                stages = self._stages.setdefault((member.stream, member.work.frame.index), [])
+                stages.append(_Stage(member.stage, member.items, member.queued_ns, run))
+        while len(self._stages) > _RECENT:
+            self._stages.popitem(last=False)
+        self._batches.append(run)
+        self._note(run)
 
-    def handled(self, event: Event, actions: Sequence[Action], now_ns: int) -> None:
-        match event:
-            case FrameArrived() if course := self._courses.get((event.stream, event.frame)):
-                course.submitted_ns = now_ns
-            case SetStream():
-                stages = event.stream.stages
-                self._upstreams[event.stream.id] = {each.name: each.upstream for each in stages}
-            case RemoveStream():
-                self._upstreams.pop(event.stream, None)
-                self._frames_seen.pop(event.stream, None)
-        for action in actions:
-            if isinstance(action, FrameEnded) and (action.stream, action.frame) in self._courses:
-                self._end_frame(action, now_ns)
+    def step(self, span: StepSpan) -> None:
+        self._note(Run("training", span.partition, span.job, span.start_ns, span.end_ns))
 
-    def ran(self, action: RunBatch | RunStep, start_ns: int, end_ns: int) -> None:
-        if isinstance(action, RunStep):
-            run = Run("training", action.partition, action.job, start_ns, end_ns)
-        else:
-            items = sum(request.items for request in action.requests)
-            where = action.partition, action.model
-            run = Run("batch", *where, start_ns, end_ns, action.variant, items)
-            for request in action.requests:
-                if course := self._courses.get((request.stream, request.number)):
-                    course.stages.append((request.stage, request.items, run))
-                elif request.stream is None:
-                    self._batches[request.number] = run
-                    if len(self._batches) > _RECENT:
-                        self._batches.popitem(last=False)
-        if start_ns < self._traced_until_ns:
-            self._writer.write([run])
-        else:
-            self._unwritten.append(run)
-
-    def request(
-        self,
-        model: str,
-        version: int,
-        request_id: str,
-        timestamps: Mapping[str, int],
-        *,
-        number: int | None = None,
-        inputs: Mapping[str, Array],
-        outputs: Mapping[str, Array],
-        error: str | None = None,
-    ) -> None:
-        """Call once for each request, after its reply. `number` is the scheduler's for it."""
-        run = None if number is None else self._batches.pop(number, None)
-        if not self._samples(self._requests_seen, model):
+    def frame(self, frame: Frame, result: FrameResult) -> None:
+        noted = self._stages.pop((result.camera, frame.index), [])
+        camera = self._cameras.get(result.camera)
+        if not camera or result.status is Status.SKIPPED:
             return
-        details = _placement(run) if run else {}
-        details |= {"status": "failed", "error": error} if error else {"status": "ok"}
-        tensors = self._tensors(INPUT, inputs) + self._tensors(OUTPUT, outputs)
-        times = dict(timestamps)
-        trace = Trace(next(self._ids), model, version, times, None, request_id, details, tensors)
-        self._write([trace])
+        if not self._samples(self._frames_seen, result.camera):
+            return
+        # A camera that was started again counts its frames afresh.
+        stages = [stage for stage in noted if stage.run.start_ns >= frame.arrived_ns]
+        end_ns = time.monotonic_ns()
+        timestamps = {"FRAME_ARRIVED": min(frame.arrived_ns, end_ns), "REQUEST_END": end_ns}
+        if stages:
+            timestamps["REQUEST_START"] = stages[0].queued_ns
+        details = {"camera": result.camera, "status": result.status.value}
+        found = {
+            "boxes": np.array([each.box for each in result.objects], np.float32).reshape(-1, 4),
+            "scores": np.array([each.score for each in result.objects], np.float32),
+        }
+        name, tensors = camera.pipeline.name, self._tensors(OUTPUT, found)
+        root = Trace(next(self._ids), name, 1, timestamps, None, str(frame.index), details, tensors)
+        self._write([root, *self._frame_stages(stages, root, camera.pipeline, result.served_by)])
+
+    def call(self, call: Call) -> None:
+        if not call.version or not self._samples(self._calls_seen, call.model):
+            return
+        protocol = call.protocol.upper()
+        receive = "HTTP_RECV" if protocol == "HTTP" else "GRPC_WAITREAD"
+        timestamps = {
+            f"{receive}_START": call.receive_start_ns,
+            f"{receive}_END": call.receive_end_ns,
+            f"{protocol}_SEND_START": call.send_start_ns,
+            f"{protocol}_SEND_END": call.send_end_ns,
+        }
+        details: dict[str, str | int] = {"status": "failed" if call.failed else "ok"}
+        stages = [part for part in call.parts if part.stage]
+        for part in call.parts:
+            details |= {"reason": part.dropped} if part.dropped else {}
+            if not stages:
+                timestamps |= _timestamps(part)
+                details |= self._placement(part)
+        if stages:
+            timestamps["REQUEST_START"] = stages[0].queued_ns
+            timestamps["REQUEST_END"] = max(part.end_ns for part in stages)
+        root = Trace(
+            next(self._ids),
+            call.model,
+            call.version,
+            _reached(timestamps),
+            None,
+            call.request_id[:_TEXT_LENGTH],
+            details,
+            self._tensors(INPUT, call.inputs) + self._tensors(OUTPUT, call.outputs),
+        )
+        self._write([root, *self._call_stages(stages, root)])
 
     def _samples(self, seen: Counter[str], name: str) -> bool:
         seen[name] += 1
         return (seen[name] - 1) % self._settings.rate == 0
 
-    def _end_frame(self, ended: FrameEnded, now_ns: int) -> None:
-        course = self._courses.pop((ended.stream, ended.frame))
-        frame, sight = course.work.frame, course.work.sight
-        timestamps = {
-            "FRAME_ARRIVED": min(frame.arrived_ns, course.submitted_ns),
-            "REQUEST_START": course.submitted_ns,
-            "REQUEST_END": now_ns,
-        }
-        details: dict[str, str | int] = {"camera": ended.stream, "status": ended.status}
-        if ended.reason:
-            details["reason"] = ended.reason
-        tensors = []
-        if sight and self._settings.tensors:
-            boxes = sight.scaled(sight.found.boxes, (frame.picture.width, frame.picture.height))
-            found = {"boxes": boxes.astype(np.float32), "scores": sight.found.scores}
-            tensors = self._tensors(OUTPUT, found)
-        name = course.work.graph.pipeline.name
-        root = Trace(next(self._ids), name, 1, timestamps, None, str(frame.index), details, tensors)
-        self._write([root, *self._stages(course, root.id)])
-
-    def _stages(self, course: _Course, parent_id: int) -> list[Trace]:
-        traces = []
-        for stage, items, run in course.stages:
-            upstream = course.upstreams.get(stage)
-            before = [each.end_ns for name, _, each in course.stages if name == upstream]
-            ready_ns = max(before, default=course.submitted_ns)
+    def _frame_stages(
+        self,
+        stages: Sequence[_Stage],
+        root: Trace,
+        pipeline: Pipeline,
+        served_by: Mapping[str, str],
+    ) -> list[Trace]:
+        upstreams = {each.name: parent_stage(pipeline, each) for each in pipeline.classifiers}
+        traces: list[Trace] = []
+        ids: dict[str | None, int] = {}  # Of a stage that was divided, its last part's.
+        for name, items, queued_ns, run in stages:
             timestamps = {
-                "REQUEST_START": ready_ns,
-                "QUEUE_START": ready_ns,
+                "REQUEST_START": queued_ns,
+                "QUEUE_START": queued_ns,
                 "COMPUTE_START": run.start_ns,
                 "COMPUTE_END": run.end_ns,
                 "REQUEST_END": run.end_ns,
             }
-            details = _placement(run) | {"variant": run.variant, "items": items}
-            if upstream:
-                details["upstream"] = upstream
-            traces.append(Trace(next(self._ids), stage, 1, timestamps, parent_id, "", details))
+            details: dict[str, str | int] = {
+                "variant": run.variant,
+                "served_by": served_by.get(name, ""),
+                "items": items,
+                "partition": run.partition,
+                "batch_size": run.batch_size,
+            }
+            parent_id, ids[name] = ids.get(upstreams.get(name), root.id), next(self._ids)
+            traces.append(Trace(ids[name], name, 1, timestamps, parent_id, "", details))
         return traces
+
+    def _call_stages(self, parts: Sequence[RequestWork], root: Trace) -> list[Trace]:
+        traces: list[Trace] = []
+        ids: dict[RequestWork | None, int] = {}
+        for part in parts:
+            if timestamps := _reached(_timestamps(part)):
+                parent_id, ids[part] = ids.get(part.parent, root.id), next(self._ids)
+                details = {"items": part.items, **self._placement(part)}
+                traces.append(Trace(ids[part], part.stage, 1, timestamps, parent_id, "", details))
+        return traces
+
+    def _placement(self, part: RequestWork) -> dict[str, str | int]:
+        for run in reversed(self._batches) if part.start_ns else ():
+            if run.partition == part.partition and run.start_ns <= part.start_ns <= run.end_ns:
+                return {"partition": run.partition, "batch_size": run.batch_size}
+        return {}
 
     def _tensors(self, activity: str, arrays: Mapping[str, Array]) -> list[Tensor]:
         if not self._settings.tensors:
             return []
         # Copied, because a client may reuse its shared memory as soon as it has the reply.
         return [Tensor(activity, name, array.copy()) for name, array in arrays.items()]
+
+    def _note(self, run: Run) -> None:
+        if run.start_ns < self._traced_until_ns:
+            self._writer.write([run])
+        else:
+            self._unwritten.append(run)
 
     def _write(self, traces: Sequence[Trace]) -> None:
         root, runs = traces[0], list[Run]()
@@ -169,5 +198,17 @@ class Tracer:
         self._writer.write([*reversed(runs), *traces])
 
 
-def _placement(run: Run) -> dict[str, str | int]:
-    return {"partition": run.partition, "batch_size": run.batch_size}
+def _timestamps(part: RequestWork) -> dict[str, int]:
+    return {
+        "REQUEST_START": part.queued_ns,
+        "QUEUE_START": part.queued_ns,
+        "COMPUTE_START": part.start_ns,
+        "COMPUTE_INPUT_END": part.input_end_ns,
+        "COMPUTE_OUTPUT_START": part.output_start_ns,
+        "COMPUTE_END": part.end_ns,
+        "REQUEST_END": part.end_ns,
+    }
+
+
+def _reached(timestamps: Mapping[str, int]) -> dict[str, int]:
+    return {name: ns for name, ns in sorted(timestamps.items(), key=lambda each: each[1]) if ns}

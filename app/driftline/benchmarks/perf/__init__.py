@@ -1,0 +1,1 @@
+"""`driftline perf`: a load generator for the Open Inference Protocol, after perf_analyzer."""
