@@ -57,12 +57,16 @@ class Metrics:
             self._latency.labels(result.camera).observe(result.latency_ms / 1000)
 
     def render(
-        self, cameras: Sequence[CameraStatus], partitions: Sequence[PartitionStatus]
+        self,
+        cameras: Sequence[CameraStatus],
+        partitions: Sequence[PartitionStatus],
+        *others: Collector,
     ) -> bytes:
         for removed in self._timed - {camera.spec.name for camera in cameras}:
             self._timed.discard(removed)
             self._latency.remove(removed)
-        return generate_latest(_Snapshot(cameras, partitions)) + generate_latest(self._registry)
+        collectors = _Snapshot(cameras, partitions), *others, self._registry
+        return b"".join(map(generate_latest, collectors))
 
 
 @dataclass(frozen=True)
@@ -73,35 +77,38 @@ class _Snapshot(Collector):
     def collect(self) -> Iterator[Metric]:
         yield from self._cameras()
         yield from self._stages()
-        yield _gauge(
+        yield gauge(
             "partition_time_ratio",
             "The part of the last few seconds that a partition spent on each kind of work.",
             ("partition", "kind", "work"),
-            (((p.name, p.kind, work), getattr(p, work)) for p in self.partitions for work in _WORK),
+            (
+                ((f"{p.node}/{p.name}" if p.node else p.name, p.kind, work), getattr(p, work))
+                for p in self.partitions
+                for work in _WORK
+            ),
         )
 
     def _cameras(self) -> Iterator[Metric]:
         cameras = [(camera.spec.name, camera) for camera in self.cameras]
-        frames = CounterMetricFamily(
-            "driftline_frames", "Decoded frames, by outcome.", labels=("camera", "status")
+        yield counter(
+            "frames",
+            "Decoded frames, by outcome.",
+            ("camera", "status"),
+            (((name, s.value), c.frames.get(s, 0)) for name, c in cameras for s in Status),
         )
-        for name, camera in cameras:
-            for status in Status:
-                frames.add_metric((name, status.value), camera.frames.get(status, 0))
-        yield frames
-        lost = CounterMetricFamily(
-            "driftline_lost_frames", "Frames that were never decoded.", labels=("camera",)
+        yield counter(
+            "lost_frames",
+            "Frames that were never decoded.",
+            ("camera",),
+            (((name,), camera.lost_frames) for name, camera in cameras),
         )
-        for name, camera in cameras:
-            lost.add_metric((name,), camera.lost_frames)
-        yield lost
-        yield _gauge(
+        yield gauge(
             "camera_state",
             "1 for the state that a camera is in.",
             ("camera", "state"),
             (((name, s.value), c.state == s) for name, c in cameras for s in CameraState),
         )
-        yield _gauge(
+        yield gauge(
             "frame_age_seconds",
             "The age of a camera's newest frame.",
             ("camera",),
@@ -112,19 +119,19 @@ class _Snapshot(Collector):
         stages = [((c.spec.name, stage.name), stage) for c in self.cameras for stage in c.stages]
         scored = [(labels, stage.agreement) for labels, stage in stages if stage.agreement]
         names = ("camera", "stage")
-        yield _gauge(
+        yield gauge(
             "stage_agreement_ratio",
             "Agreement with the teacher. This is not accuracy.",
             names,
             ((labels, score.value) for labels, score in scored),
         )
-        yield _gauge(
+        yield gauge(
             "stage_agreement_samples",
             "The evidence behind that agreement.",
             names,
             ((labels, score.count) for labels, score in scored),
         )
-        yield _gauge(
+        yield gauge(
             "stage_drift_impact_ratio",
             "The agreement that drift has cost a stage.",
             names,
@@ -132,7 +139,16 @@ class _Snapshot(Collector):
         )
 
 
-def _gauge(
+def counter(
+    name: str, meaning: str, labels: Sequence[str], rows: Iterable[tuple[Sequence[str], int]]
+) -> Metric:
+    family = CounterMetricFamily(f"driftline_{name}", meaning, labels=labels)
+    for values, value in rows:
+        family.add_metric(values, value)
+    return family
+
+
+def gauge(
     name: str,
     meaning: str,
     labels: Sequence[str],

@@ -1,0 +1,85 @@
+"""Home Assistant's MQTT discovery: a device for each camera, and entities for its readings."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from driftline import __version__
+from driftline.domain.cameras import CameraState
+from driftline.domain.destinations import Target
+from driftline.domain.events import EventKind
+from driftline.outputs.delivery import encode
+from driftline.outputs.topics import AVAILABLE, Meaning, Reading, digest, topic
+
+# No template holds a user's text, which Home Assistant would run.
+_ANY = "{{ 'ON' if value | int(0) > 0 else 'OFF' }}"
+_OCCUPIED = "{{ 'ON' if value == 'occupied' else 'OFF' if value == 'free' else 'None' }}"
+_LIVE = (Meaning.PRESENT, Meaning.REGIONS, Meaning.REGION, Meaning.BAY)
+
+
+def birth_topic(target: Target) -> str:
+    """Where Home Assistant says `online` when it starts."""
+    return f"{target.discovery_prefix}/status"
+
+
+def device_id(target: Target, camera: str) -> str:
+    return f"driftline_{digest(target.topic_prefix, camera)}"
+
+
+def announcements(target: Target, camera: str, reading: Reading) -> dict[str, bytes]:
+    """The retained messages that create a reading's entities, by topic."""
+    prefix = target.topic_prefix
+    device = device_id(target, camera)
+    needed = [topic(prefix, "available")]
+    if reading.meaning in _LIVE:
+        needed.append(topic(prefix, camera, *AVAILABLE.path))
+    common = {
+        "availability": [{"topic": each} for each in needed],
+        "availability_mode": "all",
+        "qos": 1,
+        "device": {
+            "identifiers": [device],
+            "name": camera,
+            "manufacturer": "Driftline",
+            "model": "Camera",
+            "sw_version": __version__,
+        },
+        "origin": {"name": "Driftline", "sw_version": __version__},
+    }
+    messages = {}
+    for platform, name, settings in _entities(reading):
+        entity = digest(platform, *reading.path)
+        source = "image_topic" if platform == "image" else "state_topic"
+        own = {"name": name, "unique_id": f"{device}_{entity}"}
+        own[source] = topic(prefix, camera, *reading.path)
+        where = f"{target.discovery_prefix}/{platform}/{device}/{entity}/config"
+        messages[where] = encode(own | settings | common)
+    return messages
+
+
+def _entities(reading: Reading) -> Iterator[tuple[str, str, dict[str, Any]]]:
+    title = reading.title
+    diagnostic = {"entity_category": "diagnostic"}
+    occupancy = {"device_class": "occupancy"}
+    count = {"state_class": "measurement", "icon": "mdi:counter"}
+    match reading.meaning:
+        case Meaning.STATE:
+            states = [state.value for state in CameraState]
+            yield "sensor", title, diagnostic | {"device_class": "enum", "options": states}
+        case Meaning.PROBLEM:
+            yield "binary_sensor", title, diagnostic | {"device_class": "problem"}
+        case Meaning.SNAPSHOT:
+            yield "image", title, {"content_type": "image/jpeg"}
+        case Meaning.EVENT:
+            yield "event", title, {"event_types": [kind.value for kind in EventKind]}
+        case Meaning.PRESENT:
+            yield "binary_sensor", f"{title} occupancy", occupancy | {"value_template": _ANY}
+            yield "sensor", f"{title} count", count
+        case Meaning.REGIONS:
+            yield "sensor", title, count
+        case Meaning.REGION:
+            yield "sensor", title, {}
+        case Meaning.BAY:
+            yield "binary_sensor", title, occupancy | {"value_template": _OCCUPIED}
+        case Meaning.TODAY:
+            # Not `total_increasing`, which takes a person's correction for a new day.
+            yield "sensor", f"{title} today", count

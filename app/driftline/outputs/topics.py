@@ -1,0 +1,62 @@
+"""What is published about a camera, and under which topics."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+from urllib.parse import quote
+
+ONLINE, OFFLINE = "online", "offline"
+
+
+class Meaning(Enum):
+    AVAILABLE = auto()
+    """Whether the camera's live readings can be believed."""
+    STATE = auto()
+    PROBLEM = auto()
+    SNAPSHOT = auto()
+    EVENT = auto()
+    PRESENT = auto()
+    """How many objects are there now."""
+    REGIONS = auto()
+    """How many regions are in one state."""
+    REGION = auto()
+    BAY = auto()
+    """A region that is `free` or `occupied`."""
+    TODAY = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    meaning: Meaning
+    path: tuple[str, ...]
+    """Its topic's levels below the camera's, before escaping."""
+    title: str
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    """One camera, now."""
+
+    values: Mapping[Reading, str | None]
+    """None leaves the topic as it is."""
+    complete: bool
+    """False while its pipeline is not known, when a missing reading may not be gone for good."""
+
+
+AVAILABLE = Reading(Meaning.AVAILABLE, ("available",), "Available")
+STATE = Reading(Meaning.STATE, ("state",), "State")
+PROBLEM = Reading(Meaning.PROBLEM, ("problem",), "Problem")
+SNAPSHOT = Reading(Meaning.SNAPSHOT, ("snapshot",), "Last snapshot")
+EVENT = Reading(Meaning.EVENT, ("event",), "Event")
+
+
+def topic(prefix: str, *levels: str) -> str:
+    """Names are percent-encoded, so none adds a level or a wildcard, and no two become one."""
+    return "/".join([prefix, *(quote(level, safe="") for level in levels)])
+
+
+def digest(*names: str) -> str:
+    """For ids that may hold only letters and digits, and must never change."""
+    return hashlib.sha256(json.dumps(names).encode()).hexdigest()[:14]

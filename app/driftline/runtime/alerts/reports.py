@@ -1,0 +1,131 @@
+"""What each camera shows now and has counted today, for the brokers."""
+
+from collections import Counter, deque
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from driftline.analytics.places import in_zone
+from driftline.domain.cameras import CameraState
+from driftline.domain.events import EventFilter, EventKind
+from driftline.domain.pipeline import REGIONS, UNKNOWN
+from driftline.domain.results import FrameResult, Status
+from driftline.domain.status import CameraStatus
+from driftline.outputs import topics
+from driftline.outputs.topics import Meaning, Reading, Report
+from driftline.storage.store import Store
+
+_WATCHING = (CameraState.WARMING, CameraState.LIVE, CameraState.DEGRADED)
+_HELD_LOOKS = 3
+"""A count is the highest of so many looks, so that one missed box does not empty a zone."""
+
+
+@dataclass(frozen=True, slots=True)
+class Recorded:
+    """The part of a camera's report that comes from its stored events."""
+
+    today: Counter[tuple[str, ...]] = field(default_factory=Counter)
+    regions: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+
+
+def read_recorded(store: Store, cameras: Sequence[CameraStatus]) -> dict[str, Recorded]:
+    """It blocks on the database. A day starts at this machine's midnight."""
+    midnight = datetime.now().replace(hour=0, minute=0, second=0, microsecond=0).timestamp()
+    found = {
+        spec.name: Recorded(regions=store.events.region_states(spec.name) if spec.regions else {})
+        for spec in (camera.spec for camera in cameras)
+    }
+    for total in store.events.counts.totals(EventFilter(since=midnight)):
+        paths: set[tuple[str | None, ...]] = set()
+        if total.kind is EventKind.OBJECT:
+            paths = {("objects", total.label), ("objects", total.what)}
+        elif total.kind is EventKind.ZONE:
+            paths = {("zones", total.place)}
+        elif total.kind is EventKind.LINE:
+            paths = {("lines", total.place, total.direction)}
+        for path in paths if total.camera in found else ():
+            found[total.camera].today[tuple(level or "" for level in path)] += total.count
+    return found
+
+
+class Reporter:
+    """For one camera."""
+
+    def __init__(self) -> None:
+        self._looks: deque[Counter[tuple[str, ...]]] = deque(maxlen=_HELD_LOOKS)
+
+    def report(
+        self, camera: CameraStatus, result: FrameResult | None, recorded: Recorded | None
+    ) -> Report:
+        is_watching = camera.state in _WATCHING
+        if not is_watching:
+            self._looks.clear()
+        elif result is not None and result.status in (Status.ON_TIME, Status.LATE):
+            self._looks.append(_present(camera, result))
+        is_hurt = camera.state in (CameraState.OFFLINE, CameraState.DEGRADED) or camera.error
+        values: dict[Reading, str | None] = {
+            topics.STATE: camera.state.value,
+            topics.PROBLEM: "ON" if is_hurt else "OFF",
+            topics.SNAPSHOT: None,
+            topics.EVENT: None,
+        }
+        counted = [(("objects", name), _title(name)) for name in _labels(camera)]
+        counted += [(("zones", zone.name), _title(zone.name)) for zone in camera.spec.layout.zones]
+        for path, title in counted:
+            present = max((look[path] for look in self._looks), default=0)
+            values[Reading(Meaning.PRESENT, path, title)] = str(present)
+        for path, title in (*counted, *_crossings(camera)):
+            today = Reading(Meaning.TODAY, ("today", *path), title)
+            values[today] = None if recorded is None else str(recorded.today[path])
+        values.update(_regions(camera, recorded))
+        values[topics.AVAILABLE] = topics.ONLINE if is_watching else topics.OFFLINE
+        return Report(values, complete=bool(camera.stages))
+
+
+def _labels(camera: CameraStatus) -> list[str]:
+    """Its objects, and the classes that an event may name them by."""
+    detectors = [stage.name for stage in camera.stages if stage.kind == "detect"]
+    stages = (s for s in camera.stages if s.kind == "detect" or s.upstream in detectors)
+    return list(dict.fromkeys(name for stage in stages for name in stage.classes))
+
+
+def _present(camera: CameraStatus, result: FrameResult) -> Counter[tuple[str, ...]]:
+    present: Counter[tuple[str, ...]] = Counter()
+    for found in result.objects:
+        if found.region is None:
+            names = {found.label, *(each.label for each in found.attributes.values())}
+            present.update(("objects", name) for name in names)
+    for zone in camera.spec.layout.zones:
+        present["zones", zone.name] = len(in_zone(zone, result))
+    return present
+
+
+def _crossings(camera: CameraStatus) -> Iterator[tuple[tuple[str, ...], str]]:
+    for line in camera.spec.layout.lines:
+        for direction in line.directions:
+            yield ("lines", line.name, direction), f"{_title(line.name)} {direction}"
+
+
+def _regions(camera: CameraStatus, recorded: Recorded | None) -> dict[Reading, str | None]:
+    """Their settled states, which are the ones that events tell of."""
+    values: dict[Reading, str | None] = {}
+    names = dict.fromkeys(region.name for region in camera.spec.regions)
+    stages = [stage for stage in camera.stages if stage.upstream == REGIONS]
+    known = recorded.regions if recorded else {}
+    for stage in stages:
+        meaning = Meaning.BAY if set(stage.classes) == {"free", "occupied"} else Meaning.REGION
+        suffix = f" {stage.name}" if len(stages) > 1 else ""
+        states = {name: known.get(name, {}).get(stage.name, UNKNOWN) for name in names}
+        for name, state in states.items():
+            values[Reading(meaning, ("regions", name, stage.name), _title(name) + suffix)] = state
+        counts = Counter(states.values())
+        for name in stage.classes:
+            title = f"{_title(name)} regions{suffix}"
+            values[Reading(Meaning.REGIONS, ("totals", stage.name, name), title)] = str(
+                counts[name]
+            )
+    return values if recorded else dict.fromkeys(values)
+
+
+def _title(name: str) -> str:
+    return name[:1].upper() + name[1:]
