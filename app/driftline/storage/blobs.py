@@ -45,8 +45,8 @@ class BlobStore(Protocol):
     def delete(self, key: str) -> None:
         """Does nothing if there is no such blob."""
 
-    def delete_all(self, keys: Collection[str]) -> int:
-        """Like `delete`. Returns the bytes that they took."""
+    def delete_all(self, keys: Collection[str]) -> None:
+        """Like `delete`, for up to a few thousand at once."""
 
     def older_than(self, before: float) -> Iterator[str]:
         """The keys last written before that time, without holding them all in memory."""

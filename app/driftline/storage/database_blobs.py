@@ -31,10 +31,10 @@ class DatabaseBlobStore:
     def delete(self, key: str) -> None:
         self.delete_all([key])
 
-    def delete_all(self, keys: Collection[str]) -> int:
-        doomed = delete(blobs).where(blobs.c.key.in_([checked(key) for key in keys]))
-        with self._database.write_alongside() as connection:
-            return sum(connection.scalars(doomed.returning(blobs.c.size)))
+    def delete_all(self, keys: Collection[str]) -> None:
+        if keys:
+            with self._database.write_alongside() as connection:
+                connection.execute(delete(blobs).where(blobs.c.key.in_([*map(checked, keys)])))
 
     def older_than(self, before: float) -> Iterator[str]:
         old = select(blobs.c.key).where(blobs.c.stored_at < before).order_by(blobs.c.key)

@@ -57,9 +57,9 @@ class FolderLock:
         self._file.close()
 
 
-def sync_folder(folder: Path) -> None:
-    """A new name survives a power cut only once its folder has been flushed too."""
-    descriptor = os.open(folder, os.O_RDONLY)
+def sync_path(path: Path) -> None:
+    """Flush a file or a folder. A new name survives a power cut only once its folder is."""
+    descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:

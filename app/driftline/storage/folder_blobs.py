@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from driftline.storage.blobs import checked, is_key, missing
-from driftline.storage.folder import sync_folder
+from driftline.storage.folder import sync_path
 from driftline.storage.health import Health, OutageError
 
 FOLDER_NAME = "blobs"
@@ -55,7 +55,7 @@ class FolderBlobStore:
             growth = _size(staged) - _size(path)
             staged.replace(path)
             self._count(key, growth)
-            sync_folder(path.parent)
+            sync_path(path.parent)
         except OSError as error:
             if staged is not None:
                 with suppress(OSError):
@@ -74,9 +74,8 @@ class FolderBlobStore:
     def delete(self, key: str) -> None:
         self.delete_all([key])
 
-    def delete_all(self, keys: Collection[str]) -> int:
-        freed = 0
-        if self._guard:
+    def delete_all(self, keys: Collection[str]) -> None:
+        if keys and self._guard:
             self._guard()
         try:
             is_held = self._is_held()
@@ -89,10 +88,8 @@ class FolderBlobStore:
                     else:
                         path.unlink()
                     self._count(key, -size)
-                    freed += size
         except OSError as error:
             raise self._failure("delete from", error) from None
-        return freed
 
     def older_than(self, before: float) -> Iterator[str]:
         return (key for key, found in self._stats() if found.st_mtime < before)
@@ -148,7 +145,7 @@ class FolderBlobStore:
         if not folder.is_dir():
             self._make_folder(folder.parent)
             folder.mkdir(mode=0o700, exist_ok=True)
-            sync_folder(folder.parent)
+            sync_path(folder.parent)
 
     def _failure(self, verb: str, error: OSError) -> OutageError:
         return self._health.failed(

@@ -3,7 +3,9 @@
 import logging
 import threading
 import time
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from driftline.domain.errors import StorageError
@@ -11,9 +13,11 @@ from driftline.domain.errors import StorageError
 log = logging.getLogger(__name__)
 
 Part: TypeAlias = Literal["database", "files", "queue"]
+Backend: TypeAlias = Literal["sqlite", "postgresql"]
 
 CALM_S = 3.0
 """A nearly full disk takes some writes and refuses others, which is one outage and not many."""
+_REMOVABLE = ("events", "snapshots", "history", "samples", "versions", "strays")
 
 
 class OutageError(StorageError):
@@ -26,17 +30,64 @@ class Outage:
     since: float
 
 
+@dataclass(frozen=True, slots=True)
+class Space:
+    """As retention last found it."""
+
+    keep_days: float | None = None
+    quota_bytes: int | None = None
+    free_bytes: int | None = None
+    usage: Mapping[str, int] = field(default_factory=dict)
+    warning: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class StorageStatus:
+    state: Literal["ok", "warning", "failing"]
+    problem: str | None
+    since: float | None
+    backend: Backend
+    waiting_writes: int
+    dropped_writes: int
+    keep_days: float | None
+    quota_bytes: int | None
+    used_bytes: int | None
+    free_bytes: int | None
+    usage: dict[str, int]
+    removed: dict[str, int]
+
+
 class Health:
     """Thread-safe. An outage is logged when it begins and when it ends."""
 
-    def __init__(self) -> None:
+    def __init__(self, backend: Backend = "sqlite") -> None:
+        self.space = Space()
+        self.removed = Counter(dict.fromkeys(_REMOVABLE, 0))
         self.outage: Outage | None = None
         self.waiting_writes = 0
         self.dropped_writes = 0
         self.is_logged = False
         """Off until the store is open, since a failure before that ends the command."""
         self._failed_at: dict[Part, float] = {}
+        self._backend = backend
         self._lock = threading.Lock()
+
+    def status(self) -> StorageStatus:
+        outage, space = self.outage, self.space
+        return StorageStatus(
+            state="failing" if outage else "warning" if space.warning else "ok",
+            problem=outage.problem if outage else space.warning,
+            since=outage.since if outage else None,
+            backend=self._backend,
+            waiting_writes=self.waiting_writes,
+            dropped_writes=self.dropped_writes,
+            keep_days=space.keep_days,
+            quota_bytes=space.quota_bytes,
+            used_bytes=sum(space.usage.values()) if space.usage else None,
+            free_bytes=space.free_bytes,
+            usage=dict(space.usage),
+            removed=dict(self.removed),
+        )
 
     def failed(self, part: Part, problem: str) -> OutageError:
         """Returns the error to raise. An outage keeps its first cause."""

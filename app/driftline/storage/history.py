@@ -91,13 +91,15 @@ class History:
             for row in reversed(rows)
         ]
 
-    def prune(self, before: float) -> int:
-        """Delete the records older than `before`, and say how many went."""
+    def prune(self, before: float, limit: int = 500) -> int:
+        """Delete the oldest `limit` of each kind from before that time, and say how many went."""
+        count = 0
         with self._database.write() as connection:
-            return sum(
-                connection.execute(delete(table).where(table.c.at < before)).rowcount
-                for table in _TABLES
-            )
+            for table in _TABLES:
+                old = select(table.c.id).where(table.c.at < before).order_by(table.c.at)
+                doomed = delete(table).where(table.c.id.in_(old.limit(limit)))
+                count += connection.execute(doomed).rowcount
+        return count
 
 
 def _within(

@@ -63,6 +63,11 @@ class Models:
         with self._database.read() as connection:
             return dict(_model_row(connection, model).state)
 
+    def states(self) -> list[tuple[StoredModel, dict[str, Any]]]:
+        """Every model, with its document."""
+        with self._database.read() as connection:
+            return [(_stored(row), row.state) for row in connection.execute(select(models))]
+
     def save_state(self, model: str, state: Mapping[str, Any]) -> None:
         """Replace the document. Put the blobs that it names first."""
         with self._database.write() as connection:
@@ -148,8 +153,7 @@ class Models:
             shared = select(versions.c.weights_key).where(versions.c.weights_key.in_(keys))
             keys -= set(connection.scalars(shared))
         # After the commit: a crash may leave a stray file, but never a version without weights.
-        for key in keys:
-            self._blobs.delete(key)
+        self._blobs.delete_all(keys)
         return doomed
 
 

@@ -104,8 +104,16 @@ class Samples:
             doomed = [*audits[:share], *others, *audits[share:], *skipped][keep:]
             unused = _drop(connection, doomed)
         # After the commit: a crash may leave a stray file, but never a sample without a picture.
-        for key in unused:
-            self._blobs.delete(key)
+        self._blobs.delete_all(unused)
+        return len(doomed)
+
+    def prune(self, before: float, limit: int = 500) -> int:
+        """Drop the oldest `limit` unanswered samples from before that time, and say how many."""
+        old = select(samples.c.id).where(~_ANSWERED, samples.c.asked_at < before)
+        with self._database.write() as connection:
+            doomed = connection.scalars(old.order_by(samples.c.asked_at).limit(limit)).all()
+            unused = _drop(connection, doomed)
+        self._blobs.delete_all(unused)
         return len(doomed)
 
     def accuracy(self, camera: str, stage: str, since: float = 0.0) -> Score | None:

@@ -15,10 +15,12 @@ from driftline.storage.blobs import BlobStore, new_key
 from driftline.storage.cameras import Cameras
 from driftline.storage.database import Database, Guard
 from driftline.storage.destinations import Destinations
+from driftline.storage.events import Events
 from driftline.storage.folder import FolderLock, unusable
 from driftline.storage.folder_blobs import FOLDER_NAME, FolderBlobStore
 from driftline.storage.health import Health
 from driftline.storage.history import History
+from driftline.storage.leases import Leases
 from driftline.storage.migrate import FORMAT_VERSION, migrate, stored_format
 from driftline.storage.models import Models
 from driftline.storage.outbox import Outbox
@@ -49,7 +51,7 @@ class Store:
         """For what can be made again, such as converted models and profiles."""
         self.database_url = database_url
         """With its password, so never to be shown. `database.name` has none."""
-        self.health = Health()
+        self.health = Health("postgresql" if database_url else "sqlite")
         self._resources = resources
         try:
             self.cache_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -63,6 +65,8 @@ class Store:
         self.tokens = Tokens(database)
         self.destinations = Destinations(database)
         self.outbox = Outbox(database)
+        self.events = Events(database, blobs, self.outbox)
+        self.leases = Leases(database)
 
     @classmethod
     def open(cls, data_dir: Path | str, database_url: str | None = None) -> Store:

@@ -49,6 +49,7 @@ cameras = Table(
     Column("regions", Json, nullable=False),
     Column("approve_first", Boolean, nullable=False),
     Column("slow_to_learn", Boolean, nullable=False),
+    Column("layout", Json),
 )
 
 models = Table(

@@ -1,0 +1,38 @@
+"""Removes the oldest events, or only their pictures. Their hourly counts stay."""
+
+from sqlalchemy import ColumnElement, Delete, Update, delete, select, update
+
+from driftline.storage.blobs import BlobStore
+from driftline.storage.database import Database
+from driftline.storage.event_tables import events
+
+
+class EventPruning:
+    """Each call takes the oldest `limit` from before a time, and says how many there were."""
+
+    def __init__(self, database: Database, blobs: BlobStore) -> None:
+        self._database = database
+        self._blobs = blobs
+
+    def drop_events(self, before: float, limit: int) -> int:
+        return self._apply(delete(events), limit, events.c.at < before)
+
+    def drop_snapshots(self, before: float, limit: int) -> int:
+        pictured = events.c.snapshot_key.is_not(None)
+        return self._apply(
+            update(events).values(snapshot_key=None), limit, events.c.at < before, pictured
+        )
+
+    def _apply(self, change: Delete | Update, limit: int, *where: ColumnElement[bool]) -> int:
+        key = events.c.snapshot_key
+        oldest = select(events.c.id, key).where(*where).order_by(events.c.at).limit(limit)
+        with self._database.write() as connection:
+            rows = connection.execute(oldest).all()
+            if not rows:
+                return 0
+            connection.execute(change.where(events.c.id.in_([row.id for row in rows])))
+            # The events of one frame share a picture.
+            unused = {row.snapshot_key for row in rows} - {None}
+            unused -= set(connection.scalars(select(key).where(key.in_(unused))))
+        self._blobs.delete_all(unused)
+        return len(rows)
