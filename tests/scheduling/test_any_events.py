@@ -17,8 +17,14 @@ from tests.support.scheduler_rig import CLASSIFY, DETECT, MS, TRUNK, Rig, model,
 RESOURCE_COUNT = 3
 MODELS = [
     model("detector", 5, max_batch=4, instances=(InstanceGroup(2, resources=(Resource("r", 1),)),)),
-    replace(TRUNK, instances=(InstanceGroup(2, priority=2, resources=(Resource("r", 2),)),)),
+    replace(
+        TRUNK,
+        instances=(InstanceGroup(2, priority=2, resources=(Resource("r", 2),)),),
+        preferred_batches=(4, 8),
+        max_delay_ns=20 * MS,
+    ),
 ]
+SPARE = Partition("spare", is_spare=True)
 LIMITS = Limits(training_partitions=2, resources={"r": RESOURCE_COUNT})
 GRAPHS = [
     (DETECT,),
@@ -41,6 +47,8 @@ def random_change(rng):
             events.RemoveJob(name),
             events.OfferUpdate(name, rng.choice(["detect", "type"]), rng.randint(1, 50) * MS),
             events.SetPartitions(tuple(Partition(str(n)) for n in range(rng.randint(0, 4)))),
+            events.SetPartitions((Partition("0"), SPARE)),
+            events.RequestWithdrawn(rng.randrange(300)),
             events.Tick(),
         ]
     )
@@ -78,6 +86,12 @@ def play(seed):
         else:
             frame = events.FrameArrived(rng.choice("abc"), number, rig.now_ms * MS, deadline_ns)
             request = events.RequestArrived(number, "trunk", rng.randint(1, 9), 1, deadline_ns)
+            request = replace(
+                request,
+                scale=rng.choice([None, 1.0, 50.0]),
+                start_by_ns=rng.choice([None, (rig.now_ms + 30) * MS]),
+                lingers=rng.random() < 0.5,
+            )
             rig.send(rng.choice([frame, frame, request]), after_ms)
             sent.append(number)
         check_running(rig)

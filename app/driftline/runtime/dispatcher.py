@@ -1,32 +1,29 @@
-"""Drives the scheduler with the real clock, and runs what it decides on one thread a core."""
+"""Drives the scheduler with the real clock, and hands what it decides to the workers."""
 
 import asyncio
 import itertools
-import logging
 import time
-from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
+from driftline.runtime.observer import BatchSpan, Member, Observer, StepSpan
+from driftline.runtime.request_work import RequestRunner, RequestWork, Terms
 from driftline.runtime.scheduler_log import SchedulerLog
 from driftline.runtime.sight import FrameWork
 from driftline.runtime.threads import Account
+from driftline.runtime.workers import BatchRunner as BatchRunner
+from driftline.runtime.workers import Ran, Workers, run_as_frames, run_frames, run_requests
 from driftline.scheduling import events
-from driftline.scheduling.actions import Action, FrameEnded, RunBatch, RunStep, WakeAt
-from driftline.scheduling.events import Event, Outcome
+from driftline.scheduling.actions import Action, FrameEnded, RequestEnded, RunBatch, RunStep, WakeAt
+from driftline.scheduling.events import Event
 from driftline.scheduling.scheduler import Scheduler
 from driftline.scheduling.specs import JobSpec, Limits, ModelSpec, Partition
-
-log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 Steps: TypeAlias = Generator[None, None, T]
 """Work that yields wherever it may be put aside for a frame. It returns its result."""
-
-BatchRunner: TypeAlias = Callable[[str, Sequence[tuple[FrameWork, str]]], Sequence[Outcome]]
-"""Given a variant's name, and each frame with the name of its stage. Runs on a worker."""
 
 _STEP_NS = 40_000_000
 
@@ -45,9 +42,15 @@ class Dispatcher:
         self.scheduler = Scheduler()
         self.partitions = tuple(Partition(f"cpu{index}") for index in range(cores))
         self.models: dict[str, ModelSpec] = {}
+        self.observer: Observer | None = None
+        self.requests_account = Account()
+        """What plain requests have taken. It comes out of the slack, so it is no overhead."""
         self._loop = asyncio.get_running_loop()
-        self._workers = {p.id: ThreadPoolExecutor(1, f"driftline-{p.id}") for p in self.partitions}
+        self._workers = Workers()
+        self._spares: dict[str, Partition] = {}
         self._runners: dict[str, BatchRunner] = {}
+        self._request_runners: dict[str, RequestRunner] = {}
+        self._requests: dict[int, tuple[RequestWork, asyncio.Future[None]]] = {}
         self._frames: dict[tuple[str, int], tuple[FrameWork, Callable[[bool], None]]] = {}
         self._jobs: dict[str, _Job] = {}
         self._numbers = itertools.count()
@@ -70,17 +73,34 @@ class Dispatcher:
         self.models[spec.id], self._runners[spec.id] = spec, runner
         self.send(events.SetModel(spec))
 
+    def serve_model(self, spec: ModelSpec, runner: RequestRunner) -> None:
+        """Like `set_model`, for a model that takes only plain requests."""
+        wanted = max(sum(group.count for group in spec.instances), len(self.partitions))
+        if wanted > len(self._spares):
+            names = (f"spare{index}" for index in range(wanted))
+            self._spares = {name: Partition(name, is_spare=True) for name in names}
+            self.send(events.SetPartitions((*self.partitions, *self._spares.values())))
+        self.models[spec.id], self._request_runners[spec.id] = spec, runner
+        self.send(events.SetModel(spec))
+
     def remove_model(self, model: str) -> None:
         self.send(events.RemoveModel(model))
         self.models.pop(model, None)
         self._runners.pop(model, None)
+        self._request_runners.pop(model, None)
 
     def leave_cores_free(self, count: int) -> None:
         """Keep training off this many cores, for the teacher, but never off all of them."""
-        limits = Limits(max(len(self.partitions) - count, 1), self._limits.learning_share)
+        training = max(len(self.partitions) - count, 1)
+        limits = replace(self._limits, training_partitions=training, teacher_waits=count > 0)
         if limits != self._limits:
             self._limits = limits
             self.send(events.SetLimits(limits))
+
+    def set_resources(self, counts: Mapping[str, int]) -> None:
+        """How many there are of the rate limiter's named resources."""
+        self._limits = replace(self._limits, resources=dict(counts))
+        self.send(events.SetLimits(self._limits))
 
     def slack_cores(self) -> float:
         """The cores' worth of time that training can expect."""
@@ -100,6 +120,35 @@ class Dispatcher:
         self._frames[stream, number] = (work, done)
         self.send(events.FrameArrived(stream, number, work.frame.arrived_ns, deadline_ns))
 
+    async def request(self, work: RequestWork, terms: Terms) -> None:
+        """Returns when `work` has its result, its error, or a reason why it was dropped.
+
+        Cancelling withdraws it, unless it is already running.
+        """
+        if self._closed:
+            work.dropped = "removed"
+            return
+        number, done = next(self._numbers), self._loop.create_future()
+        self._requests[number], work.queued_ns = (work, done), time.monotonic_ns()
+        arrival = events.RequestArrived(
+            number,
+            work.model,
+            work.items,
+            terms.priority,
+            terms.deadline_ns,
+            work.variant,
+            work.shape,
+            work.scale,
+            terms.start_by_ns,
+            terms.lingers,
+        )
+        self.send(arrival)
+        try:
+            await done
+        except asyncio.CancelledError:
+            self.send(events.RequestWithdrawn(number))
+            raise
+
     async def in_slack(self, steps: Steps[T], weight: float, account: Account) -> T:
         """Take the steps as the scheduler finds time for them. Cancelling drops the rest."""
         name = f"job{next(self._numbers)}"
@@ -116,20 +165,19 @@ class Dispatcher:
         self._closed = True
         if self._timer:
             self._timer.cancel()
-        for worker in self._workers.values():
-            worker.shutdown()
+        self._workers.close()
+        for number in list(self._requests):
+            self._end_request(RequestEnded(number, "dropped", "removed"))
 
     def _carry_out(self, action: Action) -> None:
         match action:
             case RunBatch():
-                frames = [
-                    (self._frames[request.stream or "", request.number][0], request.stage)
-                    for request in action.requests
-                ]
-                runner = self._runners[action.model]
-                self._workers[action.partition].submit(self._run_batch, action, runner, frames)
+                self._start_batch(action)
+            case RequestEnded():
+                self._end_request(action)
             case RunStep():
-                self._workers[action.partition].submit(self._step, action, self._jobs[action.job])
+                step = partial(self._step, action, self._jobs[action.job])
+                self._workers.start(action.partition, step)
             case FrameEnded():
                 # Not called here: it may send events, and the actions in hand must come first.
                 _, done = self._frames.pop((action.stream, action.frame))
@@ -142,38 +190,62 @@ class Dispatcher:
             case _:
                 raise TypeError(f"the engine asked for nothing that could lead to {action}")
 
-    def _run_batch(
-        self, batch: RunBatch, runner: BatchRunner, frames: Sequence[tuple[FrameWork, str]]
-    ) -> None:
-        start_ns, cpu_ns = time.monotonic_ns(), time.thread_time_ns()
-        try:
-            outcomes = tuple(runner(batch.variant, frames))
-        except Exception:
-            log.exception("Model %s failed on a batch", batch.model)
-            outcomes = (Outcome(failed=True),) * len(frames)
-        elapsed_ns, cpu_ns = time.monotonic_ns() - start_ns, time.thread_time_ns() - cpu_ns
-        for work, stage in frames:
-            work.stage_ns[stage], work.cpu_ns[stage] = elapsed_ns, cpu_ns // len(frames)
-        typical = all(work.is_typical for work, _ in frames)
-        finished = events.BatchFinished(batch.partition, outcomes, typical)
-        self._loop.call_soon_threadsafe(self.send, finished)
+    def _start_batch(self, batch: RunBatch) -> None:
+        works: Sequence[FrameWork | RequestWork]
+        if batch.requests[0].stream is None:
+            works = plain = [self._requests[each.number][0] for each in batch.requests]
+            runner = self._request_runners.get(batch.model)
+            runner = runner or partial(run_as_frames, batch.variant, self._runners[batch.model])
+            run = partial(run_requests, batch, runner, plain)
+        else:
+            frames = [(self._frames[r.stream or "", r.number][0], r.stage) for r in batch.requests]
+            works = [work for work, _ in frames]
+            run = partial(run_frames, batch, self._runners[batch.model], frames)
+
+        def run_and_report() -> None:
+            self._loop.call_soon_threadsafe(self._ran, batch, works, run())
+
+        self._workers.start(batch.partition, run_and_report, gives_way=batch.gives_way)
+
+    def _ran(self, batch: RunBatch, works: Sequence[FrameWork | RequestWork], ran: Ran) -> None:
+        cpu_ns = ran.cpu_ns if batch.partition in self._spares else None
+        self.send(events.BatchFinished(batch.partition, ran.outcomes, ran.is_typical, cpu_ns))
+        if batch.requests[0].stream is None:
+            self.requests_account.cpu_s += ran.cpu_ns / 1e9
+        if self.observer:
+            members = tuple(
+                Member(work, each.stream, each.stage, each.items, each.queued_ns)
+                for work, each in zip(works, batch.requests, strict=True)
+            )
+            names = batch.partition, batch.model, batch.variant
+            self.observer.batch(BatchSpan(*names, members, ran.start_ns, ran.end_ns))
 
     def _step(self, step: RunStep, job: _Job) -> None:
         finish: Callable[[], None] | None = None
+        start_ns = time.monotonic_ns()
         try:
             job.account.charge(partial(next, job.steps))
         except StopIteration as end:
             finish = partial(job.result.set_result, end.value)
         except Exception as error:
             finish = partial(job.result.set_exception, error)
-        self._loop.call_soon_threadsafe(self._stepped, step, job, finish)
+        span = StepSpan(step.partition, step.job, start_ns, time.monotonic_ns())
+        self._loop.call_soon_threadsafe(self._stepped, span, job, finish)
 
-    def _stepped(self, step: RunStep, job: _Job, finish: Callable[[], None] | None) -> None:
+    def _stepped(self, step: StepSpan, job: _Job, finish: Callable[[], None] | None) -> None:
         if finish is not None:
             self._end_job(step.job)
             if not job.result.done():
                 finish()
         self.send(events.StepFinished(step.partition))
+        if self.observer:
+            self.observer.step(step)
+
+    def _end_request(self, ended: RequestEnded) -> None:
+        work, done = self._requests.pop(ended.request)
+        work.dropped = ended.reason
+        if not done.done():
+            done.set_result(None)
 
     def _end_job(self, name: str) -> None:
         if self._jobs.pop(name, None):

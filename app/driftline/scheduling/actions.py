@@ -1,6 +1,6 @@
 """Everything that the scheduler can ask of its driver, to be done in the order given."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 Ending: TypeAlias = Literal["on_time", "late", "dropped"]
@@ -21,6 +21,7 @@ class Request:
     items: int
     first: int = 0
     """Above 0 only in a divisible stage."""
+    queued_ns: int = field(default=0, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +32,8 @@ class RunBatch:
     model: str
     variant: str
     requests: tuple[Request, ...]
+    gives_way: bool = False
+    """It must run at a lower priority in the system than the cameras' work."""
 
 
 @dataclass(frozen=True, slots=True)

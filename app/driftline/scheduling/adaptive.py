@@ -7,7 +7,8 @@ from driftline.scheduling.batching import feeder, gather
 from driftline.scheduling.board import Board
 from driftline.scheduling.limiter import Lease
 from driftline.scheduling.models import Ladder
-from driftline.scheduling.policy import Choice, Drop
+from driftline.scheduling.policy import Choice, Drop, Wait
+from driftline.scheduling.requests import Ration, form_batch, suits_spare
 from driftline.scheduling.training import Job, Reserve
 from driftline.scheduling.variants import VariantChooser
 from driftline.scheduling.work import Batch, Task, Update
@@ -29,8 +30,13 @@ class AdaptivePolicy:
         self._training_lead_ns = 0
         """Time given to training less time given to background batches, which share equally."""
         self._reserve = Reserve()
+        self._ration = Ration()
+        self._needs_spare = False
+        """Whether the last look at the background left a request that is too long for the slack."""
 
     def choose(self, board: Board, worker: Worker) -> Choice:
+        if worker.partition.is_spare:
+            return self._background(board, worker)
         if board.queues.urgent_count:
             # Learning's reserved share may go ahead of waiting frames, but only with time to spare.
             if self._is_learning_owed(board) and (
@@ -45,7 +51,15 @@ class AdaptivePolicy:
             return update
         if self._training_lead_ns <= 0:
             return self._step(board, worker) or self._background(board, worker)
-        return self._background(board, worker) or self._step(board, worker)
+        choice = self._background(board, worker)
+        if choice is not None and not isinstance(choice, Wait):
+            return choice
+        # It is not training's turn, so this core is lent to a spare that has or wants one.
+        if self._needs_spare and any(spare.work is None for spare in board.spares.values()):
+            return choice
+        if board.spares and board.unlent_partitions() <= 0:
+            return choice
+        return self._step(board, worker) or choice
 
     def finished(self, board: Board, work: Work, elapsed_ns: int, overrun_ns: int) -> None:
         if isinstance(work, Job):
@@ -55,6 +69,8 @@ class AdaptivePolicy:
             self._variants.account(work, overrun_ns)
         elif isinstance(work, Batch):
             self._training_lead_ns = max(self._training_lead_ns - elapsed_ns, -_TURN_NS)
+            if work.tasks[0].frame.stream is None:
+                self._ration.spend(work)
 
     def _urgent(self, board: Board, worker: Worker) -> Choice:
         is_tight = board.slack_share() < board.limits.learning_share
@@ -100,33 +116,43 @@ class AdaptivePolicy:
             # Some frames must go. Lose them before any work is spent on them, and leave the rest
             # enough time to queue for a shared batch.
             rest_ns += int(_SHEDDING_MARGIN * (stream.spec.slo_ns or 0))
-        if (
-            board.now_ns + rest_ns + cost.typical_ns(task.items, worker.partition.share)
-            <= deadline_ns
-        ):
+        items = task.items * (task.frame.scale or 1.0)
+        if board.now_ns + rest_ns + cost.typical_ns(items, worker.partition.share) <= deadline_ns:
             return False
         # An estimate that drops everything would never be corrected, so now and then test it.
-        is_probe = task.is_urgent and board.queues.urgent_count == 1
+        is_probe = stream is None or (task.is_urgent and board.queues.urgent_count == 1)
         return not (is_probe and cost.is_stale(board.now_ns))
 
     def _background(self, board: Board, worker: Worker) -> Choice:
         offers: list[tuple[Task, Ladder, Lease]] = []
+        is_spare, self._needs_spare = worker.partition.is_spare, False
         for task in board.queues.background():
             ladder = task.stage.ladder
             if ladder is None:
                 return Drop(task, "no_model")
             if self._is_hopeless(board, worker, task, ladder):
                 return Drop(task)
+            if is_spare and not suits_spare(board, task, ladder):
+                continue
             if lease := board.limiter.offer(ladder.spec, worker.partition.device):
                 offers.append((task, ladder, lease))
         if not offers:
             return None
         offers.sort(key=lambda offer: (board.limiter.turn(offer[2]), offer[0].ticket))
-        slack_ns = board.outlook.safe_slack_ns(board.now_ns)
+        slack_ns = math.inf if is_spare else board.outlook.safe_slack_ns(board.now_ns)
+        waits = []
         for task, ladder, lease in offers:
-            if ladder.preferred.cost.worst_ns(task.items) <= slack_ns:
-                return gather(board, worker, task, ladder, ladder.preferred, lease)
-        return None
+            if task.frame.stream is not None:
+                if ladder.preferred.cost.worst_ns(task.items) <= slack_ns:
+                    return gather(board, worker, task, ladder, ladder.preferred, lease)
+                continue
+            choice = self._ration.wait(board)
+            choice = choice or form_batch(board, worker, task, ladder, lease, slack_ns)
+            if isinstance(choice, Batch):
+                return choice
+            waits += [choice.until_ns] if choice else []
+            self._needs_spare |= choice is None
+        return Wait(min(waits)) if waits else None
 
     def _update(self, board: Board, worker: Worker) -> Update | None:
         slack_ns = board.outlook.safe_slack_ns(board.now_ns)

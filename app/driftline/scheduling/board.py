@@ -16,6 +16,7 @@ class Board:
         self.now_ns = 0
         self.limits = Limits()
         self.workers: dict[str, Worker] = {}
+        self.spares: dict[str, Worker] = {}
         self.models: dict[str, Model] = {}
         self.streams: dict[str, Stream] = {}
         self.updates: dict[tuple[str, str], Update] = {}
@@ -79,6 +80,15 @@ class Board:
     def slack_share(self) -> float:
         capacity = self.outlook.capacity
         return min(max(1 - self.outlook.load / capacity, 0.0), 1.0) if capacity else 0.0
+
+    @property
+    def has_cameras(self) -> bool:
+        return bool(self._slos_ns)
+
+    def unlent_partitions(self) -> int:
+        """The idle partitions, less those whose cores the running spares are using."""
+        idle = sum(worker.work is None for worker in self.workers.values())
+        return idle - sum(spare.work is not None for spare in self.spares.values())
 
     def may_train(self) -> bool:
         limit = self.limits.training_partitions

@@ -44,14 +44,16 @@ def configure(board: Board, flow: Flow, event: events.Change) -> None:
 
 
 def _set_partitions(board: Board, partitions: tuple[Partition, ...]) -> None:
-    for worker in board.workers.values():
-        worker.retired = True
-    for partition in partitions:
-        worker = board.workers.setdefault(partition.id, Worker(partition, board.now_ns))
-        worker.partition, worker.retired = partition, False
-    for name, worker in list(board.workers.items()):
-        if worker.retired and worker.work is None:
-            del board.workers[name]
+    for workers, are_spare in ((board.workers, False), (board.spares, True)):
+        for worker in workers.values():
+            worker.retired = True
+        for partition in partitions:
+            if partition.is_spare == are_spare:
+                worker = workers.setdefault(partition.id, Worker(partition, board.now_ns))
+                worker.partition, worker.retired = partition, False
+        for name, worker in list(workers.items()):
+            if worker.retired and worker.work is None:
+                del workers[name]
     board.is_resized = True
 
 

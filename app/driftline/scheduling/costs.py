@@ -53,7 +53,7 @@ class LiveCost:
     def worst_ns(self, items: float = 1, share: float = 1.0) -> int:
         return int(self.curve.worst_ns(items, share) * self._level * self._tail)
 
-    def observe(self, elapsed_ns: int, items: int, share: float, now_ns: int) -> None:
+    def observe(self, elapsed_ns: int, items: float, share: float, now_ns: int) -> None:
         self._observed_ns = now_ns
         expected_ns = self.curve.worst_ns(items, share) * self._level
         if expected_ns <= 0:

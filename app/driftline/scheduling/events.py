@@ -104,6 +104,19 @@ class RequestArrived:
     variant: str | None = None
     """None takes the most accurate."""
     shape: str = ""
+    scale: float | None = 1.0
+    """What each item costs, in profiled items. None if that is not known for its shape."""
+    start_by_ns: int | None = None
+    """It times out if it still waits then."""
+    lingers: bool = False
+    """On timing out it goes behind the others of its priority, and is not dropped."""
+
+
+@dataclass(frozen=True, slots=True)
+class RequestWithdrawn:
+    """Its sender has gone. It is dropped, unless it is running or has ended."""
+
+    request: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,6 +133,8 @@ class BatchFinished:
     """One for each of the batch's requests, in the same order."""
     representative: bool = True
     """False keeps its time out of the cost estimates, as when the model turned out not to run."""
+    cpu_ns: int | None = None
+    """For a spare partition, whose elapsed time says little about the cost."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -148,4 +163,6 @@ Change: TypeAlias = (
     | OfferUpdate
 )
 
-Event: TypeAlias = Change | FrameArrived | RequestArrived | BatchFinished | StepFinished | Tick
+Event: TypeAlias = (
+    Change | FrameArrived | RequestArrived | RequestWithdrawn | BatchFinished | StepFinished | Tick
+)

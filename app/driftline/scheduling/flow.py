@@ -6,6 +6,7 @@ import math
 from driftline.scheduling.actions import Action, DropReason, Ending, FrameEnded, RequestEnded
 from driftline.scheduling.board import Board
 from driftline.scheduling.events import FrameArrived, Outcome, RequestArrived
+from driftline.scheduling.requests import is_full
 from driftline.scheduling.specs import Quality, StageSpec
 from driftline.scheduling.streams import Stage
 from driftline.scheduling.work import Frame, Task
@@ -19,6 +20,7 @@ class Flow:
         self._actions = actions
         self._deadlines: list[tuple[int, int, Frame]] = []
         self._arrivals = 0
+        self._requests: dict[int, Frame] = {}
 
     def admit_frame(self, event: FrameArrived) -> None:
         stream = self._board.streams.get(event.stream)
@@ -35,13 +37,22 @@ class Flow:
 
     def admit_request(self, event: RequestArrived) -> None:
         model = self._board.models.get(event.model)
-        if model is not None and model.requests_waiting >= model.spec.max_queue:
+        if model is not None and is_full(self._board, model, event.items * (event.scale or 1)):
             self._actions.append(RequestEnded(event.request, "dropped", "queue_full"))
             return
         quality = Quality(None if event.variant is None else {event.variant: 1.0}, floor=1.0)
         spec = StageSpec("", event.model, items=event.items, shape=event.shape, quality=quality)
         frame = self._watch(Frame(None, event.request, event.deadline_ns, event.priority))
+        frame.scale, frame.start_by_ns = event.scale, event.start_by_ns
+        frame.lingers = event.lingers
+        self._check_at(event.start_by_ns, frame)
+        self._requests[event.request] = frame
         self.enqueue(self._create(frame, Stage(spec, self._board.models), event.items))
+
+    def withdraw(self, request: int) -> None:
+        frame = self._requests.get(request)
+        if frame is not None and not frame.tasks[0].running:
+            self.drop(frame, "removed")
 
     def enqueue(self, task: Task) -> None:
         board, frame = self._board, task.frame
@@ -93,8 +104,14 @@ class Flow:
 
     def expire(self) -> None:
         while self._deadlines and self._deadlines[0][0] < self._board.now_ns:
-            frame = heapq.heappop(self._deadlines)[2]
-            if any(not task.running for task in frame.tasks):
+            time_ns, _, frame = heapq.heappop(self._deadlines)
+            if all(task.running for task in frame.tasks):
+                continue
+            if frame.lingers and time_ns != frame.deadline_ns:
+                frame.start_by_ns = None
+                self._board.queues.remove(frame.tasks[0])
+                self._board.queues.add(frame.tasks[0], (frame.priority, math.inf, 1))
+            else:
                 self.drop(frame, "deadline")
 
     def next_expiry_ns(self) -> int | None:
@@ -103,10 +120,13 @@ class Flow:
         return self._deadlines[0][0] + 1 if self._deadlines else None
 
     def _watch(self, frame: Frame) -> Frame:
-        if frame.deadline_ns is not None:
-            self._arrivals += 1
-            heapq.heappush(self._deadlines, (frame.deadline_ns, self._arrivals, frame))
+        self._check_at(frame.deadline_ns, frame)
         return frame
+
+    def _check_at(self, time_ns: int | None, frame: Frame) -> None:
+        if time_ns is not None:
+            self._arrivals += 1
+            heapq.heappush(self._deadlines, (time_ns, self._arrivals, frame))
 
     def _create(self, frame: Frame, stage: Stage, items: int, first: int = 0) -> Task:
         task = Task(frame, stage, items, first)
@@ -177,6 +197,7 @@ class Flow:
         is_late = frame.deadline_ns is not None and self._board.now_ns > frame.deadline_ns
         status: Ending = "dropped" if frame.dropped else "late" if is_late else "on_time"
         if frame.stream is None:
+            self._requests.pop(frame.number, None)
             self._actions.append(RequestEnded(frame.number, status, frame.dropped))
         else:
             del frame.stream.frames[frame]

@@ -7,8 +7,8 @@ from typing import TypeAlias
 
 from driftline.scheduling.work import Task
 
-Category: TypeAlias = tuple[str, str, bool]
-"""Tasks that may share a batch: the model, the shape bucket, and whether they are urgent."""
+Category: TypeAlias = tuple[str, str, bool, bool]
+"""Tasks that may share a batch: the model, the shape bucket, urgent or not, plain or not."""
 
 _Entry: TypeAlias = tuple[tuple[float, ...], int, Task]
 _LOOK_PAST = 8
@@ -135,4 +135,5 @@ class Queues:
 
 
 def _category(task: Task) -> Category:
-    return task.stage.spec.model, task.stage.spec.shape, task.is_urgent
+    spec = task.stage.spec
+    return spec.model, spec.shape, task.is_urgent, task.frame.stream is None

@@ -9,6 +9,7 @@ from driftline.scheduling.events import (
     Event,
     FrameArrived,
     RequestArrived,
+    RequestWithdrawn,
     StepFinished,
     Tick,
 )
@@ -50,6 +51,8 @@ class Scheduler:
                 self._finish_step(event)
             case RequestArrived():
                 self._flow.admit_request(event)
+            case RequestWithdrawn():
+                self._flow.withdraw(event.request)
             case Tick():
                 self._wake_ns = None
             case _:
@@ -59,6 +62,11 @@ class Scheduler:
         wakes_ns = [
             self._occupy(worker) for worker in board.workers.values() if worker.work is None
         ]
+        for spare in board.spares.values():
+            if spare.work is None:
+                wakes_ns.append(self._occupy(spare))
+                if spare.work is None:
+                    break
         self._ask_to_wake([*wakes_ns, self._flow.next_expiry_ns()])
         actions = self._actions.copy()
         self._actions.clear()
@@ -97,7 +105,9 @@ class Scheduler:
                 self._flow.start(task)
             worst_ns = work.rung.cost.worst_ns(work.items, share)
             requests = tuple(map(_request, work.tasks))
-            self._actions.append(RunBatch(name, work.model.spec.id, work.rung.name, requests))
+            gives_way = worker.partition.is_spare and board.has_cameras
+            model, variant = work.model.spec.id, work.rung.name
+            self._actions.append(RunBatch(name, model, variant, requests, gives_way))
         elif isinstance(work, Job):
             board.jobs.start(work)
             worst_ns = work.cost.worst_ns(1, share)
@@ -112,15 +122,16 @@ class Scheduler:
 
     def _finish_batch(self, event: BatchFinished) -> None:
         board = self._board
-        worker = board.workers.get(event.partition)
+        worker = board.workers.get(event.partition) or board.spares.get(event.partition)
         if worker is None or not isinstance(batch := worker.work, Batch):
             raise ProtocolError(f"partition {event.partition} is running no batch")
         if len(event.outcomes) != len(batch.tasks):
             raise ProtocolError(f"{len(event.outcomes)} outcomes for {len(batch.tasks)} requests")
         elapsed_ns, share = self._free(worker, batch), worker.partition.share
         board.limiter.release(batch.lease)
-        if event.representative and not any(outcome.failed for outcome in event.outcomes):
-            batch.rung.cost.observe(elapsed_ns, batch.items, share, board.now_ns)
+        is_telling = event.representative and batch.tasks[0].frame.scale is not None
+        if is_telling and not any(outcome.failed for outcome in event.outcomes):
+            batch.rung.cost.observe(event.cpu_ns or elapsed_ns, batch.items, share, board.now_ns)
         for task, outcome in zip(batch.tasks, event.outcomes, strict=True):
             if stream := task.frame.stream:
                 stream.charge(
@@ -146,7 +157,7 @@ class Scheduler:
         overrun_ns = max(0, board.now_ns - worker.free_ns)
         elapsed_ns = worker.finish(board.now_ns)
         if worker.retired:
-            del board.workers[worker.partition.id]
+            del (board.spares if worker.partition.is_spare else board.workers)[worker.partition.id]
         self._policy.finished(board, work, elapsed_ns, overrun_ns)
         return elapsed_ns
 
@@ -162,4 +173,6 @@ class Scheduler:
 def _request(task: Task) -> Request:
     stream = task.frame.stream
     name = None if stream is None else stream.spec.id
-    return Request(name, task.frame.number, task.stage.spec.name, task.items, task.first)
+    return Request(
+        name, task.frame.number, task.stage.spec.name, task.items, task.first, task.queued_ns
+    )

@@ -16,6 +16,11 @@ class Partition:
     """`cpu` or `cuda:N`."""
     share: float = 1.0
     """Its size, in the unit that costs were profiled on: one core, or one whole GPU."""
+    is_spare: bool = False
+    """A worker with no core of its own, which the system makes give way to the others.
+
+    It takes only plain requests, and adds nothing to the capacity.
+    """
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +40,12 @@ class ModelSpec:
     """Empty means one instance on each partition."""
     max_queue: int = 256
     """How many plain requests may wait. Frames are bounded by their deadlines instead."""
+    max_backlog_ns: int | None = None
+    """A plain request is refused if the slack needs longer than this for those that wait."""
+    preferred_batches: tuple[int, ...] = ()
+    """Plain requests set out at once when they make up one of these sizes."""
+    max_delay_ns: int = 0
+    """How long a plain request may wait for others to share its batch."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,3 +115,5 @@ class Limits:
     """When waiting jobs would get less of the machine, stages step down to their floor."""
     resources: Mapping[str, int] = field(default_factory=dict)
     """Rate-limiter resources. One not named here has as many as its largest user needs."""
+    teacher_waits: bool = False
+    """While set, plain requests leave `learning_share` of the machine idle."""

@@ -1,5 +1,6 @@
 """Training jobs, and whose step comes next."""
 
+import math
 from dataclasses import dataclass
 
 from driftline.scheduling.costs import CostCurve, LiveCost
@@ -60,7 +61,7 @@ class Jobs:
 
 
 class Reserve:
-    """A token bucket of the time that is set aside for learning."""
+    """A token bucket of time, such as that which is set aside for learning."""
 
     def __init__(self) -> None:
         self._balance_ns = 0.0
@@ -68,6 +69,9 @@ class Reserve:
 
     def spend(self, work_ns: int) -> None:
         self._balance_ns -= work_ns
+
+    def refill(self) -> None:
+        self._balance_ns = math.inf
 
     def balance_ns(self, rate: float, now_ns: int) -> float:
         """`rate` is in partitions. Savings and overspending are both forgotten in two seconds."""

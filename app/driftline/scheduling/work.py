@@ -18,6 +18,9 @@ class Frame:
     number: int
     deadline_ns: int | None
     priority: int = 1
+    scale: float | None = 1.0
+    start_by_ns: int | None = None
+    lingers: bool = False
     tasks: list[Task] = field(default_factory=list)
     """Those that are waiting or running. The frame ends with the last of them."""
     produced: dict[Stage, int] = field(default_factory=dict)
@@ -49,7 +52,8 @@ class Batch:
     model: Model
     rung: Rung
     tasks: list[Task]
-    items: int
+    items: float
+    """As the cost curve counts them."""
     lease: Lease
 
     def billed_part(self, task: Task) -> float:

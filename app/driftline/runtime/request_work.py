@@ -1,0 +1,66 @@
+"""A client's call, and the plain requests that the scheduler runs for it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from driftline.scheduling.actions import DropReason
+
+
+@dataclass(frozen=True, slots=True)
+class Terms:
+    """What the scheduler must know of a request beside its size. See `RequestArrived`."""
+
+    priority: int = 1
+    deadline_ns: int | None = None
+    start_by_ns: int | None = None
+    lingers: bool = False
+
+
+@dataclass(slots=True, eq=False)
+class RequestWork:
+    """One model's part in a call. Times are `time.monotonic_ns`, and 0 until they have come."""
+
+    model: str
+    """The scheduler's name for it."""
+    payload: Any
+    """For a model that cameras use, a `FrameWork`. Its result is then an `Outcome`."""
+    items: int = 1
+    shape: str = ""
+    scale: float | None = 1.0
+    variant: str | None = None
+    stage: str = ""
+    """In a pipeline, its stage, and the part that fed it."""
+    parent: "RequestWork | None" = None
+    result: Any = None
+    error: Exception | None = None
+    dropped: DropReason | None = None
+    queued_ns: int = 0
+    start_ns: int = 0
+    input_end_ns: int = 0
+    """The batch has been put together, and the model starts."""
+    output_start_ns: int = 0
+    end_ns: int = 0
+    partition: str = ""
+
+
+RequestRunner: TypeAlias = Callable[[Sequence[RequestWork]], None]
+"""Runs a batch on a worker, and gives each member its `result` or its `error`."""
+
+
+@dataclass(slots=True, eq=False)
+class Call:
+    """One inference call, from its first byte to its reply's last."""
+
+    model: str
+    protocol: str
+    """`http` or `grpc`."""
+    receive_start_ns: int
+    receive_end_ns: int = 0
+    send_start_ns: int = 0
+    send_end_ns: int = 0
+    version: int = 0
+    request_id: str = ""
+    parts: list[RequestWork] = field(default_factory=list)
+    """One for a model. For a pipeline, one for each stage that ran, parents first."""
+    failed: bool = False
