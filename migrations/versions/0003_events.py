@@ -43,6 +43,10 @@ def upgrade() -> None:
     )
     op.create_index("ix_events_at_id", "events", ["at", "id"])
     op.create_index("ix_events_series_at_id", "events", ["series", "at", "id"])
+    pictured = sa.text("snapshot_key IS NOT NULL")
+    op.create_index(
+        "ix_events_pictured", "events", ["at"], sqlite_where=pictured, postgresql_where=pictured
+    )
     op.create_index("ix_events_track", "events", ["track"])
     op.create_index("ix_events_snapshot_key", "events", ["snapshot_key"])
     op.create_table(

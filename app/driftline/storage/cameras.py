@@ -1,11 +1,13 @@
 """The cameras that this data folder knows."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 from sqlalchemy import Connection, Row, delete, insert, select, update
 
 from driftline.domain.cameras import CameraSpec, Region
+from driftline.domain.layout import Layout, Line, Zone
 from driftline.storage.database import Database
 from driftline.storage.tables import cameras
 
@@ -54,6 +56,7 @@ def _write(connection: Connection, spec: CameraSpec) -> None:
         "regions": [_region_json(region) for region in spec.regions],
         "approve_first": spec.approve_first,
         "slow_to_learn": spec.slow_to_learn,
+        "layout": asdict(spec.layout),
     }
     changed = connection.execute(update(cameras).where(cameras.c.name == spec.name).values(values))
     if changed.rowcount == 0:
@@ -74,6 +77,21 @@ def _region(stored: dict[str, Any]) -> Region:
     return Region(stored["name"], tuple(stored["box"]), stored["image"], size and tuple(size))
 
 
+def _layout(stored: dict[str, Any]) -> Layout:
+    def frozen(value: Any) -> Any:
+        return tuple(map(frozen, value)) if isinstance(value, list) else value
+
+    def fields(shape: dict[str, Any]) -> dict[str, Any]:
+        return {name: frozen(value) for name, value in shape.items()}
+
+    return Layout(
+        tuple(Zone(**fields(zone)) for zone in stored["zones"]),
+        tuple(Line(**fields(line)) for line in stored["lines"]),
+        frozen(stored["ignore"]),
+        frozen(stored["privacy"]),
+    )
+
+
 def _spec(row: Row[Any]) -> CameraSpec:
     return CameraSpec(
         name=row.name,
@@ -85,4 +103,5 @@ def _spec(row: Row[Any]) -> CameraSpec:
         regions=tuple(map(_region, row.regions)),
         approve_first=row.approve_first,
         slow_to_learn=row.slow_to_learn,
+        layout=_layout(row.layout) if row.layout else Layout(),
     )

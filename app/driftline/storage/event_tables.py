@@ -10,9 +10,12 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    text,
 )
 
 from driftline.storage.tables import BLOB_KEY, Id, Json, metadata
+
+_PICTURED = text("snapshot_key IS NOT NULL")
 
 # One row for each combination of the things that events are filtered and counted by. A filter
 # becomes a list of these, however rare its events are. An empty text stands for "none".
@@ -54,6 +57,7 @@ events = Table(
     Column("correction", Json),
     Index(None, "at", "id"),
     Index(None, "series", "at", "id"),
+    Index("ix_events_pictured", "at", sqlite_where=_PICTURED, postgresql_where=_PICTURED),
 )
 
 # These outlive the events that they count.

@@ -69,12 +69,9 @@ class Events:
                     connection.execute(
                         insert(camera_memories), {"camera": camera, "memory": memory}
                     )
-            named = select(events.c.snapshot_key).where(events.c.snapshot_key.in_(replaced))
-            unused = replaced - set(connection.scalars(named)) if replaced else ()
+            unused = _unused(connection, replaced)
         self._outbox.wake()
-        with suppress(StorageError):  # Retention sweeps up what is left.
-            for key in unused:
-                self._blobs.delete(key)
+        self._delete(unused)
         return [*map(as_shown, new)]
 
     def get(self, event_id: str) -> Event:
@@ -148,6 +145,11 @@ class Events:
         """The settled state of each fixed region, by region and then by stage."""
         return dict(self.memory(camera).get("regions", {}))
 
+    def _delete(self, keys: Collection[str]) -> None:
+        if keys:
+            with suppress(StorageError):  # Retention sweeps up what is left.
+                self._blobs.delete_all(keys)
+
     def _put(self, snapshots: Mapping[str, bytes]) -> set[str]:
         """An alert without its picture is better than none, so a full disk stops only these."""
         kept = set()
@@ -194,6 +196,11 @@ def _not_yet_stored(connection: Connection, raised: Sequence[Event]) -> list[Eve
         for event in raised
         if event.id not in stored
     ]
+
+
+def _unused(connection: Connection, keys: set[str]) -> set[str]:
+    named = select(events.c.snapshot_key).where(events.c.snapshot_key.in_(keys))
+    return keys - set(connection.scalars(named)) if keys else keys
 
 
 def _of_track(connection: Connection, track: str) -> Sequence[Row[Any]]:

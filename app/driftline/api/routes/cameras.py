@@ -26,6 +26,7 @@ from driftline.config.pipelines import bundled_pipelines, load_pipeline
 from driftline.domain.cameras import CameraSpec, Region
 from driftline.domain.errors import ConfigError, SourceError
 from driftline.domain.status import Advice
+from driftline.media.privacy import Privacy
 from driftline.media.probe import probe
 
 router = APIRouter(prefix="/api", tags=["cameras"])
@@ -75,8 +76,10 @@ async def probe_source(body: ProbeIn, context: Ctx) -> ProbeOut:
         found = await run_in_threadpool(probe, await _source(context, body, stored))
     except SourceError as error:
         return ProbeOut(error=str(error))
+    privacy = Privacy(stored.layout.privacy if stored else ())
+    jpeg = await run_in_threadpool(privacy.cover_jpeg, found.snapshot)
     return ProbeOut(
-        snapshot=f"data:image/jpeg;base64,{base64.b64encode(found.snapshot).decode()}",
+        snapshot=f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}",
         codec=found.codec,
         width=found.width,
         height=found.height,

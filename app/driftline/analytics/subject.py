@@ -1,0 +1,179 @@
+"""One object as people would count it, which may outlast several of the tracker's tracks."""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from driftline.analytics.places import Crossing, Stay, foot
+from driftline.domain.boxes import Box
+from driftline.domain.layout import Line
+
+REST_S = 2.0
+"""After this long in one place, an object is known again by that place."""
+
+_SETTLED_S = 10.0
+_IN_PLACE_IOU = 0.5
+_REMEMBERED_S = (60.0, 86400.0)
+"""One that is lost at rest is remembered for as long as it had rested, within these bounds."""
+_RESTORED_S = 600.0
+"""After a restart a parked car is part of the background, until the teacher points it out."""
+_GONE_S = 30.0
+"""One that is lost on the move is kept so that a slow answer of the teacher's can be placed."""
+_SPEED = 2.0
+"""In box sizes a second: how far an object is looked for between sparse sightings."""
+_TRAIL = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Sighting:
+    box: Box
+    """As parts of the picture."""
+    label: str
+    score: float
+    attributes: Mapping[str, str]
+    track: int | None
+
+
+@dataclass(slots=True, eq=False)
+class Subject:
+    last: Sighting
+    born_s: float
+    seen_s: float
+    spot: Box
+    """Where it has been since `spot_s`."""
+    spot_s: float
+    id: str | None = None
+    """That of its `object` event, once it is confirmed."""
+    track: int | None = None
+    hits: int = 0
+    moved: bool = False
+    restored: bool = False
+    """It was announced before the camera last started."""
+    forget_s: float | None = None
+    """None while it is in sight."""
+    loose_until_s: float = -math.inf
+    """Only the teacher has seen it, so until then a new track nearby is taken to be it."""
+    attributes: Mapping[str, str] = field(default_factory=dict)
+    """Its classes, as its events have them."""
+    quality: float = 0.0
+    """Of its best snapshot."""
+    stays: dict[str, Stay] = field(default_factory=dict)
+    crossings: dict[str, Crossing] = field(default_factory=dict)
+    untold: deque[tuple[Line, str]] = field(default_factory=lambda: deque(maxlen=8))
+    """Crossings that wait for its confirmation, or for a class that the line counts."""
+    trail: deque[tuple[float, Box]] = field(default_factory=lambda: deque(maxlen=_TRAIL))
+
+    @classmethod
+    def born(cls, sighting: Sighting, now_s: float) -> Subject:
+        return cls(sighting, now_s, now_s, sighting.box, now_s)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.last.label, *self.attributes.values()
+
+    @property
+    def rested_s(self) -> float:
+        return self.seen_s - self.spot_s
+
+    @property
+    def is_parked(self) -> bool:
+        return self.id is not None and (not self.moved or self.rested_s >= REST_S)
+
+    @property
+    def is_settled(self) -> bool:
+        return self.id is not None and self.rested_s >= _SETTLED_S
+
+    def is_at(self, sighting: Sighting) -> bool:
+        if sighting.label != self.last.label:
+            return False
+        a, b = self.spot, sighting.box
+        width, height = min(a[2], b[2]) - max(a[0], b[0]), min(a[3], b[3]) - max(a[1], b[1])
+        shared = width * height if width > 0 and height > 0 else 0.0
+        return shared >= _IN_PLACE_IOU * (_area(a) + _area(b) - shared)
+
+    def see(self, sighting: Sighting, now_s: float) -> None:
+        if not self.is_at(sighting):
+            self.spot, self.spot_s, self.moved = sighting.box, now_s, True
+        self.last, self.seen_s, self.forget_s = sighting, now_s, None
+        self.track = self.track if sighting.track is None else sighting.track
+        self.hits += 1
+        self.trail.append((now_s, sighting.box))
+
+    def lose(self, now_s: float) -> None:
+        least_s, most_s = _REMEMBERED_S
+        kept_s = min(max(self.rested_s, least_s), most_s) if self.is_parked else _GONE_S
+        self.forget_s = now_s + kept_s
+
+    def left_behind(self, forget_s: float) -> Subject:
+        """A copy that stays in its spot, in case a passer-by has only carried off its track."""
+        return Subject(
+            self.last,
+            self.born_s,
+            self.seen_s,
+            self.spot,
+            self.spot_s,
+            self.id,
+            forget_s=forget_s,
+            attributes=self.attributes,
+            quality=math.inf,
+            stays={name: replace(stay) for name, stay in self.stays.items()},
+        )
+
+    def stretch(self, sighting: Sighting, at_s: float, within_s: float) -> float:
+        """How far the sighting is from its path, where 1 is as far as it could have gone."""
+        if sighting.label != self.last.label or self.is_settled or not self.trail:
+            return math.inf
+        then_s, box = min(self.trail, key=lambda point: abs(point[0] - at_s))
+        if (apart_s := abs(then_s - at_s)) > within_s:
+            return math.inf
+        size = math.sqrt(max(_area(box), _area(sighting.box), 1e-9))
+        return math.dist(foot(box), foot(sighting.box)) / (size * (1 + _SPEED * apart_s))
+
+    def to_json(self) -> dict[str, Any]:
+        """It stays the same for as long as the object stands still, so it is seldom written."""
+        stays = {name: stay for name, stay in self.stays.items() if stay.announced}
+        return {
+            "id": self.id,
+            "label": self.last.label,
+            "attributes": dict(self.attributes),
+            "spot": [round(side, 4) for side in self.spot],
+            "since": self.spot_s,
+            "lost": None if self.forget_s is None else self.seen_s,
+            "stays": {name: [stay.since_s, stay.dwelt] for name, stay in stays.items()},
+        }
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any], now_s: float) -> Subject:
+        spot, since_s = tuple(stored["spot"]), min(stored["since"], now_s)
+        rested_s = (stored["lost"] or now_s) - since_s
+        return cls(
+            Sighting(spot, stored["label"], 0.0, stored["attributes"], None),
+            since_s,
+            since_s,
+            spot,
+            since_s,
+            stored["id"],
+            forget_s=now_s + min(max(rested_s, _RESTORED_S), _REMEMBERED_S[1]),
+            restored=True,
+            attributes=stored["attributes"],
+            quality=math.inf,
+            stays={
+                name: Stay(min(entered_s, now_s), entered=True, announced=True, dwelt=dwelt)
+                for name, (entered_s, dwelt) in stored["stays"].items()
+            },
+        )
+
+
+def quality_of(sighting: Sighting) -> float:
+    """A snapshot is better the larger and surer its object is, and worse if that is cut off."""
+    x1, y1, x2, y2 = sighting.box
+    is_whole = min(x1, y1, 1 - x2, 1 - y2) > 0.005
+    return sighting.score * math.sqrt(_area(sighting.box)) * (1.0 if is_whole else 0.4)
+
+
+def _area(box: Box) -> float:
+    return max(box[2] - box[0], 0.0) * max(box[3] - box[1], 0.0)

@@ -1,0 +1,1 @@
+"""Raises events from what the cameras see, and stores them."""
