@@ -1,9 +1,13 @@
 /** A template tag that escapes each value: url`/api/cameras/${name}`. */
 export const url = (parts, ...values) => String.raw(parts, ...values.map(encodeURIComponent));
 
-/** A query string, without the values that are not set. */
-export const query = (values) =>
-  `?${new URLSearchParams(Object.entries(values).filter(([, value]) => value))}`;
+/** A query string, without the values that are not set. A list repeats its name. */
+export function query(values) {
+  const pairs = Object.entries(values).flatMap(([name, value]) =>
+    [value].flat().map((one) => [name, one]),
+  );
+  return `?${new URLSearchParams(pairs.filter(([, value]) => value))}`;
+}
 
 export const socket = (path) => new WebSocket(location.origin.replace("http", "ws") + path);
 

@@ -1,10 +1,22 @@
 export const number = (value) => value.toLocaleString("en");
-export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
+export const count = (value, noun) => `${number(value)} ${plural(noun, value)}`;
 export const percent = (share) => `${Math.round(share * 100)}%`;
 export const width = (share) => `width: ${(share * 100).toFixed(1)}%`;
 export const ms = (value) =>
   value == null ? "unknown" : `${value.toFixed(value < 10 ? 1 : 0)} ms`;
 export const capital = (text) => text[0].toUpperCase() + text.slice(1);
+
+export function plural(noun, value) {
+  if (value === 1) return noun;
+  if (noun === "person") return "people";
+  return noun.replace(/(?<=[^aeiou])y$/, "ie").replace(/(s|x|ch|sh)$/, "$1e") + "s";
+}
+
+export function bytes(value) {
+  const power = Math.min(Math.floor(Math.log2(Math.max(value, 1)) / 10), 4);
+  const scaled = value / 1024 ** power;
+  return `${+scaled.toFixed(scaled < 10 ? 1 : 0)}\u00a0${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
+}
 
 export function duration(seconds) {
   if (seconds < 10) return `${Math.max(seconds, 0).toFixed(1)} s`;

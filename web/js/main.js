@@ -2,19 +2,24 @@ import { call, get } from "./api.js";
 import { h, render } from "./dom.js";
 import { duration } from "./format.js";
 import { accessPage } from "./pages/access.js";
+import { alertsPage } from "./pages/alerts.js";
 import { cameraPage } from "./pages/camera.js";
 import { camerasPage } from "./pages/cameras.js";
+import { eventsPage } from "./pages/events.js";
 import { labelPage } from "./pages/label.js";
 import { modelsPage } from "./pages/models.js";
 import { overviewPage } from "./pages/overview.js";
 import { icon } from "./parts/icons.js";
-import { isAdmin, refresh, site } from "./site.js";
+import { showStorageTrouble } from "./parts/storage.js";
+import { isAdmin, refresh, site, watch } from "./site.js";
 import { every } from "./timing.js";
 
 const PAGES = {
   overview: { title: "Overview", open: overviewPage },
   cameras: { title: "Cameras", open: camerasPage },
   camera: { title: "Camera", open: cameraPage, tab: "cameras" },
+  events: { title: "Events", open: eventsPage },
+  alerts: { title: "Alerts", open: alertsPage },
   label: { title: "Label", open: labelPage },
   models: { title: "Models", open: modelsPage },
   access: { title: "Access", open: accessPage, adminOnly: true },
@@ -33,8 +38,9 @@ function route() {
   document.querySelectorAll("dialog").forEach((dialog) => dialog.close());
   document.title = `${page.title} · Driftline`;
   drawHeader(page.tab ?? name);
-  const camera = new URLSearchParams(search).get("camera");
-  main.replaceChildren(...page.open({ signal: visit.signal, camera }));
+  const parameters = new URLSearchParams(search);
+  const camera = parameters.get("camera");
+  main.replaceChildren(...page.open({ signal: visit.signal, camera, parameters }));
   main.focus({ preventScroll: true });
   scrollTo(0, 0);
 }
@@ -98,4 +104,5 @@ if (localStorage.theme) root.dataset.theme = localStorage.theme;
 [site.session] = await Promise.all([get("/api/session"), refresh()]);
 addEventListener("hashchange", route);
 route();
+watch(undefined, () => showStorageTrouble(document.querySelector("#storage")));
 every(1000, null, poll);

@@ -1,17 +1,17 @@
-// What every page needs to know: who is logged in, and how the cameras are.
+// What every page needs to know: who is logged in, and how the cameras and storage are.
 import { get } from "./api.js";
 import { newest } from "./timing.js";
 
-export const site = { session: null, cameras: [], heardAt: Date.now() };
+export const site = { session: null, cameras: [], storage: null, heardAt: Date.now() };
 const changes = new EventTarget();
 
 export const isAdmin = () => site.session.role === "admin";
 export const cameraNamed = (name) => site.cameras.find((camera) => camera.name === name);
 
 export const refresh = newest(
-  () => get("/api/cameras"),
-  (cameras) => {
-    Object.assign(site, { cameras, heardAt: Date.now() });
+  () => Promise.all([get("/api/cameras"), get("/api/storage")]),
+  ([cameras, storage]) => {
+    Object.assign(site, { cameras, storage, heardAt: Date.now() });
     changes.dispatchEvent(new Event("change"));
   },
 );

@@ -2,9 +2,11 @@ import { h, render } from "../dom.js";
 import { percent } from "../format.js";
 import { cameraActions } from "../parts/camera-actions.js";
 import { pipelineGraph } from "../parts/graph.js";
+import { layoutDialog } from "../parts/layout-dialog.js";
 import { card, empty, link, progressBar, statePill } from "../parts/layout.js";
 import { player } from "../parts/player.js";
 import { regionsDialog } from "../parts/regions.js";
+import { todayCard } from "../parts/today.js";
 import { trends } from "../parts/trends.js";
 import { cameraNamed, isAdmin, watch } from "../site.js";
 
@@ -33,10 +35,15 @@ export function cameraPage({ signal, camera: name }) {
       h(
         "div",
         h(".row", h("h1.clip", name), statePill(camera)),
-        h("p.hint", `${camera.source} · ${camera.slo_ms} ms deadline`),
+        h(
+          "p.hint",
+          `${camera.source} · ${camera.slo_ms} ms deadline`,
+          camera.node && ` · on ${camera.node}`,
+        ),
       ),
       h(
         ".actions",
+        h("a.button", { href: link("events", name) }, "Events"),
         h("a.button", { href: link("label", name) }, "Label"),
         h("a.button", { href: link("models", name) }, "Models"),
         isAdmin() &&
@@ -45,6 +52,12 @@ export function cameraPage({ signal, camera: name }) {
             "button",
             { disabled: !camera.size, onclick: () => regionsDialog(camera) },
             "Draw regions",
+          ),
+        isAdmin() &&
+          h(
+            "button",
+            { disabled: !camera.size, onclick: () => layoutDialog(camera) },
+            "Zones and masks",
           ),
         isAdmin() && cameraActions(camera),
       ),
@@ -65,7 +78,13 @@ export function cameraPage({ signal, camera: name }) {
     h(
       ".with-side",
       h(".stack", player({ signal, camera: name }), past.stats, past.quality, past.timing),
-      h(".stack", card("Pipeline", null, graph), past.gains, past.events),
+      h(
+        ".stack",
+        card("Pipeline", null, graph),
+        todayCard({ signal, camera: () => name }).node,
+        past.gains,
+        past.timeline,
+      ),
     ),
   ];
 }

@@ -2,6 +2,7 @@ import { h, render } from "../dom.js";
 import { count, timeliness } from "../format.js";
 import { cameraActions } from "../parts/camera-actions.js";
 import { addCameraButton } from "../parts/camera-form.js";
+import { importCamerasButton } from "../parts/camera-import.js";
 import { link, pageHead, statePill } from "../parts/layout.js";
 import { thumbnail } from "../parts/snapshot.js";
 import { isAdmin, site, watch } from "../site.js";
@@ -13,7 +14,7 @@ export function camerasPage({ signal }) {
     const any = site.cameras.length > 0;
     render(
       page,
-      pageHead("Cameras", any && isAdmin() && addCameraButton()),
+      pageHead("Cameras", isAdmin() && [importCamerasButton(), any && addCameraButton()]),
       any ? h("ul.card.list", site.cameras.map(row)) : noCameras(),
     );
   });
@@ -35,7 +36,7 @@ function row(camera) {
     ),
     h(
       "div",
-      h("p.clip", camera.pipeline),
+      h("p.clip", camera.pipeline, camera.node && h("span.hint", ` on ${camera.node}`)),
       h("p.hint", `${camera.fps} fps, ${camera.slo_ms} ms deadline`),
     ),
     h(

@@ -1,43 +1,39 @@
-import { get } from "../api.js";
 import { h, render } from "../dom.js";
-import { count, percent, width } from "../format.js";
+import { count } from "../format.js";
 import { addCameraButton } from "../parts/camera-form.js";
+import { computeCards } from "../parts/compute.js";
 import { variant } from "../parts/graph.js";
-import { card, empty, link, progressBar, statePill } from "../parts/layout.js";
+import { empty, link, progressBar, statePill } from "../parts/layout.js";
 import { player } from "../parts/player.js";
 import { figure } from "../parts/scores.js";
 import { thumbnail } from "../parts/snapshot.js";
+import { storageCard } from "../parts/storage.js";
+import { todayCard } from "../parts/today.js";
 import { trends } from "../parts/trends.js";
 import { isAdmin, site, watch } from "../site.js";
-import { every } from "../timing.js";
 
-const WORK_TONES = { inference: "accent", labelling: "warn", training: "violet" };
 const WORST_FIRST = ["offline", "degraded", "connecting", "warming", "live", "paused"];
 const MANY = 9;
 
 export function overviewPage({ signal }) {
   const summary = h("p.hint");
   const grid = cameraGrid(signal);
-  const partitions = h(".stack.partitions");
+  const compute = computeCards(signal);
   const welcome = h("div");
   const past = trends({ signal });
-  const legend = h(
-    ".legend",
-    Object.entries({ ...WORK_TONES, idle: "idle" }).map(([name, tone]) =>
-      h("span.key", { class: tone }, name),
-    ),
-  );
   const body = h(
     ".contents",
     past.stats,
     h(
       ".with-side",
-      h(".stack", grid, past.quality, past.timing),
+      h(".stack", grid, compute.cluster, past.quality, past.timing),
       h(
         ".stack",
+        todayCard({ signal }).node,
         past.gains,
-        card("Compute", "What each partition did in the last few seconds", partitions, legend),
-        past.events,
+        compute.machine,
+        storageCard(signal),
+        past.timeline,
       ),
     ),
   );
@@ -49,9 +45,6 @@ export function overviewPage({ signal }) {
     summary.textContent = stateCounts(cameras);
     render(welcome, !cameras.length && noCameras());
   });
-  every(1500, signal, async () =>
-    render(partitions, (await get("/api/partitions")).map(partition)),
-  );
   return [h(".page-head", h("div", h("h1", "Overview"), summary), past.picker), welcome, body];
 }
 
@@ -133,32 +126,6 @@ function tile(camera) {
       h("b.clip", camera.name),
       camera.state === "warming" && progressBar(camera.progress),
       h("p.hint.clip", note || camera.pipeline),
-    ),
-  );
-}
-
-function partition(part) {
-  const shares = Object.keys(WORK_TONES)
-    .map((work) => `${percent(part[work])} ${work}`)
-    .join(", ");
-  return h(
-    ".partition",
-    h(
-      ".row",
-      h(
-        "span.grow.clip",
-        h("b", part.name),
-        " ",
-        h("span.hint", `${part.kind} · ${percent(part.share)} of the device`),
-      ),
-      h("span.hint", `${percent(part.idle)} idle`),
-    ),
-    h(
-      ".bar",
-      { role: "img", "aria-label": shares, title: shares },
-      Object.entries(WORK_TONES).map(([work, tone]) =>
-        h("i", { class: tone, style: width(part[work]) }),
-      ),
     ),
   );
 }

@@ -2,7 +2,12 @@
 import { h, render } from "../dom.js";
 
 const SMALLEST_PX = 4;
-const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+export const ARROWS = {
+  ArrowLeft: [-1, 0],
+  ArrowRight: [1, 0],
+  ArrowUp: [0, -1],
+  ArrowDown: [0, 1],
+};
 export const DRAWING_HELP =
   "Drag on the picture, or move the box with the arrows, size it with Shift and the arrows, and press Enter.";
 

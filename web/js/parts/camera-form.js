@@ -2,6 +2,7 @@ import { call, get, url } from "../api.js";
 import { h, render } from "../dom.js";
 import { refresh } from "../site.js";
 import { newest } from "../timing.js";
+import { check } from "./choices.js";
 import { attempt, dialog } from "./dialogs.js";
 import { icon } from "./icons.js";
 import { field } from "./layout.js";
@@ -16,8 +17,6 @@ export async function cameraForm(existing) {
   const start = existing ?? defaults;
   const input = (name, attributes) =>
     h("input", { name, value: start[name], autocomplete: "off", ...attributes });
-  const check = (name, text) =>
-    h("label.row", h("input", { type: "checkbox", name, checked: start[name] }), text);
   const preset = (text, source) =>
     h("button", { type: "button", onclick: () => usePreset(source) }, text);
   const about = h("p.hint");
@@ -96,8 +95,12 @@ export async function cameraForm(existing) {
         h("summary", "Learning"),
         h(
           ".stack.tight",
-          check("approve_first", "A better model waits for my approval"),
-          check("slow_to_learn", "While drift blinds it, analyse fewer frames to learn faster"),
+          check("approve_first", "A better model waits for my approval", start.approve_first),
+          check(
+            "slow_to_learn",
+            "While drift blinds it, analyse fewer frames to learn faster",
+            start.slow_to_learn,
+          ),
         ),
       ),
       tested,

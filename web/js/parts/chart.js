@@ -2,6 +2,7 @@ import uPlot from "../../vendor/uplot/uPlot.esm.js";
 import { h, render } from "../dom.js";
 import { clock } from "../format.js";
 
+export const LINE_COLOURS = ["accent", "violet", "info", "warn", "pink"];
 export const MARK_COLOURS = { drift: "bad", promotion: "good", recall: "info", rollback: "warn" };
 
 const DARK = "(prefers-color-scheme: dark)";
@@ -24,11 +25,17 @@ const key = (name, colourName, shape) =>
 /**
  * A time chart. `show` takes `{times, lines, marks}`, where a line is
  * `{name, colour, values, describe(index)}` and may have `low` and `high`, `dashed` or `bars`.
+ * With `step_s` too, the values are totals of steps that long, and `onPick` gets a pressed index.
  */
-export function chart({ signal, height, format, top, whenEmpty, whenZero }) {
+export function chart({ signal, height, format, top, whenEmpty, whenZero, onPick }) {
   const tooltip = h(".tooltip", { hidden: true });
   const notice = h(".chart-empty");
-  const holder = h(".chart", { style: `height: ${height}px`, role: "img" }, notice, tooltip);
+  const holder = h(
+    ".chart",
+    { style: `height: ${height}px`, role: "img", class: onPick && "pickable" },
+    notice,
+    tooltip,
+  );
   const legend = h(".legend");
   let plot, shape, shown;
 
@@ -47,6 +54,9 @@ export function chart({ signal, height, format, top, whenEmpty, whenZero }) {
     else {
       plot?.destroy();
       plot = new uPlot(options(lines), data, holder);
+      // A finger has no other way to see the tooltip.
+      plot.over.onpointerup = ({ pointerType, button }) =>
+        pointerType === "mouse" && !button && plot.cursor.idx != null && onPick?.(plot.cursor.idx);
       shape = nextShape;
     }
     const values = lines.flatMap((line) => line.values).filter((value) => value != null);
@@ -83,7 +93,7 @@ export function chart({ signal, height, format, top, whenEmpty, whenZero }) {
     const series = [{}];
     const bands = [];
     for (const line of lines) {
-      series.push(seriesFor(line));
+      series.push(seriesFor(line, shown.step_s));
       if (!line.low) continue;
       const edge = () => ({ stroke: "transparent", spanGaps: true, points: { show: false } });
       bands.push({ series: [series.length, series.length + 1], fill: colour(line.colour, 0.11) });
@@ -97,12 +107,13 @@ export function chart({ signal, height, format, top, whenEmpty, whenZero }) {
       padding: [12, 16, 0, 0],
       legend: { show: false },
       cursor: { y: false, points: { show: false }, drag: { x: false, setScale: false } },
-      scales: { y: { range: (_, __, highest) => [0, top(highest ?? 0)] } },
+      scales: { x: { range: timeRange }, y: { range: (_, __, highest) => [0, top(highest ?? 0)] } },
       axes: [
         {
           ...axis,
           size: 26,
-          space: 80,
+          space: (_, __, from, to, pixels) =>
+            Math.max(80, (pixels * (shown.step_s ?? 0)) / (to - from) - 1),
           grid: { show: false },
           values: (_, ticks, __, ___, step) => ticks.map((at) => tickText(at, step)),
         },
@@ -115,6 +126,12 @@ export function chart({ signal, height, format, top, whenEmpty, whenZero }) {
       ],
       hooks: { draw: [drawMarks], setCursor: [showTooltip] },
     };
+  }
+
+  /** The first and the last bar need room at their sides. */
+  function timeRange() {
+    const { times, step_s = 0 } = shown;
+    return times.length ? [times[0] - step_s / 2, times.at(-1) + step_s / 2] : [null, null];
   }
 
   function drawMarks(u) {
@@ -150,7 +167,7 @@ export function chart({ signal, height, format, top, whenEmpty, whenZero }) {
       .slice(-3);
     render(
       tooltip,
-      h("b", clock(shown.times[idx])),
+      h("b", shown.step_s ? stepText(shown.times[idx], shown.step_s) : clock(shown.times[idx])),
       readings(idx, 3).map(([line, text]) => key(text, line.colour)),
       near.map((mark) => key(`${mark.camera}: ${mark.text}`, MARK_COLOURS[mark.kind], "flag")),
     );
@@ -169,13 +186,13 @@ export function chart({ signal, height, format, top, whenEmpty, whenZero }) {
   return { nodes: [holder, legend], show };
 }
 
-function seriesFor(line) {
+function seriesFor(line, step_s) {
   const stroke = colour(line.colour);
   if (line.bars)
     return {
       fill: stroke,
       width: 0,
-      paths: uPlot.paths.bars({ size: [0.8, 12] }),
+      paths: uPlot.paths.bars({ size: [0.8, step_s ? 56 : 12] }),
       points: { show: false },
     };
   // A line through one or two values is hard to see without its points.
@@ -195,3 +212,6 @@ function tickText(at, step) {
   const parts = { hour: "2-digit", minute: "2-digit", second: step < 60 ? "2-digit" : undefined };
   return date.toLocaleTimeString([], { ...parts, hourCycle: "h23" });
 }
+
+const stepText = (at, step) =>
+  step >= 86_400 ? tickText(at, step) : `${tickText(at, 86_400)}, ${tickText(at, step)}`;

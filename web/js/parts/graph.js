@@ -1,6 +1,6 @@
 import { h } from "../dom.js";
 import { capital, count, ms } from "../format.js";
-import { pill } from "./layout.js";
+import { facts, pill } from "./layout.js";
 import { figure } from "./scores.js";
 
 const ACTIVITY_TONES = { labelling: "warn", training: "violet", pinned: "quiet" };
@@ -24,7 +24,7 @@ export function pipelineGraph(camera) {
         ),
       ),
     );
-  const facts = [
+  const about = [
     size?.join(" × "),
     measured_fps ? `${measured_fps.toFixed(1)} fps in` : null,
     `${fps} fps wanted`,
@@ -33,7 +33,7 @@ export function pipelineGraph(camera) {
   const source = h(
     ".node.source",
     h("h3", "Source"),
-    h("p.hint", facts.filter(Boolean).join(" · ")),
+    h("p.hint", about.filter(Boolean).join(" · ")),
   );
   return h(
     "ul.graph",
@@ -44,7 +44,6 @@ export function pipelineGraph(camera) {
 function stageNode({ name, classes, served_by, latency_ms, agreement, impact, activity }, state) {
   // With no frames coming in, a stage that wants labels is only waiting.
   if (activity === "labelling" && ["offline", "connecting"].includes(state)) activity = "idle";
-  const fact = (term, value) => [h("dt", term), h("dd", value)];
   const hurt = impact > 0;
   return h(
     ".node",
@@ -55,15 +54,13 @@ function stageNode({ name, classes, served_by, latency_ms, agreement, impact, ac
       activity !== "idle" && pill(ACTIVITY_TONES[activity], capital(activity)),
     ),
     h("p.hint", classes.join(", ") || "No classes yet: add them on the Label page"),
-    h(
-      "dl",
-      fact("Variant", variant(served_by)),
-      fact("Latency", latency_ms == null ? h("span.hint", "unknown") : ms(latency_ms)),
-      fact("Agreement", figure(agreement)),
-      fact(
-        "Drift impact",
-        hurt ? h("b.warn.toned", `−${Math.round(impact * 100)} pts`) : h("span.hint", "none"),
-      ),
-    ),
+    facts({
+      Variant: variant(served_by),
+      Latency: latency_ms == null ? h("span.hint", "unknown") : ms(latency_ms),
+      Agreement: figure(agreement),
+      "Drift impact": hurt
+        ? h("b.warn.toned", `−${Math.round(impact * 100)} pts`)
+        : h("span.hint", "none"),
+    }),
   );
 }

@@ -36,6 +36,13 @@ export const stat = (name, value, hint, tone) =>
     h("span.hint", hint),
   );
 
+/** Terms and their values, without those that have none. */
+export const facts = (values) =>
+  h(
+    "dl.facts",
+    Object.entries(values).map(([term, value]) => (value ? [h("dt", term), h("dd", value)] : null)),
+  );
+
 export const progressBar = (share) =>
   h(
     ".bar.info",

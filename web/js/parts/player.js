@@ -3,6 +3,7 @@ import { url } from "../api.js";
 import { h, render } from "../dom.js";
 import { cameraNamed, watch } from "../site.js";
 import { connect } from "./peer.js";
+import { layoutOverlay } from "./shapes.js";
 import { captions, isStale } from "./snapshot.js";
 
 const ANSWER_MS = 15_000;
@@ -91,7 +92,7 @@ export function player({ signal, camera: name }) {
     if (!camera) return;
     node.classList.toggle("stale", isStale(camera));
     if (camera.size) node.style.aspectRatio = camera.size.join(" / ");
-    render(overlay, captions(camera, node.dataset.transport));
+    render(overlay, layoutOverlay(camera), captions(camera, node.dataset.transport));
   });
   return node;
 }

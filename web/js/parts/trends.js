@@ -1,22 +1,21 @@
-// The past of one camera or of the whole site: headline figures, charts, gains and events.
+// The past of one camera or of the whole site: headline figures, charts, gains and a timeline.
 import { get, query } from "../api.js";
 import { h, render } from "../dom.js";
 import { count, ms, number, percent, timeliness } from "../format.js";
 import { site } from "../site.js";
 import { every, newest } from "../timing.js";
-import { MARK_COLOURS, chart } from "./chart.js";
-import { eventList } from "./events.js";
+import { LINE_COLOURS, MARK_COLOURS, chart } from "./chart.js";
 import { card, link, stat } from "./layout.js";
+import { markList } from "./marks.js";
 import { evidence, gainList, isNews, lowestStat, winners } from "./scores.js";
 
 const SPANS = { "15 min": 900, "1 h": 3600, "24 h": 86_400, "7 days": 604_800 };
-const STAGE_COLOURS = ["accent", "violet", "info", "warn", "pink"];
 
 export function trends({ signal, camera }) {
   const stats = h(".card.stats");
   const picker = h(".segmented", { role: "group", "aria-label": "Time span" });
   const gains = h("div");
-  const events = h("div");
+  const timeline = h("div");
   const quality = chart({
     signal,
     height: 250,
@@ -55,7 +54,7 @@ export function trends({ signal, camera }) {
       render(stats, headline(history.steps, accuracy, camera, span));
       const news = winners(models).filter(isNews).slice(0, 3);
       render(gains, gainList(news, "No model has improved lately."));
-      render(events, eventList(history.marks, camera));
+      render(timeline, markList(history.marks, camera));
     },
   );
 
@@ -95,7 +94,7 @@ export function trends({ signal, camera }) {
       card("SLO misses", "Late or dropped, of the frames that were due", misses.nodes),
     ),
     gains: card("Latest improvements", "Old and new model on the same held-out labels", gains),
-    events: card("Events", null, events),
+    timeline: card("Timeline", null, timeline),
   };
 }
 
@@ -142,7 +141,7 @@ function scoreLines({ series }) {
   const stages = [...new Set(series.map(({ stage }) => stage))];
   return series.map(({ stage, measure, scores }) => ({
     name: `${stage} ${measure.replace("_", "-")}`,
-    colour: STAGE_COLOURS[stages.indexOf(stage) % STAGE_COLOURS.length],
+    colour: LINE_COLOURS[stages.indexOf(stage) % LINE_COLOURS.length],
     dashed: measure !== "agreement",
     values: scores.map((score) => score?.value ?? null),
     low: scores.map((score) => score?.low ?? null),

@@ -15,7 +15,7 @@ const ROUTINE = ["promotion", "discovery"];
 const MOST = 50;
 
 /** `marks` come oldest first. `camera` is set where all of them are known to be its own. */
-export function eventList(marks, camera) {
+export function markList(marks, camera) {
   if (!marks.length)
     return h("p.hint", "Drift, promotions and picture faults will be listed here.");
   const named = (mark) => !camera && site.cameras.some(({ name }) => name !== mark.camera);
@@ -42,7 +42,7 @@ export function eventList(marks, camera) {
       ),
     );
   const items = folded(marks).slice(0, MOST).map(item);
-  return h("ul.list.marks", { tabindex: 0, "aria-label": "Events" }, items);
+  return h("ul.list.marks", { tabindex: 0, "aria-label": "Timeline" }, items);
 }
 
 /** Newest first. Between two notable events, a stage's routine ones of a kind become one. */

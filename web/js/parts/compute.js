@@ -1,0 +1,113 @@
+// What the processors are doing: one machine's partitions, or each node's in a cluster.
+import { get } from "../api.js";
+import { h, render } from "../dom.js";
+import { count, percent, width } from "../format.js";
+import { every } from "../timing.js";
+import { card, link } from "./layout.js";
+
+const WORK_TONES = { inference: "accent", labelling: "warn", training: "violet" };
+const NODE_STATES = {
+  starting: ["info", "Starting"],
+  up: ["good", "Up"],
+  silent: ["warn", "Silent"],
+  lost: ["bad", "Lost"],
+};
+
+/** Two cards, of which one shows: `machine` is narrow, and `cluster` is wide. */
+export function computeCards(signal) {
+  const partitionList = h(".stack.partitions");
+  const nodeList = h("ul.nodes");
+  const machine = card(
+    "Compute",
+    "What each partition did in the last few seconds",
+    partitionList,
+    legend(),
+  );
+  const cluster = card(
+    "Nodes",
+    "Each machine’s cameras, and what it did in the last few seconds",
+    nodeList,
+    legend(),
+  );
+  cluster.hidden = true;
+
+  every(1500, signal, async () => {
+    const [partitions, nodes] = await Promise.all([get("/api/partitions"), get("/api/nodes")]);
+    cluster.hidden = !nodes.length;
+    machine.hidden = !cluster.hidden;
+    render(partitionList, cluster.hidden && partitions.map(partition));
+    render(
+      nodeList,
+      nodes.map((one) =>
+        node(
+          one,
+          partitions.filter((part) => part.node === one.name),
+        ),
+      ),
+    );
+  });
+  return { machine, cluster };
+}
+
+const legend = () =>
+  h(
+    ".legend",
+    Object.entries({ ...WORK_TONES, idle: "idle" }).map(([name, tone]) =>
+      h("span.key", { class: tone }, name),
+    ),
+  );
+
+function node({ name, state, cores, gpus, headroom, cameras, tutor, tutored, error }, partitions) {
+  const [tone, text] = NODE_STATES[state];
+  const about = [
+    count(cores, "core"),
+    gpus > 0 && count(gpus, "GPU"),
+    headroom != null &&
+      (headroom < 0 ? h("b.warn.toned", "overloaded") : `${percent(headroom)} headroom`),
+  ].filter(Boolean);
+  return h(
+    "li.node.stack.tight",
+    { "data-key": name },
+    h(".row", h("h3.clip.grow", name), h("span.pill.dotted", { class: tone }, text)),
+    h(
+      "p.hint",
+      about.map((fact, index) => [index > 0 && " · ", fact]),
+    ),
+    error && h("p.hint.bad", h("span.toned", error)),
+    h(
+      ".parts",
+      cameras.length
+        ? cameras.map((camera) => h("a.link.clip", { href: link("camera", camera) }, camera))
+        : h("span.hint", "No cameras"),
+    ),
+    tutor && h("p.hint", `Its teacher runs on ${tutor}.`),
+    tutored > 0 && h("p.hint", `Labelled ${count(tutored, "picture")} for other nodes.`),
+    h(".stack.tight.partitions", partitions.map(partition)),
+  );
+}
+
+function partition(part) {
+  const shares = Object.keys(WORK_TONES)
+    .map((work) => `${percent(part[work])} ${work}`)
+    .join(", ");
+  return h(
+    ".partition",
+    h(
+      ".row",
+      h(
+        "span.grow.clip",
+        h("b", part.name),
+        " ",
+        h("span.hint", `${part.kind} · ${percent(part.share)} of the device`),
+      ),
+      h("span.hint", `${percent(part.idle)} idle`),
+    ),
+    h(
+      ".bar",
+      { role: "img", "aria-label": shares, title: shares },
+      Object.entries(WORK_TONES).map(([work, tone]) =>
+        h("i", { class: tone, style: width(part[work]) }),
+      ),
+    ),
+  );
+}
