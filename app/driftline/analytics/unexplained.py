@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from driftline.analytics.background import SHRINK
+from driftline.analytics.masks import Masks
 from driftline.domain.arrays import Floats, Image
 from driftline.domain.boxes import Box
 
@@ -22,7 +23,8 @@ class UnexplainedMotion:
     It is asked about again as that memory fades, and at once by something much larger.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, ignored: Masks | None = None) -> None:
+        self._ignored = ignored
         self._clearances: Floats = np.zeros((0, 0), np.float32)
         self._cleared_cells: Floats = np.zeros((0, 0), np.float32)
         self._time_s = 0.0
@@ -35,6 +37,8 @@ class UnexplainedMotion:
             return None
         self._fade(small, time_s)
         mask = (_difference(small, background) > _FOREGROUND_LEVELS).astype(np.uint8)
+        if self._ignored:
+            mask[self._ignored.pixels((mask.shape[1], mask.shape[0]))] = 0
         margins = (explained[:, 2:] - explained[:, :2]) * _MARGIN + SHRINK
         for x1, y1, x2, y2 in _cells(explained + np.hstack([-margins, margins])):
             mask[y1:y2, x1:x2] = 0

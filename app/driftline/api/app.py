@@ -12,7 +12,10 @@ from driftline.api.context import Context
 from driftline.api.gate import Gate
 from driftline.api.problems import EXPECTED, explain
 from driftline.api.routes import (
+    alerts,
+    camera_import,
     cameras,
+    events,
     labels,
     live,
     logins,
@@ -21,11 +24,13 @@ from driftline.api.routes import (
     nodes,
     pages,
     samples,
+    storage,
 )
 from driftline.api.settings import ServerSettings
 from driftline.api.video.broadcast import Broadcasts
 from driftline.api.video.snapshots import Snapshots
 from driftline.outputs.metrics import Metrics
+from driftline.runtime.alerts.service import Alerts
 from driftline.runtime.site import Site
 from driftline.storage.store import Store
 
@@ -34,6 +39,7 @@ ROUTERS = tuple(
     for module in (
         pages,
         logins,
+        camera_import,
         cameras,
         live,
         samples,
@@ -41,6 +47,9 @@ ROUTERS = tuple(
         models,
         monitoring,
         nodes,
+        events,
+        alerts,
+        storage,
     )
 )
 
@@ -49,14 +58,16 @@ def create_app(site: Site, store: Store, settings: ServerSettings) -> FastAPI:
     """The app must run on the site's event loop. Its start-up sets `state.login_secret`."""
     access, metrics = Access(store.tokens), Metrics()
     broadcasts = Broadcasts(site, metrics)
-    context = Context(site, store, settings, access, metrics, broadcasts, Snapshots(site, metrics))
+    snapshots, sending = Snapshots(site, metrics), Alerts(site, store, settings.destinations)
+    context = Context(site, store, settings, access, metrics, broadcasts, snapshots, sending)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         app.state.login_secret = await run_in_threadpool(access.prepare, settings.token)
         stop_listening = site.listen(lambda _frame, result: metrics.observe(result))
         try:
-            yield
+            async with context.alerts:
+                yield
         finally:
             stop_listening()
 

@@ -14,6 +14,7 @@ from driftline.api.video.snapshots import Snapshots
 from driftline.domain.errors import NotFoundError
 from driftline.domain.status import CameraStatus
 from driftline.outputs.metrics import Metrics
+from driftline.runtime.alerts.service import Alerts
 from driftline.runtime.site import Site
 from driftline.storage.store import Store
 
@@ -27,6 +28,7 @@ class Context:
     metrics: Metrics
     broadcasts: Broadcasts
     snapshots: Snapshots
+    alerts: Alerts
     shared_webcams: set[str] = field(default_factory=set)
     closing: asyncio.Event = field(default_factory=asyncio.Event)
     """Set when the server begins to stop, so that endless streams end first."""

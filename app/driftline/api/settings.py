@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from driftline.domain.cameras import DEFAULT_FPS, DEFAULT_SLO_MS
+from driftline.domain.destinations import Destination
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,3 +24,5 @@ class ServerSettings:
     """Like `fps` and `slo_ms`, the default for a camera added over HTTP."""
     fps: float = DEFAULT_FPS
     slo_ms: float = DEFAULT_SLO_MS
+    destinations: tuple[Destination, ...] = field(default=(), repr=False)
+    """The site file's, whose secrets the store does not have."""

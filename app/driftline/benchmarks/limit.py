@@ -8,8 +8,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from driftline.adaptation.gate import Verdict
-from driftline.benchmarks.live import LiveRun, live_run, on_time, sample_cameras
+from driftline.benchmarks.live import LiveRun, adopt, live_run, models_of, on_time, sample_cameras
+from driftline.config.pipelines import load_pipeline
 from driftline.domain.cameras import CameraSpec, Region
 from driftline.media.pictures import encode_jpeg
 from driftline.media.sample.scene import SampleScene
@@ -51,18 +51,10 @@ class _Site:
             await self.add(self._specs[self.count])
 
     async def add(self, spec: CameraSpec) -> None:
-        await self.engine.prepare([spec])
-        camera = self.engine.running[spec.name]
-        # The last stages of both, so that the flood's only stage gets the classifier's heads.
-        pairs = zip(
-            self._first.learning.learners[::-1], camera.learning.learners[::-1], strict=False
-        )
-        for ours, theirs in pairs:
-            assert ours.versions.serving is not None
-            theirs.versions.state["size"] = ours.versions.state.get("size")
-            weights = await ours.versions.weights(ours.versions.serving)
-            await theirs.versions.promote(weights, Verdict(True, None, None), 0, 1)
-        camera.begin()
+        models = await models_of(self._first)
+        # The flood's only stage has another name, and gets the classifier's heads.
+        heads = dict.fromkeys(_names(spec.pipeline)[-1:], models[_names("traffic")[-1]])
+        await adopt(self.engine, spec, models | heads)
 
     async def missed(self, seconds: float) -> float:
         await asyncio.sleep(2)
@@ -84,6 +76,10 @@ class _Site:
         )
         score = run_ours(site, draw_traffic(site))
         return round(score.misses / score.frames, 4)
+
+
+def _names(pipeline: str) -> list[str]:
+    return [stage.name for stage in load_pipeline(pipeline).stages]
 
 
 async def bench_limit(fps: float = 10, seconds: float = 300) -> dict[str, Any]:

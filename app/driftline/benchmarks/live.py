@@ -7,16 +7,30 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from tempfile import TemporaryDirectory
+from typing import NamedTuple, TypeAlias
 
 import psutil
 
+from driftline.adaptation.gate import Verdict
 from driftline.domain.cameras import CameraSpec, CameraState
 from driftline.domain.frames import Frame
 from driftline.domain.history import Mark, MarkKind
 from driftline.domain.results import FrameResult, Status
+from driftline.runtime.camera import Camera
 from driftline.runtime.engine import Engine
 from driftline.runtime.options import Options
 from driftline.storage.store import Store
+
+_SUM_EVERY_NS = 100_000_000
+
+
+class Learned(NamedTuple):
+    weights: bytes
+    size: list[int] | None
+
+
+Models: TypeAlias = dict[str, Learned]
+"""By stage."""
 
 
 class LiveRun:
@@ -27,6 +41,7 @@ class LiveRun:
         """One for each result."""
         self.learning_s: defaultdict[str, list[float]] = defaultdict(list)
         """At each result: the CPU time that the whole site had spent on learning."""
+        self._summed = 0, 0.0
         engine.listen(self._keep)
 
     @property
@@ -61,12 +76,19 @@ class LiveRun:
         await asyncio.sleep(seconds)
         return {name: results[before.get(name, 0) :] for name, results in self.results.items()}
 
+    def forget(self) -> None:
+        for kept in (self.results, self.states, self.learning_s):
+            kept.clear()
+
     def _keep(self, frame: Frame, result: FrameResult) -> None:
         self.results[result.camera].append(result)
         if frame.index % 500 == 0:
             gc.freeze()  # Or collecting over all that is kept here would stall what is measured.
-        self.states[result.camera].append(self.engine.running[result.camera].state)
-        self.learning_s[result.camera].append(self.site_learning_s)
+        camera = self.engine.running.get(result.camera)
+        self.states[result.camera].append(camera.state if camera else CameraState.OFFLINE)
+        if frame.arrived_ns - self._summed[0] > _SUM_EVERY_NS:
+            self._summed = frame.arrived_ns, self.site_learning_s
+        self.learning_s[result.camera].append(self._summed[1])
 
 
 @asynccontextmanager
@@ -78,6 +100,26 @@ async def live_run(specs: Sequence[CameraSpec], options: Options) -> AsyncIterat
             for camera in engine.running.values():
                 camera.begin()
             yield run
+
+
+async def models_of(camera: Camera) -> Models:
+    serving = ((x, x.versions.serving) for x in camera.learning.learners)
+    return {
+        x.name: Learned(await x.versions.weights(version), x.versions.state.get("size"))
+        for x, version in serving
+        if version
+    }
+
+
+async def adopt(engine: Engine, spec: CameraSpec, models: Models) -> None:
+    """Start a camera on a copy of another's models, which it goes on to retrain."""
+    await engine.prepare([spec])
+    camera = engine.running[spec.name]
+    for learner in camera.learning.learners:
+        if learned := models.get(learner.name):
+            learner.versions.state["size"] = learned.size
+            await learner.versions.promote(learned.weights, Verdict(True, None, None), 0, 1)
+    camera.begin()
 
 
 def sample_cameras(count: int, source: str = "sample:day?") -> list[CameraSpec]:

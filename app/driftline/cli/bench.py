@@ -1,20 +1,19 @@
 """`driftline bench`: each benchmark gives its figures, its method and the hardware."""
 
-import json
-from collections.abc import Coroutine, Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+from driftline.cli.benches.capacity import capacity
+from driftline.cli.benches.reporting import AsJson, Seconds, cache_dir, run_and_show, show
+from driftline.cli.benches.soak import soak
 from driftline.cli.options import DataDir
 from driftline.domain.errors import ConfigError
 
 bench = typer.Typer(rich_markup_mode=None, invoke_without_command=True)
 
-AsJson = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
 Cameras = Annotated[int, typer.Option(min=1, max=200)]
-Seconds = Annotated[float, typer.Option(min=1, help="How long to measure for.")]
 Cycle = Annotated[float, typer.Option(min=30, help="The seconds from one morning to the next.")]
 
 
@@ -30,7 +29,7 @@ def cost(as_json: AsJson = False) -> None:
     """A settled frame's CPU time beside the teacher's, and one camera's memory."""
     from driftline.benchmarks.cost import bench_cost
 
-    _run(bench_cost(), as_json)
+    run_and_show(bench_cost(), as_json)
 
 
 @bench.command()
@@ -38,7 +37,7 @@ def site(cameras: Cameras = 8, seconds: Seconds = 120, as_json: AsJson = False) 
     """Sample cameras once warm: frames on time, and what learning costs on a steady scene."""
     from driftline.benchmarks.cost import bench_site
 
-    _run(bench_site(cameras, seconds), as_json)
+    run_and_show(bench_site(cameras, seconds), as_json)
 
 
 @bench.command()
@@ -66,7 +65,7 @@ def drift(
     if plot.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise ConfigError(f"Cannot draw {plot}. End its name in .png, .svg or .pdf.")
     setup = Setup(neighbours, answers, "night" if night_only else None, keep)
-    _run(bench_drift(policies, setup, plot), as_json)
+    run_and_show(bench_drift(policies, setup, plot), as_json)
 
 
 @bench.command()
@@ -74,7 +73,7 @@ def nights(cycle: Cycle = 180, as_json: AsJson = False) -> None:
     """A sample camera's second night beside its first."""
     from driftline.benchmarks.conditions import bench_nights
 
-    _run(bench_nights(cycle), as_json)
+    run_and_show(bench_nights(cycle), as_json)
 
 
 @bench.command()
@@ -82,7 +81,7 @@ def dusk(cameras: Cameras = 6, cycle: Cycle = 480, as_json: AsJson = False) -> N
     """Several sample cameras through one gradual dusk."""
     from driftline.benchmarks.conditions import bench_dusk
 
-    _run(bench_dusk(cameras, cycle), as_json)
+    run_and_show(bench_dusk(cameras, cycle), as_json)
 
 
 @bench.command()
@@ -94,7 +93,7 @@ def limit(
     """Fill the machine to admission's limit, flood one camera, and then overload it."""
     from driftline.benchmarks.limit import bench_limit
 
-    _run(bench_limit(fps, seconds), as_json)
+    run_and_show(bench_limit(fps, seconds), as_json)
 
 
 @bench.command()
@@ -103,7 +102,7 @@ def scheduler(data_dir: DataDir = None, as_json: AsJson = False) -> None:
     from driftline.benchmarks.scheduler import bench_scheduler
     from driftline.benchmarks.scheduler_costs import profile_costs
 
-    _show(bench_scheduler(profile_costs(_cache_dir(data_dir))), as_json)
+    show(bench_scheduler(profile_costs(cache_dir(data_dir))), as_json)
 
 
 @bench.command()
@@ -111,7 +110,7 @@ def dashboard(seconds: Seconds = 30, as_json: AsJson = False) -> None:
     """How quickly the pages answer, and what viewers cost. Needs Playwright and Chromium."""
     from driftline.benchmarks.dashboard import bench_dashboard
 
-    _show(bench_dashboard(seconds=seconds), as_json)
+    show(bench_dashboard(seconds=seconds), as_json)
 
 
 @bench.command()
@@ -123,34 +122,11 @@ def gpu(data_dir: DataDir = None, as_json: AsJson = False) -> None:
     pipeline = load_pipeline("traffic")
     assert pipeline.detect is not None
     models = pipeline.detect.model, pipeline.classifiers[0].model
-    figures = bench_gpu(*models, _cache_dir(data_dir))
-    _show(figures, as_json)
+    figures = bench_gpu(*models, cache_dir(data_dir))
+    show(figures, as_json)
     if not figures["verified"]:
         raise typer.Exit(1)
 
 
-def _cache_dir(data_dir: Path | None) -> Path:
-    from driftline.storage.folder import default_data_dir
-
-    return (data_dir or default_data_dir()) / "cache"
-
-
-def _run(benchmark: Coroutine[Any, Any, dict[str, Any]], as_json: bool) -> None:
-    from driftline.cli.signals import run_until_stopped
-
-    async def work() -> None:
-        _show(await benchmark, as_json)
-
-    if stopped_by := run_until_stopped(work()):
-        raise typer.Exit(128 + stopped_by)
-
-
-def _show(figures: Mapping[str, Any], as_json: bool) -> None:
-    from driftline.benchmarks.hardware import hardware
-    from driftline.cli.figures import print_figures
-
-    figures = {**figures, "hardware": hardware()}
-    if as_json:
-        print(json.dumps(figures, indent=2))
-    else:
-        print_figures(figures)
+for command in (capacity, soak):
+    bench.command()(command)

@@ -9,12 +9,16 @@ from typing import Annotated, NoReturn
 import typer
 
 from driftline import __version__
+from driftline.cli.backup import backup, restore
 from driftline.cli.bench import bench
 from driftline.cli.doctor import doctor
+from driftline.cli.perf import perf
 from driftline.cli.profile import profile
 from driftline.cli.run import run
 from driftline.cli.serve import serve
 from driftline.cli.simulate import simulate
+from driftline.cli.site import check, import_cameras
+from driftline.cli.trace import trace
 from driftline.domain.errors import UserError
 
 app = typer.Typer(
@@ -24,7 +28,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (serve, run, doctor, profile, simulate):
+for command in (
+    serve,
+    run,
+    check,
+    import_cameras,
+    backup,
+    restore,
+    doctor,
+    profile,
+    simulate,
+    perf,
+    trace,
+):
     app.command()(command)
 app.add_typer(bench, name="bench")
 

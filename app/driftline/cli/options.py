@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -12,6 +12,18 @@ from driftline.domain.cameras import CameraSpec
 DataDir = Annotated[
     Path | None,
     typer.Option(help="Where the database and learned models are kept.", show_default=False),
+]
+DatabaseUrl = Annotated[
+    str | None,
+    typer.Option(
+        envvar="DRIFTLINE_DATABASE_URL",
+        help="A PostgreSQL URL, in place of the data folder's SQLite file.",
+        show_default=False,
+    ),
+]
+Ray = Annotated[
+    str | None,
+    typer.Option("--ray", metavar="ADDRESS", help="Spread the cameras over this Ray cluster."),
 ]
 PipelineName = Annotated[
     str, typer.Option("--pipeline", help="traffic, people, surveillance, parking, or a YAML file.")
@@ -38,6 +50,24 @@ MemoryMb = Annotated[
 ]
 SchedulerLog = Annotated[
     Path | None, typer.Option(help="Record the scheduler's inputs, for simulate --replay.")
+]
+KeepDays = Annotated[
+    float, typer.Option(help="How long events and charts are kept. 0 is for ever.")
+]
+QuotaGb = Annotated[
+    float | None, typer.Option(help="The most that is stored. The oldest records make way.")
+]
+LogFormat = Annotated[
+    Literal["text", "json"], typer.Option(help="json writes each log line as one object.")
+]
+TraceFile = Annotated[
+    Path | None, typer.Option(help="Write sampled traces here, for driftline trace.")
+]
+TraceRate = Annotated[
+    int | None, typer.Option(help="Trace one request or frame in this many.  [default: 100]")
+]
+TraceLevel = Annotated[
+    list[str] | None, typer.Option(help="TIMESTAMPS (the default), TENSORS or OFF.")
 ]
 
 

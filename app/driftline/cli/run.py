@@ -6,15 +6,17 @@ from typing import Annotated
 import typer
 
 from driftline.cli import options
+from driftline.cli.site import Config, cameras_to_run
 from driftline.domain.cameras import DEFAULT_FPS, DEFAULT_SLO_MS
 from driftline.domain.errors import ConfigError
 
 
 def run(
-    sources: Annotated[
-        list[str], typer.Argument(help="Files, folders or cameras.", metavar="SOURCE...")
-    ],
     out: Annotated[Path, typer.Option(help="Where to write one JSON line for each frame.")],
+    sources: Annotated[
+        list[str] | None, typer.Argument(help="Files, folders or cameras.", metavar="SOURCE...")
+    ] = None,
+    config: Config = None,
     realtime: Annotated[
         bool, typer.Option("--realtime", help="Pace files like cameras, and enforce deadlines.")
     ] = False,
@@ -25,6 +27,8 @@ def run(
         Path | None, typer.Option(help="Also write an MP4 with the boxes drawn in.")
     ] = None,
     data_dir: options.DataDir = None,
+    database_url: options.DatabaseUrl = None,
+    ray: options.Ray = None,
     pipeline: options.PipelineName = "traffic",
     fps: options.Fps = DEFAULT_FPS,
     slo_ms: options.SloMs = DEFAULT_SLO_MS,
@@ -35,6 +39,10 @@ def run(
     learning_share: options.LearningShare = 0.2,
     memory_mb: options.MemoryMb = 512,
     scheduler_log: options.SchedulerLog = None,
+    log_format: options.LogFormat = "text",
+    trace_file: options.TraceFile = None,
+    trace_rate: options.TraceRate = None,
+    trace_level: options.TraceLevel = None,
     labels: Annotated[
         Path | None, typer.Option(help="Play a person who answers class questions from this CSV.")
     ] = None,
@@ -49,27 +57,31 @@ def run(
     from driftline.cli.start_labels import import_start_labels
     from driftline.config.labels import load_labels
     from driftline.config.pipelines import load_pipeline
+    from driftline.media.credentials import mask_secrets
+    from driftline.outputs.logs import set_log_format
+    from driftline.outputs.traces.settings import trace_settings
     from driftline.runtime.options import Options
     from driftline.runtime.person import Person
     from driftline.storage.folder import default_data_dir
     from driftline.storage.store import Store
 
+    set_log_format(log_format, mask_secrets)
     make_policy(policy)
     if duration is not None and not duration > 0:
         raise ConfigError(f"--duration is {duration:g}. Give it a number of seconds above 0.")
-    specs = options.CameraOptions(pipeline, fps, slo_ms, regions, approve_first).cameras(sources)
-    if not regions and load_pipeline(pipeline).detect is None:
-        raise ConfigError("This pipeline classifies fixed regions. Name their file with --regions.")
+    chosen = options.CameraOptions(pipeline, fps, slo_ms, regions, approve_first)
+    specs = cameras_to_run(config, chosen, sources or [])
     videos = {
         spec.name: video if len(specs) == 1 else video.parent / f"{video.stem}-{spec.name}.mp4"
         for spec in specs
         if video
     }
     inputs = *(spec.source for spec in specs), pipeline, regions, start_labels, labels
-    check_outputs([out, scheduler_log, *videos.values()], inputs)
+    check_outputs([out, scheduler_log, trace_file, *videos.values()], inputs)
     person = None
     if labels:
-        classes = [name for stage in load_pipeline(pipeline).classifiers for name in stage.classes]
+        stages = load_pipeline(specs[0].pipeline).classifiers
+        classes = [name for stage in stages for name in stage.classes]
         person = Person(load_labels(labels, classes), specs[0].name, label_budget, label_after)
     how = Options(
         realtime,
@@ -78,13 +90,14 @@ def run(
         learning_share=learning_share,
         memory_mb=memory_mb,
         scheduler_log=scheduler_log,
+        trace=trace_settings(trace_file, trace_rate, trace_level),
     )
 
-    with Store.open(data_dir or default_data_dir()) as store:
+    with Store.open(data_dir or default_data_dir(), database_url) as store:
         if start_labels:
             import_start_labels(start_labels, specs, store)
         from driftline.cli.batch import run_batch
         from driftline.cli.signals import run_until_stopped
 
-        if stopped_by := run_until_stopped(run_batch(store, how, specs, out, videos, person)):
+        if stopped_by := run_until_stopped(run_batch(store, how, specs, out, videos, person, ray)):
             raise typer.Exit(128 + stopped_by)

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from driftline.cli import options
+from driftline.cli.site import Config, cameras_to_serve
 from driftline.domain.cameras import DEFAULT_FPS, DEFAULT_SLO_MS
 
 
@@ -14,9 +15,14 @@ def serve(
         list[str] | None,
         typer.Argument(help="Cameras to add to the stored ones.", metavar="[SOURCE]..."),
     ] = None,
+    config: Config = None,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: int = 8080,
     data_dir: options.DataDir = None,
+    database_url: options.DatabaseUrl = None,
+    keep_days: options.KeepDays = 30,
+    quota_gb: options.QuotaGb = None,
+    ray: options.Ray = None,
     pipeline: options.PipelineName = "traffic",
     fps: options.Fps = DEFAULT_FPS,
     slo_ms: options.SloMs = DEFAULT_SLO_MS,
@@ -27,6 +33,10 @@ def serve(
     learning_share: options.LearningShare = 0.2,
     memory_mb: options.MemoryMb = 512,
     scheduler_log: options.SchedulerLog = None,
+    log_format: options.LogFormat = "text",
+    trace_file: options.TraceFile = None,
+    trace_rate: options.TraceRate = None,
+    trace_level: options.TraceLevel = None,
     media_dir: Annotated[
         list[Path] | None,
         typer.Option(help="A folder whose files the dashboard may add as cameras."),
@@ -35,47 +45,53 @@ def serve(
     tls_key: Annotated[Path | None, typer.Option(help="Its key.")] = None,
 ) -> None:
     """Run the server and its dashboard. With no camera at all, start the sample camera."""
-    import asyncio
-
     from driftline.adaptation.policies import make_policy
     from driftline.api import server
     from driftline.api.settings import ServerSettings
     from driftline.cli.signals import run_until_stopped
     from driftline.cli.start_labels import import_start_labels
     from driftline.config.pipelines import pipeline_reference
+    from driftline.media.credentials import mask_secrets
+    from driftline.outputs.logs import set_log_format
+    from driftline.outputs.traces.settings import trace_settings
     from driftline.runtime.options import Options
-    from driftline.runtime.roster import merged
+    from driftline.runtime.retention import Limits, retaining
     from driftline.storage.folder import default_data_dir
     from driftline.storage.store import Store
 
+    set_log_format(log_format, mask_secrets)
     make_policy(policy)
+    limits = Limits(keep_days, quota_gb)
     chosen = options.CameraOptions(pipeline, fps, slo_ms, regions, approve_first)
     specs = chosen.cameras(sources or [])
     folders = tuple(folder.absolute() for folder in media_dir or ())
     defaults = pipeline_reference(pipeline), fps, slo_ms
-    settings = ServerSettings(host, port, None, tls_cert, tls_key, folders, *defaults)
+    destinations = config.destinations if config else ()
+    settings = ServerSettings(host, port, None, tls_cert, tls_key, folders, *defaults, destinations)
+    how = Options(
+        serving=True,
+        policy=policy,
+        learning_share=learning_share,
+        memory_mb=memory_mb,
+        scheduler_log=scheduler_log,
+        trace=trace_settings(trace_file, trace_rate, trace_level),
+    )
+    folder = data_dir or default_data_dir()
 
-    with server.listen(settings) as listener, Store.open(data_dir or default_data_dir()) as store:
-        stored = store.cameras.list()
-        specs = specs if specs or stored else chosen.cameras(["sample"])
-        for index, spec in enumerate(specs):
-            specs[index] = merged(spec, [*stored, *specs[:index]])
+    with server.listen(settings) as listener, Store.open(folder, database_url) as store:
+        specs = cameras_to_serve(config, chosen, specs, store)
+        if config:
+            store.destinations.declare(config.destinations)
         if start_labels:
             import_start_labels(start_labels, specs, store)
         from driftline.runtime.engine import Engine
+        from driftline.runtime.systemd import report_to_systemd
 
         async def work() -> None:
-            how = Options(
-                serving=True,
-                policy=policy,
-                learning_share=learning_share,
-                memory_mb=memory_mb,
-                scheduler_log=scheduler_log,
-            )
-            async with Engine(store, how) as engine:
+            async with retaining(store, limits), Engine(store, how) as engine:
                 await engine.enlist(specs)
                 async with server.serve(listener, engine, store, settings) as link:
                     print(f"Driftline is running. Open {link}", flush=True)
-                    await asyncio.Event().wait()
+                    await report_to_systemd(lambda: engine.services.dispatcher.is_healthy)
 
         run_until_stopped(work())

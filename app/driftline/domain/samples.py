@@ -23,6 +23,8 @@ class Reason(StrEnum):
     AUDIT = "audit"
     """Drawn at random. Only these answers measure accuracy."""
     IMPORTED = "imported"
+    CORRECTED = "corrected"
+    """A person said that an event was wrong."""
 
 
 @dataclass(frozen=True, slots=True)

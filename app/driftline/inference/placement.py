@@ -41,7 +41,7 @@ def place(
 
 
 def trials_path(manifest: Manifest, network: Network) -> Path:
-    return network.entry / f"trials-{manifest.backend or 'auto'}.json"
+    return network.entry / f"trials-{manifest.backend or 'auto'}{manifest.precision or ''}.json"
 
 
 def release_memory() -> None:
@@ -74,6 +74,8 @@ def _race(
     targets = [Target(name) for name in names if name != "torch"]
     if network.calibration is not None and INT8.backend in names:
         targets.insert(0, INT8)
+    if manifest.precision == "f32" or (manifest.precision == "int8" and INT8 in targets):
+        targets = [target for target in targets if target.precision == manifest.precision]
     # torch was timed while it gave the reference output, which spares loading it again.
     known = load_trials(network.entry / REFERENCE_TRIAL) if "torch" in names else []
     if network.onnx is None:

@@ -6,15 +6,17 @@ import random
 import threading
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from enum import StrEnum
 from pathlib import Path
 
 from driftline.domain.errors import SourceError
 from driftline.domain.frames import Frame, Picture, PictureFault
+from driftline.domain.layout import Polygon
 from driftline.media.feed import Feed, Shot
 from driftline.media.health import PictureHealth
+from driftline.media.privacy import Privacy
 from driftline.media.sample.feed import SampleFeed
 from driftline.media.sources import Source, SourceKind, mask_secrets, parse_source
 from driftline.media.stills import FolderFeed, Mailbox, PushedFeed
@@ -71,6 +73,7 @@ class CameraReader:
         on_state: Callable[[ReaderState, str | None], None],
         loop: bool = False,
         retry_s: tuple[float, float] = RETRY_S,
+        privacy: Sequence[Polygon] = (),
     ) -> None:
         self.fps = fps
         self._text = source
@@ -80,6 +83,7 @@ class CameraReader:
         self._on_state = on_state
         self._loop = loop
         self._retry_s = retry_s
+        self._privacy = Privacy(privacy)
         self._stopping = threading.Event()
         self._thread = SupervisedThread(self._supervise, "camera-reader")
         self._mailbox = Mailbox()
@@ -239,7 +243,7 @@ class CameraReader:
             index=self._index,
             time_s=time_s,
             arrived_ns=arrived_ns,
-            picture=shot.picture,
+            picture=self._privacy.cover(shot.picture),
             due=due,
             damaged=shot.damaged or self._fault is not None,
             # The first frame's time went into opening the source, which later ones do not pay.

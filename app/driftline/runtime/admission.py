@@ -24,6 +24,17 @@ _FRAME_NS = 1_000_000
 _UNKNOWN_DECODE_CORES = 0.03
 
 
+def is_same_work(a: CameraSpec, b: CameraSpec) -> bool:
+    """Whether what was measured of one holds for the other."""
+    return (a.source, a.pipeline, a.regions) == (b.source, b.pipeline, b.regions)
+
+
+def needs_admission(spec: CameraSpec, was: CameraSpec) -> bool:
+    """A change that asks for no more is always allowed, even on a machine that is overloaded."""
+    asks_more = spec.fps > was.fps or spec.slo_ms < was.slo_ms
+    return was.paused or asks_more or not is_same_work(spec, was)
+
+
 class Admission:
     """A camera that has served no frames yet is taken to cost what its like cost here."""
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from driftline.adaptation.labels import check_classes
 from driftline.adaptation.policies import make_policy
+from driftline.analytics.masks import Masks
 from driftline.domain.cameras import CameraSpec, CameraState
 from driftline.domain.errors import ModelError, SourceError, UserError
 from driftline.domain.frames import Frame, PictureFault
@@ -59,7 +60,8 @@ class Camera:
         """Before its settings were changed, its general detector served it. It must not warm."""
         self.model = ""
         """The scheduler's id for its first stage, once it has one."""
-        graph = CameraGraph(pipeline, spec.regions, services.library.compiler)
+        compiler, ignored = services.library.compiler, Masks(spec.layout.ignore)
+        graph = self.graph = CameraGraph(pipeline, spec.regions, compiler, ignored)
         desk = Desk(services, spec, pipeline, make_policy(services.options.policy))
         self.learning = Learning(desk, graph)
         self._services, self._on_result, self._affords = services, on_result, affords
@@ -113,6 +115,7 @@ class Camera:
             self._on_frame,
             self._on_reader_state,
             loop=options.serving,
+            privacy=self.spec.layout.privacy,
         )
         self.reader.start()
         if not options.realtime:

@@ -75,6 +75,12 @@ class Classifying:
             self._heads, self._block, self._version = heads, block, version
             self._glances.reset()
 
+    def lend(self, other: "Classifying") -> None:
+        """Give its heads to another, which keeps votes of its own."""
+        with self._lock:
+            if self._heads is not None:
+                other.install(self._heads, self._block, self._version)
+
     def overrule(self, track: int, label: str | None) -> None:
         """A person's answer stands for as long as its track lasts. None takes it back."""
         with self._lock:

@@ -10,6 +10,7 @@ from driftline.adaptation.labels import Labels
 from driftline.adaptation.looks import look_of
 from driftline.analytics.background import Background, is_still, thumbnail
 from driftline.analytics.holds import Holds
+from driftline.analytics.masks import Masks
 from driftline.analytics.stops import Stops
 from driftline.analytics.templates import to_grey
 from driftline.analytics.tracker import Tracker
@@ -33,7 +34,7 @@ _MOTION_EVERY_S = 0.35
 class Detecting:
     """`run` is called for one frame at a time, on any worker. The rest is for the event loop."""
 
-    def __init__(self, compiler: StudentCompiler) -> None:
+    def __init__(self, compiler: StudentCompiler, ignored: Masks | None = None) -> None:
         self._compiler = compiler
         self._news: deque[Callable[[], None]] = deque()
         self._student: Student | None = None
@@ -42,7 +43,7 @@ class Detecting:
         self._tracker = Tracker(REPORT_SCORE, CONTINUE_SCORE)
         self._holds = Holds()
         self._stops = Stops()
-        self._motion = UnexplainedMotion()
+        self._motion = UnexplainedMotion(ignored)
         self._last: Sight | None = None
         self._small: Image = np.zeros((0, 0, 3), np.uint8)
         self._changed_index = 0
@@ -81,6 +82,11 @@ class Detecting:
     def has_news(self) -> bool:
         """Whether a new student or the teacher's labels wait for the next frame."""
         return bool(self._news)
+
+    def serving(self) -> tuple[Student, str, Image] | None:
+        """The student, its name and the background that it sees, for a picture from outside."""
+        student, last = self._student, self._last
+        return (student, self._served_by, last.background) if student and last else None
 
     def is_still(self, frame: Frame) -> bool:
         return is_still(self._small, thumbnail(_picture(frame)))

@@ -13,10 +13,19 @@ from driftline.runtime.request_work import RequestRunner, RequestWork, Terms
 from driftline.runtime.scheduler_log import SchedulerLog
 from driftline.runtime.sight import FrameWork
 from driftline.runtime.threads import Account
+from driftline.runtime.updates import Updates
 from driftline.runtime.workers import BatchRunner as BatchRunner
-from driftline.runtime.workers import Ran, Workers, run_as_frames, run_frames, run_requests
+from driftline.runtime.workers import Ran, Workers, failed, run_as_frames, run_frames, run_requests
 from driftline.scheduling import events
-from driftline.scheduling.actions import Action, FrameEnded, RequestEnded, RunBatch, RunStep, WakeAt
+from driftline.scheduling.actions import (
+    Action,
+    FrameEnded,
+    RequestEnded,
+    RunBatch,
+    RunStep,
+    RunUpdate,
+    WakeAt,
+)
 from driftline.scheduling.events import Event
 from driftline.scheduling.scheduler import Scheduler
 from driftline.scheduling.specs import JobSpec, Limits, ModelSpec, Partition
@@ -26,6 +35,7 @@ Steps: TypeAlias = Generator[None, None, T]
 """Work that yields wherever it may be put aside for a frame. It returns its result."""
 
 _STEP_NS = 40_000_000
+_MOST_HUNG = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +44,16 @@ class _Job:
     weight: float
     account: Account
     result: asyncio.Future[Any]
+
+    def step(self) -> Callable[[], None] | None:
+        """On a worker. If that was the last, returns what to call on the event loop."""
+        try:
+            self.account.charge(partial(next, self.steps))
+        except StopIteration as end:
+            return partial(self.result.set_result, end.value)
+        except Exception as error:
+            return partial(self.result.set_exception, error)
+        return None
 
 
 class Dispatcher:
@@ -47,6 +67,7 @@ class Dispatcher:
         """What plain requests have taken. It comes out of the slack, so it is no overhead."""
         self._loop = asyncio.get_running_loop()
         self._workers = Workers()
+        self.updates = Updates(self.send)
         self._spares: dict[str, Partition] = {}
         self._runners: dict[str, BatchRunner] = {}
         self._request_runners: dict[str, RequestRunner] = {}
@@ -59,6 +80,18 @@ class Dispatcher:
         self._closed = False
         self.send(events.SetPartitions(self.partitions))
         self.send(events.SetLimits(self._limits))
+
+    @property
+    def restarts(self) -> int:
+        return self._workers.restarts
+
+    @property
+    def is_healthy(self) -> bool:
+        """Not once workers keep hanging, since only a new process is rid of them."""
+        return self.restarts < _MOST_HUNG
+
+    def revive(self) -> None:
+        self._workers.revive()
 
     def send(self, event: Event) -> None:
         if self._closed:
@@ -176,8 +209,9 @@ class Dispatcher:
             case RequestEnded():
                 self._end_request(action)
             case RunStep():
-                step = partial(self._step, action, self._jobs[action.job])
-                self._workers.start(action.partition, step)
+                self._start_step(action, self._jobs[action.job])
+            case RunUpdate():
+                self.updates.grant(action)
             case FrameEnded():
                 # Not called here: it may send events, and the actions in hand must come first.
                 _, done = self._frames.pop((action.stream, action.frame))
@@ -187,8 +221,6 @@ class Dispatcher:
                     self._timer.cancel()
                 delay_s = (action.time_ns - time.monotonic_ns()) / 1e9
                 self._timer = self._loop.call_later(delay_s, self.send, events.Tick())
-            case _:
-                raise TypeError(f"the engine asked for nothing that could lead to {action}")
 
     def _start_batch(self, batch: RunBatch) -> None:
         works: Sequence[FrameWork | RequestWork]
@@ -198,14 +230,21 @@ class Dispatcher:
             runner = runner or partial(run_as_frames, batch.variant, self._runners[batch.model])
             run = partial(run_requests, batch, runner, plain)
         else:
-            frames = [(self._frames[r.stream or "", r.number][0], r.stage) for r in batch.requests]
-            works = [work for work, _ in frames]
+            works = whole = [self._frames[r.stream or "", r.number][0] for r in batch.requests]
+            frames = [
+                (work.piece(r.stage, r.first, r.items), r.stage)
+                for work, r in zip(whole, batch.requests, strict=True)
+            ]
             run = partial(run_frames, batch, self._runners[batch.model], frames)
+        ran = partial(self._ran, batch, works)
 
-        def run_and_report() -> None:
-            self._loop.call_soon_threadsafe(self._ran, batch, works, run())
+        def hung() -> None:
+            for work in works:
+                if isinstance(work, RequestWork):
+                    work.error = TimeoutError("the model has hung")
+            ran(failed(len(works)))
 
-        self._workers.start(batch.partition, run_and_report, gives_way=batch.gives_way)
+        self._workers.start(batch.partition, run, ran, hung, gives_way=batch.gives_way)
 
     def _ran(self, batch: RunBatch, works: Sequence[FrameWork | RequestWork], ran: Ran) -> None:
         cpu_ns = ran.cpu_ns if batch.partition in self._spares else None
@@ -220,17 +259,15 @@ class Dispatcher:
             names = batch.partition, batch.model, batch.variant
             self.observer.batch(BatchSpan(*names, members, ran.start_ns, ran.end_ns))
 
-    def _step(self, step: RunStep, job: _Job) -> None:
-        finish: Callable[[], None] | None = None
+    def _start_step(self, step: RunStep, job: _Job) -> None:
         start_ns = time.monotonic_ns()
-        try:
-            job.account.charge(partial(next, job.steps))
-        except StopIteration as end:
-            finish = partial(job.result.set_result, end.value)
-        except Exception as error:
-            finish = partial(job.result.set_exception, error)
-        span = StepSpan(step.partition, step.job, start_ns, time.monotonic_ns())
-        self._loop.call_soon_threadsafe(self._stepped, span, job, finish)
+
+        def stepped(finish: Callable[[], None] | None) -> None:
+            span = StepSpan(step.partition, step.job, start_ns, time.monotonic_ns())
+            self._stepped(span, job, finish)
+
+        hung = partial(job.result.set_exception, TimeoutError("a training step has hung"))
+        self._workers.start(step.partition, job.step, stepped, partial(stepped, hung))
 
     def _stepped(self, step: StepSpan, job: _Job, finish: Callable[[], None] | None) -> None:
         if finish is not None:

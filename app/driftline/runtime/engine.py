@@ -26,11 +26,13 @@ from driftline.domain.pipeline import Pipeline
 from driftline.domain.results import FrameResult
 from driftline.domain.samples import Answer, Sample
 from driftline.domain.status import Advice, CameraStatus, ModelStatus, NodeStatus, PartitionStatus
+from driftline.domain.vitals import Vitals
 from driftline.runtime import roster
-from driftline.runtime.admission import Admission
+from driftline.runtime.admission import Admission, is_same_work, needs_admission
 from driftline.runtime.camera import Camera
 from driftline.runtime.camera_status import camera_status, model_statuses
 from driftline.runtime.dispatcher import Dispatcher
+from driftline.runtime.events.log import EventLog
 from driftline.runtime.learning.learner import Learner
 from driftline.runtime.library import Library
 from driftline.runtime.options import Options
@@ -40,6 +42,7 @@ from driftline.runtime.scheduler_log import SchedulerLog
 from driftline.runtime.services import Services
 from driftline.runtime.site import Listener
 from driftline.runtime.threads import Disk, Tasks, in_thread, usable_cores
+from driftline.runtime.tracing import Tracer
 from driftline.runtime.usage import UsageGauge
 from driftline.scheduling.costs import CostCurve
 from driftline.storage.store import Store
@@ -57,22 +60,31 @@ class Engine:
         self, store: Store, options: Options, pipelines: Callable[[str], Pipeline] = load_pipeline
     ) -> None:
         make_policy(options.policy)
-        disk = Disk()
+        disk = Disk(store.health)
         self._log = SchedulerLog(options.scheduler_log, disk) if options.scheduler_log else None
         dispatcher = Dispatcher(options.cores or usable_cores(), options.learning_share, self._log)
         library = Library(store.cache_dir, dispatcher)
-        recorder = Recorder(store.history, disk)
+        events = EventLog(store.events)
+        recorder = Recorder(store.history, disk, events.mark)
         residency = Residency(options.memory_mb * 10**6)
-        self.services = Services(options, store, disk, dispatcher, library, recorder, residency)
+        self.services = Services(
+            options, store, disk, dispatcher, library, recorder, residency, events
+        )
         self.running: dict[str, Camera] = {}
         self._store, self._disk, self._pipelines = store, disk, pipelines
         self._gauge = UsageGauge(self.services, self.running.values())
         self.admission = Admission(self.services, self.running.values(), self._gauge)
-        self._listeners: list[Listener] = []
+        self._listeners: list[Listener] = [events.observe]
+        self._tracer = Tracer(options.trace, self.running) if options.trace else None
+        if self._tracer:
+            dispatcher.observer = self._tracer
+            self.listen(self._tracer.frame)
         self._changing = asyncio.Lock()
         self._tasks = Tasks()
 
     async def __aenter__(self) -> Engine:
+        # A file that ends in `driftline run` is no camera gone offline.
+        self.services.events.start(self.running.values() if self.services.options.serving else ())
         self._tasks.start(self.services.recorder.keep_writing())
         self._tasks.start(self._keep_measuring())
         return self
@@ -91,8 +103,11 @@ class Engine:
             await self._tasks.cancel()
             await asyncio.gather(*(camera.stop() for camera in self.running.values()))
         finally:
+            await services.events.close()
             await services.library.close()
             services.dispatcher.close()
+            if self._tracer:
+                await self._tracer.close()
             services.recorder.flush()
             if self._log:
                 self._log.close()
@@ -136,6 +151,17 @@ class Engine:
     def nodes(self) -> list[NodeStatus]:
         return []
 
+    def vitals(self) -> Vitals:
+        events, teachers = self.services.events.status(), self.services.library.teachers
+        restarts = {
+            "worker": self.services.dispatcher.restarts,
+            "teacher": sum(teacher.restarts for teacher in teachers.values()),
+            "reader": sum(each.reader.restarts for each in self.running.values() if each.reader),
+        }
+        return Vitals(
+            events.raised, events.waiting, events.dropped, events.snapshots_dropped, restarts
+        )
+
     def listen(self, listener: Listener) -> Callable[[], None]:
         self._listeners = [*self._listeners, listener]
 
@@ -174,8 +200,7 @@ class Engine:
         async with self._changing:
             was = self._camera(spec.name).spec
             spec = replace(spec, source=roster.seeded(spec.source, self._specs))
-            asks_more = spec.fps > was.fps or spec.slo_ms < was.slo_ms
-            if was.paused or asks_more or not _same_work(spec, was):
+            if needs_admission(spec, was):
                 await self._admit(spec)
             await self._disk(self._store.cameras.save, spec)
             await self.host(spec)
@@ -185,14 +210,17 @@ class Engine:
             self._camera(camera)
             await self._disk(self._store.cameras.remove, camera)
             await self.drop(camera)
+            self.services.events.release(camera, forget=True)
 
     async def host(self, spec: CameraSpec) -> None:
         """Start a stored camera, or start it again with new settings, whatever admission says."""
         if old := self.running.get(spec.name):
             await old.stop()
         camera = await self._open(spec, tolerant=True)
-        if old and _same_work(spec, old.spec):
+        if old and is_same_work(spec, old.spec):
             camera.meter, camera.was_direct = old.meter, old.is_direct or old.was_direct
+            if spec.layout.privacy != old.spec.layout.privacy:
+                camera.meter.latest = None  # It shows what is now to be hidden.
         camera.start_soon()
         if spec.paused:
             self._tasks.start(self.services.library.rest())
@@ -200,6 +228,7 @@ class Engine:
     async def drop(self, camera: str) -> None:
         """Stop a camera, and leave it in the store."""
         await self.running.pop(self._camera(camera).spec.name).stop()
+        self.services.events.release(camera)
         self._tasks.start(self.services.library.rest())
 
     async def answer(self, sample_id: int, answer: Answer | None) -> Sample:
@@ -254,6 +283,7 @@ class Engine:
             if not tolerant:
                 raise
             pipeline, failure = Pipeline(spec.pipeline, None, ()), error
+        await self.services.events.open(spec)
         camera = Camera(self.services, spec, pipeline, self._publish, self._affords)
         await camera.learning.open()
         if failure:
@@ -294,6 +324,7 @@ class Engine:
         while True:
             await asyncio.sleep(1)
             self._gauge.tick()
+            self.services.dispatcher.revive()
             for camera in self.running.values():
                 if camera.reader:
                     camera.reader.revive()
@@ -310,7 +341,3 @@ class Engine:
                     break
             else:
                 checked = {camera for camera in checked if camera.warning is None}
-
-
-def _same_work(a: CameraSpec, b: CameraSpec) -> bool:
-    return (a.source, a.pipeline, a.regions) == (b.source, b.pipeline, b.regions)

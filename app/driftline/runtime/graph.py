@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from driftline.adaptation.labels import kind_names
+from driftline.analytics.masks import Masks
 from driftline.domain.arrays import Floats, Image, Ints
-from driftline.domain.boxes import as_box
 from driftline.domain.cameras import Region
 from driftline.domain.frames import Frame
 from driftline.domain.pipeline import REGIONS, ClassifyStage, Pipeline
@@ -32,10 +32,15 @@ def parent_stage(pipeline: Pipeline, stage: ClassifyStage) -> str:
 
 class CameraGraph:
     def __init__(
-        self, pipeline: Pipeline, regions: Sequence[Region], compiler: StudentCompiler
+        self,
+        pipeline: Pipeline,
+        regions: Sequence[Region],
+        compiler: StudentCompiler,
+        ignored: Masks | None = None,
     ) -> None:
         self.pipeline = pipeline
-        self.detecting = Detecting(compiler) if pipeline.detect else None
+        self.detecting = Detecting(compiler, ignored) if pipeline.detect else None
+        self._ignored = ignored
         self._watching = Watching()
         upstreams = {stage.upstream for stage in pipeline.classifiers}
         self._regions = regions if REGIONS in upstreams else ()
@@ -71,9 +76,15 @@ class CameraGraph:
         """The finished frame's objects, in its own pixels."""
         sight, picture = _sight(work), work.frame.picture
         found = sight.found
-        boxes = sight.scaled(found.boxes, (picture.width, picture.height))
+        boxes = list(
+            map(tuple, sight.scaled(found.boxes, (picture.width, picture.height)).tolist())
+        )
         labels = self.pipeline.detect.labels if self.pipeline.detect else ()
         first_region = len(found) - len(sight.regions)
+        # Learning still sees these, or the teacher would keep finding that they were missed.
+        hidden = (
+            np.flatnonzero(self._ignored.cover(found.boxes, sight.size)) if self._ignored else ()
+        )
         objects = []
         columns = found.labels.tolist(), found.scores.tolist(), found.tracks.tolist()
         for row, (label, score, track) in enumerate(zip(*columns, strict=True)):
@@ -82,17 +93,19 @@ class CameraGraph:
                 for stage, part in work.classified.items()
                 if row in part.attributes
             }
-            box = as_box(boxes[row])
+            box = boxes[row]
             if row >= first_region:
                 region = sight.regions[row - first_region]
                 objects.append(FoundObject(box, REGIONS, score, None, attributes, region))
-            elif all(attribute.label != NOT_AN_OBJECT for attribute in attributes.values()):
+            elif row not in hidden and all(a.label != NOT_AN_OBJECT for a in attributes.values()):
                 objects.append(FoundObject(box, labels[label], score, track, attributes))
         return tuple(objects)
 
     def served_by(self, work: FrameWork) -> dict[str, str]:
         sight = _sight(work)
-        served = {stage: part.served_by for stage, part in work.classified.items()}
+        served = {
+            name: (part.pieces or [part])[-1].served_by for name, part in work.classified.items()
+        }
         if self.pipeline.detect:
             served = {self.pipeline.detect.name: sight.served_by, **served}
         if sight.still:

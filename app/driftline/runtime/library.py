@@ -25,6 +25,7 @@ from driftline.inference.trunks.trunk import Trunk, load_trunk
 from driftline.runtime.classify_stage import TUNED, exit_name
 from driftline.runtime.dispatcher import BatchRunner, Dispatcher
 from driftline.runtime.gpu_pool import GpuPool
+from driftline.runtime.serving.terms import with_batching
 from driftline.runtime.sight import FrameWork
 from driftline.runtime.teacher import Teacher
 from driftline.runtime.threads import in_thread
@@ -114,7 +115,7 @@ class Library:
                 return run(variant, frames)
 
         spec = ModelSpec(model_id(manifest), variants, manifest.max_batch, instances)
-        self._dispatcher.set_model(spec, run_on_device)
+        self._dispatcher.set_model(with_batching(spec, manifest.batching), run_on_device)
 
     async def rest(self) -> None:
         """End the teachers that no camera needs."""
@@ -138,7 +139,7 @@ class Library:
         return loaded
 
     def _make_room(self) -> None:
-        self._dispatcher.leave_cores_free(sum(t.in_demand for t in self.teachers.values()))
+        self._dispatcher.leave_cores_free(sum(t.wants_core for t in self.teachers.values()))
 
     async def _load_trunk(self, manifest: ClassifierManifest) -> Trunk:
         trunk = await in_thread(load_trunk, manifest, self._cache_dir, callers=self._cores)

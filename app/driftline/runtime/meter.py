@@ -8,6 +8,8 @@ from driftline.domain.frames import Frame
 from driftline.domain.results import FrameResult, Status
 from driftline.runtime.sight import FrameWork
 
+DECODING = "(decoding)"
+
 _RECENT = 200
 _ENOUGH = 25
 
@@ -16,8 +18,8 @@ class Meter:
     def __init__(self) -> None:
         self.frames: Counter[Status] = Counter()
         self.analysed = 0
-        self.cpu_ns = 0
-        """All that its decoding and its stages have taken."""
+        self.spent_ns: Counter[str] = Counter()
+        """The CPU time of its decoding, and of each of its stages."""
         self.latest: tuple[Frame, FrameResult] | None = None
         self.served_by: dict[str, str] = {}
         self._arrived_ns: int | None = None
@@ -29,7 +31,9 @@ class Meter:
         self.frames[result.status] += 1
         self._arrived_ns = frame.arrived_ns
         self._decodes.append((frame.time_s, frame.decode_ns))
-        self.cpu_ns += frame.decode_ns + (sum(work.cpu_ns.values()) if work else 0)
+        self.spent_ns[DECODING] += frame.decode_ns
+        if work:
+            self.spent_ns.update(work.cpu_ns)
         if frame.due:
             self.analysed += 1
             self.latest = frame, result

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from driftline.outputs.traces.settings import TraceSettings
+
 
 @dataclass(frozen=True, slots=True)
 class Options:
@@ -21,3 +23,4 @@ class Options:
     """The RAM for the frames that students learn from. The rest wait on the disk."""
     scheduler_log: Path | None = None
     """Where to record the scheduler's inputs, for `driftline simulate --replay`."""
+    trace: TraceSettings | None = None

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections import Counter, defaultdict, deque
+from collections.abc import Callable
 
 import numpy as np
 
@@ -15,17 +16,16 @@ from driftline.storage.history import History
 
 log = logging.getLogger(__name__)
 
-KEEP_DAYS = 30
 _EVERY_S = 5.0
-_PRUNE_EVERY_S = 3600.0
 
 
 class Recorder:
-    def __init__(self, history: History, disk: Disk) -> None:
+    def __init__(self, history: History, disk: Disk, on_mark: Callable[[Mark], None]) -> None:
         self.marks: deque[Mark] = deque(maxlen=1000)
         """The latest since the start."""
         self._history = history
         self._disk = disk
+        self._on_mark = on_mark
         self._counts: defaultdict[str, Counter[Status]] = defaultdict(Counter)
         self._latencies: defaultdict[str, list[float]] = defaultdict(list)
         self._scores: dict[tuple[str, str], ScorePoint] = {}
@@ -43,6 +43,7 @@ class Recorder:
     ) -> None:
         mark = Mark(camera, kind, time.time(), time_s, text, stage)
         self.marks.append(mark)
+        self._on_mark(mark)
         routine = kind in (MarkKind.PROMOTION, MarkKind.DISCOVERY)
         log.log(
             logging.DEBUG if routine else logging.INFO, "%s at %.0f s: %s", camera, time_s, text
@@ -50,13 +51,9 @@ class Recorder:
         self._disk.later(self._history.add, [mark])
 
     async def keep_writing(self) -> None:
-        pruned_at = 0.0
         while True:
             await asyncio.sleep(_EVERY_S)
             self.flush()
-            if (now := time.time()) - pruned_at > _PRUNE_EVERY_S:
-                pruned_at = now
-                self._disk.later(self._history.prune, now - KEEP_DAYS * 86400)
 
     def flush(self) -> None:
         records: list[FrameStats | ScorePoint] = list(self._scores.values())

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from driftline.runtime.dispatcher import Dispatcher
+from driftline.runtime.events.log import EventLog
 from driftline.runtime.library import Library
 from driftline.runtime.options import Options
 from driftline.runtime.recorder import Recorder
@@ -20,3 +21,4 @@ class Services:
     library: Library
     recorder: Recorder
     residency: Residency
+    events: EventLog

@@ -1,6 +1,6 @@
 """A frame on its way through a camera's graph."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import numpy as np
@@ -76,6 +76,8 @@ class Classified:
     crops: Image | None = None
     features: Floats | None = None
     """Like `crops`, one for each of `looked`. From the first exit."""
+    pieces: "list[Classified]" = field(default_factory=list)
+    """Where the scheduler has split `looked` over several batches, what each of them did."""
 
 
 class Graph(Protocol):
@@ -108,6 +110,15 @@ class FrameWork:
     """How long the batch took that each stage ran it in."""
     cpu_ns: dict[str, int] = field(default_factory=dict)
     """Its own part of that batch's CPU time."""
+
+    def piece(self, stage: str, first: int, items: int) -> "FrameWork":
+        """Itself, or a stand-in that has only these of a classify stage's crops."""
+        part = self.classified.get(stage)
+        if part is None or items >= len(part.looked):
+            return self
+        piece = replace(part, looked=part.looked[first : first + items], pieces=[])
+        part.pieces.append(piece)
+        return replace(self, classified={stage: piece})
 
     @property
     def is_typical(self) -> bool:

@@ -8,6 +8,7 @@ from driftline.domain.frames import Frame, Picture
 from driftline.domain.results import FrameResult
 from driftline.domain.samples import Answer, Sample
 from driftline.domain.status import Advice, CameraStatus, ModelStatus, NodeStatus, PartitionStatus
+from driftline.domain.vitals import Vitals
 
 Listener = Callable[[Frame, FrameResult], None]
 
@@ -21,6 +22,8 @@ class Site(Protocol):
 
     def nodes(self) -> Sequence[NodeStatus]:
         """Empty on one machine."""
+
+    def vitals(self) -> Vitals: ...
 
     def listen(self, listener: Listener) -> Callable[[], None]:
         """Hear of every camera's results, in frame order, until the returned function is called.

@@ -51,6 +51,7 @@ def stream_spec(spec: CameraSpec, pipeline: Pipeline, model: str, *, realtime: b
             model_id(stage.model),
             parent_stage(pipeline, stage),
             items=regions if stage.upstream == REGIONS else BUSY_CROPS,
+            divisible=all(other.upstream != stage.name for other in pipeline.classifiers),
             quality=Quality({exit_name(0): 1.0}, pipeline.accuracy_floor),
         )
         for stage in pipeline.classifiers

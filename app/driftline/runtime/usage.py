@@ -82,8 +82,8 @@ class UsageGauge:
 
     def _read(self) -> _Reading:
         now_ns, library = time.monotonic_ns(), self._services.library
-        accounted_s = sum(
-            camera.meter.cpu_ns / 1e9 + camera.learning.desk.account.cpu_s
+        accounted_s = self._services.dispatcher.requests_account.cpu_s + sum(
+            camera.meter.spent_ns.total() / 1e9 + camera.learning.desk.account.cpu_s
             for camera in self._cameras
         )
         return _Reading(

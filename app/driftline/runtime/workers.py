@@ -1,5 +1,6 @@
 """The threads that carry out the scheduler's batches and steps."""
 
+import asyncio
 import logging
 import os
 import sys
@@ -8,7 +9,8 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import NamedTuple, TypeAlias
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias, TypeVar
 
 from driftline.runtime.request_work import RequestRunner, RequestWork
 from driftline.runtime.sight import FrameWork
@@ -20,6 +22,10 @@ log = logging.getLogger(__name__)
 BatchRunner: TypeAlias = Callable[[str, Sequence[tuple[FrameWork, str]]], Sequence[Outcome]]
 """Given a variant's name, and each frame with the name of its stage. Runs on a worker."""
 
+T = TypeVar("T")
+
+HUNG_LOOKS = 60
+"""Looks are counted, not timed, so that a pause of the whole process is blamed on no worker."""
 _NICENESS = 10
 """A tenth of a contended core. With less, one that held the GIL would hold up the event loop."""
 
@@ -32,23 +38,65 @@ class Ran(NamedTuple):
     cpu_ns: int
 
 
+@dataclass(slots=True, eq=False)
+class _Errand:
+    hung: Callable[[], None]
+    looks_left: int
+
+
 class Workers:
-    """A thread for each partition, started when it is first needed."""
+    """A thread for each partition, started when it is first needed. For the event loop."""
 
     def __init__(self) -> None:
+        self.restarts = 0
+        self._loop = asyncio.get_running_loop()
         self._threads: dict[tuple[str, bool], ThreadPoolExecutor] = {}
+        self._errands: dict[tuple[str, bool], _Errand] = {}
 
-    def start(self, partition: str, work: Callable[[], None], *, gives_way: bool = False) -> None:
+    def start(
+        self,
+        partition: str,
+        work: Callable[[], T],
+        done: Callable[[T], None],
+        hung: Callable[[], None],
+        *,
+        gives_way: bool = False,
+    ) -> None:
+        """Exactly one of `done` and `hung` is called, on the event loop."""
         # A thread cannot take its priority back, so a spare partition has one of each kind.
-        thread = self._threads.get((partition, gives_way))
-        if thread is None:
-            thread = ThreadPoolExecutor(1, f"driftline-{partition}", _lower if gives_way else None)
-            self._threads[partition, gives_way] = thread
-        thread.submit(work)
+        key = partition, gives_way
+        if key not in self._threads:
+            setting_up = _lower if gives_way else None
+            self._threads[key] = ThreadPoolExecutor(1, f"driftline-{partition}", setting_up)
+        errand = self._errands[key] = _Errand(hung, HUNG_LOOKS * (_NICENESS if gives_way else 1))
+
+        def report(result: T) -> None:
+            if self._errands.get(key) is errand:
+                del self._errands[key]
+                done(result)
+
+        self._threads[key].submit(lambda: self._loop.call_soon_threadsafe(report, work()))
+
+    def revive(self) -> None:
+        """Call it about once a second. A thread cannot be ended, so a hung one is left behind."""
+        for key, errand in list(self._errands.items()):
+            errand.looks_left -= 1
+            if errand.looks_left <= 0:
+                log.error("The worker %s has hung. Another takes its place.", key[0])
+                self.restarts += 1
+                self._threads.pop(key).shutdown(wait=False)
+                del self._errands[key]
+                errand.hung()
 
     def close(self) -> None:
         for thread in self._threads.values():
             thread.shutdown()
+
+
+def failed(count: int) -> Ran:
+    """Of a batch that was given up."""
+    now_ns = time.monotonic_ns()
+    return Ran((Outcome(failed=True),) * count, False, now_ns, now_ns, 0)
 
 
 def run_frames(
@@ -62,7 +110,8 @@ def run_frames(
         outcomes = (Outcome(failed=True),) * len(frames)
     end_ns, cpu_ns = time.monotonic_ns(), time.thread_time_ns() - cpu_ns
     for work, stage in frames:
-        work.stage_ns[stage], work.cpu_ns[stage] = end_ns - start_ns, cpu_ns // len(frames)
+        work.stage_ns[stage] = work.stage_ns.get(stage, 0) + end_ns - start_ns
+        work.cpu_ns[stage] = work.cpu_ns.get(stage, 0) + cpu_ns // len(frames)
     return Ran(outcomes, all(work.is_typical for work, _ in frames), start_ns, end_ns, cpu_ns)
 
 

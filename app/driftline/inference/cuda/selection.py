@@ -50,6 +50,7 @@ def gpu_targets(manifest: Manifest, network: Network, gpu: Gpu) -> list[Target]:
         targets += [Target("onnxruntime", precision, gpu.device) for precision in gpu_precisions()]
     if network.module is not None and manifest.backend in (None, "torch"):
         targets += [Target("torch", "f16", gpu.device), Target("torch", "f32", gpu.device)]
+    targets = [t for t in targets if manifest.precision in (None, t.precision)]
     # Before Volta, FP16 saves nothing.
     return [t for t in targets if t.precision == "f32" or gpu.capability >= (7, 0)]
 

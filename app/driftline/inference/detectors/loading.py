@@ -51,7 +51,10 @@ def load_detector(
     placement = place(manifest, [network], agrees, callers)
     allowed = (manifest.backend,) if manifest.backend else available_backends()
     if placement.target.device == "cpu" and network.onnx and INT8.backend in allowed:
-        return TunableDetector(codec, placement, network, trials_path(manifest, network), callers)
+        record = trials_path(manifest, network)
+        detector = TunableDetector(codec, placement, network, record, callers)
+        detector.tunable &= manifest.precision != "f32"
+        return detector
     return CompiledDetector(codec, placement.runners[-1], placement.target, placement.trials)
 
 

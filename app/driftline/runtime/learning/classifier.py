@@ -1,8 +1,10 @@
 """Learns the heads of one of a camera's classify stages."""
 
 import asyncio
+import time
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 
@@ -12,6 +14,7 @@ from driftline.adaptation.crop_pool import CropExample
 from driftline.adaptation.heads import ExitScores, Heads
 from driftline.adaptation.labels import kind_names
 from driftline.adaptation.track_looks import Look, TrackLooks, TrackRecord
+from driftline.domain.arrays import Image, Ints
 from driftline.domain.pipeline import REGIONS
 from driftline.domain.samples import NOT_AN_OBJECT, Sample
 from driftline.domain.versions import Version
@@ -21,13 +24,14 @@ from driftline.runtime.dispatcher import Steps
 from driftline.runtime.learning import fine_tuning, head_rounds
 from driftline.runtime.learning.crop_lessons import CropLessons, taught_boxes
 from driftline.runtime.learning.crop_store import CropStore
-from driftline.runtime.learning.desk import PROMPTLY, Desk, Lesson
+from driftline.runtime.learning.desk import Desk, Lesson
 from driftline.runtime.learning.head_rounds import Classifier
 from driftline.runtime.learning.learner import HELD_OUT_GAP_S, Learner
 from driftline.runtime.sight import Classified, Sight
 from driftline.runtime.threads import in_thread
 from driftline.scheduling.events import SetQuality
 from driftline.scheduling.specs import Quality
+from driftline.storage.health import OutageError
 
 _FRESH_LEARNING = 8
 _FRESH_STEADY = 60
@@ -35,6 +39,7 @@ _JUDGING = 2 * gate.ENOUGH
 _BARREN_LESSONS = 10
 _ANSWERS_GAP_S = 2.0
 """Answers that come in a stream share a refit, or each would make a version."""
+_UPDATE_NS = 100_000_000
 _REPEAT_WEIGHT = 0.3
 """The same lorry in ten frames is not ten pieces of evidence."""
 
@@ -53,6 +58,7 @@ class ClassifierLearner(Learner[Classifier]):
         self._exits = ExitScores(1)
         self._fresh = self._untuned = self._barren = 0
         self._answered = self._knows_more = False
+        self._update_ns = _UPDATE_NS
         self._judging = asyncio.Lock()
         self._quality: Quality | None = None
 
@@ -68,6 +74,11 @@ class ClassifierLearner(Learner[Classifier]):
     @property
     def classes(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys((*self.stage.classes, *self.versions.added_classes)))
+
+    @property
+    def best_variant(self) -> str:
+        current = self.versions.current
+        return TUNED if current and current.block else exit_name(self._exits.best)
 
     async def start(self, answered: Sequence[Sample]) -> None:
         """Fits to answers that no version has learned yet, before the first frame is served."""
@@ -91,15 +102,20 @@ class ClassifierLearner(Learner[Classifier]):
 
     def see(self, sight: Sight, part: Classified) -> list[Sample]:
         """Keep served crops. Returns the answers whose tracks have ended, with more to teach."""
-        if part.crops is not None:
-            found = sight.found[part.looked]
-            places = places_of(self.stage, found.boxes, sight.size)
-            for track, crop, place in zip(found.tracks.tolist(), part.crops, places, strict=True):
-                if track >= 0:
-                    self.seen.see(track, Look(crop, place, sight.frame.time_s))
+        for piece in part.pieces or [part]:
+            if piece.crops is not None:
+                self._keep_looks(sight, piece.looked, piece.crops)
         ended = self.seen.end_all_but(sight.live_tracks)
         self._ended.extend(record for record in ended if record.taught and not record.answered)
         return [record.answered for record in ended if record.answered]
+
+    def _keep_looks(self, sight: Sight, rows: Ints, crops: Image) -> None:
+        places = places_of(self.stage, sight.found.boxes[rows], sight.size)
+        for track, crop, place in zip(
+            sight.found.tracks[rows].tolist(), crops, places, strict=True
+        ):
+            if track >= 0:
+                self.seen.see(track, Look(crop, place, sight.frame.time_s))
 
     def prepare(self, lesson: Lesson) -> Steps[Tally]:
         tally, model = Tally(), self.versions.current
@@ -202,19 +218,38 @@ class ClassifierLearner(Learner[Classifier]):
         examples = self._crops.to_train_on(classes)
         self._fresh, self._answered = 0, False
         self._knows_more |= answered
+        steps = head_rounds.fit(examples, classes, self.condition or self.desk.bank.active)
+        if answered:
+            await self._update(steps, examples)
+            return
         with self._in_training():
-            steps = head_rounds.fit(examples, classes, self.condition or self.desk.bank.active)
-            heads = await self.desk.in_slack(steps, PROMPTLY if answered else self.weight)
-        # A person who has just answered is waiting to see it, and makes this candidate stale.
-        await self._until(
-            lambda: answered or self._answered or len(self._later(examples)) >= _JUDGING
-        )
-        if answered or not self._answered:
-            gain = await self._judge(
-                Classifier(heads), examples, lambda e: gate.judge(e, knows_more=self._knows_more)
-            )
-            if not answered:
-                self.progress.finish_round(gain, waiting=self.versions.is_waiting)
+            heads = await self.desk.in_slack(steps, self.weight)
+        # A person's answer makes this candidate stale.
+        await self._until(lambda: self._answered or len(self._later(examples)) >= _JUDGING)
+        if not self._answered:
+            gain = await self._judge(Classifier(heads), examples, self._verdict)
+            self.progress.finish_round(gain, waiting=self.versions.is_waiting)
+
+    async def _update(self, fitting: Steps[Heads], examples: Sequence[CropExample]) -> None:
+        """A person is waiting to see it, so the next frame waits too, if it has the time."""
+        desk = self.desk
+        turn = desk.services.dispatcher.updates.turn(desk.spec.name, self.name, self._update_ns)
+        async with nullcontext(False) if desk.starting else turn as at_once:
+            start_ns = time.monotonic_ns()
+            with self._in_training():
+                heads = await desk.in_slack(fitting, at_once=at_once)
+            try:
+                await self._judge(Classifier(heads), examples, self._verdict, at_once=at_once)
+            except OutageError:
+                self._answered = True
+                raise
+            if at_once:
+                self._update_ns = round(1.25 * (time.monotonic_ns() - start_ns))
+            else:  # One slow update must not rule out all later ones.
+                self._update_ns = (self._update_ns + _UPDATE_NS) // 2
+
+    def _verdict(self, evidence: gate.Evidence) -> gate.Verdict:
+        return gate.judge(evidence, knows_more=self._knows_more)
 
     async def _keep_tuning(self) -> None:
         while True:
@@ -250,6 +285,8 @@ class ClassifierLearner(Learner[Classifier]):
         candidate: Classifier,
         trained_on: Sequence[CropExample],
         judge: Callable[[gate.Evidence], gate.Verdict],
+        *,
+        at_once: bool = False,
     ) -> float:
         """Returns what its promotion gained on the teacher's labels."""
         async with self._judging:
@@ -258,16 +295,16 @@ class ClassifierLearner(Learner[Classifier]):
             trusted = [e for e in self._crops.trusted(condition) if e.track not in tracks]
             rivals, later = (serving, candidate), self._later(trained_on)
             evidence = await self.desk.in_slack(
-                head_rounds.weigh(rivals, self._exits.best, later, tracks, trusted)
+                head_rounds.weigh(rivals, self._exits.best, later, tracks, trusted), at_once=at_once
             )
             verdict = judge(evidence)
             if verdict.promote:
-                self._knows_more = False
                 verdict = verdict if serving else replace(verdict, before=None)
                 people_labels = len({example.sample for example in trained_on} - {None})
                 await self.versions.promote(
                     candidate.heads.to_bytes(), verdict, people_labels, condition
                 )
+                self._knows_more = False
             self.verdicts += 1
             return evidence.later.gain * verdict.promote
 

@@ -160,6 +160,7 @@ class Learning:
         if vetoes := self.detector.answers.vetoes:
             labels = labels[vetoes.allow(labels.found.boxes, to_grey(sight.picture))]
         if sight.taught is None:
+            self.desk.services.events.taught(self.desk.spec.name, self.desk.pipeline, sight, labels)
             discovered = labels.region is not None and self._announce(sight, labels)
             is_blind = sight.own is None or self.detector.progress.is_blind
             self._graph.detecting.teach(sight, labels, follow=discovered or is_blind)

@@ -48,8 +48,11 @@ class Desk:
     def mark(self, kind: MarkKind, text: str, stage: str | None = None) -> None:
         self.services.recorder.mark(self.spec.name, kind, self.time_s, text, stage)
 
-    async def in_slack(self, steps: Steps[T], weight: float = PROMPTLY) -> T:
-        if self.starting:
+    async def in_slack(
+        self, steps: Steps[T], weight: float = PROMPTLY, *, at_once: bool = False
+    ) -> T:
+        """`at_once` is for work that a partition is standing aside for."""
+        if self.starting or at_once:
             return await in_thread(self.account.charge, partial(_all_at_once, steps))
         return await self.services.dispatcher.in_slack(steps, weight, self.account)
 

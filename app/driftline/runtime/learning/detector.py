@@ -30,6 +30,7 @@ from driftline.runtime.learning.student_rounds import Candidate, try_out, weigh
 from driftline.runtime.learning.student_school import StudentSchool
 from driftline.runtime.sight import Sight
 from driftline.runtime.threads import in_thread
+from driftline.storage.health import OutageError
 
 log = logging.getLogger(__name__)
 
@@ -126,7 +127,10 @@ class DetectorLearner(Learner[Student]):
         number = self.versions.notes(condition).get("version")
         if number is None:
             return None
-        weights = load_weights(await self.versions.weights(await self.versions.get(number)))
+        try:
+            weights = load_weights(await self.versions.weights(await self.versions.get(number)))
+        except OutageError:
+            return None
         frames = [lesson.frame for lesson in lessons if lesson.frame]
         return (await self.desk.in_slack(try_out(weights, frames)))[0]
 
@@ -148,6 +152,7 @@ class DetectorLearner(Learner[Student]):
         return await in_thread(self.desk.services.library.compiler.to_onnx, weights, self._size)
 
     async def _resume(self) -> None:
+        self._school.shelf.close()
         self._school = self._new_school(self.versions.notes(self.condition).get("experience", 0))
         await self._school.shelf.open()
         self._take_answers(())

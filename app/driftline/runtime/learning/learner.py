@@ -3,7 +3,7 @@
 import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Generic, TypeVar
 
 from driftline.adaptation import plan
@@ -16,6 +16,7 @@ from driftline.runtime.dispatcher import Steps
 from driftline.runtime.learning.desk import Desk, Lesson
 from driftline.runtime.learning.versions import Versions
 from driftline.runtime.threads import Tasks, log_failure
+from driftline.storage.health import OutageError
 
 T = TypeVar("T")
 
@@ -69,11 +70,10 @@ class Learner(ABC, Generic[T]):
         """Take up the bank's active condition, with its own model or that of `start_from`."""
         await self.stop()
         self.condition = self.desk.bank.active
-        await self.versions.recall(start_from or self.condition)
-        notes = self.versions.notes(self.condition)
-        self.progress = Progress(notes.get("baseline"), settled=notes.get("settled", False))
-        await self._resume()
-        self._work.start(self._keep_working())
+        try:
+            await self._take_up(start_from)
+        except OutageError:
+            self._work.start(self._take_up_later(start_from))
 
     async def stop(self) -> None:
         await self._work.cancel()
@@ -108,6 +108,30 @@ class Learner(ABC, Generic[T]):
             yield
         finally:
             self.training -= 1
+
+    async def _take_up(self, start_from: int | None, progress: Progress | None = None) -> None:
+        try:
+            await self.versions.recall(start_from or self.condition)
+        except OutageError:
+            # This condition's lessons must not reach the last one's replay set meanwhile.
+            await self._begin_condition(progress)
+            raise
+        await self._begin_condition(progress)
+        self._work.start(self._keep_working())
+
+    async def _begin_condition(self, progress: Progress | None) -> None:
+        notes = self.versions.notes(self.condition)
+        fresh = Progress(notes.get("baseline"), settled=notes.get("settled", False))
+        self.progress = progress or fresh
+        await self._resume()
+
+    async def _take_up_later(self, start_from: int | None) -> None:
+        """The last model serves on until storage is back."""
+        while True:
+            await asyncio.sleep(1)
+            if self.desk.services.store.health.outage is None:
+                with suppress(OutageError):
+                    return await self._take_up(start_from, self.progress)
 
     async def _until(self, condition: Callable[[], bool]) -> None:
         while self.versions.pinned or not condition():

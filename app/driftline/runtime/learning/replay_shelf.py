@@ -1,10 +1,11 @@
 """One condition's labelled frames: always in the blob store, and in memory while there is room."""
 
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 from driftline.adaptation.examples import FrameExample
 from driftline.adaptation.replay import CAPACITY, Replay
+from driftline.domain.errors import NotFoundError
 from driftline.runtime.learning.desk import Desk
 from driftline.storage.blobs import new_key
 
@@ -27,10 +28,10 @@ class ReplayShelf:
             example.stow()
             return example
 
-        keys = await self._disk(self._blobs.list, f"{self._folder}/")
-        self.replay.examples = await self._disk(lambda: list(map(read, keys)))
         size = CAPACITY * _STORED_BYTES
         self._block = self._residency.declare(self._folder, size, self._slo_ns, self._stow_all)
+        keys = await self._disk(self._blobs.list, f"{self._folder}/")
+        self.replay.examples = await self._disk(lambda: list(map(read, keys)))
 
     def close(self) -> None:
         self._residency.forget(self._block)
@@ -55,14 +56,23 @@ class ReplayShelf:
         decoded_bytes = sum(6 * example.size[0] * example.size[1] for example in examples)
         async with self._residency.hold(self._block, decoded_bytes):
             stowed = {e.key: e for e in examples if e.key and not e.picture}
-            for key, data in await self._disk(lambda: [(k, self._blobs.get(k)) for k in stowed]):
+            for key, data in await self._disk(self._read, list(stowed)):
                 stored = FrameExample.from_bytes(data, key)
                 stowed[key].picture, stowed[key].background = stored.picture, stored.background
+            self.replay.remove([e for e in stowed.values() if not e.picture])
             try:
                 yield [example for example in examples if example.picture]
             finally:
                 for example in examples:
                     example.release()
+
+    def _read(self, keys: Sequence[str]) -> list[tuple[str, bytes]]:
+        """A long outage may have cost some of them."""
+        found = []
+        for key in keys:
+            with suppress(NotFoundError):
+                found.append((key, self._blobs.get(key)))
+        return found
 
     def _stow_all(self) -> None:
         for example in self.replay.examples:

@@ -1,0 +1,1 @@
+"""`driftline bench capacity`: the most cameras on a machine, and what each frame costs."""

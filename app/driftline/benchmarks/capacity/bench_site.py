@@ -1,0 +1,114 @@
+"""An engine whose cameras come and go, and what they cost it while they are there."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+import psutil
+
+from driftline.benchmarks.capacity.scenes import Scene
+from driftline.benchmarks.live import LiveRun, Models, adopt, models_of, on_time
+from driftline.benchmarks.rtsp_rig import RtspRig
+from driftline.domain.cameras import CameraSpec
+from driftline.domain.results import FrameResult, Status
+from driftline.inference.placement import release_memory
+from driftline.runtime.threads import in_thread
+
+_WARM_LIMIT_S = 600
+_REFINE_S = 15
+_DRAIN_S = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Spell:
+    results: dict[str, list[FrameResult]]
+    seconds: float
+    serving_s: float
+    """All of the engine's process's CPU time but learning's."""
+    learning_s: float
+    """The teacher's included."""
+    stages_s: Counter[str]
+
+    @property
+    def frames(self) -> int:
+        return sum(r.status is not Status.SKIPPED for r in chain(*self.results.values()))
+
+    @property
+    def on_time(self) -> float:
+        return on_time([*chain(*self.results.values())])
+
+    @property
+    def frame_ms(self) -> float:
+        return self.serving_s * 1000 / max(self.frames, 1)
+
+    def by_stage_ms(self) -> dict[str, float]:
+        stages = {**self.stages_s, "the rest": self.serving_s - sum(self.stages_s.values())}
+        return {name: round(s * 1000 / max(self.frames, 1), 2) for name, s in stages.items()}
+
+
+class BenchSite:
+    def __init__(self, run: LiveRun, rig: RtspRig) -> None:
+        self.run, self.engine, self._rig = run, run.engine, rig
+        self.learned: dict[str, Models] = {}
+        """By the kind of scene."""
+        self.urls: dict[str, str] = {}
+
+    async def learn(self, scene: Scene, seconds: float | None = None) -> float | None:
+        """From nothing, alone, from the file. Returns how long it took to go live."""
+        name, start_s = f"first-{scene.kind}", time.monotonic()
+        await self.engine.enlist([CameraSpec(name, str(scene.clip), scene.pipeline)])
+        camera = self.engine.running[name]
+        went_live = await self.run.until(lambda: self.run.is_live, _WARM_LIMIT_S)
+        live_s = None if went_live is None else round(time.monotonic() - start_s, 1)
+        if seconds is None:
+            await asyncio.sleep(_REFINE_S)
+        else:
+            await self.run.until(lambda: camera.learning.desk.time_s >= seconds, _WARM_LIMIT_S)
+        self.learned[scene.kind] = await models_of(camera)
+        await self.engine.remove_camera(name)
+        return live_s
+
+    async def publish(self, name: str, scene: Scene) -> str:
+        self.urls[name] = await in_thread(self._rig.publish, name, scene.clip)
+        return self.urls[name]
+
+    async def add(self, name: str, scene: Scene, *, pinned: bool = False) -> None:
+        spec = CameraSpec(name, self.urls.get(name) or "", scene.pipeline)
+        await adopt(self.engine, spec, self.learned[scene.kind])
+        for stage in self.engine.running[name].pipeline.stages if pinned else ():
+            await self.engine.pin(name, stage.name, True)
+
+    async def drop_cameras(self, names: Sequence[str] = ()) -> None:
+        """The default is all. Their streams go on."""
+        for name in names or list(self.engine.running):
+            await self.engine.drop(name)
+            self.run.results.pop(name, None)
+
+    def cut_streams(self, names: Sequence[str] = ()) -> None:
+        for name in names or list(self.urls):
+            self._rig.cut(name)
+            del self.urls[name]
+
+    async def measure(self, seconds: float) -> Spell:
+        cameras = list(self.engine.running.values())
+        await self.run.until(lambda: all(camera.meter.analysed for camera in cameras), 60)
+        await asyncio.sleep(_DRAIN_S)
+
+        def read() -> tuple[float, float, Counter[str]]:
+            here_s = sum(camera.learning.desk.account.cpu_s for camera in cameras)
+            stages = sum((camera.meter.spent_ns for camera in cameras), Counter[str]())
+            return time.process_time() - here_s, self.run.site_learning_s, stages
+
+        before, results, after = read(), await self.run.watch(seconds), read()
+        stages: Counter[str] = Counter()
+        stages.update({name: ns / 1e9 for name, ns in (after[2] - before[2]).items()})
+        return Spell(results, seconds, after[0] - before[0], after[1] - before[1], stages)
+
+    def resident_mb(self) -> float:
+        """Of the engine's process, without the results that the benchmark itself has kept."""
+        self.run.forget()
+        release_memory()
+        return psutil.Process().memory_info().rss / 1e6

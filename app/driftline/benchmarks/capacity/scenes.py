@@ -1,0 +1,124 @@
+"""The clips that the benchmark's cameras play. Each is made once, and kept in a folder."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import count, islice
+from pathlib import Path
+
+import av
+import numpy as np
+
+from driftline.benchmarks import truth
+from driftline.benchmarks.rtsp_rig import sample_clip
+from driftline.benchmarks.truth import FPS, Clip
+from driftline.domain.arrays import Image
+from driftline.domain.frames import Picture
+from driftline.media.pictures import CachedPicture
+from driftline.media.video_picture import VideoPicture
+
+_SAMPLE_S = 140
+_SAMPLE_LEARNING_S = 92
+_SENSOR_NOISE = 2.0
+_FULL_HD_EVERY = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Scene:
+    """Cameras of one `kind` start from the models of the first."""
+
+    name: str
+    kind: str
+    clip: Path
+    pipeline: str = "traffic"
+
+
+@dataclass(frozen=True, slots=True)
+class Busy:
+    """Labelled daytime footage in two parts: one to learn from, and one never trained on."""
+
+    truth: Clip
+    early: Scene
+    late: Scene
+    span: tuple[int, int]
+    """The late part's first and last frames."""
+    frames: dict[bytes, int]
+    """Each frame's number by its fingerprint, since a reader may join a stream anywhere."""
+
+
+def fingerprint(picture: Picture) -> bytes:
+    assert isinstance(picture, CachedPicture)
+    return picture.brightness()[::24, ::24].tobytes()
+
+
+def busy(folder: Path) -> Busy:
+    """The highway if `DRIFTLINE_FOOTAGE` is set, and else the sample camera."""
+    folder.mkdir(parents=True, exist_ok=True)
+    clip = truth.highway()
+    source = Path(clip.source) if clip else sample_clip(folder, 0, _SAMPLE_S, FPS)
+    spans = {"day-settled": (_SAMPLE_LEARNING_S, _SAMPLE_S)}
+    clip = clip or truth.sample_clip("sample:day?seed=0", spans)
+    first, last = clip.spans["day-settled"]
+    early, late = (folder / f"{clip.name}-{part}.mp4" for part in ("early", "late"))
+    first = _copy(source, late, first, last)
+    _copy(source, early, 0, first - 1)
+    with av.open(str(late)) as file:
+        prints = {
+            fingerprint(VideoPicture(f)): n for n, f in enumerate(file.decode(video=0), first)
+        }
+    scenes = (Scene(path.stem, clip.name, path) for path in (early, late))
+    return Busy(clip, *scenes, (first, last), prints)
+
+
+def still(folder: Path, like: Scene) -> Scene:
+    """The empty road with a sensor's noise, at the busy clip's size and bit rate."""
+    path = folder / f"{like.kind}-still.mp4"
+    if not path.exists():
+        with av.open(str(like.clip)) as file:
+            bit_rate = file.bit_rate
+            some = [f.to_ndarray(format="rgb24") for f in islice(file.decode(video=0), 0, None, 10)]
+        road, noise = np.median(some, axis=0), np.random.default_rng(0)
+        grain = (noise.normal(0, _SENSOR_NOISE, (*road.shape[:2], 1)) for _ in range(30 * FPS))
+        _encode(path, (np.clip(road + g, 0, 255).astype(np.uint8) for g in grain), bit_rate)
+    return Scene("still", like.kind, path)
+
+
+def site(folder: Path, first: Scene, *, with_full_hd: bool) -> Iterator[Scene]:
+    """Distinct scenes without end: the clips that there are, and then sample streets."""
+    yield first
+    campus = Path(clip.source).parents[1] / "campus/clip.mp4" if (clip := truth.highway()) else None
+    if campus and campus.exists():
+        yield Scene("campus", "campus", campus, "surveillance")
+    for seed in count(1):
+        if with_full_hd and seed % _FULL_HD_EVERY == 2:
+            yield Scene(f"hd-{seed}", "sample", sample_clip(folder, seed, 16, 15, (1920, 1080)))
+        else:
+            yield Scene(f"street-{seed}", "sample", sample_clip(folder, seed, 40, FPS))
+
+
+def _copy(source: Path, path: Path, first: int, last: int) -> int:
+    """Without encoding again, so from the first keyframe at `first` or later. Returns that."""
+    with av.open(str(source)) as given, av.open(str(path), "w") as file:
+        stream, start = file.add_stream_from_template(given.streams.video[0]), None
+        for index, packet in enumerate(islice(given.demux(video=0), last + 1)):
+            if start is None and index >= first and packet.is_keyframe:
+                start = index, packet.pts or 0
+            if start and packet.size:
+                packet.pts = packet.dts = (packet.pts or 0) - start[1]
+                packet.stream = stream
+                file.mux(packet)
+    assert start is not None
+    return start[0]
+
+
+def _encode(path: Path, pictures: Iterable[Image], bit_rate: int) -> None:
+    draft = path.with_suffix(".part")
+    with av.open(str(draft), "w", format="mp4") as file:
+        settings = {"preset": "veryfast", "bf": "0", "g": str(2 * FPS), "b": str(bit_rate)}
+        stream = file.add_stream("libx264", rate=FPS, options=settings)
+        assert isinstance(stream, av.VideoStream)
+        for index, picture in enumerate(pictures):
+            if index == 0:
+                stream.height, stream.width = picture.shape[:2]
+            file.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))
+        file.mux(stream.encode())
+    draft.replace(path)

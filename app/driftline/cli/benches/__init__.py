@@ -1,0 +1,1 @@
+"""The larger benchmarks' commands, which `bench` registers."""
