@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import AsyncExitStack, closing
+from contextlib import AsyncExitStack, aclosing, closing
 from pathlib import Path
 
 from rich.console import Console
@@ -15,15 +15,12 @@ from driftline.config.pipelines import load_pipeline
 from driftline.domain.cameras import CameraSpec
 from driftline.domain.frames import Frame
 from driftline.domain.results import FrameResult
-from driftline.media.annotated import AnnotatedVideo
 from driftline.runtime.engine import Engine
+from driftline.runtime.job import EngineJob, Job
 from driftline.runtime.options import Options
 from driftline.runtime.person import Person
 from driftline.runtime.threads import Tasks
 from driftline.storage.store import Store
-
-_OVERTIME_S = 2.0
-"""`--duration` ends a camera that gives no frames this long after the others."""
 
 
 async def run_batch(
@@ -33,41 +30,44 @@ async def run_batch(
     out: Path,
     video_paths: Mapping[str, Path],
     person: Person | None,
+    ray: str | None = None,
 ) -> None:
     console, summary, began_at = Console(stderr=True), Summary(), time.time()
     async with AsyncExitStack() as stack:
-        engine = await stack.enter_async_context(Engine(store, options))
-        await engine.services.library.download(load_pipeline(specs[0].pipeline))
+        job: Job
+        if ray is None:
+            engine = await stack.enter_async_context(Engine(store, options))
+            await engine.services.library.download(load_pipeline(specs[0].pipeline))
+            job = await stack.enter_async_context(aclosing(EngineJob(engine)))
+        else:
+            from driftline.cluster.joining import job_on
+
+            job = await stack.enter_async_context(job_on(ray, store, options))
         with console.status("Loading models. The first run converts them."):
-            await engine.prepare(specs)
+            await job.prepare(specs)
         # Only now, so that a run which cannot start leaves the last results as they were.
         results = stack.enter_context(closing(ResultsFile(out)))
-        videos = {
-            name: stack.enter_context(closing(AnnotatedVideo(path, wait=not options.realtime)))
-            for name, path in video_paths.items()
-        }
 
         def publish(frame: Frame, result: FrameResult) -> None:
             results.write(result)
             summary.count(result)
-            if videos:
-                videos[result.camera].write(frame, result)
             if person:
                 person.watch(frame, result)
 
         tasks = Tasks()
-        stack.callback(lambda: summary.show(console, engine, person.answers if person else None))
-        stack.callback(_report_losses, console, engine, videos)
-        stack.callback(engine.listen(publish))
+        stack.callback(
+            lambda: summary.show(console, job.courses(), person.answers if person else None)
+        )
+        stack.callback(_report_losses, console, job)
+        stack.callback(job.listen(publish))
         stack.push_async_callback(tasks.cancel)
         if person:
-            tasks.start(person.answer_questions(engine, began_at))
-        for camera in engine.running.values():
-            camera.begin()
-        await _follow(engine, results, console)
+            tasks.start(person.play(job, store, began_at))
+        await job.begin(video_paths)
+        await _follow(job, results, console)
 
 
-async def _follow(engine: Engine, results: ResultsFile, console: Console) -> None:
+async def _follow(job: Job, results: ResultsFile, console: Console) -> None:
     columns = (
         TextColumn("{task.description}", markup=False),
         BarColumn(),
@@ -75,25 +75,21 @@ async def _follow(engine: Engine, results: ResultsFile, console: Console) -> Non
         TimeElapsedColumn(),
         TextColumn("{task.fields[note]}", markup=False),
     )
-    finished, began_s = asyncio.ensure_future(engine.finished()), time.monotonic()
-    duration_s = engine.services.options.duration_s
+    finished = asyncio.ensure_future(job.finished())
     with Progress(*columns, console=console, auto_refresh=False, transient=True) as progress:
-        bars = {name: progress.add_task(name, total=None, note="") for name in engine.running}
+        names = [status.spec.name for status in job.cameras()]
+        bars = {name: progress.add_task(name, total=None, note="") for name in names}
         try:
             while not finished.done() and not results.error:
                 await asyncio.wait([finished], timeout=0.5)
-                for status in engine.cameras():
-                    camera = engine.running[status.spec.name]
+                for course in job.courses():
+                    status = course.status
                     progress.update(
                         bars[status.spec.name],
                         completed=sum(status.frames.values()),
-                        total=camera.reader.total_frames
-                        if camera.reader and not duration_s
-                        else None,
+                        total=course.total_frames,
                         note=f"{status.state}. {status.note}",
                     )
-                    if duration_s and time.monotonic() - began_s > duration_s + _OVERTIME_S:
-                        camera.end_if_silent()
                 if console.is_terminal:
                     progress.refresh()
         finally:
@@ -102,11 +98,14 @@ async def _follow(engine: Engine, results: ResultsFile, console: Console) -> Non
         await finished
 
 
-def _report_losses(console: Console, engine: Engine, videos: Mapping[str, AnnotatedVideo]) -> None:
-    for name, camera in engine.running.items():
-        if camera.reader and (lost := camera.reader.lost_frames):
+def _report_losses(console: Console, job: Job) -> None:
+    for course in job.courses():
+        name = course.status.spec.name
+        if lost := course.status.lost_frames:
             text = f"{name}: {lost} frames were never decoded, being damaged or too far behind."
             console.print(text, markup=False, highlight=False)
-        if name in videos and (dropped := videos[name].dropped):
-            text = f"{name}: the video lacks {dropped} frames, because encoding fell behind."
+        if course.unfilmed:
+            text = (
+                f"{name}: the video lacks {course.unfilmed} frames, because encoding fell behind."
+            )
             console.print(text, markup=False, highlight=False)

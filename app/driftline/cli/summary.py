@@ -2,6 +2,7 @@
 
 from array import array
 from collections import defaultdict
+from collections.abc import Sequence
 
 import numpy as np
 from rich.console import Console
@@ -9,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from driftline.domain.results import FrameResult, Status
-from driftline.runtime.engine import Engine
+from driftline.runtime.job import Course
 
 
 class Summary:
@@ -20,8 +21,8 @@ class Summary:
         if result.status in (Status.ON_TIME, Status.LATE) and result.latency_ms is not None:
             self._latencies[result.camera].append(result.latency_ms)
 
-    def show(self, console: Console, engine: Engine, answers: int | None) -> None:
-        cameras = [status for status in engine.cameras() if any(status.frames.values())]
+    def show(self, console: Console, courses: Sequence[Course], answers: int | None) -> None:
+        cameras = [course.status for course in courses if any(course.status.frames.values())]
         if not cameras:
             return
         frames = Table(
@@ -38,7 +39,7 @@ class Summary:
                     low, high = score.interval
                     agreement = f"{score.value:.2f} ({low:.2f}–{high:.2f}, {score.count} objects)"
                 models.add_row(name, Text(stage.name), stage.served_by or "-", agreement)
-        learning_s = sum(camera.learning.desk.learning_s for camera in engine.running.values())
+        learning_s = sum(course.learning_s for course in courses)
         console.print(frames, models, sep="\n")
         answered = "" if answers is None else f", with {answers} answers from the labels file"
         console.print(f"Learning took {learning_s:.0f} CPU-seconds{answered}.", highlight=False)

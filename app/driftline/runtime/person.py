@@ -12,9 +12,12 @@ from driftline.domain.boxes import iou
 from driftline.domain.frames import Frame
 from driftline.domain.results import FrameResult
 from driftline.domain.samples import Answer, Sample
+from driftline.runtime.site import Site
+from driftline.runtime.threads import in_thread
+from driftline.storage.store import Store
 
 if TYPE_CHECKING:
-    from driftline.runtime.engine import Engine
+    from driftline.runtime.job import Job
 
 _SAME_OBJECT_IOU = 0.5
 
@@ -38,23 +41,22 @@ class Person:
                 self._next_s = max(self._next_s + 1, frame.time_s)
                 self._due.set()
 
-    async def answer_questions(self, engine: "Engine", since: float) -> None:
+    async def play(self, site: "Site | Job", store: Store, since: float) -> None:
         """Questions from before `since` are about an earlier run's frames."""
-        samples, disk = engine.services.store.samples, engine.services.disk
-        stages = engine.running[self._camera].learning.classifiers
         while self.answers < self._budget:
             await self._due.wait()
             self._due.clear()
-            for sample in await disk(samples.queue, self._camera, None, 500):
-                stage = stages.get(sample.question.stage)
-                label = self._look_up(sample)
+            stages = next(each.stages for each in site.cameras() if each.spec.name == self._camera)
+            classes = {stage.name: stage.classes for stage in stages if stage.kind == "classify"}
+            for sample in await in_thread(store.samples.queue, self._camera, None, 500):
                 if sample.question.asked_at < since:
                     continue
-                if stage and label is not None and label in stage.classes:
-                    await engine.answer(sample.id, Answer(label))
+                label = self._look_up(sample)
+                if label is not None and label in classes.get(sample.question.stage, ()):
+                    await site.answer(sample.id, Answer(label))
                     self.answers += 1
                     break
-                await disk(samples.skip, sample.id)
+                await in_thread(store.samples.skip, sample.id)
 
     def _look_up(self, sample: Sample) -> str | None:
         question = sample.question

@@ -1,0 +1,177 @@
+"""`driftline run` on many nodes."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from driftline.cluster.links import Fleet, UnreachableError
+from driftline.cluster.member import Member
+from driftline.cluster.members import TICK_S
+from driftline.cluster.messages import Setup
+from driftline.cluster.node import Node
+from driftline.cluster.orders import read_order
+from driftline.cluster.seat import Seat
+from driftline.cluster.seats import Seats
+from driftline.domain.cameras import CameraSpec
+from driftline.domain.errors import ConflictError, StorageError, UserError
+from driftline.domain.frames import Frame
+from driftline.domain.results import FrameResult, Status
+from driftline.media.sources import is_finite, is_synthetic
+from driftline.runtime.job import Course
+from driftline.runtime.threads import in_thread
+from driftline.storage.store import Store
+
+log = logging.getLogger(__name__)
+
+_PATIENCE_LEASES = 6
+
+
+@dataclass(slots=True)
+class _Lines:
+    """Keeps one camera's result lines in order when it starts again on another node."""
+
+    is_recording: bool
+    period_s: float
+    counts: Counter[Status]
+    next_index: int = 0
+    time_s: float = 0.0
+    shift: tuple[int, float] = (0, 0.0)
+
+    def restart(self) -> None:
+        """A recording begins again and repeats its frames. A live camera's are numbered on."""
+        if not self.is_recording and self.next_index:
+            self.shift = self.next_index, self.time_s + self.period_s
+
+
+class ClusterJob(Seats):
+    """Implements `Job`. Create it on the event loop, and use it with `async with`."""
+
+    def __init__(self, fleet: Fleet, store: Store, setup: Setup) -> None:
+        super().__init__(fleet, store, setup)
+        self._patience_s = _PATIENCE_LEASES * setup.lease_s
+        self._lines: dict[str, _Lines] = {}
+        self._videos: Mapping[str, Path] = {}
+        self._timed_out: set[str] = set()
+
+    async def __aenter__(self) -> ClusterJob:
+        await self._members.__aenter__()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        try:
+            await self._tasks.cancel()
+            for camera, path in self._videos.items():
+                await self._fetch_video(self._seats[camera], path)
+        finally:
+            await self._members.__aexit__()
+
+    async def prepare(self, specs: Sequence[CameraSpec]) -> None:
+        for spec in specs:
+            self._seats[spec.name] = Seat(await in_thread(read_order, spec))
+            is_recording = is_finite(spec.source) or is_synthetic(spec.source)
+            self._lines[spec.name] = _Lines(is_recording, 1 / spec.fps, Counter())
+        await self._members.assembled()
+        await self._seat_all(list(self._seats.values()))
+
+    async def begin(self, videos: Mapping[str, Path]) -> None:
+        self._videos = videos
+        await self._begin(list(self._seats.values()))
+
+    async def finished(self) -> None:
+        while going := [seat for seat in self._seats.values() if not self._has_ended(seat)]:
+            if homeless := [seat for seat in going if self._members.has_let_go(seat.member)]:
+                await self._rehouse(homeless)
+            await asyncio.sleep(TICK_S)
+
+    def courses(self) -> list[Course]:
+        """Frames are counted as they were written, without those that a new node repeated."""
+        return [
+            replace(seat.holding.course, status=replace(seat.status(), frames=lines.counts))
+            for seat, lines in zip(self._seats.values(), self._lines.values(), strict=True)
+            if seat.holding
+        ]
+
+    def _has_ended(self, seat: Seat) -> bool:
+        """Raises what ended it, if it failed."""
+        course = seat.holding and seat.holding.course
+        if course and course.failure:
+            raise course.failure
+        return seat.name in self._timed_out or bool(course and course.ended)
+
+    async def _seat_all(self, seats: Sequence[Seat]) -> None:
+        """By cores, since nothing has been measured yet."""
+        load = Counter(seat.holder for seat in self._seats.values())
+        shares = defaultdict(list)
+        for seat in seats:
+            able = await self._members.able(seat.order)
+            member = min(able, key=lambda each: (load[each] + 1) / each.machine.cores)
+            load[member] += 1
+            shares[member].append(seat)
+        await asyncio.gather(*(self._hand_over(*share) for share in shares.items()))
+
+    async def _hand_over(self, member: Member, seats: Sequence[Seat]) -> None:
+        for seat in seats:
+            seat.give_to(member)
+            self._lines[seat.name].restart()
+        state = await member.call(Node.prepare, [seat.order for seat in seats])
+        member.note(state)
+        for seat in seats:
+            seat.settle(state)
+
+    async def _begin(self, seats: Sequence[Seat]) -> None:
+        async def begin(member: Member) -> None:
+            filmed = [s.name for s in seats if s.member is member and s.name in self._videos]
+            try:
+                await member.call(Node.begin, filmed)
+            except UnreachableError as error:
+                self._members.lose(member, str(error))
+
+        await asyncio.gather(*map(begin, {seat.member for seat in seats if seat.member}))
+
+    async def _rehouse(self, seats: Sequence[Seat]) -> None:
+        """The lost node may be the only one, or the only one with the file, and come back."""
+        waited_s = 0.0
+        for seat in seats:
+            while True:
+                try:
+                    await self._members.able(seat.order)
+                    break
+                except UserError:
+                    if (waited_s := waited_s + 1) > self._patience_s:
+                        raise
+                    await asyncio.sleep(1)
+        try:
+            await self._seat_all(seats)
+        except UnreachableError as error:
+            raise ConflictError(f"A second node failed, so the run ends. {error}") from None
+        await self._begin(seats)
+        log.info("%s went on elsewhere.", ", ".join(seat.name for seat in seats))
+
+    async def _fetch_video(self, seat: Seat, path: Path) -> None:
+        if seat.holder is None:
+            log.warning("%s has no video, because its node was lost.", seat.name)
+            return
+        try:
+            with path.open("wb") as file:
+                while chunk := await seat.holder.call(Node.read_video, seat.name, file.tell()):
+                    await in_thread(file.write, chunk)
+        except OSError as error:
+            raise StorageError(
+                f"Cannot write {path}: {error.strerror}. Check the folder and the free space."
+            ) from None
+
+    def _publish(self, frame: Frame, result: FrameResult) -> None:
+        lines, duration_s = self._lines[result.camera], self._options.duration_s
+        index, time_s = frame.index + lines.shift[0], frame.time_s + lines.shift[1]
+        if duration_s and time_s >= duration_s:
+            self._timed_out.add(result.camera)
+        elif index >= lines.next_index:
+            lines.next_index, lines.time_s = index + 1, time_s
+            lines.counts[result.status] += 1
+            result = replace(result, frame=index, time_s=time_s)
+            super()._publish(replace(frame, index=index, time_s=time_s), result)

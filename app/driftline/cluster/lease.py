@@ -1,0 +1,67 @@
+"""A node's own side of its lease: renewing it, and knowing when it is out."""
+
+import logging
+import math
+import threading
+import time
+from collections.abc import Callable
+
+from sqlalchemy import Connection
+
+from driftline.domain.errors import StorageError
+from driftline.storage.leases import FencedError, Leases, check_lease
+
+log = logging.getLogger(__name__)
+
+_RENEWALS_A_TERM = 10
+_TRUSTED = 0.95
+"""The part of a term that a node counts on, in case its clock runs slower than the database's."""
+
+
+def steady_s() -> float:
+    """A monotonic clock that, on Linux, also counts the time for which the machine slept."""
+    return time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))
+
+
+class Lease:
+    """A term is counted from before it was asked for, so it ends here before it does there."""
+
+    def __init__(self, node: str, term_s: float, clock: Callable[[], float] = steady_s) -> None:
+        self.node = node
+        self._term_s, self._clock = term_s, clock
+        self._until_s = math.inf  # Until it is taken, the database refuses the node's writes.
+        self._over = threading.Event()
+
+    @property
+    def is_held(self) -> bool:
+        """Once false, false for good: a late renewal must not wake cameras that have stopped."""
+        if self._clock() >= self._until_s:
+            self._over.set()
+        return not self._over.is_set()
+
+    def guard(self, connection: Connection) -> None:
+        """For the start of each of the node's writes."""
+        if not self.is_held:
+            raise FencedError
+        check_lease(connection, self.node)
+
+    def take(self, leases: Leases, machine: str) -> None:
+        """Blocks. Renewals have a thread of their own, which no load on the engine holds up."""
+        asked_s = self._clock()
+        leases.enrol(self.node, machine, self._term_s)
+        self._until_s = asked_s + self._term_s * _TRUSTED
+        threading.Thread(target=self._keep, args=(leases,), name="lease", daemon=True).start()
+
+    def end(self) -> None:
+        self._over.set()
+
+    def _keep(self, leases: Leases) -> None:
+        while not self._over.wait(self._term_s / _RENEWALS_A_TERM) and self.is_held:
+            asked_s = self._clock()
+            try:
+                if not leases.renew(self.node, self._term_s):
+                    self.end()
+                elif self.is_held:
+                    self._until_s = asked_s + self._term_s * _TRUSTED
+            except StorageError as error:
+                log.warning("Cannot renew the lease. %s", error)

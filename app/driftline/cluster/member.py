@@ -1,0 +1,93 @@
+"""One node, as the head knows it."""
+
+import asyncio
+import time
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from typing import Any, Concatenate, Literal, ParamSpec, TypeVar, cast
+
+from driftline.cluster import links
+from driftline.cluster.links import Link, UnreachableError
+from driftline.cluster.messages import Machine, State
+from driftline.cluster.node import Node
+from driftline.cluster.placement import Room
+from driftline.runtime.engine import Engine
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_SILENT_S = 3.0
+
+
+class Member:
+    """`error` is its forerunner's on that machine, and stands until this one is up."""
+
+    def __init__(self, node: str, machine: Machine, error: str | None = None) -> None:
+        self.id, self.machine, self.error = node, machine, error
+        self.link: Link | None = None
+        self.state: State | None = None
+        self.is_enrolled = False
+        """Whether its lease is, or was, in the database."""
+        self.silence_s = 0.0
+        """Counted in the head's ticks, so that a head which was itself held up blames nobody."""
+        self.lost_at_s: float | None = None
+        self.inherited: set[str] = set()
+        """The cameras that an earlier head left on it, until this one has taken them over."""
+        self._calls: set[asyncio.Timeout] = set()
+
+    @property
+    def name(self) -> str:
+        return self.machine.name
+
+    @property
+    def is_lost(self) -> bool:
+        return self.lost_at_s is not None
+
+    @property
+    def phase(self) -> Literal["starting", "up", "silent", "lost"]:
+        if self.is_lost or self.state is None:
+            return "lost" if self.error else "starting"
+        return "silent" if self.silence_s >= _SILENT_S else "up"
+
+    @property
+    def room(self) -> Room:
+        assert self.state
+        cores, gpus = self.machine.cores, self.machine.gpus
+        return Room(self.id, cores, gpus, self.state.headroom, len(self.state.cameras))
+
+    def note(self, state: State) -> State:
+        if self.state is None or state.at_ns > self.state.at_ns:
+            self.state = state
+        return state
+
+    def lose(self, why: str) -> None:
+        """Whoever waits for an answer from it stops waiting."""
+        self.error, self.lost_at_s = why, time.monotonic()
+        for wait in self._calls:
+            if not wait.expired():
+                wait.reschedule(0)
+
+    async def call(
+        self,
+        method: Callable[Concatenate[Node, P], Coroutine[Any, Any, T]],
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> T:
+        """Waits as long as the node is alive. Raises `UnreachableError`, or the node's error."""
+        if self.link and not self.is_lost:
+            wait = asyncio.timeout(None)
+            self._calls.add(wait)
+            try:
+                with suppress(TimeoutError):
+                    async with wait:
+                        return await links.call(self.link, method, *args, **kwargs)
+            finally:
+                self._calls.discard(wait)
+        raise UnreachableError(
+            f"The node {self.name} was lost, and its cameras are moving. Try again in a moment."
+        )
+
+    async def ask_engine(
+        self, method: Callable[Concatenate[Engine, ...], Coroutine[Any, Any, T]], *args: object
+    ) -> T:
+        return cast(T, await self.call(Node.ask_engine, method.__name__, *args))

@@ -1,0 +1,265 @@
+"""Keeps one node running on each machine, and notices when one is lost."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import time
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
+from driftline.cluster.links import Fleet, UnreachableError
+from driftline.cluster.member import Member
+from driftline.cluster.messages import Machine, Order, Report, Setup
+from driftline.cluster.node import Node
+from driftline.cluster.overview import node_statuses, total
+from driftline.cluster.placement import choose_tutors, roomiest_first
+from driftline.domain.errors import ConfigError, SourceError, StorageError, UserError
+from driftline.domain.status import NodeStatus
+from driftline.domain.vitals import Vitals
+from driftline.runtime.threads import Tasks, in_thread, log_failure
+from driftline.storage.leases import Leases
+
+log = logging.getLogger(__name__)
+
+TICK_S = 0.25
+_LOOK_EVERY_S = 1.0
+_START_S = 120.0
+_STRAGGLERS_S = 20.0
+_CLOSE_S = 60.0
+_RESTART_S, _RETRY_S = 1.0, 15.0
+"""After a node that had been up, and after one that could not start."""
+_REMEMBERED_S = 3600.0
+
+
+class Members:
+    """Use it with `async with`. `on_report` hears from nodes only until they are lost."""
+
+    def __init__(
+        self,
+        fleet: Fleet,
+        leases: Leases,
+        setup: Setup,
+        on_report: Callable[[Member, Report], None],
+    ) -> None:
+        self._fleet, self._leases, self._setup, self._on_report = fleet, leases, setup, on_report
+        self._by_machine: dict[str, Member] = {}
+        self._tutors: dict[str, str] = {}
+        self._past = Vitals(restarts={"node": 0})
+        self._leased: set[str] = set()
+        self._outage: str | None = None
+        self._tasks = Tasks()
+
+    async def __aenter__(self) -> Members:
+        machines = {machine.id: machine for machine in await self._fleet.machines()}
+        for node, machine in (await in_thread(self._leases.sweep)).items():
+            if machine in machines and machine not in self._by_machine:
+                self._enlist(node, machines[machine]).is_enrolled = True
+        await self._staff()
+        for watch in (self._watch_machines, self._watch_leases, self._watch_silence):
+            self._tasks.start(watch())
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        """A Ctrl-C that comes now must not cut the nodes' saving short."""
+        closing = asyncio.ensure_future(self._close())
+        try:
+            await asyncio.shield(closing)
+        finally:
+            await closing
+
+    @property
+    def all(self) -> list[Member]:
+        return list(self._by_machine.values())
+
+    def up(self) -> list[Member]:
+        """The one with the most room comes first."""
+        up = {member.id: member for member in self.all if member.phase == "up"}
+        return [up[room.node] for room in roomiest_first(each.room for each in up.values())]
+
+    async def able(self, order: Order) -> list[Member]:
+        """Those that can read what it needs, the roomiest first. Raises `UserError` if none can."""
+        if not (up := self.up()):
+            raise UnreachableError(self.why_none())
+        able, lacking = [], "No node runs on the head's machine, which has this device. Start one."
+        for member in up:
+            if order.is_local and not member.machine.is_local:
+                continue
+            if order.files and (path := await member.call(Node.missing_file, order)):
+                lacking = f"No node can read {path}. Put it at that same path on at least one."
+            else:
+                able.append(member)
+        if not able:
+            raise SourceError(lacking)
+        return able
+
+    def has_let_go(self, member: Member | None) -> bool:
+        """Whether a camera that was last there is free for another node."""
+        return member is None or (member.is_lost and member.id not in self._leased)
+
+    async def assembled(self) -> None:
+        """Wait for the nodes that are starting, or the quickest would be given every camera."""
+        waited_s = 0.0
+        while waited_s < _STRAGGLERS_S and any(each.phase == "starting" for each in self.all):
+            await asyncio.sleep(TICK_S)
+            waited_s += TICK_S if self.up() else 0
+
+    def why_none(self) -> str:
+        """For when no node is up."""
+        failed = (f"{each.name}: {each.error}" for each in self.all if each.error)
+        advice = "Wait for one to start." if self.all else "Start a Ray node that has CPUs."
+        return f"No node is up. {self._outage or next(failed, advice)}"
+
+    def statuses(self) -> list[NodeStatus]:
+        return node_statuses(self.all, self._tutors)
+
+    def vitals(self) -> Vitals:
+        """Lost nodes still count, so that no total ever falls."""
+        alive = (each.state.vitals for each in self.all if each.state and not each.is_lost)
+        return total([self._past, *alive])
+
+    def lose(self, member: Member, why: str) -> None:
+        """Its lease is revoked at the next look, and its cameras are free once that is out."""
+        if member.is_lost:
+            return
+        if why != member.error:
+            log.warning("Node %s %s. %s", member.name, "is lost" if member.state else "failed", why)
+        if member.state:
+            last = replace(member.state.vitals, waiting_events=0)
+            self._past = total([self._past, last, Vitals(restarts={"node": 1})])
+        member.lose(why)
+        if member.link:
+            self._tasks.start(member.link.kill())
+
+    async def _close(self) -> None:
+        async def close(member: Member) -> None:
+            if member.phase == "up":
+                try:
+                    await asyncio.wait_for(member.call(Node.close), _CLOSE_S)
+                except (UserError, TimeoutError) as error:
+                    log.warning("Node %s did not stop cleanly. %s", member.name, error)
+            elif member.id in self._leased and not self._outage:
+                with suppress(StorageError):
+                    await in_thread(self._leases.revoke, member.id)
+            if member.link:
+                await member.link.kill()
+
+        await self._tasks.cancel()
+        await asyncio.gather(*map(close, self.all))
+
+    def _enlist(self, node: str, machine: Machine) -> Member:
+        if before := self._by_machine.get(machine.id):
+            machine = before.machine
+        elif any(each.name == machine.name and each.phase != "lost" for each in self.all):
+            machine = replace(machine, name=f"{machine.name}-{machine.id[:4]}")
+        member = self._by_machine[machine.id] = Member(node, machine, before and before.error)
+        self._tasks.start(self._live(member))
+        return member
+
+    async def _staff(self) -> None:
+        machines = {machine.id: machine for machine in await self._fleet.machines()}
+        now_s = time.monotonic()
+        for member in self.all:
+            if member.machine.id not in machines:
+                self.lose(member, "Ray no longer has its machine. Start Ray there again.")
+                if now_s - (member.lost_at_s or now_s) > _REMEMBERED_S:
+                    del self._by_machine[member.machine.id]
+        for machine in machines.values() if self._outage is None else ():
+            last = self._by_machine.get(machine.id)
+            pause_s = _RESTART_S if last and last.state else _RETRY_S
+            if last is None or now_s - (last.lost_at_s or now_s) > pause_s:
+                self._enlist(_new_id(), machine)
+
+    async def _live(self, member: Member) -> None:
+        try:
+            async with asyncio.timeout(_START_S):
+                await (self._adopt(member) if member.is_enrolled else self._start(member))
+            await self._listen(member)
+        except UserError as error:
+            self.lose(member, str(error))
+        except TimeoutError:
+            self.lose(member, "It did not start in time. Check that machine's load and network.")
+        except Exception as error:
+            log_failure(error)
+            self.lose(member, f"It failed with {type(error).__name__}. The log has the details.")
+
+    async def _start(self, member: Member) -> None:
+        setup, machine = self._setup, member.machine
+        if setup.database_url is None and not machine.is_local:
+            raise ConfigError("Another machine cannot share SQLite. Give the head --database-url.")
+        member.link = await self._fleet.start(member.id, machine, lasting=setup.options.serving)
+        await member.call(Node.open, member.id, machine, setup)
+        member.is_enrolled = True
+
+    async def _adopt(self, member: Member) -> None:
+        """Take over a node that went on serving when its head crashed."""
+        member.link = await self._fleet.find(member.id)
+        with suppress(UnreachableError):
+            if await member.call(Node.setup) == self._setup:
+                return
+            member.is_enrolled = False
+            await member.call(Node.close)
+        if member.link:
+            await member.link.kill()
+        member.id, member.is_enrolled = _new_id(), False
+        await self._start(member)
+
+    async def _listen(self, member: Member) -> None:
+        cursor = None
+        while not member.is_lost:
+            try:
+                report = await member.call(Node.report, cursor, self._tutors.get(member.id))
+            except UnreachableError:  # It may be the network, so only its lease decides.
+                await asyncio.sleep(TICK_S)
+                continue
+            if member.is_lost:
+                return
+            if member.state is None and report.state:
+                log.info("Node %s is up.", member.name)
+                member.inherited = set(report.state.cameras)
+            cursor, member.silence_s, member.error = report.cursor, 0.0, None
+            if report.state:
+                member.note(report.state)
+            for level, line in report.logs:
+                log.log(level, "[%s] %s", member.name, line)
+            self._on_report(member, report)
+
+    async def _watch_machines(self) -> None:
+        while True:
+            await asyncio.sleep(_LOOK_EVERY_S)
+            with suppress(UnreachableError):
+                await self._staff()
+
+    async def _watch_leases(self) -> None:
+        revoked: set[str] = set()
+        while True:
+            enrolled = {member.id: member for member in self.all if member.is_enrolled}
+            try:
+                self._leased, self._outage = set(await in_thread(self._leases.sweep)), None
+                for node, member in enrolled.items():
+                    if node not in self._leased and member.is_enrolled and node == member.id:
+                        self.lose(member, "Its lease ran out. Check that machine and its network.")
+                strays = self._leased - {member.id for member in self.all if not member.is_lost}
+                for node in strays - revoked:
+                    await in_thread(self._leases.revoke, node)
+                revoked = strays
+            except StorageError as error:
+                self._outage = str(error)
+            await asyncio.sleep(2 * TICK_S)
+
+    async def _watch_silence(self) -> None:
+        """A node may reach the database and not the head, or renew while its engine hangs."""
+        while True:
+            await asyncio.sleep(TICK_S)
+            for member in self.all:
+                member.silence_s += TICK_S if member.state else 0
+                if member.silence_s > self._setup.lease_s:
+                    self.lose(member, "It stopped answering. Check that machine and its network.")
+            rooms = [member.room for member in self.up()]
+            self._tutors = choose_tutors(rooms, self._setup.options.learning_share, self._tutors)
+
+
+def _new_id() -> str:
+    return f"driftline-{uuid.uuid4().hex}"

@@ -1,0 +1,120 @@
+"""What the head and its nodes tell each other."""
+
+import pickle
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from driftline import __version__
+from driftline.domain.cameras import CameraSpec
+from driftline.domain.errors import ConfigError
+from driftline.domain.frames import Frame
+from driftline.domain.pipeline import Pipeline
+from driftline.domain.results import FrameResult
+from driftline.domain.status import PartitionStatus
+from driftline.domain.vitals import Vitals
+from driftline.runtime.job import Course
+from driftline.runtime.options import Options
+
+
+@dataclass(frozen=True, slots=True)
+class Machine:
+    """A Ray node, with what `ray start` said that it has."""
+
+    id: str
+    name: str
+    cores: int
+    gpus: int
+    is_local: bool
+    """Whether the head runs on it too."""
+
+
+@dataclass(frozen=True, slots=True)
+class Setup:
+    """What all the nodes of a site have in common."""
+
+    options: Options
+    data_dir: Path
+    database_url: str | None = field(repr=False)
+    lease_s: float
+    version: str = __version__
+
+    def options_for(self, machine: Machine, folder: Path) -> Options:
+        """Each node writes logs and traces of its own. `folder` is for those of other machines."""
+
+        def own(path: Path) -> Path:
+            path = path if machine.is_local else folder / path.name
+            return path.with_stem(f"{path.stem}-{machine.name.replace('/', '-')}")
+
+        log, trace = self.options.scheduler_log, self.options.trace
+        return replace(
+            self.options,
+            cores=machine.cores,
+            scheduler_log=log and own(log),
+            trace=trace and replace(trace, file=own(trace.file)),
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Order:
+    """A camera, with its pipeline as the head read it: nodes need no copy of the file."""
+
+    spec: CameraSpec
+    pipeline: Pipeline | None
+    mistake: str = ""
+    """Why there is no pipeline."""
+    files: Mapping[str, int | None] = field(default_factory=dict)
+    """The paths that it reads, each with its size on the head if it is a file there."""
+    is_local: bool = False
+    """It reads a device of the head's machine."""
+
+    def read_pipeline(self) -> Pipeline:
+        if self.pipeline is None:
+            raise ConfigError(self.mistake)
+        return self.pipeline
+
+
+@dataclass(frozen=True, slots=True)
+class Holding:
+    epoch: int
+    course: Course
+    is_overloaded: bool
+    """Admission, with real costs, says that this node cannot keep it on time."""
+
+
+@dataclass(frozen=True, slots=True)
+class State:
+    at_ns: int
+    """On its node's clock. Replies may overtake each other."""
+    cameras: Mapping[str, Holding]
+    partitions: tuple[PartitionStatus, ...]
+    headroom: float
+    tutored: int
+    dropped_results: int
+    vitals: Vitals
+
+
+@dataclass(frozen=True, slots=True)
+class Heard:
+    epoch: int
+    frame: Frame
+    """Without its pixels."""
+    result: FrameResult
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    results: tuple[Heard, ...]
+    cursor: int
+    """The head's next request gives it back, and only then are these results forgotten."""
+    now_ns: int
+    """On the clock of the frames' `arrived_ns`."""
+    state: State | None
+    """Left out where the last is recent."""
+    logs: tuple[tuple[int, str], ...]
+    """Levels and lines."""
+
+
+def packed(message: object) -> bytes:
+    """Not left to Ray, which would hand arrays back read-only and wrap errors in its own."""
+    return pickle.dumps(message, pickle.HIGHEST_PROTOCOL)

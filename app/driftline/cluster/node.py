@@ -1,0 +1,225 @@
+"""One engine under one lease. When that is out the node ends, and a new one takes its place."""
+
+import asyncio
+import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import AsyncExitStack, aclosing, suppress
+from functools import partial
+from pathlib import Path
+
+from driftline import __version__
+from driftline.cluster import orders
+from driftline.cluster.backlog import Backlog, LogTail
+from driftline.cluster.lease import Lease
+from driftline.cluster.links import Finder, Link, UnreachableError, call
+from driftline.cluster.messages import Holding, Machine, Order, Report, Setup, State
+from driftline.cluster.pictures import to_jpeg
+from driftline.cluster.tutoring import RoamingTeacher, Tutor
+from driftline.domain.arrays import Image
+from driftline.domain.errors import ConfigError, UserError
+from driftline.domain.frames import Frame
+from driftline.domain.manifests import DetectorManifest
+from driftline.domain.pipeline import Pipeline
+from driftline.domain.results import FrameResult
+from driftline.domain.status import Advice
+from driftline.media.pictures import ArrayPicture, Size, decode_jpeg
+from driftline.runtime.engine import Engine
+from driftline.runtime.job import EngineJob
+from driftline.runtime.teacher_worker import Reply
+from driftline.runtime.threads import Tasks, in_thread
+from driftline.scheduling.admission import utilisation
+from driftline.storage.folder import default_data_dir
+from driftline.storage.store import Store
+
+_BATCH_S = 0.2
+_STATE_EVERY_S = 0.5
+_VIDEO_CHUNK_BYTES = 8 << 20
+
+
+class Node:
+    """Its public coroutines are what the head, or another node, may `call`, `open` first."""
+
+    def __init__(self, find: Finder, logs: LogTail) -> None:
+        self.lease: Lease | None = None
+        self.is_closing = False
+        self._find, self._logs = find, logs
+        self._backlog = Backlog()
+        self._orders: dict[str, Order] = {}
+        self._by_pipeline: dict[str, Order] = {}
+        self._epochs: dict[str, int] = {}
+        self._videos: dict[str, Path] = {}
+        self._tutor = Tutor(self._ask_tutor)
+        self._tutor_links: dict[str, Link] = {}
+        self._tutored = 0
+        self._stated_s = 0.0
+        self._tasks = Tasks()
+        self._resources = AsyncExitStack()
+
+    async def open(self, node: str, machine: Machine, setup: Setup) -> None:
+        if setup.version != __version__:
+            raise ConfigError(
+                f"It has Driftline {__version__}, and the head has {setup.version}. "
+                "Install the same release on every machine."
+            )
+        self._setup, lease = setup, Lease(node, setup.lease_s)
+        folder = setup.data_dir if machine.is_local else default_data_dir()
+        async with AsyncExitStack() as stack:
+            store = await in_thread(Store.join, folder, setup.database_url, lease.guard)
+            stack.push_async_callback(in_thread, store.close)
+            self._leases = store.leases
+            await in_thread(lease.take, self._leases, machine.id)
+            stack.push_async_callback(in_thread, self._leases.leave, node)
+            stack.callback(lease.end)
+            engine = Engine(store, setup.options_for(machine, folder), self._read_pipeline)
+            self._engine = await stack.enter_async_context(engine)
+            engine.services.library.make_teacher = partial(RoamingTeacher, self._tutor)
+            engine.listen(self._hear)
+            self._job = await stack.enter_async_context(aclosing(EngineJob(engine)))
+            stack.push_async_callback(self._tasks.cancel)
+            self.lease, self._id, self._resources = lease, node, stack.pop_all()
+
+    async def close(self) -> None:
+        """Save what the cameras have learned, and give them up."""
+        self.is_closing = True
+        await self._resources.aclose()
+
+    async def setup(self) -> Setup:
+        return self._setup
+
+    async def state(self) -> State:
+        engine = self._engine
+        cameras = {
+            name: Holding(self._epochs[name], self._job.course(camera), bool(camera.warning))
+            for name, camera in engine.running.items()
+            if name in self._epochs
+        }
+        headroom = 1 - utilisation(*engine.admission.snapshot())
+        partitions = tuple(engine.partitions())
+        counts = self._tutored, self._backlog.dropped, engine.vitals()
+        return State(time.monotonic_ns(), cameras, partitions, headroom, *counts)
+
+    async def report(self, cursor: int | None, tutor: str | None) -> Report:
+        """Waits a moment, so that results travel in batches, unless someone is watching."""
+        self._tutor.appoint(tutor)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._backlog.urgent.wait(), _BATCH_S)
+        if not self._is_held:
+            raise UnreachableError("Its lease ran out.")
+        state = None
+        if cursor is None or time.monotonic() - self._stated_s > _STATE_EVERY_S:
+            state, self._stated_s = await self.state(), time.monotonic()
+        return Report(*self._backlog.after(cursor), time.monotonic_ns(), state, self._logs.take())
+
+    async def missing_file(self, order: Order) -> str | None:
+        return await in_thread(orders.missing_file, order)
+
+    async def advise(self, order: Order, replacing: str | None) -> Advice:
+        self._by_pipeline[order.spec.pipeline] = order
+        return await self._engine.advise(order.spec, replacing)
+
+    async def warm(self, pipelines: Sequence[Pipeline]) -> None:
+        """Load the models of other nodes' cameras, so that taking one over is quick."""
+        for pipeline in pipelines:
+            self._tasks.start(self._warm(pipeline), quiet=True)
+
+    async def host(self, order: Order) -> State:
+        """Start a camera, or give it new settings. One that runs as ordered is left running."""
+        name = order.spec.name
+        if self._orders.get(name) != order or self._engine.running[name].failure:
+            epoch = await self._claim(order)
+            try:
+                await self._engine.host(order.spec)
+            except Exception:
+                await self.drop(name)
+                raise
+            self._backlog.forget(name)
+            self._orders[name], self._epochs[name] = order, epoch
+        return await self.state()
+
+    async def drop(self, camera: str) -> State:
+        """Its lease is given up behind its last write, so that the next node reads them all."""
+        self._orders.pop(camera, None)
+        self._epochs.pop(camera, None)
+        self._backlog.forget(camera)
+        if camera in self._engine.running:
+            await self._engine.drop(camera)
+        await self._engine.services.disk(self._leases.release, camera, self._id)
+        return await self.state()
+
+    async def ask_engine(self, method: str, *args: object) -> object:
+        """For the parts of `Site` that need no more than to reach the right node."""
+        return await getattr(self._engine, method)(*args)
+
+    async def picture(self, camera: str, index: int, size: Size) -> bytes | None:
+        picture = self._backlog.picture(camera, index) if self._is_held else None
+        return await in_thread(to_jpeg, picture, size) if picture else None
+
+    async def push(self, camera: str, jpeg: bytes) -> None:
+        self._engine.push(camera, ArrayPicture(await in_thread(decode_jpeg, jpeg)))
+
+    async def teach(
+        self, manifest: DetectorManifest, image: Image, side: int | None
+    ) -> Reply | None:
+        teacher = self._engine.services.library.teacher(manifest)
+        assert isinstance(teacher, RoamingTeacher)
+        reply = await teacher.ask_for_guest(image, side)
+        self._tutored += reply is not None
+        return reply
+
+    async def prepare(self, batch: Sequence[Order]) -> State:
+        """Like `begin` and `read_video`, for `driftline run`."""
+        epochs = {order.spec.name: await self._claim(order) for order in batch}
+        await self._job.prepare([order.spec for order in batch])
+        self._epochs |= epochs
+        return await self.state()
+
+    async def begin(self, filmed: Sequence[str]) -> None:
+        """Videos are encoded here, where the frames are."""
+        videos = {}
+        for camera in filmed:
+            scratch = tempfile.TemporaryDirectory(dir=self._engine.services.store.cache_dir)
+            videos[camera] = Path(self._resources.enter_context(scratch)) / "video.mp4"
+        self._videos |= videos
+        await self._job.begin(videos)
+
+    async def read_video(self, camera: str, offset: int) -> bytes:
+        """Ends all filming. Empty at the end of the file."""
+
+        def read() -> bytes:
+            with self._videos[camera].open("rb") as file:
+                file.seek(offset)
+                return file.read(_VIDEO_CHUNK_BYTES)
+
+        await self._job.aclose()
+        return await in_thread(read) if camera in self._videos else b""
+
+    @property
+    def _is_held(self) -> bool:
+        return self.lease is not None and self.lease.is_held
+
+    def _hear(self, frame: Frame, result: FrameResult) -> None:
+        if self._is_held and (epoch := self._epochs.get(result.camera)):
+            self._backlog.add(epoch, frame, result)
+
+    def _read_pipeline(self, reference: str) -> Pipeline:
+        return self._by_pipeline[reference].read_pipeline()
+
+    async def _claim(self, order: Order) -> int:
+        epoch = await in_thread(self._leases.claim, order.spec.name, self._id)
+        self._by_pipeline[order.spec.pipeline] = order
+        return epoch
+
+    async def _warm(self, pipeline: Pipeline) -> None:
+        with suppress(UserError):  # A camera that comes to need them will show it.
+            await self._engine.services.library.download(pipeline)
+            await self._engine.services.library.prepare(pipeline)
+
+    async def _ask_tutor(
+        self, tutor: str, manifest: DetectorManifest, image: Image, side: int | None
+    ) -> Reply | None:
+        link = self._tutor_links.get(tutor) or await self._find(tutor)
+        if link is None:
+            raise UnreachableError("It has ended.")
+        self._tutor_links = {tutor: link}
+        return await call(link, Node.teach, manifest, image, side)

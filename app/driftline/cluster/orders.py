@@ -1,0 +1,44 @@
+"""What a camera needs of the machine that serves it."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from driftline.cluster.messages import Order
+from driftline.config.pipelines import load_pipeline
+from driftline.domain.cameras import CameraSpec
+from driftline.domain.errors import ConfigError
+from driftline.media.sources import SourceKind, parse_source
+
+
+def read_order(spec: CameraSpec) -> Order:
+    """On the head. Blocks. A pipeline file that has broken gives an order that says so."""
+    try:
+        pipeline = load_pipeline(spec.pipeline)
+    except ConfigError as error:
+        return Order(spec, None, str(error))
+    if spec.paused:
+        return Order(spec, pipeline)
+    source = parse_source(spec.source)
+    paths = [stage.model.source for stage in pipeline.stages]
+    if pipeline.detect and pipeline.detect.model.weights:
+        paths.append(pipeline.detect.model.weights)
+    if source.kind in (SourceKind.FILE, SourceKind.FOLDER):
+        paths.append(source.location)
+    files = {path: _size(path) for path in paths if Path(path).is_absolute()}
+    return Order(spec, pipeline, files=files, is_local=source.kind is SourceKind.DEVICE)
+
+
+def missing_file(order: Order) -> str | None:
+    """On a node. Blocks. A file of another size is another file, whatever its name."""
+    for path, size in order.files.items():
+        if not os.access(path, os.R_OK) or size not in (None, _size(path)):
+            return path
+    return None
+
+
+def _size(path: str) -> int | None:
+    with suppress(OSError):
+        if Path(path).is_file():
+            return Path(path).stat().st_size
+    return None

@@ -1,0 +1,50 @@
+"""A cluster's nodes, as the dashboard and the metrics show them."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from driftline.cluster.member import Member
+from driftline.domain.events import EventKind
+from driftline.domain.status import NodeStatus
+from driftline.domain.vitals import Vitals
+
+
+def node_statuses(members: Sequence[Member], tutors: Mapping[str, str]) -> list[NodeStatus]:
+    names = {member.id: member.name for member in members}
+    # A machine that was restarted is a new one to Ray, and takes the place of the lost one here.
+    by_name = {each.name: each for each in sorted(members, key=lambda m: m.phase != "lost")}
+    return [
+        _status(by_name[name], names.get(tutors.get(by_name[name].id, "")))
+        for name in sorted(by_name)
+    ]
+
+
+def total(parts: Sequence[Vitals]) -> Vitals:
+    events: Counter[tuple[str, EventKind]] = Counter()
+    restarts: Counter[str] = Counter()
+    for part in parts:
+        events.update(part.events)
+        restarts.update(part.restarts)
+    return Vitals(
+        events,
+        sum(part.waiting_events for part in parts),
+        sum(part.dropped_events for part in parts),
+        sum(part.dropped_snapshots for part in parts),
+        restarts,
+    )
+
+
+def _status(member: Member, tutor: str | None) -> NodeStatus:
+    state = None if member.is_lost else member.state
+    return NodeStatus(
+        member.name,
+        member.phase,
+        member.machine.cores,
+        member.machine.gpus,
+        round(state.headroom, 3) if state else None,
+        tuple(state.cameras) if state else (),
+        tutor,
+        state.tutored if state else 0,
+        state.dropped_results if state else 0,
+        member.error,
+    )

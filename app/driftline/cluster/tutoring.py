@@ -1,0 +1,112 @@
+"""Teachers whose questions may go to another node, their tutor."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from typing import Protocol
+
+from driftline.domain.arrays import Image
+from driftline.domain.errors import UserError
+from driftline.domain.manifests import DetectorManifest
+from driftline.runtime.teacher import Teacher
+from driftline.runtime.teacher_worker import Reply
+
+log = logging.getLogger(__name__)
+
+_PATIENCE_S = 60.0
+"""Only for a tutor that fails while the head is away. The head takes a silent one back sooner."""
+
+
+class Ask(Protocol):
+    async def __call__(
+        self, tutor: str, manifest: DetectorManifest, image: Image, side: int | None
+    ) -> Reply | None:
+        """None while the tutor is still loading that model."""
+
+
+class Tutor:
+    """The node that the head last named for this one's teacher work."""
+
+    def __init__(self, ask: Ask) -> None:
+        self._ask = ask
+        self._node: str | None = None
+        self._failed: set[DetectorManifest] = set()
+        self._waits: set[asyncio.Timeout] = set()
+
+    def appoint(self, node: str | None) -> None:
+        if node != self._node:
+            self._node, self._failed = node, set()
+            for wait in self._waits:
+                if not wait.expired():
+                    wait.reschedule(0)
+
+    async def ask(self, manifest: DetectorManifest, image: Image, side: int | None) -> Reply | None:
+        """None if the question has to be answered here after all."""
+        node, failed = self._node, self._failed
+        if node is None or manifest in failed:
+            return None
+        wait = asyncio.timeout(_PATIENCE_S)
+        try:
+            async with wait:
+                self._waits.add(wait)
+                return await self._ask(node, manifest, image, side)
+        except (UserError, TimeoutError) as error:
+            failed.add(manifest)
+            if node == self._node:
+                why = str(error) or "It took too long."
+                log.warning(
+                    "The other node failed to run %s, so it runs here. %s", manifest.name, why
+                )
+            return None
+        finally:
+            self._waits.discard(wait)
+
+
+class RoamingTeacher(Teacher):
+    """Its own process still loads: it stands in at once for a tutor that fails, and its cost here
+    is what decides whether the detector can be served directly."""
+
+    def __init__(
+        self,
+        tutor: Tutor,
+        manifest: DetectorManifest,
+        cache_dir: Path,
+        on_demand: Callable[[], None],
+    ) -> None:
+        super().__init__(manifest, cache_dir, on_demand)
+        self._tutor = tutor
+        self._is_away = False
+        self._guests = 0
+        self._loading: asyncio.Task[object] | None = None
+
+    @property
+    def wants_core(self) -> bool:
+        return self._guests > 0 or (self.in_demand and not self._is_away)
+
+    async def ask(self, image: Image, side: int | None = None) -> Reply:
+        reply = await self._tutor.ask(self.manifest, image, side)
+        if self._is_away != (reply is not None):
+            self._is_away = reply is not None
+            self._on_demand()
+        if reply is None:
+            return await super().ask(image, side)
+        if side is None:
+            self.cost_s += 0.3 * (reply.cost_s - self.cost_s)
+        return reply
+
+    async def ask_for_guest(self, image: Image, side: int | None) -> Reply | None:
+        """None until the model has loaded, so that the guest does not wait for that."""
+        if self._loading and self._loading.done():
+            loading, self._loading = self._loading, None
+            loading.result()
+        if self.hello is None:
+            self._loading = self._loading or self._tasks.start(self.ready(), quiet=True)
+            return None
+        self._guests += 1
+        self._on_demand()
+        try:
+            return await super().ask(image, side)
+        finally:
+            self._guests -= 1
+            self._on_demand()
