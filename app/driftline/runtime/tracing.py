@@ -107,14 +107,14 @@ class Tracer:
             f"{protocol}_SEND_START": call.send_start_ns,
             f"{protocol}_SEND_END": call.send_end_ns,
         }
-        details: dict[str, str | int] = {"status": "failed" if call.failed else "ok"}
+        details: dict[str, str | int] = {"status": "ok"}
+        if call.error is not None:
+            details = {"status": "failed", "error": call.error[:_TEXT_LENGTH]}
         stages = [part for part in call.parts if part.stage]
-        for part in call.parts:
-            details |= {"reason": part.dropped} if part.dropped else {}
-            if not stages:
-                timestamps |= _timestamps(part)
-                details |= self._placement(part)
-        if stages:
+        if call.parts and not stages:
+            timestamps |= _timestamps(call.parts[0])
+            details |= self._placement(call.parts[0])
+        elif stages:
             timestamps["REQUEST_START"] = stages[0].queued_ns
             timestamps["REQUEST_END"] = max(part.end_ns for part in stages)
         root = Trace(

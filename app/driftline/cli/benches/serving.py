@@ -1,0 +1,44 @@
+"""`driftline bench serving`."""
+
+import signal
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from driftline.cli.benches.reporting import AsJson, cache_dir, show
+from driftline.cli.options import DataDir
+
+
+class Part(StrEnum):
+    SMALL = "64"
+    LARGE = "224"
+    FLOOD = "flood"
+
+
+def serving(
+    part: Annotated[
+        list[Part] | None, typer.Option(help="The default is all three.", show_default=False)
+    ] = None,
+    window_ms: Annotated[
+        int, typer.Option(min=1, help="Longer windows give steadier figures.")
+    ] = 250,
+    cameras: Annotated[int, typer.Option(min=1, max=200, help="Beside the flood.")] = 4,
+    seconds: Annotated[float, typer.Option(min=1, help="How long the flood lasts.")] = 20,
+    plot: Annotated[Path | None, typer.Option(help="Draw latency against throughput.")] = None,
+    data_dir: DataDir = None,
+    as_json: AsJson = False,
+) -> None:
+    """ResNet-18's throughput in each setting, and a flood of requests beside cameras."""
+    from driftline.benchmarks.perf.plot import check_plot
+    from driftline.benchmarks.serving.whole import Setup, bench_serving
+    from driftline.cli.results_file import check_outputs
+
+    check_outputs([plot], [])
+    check_plot(plot)
+    parts = dict.fromkeys(part or Part)
+    sizes = [int(each) for each in parts if each is not Part.FLOOD]
+    setup = Setup(sizes, window_ms / 1e3, cameras if Part.FLOOD in parts else 0, seconds, plot)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the server is stopped too.
+    show(bench_serving(setup, cache_dir(data_dir)), as_json)
