@@ -1,0 +1,178 @@
+"""`--config`, `driftline check` and `driftline import-cameras`."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from driftline.cli import options
+from driftline.config.site import SiteConfig
+from driftline.domain.cameras import DEFAULT_FPS, DEFAULT_SLO_MS, CameraSpec
+from driftline.domain.errors import ConfigError
+
+if TYPE_CHECKING:
+    from driftline.runtime.camera_list import Change
+    from driftline.storage.store import Store
+
+log = logging.getLogger(__name__)
+
+
+def _load(path: str) -> SiteConfig:
+    from driftline.config.site_file import load_site
+
+    return load_site(path)
+
+
+def _as_defaults(context: typer.Context, config: SiteConfig | None) -> SiteConfig | None:
+    """The file only supplies the defaults of the command's flags, so a flag wins over it."""
+    if config:
+        context.default_map = dict(config.flags)
+    return config
+
+
+Config = Annotated[
+    SiteConfig | None,
+    typer.Option(
+        help="A site file: settings, cameras and destinations. Flags win over it.",
+        metavar="FILE",
+        parser=_load,
+        callback=_as_defaults,
+        is_eager=True,
+    ),
+]
+
+
+def cameras_to_serve(
+    config: SiteConfig | None,
+    chosen: options.CameraOptions,
+    typed: Sequence[CameraSpec],
+    store: "Store",
+) -> list[CameraSpec]:
+    """The file's cameras and then the command line's, each in its place among the stored ones."""
+    from driftline.runtime.roster import merged
+
+    stored = store.cameras.list()
+    changes = _listed(config, chosen, stored)
+    specs = [change.spec for change in changes]
+    known = {spec.name: spec for spec in (*stored, *specs)}
+    for spec in typed if typed or known else chosen.cameras(["sample"]):
+        placed = merged(spec, list(known.values()))
+        known[placed.name] = placed
+        specs = [*(other for other in specs if other.name != placed.name), placed]
+    for change in changes:
+        if change.changed:
+            log.info(
+                "%s: the site file changes its %s.", change.spec.name, ", ".join(change.changed)
+            )
+    listed = {spec.name for spec in specs}
+    for name in (spec.name for spec in stored if config and spec.name not in listed):
+        if config and config.removes_unlisted:
+            store.cameras.remove(name)
+            log.info(
+                "%s: removed, as it is not in the site file. Its labels and models stay.", name
+            )
+        elif changes:
+            log.info("%s: kept, though it is not in the site file.", name)
+    return specs
+
+
+def cameras_to_run(
+    config: SiteConfig | None, chosen: options.CameraOptions, sources: Sequence[str]
+) -> list[CameraSpec]:
+    """The command line's sources, or if it has none, the file's cameras that are not paused."""
+    from driftline.config.pipelines import load_pipeline
+
+    specs = chosen.cameras(sources) or [
+        change.spec for change in _listed(config, chosen, ()) if not change.spec.paused
+    ]
+    if not specs:
+        raise ConfigError("There is nothing to run. Name a source, or a --config with cameras.")
+    for spec in specs:
+        if not spec.regions and load_pipeline(spec.pipeline).detect is None:
+            raise ConfigError(
+                f"The pipeline of {spec.name} classifies fixed regions. Name their file with "
+                "--regions, or under the camera's `regions` in the site file."
+            )
+    return specs
+
+
+def check(file: Annotated[Path, typer.Argument(help="A site file.")]) -> None:
+    """Check a site file, and show what it says. Starts nothing and changes nothing."""
+    from driftline.media.credentials import mask_secrets
+
+    config = _load(str(file))
+    given: dict[str, Any] = {"pipeline": "traffic", "fps": DEFAULT_FPS, "slo_ms": DEFAULT_SLO_MS}
+    chosen = options.CameraOptions(**{key: config.flags.get(key, v) for key, v in given.items()})
+    lines = [
+        f"--{name.replace('_', '-')} {each}"
+        for name, value in config.flags.items()
+        for each in (value if isinstance(value, list) else [value])
+    ]
+    lines += [f"camera {_describe(change.spec)}" for change in _listed(config, chosen, ())]
+    lines += [f"destination {each.name}: {each.target.origin}" for each in config.destinations]
+    print(*map(mask_secrets, lines), f"{file} is valid.", sep="\n")
+
+
+def import_cameras(
+    file: Annotated[Path, typer.Argument(help="A CSV file with the columns name and source.")],
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would change.")] = False,
+    config: Config = None,
+    data_dir: options.DataDir = None,
+    database_url: options.DatabaseUrl = None,
+    pipeline: options.PipelineName = "traffic",
+    fps: options.Fps = DEFAULT_FPS,
+    slo_ms: options.SloMs = DEFAULT_SLO_MS,
+) -> None:
+    """Add or update cameras from a CSV file, all or none, for the next `serve` to start."""
+    from driftline.config.camera_csv import read_cameras
+    from driftline.runtime.camera_list import LocalReach, plan
+    from driftline.storage.folder import default_data_dir
+    from driftline.storage.store import Store
+
+    entries = read_cameras(file)
+    defaults = _defaults(options.CameraOptions(pipeline, fps, slo_ms))
+    with Store.open(data_dir or default_data_dir(), database_url) as store:
+        changes = plan(entries, store.cameras.list(), defaults, LocalReach(file))
+        if not dry_run:
+            store.cameras.save_all([change.spec for change in changes])
+    for change in changes:
+        print(f"{change.outcome} {_describe(change.spec)}")
+    if dry_run:
+        print("Nothing was saved.")
+    elif config and config.removes_unlisted:
+        print(f"{config.path} has `unlisted_cameras: remove`. List them there too, or change that.")
+
+
+def _listed(
+    config: SiteConfig | None, chosen: options.CameraOptions, stored: Sequence[CameraSpec]
+) -> "list[Change]":
+    from driftline.runtime.camera_list import LocalReach, plan
+
+    if config is None:
+        return []
+    return plan(config.cameras, stored, _defaults(chosen), LocalReach(config.path), reset=True)
+
+
+def _defaults(chosen: options.CameraOptions) -> dict[str, Any]:
+    (spec,) = chosen.cameras(["sample"])
+    given = {"regions": spec.regions, "approve_first": spec.approve_first}
+    always = {"pipeline": spec.pipeline, "fps": spec.fps, "slo_ms": spec.slo_ms}
+    return always | {key: value for key, value in given.items() if value}
+
+
+def _describe(spec: CameraSpec) -> str:
+    from driftline.media.credentials import mask_secrets
+
+    layout = spec.layout
+    counts = {
+        "regions": spec.regions,
+        "zones": layout.zones,
+        "lines": layout.lines,
+        "ignore masks": layout.ignore,
+        "privacy masks": layout.privacy,
+    }
+    parts = [mask_secrets(spec.source), spec.pipeline, f"{spec.fps:g} fps", f"{spec.slo_ms:g} ms"]
+    parts += [f"{sort}: {len(shapes)}" for sort, shapes in counts.items() if shapes]
+    return f"{spec.name}: {', '.join(parts)}{', paused' if spec.paused else ''}"

@@ -1,0 +1,81 @@
+"""The part of a site file that stands in for flags. Each key is named after its flag."""
+
+from pathlib import Path
+from typing import Annotated, Literal, TypeAlias
+
+from pydantic import BeforeValidator, Field
+
+from driftline.adaptation.policies import make_policy
+from driftline.config.cameras import MAX_FPS, MAX_SLO_MS, MIN_FPS, MIN_SLO_MS
+from driftline.config.catalogue import is_path
+from driftline.config.pipelines import load_pipeline
+from driftline.config.schema import ANY_CASE, Schema, checked_by
+from driftline.config.yaml_file import YamlFile
+from driftline.domain.errors import ConfigError
+
+_Port: TypeAlias = Annotated[int, Field(ge=0, le=65535)]
+_Paths: TypeAlias = Annotated[
+    list[Path], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
+]
+
+
+def _check_policy(name: str) -> str:
+    make_policy(name.lower())
+    return name.lower()
+
+
+class _Server(Schema):
+    host: str | None = None
+    port: _Port | None = None
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    media_dir: _Paths | None = None
+    log_format: Annotated[Literal["text", "json"], ANY_CASE] | None = None
+
+
+class _Engine(Schema):
+    policy: Annotated[str, checked_by(_check_policy)] | None = None
+    learning_share: float | None = Field(None, ge=0, le=0.9)
+    memory_mb: int | None = Field(None, ge=100)
+    ray: str | None = None
+
+
+class _Storage(Schema):
+    data_dir: Path | None = None
+    database_url: str | None = None
+    keep_days: float | None = Field(None, ge=0)
+    quota_gb: float | None = Field(None, gt=0)
+
+
+class _Defaults(Schema):
+    pipeline: str | None = None
+    fps: float | None = Field(None, ge=MIN_FPS, le=MAX_FPS)
+    slo_ms: float | None = Field(None, ge=MIN_SLO_MS, le=MAX_SLO_MS)
+
+
+class Settings(Schema):
+    server: _Server = _Server()
+    engine: _Engine = _Engine()
+    storage: _Storage = _Storage()
+    defaults: _Defaults = _Defaults()
+
+
+def flags(file: YamlFile, written: Settings) -> dict[str, object]:
+    """All that the file sets, with each path taken from the file's own folder."""
+
+    def resolved(value: object) -> object:
+        if isinstance(value, list):
+            return [resolved(each) for each in value]
+        return file.resolve(str(value).strip()) if isinstance(value, Path) else value
+
+    given = written.model_dump(include=set(Settings.model_fields), exclude_none=True)
+    found = {key: resolved(value) for section in given.values() for key, value in section.items()}
+    if (pipeline := written.defaults.pipeline) is not None:
+        found["pipeline"] = pipeline = (
+            str(file.resolve(pipeline)) if is_path(pipeline) else pipeline
+        )
+        try:
+            load_pipeline(pipeline)
+        except ConfigError as error:
+            raise file.mistake(("defaults", "pipeline"), str(error)) from None
+    return found

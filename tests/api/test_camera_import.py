@@ -1,0 +1,77 @@
+import pytest
+
+HEADER = "name;source;username;password;pipeline;fps;paused\n"
+GATE = "imported gate;rtsp://127.0.0.1:9/a;admin;hunter2 @/%41;People;2,5;yes\n"
+YARD = "imported yard;sample;;;;;yes\n"
+
+
+@pytest.fixture
+def upload(admin):
+    def post(rows, client=admin, **query):
+        body = (HEADER + rows).encode("utf-16")
+        return client.post(
+            "/api/cameras/import", content=body, params={"filename": "a.csv"} | query
+        )
+
+    yield post
+    for name in imported(admin):
+        admin.delete(f"/api/cameras/{name}")
+
+
+def imported(admin):
+    cameras = admin.get("/api/cameras").json()
+    return {camera["name"]: camera for camera in cameras if camera["name"].startswith("imported")}
+
+
+def outcomes(reply):
+    assert reply.status_code == 200, reply.text
+    return [(row["line"], row["outcome"]) for row in reply.json()["cameras"]]
+
+
+def test_a_list_is_previewed_imported_and_imported_again(server, admin, viewer, upload):
+    assert upload(GATE, viewer).status_code == 403
+    assert outcomes(upload(GATE + YARD, dry_run=True)) == [(2, "added"), (3, "added")]
+    assert imported(admin) == {}
+    reply = upload(GATE + YARD)
+    assert outcomes(reply) == [(2, "added"), (3, "added")]
+    assert "hunter2" not in reply.text
+    gate = server.store.cameras.get("imported gate")
+    assert gate.source == "rtsp://admin:hunter2%20%40%2F%2541@127.0.0.1:9/a"
+    assert (gate.pipeline, gate.fps, gate.paused) == ("people", 2.5, True)
+    assert outcomes(upload(GATE.replace("People;2,5", ";3") + YARD)) == [
+        (2, "updated"),
+        (3, "unchanged"),
+    ]
+    gate = imported(admin)["imported gate"]
+    assert (gate["pipeline"], gate["fps"]) == ("people", 3)
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ("imported 3;ftp://u:hunter2@127.0.0.1/a", "cannot read ftp:// sources"),
+        ("imported 3;{folder}", "media folders"),
+        ("imported 3;sample;;;{folder}/mine.yaml", "There is no pipeline named"),
+        ("imported 3;sample;;;;500", "fps is 500"),
+    ],
+)
+def test_one_bad_row_imports_nothing(admin, upload, tmp_path, row, cause):
+    reply = upload(GATE + row.format(folder=tmp_path))
+    assert reply.status_code == 422
+    assert reply.json()["detail"].startswith("a.csv, line 3: ")
+    assert cause in reply.text and "hunter2" not in reply.text
+    assert imported(admin) == {}
+
+
+def test_a_camera_that_does_not_fit_undoes_those_before_it(server, admin, add_camera, upload):
+    add_camera("imported old", fps=1)
+    add_camera("imported tight", slo_ms=1)
+    before = server.store.cameras.list()
+    reply = upload(f"imported old;sample:day;;;;2\n{GATE}imported tight;sample:day;;;;120;no")
+    assert reply.status_code == 409
+    assert reply.json()["detail"].startswith("a.csv, line 4: ")
+    assert server.store.cameras.list() == before
+    assert {name: camera["fps"] for name, camera in imported(admin).items()} == {
+        "imported old": 1,
+        "imported tight": 5,
+    }
