@@ -1,0 +1,216 @@
+"""A real server on RTSP cameras that misbehave, for long enough to show a leak."""
+
+import json
+import os
+import secrets
+import subprocess
+import sys
+import time
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import httpx
+import psutil
+
+from driftline.benchmarks import soak_figures
+from driftline.benchmarks.rtsp_rig import RtspRig, free_port, sample_clip
+from driftline.benchmarks.soak_figures import Reading, growth
+from driftline.benchmarks.soak_plan import Disturbance, disturbances
+from driftline.domain.errors import ConfigError, ModelError
+
+_DISTURBED = 3 / 8
+_START_LIMIT_S = 900
+_STOP_LIMIT_S = 60
+_DISK_EVERY_S = 5
+_LAYOUT = {
+    "zones": [{"name": "left", "points": [[0, 0], [0.4, 0], [0.4, 1], [0, 1]]}],
+    "lines": [{"name": "middle", "start": [0.5, 0], "end": [0.5, 1]}],
+}
+_METHOD = (
+    "`driftline serve --config` from an empty data folder, with the traffic pipeline at 5 fps, a "
+    "zone and a line on each camera. MediaMTX serves looped 640x360 H.264 sample clips at 10 fps "
+    "on the same machine. The disturbed cameras have a server of their own. On time is from a "
+    "camera's first being live to the end. Memory is resident, summed over the server and its "
+    "children. Warm-up is the first third; growth compares the medians of the first and last "
+    "fifth of the rest. Disk is the size of every file in the data folder but the model cache."
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Setup:
+    cameras: int
+    seconds: float
+    quota_mb: float
+    seed: int
+    cache_dir: Path
+    keep: Path | None
+    """A new folder in which to leave the site file, the log and the data."""
+
+
+def bench_soak(setup: Setup) -> dict[str, Any]:
+    names = [f"cam-{number}" for number in range(1, setup.cameras + 1)]
+    disturbed = names[: max(round(_DISTURBED * len(names)), 1)]
+    undisturbed = names[len(disturbed) :]
+    plan = list(disturbances(disturbed, setup.seconds, setup.seed))
+    with ExitStack() as stack:
+        steady, shaky = stack.enter_context(RtspRig()), stack.enter_context(RtspRig())
+        folder = _folder(setup, stack)
+        clips = {name: sample_clip(setup.cache_dir / "clips", n) for n, name in enumerate(names, 1)}
+        sources = {
+            name: (shaky if name in disturbed else steady).publish(name, clip)
+            for name, clip in clips.items()
+        }
+        with _serving(folder, sources, setup.quota_mb) as server:
+            readings = _watch(server, setup.seconds, plan, shaky, clips)
+            events = server.get("/api/events", limit=1)
+        log = (folder / "log").read_text()
+    served = soak_figures.service(readings, undisturbed)
+    shares = [row["on_time"] for row in served]
+    return {
+        "minutes": round(readings[-1].at_s / 60, 1),
+        "worst_undisturbed_on_time": None if None in shares else min(shares),
+        "memory_mb": growth(readings, lambda r: r.memory_mb),
+        "threads": growth(readings, lambda r: r.threads),
+        "descriptors": growth(readings, lambda r: r.descriptors),
+        "disk_mb": {
+            "quota": setup.quota_mb,
+            "peak": round(max(r.disk_bytes for r in readings) / 1e6, 1),
+            "at_end": round(readings[-1].disk_bytes / 1e6, 1),
+        },
+        "events": events,
+        "tracebacks_in_log": log.count("Traceback (most recent call last)"),
+        "undisturbed": served,
+        "disturbed": soak_figures.service(readings, disturbed),
+        "disturbances": soak_figures.recoveries(readings, plan),
+        "by_minute": soak_figures.by_minute(readings, undisturbed),
+        "method": _METHOD,
+    }
+
+
+class _Server:
+    def __init__(self, process: "subprocess.Popen[bytes]", client: httpx.Client, folder: Path):
+        self._process, self._client, self._folder = process, client, folder
+        self._disk_bytes, self._disk_due_s = 0, 0.0
+
+    def wait_until_up(self) -> None:
+        give_up_s = time.monotonic() + _START_LIMIT_S
+        while self._process.poll() is None and time.monotonic() < give_up_s:
+            with suppress(httpx.TransportError):
+                if self._client.get("/healthz").is_success:
+                    return
+            time.sleep(0.5)
+        raise self._failure("did not start")
+
+    def get(self, path: str, **query: int) -> Any:
+        try:
+            return self._client.get(path, params=query).raise_for_status().json()
+        except httpx.HTTPError as error:
+            raise self._failure(f"failed on {path} with {type(error).__name__}") from None
+
+    def read(self, at_s: float) -> Reading:
+        cameras = self.get("/api/cameras")
+        server = psutil.Process(self._process.pid)
+        sizes, threads, descriptors = [], 0, 0
+        for process in (server, *server.children(recursive=True)):
+            with suppress(psutil.Error):
+                sizes.append(process.memory_info().rss)
+                threads += process.num_threads()
+                descriptors += process.num_fds()
+        if at_s >= self._disk_due_s:
+            self._disk_bytes, self._disk_due_s = _size(self._folder / "data"), at_s + _DISK_EVERY_S
+        return Reading(
+            at_s,
+            {camera["name"]: camera["state"] for camera in cameras},
+            {camera["name"]: camera["frames"] for camera in cameras},
+            sum(sizes[:1]),
+            sum(sizes[1:]),
+            threads,
+            descriptors,
+            self._disk_bytes,
+        )
+
+    def _failure(self, what: str) -> ModelError:
+        log = (self._folder / "log").read_text()[-1500:]
+        return ModelError(f"The server {what}. Its log ends:\n{log}")
+
+
+def _folder(setup: Setup, stack: ExitStack) -> Path:
+    folder = setup.keep or Path(stack.enter_context(TemporaryDirectory(prefix="driftline-soak-")))
+    try:
+        setup.cache_dir.mkdir(parents=True, exist_ok=True)
+        (folder / "data").mkdir(parents=True)
+        (folder / "data" / "cache").symlink_to(setup.cache_dir.absolute())
+    except OSError as error:
+        raise ConfigError(
+            f"Cannot make {error.filename}: {error.strerror}. Name another folder."
+        ) from None
+    return folder
+
+
+@contextmanager
+def _serving(folder: Path, sources: Mapping[str, str], quota_mb: float) -> Iterator[_Server]:
+    port, token = free_port(), secrets.token_urlsafe()
+    site = {
+        "server": {"port": port},
+        "storage": {"data_dir": "data", "quota_gb": quota_mb / 1000},
+        "cameras": {name: {"source": url, "layout": _LAYOUT} for name, url in sources.items()},
+    }
+    (folder / "site.json").write_text(json.dumps(site, indent=2))
+    command = [sys.executable, "-c", "from driftline.cli.main import main; main()", "serve"]
+    command += ["--config", str(folder / "site.json")]
+    environment = os.environ | {"DRIFTLINE_TOKEN": token}
+    environment.pop("DRIFTLINE_DATABASE_URL", None)  # It would win, and it is a real site's.
+    headers, address = {"Authorization": f"Bearer {token}"}, f"http://127.0.0.1:{port}"
+    with (
+        (folder / "log").open("w") as log,
+        subprocess.Popen(command, env=environment, stdout=log, stderr=log) as process,
+        httpx.Client(base_url=address, headers=headers, timeout=60, trust_env=False) as client,
+    ):
+        try:
+            server = _Server(process, client, folder)
+            server.wait_until_up()
+            yield server
+        finally:
+            process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(_STOP_LIMIT_S)
+            process.kill()
+
+
+def _watch(
+    server: _Server,
+    seconds: float,
+    plan: Sequence[Disturbance],
+    rig: RtspRig,
+    clips: Mapping[str, Path],
+) -> list[Reading]:
+    steps: deque[tuple[float, partial[None]]] = deque()
+    for each in plan:
+        steps.append((each.start_s, partial(each.begin, rig)))
+        steps.append((each.end_s, partial(each.end, rig, clips)))
+    readings, began_s = [], time.monotonic()
+    while (at_s := time.monotonic() - began_s) < seconds:
+        if steps and steps[0][0] <= at_s:
+            steps.popleft()[1]()
+            continue
+        readings.append(server.read(at_s))
+        next_s = min(int(at_s) + 1, steps[0][0] if steps else seconds)
+        time.sleep(max(began_s + next_s - time.monotonic(), 0))
+    return readings
+
+
+def _size(folder: Path) -> int:
+    """The link to the model cache is not followed."""
+    total = 0
+    with suppress(FileNotFoundError), os.scandir(folder) as entries:
+        for entry in entries:
+            with suppress(FileNotFoundError):
+                is_folder = entry.is_dir(follow_symlinks=False)
+                total += _size(Path(entry)) if is_folder else entry.stat().st_size
+    return total
