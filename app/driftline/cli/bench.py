@@ -6,7 +6,9 @@ from typing import Annotated
 import typer
 
 from driftline.cli.benches.capacity import capacity
+from driftline.cli.benches.events import counts, events
 from driftline.cli.benches.reporting import AsJson, Seconds, cache_dir, run_and_show, show
+from driftline.cli.benches.serving import serving
 from driftline.cli.benches.soak import soak
 from driftline.cli.options import DataDir
 from driftline.domain.errors import ConfigError
@@ -128,5 +130,5 @@ def gpu(data_dir: DataDir = None, as_json: AsJson = False) -> None:
         raise typer.Exit(1)
 
 
-for command in (capacity, soak):
+for command in (capacity, counts, events, serving, soak):
     bench.command()(command)

@@ -55,7 +55,7 @@ def serve(
     from driftline.outputs.logs import set_log_format
     from driftline.outputs.traces.settings import trace_settings
     from driftline.runtime.options import Options
-    from driftline.runtime.retention import Limits, retaining
+    from driftline.runtime.retention import Limits
     from driftline.storage.folder import default_data_dir
     from driftline.storage.store import Store
 
@@ -84,14 +84,6 @@ def serve(
             store.destinations.declare(config.destinations)
         if start_labels:
             import_start_labels(start_labels, specs, store)
-        from driftline.runtime.engine import Engine
-        from driftline.runtime.systemd import report_to_systemd
+        from driftline.cli.service import serve_site
 
-        async def work() -> None:
-            async with retaining(store, limits), Engine(store, how) as engine:
-                await engine.enlist(specs)
-                async with server.serve(listener, engine, store, settings) as link:
-                    print(f"Driftline is running. Open {link}", flush=True)
-                    await report_to_systemd(lambda: engine.services.dispatcher.is_healthy)
-
-        run_until_stopped(work())
+        run_until_stopped(serve_site(listener, store, specs, how, settings, limits, ray))

@@ -17,7 +17,7 @@ class Updates:
 
     @asynccontextmanager
     async def turn(self, stream: str, stage: str, cost_ns: int) -> AsyncIterator[bool]:
-        """Yields whether a partition stands aside for the block. It does so for `cost_ns` at most."""
+        """Yields whether a partition stands aside for the block, for `cost_ns` at most."""
         loop, key = asyncio.get_running_loop(), (stream, stage)
         granted = self._offers[key] = loop.create_future()
 

@@ -1,0 +1,44 @@
+"""The work of `driftline serve`: its parts, started in order and stopped in reverse."""
+
+import socket
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from driftline.api import server
+from driftline.api.settings import ServerSettings
+from driftline.domain.cameras import CameraSpec
+from driftline.runtime.engine import Engine
+from driftline.runtime.options import Options
+from driftline.runtime.retention import Limits, retaining
+from driftline.runtime.systemd import report_to_systemd
+from driftline.storage.store import Store
+
+if TYPE_CHECKING:
+    from driftline.cluster.head import Head
+
+
+async def serve_site(
+    listener: socket.socket,
+    store: Store,
+    specs: Sequence[CameraSpec],
+    how: Options,
+    settings: ServerSettings,
+    limits: Limits,
+    ray: str | None,
+) -> None:
+    """With `ray` the cameras run on its nodes, and this engine serves only clients' requests."""
+    async with AsyncExitStack() as stack:
+        await stack.enter_async_context(retaining(store, limits))
+        here = how if ray is None else replace(how, scheduler_log=None)
+        engine = await stack.enter_async_context(Engine(store, here))
+        site: Engine | Head = engine
+        if ray is not None:
+            from driftline.cluster.joining import head_of
+
+            site = await stack.enter_async_context(head_of(ray, store, replace(how, trace=None)))
+        await site.enlist(specs)
+        link = await stack.enter_async_context(server.serve(listener, site, store, settings))
+        print(f"Driftline is running. Open {link}", flush=True)
+        await report_to_systemd(lambda: engine.services.dispatcher.is_healthy)
