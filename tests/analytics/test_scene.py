@@ -1,0 +1,283 @@
+import json
+import random
+
+import pytest
+
+from driftline.analytics.places import in_zone
+from driftline.analytics.scene import Scene
+from driftline.domain.layout import Layout, Line, Zone
+from driftline.domain.results import Attribute, FoundObject, FrameResult, Status
+
+SIZE, STEP_S = 1000, 0.2
+YARD = Zone("yard", ((0.5, 0.0), (1.0, 0.0), (1.0, 1.0), (0.5, 1.0)), dwell_s=30)
+GATE = Line("gate", (0.5, 0.8), (0.5, 0.2))
+
+
+def car(x, track=1, y=500, kind="car", side=100, score=0.9):
+    box = (x - side / 2, y - side, x + side / 2, y)
+    return FoundObject(box, "vehicle", score, track, {"type": Attribute(kind, 0.9)})
+
+
+def bay(state, score=0.9):
+    attributes = {"occupancy": Attribute(state, score)}
+    return FoundObject((0, 0, 50, 50), "regions", 1.0, None, attributes, "Bay 1")
+
+
+class Camera:
+    def __init__(self, **layout):
+        self.layout, self.now_s, self.events, self.revisions = Layout(**layout), 1000.0, [], []
+        self.scene = Scene("cam", self.layout, {}, self.now_s)
+
+    def show(self, *objects, seconds=STEP_S, step_s=STEP_S, status=Status.ON_TIME):
+        for _ in range(max(round(seconds / step_s), 1)):
+            self.now_s += step_s
+            result = FrameResult("cam", 0, self.now_s, status, 1.0, SIZE, SIZE, {}, objects)
+            self._keep(self.scene.see(result, self.now_s, self.now_s))
+
+    def drive(self, start, end, *others, **settings):
+        for x in range(start, end, 25 if end > start else -25):
+            self.show(car(x, **settings), *others)
+
+    def teach(self, *objects, ago_s=1.0, alone=False):
+        then_s = self.now_s - ago_s
+        self._keep(self.scene.teach(objects, (SIZE, SIZE), then_s, then_s, alone=alone))
+
+    def restart(self, after_s=60, **layout):
+        self.now_s += after_s
+        self.layout = Layout(**layout) if layout else self.layout
+        memory = json.loads(json.dumps(self.scene.memory()))
+        self.scene = Scene("cam", self.layout, memory, self.now_s)
+
+    @property
+    def texts(self):
+        return [event.text for event in self.events]
+
+    def _keep(self, news):
+        if news:
+            self.events += news.events
+            self.revisions += news.revisions
+
+
+def test_a_track_raises_one_event_as_soon_as_it_is_confirmed():
+    camera = Camera()
+    camera.drive(100, 150)
+    assert not camera.events
+    camera.drive(150, 900)
+    (event,) = camera.events
+    assert (event.text, event.label, event.late) == ("A car appeared", "vehicle", False)
+    assert event.at == pytest.approx(1000.6)
+    assert event.box == (0.1, 0.4, 0.2, 0.5)
+
+
+def test_a_flicker_raises_nothing_even_across_a_line():
+    camera = Camera(lines=(GATE,))
+    camera.show(car(450))
+    camera.show(car(550))
+    camera.show(seconds=5)
+    assert not camera.events
+
+
+def test_a_snapshot_camera_needs_only_one_sighting():
+    camera = Camera()
+    camera.show(seconds=10, step_s=5)
+    camera.show(car(100), step_s=5)
+    assert camera.texts == ["A car appeared"]
+
+
+def test_cars_that_follow_each_other_through_one_place_are_each_announced():
+    camera = Camera()
+    for track in range(5):
+        camera.drive(100, 400, track=track)
+    assert len(camera.events) == 5
+
+
+def test_a_closer_view_and_a_new_class_revise_the_event():
+    camera = Camera()
+    camera.drive(100, 300)
+    assert not camera.revisions
+    camera.show(car(300, side=200))
+    camera.show(car(300, side=200, kind="truck"))
+    closer, reclassed = camera.revisions
+    assert (closer.track, closer.box) == (camera.events[0].track, (0.2, 0.3, 0.4, 0.5))
+    assert (reclassed.attributes, reclassed.box) == ({"type": "truck"}, None)
+
+
+def test_a_line_counts_each_direction_and_only_between_its_ends():
+    camera = Camera(lines=(GATE,))
+    camera.drive(300, 700)
+    camera.drive(700, 300)
+    camera.drive(300, 700, track=2, y=900)
+    assert [event.direction for event in camera.events if event.place] == ["in", "out"]
+    assert camera.texts[1] == "A car crossed the gate (in)"
+
+
+def test_jitter_on_a_line_or_a_zones_edge_counts_once():
+    camera, draw = Camera(lines=(GATE,), zones=(YARD,)), random.Random(0)
+    camera.drive(300, 500)
+    for _ in range(100):
+        camera.show(car(500 + draw.uniform(-12, 12)))
+    camera.drive(500, 700)
+    assert sorted(event.kind for event in camera.events) == ["line", "object", "zone"]
+
+
+def test_a_crossing_waits_for_confirmation_and_for_the_class_that_the_line_counts():
+    camera = Camera(lines=(Line("gate", GATE.start, GATE.end, labels=("Truck",)),))
+    camera.drive(475, 700)
+    assert camera.texts == ["A car appeared"]
+    camera.show(car(700, kind="truck"))
+    assert camera.texts[1:] == ["A truck crossed the gate (in)"]
+
+
+def test_dwell_is_raised_once_although_the_picture_is_still():
+    camera = Camera(zones=(YARD,))
+    camera.drive(300, 700)
+    camera.show(car(700), seconds=27)
+    assert camera.texts == ["A car appeared", "A car entered the yard"]
+    camera.show(car(700), seconds=100)
+    assert camera.texts[2:] == ["A car has been in the yard for 30 s"]
+    assert len({event.track for event in camera.events}) == 1
+
+
+def test_leaving_a_zone_ends_the_stay():
+    camera = Camera(zones=(YARD,))
+    for _ in range(2):
+        camera.drive(100, 700)
+        camera.show(car(700), seconds=20)
+        camera.drive(700, 100)
+    assert [event.kind for event in camera.events] == ["object", "zone", "zone"]
+
+
+def test_a_zone_that_reaches_the_pictures_edge_holds_a_box_that_is_cut_off_there():
+    objects = (car(700, y=SIZE), car(200), bay("free"))
+    result = FrameResult("cam", 0, 0.0, Status.ON_TIME, 1.0, SIZE, SIZE, {}, objects)
+    assert in_zone(YARD, result) == [objects[0]]
+
+
+@pytest.fixture
+def parked():
+    camera = Camera(zones=(YARD,))
+    camera.drive(300, 700)
+    camera.show(car(700), seconds=600, step_s=1)
+    assert [event.kind for event in camera.events] == ["object", "zone", "dwell"]
+    camera.first, camera.events = camera.events[0], []
+    return camera
+
+
+@pytest.mark.parametrize("lost_s", [0.4, 5, 400])
+def test_a_parked_car_outlasts_its_track(parked, lost_s):
+    parked.show(seconds=lost_s)
+    parked.show(car(703, track=2), seconds=60)
+    assert not parked.events
+
+
+def test_a_parked_car_outlasts_restarts_and_the_wait_for_the_teacher(parked):
+    for _ in range(3):
+        parked.restart(after_s=7200)
+        parked.show(seconds=120, step_s=1)
+        parked.teach(car(700, track=None))
+        parked.show(car(700, track=1), seconds=60)
+    assert not parked.events
+
+
+def test_a_restored_car_leaves_as_itself_and_enters_no_zone_drawn_around_it(parked):
+    parked.restart(zones=(Zone("bay", YARD.points),), lines=(GATE,))
+    parked.show(car(700, track=7), seconds=5)
+    parked.drive(700, 300, track=7)
+    assert parked.texts == ["A car crossed the gate (out)"]
+    assert parked.events[0].track == parked.first.track
+
+
+def test_a_passer_by_that_reuses_a_track_id_after_a_restart_is_new(parked):
+    parked.restart()
+    parked.drive(100, 300, car(700, track=2), track=1)
+    assert parked.texts == ["A car appeared"]
+
+
+def test_a_parked_car_whose_track_is_carried_off_is_not_announced_again(parked):
+    parked.drive(800, 950, car(700, track=2), track=1)
+    parked.show(car(700, track=2), seconds=60)
+    assert not parked.events
+
+
+def test_a_second_box_on_a_parked_car_is_not_a_second_car(parked):
+    parked.show(car(700), car(705, track=2), seconds=5)
+    parked.show(car(705, track=2), seconds=5)
+    assert not parked.events
+
+
+@pytest.mark.parametrize("seen_leaving", [True, False])
+def test_the_next_car_in_that_bay_is_announced(parked, seen_leaving):
+    if seen_leaving:
+        parked.drive(700, 100)
+    parked.show(seconds=20)
+    parked.drive(300, 700, track=2)
+    parked.show(car(700, track=2), seconds=15)
+    assert parked.texts == ["A car appeared", "A car entered the yard"]
+    assert len(parked.scene.memory()["parked"]) == 1
+
+
+def test_something_that_starts_in_an_old_spot_and_moves_off_is_new(parked):
+    parked.show(seconds=30)
+    parked.drive(700, 900, track=2)
+    assert parked.texts[0] == "A car appeared"
+
+
+def test_standing_still_changes_no_memory_and_does_next_to_no_work(parked):
+    memory, now_s = parked.scene.memory(), parked.now_s
+    result = FrameResult("cam", 0, 0.0, Status.ON_TIME, 1.0, SIZE, SIZE, {}, (car(700),))
+    worked = [parked.scene.see(result, now_s + n / 10, 0.0) is not None for n in range(1, 101)]
+    assert sum(worked) <= 10
+    assert parked.scene.memory() == memory
+
+
+def test_what_only_the_teacher_saw_raises_one_late_event():
+    camera = Camera(zones=(YARD,))
+    camera.show(seconds=5)
+    camera.teach(car(600, track=None))
+    assert camera.texts == ["A car appeared", "A car entered the yard"]
+    assert all(event.late for event in camera.events)
+    assert camera.events[0].at == camera.now_s - 1
+    camera.show(seconds=1)
+    camera.teach(car(750, track=None))
+    camera.drive(800, 950, track=4)
+    assert len(camera.events) == 2
+
+
+def test_the_teacher_does_not_repeat_what_the_student_has_reported():
+    camera = Camera()
+    camera.show(seconds=2)
+    camera.drive(100, 400)
+    camera.teach(car(75, track=None), ago_s=2.4)
+    camera.teach(car(300, track=1), car(900, track=None))
+    assert [event.late for event in camera.events] == [False, True]
+
+
+def test_the_teacher_confirms_a_track_that_was_too_brief():
+    camera = Camera()
+    camera.show(car(100))
+    camera.show(seconds=1)
+    camera.teach(car(100))
+    assert [event.late for event in camera.events] == [True]
+
+
+def test_a_warming_cameras_events_are_late():
+    camera = Camera()
+    camera.show(car(100), seconds=1, status=Status.WARMING)
+    assert [event.late for event in camera.events] == [True]
+
+
+def test_a_region_raises_a_change_but_no_flicker_and_no_restart():
+    camera = Camera()
+    camera.show(bay("unknown", 0.0), seconds=10)
+    camera.show(bay("free"), seconds=10)
+    for _ in range(5):
+        camera.show(bay("occupied"), seconds=2)
+        camera.show(bay("free"))
+    camera.show(bay("occupied", 0.52), seconds=10)
+    camera.restart()
+    camera.show(bay("free"), seconds=10)
+    assert not camera.events
+    camera.show(bay("occupied"), seconds=10)
+    camera.restart()
+    camera.show(bay("free"), seconds=10)
+    assert camera.texts == ["Bay 1 is now occupied", "Bay 1 is now free"]
