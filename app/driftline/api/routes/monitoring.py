@@ -11,6 +11,7 @@ from starlette.concurrency import run_in_threadpool
 from driftline.api import timeline
 from driftline.api.context import Ctx
 from driftline.api.fields import CameraFilter, ScoreOut, score_out
+from driftline.api.site_metrics import SiteMetrics
 from driftline.domain.history import MarkKind
 from driftline.domain.status import PartitionStatus
 
@@ -46,8 +47,10 @@ async def health() -> dict[str, str]:
 
 @router.get("/metrics", response_class=Response)
 async def metrics(context: Ctx) -> Response:
-    cameras, partitions = tuple(context.site.cameras()), tuple(context.site.partitions())
-    text = await run_in_threadpool(context.metrics.render, cameras, partitions)
+    site, storage = context.site, context.store.health.status()
+    cameras, partitions = tuple(site.cameras()), tuple(site.partitions())
+    rest = SiteMetrics(site.vitals(), context.alerts.statuses(), storage, site.nodes(), time.time())
+    text = await run_in_threadpool(context.metrics.render, cameras, partitions, rest)
     return Response(text, media_type=CONTENT_TYPE_LATEST)
 
 

@@ -8,6 +8,7 @@ from datetime import datetime
 from driftline.analytics.places import in_zone
 from driftline.domain.cameras import CameraState
 from driftline.domain.events import EventFilter, EventKind
+from driftline.domain.frames import Frame
 from driftline.domain.pipeline import REGIONS, UNKNOWN
 from driftline.domain.results import FrameResult, Status
 from driftline.domain.status import CameraStatus
@@ -15,7 +16,8 @@ from driftline.outputs import topics
 from driftline.outputs.topics import Meaning, Reading, Report
 from driftline.storage.store import Store
 
-_WATCHING = (CameraState.WARMING, CameraState.LIVE, CameraState.DEGRADED)
+_RECEIVING = (CameraState.WARMING, CameraState.LIVE, CameraState.DEGRADED)
+_HURT = (CameraState.OFFLINE, CameraState.DEGRADED)
 _HELD_LOOKS = 3
 """A count is the highest of so many looks, so that one missed box does not empty a zone."""
 
@@ -55,14 +57,18 @@ class Reporter:
         self._looks: deque[Counter[tuple[str, ...]]] = deque(maxlen=_HELD_LOOKS)
 
     def report(
-        self, camera: CameraStatus, result: FrameResult | None, recorded: Recorded | None
+        self,
+        camera: CameraStatus,
+        latest: tuple[Frame, FrameResult] | None,
+        recorded: Recorded | None,
     ) -> Report:
-        is_watching = camera.state in _WATCHING
+        is_blind = camera.state in _RECEIVING and latest is not None and bool(latest[0].fault)
+        is_watching = camera.state in _RECEIVING and not is_blind
         if not is_watching:
             self._looks.clear()
-        elif result is not None and result.status in (Status.ON_TIME, Status.LATE):
-            self._looks.append(_present(camera, result))
-        is_hurt = camera.state in (CameraState.OFFLINE, CameraState.DEGRADED) or camera.error
+        elif latest is not None and latest[1].status in (Status.ON_TIME, Status.LATE):
+            self._looks.append(_present(camera, latest[1]))
+        is_hurt = camera.state in _HURT or camera.error or is_blind
         values: dict[Reading, str | None] = {
             topics.STATE: camera.state.value,
             topics.PROBLEM: "ON" if is_hurt else "OFF",

@@ -196,7 +196,7 @@ class Alerts:
         reports = {}
         for name, camera in cameras.items():
             latest, recorded = self._site.latest(name), self._recorded.get(name)
-            reports[name] = self._reporters[name].report(camera, latest and latest[1], recorded)
+            reports[name] = self._reporters[name].report(camera, latest, recorded)
         self._reports = reports
 
     def _link(self, destination: Destination) -> Link:

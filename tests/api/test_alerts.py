@@ -1,0 +1,68 @@
+import pytest
+
+from tests.support.alerts import event
+from tests.support.receiver import SECRET, Receiver
+from tests.support.served import eventually, metric
+
+NAME, PATH = 'a/b "ü"', "/api/destinations/a%2Fb%20%22%C3%BC%22"
+
+
+@pytest.fixture
+def receiver(admin):
+    with Receiver() as started:
+        secrets = {"username": "me", "password": "hush", "headers": {"X-Key": "hush"}}
+        body = {"name": NAME, "cameras": ["nowhere"], **started.settings, **secrets}
+        assert admin.post("/api/destinations", json=body).status_code == 201
+        yield started
+    assert admin.delete(PATH).status_code == 204
+
+
+def status(client):
+    return client.get("/api/destinations").json()[0]["status"]
+
+
+def test_secrets_are_kept_through_a_change_and_never_returned(admin, viewer, receiver):
+    changed = admin.patch(PATH, json={"cooldown_s": 30, "labels": ["truck"]})
+    assert (changed.json()["cooldown_s"], changed.json()["labels"]) == (30, ["truck"])
+    assert changed.json()["address"] == f"http://127.0.0.1:{receiver.port}/***"
+    tried = admin.post(f"{PATH}/test")
+    (request,) = receiver.taken
+    assert tried.json()["ok"] and request.is_signed
+    assert (request.data["kind"], request.headers["x-key"]) == ("test", "hush")
+    refused = admin.patch(PATH, json={"secret": "hush"})
+    assert refused.status_code == 422
+    for reply in (changed, tried, refused, viewer.get("/api/destinations"), viewer.get("/metrics")):
+        assert "hush" not in reply.text and SECRET not in reply.text
+
+
+def test_a_viewer_changes_and_sends_nothing_and_a_name_is_taken_once(admin, viewer, receiver):
+    body = {"name": NAME, **receiver.settings}
+    assert viewer.post(f"{PATH}/test").status_code == viewer.delete(PATH).status_code == 403
+    assert viewer.post("/api/destination-test", json=body).status_code == 403
+    assert admin.post("/api/destinations", json=body).status_code == 409
+    assert admin.patch("/api/destinations/absent", json={}).status_code == 404
+
+
+def test_a_form_is_tested_without_saving_it(admin):
+    with Receiver() as receiver:
+        receiver.reply = lambda _: 401
+        tried = admin.post(
+            "/api/destination-test", json={"name": "new", **receiver.settings}
+        ).json()
+    assert not tried["ok"] and "Check the signing secret" in tried["message"]
+    assert admin.get("/api/destinations").json() == []
+
+
+def test_a_backlog_is_shown_with_its_cause_and_can_be_discarded(server, admin, receiver):
+    receiver.reply = lambda _: 503
+    server.store.events.save([event("nowhere"), event("nowhere")])
+    eventually(lambda: (status(admin)["state"], status(admin)["backlog"]) == ("retrying", 2))
+    assert "503" in status(admin)["last_error"]
+    assert metric(admin, "driftline_outbox_backlog{") == 2
+    assert metric(admin, "driftline_outbox_oldest_seconds{") > 0
+    assert metric(admin, "driftline_delivery_failures_total{") >= 1
+    assert metric(admin, 'driftline_storage_state{state="failing"}') == 0
+    assert metric(admin, "driftline_storage_state{") == 1
+    assert admin.delete(f"{PATH}/backlog").status_code == 204
+    assert (status(admin)["backlog"], status(admin)["dropped"]) == (0, 2)
+    assert metric(admin, "driftline_deliveries_total{") == 2

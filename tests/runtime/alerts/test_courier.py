@@ -1,0 +1,123 @@
+import threading
+from dataclasses import replace
+
+import pytest
+
+from driftline.domain.errors import ConflictError
+from driftline.runtime.alerts import courier, service
+from driftline.runtime.alerts.service import Alerts
+from driftline.storage.store import Store
+from tests.support.alerts import destination, event
+from tests.support.engines import until
+from tests.support.receiver import Receiver
+
+
+def raised(store, count):
+    return [each.id for each in store.events.save([event() for _ in range(count)])]
+
+
+def test_waits_double_up_to_a_limit(monkeypatch):
+    monkeypatch.undo()
+    waits = [courier.back_off_s(failures, 0) for failures in (1, 2, 3, 7, 10**6)]
+    assert waits == [1, 2, 4, 60, 60]
+    assert courier.back_off_s(3, 1) == 3
+
+
+async def test_events_arrive_in_order_after_failures_that_are_shown(site, store, receiver, caplog):
+    async with Alerts(site, store) as alerts:
+        await alerts.add(destination(**receiver.settings))
+        receiver.reply = lambda _: 400
+        ids = raised(store, 60)
+        await until(lambda: len(receiver.requests) > courier.REFUSALS + 1)
+        await until(lambda: alerts.status("hook").tally.backlog == 60)
+        health = alerts.status("hook").health
+        assert health.state == "retrying" and "400 Bad Request" in health.last_error
+        receiver.reply = lambda _: 204
+        await until(lambda: alerts.status("hook").tally.delivered == 60)
+        assert alerts.status("hook").health.state == "ok"
+    assert receiver.ids == ids
+    assert caplog.text.count("Retrying") == 1 and "hush" not in caplog.text
+
+
+async def test_a_stored_event_goes_without_waiting_for_a_poll(site, store, receiver, monkeypatch):
+    monkeypatch.setattr(service, "POLL_S", 10_000)
+    async with Alerts(site, store) as alerts:
+        await alerts.add(destination(**receiver.settings))
+        await until(lambda: alerts.status("hook").health.state == "ok")
+        ids = raised(store, 1)
+        await until(lambda: receiver.ids == ids)
+
+
+async def test_a_hung_receiver_holds_up_no_other(site, store, receiver):
+    released = threading.Event()
+    with Receiver() as hung:
+        hung.reply = lambda _: released.wait(400) and 204
+        async with Alerts(site, store) as alerts:
+            await alerts.add(destination("a hung one", **hung.settings))
+            await alerts.add(destination(**receiver.settings))
+            ids = raised(store, 5)
+            await until(lambda: receiver.ids == ids and hung.requests)
+            assert not hung.taken
+            released.set()
+            await until(lambda: list(dict.fromkeys(hung.ids)) == ids)
+
+
+async def test_an_event_that_is_always_refused_makes_way_and_is_counted(site, store, receiver):
+    store.destinations.save(destination(**receiver.settings))
+    before, refused, after = raised(store, 3)
+    receiver.reply = lambda request: 422 if request.data["id"] == refused else 204
+    async with Alerts(site, store) as alerts:
+        await until(lambda: alerts.status("hook").tally.backlog == 0)
+        tally = alerts.status("hook").tally
+    assert (receiver.ids, tally.delivered, tally.dropped) == ([before, after], 2, 1)
+    assert len(receiver.requests) == 2 + courier.REFUSALS
+
+
+async def test_a_backlog_waits_while_disabled_and_follows_a_new_address(site, store, receiver):
+    with Receiver() as old:
+        old.reply = lambda _: 404
+        async with Alerts(site, store) as alerts:
+            await alerts.add(destination(**old.settings))
+            ids = raised(store, 2)
+            await alerts.change("hook", lambda _: destination(**old.settings, enabled=False))
+            raised(store, 1)
+            assert alerts.status("hook").health.state == "disabled"
+            await alerts.change("hook", lambda _: destination(**receiver.settings))
+            await until(lambda: alerts.status("hook").tally.backlog == 0)
+    assert receiver.ids == ids
+
+
+async def test_a_site_file_s_backlog_outlasts_a_start_without_the_file(site, store, receiver):
+    declared = [replace(destination(**receiver.settings), from_file=True)]
+    store.destinations.declare(declared)
+    ids = raised(store, 2)
+    async with Alerts(site, store) as alerts:
+        assert alerts.status("hook").health.state == "unconfigured"
+    async with Alerts(site, store, declared) as alerts:
+        await until(lambda: receiver.ids == ids)
+        with pytest.raises(ConflictError, match="site file"):
+            await alerts.remove("hook")
+    assert all(request.is_signed for request in receiver.requests)
+
+
+async def test_another_process_s_events_arrive_once_across_a_lost_database(
+    site, receiver, postgres, tmp_path
+):
+    url, lost = postgres.database(migrated=True), threading.Event()
+    with (
+        Store.open(tmp_path / "head", url) as head,
+        Store.join(tmp_path / "node", url, lambda *_: None) as node,
+    ):
+        async with Alerts(site, head) as alerts:
+            await alerts.add(destination(**receiver.settings))
+            receiver.reply = lambda _: lost.wait(400) and 204
+            ids = raised(node, 1)
+            await until(lambda: receiver.requests)
+            with postgres.stopped():
+                lost.set()
+                await until(lambda: receiver.taken and head.health.outage)
+                assert alerts.statuses()
+            await until(lambda: alerts.status("hook").tally.delivered == 1)
+            ids += raised(node, 2)
+            await until(lambda: alerts.status("hook").tally.delivered == 3)
+    assert receiver.ids == ids
