@@ -1,11 +1,16 @@
 import threading
+import time
+from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from driftline.domain.errors import SourceError
-from driftline.media.pictures import ArrayPicture
+from driftline.media.pictures import ArrayPicture, encode_jpeg
 from driftline.media.reader import ReaderState
+from driftline.media.supervised_thread import MAX_ABANDONED
+from tests.support.served import eventually
 from tests.support.watching import Watch
 
 
@@ -66,3 +71,34 @@ def test_a_looped_file_that_is_missing_is_retried_until_it_appears(base_clip, tm
 def test_a_local_camera_that_is_not_plugged_in_is_offline():
     with Watch("/dev/video987") as watch:
         assert "no camera at /dev/video987" in watch.until_state(ReaderState.OFFLINE)
+
+
+def test_a_reader_that_is_stuck_is_replaced_and_its_old_thread_says_no_more(tmp_path, monkeypatch):
+    for name in "abc":
+        (tmp_path / f"{name}.jpg").write_bytes(encode_jpeg(np.zeros((8, 8, 3), np.uint8)))
+    read_bytes, share_is_up, stuck = Path.read_bytes, threading.Event(), []
+
+    def read_from_a_share(path):
+        if path.name == "b.jpg" and not share_is_up.is_set():
+            stuck.append(threading.current_thread())
+            share_is_up.wait(120)
+        return read_bytes(path)
+
+    monkeypatch.setattr(Path, "read_bytes", read_from_a_share)
+    with Watch(tmp_path, fps=100, realtime=True, loop=True) as watch:
+        for count in range(1, MAX_ABANDONED + 2):
+            eventually(lambda count=count: len(stuck) == count)
+            watch.reader.revive(stuck_s=3600)
+            assert watch.reader.restarts == count - 1
+            time.sleep(0.02)
+            watch.reader.revive(stuck_s=0)
+        assert (watch.reader.restarts, watch.state) == (MAX_ABANDONED, ReaderState.OFFLINE)
+        assert "stuck" in watch.message
+        share_is_up.set()
+        for thread in stuck[:-1]:
+            thread.join(60)
+        watch.until_frames(MAX_ABANDONED + 7)
+        assert [thread.is_alive() for thread in stuck] == [False] * MAX_ABANDONED + [True]
+    names = "".join(frame.name[0] for frame in watch.frames)
+    assert names.startswith("a" * MAX_ABANDONED + "abcabc")
+    assert all(b.index == a.index + 1 and b.time_s > a.time_s for a, b in pairwise(watch.frames))

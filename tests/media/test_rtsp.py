@@ -1,14 +1,21 @@
 """Against MediaMTX, fed by ffmpeg."""
 
+import socket
+import subprocess
 from itertools import pairwise
 from urllib.parse import quote
 
+import numpy as np
+import psutil
 import pytest
 
+from driftline.benchmarks.rtsp_rig import RtspRig
 from driftline.domain.errors import SourceError
+from driftline.media import opening
+from driftline.media.opening import CAMERA_CA, open_container
 from driftline.media.probe import probe
 from driftline.media.reader import ReaderState
-from driftline.media.sources import with_credentials
+from driftline.media.sources import parse_source, with_credentials
 from tests.support.clips import write_clip
 from tests.support.rtsp import RtspServer, free_port
 from tests.support.watching import Watch
@@ -72,3 +79,66 @@ def test_a_wrong_password_a_wrong_path_and_a_refused_port_each_have_their_messag
     for url, cause in causes.items():
         with pytest.raises(SourceError, match=cause):
             probe(url)
+
+
+def certificate(folder, name):
+    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes"
+    command += f" -keyout {name}.key -out {name}.pem -subj /CN={name}"
+    command += " -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+    return str(folder / f"{name}.pem")
+
+
+def test_an_rtsps_certificate_is_checked_once_the_user_names_the_trusted_ones(
+    tmp_path, clip, monkeypatch
+):
+    own, other = certificate(tmp_path, "own"), certificate(tmp_path, "other")
+    place = f"127.0.0.1:{free_port()}"
+    tls = {"rtspEncryption": "optional", "rtspsAddress": place}
+    tls |= {"rtspServerCert": own, "rtspServerKey": "own.key"}
+    source = parse_source(f"rtsps://{place}/cam")
+    with RtspServer(tmp_path, settings=tls) as server:
+        server.publish(clip)
+        for trusted in ("", own):
+            monkeypatch.setenv(CAMERA_CA, trusted)
+            with open_container(source) as container:
+                assert next(container.demux()).size
+        for trusted, cause in ((other, "No trusted connection"), ("gone.pem", "Cannot read gone")):
+            monkeypatch.setenv(CAMERA_CA, trusted)
+            with pytest.raises(SourceError, match=cause):
+                open_container(source)
+
+
+def test_a_camera_that_falls_silent_goes_offline_and_is_picked_up_again(clip, monkeypatch):
+    monkeypatch.setattr(opening, "READ_TIMEOUT_S", 2)
+    with RtspRig() as rig, Watch(rig.publish("cam", clip), realtime=True) as watch:
+        watch.until_frames(2)
+        rig.stall("cam")
+        assert "sent no video for 2 s" in watch.until_state(ReaderState.OFFLINE)
+        before = len(watch.frames)
+        rig.cut("cam")
+        rig.publish("cam", clip)
+        watch.until_frames(before + 2)
+    assert watch.frames[before].time_s > watch.frames[before - 1].time_s + 1
+
+
+@pytest.mark.parametrize("scheme", ["rtsp", "rtsps", "rtmp", "http"])
+def test_a_server_that_accepts_and_never_replies_is_given_up_on(scheme, monkeypatch):
+    monkeypatch.setattr(opening, "OPEN_TIMEOUT_S", 0.3)
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        source = parse_source(f"{scheme}://127.0.0.1:{mute.getsockname()[1]}/cam")
+        with pytest.raises(SourceError, match="did not answer in time"):
+            open_container(source)
+
+
+def test_a_thousand_refused_connections_leak_nothing(guarded):
+    """Each fails at another point: the login, the path, the port."""
+    wrong_path = with_credentials(guarded.url("other"), "admin", PASSWORD)
+    urls = guarded.url(), wrong_path, f"rtsp://127.0.0.1:{free_port()}/cam"
+    process, usage = psutil.Process(), []
+    for attempts in (30, 1000):
+        for attempt in range(attempts):
+            with pytest.raises(SourceError):
+                open_container(parse_source(urls[attempt % 3]))
+        usage.append((process.memory_info().rss, process.num_threads(), process.num_fds()))
+    assert all(np.subtract(usage[1], usage[0]) <= (8e6, 2, 2))

@@ -44,11 +44,12 @@ class RtspServer:
         server.publish(clip)
     """
 
-    def __init__(self, folder, transport="tcp", login=None):
+    def __init__(self, folder, transport="tcp", login=None, settings=None):
         self.port = free_port()
         self._folder = Path(folder)
         self._transport = transport
         self._login = login
+        self._more_settings = settings or {}
         self._log = self._folder / f"mediamtx-{self.port}.log"
         self._server = None
         self._publishers = {}
@@ -116,6 +117,7 @@ class RtspServer:
                 {**reader, "permissions": [{"action": "read"}]},
             ],
             "paths": {"all_others": {}},
+            **self._more_settings,
         }
 
     def _wait_for_log(self, text, count, process):

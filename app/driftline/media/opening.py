@@ -1,7 +1,9 @@
 """Opens a source with FFmpeg, and says why when it cannot."""
 
 import errno
+import os
 import sys
+import time
 from pathlib import Path
 
 import av
@@ -17,6 +19,10 @@ from driftline.media.sources import Source, SourceKind
 OPEN_TIMEOUT_S = 8.0
 READ_TIMEOUT_S = 6.0
 _PLAYLIST_TIMEOUT_S = 30.0
+CAMERA_CA = "DRIFTLINE_CAMERA_CA"
+"""The variable that names the certificates against which rtsps:// cameras are checked."""
+_CHECKS_CERTIFICATES = (62, 12)
+"""FFmpeg 8.1's libavformat. An older one might ignore the options without a word."""
 
 # No list has `file`, so a playlist or a redirect from the network cannot name a local one.
 _PROTOCOLS = {
@@ -108,6 +114,8 @@ def explain(source: Source, error: Exception) -> str:
         return f"There is no route to {name}. Check the address and the network."
     if isinstance(error, av.error.InvalidDataError):
         return f"{name} answered, but not with video. Check the scheme, the port and the path."
+    if code == errno.EIO and _trusted_file(source):
+        return f"No trusted connection to {name}. Check that its certificate is in {CAMERA_CA}."
     return f"Cannot read from {name}: {reason}. Check the host name and the network."
 
 
@@ -135,8 +143,24 @@ def _open_device(source: Source) -> InputContainer:
     return av.open(path, format="v4l2", container_options=_LIVE_OPTIONS)
 
 
+def _trusted_file(source: Source) -> str | None:
+    is_rtsps = source.address and source.address.scheme == "rtsps"
+    return os.environ.get(CAMERA_CA) if is_rtsps else None
+
+
+def _tls_options(source: Source) -> dict[str, str]:
+    """Nearly every camera signs its own certificate, so it is checked only when the user asks."""
+    if not (trusted := _trusted_file(source)):
+        return {}
+    if not os.access(trusted, os.R_OK):
+        raise SourceError(f"Cannot read {trusted}. Set {CAMERA_CA} to a file of PEM certificates.")
+    if av.library_versions["libavformat"] < _CHECKS_CERTIFICATES:
+        raise SourceError(f"{CAMERA_CA} needs FFmpeg 8.1. Upgrade the Python package `av`.")
+    return {"tls_verify": "1", "ca_file": trusted}
+
+
 def _open_rtsp(source: Source) -> InputContainer:
-    options = {"allowed_media_types": "video"}
+    options = {"allowed_media_types": "video"} | _tls_options(source)
     try:
         return _open_network(source, options | {"rtsp_transport": "tcp"})
     except av.FFmpegError as error:
@@ -148,9 +172,17 @@ def _open_rtsp(source: Source) -> InputContainer:
 
 
 def _open_network(source: Source, options: dict[str, str]) -> InputContainer:
-    return av.open(
-        source.location,
-        container_options=_LIVE_OPTIONS | {"protocol_whitelist": _PROTOCOLS[source.kind]} | options,
-        timeout=(OPEN_TIMEOUT_S, read_timeout_s(source)),
-        metadata_errors="replace",
-    )
+    options = _LIVE_OPTIONS | {"protocol_whitelist": _PROTOCOLS[source.kind]} | options
+    began_s = time.monotonic()
+    try:
+        return av.open(
+            source.location,
+            container_options=options,
+            timeout=(OPEN_TIMEOUT_S, read_timeout_s(source)),
+            metadata_errors="replace",
+        )
+    except av.FFmpegError:
+        # FFmpeg's RTSP and RTMP clients report a reply that never came as a bad one.
+        if time.monotonic() - began_s >= OPEN_TIMEOUT_S:
+            raise TimeoutError from None
+        raise
