@@ -152,7 +152,6 @@ class Tracer:
                 "REQUEST_END": run.end_ns,
             }
             details: dict[str, str | int] = {
-                "variant": run.variant,
                 "served_by": served_by.get(name, ""),
                 "items": items,
                 "partition": run.partition,

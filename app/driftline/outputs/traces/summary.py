@@ -28,7 +28,7 @@ _ORIGINS = {"HTTP": "HTTP requests", "GRPC": "gRPC requests", "FRAME": "frames"}
 def origin(trace: Trace) -> str:
     prefixes = {name.partition("_")[0] for name in trace.timestamps}
     found = (name for prefix, name in _ORIGINS.items() if prefix in prefixes)
-    return next(found, "requests" if trace.parent_id is None else "runs")
+    return next(found, "requests" if trace.parent_id is None else "stage")
 
 
 def intervals(trace: Trace) -> dict[str, tuple[int, int]]:
@@ -50,19 +50,19 @@ def summarise(found: TraceFile, roots: Sequence[Trace]) -> list[dict[str, Any]]:
 
 def summary_lines(groups: Sequence[Mapping[str, Any]], indent: str = "") -> Iterator[str]:
     for group in groups:
-        title = f"{indent}Stage" if indent else "Summary for"
         name = f"{printable(group['model_name'])} ({group['model_version']})"
         notes = [f"{count} {printable(note)}" for note, count in group["outcomes"].items()]
         if group["mean_batch_size"]:
             notes.append(f"mean batch {group['mean_batch_size']:g}")
         yield ""
-        yield f"{title} {name}, {group['origin']}: trace count = {group['count']}" + (
-            f" ({', '.join(notes)})" if notes else ""
-        )
-        yield f"{'':28}{'avg':>12}{'p50':>12}{'p99':>12}{'max':>12}"
+        heading = f"{indent}Stage {name}" if indent else f"Summary for {name}, {group['origin']}"
+        noted = f" ({', '.join(notes)})" if notes else ""
+        yield f"{heading}: trace count = {group['count']}{noted}"
+        yield f"{'':32}{'avg':>12}{'p50':>12}{'p99':>12}{'max':>12}"
         for span, figures in group["spans_us"].items():
-            label = indent + "  " * _DEPTHS.get(span, int(span != "Total")) + span
-            yield f"  {label:26}" + "".join(f"{value:>10.0f}us" for value in figures.values())
+            depth = _DEPTHS.get(span, 1) - (span in _DEPTHS and "Handler" not in group["spans_us"])
+            label = indent + "  " * (0 if span == "Total" else depth) + span
+            yield f"  {label:30}" + "".join(f"{value:>10.0f}us" for value in figures.values())
         yield from summary_lines(group["stages"], indent + "  ")
 
 
@@ -103,7 +103,7 @@ def _groups(
     groups = []
     for (model, version, source), members in alike.items():
         sizes = [n for each in members if isinstance(n := each.details.get("batch_size"), int)]
-        outcomes = (each.details.get("status") or each.details.get("variant") for each in members)
+        outcomes = (each.details.get("status") or each.details.get("served_by") for each in members)
         children = [stage for each in members for stage in stages.get(each.id, ())]
         groups.append(
             {
@@ -125,6 +125,8 @@ def _spans_us(traces: Sequence[Trace]) -> dict[str, dict[str, float]]:
     for trace in traces:
         for name, ns in _durations_ns(trace).items():
             durations[name].append(ns / 1e3)
+    if durations["Handler"] == durations["Total"]:
+        del durations["Handler"]
     return {
         name: {
             "avg": round(float(np.mean(values)), 1),
@@ -133,7 +135,7 @@ def _spans_us(traces: Sequence[Trace]) -> dict[str, dict[str, float]]:
             "max": round(max(values), 1),
         }
         for name in _ORDER
-        if (values := durations.get(name))
+        if any(values := durations[name])
     }
 
 
