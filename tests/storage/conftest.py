@@ -18,11 +18,3 @@ def database_url(request):
 def store(tmp_path, database_url):
     with Store.open(tmp_path / "data", database_url) as opened:
         yield opened
-
-
-@pytest.fixture(scope="session")
-def postgres():
-    from tests.support.postgres import Postgres
-
-    with Postgres() as server:
-        yield server

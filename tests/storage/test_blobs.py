@@ -1,12 +1,21 @@
+import time
+
 import pytest
 
 from driftline.domain.errors import NotFoundError, StorageError
-from driftline.storage.blobs import FolderBlobStore, new_key
+from driftline.storage.blobs import new_key
+from driftline.storage.folder_blobs import FolderBlobStore, holding
+from driftline.storage.health import Health
 
 
 @pytest.fixture
-def blobs(tmp_path):
-    return FolderBlobStore(tmp_path / "blobs")
+def blobs(store):
+    return store.blobs
+
+
+@pytest.fixture
+def files(tmp_path):
+    return FolderBlobStore(tmp_path / "blobs", Health())
 
 
 def test_a_blob_can_be_replaced_and_deleted(blobs):
@@ -26,18 +35,40 @@ def test_keys_are_listed_by_prefix(blobs):
     assert blobs.list() == blobs.list("a") == ["a/x1", "a/x2", "a/y/z", "ab/c"]
     assert blobs.list("a/") == ["a/x1", "a/x2", "a/y/z"]
     assert blobs.list("a/x") == ["a/x1", "a/x2"]
-    assert blobs.list("none/") == []
+    assert blobs.list("none/") == blobs.list("a/x_") == []
 
 
-@pytest.mark.parametrize("key", ["", "../x", "a/../../x", "a//b", "a/", ".staging/x", "a\n", "A"])
-def test_only_plain_keys_are_accepted(blobs, tmp_path, key):
-    with pytest.raises(ValueError, match="not a blob key"):
-        blobs.put(key, b"")
+def test_usage_follows_every_change(blobs):
+    blobs.put("a/old", bytes(1 << 16))
+    assert blobs.usage() == {"a": 1 << 16}
+    blobs.put("a/old", bytes(1 << 15))
+    for key in ("b/c/1", "b/c/2", "b/3"):
+        blobs.put(key, bytes(1 << 14))
+    blobs.delete_all(["b/c/1", "b/3", "b/never"])
+    assert blobs.usage() == {"a": 1 << 15, "b": 1 << 14}
+    assert sorted(blobs.older_than(time.time() + 5)) == ["a/old", "b/c/2"]
+    assert list(blobs.older_than(time.time() - 3600)) == []
+
+
+def test_a_blob_deleted_during_a_backup_is_held_until_that_ends(files, tmp_path):
+    files.put("a/b", b"named by the snapshot")
+    with holding(tmp_path / "blobs") as read:
+        files.delete("a/b")
+        assert (files.list(), files.usage()) == ([], {})
+        assert list(read()) == [("a/b", b"named by the snapshot")]
+    files.usage()
     assert [path for path in tmp_path.rglob("*") if path.is_file()] == []
 
 
-def test_a_failed_write_leaves_no_file_behind(blobs, tmp_path):
-    blobs.put("a/b", b"kept")
+def test_only_plain_keys_are_accepted(blobs):
+    for key in ("", "../x", "a/../../x", "a//b", "a/", ".staging/x", "a\n", "A"):
+        with pytest.raises(ValueError, match="not a blob key"):
+            blobs.put(key, b"")
+    assert blobs.usage() == {}
+
+
+def test_a_failed_write_leaves_no_file_behind(files, tmp_path):
+    files.put("a/b", b"kept")
     with pytest.raises(StorageError, match="Cannot write"):
-        blobs.put("a", b"a folder is in the way")
+        files.put("a", b"a folder is in the way")
     assert [path.name for path in tmp_path.rglob("*") if path.is_file()] == ["b"]

@@ -17,7 +17,7 @@ from driftline.storage.blobs import new_key
 from driftline.storage.store import Store
 from tests.support.questions import question
 
-store = Store.open(sys.argv[1])
+store = Store.open(*sys.argv[1:])
 model = store.models.get_or_create("gate", "traffic", "type").id
 
 def stored_blob():
@@ -40,10 +40,12 @@ while True:
 """
 
 
-def test_kill_9_loses_no_acknowledged_label_and_leaves_a_whole_serving_model(tmp_path):
+def test_kill_9_loses_no_acknowledged_label_and_leaves_a_whole_serving_model(
+    tmp_path, database_url
+):
     acknowledged = []
     for labels_before_kill in (1, 12, 30):
-        command = [sys.executable, "-c", WRITER, str(tmp_path)]
+        command = [sys.executable, "-c", WRITER, str(tmp_path), database_url or ""]
         root = Path(__file__).parents[2]
         with subprocess.Popen(command, cwd=root, stdout=subprocess.PIPE, text=True) as writer:
             try:
@@ -54,7 +56,7 @@ def test_kill_9_loses_no_acknowledged_label_and_leaves_a_whole_serving_model(tmp
                 writer.kill()
             acknowledged += [int(line) for line in writer.stdout if line.endswith("\n")]
 
-        with Store.open(tmp_path) as store:
+        with Store.open(tmp_path, database_url) as store:
             samples = [store.samples.get(sample_id) for sample_id in acknowledged]
             assert [s.answer for s in samples] == [Answer(f"class {n}") for n in acknowledged]
             model = store.models.get_or_create("gate", "traffic", "type").id

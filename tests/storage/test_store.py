@@ -1,7 +1,9 @@
+import re
 import sqlite3
 import stat
 import sys
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -13,30 +15,34 @@ from sqlalchemy import create_engine
 from driftline.domain.bundled import bundled
 from driftline.domain.cameras import CameraSpec
 from driftline.domain.errors import StorageError
-from driftline.storage.database import Database
 from driftline.storage.folder import default_data_dir
+from driftline.storage.health import Health
 from driftline.storage.migrate import FORMAT_VERSION
+from driftline.storage.sqlite import SqliteDatabase
 from driftline.storage.store import Store
 from driftline.storage.tables import metadata
 
 
 def schema_of(path):
-    """Each table's and index's SQL, as a set of lines, since constraints come in any order."""
+    """Each table's and index's SQL, as a set of clauses, since constraints come in any order."""
     with closing(sqlite3.connect(path)) as connection:
         rows = connection.execute(
             "SELECT name, sql FROM sqlite_master WHERE sql NOT NULL AND name != 'alembic_version'"
         )
-        return {name: {line.strip(", \t") for line in sql.splitlines()} for name, sql in rows}
+        return {name: set(re.split(r"\s*[,\n]\s*", sql)) for name, sql in rows}
 
 
-def test_the_migrated_schema_equals_the_table_definitions(store, tmp_path):
+def test_the_migrated_schema_equals_the_table_definitions(store):
+    with store.database.read() as reader:
+        assert compare_metadata(MigrationContext.configure(reader), metadata) == []
+
+
+def test_on_sqlite_they_are_equal_to_the_letter(tmp_path):
+    Store.open(tmp_path).close()
     defined = create_engine(f"sqlite:///{tmp_path}/defined.db")
     metadata.create_all(defined)
     defined.dispose()
-    assert schema_of(store.data_dir / "driftline.db") == schema_of(tmp_path / "defined.db")
-
-    with closing(Database(store.data_dir / "driftline.db")) as database, database.read() as reader:
-        assert compare_metadata(MigrationContext.configure(reader), metadata) == []
+    assert schema_of(tmp_path / "driftline.db") == schema_of(tmp_path / "defined.db")
 
 
 def test_the_format_version_is_the_newest_revision():
@@ -71,6 +77,38 @@ def test_a_database_from_a_newer_release_is_refused_and_left_alone(tmp_path):
     assert (tmp_path / "driftline.db").read_bytes() == before
 
 
+def test_another_programs_database_is_refused(tmp_path, database_url):
+    with Store.open(tmp_path, database_url) as store, store.database.write() as writer:
+        writer.exec_driver_sql("DROP TABLE alembic_version")
+    with pytest.raises(StorageError, match="another program's tables"):
+        Store.open(tmp_path, database_url)
+
+
+def test_a_node_shares_everything_until_its_guard_forbids_it(store):
+    def guard(_connection):
+        if fenced:
+            raise StorageError("Fenced.")
+
+    fenced = False
+    with Store.join(store.data_dir, store.database_url, guard) as node:
+        node.blobs.put("a/b", b"shared")
+        node.cameras.save(camera := CameraSpec("gate", "sample", "traffic"))
+        fenced = True
+        for change in (lambda: node.blobs.delete("a/b"), lambda: node.cameras.remove("gate")):
+            with pytest.raises(StorageError, match="Fenced"):
+                change()
+        with node.database.at_once() as connection:
+            connection.exec_driver_sql("UPDATE cameras SET fps = 2")
+    assert (store.blobs.get("a/b"), store.cameras.list()) == (b"shared", [replace(camera, fps=2)])
+
+
+def test_a_read_sees_one_moment(store):
+    with store.database.read() as reader:
+        before = reader.exec_driver_sql("SELECT name FROM cameras").all()
+        store.cameras.save(CameraSpec("gate", "sample", "traffic"))
+        assert reader.exec_driver_sql("SELECT name FROM cameras").all() == before == []
+
+
 def test_a_damaged_database_is_reported_and_left_alone(tmp_path):
     (tmp_path / "driftline.db").write_bytes(b"not a database" * 100)
     with pytest.raises(StorageError, match="restore the data folder"):
@@ -86,13 +124,16 @@ def test_a_folder_that_cannot_be_made_names_the_flag_that_fixes_it(tmp_path, fol
 
 
 def test_every_connection_syncs_fully_and_checks_foreign_keys(tmp_path):
-    with closing(Database(tmp_path / "a.db")) as database, database.read() as reader:
+    with (
+        closing(SqliteDatabase(tmp_path / "a.db", Health())) as database,
+        database.read() as reader,
+    ):
         names = ("journal_mode", "synchronous", "foreign_keys")
         assert [reader.exec_driver_sql(f"PRAGMA {n}").scalar() for n in names] == ["wal", 2, 1]
 
 
 def test_a_full_database_fails_the_whole_write_and_quotes_no_value(tmp_path):
-    with closing(Database(tmp_path / "a.db")) as database:
+    with closing(SqliteDatabase(tmp_path / "a.db", Health())) as database:
         with database.write() as writer:
             writer.exec_driver_sql("CREATE TABLE notes (note TEXT)")
         with pytest.raises(StorageError, match="full") as caught, database.write() as writer:

@@ -2,6 +2,7 @@ import pytest
 
 from driftline.domain.errors import ConflictError
 from driftline.storage.tokens import Role, Token
+from tests.support.stored import everything_in
 
 WALL = Token("wall", Role.VIEWER)
 
@@ -20,7 +21,8 @@ def test_a_token_is_known_by_its_secret_alone(store):
 def test_no_secret_reaches_the_disk(store):
     secret = store.tokens.create("wall", Role.VIEWER)
     cookie = store.tokens.open_session("wall", now=0, lifetime_s=60)
-    on_disk = b"".join(path.read_bytes() for path in store.data_dir.glob("driftline.db*"))
+    files = b"".join(path.read_bytes() for path in store.data_dir.glob("driftline.db*"))
+    on_disk = files + repr(everything_in(store)).encode()
     assert b"wall" in on_disk
     assert secret.encode() not in on_disk
     assert cookie.encode() not in on_disk

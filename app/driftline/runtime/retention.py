@@ -201,7 +201,12 @@ class Retention:
         store, usage, quota = self._store, self._usage(), self._limits.quota_bytes
         free = None if store.database_url else shutil.disk_usage(store.data_dir).free
         used, warning = sum(usage.values()), None
-        if quota and used > quota:
+        if quota and used > quota > self._needed_bytes() / _HIGH:
+            warning = (
+                f"Storage takes {_shown(used)}, over its quota of {_shown(quota)}, until the "
+                "database gives back the space of what was removed. That is tried every hour."
+            )
+        elif quota and used > quota:
             warning = (
                 f"Storage takes {_shown(used)}, and its quota of {_shown(quota)} cannot be met: "
                 "what is left is people's labels, models, what they learn from, and the latest "

@@ -113,7 +113,11 @@ class Disk:
                 if is_failing:
                     self._news.wait_for(lambda: self._calls or self._closing, _RETRY_S)
                 else:
-                    self._news.wait_for(lambda: self._calls or self._closing or self._writes)
+                    # Waking in an outage lets it report that the queue has drained.
+                    limit_s = _RETRY_S if self._health.outage else None
+                    self._news.wait_for(
+                        lambda: self._calls or self._closing or self._writes, limit_s
+                    )
                 is_last = self._closing and not self._calls
                 call = self._calls.popleft() if self._calls else None
                 turn = call[0] if call else next(self._numbers)

@@ -17,9 +17,9 @@ _READ = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY"
 _IDLE_CONNECTIONS = 5
 
 # Files keep their size when rows go, so what rows need comes from the planner's statistics:
-# their width, a header, and an entry in each index.
+# their width, a header and an entry in each index, on top of what an empty table takes.
 _SIZES = text("""
-    SELECT relname, pg_total_relation_size(oid), greatest(reltuples, 0) * (
+    SELECT relname, pg_total_relation_size(oid), 49152 + greatest(reltuples, 0) * (
         28 + 40 * (SELECT count(*) FROM pg_index WHERE indrelid = pg_class.oid) + coalesce((
             SELECT sum(avg_width * (1 - null_frac)) FROM pg_stats
             WHERE schemaname = current_schema() AND tablename = relname AND attname != 'data'
