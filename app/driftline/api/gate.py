@@ -4,6 +4,7 @@ They go by path and method, and refuse by default, so a new route is closed unti
 """
 
 import re
+import time
 from urllib.parse import unquote
 
 from starlette.datastructures import MutableHeaders
@@ -13,8 +14,9 @@ from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from driftline.api.access import Access
-from driftline.api.problems import EXPECTED, explain
-from driftline.storage.tokens import Role
+from driftline.api.problems import EXPECTED, explain, is_v2
+from driftline.api.v2.settings import DEFAULT_REQUEST_MB
+from driftline.storage.tokens import Role, Token
 
 MIB = 1 << 20
 BODY_LIMIT_BYTES = MIB
@@ -23,6 +25,8 @@ IMPORT_LIMIT_BYTES = 256 * MIB
 PUBLIC = frozenset(
     {
         "/healthz",
+        "/v2/health/live",
+        "/v2/health/ready",
         "/login",
         "/api/login",
         "/static/css/base.css",
@@ -31,9 +35,10 @@ PUBLIC = frozenset(
         "/static/vendor/inter/inter-latin-wght-normal.woff2",
     }
 )
-_VIEWER_ACTIONS = re.compile(r"/api/logout|/api/cameras/[^/]+/watch")
+_VIEWER_ACTIONS = re.compile(r"/api/logout|/v2/repository/index|/api/cameras/[^/]+/watch")
 _ADMIN_READS = re.compile(r"/api/tokens|/api/cameras/[^/]+/(labels|stages/.+/onnx)", re.DOTALL)
 _IMPORT = re.compile(r"/api/cameras/[^/]+/labels")
+_PASS_S = 1.0
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -47,10 +52,31 @@ _HEADERS = {
 }
 
 
-class Gate:
-    def __init__(self, app: ASGIApp, access: Access) -> None:
-        self._app = app
+class Passes:
+    """Remembers a good token for a second, so that a stream of inferences needs no database."""
+
+    def __init__(self, access: Access) -> None:
         self._access = access
+        self._tokens: dict[str, Token] = {}
+        self._expiry = 0.0
+
+    async def identify(self, connection: HTTPConnection) -> Token | None:
+        if (now := time.monotonic()) > self._expiry:
+            self._tokens, self._expiry = {}, now + _PASS_S
+        tokens, header = self._tokens, connection.headers.get("authorization", "")
+        token = tokens.get(header) or await self._access.identify(connection)
+        if token is not None and header.startswith("Bearer "):
+            tokens[header] = token
+        return token
+
+
+class Gate:
+    def __init__(
+        self, app: ASGIApp, access: Access, infer_limit_bytes: int = DEFAULT_REQUEST_MB * MIB
+    ) -> None:
+        self._app = app
+        self._access, self._passes = access, Passes(access)
+        self._infer_limit_bytes = infer_limit_bytes
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -59,6 +85,8 @@ class Gate:
         connection = HTTPConnection(scope)
         app = self._app
         limit = IMPORT_LIMIT_BYTES if _IMPORT.fullmatch(scope["path"]) else BODY_LIMIT_BYTES
+        if is_v2(scope["path"]) and scope["path"].endswith("/infer"):
+            limit = self._infer_limit_bytes
         try:
             await self._admit(connection)
             _check_size(int(connection.headers.get("content-length", 0)), limit)
@@ -78,7 +106,7 @@ class Gate:
             _check_origin(connection)
         if path in PUBLIC:
             return
-        token = await self._access.identify(connection)
+        token = await (self._passes if is_v2(path) else self._access).identify(connection)
         if token is None:
             message = "Log in, or send the header `Authorization: Bearer TOKEN`."
             raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})

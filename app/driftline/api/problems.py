@@ -1,4 +1,7 @@
-"""Every refusal is `{"detail": MESSAGE}`, with one message that names the cause and the fix."""
+"""Every refusal is `{"detail": MESSAGE}`, with one message that names the cause and the fix.
+
+The inference protocol calls it `error`.
+"""
 
 import json
 from collections.abc import Mapping
@@ -14,12 +17,19 @@ _STATUSES = ((NotFoundError, 404), (ConflictError, 409), (StorageError, 507))
 EXPECTED = (UserError, HTTPException, RequestValidationError)
 
 
+def is_v2(path: str) -> bool:
+    return path == "/v2" or path.startswith("/v2/")
+
+
 def problem(status: int, message: str, headers: Mapping[str, str] | None = None) -> Response:
     return Response(json.dumps({"detail": message}), status, headers, "application/json")
 
 
-async def explain(_connection: HTTPConnection, error: Exception) -> Response:
+async def explain(connection: HTTPConnection, error: Exception) -> Response:
     """The reply to one of the `EXPECTED` errors."""
+    if isinstance(error, HTTPException) and is_v2(connection.scope["path"]):
+        body = json.dumps({"error": error.detail})
+        return Response(body, error.status_code, error.headers, "application/json")
     if isinstance(error, HTTPException):
         return problem(error.status_code, error.detail, error.headers)
     if isinstance(error, RequestValidationError):

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 BackendName: TypeAlias = Literal["torch", "onnxruntime", "openvino"]
+Precision: TypeAlias = Literal["f32", "f16", "int8"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +27,23 @@ class Resource:
 
 
 @dataclass(frozen=True, slots=True)
+class Batching:
+    """Triton's `dynamic_batching`. It governs clients' requests; frames go by their deadlines."""
+
+    preferred: tuple[int, ...] = ()
+    max_delay_us: int = 0
+    max_queue: int = 0
+    """0 leaves the bound to the scheduler."""
+    timeout_us: int = 0
+    """How long a request may wait. 0 is for ever."""
+    lingers: bool = False
+    """A request that times out goes behind the others, and is not refused."""
+    may_override_timeout: bool = False
+    priority_levels: int = 0
+    default_priority: int = 0
+
+
+@dataclass(frozen=True, slots=True)
 class DetectorManifest:
     name: str
     family: Literal["transformers", "torchvision", "onnx"]
@@ -44,6 +62,9 @@ class DetectorManifest:
     max_batch: int = 8
     instances: tuple[InstanceGroup, ...] = ()
     """Empty means one instance on each partition."""
+    precision: Precision | None = None
+    """None lets the profiler choose."""
+    batching: Batching | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,3 +77,5 @@ class ClassifierManifest:
     backend: BackendName | None = None
     max_batch: int = 32
     instances: tuple[InstanceGroup, ...] = ()
+    precision: Precision | None = None
+    batching: Batching | None = None

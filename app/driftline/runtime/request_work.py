@@ -1,8 +1,10 @@
 """A client's call, and the plain requests that the scheduler runs for it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
+
+from numpy.typing import NDArray
 
 from driftline.scheduling.actions import DropReason
 
@@ -42,6 +44,8 @@ class RequestWork:
     output_start_ns: int = 0
     end_ns: int = 0
     partition: str = ""
+    leads_items: int = 0
+    """The size of its batch, if it was the first in it."""
 
 
 RequestRunner: TypeAlias = Callable[[Sequence[RequestWork]], None]
@@ -63,4 +67,10 @@ class Call:
     request_id: str = ""
     parts: list[RequestWork] = field(default_factory=list)
     """One for a model. For a pipeline, one for each stage that ran, parents first."""
-    failed: bool = False
+    inputs: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    outputs: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    error: str | None = None
+
+    @property
+    def failed(self) -> bool:
+        return self.error is not None

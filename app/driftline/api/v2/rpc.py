@@ -1,0 +1,235 @@
+"""The protocol over gRPC. It needs the `triton` extra, so import it through `rpc_server`."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any
+from urllib.parse import unquote
+
+import grpc
+from google.protobuf import json_format
+from starlette.exceptions import HTTPException
+from starlette.requests import HTTPConnection
+from tritonclient.grpc import service_pb2
+
+from driftline.api.gate import Passes
+from driftline.api.v2 import rpc_messages
+from driftline.api.v2.converting import SLICE_VALUES, SMALL_BYTES
+from driftline.api.v2.cuda_memory import CudaRegion
+from driftline.api.v2.service import Service
+from driftline.api.v2.shared_memory import SystemRegion
+from driftline.domain.errors import ModelError, NotFoundError, UserError
+from driftline.domain.serving import DeadlineError, OverloadError, UnavailableError
+from driftline.runtime.request_work import Call
+from driftline.storage.tokens import Role
+
+log = logging.getLogger(__name__)
+
+Answer = Callable[[Any], Awaitable[dict[str, Any]]]
+
+_SERVICE = service_pb2.DESCRIPTOR.services_by_name["GRPCInferenceService"]
+_STREAM_DEPTH = 512
+_CODES = (
+    (NotFoundError, grpc.StatusCode.NOT_FOUND),
+    (OverloadError, grpc.StatusCode.UNAVAILABLE),
+    (DeadlineError, grpc.StatusCode.UNAVAILABLE),
+    (UnavailableError, grpc.StatusCode.FAILED_PRECONDITION),
+    (ModelError, grpc.StatusCode.INTERNAL),
+    (UserError, grpc.StatusCode.INVALID_ARGUMENT),
+)
+_GATE_CODES = {401: grpc.StatusCode.UNAUTHENTICATED, 403: grpc.StatusCode.PERMISSION_DENIED}
+_LONGEST_DETAILS = 2000
+"""A client drops a status whose details overfill its 8 kB of metadata."""
+
+
+class RpcFront:
+    """Every call is taken as a stream, so that a stranger's message is never read."""
+
+    def __init__(self, service: Service, passes: Passes) -> None:
+        self._service, self._passes = service, passes
+
+    def handler(self) -> Any:
+        answers: dict[str, tuple[Role | None, Answer]] = {
+            "ServerLive": (None, self._live),
+            "ServerReady": (None, self._ready),
+            "ServerMetadata": (Role.VIEWER, self._metadata),
+            "ModelReady": (Role.VIEWER, self._model_ready),
+            "ModelMetadata": (Role.VIEWER, self._model_metadata),
+            "ModelConfig": (Role.VIEWER, self._model_config),
+            "ModelStatistics": (Role.VIEWER, self._statistics),
+            "RepositoryIndex": (Role.VIEWER, self._index),
+            "RepositoryModelLoad": (Role.ADMIN, self._load),
+            "RepositoryModelUnload": (Role.ADMIN, self._unload),
+        }
+        for kind in ("system", "cuda"):
+            prefix = f"{kind.title()}SharedMemory"
+            answers[f"{prefix}Status"] = Role.VIEWER, partial(self._regions, kind)
+            answers[f"{prefix}Register"] = Role.ADMIN, partial(self._register, kind)
+            answers[f"{prefix}Unregister"] = Role.ADMIN, partial(self._unregister, kind)
+        unary = grpc.stream_unary_rpc_method_handler
+        methods = {name: unary(self._plain(name, *each)) for name, each in answers.items()}
+        methods["ModelInfer"] = unary(self._infer)
+        methods["ModelStreamInfer"] = grpc.stream_stream_rpc_method_handler(self._stream)
+        return grpc.method_handlers_generic_handler(_SERVICE.full_name, methods)
+
+    def _plain(self, name: str, role: Role | None, answer: Answer) -> Any:
+        method = _SERVICE.methods_by_name[name]
+
+        async def handle(_: object, context: Any) -> bytes:
+            reply = getattr(service_pb2, method.output_type.name)()
+            try:
+                request = None
+                if role is not None:
+                    await self._admit(context, role)
+                    request = rpc_messages.parse(method.input_type.name, await _read(context))
+                json_format.ParseDict(await answer(request), reply)
+            except Exception as error:
+                await context.abort(*_explained(error))
+            return bytes(reply.SerializeToString())
+
+        return handle
+
+    async def _infer(self, _: object, context: Any) -> bytes:
+        call = Call("", "grpc", time.monotonic_ns())
+        try:
+            await self._admit(context, Role.ADMIN)
+            return await self._reply(await _read(context), call, streamed=False)
+        except Exception as error:
+            await context.abort(*_explained(error))
+            raise
+        finally:
+            self._service.finish(call)
+
+    async def _stream(self, _: object, context: Any) -> None:
+        """Its requests run at once, and are answered in their order."""
+        replies: asyncio.Queue[tuple[Call, asyncio.Task[bytes]] | None]
+        replies = asyncio.Queue(_STREAM_DEPTH)
+
+        async def write() -> None:
+            while entry := await replies.get():
+                await context.write(await entry[1])
+                self._service.finish(entry[0])
+
+        try:
+            await self._admit(context, Role.ADMIN)
+            async with asyncio.TaskGroup() as group:
+                group.create_task(write())
+                while (data := await context.read()) is not grpc.aio.EOF:
+                    call = Call("", "grpc", time.monotonic_ns())
+                    # A stream may outlive its token.
+                    await self._admit(context, Role.ADMIN)
+                    await replies.put((call, group.create_task(self._streamed(data, call))))
+                await replies.put(None)
+        except Exception as error:
+            first = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
+            if not isinstance(first, grpc.aio.BaseError):  # Otherwise the client has gone.
+                await context.abort(*_explained(first))
+
+    async def _streamed(self, data: bytes, call: Call) -> bytes:
+        try:
+            return await self._reply(data, call, streamed=True)
+        except Exception as error:
+            return rpc_messages.write_stream_error(call, _explained(error)[1])
+
+    async def _reply(self, data: bytes, call: Call, *, streamed: bool) -> bytes:
+        service, call.receive_end_ns = self._service, time.monotonic_ns()
+        with service.holding() as hold:
+            read = partial(rpc_messages.read_request, data)
+            request = await service.converter.run(read, is_small=len(data) <= SMALL_BYTES)
+            call.request_id = request.id
+            hold(len(data))
+            outputs = await service.infer(request, call)
+        call.send_start_ns = time.monotonic_ns()
+        tensors = [each.tensor for each in outputs if each.tensor is not None]
+        is_small = all(
+            t.size <= SLICE_VALUES if t.dtype == object else t.nbytes <= SMALL_BYTES
+            for t in tensors
+        )
+        write = partial(rpc_messages.write_reply, call, outputs, streamed=streamed)
+        return await service.converter.run(write, is_small=is_small, may_refuse=False)
+
+    async def _admit(self, context: Any, role: Role) -> None:
+        given = dict(context.invocation_metadata() or ()).get("authorization", "")
+        # A peer is `ipv4:ADDRESS:PORT` or `ipv6:[ADDRESS]:PORT`. HTTP counts guesses by the same.
+        address = unquote(context.peer()).partition(":")[2].rpartition(":")[0].strip("[]")
+        headers = [(b"authorization", given.encode(errors="replace"))]
+        scope = {"type": "http", "headers": headers, "client": (address, 0)}
+        token = await self._passes.identify(HTTPConnection(scope))
+        if token is None:
+            raise HTTPException(401, "Send the metadata `authorization: Bearer TOKEN`.")
+        if role is Role.ADMIN and token.role is not Role.ADMIN:
+            raise HTTPException(403, "A viewer cannot do this. Use an admin's token.")
+
+    async def _live(self, _: Any) -> dict[str, Any]:
+        return {"live": True}
+
+    async def _ready(self, _: Any) -> dict[str, Any]:
+        return {"ready": self._service.models.is_ready}
+
+    async def _metadata(self, _: Any) -> dict[str, Any]:
+        return self._service.metadata()
+
+    async def _model_ready(self, request: Any) -> dict[str, Any]:
+        try:
+            await self._service.models.get(request.name, request.version)
+        except UserError:
+            return {"ready": False}
+        return {"ready": True}
+
+    async def _model_metadata(self, request: Any) -> dict[str, Any]:
+        return await self._service.model_metadata(request.name, request.version)
+
+    async def _model_config(self, request: Any) -> dict[str, Any]:
+        return {"config": await self._service.model_config(request.name, request.version)}
+
+    async def _statistics(self, request: Any) -> dict[str, Any]:
+        return await self._service.statistics(request.name, request.version)
+
+    async def _index(self, request: Any) -> dict[str, Any]:
+        return {"models": await self._service.index(ready_only=request.ready)}
+
+    async def _load(self, request: Any) -> dict[str, Any]:
+        await self._service.load(request.model_name, rpc_messages.parameters_of(request.parameters))
+        return {}
+
+    async def _unload(self, request: Any) -> dict[str, Any]:
+        await self._service.models.unload(request.model_name)
+        return {}
+
+    async def _regions(self, kind: str, request: Any) -> dict[str, Any]:
+        regions = self._service.shared_memory.status(kind, request.name)
+        return {"regions": {region["name"]: region for region in regions}}
+
+    async def _register(self, kind: str, request: Any) -> dict[str, Any]:
+        self._service.shared_memory.register(
+            kind,
+            request.name,
+            partial(SystemRegion, request.key, request.offset, request.byte_size)
+            if kind == "system"
+            else partial(CudaRegion, request.raw_handle, request.device_id, request.byte_size),
+        )
+        return {}
+
+    async def _unregister(self, kind: str, request: Any) -> dict[str, Any]:
+        self._service.shared_memory.unregister(kind, request.name)
+        return {}
+
+
+async def _read(context: Any) -> bytes:
+    data = await context.read()
+    if data is grpc.aio.EOF:
+        raise HTTPException(413, "No message came, or it was over --max-request-mb. Send less.")
+    return bytes(data)
+
+
+def _explained(error: BaseException) -> tuple[Any, str]:
+    if isinstance(error, HTTPException):
+        return _GATE_CODES.get(error.status_code, grpc.StatusCode.RESOURCE_EXHAUSTED), error.detail
+    for kind, code in _CODES:
+        if isinstance(error, kind):
+            return code, str(error)[:_LONGEST_DETAILS]
+    log.error("A request failed", exc_info=error)
+    message = f"The request failed with {type(error).__name__}. The log has the details."
+    return grpc.StatusCode.INTERNAL, message

@@ -1,0 +1,205 @@
+"""What the protocol's calls do. HTTP and gRPC only carry them."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from math import prod
+from typing import Any, NamedTuple
+
+from driftline import __version__
+from driftline.api.v2 import describing
+from driftline.api.v2.converting import (
+    SLICE_VALUES,
+    SMALL_BYTES,
+    Converter,
+    from_values,
+    top_classes,
+)
+from driftline.api.v2.messages import Input, Output, Parameters, Request, text, whole_number
+from driftline.api.v2.settings import V2Settings
+from driftline.api.v2.shared_memory import SharedMemory, Span
+from driftline.config.names import quoted
+from driftline.domain.errors import UserError
+from driftline.domain.serving import (
+    BYTES,
+    DATATYPES,
+    OverloadError,
+    RequestError,
+    ServedConfig,
+    Tensor,
+    TensorSpec,
+)
+from driftline.domain.tensor_bytes import from_bytes, to_bytes
+from driftline.runtime.request_work import Call
+from driftline.runtime.serving.checks import Declared, check_declared
+from driftline.runtime.serving.repository import Repository
+from driftline.runtime.serving.terms import Wishes
+
+_HELD_BYTES = 512 << 20
+_VALUE_TEXT_BYTES = 32
+_EXTENSIONS = (
+    "binary_tensor_data",
+    "classification",
+    "model_configuration",
+    "model_repository",
+    "schedule_policy",
+    "statistics",
+)
+
+
+class _Wanted(NamedTuple):
+    spec: TensorSpec
+    classes: int
+    span: Span | None
+    parameters: Parameters
+
+
+class Service:
+    """Used on the event loop only. Refusals are `UserError`s."""
+
+    def __init__(self, models: Repository, settings: V2Settings) -> None:
+        self.models, self.settings = models, settings
+        self.shared_memory = SharedMemory(enabled=settings.shared_memory)
+        self.converter = Converter()
+        self._free_bytes = max(_HELD_BYTES, 2 * settings.max_request_bytes)
+
+    def metadata(self) -> dict[str, Any]:
+        shared = ("system_shared_memory", "cuda_shared_memory") * self.settings.shared_memory
+        return {"name": "driftline", "version": __version__, "extensions": [*_EXTENSIONS, *shared]}
+
+    async def model_metadata(self, name: str, version: str) -> dict[str, Any]:
+        model = await self.models.get(name, version)
+        return describing.metadata(model, [model.version] if version else model.config.versions)
+
+    async def model_config(self, name: str, version: str) -> dict[str, Any]:
+        return describing.configuration(await self.models.get(name, version))
+
+    async def statistics(self, name: str, version: str) -> dict[str, Any]:
+        """Without a name, of all that are loaded."""
+        if version:
+            return describing.statistics([await self.models.get(name, version)])
+        models = (await self.models.versions(name)).values() if name else self.models.loaded()
+        return describing.statistics(models)
+
+    async def index(self, *, ready_only: bool) -> list[dict[str, str]]:
+        listings = await self.models.index()
+        return [each._asdict() for each in listings if each.state == "READY" or not ready_only]
+
+    async def load(self, name: str, parameters: Parameters) -> None:
+        if unknown := parameters.keys() - {"config"}:
+            raise RequestError(
+                f"Driftline does not support the parameter {quoted(min(unknown))}. "
+                "Put a model's files in the repository, and load it by its name."
+            )
+        await self.models.load(name, text(parameters, "config") or None)
+
+    @contextmanager
+    def holding(self) -> Iterator[Callable[[int], None]]:
+        """Yields a function that counts a request's bytes against what all may hold together."""
+        held = 0
+
+        def hold(size: int) -> None:
+            nonlocal held
+            if size > self._free_bytes:
+                raise OverloadError("The server is overloaded with requests' data. Try later.")
+            held, self._free_bytes = held + size, self._free_bytes - size
+
+        try:
+            yield hold
+        finally:
+            self._free_bytes += held
+
+    async def infer(self, request: Request, call: Call) -> list[Output]:
+        """Fills in `call`. Once the reply has been sent, pass that to `finish`."""
+        model = await self.models.get(request.model, request.version)
+        call.model, call.version, call.request_id = request.model, model.version, request.id
+        try:
+            with model.in_use(), self.holding() as hold:
+                config, asked = model.config, request.parameters
+                wishes = Wishes(whole_number(asked, "priority"), whole_number(asked, "timeout"))
+                wanted = self._wanted(config, request.outputs)
+                call.inputs = await self._inputs(config, request.inputs, hold)
+                call.outputs = await model.infer(call, wishes)
+                pack = partial(_outputs, wanted, call.outputs, bool(config.max_batch))
+                is_small = all(_is_light(each, call.outputs[each.spec.name]) for each in wanted)
+                return await self.converter.run(pack, is_small=is_small, may_refuse=False)
+        except BaseException as error:
+            call.error = str(error) if isinstance(error, UserError) else type(error).__name__
+            raise
+        finally:
+            model.statistics.count(call)
+
+    def finish(self, call: Call) -> None:
+        call.send_end_ns = time.monotonic_ns()
+        if call.version and (observer := self.models.dispatcher.observer):
+            call.send_start_ns = call.send_start_ns or call.send_end_ns
+            observer.call(call)
+
+    def _wanted(self, config: ServedConfig, asked: list[tuple[str, Parameters]]) -> list[_Wanted]:
+        specs, wanted = {spec.name: spec for spec in config.outputs}, []
+        for name, parameters in asked or [(name, {}) for name in specs]:
+            if (spec := specs.pop(name, None)) is None:
+                names = ", ".join(repr(each.name) for each in config.outputs)
+                raise RequestError(
+                    f"The output {quoted(name)} is unknown, or is asked for twice. "
+                    f"Model {config.name} has {names}."
+                )
+            classes = whole_number(parameters, "classification")
+            wanted.append(_Wanted(spec, classes, self.shared_memory.span(parameters), parameters))
+        return wanted
+
+    async def _inputs(
+        self, config: ServedConfig, inputs: Sequence[Input], hold: Callable[[int], None]
+    ) -> dict[str, Tensor]:
+        check_declared(config, [Declared(each.name, each.datatype, each.shape) for each in inputs])
+        spans = [self.shared_memory.span(each.parameters) for each in inputs]
+        size = values = 0
+        for each, span in zip(inputs, spans, strict=True):
+            if (each.raw is not None) + (each.values is not None) + (span is not None) != 1:
+                raise RequestError(
+                    f"The input {each.name!r} has no data, or has it twice. "
+                    "Send it as values, as bytes or in shared memory."
+                )
+            hold(span.size if span else 0)
+            size += span.size if span else len(each.raw or b"")
+            if each.values is not None or each.datatype == BYTES:
+                values += max(prod(each.shape), each.text_bytes // _VALUE_TEXT_BYTES)
+        is_small = size <= SMALL_BYTES and values <= SLICE_VALUES
+        return await self.converter.run(partial(_tensors, inputs, spans), is_small=is_small)
+
+
+def _tensors(inputs: Sequence[Input], spans: Sequence[Span | None]) -> dict[str, Tensor]:
+    tensors = {}
+    for each, span in zip(inputs, spans, strict=True):
+        if each.values is not None:
+            tensors[each.name] = from_values(each.name, each.datatype, each.shape, each.values)
+        else:
+            data = span.read() if span else each.raw or b""
+            tensors[each.name] = from_bytes(each.name, each.datatype, each.shape, data)
+    return tensors
+
+
+def _is_light(wanted: _Wanted, tensor: Tensor) -> bool:
+    if wanted.classes or tensor.dtype == object:
+        return tensor.size <= SLICE_VALUES
+    return wanted.span is None or tensor.nbytes <= SMALL_BYTES
+
+
+def _outputs(wanted: Sequence[_Wanted], tensors: Mapping[str, Tensor], batch: bool) -> list[Output]:
+    outputs = []
+    for spec, classes, span, parameters in wanted:
+        tensor = tensors[spec.name]
+        if classes:
+            tensor = top_classes(spec.name, tensor, classes, spec.labels, batch)
+        output = Output(spec.name, DATATYPES[tensor.dtype], tensor.shape, tensor)
+        if span:
+            span.write(spec.name, data := to_bytes(tensor))
+            output.tensor = None
+            output.parameters = {
+                "shared_memory_region": parameters["shared_memory_region"],
+                "shared_memory_byte_size": len(data),
+                **({"shared_memory_offset": span.offset} if span.offset else {}),
+            }
+        outputs.append(output)
+    return outputs

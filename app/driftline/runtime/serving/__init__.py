@@ -1,0 +1,1 @@
+"""Models that clients call by name. Their requests go through the cameras' scheduler."""
