@@ -21,6 +21,8 @@ URL = "http://127.0.0.1:8080"
 TOKEN = "the-admin-token"
 TOOLS = Path(__file__).resolve().parents[2] / ".tools" / "bin"
 LIMIT_MS = 300_000
+# Half an hour off the server's hours, and under the old name by which Chromium knows it.
+TIME_ZONE = "Asia/Calcutta"
 
 
 @pytest.fixture(scope="module")
@@ -38,18 +40,22 @@ def cameras_inside(namespace, monkeypatch):
 
 
 @pytest.fixture(scope="module")
-def server(namespace, tmp_path_factory, model_cache):
+def data(tmp_path_factory, model_cache):
+    """The server's data folder. A module may bring its own."""
+    return data_folder(tmp_path_factory.mktemp("site"), model_cache)
+
+
+@pytest.fixture(scope="module")
+def server(namespace, data):
     """The running process, with the `link` that it printed."""
     for stage in load_pipeline("traffic").stages:
         fetch(stage.model)  # The namespace has no way to the hub.
-    folder = tmp_path_factory.mktemp("site")
-    data = data_folder(folder, model_cache)
     with Store.open(data) as store:
         # With no stored camera the sample camera would start, and compete for the teacher.
         store.cameras.save(CameraSpec("spare", "sample:day", "traffic", paused=True))
     program = namespace.wrap("driftline", Path(sys.executable).parent)
     environment = os.environ | {"DRIFTLINE_TOKEN": TOKEN, "HF_HUB_OFFLINE": "1"}
-    log = folder / "log"
+    log = data.parent / "log"
     with log.open("w") as out:
         command = [program, "serve", "--data-dir", data]
         process = subprocess.Popen(command, env=environment, stdout=out, stderr=out)
@@ -86,7 +92,7 @@ def browser(namespace):
 @pytest.fixture
 def visitor(browser, server):
     """A page that is not logged in. A console error or a request elsewhere fails the test."""
-    with browser.new_context(base_url=URL) as context:
+    with browser.new_context(base_url=URL, timezone_id=TIME_ZONE) as context:
         context.set_default_timeout(LIMIT_MS)
         page, addresses = context.new_page(), []
         page.errors = []

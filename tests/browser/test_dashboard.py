@@ -4,11 +4,11 @@ from urllib.parse import quote
 from playwright.sync_api import expect
 
 from driftline.media.sample.scene import SampleScene
+from tests.browser.steps import HOSTILE, button, go, open_camera
 from tests.support.clips import write_clip
 from tests.support.rtsp import RtspServer
 from tests.support.served import eventually
 
-HOSTILE = "<img onerror=alert(1) src=x>/../=1+1"
 FRAMES_DECODED = "video => video.getVideoPlaybackQuality().totalVideoFrames"
 LOT = {"name": "lot", "source": "sample:day", "pipeline": "parking"}
 # With no address to try, the browser waits as it does behind a firewall that drops UDP.
@@ -18,19 +18,6 @@ LOSE_CANDIDATES = """() => {
     return set.call(this, {type, sdp: sdp.replace(/a=(end-of-)?candidate.*\\r\\n/g, "")});
   };
 }"""
-
-
-def button(within, name):
-    return within.get_by_role("button", name=name, exact=True)
-
-
-def go(page, tab):
-    page.get_by_role("navigation").get_by_role("link", name=tab).click()
-
-
-def open_camera(page, name):
-    go(page, "Cameras")
-    page.get_by_role("link", name=name, exact=True).click()
 
 
 def remove_camera(page, name):
@@ -87,7 +74,7 @@ def test_a_camera_is_added_watched_labelled_retrained_and_rolled_back(
         eventually(lambda: has_learned(page, "road"), 300)
         camera.kill_stream()
         camera.publish(night)
-        expect(page.get_by_label("Events")).to_contain_text("Drift")
+        expect(page.get_by_label("Timeline")).to_contain_text("Drift")
         models = page.api("GET", "/api/models?camera=road")
         known = {model["stage"]: model["versions"][0]["number"] for model in models}
 
@@ -202,6 +189,9 @@ def test_a_viewer_is_offered_nothing_that_changes_the_site(page):
     expect(page.get_by_text("View only")).to_be_visible()
     go(page, "Cameras")
     expect(page.get_by_role("link", name="spare")).to_be_visible()
+    assert page.get_by_role("main").get_by_role("button").count() == 0
+    go(page, "Alerts")
+    expect(page.get_by_text("No alerts yet")).to_be_visible()
     assert page.get_by_role("main").get_by_role("button").count() == 0
 
 

@@ -36,7 +36,7 @@ export function alertsPage({ signal }) {
     const any = destinations.length > 0;
     render(
       page,
-      pageHead("Alerts", any && addButtons()),
+      pageHead("Alerts", any && h(".actions", addButtons())),
       any
         ? destinations.map(destinationCard)
         : empty(
@@ -109,7 +109,7 @@ export function alertsPage({ signal }) {
     const edit = () => destinationForm({ type, existing: destination, onSave: forgetTest });
     const pause = () => call("PATCH", path, { enabled: !enabled }).then(load);
     return [
-      !isGone && h("button", { onclick: () => test(name, path) }, "Send a test"),
+      !isGone && h("button", { onclick: () => test(name, path) }, "Test"),
       !from_file && [
         h("button", { onclick: edit }, "Edit"),
         h("button", { onclick: attempt(pause) }, enabled ? "Pause" : "Resume"),

@@ -14,7 +14,10 @@ export function camerasPage({ signal }) {
     const any = site.cameras.length > 0;
     render(
       page,
-      pageHead("Cameras", isAdmin() && [importCamerasButton(), any && addCameraButton()]),
+      pageHead(
+        "Cameras",
+        isAdmin() && h(".actions", importCamerasButton(), any && addCameraButton()),
+      ),
       any ? h("ul.card.list", site.cameras.map(row)) : noCameras(),
     );
   });

@@ -40,6 +40,10 @@ export function eventsPage({ signal, parameters }) {
     onPick: (range) => change({ span: "between", ...range }),
   });
 
+  const figures = h(".with-side.level", counts.node, today.node);
+
+  const isFirstRun = () => known.kinds?.length === 0 && !isNarrowed(filters);
+
   function aimExport() {
     exporter.href = `/api/events/export${query({ ...asked(filters), tz: TIME_ZONE })}`;
   }
@@ -89,6 +93,7 @@ export function eventsPage({ signal, parameters }) {
 
   function draw() {
     const { events, next } = shown;
+    bar.hidden = figures.hidden = exporter.hidden = isFirstRun() && !events.length;
     const tile = (event) =>
       eventTile(
         event,
@@ -118,7 +123,7 @@ export function eventsPage({ signal, parameters }) {
   function nothing() {
     const action = (text, changes) => h("button", { onclick: () => change(changes) }, text);
     if (shown.problem) return h("p.notice.bad", shown.problem);
-    if (isNarrowed(filters) || known.kinds?.length)
+    if (!isFirstRun())
       return empty(
         "events",
         "No events match",
@@ -157,12 +162,5 @@ export function eventsPage({ signal, parameters }) {
   drawFilters();
   every(2000, signal, loadEvents);
   every(5000, signal, () => Promise.all([counts.load(), loadKnown()]));
-  return [
-    pageHead("Events", exporter),
-    bar,
-    h(".with-side.level", counts.node, today.node),
-    news,
-    list,
-    pager,
-  ];
+  return [pageHead("Events", exporter), bar, figures, h("div", news, list), pager];
 }

@@ -26,15 +26,15 @@ export function overviewPage({ signal }) {
     past.stats,
     h(
       ".with-side",
-      h(".stack", grid, compute.cluster, past.quality, past.timing),
       h(
         ".stack",
-        todayCard({ signal }).node,
-        past.gains,
-        compute.machine,
-        storageCard(signal),
-        past.timeline,
+        grid,
+        compute.cluster,
+        past.quality,
+        past.timing,
+        h(".halves", compute.machine, storageCard(signal)),
       ),
+      h(".stack", todayCard({ signal }).node, past.gains, past.timeline),
     ),
   );
 

@@ -11,7 +11,7 @@ const OUTCOMES = {
   updated: ["info", "Changed"],
   unchanged: ["quiet", "The same"],
 };
-const EXAMPLE = "name,source,fps\nFront gate,rtsp://camera.local/stream,5";
+const EXAMPLE = "name,source,fps\nGate,rtsp://camera.local/live,5";
 
 export const importCamerasButton = () => h("button", { onclick: importDialog }, "Import CSV");
 

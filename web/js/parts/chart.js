@@ -25,7 +25,7 @@ const key = (name, colourName, shape) =>
 /**
  * A time chart. `show` takes `{times, lines, marks}`, where a line is
  * `{name, colour, values, describe(index)}` and may have `low` and `high`, `dashed` or `bars`.
- * With `step_s` too, the values are totals of steps that long, and `onPick` gets a pressed index.
+ * With `step_s` too, values are counts in steps that long, and each line has a `total`.
  */
 export function chart({ signal, height, format, top, whenEmpty, whenZero, onPick }) {
   const tooltip = h(".tooltip", { hidden: true });
@@ -62,8 +62,10 @@ export function chart({ signal, height, format, top, whenEmpty, whenZero, onPick
     const values = lines.flatMap((line) => line.values).filter((value) => value != null);
     const remark = values.length ? !values.some(Boolean) && whenZero : whenEmpty;
     render(notice, remark && h("span", remark));
-    const latest = readings(times.length - 1, Infinity).map(([, text]) => text);
-    holder.ariaLabel = remark || latest.join("; ");
+    const spoken = next.step_s
+      ? lines.map(({ name, total }) => `${name}: ${total}`)
+      : readings(times.length - 1, Infinity).map(([, text]) => text);
+    holder.ariaLabel = remark || spoken.join("; ");
     const kinds = Object.keys(MARK_COLOURS).filter((kind) =>
       marks.some((mark) => mark.kind === kind),
     );

@@ -103,7 +103,7 @@ export function destinationForm({ type, existing, onSave }) {
       field(
         "Cooldown, seconds",
         input("cooldown_s", { type: "number", min: 0, step: "any", required: true }),
-        "After an alert, others like it are not sent for this long.",
+        "After an alert, the same kind from the same camera, class and place is held back this long.",
       ),
       check("snapshots", "Send the snapshot too", start.snapshots),
       h(

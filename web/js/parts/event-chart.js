@@ -1,7 +1,7 @@
 // Events by the hour or the day, as stacked bars.
 import { get, query } from "../api.js";
 import { h, render } from "../dom.js";
-import { number } from "../format.js";
+import { count, number } from "../format.js";
 import { newest } from "../timing.js";
 import { LINE_COLOURS, chart } from "./chart.js";
 import { DAY_S, TIME_ZONE, asked } from "./event-filters.js";
@@ -32,7 +32,7 @@ export function eventChart({ signal, filters, onPick }) {
       onPick({ since: starts[index], until: starts[index + 1] ?? starts[index] + step_s }),
   });
 
-  async function count() {
+  async function fetchCounts() {
     const wanted = asked(filters());
     const span_s = (wanted.until ?? Date.now() / 1000) - (wanted.since ?? 0);
     const step = span_s > MOST_HOURS * 3600 ? "day" : "hour";
@@ -41,10 +41,10 @@ export function eventChart({ signal, filters, onPick }) {
     const counts = await get(
       `/api/events/counts${query({ ...wanted, tz: TIME_ZONE, step, by })}`,
     ).catch(refusal);
-    return { ...counts, step, split, isCut: !wanted.since };
+    return { ...counts, step, split };
   }
 
-  function show({ step, split, isCut, series, problem, ...counts }) {
+  function show({ step, split, series, problem, ...counts }) {
     if (signal.aborted) return;
     [starts, step_s] = [counts.starts, step === "day" ? DAY_S : 3600];
     const kind = Object.keys(COUNTED).find((name) => series.some(({ key }) => key.kind === name));
@@ -53,10 +53,7 @@ export function eventChart({ signal, filters, onPick }) {
     render(
       head,
       h("h2", `${COUNTED[kind] ?? "Counts"}, by ${step}`),
-      h(
-        "p.hint",
-        problem ?? `${number(total)} in ${isCut ? `these ${starts.length} ${step}s` : "all"}`,
-      ),
+      h("p.hint", problem ?? `${number(total)} in ${count(starts.length, step)}`),
     );
     const groups = Map.groupBy(shown, ({ key }) => key[split] ?? key.what ?? kind);
     bars.show({ times: starts, step_s, marks: [], lines: stacked(groups) });
@@ -64,7 +61,7 @@ export function eventChart({ signal, filters, onPick }) {
 
   return {
     node: h("section.card", h(".card-head", head), bars.nodes),
-    load: newest(count, show),
+    load: newest(fetchCounts, show),
   };
 }
 
@@ -89,6 +86,7 @@ function stacked(groups) {
     name,
     colour: LINE_COLOURS[index] ?? "muted",
     bars: true,
+    total: counts.reduce((sum, value) => sum + value, 0),
     values: summed(all.slice(index).map(([, below]) => below)),
     describe: (at) => number(counts[at]),
   }));

@@ -45,6 +45,8 @@ export function eventTile(event, onclick) {
 export async function eventDialog(id, onCorrection) {
   const path = url`/api/events/${id}`;
   let event = await get(path);
+  // A double click asks twice.
+  if (document.querySelector("dialog[open]")) return;
   let isAsking = false;
   const picture = h(".event-picture");
   const details = h(".stack");
@@ -58,20 +60,19 @@ export async function eventDialog(id, onCorrection) {
     correcting.querySelector("button")?.focus();
   }
 
-  const correct = (method, body) => async () => {
+  async function correct(method, body) {
     problem.hidden = true;
     try {
-      await call(method, `${path}/correction`, body);
-      event = await get(path);
+      event = await call(method, `${path}/correction`, body);
     } catch (error) {
       return Object.assign(problem, { hidden: false, textContent: error.message });
     }
     ask(false);
     onCorrection(event);
-  };
+  }
 
   function correction() {
-    const { choices, correction, dismissed, what } = event;
+    const { choices, correction, dismissed } = event;
     if (!isAdmin() || !choices.length) return null;
     if (correction)
       return [
@@ -81,13 +82,19 @@ export async function eventDialog(id, onCorrection) {
           dismissed ? "It is no longer counted." : ["It now counts as ", h("b", correction), "."],
           " The camera learns from this.",
         ),
-        button("button", "Undo", correct("DELETE")),
+        button("button", "Undo", () => correct("DELETE")),
       ];
     if (!isAsking) return button("button", "This is wrong", () => ask(true));
-    const answer = (label) => button("button", h("span.clip", label), correct("PUT", { label }));
+    // The answers appear under the pointer, where the second half of a double click would land.
+    const answer = (label) =>
+      button(
+        "button",
+        h("span.clip", label),
+        ({ detail }) => detail < 2 && correct("PUT", { label }),
+      );
     return [
       h("h3", "What is it really?"),
-      h(".answers", choices.filter((label) => label !== what).map(answer)),
+      h(".answers", choices.map(answer)),
       button("button.plain", "It was right", () => ask(false)),
     ];
   }

@@ -51,7 +51,9 @@ function diskUse({ used_bytes, quota_bytes, free_bytes, keep_days, usage }) {
     h(
       ".bar",
       { "aria-hidden": "true" },
-      uses.map(([name, tone]) => h("i", { class: tone, style: width(usage[name] / room) })),
+      uses.map(([name, tone]) =>
+        h("i", { class: tone, style: `${width(usage[name] / room)}; min-width: 2px` }),
+      ),
     ),
     h(
       ".legend",

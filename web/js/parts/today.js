@@ -37,7 +37,8 @@ export function todayCard({ signal, camera = () => null }) {
 
   const to = (filters, ...content) =>
     h("a", { href: eventsLink({ camera: camera(), ...filters, span: "today" }) }, content);
-  const part = (filters, rows, text) => to(filters, h("b", number(total(rows))), " ", text);
+  const part = (filters, rows, text) =>
+    to(filters, h("span.hint", text), " ", h("b", number(total(rows))));
 
   function objectTotal([label, rows]) {
     const classes = grouped(
@@ -66,7 +67,11 @@ export function todayCard({ signal, camera = () => null }) {
       part({ camera: name, place, kind: some[0].kind, direction: some[0].direction }, some, text);
     return h(
       ".total",
-      h("span.clip", place, !camera() && site.cameras.length > 1 && h("span.hint", ` ${name}`)),
+      h(
+        "span.clip",
+        h("b", place),
+        !camera() && site.cameras.length > 1 && h("span.hint", ` ${name}`),
+      ),
       h(".parts", [...ways].sort(([a], [b]) => a.localeCompare(b)).map(way)),
     );
   }
