@@ -11,6 +11,7 @@ from driftline.api.server import listen, serve
 from driftline.api.settings import ServerSettings
 from driftline.runtime.engine import Engine
 from driftline.runtime.options import Options
+from driftline.runtime.serving.repository import Repository
 from driftline.storage.store import Store
 
 LIMIT_S = 120
@@ -19,9 +20,9 @@ LIMIT_S = 120
 class Served:
     """Use as a context manager. The keywords are `ServerSettings`."""
 
-    def __init__(self, data_dir, **settings):
+    def __init__(self, data_dir, repository=None, cores=None, **settings):
         self.settings = ServerSettings(port=0, **settings)
-        self._data_dir = data_dir
+        self._data_dir, self._repository, self._cores = data_dir, repository, cores
         self._link, self._stopping = Future(), Future()
         self._thread = ThreadPoolExecutor(1)
 
@@ -55,9 +56,10 @@ class Served:
 
     async def _run(self):
         with listen(self.settings) as listener, Store.open(self._data_dir) as self.store:
-            async with Engine(self.store, Options(serving=True)) as engine:
+            engine = self.engine = Engine(self.store, Options(serving=True, cores=self._cores))
+            async with engine, Repository(engine.services, engine.running, self._repository) as v2:
                 await engine.enlist()
-                async with serve(listener, engine, self.store, self.settings) as link:
+                async with serve(listener, engine, self.store, self.settings, v2) as link:
                     self._link.set_result(link)
                     await asyncio.wrap_future(self._stopping)
 

@@ -15,7 +15,11 @@ def look_of(picture: Image) -> Floats:
 
 def look_distances(look: Floats, others: Floats) -> Floats:
     """In grey levels. The median over cells ignores a lorry that fills a third of the picture."""
-    return np.asarray(np.median(np.abs(others - look).max(axis=-1), axis=-1))
+    gaps = np.abs(others - look)
+    # Written out, since `max` and `median` are slow on such short axes.
+    cells = np.sort(np.maximum(np.maximum(gaps[..., 0], gaps[..., 1]), gaps[..., 2]))
+    middle = cells.shape[-1] // 2
+    return np.asarray((cells[..., middle - 1] + cells[..., middle]) / 2)
 
 
 def describe(look: Floats) -> str:

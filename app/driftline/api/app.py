@@ -27,6 +27,8 @@ from driftline.api.routes import (
     storage,
 )
 from driftline.api.settings import ServerSettings
+from driftline.api.v2.http import HttpFront
+from driftline.api.v2.service import Service
 from driftline.api.video.broadcast import Broadcasts
 from driftline.api.video.snapshots import Snapshots
 from driftline.outputs.metrics import Metrics
@@ -54,7 +56,9 @@ ROUTERS = tuple(
 )
 
 
-def create_app(site: Site, store: Store, settings: ServerSettings) -> FastAPI:
+def create_app(
+    site: Site, store: Store, settings: ServerSettings, v2: Service | None = None
+) -> FastAPI:
     """The app must run on the site's event loop. Its start-up sets `state.login_secret`."""
     access, metrics = Access(store.tokens), Metrics()
     broadcasts = Broadcasts(site, metrics)
@@ -82,7 +86,9 @@ def create_app(site: Site, store: Store, settings: ServerSettings) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.context = context
-    app.add_middleware(Gate, access=access)
+    if v2:
+        app.add_middleware(HttpFront, service=v2)
+    app.add_middleware(Gate, access=access, infer_limit_bytes=settings.v2.max_request_bytes)
     for kind in EXPECTED:
         app.add_exception_handler(kind, explain)
     for router in ROUTERS:

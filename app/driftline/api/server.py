@@ -18,7 +18,10 @@ import uvicorn
 
 from driftline.api.app import create_app
 from driftline.api.settings import ServerSettings
+from driftline.api.v2.rpc_server import serve_grpc
+from driftline.api.v2.service import Service
 from driftline.domain.errors import ConfigError
+from driftline.runtime.serving.repository import Repository
 from driftline.runtime.site import Site
 from driftline.storage.store import Store
 
@@ -34,7 +37,10 @@ def listen(settings: ServerSettings) -> socket.socket:
         raise ConfigError(f"{port} is not a port. Give --port a number from 1 to 65535.")
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host, port), family=family)
+        listener = socket.create_server((host, port), family=family)
+        # asyncio leaves Nagle on for such a socket, and a body then waits 40 ms behind its headers.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return listener
     except (OSError, TypeError) as error:
         code = getattr(error, "errno", None)
     if code == errno.EADDRINUSE:
@@ -51,10 +57,15 @@ def listen(settings: ServerSettings) -> socket.socket:
 
 @asynccontextmanager
 async def serve(
-    listener: socket.socket, site: Site, store: Store, settings: ServerSettings
+    listener: socket.socket,
+    site: Site,
+    store: Store,
+    settings: ServerSettings,
+    models: Repository | None = None,
 ) -> AsyncIterator[str]:
     """Serve until the block ends. Yields the link that logs a browser in as an admin."""
-    app = create_app(site, store, settings)
+    v2 = Service(models, settings.v2) if models else None
+    app = create_app(site, store, settings, v2)
     config = uvicorn.Config(
         app,
         lifespan="off",
@@ -69,7 +80,7 @@ async def serve(
     )
     server = _Guest(config)
     # Entered here, because uvicorn answers a failed start-up by exiting the process.
-    async with app.router.lifespan_context(app):
+    async with app.router.lifespan_context(app), serve_grpc(v2, app.state.context.access, settings):
         link = f"{_base_url(listener, settings)}/login#token={app.state.login_secret}"
         serving = asyncio.create_task(server.serve([listener]))
         try:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from driftline.api.v2.settings import V2Settings
 from driftline.domain.cameras import DEFAULT_FPS, DEFAULT_SLO_MS
 from driftline.domain.destinations import Destination
 
@@ -26,3 +27,4 @@ class ServerSettings:
     slo_ms: float = DEFAULT_SLO_MS
     destinations: tuple[Destination, ...] = field(default=(), repr=False)
     """The site file's, whose secrets the store does not have."""
+    v2: V2Settings = field(default_factory=V2Settings)

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from driftline.api.v2.settings import DEFAULT_REQUEST_MB, V2Settings
 from driftline.cli import options
 from driftline.cli.site import Config, cameras_to_serve
 from driftline.domain.cameras import DEFAULT_FPS, DEFAULT_SLO_MS
@@ -43,6 +44,24 @@ def serve(
     ] = None,
     tls_cert: Annotated[Path | None, typer.Option(help="A PEM certificate, for HTTPS.")] = None,
     tls_key: Annotated[Path | None, typer.Option(help="Its key.")] = None,
+    no_sample: Annotated[
+        bool, typer.Option("--no-sample", help="With no camera at all, start none.")
+    ] = False,
+    model_repository: Annotated[
+        Path | None, typer.Option(help="A folder of models to serve, in Triton's layout.")
+    ] = None,
+    grpc_port: Annotated[
+        int | None, typer.Option(help="Serve the inference protocol over gRPC too.")
+    ] = None,
+    shared_memory: Annotated[
+        bool, typer.Option("--shared-memory", help="Let admins pass tensors in shared memory.")
+    ] = False,
+    max_request_mb: Annotated[
+        int, typer.Option(min=1, max=2047, help="The largest inference request, in MiB.")
+    ] = DEFAULT_REQUEST_MB,
+    rate_limit_resource: Annotated[
+        list[str] | None, typer.Option(help="NAME:COUNT of a resource that instance groups share.")
+    ] = None,
 ) -> None:
     """Run the server and its dashboard. With no camera at all, start the sample camera."""
     from driftline.adaptation.policies import make_policy
@@ -51,6 +70,7 @@ def serve(
     from driftline.cli.signals import run_until_stopped
     from driftline.cli.start_labels import import_start_labels
     from driftline.config.pipelines import pipeline_reference
+    from driftline.config.repository import model_folders, parse_resources
     from driftline.media.credentials import mask_secrets
     from driftline.outputs.logs import set_log_format
     from driftline.outputs.traces.settings import trace_settings
@@ -67,7 +87,13 @@ def serve(
     folders = tuple(folder.absolute() for folder in media_dir or ())
     defaults = pipeline_reference(pipeline), fps, slo_ms
     destinations = config.destinations if config else ()
-    settings = ServerSettings(host, port, None, tls_cert, tls_key, folders, *defaults, destinations)
+    resources = parse_resources(rate_limit_resource or ())
+    if model_repository:
+        model_folders(model_repository)
+    v2 = V2Settings(grpc_port, shared_memory, max_request_mb)
+    settings = ServerSettings(
+        host, port, None, tls_cert, tls_key, folders, *defaults, destinations, v2
+    )
     how = Options(
         serving=True,
         policy=policy,
@@ -79,11 +105,16 @@ def serve(
     folder = data_dir or default_data_dir()
 
     with server.listen(settings) as listener, Store.open(folder, database_url) as store:
-        specs = cameras_to_serve(config, chosen, specs, store)
+        if specs or not no_sample or (config and config.cameras):
+            specs = cameras_to_serve(config, chosen, specs, store)
         if config:
             store.destinations.declare(config.destinations)
         if start_labels:
             import_start_labels(start_labels, specs, store)
         from driftline.cli.service import serve_site
 
-        run_until_stopped(serve_site(listener, store, specs, how, settings, limits, ray))
+        run_until_stopped(
+            serve_site(
+                listener, store, specs, how, settings, limits, ray, model_repository, resources
+            )
+        )

@@ -1,9 +1,10 @@
 """The work of `driftline serve`: its parts, started in order and stopped in reverse."""
 
 import socket
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from driftline.api import server
@@ -12,6 +13,7 @@ from driftline.domain.cameras import CameraSpec
 from driftline.runtime.engine import Engine
 from driftline.runtime.options import Options
 from driftline.runtime.retention import Limits, retaining
+from driftline.runtime.serving.repository import Repository
 from driftline.runtime.systemd import report_to_systemd
 from driftline.storage.store import Store
 
@@ -27,6 +29,8 @@ async def serve_site(
     settings: ServerSettings,
     limits: Limits,
     ray: str | None,
+    repository: Path | None,
+    resources: Mapping[str, int],
 ) -> None:
     """With `ray` the cameras run on its nodes, and this engine serves only clients' requests."""
     async with AsyncExitStack() as stack:
@@ -38,7 +42,11 @@ async def serve_site(
             from driftline.cluster.joining import head_of
 
             site = await stack.enter_async_context(head_of(ray, store, replace(how, trace=None)))
+        served = Repository(engine.services, engine.running, repository, resources)
+        models = await stack.enter_async_context(served)
         await site.enlist(specs)
-        link = await stack.enter_async_context(server.serve(listener, site, store, settings))
+        link = await stack.enter_async_context(
+            server.serve(listener, site, store, settings, models)
+        )
         print(f"Driftline is running. Open {link}", flush=True)
         await report_to_systemd(lambda: engine.services.dispatcher.is_healthy)

@@ -16,7 +16,7 @@ from driftline.inference.hub import CONFIG, WEIGHTS, fetch, read_json
 from driftline.inference.network import Network
 from driftline.inference.patterns import dead_leaves
 from driftline.inference.resnet_graph import Checkpoint, ResNetWriter
-from driftline.inference.trunks.trunk import _is_plain_resnet as is_plain_resnet
+from driftline.inference.trunks.trunk import is_plain_resnet
 
 if TYPE_CHECKING:
     from torch import nn

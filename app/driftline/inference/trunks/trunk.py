@@ -79,7 +79,7 @@ def load_trunk(
     folder = fetch(manifest)
     assert folder is not None
     entry = entry_for(cache_dir, manifest.name, folder, manifest.size)
-    plain = _is_plain_resnet(folder)
+    plain = is_plain_resnet(folder)
     recipe = partial(_write_resnet if plain else _trace_backbone, folder, manifest.size)
     dims = convert(manifest.name, recipe, entry, isolate=isolate and not plain)["dims"]
     backbone = cache(partial(_load_backbone, folder, manifest.size))
@@ -105,7 +105,7 @@ def _graph_name(exit: int) -> str:
     return f"exit{exit}"
 
 
-def _is_plain_resnet(folder: Path) -> bool:
+def is_plain_resnet(folder: Path) -> bool:
     config = read_json(folder / CONFIG)
     if not (
         config.get("architecture") in PLAIN_RESNETS

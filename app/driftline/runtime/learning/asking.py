@@ -107,7 +107,12 @@ class Asker:
         """Of those that no classifier will ask about."""
         found, detect = sight.found, self._desk.pipeline.detect
         assert detect is not None
-        rows = np.setdiff1d(np.flatnonzero(found.labels >= 0), np.concatenate([[], *classified]))
+        is_left = found.labels >= 0
+        for taken in classified:
+            is_left[taken] = False
+        if not is_left.any():
+            return []
+        rows = np.flatnonzero(is_left)
         pick = self._pick(stage, sight, rows, rows, found.scores[rows], None)
         if pick is None:
             return []
