@@ -46,6 +46,14 @@ def test_a_list_is_previewed_imported_and_imported_again(server, admin, viewer, 
     assert (gate["pipeline"], gate["fps"]) == ("people", 3)
 
 
+def test_a_list_without_passwords_keeps_them_but_not_for_another_host(server, upload):
+    outcomes(upload(GATE))
+    for place, login in (("9/b", "admin:hunter2%20%40%2F%2541@"), ("19/b", "")):
+        assert outcomes(upload(f"imported gate;rtsp://127.0.0.1:{place}")) == [(2, "updated")]
+        stored = server.store.cameras.get("imported gate").source
+        assert stored == f"rtsp://{login}127.0.0.1:{place}"
+
+
 @pytest.mark.parametrize(
     ("row", "cause"),
     [

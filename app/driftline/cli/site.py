@@ -62,17 +62,13 @@ def cameras_to_serve(
         known[placed.name] = placed
         specs = [*(other for other in specs if other.name != placed.name), placed]
     for change in changes:
-        if change.changed:
-            log.info(
-                "%s: the site file changes its %s.", change.spec.name, ", ".join(change.changed)
-            )
+        if changed := ", ".join(change.changed):
+            log.info("%s: the site file changes its %s.", change.spec.name, changed)
     listed = {spec.name for spec in specs}
     for name in (spec.name for spec in stored if config and spec.name not in listed):
         if config and config.removes_unlisted:
             store.cameras.remove(name)
-            log.info(
-                "%s: removed, as it is not in the site file. Its labels and models stay.", name
-            )
+            log.info("%s: removed, not being in the site file. Its labels and models stay.", name)
         elif changes:
             log.info("%s: kept, though it is not in the site file.", name)
     return specs
@@ -103,8 +99,10 @@ def check(file: Annotated[Path, typer.Argument(help="A site file.")]) -> None:
     from driftline.media.credentials import mask_secrets
 
     config = _load(str(file))
-    given: dict[str, Any] = {"pipeline": "traffic", "fps": DEFAULT_FPS, "slo_ms": DEFAULT_SLO_MS}
-    chosen = options.CameraOptions(**{key: config.flags.get(key, v) for key, v in given.items()})
+    given = config.flags.get
+    chosen = options.CameraOptions(
+        given("pipeline", "traffic"), given("fps", DEFAULT_FPS), given("slo_ms", DEFAULT_SLO_MS)
+    )
     lines = [
         f"--{name.replace('_', '-')} {each}"
         for name, value in config.flags.items()

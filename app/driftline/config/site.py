@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from driftline.config.camera_entry import CameraEntry
 from driftline.domain.destinations import Destination
@@ -11,7 +12,7 @@ from driftline.domain.destinations import Destination
 @dataclass(frozen=True, slots=True)
 class SiteConfig:
     path: Path
-    flags: Mapping[str, object] = field(repr=False)
+    flags: Mapping[str, Any] = field(repr=False)
     """The settings that it gives, by the name of the flag that each stands in for."""
     cameras: tuple[CameraEntry, ...]
     removes_unlisted: bool

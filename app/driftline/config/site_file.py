@@ -31,8 +31,8 @@ class _Camera(Schema):
     username: str | None = None
     password: Annotated[str, StringConstraints(strip_whitespace=False)] | None = None
     pipeline: str | None = None
-    fps: float | None = Field(None, ge=MIN_FPS, le=MAX_FPS)
-    slo_ms: float | None = Field(None, ge=MIN_SLO_MS, le=MAX_SLO_MS)
+    fps: float | None = Field(default=None, ge=MIN_FPS, le=MAX_FPS)
+    slo_ms: float | None = Field(default=None, ge=MIN_SLO_MS, le=MAX_SLO_MS)
     paused: bool | None = None
     approve_first: bool | None = None
     slow_to_learn: bool | None = None

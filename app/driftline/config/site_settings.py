@@ -35,22 +35,22 @@ class _Server(Schema):
 
 class _Engine(Schema):
     policy: Annotated[str, checked_by(_check_policy)] | None = None
-    learning_share: float | None = Field(None, ge=0, le=0.9)
-    memory_mb: int | None = Field(None, ge=100)
+    learning_share: float | None = Field(default=None, ge=0, le=0.9)
+    memory_mb: int | None = Field(default=None, ge=100)
     ray: str | None = None
 
 
 class _Storage(Schema):
     data_dir: Path | None = None
     database_url: str | None = None
-    keep_days: float | None = Field(None, ge=0)
-    quota_gb: float | None = Field(None, gt=0)
+    keep_days: float | None = Field(default=None, ge=0)
+    quota_gb: float | None = Field(default=None, gt=0)
 
 
 class _Defaults(Schema):
     pipeline: str | None = None
-    fps: float | None = Field(None, ge=MIN_FPS, le=MAX_FPS)
-    slo_ms: float | None = Field(None, ge=MIN_SLO_MS, le=MAX_SLO_MS)
+    fps: float | None = Field(default=None, ge=MIN_FPS, le=MAX_FPS)
+    slo_ms: float | None = Field(default=None, ge=MIN_SLO_MS, le=MAX_SLO_MS)
 
 
 class Settings(Schema):
@@ -71,9 +71,8 @@ def flags(file: YamlFile, written: Settings) -> dict[str, object]:
     given = written.model_dump(include=set(Settings.model_fields), exclude_none=True)
     found = {key: resolved(value) for section in given.values() for key, value in section.items()}
     if (pipeline := written.defaults.pipeline) is not None:
-        found["pipeline"] = pipeline = (
-            str(file.resolve(pipeline)) if is_path(pipeline) else pipeline
-        )
+        pipeline = str(file.resolve(pipeline)) if is_path(pipeline) else pipeline.lower()
+        found["pipeline"] = pipeline
         try:
             load_pipeline(pipeline)
         except ConfigError as error:

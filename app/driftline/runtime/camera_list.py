@@ -85,8 +85,8 @@ def plan(
 ) -> list[Change]:
     """Cameras are matched by name, and keep the settings that an entry leaves out. Blocks.
 
-    `defaults` are for new cameras, and with `reset` for stored ones too. Raises `ConfigError`,
-    with the entry's file and line.
+    With `reset`, a stored camera loses its login and takes the `defaults`, as a new one does.
+    Raises `ConfigError`, with the entry's file and line.
     """
     by_name = {spec.name: spec for spec in stored}
     changes = []
@@ -99,6 +99,8 @@ def plan(
                 typed = settings["pipeline"]
                 settings["pipeline"] = reach.pipeline(typed if is_path(typed) else typed.lower())
             source = reach.source(entry, old.source if old else None)
+            if old and not reset:
+                source = _with_its_password(source, old.source)
             spec = replace(
                 base,
                 source=_with_its_street(source, base.source, list(by_name.values())),
@@ -110,6 +112,16 @@ def plan(
             raise entry.mistake(str(error)) from None
         changes.append(Change(entry, spec, old))
     return changes
+
+
+def _with_its_password(source: str, stored: str) -> str:
+    """A list that has no passwords must not erase them, nor send one to another host or user."""
+    new, old = parse_source(source).address, parse_source(stored).address
+    if new and old and (new.scheme, new.place) == (old.scheme, old.place):
+        user = old.login.partition(":")[0]
+        if new.login in ("", user, f"{user}:"):
+            return replace(new, login=old.login).url
+    return source
 
 
 def _with_its_street(source: str, stored: str, others: Sequence[CameraSpec]) -> str:
