@@ -58,6 +58,7 @@ def bench_soak(setup: Setup) -> dict[str, Any]:
     disturbed = names[: max(round(_DISTURBED * len(names)), 1)]
     undisturbed = names[len(disturbed) :]
     plan = list(disturbances(disturbed, setup.seconds, setup.seed))
+    began_at = int(time.time())
     with ExitStack() as stack:
         steady, shaky = stack.enter_context(RtspRig()), stack.enter_context(RtspRig())
         folder = _folder(setup, stack)
@@ -68,7 +69,8 @@ def bench_soak(setup: Setup) -> dict[str, Any]:
         }
         with _serving(folder, sources, setup.quota_mb) as server:
             readings = _watch(server, setup.seconds, plan, shaky, clips)
-            events = server.get("/api/events", limit=1)
+            storage = server.get("/api/storage")
+            totals = server.get("/api/events/totals", since=began_at)["totals"]
         log = (folder / "log").read_text()
     served = soak_figures.service(readings, undisturbed)
     shares = [row["on_time"] for row in served]
@@ -82,8 +84,10 @@ def bench_soak(setup: Setup) -> dict[str, Any]:
             "quota": setup.quota_mb,
             "peak": round(max(r.disk_bytes for r in readings) / 1e6, 1),
             "at_end": round(readings[-1].disk_bytes / 1e6, 1),
+            "by_kind": {kind: round(size / 1e6, 1) for kind, size in storage["usage"].items()},
         },
-        "events": events,
+        "removed_by_retention": storage["removed"],
+        "events": sum(total["count"] for total in totals),
         "tracebacks_in_log": log.count("Traceback (most recent call last)"),
         "undisturbed": served,
         "disturbed": soak_figures.service(readings, disturbed),

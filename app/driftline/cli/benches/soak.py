@@ -12,7 +12,7 @@ from driftline.cli.benches.reporting import AsJson, cache_dir, show
 def soak(
     minutes: Annotated[float, typer.Option(min=0.5, max=7 * 24 * 60)] = 30,
     cameras: Annotated[int, typer.Option(min=2, max=200)] = 8,
-    quota_mb: Annotated[float, typer.Option(min=1, help="The server's disk quota.")] = 150,
+    quota_mb: Annotated[float, typer.Option(min=1, help="The server's disk quota.")] = 400,
     seed: Annotated[int, typer.Option(help="Of the plan of disturbances.")] = 0,
     keep: Annotated[
         Path | None, typer.Option(help="A new folder for the server's log and data.")
