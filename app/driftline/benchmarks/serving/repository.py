@@ -32,11 +32,11 @@ def model_name(setting: str, size: int) -> str:
     return f"{setting}-{size}"
 
 
-def write_model(folder: Path, size: int, changes: dict[str, Any], source: str = SOURCE) -> None:
+def write_model(folder: Path, size: int, changes: dict[str, Any]) -> None:
     """The baseline, with these changes."""
     config = {
         "kind": "classifier",
-        "source": source,
+        "source": SOURCE,
         "size": size,
         "backend": "torch",
         "max_batch_size": MAX_BATCH,

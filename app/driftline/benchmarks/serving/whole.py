@@ -13,7 +13,6 @@ from driftline.benchmarks.serving.flood import CLIENTS, MODEL, flood
 from driftline.benchmarks.serving.repository import (
     MAX_BATCH,
     SETTINGS,
-    SOURCE,
     model_name,
     write_model,
 )
@@ -43,7 +42,6 @@ class Setup:
     """0 leaves the flood out."""
     flood_s: float
     plot: Path | None = None
-    source: str = SOURCE
 
 
 def bench_serving(setup: Setup, cache_dir: Path) -> dict[str, Any]:
@@ -54,7 +52,7 @@ def bench_serving(setup: Setup, cache_dir: Path) -> dict[str, Any]:
         repository.mkdir()
         for size in setup.sizes:
             for name, changes in SETTINGS.items():
-                write_model(repository / model_name(name, size), size, changes, setup.source)
+                write_model(repository / model_name(name, size), size, changes)
         with running_server(Path(folder), repository, cache_dir) as server:
             for size in setup.sizes:
                 log.info("Sweeping %d settings at %d px", len(SETTINGS), size)
