@@ -1,5 +1,6 @@
 """A classifier head on frozen features, solved in one step by ridge regression."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,10 +18,12 @@ _SHARPNESS = 6.0
 
 def geometry(boxes: Floats, size: tuple[int, int]) -> Floats:
     """Size and place. To a fixed camera, a lorry is above all large for where it stands."""
-    shares = boxes / np.tile(size, 2)
-    w, h = np.log(np.maximum(shares[:, 2:] - shares[:, :2], 1e-3)).T
-    x, y = (shares[:, 0] + shares[:, 2]) / 2 - 0.5, shares[:, 3] - 0.5
-    return np.stack([w, h, x, y, x * x, y * y, x * y, w * y, h * y], axis=1).astype(np.float32)
+    rows, (width, height) = [], size
+    for x1, y1, x2, y2 in boxes.tolist():
+        w, h = math.log(max((x2 - x1) / width, 1e-3)), math.log(max((y2 - y1) / height, 1e-3))
+        x, y = (x1 + x2) / width / 2 - 0.5, y2 / height - 0.5
+        rows.append((w, h, x, y, x * x, y * y, x * y, w * y, h * y))
+    return np.array(rows, np.float32).reshape(-1, GEOMETRY)
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -23,8 +23,8 @@ class Detections:
 
     def __post_init__(self) -> None:
         count = len(self.boxes)
-        columns = (self.scores, self.labels, self.tracks)
-        if self.boxes.shape != (count, 4) or any(c.shape != (count,) for c in columns):
+        is_aligned = self.scores.shape == self.labels.shape == self.tracks.shape == (count,)
+        if self.boxes.shape != (count, 4) or not is_aligned:
             raise ValueError("detections need N × 4 boxes and N scores, labels and tracks")
 
     @classmethod

@@ -27,6 +27,8 @@ class Network:
     largest_input: tuple[int, ...]
     calibration: Callable[[], Iterable[Array]] | None = None
     """Input batches to set int8 ranges by, where those can be had without a camera."""
+    by_item: bool = False
+    """Its inputs are small and of one shape, so that in int8 a batch is best run as a loop."""
 
     def compile(self, target: Target, callers: int = 1) -> Runner:
         if target.backend == "torch" and self.module is not None:
@@ -38,7 +40,11 @@ class Network:
             return get_backend(target.backend).compile_onnx(self.onnx, callers=callers)
         if self.calibration is not None and not self._int8_path.exists():
             self.keep_int8(self.quantise(self.calibration())[0])
-        return get_backend(target.backend).compile_onnx(self._int8_path, callers=callers)
+        from driftline.inference.backends.open_vino import OpenVinoBackend
+
+        backend = OpenVinoBackend()
+        graph = backend.read(self._int8_path)
+        return backend.compile_graph(graph, callers=callers, by_item=self.by_item)
 
     def quantise(self, batches: Iterable[Array]) -> tuple[Any, list[list[Array]]]:
         """An int8 OpenVINO graph calibrated on `batches`, and the f32 outputs for each of them."""

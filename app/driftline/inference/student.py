@@ -11,10 +11,10 @@ from typing import TypeAlias
 import cv2
 import numpy as np
 import torch
+from scipy.special import expit
 from torch import nn
 
 from driftline.domain.arrays import Floats, Image
-from driftline.domain.boxes import suppress
 from driftline.domain.detections import Detections
 
 Weights: TypeAlias = Mapping[str, torch.Tensor]
@@ -28,6 +28,8 @@ REPORT_SCORE = 0.4
 CONTINUE_SCORE = 0.3
 """Enough to continue a track, but not to start one."""
 
+_CONTINUE_LOGIT = math.log(CONTINUE_SCORE / (1 - CONTINUE_SCORE))
+_SQUARE = np.ones((3, 3), np.uint8)
 _INPUT_PIXELS = 105_000
 _MAX_ASPECT = 6.0
 _MAX_OBJECTS = 200
@@ -106,26 +108,36 @@ def detect_with(net: StudentNet, picture: Image, background: Image) -> Detection
 def decode(maps: Floats) -> Detections:
     """The objects, down to `CONTINUE_SCORE`, in one image's maps, in the student's pixels."""
     logits, geometry = maps[:-4], maps[-4:]
-    heat = 1 / (1 + np.exp(-np.maximum(logits.max(axis=0), -30)))
-    peaks = (heat >= CONTINUE_SCORE) & (heat == cv2.dilate(heat, np.ones((3, 3), np.uint8)))
-    rows, columns = np.nonzero(peaks)
+    best = logits[0] if len(logits) == 1 else logits.max(axis=0)
+    rows, columns = np.nonzero(best >= np.maximum(cv2.dilate(best, _SQUARE), _CONTINUE_LOGIT))
     if not len(rows):
         return Detections.empty()
-    best = np.argsort(-heat[rows, columns])[:_MAX_OBJECTS]
-    rows, columns = rows[best], columns[best]
+    order = np.argsort(-best[rows, columns])[:_MAX_OBJECTS]
+    rows, columns = rows[order], columns[order]
 
     # Every cell near a centre was trained to give the same box, so their mean is steadier.
-    height, width = heat.shape
-    ys = np.clip(rows[:, None] + _NEIGHBOURS[:, 0], 0, height - 1)
-    xs = np.clip(columns[:, None] + _NEIGHBOURS[:, 1], 0, width - 1)
-    votes = heat[ys, xs] ** 3
-    votes /= votes.sum(axis=1, keepdims=True)
+    height, width = best.shape
+    ys = np.minimum(np.maximum(rows[:, None] + _NEIGHBOURS[:, 0], 0), height - 1)
+    xs = np.minimum(np.maximum(columns[:, None] + _NEIGHBOURS[:, 1], 0), width - 1)
+    heat = expit(best[ys, xs])
+    votes = heat * heat * heat
     near = geometry[:, ys, xs]
-    centres = ((np.stack([xs, ys]) + 0.5 + near[:2] * 2) * votes).sum(axis=2).T
-    halves = (np.exp(np.minimum(near[2:], 4.5)) * votes).sum(axis=2).T / 2
-    boxes = np.concatenate([centres - halves, centres + halves], axis=1)
-    boxes = (np.clip(boxes, 0, (width, height, width, height)) * STRIDE).astype(np.float32)
+    near[0], near[1] = 2 * near[0] + xs, 2 * near[1] + ys
+    near[2:] = np.exp(np.minimum(near[2:], 4.5))
+    means = ((near * votes).sum(axis=2) / votes.sum(axis=1)).T
 
-    found = Detections.untracked(boxes, heat[rows, columns], logits[:, rows, columns].argmax(0))
-    found = found[(boxes[:, 2:] - boxes[:, :2] >= 1).all(axis=1)]
-    return found[suppress(found.boxes, found.scores, 0.5)]
+    kept, boxes = [], []
+    for index, (x, y, across, down) in enumerate(means.tolist()):
+        x1, y1 = max(x + 0.5 - across / 2, 0) * STRIDE, max(y + 0.5 - down / 2, 0) * STRIDE
+        x2 = min(x + 0.5 + across / 2, width) * STRIDE
+        y2 = min(y + 0.5 + down / 2, height) * STRIDE
+        if x2 - x1 >= 1 and y2 - y1 >= 1:
+            kept.append(index)
+            boxes.append((x1, y1, x2 - x1, y2 - y1))
+    scores = heat[kept, len(_NEIGHBOURS) // 2]
+    alive = np.asarray(cv2.dnn.NMSBoxes(boxes, scores.tolist(), 0, 0.5), np.int64)
+    corners = np.array(boxes, np.float32).reshape(-1, 4)[alive]
+    corners[:, 2:] += corners[:, :2]
+    return Detections.untracked(
+        corners, scores[alive], logits[:, rows, columns].argmax(0)[kept][alive]
+    )

@@ -24,7 +24,8 @@ class Int8Student:
     def __init__(self, backend: OpenVinoBackend, weights: Weights, size: tuple[int, int]) -> None:
         # Read as 12 channels, four pixels in a row fill the integer kernels, with no copy.
         self._shape = (1, size[1], size[0] // _CELL, 3 * _CELL)
-        self._runner: Runner = backend.compile_graph(_Writer(weights).graph(self._shape))
+        graph = _Writer(weights).graph(self._shape)
+        self._runner: Runner = backend.compile_graph(graph, by_item=True)
 
     def __call__(self, *inputs: Array) -> list[Array]:
         picture, background = (each[0] for each in inputs)

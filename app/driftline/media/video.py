@@ -20,6 +20,8 @@ from driftline.media.video_picture import Scalers, VideoPicture
 
 # These carry no time, and FFmpeg numbers their frames as if they came at 25 a second.
 _UNTIMED_FORMATS = frozenset({"mpjpeg", "mjpeg", "h264", "hevc"})
+_SILENT = "ended the stream before it sent a picture. Check the camera."
+_UNREADABLE = "holds no picture that can be decoded. Check that it plays in a video player."
 
 
 class VideoFeed(Feed):
@@ -43,10 +45,8 @@ class VideoFeed(Feed):
                     count += 1
                     yield shot
             if count == 0 and not self._stopping.is_set():
-                raise SourceError(
-                    f"{label(self._source)} holds no picture that can be decoded. "
-                    "Check that it plays in a video player."
-                )
+                is_camera = self._source.kind in (SourceKind.RTSP, SourceKind.RTMP)
+                raise SourceError(f"{label(self._source)} {_SILENT if is_camera else _UNREADABLE}")
             # A snapshot address gives one picture each time that it is asked.
             self.all_due = still and count == 1
             if not still or self._stopping.wait(asked_s + self._poll_s - time.monotonic()):

@@ -10,6 +10,7 @@ from driftline.domain.arrays import Image
 from driftline.media.pictures import SKETCH_CELLS, CachedPicture, Size, resize, sketch_plane
 
 _KEPT_SCALERS = 4
+_FULL_RANGE = 2
 _PLANAR = frozenset({"yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p"})
 
 
@@ -44,6 +45,14 @@ class VideoPicture(CachedPicture):
         if self._frame.format.name in _PLANAR:
             return _plane(self._frame, 0)
         return self.rgb((128, 96))[..., 1]
+
+    def luma(self) -> tuple[Image, float, float] | None:
+        """The decoder's own grey picture, if it is upright, with its levels of black and white."""
+        frame = self._frame
+        if self._turns or frame.format.name not in _PLANAR:
+            return None
+        is_full = frame.color_range == _FULL_RANGE or frame.format.name.startswith("yuvj")
+        return (_plane(frame, 0), 0, 255) if is_full else (_plane(frame, 0), 16, 235)
 
     def sketch(self) -> list[Image]:
         frame = self._frame

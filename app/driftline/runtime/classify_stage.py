@@ -14,6 +14,7 @@ from driftline.domain.pipeline import REGIONS, UNKNOWN, ClassifyStage
 from driftline.domain.results import Attribute
 from driftline.inference.training.block_trainer import TunedBlock
 from driftline.inference.trunks.crops import crop_boxes, equalise
+from driftline.media.video_picture import VideoPicture
 from driftline.runtime.detect_stage import TEACHER
 from driftline.runtime.sight import Classified, Sight, detail
 
@@ -110,16 +111,25 @@ class Classifying:
             return Classified(rows, np.array(looked, np.int64), attributes, served_by)
 
     def crops(self, sight: Sight, part: Classified) -> Image:
-        image = detail(sight.frame)
-        boxes = sight.scaled(sight.found.boxes[part.looked], (image.shape[1], image.shape[0]))
-        part.crops = cut_crops(self.stage, image, boxes)
+        picture, boxes = sight.frame.picture, sight.found.boxes[part.looked]
+        if self.stage.taught and isinstance(picture, VideoPicture) and (luma := picture.luma()):
+            # Shapes need no colour, which spares converting the whole frame.
+            (plane, *levels), size = luma, (picture.width, picture.height)
+            grey = crop_boxes(
+                plane, sight.scaled(boxes, size), self.stage.model.size, _SHAPE_MARGIN
+            )
+            part.crops = equalise(grey, *levels)
+        else:
+            image = detail(sight.frame)
+            boxes = sight.scaled(boxes, (image.shape[1], image.shape[0]))
+            part.crops = cut_crops(self.stage, image, boxes)
         return part.crops
 
     def classify(self, sight: Sight, part: Classified, features: list[Floats], tuned: bool) -> None:
         """`features` reach as far as the exit that the scheduler chose."""
         found, exit, block = sight.found[part.looked], len(features) - 1, self._block
         own = block.features(part.crops) if tuned and block and part.crops is not None else None
-        places = places_of(self.stage, found.boxes, sight.size)
+        places = part.places = places_of(self.stage, found.boxes, sight.size)
         with self._lock:
             assert self._heads is not None
             if own is not None and block is self._block:

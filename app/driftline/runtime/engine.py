@@ -79,6 +79,7 @@ class Engine:
         if self._tracer:
             dispatcher.observer = self._tracer
             self.listen(self._tracer.frame)
+        self._reader_restarts = 0
         self._changing = asyncio.Lock()
         self._tasks = Tasks()
 
@@ -156,7 +157,7 @@ class Engine:
         restarts = {
             "worker": self.services.dispatcher.restarts,
             "teacher": sum(teacher.restarts for teacher in teachers.values()),
-            "reader": sum(each.reader.restarts for each in self.running.values() if each.reader),
+            "reader": self._reader_restarts,
         }
         return Vitals(
             events.raised, events.waiting, events.dropped, events.snapshots_dropped, restarts
@@ -326,8 +327,10 @@ class Engine:
             self._gauge.tick()
             self.services.dispatcher.revive()
             for camera in self.running.values():
-                if camera.reader:
-                    camera.reader.revive()
+                if reader := camera.reader:
+                    before = reader.restarts
+                    reader.revive()
+                    self._reader_restarts += reader.restarts - before
             if not self.services.options.realtime:
                 continue
             checked &= set(self.running.values())

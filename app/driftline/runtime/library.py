@@ -6,6 +6,7 @@ import hashlib
 from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -172,8 +173,9 @@ def _classify(trunk: Trunk, variant: str, frames: Sequence[tuple[FrameWork, str]
     """One pass of the trunk over every camera's crops, then each camera's own head."""
     exit = next((index for index in range(len(trunk.dims)) if exit_name(index) == variant), 0)
     crops = [work.graph.crops_for(work, stage) for work, stage in frames]
-    cuts = np.cumsum([len(each) for each in crops])[:-1]
-    by_exit = [np.split(part, cuts) for part in trunk.features(np.concatenate(crops), exit)]
+    features = trunk.features(np.concatenate(crops), exit)
+    cuts = list(pairwise(accumulate(map(len, crops), initial=0)))
+    by_exit = [[part[start:end] for start, end in cuts] for part in features]
     return [
         work.graph.classify(work, stage, [parts[index] for parts in by_exit], variant == TUNED)
         for index, (work, stage) in enumerate(frames)

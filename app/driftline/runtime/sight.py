@@ -51,7 +51,8 @@ class Sight:
 
     def scaled(self, boxes: Floats, size: tuple[int, int]) -> Floats:
         """Boxes in the pixels of the same frame at another size."""
-        return np.asarray(boxes * np.tile(np.divide(size, self.size), 2))
+        across, down = size[0] / self.picture.shape[1], size[1] / self.picture.shape[0]
+        return np.asarray(boxes * np.array((across, down, across, down)))
 
 
 def detail(frame: Frame, longest: int = _LARGEST_SIDE) -> Image:
@@ -74,8 +75,9 @@ class Classified:
     attributes: dict[int, Attribute]
     served_by: str
     crops: Image | None = None
+    places: Floats | None = None
     features: Floats | None = None
-    """Like `crops`, one for each of `looked`. From the first exit."""
+    """Like `crops` and `places`, one for each of `looked`. From the first exit."""
     pieces: "list[Classified]" = field(default_factory=list)
     """Where the scheduler has split `looked` over several batches, what each of them did."""
 

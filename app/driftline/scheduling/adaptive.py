@@ -16,6 +16,7 @@ from driftline.scheduling.workers import Work, Worker
 
 _TURN_NS = 200_000_000
 _JOBS_TRIED = 8
+_FULL = 0.1
 _SHEDDING_MARGIN = 0.1
 
 
@@ -80,12 +81,12 @@ class AdaptivePolicy:
                 return Drop(task, "no_model")
             # Fuller batches cost latency, so they are sought only when time is short.
             first = feeder(board, worker, task, ladder) if is_tight else None
-            choice = first and self._serve(board, worker, first, is_tight=is_tight)
-            if choice := choice or self._serve(board, worker, task, is_tight=is_tight):
+            choice = first and self._serve(board, worker, first)
+            if choice := choice or self._serve(board, worker, task):
                 return choice
         return None
 
-    def _serve(self, board: Board, worker: Worker, task: Task, *, is_tight: bool) -> Choice:
+    def _serve(self, board: Board, worker: Worker, task: Task) -> Choice:
         """None if no instance of its model is free."""
         ladder = task.stage.ladder
         assert ladder is not None
@@ -96,7 +97,9 @@ class AdaptivePolicy:
             return Drop(task)
         if board.updates and (update := _update_before(board, worker, task, ladder)):
             return update
-        waits = is_tight and self._is_learning_owed(board)
+        # Short of that, fuller batches free enough time for learning, and cost no accuracy.
+        is_full = board.slack_share() < _FULL * board.limits.learning_share
+        waits = is_full and self._is_learning_owed(board)
         rung = self._variants.choose(board, worker, task, ladder, learning_waits=waits)
         return gather(board, worker, task, ladder, rung, lease)
 
@@ -146,7 +149,7 @@ class AdaptivePolicy:
                 if ladder.preferred.cost.worst_ns(task.items) <= slack_ns:
                     return gather(board, worker, task, ladder, ladder.preferred, lease)
                 continue
-            choice = self._ration.wait(board)
+            choice: Batch | Wait | None = self._ration.wait(board)
             choice = choice or form_batch(board, worker, task, ladder, lease, slack_ns)
             if isinstance(choice, Batch):
                 return choice

@@ -51,6 +51,38 @@ class OpenVinoRunner:
             self._idle.put(request)
 
 
+class FixedRunner:
+    """For inputs of one shape. Its own buffers spare each call OpenVINO's look at its arguments.
+
+    It is compiled for one item, and runs a batch as a loop: a CPU gains nothing from a batch of
+    small pictures, and each change of shape costs as much as half an item.
+    """
+
+    def __init__(self, core: Any, graph: Any, callers: int) -> None:
+        graph.reshape({port: [1, *port.partial_shape[1:]] for port in graph.inputs})
+        self._idle: LifoQueue[tuple[Any, list[Array], list[Array]]] = LifoQueue()
+        for _ in range(callers):
+            request = core.compile_model(graph, "CPU", dict(_SETTINGS)).create_infer_request()
+            buffers = (
+                [t.data for t in ts] for ts in (request.input_tensors, request.output_tensors)
+            )
+            self._idle.put((request, next(buffers), next(buffers)))
+
+    def __call__(self, *inputs: Array) -> list[Array]:
+        request, given, made = bound = self._idle.get()
+        try:
+            outputs = [np.empty((len(inputs[0]), *each.shape[1:]), each.dtype) for each in made]
+            for index in range(len(inputs[0])):
+                for buffer, array in zip(given, inputs, strict=True):
+                    buffer[0] = array[index]
+                request.infer(share_outputs=True)
+                for array, buffer in zip(outputs, made, strict=True):
+                    array[index] = buffer[0]
+            return outputs
+        finally:
+            self._idle.put(bound)
+
+
 class OpenVinoBackend(OnnxBackend):
     name: BackendName = "openvino"
 
@@ -64,9 +96,10 @@ class OpenVinoBackend(OnnxBackend):
         except RuntimeError as error:
             raise _refusal(describe(model), error) from error
 
-    def compile_graph(self, graph: Any, *, callers: int = 1) -> Runner:
+    def compile_graph(self, graph: Any, *, callers: int = 1, by_item: bool = False) -> Runner:
+        """`by_item` needs items of one shape, on the first axis of all inputs and outputs."""
         try:
-            return OpenVinoRunner(self._core, graph, callers)
+            return (FixedRunner if by_item else OpenVinoRunner)(self._core, graph, callers)
         except RuntimeError as error:
             raise _refusal("the model", error) from error
 

@@ -55,6 +55,8 @@ class Trunk:
             raise ValueError(f"crops must be N × {self.size} × {self.size} × 3 bytes")
         if not len(crops):
             return [np.zeros((0, dim), np.float32) for dim in self.dims[: exit + 1]]
+        if len(crops) <= self._max_batch:
+            return list(self._runners[exit](crops))
         starts = range(0, len(crops), self._max_batch)
         batches = [self._runners[exit](crops[n : n + self._max_batch]) for n in starts]
         return [np.concatenate(parts) for parts in zip(*batches, strict=True)]
@@ -94,7 +96,9 @@ def load_trunk(
 
     largest = (manifest.max_batch, manifest.size, manifest.size, 3)
     networks = [
-        Network(name, entry, exported(entry, name), partial(up_to, exit), largest, calibration)
+        Network(
+            name, entry, exported(entry, name), partial(up_to, exit), largest, calibration, True
+        )
         for exit, name in enumerate(map(_graph_name, range(len(dims))))
     ]
     placement = place(manifest, networks, outputs_close, callers)

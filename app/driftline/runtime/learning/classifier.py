@@ -14,12 +14,11 @@ from driftline.adaptation.crop_pool import CropExample
 from driftline.adaptation.heads import ExitScores, Heads
 from driftline.adaptation.labels import kind_names
 from driftline.adaptation.track_looks import Look, TrackLooks, TrackRecord
-from driftline.domain.arrays import Image, Ints
 from driftline.domain.pipeline import REGIONS
 from driftline.domain.samples import NOT_AN_OBJECT, Sample
 from driftline.domain.versions import Version
 from driftline.inference.training.block_trainer import TunedBlock
-from driftline.runtime.classify_stage import TUNED, Classifying, exit_name, places_of
+from driftline.runtime.classify_stage import TUNED, Classifying, exit_name
 from driftline.runtime.dispatcher import Steps
 from driftline.runtime.learning import fine_tuning, head_rounds
 from driftline.runtime.learning.crop_lessons import CropLessons, taught_boxes
@@ -103,19 +102,14 @@ class ClassifierLearner(Learner[Classifier]):
     def see(self, sight: Sight, part: Classified) -> list[Sample]:
         """Keep served crops. Returns the answers whose tracks have ended, with more to teach."""
         for piece in part.pieces or [part]:
-            if piece.crops is not None:
-                self._keep_looks(sight, piece.looked, piece.crops)
+            if piece.crops is not None and piece.places is not None:
+                tracks = sight.found.tracks[piece.looked].tolist()
+                for track, crop, place in zip(tracks, piece.crops, piece.places, strict=True):
+                    if track >= 0:
+                        self.seen.see(track, Look(crop, place, sight.frame.time_s))
         ended = self.seen.end_all_but(sight.live_tracks)
         self._ended.extend(record for record in ended if record.taught and not record.answered)
         return [record.answered for record in ended if record.answered]
-
-    def _keep_looks(self, sight: Sight, rows: Ints, crops: Image) -> None:
-        places = places_of(self.stage, sight.found.boxes[rows], sight.size)
-        for track, crop, place in zip(
-            sight.found.tracks[rows].tolist(), crops, places, strict=True
-        ):
-            if track >= 0:
-                self.seen.see(track, Look(crop, place, sight.frame.time_s))
 
     def prepare(self, lesson: Lesson) -> Steps[Tally]:
         tally, model = Tally(), self.versions.current
