@@ -38,7 +38,7 @@ def measured_bytes(store):
         return sum(path.stat().st_size for path in store.data_dir.rglob("*") if path.is_file())
     with store.database.read() as connection:
         query = "SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables"
-        return connection.exec_driver_sql(query).scalar()
+        return int(connection.exec_driver_sql(query).scalar())
 
 
 def test_age_removes_events_history_and_questions_but_no_answer(store):
@@ -95,6 +95,15 @@ def test_rows_count_too_and_the_database_shrinks(store):
     assert len(store.history.marks(None, NOW - 3 * DAY, NOW)) == 3 * DAY / 600
 
 
+def test_a_long_read_makes_it_remove_no_more_than_it_must(store):
+    store.history.add(marks(range(NOW - 20 * DAY, NOW, 600)))
+    with store.database.read() as backup:
+        backup.exec_driver_sql("SELECT count(*) FROM marks")
+        status = tidy(store, quota_gb=0.003)
+    assert "until the database gives back" in status.problem
+    assert len(store.history.marks(None, NOW - 3 * DAY, NOW)) == 3 * DAY / 600
+
+
 def test_a_database_of_format_1_shrinks_too(tmp_path):
     format_1.build(tmp_path)
     with Store.open(tmp_path) as store:
@@ -148,6 +157,7 @@ def test_strays_are_swept_once_they_can_no_longer_be_waiting_for_a_row(store):
 NEARLY_FULL = """
 import shutil, sys, time
 from driftline.runtime.retention import Limits, Retention
+from driftline.storage.folder_blobs import holding
 from driftline.storage.store import Store
 from tests.support.stored import DAY, add_events
 
@@ -156,6 +166,9 @@ with Store.open(sys.argv[1]) as store:
     events = add_events(store, [now - 2 * DAY + n for n in range(30)] + [now - 7200], 100_000)
     store.database.reclaim()
     (store.data_dir / "other").write_bytes(bytes(shutil.disk_usage(sys.argv[1]).free - 300_000))
+    with holding(store.data_dir / "blobs"):
+        Retention(store, Limits()).tidy(now)
+    assert (store.health.status().state, store.health.removed["snapshots"]) == ("warning", 0)
     Retention(store, Limits()).tidy(now)
     pictured = [store.events.get(event).snapshot_key is not None for event in events]
     print(store.health.status().state, shutil.disk_usage(sys.argv[1]).free, sum(pictured))

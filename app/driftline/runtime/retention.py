@@ -18,6 +18,7 @@ from driftline.adaptation.bank import Bank
 from driftline.domain.errors import ConfigError
 from driftline.runtime.threads import in_thread, log_failure
 from driftline.storage.event_pruning import EventPruning
+from driftline.storage.folder_blobs import FOLDER_NAME, is_held
 from driftline.storage.health import Space
 from driftline.storage.store import Store
 from driftline.storage.strays import sweep
@@ -32,6 +33,7 @@ _ORDER = (
     ("versions", 0),
     ("events", _WEEK),
     *((kind, _HOUR) for kind in ("snapshots", "history", "samples")),
+    ("samples", 10 * _MINUTE),
     ("snapshots", _MINUTE),
     ("events", _DAY),
 )
@@ -123,7 +125,7 @@ class Retention:
             if quota := self._limits.quota_bytes:
                 self._meet(quota, now)
             if self._lacking_bytes(1) > 0:
-                self._trim(_FOR_FREE_SPACE, now, lambda: self._lacking_bytes(1.2))
+                self._trim(_FOR_FREE_SPACE, now, self._bytes_to_free)
         finally:
             self._report()
 
@@ -142,7 +144,7 @@ class Retention:
 
     def _meet(self, quota: int, now: float) -> None:
         database = self._store.database
-        if self._needed_bytes() > _HIGH * quota or sum(self._usage().values()) > quota:
+        if sum(self._usage().values()) > _HIGH * quota:
             database.reclaim()
             self._trim(_ORDER, now, lambda: self._needed_bytes() - _LOW * quota)
             if sum(self._usage().values()) > quota and self._is_due("compact", now, _HOUR):
@@ -189,6 +191,10 @@ class Retention:
         inside = usage.total() if self._store.database_url else 0
         usage["database"] = max(self._store.database.file_bytes() - inside, 0)
         return dict(usage)
+
+    def _bytes_to_free(self) -> float:
+        # A running backup holds on to what is removed, and may itself be what fills the disk.
+        return 0 if is_held(self._store.data_dir / FOLDER_NAME) else self._lacking_bytes(1.2)
 
     def _lacking_bytes(self, margin: float) -> float:
         """How far the data folder's disk is below the space that should stay free."""

@@ -78,12 +78,12 @@ class FolderBlobStore:
         if keys and self._guard:
             self._guard()
         try:
-            is_held = self._is_held()
+            must_hold = self._is_held()
             for key in keys:
                 path = self._root / checked(key)
                 size = _size(path)
                 with suppress(FileNotFoundError):
-                    if is_held:
+                    if must_hold:
                         path.replace(_held_path(self._root, key))
                     else:
                         path.unlink()
@@ -135,11 +135,8 @@ class FolderBlobStore:
             self._bytes[key.partition("/")[0]] += growth
 
     def _is_held(self) -> bool:
-        try:
-            with self._counting, _locked(self._root, fcntl.LOCK_EX | fcntl.LOCK_NB):
-                return False
-        except BlockingIOError:
-            return True
+        with self._counting:  # Two threads that ask at once would take each other for a backup.
+            return is_held(self._root)
 
     def _make_folder(self, folder: Path) -> None:
         if not folder.is_dir():
@@ -157,20 +154,31 @@ class FolderBlobStore:
 
 @contextmanager
 def holding(root: Path) -> Iterator[Callable[[], Iterator[tuple[str, bytes]]]]:
-    """For a backup, from any process. Yields a reader of the blobs, which misses none that was
-    there when the block began. A blob that is deleted meanwhile may come twice."""
+    """For a backup, from any process. Yields a reader of all the blobs that were there then.
+
+    A blob that is deleted meanwhile may come twice.
+    """
 
     def read() -> Iterator[tuple[str, bytes]]:
         for key in _walk(root):
             with suppress(FileNotFoundError):
                 yield key, (root / key).read_bytes()
-        # No one can have moved a blob here unseen by both loops.
+        # Last, so that a blob that moves here meanwhile is seen by one loop or the other.
         for path in (root / _HELD).glob("*"):
             with suppress(FileNotFoundError):
                 yield path.name.replace("+", "/"), path.read_bytes()
 
     with _locked(root, fcntl.LOCK_SH):
         yield read
+
+
+def is_held(root: Path) -> bool:
+    """Whether a backup is running, so that deleting a blob frees no space yet."""
+    try:
+        with _locked(root, fcntl.LOCK_EX | fcntl.LOCK_NB):
+            return False
+    except BlockingIOError:
+        return True
 
 
 @contextmanager

@@ -35,7 +35,7 @@ class Link:
     """With `claim`, it keeps the database to this process among those that claim it."""
 
     def __init__(self, url: str, health: Health, *, claim: bool) -> None:
-        self._parameters = _DEFAULTS | _parse(url)
+        self._parameters: dict[str, Any] = _DEFAULTS | _parse(url)
         host, port, database = (self._parameters.get(key, "") for key in ("host", "port", "dbname"))
         self.name = f"postgresql://{host}{port and ':'}{port}/{database}"
         self._health, self._claims = health, claim

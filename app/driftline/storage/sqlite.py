@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 
 from sqlalchemy import URL, Connection, Table, create_engine, event, text
@@ -34,12 +34,16 @@ class SqliteDatabase(Database):
         super().__init__(str(path), engine, health, guard)
 
     def file_bytes(self) -> int:
-        return sum(map(self._size, ("", "-wal", "-shm")))
+        total = 0
+        for suffix in ("", "-wal", "-shm"):
+            with suppress(OSError):
+                total += Path(f"{self._path}{suffix}").stat().st_size
+        return total
 
     def row_bytes(self) -> int:
         with self.read() as connection:
             pages = _pragma(connection, "page_count") - _pragma(connection, "freelist_count")
-            return pages * _pragma(connection, "page_size") + self._size("-wal")
+            return pages * _pragma(connection, "page_size")
 
     def reclaim(self) -> None:
         with self.read() as connection:
@@ -88,12 +92,6 @@ class SqliteDatabase(Database):
             f"Cannot use the database {self.name}: {error.orig}. Check the disk's free space "
             "and the file's permissions, or restore the data folder from a backup."
         )
-
-    def _size(self, suffix: str) -> int:
-        try:
-            return Path(f"{self._path}{suffix}").stat().st_size
-        except OSError:
-            return 0
 
     def _maintain(self, script: str) -> None:
         """For what cannot run inside a transaction."""
