@@ -21,3 +21,23 @@ async def test_with_three_times_the_budget_every_job_gets_its_turn_within_it():
     await asyncio.gather(*map(work, blocks))
     assert len(peaks) == 27
     assert max(peaks) == 300
+
+
+async def test_a_student_gives_way_to_training_only_while_its_scene_is_still():
+    residency, evicted = Residency(300), []
+    busy, still, third = (
+        residency.declare(name, 70, 10**9, lambda name=name: evicted.append(name))
+        for name in ("busy", "still", "third")
+    )
+    assert [residency.pin(block) for block in (busy, still, third)] == [True, True, False]
+    frames = residency.declare("frames", 100, 10**9, lambda: None)
+
+    async def train():
+        async with residency.hold(frames, working_bytes=100):
+            return residency.manager.used_bytes()
+
+    training = asyncio.ensure_future(train())
+    await asyncio.sleep(0)
+    assert (training.done(), evicted) == (False, [])
+    residency.unpin(still)
+    assert (await training, evicted) == (270, ["still"])

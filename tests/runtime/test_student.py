@@ -1,8 +1,10 @@
 import numpy as np
+import pytest
 import torch
 
 from driftline.adaptation.agreement import tally_boxes, total
 from driftline.adaptation.examples import FrameExample
+from driftline.inference.student import PEAKS
 from driftline.inference.student_compiler import StudentCompiler, load_weights, save_weights
 from driftline.inference.training.patches import PatchSampler
 from driftline.inference.training.student_trainer import StudentTrainer, mean_weights
@@ -18,7 +20,9 @@ def frame(rng):
     return FrameExample.of(picture, background, labels_of(found))
 
 
-def test_the_mean_of_two_jobs_from_one_parent_finds_objects_once_compiled():
+@pytest.fixture(scope="module")
+def weights():
+    """The mean of two jobs from one parent."""
     torch.manual_seed(0)
     rng = np.random.default_rng(0)
 
@@ -30,7 +34,48 @@ def test_the_mean_of_two_jobs_from_one_parent_finds_objects_once_compiled():
         return trainer.snapshot()
 
     parent = train(None, 70)
-    weights = load_weights(save_weights(mean_weights([train(parent, 15), train(parent, 15)])))
-    student = StudentCompiler().compile(weights, (160, 128))
-    unseen = [frame(rng) for _ in range(10)]
-    assert total(tally_boxes(student.detect(*e.pixels()), e.labels) for e in unseen).value > 0.8
+    return load_weights(save_weights(mean_weights([train(parent, 15), train(parent, 15)])))
+
+
+@pytest.fixture(scope="module")
+def compiler():
+    compiler = StudentCompiler()
+    compiler.warm_up(1, (160, 128))
+    compiler.has_int8 = True  # Whichever is faster on this machine.
+    return compiler
+
+
+def frames(seed, count):
+    rng = np.random.default_rng(seed)
+    return [frame(rng) for _ in range(count)]
+
+
+def agreement(student):
+    return total(tally_boxes(student.detect(*e.pixels()), e.labels) for e in frames(1, 10)).value
+
+
+def test_the_mean_of_two_jobs_from_one_parent_finds_objects_once_compiled(weights, compiler):
+    assert agreement(compiler.compile(weights, (160, 128))) > 0.8
+
+
+def test_in_int8_it_finds_the_same_boxes_even_after_it_was_unloaded(weights, compiler):
+    calibrated = compiler.calibrate(weights, [each.pixels() for each in frames(2, 4)])
+    assert calibrated[PEAKS].all()
+    in_floats = compiler.compile(weights, (160, 128))
+    in_integers = compiler.compile(load_weights(save_weights(calibrated)), (160, 128))
+    in_integers.unload()
+    for example in frames(3, 5):
+        exact, rounded = (x.detect(*example.pixels()) for x in (in_floats, in_integers))
+        assert rounded.boxes[0] == pytest.approx(exact.boxes[0], abs=1)
+        assert rounded.scores[0] == pytest.approx(exact.scores[0], abs=0.05)
+
+
+def test_weights_that_int8_would_spoil_stay_in_floats(weights, compiler):
+    # One channel that is a thousand times as loud leaves the others no levels.
+    loud = {name: value.clone() for name, value in weights.items()}
+    for name in ("stem.0.weight", "stem.0.bias"):
+        loud[name][0] *= 1000
+    loud["stem.2.0.weight"][:, 0] /= 1000
+    calibrated = compiler.calibrate(loud, [each.pixels() for each in frames(2, 4)])
+    assert not calibrated[PEAKS].any()
+    assert agreement(compiler.compile(calibrated, (160, 128))) > 0.8

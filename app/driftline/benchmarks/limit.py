@@ -2,8 +2,9 @@
 
 import asyncio
 import math
+import time
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -15,6 +16,8 @@ from driftline.media.pictures import encode_jpeg
 from driftline.media.sample.scene import SampleScene
 from driftline.runtime.camera import Camera
 from driftline.runtime.options import Options
+from driftline.scheduling.costs import CostCurve
+from driftline.scheduling.specs import ModelSpec
 from driftline.simulation import workload
 from driftline.simulation.simulate import run_ours
 from driftline.simulation.traffic import draw_traffic
@@ -29,8 +32,8 @@ METHOD = (
     "from a copy of its models and retrains on its own street. They are added until admission "
     "refuses, and then watched. Next the last is swapped for a camera whose every frame has "
     f"{_FLOOD} times the objects, each classified. Then cameras are added regardless, {_STEP_S} s "
-    "at a time, until over 1% of frames miss. At 120% of that, the simulator is given the costs "
-    "that were measured there."
+    "at a time, until over 1% of frames miss. The simulator is given the time that a frame "
+    "held a worker at that load, and predicts 120% of it before that is run."
 )
 
 
@@ -56,26 +59,39 @@ class _Site:
         heads = dict.fromkeys(_names(spec.pipeline)[-1:], models[_names("traffic")[-1]])
         await adopt(self.engine, spec, models | heads)
 
-    async def missed(self, seconds: float) -> float:
-        await asyncio.sleep(2)
-        return round(1 - on_time([*chain(*(await self.run.watch(seconds)).values())]), 4)
+    async def watch(self, seconds: float) -> tuple[float, float]:
+        """The share of frames that miss, and how long each one that is served holds a worker.
 
-    def simulated_miss_rate(self) -> float:
+        That is longer than its CPU time, by decoding's turns and by waits for the event loop.
+        """
+        await asyncio.sleep(2)
+        before_ns = self._inference_ns()
+        results = [*chain(*(await self.run.watch(seconds)).values())]
+        served = sum(result.latency_ms is not None for result in results)
+        return round(1 - on_time(results), 4), (self._inference_ns() - before_ns) / max(served, 1)
+
+    def simulated_miss_rate(self, count: int, frame_ns: float) -> float:
+        """For this many cameras like the present ones, whose frames hold a worker that long."""
         machine, models, loads = self.engine.admission.snapshot()
-        cameras = tuple(
-            workload.Camera(
-                load.stream,
-                decode=load.decode
-                + load.frame_ns / load.stream.period_ns
-                + machine.overhead / len(loads),
-            )
-            for load in loads
-        )
+        cpu_ns = sum(model.variants[0].cost.typical_ns() for model in models.values()) / len(loads)
+
+        def stretched(model: ModelSpec) -> ModelSpec:
+            cost = CostCurve(model.variants[0].cost.typical_ns() * frame_ns / cpu_ns)
+            return replace(model, variants=(replace(model.variants[0], cost=cost),))
+
+        streams = (replace(load.stream, id=str(n)) for n, load in zip(range(count), cycle(loads)))
         site = workload.Workload(
-            _SPELL_S * 10**9, machine.partitions, tuple(models.values()), cameras
+            _SPELL_S * 10**9,
+            machine.partitions,
+            tuple(map(stretched, models.values())),
+            tuple(map(workload.Camera, streams)),
         )
         score = run_ours(site, draw_traffic(site))
         return round(score.misses / score.frames, 4)
+
+    def _inference_ns(self) -> int:
+        usage = self.engine.services.dispatcher.scheduler.usage(time.monotonic_ns())
+        return sum(each.inference_ns for each in usage.values())
 
 
 def _names(pipeline: str) -> list[str]:
@@ -92,7 +108,7 @@ async def bench_limit(fps: float = 10, seconds: float = 300) -> dict[str, Any]:
             await site.grow_to(site.count + 1)
             await asyncio.sleep(3)
         limit, learning_s = site.count, run.site_learning_s
-        missed = await site.missed(seconds)
+        missed, frame_ns = await site.watch(seconds)
         figures = {
             "fps": fps,
             "admitted": limit,
@@ -103,16 +119,17 @@ async def bench_limit(fps: float = 10, seconds: float = 300) -> dict[str, Any]:
         held = missed <= 0.01
         while missed <= 0.01:
             await site.grow_to(site.count + 1)
-            missed = await site.missed(_STEP_S)
+            missed, frame_ns = await site.watch(_STEP_S)
         onset = site.count
+        predicted = site.simulated_miss_rate(math.ceil(1.2 * onset), frame_ns)
         await site.grow_to(math.ceil(1.2 * onset))
         return {
             **figures,
             "misses_start_at": onset if held else None,
             "limit_over_onset": round(limit / onset, 2) if held else None,
             "overloaded_cameras": site.count,
-            "live_miss_rate": await site.missed(_SPELL_S),
-            "simulated_miss_rate": site.simulated_miss_rate(),
+            "live_miss_rate": (await site.watch(_SPELL_S))[0],
+            "simulated_miss_rate": predicted,
             "method": METHOD,
         }
 

@@ -46,7 +46,7 @@ LearningShare = Annotated[
     float, typer.Option(min=0, max=0.9, help="The part of the machine that is kept for learning.")
 ]
 MemoryMb = Annotated[
-    int, typer.Option(min=100, help="The RAM for the frames that students learn from.")
+    int, typer.Option(min=100, help="The RAM for students and the frames that they learn from.")
 ]
 SchedulerLog = Annotated[
     Path | None, typer.Option(help="Record the scheduler's inputs, for simulate --replay.")

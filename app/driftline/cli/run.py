@@ -37,7 +37,7 @@ def run(
     start_labels: options.StartLabels = None,
     approve_first: options.ApproveFirst = False,
     learning_share: options.LearningShare = 0.2,
-    memory_mb: options.MemoryMb = 512,
+    memory_mb: options.MemoryMb = 768,
     scheduler_log: options.SchedulerLog = None,
     log_format: options.LogFormat = "text",
     trace_file: options.TraceFile = None,

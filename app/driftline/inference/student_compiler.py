@@ -3,7 +3,6 @@
 import math
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import TypeAlias
 
@@ -26,6 +25,8 @@ from driftline.inference.student import ACTIVATIONS, PEAKS, StudentNet, Weights,
 Size: TypeAlias = tuple[int, int]
 
 _WIDESCREEN = input_size(16, 9)
+LOADED_BYTES = 6_000_000
+"""About what a compiled student takes, with its buffers."""
 _HEADROOM = 1.2
 _MOST_ERROR = 0.1
 """The mean change that int8 may make to the maps, where an object is or might be."""
@@ -51,16 +52,21 @@ def net_from(weights: Weights) -> StudentNet:
     return net.to(memory_format=torch.channels_last).eval()
 
 
-@dataclass(frozen=True, slots=True, eq=False)
 class Student:
     """One version, ready for pictures of one size."""
 
-    weights: Weights
-    size: Size
-    runner: Runner
+    def __init__(self, weights: Weights, size: Size, build: Callable[[], Runner]) -> None:
+        self.weights, self.size = weights, size
+        self._build = build
+        self._runner: Runner | None = build()
 
     def detect(self, picture: Image, background: Image) -> Detections:
-        return decode(self.runner(picture[None], background[None])[0][0])
+        runner = self._runner = self._runner or self._build()
+        return decode(runner(picture[None], background[None])[0][0])
+
+    def unload(self) -> None:
+        """Free nine tenths of its memory, until it is next used."""
+        self._runner = None
 
 
 class StudentCompiler:
@@ -76,11 +82,7 @@ class StudentCompiler:
         self.cost_ms: float | None = None
 
     def compile(self, weights: Weights, size: Size) -> Student:
-        with self._lock:
-            backend = self.backend or self._choose_backend(label_count(weights), size)
-            if self.has_int8 and weights[PEAKS].any():
-                return Student(weights, size, _int8_runner(weights, size))
-            return Student(weights, size, self._runner(weights, size, backend))
+        return Student(weights, size, partial(self._build, weights, size))
 
     def calibrate(self, weights: Weights, frames: Sequence[tuple[Image, Image]]) -> Weights:
         """With the peaks that int8 needs, if it then agrees with floats on these frames.
@@ -108,6 +110,13 @@ class StudentCompiler:
     def to_onnx(self, weights: Weights, size: Size) -> bytes:
         with self._lock:
             return self._architecture(label_count(weights), size, "torch").to_onnx(weights)
+
+    def _build(self, weights: Weights, size: Size) -> Runner:
+        with self._lock:
+            backend = self.backend or self._choose_backend(label_count(weights), size)
+            if self.has_int8 and weights[PEAKS].any():
+                return _int8_runner(weights, size)
+            return self._runner(weights, size, backend)
 
     def _runner(self, weights: Weights, size: Size, backend: BackendName) -> Runner:
         return _warm(self._architecture(label_count(weights), size, backend).compile(weights), size)

@@ -2,19 +2,26 @@
 
 import av
 from av import Packet, VideoFrame
+from av.video.codeccontext import VideoCodecContext
+from av.video.reformatter import VideoReformatter
 from av.video.stream import VideoStream
 
 from driftline.media.pictures import check_size
 
 # Some streams refresh gradually and mark no keyframe at all.
 _MAX_KEYFRAME_WAIT = 300
+_MOST_FAILURES = 3
+"""In a row, before a hardware decoder makes way for software."""
 
 
 class Decoder:
     """Starts at a keyframe, and calls every frame damaged from a loss until a clean keyframe."""
 
-    def __init__(self, stream: VideoStream) -> None:
-        self._codec = stream.codec_context
+    def __init__(self, stream: VideoStream, hardware: VideoCodecContext | None = None) -> None:
+        self._software = stream.codec_context
+        self._codec = hardware or self._software
+        self._failures = 0
+        self._planar = VideoReformatter()
         self._tick_s = float(stream.time_base or 0)
         self._keyframe_wait = _MAX_KEYFRAME_WAIT
         self._after_corrupt = False
@@ -39,12 +46,22 @@ class Decoder:
         except av.FFmpegError:
             self.lost_frames += packet is not None
             self._damaged, self._clean_keyframe = True, False
+            self._failures += 1
+            if self._codec is not self._software and self._failures >= _MOST_FAILURES:
+                self._codec, self._keyframe_wait = self._software, _MAX_KEYFRAME_WAIT
             return []
-        return [(frame, self._is_damaged(frame)) for frame in frames]
+        self._failures = 0
+        return [(self._in_planes(frame), self._is_damaged(frame)) for frame in frames]
 
     def seconds(self, frame: VideoFrame) -> float | None:
         """The frame's timestamp. A flushed frame does not know its own time base."""
         return None if frame.pts is None else frame.pts * self._tick_s
+
+    def _in_planes(self, frame: VideoFrame) -> VideoFrame:
+        """Devices interleave the colours, and all the quick paths want them apart."""
+        if frame.format.name != "nv12":
+            return frame
+        return self._planar.reformat(frame, format="yuv420p", threads=1)
 
     def _accept(self, packet: "Packet[VideoStream]") -> bool:
         # FFmpeg's parser runs one packet behind, so its flag may be meant for the next one.

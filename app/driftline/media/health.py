@@ -19,26 +19,45 @@ _FLAT_SHARE = 0.99
 _BLACK_LEVEL = 32
 
 
+class _Sketch:
+    """Its colours are drawn only if its brightness shows no motion."""
+
+    def __init__(self, picture: CachedPicture) -> None:
+        self._picture = picture
+        self._planes: dict[int, Image] = {}
+
+    def plane(self, index: int) -> Image:
+        if index not in self._planes:
+            self._planes[index] = self._picture.sketch(index)
+        return self._planes[index]
+
+    def is_like(self, other: "_Sketch") -> bool:
+        pairs = ((self.plane(n), other.plane(n), most) for n, most in enumerate(_STILL_LEVELS))
+        return all(
+            a.shape == b.shape and cv2.norm(a, b, cv2.NORM_INF) <= most for a, b, most in pairs
+        )
+
+
 class PictureHealth:
     """Works on the decoder's own planes, so that a still frame is never converted."""
 
     def __init__(self) -> None:
         self.scene = 0
         """Counts the times that the picture has changed."""
-        self._sketch: list[Image] = []
+        self._reference: _Sketch | None = None
         self._flat: PictureFault | None = None
         self._grid: Image | None = None
         self._checked_s = self._changed_s = float("-inf")
 
     def check(self, picture: CachedPicture, time_s: float) -> PictureFault | None:
-        sketch = picture.sketch()
-        moved = not _are_alike(self._sketch, sketch)
+        sketch = _Sketch(picture)
+        moved = self._reference is None or not self._reference.is_like(sketch)
         if moved:
             self.scene += 1
-            self._sketch, self._changed_s = sketch, time_s
+            self._reference, self._changed_s = sketch, time_s
         is_due = time_s - self._checked_s >= _FREEZE_CHECK_S
         if moved or is_due:
-            self._flat = _flatness(sketch[0])
+            self._flat = _flatness(sketch.plane(0))
         if is_due and not moved:
             self._check_noise(picture.brightness(), time_s)
         return self._flat or ("frozen" if time_s - self._changed_s >= FROZEN_AFTER_S else None)
@@ -50,13 +69,6 @@ class PictureHealth:
         if self._grid is not None and not np.array_equal(grid, self._grid):
             self._changed_s = time_s
         self._grid, self._checked_s = grid, time_s
-
-
-def _are_alike(before: list[Image], now: list[Image]) -> bool:
-    return len(before) == len(now) and all(
-        a.shape == b.shape and cv2.norm(a, b, cv2.NORM_INF) <= levels
-        for a, b, levels in zip(before, now, _STILL_LEVELS, strict=False)
-    )
 
 
 def _flatness(brightness: Image) -> PictureFault | None:

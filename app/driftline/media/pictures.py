@@ -81,12 +81,12 @@ class CachedPicture:
         """One full-size channel that follows brightness, without a conversion where possible."""
         return self.rgb()[..., 1]
 
-    def sketch(self) -> list[Image]:
-        """Brightness and two colour differences, tiny. Enough to tell whether anything moves."""
+    def sketch(self, plane: int) -> Image:
+        """Brightness (0) or a colour difference (1, 2), tiny. Enough to show motion."""
         scale = min(math.sqrt(4 * SKETCH_CELLS / (self.width * self.height)), 1)
         rgb = self.rgb((max(int(self.width * scale), 1), max(int(self.height * scale), 1)))
-        planes = cv2.split(cv2.cvtColor(rgb, cv2.COLOR_RGB2YCrCb))
-        return [sketch_plane(np.asarray(plane, np.uint8)) for plane in planes]
+        values = cv2.extractChannel(cv2.cvtColor(rgb, cv2.COLOR_RGB2YCrCb), plane)
+        return sketch_plane(np.asarray(values, np.uint8))
 
     def _convert(self, size: Size) -> Image:
         raise NotImplementedError

@@ -13,6 +13,7 @@ from av.video.stream import VideoStream
 from driftline.domain.errors import SourceError
 from driftline.media.decoding import Decoder
 from driftline.media.feed import Feed, Shot
+from driftline.media.hardware import accelerated
 from driftline.media.opening import explain, label, open_container, read_timeout_s, video_stream
 from driftline.media.sources import Source, SourceKind
 from driftline.media.timing import Backlog
@@ -102,7 +103,7 @@ class VideoFeed(Feed):
         return self._stamped and end_s + max(3 * self.step_s, 0.5) < (declared_s or 0)
 
     def _live(self, container: InputContainer, stream: VideoStream) -> Iterator[Shot]:
-        decoder = Decoder(stream)
+        decoder = Decoder(stream, accelerated(stream.codec_context))
         backlog = Backlog(time.monotonic())
         for packet, waited_s in self._packets(container, stream):
             ticks = packet.pts if packet.dts is None else packet.dts

@@ -54,12 +54,10 @@ class VideoPicture(CachedPicture):
         is_full = frame.color_range == _FULL_RANGE or frame.format.name.startswith("yuvj")
         return (_plane(frame, 0), 0, 255) if is_full else (_plane(frame, 0), 16, 235)
 
-    def sketch(self) -> list[Image]:
-        frame = self._frame
-        if frame.format.name not in _PLANAR:
-            return super().sketch()
-        colours = (sketch_plane(_plane(frame, index), SKETCH_CELLS // 3) for index in (1, 2))
-        return [sketch_plane(_plane(frame, 0)), *colours]
+    def sketch(self, plane: int) -> Image:
+        if self._frame.format.name not in _PLANAR:
+            return super().sketch(plane)
+        return sketch_plane(_plane(self._frame, plane), SKETCH_CELLS // (3 if plane else 1))
 
     def _turned(self, size: Size) -> Size:
         return (size[1], size[0]) if self._turns % 2 else size

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 
 from driftline.adaptation.labels import check_classes
 from driftline.adaptation.policies import make_policy
@@ -14,6 +15,7 @@ from driftline.domain.frames import Frame, PictureFault
 from driftline.domain.history import MarkKind
 from driftline.domain.pipeline import DetectStage, Pipeline
 from driftline.domain.results import FrameResult
+from driftline.inference.student_compiler import LOADED_BYTES
 from driftline.media.reader import CameraReader, ReaderState
 from driftline.runtime import streams
 from driftline.runtime.conveyor import Conveyor
@@ -68,6 +70,7 @@ class Camera:
         self._conveyor = Conveyor(graph, self.learning, self._publish)
         self._reader_state = ReaderState.CONNECTING
         self._fault: PictureFault | None = None
+        self._student_block: str | None = None
         self._loop = asyncio.get_running_loop()
         self._tasks = Tasks()
 
@@ -140,6 +143,8 @@ class Camera:
     async def stop(self) -> None:
         await self._tasks.cancel()
         await self._halt()
+        if self._student_block:
+            self._services.residency.forget(self._student_block)
         dispatcher = self._services.dispatcher
         dispatcher.send(RemoveStream(self.spec.name))
         dispatcher.remove_model(streams.own_model(self.spec.name, 0).id)
@@ -180,7 +185,8 @@ class Camera:
 
     def _serve_with(self, model: str) -> None:
         self.model, realtime = model, self._services.options.realtime
-        stream = streams.stream_spec(self.spec, self.pipeline, model, realtime=realtime)
+        spec = replace(self.spec, fps=self.reader.fps) if self.reader else self.spec
+        stream = streams.stream_spec(spec, self.pipeline, model, realtime=realtime)
         self._services.dispatcher.send(SetStream(stream))
 
     def _note_failure(self, task: asyncio.Task[None]) -> None:
@@ -241,9 +247,31 @@ class Camera:
             self._fault = frame.fault
             text = f"The picture is {frame.fault}." if frame.fault else "The picture is back."
             self._services.recorder.mark(self.spec.name, MarkKind.HEALTH, frame.time_s, text)
+        if work:
+            self._house_student(is_needed=work.is_typical)
         if self.spec.slow_to_learn and self.reader:
-            slowed = self.learning.conditions.is_degraded
-            self.reader.fps = self.spec.fps * (_SLOWED if slowed else 1)
+            fps = self.spec.fps * (_SLOWED if self.learning.conditions.is_degraded else 1)
+            if fps != self.reader.fps:
+                self.reader.fps = fps
+                self._serve_with(self.model)
+
+    def _house_student(self, *, is_needed: bool) -> None:
+        """While its scene is still, a student may give up its memory to others."""
+        residency, detecting = self._services.residency, self.graph.detecting
+        if detecting is None or self.is_direct or not self.learning.has_detector:
+            return
+        block = self._student_block = self._student_block or residency.declare(
+            f"student/{self.spec.name}",
+            LOADED_BYTES,
+            round(self.spec.slo_ms * 1e6),
+            detecting.unload,
+        )
+        # Without room it serves all the same, since a deadline comes before the budget.
+        has_room = residency.pin(block)
+        if not is_needed:
+            residency.unpin(block)
+            if not has_room:
+                detecting.unload()
 
 
 def _explained(error: BaseException) -> UserError:

@@ -83,6 +83,10 @@ class Detecting:
         """Whether a new student or the teacher's labels wait for the next frame."""
         return bool(self._news)
 
+    def unload(self) -> None:
+        if student := self._student:
+            student.unload()
+
     def serving(self) -> tuple[Student, str, Image] | None:
         """The student, its name and the background that it sees, for a picture from outside."""
         student, last = self._student, self._last

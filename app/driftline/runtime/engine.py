@@ -28,7 +28,7 @@ from driftline.domain.samples import Answer, Sample
 from driftline.domain.status import Advice, CameraStatus, ModelStatus, NodeStatus, PartitionStatus
 from driftline.domain.vitals import Vitals
 from driftline.runtime import roster
-from driftline.runtime.admission import Admission, is_same_work, needs_admission
+from driftline.runtime.admission import is_same_work, needs_admission
 from driftline.runtime.camera import Camera
 from driftline.runtime.camera_status import camera_status, model_statuses
 from driftline.runtime.dispatcher import Dispatcher
@@ -43,7 +43,7 @@ from driftline.runtime.services import Services
 from driftline.runtime.site import Listener
 from driftline.runtime.threads import Disk, Tasks, in_thread, usable_cores
 from driftline.runtime.tracing import Tracer
-from driftline.runtime.usage import UsageGauge
+from driftline.runtime.upkeep import Upkeep
 from driftline.scheduling.costs import CostCurve
 from driftline.storage.store import Store
 
@@ -72,14 +72,13 @@ class Engine:
         )
         self.running: dict[str, Camera] = {}
         self._store, self._disk, self._pipelines = store, disk, pipelines
-        self._gauge = UsageGauge(self.services, self.running.values())
-        self.admission = Admission(self.services, self.running.values(), self._gauge)
+        self._upkeep = Upkeep(self.services, self.running.values())
+        self.admission = self._upkeep.admission
         self._listeners: list[Listener] = [events.observe]
         self._tracer = Tracer(options.trace, self.running) if options.trace else None
         if self._tracer:
             dispatcher.observer = self._tracer
             self.listen(self._tracer.frame)
-        self._reader_restarts = 0
         self._changing = asyncio.Lock()
         self._tasks = Tasks()
 
@@ -87,7 +86,7 @@ class Engine:
         # A file that ends in `driftline run` is no camera gone offline.
         self.services.events.start(self.running.values() if self.services.options.serving else ())
         self._tasks.start(self.services.recorder.keep_writing())
-        self._tasks.start(self._keep_measuring())
+        self._tasks.start(self._upkeep.run())
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -147,21 +146,13 @@ class Engine:
         return [camera_status(camera) for camera in self.running.values()]
 
     def partitions(self) -> list[PartitionStatus]:
-        return self._gauge.partitions()
+        return self._upkeep.gauge.partitions()
 
     def nodes(self) -> list[NodeStatus]:
         return []
 
     def vitals(self) -> Vitals:
-        events, teachers = self.services.events.status(), self.services.library.teachers
-        restarts = {
-            "worker": self.services.dispatcher.restarts,
-            "teacher": sum(teacher.restarts for teacher in teachers.values()),
-            "reader": self._reader_restarts,
-        }
-        return Vitals(
-            events.raised, events.waiting, events.dropped, events.snapshots_dropped, restarts
-        )
+        return self._upkeep.vitals()
 
     def listen(self, listener: Listener) -> Callable[[], None]:
         self._listeners = [*self._listeners, listener]
@@ -318,29 +309,3 @@ class Engine:
                 listener(frame, result)
             except Exception:
                 log.exception("A listener failed on a result")
-
-    async def _keep_measuring(self) -> None:
-        """Admission looks again at each camera once its real costs are known."""
-        checked: set[Camera] = set()
-        while True:
-            await asyncio.sleep(1)
-            self._gauge.tick()
-            self.services.dispatcher.revive()
-            for camera in self.running.values():
-                if reader := camera.reader:
-                    before = reader.restarts
-                    reader.revive()
-                    self._reader_restarts += reader.restarts - before
-            if not self.services.options.realtime:
-                continue
-            checked &= set(self.running.values())
-            for camera in self.running.values():
-                if camera not in checked and camera.meter.is_measured and camera.reader:
-                    advice = self.admission.advise(camera.spec, camera.pipeline)
-                    if not advice.fits and camera.warning is None:
-                        log.warning("%s", advice.message)
-                    camera.warning = None if advice.fits else advice.message
-                    checked.add(camera)
-                    break
-            else:
-                checked = {camera for camera in checked if camera.warning is None}

@@ -8,10 +8,11 @@ from dataclasses import replace
 from functools import partial
 from itertools import accumulate, pairwise
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from driftline.domain.arrays import Floats
 from driftline.domain.manifests import ClassifierManifest, DetectorManifest, InstanceGroup
 from driftline.domain.pipeline import Pipeline
 from driftline.inference.backends.interface import Target
@@ -21,6 +22,7 @@ from driftline.inference.detectors.loading import load_detector
 from driftline.inference.hub import Manifest, fetch
 from driftline.inference.patterns import dead_leaves
 from driftline.inference.profiler import Timing, time_batches
+from driftline.inference.student import Weights
 from driftline.inference.student_compiler import StudentCompiler
 from driftline.inference.trunks.trunk import Trunk, load_trunk
 from driftline.runtime.classify_stage import TUNED, exit_name
@@ -56,6 +58,15 @@ def cost_curve(timings: Sequence[Timing], extra_ms: float = 0.0) -> CostCurve:
     )
 
 
+class Lender(NamedTuple):
+    """A serving student, for new cameras to start from."""
+
+    shape: object
+    """What it finds."""
+    looks: Floats
+    weights: Weights
+
+
 class Library:
     """Each model is loaded once, by whoever first asks for it."""
 
@@ -64,6 +75,8 @@ class Library:
         self.gpus = GpuPool()
         self.teachers: dict[DetectorManifest, Teacher] = {}
         self.make_teacher: Callable[[DetectorManifest, Path, Callable[[], None]], Teacher] = Teacher
+        self.students: dict[str, Lender] = {}
+        """By camera."""
         self._cache_dir = cache_dir
         self._dispatcher = dispatcher
         self._cores = len(dispatcher.partitions)
@@ -109,13 +122,15 @@ class Library:
         if gpus and (count := await in_thread(self.gpus.open, gpus)) and not instances:
             instances = (InstanceGroup(count),)
 
+        name = model_id(manifest)
+
         def run_on_device(
             variant: str, frames: Sequence[tuple[FrameWork, str]]
         ) -> Sequence[Outcome]:
-            with self.gpus.enter(gpus):
+            with self.gpus.enter(gpus, name):
                 return run(variant, frames)
 
-        spec = ModelSpec(model_id(manifest), variants, manifest.max_batch, instances)
+        spec = ModelSpec(name, variants, manifest.max_batch, instances)
         self._dispatcher.set_model(with_batching(spec, manifest.batching), run_on_device)
 
     async def rest(self) -> None:

@@ -19,8 +19,8 @@ class Options:
     """None takes all that the process may use."""
     learning_share: float = 0.2
     """The part of the machine that admission keeps for labelling and training."""
-    memory_mb: int = 512
-    """The RAM for the frames that students learn from. The rest wait on the disk."""
+    memory_mb: int = 768
+    """The RAM for students and the frames that they learn from. The rest wait on the disk."""
     scheduler_log: Path | None = None
     """Where to record the scheduler's inputs, for `driftline simulate --replay`."""
     trace: TraceSettings | None = None

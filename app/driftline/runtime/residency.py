@@ -1,4 +1,4 @@
-"""Keeps what the cameras learn from within a RAM budget, with the disk behind it."""
+"""Keeps students and their labelled frames within a RAM budget, with the disk behind it."""
 
 import asyncio
 import time
@@ -14,6 +14,9 @@ class Residency:
 
     def __init__(self, budget_bytes: int) -> None:
         self.manager = MemoryManager(budget_bytes)
+        self._budget_bytes = budget_bytes
+        self._pinned: dict[str, int] = {}
+        self._sizes: dict[str, int] = {}
         self._evictions: dict[str, Callable[[], None]] = {}
         self._numbers = count()
         self._queue = asyncio.Lock()
@@ -23,16 +26,36 @@ class Residency:
         """Returns the block's id. It starts on the disk."""
         block = Block(f"{name} {next(self._numbers)}", size_bytes, slo_ns)
         self.manager.add(block)
-        self._evictions[block.id] = evict
+        self._evictions[block.id], self._sizes[block.id] = evict, size_bytes
         return block.id
 
     def forget(self, block: str) -> None:
-        self._evictions.pop(block, None)
+        for kept in (self._evictions, self._sizes, self._pinned):
+            kept.pop(block, None)
         self.manager.remove(block)
         self._released.set()
 
     def is_resident(self, block: str) -> bool:
         return block in self._evictions and self.manager.tier(block) == "resident"
+
+    def pin(self, block: str) -> bool:
+        """Keep a block that deadlines depend on, without waiting. False if there is no room.
+
+        Such blocks get half of the budget at most, or learning could wait for ever.
+        """
+        if block not in self._pinned:
+            size = self._sizes[block]
+            if sum(self._pinned.values()) + size > self._budget_bytes / 2 or not self._acquire(
+                block
+            ):
+                return False
+            self._pinned[block] = size
+        return True
+
+    def unpin(self, block: str) -> None:
+        if self._pinned.pop(block, None):
+            self.manager.release(block)
+            self._released.set()
 
     @asynccontextmanager
     async def hold(self, block: str, working_bytes: int) -> AsyncIterator[None]:

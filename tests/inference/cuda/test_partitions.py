@@ -72,3 +72,22 @@ def test_the_engines_batches_take_turns_on_the_partitions_of_their_own_gpus(driv
     assert {each.name for each, busy_ns in pool.busy_ns().items() if busy_ns} == set(used)
     with pool.enter([]):
         assert current_partition() is None
+
+
+def test_models_that_share_a_card_get_partitions_by_their_need(driver, monkeypatch):
+    pool, cards, now_ns = GpuPool(driver), driver.cards[:1], [0]
+    monkeypatch.setattr("driftline.runtime.gpu_pool.time.monotonic_ns", lambda: now_ns[0])
+
+    def run(model, work_ns):
+        with pool.enter(cards, model):
+            now_ns[0] += round(work_ns / current_partition().share)
+            return current_partition()
+
+    pool.open(cards)
+    for _ in range(3):
+        detector, trunk = run("detector", 3000), run("trunk", 1000)
+        pool.rebalance()
+    assert (detector.name, detector.share, trunk.share) == ("cuda:0/detector", 100 / 132, 32 / 132)
+    assert not set(driver.green[detector.stream]) & set(driver.green[trunk.stream])
+    assert driver.splits == 2
+    assert run("newcomer", 1) in (detector, trunk)

@@ -25,9 +25,11 @@ from driftline.runtime.dispatcher import Steps
 from driftline.runtime.learning.desk import Desk, Lesson
 from driftline.runtime.learning.frame_answers import FrameAnswers
 from driftline.runtime.learning.learner import HELD_OUT_GAP_S, Learner
+from driftline.runtime.learning.lending import best_lender
 from driftline.runtime.learning.replay_shelf import ReplayShelf
 from driftline.runtime.learning.student_rounds import Candidate, try_out, weigh
 from driftline.runtime.learning.student_school import StudentSchool
+from driftline.runtime.library import Lender
 from driftline.runtime.sight import Sight
 from driftline.runtime.threads import in_thread
 from driftline.storage.health import OutageError
@@ -45,7 +47,8 @@ _CALIBRATING = 4
 
 class DetectorLearner(Learner[Student]):
     def __init__(self, desk: Desk, stage: DetectStage, detecting: Detecting) -> None:
-        super().__init__(desk, stage.name, (stage.labels, kind_names(stage)))
+        self._shape = stage.labels, kind_names(stage)
+        super().__init__(desk, stage.name, self._shape)
         self.answers = FrameAnswers(stage, desk)
         self.direct = False
         """The general detector serves this camera itself, so there is no student to train."""
@@ -55,6 +58,7 @@ class DetectorLearner(Learner[Student]):
         self._confirmed = ConfirmedTracks()
         self._jury = Jury()
         self._candidate: Candidate | None = None
+        self._borrowed: Weights | None = None
         self._corrections = self._served_corrections = 0
         self._school = self._new_school(0)
 
@@ -84,6 +88,7 @@ class DetectorLearner(Learner[Student]):
 
     async def stop(self) -> None:
         await super().stop()
+        self.desk.services.library.students.pop(self.desk.spec.name, None)
         self._school.shelf.close()
 
     def prepare(self, lesson: Lesson) -> Steps[Tally]:
@@ -158,12 +163,35 @@ class DetectorLearner(Learner[Student]):
         self._take_answers(())
         self._jury = Jury()
         self._candidate = None
+        self._lend()
 
     async def _learn(self) -> None:
+        if self.versions.serving is None:
+            await self._borrow()
         async with asyncio.TaskGroup() as group:
             for job in range(self._school.jobs):
                 group.create_task(self._keep_training(job))
             group.create_task(self._keep_judging())
+
+    def _lend(self) -> None:
+        desk, condition = self.desk, self.desk.bank.conditions.get(self.desk.bank.active)
+        if self._serving and condition:
+            lender = Lender(self._shape, condition.looks, self._serving)
+            desk.services.library.students[desk.spec.name] = lender
+
+    async def _borrow(self) -> None:
+        """Another camera's student is a first candidate, and where training starts from."""
+        school, students = self._school, self.desk.services.library.students
+        await self._until(lambda: self.versions.serving is not None or self._round_is_due(0))
+        lenders = [(x.looks, x.weights) for x in students.values() if x.shape == self._shape]
+        if not lenders or self.versions.serving:
+            return
+        busiest = sorted(school.replay.examples, key=lambda each: -each.object_count)
+        async with school.shelf.using(busiest[:_CALIBRATING]) as frames:
+            weights = await self.desk.in_slack(best_lender(lenders, frames)) if frames else None
+        if weights:
+            self._borrowed, chosen_s = weights, max(frame.time_s for frame in frames)
+            self._candidate = Candidate(weights, chosen_s, frozenset(), 0, 0, 0)
 
     async def _keep_training(self, job: int) -> None:
         school, lost = self._school, True
@@ -175,7 +203,9 @@ class DetectorLearner(Learner[Student]):
                 school.restart(forget=True)
                 self.outdate(self.desk.time_s - _BLIND_FOR_S)
             with self._in_training():
-                made = await school.round(job, self._serving, self.weight, self._corrections)
+                made = await school.round(
+                    job, self._serving or self._borrowed, self.weight, self._corrections
+                )
             self._candidate = made or self._candidate
             self.wake()
 
@@ -276,3 +306,4 @@ class DetectorLearner(Learner[Student]):
 
     def _install(self, model: Student, version: Version) -> None:
         self._detecting.install(model, f"student v{version.number}")
+        self._lend()

@@ -1,0 +1,54 @@
+"""Decoding on a GPU or a video engine, where PyAV offers one. Unverified on such hardware."""
+
+import logging
+import os
+from contextlib import suppress
+from functools import cache
+
+import av
+from av.codec.hwaccel import HWAccel, hwdevices_available
+from av.video.codeccontext import VideoCodecContext
+
+from driftline.domain.errors import SourceError
+
+log = logging.getLogger(__name__)
+
+SETTING = "DRIFTLINE_HWACCEL"
+_DEVICES = ("vaapi", "cuda", "videotoolbox")
+"""Those that FFmpeg's own decoders can use."""
+_LEAST_PIXELS = 1280 * 720
+"""A smaller picture costs more to fetch back from the device than to decode."""
+
+
+def accelerated(software: VideoCodecContext) -> VideoCodecContext | None:
+    """A decoder for the same stream on the first device that takes it."""
+    wanted = os.environ.get(SETTING, "auto").strip().lower() or "auto"
+    if wanted not in ("auto", "off", *_DEVICES):
+        raise SourceError(f"{SETTING} is {wanted!r}. Use auto, off, {', '.join(_DEVICES)}.")
+    if software.width * software.height < _LEAST_PIXELS:
+        return None
+    for device in _DEVICES:
+        if wanted in ("auto", device) and _opens(device, software.name):
+            with suppress(av.FFmpegError, RuntimeError):
+                return twin(software, HWAccel(device, allow_software_fallback=False))
+    return None
+
+
+def twin(software: VideoCodecContext, device: HWAccel | None) -> VideoCodecContext:
+    codec = av.CodecContext.create(software.name, "r", hwaccel=device)
+    assert isinstance(codec, VideoCodecContext)
+    codec.extradata, codec.thread_count = software.extradata, 1
+    return codec
+
+
+@cache
+def _opens(device: str, codec: str) -> bool:
+    if device not in hwdevices_available():
+        return False
+    try:
+        av.CodecContext.create(codec, "r", hwaccel=HWAccel(device, allow_software_fallback=False))
+    except (av.FFmpegError, RuntimeError) as error:
+        log.debug("No %s for %s: %s", device, codec, error)
+        return False
+    log.info("Large %s streams are decoded with %s.", codec, device)
+    return True
