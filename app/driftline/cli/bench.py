@@ -43,6 +43,14 @@ def site(cameras: Cameras = 8, seconds: Seconds = 120, as_json: AsJson = False) 
 
 
 @bench.command()
+def start(as_json: AsJson = False) -> None:
+    """How soon a new camera is live, and how soon after a restart."""
+    from driftline.benchmarks.start import bench_start
+
+    show(bench_start(), as_json)
+
+
+@bench.command()
 def drift(
     policy: Annotated[
         list[str] | None,

@@ -1,5 +1,6 @@
 """The `driftline` command. Each subcommand imports its heavy parts only when it runs."""
 
+import io
 import logging
 import os
 import sys
@@ -71,6 +72,8 @@ class _Stderr(logging.Handler):
 
 
 def main() -> NoReturn:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A camera's name may not suit the locale.
+        sys.stdout.reconfigure(errors="backslashreplace")
     status: object = 0
     try:
         app()

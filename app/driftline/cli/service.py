@@ -41,7 +41,7 @@ async def serve_site(
         if ray is not None:
             from driftline.cluster.joining import head_of
 
-            site = await stack.enter_async_context(head_of(ray, store, replace(how, trace=None)))
+            site = await stack.enter_async_context(head_of(ray, store, how))
         served = Repository(engine.services, engine.running, repository, resources)
         models = await stack.enter_async_context(served)
         await site.enlist(specs)
