@@ -94,10 +94,11 @@ def test_cars_that_follow_each_other_through_one_place_are_each_announced():
 def test_a_closer_view_and_a_new_class_revise_the_event():
     camera = Camera()
     camera.drive(100, 300)
-    assert not camera.revisions
+    assert not camera.scene.better_views()
     camera.show(car(300, side=200))
+    (closer,) = camera.scene.better_views()
     camera.show(car(300, side=200, kind="truck"))
-    closer, reclassed = camera.revisions
+    (reclassed,) = camera.revisions
     assert (closer.track, closer.box) == (camera.events[0].track, (0.2, 0.3, 0.4, 0.5))
     assert (reclassed.attributes, reclassed.box) == ({"type": "truck"}, None)
 

@@ -21,7 +21,9 @@ class Cast:
         self._unseen = [Subject.from_json(stored, now_s) for stored in remembered]
 
     def to_json(self) -> list[dict[str, Any]]:
-        parked = (each for each in (*self.in_sight, *self._unseen) if each.is_parked)
+        """Those that are parked, without the scraps of track that a busy road leaves."""
+        lasting = (x for x in self._unseen if x.is_settled or x.restored or x.loose_until_s > 0)
+        parked = (each for each in (*self.in_sight, *lasting) if each.is_parked)
         return sorted((each.to_json() for each in parked), key=lambda stored: stored["id"])
 
     def follow(self, sightings: Sequence[Sighting], previous_s: float, now_s: float) -> None:
@@ -48,7 +50,7 @@ class Cast:
     def is_in_doubt(self, subject: Subject) -> bool:
         """Whether a new track has yet to leave the spot of a known object, which it may be."""
         others = (*self.in_sight, *self._unseen)
-        return not subject.moved and any(x.is_parked and x.is_at(subject.last) for x in others)
+        return not subject.moved and any(each.is_tenant(subject.last) for each in others)
 
     def place(
         self, sightings: Sequence[Sighting], then_s: float, now_s: float, *, alone: bool
@@ -65,12 +67,12 @@ class Cast:
             if sighting.track is not None and (subject := tracked.get(sighting.track))
         }
         pairs = [
-            (0.0 if each.is_parked and each.is_at(sighting) else stretch, each.id is None, row, n)
+            (0.0 if each.is_tenant(sighting) else stretch, each.id is None, row, n)
             for row, sighting in enumerate(sightings)
             if row not in placed
             for n, each in enumerate(everyone)
             if (stretch := each.stretch(sighting, then_s, _LOOSE_S)) <= 1
-            or (each.is_parked and each.is_at(sighting))
+            or each.is_tenant(sighting)
         ]
         for _, _, row, n in sorted(pairs):
             if row not in placed and everyone[n] not in placed.values():
@@ -89,13 +91,13 @@ class Cast:
 
     def forget(self, now_s: float) -> None:
         """Those whose time is up, or whose spot another has taken."""
-        settled = [x for x in self.in_sight if x.is_settled]
+        settled = [each for each in self.in_sight if each.is_settled]
         self._unseen = [
             each
             for each in self._unseen
             if each.forget_s is not None
             and each.forget_s > now_s
-            and not any(other.is_at(each.last) for other in settled)
+            and not (each.is_parked and any(other.is_at(each.last) for other in settled))
         ]
         if len(self._unseen) > _MOST_UNSEEN:
             self._unseen.sort(key=lambda each: each.forget_s or 0.0)
@@ -116,11 +118,11 @@ class Cast:
     def _known_as(self, new: Subject, now_s: float) -> Subject | None:
         """A track that drove into a spot is a newcomer. One that began there is the old tenant."""
         sighting = new.last
-        tenants = [x for x in self._unseen if not new.moved and x.is_parked and x.is_at(sighting)]
+        tenants = [] if new.moved else [x for x in self._unseen if x.is_tenant(sighting)]
         if tenants:
             tenant = max(tenants, key=lambda each: each.seen_s)
             if now_s - tenant.seen_s < _BRIEFLY_S or new.rested_s >= REST_S:
                 return tenant
-        loose = [each for each in self._unseen if each.id and each.loose_until_s > now_s]
+        loose = [each for each in self._unseen if each.loose_until_s > now_s and each.id]
         stretches = [each.stretch(sighting, now_s, math.inf) for each in loose]
         return loose[stretches.index(min(stretches))] if min(stretches, default=2) <= 1 else None

@@ -28,7 +28,7 @@ _CLASS_FINAL_S = 30.0
 
 @dataclass(slots=True)
 class News:
-    """What one frame has brought. A revision with a box makes it that object's best snapshot."""
+    """What one frame has brought. Its revisions are changes of class."""
 
     at: float
     """The frame's time, in seconds since the epoch."""
@@ -81,6 +81,21 @@ class Scene:
             self._cast.forget(now_s)
         return news
 
+    def in_sight(self) -> dict[str, Box]:
+        """Where the announced objects are in the last frame, by their events' `track`."""
+        return {each.id: _rounded(each.last.box) for each in self._cast.in_sight if each.id}
+
+    def better_views(self) -> list[Revision]:
+        """Offer the last frame as a snapshot. Returns the objects that it shows best so far."""
+        views = []
+        for subject in self._cast.in_sight:
+            seen = subject.last
+            if subject.id and (quality := quality_of(seen)) > subject.quality * _BETTER:
+                subject.quality = quality
+                box, score = _rounded(seen.box), round(seen.score, 3)
+                views.append(Revision(subject.id, subject.attributes, None, box, score))
+        return views
+
     def teach(
         self,
         objects: Sequence[FoundObject],
@@ -111,7 +126,7 @@ class Scene:
             subject.id, subject.quality = new_id(news.at), quality_of(seen)
             subject.attributes = seen.attributes
             news.events.append(self._event(EventKind.OBJECT, subject, news))
-        elif subject.id:
+        elif subject.id and seen.attributes != subject.attributes:
             self._revise(subject, news)
         for area in self._areas:
             self._report_zone(area, subject, news, vouched)
@@ -120,7 +135,7 @@ class Scene:
                 subject.crossings[line.name] = Crossing(line, seen.box)
             elif direction := crossing.move(seen.box):
                 subject.untold.append((line, direction))
-        for line, direction in tuple(subject.untold) if subject.id else ():
+        for line, direction in tuple(subject.untold) if subject.untold and subject.id else ():
             if is_wanted(line.labels, subject.names):
                 subject.untold.remove((line, direction))
                 news.events.append(self._event(EventKind.LINE, subject, news, line.name, direction))
@@ -157,11 +172,7 @@ class Scene:
             subject.attributes = {**known, **seen.attributes}
         else:
             subject.attributes = {**seen.attributes, **known}
-        if (quality := quality_of(seen)) > subject.quality * _BETTER:
-            subject.quality = quality
-            box, score = _rounded(seen.box), round(seen.score, 3)
-            news.revisions.append(Revision(subject.id, subject.attributes, None, box, score))
-        elif subject.attributes != known:
+        if subject.attributes != known:
             news.revisions.append(Revision(subject.id, subject.attributes))
 
     def _report_regions(self, result: FrameResult, news: News) -> None:

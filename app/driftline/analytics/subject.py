@@ -6,7 +6,7 @@ import math
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from driftline.analytics.places import Crossing, Stay, foot
 from driftline.domain.boxes import Box
@@ -28,8 +28,7 @@ _SPEED = 2.0
 _TRAIL = 100
 
 
-@dataclass(frozen=True, slots=True)
-class Sighting:
+class Sighting(NamedTuple):
     box: Box
     """As parts of the picture."""
     label: str
@@ -87,13 +86,17 @@ class Subject:
     def is_settled(self) -> bool:
         return self.id is not None and self.rested_s >= _SETTLED_S
 
+    def is_tenant(self, sighting: Sighting) -> bool:
+        """Whether it is parked where that was seen."""
+        return self.is_at(sighting) and self.is_parked
+
     def is_at(self, sighting: Sighting) -> bool:
-        if sighting.label != self.last.label:
+        (ax1, ay1, ax2, ay2), (bx1, by1, bx2, by2) = self.spot, sighting.box
+        if ax2 <= bx1 or bx2 <= ax1 or ay2 <= by1 or by2 <= ay1:
             return False
-        a, b = self.spot, sighting.box
-        width, height = min(a[2], b[2]) - max(a[0], b[0]), min(a[3], b[3]) - max(a[1], b[1])
-        shared = width * height if width > 0 and height > 0 else 0.0
-        return shared >= _IN_PLACE_IOU * (_area(a) + _area(b) - shared)
+        shared = (min(ax2, bx2) - max(ax1, bx1)) * (min(ay2, by2) - max(ay1, by1))
+        union = (ax2 - ax1) * (ay2 - ay1) + (bx2 - bx1) * (by2 - by1) - shared
+        return shared >= _IN_PLACE_IOU * union and sighting.label == self.last.label
 
     def see(self, sighting: Sighting, now_s: float) -> None:
         if not self.is_at(sighting):

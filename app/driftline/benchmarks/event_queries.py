@@ -13,7 +13,7 @@ from typing import Any
 from driftline.domain.errors import ConfigError
 from driftline.domain.events import Event, EventFilter, EventKind, new_id
 from driftline.storage.event_pages import Cursor
-from driftline.storage.event_rows import insert_rows
+from driftline.storage.event_rows import write_rows
 from driftline.storage.store import Store
 
 _DAY_S = 86400
@@ -103,7 +103,7 @@ def _drawn(count: int, since: float, until: float) -> Iterator[Event]:
 def _fill(store: Store, events: Iterator[Event]) -> None:
     while batch := list(islice(events, _BATCH)):
         with store.database.write() as connection:
-            insert_rows(connection, batch)
+            write_rows(connection, batch)
     with store.database.write() as connection:
         if connection.dialect.name == "postgresql":
             connection.exec_driver_sql("ANALYZE")  # As its autovacuum would have, over the months.

@@ -22,6 +22,11 @@ Facet: TypeAlias = Literal["camera", "kind", "label", "what", "place", "directio
 
 _FACETS: tuple[Facet, ...] = ("camera", "kind", "label", "what", "place", "direction")
 _LAST_S = 2**40
+_PRESENT = select(event_counts.c.span_s, event_counts.c.start, event_counts.c.series).where(
+    event_counts.c.span_s.in_((QUARTER_S, HOUR_S)),
+    event_counts.c.start.in_(bindparam("starts", expanding=True)),
+    event_counts.c.series.in_(bindparam("series", expanding=True)),
+)
 _ADD = (
     update(event_counts)
     .where(*(event_counts.c[key] == bindparam(f"_{key}") for key in ("span_s", "start", "series")))
@@ -89,15 +94,10 @@ def add_counts(connection: Connection, changes: Iterable[tuple[int, float, int]]
     for series, at, gain in changes:
         for span_s in (QUARTER_S, HOUR_S):
             gains[span_s, int(at // span_s) * span_s, series] += gain
-    if not gains:
+    if not any(gains.values()):
         return
-    counts = event_counts.c
-    query = select(counts.span_s, counts.start, counts.series).where(
-        counts.span_s.in_((QUARTER_S, HOUR_S)), counts.start.in_({key[1] for key in gains})
-    )
-    if len(series_ids := {key[2] for key in gains}) < 100:
-        query = query.where(counts.series.in_(series_ids))
-    present = {tuple(row) for row in connection.execute(query)}
+    touched = {"starts": list({key[1] for key in gains}), "series": list({key[2] for key in gains})}
+    present = {tuple(row) for row in connection.execute(_PRESENT, touched)}
     names = ("span_s", "start", "series", "number")
     rows = {key: dict(zip(names, (*key, gain), strict=True)) for key, gain in gains.items()}
     if old := [row for key, row in rows.items() if key in present]:

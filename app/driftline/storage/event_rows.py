@@ -4,12 +4,16 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from sqlalchemy import Connection, Row, insert, update
+from sqlalchemy import Connection, Row, bindparam, insert, update
 
 from driftline.domain.events import Correction, Event, EventKind, corrected
 from driftline.storage.event_counts import add_counts
 from driftline.storage.event_series import series_ids
 from driftline.storage.event_tables import events
+
+_INSERT = insert(events)
+_UPDATE = update(events).where(events.c.id == bindparam("_id"))
+_CHANGING = ("series", "text", "attributes", "score", "box", "snapshot_key", "correction")
 
 
 def as_raised(row: Row[Any]) -> Event:
@@ -38,19 +42,22 @@ def as_shown(raised: Event) -> Event:
     return corrected(raised, raised.correction) if raised.correction else raised
 
 
-def insert_rows(connection: Connection, raised: Sequence[Event]) -> None:
-    if not raised:
+def write_rows(
+    connection: Connection, new: Sequence[Event], changed: Sequence[tuple[Row[Any], Event]] = ()
+) -> None:
+    """Insert the `new` events, and replace each `changed` row with its event, all as raised."""
+    if not new and not changed:
         return
+    raised = [*new, *(event for _, event in changed)]
     placed = list(zip(raised, series_ids(connection, [*map(as_shown, raised)]), strict=True))
-    connection.execute(insert(events), [_values(event, series) for event, series in placed])
-    add_counts(connection, ((series, event.at, 1) for event, series in placed))
-
-
-def rewrite_row(connection: Connection, row: Row[Any], raised: Event) -> None:
-    (series,) = series_ids(connection, [as_shown(raised)])
-    connection.execute(update(events).where(events.c.id == row.id), _values(raised, series))
-    if series != row.series:
-        add_counts(connection, [(row.series, row.at, -1), (series, row.at, 1)])
+    values = [_values(event, series) for event, series in placed]
+    if new:
+        connection.execute(_INSERT, values[: len(new)])
+    if changed:
+        rows = [{"_id": v["id"], **{key: v[key] for key in _CHANGING}} for v in values[len(new) :]]
+        connection.execute(_UPDATE, rows)
+    gains = [(series, event.at, 1) for event, series in placed]
+    add_counts(connection, [*gains, *((row.series, row.at, -1) for row, _ in changed)])
 
 
 def _values(event: Event, series: int) -> dict[str, Any]:

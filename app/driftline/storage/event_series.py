@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, insert, or_, select
+from sqlalchemy import ColumnElement, Connection, bindparam, insert, or_, select
 
 from driftline.domain.events import Event, EventFilter
 from driftline.storage.event_tables import event_series
@@ -19,6 +19,11 @@ class Series(NamedTuple):
     dismissed: bool
 
 
+_OF_CAMERAS = select(event_series.c.id, *(event_series.c[name] for name in Series._fields)).where(
+    event_series.c.camera.in_(bindparam("cameras", expanding=True))
+)
+
+
 def series_of(event: Event) -> Series:
     names = (event.label, event.what, event.place, event.direction)
     label, what, place, direction = (name or "" for name in names)
@@ -28,14 +33,11 @@ def series_of(event: Event) -> Series:
 def series_ids(connection: Connection, events: Sequence[Event]) -> list[int]:
     """One for each event, in a transaction that may write. A new series is added."""
     wanted = [series_of(event) for event in events]
-    columns = event_series.c
-    query = select(columns.id, *(columns[name] for name in Series._fields)).where(
-        columns.camera.in_({series.camera for series in wanted})
-    )
-    known = {Series(*row[1:]): row[0] for row in connection.execute(query)}
+    found = connection.execute(_OF_CAMERAS, {"cameras": list({one.camera for one in wanted})})
+    known: dict[tuple[object, ...], int] = {tuple(names): key for key, *names in found}
     for series in wanted:
         if series not in known:
-            added = insert(event_series).values(series._asdict()).returning(columns.id)
+            added = insert(event_series).values(series._asdict()).returning(event_series.c.id)
             known[series] = connection.execute(added).scalar_one()
     return [known[series] for series in wanted]
 

@@ -1,11 +1,12 @@
 """Events with their snapshots, and people's corrections of them."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from sqlalchemy import Connection, Row, delete, exists, insert, select
+from sqlalchemy import Connection, Row, bindparam, delete, exists, insert, select
 
 from driftline.domain.errors import NotFoundError, StorageError
 from driftline.domain.events import Correction, Event, EventFilter, EventKind, Revision, worded
@@ -13,12 +14,24 @@ from driftline.storage.blobs import BlobStore
 from driftline.storage.database import Database
 from driftline.storage.event_counts import EventCounts
 from driftline.storage.event_pages import Cursor, in_turn, newest
-from driftline.storage.event_rows import as_raised, as_shown, insert_rows, rewrite_row
+from driftline.storage.event_rows import as_raised, as_shown, write_rows
 from driftline.storage.event_series import taken_by
 from driftline.storage.event_tables import camera_memories, event_series, events
 from driftline.storage.outbox import Outbox
 
 _EXPORT_PAGE = 1000
+
+# Built once, since on a busy road building them would cost more than running them.
+_RELATED = select(events).where(
+    events.c.id.in_(bindparam("ids", expanding=True))
+    | events.c.track.in_(bindparam("tracks", expanding=True))
+)
+_NAMED = select(events.c.snapshot_key).where(
+    events.c.snapshot_key.in_(bindparam("keys", expanding=True))
+)
+_FORGET = delete(camera_memories).where(
+    camera_memories.c.camera.in_(bindparam("cameras", expanding=True))
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,24 +67,31 @@ class Events:
         """
         kept = self._put(snapshots or {})
         raised = [e if e.snapshot_key in kept else replace(e, snapshot_key=None) for e in raised]
+        asked = {
+            "ids": [event.id for event in raised],
+            "tracks": [each.track for each in (*raised, *revisions) if each.track],
+        }
         with self._database.write() as connection:
-            new = _not_yet_stored(connection, raised)
-            insert_rows(connection, new)
+            rows = {row.id: row for row in connection.execute(_RELATED, asked)}
+            stored = {key: as_raised(row) for key, row in rows.items()}
+            latest = _revised(stored, raised, revisions, kept)
+            new = [event for key, event in latest.items() if key not in stored]
+            changed = [(rows[key], latest[key]) for key in rows if latest[key] != stored[key]]
+            write_rows(connection, new, changed)
             for event in map(as_shown, new):
                 if not event.dismissed:
                     self._outbox.enqueue(connection, event)
-            replaced = set(kept)
-            for revision in revisions:
-                replaced |= self._revise(connection, revision, revision.snapshot_key in kept)
-            for camera, memory in (memories or {}).items():
-                connection.execute(delete(camera_memories).filter_by(camera=camera))
-                if memory is not None:
-                    connection.execute(
-                        insert(camera_memories), {"camera": camera, "memory": memory}
-                    )
-            unused = _unused(connection, replaced)
+            for row, event in changed:
+                if event.attributes != row.attributes and event.correction is None:
+                    self._outbox.enqueue(connection, event, stored[row.id])
+            _remember(connection, memories or {})
+            freed = kept | {row.snapshot_key for row, _ in changed if row.snapshot_key}
+            freed -= {event.snapshot_key for event in latest.values()}
+            freed -= _named(connection, freed)
         self._outbox.wake()
-        self._delete(unused)
+        if freed:
+            with suppress(StorageError):  # Retention sweeps up what is left.
+                self._blobs.delete_all(freed)
         return [*map(as_shown, new)]
 
     def get(self, event_id: str) -> Event:
@@ -131,8 +151,10 @@ class Events:
         """Correct every event of the same object. Returns the correction that this replaces."""
         with self._database.write() as connection:
             asked = _row(connection, event_id)
-            for row in _of_track(connection, asked.track) if asked.track else [asked]:
-                rewrite_row(connection, row, replace(as_raised(row), correction=correction))
+            related = {"ids": [event_id], "tracks": [asked.track] if asked.track else []}
+            rows = connection.execute(_RELATED, related).all()
+            changed = [(row, replace(as_raised(row), correction=correction)) for row in rows]
+            write_rows(connection, [], changed)
         return as_raised(asked).correction
 
     def memory(self, camera: str) -> dict[str, Any]:
@@ -145,66 +167,53 @@ class Events:
         """The settled state of each fixed region, by region and then by stage."""
         return dict(self.memory(camera).get("regions", {}))
 
-    def _delete(self, keys: Collection[str]) -> None:
-        if keys:
-            with suppress(StorageError):  # Retention sweeps up what is left.
-                self._blobs.delete_all(keys)
-
     def _put(self, snapshots: Mapping[str, bytes]) -> set[str]:
         """An alert without its picture is better than none, so a full disk stops only these."""
-        kept = set()
+        if not snapshots:
+            return set()
+        with self._database.read() as connection:
+            kept = _named(connection, snapshots)
         with suppress(StorageError):
-            for key, jpeg in snapshots.items():
-                self._blobs.put(key, jpeg)
+            for key in snapshots.keys() - kept:
+                self._blobs.put(key, snapshots[key])
                 kept.add(key)
         return kept
 
-    def _revise(self, connection: Connection, revision: Revision, pictured: bool) -> set[str]:
-        """Returns the keys of the snapshots that it replaced."""
-        replaced = set()
-        for row in _of_track(connection, revision.track):
-            was = as_raised(row)
-            event = worded(replace(was, attributes={**was.attributes, **revision.attributes}))
-            if pictured and event.kind is EventKind.OBJECT:
-                replaced |= {was.snapshot_key} if was.snapshot_key else set()
-                event = replace(
-                    event,
-                    snapshot_key=revision.snapshot_key,
-                    box=revision.box,
-                    score=revision.score,
-                )
-            if event != was:
-                rewrite_row(connection, row, event)
-            if event.attributes != was.attributes and event.correction is None:
-                self._outbox.enqueue(connection, event, was)
-        return replaced
+
+def _revised(
+    stored: Mapping[str, Event],
+    raised: Sequence[Event],
+    revisions: Sequence[Revision],
+    snapshots: Collection[str],
+) -> dict[str, Event]:
+    """By id. What a person has said of an object holds for its later events too."""
+    said = {event.track: event.correction for event in stored.values() if event.track}
+    latest = dict(stored)
+    for event in raised:
+        correction = said.get(event.track) if event.track else None
+        latest.setdefault(event.id, replace(event, correction=correction) if correction else event)
+    by_track = defaultdict(list)
+    for revision in revisions:
+        by_track[revision.track].append(revision)
+    for key, event in latest.items():
+        for revision in by_track.get(event.track or "", ()):
+            event = worded(replace(event, attributes={**event.attributes, **revision.attributes}))
+            if event.kind is EventKind.OBJECT and revision.snapshot_key in snapshots:
+                box, score = revision.box, revision.score
+                event = replace(event, snapshot_key=revision.snapshot_key, box=box, score=score)
+        latest[key] = event
+    return latest
 
 
-def _not_yet_stored(connection: Connection, raised: Sequence[Event]) -> list[Event]:
-    """What a person has said of an object holds for its later events too."""
-    if not raised:
-        return []
-    ids = [event.id for event in raised]
-    stored = set(connection.scalars(select(events.c.id).where(events.c.id.in_(ids))))
-    corrected = select(events.c.track, events.c.correction).where(
-        events.c.track.in_({event.track for event in raised if event.track}),
-        events.c.correction.is_not(None),
-    )
-    said = {track: Correction(**fields) for track, fields in connection.execute(corrected)}
-    return [
-        replace(event, correction=said[event.track]) if event.track in said else event
-        for event in raised
-        if event.id not in stored
-    ]
+def _remember(connection: Connection, memories: Mapping[str, Mapping[str, Any] | None]) -> None:
+    if memories:
+        connection.execute(_FORGET, {"cameras": list(memories)})
+    if rows := [{"camera": name, "memory": kept} for name, kept in memories.items() if kept]:
+        connection.execute(insert(camera_memories), rows)
 
 
-def _unused(connection: Connection, keys: set[str]) -> set[str]:
-    named = select(events.c.snapshot_key).where(events.c.snapshot_key.in_(keys))
-    return keys - set(connection.scalars(named)) if keys else keys
-
-
-def _of_track(connection: Connection, track: str) -> Sequence[Row[Any]]:
-    return connection.execute(select(events).where(events.c.track == track)).all()
+def _named(connection: Connection, keys: Collection[str]) -> set[str]:
+    return set(connection.scalars(_NAMED, {"keys": list(keys)})) if keys else set()
 
 
 def _row(connection: Connection, event_id: str) -> Row[Any]:

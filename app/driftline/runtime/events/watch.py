@@ -1,29 +1,22 @@
-"""One camera's events: its scene on the real clock, its health, and the frames worth keeping."""
+"""One camera's events: its scene on the real clock, its health, and what it remembers."""
 
+import math
 import time
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from typing import Any
 
 from driftline.analytics.scene import News, Scene
 from driftline.analytics.vitals import CLEAR, OFFLINE, ONLINE, Vitals
 from driftline.domain.cameras import CameraSpec, CameraState
-from driftline.domain.events import Event, EventKind, Revision, new_id
+from driftline.domain.events import Event, EventKind, new_id
 from driftline.domain.frames import Frame
 from driftline.domain.results import FoundObject, FrameResult
 from driftline.media.credentials import mask_secrets
-from driftline.runtime.events.writer import EventWriter
+from driftline.runtime.events.album import Album
+from driftline.runtime.events.writer import EventWriter, Snapshot
 
-_HOLD_S = 3.0
-"""An approaching object looks better in every frame, so its best is stored only this often."""
-
-
-@dataclass(slots=True)
-class _Held:
-    revision: Revision
-    frame: Frame | None
-    due_s: float
+_REMEMBER_EVERY_S = 5.0
+"""Memory is saved with each event, and otherwise at most this often."""
 
 
 class CameraWatch:
@@ -40,8 +33,8 @@ class CameraWatch:
         self._vitals = Vitals(memory.get("vitals", {}))
         self._origin_s = 0.0
         self._frame: Frame | None = None
-        self._held: dict[str, _Held] = {}
-        self._changed = False
+        self._album: Album | None = None
+        self._remember_s: float | None = None
 
     def observe(self, frame: Frame, result: FrameResult) -> None:
         if frame.due:
@@ -53,54 +46,50 @@ class CameraWatch:
         if self._scene is None:
             self._origin_s = at - frame.time_s
             self._scene = Scene(self._name, self._layout, self._remembered, at)
+            self._album = Album(self._scene, self._writer)
         if news := self._scene.see(result, self._origin_s + frame.time_s, at):
-            self._take(news, frame)
+            self._take(news, frame, is_latest=True)
 
     def teach(self, frame: Frame, objects: Sequence[FoundObject], *, alone: bool) -> None:
         if self._scene and objects:
-            size, then_s = (frame.picture.width, frame.picture.height), frame.time_s
-            at = _time_of(frame)
-            news = self._scene.teach(objects, size, self._origin_s + then_s, at, alone=alone)
-            self._take(news, frame)
+            size = frame.picture.width, frame.picture.height
+            then_s, at = self._origin_s + frame.time_s, _time_of(frame)
+            news = self._scene.teach(objects, size, then_s, at, alone=alone)
+            self._take(news, frame, is_latest=False)
 
     def note(self, kind: EventKind, label: str, text: str, *, pictured: bool = True) -> None:
         """Raise an event about the camera itself."""
         at = time.time()
-        event = Event(new_id(at), self._name, kind, at, text, label)
-        self._writer.add(self._name, self._frame if pictured else None, [event])
+        snapshot = Snapshot(self._frame) if pictured and self._frame else None
+        self._writer.add([Event(new_id(at), self._name, kind, at, text, label)], (), snapshot)
 
     def check(self, state: CameraState, error: str | None) -> None:
         fault = self._frame.fault if self._frame else None
         for label in self._vitals.changes(state, fault, time.monotonic()):
             self.note(EventKind.HEALTH, label, _health(label, error), pictured=label != OFFLINE)
-            self._changed = True
+            self._remember_s = -math.inf
+            self._remember(time.monotonic())
 
-    def flush(self, until_s: float) -> None:
-        """Hand over the memory, and the revisions that are due by then on the monotonic clock."""
-        by_frame: dict[Frame | None, list[Revision]] = defaultdict(list)
-        for track in [track for track, held in self._held.items() if held.due_s <= until_s]:
-            held = self._held.pop(track)
-            by_frame[held.frame].append(held.revision)
-        for frame, revisions in by_frame.items():
-            self._writer.add(self._name, frame, revisions=revisions)
-        if self._changed:
-            self._remember()
+    def flush(self, now_s: float) -> None:
+        """Hand over what is due by that time on the monotonic clock."""
+        if self._album:
+            self._album.flush(now_s)
+        self._remember(now_s)
 
-    def _take(self, news: News, frame: Frame) -> None:
-        self._changed = True
-        for revision in news.revisions:
-            first = _Held(Revision(revision.track, {}), None, time.monotonic() + _HOLD_S)
-            held = self._held.setdefault(revision.track, first)
-            if revision.box and not frame.damaged:
-                held.revision, held.frame = revision, frame
-            else:
-                held.revision = replace(held.revision, attributes=revision.attributes)
-        if news.events:
-            self._writer.add(self._name, frame, news.events)
-            self._remember()
+    def _take(self, news: News, frame: Frame, *, is_latest: bool) -> None:
+        assert self._album is not None
+        now_s = time.monotonic()
+        self._album.add(news, frame, now_s, is_latest=is_latest)
+        due_s = -math.inf if news.events else now_s + _REMEMBER_EVERY_S
+        self._remember_s = due_s if self._remember_s is None else min(self._remember_s, due_s)
+        self._remember(now_s)
 
-    def _remember(self) -> None:
-        self._changed = False
+    def _remember(self, now_s: float) -> None:
+        # A memory that got ahead of its events could, after a crash, silence what was never told.
+        is_ahead = self._album is not None and self._album.is_waiting
+        if self._remember_s is None or now_s < self._remember_s or is_ahead:
+            return
+        self._remember_s = None
         seen = self._scene.memory() if self._scene else self._remembered
         memory = {**seen, "vitals": self._vitals.to_json()}
         if memory != self.memory:

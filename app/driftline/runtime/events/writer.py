@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,6 +12,7 @@ from driftline.domain.errors import StorageError
 from driftline.domain.events import Event, Revision
 from driftline.domain.frames import Frame
 from driftline.media.pictures import encode_jpeg
+from driftline.runtime.events.pace import Pace
 from driftline.runtime.sight import detail
 from driftline.runtime.threads import in_thread, log_failure
 from driftline.storage.blobs import new_key
@@ -18,10 +20,10 @@ from driftline.storage.events import Events
 
 log = logging.getLogger(__name__)
 
-_QUALITY = 80
+_QUALITY = 75
 _BATCH = 200
-_GATHER_S = 0.1
-"""A pause after each transaction, so that a busy site shares its syncs."""
+_WRITE_EVERY_S, _BURST = 1.0, 4
+"""A quiet site's event is written at once. A busy site's share a transaction."""
 _RETRY_S = 1.0
 
 
@@ -35,14 +37,22 @@ class Limits:
 
 
 @dataclass(slots=True, eq=False)
-class _Parcel:
-    camera: str
-    events: Sequence[Event]
-    revisions: Sequence[Revision]
-    frame: Frame | None = None
-    """Until it is encoded."""
+class Snapshot:
+    """A frame that is encoded once, however many events and revisions show it."""
+
+    frame: Frame | None
+    """Until it is encoded, or given up."""
     key: str | None = None
     jpeg: bytes = b""
+    parcels: int = 0
+    """Those that are waiting with it."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Parcel:
+    events: Sequence[Event]
+    revisions: Sequence[Revision]
+    snapshot: Snapshot
 
     @property
     def size(self) -> int:
@@ -59,31 +69,30 @@ class EventWriter:
         self.error: str | None = None
         self._store, self._on_stored, self._limits = store, on_stored, limits
         self._parcels: deque[_Parcel] = deque()
-        self._unencoded: deque[_Parcel] = deque()
+        self._unencoded: deque[Snapshot] = deque()
         self._memories: dict[str, Mapping[str, Any] | None] = {}
         self._jpeg_bytes = 0
         self._to_encode, self._to_write = asyncio.Event(), asyncio.Event()
 
     def add(
         self,
-        camera: str,
-        frame: Frame | None,
         events: Sequence[Event] = (),
         revisions: Sequence[Revision] = (),
+        snapshot: Snapshot | None = None,
     ) -> None:
-        """`frame` becomes the snapshot of the events, and of the revisions that have a box."""
-        limits = self._limits
+        limits, snapshot = self._limits, snapshot or Snapshot(None)
         if not events and self.waiting > limits.events // 2:
             return  # What room is left is for events.
-        parcel = _Parcel(camera, events, revisions)
-        is_crowded = len(self._unencoded) >= limits.frames or self._jpeg_bytes >= limits.jpeg_bytes
-        if frame and is_crowded:
-            self.snapshots_dropped += 1
-        elif frame:
-            parcel.frame = frame
-            self._unencoded.append(parcel)
-            self._to_encode.set()
-        self._parcels.append(parcel)
+        if snapshot.frame and snapshot not in self._unencoded:
+            if len(self._unencoded) >= limits.frames or self._jpeg_bytes >= limits.jpeg_bytes:
+                snapshot.frame = None
+                self.snapshots_dropped += 1
+            else:
+                self._unencoded.append(snapshot)
+                self._to_encode.set()
+        self._jpeg_bytes += 0 if snapshot.parcels else len(snapshot.jpeg)
+        snapshot.parcels += 1
+        self._parcels.append(parcel := _Parcel(events, revisions, snapshot))
         self.waiting += parcel.size
         while self.waiting > limits.events and self._parcels:
             self._drop([self._parcels.popleft()])
@@ -100,11 +109,16 @@ class EventWriter:
             await self._encode()
 
     async def keep_writing(self) -> None:
+        pace = Pace(_WRITE_EVERY_S, _BURST)
         while await self._to_write.wait():
+            is_behind = self.waiting >= _BATCH
+            wait_s = 0.0 if is_behind else pace.wait_s(time.monotonic())
+            await asyncio.sleep(_RETRY_S if self.error else wait_s)
             self._to_write.clear()
             if await self._write():
+                if not is_behind:
+                    pace.take(time.monotonic())
                 self._to_write.set()
-            await asyncio.sleep(_RETRY_S if self.error else _GATHER_S)
 
     async def finish(self) -> None:
         """Store what is waiting, once the two loops have been cancelled."""
@@ -116,18 +130,18 @@ class EventWriter:
 
     async def _encode(self) -> None:
         while self._unencoded:
-            parcel = self._unencoded[0]
-            jpeg = b""
+            snapshot = self._unencoded[0]
+            assert snapshot.frame is not None
             try:
-                jpeg = await in_thread(_jpeg_of, parcel.frame) if parcel.frame else b""
+                snapshot.jpeg = await in_thread(_jpeg_of, snapshot.frame)
             except Exception as error:
                 log_failure(error)
                 self.snapshots_dropped += 1
-            if jpeg and parcel.frame:
+            else:
                 # In many folders, since a site keeps a million of them.
                 name = new_key("events", ".jpg").removeprefix("events/")
-                parcel.key, parcel.jpeg = f"events/{name[:2]}/{name}", jpeg
-                self._jpeg_bytes += len(jpeg)
+                snapshot.key = f"events/{name[:2]}/{name}"
+                self._jpeg_bytes += len(snapshot.jpeg) if snapshot.parcels else 0
             self._unencoded.popleft().frame = None
             self._to_write.set()
 
@@ -135,10 +149,10 @@ class EventWriter:
         """One transaction. Returns whether there was anything to try."""
         batch: list[_Parcel] = []
         size = 0
-        while self._parcels and self._parcels[0].frame is None and size < _BATCH:
+        while self._parcels and self._parcels[0].snapshot.frame is None and size < _BATCH:
             batch.append(self._parcels.popleft())
             size += batch[-1].size
-        behind = {parcel.camera for parcel in self._parcels if parcel.events}
+        behind = {event.camera for parcel in self._parcels for event in parcel.events}
         memories = {name: kept for name, kept in self._memories.items() if name not in behind}
         if not batch and not memories:
             return False
@@ -169,9 +183,9 @@ class EventWriter:
         self, batch: Sequence[_Parcel], memories: Mapping[str, Mapping[str, Any] | None]
     ) -> list[Event]:
         return self._store.save(
-            [replace(event, snapshot_key=p.key) for p in batch for event in p.events],
-            [replace(r, snapshot_key=r.box and p.key) for p in batch for r in p.revisions],
-            {parcel.key: parcel.jpeg for parcel in batch if parcel.key},
+            [replace(event, snapshot_key=p.snapshot.key) for p in batch for event in p.events],
+            [replace(each, snapshot_key=p.snapshot.key) for p in batch for each in p.revisions],
+            {p.snapshot.key: p.snapshot.jpeg for p in batch if p.snapshot.key},
             memories,
         )
 
@@ -182,8 +196,8 @@ class EventWriter:
     def _release(self, parcels: Sequence[_Parcel]) -> None:
         for parcel in parcels:
             self.waiting -= parcel.size
-            self._jpeg_bytes -= len(parcel.jpeg)
-            parcel.frame = None
+            parcel.snapshot.parcels -= 1
+            self._jpeg_bytes -= 0 if parcel.snapshot.parcels else len(parcel.snapshot.jpeg)
 
 
 def _jpeg_of(frame: Frame) -> bytes:
