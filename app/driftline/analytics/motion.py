@@ -11,8 +11,12 @@ from driftline.domain.arrays import Floats, Ints, Mask
 
 MEASUREMENT_VARIANCE = 0.08**2
 """A detector's jitter, in sizes²."""
-ACCELERATION_DENSITY = 0.6
-"""How fast velocity wanders, in sizes² / s³."""
+RESHAPING_VARIANCE = 0.25
+"""A box that changes shape has merged with another or is partly hidden, so it is trusted less."""
+ACCELERATION_DENSITY = 0.08
+"""How fast the velocity of something at rest wanders, in sizes² / s³."""
+ACCELERATION_BY_SPEED = 0.03
+"""What each unit of squared speed adds to that: a car changes its speed by more than a walker."""
 FIRST_VELOCITY_VARIANCE = 3.5**2
 """In (sizes / s)². Wide, because a car can pass its own length between two frames."""
 MAX_GROWTH_PER_S = 2.0
@@ -75,13 +79,16 @@ class BoxFilter:
         rows[:, _POSE] += rows[:, _RATE] * (t * zoom)
         rows[:, _VELOCITY] *= zoom * zoom
         carry = np.array([[1, 0, 0], [2 * t, 1, 0], [t * t, t, 1]])
-        noise = np.array([t**3 / 3, t * t / 2, t]) * ACCELERATION_DENSITY
+        squared_speed = np.square(rows[:, _VELOCITY]).sum(axis=1) * np.exp(-rows[:, 2] - rows[:, 3])
+        density = ACCELERATION_DENSITY + ACCELERATION_BY_SPEED * squared_speed
+        noise = density[:, None] * (t**3 / 3, t * t / 2, t)
         rows[:, _POSE_VAR:] = rows[:, _POSE_VAR:] @ carry + noise
 
     def correct(self, indices: Ints, poses: Floats) -> None:
         rows = self._rows[indices]
-        gains = rows[:, _POSE_VAR:_RATE_VAR] / (rows[:, _POSE_VAR, None] + MEASUREMENT_VARIANCE)
         error = poses - rows[:, _POSE]
+        noise = MEASUREMENT_VARIANCE + RESHAPING_VARIANCE * np.square(error[:, 2:3] - error[:, 3:4])
+        gains = rows[:, _POSE_VAR:_RATE_VAR] / (rows[:, _POSE_VAR, None] + noise)
         rows[:, _POSE] += gains[:, :1] * error
         rows[:, _RATE] += gains[:, 1:] * error
         # A box that unfolds from the picture's edge grows at a rate that will not last.
@@ -89,5 +96,5 @@ class BoxFilter:
             np.maximum(rows[:, _GROWTH], -MAX_GROWTH_PER_S), MAX_GROWTH_PER_S
         )
         rows[:, _RATE_VAR] -= gains[:, 1] * rows[:, _COVAR]
-        rows[:, _POSE_VAR:_RATE_VAR] = gains * MEASUREMENT_VARIANCE
+        rows[:, _POSE_VAR:_RATE_VAR] = gains * noise
         self._rows[indices] = rows

@@ -28,6 +28,7 @@ _MAX_JUMP = 3.0
 """In box sizes from the prediction, like `_DOUBTFUL_JUMP`."""
 _DOUBTFUL_JUMP = 0.5
 _SHAPE_VARIANCE = 0.2**2
+_SHAPE_TAIL = 4.0
 _WORST_COST = 14.0
 
 
@@ -118,7 +119,8 @@ class Tracker:
         log_areas = (expected[:, 2] + expected[:, 3])[:, None] + (poses[:, 2] + poses[:, 3])
         jump = (errors[0] + errors[1]) * np.exp(-0.5 * log_areas)
         reshaping = (errors[2] + errors[3]) / (_SHAPE_VARIANCE + 0.05 * np.minimum(spread, 2.0))
-        surprise = jump / spread + reshaping
+        # Shapes have a heavy tail: two people who pass each other share one box for a moment.
+        surprise = jump / spread + _SHAPE_TAIL * np.log1p(reshaping / _SHAPE_TAIL)
         # The logarithm makes a track that knows where it is going beat one that could be anywhere.
         worth = np.maximum(_WORST_COST - surprise - 2 * np.log(spread), 1e-3)
         worth *= self._labels[:, None] == detections.labels
