@@ -1,6 +1,7 @@
 """`--config`, `driftline check` and `driftline import-cameras`."""
 
 import logging
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -96,15 +97,26 @@ def cameras_to_run(
 
 def check(file: Annotated[Path, typer.Argument(help="A site file.")]) -> None:
     """Check a site file, and show what it says. Starts nothing and changes nothing."""
+    from driftline.config.repository import model_folders, parse_resources
+    from driftline.config.text_file import mistake
     from driftline.media.credentials import mask_secrets
+    from driftline.outputs.traces.settings import trace_settings
 
     config = _load(str(file))
     given = config.flags.get
+    # `serve` checks these as flags, since only then is it known which of them a flag replaces.
+    parse_resources(given("rate_limit_resource", ()))
+    trace_settings(given("trace_file"), given("trace_rate"), given("trace_level"))
+    if repository := given("model_repository"):
+        model_folders(repository)
+    for key in ("tls_cert", "tls_key"):
+        if (path := given(key)) and not os.access(path, os.R_OK):
+            raise mistake(file, None, f"{key}: cannot read {path}. Check the path.")
     chosen = options.CameraOptions(
         given("pipeline", "traffic"), given("fps", DEFAULT_FPS), given("slo_ms", DEFAULT_SLO_MS)
     )
     lines = [
-        f"--{name.replace('_', '-')} {each}"
+        f"{name}: {each}"
         for name, value in config.flags.items()
         for each in (value if isinstance(value, list) else [value])
     ]

@@ -1,7 +1,7 @@
 """The part of a site file that stands in for flags. Each key is named after its flag."""
 
 from pathlib import Path
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal, TypeAlias, TypeVar
 
 from pydantic import BeforeValidator, Field
 
@@ -13,9 +13,11 @@ from driftline.config.schema import ANY_CASE, Schema, checked_by
 from driftline.config.yaml_file import YamlFile
 from driftline.domain.errors import ConfigError
 
+T = TypeVar("T")
+
 _Port: TypeAlias = Annotated[int, Field(ge=0, le=65535)]
-_Paths: TypeAlias = Annotated[
-    list[Path], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
+_OneOrMore: TypeAlias = Annotated[
+    list[T], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
 ]
 
 
@@ -29,8 +31,9 @@ class _Server(Schema):
     port: _Port | None = None
     tls_cert: Path | None = None
     tls_key: Path | None = None
-    media_dir: _Paths | None = None
+    media_dir: _OneOrMore[Path] | None = None
     log_format: Annotated[Literal["text", "json"], ANY_CASE] | None = None
+    no_sample: bool | None = None
 
 
 class _Engine(Schema):
@@ -47,6 +50,20 @@ class _Storage(Schema):
     quota_gb: float | None = Field(default=None, gt=0)
 
 
+class _Models(Schema):
+    model_repository: Path | None = None
+    grpc_port: _Port | None = None
+    shared_memory: bool | None = None
+    max_request_mb: int | None = Field(default=None, ge=1, le=2047)
+    rate_limit_resource: _OneOrMore[str] | None = None
+
+
+class _Tracing(Schema):
+    trace_file: Path | None = None
+    trace_rate: int | None = Field(default=None, ge=0)
+    trace_level: _OneOrMore[str] | None = None
+
+
 class _Defaults(Schema):
     pipeline: str | None = None
     fps: float | None = Field(default=None, ge=MIN_FPS, le=MAX_FPS)
@@ -57,6 +74,8 @@ class Settings(Schema):
     server: _Server = _Server()
     engine: _Engine = _Engine()
     storage: _Storage = _Storage()
+    models: _Models = _Models()
+    tracing: _Tracing = _Tracing()
     defaults: _Defaults = _Defaults()
 
 

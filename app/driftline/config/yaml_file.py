@@ -58,7 +58,7 @@ class YamlFile:
 
     def resolve(self, written: str) -> Path:
         """A path that this file names, which is relative to the file."""
-        path = Path.home() / written[2:] if written.startswith("~/") else Path(written)
+        path = Path.home() / written[2:] if f"{written}/".startswith("~/") else Path(written)
         return self.path.absolute().parent / path
 
     def _follow(self, place: Place) -> tuple[Node, list[str | int]]:
