@@ -49,6 +49,16 @@ class CameraStatus:
 
 
 @dataclass(frozen=True, slots=True)
+class DeviceStatus:
+    """A GPU, by NVML. A figure is None where the card does not report it."""
+
+    name: str
+    utilisation: float | None
+    memory_used_bytes: int | None
+    memory_total_bytes: int
+
+
+@dataclass(frozen=True, slots=True)
 class PartitionStatus:
     name: str
     kind: str
@@ -62,6 +72,7 @@ class PartitionStatus:
     idle: float
     node: str | None = None
     """None on one machine. Names of partitions repeat from node to node."""
+    device: DeviceStatus | None = None
 
 
 @dataclass(frozen=True, slots=True)
