@@ -158,7 +158,7 @@ class Camera:
                 self.begin()
             except Exception as error:
                 self._reader_state, self.error = ReaderState.OFFLINE, str(_explained(error))
-                log.error("%s: %s", self.spec.name, self.error)
+                self._log(logging.ERROR, self.error)
                 await self.learning.stop()
                 await asyncio.sleep(_RETRY_S)
 
@@ -229,15 +229,18 @@ class Camera:
         if state is ReaderState.ENDED:
             self._tasks.start(self._end(message))
         elif message:
-            log.warning("%s: %s", self.spec.name, message)
+            self._log(logging.WARNING, message)
 
     async def _end(self, message: str | None) -> None:
         await self._conveyor.drain()
         if message and self.meter.frames:
-            log.warning("%s: %s", self.spec.name, message)
+            self._log(logging.WARNING, message)
         elif message:
             self.failure = SourceError(message)
         self.ended.set()
+
+    def _log(self, level: int, message: str) -> None:
+        log.log(level, "%s: %s", self.spec.name, message, extra={"camera": self.spec.name})
 
     def _publish(self, frame: Frame, result: FrameResult, work: FrameWork | None) -> None:
         self.meter.count(frame, result, work)

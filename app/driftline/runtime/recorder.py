@@ -45,9 +45,8 @@ class Recorder:
         self.marks.append(mark)
         self._on_mark(mark)
         routine = kind in (MarkKind.PROMOTION, MarkKind.DISCOVERY)
-        log.log(
-            logging.DEBUG if routine else logging.INFO, "%s at %.0f s: %s", camera, time_s, text
-        )
+        level = logging.DEBUG if routine else logging.INFO
+        log.log(level, "%s at %.0f s: %s", camera, time_s, text, extra={"camera": camera})
         self._disk.later(self._history.add, [mark])
 
     async def keep_writing(self) -> None:

@@ -70,7 +70,7 @@ class Upkeep:
         if camera:
             advice = self.admission.advise(camera.spec, camera.pipeline)
             if not advice.fits and camera.warning is None:
-                log.warning("%s", advice.message)
+                log.warning("%s", advice.message, extra={"camera": camera.spec.name})
             camera.warning = None if advice.fits else advice.message
             self._checked.add(camera)
         elif again:

@@ -3,11 +3,11 @@
 import time
 from collections import deque
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from statistics import median
 
-from driftline.domain.status import PartitionStatus
+from driftline.domain.status import DeviceStatus, PartitionStatus
 from driftline.inference.cuda.partitions import GpuPartition
 from driftline.runtime.camera import Camera
 from driftline.runtime.services import Services
@@ -77,7 +77,12 @@ class UsageGauge:
         ]
         for part, busy_ns in new.gpu_busy_ns.items():
             used = min((busy_ns - old.gpu_busy_ns.get(part, 0)) / span_ns, 1.0)
-            statuses.append(PartitionStatus(part.name, part.kind, part.share, used, 0, 0, 1 - used))
+            status = PartitionStatus(part.name, part.kind, part.share, used, 0, 0, 1 - used)
+            if read := self._services.library.gpus.readings.get(part.gpu):
+                figures = read.utilisation, read.memory_used_bytes, part.gpu.memory_bytes
+                name = f"{part.gpu.device}, {part.gpu.name}"
+                status = replace(status, device=DeviceStatus(name, *figures))
+            statuses.append(status)
         return statuses
 
     def _read(self) -> _Reading:
