@@ -39,7 +39,7 @@ def statistics(models: Iterable[Model]) -> dict[str, Any]:
 def configuration(model: Model) -> dict[str, Any]:
     """What is in force, so a setting that has no effect is left out."""
     config = model.config
-    described = {
+    described: dict[str, Any] = {
         "name": config.name,
         "platform": _PLATFORMS.get(model.backend, model.backend),
         "backend": model.backend,

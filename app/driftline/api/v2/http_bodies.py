@@ -125,8 +125,8 @@ def _without_long_arrays(body: bytearray, length: int) -> tuple[bytes, dict[str,
 
     Parsed in one piece, a picture's values would hold the GIL for tens of milliseconds.
     """
-    pieces, arrays = [], {}
-    kept = at = 0
+    pieces: list[bytes | bytearray] = []
+    arrays, kept, at = {}, 0, 0
     while found := _DATA.search(body, at, length):
         start = at = found.end()
         limit = min((n for mark in b'"}' if (n := body.find(mark, start, length)) >= 0), default=at)
@@ -146,7 +146,7 @@ def _parsed_slices(body: bytearray, start: int, end: int) -> Iterator[list[Any]]
         comma = body.find(b",", start + SLICE_BYTES, end)
         stop = end if comma < 0 else comma
         try:
-            yield json.loads(b"[%b]" % body[start:stop].translate(_NO_BRACKETS))
+            yield json.loads(b"[" + body[start:stop].translate(_NO_BRACKETS) + b"]")
         except ValueError:
             raise RequestError(_NOT_JSON) from None
         start = stop + 1

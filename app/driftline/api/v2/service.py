@@ -132,7 +132,7 @@ class Service:
 
     def finish(self, call: Call) -> None:
         call.send_end_ns = time.monotonic_ns()
-        if call.version and (observer := self.models.dispatcher.observer):
+        if call.version and (observer := self.models.dispatcher.observer) is not None:
             call.send_start_ns = call.send_start_ns or call.send_end_ns
             observer.call(call)
 
