@@ -27,7 +27,7 @@ class Postgres:
 
     def __enter__(self):
         # Not under pytest's folder, whose path is too long for a socket and closed to other users.
-        self._folder = Path(tempfile.mkdtemp(prefix="driftline-pg-"))
+        self._folder = Path(tempfile.mkdtemp(prefix="driftline-pg-", dir=_in_memory()))
         self._numbers = itertools.count()
         self._server = self._template = None
         self._prefix, self._user = self._unprivileged()
@@ -100,7 +100,8 @@ class Postgres:
             return [], {}
         nobody = pwd.getpwnam("nobody")
         try:
-            os.chown(self._folder, nobody.pw_uid, nobody.pw_gid)
+            os.chown(self._folder, nobody.pw_uid, os.getgid())
+            self._folder.chmod(0o710)  # For clients in a user namespace, where root is not special.
         except OSError:  # The root of a user namespace, which has no other user.
             return ["unshare", "--map-user=1", "--map-group=1"], {}
         return [], {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
@@ -134,3 +135,9 @@ class Postgres:
 
     def _log(self):
         return (self._folder / "log").read_text()
+
+
+def _in_memory():
+    """A database is hundreds of files, which a disk is slow to make and to remove."""
+    shared = Path("/dev/shm")
+    return shared if shared.is_dir() and shutil.disk_usage(shared).free > 2e9 else None
