@@ -2,8 +2,11 @@
 
 import numpy as np
 
+from driftline.analytics.scene import Scene
 from driftline.domain.boxes import iou
 from driftline.domain.history import MarkKind
+from driftline.domain.layout import Layout, Zone
+from driftline.domain.results import FoundObject, FrameResult, Status
 from driftline.media.sample.scene import SampleScene
 from tests.support.clips import ffmpeg, write_clip
 from tests.support.engines import NAME, analyse, camera
@@ -38,3 +41,15 @@ async def test_boxes_follow_a_change_of_size(learned_dir, tmp_path):
         for truth, result in zip(clip.truth[40:], results[40:], strict=True)
     ]
     assert np.concatenate([each.max(axis=1, initial=0) > 0.5 for each in found]).mean() > 0.6
+
+
+def test_zones_follow_a_change_of_size():
+    right = Zone("right", ((0.5, 0), (1, 0), (1, 1), (0.5, 1)))
+    scene, entries = Scene(NAME, Layout(zones=(right,)), {}, 0), []
+    # The same pixels are left of the zone at the first size, and in it at the second.
+    for index, size in enumerate([(320, 240)] * 10 + [(160, 120)] * 10):
+        car = FoundObject((100, 50, 140, 90), "vehicle", 0.9, size[0])
+        result = FrameResult(NAME, index, index / 5, Status.ON_TIME, 1.0, *size, {}, (car,))
+        if news := scene.see(result, index / 5, index / 5):
+            entries += [size for event in news.events if event.place == "right"]
+    assert entries == [(160, 120)]
