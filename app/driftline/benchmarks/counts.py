@@ -50,6 +50,8 @@ async def bench_counts(fps: float, peer: Path | None) -> dict[str, Any]:
     with TemporaryDirectory(prefix="driftline-bench-") as data, Store.open(data) as store:
         await _play(store, spec)
         warm = EventFilter(since=time.time())
+        cold = store.events.pages(EventFilter(kinds=(EventKind.OBJECT,)))
+        is_late = [event.late for page in cold for event in page]
         results = await _play(store, spec)
         events = [event for page in store.events.pages(warm) for event in page]
     analysed = [result for result in results if result.latency_ms is not None]
@@ -64,6 +66,7 @@ async def bench_counts(fps: float, peer: Path | None) -> dict[str, Any]:
         "counts": counts,
         "people": len({track for boxes in truth.values() for track, _ in boxes}),
         "object_events": sum(event.kind is EventKind.OBJECT for event in events),
+        "object_events_from_cold": {"all": len(is_late), "late": sum(is_late)},
         "idf1": idf1(truth, retrack(analysed)),
         "bytetrack": bytetrack(peer, analysed, fps, truth) if peer else None,
         "logic_us_a_frame": _logic_us(layout, analysed),

@@ -107,7 +107,9 @@ def add_counts(connection: Connection, changes: Iterable[tuple[int, float, int]]
         connection.execute(insert(event_counts), new)
 
 
-def _summed(wanted: EventFilter, edges: Sequence[int], by: Sequence[Facet]) -> Select[Any]:
+def _summed(
+    wanted: EventFilter, edges: Sequence[int], by: Sequence[Facet]
+) -> Select[*tuple[Any, ...]]:
     counts, names = event_counts.c, [event_series.c[facet] for facet in by]
     span_s = QUARTER_S if any(edge % HOUR_S for edge in edges) else HOUR_S
     return (

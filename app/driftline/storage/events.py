@@ -69,7 +69,7 @@ class Events:
         raised = [e if e.snapshot_key in kept else replace(e, snapshot_key=None) for e in raised]
         asked = {
             "ids": [event.id for event in raised],
-            "tracks": [each.track for each in (*raised, *revisions) if each.track],
+            "tracks": [*(e.track for e in raised if e.track), *(r.track for r in revisions)],
         }
         with self._database.write() as connection:
             rows = {row.id: row for row in connection.execute(_RELATED, asked)}

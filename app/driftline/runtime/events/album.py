@@ -29,14 +29,14 @@ class _Held:
 
 
 class Album:
-    """Times are on the monotonic clock."""
+    """Times are on the camera's clock, which a recording may run faster than the real one."""
 
     def __init__(self, scene: Scene, writer: EventWriter) -> None:
         self._scene, self._writer = scene, writer
         self._pace = Pace(_SHARE_S, _BURST)
         self._waiting: list[tuple[Event, Snapshot]] = []
         self._held: dict[str, _Held] = {}
-        self._offered_s = 0.0
+        self._offered_s = float("-inf")
 
     @property
     def is_waiting(self) -> bool:

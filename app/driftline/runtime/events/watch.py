@@ -31,7 +31,8 @@ class CameraWatch:
         self._remembered = {"parked": memory.get("parked", []), "regions": states}
         self._scene: Scene | None = None
         self._vitals = Vitals(memory.get("vitals", {}))
-        self._origin_s = 0.0
+        self._origin_s = self._lead_s = 0.0
+        """The epoch's time less the camera's, and the camera's less the monotonic clock's."""
         self._frame: Frame | None = None
         self._album: Album | None = None
         self._remember_s: float | None = None
@@ -42,7 +43,7 @@ class CameraWatch:
         # A frame that shows nothing says nothing of what has left.
         if result.latency_ms is None or frame.fault:
             return
-        at = _time_of(frame)
+        at, self._lead_s = _time_of(frame), frame.time_s - time.monotonic()
         if self._scene is None:
             self._origin_s = at - frame.time_s
             self._scene = Scene(self._name, self._layout, self._remembered, at)
@@ -73,13 +74,13 @@ class CameraWatch:
     def flush(self, now_s: float) -> None:
         """Hand over what is due by that time on the monotonic clock."""
         if self._album:
-            self._album.flush(now_s)
+            self._album.flush(now_s + self._lead_s)
         self._remember(now_s)
 
     def _take(self, news: News, frame: Frame, *, is_latest: bool) -> None:
         assert self._album is not None
         now_s = time.monotonic()
-        self._album.add(news, frame, now_s, is_latest=is_latest)
+        self._album.add(news, frame, now_s + self._lead_s, is_latest=is_latest)
         due_s = -math.inf if news.events else now_s + _REMEMBER_EVERY_S
         self._remember_s = due_s if self._remember_s is None else min(self._remember_s, due_s)
         self._remember(now_s)
