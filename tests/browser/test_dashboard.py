@@ -137,7 +137,7 @@ def test_video_falls_back_to_mjpeg_where_a_call_is_answered_but_never_connects(p
     expect_mjpeg(page)
 
 
-def test_a_webcam_feeds_a_camera_on_which_regions_are_drawn(page):
+def test_a_webcam_feeds_a_camera_on_which_regions_are_drawn_until_it_goes_stale(page):
     go(page, "Cameras")
     button(page, "Add camera").click()
     page.get_by_label("Pipeline").select_option("parking")
@@ -154,6 +154,10 @@ def test_a_webcam_feeds_a_camera_on_which_regions_are_drawn(page):
     button(page, "Save").click()
     expect(page.locator(".graph")).to_contain_text("1 region")
     assert page.api("GET", "/api/cameras/Webcam")["regions"][0]["name"] == "desk"
+
+    expect(page.locator(".player")).not_to_contain_class("stale")
+    page.reload()  # The tab stops sending, and the last picture must not pass for a live one.
+    expect(page.locator(".player.stale")).to_contain_text(re.compile("Stale picture|No signal"))
 
 
 def test_hostile_names_stay_text_on_every_page_and_fit_a_phone(page):

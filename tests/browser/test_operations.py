@@ -6,7 +6,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from driftline.domain.status import NodeStatus, PartitionStatus
+from driftline.domain.status import DeviceStatus, NodeStatus, PartitionStatus
 from tests.browser.steps import HOSTILE, button, go
 from tests.support.receiver import SECRET
 
@@ -98,22 +98,24 @@ def test_failing_storage_is_on_every_page_until_it_recovers(page):
     expect(page.locator("#storage")).to_be_hidden()
 
 
-def test_a_cluster_shows_each_node_with_its_own_cameras_and_partitions(page):
+def test_a_cluster_shows_each_node_with_its_own_cameras_partitions_and_gpu(page):
     expect(page.get_by_role("heading", name="Compute")).to_be_visible()
     expect(page.get_by_role("heading", name="Nodes")).to_be_hidden()
     nodes = [
-        NodeStatus("barn", "up", cores=4, gpus=0, headroom=0.4, cameras=("spare",)),
+        NodeStatus("barn", "up", cores=4, gpus=1, headroom=0.4, cameras=("spare",)),
         NodeStatus(HOSTILE, "silent", cores=2, gpus=0, headroom=-0.1, cameras=()),
     ]
+    card = DeviceStatus("cuda:0", 0.62, memory_used_bytes=None, memory_total_bytes=8 << 30)
     partitions = [
-        PartitionStatus("cpu0", "CPU core", 1, 1 - idle, 0, 0, idle, node=node.name)
-        for node, idle in zip(nodes, (0.75, 0.1), strict=True)
+        PartitionStatus("gpu0", "CUDA stream", 1, 0.25, 0, 0, 0.75, node="barn", device=card),
+        PartitionStatus("cpu0", "CPU core", 1, 0.9, 0, 0, 0.1, node=HOSTILE),
     ]
     page.route("**/api/nodes", lambda route: route.fulfill(json=list(map(asdict, nodes))))
     page.route("**/api/partitions", lambda route: route.fulfill(json=list(map(asdict, partitions))))
     barn, other = (page.locator(".nodes > li").nth(index) for index in range(2))
     expect(barn.locator(".partition")).to_contain_text(["75% idle"])
     expect(barn).to_contain_text("40% headroom")
+    expect(barn.locator("dd")).to_have_text(["62%", "unknown of 8 GiB"])
     expect(barn.get_by_role("link")).to_have_text(["spare"])
     expect(other.locator(".partition")).to_contain_text(["10% idle"])
     expect(other).to_contain_text(f"{HOSTILE}Silent")

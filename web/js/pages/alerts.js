@@ -13,7 +13,7 @@ const STATES = {
   ok: ["good", "Ready"],
   connecting: ["quiet", "Connecting"],
   retrying: ["bad", "Retrying"],
-  disabled: ["quiet", "Paused"],
+  disabled: ["quiet", "Off"],
   unconfigured: ["warn", "Not configured"],
 };
 const TYPES = { mqtt: "MQTT", webhook: "Webhook" };
@@ -107,12 +107,12 @@ export function alertsPage({ signal }) {
       });
     const waiting = `${count(status.backlog, "alert")} that ${status.backlog === 1 ? "waits" : "wait"} for it will never be sent. The events stay on the Events page.`;
     const edit = () => destinationForm({ type, existing: destination, onSave: forgetTest });
-    const pause = () => call("PATCH", path, { enabled: !enabled }).then(load);
+    const toggle = () => call("PATCH", path, { enabled: !enabled }).then(load);
     return [
       !isGone && h("button", { onclick: () => test(name, path) }, "Test"),
       !from_file && [
         h("button", { onclick: edit }, "Edit"),
-        h("button", { onclick: attempt(pause) }, enabled ? "Pause" : "Resume"),
+        h("button", { onclick: attempt(toggle) }, enabled ? "Turn off" : "Turn on"),
       ],
       (!from_file || isGone) &&
         h(

@@ -1,9 +1,9 @@
 // What the processors are doing: one machine's partitions, or each node's in a cluster.
 import { get } from "../api.js";
 import { h, render } from "../dom.js";
-import { count, percent, width } from "../format.js";
+import { bytes, count, percent, width } from "../format.js";
 import { every } from "../timing.js";
-import { card, link } from "./layout.js";
+import { card, facts, link } from "./layout.js";
 
 const WORK_TONES = { inference: "accent", labelling: "warn", training: "violet" };
 const NODE_STATES = {
@@ -35,7 +35,7 @@ export function computeCards(signal) {
     const [partitions, nodes] = await Promise.all([get("/api/partitions"), get("/api/nodes")]);
     cluster.hidden = !nodes.length;
     machine.hidden = !cluster.hidden;
-    render(partitionList, cluster.hidden && partitions.map(partition));
+    render(partitionList, cluster.hidden && byDevice(partitions));
     render(
       nodeList,
       nodes.map((one) =>
@@ -82,7 +82,26 @@ function node({ name, state, cores, gpus, headroom, cameras, tutor, tutored, err
     ),
     tutor && h("p.hint", `Its teacher runs on ${tutor}.`),
     tutored > 0 && h("p.hint", `Labelled ${count(tutored, "picture")} for other nodes.`),
-    h(".stack.tight.partitions", partitions.map(partition)),
+    h(".stack.tight.partitions", byDevice(partitions)),
+  );
+}
+
+/** Each device's own readings, where it has any, above its partitions. */
+const byDevice = (partitions) =>
+  [...Map.groupBy(partitions, ({ device }) => device?.name).values()].map((parts) => [
+    parts[0].device && readings(parts[0].device),
+    parts.map(partition),
+  ]);
+
+function readings({ name, utilisation, memory_used_bytes: used, memory_total_bytes: total }) {
+  const unknown = () => h("span.hint", "unknown");
+  return h(
+    ".node.source",
+    h("h3.clip", name),
+    facts({
+      Utilisation: utilisation == null ? unknown() : percent(utilisation),
+      Memory: [used == null ? unknown() : bytes(used), ` of ${bytes(total)}`],
+    }),
   );
 }
 

@@ -74,7 +74,7 @@ export function destinationForm({ type, existing, onSave }) {
         "Address",
         input("url", {
           required: !existing,
-          pattern: `\\s*(?i:${scheme})://.+`,
+          pattern: `\\s*${scheme}://.+`,
           title: `Such as ${example}`,
           placeholder: existing ? `unchanged: ${existing.address}` : example,
         }),
