@@ -212,7 +212,8 @@ def _changed(old: Target, given: dict[str, Any]) -> Target:
         given |= login
     if "headers" in given:
         given["headers"] = tuple(given["headers"].items())
-    new = replace(old, **{key: None if value == "" else value for key, value in given.items()})
+    given |= {key: None for key, value in given.items() if value == ""}
+    new = replace(old, **given)
     if new.transport is not old.transport:
         raise ConfigError("A broker cannot become a webhook, nor the reverse. Add a new one.")
     for transport, keys in _ONLY_FOR.items():

@@ -57,8 +57,9 @@ class Destinations:
 
 
 def stored_rules(stored: dict[str, Any]) -> Rules:
-    lists = {key: tuple(stored[key]) for key in ("cameras", "labels", "places")}
-    return Rules(**stored | lists | {"kinds": tuple(map(EventKind, stored["kinds"]))})
+    lists: dict[str, Any] = {key: tuple(stored[key]) for key in ("cameras", "labels", "places")}
+    lists["kinds"] = tuple(map(EventKind, stored["kinds"]))
+    return Rules(**stored | lists)
 
 
 def _write(connection: Connection, destination: Destination) -> None:
@@ -74,12 +75,12 @@ def _write(connection: Connection, destination: Destination) -> None:
         connection.execute(insert(destinations).values(name=name, **values, **counts))
 
 
-def _destination(row: Row[Any]) -> Destination:
+def _destination(row: "Row[*tuple[Any, ...]]") -> Destination:
     target = Target(**row.target | {"headers": tuple(map(tuple, row.target["headers"]))})
     return Destination(row.name, target, stored_rules(row.rules), row.from_file)
 
 
-def _tally(row: Row[Any]) -> Tally:
+def _tally(row: "Row[*tuple[Any, ...]]") -> Tally:
     return Tally(
         row.backlog,
         row.oldest_at,

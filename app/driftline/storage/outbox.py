@@ -1,7 +1,7 @@
 """The events that wait to be sent, in a queue for each destination."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from sqlalchemy import Connection, delete, insert, select, update
@@ -118,4 +118,4 @@ def _json(event: Event) -> dict[str, Any]:
 
 def _event(stored: dict[str, Any]) -> Event:
     box = stored["box"]
-    return Event(**stored | {"kind": EventKind(stored["kind"]), "box": box and tuple(box)})
+    return replace(Event(**stored), kind=EventKind(stored["kind"]), box=box and tuple(box))

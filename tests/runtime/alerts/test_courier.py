@@ -1,9 +1,11 @@
 import threading
+from base64 import b64decode
 from dataclasses import replace
 
 import pytest
 
 from driftline.domain.errors import ConflictError
+from driftline.domain.events import Revision
 from driftline.runtime.alerts import courier, service
 from driftline.runtime.alerts.service import Alerts
 from driftline.storage.store import Store
@@ -46,6 +48,17 @@ async def test_a_stored_event_goes_without_waiting_for_a_poll(site, store, recei
         await until(lambda: alerts.status("hook").health.state == "ok")
         ids = raised(store, 1)
         await until(lambda: receiver.ids == ids)
+
+
+async def test_a_snapshot_that_was_bettered_meanwhile_goes_with_its_own_box(site, store, receiver):
+    store.destinations.save(destination(**receiver.settings, snapshots=True))
+    first = event(track="a1", box=(0, 0, 0.25, 0.25), snapshot_key="events/a.jpg")
+    better = Revision("a1", {}, snapshot_key="events/b.jpg", box=(0.5, 0.5, 1, 1), score=0.9)
+    store.events.save([first], snapshots={"events/a.jpg": b"far"})
+    store.events.save([], [better], snapshots={"events/b.jpg": b"near"})
+    async with Alerts(site, store):
+        (request,) = await until(lambda: receiver.taken)
+    assert (b64decode(request.data["snapshot"]), request.data["box"]) == (b"near", [0.5, 0.5, 1, 1])
 
 
 async def test_a_hung_receiver_holds_up_no_other(site, store, receiver):

@@ -111,7 +111,7 @@ class Courier:
 
     async def _send(self, send: Send, parcel: Parcel) -> None:
         try:
-            await send(parcel.event, await self._snapshot(parcel.event))
+            await send(*await self._with_snapshot(parcel.event))
         except DeliveryError as error:
             count = self._refusals.get(parcel.number, 0) + error.refused
             self._refusals = {parcel.number: count}
@@ -124,11 +124,13 @@ class Courier:
         self._sent, self._sent_at = parcel.number, time.time()
         self._working()
 
-    async def _snapshot(self, event: Event) -> bytes | None:
+    async def _with_snapshot(self, event: Event) -> tuple[Event, bytes | None]:
         if self.destination.target.snapshots and event.snapshot_key:
             with suppress(NotFoundError, StorageError):
-                return await in_thread(self._store.events.snapshot, event.id)
-        return None
+                # A better picture may have come since it was queued, with the object elsewhere.
+                now, jpeg = await in_thread(self._store.events.with_snapshot, event.id)
+                return replace(event, box=now.box, score=now.score), jpeg
+        return event, None
 
     async def _record(self) -> bool:
         """On a full disk this fails, and delivery goes on from `_sent` without repeats."""

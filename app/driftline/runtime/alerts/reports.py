@@ -75,6 +75,7 @@ class Reporter:
             topics.SNAPSHOT: None,
             topics.EVENT: None,
         }
+        counted: list[tuple[tuple[str, ...], str]]
         counted = [(("objects", name), _title(name)) for name in _labels(camera)]
         counted += [(("zones", zone.name), _title(zone.name)) for zone in camera.spec.layout.zones]
         for path, title in counted:

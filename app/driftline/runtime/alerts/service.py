@@ -175,8 +175,9 @@ class Alerts:
             if name not in self._couriers:
                 self._couriers[name] = Courier(destination, self._store, self._link(destination))
                 await self._look()
-            if known[name][1].backlog:
-                self._couriers[name].wake()
+            courier = self._couriers[name]
+            if known[name][1].backlog or courier.health.state is not DeliveryState.OK:
+                courier.wake()
 
     def _wake(self) -> None:
         self._recount_at = 0.0
