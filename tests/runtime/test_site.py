@@ -19,15 +19,7 @@ from tests.support.clips import write_clip
 from tests.support.command import driftline
 from tests.support.engines import NAME, analyse, camera, running, until
 from tests.support.rtsp import RtspServer
-from tests.support.tiny_models import yolo_file
-
-
-def own_detector(folder, kind="patch"):
-    model = f"{{family: onnx, source: '{yolo_file(folder).source}', size: 160}}"
-    objects = f"{{{kind}: {{threshold: 0.5}}}}"
-    path = folder / "own.yaml"
-    path.write_text(f"stages: {{detect: {{kind: detect, model: {model}, objects: {objects}}}}}")
-    return path
+from tests.support.tiny_models import own_detector
 
 
 async def test_a_stream_that_is_killed_is_picked_up_again(learned_dir, tmp_path):

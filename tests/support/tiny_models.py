@@ -152,3 +152,11 @@ def yolo_file(folder, layout="v8", names=NAMES, free_axes=None, batch=1):
     onnx.helper.set_model_props(model, {"names": names})
     onnx.save(model, folder / "yolo.onnx")
     return DetectorManifest("yolo", "onnx", str(folder / "yolo.onnx"), 160, instances=ON_CPU)
+
+
+def own_detector(folder, kind="patch"):
+    model = f"{{family: onnx, source: '{yolo_file(folder).source}', size: 160}}"
+    objects = f"{{{kind}: {{threshold: 0.5}}}}"
+    path = folder / "own.yaml"
+    path.write_text(f"stages: {{detect: {{kind: detect, model: {model}, objects: {objects}}}}}")
+    return path
