@@ -19,9 +19,9 @@ from driftline.runtime.events.log import EventLog
 from driftline.runtime.events.writer import Limits
 from driftline.runtime.options import Options
 from driftline.storage.store import Store
-from tests.runtime.test_site import own_detector
 from tests.support.clips import ffmpeg
 from tests.support.engines import NAME, analyse, camera, until
+from tests.support.tiny_models import own_detector
 
 SPEC = CameraSpec(NAME, "sample", "traffic")
 RIGHT = ((0.5, 0), (1, 0), (1, 1), (0.5, 1))

@@ -2,19 +2,23 @@
 
 import random
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
 from itertools import accumulate, islice, product
+from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TypeAlias
 
 from driftline.domain.errors import ConfigError
 from driftline.domain.events import Event, EventFilter, EventKind, new_id
 from driftline.storage.event_pages import Cursor
 from driftline.storage.event_rows import write_rows
+from driftline.storage.events import Events
 from driftline.storage.store import Store
+
+_Query: TypeAlias = Callable[[Events, EventFilter], object]
 
 _DAY_S = 86400
 _END = 20_000 * _DAY_S
@@ -42,44 +46,35 @@ _FILTERS = {
 }
 
 METHOD = (
-    f"Drawn events of {_CAMERAS} unequally busy cameras, each with a zone and a line. The first "
-    f"tenth fills {_DAYS} days. The rest go before them at the same rate, or with --busier into "
-    f"the same days. Each query is the store's call behind a route, as the median of {_REPEATS} "
-    "with warm caches. A row is the query's filter with the worst ratio, out of "
-    f"{len(_FILTERS)}: {'; '.join(_FILTERS)}."
+    f"Drawn events of {_CAMERAS} unequally busy cameras, each with a zone and a line. The small "
+    f"store's fill {_DAYS} days. The large one's fill ten times as long, or with --busier the same "
+    "days. Each query is the store's call behind a route, put to the two stores in turn, as the "
+    f"median of {_REPEATS} with warm caches. A row is the query's filter with the worst ratio, "
+    f"out of {len(_FILTERS)}: {'; '.join(_FILTERS)}."
 )
 
 
-def bench_events(count: int, *, busier: bool, database_url: str | None) -> dict[str, Any]:
-    with (
-        TemporaryDirectory(prefix="driftline-bench-") as folder,
-        Store.open(folder, database_url) as store,
-    ):
-        if store.cameras.list() or store.events.page(EventFilter(), limit=1):
-            raise ConfigError("This benchmark fills its database with events. Name an empty one.")
-        first, span_s = count // 10, _DAYS * _DAY_S
-        _fill(store, _drawn(first, _END - span_s, _END))
-        few = _measure(store)
-        rest = (_END - span_s, _END) if busier else (_END - 10 * span_s, _END - span_s)
-        _fill(store, _drawn(count - first, *rest))
-        many = _measure(store)
-    rows = [
-        {
-            "query": query,
-            "filter": (worst := max(by_filter, key=lambda f: many[query][f] / few[query][f])),
-            "tenth_ms": round(by_filter[worst], 2),
-            "all_ms": round(many[query][worst], 2),
-            "ratio": round(many[query][worst] / by_filter[worst], 2),
-            "slowest_ms": round(max(many[query].values()), 1),
-        }
-        for query, by_filter in few.items()
-    ]
+def bench_events(count: int, *, busier: bool, database_urls: Sequence[str]) -> dict[str, Any]:
+    if database_urls and len(set(database_urls)) != 2:
+        raise ConfigError("This compares two databases. Give --database-url twice, or not at all.")
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(TemporaryDirectory(prefix="driftline-bench-")))
+        small, large = (
+            stack.enter_context(Store.open(folder / str(number), url))
+            for number, url in enumerate(dict.fromkeys(database_urls) or (None, None))
+        )
+        if any(x.cameras.list() or x.events.page(EventFilter(), limit=1) for x in (small, large)):
+            raise ConfigError("This benchmark fills its databases with events. Name empty ones.")
+        span_s = _DAYS * _DAY_S
+        _fill(small, _drawn(count // 10, _END - span_s, _END))
+        _fill(large, _drawn(count, _END - span_s * (1 if busier else 10), _END))
+        rows = [_compare(name, ask, small.events, large.events) for name, ask in _queries().items()]
     return {
         "events": count,
-        "database": "PostgreSQL" if database_url else "SQLite",
+        "database": "PostgreSQL" if database_urls else "SQLite",
         "growth": "ten times as busy" if busier else "ten times as long",
         "queries": rows,
-        "worst_ratio": max(many[q][f] / ms for q, by in few.items() for f, ms in by.items()),
+        "worst_ratio": max(row["ratio"] for row in rows),
         "method": METHOD,
     }
 
@@ -109,31 +104,44 @@ def _fill(store: Store, events: Iterator[Event]) -> None:
             connection.exec_driver_sql("ANALYZE")  # As its autovacuum would have, over the months.
 
 
-def _measure(store: Store) -> dict[str, dict[str, float]]:
-    events, today = store.events, _END - _DAY_S
-    hours = range(today, _END + 1, 3600)
+def _queries() -> dict[str, _Query]:
+    hours = range(_END - _DAY_S, _END + 1, 3600)
     off_the_hour = [edge - 2700 for edge in hours]
     days = range(_END - 30 * _DAY_S, _END + 1, _DAY_S)
-    queries: dict[str, Callable[[EventFilter], object]] = {
-        "first page": events.page,
-        "a page 20 days back": lambda f: events.page(f, Cursor(_END - 20 * _DAY_S, "")),
-        "today's page": lambda f: events.page(replace(f, since=today, until=_END)),
-        "today's totals": lambda f: events.counts.totals(replace(f, since=today, until=_END)),
-        "24 hours": lambda f: events.counts.over_time(f, hours, ["what"]),
-        "24 hours in Nepal": lambda f: events.counts.over_time(f, off_the_hour, ["what"]),
-        "30 days": lambda f: events.counts.over_time(f, days, ["what"]),
-        "filter values": lambda f: events.choices(f.cameras),
-    }
+
+    def of_today(wanted: EventFilter) -> EventFilter:
+        return replace(wanted, since=_END - _DAY_S, until=_END)
+
     return {
-        query: {name: _median_ms(partial(ask, wanted)) for name, wanted in _FILTERS.items()}
-        for query, ask in queries.items()
+        "first page": lambda events, f: events.page(f),
+        "a page 20 days back": lambda events, f: events.page(f, Cursor(_END - 20 * _DAY_S, "")),
+        "today's page": lambda events, f: events.page(of_today(f)),
+        "today's totals": lambda events, f: events.counts.totals(of_today(f)),
+        "24 hours": lambda events, f: events.counts.over_time(f, hours, ["what"]),
+        "24 hours in Nepal": lambda events, f: events.counts.over_time(f, off_the_hour, ["what"]),
+        "30 days": lambda events, f: events.counts.over_time(f, days, ["what"]),
+        "filter values": lambda events, f: events.choices(f.cameras),
     }
 
 
-def _median_ms(call: Callable[[], object]) -> float:
-    spent_s = []
-    for _ in range(_REPEATS + 1):
+def _compare(name: str, ask: _Query, small: Events, large: Events) -> dict[str, Any]:
+    """In turn, so that a change in the machine's speed slows both alike."""
+
+    def spent_ms(events: Events, wanted: EventFilter) -> float:
         start_s = time.perf_counter()
-        call()
-        spent_s.append(time.perf_counter() - start_s)
-    return median(spent_s[1:]) * 1000
+        ask(events, wanted)
+        return (time.perf_counter() - start_s) * 1000
+
+    medians = {}
+    for label, wanted in _FILTERS.items():
+        turns = [(spent_ms(small, wanted), spent_ms(large, wanted)) for _ in range(_REPEATS + 1)]
+        medians[label] = [median(side) for side in zip(*turns[1:], strict=True)]
+    worst, (small_ms, large_ms) = max(medians.items(), key=lambda item: item[1][1] / item[1][0])
+    return {
+        "query": name,
+        "filter": worst,
+        "tenth_ms": round(small_ms, 2),
+        "all_ms": round(large_ms, 2),
+        "ratio": round(large_ms / small_ms, 2),
+        "slowest_ms": round(max(ms for _, ms in medians.values()), 1),
+    }

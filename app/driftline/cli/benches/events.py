@@ -27,11 +27,12 @@ def events(
         bool, typer.Option("--busier", help="Grow the rate of events, instead of their history.")
     ] = False,
     database_url: Annotated[
-        str | None, typer.Option(help="An empty PostgreSQL database, which is left full.")
+        list[str] | None,
+        typer.Option(help="Twice: empty PostgreSQL databases, which are left full."),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
     """The Events page's queries with a million events stored, and with a tenth of them."""
     from driftline.benchmarks.event_queries import bench_events
 
-    show(bench_events(count, busier=busier, database_url=database_url), as_json)
+    show(bench_events(count, busier=busier, database_urls=database_url or ()), as_json)

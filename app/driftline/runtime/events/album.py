@@ -13,9 +13,9 @@ from driftline.domain.frames import Frame
 from driftline.runtime.events.pace import Pace
 from driftline.runtime.events.writer import EventWriter, Snapshot
 
-_SHARE_S = 1.0
+_SHARE_S = 1.5
 _BURST = 4
-_OFFER_S = 1.3
+_OFFER_S = 1.8
 """A frame is offered as a best snapshot at least this often."""
 _HOLD_S = 8.0
 """An approaching object looks better each time, so its best waits this long, or until it leaves."""
