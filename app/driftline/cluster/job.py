@@ -153,13 +153,14 @@ class ClusterJob(Seats):
         log.info("%s went on elsewhere.", ", ".join(seat.name for seat in seats))
 
     async def _fetch_video(self, seat: Seat, path: Path) -> None:
-        if seat.holder is None:
-            log.warning("%s has no video, because its node was lost.", seat.name)
-            return
+        assert seat.member
         try:
             with path.open("wb") as file:
-                while chunk := await seat.holder.call(Node.read_video, seat.name, file.tell()):
+                while chunk := await seat.member.call(Node.read_video, seat.name, file.tell()):
                     await in_thread(file.write, chunk)
+        except UnreachableError:
+            log.warning("%s has no video, because its node was lost.", seat.name)
+            path.unlink()
         except OSError as error:
             raise StorageError(
                 f"Cannot write {path}: {error.strerror}. Check the folder and the free space."

@@ -1,17 +1,15 @@
 """A node's own side of its lease: renewing it, and knowing when it is out."""
 
-import logging
 import math
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from sqlalchemy import Connection
 
 from driftline.domain.errors import StorageError
 from driftline.storage.leases import FencedError, Leases, check_lease
-
-log = logging.getLogger(__name__)
 
 _RENEWALS_A_TERM = 10
 _TRUSTED = 0.95
@@ -58,10 +56,8 @@ class Lease:
     def _keep(self, leases: Leases) -> None:
         while not self._over.wait(self._term_s / _RENEWALS_A_TERM) and self.is_held:
             asked_s = self._clock()
-            try:
+            with suppress(StorageError):  # The store logs an outage, and the next try is soon.
                 if not leases.renew(self.node, self._term_s):
                     self.end()
                 elif self.is_held:
                     self._until_s = asked_s + self._term_s * _TRUSTED
-            except StorageError as error:
-                log.warning("Cannot renew the lease. %s", error)

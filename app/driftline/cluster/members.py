@@ -32,6 +32,8 @@ _CLOSE_S = 60.0
 _RESTART_S, _RETRY_S = 1.0, 15.0
 """After a node that had been up, and after one that could not start."""
 _REMEMBERED_S = 3600.0
+_GONE = "Ray no longer has its machine. Start Ray there again."
+_CHECK = "Check that machine and its network."
 
 
 class Members:
@@ -163,7 +165,8 @@ class Members:
         now_s = time.monotonic()
         for member in self.all:
             if member.machine.id not in machines:
-                self.lose(member, "Ray no longer has its machine. Start Ray there again.")
+                self.lose(member, _GONE)
+                member.error = _GONE
                 if now_s - (member.lost_at_s or now_s) > _REMEMBERED_S:
                     del self._by_machine[member.machine.id]
         for machine in machines.values() if self._outage is None else ():
@@ -177,6 +180,8 @@ class Members:
             async with asyncio.timeout(_START_S):
                 await (self._adopt(member) if member.is_enrolled else self._start(member))
             await self._listen(member)
+        except UnreachableError:
+            self.lose(member, "Its engine ended as it started. See Ray's logs on that machine.")
         except UserError as error:
             self.lose(member, str(error))
         except TimeoutError:
@@ -240,7 +245,7 @@ class Members:
                 self._leased, self._outage = set(await in_thread(self._leases.sweep)), None
                 for node, member in enrolled.items():
                     if node not in self._leased and member.is_enrolled and node == member.id:
-                        self.lose(member, "Its lease ran out. Check that machine and its network.")
+                        self.lose(member, f"Its lease ran out. {_CHECK}")
                 strays = self._leased - {member.id for member in self.all if not member.is_lost}
                 for node in strays - revoked:
                     await in_thread(self._leases.revoke, node)
@@ -256,7 +261,7 @@ class Members:
             for member in self.all:
                 member.silence_s += TICK_S if member.state else 0
                 if member.silence_s > self._setup.lease_s:
-                    self.lose(member, "It stopped answering. Check that machine and its network.")
+                    self.lose(member, self._outage or f"It stopped answering. {_CHECK}")
             rooms = [member.room for member in self.up()]
             self._tutors = choose_tutors(rooms, self._setup.options.learning_share, self._tutors)
 

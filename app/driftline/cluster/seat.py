@@ -94,7 +94,7 @@ class Seat:
         if holder and holder.phase == "silent":
             error = f"Its node {holder.name} is not answering. It moves if that goes on."
         elif self.member and not holder:
-            error = error or f"Its node {self.member.name} was lost. It is moving to another."
+            error = error or f"Its node {self.member.name} was lost. {self.member.error}"
         state = CameraState.OFFLINE if error else CameraState.CONNECTING
         return replace(
             status,

@@ -1,0 +1,195 @@
+"""The head with real engines and PostgreSQL, and a network that the test can cut."""
+
+import asyncio
+from contextlib import asynccontextmanager
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from driftline.cluster import members, placer
+from driftline.cluster.head import Head
+from driftline.cluster.job import ClusterJob
+from driftline.cluster.messages import Setup
+from driftline.domain.cameras import CameraState, Region
+from driftline.domain.errors import CapacityError, SourceError
+from driftline.domain.results import Status
+from driftline.media.pictures import ArrayPicture
+from driftline.runtime.options import Options
+from tests.support.engines import until
+from tests.support.fleet import Fleet
+
+SERVING = Options(serving=True)
+
+
+def setup(store, options=SERVING, lease_s=600):
+    return Setup(options, store.data_dir, store.database_url, lease_s)
+
+
+@asynccontextmanager
+async def site(store, *names, **settings):
+    async with Fleet(*names) as fleet, Head(fleet, store, setup(store, **settings)) as head:
+        await head.enlist()
+        yield head, fleet
+
+
+def status(head, name):
+    return next(camera for camera in head.cameras() if camera.spec.name == name)
+
+
+async def served(head, name):
+    """Waits for one more frame of it, and returns its node."""
+    before = status(head, name).frames[Status.ON_TIME]
+    await until(lambda: status(head, name).frames[Status.ON_TIME] > before)
+    return status(head, name).node
+
+
+async def test_cameras_go_where_there_is_room_and_the_api_follows_them(store, bays):
+    async with site(store, "a", "b") as (head, _):
+        for name in ("north", "south"):
+            await head.add_camera(bays(name, store))
+        assert {await served(head, name) for name in ("north", "south")} == {"a", "b"}
+        assert {partition.node for partition in head.partitions()} == {"a", "b"}
+        with pytest.raises(CapacityError, match=r"No node has room.*fit at 2 fps"):
+            await head.add_camera(bays("east", slo_ms=1))
+        with pytest.raises(SourceError, match=r"No node can read /gone\.mp4"):
+            await head.add_camera(replace(bays("east"), source="/gone.mp4"))
+
+        await head.add_class("south", "occupancy", "coned off")
+        assert "coned off" in status(head, "south").stages[0].classes
+        await head.pin("south", "occupancy", True)
+        assert [(m.camera, m.pinned) for m in await head.models()] == [
+            ("north", False),
+            ("south", True),
+        ]
+        await head.update_camera(bays("south", paused=True))
+        assert status(head, "south").state is CameraState.PAUSED
+        await head.remove_camera("north")
+        assert sorted(node.cameras for node in head.nodes()) == [(), ("south",)]
+    assert [spec.name for spec in store.cameras.list()] == ["south"]
+    assert store.leases.sweep() == {}
+
+
+async def test_a_webcam_reaches_its_node_and_a_picture_comes_back_on_demand(store, bays):
+    pixels = np.random.default_rng(0).integers(0, 60, (240, 320, 3), np.uint8)
+    pixels[:, 160:, 0] += 180
+    webcam = replace(bays("desk", regions=(Region("seat", (0, 0, 99, 99)),)), source="browser")
+    async with site(store, "a") as (head, _):
+        await head.add_camera(webcam)
+        frame, result = await until(
+            lambda: head.push("desk", ArrayPicture(pixels)) or head.latest("desk")
+        )
+        small = await asyncio.to_thread(frame.picture.rgb, (32, 24))
+    assert (result.width, result.height) == (320, 240)
+    assert small[:, 20:, 0].mean() == pytest.approx(210, abs=5)
+    assert small[:, :12, 0].mean() == pytest.approx(30, abs=5)
+
+
+async def test_a_node_that_is_cut_off_from_the_head_stops_before_another_begins(store, bays):
+    async with site(store, "a", "b", lease_s=4) as (head, fleet):
+        await head.add_camera(bays("north", store))
+        first = await served(head, "north")
+        zombie, (before,) = fleet.wire(first), await head.models()
+        zombie.is_cut = True
+        del fleet.listed[first]
+        await until(lambda: status(head, "north").state is CameraState.OFFLINE)
+        assert first in status(head, "north").error
+        await until(lambda: status(head, "north").node not in (first, None))
+        assert not zombie.node.lease.is_held
+        await served(head, "north")
+        (after,) = await head.models()
+        assert (after.model, after.versions) == (before.model, before.versions)
+        assert head.vitals().restarts["node"] >= 1
+
+
+async def test_a_new_head_takes_over_running_nodes_unless_its_settings_differ(store, bays):
+    async def crashed_head(options):
+        head = await Head(fleet, store, setup(store, options)).__aenter__()
+        await head.enlist()
+        node = await served(head, "north")
+        await until(lambda: len(head.nodes()[0].cameras) == len(head.cameras()))
+        await head._tasks.cancel()
+        await head._members._tasks.cancel()
+        return head, fleet.wire(node).node._engine.running
+
+    for name in ("north", "south"):
+        store.cameras.save(bays(name, store))
+    async with Fleet("a") as fleet:
+        _, running = await crashed_head(SERVING)
+        north = running["north"]
+        store.cameras.remove("south")
+        head, running = await crashed_head(SERVING)
+        assert running == {"north": north}
+        assert [node.cameras for node in head.nodes()] == [("north",)]
+        _, running = await crashed_head(replace(SERVING, policy="frozen"))
+        assert north.ended.is_set() and running["north"] is not north
+
+
+async def test_a_node_that_joins_later_relieves_an_overloaded_one(store, bays, monkeypatch):
+    monkeypatch.setattr(placer, "_RELIEVE_EVERY_S", 0.1)
+    for name in ("north", "south"):
+        store.cameras.save(bays(name, store))
+    async with site(store) as (head, fleet):
+        await until(lambda: "Start a Ray node" in (status(head, "north").error or ""))
+        fleet.add("a")
+        assert await served(head, "north") == await served(head, "south") == "a"
+        fleet.add("b", cores=2)
+        await until(lambda: [node.state for node in head.nodes()] == ["up", "up"])
+        assert status(head, "south").node == "a"
+        counted = status(head, "south").frames[Status.ON_TIME]
+
+        def has_moved():
+            if camera := fleet.wire("a").node._engine.running.get("south"):
+                camera.warning = "This machine cannot keep south on time."
+            return status(head, "south").node == "b"
+
+        await until(has_moved)
+        assert status(head, "south").frames[Status.ON_TIME] >= counted
+        assert (await served(head, "north"), await served(head, "south")) == ("a", "b")
+
+
+async def test_cameras_stop_with_the_database_and_come_back_with_it(
+    store, bays, postgres, monkeypatch
+):
+    monkeypatch.setattr(members, "_RETRY_S", 1)
+    async with site(store, "a", lease_s=3) as (head, fleet):
+        await head.add_camera(bays("north", store))
+        await served(head, "north")
+        with postgres.stopped():
+            await until(lambda: not fleet.wire("a").node.lease.is_held)
+            await until(lambda: "database" in (status(head, "north").error or ""))
+        await until(lambda: status(head, "north").state is CameraState.LIVE)
+
+
+async def test_a_run_writes_each_frame_once_though_its_node_is_lost(store, bays, park, tmp_path):
+    specs, results = [bays("north", store, fps=8), bays("south", store, fps=8)], []
+    video = tmp_path / "north.mp4"
+    async with Fleet("a", "b") as fleet, ClusterJob(fleet, store, setup(store, Options())) as job:
+        await job.prepare(specs)
+        assert [camera.node for camera in job.cameras()] in (["a", "b"], ["b", "a"])
+        wire = fleet.wire(job.cameras()[0].node)
+
+        def hear(_, result):
+            results.append(result)
+            if result.camera == "north" and not wire.is_cut:
+                wire.is_cut = True
+                store.leases.renew(wire.node.lease.node, -1)
+
+        job.listen(hear)
+        await job.begin({"north": video})
+        await job.finished()
+        assert [sum(course.status.frames.values()) for course in job.courses()] == [12, 12]
+    for spec in specs:
+        own = [result for result in results if result.camera == spec.name]
+        assert [result.frame for result in own] == list(range(12))
+        assert [[o.attributes["occupancy"].label for o in r.objects] for r in own] == park.labels
+    assert video.read_bytes()[4:8] == b"ftyp"
+
+
+async def test_another_machine_cannot_share_sqlite(store):
+    async with Fleet() as fleet:
+        fleet.add("far", is_local=False)
+        async with Head(fleet, store, replace(setup(store), database_url=None)) as head:
+            await head.enlist()
+            (node,) = head.nodes()
+    assert (node.state, "--database-url" in node.error) == ("lost", True)

@@ -1,0 +1,132 @@
+"""The real commands on real Ray nodes and PostgreSQL, through one site's bad day."""
+
+import signal
+from contextlib import suppress
+from dataclasses import asdict, replace
+
+import psutil
+from sqlalchemy import select
+
+from driftline.media.pictures import decode_jpeg
+from driftline.storage.lease_tables import leases
+from driftline.storage.store import Store
+from tests.support.command import driftline, lines
+from tests.support.ray_cluster import LIMIT_S, RayCluster, kill_tree
+from tests.support.ray_site import RaySite
+from tests.support.served import eventually
+from tests.support.tiny_models import yolo_file
+
+
+def engines(ray, node):
+    found = []
+    for process in ray.processes(node):
+        with suppress(psutil.Error):
+            found += [process] if "EngineActor" in " ".join(process.cmdline()) else []
+    return found
+
+
+def holders(url, folder):
+    with Store.join(folder, url, lambda _: None) as store, store.database.read() as connection:
+        return {row.camera: (row.node, row.epoch) for row in connection.execute(select(leases))}
+
+
+def test_a_site_keeps_serving_through_the_loss_of_any_node(
+    data_dir, tmp_path, postgres, park, bays
+):
+    url, pipeline = postgres.database(migrated=True), tmp_path / "own.yaml"
+    model = f"{{family: onnx, source: '{yolo_file(tmp_path).source}', size: 160, serve: student}}"
+    pipeline.write_text(f"stages: {{find: {{kind: detect, model: {model}, objects: {{patch: }}}}}}")
+    with Store.open(data_dir, url) as store:
+        north, south = bays("north", store), bays("south", store)
+        pupil = replace(north, name="pupil", source="sample:day", pipeline=str(pipeline))
+        store.cameras.save(north)
+        store.cameras.save(replace(pupil, regions=(), paused=True))
+    shared = "--data-dir", data_dir, "--database-url", url
+
+    with RayCluster() as ray, ray.client() as client:
+        site = RaySite(ray, client, (*shared, "--media-dir", park.frames.parent))
+        ray.add_node("a")
+        site.start()
+        ray.wait_for("a")
+        site.serves("north", "a")
+
+        # A node that joins later gets the next camera, and its GPU the teacher's work.
+        ray.add_node("b", gpus=1)
+        eventually(lambda: site.node("b").get("state") == "up", LIMIT_S)
+        body = {key: asdict(south)[key] for key in ("name", "source", "pipeline", "regions", "fps")}
+        refusal = client.post("/api/cameras", json=body | {"fps": 60, "slo_ms": 1})
+        assert refusal.status_code == 409 and "No node has room" in refusal.json()["detail"]
+        assert client.post("/api/cameras", json=body | {"slo_ms": 20_000}).json()["node"] == "b"
+        site.serves("south", "b")
+        assert client.patch("/api/cameras/pupil", json={"paused": False}).json()["node"] == "a"
+        eventually(lambda: site.node("b")["tutored"], LIMIT_S)
+        assert site.node("a")["tutor"] == "b"
+        assert client.delete("/api/cameras/pupil").status_code == 204
+
+        picture = decode_jpeg(client.get("/api/cameras/south/snapshot?boxes=false").content)
+        assert picture.shape == (80, 640, 3) and picture.mean() > 50
+        assert {partition["node"] for partition in site.get("partitions")} == {"a", "b"}
+        assert 'driftline_node_up{node="b"} 1' in client.get("/metrics").text
+
+        # A killed node's camera goes on with its model, and learns what was answered meanwhile.
+        site.label_one("north")
+        eventually(lambda: site.get("samples", camera="north"), LIMIT_S)
+        before = site.model("north")
+        ray.kill("a")
+        site.label_one("north")
+        site.serves("north", "b")
+        after = site.model("north")
+        assert after["model"] == before["model"]
+        assert after["versions"][-1] | {"state": ""} == before["versions"][-1] | {"state": ""}
+        assert after["versions"][0]["people_labels"] == 3 * 8 + 2
+
+        # A frozen node loses its cameras, and comes back without them.
+        ray.add_node("a")
+        eventually(lambda: site.node("a")["state"] == "up", LIMIT_S)
+        eventually(lambda: site.get("samples", camera="south"), LIMIT_S)
+        (zombie,) = engines(ray, "b")
+        ray.freeze("b")
+        site.label_one("south")
+        site.serves("north", "a")
+        site.serves("south", "a")
+        held = holders(url, data_dir)
+        ray.thaw("b")
+        eventually(lambda: zombie not in engines(ray, "b"), LIMIT_S)
+        eventually(lambda: site.node("b")["state"] == "up", LIMIT_S)
+        assert site.node("b")["cameras"] == []
+        assert site.model("south")["versions"][0]["people_labels"] == 3 * 8 + 1
+
+        # The nodes outlive a head that crashes, and the next head finds them.
+        kill_tree(site.head)
+        site.start()
+        site.serves("north", "a")
+        assert holders(url, data_dir) == held
+        assert {id: site.get(f"samples/{id}")["label"] for id in site.labels} == site.labels
+
+        (server,) = site.head.children()
+        server.send_signal(signal.SIGTERM)
+        assert site.head.wait(LIMIT_S) == 0
+        assert {node for node, _ in holders(url, data_dir).values()} == {None}
+        eventually(lambda: not engines(ray, "a") and not engines(ray, "b"))
+        assert "Traceback" not in ray.log("head"), ray.log("head")
+
+        out, video = tmp_path / "out.jsonl", tmp_path / "boxes.mp4"
+        run = ray.driftline(
+            *("run", "run", park.frames, "--pipeline", "parking", "--out", out, "--video", video),
+            *("--regions", park.truth_csv, "--start-labels", park.start_csv, *shared),
+        )
+        assert run.wait(LIMIT_S) == 0, ray.log("run")
+    served = [[o["attributes"]["occupancy"]["label"] for o in x["objects"]] for x in lines(out)]
+    assert served == park.labels
+    assert video.read_bytes()[4:8] == b"ftyp"
+
+
+def test_without_the_flag_ray_is_never_imported(data_dir, tmp_path, park):
+    done = driftline(
+        *("run", park.frames, "--pipeline", "parking", "--regions", park.truth_csv),
+        *("--out", tmp_path / "out.jsonl", "--data-dir", data_dir),
+        PYTHONPROFILEIMPORTTIME="1",
+    )
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "driftline.cli.serve" in imported and "driftline.runtime.engine" in imported
+    assert not {"ray", "driftline.cluster"} & imported
