@@ -72,7 +72,7 @@ def test_an_outage_shows_while_frames_carry_on_and_learning_resumes(
             postgres = request.getfixturevalue("postgres")
             where = ["--data-dir", data_dir, "--database-url", postgres.database(migrated=True)]
             prefix, outage = [], postgres.stopped
-        arguments = [*camera, "--start-labels", park.start_csv, *where]
+        arguments = [*camera, "--fps", 15, "--start-labels", park.start_csv, *where]
         api = stack.enter_context(serving(prefix, arguments, log))
         api.post("/api/login", json={"token": TOKEN}).raise_for_status()
         eventually(on_time)
