@@ -86,10 +86,10 @@ def test_cameras_are_imported_from_a_spreadsheet_after_a_preview(page):
 def test_failing_storage_is_on_every_page_until_it_recovers(page):
     expect(page.get_by_text("used, with no quota")).to_be_visible()
     trouble = {"state": "failing", "problem": "The disk is full.", "dropped_writes": 7}
-    sizes = {"used_bytes": 3 << 29, "quota_bytes": 2 << 30}
+    sizes = {"used_bytes": 1.5e9, "quota_bytes": 2e9}
     status = page.api("GET", "/api/storage") | trouble | sizes
     page.route("**/api/storage", lambda route: route.fulfill(json=status))
-    expect(page.get_by_role("main")).to_contain_text("1.5 GiB of a 2 GiB quota")
+    expect(page.get_by_role("main")).to_contain_text("1.5 GB of a 2 GB quota")
     for tab in ("Events", "Label"):
         go(page, tab)
         expect(page.get_by_role("alert")).to_have_text("The disk is full.")

@@ -12,10 +12,11 @@ export function plural(noun, value) {
   return noun.replace(/(?<=[^aeiou])y$/, "ie").replace(/(s|x|ch|sh)$/, "$1e") + "s";
 }
 
+/** In powers of ten, as the quota is given. */
 export function bytes(value) {
-  const power = Math.min(Math.floor(Math.log2(Math.max(value, 1)) / 10), 4);
-  const scaled = value / 1024 ** power;
-  return `${+scaled.toFixed(scaled < 10 ? 1 : 0)}\u00a0${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
+  const power = Math.min(Math.floor(Math.log10(Math.max(value, 1)) / 3), 4);
+  const scaled = value / 1000 ** power;
+  return `${+scaled.toFixed(scaled < 10 ? 1 : 0)}\u00a0${["B", "kB", "MB", "GB", "TB"][power]}`;
 }
 
 export function duration(seconds) {

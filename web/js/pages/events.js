@@ -50,8 +50,9 @@ export function eventsPage({ signal, parameters }) {
 
   function drawFilters() {
     render(bar, filterBar(filters, known, change));
-    // Once a menu has been used, it no longer follows its options' attributes.
+    // A control that has been used no longer follows its attributes.
     for (const menu of bar.querySelectorAll("select")) menu.value = filters[menu.dataset.key];
+    for (const input of bar.querySelectorAll("input:not(:focus)")) input.value = input.defaultValue;
     aimExport();
   }
 

@@ -1,7 +1,7 @@
 // What the processors are doing: one machine's partitions, or each node's in a cluster.
 import { get } from "../api.js";
 import { h, render } from "../dom.js";
-import { bytes, count, percent, width } from "../format.js";
+import { count, percent, width } from "../format.js";
 import { every } from "../timing.js";
 import { card, facts, link } from "./layout.js";
 
@@ -94,13 +94,14 @@ const byDevice = (partitions) =>
   ]);
 
 function readings({ name, utilisation, memory_used_bytes: used, memory_total_bytes: total }) {
+  const gib = (bytes) => `${+(bytes / 2 ** 30).toFixed(1)} GiB`;
   const unknown = () => h("span.hint", "unknown");
   return h(
     ".node.source",
     h("h3.clip", name),
     facts({
       Utilisation: utilisation == null ? unknown() : percent(utilisation),
-      Memory: [used == null ? unknown() : bytes(used), ` of ${bytes(total)}`],
+      Memory: [used == null ? unknown() : gib(used), ` of ${gib(total)}`],
     }),
   );
 }

@@ -4,7 +4,7 @@ import { h, render } from "../dom.js";
 import { count, number } from "../format.js";
 import { newest } from "../timing.js";
 import { LINE_COLOURS, chart } from "./chart.js";
-import { DAY_S, TIME_ZONE, asked } from "./event-filters.js";
+import { TIME_ZONE, asked } from "./event-filters.js";
 
 // One object raises events of several kinds, so only the first kind that has any is counted.
 const COUNTED = {
@@ -46,7 +46,7 @@ export function eventChart({ signal, filters, onPick }) {
 
   function show({ step, split, series, problem, ...counts }) {
     if (signal.aborted) return;
-    [starts, step_s] = [counts.starts, step === "day" ? DAY_S : 3600];
+    [starts, step_s] = [counts.starts, step === "day" ? 86_400 : 3600];
     const kind = Object.keys(COUNTED).find((name) => series.some(({ key }) => key.kind === name));
     const shown = series.filter(({ key }) => key.kind === kind);
     const total = shown.reduce((sum, one) => sum + one.total, 0);
@@ -55,6 +55,7 @@ export function eventChart({ signal, filters, onPick }) {
       h("h2", `${COUNTED[kind] ?? "Counts"}, by ${step}`),
       h("p.hint", problem ?? `${number(total)} in ${count(starts.length, step)}`),
     );
+    for (const node of bars.nodes) node.style.visibility = problem ? "hidden" : "";
     const groups = Map.groupBy(shown, ({ key }) => key[split] ?? key.what ?? kind);
     bars.show({ times: starts, step_s, marks: [], lines: stacked(groups) });
   }

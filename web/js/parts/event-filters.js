@@ -3,7 +3,6 @@ import { query } from "../api.js";
 import { h } from "../dom.js";
 import { EVENT_KINDS } from "./vocabulary.js";
 
-export const DAY_S = 86_400;
 export const TIME_ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
 
 const MENUS = {
@@ -15,7 +14,7 @@ const MENUS = {
 };
 const midnight = (days) => new Date().setHours(24 * days, 0, 0, 0) / 1000;
 const SPANS = {
-  "": ["Last 24 hours", () => ({ since: Math.floor(Date.now() / 1000) - DAY_S })],
+  "": ["Last 24 hours", () => ({ since: new Date().setMinutes(0, 0, 0) / 1000 - 23 * 3600 })],
   today: ["Today", () => ({ since: midnight(0), until: midnight(1) })],
   yesterday: ["Yesterday", () => ({ since: midnight(-1), until: midnight(0) })],
   week: ["Last 7 days", () => ({ since: midnight(-6) })],
@@ -81,6 +80,12 @@ export function filterBar(filters, known, change) {
     );
   }
 
+  // An end that is moved past the other leaves that one open.
+  function moveEnd(name, at) {
+    const { since, until } = { ...filters, [name]: at };
+    change({ ...(until && since > until && within("between")), [name]: at });
+  }
+
   const moment = (name, title) =>
     h(
       "label.row.moment",
@@ -90,8 +95,7 @@ export function filterBar(filters, known, change) {
         type: "datetime-local",
         value: filters[name] && localTime(filters[name]),
         max: "9999-12-31T23:59",
-        onchange: ({ target }) =>
-          change({ [name]: Math.max(new Date(target.value) / 1000, 0) || null }),
+        onchange: ({ target }) => moveEnd(name, Math.max(new Date(target.value) / 1000, 0) || null),
       }),
     );
 
@@ -104,7 +108,8 @@ export function filterBar(filters, known, change) {
   return [
     Object.entries(MENUS).map(filter),
     menu("span", "Time", spans, chooseSpan),
-    filters.span === "between" && [moment("since", "From"), moment("until", "To")],
+    filters.span === "between" &&
+      h(".row.wrap.moments", moment("since", "From"), moment("until", "To")),
     isNarrowed(filters) && h("button.plain", { onclick: () => change(ANYTHING) }, "Clear"),
   ];
 }

@@ -35,7 +35,7 @@ export function eventTile(event, onclick) {
       h(
         ".tile-text",
         h("b", { title: text }, text),
-        h(".row.hint", h("span.clip.grow", camera), h("time", clock(at))),
+        h(".parts.hint", h("span.clip", camera), h("time", clock(at))),
       ),
       h(".remarks", remarks(event)),
     ),

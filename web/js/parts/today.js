@@ -17,7 +17,7 @@ const grouped = (rows, nameOf) =>
 
 /** `camera()` names the camera to count, or none for the whole site. */
 export function todayCard({ signal, camera = () => null }) {
-  const body = h(".today");
+  const body = h(".today", h("p.hint", "Loading…"));
   const load = newest(
     () => get(`/api/events/totals${query({ camera: camera(), tz: TIME_ZONE })}`),
     ({ totals }) => {
