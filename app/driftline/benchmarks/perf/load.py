@@ -39,10 +39,13 @@ class Load:
         for sender in self._senders:
             sender.join(max(give_up_s - time.monotonic(), 0))
 
-    def raise_to(self, concurrency: int) -> None:
+    def raise_to(self, concurrency: int, period_s: float = 0) -> None:
+        """With `period_s`, the new senders take turns, and each waits so long between starts."""
         for number in range(len(self._senders), concurrency):
             messages = self._sequences if self._workload.are_sequences else self._requests
-            sender = threading.Thread(target=self._send, args=(messages(number),), daemon=True)
+            first_s = time.monotonic() + period_s * number / concurrency
+            arguments = messages(number), first_s, period_s
+            sender = threading.Thread(target=self._send, args=arguments, daemon=True)
             self._senders.append(sender)
             sender.start()
 
@@ -53,10 +56,13 @@ class Load:
             raise self._failure
         return [self._replies.popleft() for _ in range(len(self._replies))]
 
-    def _send(self, messages: Iterator[bytes]) -> None:
+    def _send(self, messages: Iterator[bytes], due_s: float, period_s: float) -> None:
         try:
             with closing(self._client.connect()) as connection:
                 for message in messages:
+                    if period_s:
+                        time.sleep(max(due_s - time.monotonic(), 0))
+                        due_s = time.monotonic() + period_s
                     self._replies.append(connection.infer(message))
         except Exception as error:
             self._failure = self._failure or error

@@ -12,6 +12,7 @@ log = logging.getLogger(__name__)
 
 MODEL = "resnet18"
 CLIENTS = 200
+_PERIODS_S = {"once a second": 1.0, "without pause": 0.0}
 
 
 def flood(server: Server, cameras: int, seconds: float) -> dict[str, Any]:
@@ -20,31 +21,29 @@ def flood(server: Server, cameras: int, seconds: float) -> dict[str, Any]:
         source = f"sample:day?seed={number}"
         server.post("/api/cameras", {"name": f"sample-{number}", "source": source})
     server.wait_for("the cameras to go live", lambda: _are_live(server))
-    log.info("Flooding %s for %g s", MODEL, seconds)
+    log.info("Flooding %s in two ways, for %g s each", MODEL, seconds)
+    floods = [
+        {"clients_call": name, **_flood(server, period_s, seconds)}
+        for name, period_s in _PERIODS_S.items()
+    ]
+    return {"cameras": cameras, "clients": CLIENTS, "seconds": seconds, "floods": floods}
+
+
+def _flood(server: Server, period_s: float, seconds: float) -> dict[str, Any]:
     with server.load(MODEL) as (_, load):
         before, start_s = _frames(server), time.monotonic()
-        load.raise_to(CLIENTS)
+        load.raise_to(CLIENTS, period_s)
         replies = load.collect(seconds)
         elapsed_s, frames = time.monotonic() - start_s, _frames(server) - before
-    served = [reply for reply in replies if not reply.refused]
     refused = [reply for reply in replies if reply.refused]
     due = frames.total() - frames["skipped"]
     return {
-        "cameras": cameras,
-        "seconds": round(elapsed_s, 1),
         "frames_due": due,
-        "frames_on_time": round(frames["on_time"] / max(due, 1), 4),
-        "clients": CLIENTS,
-        "requests": [
-            {
-                "outcome": outcome,
-                "count": len(some),
-                "per_s": round(len(some) / elapsed_s, 1),
-                "p50_ms": round(latency_us(some, 50) / 1e3, 1) if some else None,
-                "p99_ms": round(latency_us(some, 99) / 1e3, 1) if some else None,
-            }
-            for outcome, some in (("served", served), ("refused", refused))
-        ],
+        "on_time": round(frames["on_time"] / max(due, 1), 4),
+        "served_per_s": round((len(replies) - len(refused)) / elapsed_s, 1),
+        "refused_per_s": round(len(refused) / elapsed_s, 1),
+        "refusal_p50_ms": round(latency_us(refused, 50) / 1e3, 1) if refused else None,
+        "refusal_p99_ms": round(latency_us(refused, 99) / 1e3, 1) if refused else None,
     }
 
 

@@ -30,7 +30,8 @@ METHOD = (
     f"their bare backends take {ROUNDS} turns each. A bare backend has the same precision, and the "
     "batch size and use of threads that suit it best. Last, sample cameras are admitted with the "
     f"traffic pipeline at 5 fps and a 500 ms SLO. Once they are live, {CLIENTS} clients call the "
-    f"bundled {MODEL} at 224 px, and each calls again the moment that it is answered or refused."
+    f"bundled {MODEL} at 224 px: first each once a second, and then each again the moment that "
+    "it is answered or refused."
 )
 
 

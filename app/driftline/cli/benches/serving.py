@@ -25,7 +25,7 @@ def serving(
         int, typer.Option(min=1, help="Longer windows give steadier figures.")
     ] = 250,
     cameras: Annotated[int, typer.Option(min=1, max=200, help="Beside the flood.")] = 4,
-    seconds: Annotated[float, typer.Option(min=1, help="How long the flood lasts.")] = 20,
+    seconds: Annotated[float, typer.Option(min=1, help="How long each flood lasts.")] = 15,
     plot: Annotated[Path | None, typer.Option(help="Draw latency against throughput.")] = None,
     data_dir: DataDir = None,
     as_json: AsJson = False,
