@@ -112,6 +112,13 @@ def test_a_line_counts_each_direction_and_only_between_its_ends():
     assert camera.texts[1] == "A car crossed the gate (in)"
 
 
+def test_sightings_that_are_seconds_apart_cross_no_line():
+    camera = Camera(lines=(GATE,))
+    camera.drive(300, 400)
+    camera.show(car(700), step_s=4)
+    assert camera.texts == ["A car appeared"]
+
+
 def test_jitter_on_a_line_or_a_zones_edge_counts_once():
     camera, draw = Camera(lines=(GATE,), zones=(YARD,)), random.Random(0)
     camera.drive(300, 500)

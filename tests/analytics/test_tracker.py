@@ -63,6 +63,11 @@ def test_a_doubtful_detection_neither_doubles_a_track_nor_drags_it_away():
     assert follow([*settled, [(130, 100, 40, 0.4)]])[-1] == []
 
 
+def test_someone_who_turns_back_keeps_their_track():
+    frames = [[(15 * n, 100)] for n in (*range(10), *range(8, 0, -1))]
+    assert follow(frames) == [[1]] * len(frames)
+
+
 def test_a_track_never_changes_label():
     assert follow([[(100, 100, 40, 0.9, label)] for label in (0, 0, 1, 0)]) == [[1], [1], [2], [1]]
 

@@ -35,6 +35,11 @@ def poses_of(boxes: Floats) -> Floats:
     return np.concatenate([(near + far) * 0.5, np.log(sides)], axis=1, dtype=np.float64)
 
 
+def boxes_of(poses: Floats) -> Floats:
+    half = np.exp(poses[:, 2:]) * 0.5
+    return np.concatenate([poses[:, :2] - half, poses[:, :2] + half], axis=1)
+
+
 class BoxFilter:
     """One row for each box that is being followed."""
 

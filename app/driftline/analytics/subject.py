@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from driftline.analytics.places import Crossing, Stay, foot
+from driftline.analytics.tracker import MAX_GAP_S
 from driftline.domain.boxes import Box
 from driftline.domain.layout import Line
 
@@ -100,6 +101,8 @@ class Subject:
 
     def see(self, sighting: Sighting, now_s: float) -> None:
         if not self.is_at(sighting):
+            if now_s - self.seen_s > MAX_GAP_S:
+                self.crossings.clear()  # That it is the same object is a guess, too weak to count.
             self.spot, self.spot_s, self.moved = sighting.box, now_s, True
         self.last, self.seen_s, self.forget_s = sighting, now_s, None
         self.track = self.track if sighting.track is None else sighting.track

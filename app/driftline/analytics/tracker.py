@@ -3,7 +3,7 @@
 After ByteTrack (Zhang et al., ECCV 2022): confident detections are matched first, and doubtful
 ones may then continue the tracks that are left. Pairs are judged by their likelihood under the
 Kalman filter instead of by overlap, because at a few frames a second a new track's boxes often do
-not overlap at all.
+not overlap at all. Overlap only decides among what that leaves unmatched.
 """
 
 from dataclasses import dataclass
@@ -11,8 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from driftline.analytics.motion import BoxFilter, poses_of
+from driftline.analytics.motion import BoxFilter, boxes_of, poses_of
 from driftline.domain.arrays import Floats, Ints, Mask
+from driftline.domain.boxes import iou
 from driftline.domain.detections import NO_TRACK, Detections
 
 ESTABLISHED_HITS = 2
@@ -30,6 +31,7 @@ _DOUBTFUL_JUMP = 0.5
 _SHAPE_VARIANCE = 0.2**2
 _SHAPE_TAIL = 4.0
 _WORST_COST = 14.0
+_RECOVERY_IOU = 0.1
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,10 +130,20 @@ class Tracker:
         plausible = (surprise < _MAX_SURPRISE) & (jump < _MAX_JUMP**2) & confident
         rows, found = _assign(worth, plausible)
 
+        waiting, unclaimed = self._hits >= ESTABLISHED_HITS, confident.copy()
+        waiting[rows], unclaimed[found] = False, False
+        if not waiting.any():
+            return rows, found
+        if unclaimed.any():
+            # Someone who turns or stops surprises the filter, but still overlaps its guess.
+            overlap = iou(boxes_of(expected), detections.boxes)
+            touching = (overlap > _RECOVERY_IOU) & (worth > 0) & unclaimed & waiting[:, None]
+            more_rows, more = _assign(overlap, touching)
+            rows, found = np.concatenate([rows, more_rows]), np.concatenate([found, more])
+            waiting[more_rows] = False
+
         doubtful = ~confident & (detections.scores >= self.low_score)
-        waiting = self._hits >= ESTABLISHED_HITS
-        waiting[rows] = False
-        if doubtful.any() and waiting.any():
+        if doubtful.any():
             close = (surprise < _DOUBTFUL_SURPRISE) & (jump < _DOUBTFUL_JUMP**2)
             more_rows, more = _assign(worth, close & doubtful & waiting[:, None])
             return np.concatenate([rows, more_rows]), np.concatenate([found, more])
