@@ -25,6 +25,10 @@ def engines(ray, node):
     return found
 
 
+def taught_by(model):
+    return model["versions"][0]["people_labels"]
+
+
 def holders(url, folder):
     with Store.join(folder, url, lambda _: None) as store, store.database.read() as connection:
         return {row.camera: (row.node, row.epoch) for row in connection.execute(select(leases))}
@@ -69,24 +73,22 @@ def test_a_site_keeps_serving_through_the_loss_of_any_node(
         assert 'driftline_node_up{node="b"} 1' in client.get("/metrics").text
 
         # A killed node's camera goes on with its model, and learns what was answered meanwhile.
-        site.label_one("north")
-        eventually(lambda: site.get("samples", camera="north"), LIMIT_S)
-        before = site.model("north")
+        questions, before = site.questions("north"), site.model("north")
         ray.kill("a")
-        site.label_one("north")
+        site.answer(questions)
         site.serves("north", "b")
         after = site.model("north")
         assert after["model"] == before["model"]
         assert after["versions"][-1] | {"state": ""} == before["versions"][-1] | {"state": ""}
-        assert after["versions"][0]["people_labels"] == 3 * 8 + 2
+        assert taught_by(after) > taught_by(before)
 
         # A frozen node loses its cameras, and comes back without them.
         ray.add_node("a")
         eventually(lambda: site.node("a")["state"] == "up", LIMIT_S)
-        eventually(lambda: site.get("samples", camera="south"), LIMIT_S)
+        questions, before = site.questions("south"), site.model("south")
         (zombie,) = engines(ray, "b")
         ray.freeze("b")
-        site.label_one("south")
+        site.answer(questions)
         site.serves("north", "a")
         site.serves("south", "a")
         held = holders(url, data_dir)
@@ -94,7 +96,7 @@ def test_a_site_keeps_serving_through_the_loss_of_any_node(
         eventually(lambda: zombie not in engines(ray, "b"), LIMIT_S)
         eventually(lambda: site.node("b")["state"] == "up", LIMIT_S)
         assert site.node("b")["cameras"] == []
-        assert site.model("south")["versions"][0]["people_labels"] == 3 * 8 + 1
+        assert taught_by(site.model("south")) > taught_by(before)
 
         # The nodes outlive a head that crashes, and the next head finds them.
         kill_tree(site.head)

@@ -45,8 +45,13 @@ class RaySite:
         (model,) = eventually(lambda: self.get("models", camera=camera))
         return model
 
-    def label_one(self, camera):
-        sample, *_ = eventually(lambda: self.get("samples", camera=camera), LIMIT_S)
-        path = f"/api/samples/{sample['id']}/label"
-        self.client.put(path, json={"label": sample["guess"]}).raise_for_status()
-        self.labels[sample["id"]] = sample["guess"]
+    def questions(self, camera):
+        """Three, since a model is not trained on every answer: some are held out to judge it."""
+        eventually(lambda: len(self.get("samples", camera=camera)) >= 3, LIMIT_S)
+        return self.get("samples", camera=camera, limit=3)
+
+    def answer(self, questions):
+        for sample in questions:
+            path = f"/api/samples/{sample['id']}/label"
+            self.client.put(path, json={"label": sample["guess"]}).raise_for_status()
+            self.labels[sample["id"]] = sample["guess"]

@@ -65,6 +65,11 @@ class ClusterJob(Seats):
     async def __aexit__(self, *_: object) -> None:
         try:
             await self._tasks.cancel()
+            for node in self._members.statuses():
+                if lost := node.dropped_results:
+                    log.warning(
+                        "%d lines from %s are missing: the head fell behind.", lost, node.name
+                    )
             for camera, path in self._videos.items():
                 await self._fetch_video(self._seats[camera], path)
         finally:

@@ -156,7 +156,9 @@ class Members:
             machine = before.machine
         elif any(each.name == machine.name and each.phase != "lost" for each in self.all):
             machine = replace(machine, name=f"{machine.name}-{machine.id[:4]}")
-        member = self._by_machine[machine.id] = Member(node, machine, before and before.error)
+        member = self._by_machine[machine.id] = Member(
+            node, machine, before.error if before else None
+        )
         self._tasks.start(self._live(member))
         return member
 

@@ -40,7 +40,7 @@ class Placer:
         able = await self._members.able(order)
         holder, refusals = seat and seat.holder, {}
         for member in sorted(able, key=lambda member: member is not holder):
-            advice = await member.call(Node.advise, order, seat and seat.name)
+            advice = await member.call(Node.advise, order, seat.name if seat else None)
             if advice.fits:
                 return member, Advice(True, f"On node {member.name}. {advice.message}")
             refusals[member] = advice.message

@@ -87,7 +87,7 @@ class Seat:
                 lost_frames=status.lost_frames + (earlier or blank).lost_frames,
                 frame_age_s=age_s and age_s + time.monotonic() - self._noted_s,
             )
-        status = replace(status, spec=spec, node=holder and holder.name)
+        status = replace(status, spec=spec, node=holder.name if holder else None)
         if self.holding and holder and holder.phase == "up":
             return status
         error = self.problem

@@ -64,7 +64,7 @@ class Seats:
             seat = self._seats.get(heard.result.camera)
             if seat and seat.is_current(member, heard.epoch):
                 self._publish(seat.receive(member, heard, ahead_ns), heard.result)
-        for name, holding in report.state.cameras.items() if report.state else ():
+        for name, holding in member.state.cameras.items() if report.state and member.state else ():
             if name in self._seats:
                 self._seats[name].note(member, holding)
 
