@@ -3,6 +3,7 @@
 They go by path and method, and refuse by default, so a new route is closed until it is listed.
 """
 
+import asyncio
 import re
 import time
 from urllib.parse import unquote
@@ -59,15 +60,21 @@ class Passes:
         self._access = access
         self._tokens: dict[str, Token] = {}
         self._expiry = 0.0
+        self._asking = asyncio.Lock()
 
     async def identify(self, connection: HTTPConnection) -> Token | None:
         if (now := time.monotonic()) > self._expiry:
             self._tokens, self._expiry = {}, now + _PASS_S
-        tokens, header = self._tokens, connection.headers.get("authorization", "")
-        token = tokens.get(header) or await self._access.identify(connection)
-        if token is not None and header.startswith("Bearer "):
-            tokens[header] = token
-        return token
+        header = connection.headers.get("authorization", "")
+        if token := self._tokens.get(header):
+            return token
+        # One at a time, or every client of a crowd would ask when their pass runs out.
+        async with self._asking:
+            tokens = self._tokens
+            token = tokens.get(header) or await self._access.identify(connection)
+            if token is not None and header.startswith("Bearer "):
+                tokens[header] = token
+            return token
 
 
 class Gate:

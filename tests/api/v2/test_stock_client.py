@@ -10,7 +10,7 @@ import tritonclient.grpc
 from tritonclient.utils import InferenceServerException
 
 from tests.support.model_repository import CONV, LOOKUP, add_model, onnx_runtime_says
-from tests.support.served import LIMIT_S
+from tests.support.served import LIMIT_S, eventually
 
 
 def config_of(client, name):
@@ -221,3 +221,11 @@ def test_the_bundled_resnet_loads_when_it_is_first_used(triton, connect):
     assert metadata["inputs"] == [{"name": "input", "datatype": "FP32", "shape": [-1, 3, 224, 224]}]
     result = connect("grpc").ask("resnet18", {"input": np.zeros((8, 3, 224, 224), np.float32)})
     assert result.as_numpy("logits").shape == (8, 1000)
+
+
+def test_a_revoked_token_stops_working(triton, web):
+    made = web.post("/api/tokens", json={"name": "brief", "role": "admin"})
+    with triton.client(made.json()["token"]) as client:
+        assert client.get("/v2").is_success
+        assert web.delete("/api/tokens/brief").is_success
+        eventually(lambda: client.get("/v2").status_code == 401)

@@ -24,6 +24,7 @@ from driftline.api.v2.cuda_memory import CudaRegion
 from driftline.api.v2.messages import Parameters, text, whole_number
 from driftline.api.v2.service import Service
 from driftline.api.v2.shared_memory import Region, SystemRegion
+from driftline.api.v2.turns import Turns
 from driftline.domain.errors import NotFoundError, UserError
 from driftline.domain.serving import DeadlineError, OverloadError, RequestError
 from driftline.runtime.request_work import Call
@@ -60,9 +61,9 @@ class HttpFront:
 
     async def _answer(self, scope: Scope, receive: Receive, send: Send, call: Call) -> None:
         method, path = scope["method"], scope["path"]
-        model = _MODEL.fullmatch(path)
+        model, turns = _MODEL.fullmatch(path), self._service.turns
         with self._service.holding() as hold:
-            body = await _read(receive, hold) if method == "POST" else bytearray()
+            body = await _read(receive, hold, turns) if method == "POST" else bytearray()
             if method == "POST" and model and model[3] == "infer":
                 body = await self._unpacked(Headers(scope=scope), body, hold)
                 call.receive_end_ns = time.monotonic_ns()
@@ -198,10 +199,11 @@ def _inflate(body: bytearray, limit_bytes: int) -> bytearray:
     raise RequestError("The body cannot be unpacked. Check its Content-Encoding.")
 
 
-async def _read(receive: Receive, hold: Callable[[int], None]) -> bytearray:
+async def _read(receive: Receive, hold: Callable[[int], None], turns: Turns) -> bytearray:
     body = bytearray()
     while (message := await receive())["type"] == "http.request":
         hold(len(chunk := message.get("body", b"")))
+        await turns.take(len(chunk))
         body += chunk
         if not message.get("more_body"):
             return body

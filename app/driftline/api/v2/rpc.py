@@ -136,10 +136,11 @@ class RpcFront:
     async def _reply(self, data: bytes, call: Call, *, streamed: bool) -> bytes:
         service, call.receive_end_ns = self._service, time.monotonic_ns()
         with service.holding() as hold:
+            hold(len(data))
+            await service.turns.take(len(data))
             read = partial(rpc_messages.read_request, data)
             request = await service.converter.run(read, is_small=len(data) <= SMALL_BYTES)
             call.request_id = request.id
-            hold(len(data))
             outputs = await service.infer(request, call)
         call.send_start_ns = time.monotonic_ns()
         tensors = [each.tensor for each in outputs if each.tensor is not None]

@@ -19,6 +19,7 @@ from driftline.api.v2.converting import (
 from driftline.api.v2.messages import Input, Output, Parameters, Request, text, whole_number
 from driftline.api.v2.settings import V2Settings
 from driftline.api.v2.shared_memory import SharedMemory, Span
+from driftline.api.v2.turns import Turns
 from driftline.config.names import quoted
 from driftline.domain.errors import UserError
 from driftline.domain.serving import (
@@ -62,6 +63,7 @@ class Service:
         self.models, self.settings = models, settings
         self.shared_memory = SharedMemory(enabled=settings.shared_memory)
         self.converter = Converter()
+        self.turns = Turns(self._slack_cores)
         self._free_bytes = max(_HELD_BYTES, 2 * settings.max_request_bytes)
 
     def metadata(self) -> dict[str, Any]:
@@ -135,6 +137,10 @@ class Service:
         if call.version and (observer := self.models.dispatcher.observer) is not None:
             call.send_start_ns = call.send_start_ns or call.send_end_ns
             observer.call(call)
+
+    def _slack_cores(self) -> float:
+        dispatcher = self.models.dispatcher
+        return dispatcher.scheduler.slack_share() * len(dispatcher.partitions)
 
     def _wanted(self, config: ServedConfig, asked: list[tuple[str, Parameters]]) -> list[_Wanted]:
         specs, wanted = {spec.name: spec for spec in config.outputs}, []

@@ -26,6 +26,7 @@ _TAIL = 1.3
 _COST = CostCurve(item_ns=_UNIT_NS * _TAIL, tail=_TAIL)
 """Of a unit item. What a real one costs depends on its shape, and is measured for each."""
 _GAIN = 0.25
+_QUICK_NS = 300_000_000
 _MOST_SHAPES = 1024
 
 
@@ -56,7 +57,11 @@ class Batcher:
                     )
         # Zeros may well be no valid input, and then the first request shows the cost.
         if not self.scales and (inputs_of_zeros := warm_up.zeros(self._config)):
-            self.run([self.work_for("", inputs_of_zeros)])
+            self.run([work := self.work_for("", inputs_of_zeros)])
+            if work.output_start_ns - work.input_end_ns < _QUICK_NS:
+                # The first run allocates, which would make a quick model seem many times dearer.
+                self.scales.clear()
+                self.run([work])
 
     def run(self, works: Sequence[RequestWork]) -> None:
         try:
