@@ -21,6 +21,10 @@ log = logging.getLogger(__name__)
 _OVERHEAD_CORES = 0.02
 _FRAME_NS = 1_000_000
 """The event loop's part in each frame: scheduling, publishing and offering it for learning."""
+_PYTHON_OVER_LOOP = 2.5
+"""How long a frame holds Python's interpreter lock on all threads, over its time on the loop."""
+_MOST_LOOP_NS = 4_000_000
+"""More than this is not the frames' doing, but that of clients' requests."""
 _UNKNOWN_DECODE_CORES = 0.03
 
 
@@ -79,7 +83,7 @@ class Admission:
         models: dict[str, ModelSpec],
     ) -> CameraLoad:
         """Adds a model of the camera's own to `models` for each stage, at that stage's cost."""
-        services = self._services
+        services, loop_ns = self._services, self._gauge.loop_ns()
         own = streams.own_model(spec.name, services.library.student_ms if pipeline.detect else 0.0)
         model = camera.model if camera and camera.model else own.id
         stream = streams.stream_spec(spec, pipeline, model, realtime=True)
@@ -104,7 +108,9 @@ class Admission:
         if decode is None:
             decode = _typical(each.meter.decode_cores for each in self._cameras)
         decode = _UNKNOWN_DECODE_CORES if decode is None else decode
-        return CameraLoad(replace(stream, stages=tuple(stages)), decode, _FRAME_NS)
+        serial_ns = round(_PYTHON_OVER_LOOP * min(loop_ns or _FRAME_NS, _MOST_LOOP_NS))
+        stream = replace(stream, stages=tuple(stages))
+        return CameraLoad(stream, decode, _FRAME_NS, serial_ns=serial_ns)
 
 
 def _typical(values: Iterable[float | None]) -> float | None:

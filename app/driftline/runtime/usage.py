@@ -15,6 +15,7 @@ from driftline.scheduling.workers import Usage
 
 _READINGS = 16
 _SHOWN_S = 3
+_ENOUGH_FRAMES = 25
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +26,7 @@ class _Reading:
     teacher_s: float
     unaccounted_s: float
     frames: int
+    loop_s: float
 
 
 class UsageGauge:
@@ -48,6 +50,15 @@ class UsageGauge:
             / (new.at_ns - old.at_ns)
             for old, new in pairwise(self._readings)
         )
+
+    def loop_ns(self) -> float | None:
+        """The event loop's time for each analysed frame, in a quiet second of the last few."""
+        costs = sorted(
+            (new.loop_s - old.loop_s) * 1e9 / (new.frames - old.frames)
+            for old, new in pairwise(self._readings)
+            if new.frames - old.frames >= _ENOUGH_FRAMES
+        )
+        return costs[len(costs) // 4] if costs else None
 
     def partitions(self) -> list[PartitionStatus]:
         """The teacher runs on whichever core is idle, so its time is spread by their idleness."""
@@ -98,4 +109,5 @@ class UsageGauge:
             sum(teacher.cpu_s for teacher in library.teachers.values()),
             time.process_time() - accounted_s,
             sum(camera.meter.analysed for camera in self._cameras),
+            time.thread_time(),
         )

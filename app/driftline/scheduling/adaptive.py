@@ -117,8 +117,10 @@ class AdaptivePolicy:
         rest_ns = task.stage.after.least_ns * (board.queues.urgent_count > 1)
         if rest_ns and stream and self._variants.is_saturated(board):
             # Some frames must go. Lose them before any work is spent on them, and leave the rest
-            # enough time to queue for a shared batch.
-            rest_ns += int(_SHEDDING_MARGIN * (stream.spec.slo_ns or 0))
+            # enough time to queue for a shared batch. Their later stages wait behind the first
+            # stages of newer frames, which are due earlier by their own worst case.
+            slo_ns = stream.spec.slo_ns or 0
+            rest_ns = min(task.stage.after.worst_ns, slo_ns // 2) + int(_SHEDDING_MARGIN * slo_ns)
         items = task.items * (task.frame.scale or 1.0)
         if board.now_ns + rest_ns + cost.typical_ns(items, worker.partition.share) <= deadline_ns:
             return False

@@ -13,6 +13,8 @@ from driftline.scheduling.streams import Stage
 _RATES_FPS = (30, 25, 20, 15, 12, 10, 8, 5, 3, 2, 1, 0.5, 0.2)
 _NUMBERS = "no one two three four five six seven eight nine ten eleven twelve"
 _MOST_REPLAYED = 5_000
+_MOST_SERIAL = 0.5
+"""Of a lock that all threads share. Beyond this they wait for it longer than they work."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +35,8 @@ class CameraLoad:
     """CPU time for each analysed frame outside its stages, such as scaling and publishing."""
     viewers: float = 0.0
     """Cores spent on live video for its viewers."""
+    serial_ns: int = 0
+    """The part of each analysed frame's time that no other frame's can overlap, on any core."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +47,7 @@ class _Demand:
     slo_ns: int
     stages_ns: tuple[float, ...]
     outside: float
+    serial: float
 
     @property
     def cores(self) -> float:
@@ -97,7 +102,15 @@ def _demands(models: Mapping[str, ModelSpec], cameras: Sequence[CameraLoad]) -> 
         stages_ns = [batch_ns for stage in stages for batch_ns in stage.promised_ns()]
         outside = camera.decode + camera.viewers + camera.frame_ns / stream.period_ns
         slo_ns = stream.slo_ns - camera.frame_ns
-        demands.append(_Demand(stream.period_ns, slo_ns, tuple(stages_ns), outside))
+        demands.append(
+            _Demand(
+                stream.period_ns,
+                slo_ns,
+                tuple(stages_ns),
+                outside,
+                camera.serial_ns / stream.period_ns,
+            )
+        )
     return demands
 
 
@@ -108,7 +121,8 @@ def _cores(machine: Machine) -> float:
 def _utilisation(machine: Machine, demands: Sequence[_Demand]) -> float:
     cores = _cores(machine)
     used = machine.overhead + sum(demand.cores for demand in demands)
-    return machine.learning_share + used / cores if cores else math.inf
+    serial = sum(demand.serial for demand in demands) / _MOST_SERIAL
+    return max(machine.learning_share + used / cores, serial) if cores else math.inf
 
 
 def _fits(machine: Machine, demands: Sequence[_Demand]) -> bool:

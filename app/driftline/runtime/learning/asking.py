@@ -21,6 +21,7 @@ from driftline.storage.blobs import new_key
 MOST_WAITING = 300
 """Unanswered questions for each camera."""
 
+_A_SECOND_FOR_THE_SITE = 4
 _AT_FIRST = 60
 _AFTER_DRIFT = 150
 _ATTENTION_S = 30.0
@@ -48,7 +49,7 @@ class Asker:
         self._pickers = {stage.name: QuestionPicker(desk.rng) for stage in desk.pipeline.stages}
         self._eager_left = _AT_FIRST
         self._drifted = False
-        self._answered_at = -np.inf
+        self._answered_at = self._stored_s = -np.inf
         self._frame_audit_s = _FIRST_FRAME_AUDIT_S
         self._asked: dict[int, _Asked] = {}
         self._storing = Tasks()
@@ -67,7 +68,9 @@ class Asker:
         time_s, detect = sight.frame.time_s, self._desk.pipeline.detect
         live = (*sight.live_tracks, *sight.found.tracks.tolist())
         self._asked = {track: self._asked[track] for track in live if track in self._asked}
-        if len(self._storing):
+        # Storing a question costs as much as serving a frame, and a person answers one a second.
+        gap_s = len(self._desk.services.library.students) / _A_SECOND_FOR_THE_SITE
+        if len(self._storing) or (time_s - self._stored_s < gap_s and not self._is_attended):
             return
         eager = self._eager_left > 0 or self._is_attended
         self._drifted &= eager
@@ -84,7 +87,7 @@ class Asker:
                 self._frame_audit_s = time_s + _FRAME_AUDIT_S * self._desk.rng.uniform(0.5, 1.5)
                 questions.append(self._question(detect.name, sight, None))
         if questions:
-            self._eager_left -= len(questions)
+            self._eager_left, self._stored_s = self._eager_left - len(questions), time_s
             self._storing.start(self._store(sight, questions))
 
     def _about_classes(self, stage: str, sight: Sight, part: Classified) -> list[Question]:
