@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
 from math import prod
 from typing import Any, TypeVar
 
@@ -18,15 +19,19 @@ SLICE_VALUES = 2048
 SMALL_BYTES = 2 << 20
 """So many bytes are copied, or `SLICE_VALUES` values converted, in about a millisecond."""
 
-_MOST_WAITING = 64
+_MOST_WAITING = 32
 _PAUSE_S = 1e-4
+_REST_BESIDE_CAMERAS = 4.0
+_REST: ContextVar[float] = ContextVar("rest", default=0.0)
+"""How long this thread rests after each slice, in multiples of the time that the slice took."""
 _KINDS: dict[str, set[type]] = {"b": {bool}, "f": {int, float}, "O": {str, bytes}}
 
 
 class Converter:
     """One thread, since its work holds the GIL."""
 
-    def __init__(self) -> None:
+    def __init__(self, has_cameras: Callable[[], bool]) -> None:
+        self._has_cameras = has_cameras
         self._thread = ThreadPoolExecutor(1, "driftline-v2")
         self._waiting = 0
 
@@ -37,9 +42,15 @@ class Converter:
             raise OverloadError(
                 "The server is overloaded with large requests. Send binary tensors, or try later."
             )
+        rest = _REST_BESIDE_CAMERAS * self._has_cameras()
+
+        def work_with_rests() -> T:
+            _REST.set(rest)
+            return work()
+
         self._waiting += 1
         try:
-            return await asyncio.wrap_future(self._thread.submit(work))
+            return await asyncio.wrap_future(self._thread.submit(work_with_rests))
         finally:
             self._waiting -= 1
 
@@ -47,11 +58,13 @@ class Converter:
 def giving_way(slices: Iterable[T]) -> Iterator[T]:
     """Hands over the GIL between slices.
 
-    A camera's worker needs it back after every numpy call, and would wait 5 ms each time.
+    A camera's worker needs it back after every numpy call, hundreds of times a frame.
     """
+    rested_s = time.thread_time()
     for index, each in enumerate(slices):
         if index:
-            time.sleep(_PAUSE_S)
+            time.sleep(_PAUSE_S + (time.thread_time() - rested_s) * _REST.get())
+            rested_s = time.thread_time()
         yield each
 
 

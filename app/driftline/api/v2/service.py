@@ -39,6 +39,7 @@ from driftline.runtime.serving.terms import Wishes
 
 _HELD_BYTES = 512 << 20
 _VALUE_TEXT_BYTES = 32
+_IDLE = 0.999
 _EXTENSIONS = (
     "binary_tensor_data",
     "classification",
@@ -62,7 +63,7 @@ class Service:
     def __init__(self, models: Repository, settings: V2Settings) -> None:
         self.models, self.settings = models, settings
         self.shared_memory = SharedMemory(enabled=settings.shared_memory)
-        self.converter = Converter()
+        self.converter = Converter(lambda: models.dispatcher.scheduler.slack_share() < _IDLE)
         self.turns = Turns(self._slack_cores)
         self._free_bytes = max(_HELD_BYTES, 2 * settings.max_request_bytes)
 
