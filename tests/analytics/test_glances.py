@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from driftline.analytics.glances import Glances
@@ -24,7 +26,7 @@ def test_an_object_is_looked_at_as_it_comes_nearer_and_not_as_it_leaves():
 
 def test_a_doubtful_vote_gets_more_looks_unless_the_object_is_too_small_to_tell():
     assert looks([1.0] * 7, DOUBTFUL) == [0, 2, 4, 6]
-    assert looks([0.2] * 7, DOUBTFUL) == [0]
+    assert looks([0.2] * 7, replace(DOUBTFUL, looks=3)) == [0]
 
 
 def test_no_vote_stands_for_ever():
@@ -38,7 +40,8 @@ def test_eager_looks_go_on_until_the_vote_is_sure():
 
 def test_earlier_looks_fade_by_their_age_however_many_there_were():
     seldom, often = Glances(), Glances()
-    kept = [often.note(1, 1.0, time_s) for time_s in (0, 1, 2)]
+    kept = [often.note(1, 1.0, time_s) for time_s in (0, 0.5, 1)]
     seldom.note(1, 1.0, 0)
-    assert seldom.note(1, 1.0, 2) == pytest.approx(kept[1] * kept[2])
+    assert seldom.note(1, 1.0, 1) == pytest.approx(kept[1] * kept[2])
     assert kept[1] < 1
+    assert seldom.note(1, 1.0, 60) == 0.5

@@ -4,6 +4,7 @@ A crop costs a third of a whole detection, and most say nothing new. An object i
 look when it has come nearer than ever before, or while its vote is in doubt.
 """
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ from driftline.analytics.votes import Vote
 _NEARER = 1.25
 _SMALL_NEARER = 1.6
 """For an object that fills under half of the crop's side, and so shows little."""
+_SMALL_LOOKS = 3
 _FARTHER = 0.7
 _DOUBTFUL_SCORE = 0.7
 _DOUBTFUL_GAP_S = 0.35
@@ -43,16 +45,20 @@ class Glances:
             return not vote.sure or waited_s >= _EAGER_GAP_S
         if waited_s >= _LONGEST_GAP_S:
             return True
-        if size < 0.5:
-            return growth >= _SMALL_NEARER
+        is_small = size < 0.5
         doubtful = vote.score < _DOUBTFUL_SCORE and growth > _FARTHER
-        return growth >= _NEARER or (doubtful and waited_s >= _DOUBTFUL_GAP_S)
+        if doubtful and waited_s >= _DOUBTFUL_GAP_S:
+            return not is_small or vote.looks < _SMALL_LOOKS or growth >= _SMALL_NEARER
+        return growth >= (_SMALL_NEARER if is_small else _NEARER)
 
     def note(self, track: int, size: float, time_s: float) -> float:
-        """Returns the weight that the track's earlier looks keep, which fades with their age."""
-        last = self._last.get(track) or _Glance(time_s, 1e-6)
+        """Returns the weight that the track's earlier looks keep, which fades with their age.
+
+        They keep half at least, or one look at a hidden object would turn its vote.
+        """
+        last = self._last.get(track) or _Glance(-math.inf, 1e-6)
         self._last[track] = _Glance(time_s, max(size, last.largest))
-        return float(0.5 ** (max(time_s - last.time_s, 0.0) / _HALF_LIFE_S))
+        return float(0.5 ** min(max(time_s - last.time_s, 0.0) / _HALF_LIFE_S, 1))
 
     def prune(self, live: Iterable[int]) -> None:
         self._last = {track: self._last[track] for track in live if track in self._last}

@@ -21,7 +21,7 @@ _FOLLOW_S = 4.0
 _HIDDEN_S = 30.0
 """One at rest may be hidden by passing traffic for this long, and be reported again after."""
 _IDLE_SEEK_S = 1.0
-"""One at rest that would not be reported anyway is looked for only this often."""
+"""One at rest that is reported anyway is looked for only this often."""
 _MOST = 100
 
 
@@ -91,9 +91,7 @@ class Holds:
         sought = [
             hold
             for hold, covered in zip(self._holds, _covered(self._boxes(), reported), strict=True)
-            if not hold.at_rest
-            or (hold.visible and not covered)
-            or time_s - hold.sought_s >= _IDLE_SEEK_S
+            if not (hold.at_rest and covered) or time_s - hold.sought_s >= _IDLE_SEEK_S
         ]
         grey = to_grey(picture) if sought else picture
         for hold in sought:

@@ -32,7 +32,7 @@ METHOD = (
     "from a copy of its models and retrains on its own street. They are added until admission "
     "refuses, and then watched. Next the last is swapped for a camera whose every frame has "
     f"{_FLOOD} times the objects, each classified. Then cameras are added regardless, {_STEP_S} s "
-    "at a time, until over 1% of frames miss. The simulator is given the time that a frame "
+    "at a time, until over 1% of frames miss twice running. The simulator is given the time that a frame "
     "held a worker at that load, and predicts 120% of it before that is run."
 )
 
@@ -120,6 +120,8 @@ async def bench_limit(fps: float = 10, seconds: float = 300) -> dict[str, Any]:
         while missed <= 0.01:
             await site.grow_to(site.count + 1)
             missed, frame_ns = await site.watch(_STEP_S)
+            if missed > 0.01:  # It may only have been the new camera's start.
+                missed, frame_ns = await site.watch(_STEP_S)
         onset = site.count
         predicted = site.simulated_miss_rate(math.ceil(1.2 * onset), frame_ns)
         await site.grow_to(math.ceil(1.2 * onset))
@@ -149,11 +151,12 @@ async def _flood(site: _Site, first: Camera, last: CameraSpec) -> dict[str, Any]
         await site.add(CameraSpec("flood", folder, "parking", last.fps, regions=regions))
         results = await site.run.watch(_SPELL_S)
         await site.engine.remove_camera("flood")
+    others = list(site.engine.running)
     flooded = results.pop("flood")
     if last.name != first.spec.name:
         await site.add(last)
     return {
         "flood_objects_a_frame": objects,
         "flooded_camera_on_time": on_time(flooded),
-        "worst_other_on_time": min(on_time(each) for each in results.values() if each),
+        "worst_other_on_time": min(on_time(results.get(name, [])) for name in others),
     }

@@ -22,6 +22,7 @@ from driftline.runtime.options import Options
 from driftline.storage.store import Store
 
 _SUM_EVERY_NS = 100_000_000
+_FREEZE_EVERY = 4000
 
 
 class Learned(NamedTuple):
@@ -41,7 +42,7 @@ class LiveRun:
         """One for each result."""
         self.learning_s: defaultdict[str, list[float]] = defaultdict(list)
         """At each result: the CPU time that the whole site had spent on learning."""
-        self._summed = 0, 0.0
+        self._summed, self._kept = (0, 0.0), 0
         engine.listen(self._keep)
 
     @property
@@ -82,7 +83,8 @@ class LiveRun:
 
     def _keep(self, frame: Frame, result: FrameResult) -> None:
         self.results[result.camera].append(result)
-        if frame.index % 500 == 0:
+        self._kept += 1
+        if self._kept % _FREEZE_EVERY == 0:
             gc.freeze()  # Or collecting over all that is kept here would stall what is measured.
         camera = self.engine.running.get(result.camera)
         self.states[result.camera].append(camera.state if camera else CameraState.OFFLINE)

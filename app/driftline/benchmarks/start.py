@@ -1,21 +1,26 @@
 """`driftline bench start`: how soon a new camera is live, and how soon after a restart."""
 
-import json
+import os
+import secrets
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import httpx
+
+from driftline.benchmarks.rtsp_rig import free_port
 from driftline.benchmarks.truth import highway
 from driftline.domain.errors import ModelError
 
 METHOD = (
-    "`driftline run --realtime` on the highway clip, or else the sample camera, in a new process "
-    "each time. The clock runs from the launch to the first result that a student served on time. "
-    "The first start has only the downloaded models. The new camera has an empty data folder, "
-    "but for the converted models. The restart has all that the new camera learned."
+    "`driftline serve` on the highway clip, or else the sample camera, in a new process each time. "
+    "The clock runs from the launch until the API says `live` and has a frame on time. The first "
+    "start has only the downloaded models. The new camera has an empty data folder, but for the "
+    "converted models. The restart has all that the new camera learned."
 )
 
 _LIMIT_S = 600
@@ -35,22 +40,21 @@ def bench_start() -> dict[str, Any]:
 
 
 def _live_after_s(source: str, folder: Path) -> float:
-    out, log = folder.with_suffix(".jsonl"), folder.with_suffix(".log")
-    out.write_text("")
-    command = [sys.executable, "-c", "from driftline.cli.main import main; main()", "run", source]
-    command += ["--realtime", "--out", str(out), "--data-dir", str(folder)]
-    start_s = time.monotonic()
-    with log.open("w") as errors, subprocess.Popen(command, stderr=errors) as process:
-        try:
-            while process.poll() is None and (waited_s := time.monotonic() - start_s) < _LIMIT_S:
-                if any(map(_is_live, out.read_text().split("\n")[-6:-1])):
-                    return round(waited_s, 1)
-                time.sleep(0.1)
-        finally:
-            process.terminate()
+    log, port, token = folder.with_suffix(".log"), free_port(), secrets.token_urlsafe()
+    command = [sys.executable, "-c", "from driftline.cli.main import main; main()", "serve", source]
+    command += ["--port", str(port), "--data-dir", str(folder)]
+    settings = {**os.environ, "DRIFTLINE_TOKEN": token, "DRIFTLINE_DATABASE_URL": ""}
+    client = httpx.Client(headers={"Authorization": f"Bearer {token}"}, trust_env=False)
+    with client, log.open("w") as out:
+        start_s = time.monotonic()
+        with subprocess.Popen(command, stdout=out, stderr=out, env=settings) as server:
+            try:
+                while server.poll() is None and time.monotonic() - start_s < _LIMIT_S:
+                    with suppress(httpx.TransportError):
+                        (camera,) = client.get(f"http://127.0.0.1:{port}/api/cameras").json()
+                        if camera["state"] == "live" and camera["frames"].get("on_time"):
+                            return round(time.monotonic() - start_s, 1)
+                    time.sleep(0.2)
+            finally:
+                server.terminate()
     raise ModelError(f"The camera never went live. Its log ends:\n{log.read_text()[-800:]}")
-
-
-def _is_live(line: str) -> bool:
-    result = json.loads(line)
-    return result["status"] == "on_time" and "student" in result["served_by"].get("detect", "")

@@ -1,5 +1,6 @@
 """Turns a student's weights into the fastest detector that agrees with torch."""
 
+import logging
 import math
 import threading
 from collections.abc import Callable, Sequence
@@ -10,7 +11,7 @@ import numpy as np
 import safetensors.torch
 import torch
 
-from driftline.domain.arrays import Floats, Image, Mask
+from driftline.domain.arrays import Floats, Image
 from driftline.domain.detections import Detections
 from driftline.domain.errors import ModelError
 from driftline.domain.manifests import BackendName
@@ -22,6 +23,8 @@ from driftline.inference.patterns import dead_leaves
 from driftline.inference.profiler import Probe, Trial, fastest, outputs_close, race
 from driftline.inference.student import ACTIVATIONS, PEAKS, StudentNet, Weights, decode, input_size
 
+log = logging.getLogger(__name__)
+
 Size: TypeAlias = tuple[int, int]
 
 _WIDESCREEN = input_size(16, 9)
@@ -31,6 +34,7 @@ _HEADROOM = 1.2
 _MOST_ERROR = 0.1
 """The mean change that int8 may make to the maps, where an object is or might be."""
 _MIGHT_BE = -2.0
+_UNLIKELY = -4.0
 
 
 def save_weights(weights: Weights) -> bytes:
@@ -87,19 +91,22 @@ class StudentCompiler:
     def calibrate(self, weights: Weights, frames: Sequence[tuple[Image, Image]]) -> Weights:
         """With the peaks that int8 needs, if it then agrees with floats on these frames.
 
-        Each frame is a picture and its background.
+        Each frame is a picture and its background. Every third is held out for that check.
         """
-        calibrated, expected = _with_peaks(weights, frames)
-        if not self.has_int8:
-            return calibrated
-        runners = {size: _int8_runner(calibrated, size) for size in {_size(p) for p, _ in frames}}
+        in_floats = {**weights, PEAKS: torch.zeros(ACTIVATIONS)}
+        if not self.has_int8 or not frames:
+            return in_floats
+        held_out = frames[2::3] or frames
+        calibrated, _ = _with_peaks(weights, [*frames[::3], *frames[1::3]])
+        runners = {size: _int8_runner(calibrated, size) for size in {_size(p) for p, _ in held_out}}
         errors = [
-            np.abs(runners[_size(p)](p[None], b[None])[0] - maps)[0][:, _of_objects(maps[0])]
-            for (p, b), maps in zip(frames, expected, strict=True)
+            _errors(runners[_size(p)](p[None], b[None])[0][0], maps[0])
+            for (p, b), maps in zip(held_out, _with_peaks(weights, held_out)[1], strict=True)
         ]
         error = np.concatenate(errors, axis=1)
-        if error.size and error.mean(axis=1).max() > _MOST_ERROR:
-            return {**weights, PEAKS: torch.zeros(ACTIVATIONS)}
+        if error.size and (worst := error.mean(axis=1).max()) > _MOST_ERROR:
+            log.debug("A student stays in floats, since int8 would change its maps by %.2f", worst)
+            return in_floats
         return calibrated
 
     def warm_up(self, labels: int, size: Size = _WIDESCREEN) -> None:
@@ -185,5 +192,8 @@ def _size(picture: Image) -> Size:
     return picture.shape[1], picture.shape[0]
 
 
-def _of_objects(maps: Floats) -> Mask:
-    return np.asarray(maps[:-4].max(axis=0) > _MIGHT_BE)
+def _errors(ours: Floats, exact: Floats) -> Floats:
+    """Of each map, where an object is or might be. How unlikely a label is makes no difference."""
+    errors = np.abs(ours - exact)
+    errors[:-4] = np.abs(np.maximum(ours[:-4], _UNLIKELY) - np.maximum(exact[:-4], _UNLIKELY))
+    return np.asarray(errors[:, exact[:-4].max(axis=0) > _MIGHT_BE])

@@ -30,7 +30,7 @@ def accelerated(software: VideoCodecContext) -> VideoCodecContext | None:
     for device in _DEVICES:
         if wanted in ("auto", device) and _opens(device, software.name):
             with suppress(av.FFmpegError, RuntimeError):
-                return twin(software, HWAccel(device, allow_software_fallback=False))
+                return twin(software, _on(device))
     return None
 
 
@@ -46,9 +46,15 @@ def _opens(device: str, codec: str) -> bool:
     if device not in hwdevices_available():
         return False
     try:
-        av.CodecContext.create(codec, "r", hwaccel=HWAccel(device, allow_software_fallback=False))
+        av.CodecContext.create(codec, "r", hwaccel=_on(device))
     except (av.FFmpegError, RuntimeError) as error:
         log.debug("No %s for %s: %s", device, codec, error)
         return False
     log.info("Large %s streams are decoded with %s.", codec, device)
     return True
+
+
+def _on(device: str) -> HWAccel:
+    # Each camera would otherwise get a CUDA context of its own, at hundreds of megabytes.
+    options: dict[str, object] = {"primary_ctx": "1"} if device == "cuda" else {}
+    return HWAccel(device, allow_software_fallback=False, options=options)

@@ -33,6 +33,7 @@ from driftline.scheduling.events import RemoveStream, SetStream
 log = logging.getLogger(__name__)
 
 _RETRY_S = 30.0
+_IDLE_S = 60.0
 _DIRECT_SHARE_OF_SLO = 1 / 3
 _SLOWED = 1 / 3
 """The part of its rate that a camera with `slow_to_learn` keeps while it is degraded."""
@@ -71,6 +72,7 @@ class Camera:
         self._reader_state = ReaderState.CONNECTING
         self._fault: PictureFault | None = None
         self._student_block: str | None = None
+        self._moved_s = 0.0
         self._loop = asyncio.get_running_loop()
         self._tasks = Tasks()
 
@@ -251,15 +253,15 @@ class Camera:
             text = f"The picture is {frame.fault}." if frame.fault else "The picture is back."
             self._services.recorder.mark(self.spec.name, MarkKind.HEALTH, frame.time_s, text)
         if work:
-            self._house_student(is_needed=work.is_typical)
+            self._house_student(work)
         if self.spec.slow_to_learn and self.reader:
             fps = self.spec.fps * (_SLOWED if self.learning.conditions.is_degraded else 1)
             if fps != self.reader.fps:
                 self.reader.fps = fps
                 self._serve_with(self.model)
 
-    def _house_student(self, *, is_needed: bool) -> None:
-        """While its scene is still, a student may give up its memory to others."""
+    def _house_student(self, work: FrameWork) -> None:
+        """Once its scene has long been still, a student may give up its memory to others."""
         residency, detecting = self._services.residency, self.graph.detecting
         if detecting is None or self.is_direct or not self.learning.has_detector:
             return
@@ -271,7 +273,9 @@ class Camera:
         )
         # Without room it serves all the same, since a deadline comes before the budget.
         has_room = residency.pin(block)
-        if not is_needed:
+        if work.sight is None or not work.sight.still:
+            self._moved_s = work.frame.time_s
+        if work.frame.time_s - self._moved_s > _IDLE_S:
             residency.unpin(block)
             if not has_room:
                 detecting.unload()

@@ -61,12 +61,12 @@ class GpuPool:
                     and shift > _WORTH_SPLITTING
                     and self._splits[gpu] < _MOST_SPLITS
                 ):
-                    self._granted[gpu] = wanted
                     self._owners.update(zip(self._split(gpu, wanted), wanted, strict=True))
+                    self._granted[gpu] = wanted
 
     @contextmanager
     def enter(self, gpus: Collection[Gpu], model: str = "") -> Iterator[None]:
-        """The model's own partition, or else the one that has been free for longest.
+        """The model's own partition if it is free, or else the one that has been free for longest.
 
         With no GPUs, does nothing.
         """
@@ -92,11 +92,8 @@ class GpuPool:
                 self._changed.notify_all()
 
     def _choose(self, gpus: Collection[Gpu], model: str) -> GpuPartition | None:
-        for partition in self._free:
-            has_own = model in self._granted.get(partition.gpu, ())
-            if partition.gpu in gpus and (not has_own or self._owners[partition] == model):
-                return partition
-        return None
+        free = [partition for partition in self._free if partition.gpu in gpus]
+        return min(free, key=lambda each: self._owners.get(each, model) != model, default=None)
 
     def _split(self, gpu: Gpu, amounts: Mapping[str, float]) -> list[GpuPartition]:
         """The last split's partitions overlap the new ones, so they are never lent again."""

@@ -6,12 +6,14 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
+from statistics import median
 
 import psutil
 
 from driftline.benchmarks.capacity.scenes import Scene
-from driftline.benchmarks.live import LiveRun, Models, adopt, models_of, on_time
+from driftline.benchmarks.live import LiveRun, Models, adopt, models_of
 from driftline.benchmarks.rtsp_rig import RtspRig
+from driftline.benchmarks.truth import FPS
 from driftline.domain.cameras import CameraSpec
 from driftline.domain.results import FrameResult, Status
 from driftline.inference.placement import release_memory
@@ -25,6 +27,7 @@ _DRAIN_S = 3
 @dataclass(frozen=True, slots=True)
 class Spell:
     results: dict[str, list[FrameResult]]
+    cameras: int
     seconds: float
     serving_s: float
     """All of the engine's process's CPU time but learning's."""
@@ -38,7 +41,16 @@ class Spell:
 
     @property
     def on_time(self) -> float:
-        return on_time([*chain(*self.results.values())])
+        """Of the frames that were due, whether or not they ever arrived."""
+        served = sum(r.status is Status.ON_TIME for r in chain(*self.results.values()))
+        # A window's edges may cut one frame off each camera's count.
+        due = max(self.frames, self.cameras * (int(self.seconds * FPS) - 1))
+        return round(served / due, 4)
+
+    @property
+    def objects(self) -> float:
+        found = sum(len(result.objects) for result in chain(*self.results.values()))
+        return round(found / max(self.frames, 1), 1)
 
     @property
     def frame_ms(self) -> float:
@@ -105,7 +117,15 @@ class BenchSite:
         before, results, after = read(), await self.run.watch(seconds), read()
         stages: Counter[str] = Counter()
         stages.update({name: ns / 1e9 for name, ns in (after[2] - before[2]).items()})
-        return Spell(results, seconds, after[0] - before[0], after[1] - before[1], stages)
+        return Spell(
+            results, len(cameras), seconds, after[0] - before[0], after[1] - before[1], stages
+        )
+
+    def agreement(self) -> float | None:
+        """The detectors' median, with the teacher's labels that each had not yet trained on."""
+        learners = (camera.learning.detector for camera in self.engine.running.values())
+        scores = [x.progress.agreement.value for x in learners if x and x.progress.agreement]
+        return round(median(scores), 2) if scores else None
 
     def resident_mb(self) -> float:
         """Of the engine's process, without the results that the benchmark itself has kept."""

@@ -38,7 +38,7 @@ async def busy_frame(site: BenchSite, busy: Busy, peers: Mapping[int, Path]) -> 
     stop()
     known = [replace(r, frame=busy.frames[key]) for key, r in seen.items() if key in busy.frames]
     figures = {
-        "objects": round(float(np.mean([len(result.objects) for result in known])), 1),
+        "objects": ours.objects,
         **_beside_decoding(ours, bare_ms),
         "never_trained_on": Scorer(busy.truth, known).span(first, last),
     }
@@ -77,6 +77,7 @@ def _beside_decoding(ours: Spell, bare_ms: float) -> dict[str, Any]:
         "on_time": ours.on_time,
         "ours_ms": round(ours.frame_ms, 2),
         "by_stage_ms": ours.by_stage_ms(),
+        "learning_ms": round(ours.learning_s * 1000 / ours.frames, 2),
         "decoding_alone_ms": round(bare_ms, 2),
         "ours_over_decoding": round(ours.frame_ms / bare_ms, 2),
     }

@@ -42,6 +42,8 @@ async def most_cameras(
         one_more = CameraSpec("one more", "sample", chosen[-1].pipeline)
         steps[count] = {
             "on_time": spell.on_time,
+            "objects": spell.objects,
+            "agreement": site.agreement(),
             "admits_another": (await site.engine.advise(one_more)).fits,
             "cores_a_camera": round(spell.serving_s / seconds / count, 4),
             "by_stage_ms": spell.by_stage_ms(),

@@ -69,17 +69,18 @@ def busy(folder: Path) -> Busy:
     return Busy(clip, *scenes, (first, last), prints)
 
 
-def still(folder: Path, like: Scene) -> Scene:
-    """The empty road with a sensor's noise, at the busy clip's size and bit rate."""
-    path = folder / f"{like.kind}-still.mp4"
+def still(folder: Path, like: Scene, *, fixed_rate: bool) -> Scene:
+    """The empty road with a sensor's noise, at the busy clip's bit rate or else at CRF 23."""
+    name = "still-fixed-rate" if fixed_rate else "still-fixed-quality"
+    path = folder / f"{like.kind}-{name}.mp4"
     if not path.exists():
         with av.open(str(like.clip)) as file:
-            bit_rate = file.bit_rate
+            rate = {"b": str(file.bit_rate)} if fixed_rate else {"crf": "23"}
             some = [f.to_ndarray(format="rgb24") for f in islice(file.decode(video=0), 0, None, 10)]
         road, noise = np.median(some, axis=0), np.random.default_rng(0)
         grain = (noise.normal(0, _SENSOR_NOISE, (*road.shape[:2], 1)) for _ in range(30 * FPS))
-        _encode(path, (np.clip(road + g, 0, 255).astype(np.uint8) for g in grain), bit_rate)
-    return Scene("still", like.kind, path)
+        _encode(path, (np.clip(road + g, 0, 255).astype(np.uint8) for g in grain), rate)
+    return Scene(name, like.kind, path)
 
 
 def site(folder: Path, first: Scene, *, with_full_hd: bool) -> Iterator[Scene]:
@@ -110,10 +111,10 @@ def _copy(source: Path, path: Path, first: int, last: int) -> int:
     return start[0]
 
 
-def _encode(path: Path, pictures: Iterable[Image], bit_rate: int) -> None:
+def _encode(path: Path, pictures: Iterable[Image], rate: dict[str, str]) -> None:
     draft = path.with_suffix(".part")
     with av.open(str(draft), "w", format="mp4") as file:
-        settings = {"preset": "veryfast", "bf": "0", "g": str(2 * FPS), "b": str(bit_rate)}
+        settings = {"preset": "veryfast", "bf": "0", "g": str(2 * FPS), **rate}
         stream = file.add_stream("libx264", rate=FPS, options=settings)
         assert isinstance(stream, av.VideoStream)
         for index, picture in enumerate(pictures):

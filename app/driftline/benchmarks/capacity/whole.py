@@ -21,7 +21,8 @@ METHOD = (
     f"models. `busy` and `still` are {STREAMS} streams with pinned models, and a frame's cost is "
     "all of the process's CPU time but learning's. Bare PyAV and the peer then read the same "
     "streams. The peer is YOLO11n in int8 on OpenVINO with Driftline's tracker and classifier; "
-    "its weights are random, so it is only timed. In `substreams` every camera shows its own "
+    "its weights are random, so it is only timed. The still scene is the empty road with noise, "
+    "at the busy clip's bit rate and at CRF 23. In `substreams` every camera shows its own "
     "scene and keeps learning, and `mixed` makes one sample camera in four 1080p at 15 fps."
 )
 
@@ -30,7 +31,7 @@ async def bench_capacity(
     parts: Collection[str], folder: Path, peer_python: Path | None, seconds: float
 ) -> dict[str, Any]:
     peers, busy = peer_models(folder, peer_python), scenes.busy(folder)
-    still = scenes.still(folder, busy.early)
+    stills = [scenes.still(folder, busy.early, fixed_rate=fixed) for fixed in (True, False)]
     figures: dict[str, Any] = {"footage": busy.truth.name}
     with RtspRig() as rig:
         async with live_run([], Options(serving=True)) as run:
@@ -38,7 +39,8 @@ async def bench_capacity(
             figures["live_after_s"] = await site.learn(busy.early, busy.span[0] / FPS - 1)
             if "frame" in parts:
                 figures["busy"] = await busy_frame(site, busy, peers)
-                figures["still"] = await still_frame(site, still, seconds)
+                for still in stills:
+                    figures[still.name] = await still_frame(site, still, seconds)
             for mix in (part for part in ("substreams", "mixed") if part in parts):
                 for scene in islice(scenes.site(folder, busy.late, with_full_hd=False), 3):
                     if scene.kind not in site.learned:

@@ -18,7 +18,7 @@ from driftline.domain.history import MarkKind
 from driftline.domain.pipeline import DetectStage
 from driftline.domain.samples import Sample
 from driftline.domain.versions import Version
-from driftline.inference.student import PEAKS, Weights
+from driftline.inference.student import Weights
 from driftline.inference.student_compiler import Student, load_weights, save_weights
 from driftline.runtime.detect_stage import Detecting
 from driftline.runtime.dispatcher import Steps
@@ -42,7 +42,7 @@ _STEADY_SHARE = 0.006
 """The part of a core that refining a settled student may take."""
 _BLIND_FOR_S = 10.0
 _ASTRAY = -0.1
-_CALIBRATING = 4
+_SAMPLED = 4
 
 
 class DetectorLearner(Learner[Student]):
@@ -186,8 +186,7 @@ class DetectorLearner(Learner[Student]):
         lenders = [(x.looks, x.weights) for x in students.values() if x.shape == self._shape]
         if not lenders or self.versions.serving:
             return
-        busiest = sorted(school.replay.examples, key=lambda each: -each.object_count)
-        async with school.shelf.using(busiest[:_CALIBRATING]) as frames:
+        async with school.shelf.using(_busiest(school.replay.examples)) as frames:
             weights = await self.desk.in_slack(best_lender(lenders, frames)) if frames else None
         if weights:
             self._borrowed, chosen_s = weights, max(frame.time_s for frame in frames)
@@ -275,16 +274,14 @@ class DetectorLearner(Learner[Student]):
         self.save()
 
     async def _calibrated(self, candidate: Candidate) -> Weights:
-        """On the frames that judged it, those with the most objects first."""
-        shelf, compiler = self._school.shelf, self.desk.services.library.compiler
-        examples = self._later(candidate) or shelf.replay.examples
-        busiest = sorted(examples, key=lambda example: -example.object_count)[:_CALIBRATING]
-        async with shelf.using(busiest) as usable:
+        """On the busiest of the frames that judged it, and a few of any age."""
+        shelf, desk = self._school.shelf, self.desk
+        older = shelf.replay.examples[:: max(len(shelf.replay.examples) // _SAMPLED, 1)]
+        chosen = [*_busiest(self._later(candidate) or []), *older[: _SAMPLED + 1]]
+        async with shelf.using(chosen) as usable:
             frames = [example.pixels() for example in usable]
-        if not frames:
-            return {**candidate.weights, PEAKS: candidate.weights[PEAKS] * 0}
-        calibrate = partial(compiler.calibrate, candidate.weights, frames)
-        return await in_thread(self.desk.account.charge, calibrate)
+        calibrate = partial(desk.services.library.compiler.calibrate, candidate.weights, frames)
+        return await in_thread(desk.account.charge, calibrate)
 
     @property
     def _serving(self) -> Weights | None:
@@ -307,3 +304,7 @@ class DetectorLearner(Learner[Student]):
     def _install(self, model: Student, version: Version) -> None:
         self._detecting.install(model, f"student v{version.number}")
         self._lend()
+
+
+def _busiest(examples: Sequence[FrameExample]) -> list[FrameExample]:
+    return sorted(examples, key=lambda example: -example.object_count)[:_SAMPLED]
