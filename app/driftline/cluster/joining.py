@@ -50,6 +50,7 @@ def _connect(address: str) -> Fleet:
     if address != "auto":
         _knock(address)
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    os.environ["RAY_DISABLE_FAILURE_SIGNAL_HANDLER"] = "1"  # It prints a SIGTERM as a crash.
     try:
         from driftline.cluster.ray_fleet import RayFleet
     except ModuleNotFoundError:
