@@ -112,10 +112,14 @@ def perf(
     from driftline.cli.results_file import check_outputs
 
     levels = parse_range(concurrency_range, latency_threshold > 0)
-    window = (
-        (interval_ms / 1e3, 1) if measurement_mode is Mode.TIME else (1, measurement_request_count)
+    method = Method(
+        window_s=interval_ms / 1e3 if measurement_mode is Mode.TIME else 1,
+        least_requests=1 if measurement_mode is Mode.TIME else measurement_request_count,
+        stability=stability / 100,
+        max_windows=max_trials,
+        percentile=percentile,
+        latency_limit_ms=latency_threshold or None,
     )
-    method = Method(*window, stability / 100, max_trials, percentile, latency_threshold or None)
     sources = input_data or ["random"]
     inputs = InputOptions(batch_size, sources, shape or (), string_length, string_data)
     check_outputs([csv, plot], [*sources, ca_file])

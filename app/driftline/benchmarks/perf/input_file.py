@@ -151,14 +151,15 @@ def _tensor(given: Any, port: Port, shapes: Mapping[str, Shape]) -> Tensor:
 
 
 def _shape(given: Any, port: Port) -> Shape:
-    if not isinstance(given, list) or any(type(size) is not int for size in given):
+    if not isinstance(given, list) or any(type(n) not in (int, float) or n % 1 for n in given):
         raise ConfigError('"shape" must be a list of whole numbers.')
-    if not port.accepts(tuple(given)):
+    shape = tuple(map(int, given))
+    if not port.accepts(shape):
         raise ConfigError(
             f"the shape {given} does not fit the model's {list(port.shape)}. "
             "Give one item's shape, with no batch dimension."
         )
-    return tuple(given)
+    return shape
 
 
 def _decode(text: Any) -> bytes:
@@ -176,7 +177,7 @@ def _pack(values: list[Any], datatype: str) -> bytes:
         _refuse([value for value in values if value not in (0, 1)], "true or false")
         return pack_numbers(values, datatype)
     _refuse([value for value in values if type(value) not in (int, float)], "numbers, unquoted")
-    dtype = np.dtype(np.float32) if datatype == BF16 else DTYPES[datatype]
+    dtype = DTYPES["FP32" if datatype == BF16 else datatype]
     if dtype.kind == "f":
         most = float(np.finfo(dtype).max)
         _refuse([v for v in values if most < abs(v) < math.inf], f"numbers within ±{most:g}")

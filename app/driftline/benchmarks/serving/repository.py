@@ -9,7 +9,7 @@ SOURCE = "timm/resnet18.a1_in1k"
 BASELINE, ACCELERATED = "baseline", "openvino"
 MAX_BATCH = 8
 
-_BATCHING = {"dynamic_batching": {}}
+_BATCHING: dict[str, Any] = {"dynamic_batching": {}}
 _TWO = {"instance_group": [{"count": 2}]}
 
 

@@ -22,6 +22,7 @@ SPANS: Mapping[str, tuple[str, str]] = {
 }
 _DEPTHS = {"Queue": 2, "Compute": 2, "Input": 3, "Infer": 3, "Output": 3, "Handler overhead": 2}
 _ORDER = ("Total", *SPANS, "Handler overhead", "Send", "Overhead")
+_MOST_NOTES = 4
 _ORIGINS = {"HTTP": "HTTP requests", "GRPC": "gRPC requests", "FRAME": "frames"}
 
 
@@ -52,6 +53,8 @@ def summary_lines(groups: Sequence[Mapping[str, Any]], indent: str = "") -> Iter
     for group in groups:
         name = f"{printable(group['model_name'])} ({group['model_version']})"
         notes = [f"{count} {printable(note)}" for note, count in group["outcomes"].items()]
+        if len(notes) > _MOST_NOTES:
+            notes[_MOST_NOTES:] = ["..."]
         if group["mean_batch_size"]:
             notes.append(f"mean batch {group['mean_batch_size']:g}")
         yield ""
