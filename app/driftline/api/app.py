@@ -28,6 +28,7 @@ from driftline.api.routes import (
 )
 from driftline.api.settings import ServerSettings
 from driftline.api.v2.http import HttpFront
+from driftline.api.v2.metrics import ModelMetrics
 from driftline.api.v2.service import Service
 from driftline.api.video.broadcast import Broadcasts
 from driftline.api.video.snapshots import Snapshots
@@ -87,6 +88,7 @@ def create_app(
     )
     app.state.context = context
     if v2:
+        metrics.include(ModelMetrics(v2))
         app.add_middleware(HttpFront, service=v2)
     app.add_middleware(Gate, access=access, infer_limit_bytes=settings.v2.max_request_bytes)
     for kind in EXPECTED:

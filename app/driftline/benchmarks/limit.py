@@ -32,7 +32,8 @@ METHOD = (
     "from a copy of its models and retrains on its own street. They are added until admission "
     "refuses, and then watched. Next the last is swapped for a camera whose every frame has "
     f"{_FLOOD} times the objects, each classified. Then cameras are added regardless, {_STEP_S} s "
-    "at a time, until over 1% of frames miss twice running. The simulator is given the time that a frame "
+    "at a time, until over 1% of frames miss twice running. "
+    "The simulator is given the time that a frame "
     "held a worker at that load, and predicts 120% of it before that is run."
 )
 

@@ -23,6 +23,9 @@ from driftline.media.video_picture import Scalers, VideoPicture
 _UNTIMED_FORMATS = frozenset({"mpjpeg", "mjpeg", "h264", "hevc"})
 _SILENT = "ended the stream before it sent a picture. Check the camera."
 _UNREADABLE = "holds no picture that can be decoded. Check that it plays in a video player."
+_BLIND = "sends video that cannot be decoded. Check its codec, and the network."
+_MOST_BLIND = 600
+"""Packets in a row that give no picture. Twice the longest wait for a keyframe."""
 
 
 class VideoFeed(Feed):
@@ -104,7 +107,7 @@ class VideoFeed(Feed):
 
     def _live(self, container: InputContainer, stream: VideoStream) -> Iterator[Shot]:
         decoder = Decoder(stream, accelerated(stream.codec_context))
-        backlog = Backlog(time.monotonic())
+        backlog, blind = Backlog(time.monotonic()), 0
         for packet, waited_s in self._packets(container, stream):
             ticks = packet.pts if packet.dts is None else packet.dts
             stamp_s = _seconds(ticks, stream) if self._stamped else None
@@ -113,7 +116,10 @@ class VideoFeed(Feed):
                 decoder.discard()
                 self.lost_frames += 1
             else:
-                yield from self._decode(decoder, packet, int(arrived_s * 1e9), backlog.starting)
+                shots = [*self._decode(decoder, packet, int(arrived_s * 1e9), backlog.starting)]
+                if (blind := 0 if shots else blind + 1) > _MOST_BLIND:
+                    raise SourceError(f"{label(self._source)} {_BLIND}")
+                yield from shots
         yield from self._decode(decoder, None, time.monotonic_ns())
 
     def _packets(

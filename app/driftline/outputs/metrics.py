@@ -51,6 +51,9 @@ class Metrics:
             registry=registry,
         )
 
+    def include(self, collector: Collector) -> None:
+        self._registry.register(collector)
+
     def observe(self, result: FrameResult) -> None:
         if result.latency_ms is not None:
             self._timed.add(result.camera)

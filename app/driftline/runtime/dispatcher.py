@@ -66,7 +66,7 @@ class Dispatcher:
         self.requests_account = Account()
         """What plain requests have taken. It comes out of the slack, so it is no overhead."""
         self._loop = asyncio.get_running_loop()
-        self._workers = Workers()
+        self._workers = Workers([partition.id for partition in self.partitions])
         self.updates = Updates(self.send)
         self._spares: dict[str, Partition] = {}
         self._runners: dict[str, BatchRunner] = {}

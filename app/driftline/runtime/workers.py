@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, TypeAlias, TypeVar
 
 from driftline.runtime.request_work import RequestRunner, RequestWork
@@ -47,8 +48,12 @@ class _Errand:
 class Workers:
     """A thread for each partition, started when it is first needed. For the event loop."""
 
-    def __init__(self) -> None:
+    def __init__(self, partitions: Sequence[str]) -> None:
         self.restarts = 0
+        cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
+        # With fewer workers than cores, as under a container's quota, no core is theirs to claim.
+        is_all = len(cores) == len(partitions)
+        self._cores = dict(zip(partitions, cores, strict=True)) if is_all else {}
         self._loop = asyncio.get_running_loop()
         self._threads: dict[tuple[str, bool], ThreadPoolExecutor] = {}
         self._errands: dict[tuple[str, bool], _Errand] = {}
@@ -66,7 +71,7 @@ class Workers:
         # A thread cannot take its priority back, so a spare partition has one of each kind.
         key = partition, gives_way
         if key not in self._threads:
-            setting_up = _lower if gives_way else None
+            setting_up = _lower if gives_way else partial(_pin, self._cores.get(partition))
             self._threads[key] = ThreadPoolExecutor(1, f"driftline-{partition}", setting_up)
         errand = self._errands[key] = _Errand(hung, HUNG_LOOKS * (_NICENESS if gives_way else 1))
 
@@ -136,6 +141,13 @@ def run_as_frames(variant: str, runner: BatchRunner, works: Sequence[RequestWork
     outcomes = runner(variant, [(work.payload, work.stage) for work in works])
     for work, outcome in zip(works, outcomes, strict=True):
         work.result = outcome
+
+
+def _pin(core: int | None) -> None:
+    """Handing Python's lock back and forth, workers would otherwise wake on each other's core."""
+    if core is not None:
+        with suppress(OSError):
+            os.sched_setaffinity(0, {core})
 
 
 def _lower() -> None:

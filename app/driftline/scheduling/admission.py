@@ -13,7 +13,7 @@ from driftline.scheduling.streams import Stage
 _RATES_FPS = (30, 25, 20, 15, 12, 10, 8, 5, 3, 2, 1, 0.5, 0.2)
 _NUMBERS = "no one two three four five six seven eight nine ten eleven twelve"
 _MOST_REPLAYED = 5_000
-_MOST_SERIAL = 0.5
+_MOST_SERIAL = 0.45
 """Of a lock that all threads share. Beyond this they wait for it longer than they work."""
 
 

@@ -6,7 +6,7 @@ from driftline.domain.bundled import bundled
 from driftline.domain.errors import StorageError
 from driftline.storage.database import Database
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 2
 """Also the id of the newest revision in `migrations/versions`."""
 
 
