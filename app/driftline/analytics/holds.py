@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from driftline.analytics.templates import Template, to_grey
-from driftline.domain.arrays import Floats, Image
+from driftline.domain.arrays import Floats, Image, Mask
 from driftline.domain.boxes import Box, areas, iou, no_boxes, overlaps
 from driftline.domain.detections import Detections
 
@@ -161,6 +161,6 @@ class Holds:
         return np.asarray(iou(boxes, self._boxes()[visible]).max(axis=1, initial=0))
 
 
-def _covered(boxes: Floats, reported: Floats) -> list[bool]:
+def _covered(boxes: Floats, reported: Floats) -> Mask:
     smaller = np.minimum(areas(boxes)[:, None], areas(reported)[None])
-    return list((overlaps(boxes, reported) >= 0.5 * smaller).any(axis=1).tolist())
+    return np.asarray((overlaps(boxes, reported) >= 0.5 * smaller).any(axis=1))

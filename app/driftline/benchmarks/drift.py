@@ -73,7 +73,11 @@ async def _one_pass(
     person, tasks = Person(clip.rows, _CAMERA, setup.answers, round(dusk / FPS)), Tasks()
     async with live_run(specs, Options(policy=policy, duration_s=(last + 0.5) / FPS)) as run:
         run.engine.listen(person.watch)
-        tasks.start(person.play(run.engine, run.engine.services.store, time.time()))
+        tasks.start(
+            person.play(
+                run.engine, run.engine.services.store, time.time(), run.engine.services.disk
+            )
+        )
         try:
             await run.engine.finished()
         finally:

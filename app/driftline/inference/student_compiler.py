@@ -146,7 +146,10 @@ class StudentCompiler:
         probe = Probe([pair[:1], pair[1:]], expected, outputs_close)
         trials: list[Trial] = []
         if rival := candidates.pop(Target(INT8.backend), None):
-            pairing = {INT8: partial(_int8_runner, weights, size), Target(INT8.backend): rival}
+            pairing: dict[Target, Callable[[], Runner]] = {
+                INT8: partial(_int8_runner, weights, size),
+                Target(INT8.backend): rival,
+            }
             trials, _ = race(pairing, probe, patience_s=math.inf)
         # Where int8 wins, floats serve too seldom to be worth tracing for each backend.
         if fastest(trials) != INT8 or trials[-1].refusal:

@@ -65,8 +65,8 @@ def busy(folder: Path) -> Busy:
         prints = {
             fingerprint(VideoPicture(f)): n for n, f in enumerate(file.decode(video=0), first)
         }
-    scenes = (Scene(path.stem, clip.name, path) for path in (early, late))
-    return Busy(clip, *scenes, (first, last), prints)
+    learning, unseen = (Scene(path.stem, clip.name, path) for path in (early, late))
+    return Busy(clip, learning, unseen, (first, last), prints)
 
 
 def still(folder: Path, like: Scene, *, fixed_rate: bool) -> Scene:
