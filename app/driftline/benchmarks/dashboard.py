@@ -1,11 +1,7 @@
 """`driftline bench dashboard`: how quickly the pages answer, and what viewers cost the engine."""
 
-import os
 import secrets
 import shutil
-import socket
-import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,6 +10,8 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
+from driftline.benchmarks.rtsp_rig import free_port
+from driftline.benchmarks.serve_process import serve_process
 from driftline.domain.boxes import as_box
 from driftline.domain.errors import ConfigError, ModelError
 from driftline.domain.samples import Question, Reason, SampleKind
@@ -149,27 +147,17 @@ def _browser() -> Iterator["BrowserContext"]:
 @contextmanager
 def _server(folder: Path, token: str) -> Iterator[str]:
     _queue_questions(folder / "data")
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
-    command = [sys.executable, "-c", "from driftline.cli.main import main; main()", "serve"]
-    command += ["sample:day", "--data-dir", str(folder / "data"), "--port", str(port)]
-    environment = os.environ | {"DRIFTLINE_TOKEN": token}
-    log = folder / "log"
-    with (
-        log.open("w") as out,
-        subprocess.Popen(command, env=environment, stdout=out, stderr=out) as server,
-    ):
+    port, log = free_port(), folder / "log"
+    arguments = "sample:day", "--data-dir", folder / "data", "--port", port
+    with serve_process(arguments, token, log) as server:
 
         def started() -> bool:
             if server.poll() is not None:
                 raise ModelError(f"The server stopped: {log.read_text().strip()[-500:]}")
             return "#token=" in log.read_text()
 
-        try:
-            _wait("the server to start", started)
-            yield f"http://127.0.0.1:{port}"
-        finally:
-            server.terminate()
+        _wait("the server to start", started)
+        yield f"http://127.0.0.1:{port}"
 
 
 def _queue_questions(data_dir: Path) -> None:

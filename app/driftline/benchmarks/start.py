@@ -1,9 +1,6 @@
 """`driftline bench start`: how soon a new camera is live, and how soon after a restart."""
 
-import os
 import secrets
-import subprocess
-import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +10,7 @@ from typing import Any
 import httpx
 
 from driftline.benchmarks.rtsp_rig import free_port
+from driftline.benchmarks.serve_process import serve_process
 from driftline.benchmarks.truth import highway
 from driftline.domain.errors import ModelError
 
@@ -41,20 +39,16 @@ def bench_start() -> dict[str, Any]:
 
 def _live_after_s(source: str, folder: Path) -> float:
     log, port, token = folder.with_suffix(".log"), free_port(), secrets.token_urlsafe()
-    command = [sys.executable, "-c", "from driftline.cli.main import main; main()", "serve", source]
-    command += ["--port", str(port), "--data-dir", str(folder)]
-    settings = {**os.environ, "DRIFTLINE_TOKEN": token, "DRIFTLINE_DATABASE_URL": ""}
     client = httpx.Client(headers={"Authorization": f"Bearer {token}"}, trust_env=False)
-    with client, log.open("w") as out:
-        start_s = time.monotonic()
-        with subprocess.Popen(command, stdout=out, stderr=out, env=settings) as server:
-            try:
-                while server.poll() is None and time.monotonic() - start_s < _LIMIT_S:
-                    with suppress(httpx.TransportError):
-                        (camera,) = client.get(f"http://127.0.0.1:{port}/api/cameras").json()
-                        if camera["state"] == "live" and camera["frames"].get("on_time"):
-                            return round(time.monotonic() - start_s, 1)
-                    time.sleep(0.2)
-            finally:
-                server.terminate()
+    start_s = time.monotonic()
+    with (
+        client,
+        serve_process((source, "--port", port, "--data-dir", folder), token, log) as server,
+    ):
+        while server.poll() is None and time.monotonic() - start_s < _LIMIT_S:
+            with suppress(httpx.TransportError):
+                (camera,) = client.get(f"http://127.0.0.1:{port}/api/cameras").json()
+                if camera["state"] == "live" and camera["frames"].get("on_time"):
+                    return round(time.monotonic() - start_s, 1)
+            time.sleep(0.2)
     raise ModelError(f"The camera never went live. Its log ends:\n{log.read_text()[-800:]}")
