@@ -142,6 +142,12 @@ def test_a_config_that_cannot_be_served_names_its_setting(tmp_path, config, mess
         read_model(add_model(tmp_path, "m", CONV, config))
 
 
+def test_a_model_with_a_source_takes_no_version_policy(tmp_path):
+    config = "{source: 1/model.onnx, version_policy: {all: {}}}"
+    with pytest.raises(ConfigError, match="has no versions"):
+        read_model(add_model(tmp_path, "m", CONV, config, config_name="config.yaml"))
+
+
 def test_a_clients_config_cannot_name_a_file_elsewhere(tmp_path):
     folder = add_model(tmp_path, "m", CONV)
     for key in ("source", "Source"):

@@ -188,6 +188,9 @@ def _versions(
     if written.kind == "detector":
         cause = "a detector is served as a pipeline. Name it in a pipeline.yaml in this folder."
         raise file.mistake(("kind",), cause)
+    for key in ("version_policy", "default_model_filename"):
+        if written.source and key in written.model_fields_set:
+            raise file.mistake((key,), "a model with a `source` has no versions. Remove this.")
     if written.kind == "classifier":
         if not written.source:
             raise file.mistake((), "the key 'source' is missing. Set it to a timm model.")

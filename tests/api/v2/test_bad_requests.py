@@ -1,10 +1,13 @@
 import gzip
 import json
+import socket
 
 import grpc
 import numpy as np
 import pytest
 from tritonclient.utils import InferenceServerException
+
+from tests.support.served import LIMIT_S
 
 GOOD = {"name": "index", "datatype": "INT64", "shape": [1, 1], "data": [1]}
 BINARY = {"name": "index", "datatype": "INT64", "shape": [1, 1]}
@@ -105,6 +108,13 @@ def test_an_unknown_route_gets_the_protocols_error(web):
     replies = web.get("/v2/nothing"), web.post("/v2/models/conv"), web.delete("/v2/models/conv")
     assert [each.status_code for each in replies] == [404, 404, 405]
     assert all(each.json()["error"] for each in replies)
+
+
+def test_a_strangers_body_is_not_waited_for(triton):
+    host, port = triton.url.removeprefix("http://").split(":")
+    with socket.create_connection((host, port), LIMIT_S) as link:
+        link.sendall(b"POST /v2/health/live HTTP/1.1\r\nhost: a\r\ncontent-length: 999\r\n\r\n")
+        assert link.recv(12) == b"HTTP/1.1 404"
 
 
 def test_bytes_that_are_no_grpc_message_are_refused(connect):

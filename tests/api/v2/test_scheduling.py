@@ -1,5 +1,6 @@
 """What `config.pbtxt` says of instances, batches and queues, seen in the workers' own times."""
 
+import queue
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
@@ -8,8 +9,10 @@ import numpy as np
 import pytest
 from tritonclient.utils import InferenceServerException
 
+from driftline.api.v2.budget import Hold
+from driftline.api.v2.turns import Turns
 from driftline.runtime.serving.tensor_model import Batcher
-from tests.support.served import eventually
+from tests.support.served import LIMIT_S, eventually, metric
 
 LONG = {"turns": np.array([600])}
 SHORT = {"turns": np.array([1])}
@@ -37,6 +40,22 @@ def held(triton, monkeypatch):
     monkeypatch.setattr(Batcher, "_run_together", run_when_let)
     yield gate
     gate.set()
+
+
+@pytest.fixture
+def budget(web, monkeypatch):
+    """The server's own, with room for a megabyte."""
+    found, enter = [], Hold.__enter__
+    monkeypatch.setattr(Hold, "__enter__", lambda self: found.append(self._budget) or enter(self))
+    web.post("/v2/models/conv/infer")
+    eventually(lambda: found[0].free_bytes == 512 << 20)
+    monkeypatch.setattr(found[0], "free_bytes", 1 << 20)
+    yield found[0]
+    eventually(lambda: found[0].free_bytes == 1 << 20)
+
+
+def picture(side):
+    return {"pixels": np.zeros((1, 3, side, side), np.float32)}
 
 
 def waiting(triton):
@@ -90,6 +109,40 @@ def test_a_full_queue_refuses_at_once_and_priority_goes_first(triton, client, st
     held.set()
     eventually(lambda: len(calls) == 4)
     assert [call.request_id for call in calls if not call.error] == ["running", "pressing", "usual"]
+
+
+def test_a_request_for_which_no_memory_is_left_still_waits_its_turns(client, budget, monkeypatch):
+    sizes, take, large = [], Turns.take, picture(600)
+    monkeypatch.setattr(Turns, "take", lambda self, size: sizes.append(size) or take(self, size))
+    with pytest.raises(InferenceServerException, match=r"(503|UNAVAILABLE).*overloaded"):
+        client.ask("conv", large)
+    assert sum(sizes) > large["pixels"].nbytes
+    assert client.ask("conv", picture(8))
+
+
+def test_answers_that_a_stream_holds_back_count_as_memory(connect, budget):
+    client, answers = connect("grpc"), queue.Queue()
+    client.start_stream(lambda result, error: answers.put(error))
+    # This one waits for a batch of four, and the answers to those after it wait with it.
+    client.stock.async_stream_infer("fours", client.inputs({"index": np.array([[0]])}))
+    client.stock.async_stream_infer("conv", client.inputs(picture(200)))
+    eventually(lambda: budget.free_bytes < 0)
+    with pytest.raises(InferenceServerException, match="overloaded"):
+        client.ask("conv", picture(8))
+    client.stock.stop_stream(cancel_requests=True)
+    assert "cancel" in answers.get(timeout=LIMIT_S).message().lower()
+
+
+def test_metrics_count_a_models_requests_and_batches(connect, web):
+    def counted():
+        names = 'requests_total{model="delayed",outcome="success"', 'items_total{model="delayed"'
+        names += 'batches_total{model="delayed"', 'seconds_total{model="delayed",phase="queue"'
+        return np.array([metric(web, f"driftline_inference_{name}") for name in names])
+
+    before = counted()
+    connect("http").ask("delayed", {"index": np.array([[0], [1]])})
+    *counts, queued_s = counted() - before
+    assert (counts, queued_s >= 0.2) == ([1, 2, 1], True)
 
 
 @pytest.mark.parametrize(("model", "timeout_us"), [("impatient", None), ("narrow", 50_000)])

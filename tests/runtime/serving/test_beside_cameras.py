@@ -58,6 +58,8 @@ async def test_a_pipeline_and_a_cameras_own_models_are_each_one_model(site):
     assert outputs["boxes"][0] == pytest.approx((40, 100, 120, 160), abs=4)
     assert (outputs["labels"].tolist(), result["served_by"]) == ([b"patch"], {"detect": "teacher"})
     assert [part.stage for part in call.parts] == ["decode", "detect"]
+    with pytest.raises(RequestError, match="no JPEG or PNG"):
+        await look(models, "patches", b"P6 1 1 255 \xff\x00\x00")
 
     scene = SampleScene(0, "day")
     view = max(map(scene.render, range(500, 530, 5)), key=lambda view: len(view.truth.boxes))

@@ -6,11 +6,12 @@ from driftline.domain.errors import ModelError
 from driftline.runtime.gpu_pool import GpuPool
 from driftline.runtime.serving.compiling import compile_model
 from driftline.runtime.serving.tensor_model import Batcher
-from tests.support.model_repository import CONV, LOOKUP, add_model, onnx_runtime_says
+from tests.support.model_repository import CONV, LOOKUP, SPIN, add_model, onnx_runtime_says
 
 INT8 = """optimization { execution_accelerators { cpu_execution_accelerator {
     name: "openvino" parameters { key: "precision" value: "INT8" } } } }
 """
+QUEUE_OF_TWO = "default_queue_policy { max_queue_size: 2 }"
 
 
 def compiled(folder, cache):
@@ -53,6 +54,14 @@ def test_a_model_that_fails_its_warm_up_is_not_loaded(tmp_path):
     (folder / "warmup/beyond").write_bytes(np.int64(99).tobytes())
     with pytest.raises(ModelError, match="failed on its model_warmup 'first'"):
         compiled(folder, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("setting", "notes"), [("preferred_batch_size: 4", 1), ("", 1), (QUEUE_OF_TWO, 0)]
+)
+def test_batching_that_can_form_no_batch_is_named(tmp_path, setting, notes):
+    model = compiled(add_model(tmp_path, "m", SPIN, f"dynamic_batching {{ {setting} }}"), tmp_path)
+    assert ["forms no batches" in note for note in model.config.notes] == [True] * notes
 
 
 def test_int8_takes_its_ranges_from_the_warm_up(tmp_path):

@@ -2,9 +2,11 @@
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
+from enum import Enum, auto
 from math import prod
 from typing import Any, TypeVar
 
@@ -16,7 +18,7 @@ from driftline.domain.tensor_bytes import strings
 T = TypeVar("T")
 
 SLICE_VALUES = 2048
-SMALL_BYTES = 2 << 20
+_SMALL_BYTES = 2 << 20
 """So many bytes are copied, or `SLICE_VALUES` values converted, in about a millisecond."""
 
 _MOST_WAITING = 32
@@ -27,20 +29,39 @@ _REST: ContextVar[float] = ContextVar("rest", default=0.0)
 _KINDS: dict[str, set[type]] = {"b": {bool}, "f": {int, float}, "O": {str, bytes}}
 
 
+class Effort(Enum):
+    LIGHT = auto()
+    COPYING = auto()
+    CONVERTING = auto()
+
+
+def effort_of(size_bytes: int = 0, values: int = 0) -> Effort:
+    """Of copying so many bytes, and converting so many values one by one."""
+    if values > SLICE_VALUES:
+        return Effort.CONVERTING
+    return Effort.COPYING if size_bytes > _SMALL_BYTES else Effort.LIGHT
+
+
 class Converter:
-    """One thread, since its work holds the GIL."""
+    """One thread converts, since that holds the GIL. Copies have another, not to wait behind it."""
 
     def __init__(self, has_cameras: Callable[[], bool]) -> None:
+        self.refusals = 0
         self._has_cameras = has_cameras
-        self._thread = ThreadPoolExecutor(1, "driftline-v2")
-        self._waiting = 0
+        self._threads = {
+            effort: ThreadPoolExecutor(1, f"driftline-{effort.name.lower()}")
+            for effort in (Effort.COPYING, Effort.CONVERTING)
+        }
+        self._waiting: Counter[Effort] = Counter()
 
-    async def run(self, work: Callable[[], T], *, is_small: bool, may_refuse: bool = True) -> T:
-        if is_small:
+    async def run(self, work: Callable[[], T], effort: Effort, *, may_refuse: bool = True) -> T:
+        if effort is Effort.LIGHT:
             return work()
-        if may_refuse and self._waiting >= _MOST_WAITING:
+        if may_refuse and self._waiting[effort] >= _MOST_WAITING:
+            self.refusals += 1
+            advice = "Send binary tensors" if effort is Effort.CONVERTING else "Send fewer at once"
             raise OverloadError(
-                "The server is overloaded with large requests. Send binary tensors, or try later."
+                f"The server is overloaded with large requests. {advice}, or try later."
             )
         rest = _REST_BESIDE_CAMERAS * self._has_cameras()
 
@@ -48,11 +69,11 @@ class Converter:
             _REST.set(rest)
             return work()
 
-        self._waiting += 1
+        self._waiting[effort] += 1
         try:
-            return await asyncio.wrap_future(self._thread.submit(work_with_rests))
+            return await asyncio.wrap_future(self._threads[effort].submit(work_with_rests))
         finally:
-            self._waiting -= 1
+            self._waiting[effort] -= 1
 
 
 def giving_way(slices: Iterable[T]) -> Iterator[T]:
@@ -76,8 +97,10 @@ def from_values(
     name: str, datatype: str, shape: Sequence[int], slices: Iterable[Sequence[Any]]
 ) -> Tensor:
     dtype = DTYPES[datatype]
-    parts = [np.zeros(0, dtype)]
+    parts, count, wanted = [np.zeros(0, dtype)], 0, prod(shape)
     for values in giving_way(slices):
+        if (count := count + len(values)) > wanted:
+            break
         try:
             if not set(map(type, values)) <= _KINDS.get(dtype.kind, {int}):
                 raise ValueError
@@ -90,13 +113,12 @@ def from_values(
             raise RequestError(
                 f"The input {name!r} holds a value that is no {datatype}. Correct its data."
             ) from None
-    tensor = np.concatenate(parts)
-    if tensor.size != prod(shape):
+    if count != wanted:
         raise RequestError(
-            f"The input {name!r} has {tensor.size} values, but its shape {list(shape)} takes "
-            f"{prod(shape)}. Send as many as its shape says."
+            f"The input {name!r} has {'at least ' * (count > wanted)}{count} values, but its shape "
+            f"{list(shape)} takes {wanted}. Send as many as its shape says."
         )
-    return tensor.reshape(shape)
+    return np.concatenate(parts).reshape(shape)
 
 
 def top_classes(

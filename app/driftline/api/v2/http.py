@@ -7,7 +7,7 @@ import logging
 import re
 import time
 import zlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -20,6 +20,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from driftline.api.problems import is_v2
 from driftline.api.v2 import http_bodies
+from driftline.api.v2.budget import Hold
+from driftline.api.v2.converting import Effort
 from driftline.api.v2.cuda_memory import CudaRegion
 from driftline.api.v2.messages import Parameters, text, whole_number
 from driftline.api.v2.service import Service
@@ -34,6 +36,7 @@ log = logging.getLogger(__name__)
 _MODEL = re.compile(r"/v2/models/(.+?)(?:/versions/([^/]+))?(?:/(infer|ready|config|stats))?")
 _LOADING = re.compile(r"/v2/repository/models/(.+)/(load|unload)")
 _MEMORY = re.compile(r"/v2/(system|cuda)sharedmemory(?:/region/(.+))?/(status|register|unregister)")
+_INDEX = "/v2/repository/index"
 _JSON_LENGTH = "inference-header-content-length"
 _ANY_COMPRESSION = zlib.MAX_WBITS | 32
 
@@ -62,14 +65,14 @@ class HttpFront:
     async def _answer(self, scope: Scope, receive: Receive, send: Send, call: Call) -> None:
         method, path = scope["method"], scope["path"]
         model, turns = _MODEL.fullmatch(path), self._service.turns
-        with self._service.holding() as hold:
-            body = await _read(receive, hold, turns) if method == "POST" else bytearray()
-            if method == "POST" and model and model[3] == "infer":
+        if method == "POST" and model and model[3] == "infer":
+            with Hold(self._service.budget) as hold:
+                body = await _read(_chunks(receive, turns), hold)
                 body = await self._unpacked(Headers(scope=scope), body, hold)
                 call.receive_end_ns = time.monotonic_ns()
                 return await self._infer(scope, receive, send, model, body, call)
         if method == "POST":
-            answer = await self._post(path, http_bodies.read_object(body.strip() or b"{}"))
+            answer = await self._post(path, receive)
         elif method in ("GET", "HEAD"):
             answer = await self._get(path, model)
         else:
@@ -93,7 +96,7 @@ class HttpFront:
             )
         names = unquote(model[1]), model[2] or ""
         read = partial(http_bodies.read_request, *names, body, int(stated))
-        request = await service.converter.run(read, is_small=int(stated) <= http_bodies.SLICE_BYTES)
+        request = await service.converter.run(read, http_bodies.request_effort(int(stated)))
         try:
             async with asyncio.timeout(None) as patience:
                 watching = asyncio.create_task(_give_up_on_leaving(receive, patience))
@@ -105,21 +108,19 @@ class HttpFront:
             raise ClientDisconnect from None
         call.send_start_ns = time.monotonic_ns()
         write = partial(http_bodies.write_reply, request, call, outputs)
-        is_small = http_bodies.is_small_reply(request, outputs)
-        parts = await service.converter.run(write, is_small=is_small, may_refuse=False)
+        effort = http_bodies.reply_effort(request, outputs)
+        parts = await service.converter.run(write, effort, may_refuse=False)
         await _send(send, parts)
 
-    async def _unpacked(
-        self, headers: Headers, body: bytearray, hold: Callable[[int], None]
-    ) -> bytearray:
+    async def _unpacked(self, headers: Headers, body: bytearray, hold: Hold) -> bytearray:
         encoding = headers.get("content-encoding", "identity").lower()
         if encoding == "identity":
             return body
         if encoding not in ("gzip", "deflate"):
             raise HTTPException(415, "This Content-Encoding is not supported. Use gzip or deflate.")
         inflate = partial(_inflate, body, self._service.settings.max_request_bytes)
-        body = await self._service.converter.run(inflate, is_small=False)
-        hold(len(body))
+        body = await self._service.converter.run(inflate, Effort.COPYING)
+        hold.take(len(body))
         return body
 
     async def _get(self, path: str, model: re.Match[str] | None) -> Any:
@@ -145,21 +146,24 @@ class HttpFront:
         describe = {"config": service.model_config, "stats": service.statistics}
         return await describe.get(model[3], service.model_metadata)(name, version)
 
-    async def _post(self, path: str, fields: Parameters) -> Any:
-        service, memory = self._service, _MEMORY.fullmatch(path)
-        if path == "/v2/repository/index":
-            return await service.index(ready_only=bool(fields.get("ready")))
-        if (loading := _LOADING.fullmatch(path)) and loading[2] == "load":
+    async def _post(self, path: str, receive: Receive) -> Any:
+        service, loading, memory = self._service, _LOADING.fullmatch(path), _MEMORY.fullmatch(path)
+        # The health routes need no token, and a stranger's body must not be read.
+        if not (path == _INDEX or loading or (memory and memory[3] != "status")):
+            raise _no_route("POST")
+        body = b"".join([chunk async for chunk in _chunks(receive, service.turns)])
+        fields = http_bodies.read_object(body.strip() or b"{}")
+        if loading and loading[2] == "load":
             await service.load(unquote(loading[1]), http_bodies.parameters_of(fields))
         elif loading:
             await service.models.unload(unquote(loading[1]))
         elif memory and memory[3] == "unregister":
             service.shared_memory.unregister(memory[1], unquote(memory[2] or ""))
-        elif memory and memory[3] == "register":
+        elif memory:
             name = unquote(memory[2] or "")
             service.shared_memory.register(memory[1], name, partial(_region, memory[1], fields))
         else:
-            raise _no_route("POST")
+            return await service.index(ready_only=bool(fields.get("ready")))
         return {}
 
 
@@ -199,15 +203,29 @@ def _inflate(body: bytearray, limit_bytes: int) -> bytearray:
     raise RequestError("The body cannot be unpacked. Check its Content-Encoding.")
 
 
-async def _read(receive: Receive, hold: Callable[[int], None], turns: Turns) -> bytearray:
-    body = bytearray()
+async def _chunks(receive: Receive, turns: Turns) -> AsyncIterator[bytes]:
     while (message := await receive())["type"] == "http.request":
-        hold(len(chunk := message.get("body", b"")))
-        await turns.take(len(chunk))
-        body += chunk
+        await turns.take(len(chunk := message.get("body", b"")))
+        yield chunk
         if not message.get("more_body"):
-            return body
+            return
     raise ClientDisconnect
+
+
+async def _read(chunks: AsyncIterator[bytes], hold: Hold) -> bytearray:
+    body = bytearray()
+    try:
+        async for chunk in chunks:
+            hold.take(len(chunk))
+            body += chunk
+    except OverloadError:
+        body.clear()
+        hold.release()
+        # After the reply, uvicorn would read the rest as fast as it came, without taking turns.
+        async for _ in chunks:
+            pass
+        raise
+    return body
 
 
 async def _give_up_on_leaving(receive: Receive, patience: asyncio.Timeout) -> None:

@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from driftline.api.v2.converting import SLICE_VALUES, SMALL_BYTES, giving_way, sliced
+from driftline.api.v2.converting import Effort, effort_of, giving_way, sliced
 from driftline.api.v2.messages import Input, Output, Parameters, Request, text, whole_number
 from driftline.domain.serving import RequestError, Tensor
 from driftline.domain.tensor_bytes import to_bytes
 from driftline.runtime.request_work import Call
 
-SLICE_BYTES = 32_768
+_SLICE_BYTES = 32_768
 
 _DATA = re.compile(rb'"data"\s*:\s*(?=\[)')
 _NO_BRACKETS = bytes.maketrans(b"[]", b"  ")
@@ -31,6 +31,10 @@ def read_object(body: bytes | bytearray) -> dict[str, Any]:
 
 def parameters_of(value: Parameters) -> Parameters:
     return _object(value.get("parameters") or {}, "'parameters'")
+
+
+def request_effort(json_bytes: int) -> Effort:
+    return Effort.CONVERTING if json_bytes > _SLICE_BYTES else Effort.LIGHT
 
 
 def read_request(model: str, version: str, body: bytearray, json_bytes: int) -> Request:
@@ -70,17 +74,13 @@ def is_binary(request: Request, output: Output) -> bool:
     return bool(asked.get("binary_data", default))
 
 
-def is_small_reply(request: Request, outputs: Sequence[Output]) -> bool:
-    return all(
-        each.tensor is None
-        or each.tensor.size <= SLICE_VALUES
-        or (
-            is_binary(request, each)
-            and each.tensor.dtype != object
-            and each.tensor.nbytes <= SMALL_BYTES
-        )
-        for each in outputs
-    )
+def reply_effort(request: Request, outputs: Sequence[Output]) -> Effort:
+    size = values = 0
+    for each in outputs:
+        if (tensor := each.tensor) is not None:
+            size += tensor.nbytes
+            values += 0 if is_binary(request, each) and tensor.dtype != object else tensor.size
+    return effort_of(size, values)
 
 
 def write_reply(request: Request, call: Call, outputs: Sequence[Output]) -> list[bytes]:
@@ -129,9 +129,12 @@ def _without_long_arrays(body: bytearray, length: int) -> tuple[bytes, dict[str,
     arrays, kept, at = {}, 0, 0
     while found := _DATA.search(body, at, length):
         start = at = found.end()
-        limit = min((n for mark in b'"}' if (n := body.find(mark, start, length)) >= 0), default=at)
+        limit = length
+        for mark in b'"}':
+            if (place := body.find(mark, start, limit)) >= 0:
+                limit = place
         end = body.rfind(b"]", start, limit) + 1
-        if end - start > SLICE_BYTES and body.count(b"[", start, end) == body.count(
+        if end - start > _SLICE_BYTES and body.count(b"[", start, end) == body.count(
             b"]", start, end
         ):
             name = f"array at {start}"
@@ -143,7 +146,7 @@ def _without_long_arrays(body: bytearray, length: int) -> tuple[bytes, dict[str,
 
 def _parsed_slices(body: bytearray, start: int, end: int) -> Iterator[list[Any]]:
     while start < end:
-        comma = body.find(b",", start + SLICE_BYTES, end)
+        comma = body.find(b",", start + _SLICE_BYTES, end)
         stop = end if comma < 0 else comma
         try:
             yield json.loads(b"[" + body[start:stop].translate(_NO_BRACKETS) + b"]")

@@ -16,7 +16,8 @@ from tritonclient.grpc import service_pb2
 
 from driftline.api.gate import Passes
 from driftline.api.v2 import rpc_messages
-from driftline.api.v2.converting import SLICE_VALUES, SMALL_BYTES
+from driftline.api.v2.budget import Hold
+from driftline.api.v2.converting import effort_of
 from driftline.api.v2.cuda_memory import CudaRegion
 from driftline.api.v2.service import Service
 from driftline.api.v2.shared_memory import SystemRegion
@@ -95,7 +96,18 @@ class RpcFront:
         call = Call("", "grpc", time.monotonic_ns())
         try:
             await self._admit(context, Role.ADMIN)
-            return await self._reply(await _read(context), call, streamed=False)
+            with Hold(self._service.budget) as hold:
+                data = await _read(context)
+                call.receive_end_ns, size = time.monotonic_ns(), len(data)
+                try:
+                    hold.take(size)
+                except OverloadError:
+                    del data
+                    raise
+                finally:
+                    # Even for a refusal, or its client would be back at once with the next.
+                    await self._service.turns.take(size)
+                return await self._reply(data, call, streamed=False)
         except Exception as error:
             await context.abort(*_explained(error))
             raise
@@ -104,52 +116,51 @@ class RpcFront:
 
     async def _stream(self, _: object, context: Any) -> None:
         """Its requests run at once, and are answered in their order."""
-        replies: asyncio.Queue[tuple[Call, asyncio.Task[bytes]] | None]
-        replies = asyncio.Queue(_STREAM_DEPTH)
-
-        async def write() -> None:
-            while entry := await replies.get():
-                await context.write(await entry[1])
-                self._service.finish(entry[0])
-
+        room, latest = asyncio.Semaphore(_STREAM_DEPTH), None
         try:
             await self._admit(context, Role.ADMIN)
             async with asyncio.TaskGroup() as group:
-                group.create_task(write())
                 while (data := await context.read()) is not grpc.aio.EOF:
-                    call = Call("", "grpc", time.monotonic_ns())
+                    call = Call("", "grpc", now_ns := time.monotonic_ns(), now_ns)
                     # A stream may outlive its token.
                     await self._admit(context, Role.ADMIN)
-                    await replies.put((call, group.create_task(self._streamed(data, call))))
-                await replies.put(None)
+                    await self._service.turns.take(len(data))
+                    latest = group.create_task(self._streamed(context, data, call, latest))
+                    latest.add_done_callback(lambda _: room.release())
+                    await room.acquire()
         except Exception as error:
             first = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
             if not isinstance(first, grpc.aio.BaseError):  # Otherwise the client has gone.
                 await context.abort(*_explained(first))
 
-    async def _streamed(self, data: bytes, call: Call) -> bytes:
-        try:
-            return await self._reply(data, call, streamed=True)
-        except Exception as error:
-            return rpc_messages.write_stream_error(call, _explained(error)[1])
+    async def _streamed(
+        self, context: Any, data: bytes, call: Call, previous: asyncio.Task[None] | None
+    ) -> None:
+        """An answer may wait long for those before it, and its memory counts until it has gone."""
+        with Hold(self._service.budget) as hold:
+            try:
+                hold.take(len(data))
+                reply = await self._reply(data, call, streamed=True)
+            except Exception as error:
+                reply = rpc_messages.write_stream_error(call, _explained(error)[1])
+            del data
+            hold.overdraw(len(reply))
+            if previous:
+                await previous
+            await context.write(reply)
+        self._service.finish(call)
 
     async def _reply(self, data: bytes, call: Call, *, streamed: bool) -> bytes:
-        service, call.receive_end_ns = self._service, time.monotonic_ns()
-        with service.holding() as hold:
-            hold(len(data))
-            await service.turns.take(len(data))
-            read = partial(rpc_messages.read_request, data)
-            request = await service.converter.run(read, is_small=len(data) <= SMALL_BYTES)
-            call.request_id = request.id
-            outputs = await service.infer(request, call)
+        service, read = self._service, partial(rpc_messages.read_request, data)
+        request = await service.converter.run(read, effort_of(len(data)))
+        call.request_id = request.id
+        outputs = await service.infer(request, call)
         call.send_start_ns = time.monotonic_ns()
         tensors = [each.tensor for each in outputs if each.tensor is not None]
-        is_small = all(
-            t.size <= SLICE_VALUES if t.dtype == object else t.nbytes <= SMALL_BYTES
-            for t in tensors
-        )
+        strings = sum(tensor.size for tensor in tensors if tensor.dtype == object)
+        effort = effort_of(sum(tensor.nbytes for tensor in tensors), strings)
         write = partial(rpc_messages.write_reply, call, outputs, streamed=streamed)
-        return await service.converter.run(write, is_small=is_small, may_refuse=False)
+        return await service.converter.run(write, effort, may_refuse=False)
 
     async def _admit(self, context: Any, role: Role) -> None:
         given = dict(context.invocation_metadata() or ()).get("authorization", "")

@@ -1,21 +1,15 @@
 """What the protocol's calls do. HTTP and gRPC only carry them."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from functools import partial
 from math import prod
 from typing import Any, NamedTuple
 
 from driftline import __version__
 from driftline.api.v2 import describing
-from driftline.api.v2.converting import (
-    SLICE_VALUES,
-    SMALL_BYTES,
-    Converter,
-    from_values,
-    top_classes,
-)
+from driftline.api.v2.budget import Budget, Hold
+from driftline.api.v2.converting import Converter, Effort, effort_of, from_values, top_classes
 from driftline.api.v2.messages import Input, Output, Parameters, Request, text, whole_number
 from driftline.api.v2.settings import V2Settings
 from driftline.api.v2.shared_memory import SharedMemory, Span
@@ -25,7 +19,6 @@ from driftline.domain.errors import UserError
 from driftline.domain.serving import (
     BYTES,
     DATATYPES,
-    OverloadError,
     RequestError,
     ServedConfig,
     Tensor,
@@ -65,7 +58,7 @@ class Service:
         self.shared_memory = SharedMemory(enabled=settings.shared_memory)
         self.converter = Converter(lambda: models.dispatcher.scheduler.slack_share() < _IDLE)
         self.turns = Turns(self._slack_cores)
-        self._free_bytes = max(_HELD_BYTES, 2 * settings.max_request_bytes)
+        self.budget = Budget(max(_HELD_BYTES, 2 * settings.max_request_bytes))
 
     def metadata(self) -> dict[str, Any]:
         shared = ("system_shared_memory", "cuda_shared_memory") * self.settings.shared_memory
@@ -97,36 +90,20 @@ class Service:
             )
         await self.models.load(name, text(parameters, "config") or None)
 
-    @contextmanager
-    def holding(self) -> Iterator[Callable[[int], None]]:
-        """Yields a function that counts a request's bytes against what all may hold together."""
-        held = 0
-
-        def hold(size: int) -> None:
-            nonlocal held
-            if size > self._free_bytes:
-                raise OverloadError("The server is overloaded with requests' data. Try later.")
-            held, self._free_bytes = held + size, self._free_bytes - size
-
-        try:
-            yield hold
-        finally:
-            self._free_bytes += held
-
     async def infer(self, request: Request, call: Call) -> list[Output]:
         """Fills in `call`. Once the reply has been sent, pass that to `finish`."""
         model = await self.models.get(request.model, request.version)
         call.model, call.version, call.request_id = request.model, model.version, request.id
         try:
-            with model.in_use(), self.holding() as hold:
+            with model.in_use(), Hold(self.budget) as hold:
                 config, asked = model.config, request.parameters
                 wishes = Wishes(whole_number(asked, "priority"), whole_number(asked, "timeout"))
                 wanted = self._wanted(config, request.outputs)
                 call.inputs = await self._inputs(config, request.inputs, hold)
                 call.outputs = await model.infer(call, wishes)
                 pack = partial(_outputs, wanted, call.outputs, bool(config.max_batch))
-                is_small = all(_is_light(each, call.outputs[each.spec.name]) for each in wanted)
-                return await self.converter.run(pack, is_small=is_small, may_refuse=False)
+                effort = _effort(wanted, call.outputs)
+                return await self.converter.run(pack, effort, may_refuse=False)
         except BaseException as error:
             call.error = str(error) if isinstance(error, UserError) else type(error).__name__
             raise
@@ -157,7 +134,7 @@ class Service:
         return wanted
 
     async def _inputs(
-        self, config: ServedConfig, inputs: Sequence[Input], hold: Callable[[int], None]
+        self, config: ServedConfig, inputs: Sequence[Input], hold: Hold
     ) -> dict[str, Tensor]:
         check_declared(config, [Declared(each.name, each.datatype, each.shape) for each in inputs])
         spans = [self.shared_memory.span(each.parameters) for each in inputs]
@@ -168,12 +145,11 @@ class Service:
                     f"The input {each.name!r} has no data, or has it twice. "
                     "Send it as values, as bytes or in shared memory."
                 )
-            hold(span.size if span else 0)
+            hold.take(span.size if span else 0)
             size += span.size if span else len(each.raw or b"")
             if each.values is not None or each.datatype == BYTES:
                 values += max(prod(each.shape), each.text_bytes // _VALUE_TEXT_BYTES)
-        is_small = size <= SMALL_BYTES and values <= SLICE_VALUES
-        return await self.converter.run(partial(_tensors, inputs, spans), is_small=is_small)
+        return await self.converter.run(partial(_tensors, inputs, spans), effort_of(size, values))
 
 
 def _tensors(inputs: Sequence[Input], spans: Sequence[Span | None]) -> dict[str, Tensor]:
@@ -187,10 +163,13 @@ def _tensors(inputs: Sequence[Input], spans: Sequence[Span | None]) -> dict[str,
     return tensors
 
 
-def _is_light(wanted: _Wanted, tensor: Tensor) -> bool:
-    if wanted.classes or tensor.dtype == object:
-        return tensor.size <= SLICE_VALUES
-    return wanted.span is None or tensor.nbytes <= SMALL_BYTES
+def _effort(wanted: Sequence[_Wanted], tensors: Mapping[str, Tensor]) -> Effort:
+    size = values = 0
+    for spec, classes, span, _ in wanted:
+        tensor = tensors[spec.name]
+        size += tensor.nbytes if span else 0
+        values += tensor.size if classes or (span and tensor.dtype == object) else 0
+    return effort_of(size, values)
 
 
 def _outputs(wanted: Sequence[_Wanted], tensors: Mapping[str, Tensor], batch: bool) -> list[Output]:

@@ -124,7 +124,11 @@ def _enter(works: Sequence[RequestWork]) -> None:
 def _decode(encoded: bytes) -> Image:
     try:
         # JSON cannot carry an image's own bytes, which are never all ASCII.
-        return decode_jpeg(base64.b64decode(encoded) if encoded.isascii() else encoded)
+        data = base64.b64decode(encoded) if encoded.isascii() else encoded
+        # Only these two have their size checked before they are decoded.
+        if not data.startswith((b"\xff\xd8", b"\x89PNG")):
+            raise RequestError("The image is no JPEG or PNG file. Send one of those.")
+        return decode_jpeg(data)
     except binascii.Error:
         raise RequestError("The image is text, but not base64. Send a JPEG or PNG file.") from None
     except SourceError as error:

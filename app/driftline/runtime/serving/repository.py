@@ -97,7 +97,8 @@ class Repository:
         return all(task.done() for task in self._first_loads)
 
     def loaded(self) -> list[Model]:
-        return [model for slot in self._slots.values() for model in slot.versions.values()]
+        """Safe on any thread."""
+        return [model for slot in list(self._slots.values()) for model in slot.versions.values()]
 
     async def versions(self, name: str) -> Mapping[int, Model]:
         """Waits if it is being loaded for the first time. Raises `UserError`."""

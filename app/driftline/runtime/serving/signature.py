@@ -55,11 +55,22 @@ def complete(config: ServedConfig, signature: Signature) -> ServedConfig:
             config = replace(config, max_batch=max_batch, batching=batching)
         else:
             config = replace(config, max_batch=0)
+    if not config.max_batch and (given := config.batching) and _asks_for_batches(given):
+        note = (
+            f"Model {config.name} has a max_batch_size of 0, so its dynamic_batching forms no "
+            "batches. Set max_batch_size, on a model whose first dimensions are free."
+        )
+        config = replace(config, notes=(*config.notes, note))
     inputs = _matched(config, "input", config.inputs, signature.inputs, signature.unranked)
     if missing := {each.name for each in signature.inputs} - {each.name for each in inputs}:
         raise ModelError(f"Model {config.name} also needs the input {min(missing)!r}. Add it.")
     outputs = _matched(config, "output", config.outputs, signature.outputs, signature.unranked)
     return replace(config, inputs=inputs, outputs=outputs)
+
+
+def _asks_for_batches(batching: Batching) -> bool:
+    """Otherwise it is there for its priorities or its queue policy."""
+    return bool(batching.preferred or batching.max_delay_us) or batching == Batching()
 
 
 def _spec(path: Path, value: Any) -> TensorSpec:
