@@ -82,7 +82,7 @@ def test_a_full_backlog_drops_its_oldest_and_every_event_is_accounted_for(store)
     assert len(store.outbox.waiting("hook", after=first + 2)) == 1
 
 
-def test_a_site_file_s_destinations_keep_their_backlog_and_store_no_secret(store):
+def test_a_site_file_s_destinations_keep_their_backlog_and_store_no_secret(store, caplog):
     secrets = {"secret": SECRET, "headers": {"X-Key": "hush"}, "username": "u", "password": "hush"}
     url = "https://127.0.0.1/hush"
     kept, gone = (replace(destination(n, url, **secrets), from_file=True) for n in ("kept", "gone"))
@@ -100,3 +100,4 @@ def test_a_site_file_s_destinations_keep_their_backlog_and_store_no_secret(store
         headers=(("X-Key", "***"),),
     )
     assert queued(store, "gone") == []
+    assert "'gone': removed" in caplog.text and "backlog of 1" in caplog.text

@@ -17,7 +17,7 @@ from driftline.outputs.delivery import TIMEOUT_S, DeliveryError, encode, tls_con
 
 _REPLY_LIMIT_BYTES = 64 * 1024
 _TOO_LARGE = 413
-# Not 400: that is the usual reply to a wrong signature, which would cost every event.
+# Not 400: that is the usual reply to a wrong signature, which is no one event's fault.
 _REFUSALS = (_TOO_LARGE, 422)
 
 

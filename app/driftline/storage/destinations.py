@@ -1,5 +1,6 @@
 """The places that events are sent to."""
 
+import logging
 from collections.abc import Collection, Sequence
 from dataclasses import asdict
 from typing import Any
@@ -10,6 +11,8 @@ from driftline.domain.destinations import Destination, Rules, Tally, Target
 from driftline.domain.events import EventKind
 from driftline.storage.database import Database
 from driftline.storage.outbox_tables import destinations, outbox
+
+log = logging.getLogger(__name__)
 
 
 class Destinations:
@@ -26,9 +29,17 @@ class Destinations:
         names = [destination.name for destination in declared]
         gone = destinations.c.from_file & destinations.c.name.not_in(names)
         with self._database.write() as connection:
-            connection.execute(delete(destinations).where(gone))
+            removal = delete(destinations).where(gone)
+            removed = connection.execute(removal.returning(destinations)).all()
             for destination in declared:
                 _write(connection, destination)
+        for row in removed:
+            log.warning(
+                "Destination %r: removed, not being in the site file. Its backlog of %d went too.",
+                row.name,
+                row.backlog,
+                extra={"destination": row.name},
+            )
 
     def remove(self, name: str) -> None:
         """Its backlog goes with it."""

@@ -30,7 +30,7 @@ async def test_events_arrive_in_order_after_failures_that_are_shown(site, store,
         await alerts.add(destination(**receiver.settings))
         receiver.reply = lambda _: 400
         ids = raised(store, 60)
-        await until(lambda: len(receiver.requests) > courier.REFUSALS + 1)
+        await until(lambda: len(receiver.requests) > 4)
         await until(lambda: alerts.status("hook").tally.backlog == 60)
         health = alerts.status("hook").health
         assert health.state == "retrying" and "400 Bad Request" in health.last_error
@@ -75,15 +75,31 @@ async def test_a_hung_receiver_holds_up_no_other(site, store, receiver):
             await until(lambda: list(dict.fromkeys(hung.ids)) == ids)
 
 
-async def test_an_event_that_is_always_refused_makes_way_and_is_counted(site, store, receiver):
+async def test_events_that_are_always_refused_make_way_and_are_counted(
+    site, store, receiver, caplog
+):
     store.destinations.save(destination(**receiver.settings))
-    before, refused, after = raised(store, 3)
-    receiver.reply = lambda request: 422 if request.data["id"] == refused else 204
+    before, *refused, next_one, last = raised(store, 6)
+    receiver.reply = lambda request: 422 if request.data["id"] in refused else 204
     async with Alerts(site, store) as alerts:
         await until(lambda: alerts.status("hook").tally.backlog == 0)
         tally = alerts.status("hook").tally
-    assert (receiver.ids, tally.delivered, tally.dropped) == ([before, after], 2, 1)
-    assert len(receiver.requests) == 2 + courier.REFUSALS
+    assert (receiver.ids, tally.delivered, tally.dropped) == ([before, next_one, last], 3, 3)
+    assert all(f"Dropped the event {each}" in caplog.text for each in refused)
+
+
+async def test_a_receiver_that_refuses_everything_for_a_while_loses_nothing(site, store, receiver):
+    store.destinations.save(destination(**receiver.settings))
+    ids, receiver.reply = raised(store, 4), lambda _: 422
+    async with Alerts(site, store) as alerts:
+        await until(lambda: alerts.status("hook").health.failures > 5)
+        assert alerts.status("hook").health.state == "retrying"
+        # It is mended between a try of the oldest event and the offer of a new one.
+        late = event()
+        receiver.reply = lambda r: 204 if receiver.taken or r.data["id"] == late.id else 422
+        store.events.save([late])
+        await until(lambda: alerts.status("hook").tally.delivered == 5)
+    assert receiver.ids == [late.id, *ids]
 
 
 async def test_a_backlog_waits_while_disabled_and_follows_a_new_address(site, store, receiver):

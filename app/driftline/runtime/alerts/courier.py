@@ -22,8 +22,8 @@ log = logging.getLogger(__name__)
 FIRST_WAIT_S = 1.0
 LONGEST_WAIT_S = 60.0
 LONGEST_ASKED_WAIT_S = 3600.0
-REFUSALS = 3
-"""An event that the receiver refuses this often is dropped, so that those behind it can go."""
+_LONGEST_REFUSED_WAIT_S = 5.0
+"""Short, since the receiver is up, and may take the next event."""
 _STINT_S = 1.0
 
 Send: TypeAlias = Callable[[Event, bytes | None], Awaitable[None]]
@@ -60,7 +60,8 @@ class Courier:
         """The last parcel that arrived, and the last that the outbox knows to have arrived."""
         self._sent_at = 0.0
         self._streak = 0
-        self._refusals: dict[int, int] = {}
+        self._offered = self._overtaker = 0
+        """The last parcel that was tried past a refused one, and the last that arrived that way."""
         self._stopping = False
         self._task = asyncio.create_task(self._run())
 
@@ -110,19 +111,37 @@ class Courier:
                 await self._news.wait()
 
     async def _send(self, send: Send, parcel: Parcel) -> None:
+        """A refused event is dropped only once the receiver has taken a later one.
+
+        Until then the fault may be the receiver's, and dropping would cost every event.
+        """
         try:
-            await send(*await self._with_snapshot(parcel.event))
+            if parcel.number != self._overtaker:
+                await send(*await self._with_snapshot(parcel.event))
         except DeliveryError as error:
-            count = self._refusals.get(parcel.number, 0) + error.refused
-            self._refusals = {parcel.number: count}
-            if count < REFUSALS or not await self._record():
-                raise
-            await in_thread(self._store.outbox.drop, self._name, parcel.number)
-            self._streak = 0
-            self._log(logging.ERROR, f"Dropped the event {parcel.event.id}, which was refused.")
+            if error.refused and parcel.number > self._overtaker:
+                await self._overtake(send, parcel)
+            elif error.refused and await self._record():
+                await in_thread(self._store.outbox.drop, self._name, parcel.number)
+                self._log(logging.ERROR, f"Dropped the event {parcel.event.id}. {error}")
+                return
             raise
-        self._sent, self._sent_at = parcel.number, time.time()
+        self._sent, self._sent_at, self._offered = parcel.number, time.time(), 0
         self._working()
+
+    async def _overtake(self, send: Send, refused: Parcel) -> None:
+        """Offer later parcels, each once, until one is taken."""
+        after = max(refused.number, self._offered)
+        for parcel in await in_thread(self._store.outbox.waiting, self._name, after):
+            try:
+                await send(*await self._with_snapshot(parcel.event))
+            except DeliveryError as error:
+                if not error.refused:
+                    raise
+                self._offered = parcel.number
+            else:
+                self._overtaker, self._streak = parcel.number, 0
+                return
 
     async def _with_snapshot(self, event: Event) -> tuple[Event, bytes | None]:
         if self.destination.target.snapshots and event.snapshot_key:
@@ -156,6 +175,7 @@ class Courier:
         self._streak += 1
         wait_s = back_off_s(self._streak, random.random())
         if isinstance(error, DeliveryError):
+            wait_s = min(wait_s, _LONGEST_REFUSED_WAIT_S) if error.refused else wait_s
             wait_s = max(wait_s, min(error.retry_after_s, LONGEST_ASKED_WAIT_S))
         now, failures = time.time(), self.health.failures + 1
         self.health = Health(DeliveryState.RETRYING, failures, message, now, now + wait_s)
