@@ -172,10 +172,18 @@ with Store.open(sys.argv[1]) as store:
     Retention(store, Limits()).tidy(now)
     pictured = [store.events.get(event).snapshot_key is not None for event in events]
     print(store.health.status().state, shutil.disk_usage(sys.argv[1]).free, sum(pictured))
+
+    # Then the disk fills to its last byte, with no snapshot as old as a day.
+    store.database.reclaim()
+    (store.data_dir / "more").write_bytes(bytes(shutil.disk_usage(sys.argv[1]).free))
+    Retention(store, Limits()).tidy(now - 1.5 * DAY)
+    keys = {store.events.get(event).snapshot_key for event in events} - {None}
+    assert keys == set(store.blobs.list()) and 1 < len(keys) < sum(pictured)
+    add_events(store, [now])
 """
 
 
-def test_a_nearly_full_disk_is_given_room_without_a_quota(tmp_path):
+def test_a_nearly_or_wholly_full_disk_is_given_room_without_a_quota(tmp_path):
     with SmallDisk(tmp_path / "disk", size_mb=20) as disk:
         command = [*disk.enter, sys.executable, "-c", NEARLY_FULL, disk.folder]
         state, free, pictured = subprocess.check_output(command, text=True).split()

@@ -40,6 +40,9 @@ _ORDER = (
 """What makes way under the quota, oldest first within each step, and the age that is spared."""
 _FOR_FREE_SPACE = _ORDER[:6]
 """Something else may be filling the disk, so that costs no event and nothing of the last day."""
+_BRINK, _CLEAR = 0.2, 0.4
+"""Shares of the space that should stay free. A full disk would stop the alerts, so from the first
+to the second, snapshots older than an hour go as well."""
 _HIGH, _LOW = 0.9, 0.85
 """Trimming begins and ends at these shares of the quota. The rest is for what comes meanwhile."""
 _FREE_SHARE, _MOST_FREE_BYTES = 0.05, 500 * 10**6
@@ -93,7 +96,7 @@ class Retention:
     def __init__(self, store: Store, limits: Limits) -> None:
         self.stopping = threading.Event()
         self._store, self._limits, self._health = store, limits, store.health
-        events = EventPruning(store.database, store.blobs)
+        events = self._events = EventPruning(store.database, store.blobs)
         self._removers: dict[str, Callable[[float, int], int]] = {
             "snapshots": events.drop_snapshots,
             "events": events.drop_events,
@@ -118,6 +121,8 @@ class Retention:
 
     def tidy(self, now: float) -> None:
         try:
+            if self._bytes_to_free(_BRINK) > 0:  # First, since every other chore needs to write.
+                self._leave_the_brink(now)
             if self._limits.keep_days and self._is_due("age", now, 10 * _MINUTE):
                 self._expire(now - self._limits.keep_days * _DAY)
             if self._is_due("sweep", now, _DAY):
@@ -128,6 +133,13 @@ class Retention:
                 self._trim(_FOR_FREE_SPACE, now, self._bytes_to_free)
         finally:
             self._report()
+
+    def _leave_the_brink(self, now: float) -> None:
+        """With no space at all, SQLite cannot even record a removal. So here the files go first."""
+        steps, before = self._events.delete_pictures(now - _HOUR, limit=8), 0.0
+        while self._bytes_to_free(_CLEAR) > 0 and (reached := next(steps, None)):
+            before = reached
+        self._remove("snapshots", before)
 
     def _expire(self, before: float) -> None:
         if sum([self._remove(kind, before) for kind in ("events", "history", "samples")]):
@@ -192,9 +204,10 @@ class Retention:
         usage["database"] = max(self._store.database.file_bytes() - inside, 0)
         return dict(usage)
 
-    def _bytes_to_free(self) -> float:
+    def _bytes_to_free(self, margin: float = 1.2) -> float:
         # A running backup holds on to what is removed, and may itself be what fills the disk.
-        return 0 if is_held(self._store.data_dir / FOLDER_NAME) else self._lacking_bytes(1.2)
+        lacking = self._lacking_bytes(margin)
+        return 0 if lacking > 0 and is_held(self._store.data_dir / FOLDER_NAME) else lacking
 
     def _lacking_bytes(self, margin: float) -> float:
         """How far the data folder's disk is below the space that should stay free."""
@@ -221,7 +234,7 @@ class Retention:
         elif free is not None and self._lacking_bytes(1) > 0:
             warning = (
                 f"The data folder's disk has {_shown(free)} left, so snapshots and charts are "
-                "kept for as little as a day. Free some space."
+                "removed early. Free some space."
             )
         if warning and not self._health.space.warning:
             log.warning("%s", warning)

@@ -1,5 +1,8 @@
 """Removes the oldest events, or only their pictures. Their hourly counts stay."""
 
+import math
+from collections.abc import Iterator
+
 from sqlalchemy import ColumnElement, Delete, Update, delete, select, update
 
 from driftline.storage.blobs import BlobStore
@@ -22,6 +25,21 @@ class EventPruning:
         return self._apply(
             update(events).values(snapshot_key=None), limit, events.c.at < before, pictured
         )
+
+    def delete_pictures(self, before: float, limit: int) -> Iterator[float]:
+        """For a disk too full to change a row. Each step deletes the next oldest files alone.
+
+        It yields the time to call `drop_snapshots` with, once there is room again.
+        """
+        at, key, since = events.c.at, events.c.snapshot_key, -math.inf
+        oldest = select(at, key).where(at < before, key.is_not(None)).order_by(at).limit(limit)
+        while True:
+            with self._database.read() as connection:
+                rows = connection.execute(oldest.where(at >= since)).all()
+            if not rows:
+                return
+            self._blobs.delete_all({row.snapshot_key for row in rows})
+            yield (since := math.nextafter(rows[-1].at, math.inf))
 
     def _apply(self, change: Delete | Update, limit: int, *where: ColumnElement[bool]) -> int:
         key = events.c.snapshot_key
