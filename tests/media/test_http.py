@@ -117,6 +117,16 @@ def test_a_camera_that_falls_silent_goes_offline_and_is_reconnected(base_clip):
     assert [frame.index for frame in watch.frames] == list(range(len(watch.frames)))
 
 
+def test_a_camera_that_goes_on_sending_what_cannot_be_decoded_goes_offline():
+    pictures = [JPEG] * 5 + [b"no picture"] * 100_000
+    with (
+        HttpCamera(lambda reply: reply.mjpeg(pictures, fps=2000)) as camera,
+        Watch(camera.url()) as watch,
+    ):
+        watch.until(lambda: len(watch.frames) > 5)
+    assert "cannot be decoded" in dict(watch.states)[ReaderState.OFFLINE]
+
+
 def test_a_server_that_never_replies_holds_up_neither_other_cameras_nor_stopping(base_clip):
     asked = threading.Semaphore(0)
 
