@@ -74,7 +74,13 @@ export function trends({ signal, camera }) {
 
   drawPicker();
   render(stats, headline([], [], camera, span));
-  every(3000, signal, load);
+  // A week is millions of rows and changes slowly, so a chart waits a thousandth of its span.
+  let loadedAt = 0;
+  every(3000, signal, async () => {
+    if (Date.now() - loadedAt < SPANS[span]) return;
+    await load();
+    loadedAt = Date.now();
+  });
   const pooled = !camera && site.cameras.length > 1;
   return {
     stats,
