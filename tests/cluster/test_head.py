@@ -10,10 +10,12 @@ import pytest
 from driftline.cluster import members, placer
 from driftline.cluster.head import Head
 from driftline.cluster.job import ClusterJob
+from driftline.cluster.links import UnreachableError
 from driftline.cluster.messages import Setup
 from driftline.domain.cameras import CameraState, Region
 from driftline.domain.errors import CapacityError, SourceError
 from driftline.domain.results import Status
+from driftline.domain.samples import Answer
 from driftline.media.pictures import ArrayPicture
 from driftline.runtime.options import Options
 from tests.support.engines import until
@@ -45,7 +47,7 @@ async def served(head, name):
 
 
 async def test_cameras_go_where_there_is_room_and_the_api_follows_them(store, bays):
-    async with site(store, "a", "b") as (head, _):
+    async with site(store, "a", "b") as (head, fleet):
         for name in ("north", "south"):
             await head.add_camera(bays(name, store))
         assert {await served(head, name) for name in ("north", "south")} == {"a", "b"}
@@ -54,6 +56,16 @@ async def test_cameras_go_where_there_is_room_and_the_api_follows_them(store, ba
             await head.add_camera(bays("east", slo_ms=1))
         with pytest.raises(SourceError, match=r"No node can read /gone\.mp4"):
             await head.add_camera(replace(bays("east"), source="/gone.mp4"))
+
+        # An answer that meets a break in the network still reaches its camera, in its turn.
+        wire, heard = fleet.wire(status(head, "south").node), []
+        wire.node._engine.running["south"].learning.learn_from = heard.extend
+        wire.mishaps["learn_from"] = UnreachableError("It did not answer.")
+        sample = store.samples.answered("south")[0]
+        for label in ("free", None):
+            await head.answer(sample.id, label and Answer(label))
+        await until(lambda: len(heard) == 2)
+        assert [each.answer and each.answer.label for each in heard] == ["free", None]
 
         await head.add_class("south", "occupancy", "coned off")
         assert "coned off" in status(head, "south").stages[0].classes
@@ -64,10 +76,13 @@ async def test_cameras_go_where_there_is_room_and_the_api_follows_them(store, ba
         ]
         await head.update_camera(bays("south", paused=True))
         assert status(head, "south").state is CameraState.PAUSED
+        assert head.latest("south") is None
+        await until(lambda: store.events.memory("north"))
         await head.remove_camera("north")
         assert sorted(node.cameras for node in head.nodes()) == [(), ("south",)]
     assert [spec.name for spec in store.cameras.list()] == ["south"]
     assert store.leases.sweep() == {}
+    assert store.events.memory("north") == {}
 
 
 async def test_a_webcam_reaches_its_node_and_a_picture_comes_back_on_demand(store, bays):
@@ -86,8 +101,8 @@ async def test_a_webcam_reaches_its_node_and_a_picture_comes_back_on_demand(stor
 
 
 async def test_a_node_that_is_cut_off_from_the_head_stops_before_another_begins(store, bays):
+    store.cameras.save(bays("north", store))
     async with site(store, "a", "b", lease_s=4) as (head, fleet):
-        await head.add_camera(bays("north", store))
         first = await served(head, "north")
         zombie, (before,) = fleet.wire(first), await head.models()
         zombie.is_cut = True
@@ -127,15 +142,19 @@ async def test_a_new_head_takes_over_running_nodes_unless_its_settings_differ(st
 
 async def test_a_node_that_joins_later_relieves_an_overloaded_one(store, bays, monkeypatch):
     monkeypatch.setattr(placer, "_RELIEVE_EVERY_S", 0.1)
+    monkeypatch.setattr(placer, "_RETRY_S", 0.1)
     for name in ("north", "south"):
         store.cameras.save(bays(name, store))
     async with site(store) as (head, fleet):
         await until(lambda: "Start a Ray node" in (status(head, "north").error or ""))
         fleet.add("a")
+        await until(lambda: fleet.wires)
+        fleet.wire("a").mishaps["missing_file"] = RuntimeError("Placing has to outlive this.")
         assert await served(head, "north") == await served(head, "south") == "a"
         fleet.add("b", cores=2)
         await until(lambda: [node.state for node in head.nodes()] == ["up", "up"])
         assert status(head, "south").node == "a"
+        fleet.wire("b").mishaps["advise"] = RuntimeError("And so does relieving.")
         counted = status(head, "south").frames[Status.ON_TIME]
 
         def has_moved():
@@ -152,8 +171,8 @@ async def test_cameras_stop_with_the_database_and_come_back_with_it(
     store, bays, postgres, monkeypatch
 ):
     monkeypatch.setattr(members, "_RETRY_S", 1)
+    store.cameras.save(bays("north", store))
     async with site(store, "a", lease_s=3) as (head, fleet):
-        await head.add_camera(bays("north", store))
         await served(head, "north")
         with postgres.stopped():
             await until(lambda: not fleet.wire("a").node.lease.is_held)

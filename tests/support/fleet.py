@@ -16,9 +16,14 @@ class Wire:
     def __init__(self, fleet, machine):
         self.machine, self.node = machine, Node(fleet.find, LogTail())
         self.is_cut = self.is_dead = False
+        self.mishaps = {}
+        """By a word in the request: an error that the next such request meets on its way."""
 
     async def send(self, request):
         await self._cross()
+        for word in list(self.mishaps):
+            if word.encode() in request:
+                raise self.mishaps.pop(word)
         reply = await asyncio.shield(answer(self.node, request))
         await self._cross()
         return reply

@@ -105,6 +105,11 @@ class RayCluster:
 
         eventually(is_started, LIMIT_S)
 
+    def keep_running(self, name):
+        """As a service manager would: Ray ends a node that was frozen for about a minute."""
+        if self._nodes[name].poll() is not None:
+            self.add_node(name)
+
     def kill(self, name):
         kill_tree(self._nodes.pop(name))
 

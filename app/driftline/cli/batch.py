@@ -35,10 +35,12 @@ async def run_batch(
     console, summary, began_at = Console(stderr=True), Summary(), time.time()
     async with AsyncExitStack() as stack:
         job: Job
+        disk = None
         if ray is None:
             engine = await stack.enter_async_context(Engine(store, options))
             await engine.services.library.download(load_pipeline(specs[0].pipeline))
             job = await stack.enter_async_context(aclosing(EngineJob(engine)))
+            disk = engine.services.disk
         else:
             from driftline.cluster.joining import job_on
 
@@ -62,7 +64,7 @@ async def run_batch(
         stack.callback(job.listen(publish))
         stack.push_async_callback(tasks.cancel)
         if person:
-            tasks.start(person.play(job, store, began_at))
+            tasks.start(person.play(job, store, began_at, disk))
         await job.begin(video_paths)
         await _follow(job, results, console)
 

@@ -33,6 +33,8 @@ class Member:
         self.lost_at_s: float | None = None
         self.inherited: set[str] = set()
         """The cameras that an earlier head left on it, until this one has taken them over."""
+        self.answering = asyncio.Lock()
+        """Keeps people's answers in order, so that none overtakes its own correction."""
         self._calls: set[asyncio.Timeout] = set()
 
     @property

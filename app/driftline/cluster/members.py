@@ -89,7 +89,7 @@ class Members:
         for member in up:
             if order.is_local and not member.machine.is_local:
                 continue
-            if order.files and (path := await member.call(Node.missing_file, order)):
+            if order.files and (path := await member.call(Node.missing_file, order.files)):
                 lacking = f"No node can read {path}. Put it at that same path on at least one."
             else:
                 able.append(member)
@@ -261,8 +261,8 @@ class Members:
         while True:
             await asyncio.sleep(TICK_S)
             for member in self.all:
-                member.silence_s += TICK_S if member.state else 0
-                if member.silence_s > self._setup.lease_s:
+                member.silence_s += TICK_S if member.state or member.is_enrolled else 0
+                if member.silence_s > (self._setup.lease_s if member.state else _START_S):
                     self.lose(member, self._outage or f"It stopped answering. {_CHECK}")
             rooms = [member.room for member in self.up()]
             self._tutors = choose_tutors(rooms, self._setup.options.learning_share, self._tutors)

@@ -3,7 +3,7 @@
 import asyncio
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack, aclosing, suppress
 from functools import partial
 from pathlib import Path
@@ -111,8 +111,8 @@ class Node:
             state, self._stated_s = await self.state(), time.monotonic()
         return Report(*self._backlog.after(cursor), time.monotonic_ns(), state, self._logs.take())
 
-    async def missing_file(self, order: Order) -> str | None:
-        return await in_thread(orders.missing_file, order)
+    async def missing_file(self, files: Mapping[str, int | None]) -> str | None:
+        return await in_thread(orders.missing_file, files)
 
     async def advise(self, order: Order, replacing: str | None) -> Advice:
         self._by_pipeline[order.spec.pipeline] = order
@@ -137,13 +137,15 @@ class Node:
             self._orders[name], self._epochs[name] = order, epoch
         return await self.state()
 
-    async def drop(self, camera: str) -> State:
+    async def drop(self, camera: str, is_removed: bool = False) -> State:
         """Its lease is given up behind its last write, so that the next node reads them all."""
         self._orders.pop(camera, None)
         self._epochs.pop(camera, None)
         self._backlog.forget(camera)
         if camera in self._engine.running:
             await self._engine.drop(camera)
+        if is_removed:
+            self._engine.services.events.release(camera, forget=True)
         await self._engine.services.disk(self._leases.release, camera, self._id)
         return await self.state()
 

@@ -1,6 +1,7 @@
 """What a camera needs of the machine that serves it."""
 
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -29,9 +30,9 @@ def read_order(spec: CameraSpec) -> Order:
     return Order(spec, pipeline, files=files, is_local=source.kind is SourceKind.DEVICE)
 
 
-def missing_file(order: Order) -> str | None:
+def missing_file(files: Mapping[str, int | None]) -> str | None:
     """On a node. Blocks. A file of another size is another file, whatever its name."""
-    for path, size in order.files.items():
+    for path, size in files.items():
         if not os.access(path, os.R_OK) or size not in (None, _size(path)):
             return path
     return None

@@ -4,7 +4,6 @@ import asyncio
 import logging
 import time
 from collections.abc import Mapping
-from contextlib import suppress
 from weakref import WeakKeyDictionary
 
 from driftline.cluster.links import UnreachableError
@@ -85,9 +84,11 @@ class Placer:
         while True:
             await asyncio.sleep(_RELIEVE_EVERY_S)
             for seat in list(self._seats.values()):
-                with suppress(UserError):
+                try:
                     if await self._relieve(seat):
                         await asyncio.sleep(_SETTLE_S)
+                except Exception as error:
+                    log.debug("%s stays where it is. %s", seat.name, _explained(error))
 
     def _waits(self, seat: Seat) -> bool:
         is_due = time.monotonic() >= self._retry_at_s.get(seat, 0)
@@ -100,7 +101,7 @@ class Placer:
                 return
             try:
                 member, *_ = await self._members.able(seat.order)
-            except UserError as error:
+            except Exception as error:  # One camera's trouble must not end all placing.
                 self._put_off(seat, error)
                 return
             has_run = seat.member is not None or seat.problem is not None
@@ -131,12 +132,12 @@ class Placer:
         """Cameras that an earlier head left running stay where they are, without a gap."""
         while member.inherited:
             name = member.inherited.pop()
-            if (seat := self._seats.get(name)) is None:
+            if seat := self._seats.get(name):
+                async with seat.moving:
+                    if seat.holder is None and self._seats.get(name) is seat:
+                        await self.move(seat, member)
+            if name not in self._seats:
                 await self._drop(member, name)
-                continue
-            async with seat.moving:
-                if seat.holder is None and self._seats.get(name) is seat:
-                    await self.move(seat, member)
 
     def _warm(self, member: Member, errands: Tasks) -> None:
         orders = (seat.order for seat in self._seats.values() if not seat.order.spec.paused)
@@ -147,7 +148,7 @@ class Placer:
 
     async def _drop(self, member: Member, camera: str) -> None:
         try:
-            member.note(await member.call(Node.drop, camera))
+            member.note(await member.call(Node.drop, camera, camera not in self._seats))
         except Exception as error:  # It may still hold the camera's lease, so it has to go.
             self._members.lose(member, _explained(error))
 

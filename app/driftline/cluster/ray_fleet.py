@@ -19,6 +19,8 @@ from driftline.cluster.links import UnreachableError, answer
 from driftline.cluster.messages import Machine
 from driftline.cluster.node import Node
 from driftline.domain.errors import ConfigError
+from driftline.media.credentials import mask_secrets
+from driftline.outputs.logs import TextFormatter
 from driftline.runtime.threads import in_thread
 
 _NAMESPACE = "driftline"
@@ -31,6 +33,8 @@ class EngineActor:
     def __init__(self) -> None:
         self._logs, logger = LogTail(), logging.getLogger("driftline")
         logger.handlers = [self._logs, logging.StreamHandler()]
+        for handler in logger.handlers:  # Ray keeps the second one's lines in its own files.
+            handler.setFormatter(TextFormatter(mask_secrets))
         logger.setLevel(logging.DEBUG if os.environ.get("DRIFTLINE_DEBUG") else logging.INFO)
         logger.propagate = False
         self._node = Node(_find, self._logs)

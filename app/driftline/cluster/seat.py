@@ -32,6 +32,7 @@ class Seat:
         self.latest: tuple[Frame, FrameResult] | None = None
         self.moving = asyncio.Lock()
         self._earlier: CameraStatus | None = None
+        self._latest_epoch = 0
         self._noted_s = 0.0
 
     @property
@@ -51,6 +52,8 @@ class Seat:
     def settle(self, state: State) -> None:
         """With the node's reply to an order, whose epoch all later news must have."""
         self.holding, self.problem = state.cameras[self.name], None
+        if self._latest_epoch < self.holding.epoch:
+            self.latest = None  # It may show what the new settings hide.
         self._noted_s = time.monotonic()
 
     def note(self, member: Member, holding: Holding) -> None:
@@ -66,7 +69,7 @@ class Seat:
         picture = RemotePicture(frame.picture, partial(self._fetch, member, frame.index))
         frame = replace(frame, picture=picture, arrived_ns=frame.arrived_ns - ahead_ns)
         if frame.due:
-            self.latest = frame, heard.result
+            self.latest, self._latest_epoch = (frame, heard.result), heard.epoch
         return frame
 
     def status(self) -> CameraStatus:

@@ -1,14 +1,14 @@
 """All the cameras of a cluster: what is heard of them, and what is passed on to their nodes."""
 
+import asyncio
 import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 
 from driftline.cluster.links import Fleet, UnreachableError
 from driftline.cluster.member import Member
-from driftline.cluster.members import Members
+from driftline.cluster.members import TICK_S, Members
 from driftline.cluster.messages import Report, Setup
 from driftline.cluster.seat import Seat
 from driftline.domain.frames import Frame
@@ -64,9 +64,11 @@ class Seats:
             seat = self._seats.get(heard.result.camera)
             if seat and seat.is_current(member, heard.epoch):
                 self._publish(seat.receive(member, heard, ahead_ns), heard.result)
-        for name, holding in member.state.cameras.items() if report.state and member.state else ():
-            if name in self._seats:
-                self._seats[name].note(member, holding)
+        # A newer state, from another reply, may say "ended" ahead of the camera's last results.
+        if report.state and report.state is member.state:
+            for name, holding in report.state.cameras.items():
+                if name in self._seats:
+                    self._seats[name].note(member, holding)
 
     def _publish(self, frame: Frame, result: FrameResult) -> None:
         for listener in self._listeners:
@@ -77,5 +79,11 @@ class Seats:
 
 
 async def _pass_on(member: Member, samples: Sequence[Sample]) -> None:
-    with suppress(UnreachableError):
-        await member.ask_engine(Engine.learn_from, samples)
+    """A camera that outlasts a break in the network does not start again, so it has to be told."""
+    async with member.answering:
+        while not member.is_lost:
+            try:
+                await member.ask_engine(Engine.learn_from, samples)
+                return
+            except UnreachableError:
+                await asyncio.sleep(TICK_S)

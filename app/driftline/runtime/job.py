@@ -101,12 +101,16 @@ class EngineJob:
         )
 
     async def aclose(self) -> None:
+        """A Ctrl-C that comes now must not leave a video without its index."""
         self._stop_filming()
-        await self._tasks.cancel()
         videos = ExitStack()
         for video in self._videos.values():
             videos.callback(video.close)
-        await asyncio.shield(in_thread(videos.close))
+        closing = asyncio.gather(self._tasks.cancel(), in_thread(videos.close))
+        try:
+            await asyncio.shield(closing)
+        finally:
+            await closing
 
     def _film(self, frame: Frame, result: FrameResult) -> None:
         if video := self._videos.get(result.camera):

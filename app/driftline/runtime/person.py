@@ -2,8 +2,8 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from driftline.domain.frames import Frame
 from driftline.domain.results import FrameResult
 from driftline.domain.samples import Answer, Sample
 from driftline.runtime.site import Site
-from driftline.runtime.threads import in_thread
+from driftline.runtime.threads import Disk, in_thread
 from driftline.storage.store import Store
 
 if TYPE_CHECKING:
@@ -41,14 +41,20 @@ class Person:
                 self._next_s = max(self._next_s + 1, frame.time_s)
                 self._due.set()
 
-    async def play(self, site: "Site | Job", store: Store, since: float) -> None:
-        """Questions from before `since` are about an earlier run's frames."""
+    async def play(
+        self, site: "Site | Job", store: Store, since: float, disk: Disk | None = None
+    ) -> None:
+        """Questions from before `since` are about an earlier run's frames.
+
+        Through its engine's `disk`, it sees all that has been asked, and nothing half stored.
+        """
+        in_turn: Callable[..., Awaitable[Any]] = disk or in_thread
         while self.answers < self._budget:
             await self._due.wait()
             self._due.clear()
             stages = next(each.stages for each in site.cameras() if each.spec.name == self._camera)
             classes = {stage.name: stage.classes for stage in stages if stage.kind == "classify"}
-            for sample in await in_thread(store.samples.queue, self._camera, None, 500):
+            for sample in await in_turn(store.samples.queue, self._camera, None, 500):
                 if sample.question.asked_at < since:
                     continue
                 label = self._look_up(sample)
@@ -56,7 +62,7 @@ class Person:
                     await site.answer(sample.id, Answer(label))
                     self.answers += 1
                     break
-                await in_thread(store.samples.skip, sample.id)
+                await in_turn(store.samples.skip, sample.id)
 
     def _look_up(self, sample: Sample) -> str | None:
         question = sample.question
