@@ -119,6 +119,24 @@ def test_sightings_that_are_seconds_apart_cross_no_line():
     assert camera.texts == ["A car appeared"]
 
 
+@pytest.mark.parametrize(("hidden", "found"), [(450, 575), (400, 475), (525, 600), (575, 600)])
+def test_a_track_that_breaks_at_a_line_crosses_it_once(hidden, found):
+    camera = Camera(lines=(GATE,))
+    camera.drive(200, hidden)
+    camera.show(seconds=(found - hidden) / 25 * STEP_S)
+    camera.drive(found, 800, track=2)
+    assert [event.direction for event in camera.events if event.place] == ["in"]
+
+
+@pytest.mark.parametrize(("hidden_s", "found"), [(0.2, 700), (4, 950)])
+def test_a_track_that_begins_too_far_or_too_late_beyond_a_line_has_not_crossed(hidden_s, found):
+    camera = Camera(lines=(GATE,))
+    camera.drive(200, 450)
+    camera.show(seconds=hidden_s)
+    camera.drive(found, found + 100, track=2)
+    assert camera.texts == ["A car appeared"] * 2
+
+
 def test_jitter_on_a_line_or_a_zones_edge_counts_once():
     camera, draw = Camera(lines=(GATE,), zones=(YARD,)), random.Random(0)
     camera.drive(300, 500)

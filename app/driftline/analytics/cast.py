@@ -52,6 +52,14 @@ class Cast:
         others = (*self.in_sight, *self._unseen)
         return not subject.moved and any(each.is_tenant(subject.last) for each in others)
 
+    def forerunner(self, new: Subject) -> Subject | None:
+        """The one that was lost on its way to where this track began, if lines were watching it."""
+        first_s, box = new.trail[0]
+        alike = (each for each in self._unseen if each.last.label == new.last.label)
+        lost = [each for each in alike if each.crossings and not each.is_parked]
+        swerves = [each.swerve(box, first_s) for each in lost]
+        return lost[swerves.index(min(swerves))] if min(swerves, default=2) <= 1 else None
+
     def place(
         self, sightings: Sequence[Sighting], then_s: float, now_s: float, *, alone: bool
     ) -> list[Subject]:

@@ -87,10 +87,10 @@ class Stay:
 class Crossing:
     """One object's side of one line."""
 
-    __slots__ = ("_along", "_line", "_normal", "_offset", "_right", "_through")
+    __slots__ = ("_along", "_normal", "_offset", "_right", "_through", "line")
 
     def __init__(self, line: Line, box: Box) -> None:
-        self._line = line
+        self.line = line
         dx, dy = line.end[0] - line.start[0], line.end[1] - line.start[1]
         length = math.hypot(dx, dy)
         self._normal = -dy / length, dx / length
@@ -111,11 +111,11 @@ class Crossing:
         if abs(offset) < min(_MARGIN * across, _WIDEST_MARGIN):
             return None
         self._right = offset > 0
-        return self._line.directions[not self._right] if self._through else None
+        return self.line.directions[not self._right] if self._through else None
 
     def _place(self, box: Box) -> tuple[float, float]:
         """How far along the line, from 0 to 1 between its ends, and how far to its right."""
-        (x, y), (x1, y1), (x2, y2) = foot(box), self._line.start, self._line.end
+        (x, y), (x1, y1), (x2, y2) = foot(box), self.line.start, self.line.end
         dx, dy = x2 - x1, y2 - y1
         along = ((x - x1) * dx + (y - y1) * dy) / (dx * dx + dy * dy)
         return along, (x - x1) * self._normal[0] + (y - y1) * self._normal[1]

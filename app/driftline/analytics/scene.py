@@ -72,7 +72,10 @@ class Scene:
         self._due_s = now_s + _STILL_S
         for subject in self._cast.in_sight:
             is_sure = subject.id is None and (is_sparse or _is_confirmed(subject))
-            self._report(subject, news, confirm=is_sure and not self._cast.is_in_doubt(subject))
+            confirm = is_sure and not self._cast.is_in_doubt(subject)
+            if confirm and (lost := self._cast.forerunner(subject)):
+                subject.carry_on(lost)
+            self._report(subject, news, confirm=confirm)
             if subject.id is None:
                 self._due_s = now_s
         self._report_regions(result, news)

@@ -27,6 +27,8 @@ _GONE_S = 30.0
 _SPEED = 2.0
 """In box sizes a second: how far an object is looked for between sparse sightings."""
 _TRAIL = 100
+_HEADING_S = 1.0
+"""Its speed is judged over the last this long of its trail."""
 
 
 class Sighting(NamedTuple):
@@ -138,6 +140,26 @@ class Subject:
             return math.inf
         size = math.sqrt(max(_area(box), _area(sighting.box), 1e-9))
         return math.dist(foot(box), foot(sighting.box)) / (size * (1 + _SPEED * apart_s))
+
+    def swerve(self, box: Box, at_s: float) -> float:
+        """How far a later box is from where it was heading, where 1 is too far to be the same."""
+        last_s, last = self.trail[-1]
+        earlier_s, earlier = min(self.trail, key=lambda point: abs(last_s - _HEADING_S - point[0]))
+        if earlier_s >= last_s or not 0 < (gap_s := at_s - last_s) <= MAX_GAP_S:
+            return math.inf
+        onward = gap_s / (last_s - earlier_s)
+        expected = [b + (b - a) * onward for a, b in zip(foot(earlier), foot(last), strict=True)]
+        size = math.sqrt(max(_area(last), _area(box), 1e-9))
+        return math.dist(expected, foot(box)) / (size * (1 + gap_s) / 2)
+
+    def carry_on(self, lost: Subject) -> None:
+        """Take over its side of each line, so that a track which broke there is counted once."""
+        lines = lost.crossings
+        moves = [(each.line, each.move(box)) for _, box in self.trail for each in lines.values()]
+        self.untold.clear()
+        self.untold.extend([*lost.untold, *((line, way) for line, way in moves if way)])
+        lost.untold.clear()
+        self.crossings, lost.crossings = lines, {}
 
     def to_json(self) -> dict[str, Any]:
         """It stays the same for as long as the object stands still, so it is seldom written."""
