@@ -21,5 +21,5 @@ def test_a_crossing_needs_one_identity_on_both_sides():
 
 def test_every_query_is_timed_on_both_stores():
     figures = bench_events(1000, busier=False, database_urls=())
-    assert len(figures["queries"]) == 8
+    assert len(figures["queries"]) == 9
     assert all(row["tenth_ms"] > 0 < row["all_ms"] for row in figures["queries"])

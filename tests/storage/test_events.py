@@ -1,6 +1,7 @@
 import random
 from collections import Counter
 from dataclasses import replace
+from itertools import pairwise
 
 import pytest
 
@@ -72,6 +73,19 @@ def test_saving_again_after_a_lost_reply_changes_nothing(store):
     assert store.events.save([one], snapshots={"events/a.jpg": b"a"}) == []
     assert totals(store) == {("object", "car"): 1}
     assert store.events.snapshot(one.id) == b"a"
+
+
+def test_counts_are_exact_between_any_quarters_of_an_hour(store):
+    draw = random.Random(0)
+    times = [NOON + draw.uniform(0, 6 * 86400) for _ in range(300)]
+    store.events.save([event(at) for at in times])
+    for _ in range(30):
+        quarters = sorted(draw.sample(range(-100, 700), draw.choice([2, 5, 40])))
+        edges = [NOON + quarter * 900 for quarter in quarters]
+        right = [sum(a <= at < b for at in times) for a, b in pairwise(edges)]
+        assert store.events.counts.over_time(ALL, edges, []) == ({(): right} if any(right) else {})
+        found = store.events.counts.totals(EventFilter(since=edges[0], until=edges[-1]))
+        assert sum(total.count for total in found) == sum(right)
 
 
 def test_a_revision_moves_counts_and_frees_a_snapshot_that_nothing_shares(store):

@@ -108,6 +108,7 @@ def _queries() -> dict[str, _Query]:
     hours = range(_END - _DAY_S, _END + 1, 3600)
     off_the_hour = [edge - 2700 for edge in hours]
     days = range(_END - 30 * _DAY_S, _END + 1, _DAY_S)
+    nepals_days = [edge - 20_700 for edge in days]
 
     def of_today(wanted: EventFilter) -> EventFilter:
         return replace(wanted, since=_END - _DAY_S, until=_END)
@@ -120,6 +121,7 @@ def _queries() -> dict[str, _Query]:
         "24 hours": lambda events, f: events.counts.over_time(f, hours, ["what"]),
         "24 hours in Nepal": lambda events, f: events.counts.over_time(f, off_the_hour, ["what"]),
         "30 days": lambda events, f: events.counts.over_time(f, days, ["what"]),
+        "30 days in Nepal": lambda events, f: events.counts.over_time(f, nepals_days, ["what"]),
         "filter values": lambda events, f: events.choices(f.cameras),
     }
 

@@ -1,29 +1,39 @@
-"""How many events there were, kept as they are stored so that no chart has to read them."""
+"""How many events there were, kept as they are stored so that no chart has to read them.
+
+Each event is counted in four spans of time. A range is made of the longest spans that lie nearest
+to it, with shorter ones added or taken away at its ends: a day in Paris is a day in UTC, plus the
+hour before, less its last hour. So a chart reads few rows in any time zone.
+"""
 
 import math
-from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from itertools import pairwise
+from typing import Literal, TypeAlias
 
-from sqlalchemy import Connection, Select, bindparam, delete, func, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
 
 from driftline.domain.events import EventFilter, EventKind
 from driftline.storage.database import Database
 from driftline.storage.event_series import taken_by
 from driftline.storage.event_tables import event_counts, event_series
 
-HOUR_S = 3600
 QUARTER_S = 900
-"""Every time zone is a whole number of these from UTC. Most are a whole number of hours."""
+"""Every time zone is a whole number of these from UTC."""
 
 Facet: TypeAlias = Literal["camera", "kind", "label", "what", "place", "direction"]
 
 _FACETS: tuple[Facet, ...] = ("camera", "kind", "label", "what", "place", "direction")
-_LAST_S = 2**40
+_DAY_S = 86400
+_SPANS_S = (_DAY_S, 4 * 3600, 3600, QUARTER_S)
+_DAYS = select(event_counts.c.start).where(event_counts.c.span_s == _DAY_S).limit(1)
+_FIRST_AND_LAST_DAY = select(
+    _DAYS.order_by(event_counts.c.start).scalar_subquery(),
+    _DAYS.order_by(event_counts.c.start.desc()).scalar_subquery(),
+)
 _PRESENT = select(event_counts.c.span_s, event_counts.c.start, event_counts.c.series).where(
-    event_counts.c.span_s.in_((QUARTER_S, HOUR_S)),
+    event_counts.c.span_s.in_(_SPANS_S),
     event_counts.c.start.in_(bindparam("starts", expanding=True)),
     event_counts.c.series.in_(bindparam("series", expanding=True)),
 )
@@ -53,15 +63,19 @@ class EventCounts:
 
     def totals(self, wanted: EventFilter) -> list[Total]:
         """The largest first."""
-        since = math.floor((wanted.since or 0) / QUARTER_S) * QUARTER_S
-        until = _LAST_S * HOUR_S if wanted.until is None else wanted.until
-        until = math.ceil(until / QUARTER_S) * QUARTER_S
         with self._database.read() as connection:
-            rows = connection.execute(_summed(wanted, [since, until], _FACETS)).all()
+            first, last = connection.execute(_FIRST_AND_LAST_DAY).one()
+            if first is None:
+                return []
+            since = max(wanted.since or 0, first)
+            until = min(math.inf if wanted.until is None else wanted.until, last + _DAY_S)
+            edges = math.floor(since / QUARTER_S), math.ceil(until / QUARTER_S)
+            if edges[0] >= edges[1]:
+                return []
+            sums = _sums(connection, wanted, [edge * QUARTER_S for edge in edges], _FACETS)
         totals = [
             Total(camera, EventKind(kind), label or None, what or None, at or None, to or None, n)
-            for camera, kind, label, what, at, to, summed in rows
-            if (n := int(summed))
+            for (camera, kind, label, what, at, to), (n,) in sums.items()
         ]
         return sorted(totals, key=lambda total: -total.count)
 
@@ -69,21 +83,14 @@ class EventCounts:
         self, wanted: EventFilter, edges: Sequence[int], by: Sequence[Facet]
     ) -> dict[tuple[str | None, ...], list[int]]:
         """For each combination of `by`, the count from each edge to the next."""
-        start = event_counts.c.start
-        query = _summed(wanted, edges, by).add_columns(start).group_by(start)
-        counts: dict[tuple[str | None, ...], list[int]] = defaultdict(
-            lambda: [0] * (len(edges) - 1)
-        )
         with self._database.read() as connection:
-            for *names, number, at in connection.execute(query):
-                if number:
-                    key = tuple(name or None for name in names)
-                    counts[key][bisect_right(edges, at) - 1] += int(number)
-        return dict(counts)
+            sums = _sums(connection, wanted, edges, by)
+        return {tuple(name or None for name in names): row for names, row in sums.items()}
 
     def prune(self, before: float) -> None:
+        """By whole days, so that the spans always agree."""
         counts = event_counts.c
-        old = counts.span_s.in_((QUARTER_S, HOUR_S)), counts.start < math.floor(before)
+        old = counts.span_s.in_(_SPANS_S), counts.start < int(before // _DAY_S) * _DAY_S
         with self._database.write() as connection:
             connection.execute(delete(event_counts).where(*old))
 
@@ -92,7 +99,7 @@ def add_counts(connection: Connection, changes: Iterable[tuple[int, float, int]]
     """Each change is a series, a time, and how many events it has gained there."""
     gains: Counter[tuple[int, int, int]] = Counter()
     for series, at, gain in changes:
-        for span_s in (QUARTER_S, HOUR_S):
+        for span_s in _SPANS_S:
             gains[span_s, int(at // span_s) * span_s, series] += gain
     if not any(gains.values()):
         return
@@ -107,15 +114,38 @@ def add_counts(connection: Connection, changes: Iterable[tuple[int, float, int]]
         connection.execute(insert(event_counts), new)
 
 
-def _summed(
-    wanted: EventFilter, edges: Sequence[int], by: Sequence[Facet]
-) -> Select[*tuple[Any, ...]]:
+def _sums(
+    connection: Connection, wanted: EventFilter, edges: Sequence[int], by: Sequence[Facet]
+) -> dict[tuple[str, ...], list[int]]:
+    uses: dict[int, dict[int, list[tuple[int, int]]]] = defaultdict(lambda: defaultdict(list))
+    for step, (since, until) in enumerate(pairwise(edges)):
+        for span_s, start, sign in _spans(since, until, _SPANS_S):
+            uses[span_s][start].append((step, sign))
     counts, names = event_counts.c, [event_series.c[facet] for facet in by]
-    span_s = QUARTER_S if any(edge % HOUR_S for edge in edges) else HOUR_S
-    return (
-        select(*names, func.sum(counts.number))
+    query = (
+        select(*names, counts.start, func.sum(counts.number))
         .join_from(event_counts, event_series, event_series.c.id == counts.series)
-        .where(counts.span_s == span_s, counts.start >= edges[0], counts.start < edges[-1])
         .where(~event_series.c.dismissed, *taken_by(wanted))
-        .group_by(*names)
+        .group_by(*names, counts.start)
     )
+    sums: dict[tuple[str, ...], list[int]] = defaultdict(lambda: [0] * (len(edges) - 1))
+    for span_s, steps in uses.items():
+        rows = connection.execute(query.where(counts.span_s == span_s, counts.start.in_(steps)))
+        for *key, start, number in rows:
+            for step, sign in steps[start]:
+                sums[tuple(key)][step] += sign * int(number)
+    return {key: numbers for key, numbers in sums.items() if any(numbers)}
+
+
+def _spans(since: int, until: int, spans_s: Sequence[int]) -> Iterator[tuple[int, int, int]]:
+    """The length, start and sign of spans that add up to the range. It may run backwards."""
+    span_s, *shorter = spans_s
+    if shorter and abs(until - since) < span_s:
+        yield from _spans(since, until, shorter)
+        return
+    first, last = ((edge + span_s // 2) // span_s * span_s for edge in (since, until))
+    for start in range(min(first, last), max(first, last), span_s):
+        yield span_s, start, 1 if first < last else -1
+    if shorter:
+        yield from _spans(since, first, shorter)
+        yield from _spans(last, until, shorter)

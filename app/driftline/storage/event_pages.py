@@ -36,6 +36,7 @@ def newest(
         return []
     floors = sorted(latest.values(), reverse=True)[limit - 1 : limit]
     near = [series for series, at in latest.items() if not floors or at >= floors[0]]
+    during = _during(wanted, before, *floors)
     filling = select(_back(during, limit - 1)).where(event_series.c.id.in_(near))
     floors += [at for at in connection.scalars(filling) if at is not None]
     if floors:
