@@ -87,6 +87,13 @@ def test_the_test_button_gives_a_picture_the_codec_and_the_measured_rate(server,
     assert decode_jpeg(base64.b64decode(found["snapshot"].partition(",")[2])).shape == (240, 320, 3)
 
 
+def test_the_test_button_hides_what_the_cameras_privacy_mask_hides(admin, add_camera):
+    name = add_camera(layout={"privacy": [[[0, 0], [0.5, 0], [0.5, 1], [0, 1]]]})["name"]
+    found = admin.post("/api/probe", json={"source": "sample:day", "replacing": name}).json()
+    pixels = decode_jpeg(base64.b64decode(found["snapshot"].partition(",")[2]))
+    assert pixels[:, :304].max() < 10 < pixels[:, 336:].mean()
+
+
 def test_an_unreachable_camera_is_kept_and_its_password_is_never_shown(admin, add_camera):
     login = {"source": f"rtsp://127.0.0.1:{free_port()}/a", "username": "u", "password": PASSWORD}
     camera = add_camera(**login, paused=False)

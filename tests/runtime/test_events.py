@@ -1,12 +1,17 @@
 """Events from the real engine, and their way to the disk."""
 
+import asyncio
+from collections import Counter
 from dataclasses import replace
+from itertools import pairwise
 
 import cv2
 import numpy as np
 import pytest
 
 from driftline.analytics import vitals
+from driftline.cli.start_labels import import_start_labels
+from driftline.domain.boxes import iou
 from driftline.domain.cameras import CameraSpec
 from driftline.domain.events import EventFilter, EventKind
 from driftline.domain.frames import Frame
@@ -14,13 +19,16 @@ from driftline.domain.history import Mark, MarkKind
 from driftline.domain.layout import Layout, Line, Zone
 from driftline.domain.results import Attribute, FoundObject, FrameResult, Status
 from driftline.media.pictures import ArrayPicture, decode_jpeg
+from driftline.media.sample.scene import SampleScene
+from driftline.media.sample.traffic import Script, Vehicle, Visit
 from driftline.runtime.engine import Engine
 from driftline.runtime.events.log import EventLog
 from driftline.runtime.events.writer import Limits
 from driftline.runtime.options import Options
 from driftline.storage.store import Store
+from tests.support.car_park import car_park
 from tests.support.clips import ffmpeg
-from tests.support.engines import NAME, analyse, camera, until
+from tests.support.engines import NAME, analyse, camera, running, until
 from tests.support.tiny_models import own_detector
 
 SPEC = CameraSpec(NAME, "sample", "traffic")
@@ -71,6 +79,44 @@ async def test_a_car_that_parks_is_told_of_once_and_masks_hold(data_dir, tmp_pat
 
 def _mirror(polygon):
     return tuple((1 - x, y) for x, y in polygon)
+
+
+async def test_bays_raise_each_change_of_state_even_one_during_a_restart(data_dir, tmp_path):
+    park = car_park(tmp_path, pictures=4)
+    spec = camera(park.frames, "parking", regions=park.regions)
+    with Store.open(data_dir) as store:
+        import_start_labels(park.start_csv, [spec], store)
+    for _ in range(2):
+        await analyse(data_dir, spec)
+    changes = [
+        (str(bay), state)
+        for before, after in pairwise(park.labels * 2)
+        for bay, (old, state) in enumerate(zip(before, after, strict=True))
+        if state != old
+    ]
+    with Store.open(data_dir) as store:
+        events = stored(store)
+        assert Counter((event.place, event.label) for event in events) == Counter(changes)
+        assert all(event.kind is EventKind.REGION and event.snapshot_key for event in events)
+
+
+async def test_a_car_that_only_the_teacher_has_seen_raises_one_late_event(data_dir):
+    scene = SampleScene(condition="day", traffic=Script([Visit(Vehicle(1), 0, park_s=1e6)]))
+    view = scene.render(20)
+    # No teacher answers within this SLO, and there is no student yet.
+    async with running(data_dir, camera("browser", slo_ms=50)) as run:
+
+        async def has_been_shown_for_a_while():
+            run.engine.push(NAME, ArrayPicture(view.rgb))
+            await asyncio.sleep(0.15)
+            return sum(bool(result.objects) for result in run.results[NAME]) >= 8
+
+        await until(has_been_shown_for_a_while)
+    with Store.open(data_dir) as store:
+        (event,) = stored(store, kinds=(EventKind.OBJECT,))
+        assert (event.label, event.late) == ("vehicle", True)
+        assert iou(np.multiply([event.box], scene.size * 2), view.truth.boxes).max() > 0.5
+        assert decode_jpeg(store.events.snapshot(event.id)).shape == view.rgb.shape
 
 
 async def test_a_camera_that_goes_away_and_comes_back_raises_both(data_dir, tmp_path, monkeypatch):
