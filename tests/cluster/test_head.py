@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
@@ -17,11 +18,23 @@ from driftline.domain.errors import CapacityError, SourceError
 from driftline.domain.results import Status
 from driftline.domain.samples import Answer
 from driftline.media.pictures import ArrayPicture
+from driftline.runtime import library
 from driftline.runtime.options import Options
 from tests.support.engines import until
 from tests.support.fleet import Fleet
 
 SERVING = Options(serving=True)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def one_trunk(model_cache):
+    """A dozen engines start here, and each would compile and time the same frozen network."""
+    load = library.load_trunk
+    loaded = cache(lambda manifest: load(manifest, model_cache, callers=4))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(library, "load_trunk", lambda manifest, *_, **__: loaded(manifest))
+        patch.setattr(library, "_profile_exits", cache(library._profile_exits))
+        yield
 
 
 def setup(store, options=SERVING, lease_s=600):
