@@ -4,7 +4,6 @@ import json
 import os
 import secrets
 import subprocess
-import sys
 import time
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,13 +19,13 @@ import psutil
 
 from driftline.benchmarks import soak_figures
 from driftline.benchmarks.rtsp_rig import RtspRig, free_port, sample_clip
+from driftline.benchmarks.serve_process import serve_process
 from driftline.benchmarks.soak_figures import Reading, growth
 from driftline.benchmarks.soak_plan import Disturbance, disturbances
 from driftline.domain.errors import ConfigError, ModelError
 
 _DISTURBED = 3 / 8
 _START_LIMIT_S = 900
-_STOP_LIMIT_S = 60
 _DISK_EVERY_S = 5
 _LAYOUT = {
     "zones": [{"name": "left", "points": [[0, 0], [0.4, 0], [0.4, 1], [0, 1]]}],
@@ -166,25 +165,14 @@ def _serving(folder: Path, sources: Mapping[str, str], quota_mb: float) -> Itera
         "cameras": {name: {"source": url, "layout": _LAYOUT} for name, url in sources.items()},
     }
     (folder / "site.json").write_text(json.dumps(site, indent=2))
-    command = [sys.executable, "-c", "from driftline.cli.main import main; main()", "serve"]
-    command += ["--config", str(folder / "site.json")]
-    environment = os.environ | {"DRIFTLINE_TOKEN": token}
-    environment.pop("DRIFTLINE_DATABASE_URL", None)  # It would win, and it is a real site's.
     headers, address = {"Authorization": f"Bearer {token}"}, f"http://127.0.0.1:{port}"
     with (
-        (folder / "log").open("w") as log,
-        subprocess.Popen(command, env=environment, stdout=log, stderr=log) as process,
+        serve_process(("--config", folder / "site.json"), token, folder / "log") as process,
         httpx.Client(base_url=address, headers=headers, timeout=60, trust_env=False) as client,
     ):
-        try:
-            server = _Server(process, client, folder)
-            server.wait_until_up()
-            yield server
-        finally:
-            process.terminate()
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(_STOP_LIMIT_S)
-            process.kill()
+        server = _Server(process, client, folder)
+        server.wait_until_up()
+        yield server
 
 
 def _watch(
