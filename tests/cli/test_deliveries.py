@@ -18,6 +18,8 @@ from tests.support.served import eventually, metric
 from tests.support.tiny_models import yolo_file
 
 TOKEN = "a-token-for-the-test"
+# Or each return of a receiver would be followed by up to a minute of waiting.
+BRISK = "from driftline.runtime.alerts import courier; courier.LONGEST_WAIT_S = 0.3"
 SITE = """
 server: {log_format: json}
 cameras:
@@ -61,7 +63,7 @@ def serving(site, data_dir, log, **environment):
     arguments = "serve", "--config", site, "--port", port, "--data-dir", data_dir
     headers = {"Authorization": f"Bearer {TOKEN}"}
     with (
-        started(*arguments, log=log, DRIFTLINE_TOKEN=TOKEN, **environment) as server,
+        started(*arguments, log=log, before=BRISK, DRIFTLINE_TOKEN=TOKEN, **environment) as server,
         httpx.Client(
             base_url=f"http://127.0.0.1:{port}", headers=headers, trust_env=False, timeout=60
         ) as api,

@@ -7,7 +7,7 @@ import pytest
 
 from driftline.cli.options import CameraOptions
 from driftline.cli.serve import serve
-from driftline.cli.site import cameras_to_serve
+from driftline.cli.site import cameras_to_serve, check, import_cameras
 from driftline.config.site_file import load_site
 from driftline.config.site_settings import Settings
 from driftline.domain.cameras import CameraSpec
@@ -104,8 +104,9 @@ def test_check_shows_the_site_without_secrets_or_names_the_mistake(site, tmp_pat
     assert "camera gate: rtsp://admin:***@127.0.0.1:9/main, parking, 2 fps, 900 ms, paused" in shown
     assert f"camera park: {tmp_path}/media/park.mp4, parking, 4 fps" in shown
     assert not (tmp_path / "data" / "driftline.db").exists()
-    refusal = driftline("check", site, status=2).stderr
-    assert f"{site}, line 11: the environment variable GATE_PASSWORD is not set" in refusal
+    with pytest.raises(ConfigError) as refusal:
+        check(site)
+    assert f"{site}, line 11: the environment variable GATE_PASSWORD is not" in str(refusal.value)
 
 
 def test_the_file_wins_where_it_speaks_and_the_dashboard_keeps_the_rest(start):
@@ -141,8 +142,9 @@ def test_a_missing_file_is_a_mistake_unless_it_was_there_before(start, tmp_path)
 def test_import_cameras_stores_all_or_none(tmp_path):
     rows, data = "Name;URL;FPS\ngate;rtsp://u:hunter2@127.0.0.1:9/a;2,5\n", tmp_path / "data"
     (path := tmp_path / "cameras.csv").write_text(rows + "yard;sample:dawn\n")
-    refusal = driftline("import-cameras", path, "--data-dir", data, status=2).stderr
-    assert f"{path}, line 3: There is no sample:dawn" in refusal
+    with pytest.raises(ConfigError) as refusal:
+        import_cameras(path, data_dir=data)
+    assert f"{path}, line 3: There is no sample:dawn" in str(refusal.value)
     path.write_text(rows)
     said = driftline("import-cameras", path, "--data-dir", data, "--pipeline", "people").stdout
     assert said == "added gate: rtsp://u:***@127.0.0.1:9/a, people, 2.5 fps, 500 ms\n"

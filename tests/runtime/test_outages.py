@@ -11,6 +11,7 @@ import pytest
 from driftline.runtime.engine import Engine
 from driftline.runtime.options import Options
 from driftline.runtime.retention import Limits, retaining
+from driftline.storage import health
 from driftline.storage.backup import back_up
 from driftline.storage.restore import restore
 from driftline.storage.store import Store
@@ -22,11 +23,13 @@ from tests.support.served import eventually
 from tests.support.small_disk import SmallDisk
 
 TOKEN = "a-token-for-the-test"
+# Unlike a full disk, a stopped database takes no write in between, so its end needs no waiting out.
+NO_CALM = "from driftline.storage import health; health.CALM_S = 0.5"
 
 
 @contextmanager
-def serving(prefix, arguments, log):
-    port, main = free_port(), "from driftline.cli.main import main; main()"
+def serving(prefix, arguments, log, before):
+    port, main = free_port(), f"{before}\nfrom driftline.cli.main import main; main()"
     command = [*prefix, sys.executable, "-c", main, "serve", "--port", port, *arguments]
     environment = os.environ | {"DRIFTLINE_TOKEN": TOKEN}
     with (
@@ -67,13 +70,14 @@ def test_an_outage_shows_while_frames_carry_on_and_learning_resumes(
         if fault == "full disk":
             disk = stack.enter_context(SmallDisk(tmp_path / "disk", size_mb=16))
             (disk.outside / "cache").symlink_to(model_cache)
-            prefix, where, outage = disk.enter, ["--data-dir", disk.folder], disk.filled
+            where = ["--data-dir", disk.folder]
+            prefix, outage, first = disk.enter, disk.filled, ""
         else:
             postgres = request.getfixturevalue("postgres")
             where = ["--data-dir", data_dir, "--database-url", postgres.database(migrated=True)]
-            prefix, outage = [], postgres.stopped
+            prefix, outage, first = [], postgres.stopped, NO_CALM
         arguments = [*camera, "--fps", 15, "--start-labels", park.start_csv, *where]
-        api = stack.enter_context(serving(prefix, arguments, log))
+        api = stack.enter_context(serving(prefix, arguments, log, first))
         api.post("/api/login", json={"token": TOKEN}).raise_for_status()
         eventually(on_time)
         waiting, before = eventually(lambda: api.get("/api/samples").json())[0], versions()
@@ -105,8 +109,9 @@ def test_an_outage_shows_while_frames_carry_on_and_learning_resumes(
 
 
 async def test_a_site_of_format_1_serves_and_a_dusk_in_an_outage_is_taken_up_after_it(
-    postgres, data_dir, tmp_path
+    postgres, data_dir, tmp_path, monkeypatch
 ):
+    monkeypatch.setattr(health, "CALM_S", 0.5)
     format_1.build(tmp_path / "old")
     back_up(tmp_path / "old", None, tmp_path / "old.tar")
     restore(tmp_path / "old.tar", data_dir, url := postgres.database())
