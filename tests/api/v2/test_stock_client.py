@@ -1,8 +1,10 @@
 """Every route, through `tritonclient` over HTTP and over gRPC."""
 
+import gc
 import json
 import queue
 import shutil
+import weakref
 
 import numpy as np
 import pytest
@@ -204,6 +206,23 @@ def test_a_model_is_added_loaded_reconfigured_and_unloaded(client, repository):
     assert "new one" not in client.states()
     with pytest.raises(InferenceServerException, match="unknown model"):
         client.load_model("../repository")
+
+
+@pytest.mark.parametrize("model", ["conv", "fast"])
+def test_unloading_a_model_frees_it(triton, connect, pixels, model):
+    client, runners = connect("http"), triton.engine.services.dispatcher._request_runners
+    client.ask(model, {"pixels": pixels})
+    with pytest.raises(InferenceServerException):
+        connect("grpc").ask(model, {"pixels": pixels[0]})
+    # Each load freezes the heap, after which no cycle in it is collected.
+    client.load_model("echo")
+    batchers = [weakref.ref(run.__self__) for name, run in runners.items() if f"/{model}/" in name]
+    assert batchers
+    client.unload_model(model)
+    gc.collect()
+    left = [each for each in batchers if each()]
+    client.load_model(model)
+    assert not left
 
 
 def test_a_setting_that_is_not_supported_is_named(client):

@@ -43,4 +43,7 @@ class Model:
         """Leave the scheduler, once the requests that it has accepted are answered."""
         self._is_retired = True
         if not self._users:
-            self._dispatcher.remove_model(self._id)
+            self._leave()
+
+    def _leave(self) -> None:
+        self._dispatcher.remove_model(self._id)

@@ -141,6 +141,11 @@ class TensorModel(Model):
         outputs: Mapping[str, Tensor] = work.result
         return outputs
 
+    def _leave(self) -> None:
+        super()._leave()
+        # A failed request's traceback may hold this model in a cycle that a later load has frozen.
+        del self._batcher
+
 
 async def load_tensor_model(services: Services, config: ServedConfig, version: int) -> TensorModel:
     """Raises `ModelError`."""
