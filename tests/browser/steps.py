@@ -1,6 +1,19 @@
-"""What people do on every page."""
+"""What people do on every page, and a webhook for the server to call."""
+
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
 
 HOSTILE = "<img onerror=alert(1) src=x>/../=1+1"
+RECEIVE = """
+import sys
+from tests.support.receiver import Receiver
+with Receiver() as receiver:
+    receiver.reply = lambda request: 204 if request.is_signed else 401
+    print(receiver.url, flush=True)
+    sys.stdin.read()
+"""
 
 
 def button(within, name):
@@ -14,3 +27,12 @@ def go(page, tab):
 def open_camera(page, name):
     go(page, "Cameras")
     page.get_by_role("link", name=name, exact=True).click()
+
+
+@contextmanager
+def webhook(namespace):
+    """The address of a receiver beside the server, which takes only signed requests."""
+    python = namespace.wrap("python", Path(sys.executable).parent)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([python, "-c", RECEIVE], cwd=Path(__file__).parents[2], **pipes) as run:
+        yield run.stdout.readline().strip()
