@@ -1,10 +1,8 @@
 """`driftline serve` in a process of its own, as a user starts it."""
 
-import os
 import secrets
 import socket
 import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -16,6 +14,7 @@ from driftline.benchmarks.perf.client import Address, parse_address
 from driftline.benchmarks.perf.http_client import HttpClient
 from driftline.benchmarks.perf.inputs import InputOptions, make_workload
 from driftline.benchmarks.perf.load import Load
+from driftline.benchmarks.serve_process import serve_process
 from driftline.domain.errors import ModelError
 
 _LIMIT_S = 900
@@ -64,25 +63,13 @@ def running_server(folder: Path, repository: Path, cache_dir: Path) -> Iterator[
     (data_dir / "cache").symlink_to(cache_dir.absolute())
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
-    command = [sys.executable, "-c", "from driftline.cli.main import main; main()", "serve"]
-    command += ["--no-sample", "--data-dir", str(data_dir), "--port", str(port)]
-    command += ["--model-repository", str(repository)]
-    # The user's own database and settings must play no part.
-    environment = {k: v for k, v in os.environ.items() if not k.startswith("DRIFTLINE_")}
-    environment["DRIFTLINE_TOKEN"] = token
-    with (
-        (folder / "log").open("w") as log,
-        subprocess.Popen(command, env=environment, stdout=log, stderr=log) as process,
-    ):
-        server = Server(
-            parse_address(f"127.0.0.1:{port}", token), process, repository, folder / "log"
-        )
-        try:
-            server.wait_for("the server", lambda: "is running" in server.log.read_text())
-            server.wait_for("the models", lambda: _have_loaded(server))
-            yield server
-        finally:
-            process.terminate()
+    arguments = "--no-sample", "--data-dir", data_dir, "--port", port
+    log = folder / "log"
+    with serve_process((*arguments, "--model-repository", repository), token, log) as process:
+        server = Server(parse_address(f"127.0.0.1:{port}", token), process, repository, log)
+        server.wait_for("the server", lambda: "is running" in log.read_text())
+        server.wait_for("the models", lambda: _have_loaded(server))
+        yield server
 
 
 def _have_loaded(server: Server) -> bool:
