@@ -15,7 +15,6 @@ def available_backends() -> tuple[BackendName, ...]:
     return tuple(name for name in _USUALLY_FASTEST_FIRST if find_spec(name) is not None)
 
 
-@cache
 def get_backend(name: BackendName | None = None) -> Backend:
     """The named backend, or with None the one that is usually fastest."""
     installed = available_backends()
@@ -25,6 +24,12 @@ def get_backend(name: BackendName | None = None) -> Backend:
             f"The backend {name} is not installed. Run `pip install {name}`, "
             f"or set the manifest's `backend` to one of: {', '.join(installed)}."
         )
+    return _backend(name)
+
+
+@cache
+def _backend(name: BackendName) -> Backend:
+    """One of each, since OpenVINO loads its plugin again for every new one."""
     if name == "openvino":
         from driftline.inference.backends.open_vino import OpenVinoBackend
 
