@@ -180,8 +180,7 @@ class Tracer:
     def _tensors(self, activity: str, arrays: Mapping[str, Array]) -> list[Tensor]:
         if not self._settings.tensors:
             return []
-        # Copied, because a client may reuse its shared memory as soon as it has the reply.
-        return [Tensor(activity, name, array.copy()) for name, array in arrays.items()]
+        return [Tensor(activity, name, array) for name, array in arrays.items()]
 
     def _note(self, run: Run) -> None:
         if run.start_ns < self._traced_until_ns:
