@@ -8,7 +8,7 @@ run: install
 
 test: .venv/.dev
 	@.ci/tools
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadgroup --no-loadscope-reorder $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -5,6 +5,16 @@ import pytest
 import driftline  # noqa: F401  Switches telemetry off before a test can import a library.
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Files stay whole on one worker. Those that need `first_day` share one, and start first."""
+    learned = {item.path for item in items if "first_day" in item.fixturenames}
+    items.sort(key=lambda item: item.path not in learned)
+    for item in items:
+        group = "learned" if item.path in learned else "-".join(item.path.parts[-2:])
+        item.add_marker(pytest.mark.xdist_group(group))
+
+
 @pytest.fixture(scope="session")
 def model_cache(tmp_path_factory):
     """Converted and profiled models, for data folders to share. The first user fills it."""
@@ -32,7 +42,8 @@ def first_day(tmp_path_factory, model_cache):
         async with running(folder, camera("sample:day?seed=0"), realtime=False) as run:
             await until(lambda: run.is_live and run.is_settled)
             count = len(run.results["cam"])
-            await until(lambda: len(run.results["cam"]) >= count + 100)
+            # A few unlucky labels may have begun another episode meanwhile.
+            await until(lambda: len(run.results["cam"]) >= count + 100 and run.is_settled)
         return run
 
     return folder, asyncio.run(learn())
