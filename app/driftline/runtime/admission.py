@@ -23,6 +23,9 @@ _FRAME_NS = 1_000_000
 """The event loop's part in each frame: scheduling, publishing and offering it for learning."""
 _PYTHON_OVER_LOOP = 2.5
 """How long a frame holds Python's interpreter lock on all threads, over its time on the loop."""
+_WAITING_OVER_CPU = 0.6
+_WAITING_OVER_LOOP = 4.0
+"""On a full machine a core stands idle while its threads wait for that lock, for the lesser."""
 _MOST_LOOP_NS = 4_000_000
 """More than this is not the frames' doing, but that of clients' requests."""
 _UNKNOWN_DECODE_CORES = 0.03
@@ -83,7 +86,7 @@ class Admission:
         models: dict[str, ModelSpec],
     ) -> CameraLoad:
         """Adds a model of the camera's own to `models` for each stage, at that stage's cost."""
-        services, loop_ns = self._services, self._gauge.loop_ns()
+        services, loop_ns = self._services, min(self._gauge.loop_ns() or _FRAME_NS, _MOST_LOOP_NS)
         own = streams.own_model(spec.name, services.library.student_ms if pipeline.detect else 0.0)
         model = camera.model if camera and camera.model else own.id
         stream = streams.stream_spec(spec, pipeline, model, realtime=True)
@@ -108,9 +111,15 @@ class Admission:
         if decode is None:
             decode = _typical(each.meter.decode_cores for each in self._cameras)
         decode = _UNKNOWN_DECODE_CORES if decode is None else decode
-        serial_ns = round(_PYTHON_OVER_LOOP * min(loop_ns or _FRAME_NS, _MOST_LOOP_NS))
-        stream = replace(stream, stages=tuple(stages))
-        return CameraLoad(stream, decode, _FRAME_NS, serial_ns=serial_ns)
+        cpu_ns = sum(models[stage.model].variants[0].cost.typical_ns() for stage in stages)
+        cpu_ns += decode * stream.period_ns
+        waiting_ns = min(_WAITING_OVER_CPU * cpu_ns, _WAITING_OVER_LOOP * loop_ns)
+        return CameraLoad(
+            replace(stream, stages=tuple(stages)),
+            decode,
+            _FRAME_NS + round(waiting_ns),
+            serial_ns=round(_PYTHON_OVER_LOOP * loop_ns),
+        )
 
 
 def _typical(values: Iterable[float | None]) -> float | None:

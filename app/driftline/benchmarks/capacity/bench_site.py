@@ -10,6 +10,7 @@ from statistics import median
 
 import psutil
 
+from driftline.adaptation.policies import make_policy
 from driftline.benchmarks.capacity.scenes import Scene
 from driftline.benchmarks.live import LiveRun, Models, adopt, models_of
 from driftline.benchmarks.rtsp_rig import RtspRig
@@ -90,8 +91,11 @@ class BenchSite:
     async def add(self, name: str, scene: Scene, *, pinned: bool = False) -> None:
         spec = CameraSpec(name, self.urls.get(name) or "", scene.pipeline)
         await adopt(self.engine, spec, self.learned[scene.kind])
-        for stage in self.engine.running[name].pipeline.stages if pinned else ():
-            await self.engine.pin(name, stage.name, True)
+        if pinned:
+            camera = self.engine.running[name]
+            camera.learning.desk.policy = make_policy("frozen")  # Or it would still ask for labels.
+            for stage in camera.pipeline.stages:
+                await self.engine.pin(name, stage.name, True)
 
     async def drop_cameras(self, names: Sequence[str] = ()) -> None:
         """The default is all. Their streams go on."""

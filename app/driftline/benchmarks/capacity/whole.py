@@ -18,7 +18,7 @@ from driftline.runtime.options import Options
 METHOD = (
     "RTSP cameras at 5 fps and a 500 ms SLO, from MediaMTX and ffmpeg on the same cores. One "
     "camera of each kind of scene learns from nothing, and the others start from a copy of its "
-    f"models. `busy` and `still` are {STREAMS} streams with pinned models, and a frame's cost is "
+    f"models. `busy` and `still` are {STREAMS} streams with learning stopped. A frame's cost is "
     "all of the process's CPU time but learning's. Bare PyAV and the peer then read the same "
     "streams. The peer is YOLO11n in int8 on OpenVINO with Driftline's tracker and classifier; "
     "its weights are random, so it is only timed. The still scene is the empty road with noise, "
