@@ -105,8 +105,7 @@ def serve(
     folder = data_dir or default_data_dir()
 
     with server.listen(settings) as listener, Store.open(folder, database_url) as store:
-        if specs or not no_sample or (config and (config.cameras or store.cameras.list())):
-            specs = cameras_to_serve(config, chosen, specs, store)
+        specs = cameras_to_serve(config, chosen, specs, store, or_sample=not no_sample)
         if config:
             store.destinations.declare(config.destinations)
         if start_labels:

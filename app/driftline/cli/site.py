@@ -50,6 +50,8 @@ def cameras_to_serve(
     chosen: options.CameraOptions,
     typed: Sequence[CameraSpec],
     store: "Store",
+    *,
+    or_sample: bool = True,
 ) -> list[CameraSpec]:
     """The file's cameras and then the command line's, each in its place among the stored ones."""
     from driftline.runtime.roster import merged
@@ -58,7 +60,7 @@ def cameras_to_serve(
     changes = _listed(config, chosen, stored)
     specs = [change.spec for change in changes]
     known = {spec.name: spec for spec in (*stored, *specs)}
-    for spec in typed if typed or known else chosen.cameras(["sample"]):
+    for spec in typed if typed or known or not or_sample else chosen.cameras(["sample"]):
         placed = merged(spec, list(known.values()))
         known[placed.name] = placed
         specs = [*(other for other in specs if other.name != placed.name), placed]

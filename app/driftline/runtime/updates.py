@@ -20,16 +20,16 @@ class Updates:
         """Yields whether a partition stands aside for the block, for `cost_ns` at most."""
         loop, key = asyncio.get_running_loop(), (stream, stage)
         granted = self._offers[key] = loop.create_future()
+        returned, timer = False, None
 
         def give_back() -> None:
+            nonlocal returned
             if self._offers.get(key) is granted:
                 del self._offers[key]
             if granted.done() and not returned:
-                returned.append(True)
+                returned = True
                 self._send(StepFinished(granted.result()))
 
-        returned: list[bool] = []
-        timer = None
         try:
             self._send(OfferUpdate(stream, stage, cost_ns))
             await asyncio.wait([granted], timeout=_PATIENCE_S)

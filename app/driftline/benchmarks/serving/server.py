@@ -1,7 +1,6 @@
 """`driftline serve` in a process of its own, as a user starts it."""
 
 import secrets
-import socket
 import subprocess
 import time
 from collections.abc import Callable, Iterator
@@ -14,6 +13,7 @@ from driftline.benchmarks.perf.client import Address, parse_address
 from driftline.benchmarks.perf.http_client import HttpClient
 from driftline.benchmarks.perf.inputs import InputOptions, make_workload
 from driftline.benchmarks.perf.load import Load
+from driftline.benchmarks.rtsp_rig import free_port
 from driftline.benchmarks.serve_process import serve_process
 from driftline.domain.errors import ModelError
 
@@ -61,8 +61,7 @@ def running_server(folder: Path, repository: Path, cache_dir: Path) -> Iterator[
     data_dir.mkdir()
     cache_dir.mkdir(parents=True, exist_ok=True)
     (data_dir / "cache").symlink_to(cache_dir.absolute())
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
+    port = free_port()
     arguments = "--no-sample", "--data-dir", data_dir, "--port", port
     log = folder / "log"
     with serve_process((*arguments, "--model-repository", repository), token, log) as process:
