@@ -230,3 +230,9 @@ def test_a_frozen_picture_is_flagged_until_it_moves_again(tmp_path):
     frames = read_all(pattern_clip(tmp_path / "a.mkv", "160x120", 1, 5, options)).frames
     changes = [(b.fault, b.damaged) for a, b in pairwise(frames) if a.fault != b.fault]
     assert changes == [("frozen", True), (None, False)]
+
+
+def test_tags_that_are_not_utf8_do_not_keep_a_file_from_opening(tmp_path):
+    clip = pattern_clip(tmp_path / "tagged.mkv", options="-metadata title=caf# -write_crc32 0")
+    clip.write_bytes(clip.read_bytes().replace(b"caf#", b"caf\xe9"))
+    assert len(read_all(clip).frames) == 20

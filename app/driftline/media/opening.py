@@ -4,7 +4,9 @@ import errno
 import os
 import sys
 import time
+import warnings
 from pathlib import Path
+from typing import Any
 
 import av
 from av.container import InputContainer
@@ -23,6 +25,10 @@ CAMERA_CA = "DRIFTLINE_CAMERA_CA"
 """The variable that names the certificates against which rtsps:// cameras are checked."""
 _CHECKS_CERTIFICATES = (62, 12)
 """FFmpeg 8.1's libavformat. An older one might ignore the options without a word."""
+_ANY_TAGS: dict[str, Any] = (
+    {} if int(av.__version__.split(".")[0]) >= 19 else {"metadata_errors": "replace"}
+)
+"""PyAV 19 reads tags that are not UTF-8. Python 3.11 gets an older one, which must be told to."""
 
 # No list has `file`, so a playlist or a redirect from the network cannot name a local one.
 _PROTOCOLS = {
@@ -41,6 +47,9 @@ _TEXT_FORMATS = frozenset({"tty", "bin", "xbin", "adf", "idf"})
 _DENIED = (av.error.HTTPUnauthorizedError, av.error.HTTPForbiddenError)
 _TIMED_OUT = (av.error.ExitError, TimeoutError)
 _UNREACHABLE = (errno.EHOSTUNREACH, errno.ENETUNREACH)
+
+# The options are given before FFmpeg has chosen a demuxer, so some are always left over.
+warnings.filterwarnings("ignore", "The demuxer did not use these options", module=__name__)
 
 
 def read_timeout_s(source: Source) -> float:
@@ -131,7 +140,7 @@ def _open_file(source: Source) -> InputContainer:
     if path.stat().st_size == 0:  # Also true of a pipe or a device, where a read could block.
         raise SourceError(f"{label(source)} is empty, so it is not a video. Name a video file.")
     options = {"protocol_whitelist": "file", "pattern_type": "none"}
-    return av.open(f"file:{path}", container_options=options, metadata_errors="replace")
+    return av.open(f"file:{path}", container_options=options, **_ANY_TAGS)
 
 
 def _open_device(source: Source) -> InputContainer:
@@ -151,7 +160,7 @@ def _trusted_file(source: Source) -> str | None:
 def _tls_options(source: Source) -> dict[str, str]:
     """Nearly every camera signs its own certificate, so it is checked only when the user asks."""
     if not (trusted := _trusted_file(source)):
-        return {}
+        return {"tls_verify": "0"}
     if not os.access(trusted, os.R_OK):
         raise SourceError(f"Cannot read {trusted}. Set {CAMERA_CA} to a file of PEM certificates.")
     if av.library_versions["libavformat"] < _CHECKS_CERTIFICATES:
@@ -160,7 +169,7 @@ def _tls_options(source: Source) -> dict[str, str]:
 
 
 def _open_rtsp(source: Source) -> InputContainer:
-    options = {"allowed_media_types": "video"} | _tls_options(source)
+    options = {"allowed_media_types": "video"}
     try:
         return _open_network(source, options | {"rtsp_transport": "tcp"})
     except av.FFmpegError as error:
@@ -172,14 +181,15 @@ def _open_rtsp(source: Source) -> InputContainer:
 
 
 def _open_network(source: Source, options: dict[str, str]) -> InputContainer:
-    options = _LIVE_OPTIONS | {"protocol_whitelist": _PROTOCOLS[source.kind]} | options
+    protocols = {"protocol_whitelist": _PROTOCOLS[source.kind]}
+    options = _LIVE_OPTIONS | protocols | _tls_options(source) | options
     began_s = time.monotonic()
     try:
         return av.open(
             source.location,
             container_options=options,
             timeout=(OPEN_TIMEOUT_S, read_timeout_s(source)),
-            metadata_errors="replace",
+            **_ANY_TAGS,
         )
     except av.FFmpegError:
         # FFmpeg's RTSP and RTMP clients report a reply that never came as a bad one.
