@@ -2,7 +2,8 @@ import pytest
 
 from tests.support.alerts import event
 from tests.support.receiver import SECRET, Receiver
-from tests.support.served import eventually, metric
+from tests.support.served import metric
+from tests.support.waiting import eventually
 
 NAME, PATH = 'a/b "ü"', "/api/destinations/a%2Fb%20%22%C3%BC%22"
 

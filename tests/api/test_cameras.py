@@ -6,7 +6,7 @@ import pytest
 from driftline.media.pictures import decode_jpeg
 from tests.support.clips import pattern_clip
 from tests.support.rtsp import free_port
-from tests.support.served import eventually
+from tests.support.waiting import eventually
 
 PASSWORD = "p@#/?%+ x"
 

@@ -4,7 +4,7 @@ import onnx
 import pytest
 
 from driftline.media.pictures import decode_jpeg
-from tests.support.served import eventually
+from tests.support.waiting import eventually
 
 BOXES = {"free": (10, 20, 50, 60), "occupied": (300, 250, 340, 290)}
 

@@ -8,7 +8,8 @@ from driftline.api.access import BEARER_TRIES, LOGIN_TRIES
 from driftline.api.server import listen
 from driftline.api.settings import ServerSettings
 from driftline.domain.errors import ConfigError
-from tests.support.served import Served, eventually
+from tests.support.served import Served
+from tests.support.waiting import eventually
 
 
 @pytest.fixture(autouse=True)

@@ -10,7 +10,8 @@ from driftline.api.video.drawing import painted
 from driftline.api.video.encoders import Chunk, H264Encoder
 from driftline.domain.results import FoundObject
 from driftline.media.pictures import ArrayPicture, decode_jpeg
-from tests.support.served import eventually, metric
+from tests.support.served import metric
+from tests.support.waiting import eventually
 
 ENCODED = 'driftline_video_encoded_frames_total{codec="mjpeg"}'
 VIEWERS = 'driftline_video_viewers{codec="mjpeg"}'

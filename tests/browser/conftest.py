@@ -15,7 +15,8 @@ from driftline.domain.cameras import CameraSpec
 from driftline.inference.hub import fetch
 from driftline.storage.store import Store
 from tests.support.namespace import Namespace
-from tests.support.served import data_folder, eventually
+from tests.support.served import data_folder
+from tests.support.waiting import eventually
 
 URL = "http://127.0.0.1:8080"
 TOKEN = "the-admin-token"

@@ -12,7 +12,7 @@ from tests.browser.steps import HOSTILE, button, go, open_camera, webhook
 from tests.support.clips import write_clip
 from tests.support.receiver import SECRET
 from tests.support.rtsp import RtspServer
-from tests.support.served import eventually
+from tests.support.waiting import eventually
 
 FRAMES_DECODED = "video => video.getVideoPlaybackQuality().totalVideoFrames"
 LOT = {"name": "lot", "source": "sample:day", "pipeline": "parking"}

@@ -14,8 +14,9 @@ from tests.support.command import started
 from tests.support.mosquitto import PASSWORD, USERNAME, Mosquitto
 from tests.support.receiver import SECRET, Receiver
 from tests.support.rtsp import free_port
-from tests.support.served import eventually, metric
+from tests.support.served import metric
 from tests.support.tiny_models import yolo_file
+from tests.support.waiting import eventually
 
 TOKEN = "a-token-for-the-test"
 # Or each return of a receiver would be followed by up to a minute of waiting.

@@ -15,8 +15,9 @@ import pytest
 
 from driftline.outputs.traces.reader import read_traces
 from tests.support.command import driftline, started
-from tests.support.served import data_folder, eventually
+from tests.support.served import data_folder
 from tests.support.tiny_models import yolo_file
+from tests.support.waiting import eventually
 
 TOKEN = "a-token-for-the-tests"
 BRIEFLY = ("-p", 20, "-s", 1_000_000)

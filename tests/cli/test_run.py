@@ -11,7 +11,7 @@ from tests.support.car_park import car_park
 from tests.support.clips import write_clip
 from tests.support.command import driftline, lines, started
 from tests.support.rtsp import free_port
-from tests.support.served import eventually
+from tests.support.waiting import eventually
 
 CLASSIFY = "{kind: classify, model: resnet18, classes: [x, y], input: "
 

@@ -9,7 +9,7 @@ from driftline.storage.store import Store
 from tests.support.car_park import car_park
 from tests.support.command import driftline, lines, started
 from tests.support.rtsp import free_port
-from tests.support.served import eventually
+from tests.support.waiting import eventually
 
 TOKEN = "a-token-for-the-test"
 

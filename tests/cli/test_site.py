@@ -17,7 +17,7 @@ from driftline.storage.store import Store
 from tests.support.clips import pattern_clip
 from tests.support.command import driftline, lines, started
 from tests.support.rtsp import free_port
-from tests.support.served import eventually
+from tests.support.waiting import eventually
 
 PASSWORD = "hunter2 @#/%41"
 SITE = """\

@@ -8,7 +8,8 @@ import pytest
 from driftline.outputs.traces.reader import read_traces
 from tests.support.car_park import car_park
 from tests.support.command import driftline, lines, started
-from tests.support.served import data_folder, eventually
+from tests.support.served import data_folder
+from tests.support.waiting import eventually
 
 KINDS = {"batch", "training"}
 

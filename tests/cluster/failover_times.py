@@ -15,7 +15,7 @@ from driftline.benchmarks.hardware import hardware
 from tests.support.postgres import Postgres
 from tests.support.ray_cluster import LIMIT_S, RayCluster
 from tests.support.ray_site import RaySite
-from tests.support.served import eventually
+from tests.support.waiting import eventually
 
 
 def models(site):

@@ -7,7 +7,7 @@ from driftline.domain.errors import StorageError
 from driftline.storage.lease_tables import leases as lease_rows
 from driftline.storage.leases import FencedError, check_lease
 from driftline.storage.store import Store
-from tests.support.served import eventually
+from tests.support.waiting import eventually
 
 
 @pytest.fixture

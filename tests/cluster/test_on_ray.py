@@ -13,8 +13,8 @@ from driftline.storage.store import Store
 from tests.support.command import driftline, lines
 from tests.support.ray_cluster import LIMIT_S, RayCluster, kill_tree
 from tests.support.ray_site import RaySite
-from tests.support.served import eventually
 from tests.support.tiny_models import yolo_file
+from tests.support.waiting import eventually
 
 
 def engines(ray, node):

@@ -10,7 +10,7 @@ from driftline.domain.errors import SourceError
 from driftline.media.pictures import ArrayPicture, encode_jpeg
 from driftline.media.reader import ReaderState
 from driftline.media.supervised_thread import MAX_ABANDONED
-from tests.support.served import eventually
+from tests.support.waiting import eventually
 from tests.support.watching import Watch
 
 

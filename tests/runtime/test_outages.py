@@ -19,8 +19,8 @@ from tests.storage import format_1
 from tests.support.car_park import car_park
 from tests.support.engines import until
 from tests.support.rtsp import free_port
-from tests.support.served import eventually
 from tests.support.small_disk import SmallDisk
+from tests.support.waiting import eventually
 
 TOKEN = "a-token-for-the-test"
 # Unlike a full disk, a stopped database takes no write in between, so its end needs no waiting out.

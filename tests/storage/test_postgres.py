@@ -13,7 +13,7 @@ from driftline.storage import health, postgres_link
 from driftline.storage.health import OutageError
 from driftline.storage.store import Store
 from driftline.storage.tokens import Role, Token
-from tests.support.served import eventually
+from tests.support.waiting import eventually
 
 GATE = CameraSpec("gate", "sample", "traffic")
 

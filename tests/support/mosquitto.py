@@ -13,7 +13,7 @@ import paho.mqtt.client as paho
 import psutil
 
 from tests.support.rtsp import free_port
-from tests.support.served import eventually
+from tests.support.waiting import eventually
 
 USERNAME, PASSWORD = "driftline", "p@ss w/rd#1 "
 STRANGER = "stranger"

@@ -12,7 +12,7 @@ from pathlib import Path
 import httpx
 import psutil
 
-from tests.support.served import eventually
+from tests.support.waiting import eventually
 
 _HOST = "10.99.0.1"
 ADDRESS = f"{_HOST}:6379"

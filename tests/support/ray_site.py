@@ -5,7 +5,7 @@ from contextlib import suppress
 import httpx
 
 from tests.support.ray_cluster import LIMIT_S
-from tests.support.served import eventually
+from tests.support.waiting import eventually
 
 
 class RaySite:

@@ -1,7 +1,6 @@
 """The HTTP server on the real engine, on a thread of the test's own process."""
 
 import asyncio
-import time
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import httpx
@@ -13,8 +12,7 @@ from driftline.runtime.engine import Engine
 from driftline.runtime.options import Options
 from driftline.runtime.serving.repository import Repository
 from driftline.storage.store import Store
-
-LIMIT_S = 120
+from tests.support.waiting import LIMIT_S, eventually
 
 
 class Served:
@@ -70,15 +68,6 @@ def data_folder(parent, model_cache):
     folder.mkdir()
     (folder / "cache").symlink_to(model_cache)
     return folder
-
-
-def eventually(condition, limit_s=LIMIT_S):
-    """Wait until `condition()` is true, and return what it gave."""
-    give_up = time.monotonic() + limit_s
-    while not (result := condition()):
-        assert time.monotonic() < give_up, "The condition never came true."
-        time.sleep(0.05)
-    return result
 
 
 def metric(client, series):

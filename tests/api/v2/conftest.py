@@ -11,7 +11,8 @@ from tritonclient.utils import np_to_triton_dtype
 
 from driftline.api.v2.settings import V2Settings
 from tests.support.model_repository import CONV, LOOKUP, SPIN, add_model, echo
-from tests.support.served import Served, data_folder, eventually
+from tests.support.served import Served, data_folder
+from tests.support.waiting import eventually
 
 TOKEN = "the-admin-token"
 KINDS = "bool uint8 uint16 uint32 uint64 int8 int16 int32 int64 float16 float double string"

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from tritonclient.utils import InferenceServerException
 
-from tests.support.served import LIMIT_S
+from tests.support.waiting import LIMIT_S
 
 GOOD = {"name": "index", "datatype": "INT64", "shape": [1, 1], "data": [1]}
 BINARY = {"name": "index", "datatype": "INT64", "shape": [1, 1]}

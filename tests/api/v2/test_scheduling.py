@@ -12,7 +12,8 @@ from tritonclient.utils import InferenceServerException
 from driftline.api.v2.budget import Hold
 from driftline.api.v2.turns import Turns
 from driftline.runtime.serving.tensor_model import Batcher
-from tests.support.served import LIMIT_S, eventually, metric
+from tests.support.served import metric
+from tests.support.waiting import LIMIT_S, eventually
 
 LONG = {"turns": np.array([600])}
 SHORT = {"turns": np.array([1])}

@@ -12,7 +12,7 @@ import tritonclient.grpc
 from tritonclient.utils import InferenceServerException
 
 from tests.support.model_repository import CONV, LOOKUP, add_model, onnx_runtime_says
-from tests.support.served import LIMIT_S, eventually
+from tests.support.waiting import LIMIT_S, eventually
 
 
 def config_of(client, name):
