@@ -64,4 +64,4 @@ def test_what_is_not_a_picture_is_refused(data):
 def test_a_jpeg_above_8k_is_refused_from_its_header():
     data = encode_jpeg(np.zeros((8, 9000, 3), np.uint8))
     with pytest.raises(SourceError, match="9000×8, which is above 8K"):
-        decode_jpeg(data[:200])
+        decode_jpeg(data[: data.index(b"\xff\xda") + 14])  # Up to where the pixels begin.

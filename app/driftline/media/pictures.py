@@ -1,10 +1,15 @@
 """Pictures held as RGB arrays, and JPEG."""
 
+import io
 import math
 import threading
+import warnings
+from typing import Any
 
 import cv2
 import numpy as np
+import PIL.Image
+from numpy.typing import NDArray
 
 from driftline.domain.arrays import Image
 from driftline.domain.errors import SourceError
@@ -16,14 +21,25 @@ MAX_PIXELS = 8192 * 4320
 _KEPT_SIZES = 3
 SKETCH_CELLS = 24_000
 """At the most. A quarter of it is about as fine as the thumbnail in which motion is sought."""
+_FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "GIF", "JPEG2000", "PPM", "SUN", "AVIF")
+"""Those that OpenCV decodes and Pillow measures. What cannot be measured is never decoded."""
+_AS_STORED = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH
+_NOT_A_PICTURE = "The data is not a picture that can be read. Use a complete JPEG or PNG file."
+_TOO_LARGE = "above 8K. Use the camera's sub-stream, or scale the picture down."
+_STRAY_PERCENT = 0.1
+"""Of the pixels, at each end of the range: a thermal sensor has some that are dead or stuck."""
+_NARROW_COUNTS = 2**14
+"""A 16-bit picture within this range holds a sensor's raw counts, of 14 bits at the most."""
+_LEAST_COUNTS = 64
+"""A range is stretched as if it were at least this wide, so that noise alone makes no picture."""
+
+# Pillow only measures here: `check_size` judges the size, and OpenCV the rest.
+warnings.filterwarnings("ignore", module=r"PIL\.")
 
 
 def check_size(width: int, height: int) -> None:
     if max(width, height) > MAX_SIDE or width * height > MAX_PIXELS:
-        raise SourceError(
-            f"The picture is {width}×{height}, which is above 8K. "
-            "Use the camera's sub-stream, or scale the video down."
-        )
+        raise SourceError(f"The picture is {width}×{height}, which is {_TOO_LARGE}")
 
 
 def resize(pixels: Image, size: Size) -> Image:
@@ -112,25 +128,38 @@ def encode_jpeg(rgb: Image, quality: int = 85) -> bytes:
 
 def decode_jpeg(data: bytes) -> Image:
     """Decode a JPEG, or a PNG or another common format, upright. Raises `SourceError`."""
-    if size := _declared_size(data):
-        check_size(*size)  # A small file can declare a picture that fills the memory.
+    check_size(*_declared_size(data))  # A small file can declare a picture that fills the memory.
     try:
-        bgr = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR)
+        read = cv2.imdecode(np.frombuffer(data, np.uint8), _AS_STORED)
     except cv2.error:
-        bgr = None
-    if bgr is None:
-        raise SourceError("The data is not a picture. Use a complete JPEG or PNG file.")
-    check_size(bgr.shape[1], bgr.shape[0])
-    return np.asarray(cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB), np.uint8)
+        read = None
+    if read is None:
+        raise SourceError(_NOT_A_PICTURE)
+    check_size(read.shape[1], read.shape[0])
+    to_rgb = cv2.COLOR_GRAY2RGB if read.ndim == 2 else cv2.COLOR_BGR2RGB
+    return np.asarray(cv2.cvtColor(to_8_bits(read), to_rgb), np.uint8)
 
 
-def _declared_size(data: bytes) -> Size | None:
-    if data.startswith(b"\x89PNG"):
-        return int.from_bytes(data[16:20]), int.from_bytes(data[20:24])
-    at = 2
-    while data.startswith(b"\xff\xd8") and at + 9 <= len(data) and data[at] == 0xFF:
-        marker = data[at + 1]
-        if 0xC0 <= marker <= 0xCF and marker not in (0xC4, 0xC8, 0xCC):  # Start of frame.
-            return int.from_bytes(data[at + 7 : at + 9]), int.from_bytes(data[at + 5 : at + 7])
-        at += 1 if marker == 0xFF else 2 + int.from_bytes(data[at + 2 : at + 4])
-    return None
+def _declared_size(data: bytes) -> Size:
+    try:
+        return PIL.Image.open(io.BytesIO(data), formats=_FORMATS).size
+    except PIL.Image.DecompressionBombError:
+        raise SourceError(f"The picture is far {_TOO_LARGE}") from None
+    except Exception:  # Each of Pillow's readers has its own errors for a broken header.
+        raise SourceError(_NOT_A_PICTURE) from None
+
+
+def to_8_bits(pixels: NDArray[Any]) -> Image:
+    """Deeper pixels are stretched if they use little of their range, as thermal ones do."""
+    if pixels.dtype == np.uint8:
+        return pixels
+    step = max(math.isqrt(pixels.shape[0] * pixels.shape[1] // SKETCH_CELLS), 1)
+    sample = np.nan_to_num(pixels[::step, ::step])
+    low, high = np.percentile(sample, (_STRAY_PERCENT, 100 - _STRAY_PERCENT))
+    span = high - low
+    if pixels.dtype == np.uint16 and span >= _NARROW_COUNTS:
+        return (pixels >> 8).astype(np.uint8)
+    if pixels.dtype.kind != "f":
+        span = max(span, _LEAST_COUNTS)
+    scale = 255 / span if span else 0
+    return np.asarray(cv2.addWeighted(pixels, scale, pixels, 0, -low * scale, dtype=cv2.CV_8U))

@@ -7,11 +7,20 @@ from av import VideoFrame
 from av.video.reformatter import VideoReformatter
 
 from driftline.domain.arrays import Image
-from driftline.media.pictures import SKETCH_CELLS, CachedPicture, Size, resize, sketch_plane
+from driftline.media.pictures import (
+    SKETCH_CELLS,
+    CachedPicture,
+    Size,
+    resize,
+    sketch_plane,
+    to_8_bits,
+)
 
 _KEPT_SCALERS = 4
 _FULL_RANGE = 2
 _PLANAR = frozenset({"yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p"})
+_RAW_COUNTS = ("gray16", "ya16", "rgb48", "rgba64")
+"""The formats of 16-bit PNG and TIFF files and of thermal video, which may need stretching."""
 
 
 class Scalers:
@@ -66,8 +75,15 @@ class VideoPicture(CachedPicture):
         frame, size = self._frame, self._turned(size)
         if frame.format.name in _PLANAR and size[0] * size[1] < frame.width * frame.height:
             frame = _shrink(frame, size)
-        pixels = self._scalers.to_rgb(frame, size)
+        if frame.format.name.startswith(_RAW_COUNTS):
+            pixels = resize(_stretched(frame), size)
+        else:
+            pixels = self._scalers.to_rgb(frame, size)
         return np.ascontiguousarray(np.rot90(pixels, self._turns))
+
+
+def _stretched(frame: VideoFrame) -> Image:
+    return to_8_bits(VideoReformatter().reformat(frame, format="rgb48le", threads=1).to_ndarray())
 
 
 def _shrink(frame: VideoFrame, size: Size) -> VideoFrame:
