@@ -285,6 +285,12 @@ def test_failing_storage_is_on_every_page_until_it_recovers(page):
     expect(page.locator("#storage")).to_be_hidden()
 
 
+def test_time_that_other_programs_use_is_not_shown_as_idle(page):
+    core = PartitionStatus("cpu0", "CPU core", 1, 0.1, 0, 0, 0.9, other_programs=0.85)
+    page.route("**/api/partitions", lambda route: route.fulfill(json=[asdict(core)]))
+    expect(page.locator(".partition")).to_contain_text(["85% other programs · 5% idle"])
+
+
 def test_a_cluster_shows_each_node_with_its_own_cameras_partitions_and_gpu(page):
     expect(page.get_by_role("heading", name="Compute")).to_be_visible()
     expect(page.get_by_role("heading", name="Nodes")).to_be_hidden()

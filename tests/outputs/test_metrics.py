@@ -28,7 +28,7 @@ def scrape(metrics, cameras, partitions=()):
 
 def test_a_scrape_shows_frames_states_and_partitions_under_any_camera_name():
     name = 'say "a\\b"} 1'
-    core = PartitionStatus("core 0", "CPU core", 0.5, 0.1, 0.2, 0.3, 0.4)
+    core = PartitionStatus("core 0", "CPU core", 0.5, 0.1, 0.2, 0.3, 0.4, other_programs=0.25)
     found = scrape(Metrics(), [camera(name)], [core])
     assert (found["frames_total", name, "on_time"], found["frames_total", name, "dropped"]) == (
         7,
@@ -36,6 +36,8 @@ def test_a_scrape_shows_frames_states_and_partitions_under_any_camera_name():
     )
     assert (found["camera_state", name, "live"], found["camera_state", name, "offline"]) == (1, 0)
     assert found["partition_time_ratio", "CPU core", "core 0", "training"] == 0.3
+    assert found["partition_time_ratio", "CPU core", "core 0", "idle"] == 0.4
+    assert found["partition_other_programs_ratio", "CPU core", "core 0"] == 0.25
 
 
 def test_agreement_comes_with_its_count_and_is_absent_while_unknown():

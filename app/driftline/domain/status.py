@@ -73,6 +73,8 @@ class PartitionStatus:
     node: str | None = None
     """None on one machine. Names of partitions repeat from node to node."""
     device: DeviceStatus | None = None
+    other_programs: float = 0.0
+    """What other programs used of the same seconds. It is counted in `idle` too."""
 
 
 @dataclass(frozen=True, slots=True)

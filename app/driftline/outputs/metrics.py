@@ -80,15 +80,21 @@ class _Snapshot(Collector):
     def collect(self) -> Iterator[Metric]:
         yield from self._cameras()
         yield from self._stages()
+        yield from self._partitions()
+
+    def _partitions(self) -> Iterator[Metric]:
+        parts = [((f"{p.node}/{p.name}" if p.node else p.name, p.kind), p) for p in self.partitions]
         yield gauge(
             "partition_time_ratio",
             "The part of the last few seconds that a partition spent on each kind of work.",
             ("partition", "kind", "work"),
-            (
-                ((f"{p.node}/{p.name}" if p.node else p.name, p.kind, work), getattr(p, work))
-                for p in self.partitions
-                for work in _WORK
-            ),
+            (((*labels, work), getattr(part, work)) for labels, part in parts for work in _WORK),
+        )
+        yield gauge(
+            "partition_other_programs_ratio",
+            "The part of those seconds that other programs used. It is counted as idle too.",
+            ("partition", "kind"),
+            ((labels, part.other_programs) for labels, part in parts),
         )
 
     def _cameras(self) -> Iterator[Metric]:

@@ -6,6 +6,7 @@ a starved process is always ready to run, and a hung one either sleeps or burns 
 
 import asyncio
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -33,19 +34,29 @@ async def until_hung(pid: int, patience: Patience) -> str:
     while True:
         await asyncio.sleep(step_s)
         with suppress(psutil.Error):  # One that has ended is seen by whoever reads its pipe.
-            process = psutil.Process(pid)
-            family = [process, *process.children(recursive=True)]
-            cpu_s = sum(sum(each.cpu_times()[:4]) for each in family)
+            family = family_of(pid)
+            process, cpu_s = family[0], used_cpu_s(family)
             began_cpu_s = cpu_s if began_cpu_s is None else began_cpu_s
             if cpu_s - began_cpu_s > patience.cpu_s:
                 return f"used {patience.cpu_s:.0f} s of CPU time without answering"
-            idle_s = 0.0 if any(map(_is_at_work, family)) else idle_s + step_s
+            idle_s = 0.0 if any(map(is_at_work, family)) else idle_s + step_s
             is_stopped = process.status() in (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP)
             if idle_s >= (patience.stopped_s if is_stopped else patience.asleep_s):
                 return f"did nothing for {idle_s:.0f} s"
 
 
-def _is_at_work(process: psutil.Process) -> bool:
+def family_of(pid: int) -> list[psutil.Process]:
+    """The process, and then its descendants."""
+    process = psutil.Process(pid)
+    return [process, *process.children(recursive=True)]
+
+
+def used_cpu_s(family: Sequence[psutil.Process]) -> float:
+    """Children that have ended count too."""
+    return sum(sum(each.cpu_times()[:4]) for each in family)
+
+
+def is_at_work(process: psutil.Process) -> bool:
     if process.status() in _AT_WORK:
         return True
     # On Linux a process's status is only its first thread's, and each other has its own.

@@ -1,4 +1,4 @@
-"""The teacher's process. It runs at idle priority, so it only ever has time that nothing wants.
+"""The teacher's process. Its parent sets its priority.
 
 It reads length-prefixed pickles from its parent on standard input, answers on standard output,
 and dies with its parent however that ends.
@@ -107,10 +107,6 @@ def _serve(inbox: "queue.Queue[Any]", out: BinaryIO) -> None:
 
 
 def main() -> None:
-    try:
-        os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
-    except (AttributeError, OSError):
-        os.nice(19)
     # A library that prints must not write into the replies.
     out = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)

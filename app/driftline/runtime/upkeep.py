@@ -44,6 +44,8 @@ class Upkeep:
             for second in count(1):
                 await asyncio.sleep(1)
                 self.gauge.tick()
+                for teacher in self._services.library.teachers.values():
+                    teacher.share_cores(self.gauge.other_programs_share())
                 self._revive()
                 if self._services.options.realtime:
                     self._check_admission(again=second % _RECHECK_EVERY_S == 0)

@@ -10,6 +10,7 @@ from statistics import median
 from driftline.domain.status import DeviceStatus, PartitionStatus
 from driftline.inference.cuda.partitions import GpuPartition
 from driftline.runtime.camera import Camera
+from driftline.runtime.other_load import Pool, read_pools, taken_cores
 from driftline.runtime.services import Services
 from driftline.scheduling.workers import Usage
 
@@ -27,6 +28,8 @@ class _Reading:
     unaccounted_s: float
     frames: int
     loop_s: float
+    process_s: float
+    pools: dict[str, Pool]
 
 
 class UsageGauge:
@@ -60,8 +63,13 @@ class UsageGauge:
         )
         return costs[len(costs) // 4] if costs else None
 
+    def other_programs_share(self) -> float:
+        """Other programs' part of the engine's cores, between the last two ticks."""
+        old, new = self._readings[-2], self._readings[-1]
+        return _other_programs_cores(old, new) / len(new.usage)
+
     def partitions(self) -> list[PartitionStatus]:
-        """The teacher runs on whichever core is idle, so its time is spread by their idleness."""
+        """The teacher and other programs run on any core, so they are spread by idleness."""
         old, new = self._readings[-min(_SHOWN_S + 1, len(self._readings))], self._readings[-1]
         span_ns = max(new.at_ns - old.at_ns, 1)
         busy = {
@@ -74,6 +82,8 @@ class UsageGauge:
         free = {name: max(1 - sum(shares), 0.0) for name, shares in busy.items()}
         teacher = (new.teacher_s - old.teacher_s) * 1e9 / span_ns
         taken = min(teacher / max(sum(free.values()), 1e-9), 1.0)
+        idle = sum(free.values()) * (1 - taken)
+        crowded = min(_other_programs_cores(old, new) / max(idle, 1e-9), 1.0)
         statuses = [
             PartitionStatus(
                 name,
@@ -83,6 +93,7 @@ class UsageGauge:
                 labelling=free[name] * taken,
                 training=training,
                 idle=free[name] * (1 - taken),
+                other_programs=free[name] * (1 - taken) * crowded,
             )
             for name, (inference, training) in busy.items()
         ]
@@ -110,4 +121,12 @@ class UsageGauge:
             time.process_time() - accounted_s,
             sum(camera.meter.analysed for camera in self._cameras),
             time.thread_time(),
+            time.process_time(),
+            read_pools(),
         )
+
+
+def _other_programs_cores(old: _Reading, new: _Reading) -> float:
+    own_s = new.process_s - old.process_s + new.teacher_s - old.teacher_s
+    span_s = max(new.at_ns - old.at_ns, 1) / 1e9
+    return taken_cores(old.pools, new.pools, own_s, span_s, len(new.usage))

@@ -5,7 +5,14 @@ import { count, percent, width } from "../format.js";
 import { every } from "../timing.js";
 import { card, facts, link } from "./layout.js";
 
-const WORK_TONES = { inference: "accent", labelling: "warn", training: "violet" };
+const WORK_TONES = {
+  inference: "accent",
+  labelling: "warn",
+  training: "violet",
+  other_programs: "others",
+};
+// From this part of a partition on, other programs are named beside its bar.
+const NOTABLE_SHARE = 0.1;
 const NODE_STATES = {
   starting: ["info", "Starting"],
   up: ["good", "Up"],
@@ -49,11 +56,13 @@ export function computeCards(signal) {
   return { machine, cluster };
 }
 
+const spaced = (work) => work.replace("_", " ");
+
 const legend = () =>
   h(
     ".legend",
     Object.entries({ ...WORK_TONES, idle: "idle" }).map(([name, tone]) =>
-      h("span.key", { class: tone }, name),
+      h("span.key", { class: tone }, spaced(name)),
     ),
   );
 
@@ -108,8 +117,9 @@ function readings({ name, utilisation, memory_used_bytes: used, memory_total_byt
 
 function partition(part) {
   const shares = Object.keys(WORK_TONES)
-    .map((work) => `${percent(part[work])} ${work}`)
+    .map((work) => `${percent(part[work])} ${spaced(work)}`)
     .join(", ");
+  const others = part.other_programs;
   return h(
     ".partition",
     h(
@@ -120,7 +130,11 @@ function partition(part) {
         " ",
         h("span.hint", `${part.kind} · ${percent(part.share)} of the device`),
       ),
-      h("span.hint", `${percent(part.idle)} idle`),
+      h(
+        "span.hint",
+        others >= NOTABLE_SHARE && `${percent(others)} other programs · `,
+        `${percent(part.idle - others)} idle`,
+      ),
     ),
     h(
       ".bar",
