@@ -1,5 +1,6 @@
 """Cameras coming and going, admission, and a detector that is cheap enough to serve itself."""
 
+import asyncio
 from dataclasses import replace
 
 import cv2
@@ -119,3 +120,18 @@ async def test_recorded_live_inputs_replay_to_the_same_actions(learned_dir, tmp_
     assert {RunBatch, RunStep} <= {type(action) for actions in live for action in actions}
     assert list(replay(log.read_text().splitlines())) == live
     assert "RunBatch" in driftline("simulate", log, "--replay").stdout
+
+
+async def test_a_class_added_while_an_edit_restarts_the_camera_is_kept(data_dir):
+    spec = camera("sample:day", paused=True)
+    with Store.open(data_dir) as store:
+        async with Engine(store, Options(serving=True)) as engine:
+            await engine.add_camera(spec)
+            editing = asyncio.create_task(engine.update_camera(replace(spec, fps=2)))
+            added = []
+            while not editing.done():
+                added.append(f"class {len(added)}")
+                await engine.add_class(NAME, "type", added[-1])
+            [status] = engine.cameras()
+    assert status.spec.fps == 2
+    assert status.stages[1].classes == ("car", "truck", "bus", *added)

@@ -30,6 +30,8 @@ class Context:
     snapshots: Snapshots
     alerts: Alerts
     shared_webcams: set[str] = field(default_factory=set)
+    editing_cameras: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """Held from reading a camera's settings to saving them, so that no edit undoes another."""
     closing: asyncio.Event = field(default_factory=asyncio.Event)
     """Set when the server begins to stop, so that endless streams end first."""
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import asyncio
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -80,6 +80,7 @@ class Engine:
             dispatcher.observer = self._tracer
             self.listen(self._tracer.frame)
         self._changing = asyncio.Lock()
+        self._restarting: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._tasks = Tasks()
 
     async def __aenter__(self) -> Engine:
@@ -206,9 +207,10 @@ class Engine:
 
     async def host(self, spec: CameraSpec) -> None:
         """Start a stored camera, or start it again with new settings, whatever admission says."""
-        if old := self.running.get(spec.name):
-            await old.stop()
-        camera = await self._open(spec, tolerant=True)
+        async with self._restarting[spec.name]:
+            if old := self.running.get(spec.name):
+                await old.stop()
+            camera = await self._open(spec, tolerant=True)
         if old and is_same_work(spec, old.spec):
             camera.meter, camera.was_direct = old.meter, old.is_direct or old.was_direct
             if spec.layout.privacy != old.spec.layout.privacy:
@@ -237,25 +239,28 @@ class Engine:
             self.running[name].learning.learn_from(by_camera[name])
 
     async def add_class(self, camera: str, stage: str, name: str) -> None:
-        learner = self._learner(camera, stage)
-        if stage not in self._camera(camera).learning.classifiers:
-            raise ConfigError(
-                f"{quoted(stage)} finds the objects that its pipeline lists. "
-                "Add the class to a classify stage."
-            )
-        await learner.versions.add_class(name)
+        async with self._editing(camera, stage) as learner:
+            if stage not in self._camera(camera).learning.classifiers:
+                raise ConfigError(
+                    f"{quoted(stage)} finds the objects that its pipeline lists. "
+                    "Add the class to a classify stage."
+                )
+            await learner.versions.add_class(name)
 
     async def models(self) -> list[ModelStatus]:
         return [m for camera in list(self.running.values()) for m in await model_statuses(camera)]
 
     async def serve_version(self, camera: str, stage: str, number: int) -> None:
-        await self._learner(camera, stage).versions.choose(number)
+        async with self._editing(camera, stage) as learner:
+            await learner.versions.choose(number)
 
     async def reject_version(self, camera: str, stage: str, number: int) -> None:
-        await self._learner(camera, stage).versions.reject(number)
+        async with self._editing(camera, stage) as learner:
+            await learner.versions.reject(number)
 
     async def pin(self, camera: str, stage: str, pinned: bool) -> None:
-        await self._camera(camera).learning.pin(self._learner(camera, stage), pinned)
+        async with self._editing(camera, stage) as learner:
+            await self._camera(camera).learning.pin(learner, pinned)
 
     async def export_onnx(self, camera: str, stage: str, number: int) -> bytes:
         learner = self._learner(camera, stage)
@@ -302,6 +307,13 @@ class Engine:
             if learner.name == stage:
                 return learner
         raise NotFoundError(f"Camera {quoted(camera)} has no stage named {quoted(stage)}.")
+
+    @asynccontextmanager
+    async def _editing(self, camera: str, stage: str) -> AsyncIterator[Learner[Any]]:
+        """A restart reads the store once, so it would miss an edit made to the camera it ends."""
+        self._camera(camera)
+        async with self._restarting[camera]:
+            yield self._learner(camera, stage)
 
     def _publish(self, frame: Frame, result: FrameResult) -> None:
         for listener in self._listeners:

@@ -11,7 +11,7 @@ from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel
 from starlette.concurrency import run_in_threadpool
 
-from driftline.api.context import Ctx
+from driftline.api.context import Context, Ctx
 from driftline.api.routes.cameras import allowed_pipelines
 from driftline.api.sources import allowed_source
 from driftline.config.camera_csv import read_cameras
@@ -64,14 +64,11 @@ async def import_cameras(
     dry_run: bool = False,
 ) -> CameraImportOut:
     """The body is the file as it was saved. `dry_run` checks it, but does not run admission."""
-    settings = context.settings
     entries = await run_in_threadpool(read_cameras, Path(filename), await request.body())
-    stored = [camera.spec for camera in context.site.cameras()]
-    defaults = {"pipeline": settings.pipeline, "fps": settings.fps, "slo_ms": settings.slo_ms}
-    reach = _HttpReach(settings.media_folders, allowed_pipelines(context))
-    changes = await run_in_threadpool(plan, entries, stored, defaults, reach)
-    if not dry_run:
-        await asyncio.shield(_apply(context.site, changes))
+    if dry_run:
+        changes = await _plan(context, entries)
+    else:
+        changes = await asyncio.shield(_import(context, entries))
     rows = [
         ImportedCamera(
             line=change.entry.line,
@@ -82,6 +79,21 @@ async def import_cameras(
         for change in changes
     ]
     return CameraImportOut(dry_run=dry_run, cameras=rows)
+
+
+async def _plan(context: Context, entries: Sequence[CameraEntry]) -> list[Change]:
+    settings = context.settings
+    stored = [camera.spec for camera in context.site.cameras()]
+    defaults = {"pipeline": settings.pipeline, "fps": settings.fps, "slo_ms": settings.slo_ms}
+    reach = _HttpReach(settings.media_folders, allowed_pipelines(context))
+    return await run_in_threadpool(plan, entries, stored, defaults, reach)
+
+
+async def _import(context: Context, entries: Sequence[CameraEntry]) -> list[Change]:
+    async with context.editing_cameras:
+        changes = await _plan(context, entries)
+        await _apply(context.site, changes)
+        return changes
 
 
 async def _apply(site: Site, changes: Sequence[Change]) -> None:

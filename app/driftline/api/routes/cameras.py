@@ -41,8 +41,10 @@ async def list_cameras(context: Ctx) -> list[CameraOut]:
 @router.post("/cameras", status_code=201)
 async def add_camera(body: NewCamera, context: Ctx) -> CameraOut:
     """409 says what would fit. A camera that cannot be reached is stored and retried."""
-    await context.site.add_camera(await _spec(context, body.name, body, None))
-    return camera_out(context.camera(body.name))
+    spec = await _spec(context, body.name, body, None)
+    async with context.editing_cameras:
+        await context.site.add_camera(spec)
+        return camera_out(context.camera(body.name))
 
 
 @router.get("/cameras/{name}")
@@ -52,13 +54,16 @@ async def get_camera(name: InPath, context: Ctx) -> CameraOut:
 
 @router.patch("/cameras/{name}")
 async def change_camera(name: InPath, body: CameraChange, context: Ctx) -> CameraOut:
-    await context.site.update_camera(await _spec(context, name, body, context.camera(name).spec))
-    return camera_out(context.camera(name))
+    async with context.editing_cameras:
+        spec = await _spec(context, name, body, context.camera(name).spec)
+        await context.site.update_camera(spec)
+        return camera_out(context.camera(name))
 
 
 @router.delete("/cameras/{name}", status_code=204)
 async def remove_camera(name: InPath, context: Ctx) -> None:
-    await context.site.remove_camera(name)
+    async with context.editing_cameras:
+        await context.site.remove_camera(name)
 
 
 @router.post("/advice")
