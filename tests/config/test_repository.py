@@ -167,3 +167,18 @@ def test_a_wrong_repository_or_resource_is_explained(tmp_path):
     ):
         with pytest.raises(ConfigError, match=message):
             attempt()
+
+
+def test_the_accelerator_cuda_is_noted_and_leaves_tensorrt_in_force(tmp_path):
+    config = """optimization { execution_accelerators { gpu_execution_accelerator: [
+      { name: "tensorrt" parameters { key: "precision_mode" value: "FP16" } },
+      { name: "cuda" parameters { key: "cudnn_conv_algo_search" value: "1" } } ] } }"""
+    read = read_model(add_model(tmp_path, "m", CONV, config))
+    assert read.precision == "f16"
+    assert "use cuda anyway" in read.notes[0]
+
+
+def test_parameters_in_yaml_are_text_with_or_without_tritons_wrapping(tmp_path):
+    config = "parameters: {Batch-Id: 007, note: {string_value: no}, empty: {}}"
+    read = read_model(add_model(tmp_path, "m", CONV, config, config_name="config.yaml"))
+    assert read.parameters == {"Batch-Id": "007", "note": "no", "empty": ""}

@@ -200,6 +200,9 @@ class SettingsReader:
             key = f"{kind}_execution_accelerator"
             for index, accelerator in enumerate(getattr(given, key)):
                 place = (*within, key, index)
+                if (kind, accelerator.name) == ("gpu", "cuda"):
+                    self.note(place, "GPU instances use cuda anyway, so this has no effect.")
+                    continue
                 if accelerator.name != known:
                     cause = f"Driftline does not support {accelerator.name!r} here. Use {known}."
                     raise self.mistake((*place, "name"), cause)

@@ -167,7 +167,17 @@ def _read_config(folder: Path, file: YamlFile) -> ServedConfig:
         backend,
         precision,
         tuple(reader.notes),
+        _parameters(file),
     )
+
+
+def _parameters(file: YamlFile) -> dict[str, str]:
+    """Triton wraps each text in a `string_value`, which a config.yaml may leave out."""
+    given = file.value(("parameters",))
+    return {
+        key: str((value.get("string_value") if isinstance(value, dict) else value) or "")
+        for key, value in (given.items() if isinstance(given, dict) else ())
+    }
 
 
 def _backend(file: YamlFile, written: _Model) -> BackendName | None:

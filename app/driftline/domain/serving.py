@@ -102,3 +102,5 @@ class ServedConfig:
     precision: Precision | None = None
     notes: tuple[str, ...] = field(default=(), compare=False)
     """Settings that were given and have no effect."""
+    parameters: Mapping[str, str] = field(default_factory=dict)
+    """For clients to read from the model's config."""

@@ -33,7 +33,13 @@ input [ { name: "index", data_type: TYPE_INT64, dims: [ 1 ], reshape: { shape: [
 output [ { name: "value", data_type: TYPE_FP32, dims: [ 1 ], reshape: { shape: [ ] } } ]
 """
 MODELS = {
-    "conv": (CONV, CONV_TENSORS + "version_policy { all { } }  response_cache { enable: true }"),
+    "conv": (
+        CONV,
+        CONV_TENSORS
+        + """version_policy { all { } }  response_cache { enable: true }
+        parameters { key: "Trained On" value { string_value: "yard 007" } }
+        optimization { execution_accelerators { gpu_execution_accelerator { name: "cuda" } } }""",
+    ),
     "fast": (
         CONV,
         CONV_TENSORS

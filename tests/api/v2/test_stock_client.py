@@ -248,3 +248,7 @@ def test_a_revoked_token_stops_working(triton, web):
         assert client.get("/v2").is_success
         assert web.delete("/api/tokens/brief").is_success
         eventually(lambda: client.get("/v2").status_code == 401)
+
+
+def test_a_configs_parameters_are_given_back_to_clients(client):
+    assert config_of(client, "conv")["parameters"] == {"Trained On": {"string_value": "yard 007"}}

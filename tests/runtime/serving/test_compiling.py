@@ -40,6 +40,7 @@ def warm_up(name, data_type, dims, data):
         (warm_up("pixels", "FP32", "3, 8, 8", 'input_data_file: "none"'), "No such file"),
         (INT8, "typical data"),
         ("instance_group { kind: KIND_GPU gpus: 99 }", "cuda:99"),
+        ("instance_group { kind: KIND_GPU gpus: 99 }", "`instance_group` to KIND_AUTO"),
     ],
 )
 def test_a_config_that_does_not_suit_its_model_is_refused(tmp_path, config, message):

@@ -37,7 +37,7 @@ def statistics(models: Iterable[Model]) -> dict[str, Any]:
 
 
 def configuration(model: Model) -> dict[str, Any]:
-    """What is in force, so a setting that has no effect is left out."""
+    """What is in force, and the `parameters`, in which authors leave notes for their clients."""
     config = model.config
     described: dict[str, Any] = {
         "name": config.name,
@@ -51,6 +51,10 @@ def configuration(model: Model) -> dict[str, Any]:
         "output": [_tensor(spec) for spec in config.outputs],
         "instance_group": [_group(config, n, group) for n, group in enumerate(config.instances)],
     }
+    if config.parameters:
+        described["parameters"] = {
+            key: {"string_value": text} for key, text in config.parameters.items()
+        }
     if config.batching:
         described["dynamic_batching"] = _batching(config.batching)
     if config.precision:

@@ -9,6 +9,9 @@ from driftline.inference.hub import Manifest
 
 log = logging.getLogger(__name__)
 
+WITHOUT_GPU = "set `kind` in its `instance_group` to KIND_AUTO, with no `gpus`"
+"""Advice that suits a manifest and a `config.pbtxt` alike."""
+
 
 def find_gpus(driver: Driver | None = None) -> list[Gpu]:
     """The GPUs that CUDA can see: none where there is no driver. Does not import torch."""
@@ -42,6 +45,6 @@ def choose_gpus(manifest: Manifest, present: Sequence[Gpu]) -> list[Gpu]:
     if missing:
         raise ModelError(
             f"Model {manifest.name} asks for the device {missing[0]}, but CUDA sees "
-            f"{', '.join(known) or 'no GPU'}. Check the driver, or set `device` to auto."
+            f"{', '.join(known) or 'no GPU'}. Check the driver, or {WITHOUT_GPU}."
         )
     return [gpu for gpu in present if wanted & {"auto", "cuda", gpu.device}]

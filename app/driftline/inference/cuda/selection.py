@@ -9,7 +9,7 @@ from functools import cache, partial
 from driftline.domain.errors import ModelError
 from driftline.inference.backends.interface import Array, Runner, Target, summarise
 from driftline.inference.cuda.capture_policy import WARM_RUNS
-from driftline.inference.cuda.devices import demands_gpu, wanted_devices
+from driftline.inference.cuda.devices import WITHOUT_GPU, demands_gpu, wanted_devices
 from driftline.inference.cuda.driver import Gpu
 from driftline.inference.cuda.partitions import current_partition
 from driftline.inference.cuda.recovery import GpuRunner, Recovering
@@ -149,7 +149,7 @@ def _refuse(manifest: Manifest, gpu: Gpu, trials: Sequence[Trial]) -> None:
         f"({reasons or 'no installed backend that its manifest allows can use a GPU'})"
     )
     if demands_gpu(manifest):
-        raise ModelError(f"{message}. Check the driver and `backend`, or set `device` to auto.")
+        raise ModelError(f"{message}. Check the driver and `backend`, or {WITHOUT_GPU}.")
     log.warning("%s, and will not run there.", message)
 
 
