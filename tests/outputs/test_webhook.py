@@ -10,7 +10,7 @@ from driftline.config.destinations import signing_key
 from driftline.outputs.delivery import DeliveryError, event_json
 from driftline.outputs.webhook import Webhook, signature
 from tests.support.alerts import destination, event
-from tests.support.receiver import Receiver, certificate
+from tests.support.receiver import Receiver, certificate, home_made_certificate
 
 
 @pytest.fixture
@@ -102,3 +102,15 @@ async def test_a_certificate_must_be_trusted(tmp_path):
             await send(receiver)
         await send(receiver, ca_certificate=tls[0].read_text())
     assert len(receiver.taken) == 1
+
+
+async def test_a_home_made_authority_is_trusted_for_its_own_certificates_only(tmp_path):
+    tls, authority = home_made_certificate(tmp_path)
+    with Receiver(tls) as receiver:
+        await send(receiver, ca_certificate=authority.read_text())
+    assert len(receiver.taken) == 1
+    with (
+        Receiver(certificate(tmp_path)) as stranger,
+        pytest.raises(DeliveryError, match="certificate is not trusted"),
+    ):
+        await send(stranger, ca_certificate=authority.read_text())

@@ -104,6 +104,19 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(chunk)
 
 
+def home_made_certificate(folder):
+    """One for 127.0.0.1 and its key, and the authority that signed it, as tutorials make them."""
+    (folder / "names").write_text("subjectAltName=IP:127.0.0.1")
+    key = "-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
+    for arguments in (
+        f"req -x509 {key} -subj /CN=home -keyout ca.key -out ca.pem",
+        f"req {key} -subj /CN=test -keyout key.pem -out request.pem",
+        "x509 -req -in request.pem -CA ca.pem -CAkey ca.key -extfile names -out cert.pem",
+    ):
+        subprocess.run(["openssl", *arguments.split()], check=True, capture_output=True, cwd=folder)
+    return (folder / "cert.pem", folder / "key.pem"), folder / "ca.pem"
+
+
 def certificate(folder):
     """A self-signed one for 127.0.0.1, and its key."""
     paths = folder / "cert.pem", folder / "key.pem"

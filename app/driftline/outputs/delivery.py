@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from driftline.domain.destinations import Target
 from driftline.domain.events import Event
+from driftline.outputs.tls import client_context
 
 TIMEOUT_S = 10.0
 
@@ -68,7 +69,7 @@ def tls_context(target: Target) -> ssl.SSLContext | None:
     """None without TLS. It reads the system's authorities, so keep it off the event loop."""
     if not target.url.startswith(("mqtts:", "https:")):
         return None
-    return ssl.create_default_context(cadata=target.ca_certificate)
+    return client_context(ca_text=target.ca_certificate)
 
 
 def unreachable(target: Target, error: BaseException) -> DeliveryError:

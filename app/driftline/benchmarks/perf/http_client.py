@@ -17,6 +17,7 @@ from urllib.parse import quote
 from driftline.benchmarks.perf.client import NEEDS_TOKEN, TIMEOUT_S, Address, Reply, ServerError
 from driftline.benchmarks.perf.model import Model, Request
 from driftline.domain.errors import ConfigError
+from driftline.outputs.tls import client_context
 from driftline.outputs.traces.summary import printable
 
 _OVERLOADED = (429, 503)
@@ -99,9 +100,7 @@ class HttpClient:
         if version:
             self._model += f"/versions/{quote(version, safe='')}"
         try:
-            self._tls = (
-                ssl.create_default_context(cafile=address.ca_file) if address.secure else None
-            )
+            self._tls = client_context(ca_file=address.ca_file) if address.secure else None
         except OSError:
             raise ConfigError(f"Cannot read {address.ca_file}. Name a PEM certificate.") from None
         self._control = self.connect()
