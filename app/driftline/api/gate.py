@@ -134,7 +134,9 @@ def _check_origin(connection: HTTPConnection) -> None:
     if origin not in (None, f"http://{host}", f"https://{host}"):
         raise HTTPException(
             403,
-            "This request came from another site's page. Behind a proxy, pass the Host header on.",
+            f"This request came from a page of {origin}, but its Host header says {host}. "
+            "A proxy must pass that header on unchanged, with its port. "
+            "In nginx, write `proxy_set_header Host $http_host;`.",
         )
 
 

@@ -73,6 +73,7 @@ async def serve(
         log_level="error",
         access_log=False,
         server_header=False,
+        forwarded_allow_ips=list(settings.trusted_proxies) or None,
         ssl_certfile=settings.tls_cert,
         ssl_keyfile=settings.tls_key,
         timeout_graceful_shutdown=_GRACE_S,

@@ -28,3 +28,5 @@ class ServerSettings:
     destinations: tuple[Destination, ...] = field(default=(), repr=False)
     """The site file's, whose secrets the store does not have."""
     v2: V2Settings = field(default_factory=V2Settings)
+    trusted_proxies: tuple[str, ...] = ()
+    """`--trusted-proxy`: addresses or networks that may say whom they forward for."""

@@ -44,6 +44,10 @@ def serve(
     ] = None,
     tls_cert: Annotated[Path | None, typer.Option(help="A PEM certificate, for HTTPS.")] = None,
     tls_key: Annotated[Path | None, typer.Option(help="Its key.")] = None,
+    trusted_proxy: Annotated[
+        list[str] | None,
+        typer.Option(help="The address or network of a proxy in front.", metavar="ADDRESS"),
+    ] = None,
     no_sample: Annotated[
         bool, typer.Option("--no-sample", help="With no camera at all, start none.")
     ] = False,
@@ -71,6 +75,7 @@ def serve(
     from driftline.cli.start_labels import import_start_labels
     from driftline.config.pipelines import pipeline_reference
     from driftline.config.repository import model_folders, parse_resources
+    from driftline.config.site_settings import proxy_network
     from driftline.media.credentials import mask_secrets
     from driftline.outputs.logs import set_log_format
     from driftline.outputs.traces.settings import trace_settings
@@ -91,8 +96,9 @@ def serve(
     if model_repository:
         model_folders(model_repository)
     v2 = V2Settings(grpc_port, shared_memory, max_request_mb)
+    proxies = tuple(map(proxy_network, trusted_proxy or ()))
     settings = ServerSettings(
-        host, port, None, tls_cert, tls_key, folders, *defaults, destinations, v2
+        host, port, None, tls_cert, tls_key, folders, *defaults, destinations, v2, proxies
     )
     how = Options(
         serving=True,

@@ -1,5 +1,6 @@
 """The part of a site file that stands in for flags. Each key is named after its flag."""
 
+from ipaddress import ip_network
 from pathlib import Path
 from typing import Annotated, Literal, TypeAlias, TypeVar
 
@@ -8,6 +9,7 @@ from pydantic import BeforeValidator, Field
 from driftline.adaptation.policies import make_policy
 from driftline.config.cameras import MAX_FPS, MAX_SLO_MS, MIN_FPS, MIN_SLO_MS
 from driftline.config.catalogue import is_path
+from driftline.config.names import quoted
 from driftline.config.pipelines import load_pipeline
 from driftline.config.schema import ANY_CASE, Schema, checked_by
 from driftline.config.yaml_file import YamlFile
@@ -26,11 +28,22 @@ def _check_policy(name: str) -> str:
     return name.lower()
 
 
+def proxy_network(written: str) -> str:
+    try:
+        return str(ip_network(written.strip(), strict=False))
+    except ValueError:
+        raise ConfigError(
+            f"A trusted proxy is an IP address, or a network such as 172.18.0.0/16, not "
+            f"{quoted(written)}."
+        ) from None
+
+
 class _Server(Schema):
     host: str | None = None
     port: _Port | None = None
     tls_cert: Path | None = None
     tls_key: Path | None = None
+    trusted_proxy: _OneOrMore[Annotated[str, checked_by(proxy_network)]] | None = None
     media_dir: _OneOrMore[Path] | None = None
     log_format: Annotated[Literal["text", "json"], ANY_CASE] | None = None
     no_sample: bool | None = None

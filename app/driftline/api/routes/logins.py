@@ -31,13 +31,15 @@ class NewToken(BaseModel):
 @router.post("/login")
 async def log_in(body: Login, request: Request, response: Response, context: Ctx) -> Token:
     token, cookie = await context.access.log_in(request, body.token)
+    # Behind a proxy, only the browser may know that the page came over TLS.
+    page_is_secure = request.headers.get("origin", "").startswith("https://")
     response.set_cookie(
         cookie_name(request),
         cookie,
         max_age=SESSION_S,
         httponly=True,
         samesite="strict",
-        secure=request.scope["scheme"] == "https",
+        secure=page_is_secure or request.scope["scheme"] == "https",
     )
     return token
 
