@@ -2,7 +2,9 @@ import json
 import os
 import socket
 import sys
+from importlib import metadata
 
+import av
 import pytest
 import typer
 from huggingface_hub import constants
@@ -36,6 +38,7 @@ def test_a_sound_machine_passes_and_is_left_as_it_was(tmp_path):
     ok, found = checks(tmp_path / "new" / "data")
     assert ok
     assert "h264" in found["Decoders"]["detail"]
+    assert found["Video"]["status"] == "ok"
     assert [found[name]["status"] for name in ("torch", "onnxruntime", "resnet18")] == ["ok"] * 3
     assert "unverified" in found["CUDA"]["detail"]
     assert (list(tmp_path.iterdir()), policy(0)) == ([], before)
@@ -74,3 +77,26 @@ def test_a_gpu_is_named_with_the_command_that_verifies_it(tmp_path, monkeypatch)
 
 def test_a_path_is_never_read_as_markup(tmp_path):
     assert "[bold]x[/red]:smile:" in run("--data-dir", tmp_path / "[bold]x[/red]:smile:").stdout
+
+
+def test_a_video_library_that_imports_but_cannot_open_a_clip_is_a_problem(tmp_path, monkeypatch):
+    real_open = av.open
+
+    def changed_open(file, mode="r", **options):
+        if mode == "r":
+            raise TypeError("open() got an unexpected keyword argument")
+        return real_open(file, mode, **options)
+
+    monkeypatch.setattr(av, "open", changed_open)
+    ok, found = checks(tmp_path)
+    assert not ok
+    assert "unexpected keyword" in found["Video"]["detail"]
+
+
+def test_a_card_that_was_fitted_after_the_cpu_wheels_is_pointed_out(tmp_path, monkeypatch):
+    (tmp_path / "nvidia-smi").touch(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    monkeypatch.setattr(devices, "find_gpus", list)
+    version = metadata.version
+    monkeypatch.setattr(metadata, "version", lambda n: "2.11.0+cpu" if n == "torch" else version(n))
+    assert "torch is for the CPU" in checks(tmp_path)[1]["CUDA"]["detail"]

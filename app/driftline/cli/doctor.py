@@ -45,6 +45,7 @@ def doctor(
         *_machine(),
         *_folder((data_dir or default_data_dir()).expanduser().absolute()),
         _decoders(),
+        _reading(),
         *_backends(),
         *_models(),
         _idle_priority(),
@@ -62,14 +63,19 @@ def doctor(
 def _software() -> Iterator[Check]:
     system = f"{platform.system()} {platform.machine()}"
     yield Check("Driftline", "ok", f"{__version__}, Python {platform.python_version()}, {system}")
-    versions = {}
-    for name in _PACKAGES:
-        with suppress(metadata.PackageNotFoundError):
-            versions[name] = metadata.version(name)
-    if missing := [name for name in _PACKAGES if name not in versions]:
+    versions = {name: _version(name) for name in _PACKAGES}
+    if missing := [name for name in _PACKAGES if not versions[name]]:
         yield Check("Packages", "problem", f"Missing. Run `pip install {' '.join(missing)}`.")
     else:
         yield Check("Packages", "ok", ", ".join(map(" ".join, versions.items())))
+
+
+def _version(package: str) -> str:
+    """Empty if it is not installed."""
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return ""
 
 
 def _machine() -> Iterator[Check]:
@@ -122,6 +128,18 @@ def _decoders() -> Check:
     return Check("Decoders", "ok", f"FFmpeg {av.ffmpeg_version_info}: {', '.join(_DECODERS)}")
 
 
+def _reading() -> Check:
+    try:
+        from driftline.media.self_check import read_trial_clip
+
+        found = read_trial_clip()
+    except Exception as error:  # A library that has changed may fail in any way.
+        cause = f"{type(error).__name__}: {str(error).rstrip('.')}"
+        fix = "Install Driftline again in a new virtual environment."
+        return Check("Video", "problem", f"A trial clip cannot be read ({cause}). {fix}")
+    return Check("Video", "ok", f"A trial clip in {found.codec} was opened and decoded")
+
+
 def _backends() -> Iterator[Check]:
     """Each is imported, since an installed one can still lack a system library."""
     for name in ("openvino", "onnxruntime", "torch"):
@@ -169,7 +187,13 @@ def _cuda() -> Check:
     from driftline.inference.cuda.devices import find_gpus
 
     unverified = "The CUDA code is unverified: it has never run on a GPU."
-    if not (gpus := find_gpus()):
+    gpus = find_gpus()
+    if not gpus and shutil.which("nvidia-smi") and "+cpu" in _version("torch"):
+        fix = "Remove .venv and install again, to use it."
+        return Check(
+            "CUDA", "warning", f"There is an NVIDIA driver, but torch is for the CPU. {fix}"
+        )
+    if not gpus:
         return Check("CUDA", "note", f"No GPU found, so models run on the CPU. {unverified}")
     cards = ", ".join(f"{g.device} {g.name} ({g.memory_bytes / _GB:.0f} GB)" for g in gpus)
     return Check("CUDA", "warning", f"{cards}. {unverified} Check it with `driftline bench gpu`.")
