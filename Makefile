@@ -22,10 +22,14 @@ $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Driftline needs Python 3.11 or later. Name one with: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 
-.venv/.installed: pyproject.toml | $(BIN)/pip
+.venv/.torch: pyproject.toml | $(BIN)/pip
+	@deploy/install-cpu-torch $(BIN)/python
+	@touch $@
+
+.venv/.installed: .venv/.torch
 	$(BIN)/pip install --disable-pip-version-check -e .
 	@touch $@
 
-.venv/.dev: pyproject.toml | $(BIN)/pip
+.venv/.dev: .venv/.torch
 	$(BIN)/pip install --disable-pip-version-check -e '.[dev]'
 	@touch $@ .venv/.installed
