@@ -7,7 +7,7 @@ from driftline.domain.manifests import ClassifierManifest, DetectorManifest, Ins
 
 def test_the_bundled_models_are_as_documented():
     assert load_manifest("detr-resnet-50") == DetectorManifest(
-        "detr-resnet-50", "transformers", "facebook/detr-resnet-50", 640
+        "detr-resnet-50", "transformers", "facebook/detr-resnet-50", 640, serve="student"
     )
     assert load_manifest("resnet18") == ClassifierManifest("resnet18", "timm/resnet18.a1_in1k", 64)
 

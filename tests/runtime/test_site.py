@@ -12,6 +12,8 @@ from driftline.domain.errors import CapacityError, ConflictError, ModelError
 from driftline.domain.results import Status
 from driftline.runtime.engine import Engine
 from driftline.runtime.options import Options
+from driftline.runtime.teacher import Teacher
+from driftline.runtime.teacher_worker import Hello
 from driftline.scheduling.actions import RunBatch, RunStep
 from driftline.scheduling.log import replay
 from driftline.scheduling.scheduler import Scheduler
@@ -66,12 +68,25 @@ async def test_a_small_detector_serves_directly_and_never_warms(data_dir, tmp_pa
         cv2.imwrite(str(frames / f"{index}.png"), picture)
     async with running(data_dir, camera(frames, own_detector(tmp_path))) as run:
         await run.engine.finished()
+        assert run.engine.running[NAME].is_direct
     for index, result in enumerate(run.results[NAME]):
         assert result.status is Status.ON_TIME
         assert result.objects[0].box == pytest.approx(
             (40 + 30 * index, 100, 120 + 30 * index, 160), abs=4
         )
     assert len(run.results[NAME]) == 4
+
+
+@pytest.mark.parametrize("cost_s", [0.0001, 100])
+async def test_the_bundled_teacher_trains_a_student_whatever_it_costs(
+    cost_s, data_dir, monkeypatch
+):
+    async def ready(_):
+        return Hello(("person",), "openvino int8 on cpu", cost_s)
+
+    monkeypatch.setattr(Teacher, "ready", ready)
+    async with running(data_dir, camera("browser", "people")) as run:
+        assert not run.engine.running[NAME].is_direct
 
 
 async def test_a_class_that_the_detector_does_not_know_is_named(data_dir, tmp_path):

@@ -105,4 +105,6 @@ def _note(camera: Camera, state: CameraState) -> str:
         if not x.is_taught and x is not learning.detector and not x.versions.serving
     ]:
         return f"Label examples of two classes to teach {' and '.join(untaught)}."
+    if camera.is_direct:
+        return "Its detector serves it directly, so it trains no student."
     return "Steady." if learning.desk.policy.adapts else "Settled."
