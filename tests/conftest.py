@@ -30,6 +30,15 @@ def data_dir(tmp_path, model_cache):
     return folder
 
 
+@pytest.fixture
+def stated_admission(monkeypatch):
+    """Admission judges as on one machine for all, whose every stage takes a millisecond."""
+    from driftline.runtime import admission
+    from tests.support.engines import admit_at_stated_costs
+
+    monkeypatch.setattr(admission, "admit", admit_at_stated_costs)
+
+
 @pytest.fixture(scope="session")
 def first_day(tmp_path_factory, model_cache):
     """The camera `cam` learning `sample:day` from nothing until it settles: its folder and run."""

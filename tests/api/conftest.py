@@ -48,13 +48,14 @@ def numbers():
 
 
 @pytest.fixture
-def add_camera(admin, numbers):
+def add_camera(admin, numbers, stated_admission):
     """Adds a camera for this test only. Returns its JSON, with the `path` of its routes."""
     paths = []
 
     def add(name=None, **settings):
         name = name or f"camera {next(numbers)}"
-        body = {"name": name, "source": "sample:day", "paused": True, **settings}
+        # With this SLO, a slow machine drops no frame.
+        body = {"name": name, "source": "sample:day", "paused": True, "slo_ms": 20_000, **settings}
         reply = admin.post("/api/cameras", json=body)
         assert reply.status_code == 201, reply.text
         paths.append(f"/api/cameras/{quote(name, safe='')}")

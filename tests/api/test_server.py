@@ -45,14 +45,15 @@ def test_the_first_link_holds_the_token_and_later_links_work_once(tmp_path):
         assert log_in(browser, second.secret).status_code == 401
 
 
-def test_cameras_and_their_history_survive_a_restart(data_dir):
+def test_cameras_and_their_history_survive_a_restart(data_dir, stated_admission):
     def frames(client):
         steps = client.get("/api/history").json()["steps"]
         return sum(sum(step["frames"].values()) for step in steps)
 
-    camera = {"name": "lot", "source": "sample:day", "pipeline": "parking"}
+    camera = {"name": "lot", "source": "sample:day", "pipeline": "parking", "slo_ms": 20_000}
     with Served(data_dir, token="a") as first, first.client("a") as admin:
-        admin.post("/api/cameras", json=camera)
+        reply = admin.post("/api/cameras", json=camera)
+        assert reply.status_code == 201, reply.text
         eventually(lambda: admin.get("/api/cameras/lot").json()["frame_age_s"])
         seen = sum(admin.patch("/api/cameras/lot", json={"paused": True}).json()["frames"].values())
     with Served(data_dir, token="a") as second, second.client("a") as admin:

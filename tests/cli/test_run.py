@@ -7,9 +7,10 @@ import av
 import psutil
 import pytest
 
+from driftline.adaptation.examples import FrameExample
 from tests.support.car_park import car_park
 from tests.support.clips import write_clip
-from tests.support.command import driftline, lines, started
+from tests.support.command import LIMIT_S, driftline, lines, started
 from tests.support.rtsp import free_port
 from tests.support.waiting import eventually
 
@@ -102,10 +103,13 @@ def test_an_unreachable_hub_gets_one_message(tmp_path):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_ends_a_run_with_whole_lines_and_no_orphan(number, data_dir, tmp_path):
     out, log = tmp_path / "out.jsonl", tmp_path / "log"
-    with started(
-        "run", "sample", "--realtime", "--out", out, "--data-dir", data_dir, log=log
-    ) as run:
-        eventually(lambda: any(line["objects"] for line in lines(out)))
+    arguments = "run", "sample", "--realtime", "--slo-ms", 20_000, "--data-dir", data_dir
+
+    def labelled():
+        return list(data_dir.glob("blobs/replay/**/*.npz"))
+
+    with started(*arguments, "--out", out, log=log) as run:
+        eventually(lambda: any(line["objects"] for line in lines(out)) and labelled(), LIMIT_S)
         children = run.children(recursive=True)
         run.send_signal(number)
         assert run.wait(60) == 128 + number
@@ -113,7 +117,8 @@ def test_a_signal_ends_a_run_with_whole_lines_and_no_orphan(number, data_dir, tm
     assert not any(map(psutil.Process.is_running, children))
     assert out.read_text().endswith("\n")
     assert "Traceback" not in log.read_text()
-    assert list(data_dir.glob("blobs/replay/**/*.npz"))
+    assert labelled()
+    assert all(FrameExample.from_bytes(path.read_bytes(), path.name) for path in labelled())
 
 
 def test_installed_from_a_wheel_it_runs_outside_the_checkout(clip, learned_dir, tmp_path):

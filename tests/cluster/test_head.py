@@ -25,6 +25,8 @@ from tests.support.fleet import Fleet
 
 SERVING = Options(serving=True)
 
+pytestmark = pytest.mark.usefixtures("stated_admission")
+
 
 @pytest.fixture(scope="module", autouse=True)
 def one_trunk(model_cache):

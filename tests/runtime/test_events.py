@@ -35,6 +35,8 @@ SPEC = CameraSpec(NAME, "sample", "traffic")
 RIGHT = ((0.5, 0), (1, 0), (1, 1), (0.5, 1))
 TOP = ((0, 0), (1, 0), (1, 0.25), (0, 0.25))
 
+pytestmark = pytest.mark.usefixtures("stated_admission")
+
 
 def stored(store, **wanted):
     return [event for page in store.events.pages(EventFilter(**wanted)) for event in page][::-1]
@@ -103,8 +105,8 @@ async def test_bays_raise_each_change_of_state_even_one_during_a_restart(data_di
 async def test_a_car_that_only_the_teacher_has_seen_raises_one_late_event(data_dir):
     scene = SampleScene(condition="day", traffic=Script([Visit(Vehicle(1), 0, park_s=1e6)]))
     view = scene.render(20)
-    # No teacher answers within this SLO, and there is no student yet.
-    async with running(data_dir, camera("browser", slo_ms=50)) as run:
+    # No frame waits for the teacher, and there is no student yet.
+    async with running(data_dir, camera("browser")) as run:
 
         async def has_been_shown_for_a_while():
             run.engine.push(NAME, ArrayPicture(view.rgb))

@@ -113,11 +113,10 @@ async def test_a_black_picture_is_a_health_alert_and_teaches_nothing(learned_dir
 async def test_the_first_object_in_a_scene_that_was_always_empty_is_reported(data_dir):
     scene = SampleScene(condition="day", traffic=Script([Visit(Vehicle(1), 8, park_s=1e6)]))
     async with running(data_dir, camera("browser")) as run:
-        results, time_s = run.results[NAME], 0.0
+        results = run.results[NAME]
 
         async def show_next():
-            nonlocal time_s
-            time_s += 0.2
+            time_s = 0.2 * (len(results) + 1)  # The scene waits for a slow machine.
             run.engine.push(NAME, ArrayPicture(scene.render(time_s).rgb))
             await asyncio.sleep(0.15)
             return results and overlap(results[-1], scene.truth(time_s)) > 0.5

@@ -24,6 +24,8 @@ from tests.support.engines import NAME, analyse, camera, running, until
 from tests.support.rtsp import RtspServer
 from tests.support.tiny_models import own_detector
 
+pytestmark = pytest.mark.usefixtures("stated_admission")
+
 
 async def test_a_stream_that_is_killed_is_picked_up_again(learned_dir, tmp_path):
     clip = write_clip(tmp_path / "day.mp4").path
@@ -75,6 +77,12 @@ async def test_a_small_detector_serves_directly_and_never_warms(data_dir, tmp_pa
             (40 + 30 * index, 100, 120 + 30 * index, 160), abs=4
         )
     assert len(run.results[NAME]) == 4
+
+
+async def test_a_camera_that_trains_no_student_says_so(data_dir, tmp_path):
+    async with running(data_dir, camera("sample:day", own_detector(tmp_path))) as run:
+        await until(lambda: run.results[NAME])
+        assert "trains no student" in run.engine.cameras()[0].note
 
 
 @pytest.mark.parametrize("cost_s", [0.0001, 100])

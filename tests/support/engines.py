@@ -3,12 +3,16 @@
 import asyncio
 import shutil
 from contextlib import asynccontextmanager
+from dataclasses import replace
 
 from driftline.benchmarks.live import LiveRun
 from driftline.benchmarks.truth import Scorer, sample_clip
 from driftline.domain.cameras import CameraSpec
 from driftline.runtime.engine import Engine
 from driftline.runtime.options import Options
+from driftline.scheduling.admission import CameraLoad, admit
+from driftline.scheduling.costs import CostCurve
+from driftline.scheduling.specs import ModelSpec, Variant
 from driftline.storage.store import Store
 
 LIMIT_S = 400
@@ -47,6 +51,12 @@ async def until(condition):
 async def _called(condition):
     result = condition()
     return await result if asyncio.iscoroutine(result) else result
+
+
+def admit_at_stated_costs(machine, models, admitted, candidate):
+    stated = {name: ModelSpec(name, (Variant("stated", 1.0, CostCurve(1e6)),)) for name in models}
+    *others, new = (CameraLoad(each.stream, frame_ns=10**6) for each in (*admitted, candidate))
+    return admit(replace(machine, overhead=0.0), stated, others, new)
 
 
 def scores(run, source, last_s):

@@ -1,8 +1,9 @@
 """What `config.pbtxt` says of instances, batches and queues, seen in the workers' own times."""
 
+import itertools
 import queue
 from concurrent.futures import ThreadPoolExecutor
-from threading import Event
+from threading import Barrier, Event
 
 import httpx
 import numpy as np
@@ -11,6 +12,7 @@ from tritonclient.utils import InferenceServerException
 
 from driftline.api.v2.budget import Hold
 from driftline.api.v2.turns import Turns
+from driftline.inference.backends.onnx_runtime import OnnxRuntimeRunner
 from driftline.runtime.serving.tensor_model import Batcher
 from tests.support.served import metric
 from tests.support.waiting import LIMIT_S, eventually
@@ -68,9 +70,20 @@ def parts(calls, count):
     return sorted((call.parts[0] for call in calls), key=lambda part: part.start_ns)
 
 
-def test_three_instances_run_three_requests_at_once_on_two_cores(triton, start, calls, held):
+def test_three_instances_run_three_requests_at_once_on_two_cores(
+    triton, start, calls, held, monkeypatch
+):
+    compute, numbers, all_three = OnnxRuntimeRunner.__call__, itertools.count(), Barrier(3)
+
+    def compute_once_all_have_begun(runner, *inputs):
+        """A fast core could otherwise finish one before another's thread had woken."""
+        if next(numbers) < 3:
+            all_three.wait(LIMIT_S)
+        return compute(runner, *inputs)
+
     answers = [start("three", LONG) for _ in range(4)]
     eventually(lambda: waiting(triton) == 4 and len(held.members) == 3)
+    monkeypatch.setattr(OnnxRuntimeRunner, "__call__", compute_once_all_have_begun)
     held.set()
     assert [each.result().as_numpy("total").tolist() for each in answers] == [[256]] * 4
     *three, fourth = parts(calls, 4)
@@ -148,8 +161,13 @@ def test_metrics_count_a_models_requests_and_batches(connect, web):
 
 @pytest.mark.parametrize(("model", "timeout_us"), [("impatient", None), ("narrow", 50_000)])
 def test_a_request_that_waits_too_long_is_refused(client, start, held, model, timeout_us):
-    running = start(model, SHORT)
-    eventually(lambda: held.members)
+    def start_one():
+        """On a slow machine even a request with none ahead of it may time out."""
+        answer = start(model, SHORT)
+        eventually(lambda: held.members or answer.done())
+        return held.members and answer
+
+    running = eventually(start_one)
     with pytest.raises(InferenceServerException, match="timeout expired"):
         client.ask(model, SHORT, timeout=timeout_us)
     held.set()
