@@ -71,6 +71,9 @@ def hub_detector(folder, kind, size=96, **settings):
             nn.init.normal_(weight, std=weight.shape[1] ** -0.5)
         elif weight.ndim == 4:
             nn.init.kaiming_normal_(weight, nonlinearity="linear")
+    for module in model.modules():
+        if isinstance(module, nn.BatchNorm2d):
+            nn.init.ones_(module.weight)
     model.save_pretrained(folder)
     return DetectorManifest(kind, "transformers", str(folder), size, instances=ON_CPU, **settings)
 
