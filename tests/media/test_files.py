@@ -67,6 +67,68 @@ def test_a_raw_stream_without_timestamps_keeps_its_rate(base_clip, tmp_path):
     assert times(read_all(ffmpeg(f"-i {base_clip} -c copy", tmp_path / "a.h264"))) == tenths(20)
 
 
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("a.mp4", ""),
+        ("a.avi", ""),
+        ("a.asf", ""),
+        ("a.avi", "-c:v mpeg4 -bf 2"),
+        ("a.asf", "-c:v mpeg4 -bf 2"),
+        ("a.avi", "-c:v mpeg2video -bf 2"),
+        ("a.mpg", "-c:v mpeg2video -bf 2"),
+    ],
+)
+def test_b_frames_keep_their_time_in_any_container(tmp_path, name, options):
+    watch = read_all(pattern_clip(tmp_path / name, fps=25, options=options))
+    assert times(watch) == pytest.approx([n / 25 for n in range(50)])
+    assert (sum(frame.due for frame in watch.frames), watch.message) == (10, None)
+
+
+def test_b_frames_keep_their_time_in_a_copy_of_a_raw_stream(base_clip, tmp_path):
+    raw = ffmpeg(f"-i {base_clip} -c copy", tmp_path / "a.h264")
+    copy = ffmpeg(f"-r 10 -i {raw} -c copy -use_editlist 0", tmp_path / "a.mp4")
+    assert times(read_all(copy)) == tenths(20)
+
+
+def with_gap(path, options=""):
+    gap = r"-vf setpts=PTS+gte(N\,10)*300/TB -vsync passthrough"
+    return pattern_clip(path, options=f"{gap} {options}")
+
+
+@pytest.mark.parametrize(("name", "options"), [("a.mp4", ""), ("a.mkv", ""), ("a.avi", "-bf 0")])
+def test_a_gap_in_a_recording_is_kept(tmp_path, name, options):
+    watch = read_all(with_gap(tmp_path / name, options), fps=2)
+    assert times(watch) == pytest.approx([n / 10 + 300 * (n >= 10) for n in range(20)])
+    assert [frame.due for frame in watch.frames] == [n % 5 == 0 for n in range(20)]
+    assert watch.message is None
+
+
+def test_a_paced_recording_does_not_sit_out_its_gap(tmp_path):
+    watch = read_all(with_gap(tmp_path / "a.mp4"), realtime=True)
+    before, after = watch.frames[9:11]
+    assert after.time_s - before.time_s == pytest.approx(300.1)
+    assert (after.arrived_ns - before.arrived_ns) / 1e9 == pytest.approx(0.1)
+
+
+def test_a_jump_that_may_be_a_reset_clock_is_closed_up_with_a_warning(tmp_path):
+    watch = read_all(with_gap(tmp_path / "a.ts"))
+    assert times(watch) == tenths(20)
+    assert "jump by 300 s after 10 frames" in watch.message
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mov"])
+@pytest.mark.parametrize("cut", [b"mdat", b"moov", b"stsd", b"stsz"])
+def test_an_mp4_cut_off_before_the_end_of_its_index_is_called_unfinished(
+    base_clip, tmp_path, name, cut
+):
+    path = ffmpeg(f"-i {base_clip} -c copy", tmp_path / name)
+    data = path.read_bytes()
+    path.write_bytes(data[: data.rindex(cut) + 6])
+    with pytest.raises(SourceError, match="is an unfinished MP4"):
+        check_source(str(path))
+
+
 def test_a_variable_frame_rate_is_followed(tmp_path):
     options = r"-vf select=lt(n\,5)+not(mod(n\,5)) -vsync vfr -bf 0"
     watch = read_all(pattern_clip(tmp_path / "vfr.mp4", options=options))
@@ -202,6 +264,8 @@ def test_a_file_name_is_never_read_as_a_protocol_or_a_pattern(base_clip, tmp_pat
     monkeypatch.chdir(tmp_path)
     (tmp_path / "concat:12:30 %d é.ts").write_bytes(base_clip.read_bytes())
     assert len(read_all("concat:12:30 %d é.ts").frames) == 20
+    (tmp_path / "100%d.jpg").write_bytes(encode_jpeg(np.zeros((24, 32, 3), np.uint8)))
+    assert len(read_all("100%d.jpg").frames) == 1
 
 
 def test_a_folder_gives_each_image_in_natural_order_and_reports_a_broken_one(tmp_path):

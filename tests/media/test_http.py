@@ -17,7 +17,8 @@ from driftline.domain.errors import SourceError
 from driftline.media.pictures import decode_jpeg, encode_jpeg
 from driftline.media.probe import probe
 from driftline.media.reader import CameraReader, ReaderState
-from tests.support.clips import ffmpeg
+from tests.support.certificates import certificate
+from tests.support.clips import ffmpeg, flv_with_late_video, pattern_clip
 from tests.support.http_camera import HttpCamera
 from tests.support.watching import Watch, read_all
 
@@ -49,6 +50,77 @@ def test_a_video_file_on_a_web_server_ends(base_clip, tmp_path):
     clip = ffmpeg(f"-i {base_clip} -c copy -movflags faststart", tmp_path / "a.mp4")
     with HttpCamera(lambda reply: reply.whole(clip.read_bytes())) as camera:
         assert len(read_all(camera.url("a.mp4")).frames) == 20
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "ranges"),
+    [
+        ("a.mp4", "", True),
+        ("a.mp4", "", False),
+        ("a.mp4", "-movflags frag_keyframe+empty_moov", True),
+        ("a.mp4", "-movflags frag_keyframe+empty_moov", False),
+        ("a.ts", "", True),
+        ("a.ts", "", False),
+        ("a.mkv", "", True),
+    ],
+)
+def test_any_recording_on_a_web_server_is_read_whole(tmp_path, name, options, ranges):
+    clip = pattern_clip(tmp_path / name, seconds=10, options=options)
+    with HttpCamera(lambda reply: reply.file(clip, ranges)) as camera:
+        watch = read_all(camera.url())
+    assert (len(watch.frames), watch.message) == (100, None)
+
+
+@pytest.mark.parametrize("ranges", [True, False])
+def test_an_unfinished_mp4_on_a_web_server_is_called_so(tmp_path, ranges):
+    clip = pattern_clip(tmp_path / "a.mp4")
+    clip.write_bytes(clip.read_bytes()[:20_000])
+    with (
+        HttpCamera(lambda reply: reply.file(clip, ranges)) as camera,
+        pytest.raises(SourceError, match="is an unfinished MP4"),
+    ):
+        probe(camera.url())
+
+
+@pytest.mark.parametrize("flags", ["frag_keyframe", "frag_every_frame+empty_moov"])
+def test_a_fragmented_mp4_without_a_length_is_live(base_clip, tmp_path, flags):
+    clip = ffmpeg(f"-i {base_clip} -c:v libx264 -g 5 -movflags {flags}", tmp_path / "a.mp4")
+    with (
+        HttpCamera(lambda reply: reply.chunked([clip.read_bytes()], "video/mp4")) as camera,
+        Watch(camera.url("live.mp4"), retry_s=(0, 0)) as watch,
+    ):
+        watch.until_frames(30)
+    assert dict(watch.states)[ReaderState.OFFLINE] == "The camera ended the stream."
+    assert watch.reader.total_frames is None
+
+
+@pytest.mark.parametrize("late_s", [0.5, 3])
+def test_flv_whose_video_starts_after_its_sound_streams(tmp_path, late_s):
+    clip = flv_with_late_video(tmp_path / "late.flv", late_s)
+    with HttpCamera(lambda reply: reply.chunked([clip.read_bytes()])) as camera:
+        assert probe(camera.url()).width == 320
+    assert camera.requests == 1
+    assert len(read_all(clip).frames) == 20
+
+
+def test_https_takes_the_small_key_and_old_cipher_of_old_firmware(tmp_path):
+    old = certificate(tmp_path, "old", key="rsa:1024")
+    with (
+        HttpCamera(lambda reply: reply.whole(JPEG), old, "AES128-SHA:@SECLEVEL=0") as camera,
+        Watch(camera.url()) as watch,
+    ):
+        watch.until_frames(1)
+    assert watch.frames[0].picture.width == 128
+
+
+def test_a_wrong_scheme_a_refused_port_and_a_loop_each_have_their_message():
+    with HttpCamera(lambda reply: reply.begin(status=302, Location="/again")) as camera:
+        with pytest.raises(SourceError, match="redirects without end"):
+            probe(camera.url())
+        with pytest.raises(SourceError, match="No encrypted connection"):
+            probe(f"https://{camera.place}/video")
+    with pytest.raises(SourceError, match="refused the connection"):
+        probe(camera.url())
 
 
 def playlist(segment):

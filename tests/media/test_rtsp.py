@@ -1,7 +1,6 @@
 """Against MediaMTX, fed by ffmpeg."""
 
 import socket
-import subprocess
 from itertools import pairwise
 from urllib.parse import quote
 
@@ -12,10 +11,12 @@ import pytest
 from driftline.benchmarks.rtsp_rig import RtspRig
 from driftline.domain.errors import SourceError
 from driftline.media import opening
-from driftline.media.opening import CAMERA_CA, open_container
+from driftline.media.opening import open_container
 from driftline.media.probe import probe
 from driftline.media.reader import ReaderState
 from driftline.media.sources import parse_source, with_credentials
+from driftline.media.tls import CAMERA_CA
+from tests.support.certificates import certificate
 from tests.support.clips import write_clip
 from tests.support.rtsp import RtspServer, free_port
 from tests.support.watching import Watch
@@ -81,25 +82,19 @@ def test_a_wrong_password_a_wrong_path_and_a_refused_port_each_have_their_messag
             probe(url)
 
 
-def certificate(folder, name):
-    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes"
-    command += f" -keyout {name}.key -out {name}.pem -subj /CN={name}"
-    command += " -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
-    return str(folder / f"{name}.pem")
-
-
+@pytest.mark.parametrize("signed", [False, True], ids=["self-signed", "by-an-authority"])
 def test_an_rtsps_certificate_is_checked_once_the_user_names_the_trusted_ones(
-    tmp_path, clip, monkeypatch
+    tmp_path, clip, monkeypatch, signed
 ):
-    own, other = certificate(tmp_path, "own"), certificate(tmp_path, "other")
+    authority, other = certificate(tmp_path, "authority"), certificate(tmp_path, "other")
+    own = certificate(tmp_path, "own", "-CA authority.pem -CAkey authority.key" if signed else "")
     place = f"127.0.0.1:{free_port()}"
     tls = {"rtspEncryption": "optional", "rtspsAddress": place}
     tls |= {"rtspServerCert": own, "rtspServerKey": "own.key"}
     source = parse_source(f"rtsps://{place}/cam")
     with RtspServer(tmp_path, settings=tls) as server:
         server.publish(clip)
-        for trusted in ("", own):
+        for trusted in ("", authority if signed else own):
             monkeypatch.setenv(CAMERA_CA, trusted)
             with open_container(source) as container:
                 assert next(container.demux()).size
@@ -122,13 +117,13 @@ def test_a_camera_that_falls_silent_goes_offline_and_is_picked_up_again(clip, mo
     assert watch.frames[before].time_s > watch.frames[before - 1].time_s + 1
 
 
-@pytest.mark.parametrize("scheme", ["rtsp", "rtsps", "rtmp", "http"])
+@pytest.mark.parametrize("scheme", ["rtsp", "rtsps", "rtmp", "http", "https"])
 def test_a_server_that_accepts_and_never_replies_is_given_up_on(scheme, monkeypatch):
     monkeypatch.setattr(opening, "OPEN_TIMEOUT_S", 0.3)
     with socket.create_server(("127.0.0.1", 0)) as mute:
-        source = parse_source(f"{scheme}://127.0.0.1:{mute.getsockname()[1]}/cam")
+        url = f"{scheme}://127.0.0.1:{mute.getsockname()[1]}/cam"
         with pytest.raises(SourceError, match="did not answer in time"):
-            open_container(source)
+            probe(url)
 
 
 def test_a_thousand_refused_connections_leak_nothing(guarded):

@@ -26,7 +26,7 @@ def write_clip(path, scene=None, seconds=10.0, fps=5):
     with av.open(str(path), "w") as container:
         options = {"preset": "ultrafast", "crf": "20", "g": str(fps), "threads": "1"}
         stream = container.add_stream("libx264", rate=fps, options=options)
-        stream.width, stream.height = scene.size
+        stream.codec_context.width, stream.codec_context.height = scene.size
         for index in range(round(seconds * fps)):
             rendering = scene.render(index / fps)
             truth.append(rendering.truth)
@@ -49,6 +49,13 @@ def ffmpeg(arguments, path):
     command = ["ffmpeg", "-nostdin", "-v", "error", "-y", *arguments.split(), str(path)]
     subprocess.run(command, check=True, capture_output=True, timeout=120)
     return path
+
+
+def flv_with_late_video(path, late_s):
+    """Sound from the start. Nothing of the video comes for `late_s`, not even its header."""
+    sound = f"-f lavfi -i sine=d={late_s + 2} -itsoffset {late_s}"
+    video = "-f lavfi -i testsrc2=s=320x240:r=10:d=2 -vsync passthrough"
+    return ffmpeg(f"{sound} {video} -c:v flv1 -c:a aac", path)
 
 
 def pattern_clip(path, size="320x240", fps=10, seconds=2, options=""):

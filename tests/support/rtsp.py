@@ -92,6 +92,9 @@ class RtspServer:
         self._wait_for_log(announcement, count + 1, self._publishers[path])
         return self.url(path)
 
+    def logged(self, text):
+        return self._log.read_text().count(text)
+
     def kill_stream(self, path="cam"):
         publisher = self._publishers.pop(path)
         publisher.kill()

@@ -46,7 +46,9 @@ def sample_clip(
         with av.open(str(partial), "w", format="mp4") as file:
             stream = file.add_stream("libx264", rate=fps, options=settings)
             assert isinstance(stream, av.VideoStream)
-            stream.width, stream.height, stream.pix_fmt = *size, "yuv420p"
+            codec = stream.codec_context
+            codec.width, codec.height = size
+            codec.pix_fmt = "yuv420p"
             for index in range(round(seconds * fps)):
                 frame = av.VideoFrame.from_ndarray(scene.render(index / fps).rgb, format="rgb24")
                 file.mux(stream.encode(frame))

@@ -1,5 +1,7 @@
 """Packets in, frames out, with an account of what was lost or damaged on the way."""
 
+from collections import deque
+
 import av
 from av import Packet, VideoFrame
 from av.video.codeccontext import VideoCodecContext
@@ -14,6 +16,40 @@ _MOST_FAILURES = 3
 """In a row, before a hardware decoder makes way for software."""
 
 
+class _ShowingTimes:
+    """When each frame is shown, where a container gives only the order of decoding.
+
+    AVI, ASF and a copy of a raw stream stamp packets 0, 1, 2, though B-frames make the decoder
+    put them out in another order. The stamps are then right, but belong to the frames in turn.
+    """
+
+    def __init__(self, stream: VideoStream) -> None:
+        # These store no showing time at all, and FFmpeg's guess is the next packet's stamp.
+        self._is_guessed = stream.container.format.name in ("avi", "asf")
+        self._waiting: deque[int] = deque()
+        self._last: int | None = None
+        self._in_turn = True
+
+    def note(self, packet: "Packet[VideoStream]") -> None:
+        ticks = packet.dts if self._is_guessed or packet.pts is None else packet.pts
+        if ticks is None or not self._in_turn:
+            return
+        self._in_turn = self._last is None or ticks >= self._last
+        self._last = ticks
+        self._waiting.append(ticks)
+
+    def restamp(self, frames: list[VideoFrame], held: int) -> None:
+        """`held` is the most frames that the decoder keeps back. Any more gave no picture."""
+        while len(self._waiting) > len(frames) + held:
+            self._waiting.popleft()
+        for frame in frames:
+            if self._in_turn and (held or self._is_guessed) and self._waiting:
+                frame.pts = self._waiting.popleft()
+
+    def forget(self) -> None:
+        self._waiting.clear()
+
+
 class Decoder:
     """Starts at a keyframe, and calls every frame damaged from a loss until a clean keyframe."""
 
@@ -23,6 +59,7 @@ class Decoder:
         self._failures = 0
         self._planar = VideoReformatter()
         self._tick_s = float(stream.time_base or 0)
+        self._times = _ShowingTimes(stream)
         self._keyframe_wait = _MAX_KEYFRAME_WAIT
         self._after_corrupt = False
         self._damaged = False
@@ -34,6 +71,7 @@ class Decoder:
         self.lost_frames += 1
         if not self._keyframe_wait:
             self._codec.flush_buffers()
+            self._times.forget()
         self._keyframe_wait = _MAX_KEYFRAME_WAIT
 
     def decode(self, packet: "Packet[VideoStream] | None") -> list[tuple[VideoFrame, bool]]:
@@ -51,6 +89,9 @@ class Decoder:
                 self._codec, self._keyframe_wait = self._software, _MAX_KEYFRAME_WAIT
             return []
         self._failures = 0
+        if packet is not None:
+            self._times.note(packet)
+        self._times.restamp(frames, self._codec.reorder_depth)
         return [(self._in_planes(frame), self._is_damaged(frame)) for frame in frames]
 
     def seconds(self, frame: VideoFrame) -> float | None:

@@ -34,6 +34,8 @@ class Feed(ABC):
     warning: str | None = None
     ends: bool = False
     """Whether running out of shots is the source's proper end."""
+    has_true_gaps: bool = False
+    """Whether a long jump in its timestamps is time that passed, and never a reset clock."""
     segmented: bool = False
     """Live, but delivered seconds at a time, so that it has to be paced like a recording."""
     fetched_ns: int = 0

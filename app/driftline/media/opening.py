@@ -1,10 +1,9 @@
-"""Opens a source with FFmpeg, and says why when it cannot."""
+"""Opens a source with FFmpeg. It is given no option that it would leave unused, and warn of."""
 
 import errno
-import os
+import re
 import sys
 import time
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -14,54 +13,46 @@ from av.stream import Disposition
 from av.video.stream import VideoStream
 
 from driftline.domain.errors import SourceError
-from driftline.media.credentials import mask_secrets
+from driftline.media import failures
+from driftline.media.challenges import method_of, rtsp_challenges, unsupported
+from driftline.media.failures import explain, label
 from driftline.media.pictures import check_size
-from driftline.media.sources import Source, SourceKind
+from driftline.media.sources import IMAGE_SUFFIXES, Source, SourceKind
+from driftline.media.tls import CAMERA_CA, tls_options, trusted_file
 
 OPEN_TIMEOUT_S = 8.0
 READ_TIMEOUT_S = 6.0
-_PLAYLIST_TIMEOUT_S = 30.0
-CAMERA_CA = "DRIFTLINE_CAMERA_CA"
-"""The variable that names the certificates against which rtsps:// cameras are checked."""
-_CHECKS_CERTIFICATES = (62, 12)
-"""FFmpeg 8.1's libavformat. An older one might ignore the options without a word."""
 _ANY_TAGS: dict[str, Any] = (
     {} if int(av.__version__.split(".")[0]) >= 19 else {"metadata_errors": "replace"}
 )
 """PyAV 19 reads tags that are not UTF-8. Python 3.11 gets an older one, which must be told to."""
-
-# No list has `file`, so a playlist or a redirect from the network cannot name a local one.
-_PROTOCOLS = {
-    SourceKind.RTSP: "rtsp,rtsps,rtp,srtp,udp,tcp,tls",
-    SourceKind.RTMP: "rtmp,rtmps,tcp,tls",
-    SourceKind.HTTP: "http,https,httpproxy,tcp,tls,crypto",
-}
-_LIVE_OPTIONS = {
+LIVE_OPTIONS = {
     "analyzeduration": "100000",
     "fpsprobesize": "0",
     "fflags": "-genpts",  # Guessing timestamps holds packets back.
-    "pattern_type": "none",  # A % in the address of a snapshot is not a sequence number.
+}
+FLV_OPTIONS = {"analyzeduration": "5000000", "probesize": "131072"}
+"""FLV names no stream ahead of its packets, and PyAV sees only those found while opening.
+
+So look on for 5 s or 128 KiB. That is seconds of sound alone, but a moment of most video.
+"""
+
+# No list has `file`, so a redirect or a description from the network cannot name a local one.
+_PROTOCOLS = {
+    SourceKind.RTSP: "rtsp,rtsps,rtp,srtp,udp,tcp,tls",
+    SourceKind.RTMP: "rtmp,rtmps,tcp,tls",
 }
 # FFmpeg will draw a text file as a video.
 _TEXT_FORMATS = frozenset({"tty", "bin", "xbin", "adf", "idf"})
-_DENIED = (av.error.HTTPUnauthorizedError, av.error.HTTPForbiddenError)
-_TIMED_OUT = (av.error.ExitError, TimeoutError)
-_UNREACHABLE = (errno.EHOSTUNREACH, errno.ENETUNREACH)
-
-# The options are given before FFmpeg has chosen a demuxer, so some are always left over.
-warnings.filterwarnings("ignore", "The demuxer did not use these options", module=__name__)
-
-
-def read_timeout_s(source: Source) -> float:
-    return _PLAYLIST_TIMEOUT_S if ".m3u8" in source.location.lower() else READ_TIMEOUT_S
-
-
-def label(source: Source) -> str:
-    """How a message names the source."""
-    return source.address.place if source.address else mask_secrets(source.location)
+_KNOWS_SHA = av.library_versions["libavformat"] >= (63, 16)
+"""Whether this is at least FFmpeg 9.1, whose Digest login goes beyond MD5."""
+_RTSP_LOGINS = {"Basic", "Digest MD5"} | (
+    {"Digest SHA-256", "Digest SHA-512-256"} if _KNOWS_SHA else set()
+)
 
 
 def open_container(source: Source) -> InputContainer:
+    """A file, a local camera, RTSP or RTMP. HTTP is in `media.http`."""
     try:
         if source.kind is SourceKind.FILE:
             return _open_file(source)
@@ -69,11 +60,19 @@ def open_container(source: Source) -> InputContainer:
             return _open_device(source)
         if source.kind is SourceKind.RTSP:
             return _open_rtsp(source)
-        return _open_network(source, {})
+        return _open_rtmp(source)
     except (av.FFmpegError, OSError) as error:
-        message = explain(source, error)
-    # Raised out here, so that PyAV's error, whose text holds the password, is not attached.
-    raise SourceError(message)
+        particular = failures.explain_rtmp if source.kind is SourceKind.RTMP else _explain_rtsp
+        failure = particular(source, error) or explain(source, error)
+    raise failure
+
+
+def open_input(file: Any, options: dict[str, str], **settings: Any) -> InputContainer:
+    """`av.open` for reading, alike on every PyAV."""
+    container: InputContainer = av.open(
+        file, "r", container_options=options, **settings, **_ANY_TAGS
+    )
+    return container
 
 
 def video_stream(container: InputContainer, source: Source) -> VideoStream:
@@ -84,7 +83,9 @@ def video_stream(container: InputContainer, source: Source) -> VideoStream:
         if not stream.disposition & Disposition.attached_pic
     ]
     if container.format.name in _TEXT_FORMATS:
-        raise SourceError(_not_a_video(source))
+        raise SourceError(failures.not_a_video(source))
+    if not container.streams and "mp4" in container.format.name:
+        raise failures.unfinished(source)
     if not streams:
         raise SourceError(f"{label(source)} holds no video, only sound or data. Name a video.")
     stream = streams[0]
@@ -95,102 +96,73 @@ def video_stream(container: InputContainer, source: Source) -> VideoStream:
     return stream
 
 
-def explain(source: Source, error: Exception) -> str:
-    """The cause and the fix. Never quotes the error, whose text holds the whole address."""
-    name = label(source)
-    code = getattr(error, "errno", None)
-    reason = getattr(error, "strerror", None) or type(error).__name__
-    if source.address is None:
-        if isinstance(error, FileNotFoundError):
-            noun = "camera" if source.kind is SourceKind.DEVICE else "file or folder"
-            return f"There is no {noun} at {name}. Check the path."
-        if isinstance(error, PermissionError):
-            return f"No permission to read {name}. Give this user access to it."
-        if source.kind is SourceKind.DEVICE:
-            return f"Cannot read the camera {name}: {reason}. Close other programs that use it."
-        return _not_a_video(source)
-    if isinstance(error, _DENIED):
-        if not source.address.login:
-            return f"{name} asks for a username and password. Add them."
-        return f"{name} rejected the username or password. Check both."
-    if isinstance(error, av.error.HTTPNotFoundError | av.error.HTTPBadRequestError):
-        return f"{name} has no stream at that path. Check the path in the camera's manual."
-    if isinstance(error, ConnectionRefusedError):
-        return f"{name} refused the connection. Check the port, and that streaming is switched on."
-    if isinstance(error, _TIMED_OUT):
-        return f"{name} did not answer in time. Check that the camera is on and reachable."
-    if code in _UNREACHABLE:
-        return f"There is no route to {name}. Check the address and the network."
-    if isinstance(error, av.error.InvalidDataError):
-        return f"{name} answered, but not with video. Check the scheme, the port and the path."
-    if code == errno.EIO and _trusted_file(source):
-        return f"No trusted connection to {name}. Check that its certificate is in {CAMERA_CA}."
-    return f"Cannot read from {name}: {reason}. Check the host name and the network."
-
-
-def _not_a_video(source: Source) -> str:
-    return (
-        f"{label(source)} is not a video, or is too damaged to read. "
-        "Name a video file such as an MP4, or a folder of images."
-    )
-
-
 def _open_file(source: Source) -> InputContainer:
     path = Path(source.location)
     if path.stat().st_size == 0:  # Also true of a pipe or a device, where a read could block.
         raise SourceError(f"{label(source)} is empty, so it is not a video. Name a video file.")
-    options = {"protocol_whitelist": "file", "pattern_type": "none"}
-    return av.open(f"file:{path}", container_options=options, **_ANY_TAGS)
+    options = {"protocol_whitelist": "file"}
+    demuxer = None
+    if path.suffix.lower() in IMAGE_SUFFIXES and re.search(r"%\d*d", str(path)):
+        demuxer = "image2"
+        options["pattern_type"] = "none"  # It is a name, and not a numbered series.
+    try:
+        return open_input(f"file:{path}", options, format=demuxer)
+    except (av.error.InvalidDataError, av.error.EOFError):
+        with path.open("rb") as file:
+            if not failures.is_mp4(file.read(8)):
+                raise
+    raise failures.unfinished(source)
 
 
 def _open_device(source: Source) -> InputContainer:
     number = source.location.removeprefix("camera:")
     if sys.platform == "darwin":
-        options = _LIVE_OPTIONS | {"framerate": "30"}  # Its default, 29.97, is usually refused.
+        options = LIVE_OPTIONS | {"framerate": "30"}  # Its default, 29.97, is usually refused.
         return av.open(f"{number}:none", format="avfoundation", container_options=options)
     path = f"/dev/video{number}" if number.isdigit() else number
-    return av.open(path, format="v4l2", container_options=_LIVE_OPTIONS)
+    return av.open(path, format="v4l2", container_options=LIVE_OPTIONS)
 
 
-def _trusted_file(source: Source) -> str | None:
-    is_rtsps = source.address and source.address.scheme == "rtsps"
-    return os.environ.get(CAMERA_CA) if is_rtsps else None
-
-
-def _tls_options(source: Source) -> dict[str, str]:
-    """Nearly every camera signs its own certificate, so it is checked only when the user asks."""
-    if not (trusted := _trusted_file(source)):
-        return {"tls_verify": "0"}
-    if not os.access(trusted, os.R_OK):
-        raise SourceError(f"Cannot read {trusted}. Set {CAMERA_CA} to a file of PEM certificates.")
-    if av.library_versions["libavformat"] < _CHECKS_CERTIFICATES:
-        raise SourceError(f"{CAMERA_CA} needs FFmpeg 8.1. Upgrade the Python package `av`.")
-    return {"tls_verify": "1", "ca_file": trusted}
+def _open_rtmp(source: Source) -> InputContainer:
+    is_encrypted = source.location.startswith("rtmps:")
+    return _open_network(source, FLV_OPTIONS | (tls_options(source) if is_encrypted else {}))
 
 
 def _open_rtsp(source: Source) -> InputContainer:
-    options = {"allowed_media_types": "video"}
+    options = {"allowed_media_types": "video"} | tls_options(source)
     try:
         return _open_network(source, options | {"rtsp_transport": "tcp"})
     except av.FFmpegError as error:
-        final = (*_DENIED, *_TIMED_OUT, av.error.HTTPNotFoundError, ConnectionRefusedError)
-        if isinstance(error, final) or error.errno in _UNREACHABLE:
+        unanswered = isinstance(error, (*failures.TIMED_OUT, ConnectionRefusedError))
+        denied = failures.status_of(error) in (401, 403, 404)
+        if unanswered or denied or error.errno in failures.UNREACHABLE:
             raise
     # Cameras turn down TCP with many different answers, so any other failure gets this second try.
     return _open_network(source, options | {"rtsp_transport": "udp", "buffer_size": "2097152"})
 
 
+def _explain_rtsp(source: Source, error: av.FFmpegError | OSError) -> SourceError | None:
+    """The causes that FFmpeg's error does not tell from others."""
+    if error.errno == errno.EIO and trusted_file(source):
+        return SourceError(
+            f"No trusted connection to {label(source)}. "
+            f"Check that its certificate is in {CAMERA_CA}."
+        )
+    if failures.status_of(error) == 401 and source.address and source.address.login:
+        offered = rtsp_challenges(source, READ_TIMEOUT_S)
+        # FFmpeg answers the last Digest challenge, whatever else is on offer.
+        taken = [one for one in offered if method_of(one).startswith("Digest")] or offered
+        if taken and method_of(taken[-1]) not in _RTSP_LOGINS:
+            upgrade = ", or install Driftline on Python 3.12 or later, with PyAV 19.1"
+            return unsupported(source, taken, "" if _KNOWS_SHA else upgrade)
+    return None
+
+
 def _open_network(source: Source, options: dict[str, str]) -> InputContainer:
-    protocols = {"protocol_whitelist": _PROTOCOLS[source.kind]}
-    options = _LIVE_OPTIONS | protocols | _tls_options(source) | options
+    options = LIVE_OPTIONS | {"protocol_whitelist": _PROTOCOLS[source.kind]} | options
     began_s = time.monotonic()
     try:
-        return av.open(
-            source.location,
-            container_options=options,
-            timeout=(OPEN_TIMEOUT_S, read_timeout_s(source)),
-            **_ANY_TAGS,
-        )
+        return open_input(source.location, options, timeout=(OPEN_TIMEOUT_S, READ_TIMEOUT_S))
     except av.FFmpegError:
         # FFmpeg's RTSP and RTMP clients report a reply that never came as a bad one.
         if time.monotonic() - began_s >= OPEN_TIMEOUT_S:

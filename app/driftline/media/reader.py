@@ -2,7 +2,6 @@
 
 import logging
 import math
-import random
 import threading
 import time
 import traceback
@@ -16,7 +15,9 @@ from driftline.domain.frames import Frame, Picture, PictureFault
 from driftline.domain.layout import Polygon
 from driftline.media.feed import Feed, Shot
 from driftline.media.health import PictureHealth
+from driftline.media.http.feed import HttpFeed
 from driftline.media.privacy import Privacy
+from driftline.media.retries import RETRY_S, Retries
 from driftline.media.sample.feed import SampleFeed
 from driftline.media.sources import Source, SourceKind, mask_secrets, parse_source
 from driftline.media.stills import FolderFeed, Mailbox, PushedFeed
@@ -26,10 +27,6 @@ from driftline.media.video import VideoFeed
 
 log = logging.getLogger(__name__)
 
-RETRY_S = (0.5, 10.0)
-"""The first wait before a reconnection, and the longest that doubling it may reach."""
-
-_STEADY_S = 10.0
 _STOP_WAIT_S = 0.25
 
 
@@ -49,6 +46,8 @@ def open_feed(source: Source, fps: float, stopping: threading.Event, mailbox: Ma
         return FolderFeed(Path(source.location), fps)
     if source.kind is SourceKind.BROWSER:
         return PushedFeed(mailbox)
+    if source.kind is SourceKind.HTTP:
+        return HttpFeed(source, fps, stopping)
     return VideoFeed(source, fps, stopping)
 
 
@@ -60,8 +59,9 @@ class CameraReader:
     of state, with a message that holds no secret.
 
     `realtime` paces files, folders and the sample camera by the clock; otherwise they are read as
-    fast as `on_frame` returns. `loop` starts a finite source again at its end. `fps` may be
-    changed while the reader runs; a folder or a snapshot address keeps its pace until reopened.
+    fast as `on_frame` returns. `loop` starts a finite source again at its end. Without it, a
+    camera that has refused its login from the start ends too. `fps` may be changed while the
+    reader runs; a folder or a snapshot address keeps its pace until reopened.
     """
 
     def __init__(
@@ -153,25 +153,27 @@ class CameraReader:
     def _supervise(self) -> None:
         if self._state is None:
             self._report(ReaderState.CONNECTING, None)
-        wait_s = self._retry_s[0]
+        retries = Retries(self._retry_s)
         while not self._stopping.is_set():
             began_s, index = time.monotonic(), self._index
             feed = self._next_feed()
             failure = self._attempt(feed)
             if feed.ends and not self._loop and (failure is None or self._source.finite):
-                self._report(ReaderState.ENDED, failure or feed.warning)
+                self._report(ReaderState.ENDED, str(failure) if failure else feed.warning)
                 return
             if feed.ends and failure is None:
                 continue
-            self._report(ReaderState.OFFLINE, failure or "The camera ended the stream.")
+            streamed_s = time.monotonic() - began_s if self._index > index else None
+            wait_s = retries.after(failure, streamed_s)
+            message = str(failure or "The camera ended the stream.")
+            if retries.is_hopeless and not self._loop:
+                self._report(ReaderState.ENDED, message)
+                return
+            self._report(ReaderState.OFFLINE, message + retries.notice)
             self._zero_ns = None
             self._meter.restart()
-            if self._index > index and time.monotonic() - began_s > _STEADY_S:
-                wait_s = self._retry_s[0]
             if self._source.kind is not SourceKind.BROWSER:
-                # The jitter keeps a recorder's cameras from all coming back in the same instant.
-                self._stopping.wait(wait_s * random.uniform(0.8, 1.0))
-                wait_s = min(2 * wait_s, self._retry_s[1])
+                self._stopping.wait(wait_s)
 
     def _next_feed(self) -> Feed:
         if self._source.kind is SourceKind.FILE and Path(self._source.location).is_dir():
@@ -181,16 +183,17 @@ class CameraReader:
         self._timeline.restart()
         return self._feed
 
-    def _attempt(self, feed: Feed) -> str | None:
+    def _attempt(self, feed: Feed) -> SourceError | None:
         """Read until the feed ends. Returns why, if it failed."""
         try:
             self._read(feed)
         except SourceError as error:
-            return str(error)
+            return error
         except Exception as error:  # One camera's fault must not end its supervision.
             trace = mask_secrets("".join(traceback.format_exception(error)))
             log.error("A camera's reader failed:\n%s", trace)
-            return f"Reading failed with {type(error).__name__}. The log has the details."
+            kind = type(error).__name__
+            return SourceError(f"Reading failed with {kind}. The log has the details.")
         return None
 
     def _read(self, feed: Feed) -> None:
@@ -220,7 +223,11 @@ class CameraReader:
         if shot.arrived_ns is not None:
             wall_s = max(shot.arrived_ns - self._started_ns, 0) / 1e9
             return self._timeline.live(shot.stamp_s, wall_s), shot.arrived_ns
-        time_s = self._timeline.recorded(shot.stamp_s, feed.step_s)
+        time_s = self._timeline.recorded(shot.stamp_s, feed.step_s, feed.has_true_gaps)
+        if self._timeline.gap_s:
+            self._meter.restart()
+            if self._zero_ns is not None:
+                self._zero_ns -= int(self._timeline.gap_s * 1e9)  # It is counted, not sat out.
         now_ns, offset_ns = time.monotonic_ns(), int(time_s * 1e9)
         if not self._realtime and not feed.segmented:
             return time_s, now_ns

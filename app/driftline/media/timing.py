@@ -2,7 +2,8 @@
 
 from collections import deque
 
-_MAX_RECORDED_GAP_S = 60.0
+GAP_S = 60.0
+"""A longer step between two frames is a gap or a jump, and not the source's pace."""
 _MAX_SKEW_S = 3.0
 _MAX_LAG_S = 1.0
 
@@ -15,18 +16,23 @@ class Timeline:
         self._stamp_s: float | None = None
         self._wall_s = 0.0
         self._step_s: float | None = None
+        self.gap_s = 0.0
+        """How long the recording was paused before its latest frame."""
 
     def restart(self) -> None:
         """The next timestamp has nothing to do with the last one."""
         self._stamp_s = None
 
-    def recorded(self, stamp_s: float | None, declared_step_s: float) -> float:
+    def recorded(
+        self, stamp_s: float | None, declared_step_s: float, has_true_gaps: bool = False
+    ) -> float:
         """The time of a recording's next frame. Over a jump it keeps its last pace."""
-        step_s = self._step(stamp_s)
-        if step_s is not None and step_s <= _MAX_RECORDED_GAP_S:
+        step_s = self._step(stamp_s) or 0.0
+        if 0 < step_s <= GAP_S:
             self._step_s = step_s
-        last_s = self._time_s
-        self._time_s = 0.0 if last_s is None else last_s + (self._step_s or declared_step_s)
+        pace_s = self._step_s or declared_step_s
+        self.gap_s = step_s - pace_s if has_true_gaps and step_s > GAP_S else 0.0
+        self._time_s = 0.0 if self._time_s is None else self._time_s + pace_s + self.gap_s
         return round(self._time_s, 6)
 
     def live(self, stamp_s: float | None, wall_s: float) -> float:

@@ -1,4 +1,4 @@
-"""Everything that FFmpeg reads: files, streams, snapshot addresses and local cameras."""
+"""Pictures from whatever FFmpeg has opened: a recording, a live stream or a local camera."""
 
 import threading
 import time
@@ -8,19 +8,21 @@ from contextlib import closing
 import av
 from av import Packet
 from av.container import InputContainer
+from av.format import Flags
 from av.video.stream import VideoStream
 
 from driftline.domain.errors import SourceError
+from driftline.media import opening
 from driftline.media.decoding import Decoder
+from driftline.media.failures import explain, label
 from driftline.media.feed import Feed, Shot
 from driftline.media.hardware import accelerated
-from driftline.media.opening import explain, label, open_container, read_timeout_s, video_stream
 from driftline.media.sources import Source, SourceKind
-from driftline.media.timing import Backlog
+from driftline.media.timing import GAP_S, Backlog
 from driftline.media.video_picture import Scalers, VideoPicture
 
 # These carry no time, and FFmpeg numbers their frames as if they came at 25 a second.
-_UNTIMED_FORMATS = frozenset({"mpjpeg", "mjpeg", "h264", "hevc"})
+_UNTIMED_FORMATS = frozenset({"mpjpeg", "mjpeg", "h264", "hevc", "image2"})
 _SILENT = "ended the stream before it sent a picture. Check the camera."
 _UNREADABLE = "holds no picture that can be decoded. Check that it plays in a video player."
 _BLIND = "sends video that cannot be decoded. Check its codec, and the network."
@@ -31,40 +33,41 @@ _MOST_BLIND = 600
 class VideoFeed(Feed):
     def __init__(self, source: Source, fps: float, stopping: threading.Event) -> None:
         self._source = source
-        self._poll_s = 1 / fps
+        self._fps = fps
         self._stopping = stopping
         self._scalers = Scalers()
         self._stamped = True
+        self._timeout_s = opening.READ_TIMEOUT_S
         self.ends = source.kind is SourceKind.FILE
 
     def shots(self) -> Generator[Shot, None, None]:
-        while True:
-            asked_s = time.monotonic()
-            with open_container(self._source) as container:
-                stream = video_stream(container, self._source)
-                still = self._describe(container, stream)
-                read = self._recording if self.ends or self.segmented else self._live
-                count = 0
-                for shot in read(container, stream):
-                    count += 1
-                    yield shot
-            if count == 0 and not self._stopping.is_set():
-                is_camera = self._source.kind in (SourceKind.RTSP, SourceKind.RTMP)
-                raise SourceError(f"{label(self._source)} {_SILENT if is_camera else _UNREADABLE}")
-            # A snapshot address gives one picture each time that it is asked.
-            self.all_due = still and count == 1
-            if not still or self._stopping.wait(asked_s + self._poll_s - time.monotonic()):
-                return
+        with opening.open_container(self._source) as container:
+            yield from self._play(container)
 
-    def _describe(self, container: InputContainer, stream: VideoStream) -> bool:
-        """Fill in what the header says. Returns whether this is a snapshot address."""
+    def _expect_packet(self) -> None:
+        """The wait for the next packet begins. For a feed that fetches FFmpeg's input itself."""
+
+    def _input_failure(self) -> SourceError | None:
+        """Why such a feed could fetch no more, which to FFmpeg looks like the end."""
+        return None
+
+    def _play(self, container: InputContainer) -> Iterator[Shot]:
+        stream = opening.video_stream(container, self._source)
+        self._describe(container, stream)
+        read = self._recording if self.ends or self.segmented else self._live
+        shot = None
+        for shot in read(container, stream):
+            yield shot
+        if shot is None and not self._stopping.is_set():
+            is_camera = self._source.kind in (SourceKind.RTSP, SourceKind.RTMP)
+            raise SourceError(f"{label(self._source)} {_SILENT if is_camera else _UNREADABLE}")
+
+    def _describe(self, container: InputContainer, stream: VideoStream) -> None:
+        """Fill in what the header says."""
         name = container.format.name
-        still = name == "image2" or name.endswith("_pipe")
         self.codec = stream.codec_context.name
-        self._stamped = not still and name not in _UNTIMED_FORMATS
-        if self._source.kind is SourceKind.HTTP and self._stamped:
-            self.ends = bool(container.duration)
-            self.segmented = name in ("hls", "dash") and not self.ends
+        self._stamped = name not in _UNTIMED_FORMATS and not name.endswith("_pipe")
+        self.has_true_gaps = self.ends and Flags.ts_discont not in Flags(container.format.flags)
         # A raw stream's only true rate is the one in its codec's header.
         rate = stream.guessed_rate if self._stamped else stream.codec_context.framerate
         if rate and 0.01 <= rate <= 240:
@@ -72,7 +75,6 @@ class VideoFeed(Feed):
         if self.ends:
             seconds = (container.duration or 0) / av.time_base
             self.total_frames = stream.frames or round(seconds / self.step_s) or None
-        return still and not self.ends
 
     def _recording(self, container: InputContainer, stream: VideoStream) -> Iterator[Shot]:
         decoder = Decoder(stream)
@@ -82,7 +84,14 @@ class VideoFeed(Feed):
                 if waited_s > self.step_s:
                     self.fetched_ns = time.monotonic_ns()
                 count, cut = count + 1, packet.is_corrupt
-                end_s = max(end_s, _seconds(packet.pts, stream) or 0.0)
+                stamp_s = _seconds(packet.pts, stream) or 0.0
+                if count > 1 and stamp_s - end_s > GAP_S and not self.has_true_gaps:
+                    self.warning = (
+                        f"The timestamps of {label(self._source)} jump by {stamp_s - end_s:.0f} s "
+                        f"after {count - 1} frames, and `time` leaves that out. In this format, "
+                        "a gap cannot be told from a clock that was reset."
+                    )
+                end_s = max(end_s, stamp_s)
                 yield from self._decode(decoder, packet)
         except SourceError:
             if self._source.kind is not SourceKind.FILE or count == 0:
@@ -126,12 +135,12 @@ class VideoFeed(Feed):
         self, container: InputContainer, stream: VideoStream
     ) -> Iterator[tuple["Packet[VideoStream]", float]]:
         """The video's packets, each with the time that was spent waiting for it."""
-        timeout_s = read_timeout_s(self._source)
-        silent = (
-            f"{label(self._source)} sent no video for {timeout_s:.0f} s. "
+        silent = SourceError(
+            f"{label(self._source)} sent no video for {self._timeout_s:.0f} s. "
             "Check the camera and the network."
         )
         failure = None
+        self._expect_packet()
         began_s, cpu_s = time.monotonic(), time.thread_time()
         try:
             # Every stream is read, or sound that goes on would hide a picture that has stopped.
@@ -139,17 +148,18 @@ class VideoFeed(Feed):
                 if self._stopping.is_set():
                     return
                 took_s = time.monotonic() - began_s
-                if took_s >= timeout_s and self._source.address:
-                    raise SourceError(silent)
+                if took_s >= self._timeout_s and self._source.address:
+                    raise silent
                 if packet.stream is stream and packet.size:
                     yield packet, took_s - (time.thread_time() - cpu_s)  # type: ignore[misc]
+                    self._expect_packet()
                     began_s, cpu_s = time.monotonic(), time.thread_time()
         except av.error.ExitError:
             failure = silent
         except av.FFmpegError as error:
             failure = explain(self._source, error)
-        if failure:
-            raise SourceError(failure)
+        if failure := self._input_failure() or failure:
+            raise silent if time.monotonic() - began_s >= self._timeout_s else failure
 
     def _decode(
         self,

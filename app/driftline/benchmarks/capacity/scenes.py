@@ -119,7 +119,7 @@ def _encode(path: Path, pictures: Iterable[Image], rate: dict[str, str]) -> None
         assert isinstance(stream, av.VideoStream)
         for index, picture in enumerate(pictures):
             if index == 0:
-                stream.height, stream.width = picture.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = picture.shape[:2]
             file.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))
         file.mux(stream.encode())
     draft.replace(path)

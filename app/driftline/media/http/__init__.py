@@ -1,0 +1,1 @@
+"""HTTP sources. httpx makes every request, and FFmpeg only parses what comes back."""
