@@ -47,6 +47,10 @@ class VideoFeed(Feed):
     def _expect_packet(self) -> None:
         """The wait for the next packet begins. For a feed that fetches FFmpeg's input itself."""
 
+    def _may_have_waited(self) -> bool:
+        """False if the packet was at hand, so that only a busy machine can have delayed it."""
+        return True
+
     def _input_failure(self) -> SourceError | None:
         """Why such a feed could fetch no more, which to FFmpeg looks like the end."""
         return None
@@ -151,7 +155,8 @@ class VideoFeed(Feed):
                 if took_s >= self._timeout_s and self._source.address:
                     raise silent
                 if packet.stream is stream and packet.size:
-                    yield packet, took_s - (time.thread_time() - cpu_s)  # type: ignore[misc]
+                    idle_s = took_s - (time.thread_time() - cpu_s)
+                    yield packet, idle_s if self._may_have_waited() else 0.0  # type: ignore[misc]
                     self._expect_packet()
                     began_s, cpu_s = time.monotonic(), time.thread_time()
         except av.error.ExitError:

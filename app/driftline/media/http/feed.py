@@ -120,6 +120,9 @@ class HttpFeed(VideoFeed):
     def _expect_packet(self) -> None:
         self._session.allow(self._timeout_s)
 
+    def _may_have_waited(self) -> bool:
+        return self._session.has_received
+
     def _input_failure(self) -> SourceError | None:
         return self._session.failure or (self._session.missed if self.segmented else None)
 

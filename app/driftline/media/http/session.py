@@ -42,6 +42,8 @@ class Session:
         """Why a read for FFmpeg gave nothing. No exception may be raised through FFmpeg."""
         self.missed: SourceError | None = None
         """Why the last part of a playlist that was left out could not be had."""
+        self.has_received = False
+        """Whether anything has come since the time limit was last set."""
         self._stopping = stopping
         self._login = Login(source) if address.login else None
         self._deadline_s = 0.0
@@ -60,6 +62,7 @@ class Session:
     def allow(self, seconds: float) -> None:
         """Limit all that follows, since a trickle of bytes would outlast any one read's timeout."""
         self._deadline_s = time.monotonic() + seconds
+        self.has_received = False
         self._timeouts.update(connect=seconds, read=seconds, write=seconds, pool=seconds)
 
     def get(self, url: str, byte_range: str = "0-") -> httpx.Response:
@@ -80,6 +83,7 @@ class Session:
         try:
             for chunk in reply.iter_bytes():
                 self._check_time()
+                self.has_received = True
                 yield chunk
             return
         except httpx.RemoteProtocolError:
