@@ -106,7 +106,7 @@ async def test_cameras_are_admitted_changed_and_kept_for_the_next_start(learned_
     spec, options = camera("sample:day?seed=0"), Options(serving=True, policy="frozen")
     with Store.open(learned_dir) as store:
         async with Engine(store, options) as engine:
-            with pytest.raises(CapacityError, match=r"raise its SLO|cheaper model"):
+            with pytest.raises(CapacityError, match="Raise its SLO to 4 ms"):
                 await engine.add_camera(replace(spec, slo_ms=1))
             await engine.add_camera(spec)
             with pytest.raises(ConflictError, match="already"):
