@@ -4,7 +4,8 @@ import pytest
 
 from driftline.domain.errors import StorageError
 from driftline.inference import cache
-from driftline.inference.cache import drafting, entry_for
+from driftline.inference.cache import drafting, entry_for, keep_if_whole
+from tests.support.damage import HARMS, harm
 
 
 def test_an_entry_changes_with_the_files_the_settings_the_libraries_and_the_cpu(
@@ -41,7 +42,20 @@ def test_of_two_writers_the_first_to_finish_wins_whole(tmp_path):
         (slow / "slow").touch()
         with drafting(tmp_path / "entry") as quick:
             (quick / "quick").touch()
-    assert [path.name for path in tmp_path.rglob("*")] == ["entry", "quick"]
+    assert sorted(path.name for path in tmp_path.rglob("*")) == ["checksums.json", "entry", "quick"]
+
+
+@pytest.mark.parametrize("how", HARMS)
+@pytest.mark.parametrize("name", ["weights", "checksums.json"])
+def test_an_entry_with_a_damaged_file_is_deleted_and_the_log_names_it(tmp_path, caplog, name, how):
+    entry = tmp_path / "entry"
+    with drafting(entry) as draft:
+        (draft / "weights").write_bytes(b"weights" * 1000)
+    assert keep_if_whole(entry)
+    harm(entry / name, how)
+    assert not keep_if_whole(entry)
+    assert list(tmp_path.iterdir()) == []
+    assert str(entry) in caplog.text
 
 
 def test_the_draft_of_a_killed_process_is_cleared_later(tmp_path):

@@ -15,8 +15,9 @@ from safetensors.numpy import save
 from driftline.domain.errors import ModelError
 from driftline.domain.manifests import ClassifierManifest, DetectorManifest
 from driftline.inference.hub import fetch
+from tests.support.damage import HARMS, harm
 
-WEIGHTS = save({"weight": np.ones(3, np.float32)})
+WEIGHTS = save({"weight": np.ones(300, np.float32)})
 INDEX = json.dumps({"weight_map": {"a": "one.safetensors", "b": "two.safetensors"}}).encode()
 REPOS = {
     "acme/plain": {"config.json": b"{}", "model.safetensors": WEIGHTS, "pytorch_model.bin": b"x"},
@@ -78,6 +79,27 @@ def test_only_the_needed_files_are_fetched_and_only_once(hub, repo):
     hub.requests.clear()
     assert fetch(detector(repo)) == folder
     assert hub.requests == []
+
+
+@pytest.mark.parametrize("how", HARMS)
+@pytest.mark.parametrize("name", [*REPOS["acme/sharded"], "../../refs/main"])
+def test_a_damaged_download_is_fetched_again(hub, name, how):
+    folder = fetch(detector("acme/sharded"))
+    harm(folder / name, how)
+    assert fetch(detector("acme/sharded")) == folder
+    assert {path.name: path.read_bytes() for path in folder.iterdir()} == REPOS["acme/sharded"]
+
+
+def test_a_damaged_download_is_named_whether_or_not_the_hub_is_in_reach(hub, caplog):
+    weights = fetch(detector("acme/plain")) / "model.safetensors"
+    harm(weights, "spotted")
+    fetch(detector("acme/plain"))
+    assert f"{weights} was missing or damaged" in caplog.text
+    harm(weights, "spotted")
+    hub.shutdown()
+    hub.server_close()
+    with pytest.raises(ModelError, match=r"model.safetensors is missing or damaged. Cannot reach"):
+        fetch(detector("acme/plain"))
 
 
 def test_a_download_shows_progress(hub, capsys, caplog, monkeypatch):

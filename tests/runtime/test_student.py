@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import safetensors.torch
 import torch
 
 from driftline.adaptation.agreement import tally_boxes, total
@@ -8,6 +9,7 @@ from driftline.inference.student import PEAKS
 from driftline.inference.student_compiler import StudentCompiler, load_weights, save_weights
 from driftline.inference.training.patches import PatchSampler
 from driftline.inference.training.student_trainer import StudentTrainer, mean_weights
+from tests.support.damage import spotted
 from tests.support.labelled import boxes_at, labels_of
 
 
@@ -68,6 +70,16 @@ def test_in_int8_it_finds_the_same_boxes_even_after_it_was_unloaded(weights, com
         exact, rounded = (x.detect(*example.pixels()) for x in (in_floats, in_integers))
         assert rounded.boxes[0] == pytest.approx(exact.boxes[0], abs=1)
         assert rounded.scores[0] == pytest.approx(exact.scores[0], abs=0.05)
+
+
+def test_changed_numbers_are_noticed_with_a_checksum_and_gross_ones_without(weights):
+    data = save_weights(weights)
+    with pytest.raises(ValueError, match="not the weights"):
+        load_weights(data[:-4] + b"\x01\x00\x00\x00")
+    unchecked = safetensors.torch.save(dict(weights))
+    assert all(value.equal(weights[name]) for name, value in load_weights(unchecked).items())
+    with pytest.raises(ValueError, match="not the weights"):
+        load_weights(spotted(unchecked))
 
 
 def test_weights_that_int8_would_spoil_stay_in_floats(weights, compiler):

@@ -1,12 +1,15 @@
 """Where converted models and the profiler's findings are kept. All of it can be made again."""
 
+import fcntl
 import hashlib
 import json
+import os
 import platform
 import re
 import shutil
 import tempfile
 import time
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib import metadata
@@ -15,10 +18,13 @@ from typing import Any
 
 from driftline import __version__
 from driftline.domain.errors import StorageError
+from driftline.inference.repairs import note_repair
 
 _LIBRARIES = ("torch", "torchvision", "transformers", "timm", "onnxruntime", "openvino")
 _CPU_FIELDS = ("model name", "flags", "CPU implementer", "CPU part", "Features")
-_FORMAT = 2
+_FORMAT = 3
+_CHECKSUMS = "checksums.json"
+_CHUNK_BYTES = 1 << 20
 _DRAFT = ".draft-"
 _ABANDONED_AFTER_S = 3600
 
@@ -27,11 +33,29 @@ def entry_for(cache_dir: Path, name: str, source: Path | None, *settings: object
     """The folder, perhaps not yet made, for these files and settings on this CPU and libraries."""
     files = sorted(source.iterdir()) if source and source.is_dir() else [source] if source else []
     stamps = [(str(f), f.stat().st_size, f.stat().st_mtime_ns) for f in files if f.is_file()]
-    key = repr(
-        (stamps, settings, _FORMAT, __version__, [_version(n) for n in _LIBRARIES], _processor())
-    )
-    digest = hashlib.sha256(key.encode()).hexdigest()[:16]
-    return cache_dir / f"{re.sub(r'[^A-Za-z0-9_-]', '_', name)[:40]}-{digest}"
+    return cache_dir / f"{_stem(name, settings)}-{_digest(stamps)}"
+
+
+def entries_for(cache_dir: Path, name: str, *settings: object) -> list[Path]:
+    """The folders that were made for these settings, from whatever files. Newest first."""
+    entries = cache_dir.glob(f"{_stem(name, settings)}-*")
+    return sorted(entries, key=lambda entry: entry.stat().st_mtime, reverse=True)
+
+
+def keep_if_whole(folder: Path) -> bool:
+    """Whether `folder` holds all that was drafted into it. If it holds less, it is deleted.
+
+    Loading is no test: garbage in a file of weights loads well, and gives wrong answers.
+    """
+    if _first_damaged(folder) is None:
+        return folder.is_dir()
+    # Checked again under the lock, since another process may have made it anew meanwhile.
+    with suppress(FileNotFoundError), _locked(folder):
+        if damaged := _first_damaged(folder):
+            with _scratch(folder.parent) as trash:
+                folder.rename(trash / folder.name)
+            note_repair(f"The cached file {damaged} was missing or damaged, and is made again.")
+    return folder.is_dir()
 
 
 @contextmanager
@@ -39,6 +63,8 @@ def drafting(folder: Path) -> Iterator[Path]:
     """Yields an empty folder, which becomes `folder` in one step if the block succeeds."""
     with _scratch(folder.parent) as draft:
         yield draft
+        checksums = {path.name: _checksum(path) for path in draft.iterdir()}
+        (draft / _CHECKSUMS).write_text(json.dumps(checksums, indent=1))
         try:
             draft.rename(folder)
         except OSError:
@@ -60,6 +86,45 @@ def read_record(path: Path) -> Any:
         return json.loads(path.read_bytes())
     except (OSError, ValueError):
         return None
+
+
+def _stem(name: str, settings: object) -> str:
+    key = (settings, _FORMAT, __version__, [_version(n) for n in _LIBRARIES], _processor())
+    return f"{re.sub(r'[^A-Za-z0-9_-]', '_', name)[:40]}-{_digest(key)}"
+
+
+def _digest(key: object) -> str:
+    return hashlib.sha256(repr(key).encode()).hexdigest()[:12]
+
+
+def _first_damaged(folder: Path) -> Path | None:
+    checksums = read_record(folder / _CHECKSUMS)
+    if not isinstance(checksums, dict):
+        return folder / _CHECKSUMS if folder.is_dir() else None
+    damaged = (name for name, expected in checksums.items() if _checksum(folder / name) != expected)
+    return next((folder / name for name in damaged), None)
+
+
+def _checksum(path: Path) -> int | None:
+    """None if the file cannot be read."""
+    checksum = 0
+    try:
+        with path.open("rb") as file:
+            while chunk := file.read(_CHUNK_BYTES):
+                checksum = zlib.crc32(chunk, checksum)
+    except OSError:
+        return None
+    return checksum
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 @contextmanager

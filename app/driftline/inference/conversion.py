@@ -18,7 +18,7 @@ import numpy as np
 
 from driftline.domain.errors import ModelError, UserError
 from driftline.inference.backends.interface import Array, Target, summarise
-from driftline.inference.cache import drafting, read_record, write_record
+from driftline.inference.cache import drafting, keep_if_whole, read_record, write_record
 from driftline.inference.profiler import Agreement, Probe, Trial, save_trials
 
 _FACTS = "facts.json"
@@ -43,20 +43,21 @@ Recipe = Callable[[Path], Conversion]
 
 
 def convert(name: str, recipe: Recipe, entry: Path, *, isolate: bool) -> Any:
-    """Fill the cache entry from `recipe` unless that is done, and return the model's facts.
+    """Make the cache entry from `recipe`, and return the model's facts.
 
     With `isolate`, the recipe must be picklable.
     """
-    if not entry.is_dir():
-        with drafting(entry) as draft:
-            if isolate:
-                _write_in_child(name, recipe, draft)
-            else:
-                _write(name, recipe, draft)
-    facts = read_record(entry / _FACTS)
-    if facts is None:
-        raise ModelError(f"The cached copy of model {name} is damaged. Delete the folder {entry}.")
-    return facts
+    with drafting(entry) as draft:
+        if isolate:
+            _write_in_child(name, recipe, draft)
+        else:
+            _write(name, recipe, draft)
+        return read_record(draft / _FACTS)
+
+
+def cached_facts(entry: Path) -> Any:
+    """What `convert` returned, or None if the entry is missing or was damaged."""
+    return read_record(entry / _FACTS) if keep_if_whole(entry) else None
 
 
 def graph_path(entry: Path, graph: str) -> Path:

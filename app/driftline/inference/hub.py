@@ -1,13 +1,17 @@
 """Puts a model's files on the local disk. Imports no machine-learning library."""
 
+import hashlib
 import json
 import logging
+import os
+import re
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from driftline.domain.errors import ModelError
 from driftline.domain.manifests import ClassifierManifest, DetectorManifest
 from driftline.inference.backends.interface import summarise
+from driftline.inference.repairs import note_repair
 
 log = logging.getLogger(__name__)
 
@@ -21,11 +25,12 @@ PLAIN_RESNETS = ("resnet18", "resnet34", "resnet50", "resnet101", "resnet152")
 _REPLY_TIMEOUT_S = 10
 
 
-def fetch(manifest: Manifest) -> Path | None:
+def fetch(manifest: Manifest, *, checksums: bool = True) -> Path | None:
     """The model's local folder or file, downloaded first, with a progress bar, if need be.
 
-    A model that is already in the Hugging Face cache causes no traffic. The answer is None for a
-    torchvision model with torchvision's own weights, which that library fetches as it loads.
+    A model that is already in the Hugging Face cache causes no traffic, unless it is damaged
+    there. Without `checksums`, only damage that shows at a glance is found. The answer is None for
+    a torchvision model with torchvision's own weights, which that library fetches as it loads.
     """
     if isinstance(manifest, DetectorManifest):
         if manifest.family == "onnx":
@@ -35,7 +40,7 @@ def fetch(manifest: Manifest) -> Path | None:
     folder = Path(manifest.source)
     if not folder.is_absolute():
         optional = (PREPROCESSOR,) if isinstance(manifest, DetectorManifest) else ()
-        folder = _from_hub(manifest.source, optional)
+        folder = _from_hub(manifest.source, optional, checksums)
     _check_folder(manifest, folder)
     return folder
 
@@ -75,8 +80,6 @@ def _existing_file(manifest: Manifest, name: str) -> Path:
 
 
 def _check_folder(manifest: Manifest, folder: Path) -> None:
-    from safetensors import SafetensorError, safe_open
-
     if not folder.is_dir():
         raise ModelError(
             f"Model {manifest.name}: there is no folder {folder}. Correct `source` in its manifest."
@@ -89,42 +92,87 @@ def _check_folder(manifest: Manifest, folder: Path) -> None:
             )
     read_json(folder / CONFIG)
     for path in weight_files(folder):
-        try:
-            safe_open(path, "numpy")
-        except (OSError, SafetensorError) as error:
+        if fault := _fault(path):
             raise ModelError(
-                f"Model {manifest.name}: {path} is damaged ({summarise(error)}). "
+                f"Model {manifest.name}: {path} is damaged ({fault}). "
                 "Delete it, then download or save the model again."
-            ) from error
+            )
 
 
-def _from_hub(repo: str, optional: tuple[str, ...]) -> Path:
+def _fault(path: Path, checksums: bool = False) -> str | None:
+    """What is wrong with a settings file or a file of weights."""
+    from safetensors import SafetensorError, safe_open
+
     try:
-        return _cached(repo, optional) or _download(repo, optional)
-    except ModelError:
+        if path.suffix == ".json":
+            json.loads(path.read_bytes())
+            return None
+        safe_open(path, "numpy")
+        # The hub's cache links each large file to a blob that is named after its SHA-256.
+        if checksums and re.fullmatch("[0-9a-f]{64}", expected := path.resolve().name):
+            with path.open("rb") as file:
+                if hashlib.file_digest(file, "sha256").hexdigest() != expected:
+                    return "its checksum is wrong"
+    except (OSError, ValueError, SafetensorError) as error:
+        return summarise(error)
+    return None
+
+
+def _from_hub(repo: str, optional: tuple[str, ...], checksums: bool) -> Path:
+    damaged = _damaged(repo, optional, checksums)
+    try:
+        folder = None if damaged else _cached(repo, optional)
+        folder = folder or _download(repo, optional, damaged)
+    except ModelError as error:
+        if damaged:
+            raise ModelError(f"The file {damaged[0]} is missing or damaged. {error}") from error
         # Another program may have cached the model without asking about the optional files.
-        if folder := _cached(repo, ()):
-            return folder
-        raise
+        if (folder := _cached(repo, ())) is None:
+            raise
+    for path in damaged:
+        note_repair(f"The file {path} was missing or damaged, and has been downloaded again.")
+    return folder
 
 
-def _cached(repo: str, optional: tuple[str, ...]) -> Path | None:
-    from huggingface_hub import try_to_load_from_cache
+def _damaged(repo: str, optional: tuple[str, ...], checksums: bool) -> list[Path]:
+    """Those of a model's files in the hub's cache that were downloaded and cannot be used."""
+    if (folder := _snapshot(repo)) is None:
+        return []
+    settings = [folder / name for name in (CONFIG, SHARD_INDEX, *optional)]
+
+    def spoiled(paths: list[Path]) -> list[Path]:
+        return [path for path in paths if os.path.lexists(path) and _fault(path, checksums)]
+
+    # The index must be whole before it can name the weights.
+    return spoiled(settings) or spoiled(weight_files(folder))
+
+
+def _snapshot(repo: str) -> Path | None:
+    from huggingface_hub import constants, try_to_load_from_cache
     from huggingface_hub.errors import HFValidationError
 
     try:
         config = try_to_load_from_cache(repo, CONFIG)
     except HFValidationError as error:
         raise _unknown(repo) from error
-    if not isinstance(config, str):
+    except UnicodeDecodeError:
+        # The note of its newest commit is garbage, over which the client would stumble again.
+        Path(constants.HF_HUB_CACHE, f"models--{repo.replace('/', '--')}", "refs/main").unlink()
         return None
-    folder = Path(config).parent
+    return Path(config).parent if isinstance(config, str) else None
+
+
+def _cached(repo: str, optional: tuple[str, ...]) -> Path | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    if (folder := _snapshot(repo)) is None:
+        return None
     # The cache also remembers which files a model lacks. None means that it was never asked.
     settled = all(try_to_load_from_cache(repo, name) is not None for name in optional)
     return folder if settled and all(path.is_file() for path in weight_files(folder)) else None
 
 
-def _download(repo: str, optional: tuple[str, ...]) -> Path:
+def _download(repo: str, optional: tuple[str, ...], damaged: list[Path]) -> Path:
     from huggingface_hub import constants, errors, get_hf_file_metadata, hf_hub_download, hf_hub_url
 
     def get(name: str, commit: str | None) -> Path | None:
@@ -138,7 +186,11 @@ def _download(repo: str, optional: tuple[str, ...]) -> Path:
         get_hf_file_metadata(hf_hub_url(repo, CONFIG), timeout=_REPLY_TIMEOUT_S)
         # The progress bar shows only on a terminal.
         log.info("Downloading %s. This is needed only once.", repo)
-        folder = Path(hf_hub_download(repo, CONFIG)).parent
+        # From the same commit, since what cameras have learned fits those weights.
+        revision = damaged[0].parent.name if damaged else None
+        for path in damaged:
+            hf_hub_download(repo, path.name, revision=revision, force_download=True)
+        folder = Path(hf_hub_download(repo, CONFIG, revision=revision)).parent
         commit = folder.name
         for name in optional:
             get(name, commit)

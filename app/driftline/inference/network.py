@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from driftline.inference.backends.interface import Array, Runner, Target
 from driftline.inference.backends.registry import get_backend
-from driftline.inference.cache import drafting
+from driftline.inference.cache import drafting, keep_if_whole
 
 if TYPE_CHECKING:
     from torch import nn
@@ -38,7 +38,7 @@ class Network:
         assert self.onnx is not None
         if target != INT8:
             return get_backend(target.backend).compile_onnx(self.onnx, callers=callers)
-        if self.calibration is not None and not self._int8_path.exists():
+        if self.calibration is not None and not self.has_int8():
             self.keep_int8(self.quantise(self.calibration())[0])
         from driftline.inference.backends.open_vino import OpenVinoBackend
 
@@ -54,6 +54,10 @@ class Network:
         assert self.onnx is not None
         graph = OpenVinoBackend().read(self.onnx)
         return graph, int8.quantise(graph, batches)
+
+    def has_int8(self) -> bool:
+        """Whether the cache holds its int8 graph, whole."""
+        return keep_if_whole(self._int8_path.parent)
 
     def keep_int8(self, graph: Any) -> None:
         from driftline.inference.backends import int8

@@ -56,6 +56,9 @@ def _place_on_cpu(
     *parts, whole = networks
     record = trials_path(manifest, whole)
     trials, runner = load_trials(record), None
+    if fastest(trials) == INT8 and whole.calibration is None and not whole.has_int8():
+        # Only a camera's frames can make that graph again, so it starts in floats once more.
+        trials = []
     if (target := fastest(trials)) is None:
         trials, runner = _race(manifest, whole, probe, callers)
         if (target := fastest(trials)) is None:

@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
+from pydantic import TypeAdapter, ValidationError
 
 from driftline.inference.backends.interface import Array, Precision, Runner, Target, summarise
 from driftline.inference.cache import read_record, write_record
+from driftline.inference.repairs import note_repair
 
 log = logging.getLogger(__name__)
 
@@ -125,8 +127,10 @@ def save_trials(path: Path, trials: Sequence[Trial]) -> None:
 
 def load_trials(path: Path) -> list[Trial]:
     try:
-        return [Trial(Target(**t["target"]), t["cost_ms"], t["refusal"]) for t in read_record(path)]
-    except (KeyError, TypeError):
+        return TypeAdapter(list[Trial]).validate_python(read_record(path))
+    except ValidationError:
+        if path.exists():
+            note_repair(f"The cached file {path} was damaged, and is made again.")
         return []
 
 

@@ -3,6 +3,7 @@
 import logging
 import math
 import threading
+import zlib
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeAlias
@@ -35,15 +36,34 @@ _MOST_ERROR = 0.1
 """The mean change that int8 may make to the maps, where an object is or might be."""
 _MIGHT_BE = -2.0
 _UNLIKELY = -4.0
+_CHECKSUM = "checksum"
+_LARGEST_WEIGHT = 1e12
+"""Far above what training gives. A third of random bytes, read as floats, are larger."""
 
 
 def save_weights(weights: Weights) -> bytes:
-    return safetensors.torch.save({name: value.contiguous() for name, value in weights.items()})
+    tensors = {name: value.contiguous() for name, value in weights.items()}
+    return safetensors.torch.save({**tensors, _CHECKSUM: _checksum(tensors)})
 
 
 def load_weights(data: bytes) -> Weights:
-    """A student of format 1 has no peaks, and runs in floats until its successor comes."""
-    return {PEAKS: torch.zeros(ACTIVATIONS), **safetensors.torch.load(data)}
+    """A student of format 1 has no peaks, and runs in floats until its successor comes.
+
+    The format does not notice changed numbers. In a file with no checksum, only gross ones show.
+    """
+    tensors = safetensors.torch.load(data)
+    if (stored := tensors.pop(_CHECKSUM, None)) is None:
+        is_whole = all(value.abs().max() < _LARGEST_WEIGHT for value in tensors.values())
+    else:
+        is_whole = stored.equal(_checksum(tensors))
+    if not is_whole:
+        raise ValueError("these are not the weights that were saved")
+    return {PEAKS: torch.zeros(ACTIVATIONS), **tensors}
+
+
+def _checksum(tensors: Weights) -> torch.Tensor:
+    parts = (name.encode() + tensors[name].numpy().tobytes() for name in sorted(tensors))
+    return torch.tensor([zlib.crc32(b"".join(parts))])
 
 
 def label_count(weights: Weights) -> int:

@@ -16,12 +16,15 @@ from driftline.domain.arrays import Floats
 from driftline.domain.manifests import ClassifierManifest, DetectorManifest, InstanceGroup
 from driftline.domain.pipeline import Pipeline
 from driftline.inference.backends.interface import Target
+from driftline.inference.cache import keep_if_whole
 from driftline.inference.cuda.devices import choose_gpus, find_gpus
 from driftline.inference.detectors.interface import Detector
 from driftline.inference.detectors.loading import load_detector
-from driftline.inference.hub import Manifest, fetch
+from driftline.inference.hub import Manifest
 from driftline.inference.patterns import dead_leaves
 from driftline.inference.profiler import Timing, time_batches
+from driftline.inference.repairs import collecting_repairs
+from driftline.inference.sources import download
 from driftline.inference.student import Weights
 from driftline.inference.student_compiler import StudentCompiler
 from driftline.inference.trunks.trunk import Trunk, load_trunk
@@ -38,6 +41,7 @@ from driftline.scheduling.regression import Measurement, fit_curve
 from driftline.scheduling.specs import ModelSpec, Variant
 
 T = TypeVar("T")
+M = TypeVar("M", bound=Manifest)
 
 _CROPPING_MS = 1.0
 _TORCH = 4
@@ -81,6 +85,7 @@ class Library:
         self._dispatcher = dispatcher
         self._cores = len(dispatcher.partitions)
         self._loads: dict[object, asyncio.Task[Any]] = {}
+        self._repairs: dict[Manifest, list[str]] = {}
 
     @property
     def student_ms(self) -> float:
@@ -90,7 +95,7 @@ class Library:
     async def download(self, pipeline: Pipeline) -> None:
         """Raises `ModelError`."""
         for stage in pipeline.stages:
-            await self._once(("fetch", stage.model), partial(in_thread, fetch, stage.model))
+            await self._once(("fetch", stage.model), partial(self._read, download, stage.model))
 
     async def prepare(self, pipeline: Pipeline) -> None:
         """Load and profile all that serves its frames. Raises `ModelError`."""
@@ -100,6 +105,14 @@ class Library:
         for stage in pipeline.classifiers:
             await self.trunk(stage.model)
 
+    def take_repairs(self, pipeline: Pipeline) -> list[str]:
+        """What was wrong with the files of its models, if no camera has been told yet."""
+        waiting = [self._repairs.get(stage.model, []) for stage in pipeline.stages]
+        if pipeline.detect:
+            waiting.append(self.teacher(pipeline.detect.model).repairs)
+        # One at a time, since a load on another thread may be adding to them.
+        return [repairs.pop(0) for repairs in waiting for _ in range(len(repairs))]
+
     def teacher(self, manifest: DetectorManifest) -> Teacher:
         if manifest not in self.teachers:
             self.teachers[manifest] = self.make_teacher(manifest, self._cache_dir, self._make_room)
@@ -108,9 +121,16 @@ class Library:
     async def trunk(self, manifest: ClassifierManifest) -> Trunk:
         return await self._once(manifest, partial(self._load_trunk, manifest))
 
+    async def trunk_to_export(self, manifest: ClassifierManifest) -> Trunk:
+        """With its graphs whole in the cache, which the one that serves no longer needs."""
+        trunk = await self.trunk(manifest)
+        if await in_thread(keep_if_whole, trunk.networks[-1].entry):
+            return trunk
+        return await self._read(load_trunk, manifest)
+
     async def detector(self, manifest: DetectorManifest) -> tuple[Detector, CostCurve]:
         """For serving it directly, with its costs."""
-        return await self._once(manifest, partial(in_thread, self._load_detector, manifest))
+        return await self._once(manifest, partial(self._read, self._load_detector, manifest))
 
     async def offer(
         self, manifest: Manifest, target: Target, variants: tuple[Variant, ...], run: BatchRunner
@@ -157,14 +177,26 @@ class Library:
     def _make_room(self) -> None:
         self._dispatcher.leave_cores_free(sum(t.wants_core for t in self.teachers.values()))
 
+    async def _read(self, load: Callable[[M, Path], T], manifest: M) -> T:
+        """Call `load` with the cache's folder, off the event loop."""
+        repairs = self._repairs.setdefault(manifest, [])
+
+        def run() -> T:
+            with collecting_repairs(repairs):
+                return load(manifest, self._cache_dir)
+
+        return await in_thread(run)
+
     async def _load_trunk(self, manifest: ClassifierManifest) -> Trunk:
-        trunk = await in_thread(load_trunk, manifest, self._cache_dir, callers=self._cores)
+        trunk = await self._read(partial(load_trunk, callers=self._cores), manifest)
         variants = await in_thread(_profile_exits, trunk)
         await self.offer(manifest, trunk.target, variants, partial(_classify, trunk))
         return trunk
 
-    def _load_detector(self, manifest: DetectorManifest) -> tuple[Detector, CostCurve]:
-        detector = load_detector(manifest, self._cache_dir, callers=self._cores)
+    def _load_detector(
+        self, manifest: DetectorManifest, cache_dir: Path
+    ) -> tuple[Detector, CostCurve]:
+        detector = load_detector(manifest, cache_dir, callers=self._cores)
         images = list(dead_leaves(1, manifest.size * 3 // 4, manifest.size))
         timings = time_batches(lambda n: detector.detect(images * n), (1, 2), budget_s=1)
         return detector, cost_curve(timings)

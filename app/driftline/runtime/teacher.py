@@ -57,6 +57,8 @@ class Teacher:
         self.manifest = manifest
         self.hello: Hello | None = None
         self.error: str | None = None
+        self.repairs: list[str] = []
+        """What was wrong with its model's files, until a camera takes it to tell the user."""
         self.in_demand = False
         self.cost_s = 1.0
         """Of a recent whole frame."""
@@ -222,6 +224,7 @@ class Teacher:
         patience = replace(usual, asleep_s=usual.asleep_s * _LOADING, cpu_s=usual.cpu_s * _LOADING)
         hello: Hello = await self._exchange((self.manifest, self._cache_dir), patience)
         self.hello, self.error = hello, None
+        self.repairs += hello.repairs
         self.cost_s, self.target = hello.cost_s, hello.target
 
     async def _exchange(self, message: object, patience: Patience) -> Any:

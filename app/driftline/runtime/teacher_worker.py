@@ -32,6 +32,8 @@ class Hello:
     classes: tuple[str, ...]
     target: str
     cost_s: float
+    repairs: tuple[str, ...] = ()
+    """What was wrong with the model's files."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,14 +80,17 @@ class _Tuner:
 def _serve(inbox: "queue.Queue[Any]", out: BinaryIO) -> None:
     from driftline.inference.detectors.loading import load_detector
     from driftline.inference.patterns import dead_leaves
+    from driftline.inference.repairs import collecting_repairs
 
     def send(message: object) -> None:
         out.write(framed(message))
         out.flush()
 
     manifest, cache_dir = inbox.get()
+    repairs: list[str] = []
     try:
-        detector = load_detector(manifest, cache_dir, callers=1)
+        with collecting_repairs(repairs):
+            detector = load_detector(manifest, cache_dir, callers=1)
     except UserError as error:
         send(error)
         return
@@ -95,7 +100,7 @@ def _serve(inbox: "queue.Queue[Any]", out: BinaryIO) -> None:
         detector.detect(pattern)
         if (cost_s := time.thread_time() - start) > 0.3:
             break
-    send(Hello(detector.classes, str(detector.target), cost_s))
+    send(Hello(detector.classes, str(detector.target), cost_s, tuple(repairs)))
     tuner = _Tuner(detector)
     while True:
         image, side = inbox.get()

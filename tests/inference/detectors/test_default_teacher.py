@@ -1,5 +1,6 @@
 """The real DETR, on the sample camera."""
 
+import shutil
 import subprocess
 import sys
 
@@ -12,6 +13,7 @@ from driftline.inference.detectors.loading import load_detector, load_torch_dete
 from driftline.inference.detectors.tuning import MIN_AGREEMENT, compare
 from driftline.inference.network import INT8
 from driftline.media.sample.scene import SampleScene
+from tests.support.damage import harm
 from tests.support.tiny_models import ON_CPU
 
 DETR = DetectorManifest("detr", "transformers", "facebook/detr-resnet-50", 480, instances=ON_CPU)
@@ -73,6 +75,15 @@ def test_boxes_are_in_the_pixels_of_the_image_whatever_side_it_is_run_at(teacher
         (found,) = teacher["detector"].detect([view.rgb], side)
         assert found.scores.sum(axis=1).min() >= 0.05
         assert len(match(view.truth.boxes, found.boxes)[0]) >= len(view.truth.boxes) / 2
+
+
+def test_without_its_int8_graph_it_runs_in_floats_until_it_is_tuned_again(teacher, tmp_path):
+    cache = shutil.copytree(teacher["cache"], tmp_path / "cache")
+    harm(next(cache.glob("*/*-int8/model.bin")), "garbage")
+    detector = load_detector(DETR, cache)
+    assert (detector.target.precision, detector.tunable) == ("f32", True)
+    (found,) = detector.detect(teacher["pictures"][:1])
+    np.testing.assert_allclose(found.boxes, teacher["untuned"][0].boxes, atol=0.1)
 
 
 def test_a_restart_is_tuned_at_once_and_imports_no_torch(teacher):

@@ -18,7 +18,7 @@ class GraphBuilder:
     """A value is known by its name. An array given in its place becomes a constant.
 
     Large constants go straight to the file `weights`, which must stay beside the model. Backends
-    map that file, where a protobuf would be copied several times on its way out and in again.
+    read that file once, where a protobuf would be copied several times on its way out and in again.
     """
 
     def __init__(self, weights: BinaryIO) -> None:

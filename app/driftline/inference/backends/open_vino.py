@@ -88,6 +88,8 @@ class OpenVinoBackend(OnnxBackend):
 
     def __init__(self) -> None:
         self._core = ov.Core()
+        # With its weights mapped, a file that is cut short would kill the process with SIGBUS.
+        self._core.set_property({"ENABLE_MMAP": False})
 
     def read(self, model: OnnxModel) -> Any:
         """The editable graph of an ONNX model, or of a file in OpenVINO's own format."""

@@ -3,14 +3,13 @@
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from driftline.domain.errors import ModelError
 from driftline.domain.manifests import DetectorManifest
 from driftline.inference.backends.interface import Target
 from driftline.inference.backends.registry import available_backends
-from driftline.inference.cache import entry_for
-from driftline.inference.conversion import Conversion, convert, exported, graph_path
+from driftline.inference.conversion import Conversion, cached_facts, convert, exported, graph_path
 from driftline.inference.detectors.codecs import MAX_ENLARGEMENT, Codec, QueryCodec, queries_agree
 from driftline.inference.detectors.compiled import CompiledDetector
 from driftline.inference.detectors.hub_config import class_names, is_plain_detr
@@ -22,6 +21,7 @@ from driftline.inference.network import INT8, Network
 from driftline.inference.patterns import dead_leaves
 from driftline.inference.placement import place, trials_path
 from driftline.inference.profiler import cost_ms
+from driftline.inference.sources import locate
 
 if TYPE_CHECKING:
     from driftline.inference.detectors.hub_model import HubModel
@@ -40,9 +40,7 @@ def load_detector(
     `callers` is how many threads must be able to detect at the same moment. With `isolate`,
     any tracing is done in a child process, and this one imports torch only if it is to run it.
     """
-    source = fetch(manifest)
-    settings = (manifest.family, manifest.source, manifest.size, manifest.classes)
-    entry = entry_for(cache_dir, manifest.name, source, *settings)
+    source, entry = locate(manifest, cache_dir)
     if manifest.family == "onnx":
         codec, network = _prepare_yolo(manifest, entry)
     else:
@@ -67,13 +65,14 @@ def load_torch_detector(manifest: DetectorManifest) -> Detector:
             f"Model {manifest.name} is an ONNX file, which torch cannot run. "
             "Choose a transformers or torchvision model."
         )
-    model = _module(manifest, fetch(manifest))
+    model = _module(manifest)
     codec = QueryCodec(model.classes, manifest.size, model.takes_any_shape(), manifest.max_batch)
     return CompiledDetector(codec, TorchRunner(model), Target("torch"))
 
 
 def _prepare_yolo(manifest: DetectorManifest, entry: Path) -> tuple[Codec, Network]:
-    facts = convert(manifest.name, partial(inspect_yolo, manifest), entry, isolate=False)
+    recipe = partial(inspect_yolo, manifest)
+    facts = cached_facts(entry) or convert(manifest.name, recipe, entry, isolate=False)
     shape = tuple(facts["shape"]) if facts["shape"] else None
     batch = manifest.max_batch if facts["batched"] else 1
     codec = YoloCodec(
@@ -86,21 +85,25 @@ def _prepare_yolo(manifest: DetectorManifest, entry: Path) -> tuple[Codec, Netwo
 def _prepare_queries(
     manifest: DetectorManifest, source: Path | None, entry: Path, isolate: bool
 ) -> tuple[Codec, Network]:
-    module = cache(partial(_module, manifest, source))
-    if manifest.family == "torchvision" or source is None:
-        facts = convert(manifest.name, partial(_try_in_torch, module), entry, isolate=False)
-    elif is_plain_detr(source):
-        facts = convert(manifest.name, partial(_write_detr, source), entry, isolate=False)
-    else:
+    module = cache(partial(_module, manifest))
+
+    def make() -> Any:
+        if manifest.family == "torchvision" or source is None:
+            return convert(manifest.name, partial(_try_in_torch, module), entry, isolate=False)
+        if is_plain_detr(source):
+            return convert(manifest.name, partial(_write_detr, source), entry, isolate=False)
         recipe = partial(_trace_hub_model, source, manifest.size)
-        facts = convert(manifest.name, recipe, entry, isolate=isolate)
+        return convert(manifest.name, recipe, entry, isolate=isolate)
+
+    facts = cached_facts(entry) or make()
     batch = manifest.max_batch if facts["batched"] else 1
     codec = QueryCodec(tuple(facts["classes"]), manifest.size, facts["flexible"], batch)
     side = manifest.size * MAX_ENLARGEMENT
     return codec, Network(_GRAPH, entry, exported(entry, _GRAPH), module, (batch, side, side, 3))
 
 
-def _module(manifest: DetectorManifest, source: Path | None) -> "HubModel | TorchvisionModel":
+def _module(manifest: DetectorManifest) -> "HubModel | TorchvisionModel":
+    source = fetch(manifest, checksums=False)
     if manifest.family == "torchvision" or source is None:
         from driftline.inference.detectors.torchvision_model import TorchvisionModel
 

@@ -1,5 +1,7 @@
 """torchvision's detectors. Their graphs depend on the data, so they run in torch alone."""
 
+from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
 
 import torch
@@ -77,4 +79,10 @@ def _downloaded(name: str, published: Any) -> Any:
         raise ModelError(
             f"Cannot download torchvision's weights for {name}: {summarise(error)}. "
             "Check the network, or set `weights` in the manifest to a safetensors file."
+        ) from error
+    except (RuntimeError, EOFError, UnpicklingError) as error:
+        path = Path(torch.hub.get_dir(), "checkpoints", Path(published.url).name)
+        path.unlink(missing_ok=True)
+        raise ModelError(
+            f"The file {path} was damaged ({summarise(error)}). The next try downloads it again."
         ) from error

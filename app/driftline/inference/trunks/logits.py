@@ -11,7 +11,7 @@ from driftline.domain.manifests import ClassifierManifest
 from driftline.inference.backends.graph_builder import GraphBuilder
 from driftline.inference.backends.onnx_runtime import OnnxRuntimeRunner
 from driftline.inference.cache import entry_for
-from driftline.inference.conversion import Conversion, convert, exported, graph_path
+from driftline.inference.conversion import Conversion, cached_facts, convert, exported, graph_path
 from driftline.inference.hub import CONFIG, WEIGHTS, fetch, read_json
 from driftline.inference.network import Network
 from driftline.inference.patterns import dead_leaves
@@ -34,7 +34,8 @@ def load_classifier(
     entry = entry_for(cache_dir, _GRAPH, folder, size)
     plain = is_plain_resnet(folder)
     recipe = partial(_write_resnet if plain else _trace, folder, size)
-    classes = convert(manifest.name, recipe, entry, isolate=not plain)["classes"]
+    facts = cached_facts(entry) or convert(manifest.name, recipe, entry, isolate=not plain)
+    classes = facts["classes"]
 
     def calibration() -> list[Floats]:
         return np.split(_pictures(folder, size, _CALIBRATION_PICTURES), 4)

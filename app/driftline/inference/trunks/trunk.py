@@ -10,13 +10,13 @@ from safetensors import safe_open
 
 from driftline.domain.arrays import Floats, Image
 from driftline.domain.manifests import ClassifierManifest
-from driftline.inference.cache import entry_for
-from driftline.inference.conversion import Conversion, convert, exported, graph_path
+from driftline.inference.conversion import Conversion, cached_facts, convert, exported, graph_path
 from driftline.inference.hub import CONFIG, PLAIN_RESNETS, WEIGHTS, fetch, read_json
 from driftline.inference.network import Network
 from driftline.inference.patterns import dead_leaves
 from driftline.inference.placement import place
 from driftline.inference.profiler import Placement, outputs_close
+from driftline.inference.sources import locate
 
 if TYPE_CHECKING:
     from torch import nn
@@ -78,13 +78,14 @@ def load_trunk(
     `callers` is how many threads must be able to use one exit at the same moment. With `isolate`,
     any tracing is done in a child process, and this one imports torch only if it is to run it.
     """
-    folder = fetch(manifest)
-    assert folder is not None
-    entry = entry_for(cache_dir, manifest.name, folder, manifest.size)
-    plain = is_plain_resnet(folder)
-    recipe = partial(_write_resnet if plain else _trace_backbone, folder, manifest.size)
-    dims = convert(manifest.name, recipe, entry, isolate=isolate and not plain)["dims"]
-    backbone = cache(partial(_load_backbone, folder, manifest.size))
+    folder, entry = locate(manifest, cache_dir)
+    if (facts := cached_facts(entry)) is None:
+        assert folder is not None
+        plain = is_plain_resnet(folder)
+        recipe = partial(_write_resnet if plain else _trace_backbone, folder, manifest.size)
+        facts = convert(manifest.name, recipe, entry, isolate=isolate and not plain)
+    dims = facts["dims"]
+    backbone = cache(partial(_load_backbone, manifest))
 
     def up_to(exit: int) -> "nn.Module":
         return backbone().up_to(exit)
@@ -135,7 +136,9 @@ def _trace_backbone(folder: Path, size: int, draft: Path) -> Conversion:
     return convert_backbone(folder, size, lambda exit: graph_path(draft, _graph_name(exit)))
 
 
-def _load_backbone(folder: Path, size: int) -> "Backbone":
+def _load_backbone(manifest: ClassifierManifest) -> "Backbone":
     from driftline.inference.trunks.backbone import Backbone
 
-    return Backbone(folder, size)
+    folder = fetch(manifest)
+    assert folder is not None
+    return Backbone(folder, manifest.size)
