@@ -11,6 +11,7 @@ from driftline.domain.events import EventKind
 from driftline.media.pictures import decode_jpeg, encode_jpeg
 from driftline.media.sample.scene import SampleScene
 from driftline.storage.blobs import new_key
+from tests.support.damage import UNREADABLE, harm_blob
 from tests.support.events import NOON, event
 
 ZONE = {"name": "yard", "points": [[0, 0], [1, 0], [1, 1]], "labels": [], "dwell_s": None}
@@ -102,6 +103,18 @@ def test_a_snapshot_comes_whole_or_as_a_thumbnail(viewer, raise_event, jpeg, box
     whole = viewer.get(address)
     assert (whole.content, "max-age" in whole.headers["cache-control"]) == (jpeg, True)
     assert decode_jpeg(viewer.get(f"{address}&crop=true").content).shape == (180, 240, 3)
+
+
+@pytest.mark.parametrize("how", UNREADABLE)
+def test_an_event_with_a_damaged_snapshot_is_kept_and_can_be_corrected(
+    server, admin, raise_event, how
+):
+    path = raise_event()
+    key = server.store.events.as_raised(path.rpartition("/")[2]).snapshot_key
+    harm_blob(server.store.blobs, key, how)
+    for route in ("/snapshot", "/snapshot?crop=true"):
+        assert admin.get(path + route).status_code == 404
+    assert admin.put(f"{path}/correction", json={"label": "bus"}).json()["text"] == "A bus appeared"
 
 
 def test_this_is_wrong_becomes_a_label_and_corrects_the_counts(

@@ -4,6 +4,7 @@ import onnx
 import pytest
 
 from driftline.media.pictures import decode_jpeg
+from tests.support.damage import harm_blob
 from tests.support.waiting import eventually
 
 BOXES = {"free": (10, 20, 50, 60), "occupied": (300, 250, 340, 290)}
@@ -59,6 +60,21 @@ def test_a_version_is_approved_then_rolled_back_which_pins_its_model(admin, lot)
 
     marks = admin.get("/api/history", params={"camera": lot.camera["name"]}).json()["marks"]
     assert [mark["kind"] for mark in marks][-3:] == ["promotion", "promotion", "rollback"]
+
+
+def test_a_damaged_version_is_refused_and_listed_as_such(server, admin, lot):
+    key = server.store.models.version(lot.model()["model"], 2).weights_key
+    harm_blob(server.store.blobs, key, "truncated")
+    for reply in (
+        admin.get(f"{lot.path}/versions/2/onnx"),
+        admin.post(f"{lot.path}/versions/2/serve"),
+    ):
+        assert (reply.status_code, key in reply.json()["detail"]) == (404, True)
+    assert lot.states() == {1: "serving", 2: "damaged"}
+
+    [condition] = server.engine.running[lot.camera["name"]].learning.desk.bank.conditions.values()
+    harm_blob(server.store.blobs, condition.image_key, "empty")
+    assert admin.get(f"{lot.path}/conditions/{condition.number}/image").status_code == 404
 
 
 def test_only_a_pending_version_can_be_rejected(admin, lot):

@@ -3,8 +3,22 @@ import time
 import pytest
 
 from driftline.domain.samples import Reason, SampleKind
+from tests.support.damage import harm_blob
 
 WHOLE_FRAME = {"stage": "detect", "kind": SampleKind.FRAME, "box": None, "guess": None}
+
+
+def test_a_question_whose_picture_is_damaged_leaves_the_queue_and_an_answer_stays(
+    server, admin, add_camera, ask
+):
+    camera = add_camera()
+    answered, waiting = ask(camera), ask(camera)
+    admin.put(f"/api/samples/{answered}/label", json={"label": "bus"})
+    for id in (answered, waiting):
+        harm_blob(server.store.blobs, server.store.samples.get(id).question.image_key, "truncated")
+        assert admin.get(f"/api/samples/{id}/image").status_code == 404
+    assert admin.get("/api/samples", params={"camera": camera["name"]}).json() == []
+    assert admin.get(f"/api/samples/{answered}").json()["label"] == "bus"
 
 
 def test_an_answer_is_stored_leaves_the_queue_and_can_be_taken_back(server, admin, add_camera, ask):

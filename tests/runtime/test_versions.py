@@ -4,11 +4,13 @@ import pytest
 
 from driftline.adaptation.gate import Verdict
 from driftline.domain.errors import ConflictError, NotFoundError
+from driftline.domain.history import MarkKind
 from driftline.domain.samples import Answer, Question, Reason, SampleKind
 from driftline.domain.versions import VersionState
 from driftline.runtime.learning.fine_tuning import fine_tune
 from driftline.storage.blobs import new_key
 from tests.support.car_park import car_park
+from tests.support.damage import harm
 from tests.support.engines import NAME, camera, running, until
 
 STAGE = "occupancy"
@@ -117,6 +119,18 @@ async def test_with_approve_first_a_winner_waits_and_a_rollback_pins(data_dir, p
         await next_answers(run, park)
         assert run.results[NAME][-1].served_by == {STAGE: "exit 1 v1"}
         assert (await run.engine.models())[0].pinned
+
+
+@pytest.mark.parametrize("files", ["weights/*/*", "crops/*"])
+async def test_a_stage_that_people_taught_is_made_again_from_their_answers(data_dir, park, files):
+    async with watching(data_dir, park) as run:
+        await teach(run, park, range(3))
+    for path in data_dir.glob(f"blobs/{files}"):
+        harm(path, "truncated")
+    async with watching(data_dir, park) as run:
+        served, truth = await next_answers(run, park)
+        assert len(run.marks(NAME, MarkKind.DAMAGE)) == 1
+    assert served == truth
 
 
 async def test_questions_about_regions_reach_the_queue_and_their_answers_teach(data_dir, park):

@@ -9,7 +9,7 @@ from driftline.domain.versions import Version, VersionState
 from driftline.storage.blobs import new_key
 from driftline.storage.models import StoredModel
 
-SERVING, RETIRED, PENDING, REJECTED = VersionState
+SERVING, RETIRED, PENDING, REJECTED, DAMAGED = VersionState
 
 
 @pytest.fixture
@@ -89,3 +89,8 @@ def test_a_pruned_number_is_never_used_again(store, model):
     add(store, model, REJECTED)
     store.models.prune(model, newest=0)
     assert add(store, model, SERVING).number == 2
+
+
+def test_a_damaged_version_is_pruned_like_a_retired_one(store, model):
+    damaged = add(store, model, DAMAGED)
+    assert store.models.prune(model, newest=0) == [damaged]

@@ -20,6 +20,7 @@ from driftline.domain.samples import (
 )
 from driftline.media.pictures import decode_jpeg
 from driftline.storage.blobs import new_key
+from driftline.storage.reading import parsed
 from driftline.storage.store import Store
 
 _Asked = tuple[Correction, str]
@@ -87,9 +88,9 @@ async def _replace(context: Context, event_id: str, correction: Correction | Non
 def _label(store: Store, event_id: str, correction: Correction, stage: str) -> Sample | None:
     try:
         event, jpeg = store.events.with_snapshot(event_id)
+        height, width = parsed(event.snapshot_key, jpeg, decode_jpeg).shape[:2]
     except NotFoundError:
         return None
-    height, width = decode_jpeg(jpeg).shape[:2]
     x1, y1, x2, y2 = event.box or (0, 0, 0, 0)
     box = x1 * width, y1 * height, x2 * width, y2 * height
     if min(box[2] - box[0], box[3] - box[1]) < 1:

@@ -25,6 +25,10 @@ class NotFoundError(UserError):
     """The request names something that does not exist."""
 
 
+class DamagedError(NotFoundError):
+    """A stored file is there but cannot be read, so it is as good as missing."""
+
+
 class ConflictError(UserError):
     """The request is well formed, but clashes with the present state."""
 

@@ -40,6 +40,8 @@ class MarkKind(StrEnum):
     """The teacher found an object in motion that the student had not explained."""
     HEALTH = "health"
     """The picture went black or froze, or came back."""
+    DAMAGE = "damage"
+    """A stored file was missing or damaged. The text says what was done about it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,6 +12,8 @@ class VersionState(StrEnum):
     PENDING = "pending"
     """It won, and waits for a person's approval."""
     REJECTED = "rejected"
+    DAMAGED = "damaged"
+    """Its weights could not be read when they were last needed."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -139,11 +139,11 @@ class Models:
             return _versions(connection, model)
 
     def prune(self, model: str, *, newest: int, keep: Collection[int] = ()) -> list[Version]:
-        """Delete retired and rejected versions with their weights, and return them.
+        """Delete retired, rejected and damaged versions with their weights, and return them.
 
         Spares the `newest` of those, and the numbers in `keep`, such as each condition's best.
         """
-        ended = (VersionState.RETIRED.value, VersionState.REJECTED.value)
+        ended = (VersionState.RETIRED, VersionState.REJECTED, VersionState.DAMAGED)
         with self._database.write() as connection:
             old = _versions(connection, model, versions.c.state.in_(ended))[newest:]
             doomed = [version for version in old if version.number not in keep]

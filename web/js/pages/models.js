@@ -14,6 +14,7 @@ const STATES = {
   pending: ["warn", "Needs approval"],
   retired: ["quiet", "Retired"],
   rejected: ["bad", "Rejected"],
+  damaged: ["bad", "File missing or damaged"],
 };
 const FIRST_FEW = 5;
 
@@ -111,10 +112,10 @@ export function modelsPage({ signal, camera: asked }) {
           action("Approve", "POST", `${path}/serve`, `${name} is approved for its condition.`),
           action("Reject", "POST", `${path}/reject`, `${name} was rejected.`),
         ],
-        state === "retired" &&
+        ["retired", "damaged"].includes(state) &&
           action("Roll back to this", "POST", `${path}/serve`, `${name} is serving, and pinned.`),
         isAdmin() &&
-          state !== "rejected" &&
+          !["rejected", "damaged"].includes(state) &&
           h(
             "button.plain",
             {

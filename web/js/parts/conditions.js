@@ -29,7 +29,9 @@ export function conditionsCard(camera, models) {
 }
 
 function newestFor({ stage, versions }, condition) {
-  const version = versions.find((v) => v.condition === condition && v.state !== "rejected");
+  const version = versions.find(
+    (v) => v.condition === condition && !["rejected", "damaged"].includes(v.state),
+  );
   if (!version) return h("p.hint", `${stage}: no version of its own`);
   const { before, after } = version;
   const scores = [before, after].filter((score) => score?.count).map(({ value }) => percent(value));

@@ -10,6 +10,7 @@ const MARK_TONES = {
   recall: "info",
   rollback: "warn",
   health: "warn",
+  damage: "warn",
 };
 const ROUTINE = ["promotion", "discovery"];
 const MOST = 50;

@@ -28,9 +28,11 @@ from driftline.api.event_schemas import (
 from driftline.api.fields import Text
 from driftline.api.local_time import Step, Zone, edges, end_of, start_of
 from driftline.api.video.thumbnails import thumbnail
+from driftline.media.pictures import decode_jpeg
 from driftline.storage.event_counts import Facet
 from driftline.storage.event_rows import as_shown
 from driftline.storage.events import Choices
+from driftline.storage.reading import parsed
 
 router = APIRouter(prefix="/api/events", tags=["events"])
 
@@ -107,9 +109,10 @@ async def get_event(id: EventId, context: Ctx) -> EventDetail:
 def snapshot(id: EventId, context: Ctx, crop: bool = False, v: Text | None = None) -> Response:
     """The whole frame, or with `crop` a thumbnail. With the event's own `v` it may be cached."""
     event, jpeg = context.store.events.with_snapshot(id)
+    pixels = parsed(event.snapshot_key, jpeg, decode_jpeg)
     lasting = {"Cache-Control": "private, max-age=86400, immutable"}
     return Response(
-        thumbnail(jpeg, event.box) if crop else jpeg,
+        thumbnail(pixels, event.box) if crop else jpeg,
         headers=lasting if v == snapshot_version(event) else None,
         media_type="image/jpeg",
     )

@@ -12,6 +12,8 @@ from driftline.config.names import check_class_name
 from driftline.domain.errors import NotFoundError
 from driftline.domain.status import ModelStatus
 from driftline.domain.versions import Version, VersionState
+from driftline.media.pictures import decode_jpeg
+from driftline.storage.reading import read_whole
 
 router = APIRouter(prefix="/api", tags=["models"])
 _STAGE = "/cameras/{name}/stages/{stage}"
@@ -97,7 +99,9 @@ async def condition_image(name: InPath, stage: InPath, number: Number, context: 
         for condition in model.conditions:
             found = (model.camera, model.stage, condition.number) == (name, stage, number)
             if found and condition.image_key:
-                jpeg = await run_in_threadpool(context.store.blobs.get, condition.image_key)
+                jpeg = await run_in_threadpool(
+                    read_whole, context.store.blobs, condition.image_key, decode_jpeg
+                )
                 return Response(jpeg, media_type="image/jpeg")
     raise NotFoundError(f"There is no picture of condition {number}. See the list of models.")
 

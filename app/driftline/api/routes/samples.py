@@ -12,8 +12,11 @@ from driftline.api.context import Context, Ctx
 from driftline.api.fields import Body, BoxIn, CameraFilter, Text
 from driftline.api.vocabulary import Vocabulary
 from driftline.domain.boxes import Box
+from driftline.domain.errors import NotFoundError
 from driftline.domain.pipeline import Pipeline
 from driftline.domain.samples import Answer, MarkedBox, Reason, Sample, SampleKind
+from driftline.media.pictures import decode_jpeg
+from driftline.storage.reading import read_whole
 from driftline.storage.samples import Samples
 
 router = APIRouter(prefix="/api/samples", tags=["labelling"])
@@ -85,7 +88,13 @@ async def get_sample(id: int, context: Ctx) -> SampleOut:
 @router.get("/{id}/image", response_class=Response)
 def sample_image(id: int, context: Ctx) -> Response:
     """The whole frame. A crop is the sample's `box` of it."""
-    jpeg = context.store.blobs.get(context.store.samples.get(id).question.image_key)
+    sample = context.store.samples.get(id)
+    try:
+        jpeg = read_whole(context.store.blobs, sample.question.image_key, decode_jpeg)
+    except NotFoundError:
+        if sample.answer is None:  # Nobody can answer it, so it leaves the queue.
+            context.store.samples.skip(id)
+        raise
     return Response(jpeg, media_type="image/jpeg")
 
 

@@ -3,17 +3,17 @@
 import cv2
 import numpy as np
 
+from driftline.domain.arrays import Image
 from driftline.domain.boxes import Box
-from driftline.media.pictures import decode_jpeg, encode_jpeg, resize
+from driftline.media.pictures import encode_jpeg, resize
 
 SIZE = (240, 180)
 _CONTEXT = 1.6
 _OUTLINE = (0xFD, 0xE0, 0x47)
 
 
-def thumbnail(jpeg: bytes, box: Box | None) -> bytes:
+def thumbnail(pixels: Image, box: Box | None) -> bytes:
     """The object is outlined, since on a busy road its surroundings hold others."""
-    pixels = decode_jpeg(jpeg)
     whole = np.array(pixels.shape[1::-1], np.float64)
     corners = np.reshape(box or (0, 0, 1, 1), (2, 2)) * whole
     wanted = max(*((corners[1] - corners[0]) * _CONTEXT / SIZE), 0.5)

@@ -1,6 +1,7 @@
 """Learns the heads of one of a camera's classify stages."""
 
 import asyncio
+import logging
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -14,6 +15,8 @@ from driftline.adaptation.crop_pool import CropExample
 from driftline.adaptation.heads import ExitScores, Heads
 from driftline.adaptation.labels import kind_names
 from driftline.adaptation.track_looks import Look, TrackLooks, TrackRecord
+from driftline.domain.errors import DamagedError, ModelError, NotFoundError
+from driftline.domain.history import MarkKind
 from driftline.domain.pipeline import REGIONS
 from driftline.domain.samples import NOT_AN_OBJECT, Sample
 from driftline.domain.versions import Version
@@ -32,6 +35,8 @@ from driftline.scheduling.events import SetQuality
 from driftline.scheduling.specs import Quality
 from driftline.storage.health import OutageError
 
+log = logging.getLogger(__name__)
+
 _FRESH_LEARNING = 8
 _FRESH_STEADY = 60
 _JUDGING = 2 * gate.ENOUGH
@@ -47,7 +52,7 @@ class ClassifierLearner(Learner[Classifier]):
     def __init__(self, desk: Desk, classifying: Classifying) -> None:
         stage = self.stage = classifying.stage
         shape = (stage.model.source, stage.model.size, stage.upstream == REGIONS, stage.taught)
-        super().__init__(desk, stage.name, shape)
+        super().__init__(desk, stage.name, shape, Heads.from_bytes)
         self.seen = TrackLooks()
         self._classifying = classifying
         self._crops = CropStore(desk.services, "")
@@ -85,15 +90,21 @@ class ClassifierLearner(Learner[Classifier]):
         self._trunk = await services.library.trunk(self.stage.model)
         self._lessons = CropLessons(self.stage, self._trunk, kind_names(detect) if detect else ())
         self._exits = ExitScores(len(self._trunk.dims))
+        last = self.versions.serving
         await self.versions.start()
         self._crops = CropStore(services, self.versions.id)
-        await self._crops.load()
+        loss = await self._crops.load()
         said = {s.id: {n for _, n in taught_boxes(s, self.name, self.classes)} for s in answered}
         outdated = self._crops.outdated(said)
         self._answered = self._crops.replace_answers(outdated, [])
         await self.learn_from([sample for sample in answered if sample.id in outdated])
+        if last and self.versions.serving != last:  # What stands in may not know the answers.
+            self._answered |= any(e.sample is not None for e in self._crops.pool.examples)
+        if loss and (last or isinstance(loss, DamagedError)):
+            self._start_over(loss)
         if self._answered and self._trainable_classes() and not self.versions.pinned:
             await self._refit()
+            self._crops.save()
 
     async def stop(self) -> None:
         await super().stop()
@@ -150,9 +161,8 @@ class ClassifierLearner(Learner[Classifier]):
         self.wake()
 
     async def learn_from(self, samples: Sequence[Sample]) -> None:
-        blobs = self.desk.services.store.blobs
         made = await self.desk.in_slack(
-            self._lessons.from_people(samples, self.classes, blobs, self.seen)
+            self._lessons.from_people(samples, self.classes, self.desk.pictures, self.seen)
         )
         for sample in samples:
             if record := self.seen.asked(sample.id):
@@ -167,13 +177,22 @@ class ClassifierLearner(Learner[Classifier]):
     async def export_onnx(self, version: Version) -> bytes:
         from driftline.inference.trunks.export import classifier_to_onnx
 
-        trunk = await self.desk.services.library.trunk(self.stage.model)
+        trunk = await self.desk.services.library.trunk_to_export(self.stage.model)
         heads = Heads.from_bytes(await self.versions.weights(version))
         exit = self._exits.best
         head = heads.exits[exit]
         return await in_thread(
             classifier_to_onnx, trunk, exit, head.matrix, head.bias, heads.classes
         )
+
+    def _start_over(self, loss: NotFoundError) -> None:
+        """Go on without the crops that its versions were fitted to."""
+        self.desk.mark(MarkKind.DAMAGE, f"{loss} Its crops are collected again.", self.name)
+        self._crops.save()
+        if self.is_taught and self.versions.serving:
+            # A head fitted to people's few answers alone would forget all that the teacher taught.
+            self._answered = False
+            self.versions.notes(self.desk.bank.active)["settled"] = False
 
     async def _resume(self) -> None:
         self._recent.clear()
@@ -315,7 +334,11 @@ class ClassifierLearner(Learner[Classifier]):
 
     def _load(self, data: bytes) -> Classifier:
         heads = Heads.from_bytes(data)
-        block = TunedBlock.load(self._trunk, heads.tuning.block) if heads.tuning else None
+        try:
+            block = TunedBlock.load(self._trunk, heads.tuning.block) if heads.tuning else None
+        except ModelError as error:  # A block needs the backbone's own weights. The exits do not.
+            log.warning("%s serves without its fine-tuned block. %s", self.name, error)
+            block = None
         return Classifier(heads, block)
 
     def _install(self, model: Classifier, version: Version) -> None:

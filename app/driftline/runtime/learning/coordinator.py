@@ -81,6 +81,7 @@ class Learning:
                 await learner.start(answered)
                 await learner.enter()
             self.desk.starting = False
+        self._report_damage()
         if self.requests and self.detector and not self.detector.direct:
             self.requests.teacher.enrol(name, self.requests)
 
@@ -145,6 +146,7 @@ class Learning:
         async with self._answering:
             for learner in by:
                 await learner.learn_from(samples)
+        self._report_damage()
         if self.requests and self.detector and self.detector.awaits_evidence:
             self.requests.hurry()
 
@@ -205,7 +207,14 @@ class Learning:
         if self.requests:
             self.requests.hurry()
 
+    def _report_damage(self) -> None:
+        """Of what was found off the event loop."""
+        desk = self.desk
+        for text in desk.services.library.take_repairs(desk.pipeline) + desk.pictures.take_news():
+            desk.mark(MarkKind.DAMAGE, text)
+
     def _report(self) -> None:
+        self._report_damage()
         for learner in self.learners:
             if score := learner.progress.agreement:
                 self.desk.services.recorder.score(self.desk.spec.name, learner.name, score)

@@ -15,12 +15,11 @@ from driftline.domain.detections import NO_TRACK
 from driftline.domain.pipeline import ClassifyStage
 from driftline.domain.samples import Sample, SampleKind
 from driftline.inference.trunks.trunk import Trunk
-from driftline.media.pictures import decode_jpeg
 from driftline.runtime.classify_stage import cut_crops, places_of, teachers_class
 from driftline.runtime.dispatcher import Steps
+from driftline.runtime.learning.answer_pictures import AnswerPictures
 from driftline.runtime.learning.desk import Lesson
 from driftline.runtime.sight import detail
-from driftline.storage.blobs import BlobStore
 
 _CROPS_A_STEP = 8
 _MOST_A_FRAME = 24
@@ -80,13 +79,14 @@ class CropLessons:
         self,
         samples: Sequence[Sample],
         classes: Collection[str],
-        blobs: BlobStore,
+        pictures: AnswerPictures,
         seen: TrackLooks,
     ) -> Steps[list[CropExample]]:
         made = []
         useful = [sample for sample in samples if taught_boxes(sample, self._stage.name, classes)]
         for key, of_one_frame in groupby(useful, lambda sample: sample.question.image_key):
-            image = decode_jpeg(blobs.get(key))
+            if (image := pictures.get(key)) is None:
+                continue
             for sample in of_one_frame:
                 for box, label in taught_boxes(sample, self._stage.name, classes):
                     looks = self._looks(image, np.array([box], np.float32), -np.inf)

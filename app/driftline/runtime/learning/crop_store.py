@@ -1,16 +1,16 @@
 """A classifier's labelled crops: what people's answers do to them, and their place on the disk."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 from driftline.adaptation.crop_pool import CropExample, CropPool
 from driftline.domain.errors import NotFoundError
 from driftline.runtime.learning.learner import HOLD_OUT_EVERY
 from driftline.runtime.services import Services
-from driftline.runtime.threads import in_thread
+from driftline.storage.reading import read_blob
 
 _SAVE_EVERY_S = 60.0
 _FIRST_HELD_OUT = 3
@@ -25,11 +25,17 @@ class CropStore:
         self._services, self._key = services, f"crops/{model}.npz"
         self._saved, self._saved_at = self.pool.examples, time.monotonic()
 
-    async def load(self) -> None:
-        with suppress(NotFoundError):
-            data = await self._services.disk(self._services.store.blobs.get, self._key)
-            self.pool = await in_thread(CropPool.from_bytes, data)
-            self._saved = self.pool.examples
+    async def load(self) -> NotFoundError | None:
+        """Returns why there is no file to go on from. The next `save` then writes one."""
+        blobs = self._services.store.blobs
+        try:
+            self.pool = await self._services.disk(read_blob, blobs, self._key, CropPool.from_bytes)
+        except NotFoundError as error:
+            self._saved = []
+            self._saved_at = -math.inf
+            return error
+        self._saved = self.pool.examples
+        return None
 
     def save(self, *, now: bool = False) -> None:
         due = now or time.monotonic() - self._saved_at > _SAVE_EVERY_S

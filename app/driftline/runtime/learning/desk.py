@@ -15,6 +15,7 @@ from driftline.domain.cameras import CameraSpec
 from driftline.domain.history import MarkKind
 from driftline.domain.pipeline import Pipeline
 from driftline.runtime.dispatcher import Steps
+from driftline.runtime.learning.answer_pictures import AnswerPictures
 from driftline.runtime.services import Services
 from driftline.runtime.sight import Sight
 from driftline.runtime.threads import Account, in_thread
@@ -40,6 +41,10 @@ class Desk:
     """The camera's clock at its newest analysed frame."""
     starting: bool = False
     """A camera's start must not wait for slack, since a full machine may have none."""
+    pictures: AnswerPictures = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.pictures = AnswerPictures(self.services.store.blobs)
 
     @property
     def learning_s(self) -> float:

@@ -14,6 +14,7 @@ from driftline.adaptation.jury import Jury
 from driftline.adaptation.labels import kind_names
 from driftline.adaptation.looks import embed, novelty
 from driftline.adaptation.spreading import ConfirmedTracks
+from driftline.domain.errors import DamagedError
 from driftline.domain.history import MarkKind
 from driftline.domain.pipeline import DetectStage
 from driftline.domain.samples import Sample
@@ -48,7 +49,7 @@ _SAMPLED = 4
 class DetectorLearner(Learner[Student]):
     def __init__(self, desk: Desk, stage: DetectStage, detecting: Detecting) -> None:
         self._shape = stage.labels, kind_names(stage)
-        super().__init__(desk, stage.name, self._shape)
+        super().__init__(desk, stage.name, self._shape, load_weights)
         self.answers = FrameAnswers(stage, desk)
         self.direct = False
         """The general detector serves this camera itself, so there is no student to train."""
@@ -129,12 +130,11 @@ class DetectorLearner(Learner[Student]):
 
     async def try_remembered(self, condition: int, lessons: Sequence[Lesson]) -> Tally | None:
         """How another condition's student does on these frames. None if it has none."""
-        number = self.versions.notes(condition).get("version")
-        if number is None:
-            return None
         try:
-            weights = load_weights(await self.versions.weights(await self.versions.get(number)))
-        except OutageError:
+            if (version := await self.versions.remembered(condition)) is None:
+                return None
+            weights = load_weights(await self.versions.weights(version))
+        except (OutageError, DamagedError):
             return None
         frames = [lesson.frame for lesson in lessons if lesson.frame]
         return (await self.desk.in_slack(try_out(weights, frames)))[0]

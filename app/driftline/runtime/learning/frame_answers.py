@@ -11,7 +11,7 @@ from driftline.analytics.vetoes import Vetoes
 from driftline.domain.pipeline import DetectStage
 from driftline.domain.samples import Sample
 from driftline.inference.student import input_size
-from driftline.media.pictures import decode_jpeg, resize
+from driftline.media.pictures import resize
 from driftline.runtime.dispatcher import Steps
 from driftline.runtime.learning.desk import Desk
 from driftline.runtime.learning.learner import HOLD_OUT_EVERY
@@ -32,7 +32,8 @@ class FrameAnswers:
 
     def __init__(self, stage: DetectStage, desk: Desk) -> None:
         self.vetoes = Vetoes()
-        self._stage, self._desk, self._blobs = stage, desk, desk.services.store.blobs
+        self._stage = stage
+        self._desk = desk
         self._answers: dict[int, FrameAnswer] = {}
 
     def examples(self, condition: int, *, held_out: bool) -> list[FrameExample]:
@@ -66,10 +67,11 @@ class FrameAnswers:
         assert correction is not None
         size = input_size(question.width, question.height)
         scale = size[0] / question.width, size[1] / question.height
-        picture = resize(decode_jpeg(self._blobs.get(question.image_key)), size)
-        background = picture
-        if question.background_key:
-            background = resize(decode_jpeg(self._blobs.get(question.background_key)), size)
+        if (picture := self._desk.pictures.get(question.image_key)) is None:
+            return
+        picture = resize(picture, size)
+        stored = self._desk.pictures.get(key) if (key := question.background_key) else None
+        background = picture if stored is None else resize(stored, size)
         self.vetoes.add(sample.id, to_grey(picture), correction.rejected * (scale * 2))
         example = FrameExample.of(picture, background, correction.labels.placed(scale))
         example.sample, example.by_person = sample.id, correction.can_judge

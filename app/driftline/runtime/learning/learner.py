@@ -31,10 +31,12 @@ _RETRY_S = 10.0
 class Learner(ABC, Generic[T]):
     """Trains one stage's model for the camera's present condition."""
 
-    def __init__(self, desk: Desk, name: str, shape: object) -> None:
+    def __init__(
+        self, desk: Desk, name: str, shape: object, parse: Callable[[bytes], object]
+    ) -> None:
         self.desk = desk
         self.name = name
-        self.versions = Versions(desk, name, shape, self._load, self._install)
+        self.versions = Versions(desk, name, shape, parse, self._load, self._install)
         self.progress = Progress()
         self.condition = 0
         self.training = 0

@@ -1,13 +1,16 @@
 """One condition's labelled frames: always in the blob store, and in memory while there is room."""
 
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
+from functools import partial
 
 from driftline.adaptation.examples import FrameExample
 from driftline.adaptation.replay import CAPACITY, Replay
-from driftline.domain.errors import NotFoundError
+from driftline.domain.errors import DamagedError, NotFoundError
+from driftline.domain.history import MarkKind
 from driftline.runtime.learning.desk import Desk
 from driftline.storage.blobs import new_key
+from driftline.storage.reading import read_blob
 
 _STORED_BYTES = 80_000
 """Two JPEGs of the student's size."""
@@ -17,21 +20,17 @@ class ReplayShelf:
     def __init__(self, desk: Desk, model: str, condition: int) -> None:
         self.replay = Replay(desk.rng)
         self._blobs, self._disk = desk.services.store.blobs, desk.services.disk
+        self._mark = desk.mark
         self._residency = desk.services.residency
         self._folder = f"replay/{model}/{condition}"
         self._slo_ns = round(desk.spec.slo_ms * 1e6)
         self._block = ""
 
     async def open(self) -> None:
-        def read(key: str) -> FrameExample:
-            example = FrameExample.from_bytes(self._blobs.get(key), key)
-            example.stow()
-            return example
-
         size = CAPACITY * _STORED_BYTES
         self._block = self._residency.declare(self._folder, size, self._slo_ns, self._stow_all)
         keys = await self._disk(self._blobs.list, f"{self._folder}/")
-        self.replay.examples = await self._disk(lambda: list(map(read, keys)))
+        self.replay.examples = list((await self._read(keys, stow=True)).values())
 
     def close(self) -> None:
         self._residency.forget(self._block)
@@ -56,8 +55,7 @@ class ReplayShelf:
         decoded_bytes = sum(6 * example.size[0] * example.size[1] for example in examples)
         async with self._residency.hold(self._block, decoded_bytes):
             stowed = {e.key: e for e in examples if e.key and not e.picture}
-            for key, data in await self._disk(self._read, list(stowed)):
-                stored = FrameExample.from_bytes(data, key)
+            for key, stored in (await self._read(list(stowed))).items():
                 stowed[key].picture, stowed[key].background = stored.picture, stored.background
             self.replay.remove([e for e in stowed.values() if not e.picture])
             try:
@@ -66,12 +64,30 @@ class ReplayShelf:
                 for example in examples:
                     example.release()
 
-    def _read(self, keys: Sequence[str]) -> list[tuple[str, bytes]]:
-        """A long outage may have cost some of them."""
-        found = []
-        for key in keys:
-            with suppress(NotFoundError):
-                found.append((key, self._blobs.get(key)))
+    async def _read(self, keys: Sequence[str], *, stow: bool = False) -> dict[str, FrameExample]:
+        """Those that can be read. The damaged are deleted, since the teacher will label others."""
+        found: dict[str, FrameExample] = {}
+        damaged: list[str] = []
+
+        def read_all() -> None:
+            for key in keys:
+                try:
+                    found[key] = read_blob(
+                        self._blobs, key, partial(FrameExample.from_bytes, key=key)
+                    )
+                except DamagedError:
+                    damaged.append(key)
+                except NotFoundError:
+                    pass  # An outage may have cost it, or may still be holding it back.
+                else:
+                    if stow:
+                        found[key].stow()
+
+        await self._disk(read_all)
+        if damaged:
+            self._disk.later(self._blobs.delete_all, damaged)
+            text = f"Damaged training frames were dropped from {self._folder}: {len(damaged)}."
+            self._mark(MarkKind.DAMAGE, text)
         return found
 
     def _stow_all(self) -> None:

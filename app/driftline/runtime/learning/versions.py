@@ -8,12 +8,14 @@ from itertools import pairwise
 from typing import Any, Generic, TypeVar
 
 from driftline.adaptation.gate import Verdict
-from driftline.domain.errors import ConflictError
+from driftline.domain.errors import ConflictError, DamagedError, NotFoundError
 from driftline.domain.history import MarkKind
 from driftline.domain.versions import Version, VersionState
 from driftline.runtime.learning.desk import Desk
+from driftline.runtime.learning.lost_versions import describe_loss, stand_ins, unloadable
 from driftline.runtime.threads import Tasks, in_thread
 from driftline.storage.blobs import new_key
+from driftline.storage.reading import read_whole
 
 T = TypeVar("T")
 
@@ -26,8 +28,9 @@ KEPT_VETERANS = 8
 class Versions(Generic[T]):
     """A version is on the disk before it serves, so a crash at any point leaves one that loads.
 
-    `load` turns stored weights into something that can serve, off the event loop. `shape` is
-    whatever the weights depend on: a pipeline that is edited to change it starts a new model.
+    `parse` fails on weights that are damaged, and `load` turns whole ones into something that can
+    serve, both off the event loop. `shape` is whatever the weights depend on: a pipeline that is
+    edited to change it starts a new model.
     """
 
     def __init__(
@@ -35,6 +38,7 @@ class Versions(Generic[T]):
         desk: Desk,
         stage: str,
         shape: object,
+        parse: Callable[[bytes], object],
         load: Callable[[bytes], T],
         install: Callable[[T, Version], None],
     ) -> None:
@@ -48,6 +52,7 @@ class Versions(Generic[T]):
         """Whether its last winner awaits approval."""
         self.state: dict[str, Any] = {}
         self._desk, self._stage, self._load, self._install = desk, stage, load, install
+        self._parse = parse
         self._key = f"{desk.pipeline.name}#{hashlib.sha256(repr(shape).encode()).hexdigest()[:8]}"
         self._store, self._disk = desk.services.store, desk.services.disk
         self._running = False
@@ -70,8 +75,18 @@ class Versions(Generic[T]):
     async def start(self) -> None:
         async with self._lock:
             self._running = True
-            if self.serving:
-                self._serve(await self.load(self.serving), self.serving)
+            # Only the note is left if the last start was stopped while it replaced a damaged one.
+            wanted = self.serving or await self._noted(self._desk.bank.active)
+            if wanted is None:
+                return
+            version = await self._readable(wanted)
+            if version is None:
+                self.serving = None
+                await self.pin(False)  # Or it would never learn another.
+            elif version is self.serving:
+                self._serve(await self.load(version), version)
+            else:
+                await self._switch_to(version)
 
     async def close(self) -> None:
         async with self._lock:
@@ -96,7 +111,16 @@ class Versions(Generic[T]):
         return await self._disk(self._store.models.version, self.id, number)
 
     async def weights(self, version: Version) -> bytes:
-        return await in_thread(self._store.blobs.get, version.weights_key)
+        """Raises `DamagedError` if they are missing or damaged."""
+        try:
+            return await in_thread(read_whole, self._store.blobs, version.weights_key, self._parse)
+        except NotFoundError as error:
+            raise unloadable(version) from error
+
+    async def remembered(self, condition: int) -> Version | None:
+        """That condition's version, or what stands in for one that cannot be read."""
+        async with self._lock:
+            return await self._remembered(condition)
 
     async def load(self, version: Version) -> T:
         return await self._loaded(await self.weights(version))
@@ -111,11 +135,11 @@ class Versions(Generic[T]):
     async def recall(self, condition: int) -> None:
         """Serve that condition's version as the active condition's, unless one is pinned."""
         async with self._lock:
-            number = self.notes(condition).get("version")
             if self.pinned:
                 return
-            if number is not None and (self.serving is None or self.serving.number != number):
-                await self._switch_to(await self.get(number))
+            version = await self._remembered(condition)
+            if version and version.state is not VersionState.SERVING:
+                await self._switch_to(version)
             self._remember(self._desk.bank.active)
 
     async def choose(self, number: int) -> None:
@@ -124,8 +148,11 @@ class Versions(Generic[T]):
             version = await self.get(number)
             if version.state is VersionState.SERVING:
                 return
+            if not await self._check(version):
+                self.is_waiting &= version.state is not VersionState.PENDING
+                raise unloadable(version)
             # A rejected one may only just have made way for a newer candidate.
-            if version.state is not VersionState.RETIRED:
+            if version.state in (VersionState.PENDING, VersionState.REJECTED):
                 self.is_waiting = False
                 if version.condition == self._desk.bank.active:
                     await self._switch_to(version)
@@ -190,6 +217,45 @@ class Versions(Generic[T]):
             kept = {notes.get("version") for notes in self.state.get("conditions", {}).values()}
             kept |= _longest_serving(await self.all())
             self._disk.later(self._store.models.prune, self.id, newest=KEPT_VERSIONS, keep=kept)
+
+    async def _remembered(self, condition: int) -> Version | None:
+        version = await self._noted(condition)
+        if version is None or version.state is VersionState.SERVING:
+            return version
+        return await self._readable(version)
+
+    async def _noted(self, condition: int) -> Version | None:
+        number = self.notes(condition).get("version")
+        if self.serving and self.serving.number == number:
+            return self.serving
+        return None if number is None else await self.get(number)
+
+    async def _readable(self, wanted: Version) -> Version | None:
+        """`wanted`, or the best that can stand in for it. Its conditions then learn afresh."""
+        if await self._check(wanted):
+            return wanted
+        stand_in = None
+        for version in stand_ins(wanted, await self.all()):
+            if version.state is VersionState.SERVING or await self._check(version):
+                stand_in = version
+                break
+        for notes in self.state.get("conditions", {}).values():
+            if notes.get("version") == wanted.number:
+                notes.clear()
+                notes.update({"version": stand_in.number} if stand_in else {})
+        self.save()
+        text = describe_loss(wanted, stand_in, pinned=self.pinned)
+        self._desk.mark(MarkKind.DAMAGE, text, self._stage)
+        return stand_in
+
+    async def _check(self, version: Version) -> bool:
+        """Whether its weights can be read. If not, it is listed as damaged."""
+        try:
+            await self.weights(version)
+        except DamagedError:
+            await self._set_state(version, VersionState.DAMAGED)
+            return False
+        return True
 
     async def _loaded(self, data: bytes) -> T:
         return await in_thread(self._desk.account.charge, lambda: self._load(data))

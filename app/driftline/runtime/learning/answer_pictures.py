@@ -1,0 +1,33 @@
+"""The pictures that go with people's answers."""
+
+from driftline.domain.arrays import Image
+from driftline.domain.errors import NotFoundError
+from driftline.media.pictures import decode_jpeg
+from driftline.storage.blobs import BlobStore
+from driftline.storage.reading import read_blob
+
+
+class AnswerPictures:
+    """An answer outlives its picture, and teaches again if the file is put back."""
+
+    def __init__(self, blobs: BlobStore) -> None:
+        self._blobs = blobs
+        self._lost: set[str] = set()
+        self._told: set[str] = set()
+
+    def get(self, key: str) -> Image | None:
+        """None if it is missing or damaged. For any thread."""
+        try:
+            return read_blob(self._blobs, key, decode_jpeg)
+        except NotFoundError:
+            self._lost.add(key)
+            return None
+
+    def take_news(self) -> list[str]:
+        """What to tell the user of the pictures lost since the last call."""
+        keys = sorted(self._lost - self._told)
+        self._told.update(keys)
+        if not keys:
+            return []
+        more = f" and {len(keys) - 1} more" if len(keys) > 1 else ""
+        return [f"Cannot read the labelled picture {keys[0]}{more}. The labels are kept."]
