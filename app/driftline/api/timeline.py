@@ -1,7 +1,7 @@
 """Stored history on one grid of equal steps, pooled over cameras, as a chart needs it."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -92,11 +92,13 @@ def _line(grid: Grid, points: Sequence[ScorePoint]) -> list[ScoreOut | None]:
 
 def _step(at: float, group: Sequence[FrameStats]) -> Step:
     def worst(values: Iterable[float | None]) -> float | None:
-        return max((round(value, 1) for value in values if value is not None), default=None)
+        known = [value for value in values if value is not None]
+        return round(max(known), 1) if known else None
 
+    totals = {status: sum(point.frames.get(status, 0) for point in group) for status in Status}
     return Step(
         at=at,
-        frames=sum((Counter(point.frames) for point in group), Counter()),
+        frames={status: total for status, total in totals.items() if total},
         p50_ms=worst(point.p50_ms for point in group),
         p95_ms=worst(point.p95_ms for point in group),
         p99_ms=worst(point.p99_ms for point in group),

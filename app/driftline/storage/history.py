@@ -1,20 +1,38 @@
 """Frame counts, scores and marks over time, for the charts."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from typing import Any, TypeAlias
 
-from sqlalchemy import BigInteger, ColumnElement, Table, case, delete, func, insert, select
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    RowMapping,
+    Table,
+    bindparam,
+    delete,
+    func,
+    insert,
+    literal,
+    select,
+    tuple_,
+)
 
 from driftline.domain.history import FrameStats, Mark, MarkKind, ScorePoint
 from driftline.domain.results import Status
 from driftline.domain.scores import Measure, Score
 from driftline.storage.database import Database
+from driftline.storage.frame_summaries import merged_frames, summarise
+from driftline.storage.queries import inline_rows
 from driftline.storage.tables import frame_stats, marks, score_points
 
 Record: TypeAlias = FrameStats | ScorePoint | Mark
 
 _TABLES = (frame_stats, score_points, marks)
+_LINE = (score_points.c.camera, score_points.c.stage, score_points.c.measure)
+_TICK_S = 1e-6
+"""About the least step that a date in seconds can hold."""
 
 
 class History:
@@ -30,6 +48,14 @@ class History:
             for table in _TABLES:
                 if batch := [values for home, values in rows if home is table]:
                     connection.execute(insert(table), batch)
+            changed = ((row["camera"], row["at"]) for home, row in rows if home is frame_stats)
+            summarise(connection, changed)
+
+    def first_frames_at(self, camera: str | None, start: float, end: float) -> float | None:
+        """When the range's earliest frame counts were stored."""
+        query = select(func.min(frame_stats.c.at)).where(*_within(frame_stats, camera, start, end))
+        with self._database.read() as connection:
+            return connection.scalar(query)
 
     def frames(
         self, camera: str | None, start: float, end: float, max_points: int = 300
@@ -39,47 +65,40 @@ class History:
         Percentiles cannot be merged exactly, so a merged point has the mean of its medians, and
         the worst of its p95s and p99s, which hides no spike.
         """
-        columns = frame_stats.c
-        query = (
-            select(
-                columns.camera,
-                func.max(columns.at).label("last_at"),
-                func.avg(columns.p50_ms),
-                func.max(columns.p95_ms),
-                func.max(columns.p99_ms),
-                *(func.sum(columns[status.value]).cast(BigInteger) for status in Status),
-            )
-            .where(*_within(frame_stats, camera, start, end))
-            .group_by(columns.camera, _span(frame_stats, start, end, max_points))
-            .order_by("last_at", columns.camera)
-        )
         with self._database.read() as connection:
-            return [
-                FrameStats(name, at, dict(zip(Status, counts, strict=True)), p50, p95, p99)
-                for name, at, p50, p95, p99, *counts in connection.execute(query)
-            ]
+            return merged_frames(connection, camera, _edges(start, end, max_points))
 
     def scores(
         self, camera: str | None, start: float, end: float, max_points: int = 300
     ) -> list[ScorePoint]:
         """At most `max_points` for each camera, stage and measure.
 
-        Each is the last one stored in its span. Neighbouring scores share their samples, so
-        pooling them would overstate the evidence.
+        Each is the last one in its span. Neighbouring scores share their samples, so pooling
+        them would overstate the evidence.
         """
-        columns = score_points.c
-        span = _span(score_points, start, end, max_points)
+        ends = inline_rows([(edge,) for edge in _edges(start, end, max_points)[1:]], "until")
+        points = score_points.c
+        until = tuple_(*(bindparam(column.name) for column in _LINE), ends.c.until)
+        # Asked in the index's own order, each end costs one look-up. Where the span has no score,
+        # the row found is the last of an earlier span or of another line: a repeat, or filtered.
         last = (
-            select(func.max(columns.id))
-            .where(*_within(score_points, camera, start, end))
-            .group_by(columns.camera, columns.stage, columns.measure, span)
+            select(points.id)
+            .where(tuple_(*_LINE, points.at) < until)
+            .order_by(*(column.desc() for column in (*_LINE, points.at, points.id)))
+            .limit(1)
+            .correlate(ends)
         )
-        query = select(score_points).where(columns.id.in_(last)).order_by(columns.at, columns.id)
+        lasts = select(last.scalar_subquery()).select_from(ends)
+        query = select(points.at, points.id, *_LINE, points.value, points.evidence)
+        query = query.where(points.id.in_(lasts))
         with self._database.read() as connection:
-            return [
-                ScorePoint(r.camera, r.stage, r.at, Score(r.value, r.evidence, Measure(r.measure)))
-                for r in connection.execute(query)
-            ]
+            lines = [line for line in _score_lines(connection) if camera in (None, line["camera"])]
+            rows = {tuple(row) for line in lines for row in connection.execute(query, line).all()}
+        return [
+            ScorePoint(name, stage, at, Score(value, evidence, Measure(measure)))
+            for at, _, name, stage, measure, value, evidence in sorted(rows)
+            if start <= at <= end and camera in (None, name)
+        ]
 
     def marks(self, camera: str | None, start: float, end: float, limit: int = 500) -> list[Mark]:
         """The latest `limit` in the range."""
@@ -91,14 +110,18 @@ class History:
             for row in reversed(rows)
         ]
 
-    def prune(self, before: float, limit: int = 500) -> int:
-        """Delete the oldest `limit` of each kind from before that time, and say how many went."""
+    def prune(self, before: float, limit: int = 500, since: float = -math.inf) -> int:
+        """Delete the oldest `limit` of each kind between those times, and say how many went."""
         count = 0
         with self._database.write() as connection:
             for table in _TABLES:
-                old = select(table.c.id).where(table.c.at < before).order_by(table.c.at)
-                doomed = delete(table).where(table.c.id.in_(old.limit(limit)))
-                count += connection.execute(doomed).rowcount
+                at = table.c.at
+                old = select(table.c.id).where(at >= since, at < before).order_by(at).limit(limit)
+                doomed = delete(table).where(table.c.id.in_(old)).returning(table.c.camera, at)
+                gone = connection.execute(doomed).all()
+                count += len(gone)
+                if table is frame_stats:
+                    summarise(connection, ((row.camera, row.at) for row in gone))
         return count
 
 
@@ -109,10 +132,22 @@ def _within(
     return [during] if camera is None else [during, table.c.camera == camera]
 
 
-def _span(table: Table, start: float, end: float, count: int) -> ColumnElement[Any]:
-    """Which of `count` equal spans a row is in. A row at the very end is in the last."""
-    position = (table.c.at - start) * (count / max(end - start, 1e-3))
-    return case((position >= count, count - 1), else_=func.floor(position))
+def _score_lines(connection: Connection) -> Iterator[RowMapping]:
+    """Each camera, stage and measure that has scores, by one look-up each."""
+    first = select(*_LINE).order_by(*_LINE).limit(1)
+    # Without the time, SQLite would step through all the rows of the line to get past it.
+    end = tuple_(*(bindparam(column.name) for column in _LINE), literal(math.inf))
+    following = first.where(tuple_(*_LINE, score_points.c.at) > end)
+    line = connection.execute(first).mappings().first()
+    while line is not None:
+        yield line
+        line = connection.execute(following, line).mappings().first()
+
+
+def _edges(start: float, end: float, count: int) -> list[float]:
+    """Of `count` equal spans. The first and the last are moved out, to take in both ends."""
+    inner = [start + (end - start) * index / count for index in range(1, count)]
+    return [start - _TICK_S, *inner, end + _TICK_S]
 
 
 def _row(record: Record) -> tuple[Table, dict[str, Any]]:

@@ -1,12 +1,16 @@
 """Bring a database to this release's format."""
 
+import logging
+
 from sqlalchemy import Connection, inspect, text
 
 from driftline.domain.bundled import bundled
 from driftline.domain.errors import StorageError
 from driftline.storage.database import Database
 
-FORMAT_VERSION = 2
+log = logging.getLogger(__name__)
+
+FORMAT_VERSION = 3
 """Also the id of the newest revision in `migrations/versions`."""
 
 
@@ -23,6 +27,8 @@ def migrate(database: Database) -> int | None:
                 "Give Driftline an empty one."
             )
         if found != FORMAT_VERSION:
+            if found is not None:
+                log.info("Upgrading %s. With much history, this takes minutes.", database.name)
             upgrade(connection, FORMAT_VERSION)
         return found
 

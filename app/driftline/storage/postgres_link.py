@@ -27,7 +27,8 @@ _DEFAULTS = {"connect_timeout": "10", "application_name": "driftline", "client_e
 # With the keepalives, the server frees the locks of a machine that vanished within half a minute.
 _SETTINGS = (
     "SET lock_timeout = '30s'; SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; "
-    "SET tcp_keepalives_count = 3"
+    "SET tcp_keepalives_count = 3; "
+    "SET jit = off"  # Compiling a chart's query takes longer than running it.
 )
 
 

@@ -139,6 +139,26 @@ frame_stats = Table(
     Index(None, "camera", "at"),
 )
 
+# `frame_stats` again, merged over spans of time. `frame_summaries.py` keeps the two in step.
+frame_summaries = Table(
+    "frame_summaries",
+    metadata,
+    Column("span_s", Integer, primary_key=True, autoincrement=False),
+    Column("start", BigInteger, primary_key=True, autoincrement=False),
+    Column("camera", Text, primary_key=True),
+    Column("last_at", Double, nullable=False),
+    Column("p50_sum_ms", Double),
+    Column("p50_count", Integer, nullable=False),
+    Column("p95_ms", Double),
+    Column("p99_ms", Double),
+    Column("on_time", Integer, nullable=False),
+    Column("late", Integer, nullable=False),
+    Column("dropped", Integer, nullable=False),
+    Column("warming", Integer, nullable=False),
+    Column("skipped", Integer, nullable=False),
+    sqlite_with_rowid=False,
+)
+
 score_points = Table(
     "score_points",
     metadata,
@@ -149,7 +169,7 @@ score_points = Table(
     Column("measure", Text, nullable=False),
     Column("value", Double, nullable=False),
     Column("evidence", Integer, nullable=False),
-    Index(None, "camera", "at"),
+    Index(None, "camera", "stage", "measure", "at", "id"),
 )
 
 marks = Table(
@@ -163,6 +183,15 @@ marks = Table(
     Column("text", Text, nullable=False),
     Column("stage", Text),
     Index(None, "camera", "at"),
+)
+
+clock_periods = Table(
+    "clock_periods",
+    metadata,
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("first_at", Double, nullable=False),
+    Column("last_at", Double, nullable=False),
+    Column("cause", Text, nullable=False),
 )
 
 tokens = Table(

@@ -68,11 +68,14 @@ def history(
     """The last `seconds`, less any time before the first record in them."""
     past, now = context.store.history, time.time()
     grid = timeline.Grid.covering(now - seconds, now)
-    frames = past.frames(camera, grid.start, grid.end, grid.count)
-    first = min(frames[0].at - grid.step_s if frames else now, now - _SHORTEST_VIEW_S)
+    first = now - _SHORTEST_VIEW_S
+    if (began_at := past.first_frames_at(camera, grid.start, grid.end)) is not None:
+        edge = grid.start + grid.index(began_at) * grid.step_s
+        opening = past.frames(camera, edge, edge + grid.step_s, 1)
+        first = min([first, *(point.at - grid.step_s for point in opening)])
     if first > grid.start + grid.step_s:
         grid = timeline.Grid.covering(first, now)
-        frames = past.frames(camera, grid.start, grid.end, grid.count)
+    frames = past.frames(camera, grid.start, grid.end, grid.count)
     scores = past.scores(camera, grid.start, grid.end, grid.count)
     # An audit is a single answer, so it takes wide spans to say anything.
     scores += context.store.samples.accuracy_over_time(camera, grid.start, grid.end, 8)
