@@ -1,5 +1,6 @@
 import gzip
 import json
+import shutil
 import stat
 import tarfile
 import threading
@@ -180,3 +181,33 @@ def test_a_backup_of_nothing_or_to_nowhere_says_so(good, tmp_path, postgres):
     with pytest.raises(ConfigError, match="not a Driftline backup"):
         verify(Path(__file__))
     assert list(tmp_path.iterdir()) == []
+
+
+def test_files_that_a_site_has_lost_are_named_and_the_rest_is_restored(store, tmp_path):
+    furnish(store)
+    bank = store.models.get_or_create("gate", "traffic", "").id
+    conditions = [{"image": "conditions/a.jpg"}, {"image": None}]
+    store.models.save_state(bank, {"active": 1, "conditions": conditions})
+    snapshot, _, frame, weights = store.blobs.list()
+    store.blobs.delete_all([snapshot, frame])
+    store.blobs.put(weights, b"")
+
+    written = back_up(store.data_dir, store.database_url, tmp_path / "site.tar")
+
+    assert written.missing == {
+        "conditions/a.jpg": "the picture of a remembered condition",
+        snapshot: "the snapshot of an event of camera 'gate'",
+        frame: "a picture of sample 1 of camera 'gate'",
+        weights: "the weights of a model's version 1, which is serving",
+    }
+    assert restore(tmp_path / "site.tar", tmp_path / "new", None) == written
+    with Store.open(tmp_path / "new") as restored:
+        assert everything_in(restored) == everything_in(store)
+
+
+def test_a_site_that_has_lost_its_whole_folder_of_files_is_backed_up(tmp_path):
+    with Store.open(tmp_path) as store:
+        furnish(store)
+        keys = store.blobs.list()
+    shutil.rmtree(tmp_path / "blobs")
+    assert sorted(back_up(tmp_path, None, tmp_path / "site.tar").missing) == keys

@@ -107,6 +107,9 @@ def test_a_long_read_makes_it_remove_no_more_than_it_must(store):
 def test_a_database_of_format_1_shrinks_too(tmp_path):
     format_1.build(tmp_path)
     with Store.open(tmp_path) as store:
+        store.clock.start(30 * DAY)
+        store.clock.tick(NOW)
+        store.clock.confirm()  # Years really have passed since this site last ran.
         store.history.add(marks(range(NOW - 20 * DAY, NOW, 600)))
         quota_bytes = measured_bytes(store) - store.database.file_bytes() + 2e6
         assert tidy(store, quota_gb=quota_bytes / 1e9).state == "ok"

@@ -23,6 +23,7 @@ from driftline.api.routes import (
     monitoring,
     nodes,
     pages,
+    removed_cameras,
     samples,
     storage,
 )
@@ -44,6 +45,7 @@ ROUTERS = tuple(
         logins,
         camera_import,
         cameras,
+        removed_cameras,
         live,
         samples,
         labels,

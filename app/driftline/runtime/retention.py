@@ -2,30 +2,33 @@
 
 It can remove only what `_removers` lists. People's answers, the frames and crops that models
 learn from, serving, pending, pinned and banked versions, and the outbox are not among that.
+Ages come from the site's record of its clock, so that a wrong date makes nothing older.
 """
 
 import logging
 import math
-import shutil
 import threading
 import time
-from collections import Counter
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 
-from driftline.adaptation.bank import Bank
+from driftline.domain.ages import Dates, not_younger, surely_older
 from driftline.domain.errors import ConfigError
+from driftline.runtime.storage_use import StorageUse
 from driftline.runtime.threads import in_thread, log_failure
 from driftline.storage.event_pruning import EventPruning
-from driftline.storage.folder_blobs import FOLDER_NAME, is_held
 from driftline.storage.health import Space
+from driftline.storage.question_pruning import drop_questions
 from driftline.storage.store import Store
 from driftline.storage.strays import sweep
 
 log = logging.getLogger(__name__)
 
 KEEP_DAYS = 30.0
+COUNTS_KEPT_DAYS = 400
+"""Enough to set a month beside the same month of the year before."""
 
 _MINUTE, _HOUR, _DAY, _WEEK = 60, 3600, 86400, 7 * 86400
 _ORDER = (
@@ -45,19 +48,10 @@ _BRINK, _CLEAR = 0.2, 0.4
 to the second, snapshots older than an hour go as well."""
 _HIGH, _LOW = 0.9, 0.85
 """Trimming begins and ends at these shares of the quota. The rest is for what comes meanwhile."""
-_FREE_SHARE, _MOST_FREE_BYTES = 0.05, 500 * 10**6
 _EVERY_S = 10.0
 _PROBE_EVERY_S = 1.0
 _BATCH = 500
 _SPARE_VERSIONS = 2
-_USES = {
-    "events": "snapshots",
-    "frames": "labelling",
-    "weights": "models",
-    "conditions": "models",
-    "replay": "training",
-    "crops": "training",
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,22 +90,28 @@ class Retention:
     def __init__(self, store: Store, limits: Limits) -> None:
         self.stopping = threading.Event()
         self._store, self._limits, self._health = store, limits, store.health
+        self._clock, self._use = store.clock, StorageUse(store)
+        self._clock.start((limits.keep_days or KEEP_DAYS) * _DAY)
         events = self._events = EventPruning(store.database, store.blobs)
-        self._removers: dict[str, Callable[[float, int], int]] = {
+        self._removers: dict[str, Callable[[float, int, float], int]] = {
             "snapshots": events.drop_snapshots,
             "events": events.drop_events,
             "history": store.history.prune,
-            "samples": store.samples.prune,
+            "samples": partial(drop_questions, store),
             "versions": self._drop_spare_versions,
         }
         self._done_at: dict[str, float] = {}
         self._health.space = Space(limits.keep_days or None, limits.quota_bytes)
 
     def keep_up(self) -> None:
-        due = 0.0
+        due, doubt = 0.0, None
         while True:
             if self._health.outage:
                 _attempt(self._store.probe)
+            _attempt(lambda: self._clock.tick(time.time()))
+            if doubt and not self._health.clock:  # What a person has confirmed takes effect now.
+                self._done_at.clear()
+            doubt = self._health.clock
             if (began := time.monotonic()) >= due:
                 _attempt(lambda: self.tidy(time.time()))
                 # A large site is measured less often, so that this stays a small part of the load.
@@ -120,72 +120,83 @@ class Retention:
                 return
 
     def tidy(self, now: float) -> None:
+        """`now` is the date on the machine's clock."""
         try:
-            if self._bytes_to_free(_BRINK) > 0:  # First, since every other chore needs to write.
-                self._leave_the_brink(now)
-            if self._limits.keep_days and self._is_due("age", now, 10 * _MINUTE):
-                self._expire(now - self._limits.keep_days * _DAY)
-            if self._is_due("sweep", now, _DAY):
+            self._clock.tick(now)
+            if self._use.bytes_to_free(_BRINK) > 0:  # First: every other chore needs to write.
+                self._leave_the_brink()
+            if self._is_due("age", now, 10 * _MINUTE):
+                self._expire()
+            # Just after a jump, a blob that is about to get its row may look old.
+            if not self._clock.has_jumped_within(_HOUR) and self._is_due("sweep", now, _DAY):
                 self._sweep(now)
             if quota := self._limits.quota_bytes:
                 self._meet(quota, now)
-            if self._lacking_bytes(1) > 0:
-                self._trim(_FOR_FREE_SPACE, now, self._bytes_to_free)
+            if self._use.lacking_bytes(1) > 0:
+                self._trim(_FOR_FREE_SPACE, self._use.bytes_to_free)
         finally:
             self._report()
 
-    def _leave_the_brink(self, now: float) -> None:
+    def _leave_the_brink(self) -> None:
         """With no space at all, SQLite cannot even record a removal. So here the files go first."""
-        steps, before = self._events.delete_pictures(now - _HOUR, limit=8), 0.0
-        while self._bytes_to_free(_CLEAR) > 0 and (reached := next(steps, None)):
-            before = reached
-        self._remove("snapshots", before)
+        bare = []
+        for since, before in not_younger(self._clock.periods, _HOUR):
+            steps, until = self._events.delete_pictures(before, 8, since), since
+            while self._use.bytes_to_free(_CLEAR) > 0 and (reached := next(steps, None)):
+                until = reached
+            bare.append(Dates(since, until))
+        self._remove("snapshots", bare)
 
-    def _expire(self, before: float) -> None:
-        if sum([self._remove(kind, before) for kind in ("events", "history", "samples")]):
+    def _expire(self) -> None:
+        periods, keep_days = self._clock.periods, self._limits.keep_days
+        for since, before in surely_older(periods, COUNTS_KEPT_DAYS * _DAY):
+            self._store.events.counts.prune(before, since)
+        old = surely_older(periods, keep_days * _DAY) if keep_days else []
+        if sum([self._remove(kind, old) for kind in ("events", "history", "samples")]):
             self._store.database.reclaim()
 
     def _sweep(self, now: float) -> None:
-        banks = (state for _, state in self._store.models.states() if "active" in state)
-        pictures = {c.image_key or "" for b in banks for c in Bank.from_json(b).conditions.values()}
         # A younger blob may be about to get its row.
-        for count in sweep(self._store, now - _HOUR, pictures):
+        for count in sweep(self._store, now - _HOUR):
             self._health.removed["strays"] += count
-            if self.stopping.is_set():
+            if self._must_stop():
                 return
 
     def _meet(self, quota: int, now: float) -> None:
-        database = self._store.database
-        if sum(self._usage().values()) > _HIGH * quota:
+        database, use = self._store.database, self._use
+        if sum(use.by_use().values()) > _HIGH * quota:
             database.reclaim()
-            self._trim(_ORDER, now, lambda: self._needed_bytes() - _LOW * quota)
-            if sum(self._usage().values()) > quota and self._is_due("compact", now, _HOUR):
+            self._trim(_ORDER, lambda: use.needed_bytes() - _LOW * quota)
+            if sum(use.by_use().values()) > quota and self._is_due("compact", now, _HOUR):
                 database.compact()
 
-    def _trim(
-        self, order: tuple[tuple[str, int], ...], now: float, excess_bytes: Callable[[], float]
-    ) -> None:
+    def _trim(self, order: tuple[tuple[str, int], ...], excess_bytes: Callable[[], float]) -> None:
         excess = excess_bytes()
         for kind, age_s in order:
-            count = 8
-            while excess > 0 and (removed := self._remove(kind, now - age_s, count)):
+            count, old = 8, not_younger(self._clock.periods, age_s)
+            while excess > 0 and (removed := self._remove(kind, old, count)):
                 self._store.database.reclaim()
                 before, excess = excess, excess_bytes()
                 # Measuring is the slow part, so each round aims at what is left to free.
                 count = math.ceil(min(excess * count / max(before - excess, 1), 8 * removed))
 
-    def _remove(self, kind: str, before: float, most: float = math.inf) -> int:
+    def _remove(self, kind: str, dates: Iterable[Dates], most: float = math.inf) -> int:
         """In short transactions, between which other writers get their turn."""
         total = 0
-        while total < most and not self.stopping.wait(0.002):
-            removed = self._removers[kind](before, int(min(most - total, _BATCH)))
-            if not removed:
-                break
-            total += removed
-            self._health.removed[kind] += removed
+        for since, before in dates:
+            while total < most and not self._must_stop():
+                removed = self._removers[kind](before, int(min(most - total, _BATCH)), since)
+                if not removed:
+                    break
+                total += removed
+                self._health.removed[kind] += removed
         return total
 
-    def _drop_spare_versions(self, _before: float, limit: int) -> int:
+    def _must_stop(self) -> bool:
+        """After a jump, new records may bear the very dates that are being removed."""
+        return self.stopping.wait(0.002) or self._clock.has_jumped_since_tick()
+
+    def _drop_spare_versions(self, _before: float, limit: int, _since: float) -> int:
         models, count = self._store.models, 0
         for model, state in models.states():
             if count < limit and not model.pinned and "active" not in state:
@@ -193,34 +204,10 @@ class Retention:
                 count += len(models.prune(model.id, newest=_SPARE_VERSIONS, keep=banked))
         return count
 
-    def _needed_bytes(self) -> int:
-        return self._store.database.row_bytes() + sum(self._store.blobs.usage().values())
-
-    def _usage(self) -> dict[str, int]:
-        usage = Counter(dict.fromkeys(("database", *_USES.values(), "other"), 0))
-        for folder, size in self._store.blobs.usage().items():
-            usage[_USES.get(folder, "other")] += size
-        inside = usage.total() if self._store.database_url else 0
-        usage["database"] = max(self._store.database.file_bytes() - inside, 0)
-        return dict(usage)
-
-    def _bytes_to_free(self, margin: float = 1.2) -> float:
-        # A running backup holds on to what is removed, and may itself be what fills the disk.
-        lacking = self._lacking_bytes(margin)
-        return 0 if lacking > 0 and is_held(self._store.data_dir / FOLDER_NAME) else lacking
-
-    def _lacking_bytes(self, margin: float) -> float:
-        """How far the data folder's disk is below the space that should stay free."""
-        if self._store.database_url:
-            return 0
-        disk = shutil.disk_usage(self._store.data_dir)
-        return margin * min(_FREE_SHARE * disk.total, _MOST_FREE_BYTES) - disk.free
-
     def _report(self) -> None:
-        store, usage, quota = self._store, self._usage(), self._limits.quota_bytes
-        free = None if store.database_url else shutil.disk_usage(store.data_dir).free
+        usage, free, quota = self._use.by_use(), self._use.free_bytes(), self._limits.quota_bytes
         used, warning = sum(usage.values()), None
-        if quota and used > quota > self._needed_bytes() / _HIGH:
+        if quota and used > quota > self._use.needed_bytes() / _HIGH:
             warning = (
                 f"Storage takes {_shown(used)}, over its quota of {_shown(quota)}, until the "
                 "database gives back the space of what was removed. That is tried every hour."
@@ -231,7 +218,7 @@ class Retention:
                 "what is left is people's labels, models, what they learn from, and the latest "
                 "records. Raise --quota-gb."
             )
-        elif free is not None and self._lacking_bytes(1) > 0:
+        elif free is not None and self._use.lacking_bytes(1) > 0:
             warning = (
                 f"The data folder's disk has {_shown(free)} left, so snapshots and charts are "
                 "removed early. Free some space."

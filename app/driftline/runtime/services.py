@@ -22,3 +22,11 @@ class Services:
     recorder: Recorder
     residency: Residency
     events: EventLog
+
+    async def forget(self, camera: str) -> None:
+        """For a removed camera that has stopped. Nothing of it is written after this returns,
+        so a purge that follows leaves nothing behind."""
+        self.events.release(camera, forget=True)
+        await self.events.wait_until_stored(camera)
+        self.recorder.flush()
+        await self.disk(lambda: None)  # A call has its turn after the writes that are waiting.

@@ -7,7 +7,6 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import IO
@@ -17,6 +16,7 @@ from sqlalchemy import Connection, select
 from driftline import __version__
 from driftline.domain.errors import ConfigError, StorageError
 from driftline.storage import archive
+from driftline.storage.contents import Contents
 from driftline.storage.database import Database
 from driftline.storage.folder import sync_path
 from driftline.storage.folder_blobs import FOLDER_NAME, holding
@@ -27,13 +27,6 @@ from driftline.storage.store import open_postgres
 from driftline.storage.tables import blobs
 
 _ROWS_A_PART = 2000
-
-
-@dataclass(slots=True)
-class Contents:
-    made_at: float
-    rows: int = 0
-    blobs: int = 0
 
 
 def back_up(data_dir: Path, database_url: str | None, to: Path) -> Contents:
@@ -58,7 +51,7 @@ def back_up(data_dir: Path, database_url: str | None, to: Path) -> Contents:
             contents = _add_tables(writer, database, snapshot)
             for key, data in (read_blobs or partial(_blob_rows, snapshot))():
                 writer.add(f"blobs/{key}", data)
-                contents.blobs += 1
+                contents.add_blob(key, data)
             writer.finish()
     except OSError as error:
         about = f" ({error.filename})" if str(error.filename).startswith(f"{data_dir}/") else ""
@@ -99,9 +92,10 @@ def _add_tables(writer: archive.Writer, database: Database, snapshot: Connection
     for table in tables:
         query = select(table).execution_options(yield_per=_ROWS_A_PART)
         for number, rows in enumerate(snapshot.execute(query).mappings().partitions()):
-            text = json.dumps([dict(row) for row in rows])
+            part = [dict(row) for row in rows]
+            text = json.dumps(part)
             writer.add(f"tables/{table.name}/{number}.json.gz", gzip.compress(text.encode(), 1))
-            contents.rows += len(rows)
+            contents.add_rows(table.name, part)
     return contents
 
 

@@ -87,10 +87,12 @@ class EventCounts:
             sums = _sums(connection, wanted, edges, by)
         return {tuple(name or None for name in names): row for names, row in sums.items()}
 
-    def prune(self, before: float) -> None:
-        """By whole days, so that the spans always agree."""
+    def prune(self, before: float, since: float = -math.inf) -> None:
+        """The whole days between those times, so that the spans always agree."""
         counts = event_counts.c
-        old = counts.span_s.in_(_SPANS_S), counts.start < int(before // _DAY_S) * _DAY_S
+        old = [counts.span_s.in_(_SPANS_S), counts.start < int(before // _DAY_S) * _DAY_S]
+        if since > -math.inf:
+            old.append(counts.start >= math.ceil(since / _DAY_S) * _DAY_S)
         with self._database.write() as connection:
             connection.execute(delete(event_counts).where(*old))
 

@@ -11,27 +11,25 @@ from driftline.storage.event_tables import events
 
 
 class EventPruning:
-    """Each call takes the oldest `limit` from before a time, and says how many there were."""
+    """Each call takes the oldest `limit` between two times, and says how many there were."""
 
     def __init__(self, database: Database, blobs: BlobStore) -> None:
         self._database = database
         self._blobs = blobs
 
-    def drop_events(self, before: float, limit: int) -> int:
-        return self._apply(delete(events), limit, events.c.at < before)
+    def drop_events(self, before: float, limit: int, since: float = -math.inf) -> int:
+        return self._apply(delete(events), limit, events.c.at >= since, events.c.at < before)
 
-    def drop_snapshots(self, before: float, limit: int) -> int:
-        pictured = events.c.snapshot_key.is_not(None)
-        return self._apply(
-            update(events).values(snapshot_key=None), limit, events.c.at < before, pictured
-        )
+    def drop_snapshots(self, before: float, limit: int, since: float = -math.inf) -> int:
+        pictured = events.c.at >= since, events.c.at < before, events.c.snapshot_key.is_not(None)
+        return self._apply(update(events).values(snapshot_key=None), limit, *pictured)
 
-    def delete_pictures(self, before: float, limit: int) -> Iterator[float]:
+    def delete_pictures(self, before: float, limit: int, since: float) -> Iterator[float]:
         """For a disk too full to change a row. Each step deletes the next oldest files alone.
 
         It yields the time to call `drop_snapshots` with, once there is room again.
         """
-        at, key, since = events.c.at, events.c.snapshot_key, -math.inf
+        at, key = events.c.at, events.c.snapshot_key
         oldest = select(at, key).where(at < before, key.is_not(None)).order_by(at).limit(limit)
         while True:
             with self._database.read() as connection:

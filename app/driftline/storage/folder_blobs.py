@@ -8,7 +8,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from driftline.storage.blobs import checked, is_key, missing
@@ -168,7 +168,8 @@ def holding(root: Path) -> Iterator[Callable[[], Iterator[tuple[str, bytes]]]]:
             with suppress(FileNotFoundError):
                 yield path.name.replace("+", "/"), path.read_bytes()
 
-    with _locked(root, fcntl.LOCK_SH):
+    # A site that has lost the whole folder still has its rows to save.
+    with _locked(root, fcntl.LOCK_SH) if root.exists() else nullcontext():
         yield read
 
 

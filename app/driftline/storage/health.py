@@ -42,6 +42,13 @@ class Space:
 
 
 @dataclass(frozen=True, slots=True)
+class ClockDoubt:
+    jump_s: float
+    """Negative for a jump back."""
+    problem: str
+
+
+@dataclass(frozen=True, slots=True)
 class StorageStatus:
     state: Literal["ok", "warning", "failing"]
     problem: str | None
@@ -55,6 +62,7 @@ class StorageStatus:
     free_bytes: int | None
     usage: dict[str, int]
     removed: dict[str, int]
+    clock_jump_s: float | None = None
 
 
 class Health:
@@ -62,6 +70,7 @@ class Health:
 
     def __init__(self, backend: Backend = "sqlite") -> None:
         self.space = Space()
+        self.clock: ClockDoubt | None = None
         self.removed = Counter(dict.fromkeys(_REMOVABLE, 0))
         self.outage: Outage | None = None
         self.waiting_writes = 0
@@ -73,10 +82,11 @@ class Health:
         self._lock = threading.Lock()
 
     def status(self) -> StorageStatus:
-        outage, space = self.outage, self.space
+        outage, space, clock = self.outage, self.space, self.clock
+        warning = " ".join(filter(None, (space.warning, clock and clock.problem))) or None
         return StorageStatus(
-            state="failing" if outage else "warning" if space.warning else "ok",
-            problem=outage.problem if outage else space.warning,
+            state="failing" if outage else "warning" if warning else "ok",
+            problem=outage.problem if outage else warning,
             since=outage.since if outage else None,
             backend=self._backend,
             waiting_writes=self.waiting_writes,
@@ -87,6 +97,7 @@ class Health:
             free_bytes=space.free_bytes,
             usage=dict(space.usage),
             removed=dict(self.removed),
+            clock_jump_s=clock.jump_s if clock else None,
         )
 
     def failed(self, part: Part, problem: str) -> OutageError:

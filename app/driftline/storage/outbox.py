@@ -1,5 +1,7 @@
 """The events that wait to be sent, in a queue for each destination."""
 
+import json
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -79,6 +81,17 @@ class Outbox:
         with self._database.write() as connection:
             taken = _take(connection, name, through)
             _count(connection, name, backlog=-taken, dropped=taken)
+
+
+def drop_camera(connection: Connection, camera: str) -> None:
+    """Give up its events that wait, and end its cooldowns."""
+    removal = delete(outbox).where(outbox.c.event["camera"].as_string() == camera)
+    waiting = Counter(connection.scalars(removal.returning(outbox.c.destination)))
+    for name, count in waiting.items():
+        _count(connection, name, backlog=-count, dropped=count)
+    subjects = connection.scalars(select(cooldowns.c.subject))
+    own = {key for key in subjects if json.loads(key)[0] == camera}
+    connection.execute(delete(cooldowns).where(cooldowns.c.subject.in_(own)))
 
 
 def _claim(connection: Connection, name: str, event: Event, cooldown_s: float) -> bool:

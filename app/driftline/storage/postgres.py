@@ -136,7 +136,7 @@ class PostgresDatabase(Database):
         """Each table's bytes on the disk, and those that its rows need."""
         with self.read() as connection:
             rows = connection.execute(_SIZES, {"names": list(metadata.tables)})
-            return {name: (on_disk, int(needed)) for name, on_disk, needed in rows}
+            return {name: (on_disk, min(int(needed), on_disk)) for name, on_disk, needed in rows}
 
     def _maintain(self, statement: str) -> None:
         """For what cannot run inside a transaction."""

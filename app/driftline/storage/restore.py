@@ -19,8 +19,8 @@ from sqlalchemy.exc import OperationalError, StatementError
 
 from driftline.domain.errors import ConfigError, ConflictError
 from driftline.storage import archive
-from driftline.storage.backup import Contents
 from driftline.storage.blobs import checked, is_key
+from driftline.storage.contents import Contents
 from driftline.storage.database import Database
 from driftline.storage.folder import FolderLock, sync_path, unusable
 from driftline.storage.folder_blobs import FOLDER_NAME
@@ -39,14 +39,20 @@ class _Header(BaseModel):
 
 
 def verify(path: Path) -> Contents:
-    """Read the whole backup, and raise `ConfigError` if it is not as it was written."""
+    """Read the whole backup, and raise `ConfigError` if it is not as it was written.
+
+    Files that the site had already lost are no damage. The result lists them.
+    """
     members = archive.members(path)
     contents = Contents(_header(path, next(members)[1]).made_at)
     for name, data in members:
         if name.startswith("blobs/") and is_key(name.removeprefix("blobs/")):
-            contents.blobs += 1
-        elif _PART.fullmatch(name) and not contents.blobs:
-            contents.rows += len(_rows(path, name, data))
+            contents.add_blob(name.removeprefix("blobs/"), data)
+        elif (part := _PART.fullmatch(name)) and not contents.blobs:
+            try:
+                contents.add_rows(part[1], _rows(path, name, data))
+            except (LookupError, TypeError):
+                raise _misfit(path, name) from None
         else:
             raise archive.damaged(path, f"{name[:80]!r} does not belong in it")
     return contents
@@ -134,7 +140,7 @@ def _load(
 
 
 def _insert(path: Path, writer: Connection, table: Table | None, name: str, data: bytes) -> None:
-    rows, misfit = _rows(path, name, data), archive.damaged(path, f"{name} does not fit its format")
+    rows, misfit = _rows(path, name, data), _misfit(path, name)
     if table is None or any(row.keys() != set(table.c.keys()) for row in rows):
         raise misfit
     try:
@@ -143,6 +149,10 @@ def _insert(path: Path, writer: Connection, table: Table | None, name: str, data
         raise
     except StatementError:
         raise misfit from None
+
+
+def _misfit(path: Path, name: str) -> ConfigError:
+    return archive.damaged(path, f"{name} does not fit its format")
 
 
 def _write_file(root: Path, key: str, data: bytes) -> None:

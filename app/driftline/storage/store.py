@@ -25,6 +25,7 @@ from driftline.storage.migrate import FORMAT_VERSION, migrate, stored_format
 from driftline.storage.models import Models
 from driftline.storage.outbox import Outbox
 from driftline.storage.samples import Samples
+from driftline.storage.site_clock import SiteClock
 from driftline.storage.sqlite import FILE_NAME, SqliteDatabase
 from driftline.storage.tokens import Tokens
 
@@ -66,6 +67,7 @@ class Store:
         self.destinations = Destinations(database)
         self.outbox = Outbox(database)
         self.events = Events(database, blobs, self.outbox)
+        self.clock = SiteClock(database)
         self.leases = Leases(database)
 
     @classmethod

@@ -4,6 +4,7 @@ import { cameraActions } from "../parts/camera-actions.js";
 import { addCameraButton } from "../parts/camera-form.js";
 import { importCamerasButton } from "../parts/camera-import.js";
 import { link, pageHead, statePill } from "../parts/layout.js";
+import { removedCameras } from "../parts/removed-cameras.js";
 import { thumbnail } from "../parts/snapshot.js";
 import { isAdmin, site, watch } from "../site.js";
 import { noCameras } from "./overview.js";
@@ -21,7 +22,7 @@ export function camerasPage({ signal }) {
       any ? h("ul.card.list", site.cameras.map(row)) : noCameras(),
     );
   });
-  return [page];
+  return [page, isAdmin() && removedCameras(signal)];
 }
 
 function row(camera) {

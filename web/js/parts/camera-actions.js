@@ -2,6 +2,7 @@ import { call, url } from "../api.js";
 import { h } from "../dom.js";
 import { refresh } from "../site.js";
 import { cameraForm } from "./camera-form.js";
+import { check } from "./choices.js";
 import { attempt, dialog } from "./dialogs.js";
 import { stopWebcam, webcamButton } from "./webcam.js";
 
@@ -11,15 +12,19 @@ export function cameraActions(camera) {
   const remove = () =>
     dialog({
       title: `Remove ${camera.name}?`,
-      content: h(
-        "p",
-        "Its labels and models stay in the data folder, and return if you add a camera of the same name.",
-      ),
+      content: [
+        h(
+          "p",
+          "Its events, labels and models stay in the data folder, and return if you add a camera of the same name.",
+        ),
+        check("purge", "Delete them for good instead, with its pictures and history"),
+      ],
       confirm: "Remove",
       tone: "danger",
-      submit: () => {
+      submit: ({ purge }) => {
         stopWebcam(camera.name);
-        return call("DELETE", path).then(refresh);
+        const removal = purge.checked ? call("POST", `${path}/purge`) : call("DELETE", path);
+        return removal.then(refresh);
       },
     });
   return [

@@ -1,7 +1,9 @@
 // How the disk and the database are: a banner while they are in trouble, and a card of their use.
+import { call } from "../api.js";
 import { h, render } from "../dom.js";
 import { bytes, clock, count, width } from "../format.js";
-import { site, watch } from "../site.js";
+import { isAdmin, refresh, site, watch } from "../site.js";
+import { dialog } from "./dialogs.js";
 import { card } from "./layout.js";
 
 const USE_TONES = {
@@ -14,7 +16,7 @@ const USE_TONES = {
 };
 
 export function showStorageTrouble(banner) {
-  const { state, problem, since, waiting_writes, dropped_writes } = site.storage;
+  const { state, problem, since, waiting_writes, dropped_writes, clock_jump_s } = site.storage;
   const costs = [
     since && `Since ${clock(since)}.`,
     waiting_writes > 0 && `${count(waiting_writes, "write")} waiting.`,
@@ -27,7 +29,26 @@ export function showStorageTrouble(banner) {
     banner,
     !banner.hidden && h("span", { role: "alert" }, problem),
     state === "failing" && [" ", h("span.costs", costs.filter(Boolean).join(" "))],
+    state === "warning" &&
+      clock_jump_s != null &&
+      isAdmin() && [" ", h("button", { onclick: confirmClock }, "The clock is right")],
   );
+}
+
+function confirmClock() {
+  const days = site.storage.keep_days;
+  dialog({
+    title: "Is the server’s clock right?",
+    content: h(
+      "p",
+      days
+        ? `Events, charts and questions that are over ${count(days, "day")} old by this clock will be deleted now.`
+        : "Hourly counts that are over 400 days old by this clock will be deleted now.",
+    ),
+    confirm: "It is right",
+    tone: "danger",
+    submit: () => call("POST", "/api/storage/clock").then(refresh),
+  });
 }
 
 export function storageCard(signal) {

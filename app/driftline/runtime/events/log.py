@@ -1,4 +1,4 @@
-"""The engine's one way in to events. Every method runs on the event loop, and returns at once."""
+"""The engine's one way in to events. Every method runs on the event loop, and none blocks it."""
 
 import asyncio
 import logging
@@ -28,9 +28,7 @@ from driftline.storage.events import Events
 
 log = logging.getLogger(__name__)
 
-COUNTS_KEPT_DAYS = 400
 _TICK_S = 0.5
-_PRUNE_EVERY_S = 3600.0
 
 
 class Watched(Protocol):
@@ -68,7 +66,6 @@ class EventLog:
         self._tasks.start(self._writer.keep_encoding())
         self._tasks.start(self._writer.keep_writing())
         self._tasks.start(self._keep_checking(cameras))
-        self._tasks.start(self._keep_pruning())
 
     async def close(self) -> None:
         """Call once the cameras have stopped."""
@@ -96,6 +93,10 @@ class EventLog:
             watch.flush(math.inf)
         if forget:
             self._writer.remember(camera, None)
+
+    async def wait_until_stored(self, camera: str) -> None:
+        """After a `release` that forgets it, until its last events are on the disk."""
+        await self._writer.wait_until_stored(camera)
 
     def observe(self, frame: Frame, result: FrameResult) -> None:
         if watch := self._watches.get(result.camera):
@@ -135,9 +136,3 @@ class EventLog:
                     watch.check(camera.state, camera.error)
             for watch in self._watches.values():
                 watch.flush(time.monotonic())
-
-    async def _keep_pruning(self) -> None:
-        while True:
-            await asyncio.sleep(_PRUNE_EVERY_S)
-            with suppress(StorageError):
-                await in_thread(self._store.counts.prune, time.time() - COUNTS_KEPT_DAYS * 86400)

@@ -25,6 +25,8 @@ _BATCH = 200
 _WRITE_EVERY_S, _BURST = 1.0, 4
 """A quiet site's event is written at once. A busy site's share a transaction."""
 _RETRY_S = 1.0
+_POLL_S = 0.02
+"""Too short for a person who waits on it to notice."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,6 +104,11 @@ class EventWriter:
         """It is stored with the camera's waiting events, and never before them."""
         self._memories[camera] = memory
         self._to_write.set()
+
+    async def wait_until_stored(self, camera: str) -> None:
+        """Until its memory is written, which follows its events, or until storage fails."""
+        while camera in self._memories and not self.error:
+            await asyncio.sleep(_POLL_S)
 
     async def keep_encoding(self) -> None:
         while await self._to_encode.wait():

@@ -1,0 +1,101 @@
+from contextlib import closing
+
+import pytest
+from sqlalchemy import create_engine, insert, select
+
+from driftline.domain.destinations import Rules
+from driftline.domain.events import Correction, EventFilter, EventKind
+from driftline.domain.layout import Line
+from driftline.domain.results import Status
+from driftline.runtime.retention import Limits, Retention
+from driftline.storage.backup import back_up
+from driftline.storage.database_blobs import put_blob
+from driftline.storage.health import Health
+from driftline.storage.migrate import upgrade
+from driftline.storage.purge import RemovedCamera, purge, removed_cameras
+from driftline.storage.restore import restore
+from driftline.storage.store import Store, open_postgres
+from driftline.storage.tables import metadata
+from tests.storage import format_2
+from tests.storage.format_1 import MADE_AT
+from tests.support.events import event
+from tests.support.stored import DAY, everything_in
+
+ADDED_SINCE = ("frame_summaries", "clock_periods")
+
+
+def stored_rows(folder):
+    """Read without opening the site, parents' tables first."""
+    engine = create_engine(f"sqlite:///{folder}/driftline.db")
+    with engine.connect() as connection:
+        tables = (t for t in metadata.sorted_tables if t.name not in (*ADDED_SINCE, "blobs"))
+        rows = {table: connection.execute(select(table)).all() for table in tables}
+    engine.dispose()
+    return rows
+
+
+def fill_postgres(url, rows, blobs):
+    with closing(open_postgres(url, Health(), claim=True)) as database, database.write() as writer:
+        upgrade(writer, 2)
+        for table, found in rows.items():
+            writer.execute(insert(table), [row._asdict() for row in found])
+            database.resume_ids(writer, table, 0)
+        for key, data in blobs.items():
+            put_blob(writer, key, data)
+
+
+@pytest.fixture(params=["in place", "restored"])
+def site(request, tmp_path, backend):
+    """The store, and all that it should hold."""
+    blobs, folder = format_2.build(tmp_path / "old"), tmp_path / "old"
+    rows = stored_rows(folder)
+    url = request.getfixturevalue("postgres").database() if backend == "postgresql" else None
+    if request.param == "restored":
+        assert back_up(folder, None, tmp_path / "site.tar").missing == {}
+        restore(tmp_path / "site.tar", folder := tmp_path / "new", url)
+        rows = {table: rows[table] for table in rows if table.name not in ("nodes", "leases")}
+    elif url:
+        fill_postgres(url, rows, blobs)
+    expected = {table.name: sorted(map(tuple, found), key=repr) for table, found in rows.items()}
+    with Store.open(folder, url) as store:
+        yield store, expected | {"blobs": blobs}
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def backend(request):
+    return request.param
+
+
+def test_no_value_changes_even_when_it_is_first_opened_years_later(site):
+    store, expected = site
+    Retention(store, Limits()).tidy(MADE_AT + 730 * DAY)
+    found = everything_in(store)
+    assert all(expected.values())
+    assert {name: found[name] for name in expected} == expected
+    assert "730 days ahead" in store.health.status().problem
+
+
+def test_its_layouts_events_alerts_and_charts_are_read(site):
+    store, _ = site
+    layout = store.cameras.get("gate").layout
+    assert layout.lines == (Line("kerb", (0, 0.5), (1, 0.5), (), ("north", "south")),)
+    assert (layout.zones[0].dwell_s, len(layout.ignore), len(layout.privacy)) == (30, 1, 1)
+
+    assert {each.kind for each in store.events.page(EventFilter())} == set(EventKind)
+    assert store.events.get("event-5").correction == Correction("truck", "type", 1)
+    assert store.events.snapshot("event-2") == store.blobs.get("frames/a.jpg")
+    assert sum(total.count for total in store.events.counts.totals(EventFilter())) == 9
+    assert store.events.region_states("Zoë's bays") == {"bay 1": {"occupancy": "occupied"}}
+
+    (broker, _), (hook, tally) = store.destinations.list()
+    assert broker.rules == Rules(cameras=("gate",), labels=("truck",), places=("kerb",))
+    assert (hook.target.secret, tally.delivered, tally.backlog) == ("a secret", 1, 3)
+    store.events.save([event(MADE_AT + 900, camera="gate")])
+    assert [parcel.number for parcel in store.outbox.waiting("hook")] == [3, 4, 5, 6]
+
+    (merged,) = store.history.frames("old yard", MADE_AT - DAY, MADE_AT + DAY, 1)
+    assert (merged.frames[Status.LATE], merged.p50_ms, merged.p99_ms) == (28, 13.5, 37)
+
+    assert removed_cameras(store) == [RemovedCamera("old yard", 1, 0, 0, 0)]
+    purge(store, "old yard")
+    assert (removed_cameras(store), len(store.blobs.list("events/"))) == ([], 2)
