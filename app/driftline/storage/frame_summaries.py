@@ -23,6 +23,7 @@ from sqlalchemy import (
     insert,
     literal,
     select,
+    true,
     union_all,
 )
 
@@ -35,6 +36,9 @@ _SPANS_S = (480, 60)
 """Each divides the one before. The first divides the steps of a day's and a week's chart."""
 _RECORDS = 0
 """In place of a span's length: the records themselves."""
+_BY_INDEX = "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off"
+"""PostgreSQL takes each range for a large part of its table, and would compare every row with
+every range. It must look each range up, as SQLite does."""
 _STATUSES = tuple(Status)
 _FIGURES = ("last_at", "p50_sum_ms", "p50_count", "p95_ms", "p99_ms", *(s.value for s in Status))
 
@@ -47,11 +51,19 @@ def merged_frames(
     for step, (since, until) in enumerate(pairwise(edges)):
         for span_s, *ends in _pieces(since, until, _SPANS_S):
             ranges[span_s].append((step, *ends))
+    is_postgres = connection.dialect.name == "postgresql"
+    if is_postgres:
+        connection.exec_driver_sql(_BY_INDEX)
     parts = []
     for span_s, listed in ranges.items():
-        wanted = inline_rows(listed, "step", "since", "until").c
-        part = _rows(span_s, wanted.since, wanted.until).add_columns(wanted.step)
-        parts.append(part if camera is None else part.where(part.selected_columns.camera == camera))
+        wanted = inline_rows(listed, "step", "since", "until")
+        part = _rows(span_s, wanted.c.since, wanted.c.until)
+        if camera is not None:
+            part = part.where(part.selected_columns.camera == camera)
+        if is_postgres:  # The offset keeps its planner from turning this into a join.
+            each = part.correlate(wanted).offset(0).lateral()
+            part = select(each).select_from(wanted).join(each, true())
+        parts.append(part.add_columns(wanted.c.step))
     rows = union_all(*parts).subquery().c
     query = select(rows.camera, *_merged(rows)).group_by(rows.step, rows.camera)
     points = [

@@ -83,7 +83,7 @@ class Health:
 
     def status(self) -> StorageStatus:
         outage, space, clock = self.outage, self.space, self.clock
-        warning = " ".join(filter(None, (space.warning, clock and clock.problem))) or None
+        warning = " ".join(filter(None, (space.warning, clock.problem if clock else None))) or None
         return StorageStatus(
             state="failing" if outage else "warning" if warning else "ok",
             problem=outage.problem if outage else warning,
