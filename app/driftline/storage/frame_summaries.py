@@ -36,7 +36,10 @@ _SPANS_S = (480, 60)
 """Each divides the one before. The first divides the steps of a day's and a week's chart."""
 _RECORDS = 0
 """In place of a span's length: the records themselves."""
-_BY_INDEX = "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off"
+_BY_INDEX = (
+    "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; "
+    "SET LOCAL max_parallel_workers_per_gather = 0"
+)
 """PostgreSQL takes each range for a large part of its table, and would compare every row with
 every range. It must look each range up, as SQLite does."""
 _STATUSES = tuple(Status)

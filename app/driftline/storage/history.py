@@ -1,14 +1,14 @@
 """Frame counts, scores and marks over time, for the charts."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from typing import Any, TypeAlias
 
 from sqlalchemy import (
     ColumnElement,
     Connection,
-    RowMapping,
+    Select,
     Table,
     bindparam,
     delete,
@@ -16,6 +16,7 @@ from sqlalchemy import (
     insert,
     literal,
     select,
+    true,
     tuple_,
 )
 
@@ -55,7 +56,8 @@ class History:
         """When the range's earliest frame counts were stored."""
         query = select(func.min(frame_stats.c.at)).where(*_within(frame_stats, camera, start, end))
         with self._database.read() as connection:
-            return connection.scalar(query)
+            at: float | None = connection.scalar(query)
+        return at
 
     def frames(
         self, camera: str | None, start: float, end: float, max_points: int = 300
@@ -76,22 +78,8 @@ class History:
         Each is the last one in its span. Neighbouring scores share their samples, so pooling
         them would overstate the evidence.
         """
-        ends = inline_rows([(edge,) for edge in _edges(start, end, max_points)[1:]], "until")
-        points = score_points.c
-        until = tuple_(*(bindparam(column.name) for column in _LINE), ends.c.until)
-        # Asked in the index's own order, each end costs one look-up. Where the span has no score,
-        # the row found is the last of an earlier span or of another line: a repeat, or filtered.
-        last = (
-            select(points.id)
-            .where(tuple_(*_LINE, points.at) < until)
-            .order_by(*(column.desc() for column in (*_LINE, points.at, points.id)))
-            .limit(1)
-            .correlate(ends)
-        )
-        lasts = select(last.scalar_subquery()).select_from(ends)
-        query = select(points.at, points.id, *_LINE, points.value, points.evidence)
-        query = query.where(points.id.in_(lasts))
         with self._database.read() as connection:
+            query = _last_scores(connection, _edges(start, end, max_points)[1:])
             lines = [line for line in _score_lines(connection) if camera in (None, line["camera"])]
             rows = {tuple(row) for line in lines for row in connection.execute(query, line).all()}
         return [
@@ -132,16 +120,38 @@ def _within(
     return [during] if camera is None else [during, table.c.camera == camera]
 
 
-def _score_lines(connection: Connection) -> Iterator[RowMapping]:
+def _last_scores(connection: Connection, times: Sequence[float]) -> Select[Any]:
+    """For the line that is given as parameters, the last score before each time.
+
+    Asked in the index's own order, each costs one look-up. Where a span has no score, the row
+    found is the last of an earlier span or of another line, for the caller to leave out.
+    """
+    points, ends = score_points.c, inline_rows([(at,) for at in times], "until")
+    scores: Select[Any] = select(points.at, points.id, *_LINE, points.value, points.evidence)
+    until = tuple_(*(bindparam(column.name) for column in _LINE), ends.c.until)
+    last = (
+        scores.where(tuple_(*_LINE, points.at) < until)
+        .order_by(*(column.desc() for column in (*_LINE, points.at, points.id)))
+        .limit(1)
+        .correlate(ends)
+    )
+    if connection.dialect.name == "postgresql":
+        each = last.lateral()
+        return select(each).select_from(ends).join(each, true())
+    last_ids = select(last.with_only_columns(points.id).scalar_subquery()).select_from(ends)
+    return scores.where(points.id.in_(last_ids))
+
+
+def _score_lines(connection: Connection) -> Iterator[dict[str, str]]:
     """Each camera, stage and measure that has scores, by one look-up each."""
     first = select(*_LINE).order_by(*_LINE).limit(1)
     # Without the time, SQLite would step through all the rows of the line to get past it.
     end = tuple_(*(bindparam(column.name) for column in _LINE), literal(math.inf))
     following = first.where(tuple_(*_LINE, score_points.c.at) > end)
-    line = connection.execute(first).mappings().first()
-    while line is not None:
-        yield line
-        line = connection.execute(following, line).mappings().first()
+    row = connection.execute(first).first()
+    while row is not None:
+        yield (line := row._asdict())
+        row = connection.execute(following, line).first()
 
 
 def _edges(start: float, end: float, count: int) -> list[float]:

@@ -20,8 +20,8 @@ def list_removed_cameras(context: Ctx) -> list[RemovedCamera]:
 @router.delete("/removed-cameras/{name}", status_code=204)
 def purge_removed_camera(name: InPath, context: Ctx) -> None:
     """Delete its pictures, labels, models, events and history. 409 for a camera in use."""
-    known = (*context.store.cameras.list(), *removed_cameras(context.store))
-    if all(camera.name != name for camera in known):
+    is_removed = any(camera.name == name for camera in removed_cameras(context.store))
+    if not is_removed and all(camera.name != name for camera in context.store.cameras.list()):
         raise NotFoundError(
             f"Nothing is stored of a camera named {name!r}. See the list of removed cameras."
         )
