@@ -18,7 +18,7 @@ from driftline.cluster.orders import read_order
 from driftline.cluster.seat import Seat
 from driftline.cluster.seats import Seats
 from driftline.domain.cameras import CameraSpec
-from driftline.domain.errors import ConflictError, StorageError, UserError
+from driftline.domain.errors import ConflictError, SourceError, StorageError, UserError
 from driftline.domain.frames import Frame
 from driftline.domain.results import FrameResult, Status
 from driftline.media.sources import is_finite, is_synthetic
@@ -92,6 +92,9 @@ class ClusterJob(Seats):
             if homeless := [seat for seat in going if self._members.has_let_go(seat.member)]:
                 await self._rehouse(homeless)
             await asyncio.sleep(TICK_S)
+        for seat in self._seats.values():
+            if seat.holding and seat.holding.course.failure:
+                raise seat.holding.course.failure
 
     def courses(self) -> list[Course]:
         """Frames are counted as they were written, without those that a new node repeated."""
@@ -102,9 +105,9 @@ class ClusterJob(Seats):
         ]
 
     def _has_ended(self, seat: Seat) -> bool:
-        """Raises what ended it, if it failed."""
+        """Raises what ended it, unless that was its source, without which the others go on."""
         course = seat.holding and seat.holding.course
-        if course and course.failure:
+        if course and course.failure and not isinstance(course.failure, SourceError):
             raise course.failure
         return seat.name in self._timed_out or bool(course and course.ended)
 

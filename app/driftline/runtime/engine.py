@@ -20,6 +20,8 @@ from driftline.domain.errors import (
     ConflictError,
     ModelError,
     NotFoundError,
+    SourceError,
+    UserError,
 )
 from driftline.domain.frames import Frame, Picture
 from driftline.domain.pipeline import Pipeline
@@ -134,14 +136,20 @@ class Engine:
                 group.create_task(camera.prepare(wait_for_teacher=True))
 
     async def finished(self) -> None:
-        """Wait until every camera's source has ended. Raises what ended one that failed."""
+        """Wait until every camera's source has ended. Raises what ended one that failed.
 
-        async def end_of(camera: Camera) -> None:
+        A source that fails is raised last, since the others can go on without it.
+        """
+
+        async def end_of(camera: Camera) -> UserError | None:
             await camera.ended.wait()
-            if camera.failure:
+            if camera.failure and not isinstance(camera.failure, SourceError):
                 raise camera.failure
+            return camera.failure
 
-        await asyncio.gather(*map(end_of, self.running.values()))
+        for failure in await asyncio.gather(*map(end_of, self.running.values())):
+            if failure:
+                raise failure
 
     def cameras(self) -> list[CameraStatus]:
         return [camera_status(camera) for camera in self.running.values()]
