@@ -180,9 +180,7 @@ def _idle_priority() -> Check:
             pool.submit(go_idle).result()
     except (AttributeError, OSError):
         return Check("SCHED_IDLE", "note", "Not available. The teacher runs under `nice` instead.")
-    return Check(
-        "SCHED_IDLE", "ok", "The teacher gives way to frames, and competes with other programs"
-    )
+    return Check("SCHED_IDLE", "ok", "The teacher gives way to frames")
 
 
 def _cuda() -> Check:
