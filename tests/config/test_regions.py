@@ -61,6 +61,9 @@ MISTAKES = {
     "line 4: The region 'c' is less than a pixel": CLEAN + "c,0.1,0.2,0.3,0.4",
     "line 2: x is '1,100', where ',' may mark thousands": HEADER + 'a,"1,100",2,3,4',
     "line 2: x is '1.100', where '.' may mark thousands": "name;x;y;w;h\na;1.100;2;3;4",
+    "line 4: 'Total' looks like a spreadsheet's total": CLEAN + "Total,1110.5,220,65,85",
+    "line 4: 'TOTAL:' looks like a spreadsheet's total": CLEAN + "TOTAL:,,,65,85",
+    "line 4: 'Gesamt' looks like a spreadsheet's total": CLEAN + "Gesamt,1110.5,220,65,85",
     "this is not UTF-8 text": b"PK\x03\x04\x14\x00\x06\x00\x08\x00",
     "One frame has 1001 regions": HEADER + "".join(f"{n},1,2,3,4\n" for n in range(1001)),
 }
@@ -70,6 +73,11 @@ MISTAKES = {
 def test_a_wrong_or_ambiguous_table_is_refused_with_its_line(write, message):
     with pytest.raises(ConfigError, match=re.escape(message)):
         load_regions(write("bays.csv", MISTAKES[message]))
+
+
+def test_a_region_may_be_called_total_above_the_last_row(write):
+    regions = load_regions(write("pumps.csv", HEADER + "Total,1,2,3,4\nShell,5,2,3,4"))
+    assert [region.name for region in regions] == ["Total", "Shell"]
 
 
 def test_a_wrong_region_in_json_is_refused_with_its_line(write):

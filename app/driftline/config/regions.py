@@ -1,6 +1,7 @@
 """A camera's fixed regions, from a CSV, YAML or JSON file."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -9,8 +10,8 @@ from typing import Annotated, TypeAlias
 
 from pydantic import Field
 
-from driftline.config.csv_file import BOX_COLUMNS, read_csv
-from driftline.config.names import check_name, tidy
+from driftline.config.csv_file import BOX_COLUMNS, CsvRow, read_csv
+from driftline.config.names import check_name, quoted, tidy
 from driftline.config.schema import Schema, named
 from driftline.config.text_file import mistake
 from driftline.config.yaml_file import YamlFile
@@ -22,6 +23,9 @@ MAX_REGIONS = 1000
 MAX_COORDINATE = 16384
 
 REGION_HEADINGS = ("name", "bay", "region")
+
+_SUMMARY = re.compile(r"(grand |sub ?)?totals?:?|(sum|average|mean):?", re.IGNORECASE)
+_LEAST_SUMMED_ROWS = 2
 
 _Blame: TypeAlias = Callable[[str], ConfigError]
 
@@ -94,8 +98,26 @@ def _check_region(region: Region) -> None:
 
 def _from_csv(path: Path) -> Iterator[tuple[Region, _Blame]]:
     columns = {"name": REGION_HEADINGS, "image": ("image",), **BOX_COLUMNS}
-    for row in read_csv(path, columns, required=("name", *BOX_COLUMNS)):
+    rows = read_csv(path, columns, required=("name", *BOX_COLUMNS))
+    if rows and _SUMMARY.fullmatch(rows[-1].optional("name") or ""):
+        raise _not_a_region(rows[-1])
+    for row in rows:
         yield Region(tidy(row.text("name")), row.box(), row.optional("image")), row.mistake
+    if len(rows) > _LEAST_SUMMED_ROWS and all(_is_summed(rows, name) for name in BOX_COLUMNS):
+        raise _not_a_region(rows[-1])
+
+
+def _is_summed(rows: Sequence[CsvRow], column: str) -> bool:
+    """In the last row. That gives a total away in any language."""
+    *above, last = (row.number(column) for row in rows)
+    return math.isclose(sum(above), last, abs_tol=0.5)
+
+
+def _not_a_region(row: CsvRow) -> ConfigError:
+    return row.mistake(
+        f"{quoted(row.text('name'))} looks like a spreadsheet's total. "
+        "Remove the row. If it is a region, move it up."
+    )
 
 
 def _from_yaml(path: Path) -> Iterator[tuple[Region, _Blame]]:
