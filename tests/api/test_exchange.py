@@ -2,21 +2,11 @@ import io
 import json
 from zipfile import ZipFile
 
-import numpy as np
 import pytest
 
 from driftline.domain.samples import SampleKind
-from driftline.media.pictures import decode_jpeg, encode_jpeg
-
-JPEG = encode_jpeg(np.full((60, 80, 3), 128, np.uint8))
-
-
-def zipped(files):
-    buffer = io.BytesIO()
-    with ZipFile(buffer, "w") as archive:
-        for name, data in files.items():
-            archive.writestr(name, data)
-    return buffer.getvalue()
+from driftline.media.pictures import decode_jpeg
+from tests.support.label_files import JPEG, export, zipped
 
 
 def coco(category="truck", file_name="a.jpg", bbox=(10, 10, 30, 20)):
@@ -27,10 +17,6 @@ def coco(category="truck", file_name="a.jpg", bbox=(10, 10, 30, 20)):
             "categories": [{"id": 1, "name": category}, {"id": 2, "name": "kite"}],
         }
     )
-
-
-def export(admin, camera, form):
-    return admin.get(f"{camera['path']}/labels", params={"format": form}).content
 
 
 def boxes_in(exported):

@@ -32,6 +32,8 @@ class Context:
     shared_webcams: set[str] = field(default_factory=set)
     editing_cameras: asyncio.Lock = field(default_factory=asyncio.Lock)
     """Held from reading a camera's settings to saving them, so that no edit undoes another."""
+    importing_labels: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """One import at a time, so that each knows the labels and the space that the last took."""
     closing: asyncio.Event = field(default_factory=asyncio.Event)
     """Set when the server begins to stop, so that endless streams end first."""
 

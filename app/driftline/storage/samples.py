@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
+from itertools import islice
 
 from sqlalchemy import ColumnElement, Connection, Select, delete, func, insert, or_, select, update
 
@@ -18,6 +19,9 @@ from driftline.storage.tables import samples
 
 AUDIT_EVERY = 5
 """One place in this many, in the queue and under the cap, belongs to the random audit."""
+
+_INSERTED_AT_ONCE = 500
+"""Rows. Every other writer waits for an import, which a statement for each row would prolong."""
 
 _AUDIT = samples.c.reason == Reason.AUDIT.value
 _ANSWERED = samples.c.answered_at.is_not(None)
@@ -40,13 +44,13 @@ class Samples:
     def add_all(self, asked: Iterable[tuple[Question, Answer | None]]) -> list[Sample]:
         """Like `add`, in one transaction: all are stored, or none."""
         now = time.time()
-        added = []
+        rows = (question_values(q) | answer_values(answer, now) for q, answer in asked)
+        added: list[Sample] = []
         with self._database.write() as connection:
-            for question, answer in asked:
-                values = question_values(question) | answer_values(answer, now)
-                stored = connection.execute(insert(samples).returning(samples), values)
-                added.append(sample_from(stored.one()))
-        return added
+            while batch := list(islice(rows, _INSERTED_AT_ONCE)):
+                stored = connection.execute(insert(samples).returning(samples), batch)
+                added += map(sample_from, stored)
+        return sorted(added, key=lambda sample: sample.id)
 
     def get(self, sample_id: int) -> Sample:
         with self._database.read() as connection:

@@ -2,6 +2,7 @@ import { call, download, url } from "../api.js";
 import { h } from "../dom.js";
 import { count } from "../format.js";
 import { isAdmin, site } from "../site.js";
+import { check } from "./choices.js";
 import { dialog, toast } from "./dialogs.js";
 import { field } from "./layout.js";
 
@@ -26,6 +27,7 @@ const exportDialog = (chosen) =>
           "select",
           { name: "format" },
           h("option", { value: "coco" }, "COCO: frames and boxes"),
+          h("option", { value: "yolo" }, "YOLO: frames and boxes"),
           h("option", { value: "folders" }, "Class folders: crops"),
         ),
       ),
@@ -38,6 +40,18 @@ const exportDialog = (chosen) =>
       ),
   });
 
+function outcome({ imported, skipped, unlabelled = 0, crowds = 0, repeated = 0 }) {
+  const unusable = skipped - unlabelled - crowds - repeated;
+  const reasons = [
+    repeated && `${count(repeated, "label")} that the camera already has`,
+    unlabelled && `${count(unlabelled, "image")} without labels`,
+    crowds && count(crowds, "crowd"),
+    unusable && `${count(unusable, "label")} that no stage can use`,
+  ].filter(Boolean);
+  const rest = skipped ? ` Skipped ${new Intl.ListFormat("en").format(reasons)}.` : "";
+  return `Imported ${count(imported, "label")}.${rest}`;
+}
+
 const importDialog = (chosen) =>
   dialog({
     title: "Import labels",
@@ -46,19 +60,19 @@ const importDialog = (chosen) =>
       field(
         "ZIP file",
         h("input", { name: "file", type: "file", accept: ".zip", required: true }),
-        "A COCO JSON file with its images, or one folder of images for each class. At most 256 MiB.",
+        "COCO or YOLO labels with their images, or one folder of images for each class. At most 256 MiB.",
+      ),
+      check("complete", "Every object is boxed", false),
+      h(
+        "p.hint",
+        "Tick this only if nothing that the camera looks for was left out. All else in the " +
+          "images is then learned as background, and so are images without boxes.",
       ),
     ],
     confirm: "Upload",
-    async submit({ camera, file }) {
-      const { imported, skipped } = await call(
-        "POST",
-        url`/api/cameras/${camera.value}/labels`,
-        file.files[0],
-      );
-      toast(
-        `Imported ${count(imported, "label")}${skipped ? `, and skipped ${skipped} that no stage can use` : ""}.`,
-      );
+    async submit({ camera, file, complete }) {
+      const path = url`/api/cameras/${camera.value}/labels?complete=${complete.checked}`;
+      toast(outcome(await call("POST", path, file.files[0])));
     },
   });
 

@@ -1,1 +1,1 @@
-"""Labels as ZIP files, in COCO form or as class folders."""
+"""Labels as ZIP files: COCO, YOLO or class folders."""

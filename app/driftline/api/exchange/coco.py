@@ -1,55 +1,44 @@
-"""COCO's detection format. A category's `supercategory` is the stage that it belongs to."""
+"""COCO's detection format. A category's `supercategory` is the stage that it belongs to.
+
+An export lists its labels twice. CVAT and Datumaro read `_INSTANCES`, whose paths are relative to
+the pictures' folder. `_ANNOTATIONS` is for programs that take its paths from the top of the ZIP
+file. It holds the checksum of the other, which tells an import which of the two was edited.
+"""
 
 import json
-from collections import defaultdict
-from collections.abc import Sequence
-from pathlib import PurePosixPath
+import posixpath
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 from zipfile import ZipFile
 
-from pydantic import BaseModel, FiniteFloat, ValidationError
-
-from driftline.api.exchange.annotated_image import AnnotatedImage, Annotation, objects
-from driftline.api.exchange.archive import Archive
-from driftline.config.names import quoted
+from driftline.api.exchange.allowance import Allowance
+from driftline.api.exchange.annotated_image import (
+    AnnotatedImage,
+    Annotation,
+    Listing,
+    distinct_names,
+    objects,
+)
+from driftline.api.exchange.archive import Archive, shown
+from driftline.api.exchange.coco_json import Document, read_document
+from driftline.api.exchange.locating import Locator
 from driftline.domain.errors import ConfigError
-from driftline.storage.blobs import BlobStore
+
+_ANNOTATIONS = "annotations.json"
+_INSTANCES = "annotations/instances_default.json"
+_PICTURES = "images/default"
+_CHECKSUM = "instances_crc32"
 
 
-class _Image(BaseModel):
-    id: int | str
-    file_name: str
-    width: int = 0
-    height: int = 0
-    complete: bool = True
-
-
-class _Annotation(BaseModel):
-    image_id: int | str
-    category_id: int | str
-    bbox: tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
-
-
-class _Category(BaseModel):
-    id: int | str
-    name: str
-    supercategory: str | None = None
-
-
-class _Coco(BaseModel):
-    images: list[_Image]
-    annotations: list[_Annotation]
-    categories: list[_Category]
-
-
-def write(out: ZipFile, images: Sequence[AnnotatedImage], blobs: BlobStore) -> None:
+def write(out: ZipFile, pictures: Iterable[tuple[AnnotatedImage, bytes]]) -> None:
     categories: dict[tuple[str | None, str], int] = {}
     listed: list[dict[str, Any]] = []
     annotations: list[dict[str, Any]] = []
-    for number, image in enumerate(images, 1):
+    for number, (image, jpeg) in enumerate(pictures, 1):
         width, height = image.size or (0, 0)
-        name = f"images/{number:06}.jpg"
-        out.writestr(name, blobs.get(image.path))
+        name = f"{number:06}.jpg"
+        out.writestr(f"{_PICTURES}/{name}", jpeg)
         shape = {"width": width, "height": height, "complete": image.complete}
         listed.append({"id": number, "file_name": name, **shape})
         for found in objects(image):
@@ -62,50 +51,78 @@ def write(out: ZipFile, images: Sequence[AnnotatedImage], blobs: BlobStore) -> N
                     "category_id": category,
                     "bbox": [round(value, 2) for value in (x1, y1, x2 - x1, y2 - y1)],
                     "area": round((x2 - x1) * (y2 - y1), 2),
+                    "segmentation": [],
                     "iscrowd": 0,
                 }
             )
-    named = [{"id": n, "name": name, "supercategory": s} for (s, name), n in categories.items()]
-    document = {"info": {}, "images": listed, "annotations": annotations, "categories": named}
-    out.writestr("annotations.json", json.dumps(document, indent=1))
+
+    def document(info: Mapping[str, int], folder: str, names: Iterable[str]) -> bytes:
+        sections = {
+            "info": info,
+            "licenses": [],
+            "images": [image | {"file_name": folder + image["file_name"]} for image in listed],
+            "annotations": annotations,
+            "categories": [
+                {"id": number, "name": name, "supercategory": stage}
+                for ((stage, _), number), name in zip(categories.items(), names, strict=True)
+            ],
+        }
+        return json.dumps(sections, indent=1).encode()
+
+    instances = document({}, "", distinct_names(categories))
+    out.writestr(_INSTANCES, instances)
+    info = {_CHECKSUM: zlib.crc32(instances)}
+    out.writestr(_ANNOTATIONS, document(info, f"{_PICTURES}/", (name for _, name in categories)))
 
 
-def read(archive: Archive, name: str) -> list[AnnotatedImage]:
-    try:
-        coco = _Coco.model_validate_json(archive.read(name))
-    except ValidationError as error:
-        fault = error.errors()[0]
-        place = ".".join(map(str, fault["loc"])) or "the file"
-        raise ConfigError(f"{quoted(name)} is not COCO: {place}: {fault['msg']}.") from None
-    categories = {category.id: category for category in coco.categories}
-    by_image: dict[int | str, list[Annotation]] = defaultdict(list)
-    for annotation in coco.annotations:
+def read(archive: Archive, allowance: Allowance) -> Listing | None:
+    """None if the archive holds no COCO file."""
+    documents = list(_documents(archive, allowance))
+    if not documents:
+        return None
+    listing = Listing()
+    locator = Locator(archive)
+    for name, document in documents:
+        by_image = _by_image(name, document)
+        for image in document.images:
+            if image.id not in by_image:
+                raise ConfigError(f"{shown(name)} gives two images one id. Number them again.")
+            size = (round(image.width or 0), round(image.height or 0))
+            path = locator.locate(image.file_name, name)
+            found = tuple(by_image.pop(image.id))
+            listing.images.append(
+                AnnotatedImage(path, size if min(size) > 0 else None, found, image.complete)
+            )
+        listing.without_image += sum(map(len, by_image.values()))
+    return listing
+
+
+def _documents(archive: Archive, allowance: Allowance) -> Iterator[tuple[str, Document]]:
+    """Of an export's two files, only one: `_INSTANCES` if that was edited."""
+    passed_over = set()
+    # In this order, `_ANNOTATIONS` comes before its `_INSTANCES`.
+    for name in sorted(name for name in archive.names if name.lower().endswith(".json")):
+        document = None if name in passed_over else read_document(archive, name, allowance)
+        if document is None:
+            continue
+        twin = posixpath.join(posixpath.dirname(name), _INSTANCES)
+        checksum = document.info.get(_CHECKSUM) if isinstance(document.info, dict) else None
+        document.info = None  # It may be large, and is kept for nothing else.
+        if checksum is not None and twin != name and twin in archive:
+            if archive.checksum(twin) != checksum:
+                continue
+            passed_over.add(twin)
+        yield name, document
+
+
+def _by_image(name: str, document: Document) -> dict[str, list[Annotation]]:
+    categories = {category.id: category for category in document.categories}
+    by_image: dict[str, list[Annotation]] = {image.id: [] for image in document.images}
+    for annotation in document.annotations:
         if (category := categories.get(annotation.category_id)) is None:
-            raise ConfigError(f"{quoted(name)} uses a category that it does not list. Add it.")
+            raise ConfigError(f"{shown(name)} uses a category that it does not list. Add it.")
         x, y, width, height = annotation.bbox
         box = (x, y, x + width, y + height)
-        by_image[annotation.image_id].append(Annotation(category.name, category.supercategory, box))
-    members: dict[str, list[str]] = defaultdict(list)
-    for member in archive.names:
-        members[PurePosixPath(member).name].append(member)
-    return [
-        AnnotatedImage(
-            _locate(image.file_name, PurePosixPath(name).parent, members),
-            (image.width, image.height) if min(image.width, image.height) > 0 else None,
-            tuple(by_image[image.id]),
-            image.complete,
-        )
-        for image in coco.images
-    ]
-
-
-def _locate(file_name: str, beside: PurePosixPath, members: dict[str, list[str]]) -> str:
-    """Tools disagree on what `file_name` is relative to, so a unique name is enough."""
-    path = PurePosixPath(file_name.replace("\\", "/"))
-    namesakes = members.get(path.name, [])
-    for candidate in (str(beside / path), str(path)):
-        if candidate in namesakes:
-            return candidate
-    if len(namesakes) != 1:
-        raise ConfigError(f"The ZIP file must hold exactly one image named {quoted(file_name)}.")
-    return namesakes[0]
+        found = Annotation(category.name, category.supercategory, box, bool(annotation.iscrowd))
+        by_image.setdefault(annotation.image_id, []).append(found)
+    return by_image

@@ -1,154 +1,220 @@
 """Turns an uploaded file into answered samples: all of them, or on any fault none."""
 
 import time
-from dataclasses import dataclass, field, replace
-from typing import IO
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import IO, Literal, TypeAlias
 
-from driftline.api.exchange import coco, folders
+import numpy as np
+
+from driftline.api.exchange.allowance import MOST_LABELS, TOO_MANY_LABELS, too_much
 from driftline.api.exchange.annotated_image import AnnotatedImage, Annotation
-from driftline.api.exchange.archive import Archive
+from driftline.api.exchange.archive import Archive, shown
+from driftline.api.exchange.known_labels import KnownLabels, KnownPicture
+from driftline.api.exchange.meanings import Meaning, Meanings
+from driftline.api.exchange.measuring import placed_upright
+from driftline.api.exchange.reading import read_listing
+from driftline.api.exchange.room import Room
 from driftline.api.vocabulary import Vocabulary
-from driftline.config.names import check_class_name, quoted
-from driftline.domain.boxes import Box
-from driftline.domain.errors import ConfigError, SourceError
-from driftline.domain.pipeline import ClassifyStage
-from driftline.domain.samples import (
-    CHECKED,
-    NOT_AN_OBJECT,
-    Answer,
-    MarkedBox,
-    Question,
-    Reason,
-    SampleKind,
-)
-from driftline.media.pictures import decode_jpeg, encode_jpeg, resize
-from driftline.storage.blobs import BlobStore, new_key
+from driftline.domain.arrays import Floats
+from driftline.domain.boxes import Box, overlaps
+from driftline.domain.errors import ConfigError, SourceError, StorageError
+from driftline.domain.samples import CHECKED, Answer, MarkedBox, Question, Reason, SampleKind
+from driftline.media.pictures import Size, decode_jpeg, encode_jpeg, resize
+from driftline.storage.blobs import new_key
+from driftline.storage.store import Store
 
-MOST_LABELS = 20_000
-_MOST_NEW_CLASSES = 50
+Skip: TypeAlias = Literal["unusable", "unlabelled", "crowds", "repeated"]
+
 _LONGEST_PX = 1920
+_MOST_NEIGHBOURS = 8
+"""Of those that overlap a box, so that a sample's size does not grow with the crowd around it."""
 
 
-@dataclass
 class Import:
-    """`read` stores the images. The caller then stores `answered`, or calls `discard`."""
+    """`read` changes nothing. After `store_pictures`, store `answered` or call `discard`.
 
-    camera: str
-    vocabulary: Vocabulary
-    blobs: BlobStore
-    answered: list[tuple[Question, Answer]] = field(default_factory=list)
-    new_classes: dict[tuple[str, str], None] = field(default_factory=dict)
-    """Stage and class, in the order met."""
-    imported: int = 0
-    skipped: int = 0
-    _keys: list[str] = field(default_factory=list)
+    With `complete`, the user vouches that every object has a box, wherever the file does not say.
+    """
+
+    def __init__(self, camera: str, vocabulary: Vocabulary, store: Store, complete: bool) -> None:
+        self.answered: list[tuple[Question, Answer]] = []
+        self.imported = 0
+        self.skipped: Counter[Skip] = Counter()
+        self.meanings = Meanings(vocabulary)
+        self._camera = camera
+        self._vocabulary = vocabulary
+        self._detect = vocabulary.pipeline.detect
+        self._store = store
+        self._complete = complete
+        self._new_keys: dict[tuple[KnownPicture, bool], str] = {}
+        self._new_pictures: dict[str, str] = {}
+        """Names in the archive, by the key that each will have."""
 
     def read(self, file: IO[bytes]) -> None:
-        archive = Archive(file)
-        documents = [name for name in archive.names if name.lower().endswith(".json")]
-        images = [image for name in documents for image in coco.read(archive, name)]
-        images = images if documents else folders.read(archive)
-        if sum(max(len(image.annotations), 1) for image in images) > MOST_LABELS:
-            raise ConfigError(f"The file holds over {MOST_LABELS:,} labels. Import it in parts.")
+        self._archive = archive = Archive(file)
+        listing = read_listing(archive)
+        self.skipped["unusable"] += listing.without_image
+        labelled = [image for image in listing.images if self._is_labelled(image)]
+        self.skipped["unlabelled"] += len(listing.images) - len(labelled)
+        if sum(max(len(image.annotations), 1) for image in labelled) > MOST_LABELS:
+            raise too_much(TOO_MANY_LABELS)
+        images = placed_upright(archive, [*filter(self._is_of_use, labelled)])
+        stored = self._store.samples.answered(self._camera) if images else []
+        self._known = KnownLabels(stored, self._vocabulary, self._store.blobs)
+        self._room = Room(self._store)
         for image in images:
-            self._add(archive, image)
-        if len(self.new_classes) > _MOST_NEW_CLASSES:
-            raise ConfigError(f"The file adds over {_MOST_NEW_CLASSES} classes. Check its layout.")
-        if not self.imported:
-            known = ", ".join(name for names in self.vocabulary.classes.values() for name in names)
-            raise ConfigError(
-                "Nothing in the file is a label for this camera. Send a COCO file with its "
-                f"images, or a folder of images for each class. The classes are: {known}."
-            )
+            self._add(image)
+        if not self.imported and not self.skipped["repeated"]:
+            raise ConfigError(self._why_nothing(archive, has_labels=bool(labelled)))
+
+    def store_pictures(self) -> None:
+        # They are encoded a second time, since all of them together may not fit in memory.
+        for key, name in self._new_pictures.items():
+            self._store.blobs.put(key, _as_stored(name, self._archive.read(name))[0])
 
     def discard(self) -> None:
-        for key in self._keys:
-            self.blobs.delete(key)
+        with suppress(StorageError):  # Retention sweeps up what is left.
+            self._store.blobs.delete_all(self._new_pictures)
 
-    def _add(self, archive: Archive, image: AnnotatedImage) -> None:
-        try:
-            pixels = decode_jpeg(archive.read(image.path))
-        except SourceError as error:
-            raise ConfigError(f"{quoted(image.path)}: {error}") from None
-        drawn_on = image.size or (pixels.shape[1], pixels.shape[0])
-        scale = min(_LONGEST_PX / max(pixels.shape), 1)
-        size = (max(round(pixels.shape[1] * scale), 1), max(round(pixels.shape[0] * scale), 1))
-        key = new_key("frames", ".jpg")
-        blank = Question(
-            self.camera, "", SampleKind.CROP, Reason.IMPORTED, time.time(), 0, key, *size
-        )
-        answered = self._answers(blank, image, drawn_on)
-        if answered:
-            self._keys.append(key)
-            self.blobs.put(key, encode_jpeg(resize(pixels, size), 95))
-            self.answered += answered
+    def _is_complete(self, image: AnnotatedImage) -> bool:
+        is_vouched_for = self._complete if image.complete is None else image.complete
+        return is_vouched_for and self._detect is not None
+
+    def _is_labelled(self, image: AnnotatedImage) -> bool:
+        return bool(image.annotations) or self._is_complete(image)
+
+    def _is_of_use(self, image: AnnotatedImage) -> bool:
+        """Another picture is never opened."""
+        if self._is_complete(image) or any(map(self.meanings.of, image.annotations)):
+            return True
+        self.skipped["unusable"] += len(image.annotations)
+        return False
+
+    def _add(self, image: AnnotatedImage) -> None:
+        assert image.size is not None
+        data = self._archive.read(image.path)
+        if self._is_exported_crop(image, data, image.size):
+            self.skipped["repeated"] += 1
+            return
+        picture = self._picture(image.path, data, image.size)
+        # Two frames of a still scene can be equal, and only one of them may have been checked.
+        frame = (picture, self._is_complete(image))
+        key = picture.key or self._new_keys.setdefault(frame, new_key("frames", ".jpg"))
+        asked = (SampleKind.CROP, Reason.IMPORTED, time.time(), 0, key, *picture.size)
+        answered = self._answers(Question(self._camera, "", *asked), image, picture)
+        if not answered:
+            return
+        self.answered += answered
+        self._room.take_samples(len(answered))
+        if key != picture.key and key not in self._new_pictures:
+            self._new_pictures[key] = image.path
+            self._room.take_picture(picture.size_bytes)
+
+    def _is_exported_crop(self, image: AnnotatedImage, data: bytes, size: Size) -> bool:
+        if not image.annotations or image.annotations[0].box is not None:
+            return False
+        meaning = self.meanings.of(image.annotations[0])
+        crop = self._known.find_crop(data, size)
+        return bool(meaning and crop and crop.has(meaning.stage, meaning.name, (0, 0, *size)))
+
+    def _picture(self, name: str, data: bytes, size: Size) -> KnownPicture:
+        """An export has a stored frame's very bytes. Any other file was encoded again."""
+        if picture := self._known.find(data, size):
+            return picture
+        jpeg, size = _as_stored(name, data)
+        picture = self._known.find(jpeg, size) or KnownPicture(None, size, len(jpeg))
+        self._known.remember(data, picture)
+        self._known.remember(jpeg, picture)
+        return picture
 
     def _answers(
-        self, blank: Question, image: AnnotatedImage, drawn_on: tuple[int, int]
+        self, blank: Question, image: AnnotatedImage, picture: KnownPicture
     ) -> list[tuple[Question, Answer]]:
-        detect = self.vocabulary.pipeline.detect
-        answered, objects = [], []
-        for found in map(self._respelled, image.annotations):
-            box = _fit(found.box, drawn_on, (blank.width, blank.height))
-            stage = self._stage(found) if box else None
-            label = self._object(found, stage) if image.complete else None
-            if box and stage:
-                answered.append((replace(blank, stage=stage.name, box=box), Answer(found.name)))
-            if box and label:
-                objects.append(MarkedBox(box, label))
-            lone = None if stage or label or not box else self._lone_object(blank, found, box)
-            answered += [lone] if lone else []
-            used = bool(box and (stage or label or lone))
-            self.imported += used
-            self.skipped += not used
-        if detect and image.complete:
-            frame = replace(blank, stage=detect.name, kind=SampleKind.FRAME)
-            answered.append((frame, Answer(CHECKED, tuple(objects))))
+        usable = self._usable(image.annotations, picture.size)
+        objects = [MarkedBox(box, meaning.object) for _, meaning, box in usable if meaning.object]
+        # A crowd is neither an object nor background, and a checked frame has only those two.
+        is_checked = self._is_complete(image) and not any(
+            found.is_crowd and meaning.object for found, meaning, _ in usable
+        )
+        boxes = np.array([marked.box for marked in objects], np.float32).reshape(-1, 4)
+        answered = []
+        new = []
+        for found, meaning, box in usable:
+            if found.is_crowd or picture.has(meaning.stage, meaning.name, box):
+                self.skipped["crowds" if found.is_crowd else "repeated"] += 1
+                continue
+            picture.add(meaning.stage, meaning.name, box)
+            new.append(meaning)
+            crop = replace(blank, stage=meaning.stage, box=box)
+            is_classified = self._vocabulary.classifier(meaning.stage) is not None
+            marked = (MarkedBox(box, meaning.object),) if meaning.object else ()
+            if is_classified or not marked:
+                answered.append((crop, Answer(meaning.name)))
+            if is_checked or not marked or self._detect is None:
+                continue
+            if image.complete is not False or not (is_classified or found.stage == meaning.stage):
+                # As a box that a person drew, which says nothing about the rest of the frame.
+                near = _neighbours(box, objects, boxes)
+                drawn = replace(crop, stage=self._detect.name, boxes=near)
+                answered.append((drawn, Answer(marked[0].label, marked)))
+            elif not is_classified:  # An answer about one of the detector's own boxes.
+                answered.append((replace(crop, boxes=marked), Answer(meaning.name)))
+        self.imported += len(new)
+        if is_checked and self._detect:
+            if not picture.is_checked or any(meaning.object for meaning in new):
+                frame = replace(blank, stage=self._detect.name, kind=SampleKind.FRAME)
+                answered.append((frame, Answer(CHECKED, tuple(dict.fromkeys(objects)))))
+                picture.is_checked = True
+                self.imported += not new
+            elif not usable:
+                self.skipped["repeated"] += 1
         return answered
 
-    def _respelled(self, found: Annotation) -> Annotation:
-        """Another tool's `Car` is our `car`. Skipping it would teach that cars are background."""
-        detect = self.vocabulary.pipeline.detect
-        known = [name for classes in self.vocabulary.classes.values() for name in classes]
-        known += [name for spec in (detect.objects if detect else ()) for name in spec.sources]
-        alike = (name for name in known if name.casefold() == found.name.strip().casefold())
-        return found if found.name in known else replace(found, name=next(alike, found.name))
+    def _usable(
+        self, annotations: Sequence[Annotation], size: Size
+    ) -> list[tuple[Annotation, Meaning, Box]]:
+        """With their boxes in the stored picture's pixels. The others are counted."""
+        width, height = size
+        usable = []
+        for found in annotations:
+            x1, y1, x2, y2 = found.box or (0, 0, 1, 1)
+            box = (x1 * width, y1 * height, x2 * width, y2 * height)
+            meaning = self.meanings.of(found)
+            if meaning and min(box[2] - box[0], box[3] - box[1]) >= 1:
+                usable.append((found, meaning, box))
+        self.skipped["unusable"] += len(annotations) - len(usable)
+        return usable
 
-    def _lone_object(
-        self, blank: Question, found: Annotation, box: Box
-    ) -> tuple[Question, Answer] | None:
-        """An answer about one of the detector's own boxes, as an export writes it."""
-        detect = self.vocabulary.pipeline.detect
-        if not detect or found.stage != detect.name:
-            return None
-        if found.name not in (*detect.labels, NOT_AN_OBJECT):
-            return None
-        shown = (MarkedBox(box, found.name),) if found.name in detect.labels else ()
-        return replace(blank, stage=detect.name, box=box, boxes=shown), Answer(found.name)
-
-    def _stage(self, found: Annotation) -> ClassifyStage | None:
-        """The classifier that this label is for. Naming the stage lets it gain a class."""
-        classes = self.vocabulary.classes
-        if stage := self.vocabulary.classifier(found.stage):
-            if found.name not in (*classes[stage.name], NOT_AN_OBJECT):
-                self.new_classes[stage.name, check_class_name(found.name)] = None
-            return stage
-        classifiers = self.vocabulary.pipeline.classifiers
-        return next((stage for stage in classifiers if found.name in classes[stage.name]), None)
-
-    def _object(self, found: Annotation, stage: ClassifyStage | None) -> str | None:
-        detect = self.vocabulary.pipeline.detect
-        if detect is None or found.name == NOT_AN_OBJECT:
-            return None
-        named = (spec.label for spec in detect.objects if found.name in (spec.label, *spec.sources))
-        implied = self.vocabulary.objects_of(stage) if stage else ()
-        return next(named, implied[0] if implied else None)
+    def _why_nothing(self, archive: Archive, has_labels: bool) -> str:
+        stray = next((name for name in archive.names if name.lower().endswith(".json")), None)
+        known = ", ".join(name for names in self._vocabulary.classes.values() for name in names)
+        start = "Nothing in the file is a label for this camera."
+        if self.skipped["unlabelled"] and not has_labels and self._detect:
+            return f'{start} To teach its images as empty, choose "Every object is boxed".'
+        if stray and not self.skipped.total():
+            start += f" {shown(stray)} is not COCO, or lists no images and annotations."
+        return (
+            f"{start} Send COCO or YOLO labels with their images, or a folder of images for each "
+            f"class. The classes are: {known}."
+        )
 
 
-def _fit(box: Box | None, drawn_on: tuple[int, int], size: tuple[int, int]) -> Box | None:
-    """Scaled to the stored image and cut to it. None if nothing is left."""
-    x1, y1, x2, y2 = (
-        min(max(side / drawn_on[index % 2], 0), 1) * size[index % 2]
-        for index, side in enumerate(box or (0, 0, *drawn_on))
-    )
-    return (x1, y1, x2, y2) if x2 - x1 >= 1 and y2 - y1 >= 1 else None
+def _as_stored(name: str, data: bytes) -> tuple[bytes, Size]:
+    """Stored pictures are recognised by these bytes, so the same file must keep giving them."""
+    try:
+        pixels = decode_jpeg(data)
+    except SourceError as error:
+        raise ConfigError(f"{shown(name)}: {error}") from None
+    scale = min(_LONGEST_PX / max(pixels.shape), 1)
+    size = (max(round(pixels.shape[1] * scale), 1), max(round(pixels.shape[0] * scale), 1))
+    return encode_jpeg(resize(pixels, size), 95), size
+
+
+def _neighbours(box: Box, objects: Sequence[MarkedBox], boxes: Floats) -> tuple[MarkedBox, ...]:
+    """The objects that reach into this box, which must not be learned as its background."""
+    shared = overlaps(np.array([box], np.float32), boxes)[0]
+    most = np.argsort(-shared)[: _MOST_NEIGHBOURS + 1]
+    return tuple(objects[i] for i in most if shared[i] > 0 and objects[i].box != box)

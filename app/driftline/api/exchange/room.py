@@ -1,0 +1,62 @@
+"""The space that an import may take without making retention remove anything."""
+
+import math
+import shutil
+
+from driftline.domain.errors import StorageError
+from driftline.storage.store import Store
+
+_QUOTA_SHARE = 0.9
+"""Retention begins to remove things above this share of the quota."""
+_FREE_SHARE = 0.05
+_MOST_FREE_BYTES = 500 * 10**6
+"""It also does when less than that share of the disk is free, and less than this."""
+_BLOCK_BYTES = 4096
+_SAMPLE_BYTES = 1500
+"""A row with its indexes, both in the database and in its log."""
+
+
+class Room:
+    """Raises `StorageError` once more is taken than there was at first."""
+
+    def __init__(self, store: Store) -> None:
+        self._taken_bytes = 0
+        self._quota_bytes = math.inf
+        if quota := store.health.space.quota_bytes:
+            beside = 0 if store.database_url else sum(store.blobs.usage().values())
+            self._quota_bytes = _QUOTA_SHARE * quota - store.database.file_bytes() - beside
+        self._disk_bytes = spare_disk_bytes(store)
+
+    def take_picture(self, size_bytes: int) -> None:
+        self._take(math.ceil(size_bytes / _BLOCK_BYTES) * _BLOCK_BYTES)
+
+    def take_samples(self, count: int) -> None:
+        self._take(count * _SAMPLE_BYTES)
+
+    def _take(self, size_bytes: int) -> None:
+        self._taken_bytes += size_bytes
+        if self._taken_bytes > self._quota_bytes:
+            raise StorageError(
+                f"These labels need more than the {_megabytes(self._quota_bytes)} that the storage "
+                "quota has to spare, so nothing was stored. Raise --quota-gb, or import fewer."
+            )
+        check_disk(self._taken_bytes, self._disk_bytes)
+
+
+def spare_disk_bytes(store: Store) -> float:
+    if store.database_url:  # Its disk is the database server's.
+        return math.inf
+    disk = shutil.disk_usage(store.data_dir)
+    return disk.free - min(_FREE_SHARE * disk.total, _MOST_FREE_BYTES)
+
+
+def check_disk(needed_bytes: int, spare_bytes: float) -> None:
+    if needed_bytes > spare_bytes:
+        raise StorageError(
+            f"These labels need more than the {_megabytes(spare_bytes)} that the data folder's "
+            "disk has to spare, so nothing was stored. Free some space, or import fewer."
+        )
+
+
+def _megabytes(size_bytes: float) -> str:
+    return f"{max(size_bytes, 0) / 1e6:,.1f} MB"
