@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from driftline.cli import options
-from driftline.cli.site import Config, cameras_to_run
+from driftline.cli.site import Config, as_known, cameras_to_run
 from driftline.domain.cameras import DEFAULT_FPS, DEFAULT_SLO_MS
 from driftline.domain.errors import ConfigError
 
@@ -71,18 +71,18 @@ def run(
         raise ConfigError(f"--duration is {duration:g}. Give it a number of seconds above 0.")
     chosen = options.CameraOptions(pipeline, fps, slo_ms, regions, approve_first)
     specs = cameras_to_run(config, chosen, sources or [])
-    videos = {
-        spec.name: video if len(specs) == 1 else video.parent / f"{video.stem}-{spec.name}.mp4"
+    video_paths = [
+        video if len(specs) == 1 else video.parent / f"{video.stem}-{spec.name}.mp4"
         for spec in specs
         if video
-    }
+    ]
     inputs = *(spec.source for spec in specs), pipeline, regions, start_labels, labels
-    check_outputs([out, scheduler_log, trace_file, *videos.values()], inputs)
-    person = None
+    check_outputs([out, scheduler_log, trace_file, *video_paths], inputs)
+    truth = None
     if labels:
         stages = load_pipeline(specs[0].pipeline).classifiers
         classes = [name for stage in stages for name in stage.classes]
-        person = Person(load_labels(labels, classes), specs[0].name, label_budget, label_after)
+        truth = load_labels(labels, classes)
     how = Options(
         realtime,
         policy=policy,
@@ -94,6 +94,10 @@ def run(
     )
 
     with Store.open(data_dir or default_data_dir(), database_url) as store:
+        if sources:
+            specs = as_known(specs, store)
+        videos = {spec.name: path for spec, path in zip(specs, video_paths, strict=False)}
+        person = None if truth is None else Person(truth, specs[0].name, label_budget, label_after)
         if start_labels:
             import_start_labels(start_labels, specs, store)
         from driftline.cli.batch import run_batch

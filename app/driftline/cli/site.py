@@ -56,6 +56,7 @@ def cameras_to_serve(
     """The file's cameras and then the command line's, each in its place among the stored ones."""
     from driftline.runtime.roster import merged
 
+    typed = as_known(typed, store)
     stored = store.cameras.list()
     changes = _listed(config, chosen, stored)
     specs = [change.spec for change in changes]
@@ -74,6 +75,21 @@ def cameras_to_serve(
             log.info("%s: removed, not being in the site file. Its labels and models stay.", name)
         elif changes:
             log.info("%s: kept, though it is not in the site file.", name)
+    return specs
+
+
+def as_known(typed: Sequence[CameraSpec], store: "Store") -> list[CameraSpec]:
+    """The command line's cameras, under the names that the data folder has for them."""
+    from driftline.runtime.roster import resumed
+    from driftline.storage.known_cameras import known_names
+
+    known = known_names(store)
+    specs = [resumed(spec, known) for spec in typed]
+    if specs != list(typed):
+        log.warning(
+            "A stored camera's name holds the key from its address. It keeps that name, and "
+            "what it has learned. To start anew without it, name the camera in a site file."
+        )
     return specs
 
 

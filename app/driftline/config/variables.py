@@ -1,6 +1,7 @@
 """`${NAME}` in a site file stands for an environment variable, whose value is only ever text."""
 
 import re
+import string
 from collections.abc import Mapping
 from urllib.parse import quote
 
@@ -9,6 +10,8 @@ from driftline.domain.errors import ConfigError
 _MARK = re.compile(r"\$\$\{|\$\{(?:([A-Za-z_]\w*)(?::-([^{}]*))?\})?", re.ASCII)
 _SCHEME = re.compile(r"\s*[A-Za-z][A-Za-z0-9+.-]*://")
 _MAX_IN_A_VALUE = 32
+_PLAIN_IN_A_QUERY = re.sub("[&#%+]", "", string.punctuation)
+"""Some cameras decode nothing in a query, so only what would be misread there is encoded."""
 
 
 def expand(template: str, environment: Mapping[str, str]) -> str | None:
@@ -51,7 +54,7 @@ def _value(mark: re.Match[str], environment: Mapping[str, str]) -> str:
 
 
 def _fitted(value: str, before: str, after: str) -> str:
-    """In an address's login or query, a value is literal, and so is percent-encoded here."""
+    """In an address's login or query, a value is literal, and so is encoded as far as needed."""
     if not (scheme := _SCHEME.match(before)):
         return value
     before = before[scheme.end() :]
@@ -60,4 +63,4 @@ def _fitted(value: str, before: str, after: str) -> str:
         parts = value.split(":", 1) if is_whole_login else [value]
         return ":".join(quote(part, safe="") for part in parts)
     in_parameter = "=" in before.partition("?")[2].rpartition("&")[2]
-    return quote(value, safe="") if in_parameter else value
+    return quote(value, safe=_PLAIN_IN_A_QUERY) if in_parameter else value

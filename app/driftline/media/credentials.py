@@ -5,18 +5,34 @@ from dataclasses import dataclass, replace
 from urllib.parse import quote, unquote_to_bytes
 
 from driftline.domain.errors import SourceError
+from driftline.media.path_keys import is_key
 
 MASK = "***"
 
 _HOST = re.compile(r"(\[[0-9A-Fa-f:.]+(?:%[\w.]+)?\]|[\w.-]+)(?::(\d{1,5}))?(?=[/?#]|\Z)")
 _ENCODED = re.compile(r"(?:[^%@#/?\s]|%[0-9A-Fa-f]{2})*")
-# A raw password may hold anything, so it runs to the last @ before the text's next address.
-_PASSWORD = re.compile(r"(:/+[^:/\s]*:)(?:(?![\s'\"][a-z]{3,5}://).)*@", re.IGNORECASE)
+_NEXT_ADDRESS = r"['\"]?[\s'\"][a-z]{3,5}://"
+# A raw password may hold anything, so an address in a text runs on to the next one.
+_ADDRESS = re.compile(rf"(:/+)((?:(?!{_NEXT_ADDRESS}).)+)", re.IGNORECASE)
 # An address whose scheme was forgotten, which is then taken for a file's name.
 _BARE_PASSWORD = re.compile(r"(?<![\w.-])([\w.-]{1,64}:)[^\s/@]{1,256}@")
-_PARAMETER = re.compile(
-    r"((?:pass(?:word|wd)?|pwd|pas|token|secret|key|auth|sig(?:nature)?)=)[^&\s]+", re.IGNORECASE
+_PASSWORD_NAME = r"(?:pass(?:word|wd|phrase)?|pas|pwd?|psw)="
+_SECRET_NAME = rf"(?:{_PASSWORD_NAME}|(?:token|secret|key|auth|sig(?:nature)?)=)"
+_RAW_VALUE = rf"(?:(?!&[\w.\[\]-]+=|{_NEXT_ADDRESS}).)+"
+"""It may hold a space or an &, so only the next parameter ends it."""
+_MASKED = rf"{re.escape(MASK)}(?=[,.:;)'\"]*(?:\s|\Z))"
+_SECRET_IN_ADDRESS = re.compile(
+    rf"([?&/;_][\w.-]{{0,32}}?{_SECRET_NAME})(?!{_MASKED}){_RAW_VALUE}", re.IGNORECASE
 )
+_SECRET_IN_TEXT = re.compile(rf"({_SECRET_NAME})(?!{_MASKED})[^&\s]+", re.IGNORECASE)
+_PASSWORD_IN_QUERY = re.compile(rf"[?&][\w.-]{{0,32}}?{_PASSWORD_NAME}{_RAW_VALUE}", re.IGNORECASE)
+_HOST_AND_PARAMETER = re.compile(
+    rf"(?:\[[^\]]*\]|[\w.-]+)(?::\d+)?(?=[/?])[^@]*?(?:\?[\w.\[\]&-]+=|[/&;_]{_SECRET_NAME})",
+    re.IGNORECASE,
+)
+_CUT_SECRET = re.compile(rf"/[^/?]*\?(?:[^?]*&)?\w*{_SECRET_NAME}", re.IGNORECASE)
+"""No login holds this. After a mistyped port, an @ in a parameter only seems to end one."""
+_PATH = re.compile(r"([^/?\s]*)([^?\s]*)")
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -44,12 +60,13 @@ def split_address(url: str) -> Address:
     """Split a URL whose password was typed either raw or percent-encoded."""
     scheme, _, rest = url.partition("://")
     readings = []
-    for start in (0, *(at.end() for at in re.finditer("@", rest))):
+    for start in _host_starts(rest):
         login, host = rest[: max(start - 1, 0)], _HOST.match(rest, start)
-        if host and not re.search(r"[/?#]", login.partition(":")[0]):
+        is_login = not re.search(r"[/?#]", login.partition(":")[0])
+        if host and is_login and not _CUT_SECRET.search(login):
             port = int(host[2]) if host[2] else None
             if port is None or 0 < port < 65536:
-                path = rest[host.end() :].replace(" ", "%20")
+                path = _sendable(rest[host.end() :], scheme.lower())
                 readings.append(Address(scheme.lower(), _encode_once(login), host[1], port, path))
     if not readings:
         raise SourceError(
@@ -78,9 +95,49 @@ def with_credentials(source: str, username: str | None, password: str | None) ->
 
 
 def mask_secrets(text: str) -> str:
-    """Hide the passwords and tokens of every address in `text`."""
-    text = _BARE_PASSWORD.sub(rf"\1{MASK}@", _PASSWORD.sub(rf"\1{MASK}@", text))
-    return _PARAMETER.sub(rf"\1{MASK}", text)
+    """Hide the passwords, tokens and keys of every address in `text`."""
+    return _ADDRESS.sub(lambda found: found[1] + _without_keys(found[2]), mask_passwords(text))
+
+
+def mask_passwords(text: str) -> str:
+    """Leaves a key in the path, which also says which of a recorder's cameras is meant."""
+    text = _ADDRESS.sub(lambda found: found[1] + _without_login(found[2]), text)
+    text = _SECRET_IN_ADDRESS.sub(rf"\1{MASK}", text)
+    return _SECRET_IN_TEXT.sub(rf"\1{MASK}", _BARE_PASSWORD.sub(rf"\1{MASK}@", text))
+
+
+def _host_starts(rest: str) -> list[int]:
+    """Where the host may begin: at once, or after any @ that is not in a parameter."""
+    starts = [0]
+    while not _HOST_AND_PARAMETER.match(rest, starts[-1]):
+        if (at := rest.find("@", starts[-1])) < 0:
+            break
+        starts.append(at + 1)
+    return starts
+
+
+def _without_login(rest: str) -> str:
+    start = _host_starts(rest)[-1]
+    user, colon, password = rest[:start].partition(":")
+    if not colon or re.search(r"[/\s]", user):
+        return rest
+    if _CUT_SECRET.search(password):
+        return f"{user}:{MASK}"
+    return f"{user}:{MASK}@{rest[start:]}"
+
+
+def _without_keys(rest: str) -> str:
+    def masked(segment: re.Match[str]) -> str:
+        return MASK if is_key(segment[0]) else segment[0]
+
+    return _PATH.sub(lambda found: found[1] + re.sub(r"[\w-]+", masked, found[2]), rest, count=1)
+
+
+def _sendable(path: str, scheme: str) -> str:
+    """As typed, but for what would not arrive: HTTP sends nothing that follows a #."""
+    if scheme.startswith("http"):
+        path = _PASSWORD_IN_QUERY.sub(lambda found: found[0].replace("#", "%23"), path)
+    return path.replace(" ", "%20")
 
 
 def _encode_once(login: str) -> str:

@@ -158,7 +158,7 @@ def to_8_bits(pixels: NDArray[Any]) -> Image:
     low, high = np.percentile(sample, (_STRAY_PERCENT, 100 - _STRAY_PERCENT))
     span = high - low
     if pixels.dtype == np.uint16 and span >= _NARROW_COUNTS:
-        return (pixels >> 8).astype(np.uint8)
+        return np.asarray(pixels >> 8, np.uint8)
     if pixels.dtype.kind != "f":
         span = max(span, _LEAST_COUNTS)
     scale = 255 / span if span else 0

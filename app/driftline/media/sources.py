@@ -1,5 +1,6 @@
 """What a source string means. Imports no video library, and never touches the network."""
 
+import hashlib
 import math
 import re
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ from urllib.parse import parse_qsl
 
 from driftline.domain.errors import SourceError
 from driftline.media.credentials import Address, mask_secrets, split_address, with_credentials
+from driftline.media.path_keys import is_key
 
 __all__ = [
     "SampleOptions",
@@ -20,13 +22,19 @@ __all__ = [
     "is_synthetic",
     "list_images",
     "mask_secrets",
+    "name_with_key",
     "parse_source",
     "with_credentials",
     "with_seed",
 ]
 
 DEFAULT_CYCLE_S = 360.0
-IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"})
+_JPEG_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".pjpeg", ".pjp"}
+_OTHER_SUFFIXES = {".png", ".bmp", ".webp", ".tif", ".tiff", ".avif", ".jp2", ".pgm", ".ppm"}
+IMAGE_SUFFIXES = frozenset(_JPEG_SUFFIXES | _OTHER_SUFFIXES)
+_SYSTEM_FILES = frozenset({"thumbs.db", "desktop.ini", "@eadir", "__macosx"})
+"""Put into folders by Windows, Synology and macOS, and hidden from their users."""
+_DIGEST_DIGITS = 6
 _SAMPLE = re.compile(r"sample(?::([^?]*))?(?:\?(.*))?")
 _DEVICE = re.compile(r"/dev/video\d+|/dev/v4l/.+|camera:(\d+)")
 _SAMPLE_VIEWS = ("day", "night", "rain", "empty")
@@ -144,33 +152,58 @@ def default_name(text: str) -> str:
     if source.sample:
         name = "sample" if source.sample.view is None else f"sample-{source.sample.view}"
     elif source.address:
-        # Some cameras take their password in the path, so only a plain last word is used.
-        word = re.fullmatch(r"[^=]*/([\w-]{1,24})(\.\w+)?/?", source.address.path.split("?")[0])
-        name = f"{source.address.host}-{word[1]}" if word else source.address.host
+        word = _last_word(source.address)
+        if is_key(word):  # A short digest keeps a recorder's cameras apart, in any order.
+            word = hashlib.sha256(word.encode()).hexdigest()[:_DIGEST_DIGITS]
+        name = f"{source.address.host}-{word}"
     elif source.kind is SourceKind.FILE:
         name = Path(source.location).stem
     else:
         name = Path(source.location).name
+    return _tidy(name)
+
+
+def name_with_key(text: str) -> str | None:
+    """The name that a data folder of version 0.1 has for a source whose path ends in a key."""
+    address = parse_source(text).address
+    if address and is_key(word := _last_word(address)):
+        return _tidy(f"{address.host}-{word}")
+    return None
+
+
+def _last_word(address: Address) -> str:
+    """Some cameras take their password in the path, so only a plain last word is used."""
+    word = re.fullmatch(r"[^=]*/([\w-]{1,24})(\.\w+)?/?", address.path.split("?")[0])
+    return word[1] if word else ""
+
+
+def _tidy(name: str) -> str:
     return re.sub(r"[^\w.-]+", "-", name)[:56].strip("-._") or "camera"
 
 
-def list_images(folder: Path) -> list[Path]:
-    """A folder's images in natural order, so that 2.jpg comes before 10.jpg."""
+def list_images(folder: Path) -> tuple[list[Path], list[Path]]:
+    """A folder's images, and what else it shows, in natural order: a2.jpg before A10.jpg."""
+    images: list[Path] = []
+    others: list[Path] = []
     try:
-        images = [
-            path
-            for path in folder.iterdir()
-            if path.suffix.lower() in IMAGE_SUFFIXES and path.name[0] != "." and path.is_file()
-        ]
+        for path in sorted(folder.iterdir(), key=_natural_order):
+            if path.suffix.lower() in IMAGE_SUFFIXES and path.name[0] != "." and path.is_file():
+                images.append(path)
+            elif path.name[0] != "." and path.name.lower() not in _SYSTEM_FILES:
+                others.append(path)
     except OSError as error:
         raise SourceError(f"Cannot read the folder {folder}: {error.strerror}.") from None
     if not images:
+        unread = f" that can be read, only the likes of {others[0].name}" if others else ""
         raise SourceError(
-            f"The folder {folder} holds no images. Name one with JPEG or PNG files directly in it."
+            f"The folder {folder} holds no images{unread}. "
+            "Name one with JPEG or PNG files directly in it."
         )
-    return sorted(
-        images, key=lambda path: (re.sub(r"\d+", lambda n: n[0].zfill(24), path.name), path.name)
-    )
+    return images, others
+
+
+def _natural_order(path: Path) -> tuple[str, str]:
+    return re.sub(r"\d+", lambda number: number[0].zfill(24), path.name.casefold()), path.name
 
 
 def _sample_options(view: str | None, query: str) -> SampleOptions:

@@ -1,8 +1,10 @@
 """Sources of single pictures: a folder of images, and pictures pushed from a browser."""
 
+import logging
 import threading
 import time
 from collections.abc import Generator
+from functools import lru_cache
 from pathlib import Path
 
 from driftline.domain.errors import SourceError
@@ -11,7 +13,10 @@ from driftline.media.feed import Feed, Shot
 from driftline.media.pictures import ArrayPicture, CachedPicture, decode_jpeg
 from driftline.media.sources import list_images
 
+log = logging.getLogger(__name__)
+
 _PUSH_TIMEOUT_S = 6.0
+_MOST_NAMED = 3
 
 
 class FolderFeed(Feed):
@@ -24,13 +29,22 @@ class FolderFeed(Feed):
         self.step_s = 1 / fps
 
     def shots(self) -> Generator[Shot, None, None]:
-        paths = list_images(self._folder)
+        paths, others = list_images(self._folder)
         self.total_frames = len(paths)
+        if others:
+            names = ", ".join(path.name for path in others[:_MOST_NAMED])
+            more = f" and {len(others) - _MOST_NAMED} more" if others[_MOST_NAMED:] else ""
+            _warn_once(
+                f"Skipping {names}{more} in {self._folder}. "
+                "Only images directly in the folder are read, such as JPEG and PNG files."
+            )
         for path in paths:
             try:
                 picture = ArrayPicture(decode_jpeg(path.read_bytes()))
             except (OSError, SourceError) as error:
                 self.lost_frames += 1
+                if self.lost_frames <= _MOST_NAMED:
+                    _warn_once(f"Skipping {path}: {error}")
                 self.warning = (
                     f"Left out {self.lost_frames} of the {len(paths)} images in {self._folder}. "
                     f"The last was {path.name}: {error}"
@@ -39,6 +53,12 @@ class FolderFeed(Feed):
                 yield Shot(picture, name=path.name)
         if self.lost_frames == len(paths):
             raise SourceError(self.warning)
+
+
+@lru_cache(maxsize=1024)
+def _warn_once(message: str) -> None:
+    """A served folder is played over and over."""
+    log.warning("%s", message)
 
 
 class Mailbox:

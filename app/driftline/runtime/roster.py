@@ -1,12 +1,19 @@
 """How a new camera takes its place among those that a site has."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import count
 
 from driftline.domain.cameras import CameraSpec
 from driftline.domain.layout import Layout
-from driftline.media.sources import is_synthetic, mask_secrets, parse_source, with_seed
+from driftline.media.credentials import mask_passwords
+from driftline.media.sources import (
+    default_name,
+    is_synthetic,
+    name_with_key,
+    parse_source,
+    with_seed,
+)
 
 
 def seeded(source: str, others: Sequence[CameraSpec]) -> str:
@@ -14,6 +21,15 @@ def seeded(source: str, others: Sequence[CameraSpec]) -> str:
     samples = (parse_source(spec.source).sample for spec in others if is_synthetic(spec.source))
     taken = {sample.seed for sample in samples if sample}
     return with_seed(source, next(seed for seed in count() if seed not in taken))
+
+
+def resumed(spec: CameraSpec, known: Collection[str]) -> CameraSpec:
+    """A camera from the command line keeps a name that holds its key, if that name is in use."""
+    if stem := name_with_key(spec.source):
+        name = stem + spec.name.removeprefix(default_name(spec.source))  # As in -2 for a repeat.
+        if name in known:
+            return replace(spec, name=name)
+    return spec
 
 
 def merged(spec: CameraSpec, stored: Sequence[CameraSpec]) -> CameraSpec:
@@ -25,7 +41,7 @@ def merged(spec: CameraSpec, stored: Sequence[CameraSpec]) -> CameraSpec:
     for name in (spec.name, *(f"{spec.name}-{n}" for n in range(2, len(stored) + 3))):
         if (old := by_name.get(name)) is None:
             break
-        if mask_secrets(old.source) == mask_secrets(spec.source):
+        if mask_passwords(old.source) == mask_passwords(spec.source):
             return replace(
                 spec,
                 name=name,
