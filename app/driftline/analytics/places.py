@@ -1,7 +1,8 @@
 """Where one object stands towards one zone or line. Boxes are parts of the picture, from 0 to 1.
 
 An object is where it meets the ground: at the bottom centre of its box. Boxes jitter, so an edge
-counts as passed only by a margin, which grows with the box.
+counts as passed only by a margin, which grows with the box. That margin is kept small for a near
+object, which may have little room beyond the edge, so it must also have swung far enough in all.
 """
 
 import math
@@ -17,10 +18,14 @@ from driftline.domain.results import FoundObject, FrameResult
 
 _MARGIN = 0.2
 _WIDEST_MARGIN = 0.02
+_SWING = 0.25
+"""Of the box's size. Jitter of a few percent never spans this much, however long it is watched."""
 _INSET = 1e-3
 """A box that the picture's edge cuts off is still in a zone that reaches that edge."""
 _LEFT_S = 2.0
 """Passing traffic hides the foot of a box for a moment, which is not leaving."""
+_BACK_SIGHTINGS = 10
+"""Jitter seldom puts an object that stands just outside a zone inside it so often in a row."""
 
 
 def relative(box: Box, width: int, height: int) -> Box:
@@ -57,9 +62,17 @@ class Area:
 
     def depth(self, box: Box) -> float:
         """How far inside the box stands, in margins. Negative outside."""
-        margin = _MARGIN * (box[2] - box[0] + box[3] - box[1]) / 2
-        distance = cv2.pointPolygonTest(self._contour, foot(box), True)
-        return distance / min(max(margin, 1e-6), _WIDEST_MARGIN)
+        return cv2.pointPolygonTest(self._contour, foot(box), True) / _zone_margin(box)
+
+
+def _zone_margin(box: Box) -> float:
+    margin = _MARGIN * (box[2] - box[0] + box[3] - box[1]) / 2
+    return min(max(margin, 1e-6), _WIDEST_MARGIN)
+
+
+def _is_beyond_jitter(depth: float, box: Box) -> bool:
+    """Whether it is half a swing from a zone's edge, on either side."""
+    return abs(depth) * _zone_margin(box) >= _SWING / 2 * max(box[2] - box[0], box[3] - box[1])
 
 
 @dataclass(slots=True)
@@ -72,22 +85,39 @@ class Stay:
     announced: bool = False
     dwelt: bool = False
     outside_s: float | None = None
+    lingering: bool = False
+    """It has left, but stands so near the edge that jitter alone could bring it back."""
+    sightings_inside: int = 0
+    """In a row, while it lingers."""
 
-    def goes_on(self, depth: float, now_s: float) -> bool:
+    def step(self, depth: float, box: Box, now_s: float) -> "Stay | None":
+        """What follows from this sighting: the same stay, a new one, or none."""
+        if self.lingering:
+            return self._linger(depth, box, now_s)
         self.entered |= depth >= 1 or (depth >= 0 and now_s > self.since_s)
         if depth > -1:
             self.outside_s = None
         elif self.outside_s is None:
             self.outside_s = now_s
         if not self.entered:
-            return depth >= 0
-        return self.outside_s is None or now_s - self.outside_s < _LEFT_S
+            return self if depth >= 0 else None
+        if self.outside_s is None or now_s - self.outside_s < _LEFT_S:
+            return self
+        return Stay(now_s, lingering=True)._linger(depth, box, now_s)
+
+    def _linger(self, depth: float, box: Box, now_s: float) -> "Stay | None":
+        if depth < 0:
+            self.sightings_inside = 0
+            return None if _is_beyond_jitter(depth, box) else self
+        self.sightings_inside += 1
+        is_back = _is_beyond_jitter(depth, box) or self.sightings_inside >= _BACK_SIGHTINGS
+        return Stay(now_s, entered=True) if is_back else self
 
 
 class Crossing:
     """One object's side of one line."""
 
-    __slots__ = ("_along", "_normal", "_offset", "_right", "_through", "line")
+    __slots__ = ("_along", "_farthest", "_normal", "_offset", "_right", "_through", "line")
 
     def __init__(self, line: Line, box: Box) -> None:
         self.line = line
@@ -96,6 +126,7 @@ class Crossing:
         self._normal = -dy / length, dx / length
         self._along, self._offset = self._place(box)
         self._right = self._offset > 0
+        self._farthest = abs(self._offset)  # From the line, on the side that it counts as on.
         self._through = False
 
     def move(self, box: Box) -> str | None:
@@ -106,11 +137,14 @@ class Crossing:
             self._through = 0 <= self._along + share * (along - self._along) <= 1
         self._along, self._offset = along, offset
         if (offset > 0) == self._right:
+            self._farthest = max(self._farthest, abs(offset))
             return None
         across = abs(self._normal[0]) * (box[2] - box[0]) + abs(self._normal[1]) * (box[3] - box[1])
         if abs(offset) < min(_MARGIN * across, _WIDEST_MARGIN):
             return None
-        self._right = offset > 0
+        if self._farthest + abs(offset) < _SWING * across:
+            return None
+        self._right, self._farthest = offset > 0, abs(offset)
         return self.line.directions[not self._right] if self._through else None
 
     def _place(self, box: Box) -> tuple[float, float]:

@@ -152,10 +152,10 @@ class Scene:
             # A zone that was drawn around a parked car has not been entered.
             was_there = subject.restored and not subject.moved
             stay = Stay(now_s, entered=was_there or vouched, announced=was_there)
-            subject.stays[zone.name] = stay
-        if not stay.goes_on(depth, now_s):
-            del subject.stays[zone.name]
+        if (stay := stay.step(depth, subject.last.box, now_s)) is None:
+            subject.stays.pop(zone.name, None)
             return
+        subject.stays[zone.name] = stay
         has_dwelt = zone.dwell_s is not None and now_s - stay.since_s >= zone.dwell_s
         is_news = not stay.announced or (has_dwelt and not stay.dwelt and stay.outside_s is None)
         if not (is_news and stay.entered and subject.id and is_wanted(zone.labels, subject.names)):
