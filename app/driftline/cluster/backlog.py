@@ -35,7 +35,7 @@ class Backlog:
             self._results.popleft()
             self._first += 1
             self.dropped += 1
-        blank = Blank(frame.picture.width, frame.picture.height)
+        blank = Blank(frame.picture.width, frame.picture.height, frame.picture.pixel_aspect)
         self._results.append(Heard(epoch, replace(frame, picture=blank), result))
         if frame.due:
             self._newest[result.camera] = frame

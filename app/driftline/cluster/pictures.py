@@ -27,6 +27,7 @@ class Blank:
 
     width: int
     height: int
+    pixel_aspect: float = 1.0
 
     def rgb(self, size: Size | None = None) -> Image:
         width, height = size or (self.width, self.height)
@@ -39,7 +40,7 @@ class RemotePicture(CachedPicture):
     def __init__(
         self, like: Picture, fetch: Callable[[Size], Coroutine[Any, Any, bytes | None]]
     ) -> None:
-        super().__init__(like.width, like.height)
+        super().__init__(like.width, like.height, like.pixel_aspect)
         self._like, self._fetch, self._loop = like, fetch, asyncio.get_running_loop()
 
     def _convert(self, size: Size) -> Image:

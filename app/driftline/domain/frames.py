@@ -17,6 +17,10 @@ class Picture(Protocol):
     @property
     def height(self) -> int: ...
 
+    @property
+    def pixel_aspect(self) -> float:
+        """How many times as wide as high a pixel is shown: 2 for 960×1080 flagged as 16:9."""
+
     def rgb(self, size: tuple[int, int] | None = None) -> Image:
         """The pixels, scaled to `size` (width, height) if given. Callers must not change them."""
 

@@ -16,6 +16,7 @@ from driftline.domain.arrays import Image
 from driftline.domain.errors import StorageError
 from driftline.domain.frames import Frame
 from driftline.domain.results import FoundObject, FrameResult, Status
+from driftline.media.pictures import shown_size
 
 _TICK = Fraction(1, 1000)
 _QUEUE_FRAMES = 32
@@ -90,8 +91,9 @@ class _Encoder:
         stream = self._stream = self._stream or self._start(frame)
         if result.status is not Status.SKIPPED:
             self._objects = result.objects
-        pixels = frame.picture.rgb((stream.width, stream.height)).copy()
-        scale = (stream.width / frame.picture.width, stream.height / frame.picture.height)
+        width, height = stream.codec_context.width, stream.codec_context.height
+        pixels = frame.picture.rgb((width, height)).copy()
+        scale = (width / frame.picture.width, height / frame.picture.height)
         draw_objects(pixels, self._objects, scale)
         planes = np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2YUV_I420), np.uint8)
         encoded = av.VideoFrame.from_ndarray(planes, format="yuv420p")
@@ -108,13 +110,13 @@ class _Encoder:
         options = {"preset": "ultrafast", "crf": "23", "colorspace": "smpte170m"}
         stream = self._container.add_stream("libx264", options=options)
         assert isinstance(stream, VideoStream)
-        width, height = frame.picture.width, frame.picture.height
-        scale = min(_MAX_SIDE / max(width, height), 1)
+        codec = stream.codec_context
+        size = shown_size(frame.picture, _MAX_SIDE)
         # 4:2:0, which every player takes, needs even sides.
-        stream.width, stream.height = (max(round(n * scale) // 2 * 2, 2) for n in (width, height))
-        stream.pix_fmt = "yuv420p"
-        stream.codec_context.time_base = _TICK
-        stream.codec_context.thread_count = 1
+        codec.width, codec.height = (max(side // 2 * 2, 2) for side in size)
+        codec.pix_fmt = "yuv420p"
+        codec.time_base = _TICK
+        codec.thread_count = 1
         return stream
 
 

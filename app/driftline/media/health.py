@@ -5,15 +5,14 @@ import numpy as np
 
 from driftline.domain.arrays import Image
 from driftline.domain.frames import PictureFault
+from driftline.media.freezing import FreezeWatch
+from driftline.media.overlays import Clock, middle
 from driftline.media.pictures import CachedPicture
-
-FROZEN_AFTER_S = 30.0
-"""Longer than a keyframe interval: between keyframes, a still scene can repeat exactly."""
 
 _STILL_LEVELS = (8, 5, 5)
 """In each plane of a sketch. As RGB, each is just under what counts as motion there."""
-_FREEZE_CHECK_S = 1.0
-_GRID = (96, 128)
+_FLAT_CHECK_S = 2.5
+"""For a still picture, which can only fade to flat. One that changes is checked at once."""
 _FLAT_LEVELS = 4
 _FLAT_SHARE = 0.99
 _BLACK_LEVEL = 32
@@ -45,37 +44,40 @@ class PictureHealth:
         self.scene = 0
         """Counts the times that the picture has changed."""
         self._reference: _Sketch | None = None
+        self._clock = Clock()
+        self._freeze = FreezeWatch()
         self._flat: PictureFault | None = None
-        self._grid: Image | None = None
-        self._checked_s = self._changed_s = float("-inf")
+        self._flat_s = float("-inf")
 
     def check(self, picture: CachedPicture, time_s: float) -> PictureFault | None:
-        sketch = _Sketch(picture)
-        moved = self._reference is None or not self._reference.is_like(sketch)
+        sketch, before = _Sketch(picture), self._reference
+        moved = before is None or not before.is_like(sketch)
         if moved:
             self.scene += 1
-            self._reference, self._changed_s = sketch, time_s
-        is_due = time_s - self._checked_s >= _FREEZE_CHECK_S
-        if moved or is_due:
-            self._flat = _flatness(sketch.plane(0))
-        if is_due and not moved:
-            self._check_noise(picture.brightness(), time_s)
-        return self._flat or ("frozen" if time_s - self._changed_s >= FROZEN_AFTER_S else None)
+            self._reference = sketch
+            if not (before and self._clock.explains(before.plane(0), sketch.plane(0))):
+                self._freeze.note_motion(time_s)
+        if moved or time_s - self._flat_s >= _FLAT_CHECK_S:
+            self._flat, self._flat_s = _flatness(sketch.plane(0), self._clock), time_s
+        self._freeze.see(picture, time_s)
+        return self._flat or ("frozen" if self._freeze.is_frozen(time_s) else None)
 
-    def _check_noise(self, brightness: Image, time_s: float) -> None:
-        """A sparse grid of raw pixels keeps the sensor's noise, which only a frozen one lacks."""
-        rows, columns = (max(n // want, 1) for n, want in zip(brightness.shape, _GRID, strict=True))
-        grid = np.ascontiguousarray(brightness[::rows, ::columns])
-        if self._grid is not None and not np.array_equal(grid, self._grid):
-            self._changed_s = time_s
-        self._grid, self._checked_s = grid, time_s
+    def pass_over(self, picture: CachedPicture, time_s: float) -> None:
+        """For a frame that is not analysed. A keyframe is evidence all the same."""
+        if picture.is_keyframe:
+            self._freeze.see(picture, time_s)
 
 
-def _flatness(brightness: Image) -> PictureFault | None:
-    """The sketch has averaged a covered sensor's noise away. The share allows for a clock."""
+def _flatness(brightness: Image, clock: Clock) -> PictureFault | None:
+    """The sketch has averaged a covered sensor's noise away."""
     below = cv2.calcHist([brightness], [0], None, [256], [0, 256]).cumsum()
     level = int(below.searchsorted(brightness.size / 2))
     darker = below[level - _FLAT_LEVELS - 1] if level > _FLAT_LEVELS else 0
-    if below[min(level + _FLAT_LEVELS, 255)] - darker >= _FLAT_SHARE * brightness.size:
+    flat = below[min(level + _FLAT_LEVELS, 255)] - darker
+    least = _FLAT_SHARE * brightness.size
+    if clock.is_running and _FLAT_SHARE * middle(brightness).size <= flat < least:
+        stands_out = np.abs(brightness.astype(np.int16) - level) > _FLAT_LEVELS
+        flat += clock.cells_of_text(stands_out.view(np.uint8))
+    if flat >= least:
         return "black" if level < _BLACK_LEVEL else "covered"
     return None

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from driftline.domain.arrays import Image
 from driftline.domain.errors import SourceError
+from driftline.domain.frames import Picture
 
 Size = tuple[int, int]
 
@@ -40,6 +41,14 @@ warnings.filterwarnings("ignore", module=r"PIL\.")
 def check_size(width: int, height: int) -> None:
     if max(width, height) > MAX_SIDE or width * height > MAX_PIXELS:
         raise SourceError(f"The picture is {width}×{height}, which is {_TOO_LARGE}")
+
+
+def shown_size(picture: Picture, longest_px: float = math.inf) -> Size:
+    """Its size in square pixels, which is its true shape. Shrunk if it is over `longest_px`."""
+    width = picture.width * max(picture.pixel_aspect, 1)
+    height = picture.height / min(picture.pixel_aspect, 1)
+    scale = min(longest_px / max(width, height), 1)
+    return max(round(width * scale), 1), max(round(height * scale), 1)
 
 
 def resize(pixels: Image, size: Size) -> Image:
@@ -70,8 +79,12 @@ def sketch_plane(plane: Image, most_cells: int = SKETCH_CELLS) -> Image:
 class CachedPicture:
     """A `Picture` that keeps its last few conversions."""
 
-    def __init__(self, width: int, height: int) -> None:
+    is_keyframe = True
+    """Whether it was stored whole, and not as a change to another."""
+
+    def __init__(self, width: int, height: int, pixel_aspect: float = 1.0) -> None:
         self._size = (width, height)
+        self.pixel_aspect = pixel_aspect
         self._lock = threading.Lock()
         self._converted: dict[Size, Image] = {}
 
@@ -96,6 +109,10 @@ class CachedPicture:
     def brightness(self) -> Image:
         """One full-size channel that follows brightness, without a conversion where possible."""
         return self.rgb()[..., 1]
+
+    def quantiser(self) -> float:
+        """How coarsely it was encoded, on H.264's scale. Infinite if that is not known."""
+        return math.inf
 
     def sketch(self, plane: int) -> Image:
         """Brightness (0) or a colour difference (1, 2), tiny. Enough to show motion."""

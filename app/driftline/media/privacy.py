@@ -33,7 +33,7 @@ class Privacy:
 
 class _MaskedPicture(CachedPicture):
     def __init__(self, picture: Picture, masks: Masks) -> None:
-        super().__init__(picture.width, picture.height)
+        super().__init__(picture.width, picture.height, picture.pixel_aspect)
         self._picture, self._masks = picture, masks
 
     def _convert(self, size: Size) -> Image:

@@ -1,10 +1,15 @@
 """A decoded video frame as a picture: it stays YUV until someone asks for RGB."""
 
+import math
+import statistics
 import threading
 
 import numpy as np
 from av import VideoFrame
+from av.sidedata.encparams import VideoEncParams, VideoEncParamsType
+from av.sidedata.sidedata import SideDataContainer
 from av.video.reformatter import VideoReformatter
+from av.video.stream import VideoStream
 
 from driftline.domain.arrays import Image
 from driftline.media.pictures import (
@@ -16,6 +21,12 @@ from driftline.media.pictures import (
     to_8_bits,
 )
 
+DECODER_OPTIONS = {"export_side_data": "venc_params"}
+"""With these, an H.264 frame knows its quantiser."""
+
+_SAMPLED_BLOCKS = 5
+_MOST_STRETCH = 4
+"""No camera's pixels are further from square, so a flag beyond this is a mistake."""
 _KEPT_SCALERS = 4
 _FULL_RANGE = 2
 _PLANAR = frozenset({"yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p"})
@@ -44,11 +55,15 @@ class Scalers:
 class VideoPicture(CachedPicture):
     """An upright `Picture` over a frame of any pixel format, range and rotation."""
 
-    def __init__(self, frame: VideoFrame, scalers: Scalers | None = None) -> None:
+    def __init__(
+        self, frame: VideoFrame, scalers: Scalers | None = None, pixel_aspect: float = 1.0
+    ) -> None:
         self._frame = frame
         self._scalers = scalers or Scalers()
         self._turns = round(frame.rotation / 90) % 4
-        super().__init__(*self._turned((frame.width, frame.height)))
+        upright_aspect = 1 / pixel_aspect if self._turns % 2 else pixel_aspect
+        super().__init__(*self._turned((frame.width, frame.height)), upright_aspect)
+        self.is_keyframe = bool(frame.key_frame)
 
     def brightness(self) -> Image:
         if self._frame.format.name in _PLANAR:
@@ -62,6 +77,15 @@ class VideoPicture(CachedPicture):
             return None
         is_full = frame.color_range == _FULL_RANGE or frame.format.name.startswith("yuvj")
         return (_plane(frame, 0), 0, 255) if is_full else (_plane(frame, 0), 16, 235)
+
+    def quantiser(self) -> float:
+        # `frame.side_data` would tie the frame into a cycle, and keep it until a collection.
+        coding = SideDataContainer(self._frame).get("VIDEO_ENC_PARAMS")  # type: ignore[call-arg]
+        if not isinstance(coding, VideoEncParams) or coding.codec_type != VideoEncParamsType.H264:
+            return math.inf
+        step = coding.nb_blocks / (_SAMPLED_BLOCKS + math.sqrt(2))  # Not all in one column.
+        blocks = (coding.block_params(int(step * (n + 1))) for n in range(_SAMPLED_BLOCKS))
+        return coding.qp + statistics.median(block.delta_qp for block in blocks)
 
     def sketch(self, plane: int) -> Image:
         if self._frame.format.name not in _PLANAR:
@@ -80,6 +104,12 @@ class VideoPicture(CachedPicture):
         else:
             pixels = self._scalers.to_rgb(frame, size)
         return np.ascontiguousarray(np.rot90(pixels, self._turns))
+
+
+def pixel_aspect_of(stream: VideoStream) -> float:
+    """The container's flag, as players take it, or else the one in the video itself."""
+    flag = stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio
+    return float(flag) if flag and 1 / _MOST_STRETCH <= flag <= _MOST_STRETCH else 1.0
 
 
 def _stretched(frame: VideoFrame) -> Image:

@@ -12,6 +12,7 @@ from driftline.domain.detections import Detections
 from driftline.domain.frames import Frame
 from driftline.domain.pipeline import Pipeline
 from driftline.domain.results import Attribute
+from driftline.media.pictures import shown_size
 from driftline.scheduling.events import Outcome
 
 _LARGEST_SIDE = 1280
@@ -62,6 +63,11 @@ def detail(frame: Frame, longest: int = _LARGEST_SIDE) -> Image:
     if scale >= 1:
         return frame.picture.rgb()
     return frame.picture.rgb((max(round(width * scale), 1), max(round(height * scale), 1)))
+
+
+def in_true_shape(frame: Frame, longest: int = _LARGEST_SIDE) -> Image:
+    """The frame for a person to look at. Models get it in the source's pixels, square or not."""
+    return frame.picture.rgb(shown_size(frame.picture, longest))
 
 
 @dataclass(slots=True, eq=False)

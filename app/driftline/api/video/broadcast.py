@@ -14,6 +14,7 @@ from driftline.api.video.drawing import painted
 from driftline.api.video.encoders import Chunk, Encoder, H264Encoder, JpegEncoder
 from driftline.domain.frames import Frame
 from driftline.domain.results import FrameResult
+from driftline.media.pictures import shown_size
 from driftline.outputs.metrics import Metrics
 from driftline.runtime.site import Site
 
@@ -125,6 +126,6 @@ class _Broadcast:
 
     def _encode(self, frame: Frame, result: FrameResult, standing_alone: bool) -> Chunk:
         picture = frame.picture
-        longest_px = min(max(picture.width, picture.height, _SMALLEST_PX), _LARGEST_PX)
+        longest_px = min(max(*shown_size(picture), _SMALLEST_PX), _LARGEST_PX)
         pixels = painted(picture, result.objects, longest_px)
         return self._encoder.encode(pixels, time.monotonic() - self._began_s, standing_alone)

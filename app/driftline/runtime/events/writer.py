@@ -13,7 +13,7 @@ from driftline.domain.events import Event, Revision
 from driftline.domain.frames import Frame
 from driftline.media.pictures import encode_jpeg
 from driftline.runtime.events.pace import Pace
-from driftline.runtime.sight import detail
+from driftline.runtime.sight import in_true_shape
 from driftline.runtime.threads import in_thread, log_failure
 from driftline.storage.blobs import new_key
 from driftline.storage.events import Events
@@ -208,4 +208,4 @@ class EventWriter:
 
 
 def _jpeg_of(frame: Frame) -> bytes:
-    return encode_jpeg(detail(frame), _QUALITY)
+    return encode_jpeg(in_true_shape(frame), _QUALITY)

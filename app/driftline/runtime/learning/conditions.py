@@ -13,7 +13,7 @@ from driftline.media.pictures import encode_jpeg
 from driftline.runtime.learning.desk import Desk, Lesson
 from driftline.runtime.learning.detector import DetectorLearner
 from driftline.runtime.learning.learner import Learner
-from driftline.runtime.sight import Sight
+from driftline.runtime.sight import Sight, in_true_shape
 from driftline.storage.blobs import new_key
 
 _BANK_STAGE = ""
@@ -245,5 +245,6 @@ class Conditions:
         active = bank.conditions[bank.active]
         if active.image_key is None:
             key = active.image_key = new_key("conditions", ".jpg")
-            disk.later(lambda: store.blobs.put(key, encode_jpeg(sight.picture)))
+            frame, longest = sight.frame, max(sight.size)
+            disk.later(lambda: store.blobs.put(key, encode_jpeg(in_true_shape(frame, longest))))
         disk.later(store.models.save_state, self._id, bank.to_json())
