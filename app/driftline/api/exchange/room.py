@@ -1,16 +1,13 @@
 """The space that an import may take without making retention remove anything."""
 
 import math
-import shutil
 
 from driftline.domain.errors import StorageError
+from driftline.runtime.storage_use import StorageUse
 from driftline.storage.store import Store
 
 _QUOTA_SHARE = 0.9
 """Retention begins to remove things above this share of the quota."""
-_FREE_SHARE = 0.05
-_MOST_FREE_BYTES = 500 * 10**6
-"""It also does when less than that share of the disk is free, and less than this."""
 _BLOCK_BYTES = 4096
 _SAMPLE_BYTES = 1500
 """A row with its indexes, both in the database and in its log."""
@@ -23,8 +20,7 @@ class Room:
         self._taken_bytes = 0
         self._quota_bytes = math.inf
         if quota := store.health.space.quota_bytes:
-            beside = 0 if store.database_url else sum(store.blobs.usage().values())
-            self._quota_bytes = _QUOTA_SHARE * quota - store.database.file_bytes() - beside
+            self._quota_bytes = _QUOTA_SHARE * quota - sum(StorageUse(store).by_use().values())
         self._disk_bytes = spare_disk_bytes(store)
 
     def take_picture(self, size_bytes: int) -> None:
@@ -46,8 +42,7 @@ class Room:
 def spare_disk_bytes(store: Store) -> float:
     if store.database_url:  # Its disk is the database server's.
         return math.inf
-    disk = shutil.disk_usage(store.data_dir)
-    return disk.free - min(_FREE_SHARE * disk.total, _MOST_FREE_BYTES)
+    return -StorageUse(store).lacking_bytes(margin=1)
 
 
 def check_disk(needed_bytes: int, spare_bytes: float) -> None:
