@@ -145,7 +145,7 @@ class Node:
         if camera in self._engine.running:
             await self._engine.drop(camera)
         if is_removed:
-            self._engine.services.events.release(camera, forget=True)
+            await self._engine.services.forget(camera)
         await self._engine.services.disk(self._leases.release, camera, self._id)
         return await self.state()
 

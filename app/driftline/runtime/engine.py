@@ -211,7 +211,7 @@ class Engine:
             self._camera(camera)
             await self._disk(self._store.cameras.remove, camera)
             await self.drop(camera)
-            self.services.events.release(camera, forget=True)
+            await self.services.forget(camera)
 
     async def host(self, spec: CameraSpec) -> None:
         """Start a stored camera, or start it again with new settings, whatever admission says."""
