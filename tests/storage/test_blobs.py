@@ -5,7 +5,7 @@ import pytest
 from driftline.domain.errors import NotFoundError, StorageError
 from driftline.storage.blobs import new_key
 from driftline.storage.folder_blobs import FolderBlobStore, holding
-from driftline.storage.health import Health
+from driftline.storage.health import Health, OutageError
 
 
 @pytest.fixture
@@ -72,3 +72,16 @@ def test_a_failed_write_leaves_no_file_behind(files, tmp_path):
     with pytest.raises(StorageError, match="Cannot write"):
         files.put("a", b"a folder is in the way")
     assert [path.name for path in tmp_path.rglob("*") if path.is_file()] == ["b"]
+
+
+def test_one_unreadable_file_is_as_good_as_missing_until_the_whole_folder_fails(files, tmp_path):
+    files.put("weights/sound.bin", b"sound")
+    # Reading this gives an input/output error, as a bad sector does.
+    (tmp_path / "blobs/weights/bad.bin").symlink_to("/proc/self/mem")
+    with pytest.raises(NotFoundError, match=r"bad\.bin cannot be read: Input/output error"):
+        files.get("weights/bad.bin")
+    with holding(tmp_path / "blobs") as read:
+        assert dict(read()) == {"weights/sound.bin": b"sound"}
+    (tmp_path / "blobs/.staging").rmdir()
+    with pytest.raises(OutageError):
+        files.get("weights/bad.bin")

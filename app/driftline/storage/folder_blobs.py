@@ -1,5 +1,6 @@
 """Blobs as files in the data folder."""
 
+import errno
 import fcntl
 import os
 import shutil
@@ -11,6 +12,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
+from driftline.domain.errors import NotFoundError
 from driftline.storage.blobs import checked, is_key, missing
 from driftline.storage.folder import sync_path
 from driftline.storage.health import Health, OutageError
@@ -21,6 +23,8 @@ _HELD = ".held"
 """Where deleted blobs wait for a backup, whose snapshot of the database may still name them."""
 _COUNTING_SHARE = 0.002
 """The part of a core that goes on recounting, which finds what other processes wrote."""
+_FAULTS_OF_A_FILE = (errno.EACCES, errno.EBADMSG, errno.EIO, errno.EISDIR)
+"""As from a bad sector, or a file that another user has copied in."""
 
 
 class FolderBlobStore:
@@ -69,6 +73,8 @@ class FolderBlobStore:
         except FileNotFoundError:
             raise missing(key) from None
         except OSError as error:
+            if error.errno in _FAULTS_OF_A_FILE and self._takes_files():
+                raise NotFoundError(f"The file {key} cannot be read: {error.strerror}.") from None
             raise self._failure("read from", error) from None
 
     def delete(self, key: str) -> None:
@@ -144,6 +150,14 @@ class FolderBlobStore:
             folder.mkdir(mode=0o700, exist_ok=True)
             sync_path(folder.parent)
 
+    def _takes_files(self) -> bool:
+        """Tells a fault of one file from one of the whole disk."""
+        try:
+            tempfile.TemporaryFile(dir=self._staging).close()
+        except OSError:
+            return False
+        return True
+
     def _failure(self, verb: str, error: OSError) -> OutageError:
         return self._health.failed(
             "files",
@@ -161,8 +175,11 @@ def holding(root: Path) -> Iterator[Callable[[], Iterator[tuple[str, bytes]]]]:
 
     def read() -> Iterator[tuple[str, bytes]]:
         for key in _walk(root):
-            with suppress(FileNotFoundError):
+            try:
                 yield key, (root / key).read_bytes()
+            except OSError as error:  # The backup names what it lacks.
+                if error.errno not in (errno.ENOENT, *_FAULTS_OF_A_FILE):
+                    raise
         # Last, so that a blob that moves here meanwhile is seen by one loop or the other.
         for path in (root / _HELD).glob("*"):
             with suppress(FileNotFoundError):
