@@ -4,7 +4,7 @@ import io
 import math
 import threading
 import warnings
-from typing import Any
+from typing import IO, Any
 
 import cv2
 import numpy as np
@@ -145,7 +145,7 @@ def encode_jpeg(rgb: Image, quality: int = 85) -> bytes:
 
 def decode_jpeg(data: bytes) -> Image:
     """Decode a JPEG, or a PNG or another common format, upright. Raises `SourceError`."""
-    check_size(*_declared_size(data))  # A small file can declare a picture that fills the memory.
+    read_header(io.BytesIO(data))
     try:
         read = cv2.imdecode(np.frombuffer(data, np.uint8), _AS_STORED)
     except cv2.error:
@@ -157,13 +157,19 @@ def decode_jpeg(data: bytes) -> Image:
     return np.asarray(cv2.cvtColor(to_8_bits(read), to_rgb), np.uint8)
 
 
-def _declared_size(data: bytes) -> Size:
+def read_header(file: IO[bytes]) -> PIL.Image.Image:
+    """Decodes nothing, since a small file can declare a picture that fills the memory.
+
+    Raises `SourceError` unless it is a picture of at most 8K.
+    """
     try:
-        return PIL.Image.open(io.BytesIO(data), formats=_FORMATS).size
+        header = PIL.Image.open(file, formats=_FORMATS)
     except PIL.Image.DecompressionBombError:
         raise SourceError(f"The picture is far {_TOO_LARGE}") from None
     except Exception:  # Each of Pillow's readers has its own errors for a broken header.
         raise SourceError(_NOT_A_PICTURE) from None
+    check_size(*header.size)
+    return header
 
 
 def to_8_bits(pixels: NDArray[Any]) -> Image:

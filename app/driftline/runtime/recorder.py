@@ -16,6 +16,12 @@ from driftline.storage.history import History
 
 log = logging.getLogger(__name__)
 
+_LOG_LEVELS = {
+    MarkKind.PROMOTION: logging.DEBUG,
+    MarkKind.DISCOVERY: logging.DEBUG,
+    MarkKind.DAMAGE: logging.WARNING,
+}
+
 _EVERY_S = 5.0
 
 
@@ -44,8 +50,7 @@ class Recorder:
         mark = Mark(camera, kind, time.time(), time_s, text, stage)
         self.marks.append(mark)
         self._on_mark(mark)
-        routine = kind in (MarkKind.PROMOTION, MarkKind.DISCOVERY)
-        level = logging.DEBUG if routine else logging.INFO
+        level = _LOG_LEVELS.get(kind, logging.INFO)
         log.log(level, "%s at %.0f s: %s", camera, time_s, text, extra={"camera": camera})
         self._disk.later(self._history.add, [mark])
 

@@ -46,7 +46,8 @@ _FOR_FREE_SPACE = _ORDER[:6]
 _BRINK, _CLEAR = 0.2, 0.4
 """Shares of the space that should stay free. A full disk would stop the alerts, so from the first
 to the second, snapshots older than an hour go as well."""
-_HIGH, _LOW = 0.9, 0.85
+TRIM_ABOVE = 0.9
+_TRIM_TO = 0.85
 """Trimming begins and ends at these shares of the quota. The rest is for what comes meanwhile."""
 _EVERY_S = 10.0
 _PROBE_EVERY_S = 1.0
@@ -164,9 +165,9 @@ class Retention:
 
     def _meet(self, quota: int, now: float) -> None:
         database, use = self._store.database, self._use
-        if sum(use.by_use().values()) > _HIGH * quota:
+        if sum(use.by_use().values()) > TRIM_ABOVE * quota:
             database.reclaim()
-            self._trim(_ORDER, lambda: use.needed_bytes() - _LOW * quota)
+            self._trim(_ORDER, lambda: use.needed_bytes() - _TRIM_TO * quota)
             if sum(use.by_use().values()) > quota and self._is_due("compact", now, _HOUR):
                 database.compact()
 
@@ -207,7 +208,7 @@ class Retention:
     def _report(self) -> None:
         usage, free, quota = self._use.by_use(), self._use.free_bytes(), self._limits.quota_bytes
         used, warning = sum(usage.values()), None
-        if quota and used > quota > self._use.needed_bytes() / _HIGH:
+        if quota and used > quota > self._use.needed_bytes() / TRIM_ABOVE:
             warning = (
                 f"Storage takes {_shown(used)}, over its quota of {_shown(quota)}, until the "
                 "database gives back the space of what was removed. That is tried every hour."

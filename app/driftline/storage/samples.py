@@ -111,15 +111,6 @@ class Samples:
         self._blobs.delete_all(unused)
         return len(doomed)
 
-    def prune(self, before: float, limit: int = 500) -> int:
-        """Drop the oldest `limit` unanswered samples from before that time, and say how many."""
-        old = select(samples.c.id).where(~_ANSWERED, samples.c.asked_at < before)
-        with self._database.write() as connection:
-            doomed = connection.scalars(old.order_by(samples.c.asked_at).limit(limit)).all()
-            unused = _drop(connection, doomed)
-        self._blobs.delete_all(unused)
-        return len(doomed)
-
     def accuracy(self, camera: str, stage: str, since: float = 0.0) -> Score | None:
         """From the answered audits that were drawn at or after `since`. None if there are none."""
         return audit_score(self._audits(camera, stage, samples.c.asked_at >= since))

@@ -35,6 +35,9 @@ def teacher(tmp_path_factory):
     """What one detector said and did through its life, in order."""
     cache = tmp_path_factory.mktemp("cache")
     detector = load_detector(DETR, cache)
+    # It is still timed, but whether int8 is the faster depends on the machine.
+    speed_up = detector._speed_up
+    detector._speed_up = lambda runner: max(speed_up(runner), 1.5)
     day = [view.rgb for view in busiest_views("day", 3)]
     pictures = [day[0], day[0][100:260, 200:420], day[1][100:260, 200:420], day[1][:9, :300]]
     return {

@@ -11,7 +11,9 @@ from driftline.api.vocabulary import Vocabulary
 from driftline.domain.boxes import Box, iou
 from driftline.domain.errors import NotFoundError
 from driftline.domain.samples import NOT_AN_OBJECT, MarkedBox, Sample, SampleKind
+from driftline.media.pictures import decode_jpeg
 from driftline.storage.blobs import BlobStore
+from driftline.storage.reading import read_whole
 
 log = logging.getLogger(__name__)
 
@@ -75,9 +77,9 @@ def with_pictures(
     """One lost picture does not cost the others."""
     for image in images:
         try:
-            jpeg = blobs.get(image.path)
+            jpeg = read_whole(blobs, image.path, decode_jpeg)
         except NotFoundError:
-            log.warning("The picture %s is missing, so its labels are left out.", image.path)
+            log.warning("Picture %s is missing or damaged, so its labels are left out.", image.path)
         else:
             yield image, jpeg
 

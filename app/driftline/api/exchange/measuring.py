@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import PIL.Image
 from PIL.ExifTags import Base
 
 from driftline.api.exchange.allowance import Budget
@@ -11,11 +10,10 @@ from driftline.api.exchange.annotated_image import AnnotatedImage
 from driftline.api.exchange.archive import Archive, shown
 from driftline.domain.boxes import Box
 from driftline.domain.errors import ConfigError, SourceError
-from driftline.media.pictures import Size, check_size
+from driftline.media.pictures import Size, read_header
 
 _MOST_GIGAPIXELS = 20
 """About 10,000 frames of 1080p, which is more than fits in an upload unless they are blank."""
-_FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "GIF", "JPEG2000", "PPM", "SUN", "AVIF")
 _UPRIGHT = 1
 _SIDEWAYS = (5, 6, 7, 8)
 _MIRRORED_ACROSS = (2, 3, 6, 7)
@@ -51,17 +49,14 @@ def _header(archive: Archive, name: str) -> _Header:
     with archive.open(name) as member:
         archive.check_size(name)
         try:
-            picture = PIL.Image.open(member, formats=_FORMATS)
-            check_size(*picture.size)
+            picture = read_header(member)
             # Asking a PNG would decode it, and Pillow turns a TIFF's size by itself.
             exif = picture.getexif() if "exif" in picture.info else None
             orientation = exif.get(Base.Orientation) if exif else None
         except SourceError as error:
             raise ConfigError(f"{shown(name)}: {error}") from None
-        except PIL.Image.DecompressionBombError:
-            raise ConfigError(f"{shown(name)} is far above 8K. Scale it down.") from None
-        except Exception:  # Each of Pillow's readers has its own errors for a broken header.
-            raise ConfigError(f"{shown(name)} is not a picture. Use a JPEG or PNG file.") from None
+        except Exception:  # Pillow has many errors for a broken EXIF block. OpenCV ignores one.
+            orientation = None
     return _Header(picture.size, orientation if isinstance(orientation, int) else _UPRIGHT)
 
 

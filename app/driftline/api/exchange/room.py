@@ -3,11 +3,10 @@
 import math
 
 from driftline.domain.errors import StorageError
+from driftline.runtime.retention import TRIM_ABOVE
 from driftline.runtime.storage_use import StorageUse
 from driftline.storage.store import Store
 
-_QUOTA_SHARE = 0.9
-"""Retention begins to remove things above this share of the quota."""
 _BLOCK_BYTES = 4096
 _SAMPLE_BYTES = 1500
 """A row with its indexes, both in the database and in its log."""
@@ -20,7 +19,7 @@ class Room:
         self._taken_bytes = 0
         self._quota_bytes = math.inf
         if quota := store.health.space.quota_bytes:
-            self._quota_bytes = _QUOTA_SHARE * quota - sum(StorageUse(store).by_use().values())
+            self._quota_bytes = TRIM_ABOVE * quota - sum(StorageUse(store).by_use().values())
         self._disk_bytes = spare_disk_bytes(store)
 
     def take_picture(self, size_bytes: int) -> None:
