@@ -110,6 +110,7 @@ class CameraOut(BaseModel):
     slow_to_learn: bool
     frame_age_s: float | None
     size: tuple[int, int] | None
+    shown_size: tuple[int, int] | None
     measured_fps: float | None
     synthetic: bool
     progress: float
@@ -136,6 +137,7 @@ def camera_out(camera: CameraStatus) -> CameraOut:
         slow_to_learn=spec.slow_to_learn,
         frame_age_s=camera.frame_age_s,
         size=camera.size,
+        shown_size=camera.shown_size,
         measured_fps=camera.measured_fps,
         synthetic=camera.synthetic,
         progress=camera.progress,

@@ -7,6 +7,7 @@ from starlette.concurrency import run_in_threadpool
 from driftline.api.context import Context
 from driftline.api.vocabulary import Vocabulary
 from driftline.config.names import quoted, suggestion
+from driftline.domain.arrays import Image
 from driftline.domain.errors import ConfigError, ConflictError, NotFoundError
 from driftline.domain.events import Correction, Event, EventKind
 from driftline.domain.samples import (
@@ -18,7 +19,8 @@ from driftline.domain.samples import (
     Sample,
     SampleKind,
 )
-from driftline.media.pictures import decode_jpeg
+from driftline.domain.status import CameraStatus
+from driftline.media.pictures import Size, decode_jpeg, encode_jpeg, resize
 from driftline.storage.blobs import new_key
 from driftline.storage.reading import parsed
 from driftline.storage.store import Store
@@ -65,7 +67,8 @@ async def correct(context: Context, event_id: str, label: str) -> None:
             f"{quoted(label)} does not correct this event. {suggestion(label, choices)}"
         )
     correction, stage = choices[label]
-    sample = await run_in_threadpool(_label, context.store, event_id, correction, stage)
+    camera = context.camera(event.camera)
+    sample = await run_in_threadpool(_label, context.store, camera, event_id, correction, stage)
     if sample:
         await context.site.learn_from([sample])
     await _replace(context, event_id, replace(correction, sample=sample.id if sample else None))
@@ -85,12 +88,25 @@ async def _replace(context: Context, event_id: str, correction: Correction | Non
             pass  # Its answer was taken back on the labelling page, and it has been dropped since.
 
 
-def _label(store: Store, event_id: str, correction: Correction, stage: str) -> Sample | None:
+def _as_analysed(jpeg: bytes, pixels: Image, camera: CameraStatus) -> tuple[bytes, Size]:
+    """A snapshot has square pixels, and a model learns from the camera's own."""
+    height, width = pixels.shape[:2]
+    if camera.size is None or camera.size == camera.shown_size:
+        return jpeg, (width, height)
+    scale = min(max(width, height) / max(camera.size), 1)
+    size = max(round(camera.size[0] * scale), 1), max(round(camera.size[1] * scale), 1)
+    return encode_jpeg(resize(pixels, size), 90), size
+
+
+def _label(
+    store: Store, camera: CameraStatus, event_id: str, correction: Correction, stage: str
+) -> Sample | None:
     try:
         event, jpeg = store.events.with_snapshot(event_id)
-        height, width = parsed(event.snapshot_key, jpeg, decode_jpeg).shape[:2]
+        pixels = parsed(event.snapshot_key, jpeg, decode_jpeg)
     except NotFoundError:
         return None
+    jpeg, (width, height) = _as_analysed(jpeg, pixels, camera)
     x1, y1, x2, y2 = event.box or (0, 0, 0, 0)
     box = x1 * width, y1 * height, x2 * width, y2 * height
     if min(box[2] - box[0], box[3] - box[1]) < 1:

@@ -46,6 +46,8 @@ class CameraStatus:
     """Never decoded, so in no count of `frames`: damaged, or dropped to catch up with a stream."""
     node: str | None = None
     """The node that serves it. None on one machine, and while it waits for a node."""
+    shown_size: tuple[int, int] | None = None
+    """`size` in square pixels, which is the picture's true shape."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -54,6 +54,7 @@ class Decoder:
     """Starts at a keyframe, and calls every frame damaged from a loss until a clean keyframe."""
 
     def __init__(self, stream: VideoStream, hardware: VideoCodecContext | None = None) -> None:
+        self.stream = stream
         self._software = stream.codec_context
         self._codec = hardware or self._software
         self._failures = 0

@@ -19,6 +19,7 @@ from driftline.media.failures import explain, label
 from driftline.media.pictures import check_size
 from driftline.media.sources import IMAGE_SUFFIXES, Source, SourceKind
 from driftline.media.tls import CAMERA_CA, tls_options, trusted_file
+from driftline.media.video_picture import DECODER_OPTIONS
 
 OPEN_TIMEOUT_S = 8.0
 READ_TIMEOUT_S = 6.0
@@ -93,6 +94,7 @@ def video_stream(container: InputContainer, source: Source) -> VideoStream:
         raise SourceError(f"The codec of {label(source)} cannot be decoded. Use H.264 or H.265.")
     check_size(stream.codec_context.width, stream.codec_context.height)
     stream.codec_context.thread_count = 1
+    stream.codec_context.options = dict(DECODER_OPTIONS)
     return stream
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from driftline.domain.cameras import DEFAULT_FPS
 from driftline.domain.errors import SourceError
 from driftline.media.feed import Shot
-from driftline.media.pictures import encode_jpeg
+from driftline.media.pictures import encode_jpeg, shown_size
 from driftline.media.reader import open_feed
 from driftline.media.sources import SourceKind, parse_source
 from driftline.media.stills import Mailbox
@@ -59,6 +59,6 @@ def probe(text: str) -> Probe:
     if last is None:
         raise SourceError("The camera sent no complete picture. Shorten its keyframe interval.")
     width, height = last.picture.width, last.picture.height
-    scale = min(_SNAPSHOT_WIDTH / width, 1)
-    pixels = last.picture.rgb((round(width * scale), max(round(height * scale), 1)))
+    shape = shown_size(last.picture)
+    pixels = last.picture.rgb(shown_size(last.picture, _SNAPSHOT_WIDTH * max(shape) / shape[0]))
     return Probe(encode_jpeg(pixels), feed.codec, width, height, meter.fps)

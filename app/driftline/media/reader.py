@@ -246,6 +246,8 @@ class CameraReader:
         due = feed.all_due or (not stale and self._gate.admit(time_s, self.fps, self._meter.fps))
         if due:
             self._fault = self._health.check(shot.picture, time_s)
+        else:
+            self._health.pass_over(shot.picture, time_s)
         return Frame(
             index=self._index,
             time_s=time_s,

@@ -19,7 +19,7 @@ from driftline.media.feed import Feed, Shot
 from driftline.media.hardware import accelerated
 from driftline.media.sources import Source, SourceKind
 from driftline.media.timing import GAP_S, Backlog
-from driftline.media.video_picture import Scalers, VideoPicture
+from driftline.media.video_picture import Scalers, VideoPicture, pixel_aspect_of
 
 # These carry no time, and FFmpeg numbers their frames as if they came at 25 a second.
 _UNTIMED_FORMATS = frozenset({"mpjpeg", "mjpeg", "h264", "hevc", "image2"})
@@ -178,7 +178,8 @@ class VideoFeed(Feed):
         self.lost_frames += decoder.lost_frames - lost_before
         for frame, damaged in frames:
             stamp_s = decoder.seconds(frame) if self._stamped else None
-            yield Shot(VideoPicture(frame, self._scalers), stamp_s, arrived_ns, damaged, backlog)
+            picture = VideoPicture(frame, self._scalers, pixel_aspect_of(decoder.stream))
+            yield Shot(picture, stamp_s, arrived_ns, damaged, backlog)
 
 
 def check_video(source: Source) -> None:

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from driftline.domain.cameras import CameraState
 from driftline.domain.results import Status
 from driftline.domain.status import CameraStatus, Condition, ModelStatus, StageStatus
+from driftline.media.pictures import shown_size
 from driftline.media.sources import is_synthetic
 from driftline.runtime.camera import Camera
 from driftline.runtime.learning.classifier import ClassifierLearner
@@ -32,6 +33,7 @@ def camera_status(camera: Camera) -> CameraStatus:
         condition=learning.desk.bank.active,
         stages=tuple(_stage_status(camera, learner) for learner in learning.learners),
         lost_frames=camera.reader.lost_frames if camera.reader else 0,
+        shown_size=shown_size(picture) if picture else None,
     )
 
 

@@ -11,11 +11,11 @@ export const ARROWS = {
 export const DRAWING_HELP =
   "Drag on the picture, or move the box with the arrows, size it with Shift and the arrows, and press Enter.";
 
-/** Boxes are x1, y1, x2, y2 in the pixels of a frame of `width` × `height`. */
-export function boxEditor({ image, width, height, onDraw }) {
+/** Boxes are x1, y1, x2, y2 in the pixels of a frame of `width` × `height`, shown in `shape`. */
+export function boxEditor({ image, width, height, shape: [across, down], onDraw }) {
   const shown = h("div");
   const drafting = h("div");
-  const style = `aspect-ratio: ${width} / ${height}; width: min(100%, ${(60 * width) / height}vh)`;
+  const style = `aspect-ratio: ${across} / ${down}; width: min(100%, ${(60 * across) / down}vh)`;
   const node = h(
     ".boxes",
     { style, class: onDraw && "drawable", tabindex: -1 },

@@ -30,7 +30,7 @@ export function layoutDialog(camera) {
     src: url`/api/cameras/${camera.name}/snapshot?size=1280&boxes=false&at=${Date.now()}`,
     alt: "",
   });
-  const editor = shapeEditor({ image, size: camera.size, shapes, onChange: draw });
+  const editor = shapeEditor({ image, size: camera.shown_size, shapes, onChange: draw });
   const tools = h(".shape-tools");
   const help = h(".row.shape-help", { role: "status" });
   const list = h("ul.shape-list", { "aria-label": "Shapes" });
@@ -125,7 +125,7 @@ export function layoutDialog(camera) {
         "Name",
         text(shape.name, (name) => ({ name })),
       ),
-      shape.kind === "line" && h(".fields.pair", headings(shape, camera.size).map(direction)),
+      shape.kind === "line" && h(".fields.pair", headings(shape, camera.shown_size).map(direction)),
       choices({
         title: "Objects",
         name: "labels",

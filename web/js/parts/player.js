@@ -91,7 +91,7 @@ export function player({ signal, camera: name }) {
     const camera = cameraNamed(name);
     if (!camera) return;
     node.classList.toggle("stale", isStale(camera));
-    if (camera.size) node.style.aspectRatio = camera.size.join(" / ");
+    if (camera.size) node.style.aspectRatio = camera.shown_size.join(" / ");
     render(overlay, layoutOverlay(camera), captions(camera, node.dataset.transport));
   });
   return node;

@@ -2,7 +2,7 @@
 import { call, url } from "../api.js";
 import { h, render } from "../dom.js";
 import { clock, percent } from "../format.js";
-import { isAdmin } from "../site.js";
+import { cameraNamed, isAdmin } from "../site.js";
 import { DRAWING_HELP, boxEditor } from "./box-editor.js";
 import { dialog } from "./dialogs.js";
 import { field, pill } from "./layout.js";
@@ -26,6 +26,7 @@ export function question(sample, queue) {
     image: sample.picture,
     width: sample.width,
     height: sample.height,
+    shape: shapeOf(sample),
     onDraw: canDraw ? addMissed : null,
   });
   const crop = h("canvas.crop", {
@@ -208,8 +209,20 @@ export function question(sample, queue) {
   return view;
 }
 
+/** A camera's own frame is shown as its video is. An imported picture may have any shape. */
+function shapeOf({ camera, width, height }) {
+  const { size, shown_size } = cameraNamed(camera) ?? {};
+  const isItsOwn = size && Math.abs((width * size[1]) / (height * size[0]) - 1) < 0.01;
+  return isItsOwn ? shown_size : [width, height];
+}
+
 /** The box with a margin round it, because a tight crop of a small object is hard to judge. */
-function drawCrop(canvas, { picture, box: [x1, y1, x2, y2] }) {
+function drawCrop(canvas, sample) {
+  const [across, down] = shapeOf(sample);
+  const width = (sample.height * across) / down;
+  const [x1, y1, x2, y2] = sample.box.map((side, index) =>
+    index % 2 ? side : (side * width) / sample.width,
+  );
   const side = 1.3 * Math.max(x2 - x1, y2 - y1, 24);
   const scale = canvas.width / side;
   const context = canvas.getContext("2d");
@@ -222,7 +235,7 @@ function drawCrop(canvas, { picture, box: [x1, y1, x2, y2] }) {
     (scale * (side - x1 - x2)) / 2,
     (scale * (side - y1 - y2)) / 2,
   );
-  context.drawImage(picture, 0, 0);
+  context.drawImage(sample.picture, 0, 0, width, sample.height);
   context.strokeStyle = "#fde047";
   context.lineWidth = 2.5 / scale;
   context.strokeRect(x1, y1, x2 - x1, y2 - y1);

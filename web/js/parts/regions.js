@@ -12,7 +12,7 @@ export function regionsDialog(camera) {
     src: url`/api/cameras/${camera.name}/snapshot?size=1280&boxes=false`,
     alt: "",
   });
-  const editor = boxEditor({ image, width, height, onDraw: add });
+  const editor = boxEditor({ image, width, height, shape: camera.shown_size, onDraw: add });
   const names = h(".region-names");
 
   function add(box) {

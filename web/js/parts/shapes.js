@@ -111,7 +111,7 @@ const arrows = (line, size) =>
   );
 
 /** Zones and lines, for a screen that may be wider or taller than the camera's picture. */
-export function layoutOverlay({ layout, size }) {
+export function layoutOverlay({ layout, shown_size: size }) {
   const shapes = toShapes({ ...layout, ignore: [], privacy: [] });
   return (
     size &&
