@@ -5,8 +5,10 @@ import re
 
 from driftline.domain.errors import SourceError
 from driftline.media.failures import label
-from driftline.media.http.session import Session
+from driftline.media.http.session import BrokenOffError, Session
 
+JPEG_START = b"\xff\xd8"
+JPEG_END = b"\xff\xd9"
 _OVERLAP_BYTES = 64
 """Longer than any pattern that is sought, which may straddle two chunks."""
 
@@ -21,8 +23,7 @@ class Body:
         self.url = str(self._reply.url)
         """Where any redirects led."""
         self.content_type = headers.get("Content-Type", "").partition(";")[0].strip().lower()
-        length = headers.get("Content-Length", "")
-        self.length = int(length) if length.isdigit() else None
+        self.length = int(headers["Content-Length"]) if "Content-Length" in headers else None
         self.is_partial = self._reply.status_code == 206
         self._has_ranges = self.is_partial or headers.get("Accept-Ranges") == "bytes"
         self._position = 0
@@ -35,14 +36,14 @@ class Body:
         start = 0
         while not (found := sought.search(self.ahead, start)) and len(self.ahead) < most_bytes:
             start = max(len(self.ahead) - _OVERLAP_BYTES, 0)
-            if not (chunk := next(self._chunks, b"")):
+            if not (chunk := self._more()):
                 break
             self.ahead += chunk
         return found
 
     def whole(self, most_bytes: int) -> bytes:
         while len(self.ahead) <= most_bytes:
-            if not (chunk := next(self._chunks, b"")):
+            if not (chunk := self._more()):
                 return bytes(self.ahead)
             self.ahead += chunk
         raise SourceError(
@@ -88,6 +89,15 @@ class Body:
         self._chunks = self._session.chunks(self._reply)
         self.ahead = bytearray()
         """Received, and not yet read."""
+
+    def _more(self) -> bytes:
+        """What follows `ahead`. A whole JPEG is good, although a camera has promised more."""
+        try:
+            return next(self._chunks, b"")
+        except BrokenOffError:
+            if self.ahead.startswith(JPEG_START) and self.ahead.rstrip().endswith(JPEG_END):
+                return b""
+            raise
 
     def _resume(self) -> None:
         self.close()

@@ -1,6 +1,7 @@
 """Whatever an HTTP address gives: snapshots, MJPEG, HLS, another live stream, or a file."""
 
 import io
+import re
 import time
 from collections.abc import Generator, Iterator
 from contextlib import closing
@@ -13,7 +14,7 @@ from driftline.domain.errors import SourceError
 from driftline.media import failures, opening
 from driftline.media.feed import Shot
 from driftline.media.http import hls
-from driftline.media.http.body import Body
+from driftline.media.http.body import JPEG_END, JPEG_START, Body
 from driftline.media.http.session import Session
 from driftline.media.pictures import ArrayPicture, decode_jpeg
 from driftline.media.video import VideoFeed
@@ -28,10 +29,10 @@ _MOST_HELD_BYTES = 256 << 20
 """An MP4 with its index last is held in memory, if its server cannot send parts of it."""
 _ENDLESS_BYTES = 10**9
 """Some cameras give a live stream a length, of this much or more."""
-_JPEG = b"\xff\xd8"
 _PNG = b"\x89PNG"
 _NEXT_JPEG = rb"\xff\xd9[\0\r\n]{0,32}\xff\xd8"
-_PART = rb"(?i)content-(?:type|length):|\xff\xd8"
+_PART_HEADER = re.compile(rb"content-(?:type|length):", re.IGNORECASE)
+_JPEG_TYPE = re.compile(rb"(?i:content-type):\s*image/jpeg\s")
 _NO_PROTOCOLS = {"protocol_whitelist": "none"}
 """FFmpeg opens nothing by itself, so nothing that it is sent can name a local file."""
 
@@ -60,14 +61,19 @@ class HttpFeed(VideoFeed):
         return body
 
     def _snapshot(self, body: Body) -> Shot:
-        data = body.whole(_MOST_SNAPSHOT_BYTES)
+        data = body.whole(_MOST_SNAPSHOT_BYTES).lstrip()
+        if body.length and data.startswith(JPEG_START):
+            data += JPEG_END  # All of it has come, but some cameras leave this mark out.
         arrived_ns = time.monotonic_ns()
-        self.codec = "mjpeg" if data.startswith(_JPEG) else body.content_type.rpartition("/")[2]
+        self.codec = (
+            "mjpeg" if data.startswith(JPEG_START) else body.content_type.rpartition("/")[2]
+        )
         return Shot(ArrayPicture(decode_jpeg(data)), arrived_ns=arrived_ns)
 
     def _video(self, body: Body) -> Iterator[Shot]:
         self._session.allow(opening.OPEN_TIMEOUT_S)
         is_playlist = body.ahead.startswith(b"#EXTM3U")
+        is_mjpeg = _is_multipart(body)
         is_fragmented = _is_mp4(body) and _is_fragmented(body)
         with self._open_playlist(body) if is_playlist else self._open_stream(body) as container:
             if is_playlist:
@@ -77,7 +83,6 @@ class HttpFeed(VideoFeed):
                 # The duration of a fragmented MP4 is only that of its first fragment.
                 has_duration = bool(container.duration) and not is_fragmented
                 has_length = body.seekable() or 0 < (body.length or 0) < _ENDLESS_BYTES
-                is_mjpeg = container.format.name == "mpjpeg"
                 self.ends = (has_duration or has_length) and not is_mjpeg
             yield from self._play(container)
         if self._session.missed:
@@ -92,8 +97,8 @@ class HttpFeed(VideoFeed):
         return self._open(playlist, "hls", hls.OPTIONS)
 
     def _open_stream(self, body: Body) -> InputContainer:
-        if _mend_first_part(body):
-            return self._open(body, "mpjpeg", {})
+        if demuxer := _mjpeg_demuxer(body):
+            return self._open(body, demuxer, {})
         if _is_mp4(body) and not body.seekable() and _has_index_last(body):
             return self._open(io.BytesIO(body.whole(_MOST_HELD_BYTES)), None, {}, is_mp4=True)
         options = opening.FLV_OPTIONS if body.ahead.startswith(b"FLV") else {}
@@ -130,9 +135,9 @@ class HttpFeed(VideoFeed):
 def _is_snapshot(body: Body) -> bool:
     """By what comes, and never by the address: cameras send streams from `.jpg` too."""
     body.find(rb".{8}", _HEAD_BYTES)
-    if _is_multipart(body):
+    if _is_multipart(body) or body.ahead.startswith(b"GIF8"):
         return False
-    if body.ahead.startswith(_JPEG):
+    if body.ahead.startswith(JPEG_START):
         return not body.find(_NEXT_JPEG, _MOST_SNAPSHOT_BYTES + 1)
     return body.ahead.startswith(_PNG) or body.content_type.startswith("image/")
 
@@ -156,12 +161,13 @@ def _is_fragmented(body: Body) -> bool:
     return box is not None and box[0] == b"mvex"
 
 
-def _mend_first_part(body: Body) -> bool:
-    """Whether this is MJPEG. If so, it now begins with the boundary that FFmpeg insists on."""
-    if not _is_multipart(body):
-        return False
-    if not body.find(_JPEG, _HEAD_BYTES) or not (part := body.find(_PART, _HEAD_BYTES)):
-        return False
-    headers = b"Content-Type: image/jpeg\r\n\r\n" if part[0] == _JPEG else b""
-    body.ahead[: part.start()] = b"--\r\n" + headers
-    return True
+def _mjpeg_demuxer(body: Body) -> str | None:
+    """FFmpeg's reader for this MJPEG, which now begins as that reader needs. None if it is not."""
+    if not _is_multipart(body) or not (picture := body.find(JPEG_START, _HEAD_BYTES)):
+        return None
+    head = bytes(body.ahead[: picture.start()])
+    if _JPEG_TYPE.search(head) and (first := _PART_HEADER.search(head)):
+        body.ahead[: first.start()] = b"--\r\n"
+        return "mpjpeg"
+    del body.ahead[: len(head)]
+    return "mjpeg"  # It needs no headers, but ends a picture only when the next one begins.

@@ -1,5 +1,6 @@
 """Basic or Digest, whichever the camera asks for."""
 
+import re
 from urllib.parse import unquote_to_bytes
 
 import httpx
@@ -9,6 +10,7 @@ from driftline.media.sources import Source
 
 _METHODS = ("Digest SHA-256", "Digest MD5", "Basic")
 """The safest first."""
+_FIELD = re.compile(r'(\w+)\s*=\s*("(?:[^"\\]|\\.)*"|[^,\s]*)')
 
 
 class Login:
@@ -45,8 +47,14 @@ class Login:
         self._accepted = httpx.DigestAuth(*self._credentials)
         flow = self._accepted.auth_flow(request)
         next(flow)
-        reply.headers["WWW-Authenticate"] = challenges[method]
+        reply.headers["WWW-Authenticate"] = _tidied(challenges[method])
         try:
             return flow.send(reply)
         except (httpx.ProtocolError, NotImplementedError, ValueError):
             raise unsupported(self._source, [challenges[method]]) from None
+
+
+def _tidied(challenge: str) -> str:
+    """httpx needs commas between the fields and names in lower case, and takes no empty `qop`."""
+    fields = (f"{name.lower()}={value}" for name, value in _FIELD.findall(challenge))
+    return "Digest " + ", ".join(field for field in fields if field != 'qop=""')

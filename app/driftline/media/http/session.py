@@ -6,6 +6,7 @@ import ssl
 import threading
 import time
 from collections.abc import Iterator
+from http.client import HTTPException
 from urllib.request import proxy_bypass
 
 import httpx
@@ -14,6 +15,7 @@ from driftline import __version__
 from driftline.domain.errors import SourceError
 from driftline.media.failures import bad_status, explain, label, not_a_video
 from driftline.media.http.login import Login
+from driftline.media.http.transport import CameraTransport
 from driftline.media.sources import Source
 from driftline.media.tls import tls_context
 
@@ -23,11 +25,14 @@ _HEADERS = {
     "Accept-Encoding": "identity",
     "Connection": "close",  # Cameras drop a kept connection without saying so.
 }
-_FAILURES = (httpx.HTTPError, httpx.InvalidURL, UnicodeError)
+_FAILURES = (OSError, HTTPException, httpx.HTTPError, httpx.InvalidURL, ValueError)
 
-# They log addresses and headers, which may hold a password.
+# It logs addresses, which may hold a password.
 logging.getLogger("httpx").setLevel(logging.WARNING)
-logging.getLogger("httpcore").setLevel(logging.WARNING)
+
+
+class BrokenOffError(SourceError):
+    """The connection was closed before the end that the reply had announced."""
 
 
 class Session:
@@ -47,14 +52,10 @@ class Session:
         self._stopping = stopping
         self._login = Login(source) if address.login else None
         self._deadline_s = 0.0
-        self._timeouts: dict[str, float] = {}
         proxy = os.environ.get("http_proxy", "")
-        self._client = httpx.Client(
-            headers=_HEADERS,
-            verify=tls_context(source),
-            proxy=proxy if proxy.startswith("http://") and not proxy_bypass(address.host) else None,
-            trust_env=False,
-        )
+        has_proxy = proxy.startswith("http://") and not proxy_bypass(address.host)
+        transport = CameraTransport(tls_context(source), httpx.Proxy(proxy) if has_proxy else None)
+        self._client = httpx.Client(headers=_HEADERS, transport=transport, trust_env=False)
 
     def close(self) -> None:
         self._client.close()
@@ -63,7 +64,7 @@ class Session:
         """Limit all that follows, since a trickle of bytes would outlast any one read's timeout."""
         self._deadline_s = time.monotonic() + seconds
         self.has_received = False
-        self._timeouts.update(connect=seconds, read=seconds, write=seconds, pool=seconds)
+        self._client.timeout = httpx.Timeout(seconds)
 
     def get(self, url: str, byte_range: str = "0-") -> httpx.Response:
         """A successful reply whose body is still to be read. Raises `SourceError`."""
@@ -80,6 +81,7 @@ class Session:
 
     def chunks(self, reply: httpx.Response) -> Iterator[bytes]:
         """A reply's body as it comes. Raises `SourceError`."""
+        failure: SourceError
         try:
             for chunk in reply.iter_bytes():
                 self._check_time()
@@ -87,7 +89,7 @@ class Session:
                 yield chunk
             return
         except httpx.RemoteProtocolError:
-            failure = SourceError(f"{label(self.source)} broke off its reply. Check the camera.")
+            failure = BrokenOffError(f"{label(self.source)} broke off its reply. Check the camera.")
         except _FAILURES as error:
             failure = self._explain(error)
         raise failure
@@ -97,7 +99,6 @@ class Session:
         for _ in range(_MOST_REDIRECTS):
             self._check_time()
             request = self._client.build_request("GET", url, headers=headers)
-            request.extensions["timeout"] = self._timeouts
             if self._login and self._is_camera(request.url):
                 reply = self._login.send(self._client, request)
             else:
@@ -118,12 +119,8 @@ class Session:
             raise explain(self.source, TimeoutError())
 
     def _explain(self, error: BaseException) -> SourceError:
-        if isinstance(error, httpx.TimeoutException):
-            return explain(self.source, TimeoutError())
-        if not isinstance(error, httpx.NetworkError):
+        if not isinstance(error, OSError):
             return SourceError(not_a_video(self.source))
-        while not isinstance(error, OSError) and (cause := error.__cause__ or error.__context__):
-            error = cause
         if isinstance(error, ssl.SSLError):
             return SourceError(
                 f"No encrypted connection to {label(self.source)}. Check the scheme and the port."
