@@ -1,5 +1,7 @@
 """Black, covered and frozen pictures as they come out of an encoder, with a camera's clock."""
 
+import subprocess
+
 import av
 import cv2
 import numpy as np
@@ -109,6 +111,21 @@ def test_a_frozen_picture_with_a_running_clock_is_frozen(faults, corner, text_px
     seen = faults(grey_view("day"), 40, corner, text_px, **encoding)
     assert set(seen[:29]) == {None}
     assert set(seen[36:]) == {"frozen"}
+
+
+@pytest.mark.parametrize("x", ["10", "w-tw-10"], ids=["left", "right"])
+def test_a_test_card_under_a_clock_is_frozen_although_its_keyframes_differ_a_little(tmp_path, x):
+    still = "testsrc2=s=320x240:r=25,trim=end_frame=1,loop=1100:1"
+    clock = f"drawtext=text='%{{pts\\:hms}}':fontsize=16:fontcolor=white:x={x}:y=10"
+    command = ["ffmpeg", "-nostdin", "-v", "error", "-f", "lavfi", "-i", still, "-vf", clock]
+    subprocess.run([*command, "-threads", "1", "-qp", "26", tmp_path / "a.mp4"], check=True)
+    assert read_all(tmp_path / "a.mp4").frames[-1].fault == "frozen"
+
+
+def test_faint_noise_that_shows_only_in_keyframes_is_no_fault(faults):
+    view = flat(16)
+    view[110:170, 190:290] = grey_view("day")[110:170, 190:290]
+    assert set(faults(view, 50, noise=0.25, is_live=always, qp=15, g=40)) == {None}
 
 
 def test_keyframes_count_although_they_are_not_analysed(faults):

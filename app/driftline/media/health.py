@@ -60,7 +60,8 @@ class PictureHealth:
         if moved or time_s - self._flat_s >= _FLAT_CHECK_S:
             self._flat, self._flat_s = _flatness(sketch.plane(0), self._clock), time_s
         self._freeze.see(picture, time_s)
-        return self._flat or ("frozen" if self._freeze.is_frozen(time_s) else None)
+        is_frozen = self._freeze.is_frozen(time_s, self._clock.is_running)
+        return self._flat or ("frozen" if is_frozen else None)
 
     def pass_over(self, picture: CachedPicture, time_s: float) -> None:
         """For a frame that is not analysed. A keyframe is evidence all the same."""
