@@ -33,7 +33,7 @@ def data_dir(tmp_path, model_cache):
 @pytest.fixture
 def stated_admission(monkeypatch):
     """Admission judges as on one machine for all, whose every stage takes a millisecond."""
-    from driftline.runtime import admission
+    from driftline.engine import admission
     from tests.support.engines import admit_at_stated_costs
 
     monkeypatch.setattr(admission, "admit", admit_at_stated_costs)

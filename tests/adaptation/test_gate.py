@@ -10,7 +10,7 @@ from driftline.adaptation.gate import (
     judge_costlier,
     judge_first,
 )
-from driftline.adaptation.jury import Jury
+from driftline.adaptation.held_out import Jury
 from driftline.domain.scores import Measure
 from tests.support.labelled import example
 

@@ -20,7 +20,7 @@ from tests.support.waiting import eventually
 
 TOKEN = "a-token-for-the-test"
 # Or each return of a receiver would be followed by up to a minute of waiting.
-BRISK = "from driftline.runtime.alerts import courier; courier.LONGEST_WAIT_S = 0.3"
+BRISK = "from driftline.alerts import sender; sender.LONGEST_WAIT_S = 0.3"
 SITE = """
 server: {log_format: json}
 cameras:

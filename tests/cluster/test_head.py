@@ -17,9 +17,9 @@ from driftline.domain.cameras import CameraState, Region
 from driftline.domain.errors import CapacityError, SourceError
 from driftline.domain.results import Status
 from driftline.domain.samples import Answer
+from driftline.engine.options import Options
+from driftline.execution import model_store as library
 from driftline.media.pictures import ArrayPicture
-from driftline.runtime import library
-from driftline.runtime.options import Options
 from tests.support.engines import until
 from tests.support.fleet import Fleet
 

@@ -7,7 +7,7 @@ import pytest
 
 from driftline.cluster.joining import head_of
 from driftline.domain.errors import ConfigError
-from driftline.runtime.options import Options
+from driftline.engine.options import Options
 from driftline.storage.store import Store
 
 

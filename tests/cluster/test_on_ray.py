@@ -143,5 +143,5 @@ def test_without_the_flag_ray_is_never_imported(data_dir, tmp_path, park):
         PYTHONPROFILEIMPORTTIME="1",
     )
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "driftline.cli.serve" in imported and "driftline.runtime.engine" in imported
+    assert "driftline.cli.serve" in imported and "driftline.engine.engine" in imported
     assert not {"ray", "driftline.cluster"} & imported

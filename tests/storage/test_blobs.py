@@ -2,10 +2,10 @@ import time
 
 import pytest
 
-from driftline.domain.errors import NotFoundError, StorageError
+from driftline.domain.errors import NotFoundError, OutageError, StorageError
 from driftline.storage.blobs import new_key
 from driftline.storage.folder_blobs import FolderBlobStore, holding
-from driftline.storage.health import Health, OutageError
+from driftline.storage.health import Health
 
 
 @pytest.fixture

@@ -8,9 +8,9 @@ from driftline.domain.errors import NotFoundError
 from driftline.domain.events import EventFilter
 from driftline.domain.history import FrameStats
 from driftline.domain.results import Status
-from driftline.runtime.retention import Limits, Retention
 from driftline.storage import site_clock
 from driftline.storage.event_pruning import EventPruning
+from driftline.storage.retention import Limits, Retention
 from tests.support.stored import DAY, add_events, add_sample, everything_in
 
 HOUR, YEAR = 3600, 365 * DAY

@@ -13,9 +13,9 @@ from driftline.domain.results import Status
 from driftline.domain.samples import CHECKED, Answer, MarkedBox
 from driftline.domain.scores import Measure, Score
 from driftline.media.pictures import decode_jpeg
-from driftline.runtime.retention import Limits, Retention
 from driftline.storage.backup import back_up
 from driftline.storage.restore import restore
+from driftline.storage.retention import Limits, Retention
 from driftline.storage.store import Store
 from driftline.storage.tokens import Role, Token
 from tests.storage import format_1

@@ -7,13 +7,13 @@ from driftline.domain.destinations import Rules
 from driftline.domain.events import Correction, EventFilter, EventKind
 from driftline.domain.layout import Line
 from driftline.domain.results import Status
-from driftline.runtime.retention import Limits, Retention
 from driftline.storage.backup import back_up
 from driftline.storage.database_blobs import put_blob
 from driftline.storage.health import Health
 from driftline.storage.migrate import upgrade
 from driftline.storage.purge import RemovedCamera, purge, removed_cameras
 from driftline.storage.restore import restore
+from driftline.storage.retention import Limits, Retention
 from driftline.storage.store import Store, open_postgres
 from driftline.storage.tables import metadata
 from tests.storage import format_2

@@ -8,9 +8,8 @@ import psycopg
 import pytest
 
 from driftline.domain.cameras import CameraSpec
-from driftline.domain.errors import ConfigError, StorageError, UserError
+from driftline.domain.errors import ConfigError, OutageError, StorageError, UserError
 from driftline.storage import health, postgres_link
-from driftline.storage.health import OutageError
 from driftline.storage.store import Store
 from driftline.storage.tokens import Role, Token
 from tests.support.waiting import eventually

@@ -8,8 +8,8 @@ from driftline.domain.errors import ConfigError, NotFoundError
 from driftline.domain.history import Mark, MarkKind
 from driftline.domain.samples import Answer
 from driftline.domain.versions import VersionState
-from driftline.runtime.retention import Limits, Retention, retaining
 from driftline.storage.event_pruning import EventPruning
+from driftline.storage.retention import Limits, Retention, retaining
 from driftline.storage.store import Store
 from tests.storage import format_1
 from tests.support.engines import until
@@ -159,7 +159,7 @@ def test_strays_are_swept_once_they_can_no_longer_be_waiting_for_a_row(store):
 
 NEARLY_FULL = """
 import shutil, sys, time
-from driftline.runtime.retention import Limits, Retention
+from driftline.storage.retention import Limits, Retention
 from driftline.storage.folder_blobs import holding
 from driftline.storage.store import Store
 from tests.support.stored import DAY, add_events

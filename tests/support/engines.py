@@ -8,8 +8,8 @@ from dataclasses import replace
 from driftline.benchmarks.live import LiveRun
 from driftline.benchmarks.truth import Scorer, sample_clip
 from driftline.domain.cameras import CameraSpec
-from driftline.runtime.engine import Engine
-from driftline.runtime.options import Options
+from driftline.engine.engine import Engine
+from driftline.engine.options import Options
 from driftline.scheduling.admission import CameraLoad, admit
 from driftline.scheduling.costs import CostCurve
 from driftline.scheduling.specs import ModelSpec, Variant

@@ -8,9 +8,9 @@ from websockets.sync.client import connect
 
 from driftline.api.server import listen, serve
 from driftline.api.settings import ServerSettings
-from driftline.runtime.engine import Engine
-from driftline.runtime.options import Options
-from driftline.runtime.serving.repository import Repository
+from driftline.engine.engine import Engine
+from driftline.engine.options import Options
+from driftline.serving.repository import Repository
 from driftline.storage.store import Store
 from tests.support.waiting import LIMIT_S, eventually
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from driftline.adaptation.looks import describe, look_distances
+from driftline.adaptation.lighting import describe, look_distances
 from driftline.domain.arrays import Floats
 
 NEAR = 9.0

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from driftline.adaptation.labels import Labels
-from driftline.adaptation.looks import embed
+from driftline.adaptation.lighting import embed
 from driftline.domain.arrays import Floats, Image
 from driftline.domain.boxes import as_box
 from driftline.domain.detections import Detections

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from driftline.adaptation.looks import novelty, unit
+from driftline.adaptation.lighting import novelty, unit
 from driftline.domain.arrays import Floats, Mask
 from driftline.domain.samples import Reason
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from driftline.adaptation.examples import FrameExample
-from driftline.adaptation.looks import novelty
+from driftline.adaptation.lighting import novelty
 
 CAPACITY = 160
 _MOST_EMPTY = 0.25

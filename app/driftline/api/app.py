@@ -7,6 +7,7 @@ from fastapi import FastAPI
 from starlette.concurrency import run_in_threadpool
 
 from driftline import __version__
+from driftline.alerts.service import Alerts
 from driftline.api.access import Access
 from driftline.api.context import Context
 from driftline.api.gate import Gate
@@ -33,9 +34,8 @@ from driftline.api.v2.metrics import ModelMetrics
 from driftline.api.v2.service import Service
 from driftline.api.video.broadcast import Broadcasts
 from driftline.api.video.snapshots import Snapshots
+from driftline.domain.site import Site
 from driftline.outputs.metrics import Metrics
-from driftline.runtime.alerts.service import Alerts
-from driftline.runtime.site import Site
 from driftline.storage.store import Store
 
 ROUTERS = tuple(

@@ -7,15 +7,15 @@ from typing import Annotated, TypeAlias
 from fastapi import Depends
 from starlette.requests import HTTPConnection
 
+from driftline.alerts.service import Alerts
 from driftline.api.access import Access
 from driftline.api.settings import ServerSettings
 from driftline.api.video.broadcast import Broadcasts
 from driftline.api.video.snapshots import Snapshots
 from driftline.domain.errors import NotFoundError
+from driftline.domain.site import Site
 from driftline.domain.status import CameraStatus
 from driftline.outputs.metrics import Metrics
-from driftline.runtime.alerts.service import Alerts
-from driftline.runtime.site import Site
 from driftline.storage.store import Store
 
 

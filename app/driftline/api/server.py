@@ -21,8 +21,8 @@ from driftline.api.settings import ServerSettings
 from driftline.api.v2.rpc_server import serve_grpc
 from driftline.api.v2.service import Service
 from driftline.domain.errors import ConfigError
-from driftline.runtime.serving.repository import Repository
-from driftline.runtime.site import Site
+from driftline.domain.site import Site
+from driftline.serving.repository import Repository
 from driftline.storage.store import Store
 
 _GRACE_S = 2

@@ -6,8 +6,8 @@ from driftline.benchmarks.live import live_run, on_time, sample_cameras
 from driftline.benchmarks.truth import FPS, Scorer, sample_clip
 from driftline.domain.cameras import CameraState
 from driftline.domain.history import MarkKind
+from driftline.engine.options import Options
 from driftline.media.sample.weather import DAWN, DUSK
-from driftline.runtime.options import Options
 
 _WINDOW_S = 10
 _RECOVERED = 0.9

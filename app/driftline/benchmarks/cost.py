@@ -9,12 +9,12 @@ import numpy as np
 
 from driftline.benchmarks.live import live_run, on_time, resident_bytes, sample_cameras
 from driftline.benchmarks.truth import highway
+from driftline.camera.frame_work import detail
 from driftline.config.pipelines import load_pipeline
 from driftline.domain.arrays import Image
 from driftline.domain.cameras import CameraSpec
+from driftline.engine.options import Options
 from driftline.inference.detectors.loading import load_torch_detector
-from driftline.runtime.options import Options
-from driftline.runtime.sight import detail
 
 _LEARN_S = 60
 _MEASURE_S = 20

@@ -22,8 +22,8 @@ from driftline.domain.errors import ConfigError
 from driftline.domain.events import EventFilter, EventKind
 from driftline.domain.layout import Layout, Line
 from driftline.domain.results import FrameResult
-from driftline.runtime.engine import Engine
-from driftline.runtime.options import Options
+from driftline.engine.engine import Engine
+from driftline.engine.options import Options
 from driftline.storage.store import Store
 
 _LINE_X, _WIDTH = 384, 768

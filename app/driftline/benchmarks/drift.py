@@ -9,12 +9,12 @@ from typing import Any
 
 from driftline.benchmarks.drift_plot import Trace, plot_drift
 from driftline.benchmarks.live import live_run, sample_cameras
+from driftline.benchmarks.played_person import Person
 from driftline.benchmarks.truth import FPS, Clip, Scorer, highway, sample_clip
+from driftline.concurrency.tasks import Tasks
 from driftline.domain.cameras import CameraSpec
 from driftline.domain.history import MarkKind
-from driftline.runtime.options import Options
-from driftline.runtime.person import Person
-from driftline.runtime.threads import Tasks
+from driftline.engine.options import Options
 
 METHOD = (
     "One real-time pass for each policy, from an empty data folder, at 5 fps and a 500 ms SLO. "

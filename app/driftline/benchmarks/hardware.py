@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 
-from driftline.runtime.threads import usable_cores
+from driftline.concurrency.cpu import usable_cores
 
 
 def hardware() -> str:

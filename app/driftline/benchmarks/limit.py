@@ -12,10 +12,10 @@ from typing import Any
 from driftline.benchmarks.live import LiveRun, adopt, live_run, models_of, on_time, sample_cameras
 from driftline.config.pipelines import load_pipeline
 from driftline.domain.cameras import CameraSpec, Region
+from driftline.engine.options import Options
+from driftline.engine.running_camera import Camera
 from driftline.media.pictures import encode_jpeg
 from driftline.media.sample.scene import SampleScene
-from driftline.runtime.camera import Camera
-from driftline.runtime.options import Options
 from driftline.scheduling.costs import CostCurve
 from driftline.scheduling.specs import ModelSpec
 from driftline.simulation import workload

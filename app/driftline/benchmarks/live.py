@@ -16,9 +16,9 @@ from driftline.domain.cameras import CameraSpec, CameraState
 from driftline.domain.frames import Frame
 from driftline.domain.history import Mark, MarkKind
 from driftline.domain.results import FrameResult, Status
-from driftline.runtime.camera import Camera
-from driftline.runtime.engine import Engine
-from driftline.runtime.options import Options
+from driftline.engine.engine import Engine
+from driftline.engine.options import Options
+from driftline.engine.running_camera import Camera
 from driftline.storage.store import Store
 
 _SUM_EVERY_NS = 100_000_000

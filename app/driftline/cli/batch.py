@@ -9,17 +9,17 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
+from driftline.benchmarks.played_person import Person
 from driftline.cli.results_file import ResultsFile
 from driftline.cli.summary import Summary
+from driftline.concurrency.tasks import Tasks
 from driftline.config.pipelines import load_pipeline
 from driftline.domain.cameras import CameraSpec
 from driftline.domain.frames import Frame
 from driftline.domain.results import FrameResult
-from driftline.runtime.engine import Engine
-from driftline.runtime.job import EngineJob, Job
-from driftline.runtime.options import Options
-from driftline.runtime.person import Person
-from driftline.runtime.threads import Tasks
+from driftline.engine.engine import Engine
+from driftline.engine.job import EngineJob, Job
+from driftline.engine.options import Options
 from driftline.storage.store import Store
 
 

@@ -81,7 +81,7 @@ def _version(package: str) -> str:
 def _machine() -> Iterator[Check]:
     import psutil
 
-    from driftline.runtime.threads import usable_cores
+    from driftline.concurrency.cpu import usable_cores
 
     if (cores := usable_cores()) > 1:
         yield Check("Cores", "ok", f"{cores} usable")

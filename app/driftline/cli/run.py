@@ -53,15 +53,15 @@ def run(
 ) -> None:
     """Analyse sources and write the results to a file. What is learned is kept for next time."""
     from driftline.adaptation.policies import make_policy
+    from driftline.benchmarks.played_person import Person
     from driftline.cli.results_file import check_outputs
     from driftline.cli.start_labels import import_start_labels
     from driftline.config.labels import load_labels
     from driftline.config.pipelines import load_pipeline
+    from driftline.engine.options import Options
     from driftline.media.credentials import mask_secrets
     from driftline.outputs.logs import set_log_format
     from driftline.outputs.traces.settings import trace_settings
-    from driftline.runtime.options import Options
-    from driftline.runtime.person import Person
     from driftline.storage.folder import default_data_dir
     from driftline.storage.store import Store
 

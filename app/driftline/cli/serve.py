@@ -76,12 +76,12 @@ def serve(
     from driftline.config.pipelines import pipeline_reference
     from driftline.config.repository import model_folders, parse_resources
     from driftline.config.site_settings import proxy_network
+    from driftline.engine.options import Options
     from driftline.media.credentials import mask_secrets
     from driftline.outputs.logs import set_log_format
     from driftline.outputs.traces.settings import trace_settings
-    from driftline.runtime.options import Options
-    from driftline.runtime.retention import Limits
     from driftline.storage.folder import default_data_dir
+    from driftline.storage.retention import Limits
     from driftline.storage.store import Store
 
     set_log_format(log_format, mask_secrets)

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 
 from driftline.api import server
 from driftline.api.settings import ServerSettings
+from driftline.cli.systemd import report_to_systemd
 from driftline.domain.cameras import CameraSpec
-from driftline.runtime.engine import Engine
-from driftline.runtime.options import Options
-from driftline.runtime.retention import Limits, retaining
-from driftline.runtime.serving.repository import Repository
-from driftline.runtime.systemd import report_to_systemd
+from driftline.engine.engine import Engine
+from driftline.engine.options import Options
+from driftline.serving.repository import Repository
+from driftline.storage.retention import Limits, retaining
 from driftline.storage.store import Store
 
 if TYPE_CHECKING:

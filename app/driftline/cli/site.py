@@ -14,7 +14,7 @@ from driftline.domain.cameras import DEFAULT_FPS, DEFAULT_SLO_MS, CameraSpec
 from driftline.domain.errors import ConfigError
 
 if TYPE_CHECKING:
-    from driftline.runtime.camera_list import Change
+    from driftline.engine.camera_list import Change
     from driftline.storage.store import Store
 
 log = logging.getLogger(__name__)
@@ -54,7 +54,7 @@ def cameras_to_serve(
     or_sample: bool = True,
 ) -> list[CameraSpec]:
     """The file's cameras and then the command line's, each in its place among the stored ones."""
-    from driftline.runtime.roster import merged
+    from driftline.engine.roster import merged
 
     typed = as_known(typed, store)
     stored = store.cameras.list()
@@ -80,7 +80,7 @@ def cameras_to_serve(
 
 def as_known(typed: Sequence[CameraSpec], store: "Store") -> list[CameraSpec]:
     """The command line's cameras, under the names that the data folder has for them."""
-    from driftline.runtime.roster import resumed
+    from driftline.engine.roster import resumed
     from driftline.storage.known_cameras import known_names
 
     known = known_names(store)
@@ -155,7 +155,7 @@ def import_cameras(
 ) -> None:
     """Add or update cameras from a CSV file, all or none, for the next `serve` to start."""
     from driftline.config.camera_csv import read_cameras
-    from driftline.runtime.camera_list import LocalReach, plan
+    from driftline.engine.camera_list import LocalReach, plan
     from driftline.storage.folder import default_data_dir
     from driftline.storage.store import Store
 
@@ -176,7 +176,7 @@ def import_cameras(
 def _listed(
     config: SiteConfig | None, chosen: options.CameraOptions, stored: Sequence[CameraSpec]
 ) -> "list[Change]":
-    from driftline.runtime.camera_list import LocalReach, plan
+    from driftline.engine.camera_list import LocalReach, plan
 
     if config is None:
         return []

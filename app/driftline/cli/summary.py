@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from driftline.domain.results import FrameResult, Status
-from driftline.runtime.job import Course
+from driftline.engine.job import Course
 
 
 class Summary:

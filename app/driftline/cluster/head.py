@@ -17,6 +17,7 @@ from driftline.cluster.pictures import to_jpeg
 from driftline.cluster.placer import Placer
 from driftline.cluster.seat import Seat
 from driftline.cluster.seats import Seats
+from driftline.concurrency.tasks import in_thread
 from driftline.config.names import quoted
 from driftline.domain.cameras import CameraSpec
 from driftline.domain.errors import CapacityError, ConflictError, NotFoundError, UserError
@@ -24,10 +25,9 @@ from driftline.domain.frames import Frame, Picture
 from driftline.domain.results import FrameResult
 from driftline.domain.status import Advice, ModelStatus, NodeStatus, PartitionStatus
 from driftline.domain.vitals import Vitals
-from driftline.runtime import roster
-from driftline.runtime.admission import needs_admission
-from driftline.runtime.engine import Engine
-from driftline.runtime.threads import in_thread
+from driftline.engine import roster
+from driftline.engine.admission import needs_admission
+from driftline.engine.engine import Engine
 from driftline.storage.store import Store
 
 log = logging.getLogger(__name__)

@@ -17,13 +17,13 @@ from driftline.cluster.node import Node
 from driftline.cluster.orders import read_order
 from driftline.cluster.seat import Seat
 from driftline.cluster.seats import Seats
+from driftline.concurrency.tasks import in_thread
 from driftline.domain.cameras import CameraSpec
 from driftline.domain.errors import ConflictError, SourceError, StorageError, UserError
 from driftline.domain.frames import Frame
 from driftline.domain.results import FrameResult, Status
+from driftline.engine.job import Course
 from driftline.media.sources import is_finite, is_synthetic
-from driftline.runtime.job import Course
-from driftline.runtime.threads import in_thread
 from driftline.storage.store import Store
 
 log = logging.getLogger(__name__)

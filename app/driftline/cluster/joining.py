@@ -11,10 +11,10 @@ from driftline.cluster.head import Head
 from driftline.cluster.job import ClusterJob
 from driftline.cluster.links import Fleet
 from driftline.cluster.messages import Setup
+from driftline.concurrency.tasks import in_thread
 from driftline.config.names import quoted
 from driftline.domain.errors import ConfigError
-from driftline.runtime.options import Options
-from driftline.runtime.threads import in_thread
+from driftline.engine.options import Options
 from driftline.storage.store import Store
 
 _ADDRESS = re.compile(r"(\[[0-9a-fA-F:]+\]|[\w.-]+):(\d{1,5})", re.ASCII)

@@ -11,7 +11,7 @@ from driftline.cluster.links import Link, UnreachableError
 from driftline.cluster.messages import Machine, State
 from driftline.cluster.node import Node
 from driftline.cluster.placement import Room
-from driftline.runtime.engine import Engine
+from driftline.engine.engine import Engine
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -16,10 +16,10 @@ from driftline.cluster.messages import Machine, Order, Report, Setup
 from driftline.cluster.node import Node
 from driftline.cluster.overview import node_statuses, total
 from driftline.cluster.placement import choose_tutors, roomiest_first
+from driftline.concurrency.tasks import Tasks, in_thread, log_failure
 from driftline.domain.errors import ConfigError, SourceError, StorageError, UserError
 from driftline.domain.status import NodeStatus
 from driftline.domain.vitals import Vitals
-from driftline.runtime.threads import Tasks, in_thread, log_failure
 from driftline.storage.leases import Leases
 
 log = logging.getLogger(__name__)

@@ -13,8 +13,8 @@ from driftline.domain.pipeline import Pipeline
 from driftline.domain.results import FrameResult
 from driftline.domain.status import PartitionStatus
 from driftline.domain.vitals import Vitals
-from driftline.runtime.job import Course
-from driftline.runtime.options import Options
+from driftline.engine.job import Course
+from driftline.engine.options import Options
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,6 +16,7 @@ from driftline.cluster.links import Finder, Link, UnreachableError, call
 from driftline.cluster.messages import Holding, Machine, Order, Report, Setup, State
 from driftline.cluster.pictures import to_jpeg
 from driftline.cluster.tutoring import RoamingTeacher, Tutor
+from driftline.concurrency.tasks import Tasks, in_thread
 from driftline.domain.arrays import Image
 from driftline.domain.errors import ConfigError, UserError
 from driftline.domain.frames import Frame
@@ -23,11 +24,10 @@ from driftline.domain.manifests import DetectorManifest
 from driftline.domain.pipeline import Pipeline
 from driftline.domain.results import FrameResult
 from driftline.domain.status import Advice
+from driftline.engine.engine import Engine
+from driftline.engine.job import EngineJob
+from driftline.learning.teacher.process import Reply
 from driftline.media.pictures import ArrayPicture, Size, decode_jpeg
-from driftline.runtime.engine import Engine
-from driftline.runtime.job import EngineJob
-from driftline.runtime.teacher_worker import Reply
-from driftline.runtime.threads import Tasks, in_thread
 from driftline.scheduling.admission import utilisation
 from driftline.storage.folder import default_data_dir
 from driftline.storage.store import Store

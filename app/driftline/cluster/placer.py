@@ -12,10 +12,10 @@ from driftline.cluster.members import TICK_S, Members
 from driftline.cluster.messages import Order
 from driftline.cluster.node import Node
 from driftline.cluster.seat import Seat
+from driftline.concurrency.tasks import Tasks, log_failure
 from driftline.domain.errors import UserError
 from driftline.domain.pipeline import Pipeline
 from driftline.domain.status import Advice
-from driftline.runtime.threads import Tasks, log_failure
 
 log = logging.getLogger(__name__)
 

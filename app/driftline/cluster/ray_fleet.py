@@ -18,10 +18,10 @@ from driftline.cluster.backlog import LogTail
 from driftline.cluster.links import UnreachableError, answer
 from driftline.cluster.messages import Machine
 from driftline.cluster.node import Node
+from driftline.concurrency.tasks import in_thread
 from driftline.domain.errors import ConfigError
 from driftline.media.credentials import mask_secrets
 from driftline.outputs.logs import TextFormatter
-from driftline.runtime.threads import in_thread
 
 _NAMESPACE = "driftline"
 _KILL_S = 5.0

@@ -11,13 +11,13 @@ from driftline.cluster.member import Member
 from driftline.cluster.members import TICK_S, Members
 from driftline.cluster.messages import Report, Setup
 from driftline.cluster.seat import Seat
+from driftline.concurrency.tasks import Tasks, in_thread
 from driftline.domain.frames import Frame
 from driftline.domain.results import FrameResult
 from driftline.domain.samples import Answer, Sample
+from driftline.domain.site import Listener
 from driftline.domain.status import CameraStatus
-from driftline.runtime.engine import Engine
-from driftline.runtime.site import Listener
-from driftline.runtime.threads import Tasks, in_thread
+from driftline.engine.engine import Engine
 from driftline.storage.store import Store
 
 log = logging.getLogger(__name__)

@@ -9,8 +9,8 @@ from typing import Protocol
 from driftline.domain.arrays import Image
 from driftline.domain.errors import UserError
 from driftline.domain.manifests import DetectorManifest
-from driftline.runtime.teacher import Teacher
-from driftline.runtime.teacher_worker import Reply
+from driftline.learning.teacher.client import Teacher
+from driftline.learning.teacher.process import Reply
 
 log = logging.getLogger(__name__)
 

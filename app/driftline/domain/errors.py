@@ -35,3 +35,7 @@ class ConflictError(UserError):
 
 class CapacityError(ConflictError):
     """The machine cannot carry this camera on time. The message says what would fit."""
+
+
+class OutageError(StorageError):
+    """Storage failed, and may work again later. Its `Health` has logged that already."""

@@ -12,10 +12,10 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
-from driftline.domain.errors import NotFoundError
+from driftline.domain.errors import NotFoundError, OutageError
 from driftline.storage.blobs import checked, is_key, missing
 from driftline.storage.folder import sync_path
-from driftline.storage.health import Health, OutageError
+from driftline.storage.health import Health
 
 FOLDER_NAME = "blobs"
 

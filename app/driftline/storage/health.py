@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-from driftline.domain.errors import StorageError
+from driftline.domain.errors import OutageError
 
 log = logging.getLogger(__name__)
 
@@ -18,10 +18,6 @@ Backend: TypeAlias = Literal["sqlite", "postgresql"]
 CALM_S = 3.0
 """A nearly full disk takes some writes and refuses others, which is one outage and not many."""
 _REMOVABLE = ("events", "snapshots", "history", "samples", "versions", "strays")
-
-
-class OutageError(StorageError):
-    """Storage failed, and may work again later. `Health` has logged it already."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,8 +11,9 @@ from dataclasses import replace
 from sqlalchemy import delete, insert, select, update
 
 from driftline.domain.ages import Cause, Period, doubtful_gaps
+from driftline.domain.errors import OutageError
 from driftline.storage.database import Database
-from driftline.storage.health import ClockDoubt, OutageError
+from driftline.storage.health import ClockDoubt
 from driftline.storage.tables import clock_periods
 
 log = logging.getLogger(__name__)

@@ -12,9 +12,8 @@ from typing import Any
 
 from sqlalchemy import Connection, Select, delete, insert, select
 
-from driftline.domain.errors import ConflictError, NotFoundError
+from driftline.domain.errors import ConflictError, NotFoundError, OutageError
 from driftline.storage.database import Database
-from driftline.storage.health import OutageError
 from driftline.storage.tables import sessions, tokens
 
 _MOST_UNSAVED = 256

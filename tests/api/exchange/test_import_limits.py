@@ -9,9 +9,9 @@ import psutil
 import pytest
 
 from driftline.domain.cameras import CameraSpec
-from driftline.runtime.retention import Limits, Retention
+from driftline.storage.retention import Limits, Retention
 from driftline.storage.store import Store
-from tests.runtime.test_outages import TOKEN, serving
+from tests.engine.test_outages import TOKEN, serving
 from tests.support.label_files import BOX, JPEG, coco_file, picture, send, stored
 from tests.support.oversized_labels import OVERSIZED
 from tests.support.small_disk import SmallDisk

@@ -13,7 +13,7 @@ from tritonclient.utils import InferenceServerException
 from driftline.api.v2.budget import Hold
 from driftline.api.v2.turns import Turns
 from driftline.inference.backends.onnx_runtime import OnnxRuntimeRunner
-from driftline.runtime.serving.tensor_model import Batcher
+from driftline.serving.tensor_model import Batcher
 from tests.support.served import metric
 from tests.support.waiting import LIMIT_S, eventually
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from driftline.execution.gpu_pool import GpuPool
 from driftline.inference.cuda.partitions import Need, apportion, current_partition, open_partitions
-from driftline.runtime.gpu_pool import GpuPool
 
 NEEDS = [Need("serving", 3), Need("learning", 1, urgent=False)]
 
@@ -76,7 +76,7 @@ def test_the_engines_batches_take_turns_on_the_partitions_of_their_own_gpus(driv
 
 def test_models_that_share_a_card_get_partitions_by_their_need(driver, monkeypatch):
     pool, cards, now_ns = GpuPool(driver), driver.cards[:1], [0]
-    monkeypatch.setattr("driftline.runtime.gpu_pool.time.monotonic_ns", lambda: now_ns[0])
+    monkeypatch.setattr("driftline.execution.gpu_pool.time.monotonic_ns", lambda: now_ns[0])
 
     def run(model, work_ns):
         with pool.enter(cards, model):

@@ -3,9 +3,9 @@
 import math
 
 from driftline.domain.errors import StorageError
-from driftline.runtime.retention import TRIM_ABOVE
-from driftline.runtime.storage_use import StorageUse
+from driftline.storage.retention import TRIM_ABOVE
 from driftline.storage.store import Store
+from driftline.storage.use import StorageUse
 
 _BLOCK_BYTES = 4096
 _SAMPLE_BYTES = 1500

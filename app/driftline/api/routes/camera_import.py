@@ -18,9 +18,9 @@ from driftline.config.camera_csv import read_cameras
 from driftline.config.camera_entry import CameraEntry
 from driftline.config.names import quoted, suggestion
 from driftline.domain.errors import ConfigError, ConflictError
+from driftline.domain.site import Site
+from driftline.engine.camera_list import Change, Outcome, plan
 from driftline.media.credentials import mask_secrets
-from driftline.runtime.camera_list import Change, Outcome, plan
-from driftline.runtime.site import Site
 
 router = APIRouter(prefix="/api", tags=["cameras"])
 _CSV_BODY = {"requestBody": {"content": {"text/csv": {"schema": {"type": "string"}}}}}

@@ -5,7 +5,7 @@ from typing import Any
 
 from driftline.domain.manifests import Batching, InstanceGroup
 from driftline.domain.serving import BYTES, ServedConfig, TensorSpec
-from driftline.runtime.serving.model import Model
+from driftline.serving.model import Model
 
 _PLATFORMS = {"onnxruntime": "onnxruntime_onnx"}
 _PRECISIONS = {"f32": "FP32", "f16": "FP16", "int8": "INT8"}

@@ -29,7 +29,7 @@ from driftline.api.v2.shared_memory import Region, SystemRegion
 from driftline.api.v2.turns import Turns
 from driftline.domain.errors import NotFoundError, UserError
 from driftline.domain.serving import DeadlineError, OverloadError, RequestError
-from driftline.runtime.request_work import Call
+from driftline.execution.request_work import Call
 
 log = logging.getLogger(__name__)
 

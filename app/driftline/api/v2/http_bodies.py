@@ -9,7 +9,7 @@ from driftline.api.v2.converting import Effort, effort_of, giving_way, sliced
 from driftline.api.v2.messages import Input, Output, Parameters, Request, text, whole_number
 from driftline.domain.serving import RequestError, Tensor
 from driftline.domain.tensor_bytes import to_bytes
-from driftline.runtime.request_work import Call
+from driftline.execution.request_work import Call
 
 _SLICE_BYTES = 32_768
 

@@ -23,7 +23,7 @@ from driftline.api.v2.service import Service
 from driftline.api.v2.shared_memory import SystemRegion
 from driftline.domain.errors import ModelError, NotFoundError, UserError
 from driftline.domain.serving import DeadlineError, OverloadError, UnavailableError
-from driftline.runtime.request_work import Call
+from driftline.execution.request_work import Call
 from driftline.storage.tokens import Role
 
 log = logging.getLogger(__name__)

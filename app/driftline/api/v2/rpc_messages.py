@@ -10,7 +10,7 @@ from driftline.api.v2.converting import sliced
 from driftline.api.v2.messages import Input, Output, Parameters, Request
 from driftline.domain.serving import RequestError
 from driftline.domain.tensor_bytes import to_bytes
-from driftline.runtime.request_work import Call
+from driftline.execution.request_work import Call
 
 _CONTENTS = {
     "BOOL": "bool_contents",

@@ -25,10 +25,10 @@ from driftline.domain.serving import (
     TensorSpec,
 )
 from driftline.domain.tensor_bytes import from_bytes, to_bytes
-from driftline.runtime.request_work import Call
-from driftline.runtime.serving.checks import Declared, check_declared
-from driftline.runtime.serving.repository import Repository
-from driftline.runtime.serving.terms import Wishes
+from driftline.execution.request_work import Call
+from driftline.execution.terms import Wishes
+from driftline.serving.checks import Declared, check_declared
+from driftline.serving.repository import Repository
 
 _HELD_BYTES = 512 << 20
 _VALUE_TEXT_BYTES = 32

@@ -14,9 +14,9 @@ from driftline.api.video.drawing import painted
 from driftline.api.video.encoders import Chunk, Encoder, H264Encoder, JpegEncoder
 from driftline.domain.frames import Frame
 from driftline.domain.results import FrameResult
+from driftline.domain.site import Site
 from driftline.media.pictures import shown_size
 from driftline.outputs.metrics import Metrics
-from driftline.runtime.site import Site
 
 Codec: TypeAlias = Literal["h264", "mjpeg"]
 

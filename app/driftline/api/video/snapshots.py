@@ -3,9 +3,9 @@
 from starlette.concurrency import run_in_threadpool
 
 from driftline.api.video.drawing import painted
+from driftline.domain.site import Site
 from driftline.media.pictures import encode_jpeg
 from driftline.outputs.metrics import Metrics
-from driftline.runtime.site import Site
 
 _KEPT = 128
 _SMALLEST_LEGIBLE_PX = 480

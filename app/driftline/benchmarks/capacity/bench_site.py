@@ -15,10 +15,10 @@ from driftline.benchmarks.capacity.scenes import Scene
 from driftline.benchmarks.live import LiveRun, Models, adopt, models_of
 from driftline.benchmarks.rtsp_rig import RtspRig
 from driftline.benchmarks.truth import FPS
+from driftline.concurrency.tasks import in_thread
 from driftline.domain.cameras import CameraSpec
 from driftline.domain.results import FrameResult, Status
 from driftline.inference.placement import release_memory
-from driftline.runtime.threads import in_thread
 
 _WARM_LIMIT_S = 600
 _REFINE_S = 15

@@ -12,12 +12,12 @@ from driftline.benchmarks.capacity.bench_site import BenchSite, Spell
 from driftline.benchmarks.capacity.rivals import PeerLoop, cpu_s_of, decoding_s
 from driftline.benchmarks.capacity.scenes import Busy, Scene, fingerprint
 from driftline.benchmarks.truth import FPS, Scorer
+from driftline.concurrency.tasks import in_thread
 from driftline.config.pipelines import load_pipeline
 from driftline.domain.detections import Detections
 from driftline.domain.frames import Frame
 from driftline.domain.results import FrameResult
 from driftline.inference.student import REPORT_SCORE, input_size
-from driftline.runtime.threads import in_thread
 
 STREAMS = 3
 """The most that the peer can keep up with on two cores, at its larger size."""

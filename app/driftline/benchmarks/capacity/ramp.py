@@ -7,8 +7,8 @@ from typing import Any
 from driftline.benchmarks.capacity.bench_site import BenchSite
 from driftline.benchmarks.capacity.rivals import decoding_s
 from driftline.benchmarks.capacity.scenes import Scene
+from driftline.concurrency.tasks import in_thread
 from driftline.domain.cameras import CameraSpec
-from driftline.runtime.threads import in_thread
 
 log = logging.getLogger(__name__)
 

@@ -13,6 +13,8 @@ from av import VideoFrame
 from driftline.adaptation.heads import Heads
 from driftline.analytics.tracker import Tracker
 from driftline.benchmarks.capacity.scenes import fingerprint
+from driftline.camera.classify_stage import Classifying
+from driftline.camera.frame_work import Sight
 from driftline.domain.detections import Detections
 from driftline.domain.frames import Frame
 from driftline.domain.pipeline import ClassifyStage
@@ -21,8 +23,6 @@ from driftline.inference.trunks.trunk import Trunk
 from driftline.media.opening import open_container, video_stream
 from driftline.media.sources import parse_source
 from driftline.media.video_picture import Scalers, VideoPicture
-from driftline.runtime.classify_stage import Classifying
-from driftline.runtime.sight import Sight
 
 Loop: TypeAlias = Callable[[VideoFrame], object]
 

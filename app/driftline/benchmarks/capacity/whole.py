@@ -13,7 +13,7 @@ from driftline.benchmarks.capacity.ramp import most_cameras
 from driftline.benchmarks.live import live_run
 from driftline.benchmarks.rtsp_rig import RtspRig
 from driftline.benchmarks.truth import FPS
-from driftline.runtime.options import Options
+from driftline.engine.options import Options
 
 METHOD = (
     "RTSP cameras at 5 fps and a 500 ms SLO, from MediaMTX and ffmpeg on the same cores. One "

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
+from driftline.concurrency.cpu import usable_cores
 from driftline.config.repository import read_model
 from driftline.domain.manifests import ClassifierManifest
 from driftline.inference.backends.interface import Array
 from driftline.inference.trunks.logits import load_classifier
-from driftline.runtime.serving.compiling import compile_model
-from driftline.runtime.threads import usable_cores
+from driftline.serving.compiling import compile_model
 
 BATCH_SIZES = (1, 2, 4, 8, 16)
 

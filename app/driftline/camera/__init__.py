@@ -1,0 +1,1 @@
+"""A frame's way through one camera's models, from its reader to its result."""

@@ -1,0 +1,176 @@
+"""A camera's classify stage: its own heads on the shared trunk, and the votes of its tracks."""
+
+import threading
+
+import numpy as np
+
+from driftline.adaptation.heads import Heads
+from driftline.adaptation.ridge import geometry
+from driftline.analytics.crop_schedule import Glances
+from driftline.analytics.votes import Vote, Votes
+from driftline.camera.detect_stage import TEACHER
+from driftline.camera.frame_work import Classified, Sight, detail
+from driftline.domain.arrays import Floats, Image, Ints
+from driftline.domain.boxes import areas
+from driftline.domain.pipeline import REGIONS, UNKNOWN, ClassifyStage
+from driftline.domain.results import Attribute
+from driftline.inference.training.block_trainer import TunedBlock
+from driftline.inference.trunks.crops import crop_boxes, equalise
+from driftline.media.video_picture import VideoPicture
+
+TUNED = "tuned"
+"""The variant that runs a camera's own fine-tuned block."""
+
+_MARGIN = 0.1
+_SHAPE_MARGIN = 0.3
+"""In the dark a box often holds only the lit part of an object."""
+_MOST_ZOOM = 3.0
+"""About how much finer than the student's picture the one is that crops are cut from."""
+_FEW = 3
+"""With no more objects than this, or with fixed regions, looks are not rationed."""
+
+
+def exit_name(exit: int) -> str:
+    return f"exit {exit + 1}"
+
+
+def cut_crops(stage: ClassifyStage, image: Image, boxes: Floats) -> Image:
+    """The teacher's classes are shapes. Those that only people teach may be colours."""
+    if stage.taught:
+        return equalise(crop_boxes(image, boxes, stage.model.size, _SHAPE_MARGIN))
+    # A bay's margin shows its neighbours, where an object's shows how large it is.
+    return crop_boxes(image, boxes, stage.model.size, 0.0 if stage.upstream == REGIONS else _MARGIN)
+
+
+def places_of(stage: ClassifyStage, boxes: Floats, size: tuple[int, int]) -> Floats:
+    """A fixed region's place says nothing about its state, so it is left out."""
+    return geometry(boxes, size) * (stage.upstream != REGIONS)
+
+
+def teachers_class(stage: ClassifyStage, names: tuple[str, ...], kinds: Floats) -> Attribute | None:
+    """The teacher's likeliest class, if it is one of the stage's."""
+    best = int(kinds.argmax())
+    known = stage.taught and kinds[best] > 0 and names[best] in stage.classes
+    return Attribute(names[best], float(kinds[best])) if known else None
+
+
+class Classifying:
+    """Two of a camera's frames may be in it at once, on different workers."""
+
+    def __init__(self, stage: ClassifyStage, kind_names: tuple[str, ...], *, feeds: bool) -> None:
+        self.stage = stage
+        self._kind_names = kind_names
+        self._feeds = feeds
+        self._lock = threading.Lock()
+        self._heads: Heads | None = None
+        self._block: TunedBlock | None = None
+        self._served_by = self._version = UNKNOWN
+        self._votes = Votes(retention=0.5)
+        self._answers: dict[int, str] = {}
+        self._glances = Glances()
+
+    def install(self, heads: Heads, block: TunedBlock | None, version: str) -> None:
+        with self._lock:
+            if self._heads is None or heads.classes != self._heads.classes:
+                self._votes.reset()
+            self._heads, self._block, self._version = heads, block, version
+            self._glances.reset()
+
+    def lend(self, other: "Classifying") -> None:
+        """Give its heads to another, which keeps votes of its own."""
+        with self._lock:
+            if self._heads is not None:
+                other.install(self._heads, self._block, self._version)
+
+    def overrule(self, track: int, label: str | None) -> None:
+        """A person's answer stands for as long as its track lasts. None takes it back."""
+        with self._lock:
+            self._answers.pop(track, None)
+            if label is not None:
+                self._answers[track] = label
+
+    def plan(self, sight: Sight, rows: Ints) -> Classified:
+        """Answer what can be answered without the trunk, and name the rest as `looked`."""
+        with self._lock:
+            live = (*sight.live_tracks, *sight.found.tracks.tolist())
+            self._votes.prune(live)
+            self._glances.prune(live)
+            self._answers = {t: self._answers[t] for t in live if t in self._answers}
+            attributes, looked, served_by = {}, [], self._served_by
+            eager = len(rows) <= _FEW or self.stage.upstream == REGIONS
+            tracks, sizes = sight.found.tracks[rows].tolist(), self._sizes(sight, rows).tolist()
+            for row, track, size in zip(rows.tolist(), tracks, sizes, strict=True):
+                if taught := self._from_teacher(sight, row):
+                    attributes[row], served_by = taught, TEACHER
+                elif self._heads is None:
+                    attributes[row] = Attribute(UNKNOWN, 0.0)
+                elif vote := self._standing_vote(track, size, sight, eager=eager):
+                    attributes[row] = self._attribute(track, vote)
+                else:
+                    looked.append(row)
+            return Classified(rows, np.array(looked, np.int64), attributes, served_by)
+
+    def crops(self, sight: Sight, part: Classified) -> Image:
+        picture, boxes = sight.frame.picture, sight.found.boxes[part.looked]
+        if self.stage.taught and isinstance(picture, VideoPicture) and (luma := picture.luma()):
+            # Shapes need no colour, which spares converting the whole frame.
+            (plane, *levels), size = luma, (picture.width, picture.height)
+            grey = crop_boxes(
+                plane, sight.scaled(boxes, size), self.stage.model.size, _SHAPE_MARGIN
+            )
+            part.crops = equalise(grey, *levels)
+        else:
+            image = detail(sight.frame)
+            boxes = sight.scaled(boxes, (image.shape[1], image.shape[0]))
+            part.crops = cut_crops(self.stage, image, boxes)
+        return part.crops
+
+    def classify(self, sight: Sight, part: Classified, features: list[Floats], tuned: bool) -> None:
+        """`features` reach as far as the exit that the scheduler chose."""
+        found, exit, block = sight.found[part.looked], len(features) - 1, self._block
+        own = block.features(part.crops) if tuned and block and part.crops is not None else None
+        places = part.places = places_of(self.stage, found.boxes, sight.size)
+        with self._lock:
+            assert self._heads is not None
+            if own is not None and block is self._block:
+                variant, odds = TUNED, self._heads.head(None).probabilities(own, places)
+            else:
+                head = self._heads.head(exit)
+                variant, odds = exit_name(exit), head.probabilities(features[exit], places)
+            tracks, sizes = found.tracks.tolist(), self._sizes(sight, part.looked)
+            kept = [
+                self._glances.note(track, size, sight.frame.time_s)
+                for track, size in zip(tracks, sizes.tolist(), strict=True)
+            ]
+            fading = None if self.stage.upstream == REGIONS else kept
+            votes = self._votes.observe(found.tracks, odds, np.square(sizes), fading)
+            for row, track, vote in zip(part.looked.tolist(), tracks, votes, strict=True):
+                part.attributes[row] = self._attribute(track, vote)
+            part.served_by = self._served_by = f"{variant} {self._version}"
+        part.features = features[0]
+
+    def _attribute(self, track: int, vote: Vote) -> Attribute:
+        assert self._heads is not None
+        if track in self._answers:
+            return Attribute(self._answers[track], 1.0)
+        return Attribute(self._heads.classes[vote.index], vote.score)
+
+    def _from_teacher(self, sight: Sight, row: int) -> Attribute | None:
+        """Until there is a student, the heads have seen too little to beat the teacher."""
+        kinds = sight.kinds[row] if row < len(sight.kinds) else None
+        trusted = self._heads is None or (sight.own is None and sight.taught is None)
+        if kinds is None or not trusted:
+            return None
+        return teachers_class(self.stage, self._kind_names, kinds)
+
+    def _sizes(self, sight: Sight, rows: Ints) -> Floats:
+        zoom = min(sight.frame.picture.width / sight.size[0], _MOST_ZOOM) / self.stage.model.size
+        return np.asarray(np.sqrt(areas(sight.found.boxes[rows])) * zoom)
+
+    def _standing_vote(self, track: int, size: float, sight: Sight, *, eager: bool) -> Vote | None:
+        vote = self._votes.get(track)
+        # The scheduler skips all that follows a skipped stage, so one that feeds another looks.
+        if vote is None or track not in self._glances or self._feeds:
+            return None
+        is_due = self._glances.is_due(track, vote, size, sight.frame.time_s, eager=eager)
+        return vote if sight.still or not is_due else None

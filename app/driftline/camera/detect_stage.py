@@ -1,0 +1,211 @@
+"""A camera's first stage: find the objects in a frame, and track them."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from driftline.adaptation.labels import Labels
+from driftline.adaptation.lighting import look_of
+from driftline.analytics.background import Background, is_still, thumbnail
+from driftline.analytics.holds import Holds
+from driftline.analytics.masks import Masks
+from driftline.analytics.stops import Stops
+from driftline.analytics.templates import to_grey
+from driftline.analytics.tracker import Tracker
+from driftline.analytics.unexplained import UnexplainedMotion
+from driftline.camera.frame_work import Sight
+from driftline.domain.arrays import Floats, Image
+from driftline.domain.boxes import Box, as_box, iou, overlaps
+from driftline.domain.detections import Detections
+from driftline.domain.frames import Frame
+from driftline.inference.student import CONTINUE_SCORE, REPORT_SCORE, input_size
+from driftline.inference.student_compiler import Student, StudentCompiler
+
+TEACHER = "teacher"
+
+_STILL_PASS_S = 10.0
+_SETTLING_PASS_S = 1.0
+"""A still picture is analysed this seldom; the second while a stopped object awaits its hold."""
+_MOTION_EVERY_S = 0.35
+
+
+class Detecting:
+    """`run` is called for one frame at a time, on any worker. The rest is for the event loop."""
+
+    def __init__(self, compiler: StudentCompiler, ignored: Masks | None = None) -> None:
+        self._compiler = compiler
+        self._news: deque[Callable[[], None]] = deque()
+        self._student: Student | None = None
+        self._served_by = TEACHER
+        self._background: Background | None = None
+        self._tracker = Tracker(REPORT_SCORE, CONTINUE_SCORE)
+        self._holds = Holds()
+        self._stops = Stops()
+        self._motion = UnexplainedMotion(ignored)
+        self._last: Sight | None = None
+        self._small: Image = np.zeros((0, 0, 3), np.uint8)
+        self._changed_index = 0
+        self._taught_index = -1
+        self._due_s = self._motion_due_s = 0.0
+
+    def install(self, student: Student, name: str) -> None:
+        """The swap falls between two frames."""
+
+        def swap() -> None:
+            self._student, self._served_by = student, name
+
+        self._news.append(swap)
+
+    def teach(self, sight: Sight, labels: Labels, *, follow: bool) -> None:
+        """Report what the teacher found in an earlier frame. `follow` does so even as it moves."""
+
+        def take() -> None:
+            if self._last is None or self._last.size != sight.size:
+                return
+            time_s = sight.frame.time_s
+            self._holds.review(labels.found.boxes, labels.region, time_s)
+            new = labels[labels.reported if sight.own is None else labels.sure]
+            if sight.own is not None:
+                new = new[iou(new.found.boxes, sight.own.boxes).max(axis=1, initial=0) < 0.3]
+            grey = to_grey(sight.picture)
+            self._holds.add_taught(grey, new.found, new.kinds, time_s, may_move=follow)
+            if labels.region is None:
+                self._taught_index = max(self._taught_index, sight.frame.index)
+            if sight.motion and not overlaps(labels.found.boxes, np.array([sight.motion])).any():
+                self._motion.clear(sight.motion)
+
+        self._news.append(take)
+
+    @property
+    def has_news(self) -> bool:
+        """Whether a new student or the teacher's labels wait for the next frame."""
+        return bool(self._news)
+
+    def unload(self) -> None:
+        if student := self._student:
+            student.unload()
+
+    def serving(self) -> tuple[Student, str, Image] | None:
+        """The student, its name and the background that it sees, for a picture from outside."""
+        student, last = self._student, self._last
+        return (student, self._served_by, last.background) if student and last else None
+
+    def is_still(self, frame: Frame) -> bool:
+        return is_still(self._small, thumbnail(_picture(frame)))
+
+    def run(self, frame: Frame, taught: Labels | None = None, *, stands_in: bool = False) -> Sight:
+        """With `stands_in`, a general detector serves this camera, and skips its still frames."""
+        picture = _picture(frame)
+        small, last = thumbnail(picture), self._last
+        still = is_still(self._small, small)
+        may_rest = stands_in or (not self._news and frame.time_s < self._due_s)
+        if last and still and taught is None and may_rest:
+            return replace(last, frame=frame, still=True, cut=False, motion=None, taught=None)
+        while self._news:
+            self._news.popleft()()
+        if not still:
+            self._changed_index = frame.index
+        self._last = self._analyse(frame, picture, small, taught, still)
+        if not still:
+            self._small = small
+        settling = self._student is not None and self._stops.waiting
+        self._due_s = frame.time_s + (_SETTLING_PASS_S if settling else _STILL_PASS_S)
+        return self._last
+
+    def _analyse(
+        self, frame: Frame, picture: Image, small: Image, taught: Labels | None, still: bool
+    ) -> Sight:
+        background = self._background = self._background or Background(picture, frame.time_s)
+        cut = not frame.damaged and background.update(picture, small, frame.time_s)
+        if picture.shape != background.pixels.shape:
+            background = self._background = Background(picture, frame.time_s)
+        if self._last and self._last.picture.shape != picture.shape:
+            self._tracker.reset()
+            self._holds = Holds()
+        own = self._detect(picture, background.pixels)
+
+        kinds: list[Floats | None]
+        if taught is not None:
+            self._taught_index = frame.index
+            served = taught[taught.reported]
+            extra, kinds, seen = served.found, list(served.kinds), Detections.empty()
+        else:
+            seen = Detections.empty() if own is None else own
+            extra, kinds = self._held(picture, small, background, seen, frame.time_s)
+        found = self._track(seen, extra, frame.time_s)
+        tracked_own = found[: len(found) - len(extra)]
+        if own is not None:
+            own = tracked_own if taught is None else own[own.scores >= REPORT_SCORE]
+        motion = None
+        if taught is None and not frame.damaged:
+            motion = self._look_out(picture, small, background, found, tracked_own, frame.time_s)
+        return Sight(
+            frame,
+            picture,
+            background.pixels,
+            look_of(small),
+            found,
+            served_by=self._served_by if taught is None else TEACHER,
+            answered=own is not None or self._taught_index >= self._changed_index,
+            own=own,
+            kinds=(None,) * len(tracked_own) + tuple(kinds),
+            taught=taught,
+            live_tracks=tuple(self._tracker.live_ids),
+            still=still and taught is None,
+            cut=cut,
+            motion=motion,
+        )
+
+    def _detect(self, picture: Image, background: Image) -> Detections | None:
+        if self._student is None:
+            return None
+        if (size := (picture.shape[1], picture.shape[0])) != self._student.size:
+            self._student = self._compiler.compile(self._student.weights, size)
+        return self._student.detect(picture, background)
+
+    def _held(
+        self, picture: Image, small: Image, background: Background, own: Detections, time_s: float
+    ) -> tuple[Detections, list[Floats | None]]:
+        """The held objects that the student does not report itself."""
+        if not self._holds:
+            return Detections.empty(), []
+        reported = own.boxes[own.scores >= REPORT_SCORE]
+        held = self._holds.follow(picture, background.pixels, reported, time_s)
+        for box in held.vacated:
+            background.reveal(picture, box, small, self._small)
+        return held.found, held.kinds
+
+    def _track(self, own: Detections, extra: Detections, time_s: float) -> Detections:
+        """All of `extra` is reported, and comes last."""
+        if not len(extra):
+            return self._tracker.update(own, time_s)
+        doubled = (own.scores < REPORT_SCORE) & (iou(own.boxes, extra.boxes) > 0.3).any(axis=1)
+        confident = replace(extra, scores=np.maximum(extra.scores, REPORT_SCORE + 1e-6))
+        found = self._tracker.update(own[~doubled] + confident, time_s)
+        found.scores[len(found) - len(extra) :] = extra.scores
+        return found
+
+    def _look_out(
+        self,
+        picture: Image,
+        small: Image,
+        background: Background,
+        found: Detections,
+        own: Detections,
+        time_s: float,
+    ) -> Box | None:
+        """Unexplained motion, or else an object that has just stopped, for the teacher to check."""
+        if time_s < self._motion_due_s:
+            return None
+        self._motion_due_s = time_s + _MOTION_EVERY_S
+        stopped = self._stops.update(own, time_s)
+        if len(stopped):
+            stopped = self._holds.add_stopped(to_grey(picture), stopped, time_s)
+        motion = self._motion.find(small, self._small, background.thumbnail, found.boxes, time_s)
+        return motion or (as_box(stopped.boxes[0]) if len(stopped) else None)
+
+
+def _picture(frame: Frame) -> Image:
+    return frame.picture.rgb(input_size(frame.picture.width, frame.picture.height))

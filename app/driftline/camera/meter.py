@@ -1,0 +1,67 @@
+"""What one camera's frames have come to, and what they cost."""
+
+import time
+from collections import Counter, deque
+from statistics import fmean, median
+
+from driftline.camera.frame_work import FrameWork
+from driftline.domain.frames import Frame
+from driftline.domain.results import FrameResult, Status
+
+DECODING = "(decoding)"
+
+_RECENT = 200
+_ENOUGH = 25
+
+
+class Meter:
+    def __init__(self) -> None:
+        self.frames: Counter[Status] = Counter()
+        self.analysed = 0
+        self.spent_ns: Counter[str] = Counter()
+        """The CPU time of its decoding, and of each of its stages."""
+        self.latest: tuple[Frame, FrameResult] | None = None
+        self.served_by: dict[str, str] = {}
+        self._arrived_ns: int | None = None
+        self._decodes: deque[tuple[float, int]] = deque(maxlen=_RECENT)
+        self._latencies: dict[str, deque[int]] = {}
+        self._costs: deque[dict[str, int]] = deque(maxlen=_RECENT)
+
+    def count(self, frame: Frame, result: FrameResult, work: FrameWork | None) -> None:
+        self.frames[result.status] += 1
+        self._arrived_ns = frame.arrived_ns
+        self._decodes.append((frame.time_s, frame.decode_ns))
+        self.spent_ns[DECODING] += frame.decode_ns
+        if work:
+            self.spent_ns.update(work.cpu_ns)
+        if frame.due:
+            self.analysed += 1
+            self.latest = frame, result
+        self.served_by.update(result.served_by)
+        if work and result.status in (Status.ON_TIME, Status.LATE):
+            if work.is_typical:
+                self._costs.append(work.cpu_ns)
+            for stage, elapsed_ns in work.stage_ns.items():
+                self._latencies.setdefault(stage, deque(maxlen=_ENOUGH)).append(elapsed_ns)
+
+    @property
+    def is_measured(self) -> bool:
+        return len(self._costs) >= _ENOUGH
+
+    @property
+    def frame_age_s(self) -> float | None:
+        return None if self._arrived_ns is None else (time.monotonic_ns() - self._arrived_ns) / 1e9
+
+    @property
+    def decode_cores(self) -> float | None:
+        if len(self._decodes) < _ENOUGH:
+            return None
+        span_s = self._decodes[-1][0] - self._decodes[0][0]
+        return sum(ns for _, ns in self._decodes) / 1e9 / span_s if span_s > 0 else None
+
+    def latency_ms(self, stage: str) -> float | None:
+        return median(self._latencies[stage]) / 1e6 if stage in self._latencies else None
+
+    def cost_ns(self, stage: str) -> float | None:
+        """The stage's mean CPU time for a frame that is not still, even if it skips it."""
+        return fmean(c.get(stage, 0) for c in self._costs) if self.is_measured else None

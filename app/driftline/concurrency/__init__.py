@@ -1,0 +1,1 @@
+"""Background tasks and threads, and the CPU time that they take."""

@@ -1,0 +1,1 @@
+"""A running site: wiring, admission and upkeep."""

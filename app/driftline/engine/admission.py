@@ -1,0 +1,127 @@
+"""Puts the site's measured costs to the scheduler's admission test."""
+
+import logging
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from statistics import median
+
+from driftline.camera import streams
+from driftline.domain.cameras import CameraSpec
+from driftline.domain.pipeline import Pipeline
+from driftline.domain.status import Advice
+from driftline.engine.running_camera import Camera
+from driftline.engine.services import Services
+from driftline.engine.usage import UsageGauge
+from driftline.scheduling.admission import CameraLoad, Machine, admit
+from driftline.scheduling.costs import CostCurve
+from driftline.scheduling.specs import ModelSpec, StageSpec, Variant
+
+log = logging.getLogger(__name__)
+
+_OVERHEAD_CORES = 0.02
+_FRAME_NS = 1_000_000
+"""The event loop's part in each frame: scheduling, publishing and offering it for learning."""
+_PYTHON_OVER_LOOP = 2.5
+"""How long a frame holds Python's interpreter lock on all threads, over its time on the loop."""
+_WAITING_OVER_CPU = 0.6
+_WAITING_OVER_LOOP = 4.0
+"""On a full machine a core stands idle while its threads wait for that lock, for the lesser."""
+_MOST_LOOP_NS = 4_000_000
+"""More than this is not the frames' doing, but that of clients' requests."""
+_UNKNOWN_DECODE_CORES = 0.03
+
+
+def is_same_work(a: CameraSpec, b: CameraSpec) -> bool:
+    """Whether what was measured of one holds for the other."""
+    return (a.source, a.pipeline, a.regions) == (b.source, b.pipeline, b.regions)
+
+
+def needs_admission(spec: CameraSpec, was: CameraSpec) -> bool:
+    """A change that asks for no more is always allowed, even on a machine that is overloaded."""
+    asks_more = spec.fps > was.fps or spec.slo_ms < was.slo_ms
+    return was.paused or asks_more or not is_same_work(spec, was)
+
+
+class Admission:
+    """A camera that has served no frames yet is taken to cost what its like cost here."""
+
+    def __init__(self, services: Services, cameras: Collection[Camera], gauge: UsageGauge) -> None:
+        self._services, self._cameras, self._gauge = services, cameras, gauge
+
+    def advise(
+        self,
+        spec: CameraSpec,
+        pipeline: Pipeline,
+        replacing: str | None = None,
+        detector: CostCurve | None = None,
+    ) -> Advice:
+        """`detector` is the cost of serving its general detector, in place of a student."""
+        machine, models, loads = self.snapshot()
+        name = replacing or spec.name
+        others = [load for load in loads if load.stream.id != name]
+        itself = next((camera for camera in self._cameras if camera.spec.name == name), None)
+        if itself and (itself.spec.source, itself.pipeline) != (spec.source, pipeline):
+            itself = None
+        candidate = self._load(spec, pipeline, itself, models)
+        if detector:
+            first = candidate.stream.stages[0].model
+            models[first] = ModelSpec(first, (Variant("direct", 1.0, detector),))
+        log.debug("Admitting %s beside %.2f cores of overhead", spec.name, machine.overhead)
+        return admit(machine, models, others, candidate)
+
+    def snapshot(self) -> tuple[Machine, dict[str, ModelSpec], list[CameraLoad]]:
+        """The machine, and the running cameras with a model for each stage at its mean cost."""
+        services = self._services
+        overhead = max(self._gauge.other_cores(_FRAME_NS), _OVERHEAD_CORES)
+        machine = Machine(services.dispatcher.partitions, services.options.learning_share, overhead)
+        models: dict[str, ModelSpec] = {}
+        running = (c for c in self._cameras if not c.spec.paused and not c.ended.is_set())
+        return machine, models, [self._load(c.spec, c.pipeline, c, models) for c in running]
+
+    def _load(
+        self,
+        spec: CameraSpec,
+        pipeline: Pipeline,
+        camera: Camera | None,
+        models: dict[str, ModelSpec],
+    ) -> CameraLoad:
+        """Adds a model of the camera's own to `models` for each stage, at that stage's cost."""
+        services, loop_ns = self._services, min(self._gauge.loop_ns() or _FRAME_NS, _MOST_LOOP_NS)
+        own = streams.own_model(spec.name, services.library.student_ms if pipeline.detect else 0.0)
+        model = camera.model if camera and camera.model else own.id
+        stream = streams.stream_spec(spec, pipeline, model, realtime=True)
+        is_direct = camera is not None and camera.is_direct
+        alike = [
+            each
+            for each in self._cameras
+            if each.pipeline == pipeline and each.is_direct == is_direct
+        ]
+        stages = []
+        for stage in stream.stages:
+            cost_ns = camera.meter.cost_ns(stage.name) if camera else None
+            if cost_ns is None:
+                cost_ns = _typical(each.meter.cost_ns(stage.name) for each in alike)
+            if cost_ns is None:
+                profiled = services.dispatcher.models.get(stage.model, own)
+                cost_ns = profiled.variants[0].cost.typical_ns(stage.items)
+            name = f"{spec.name}/{stage.name}"
+            models[name] = ModelSpec(name, (Variant("measured", 1.0, CostCurve(cost_ns)),))
+            stages.append(StageSpec(stage.name, name, stage.upstream))
+        decode = camera.meter.decode_cores if camera else None
+        if decode is None:
+            decode = _typical(each.meter.decode_cores for each in self._cameras)
+        decode = _UNKNOWN_DECODE_CORES if decode is None else decode
+        cpu_ns = sum(models[stage.model].variants[0].cost.typical_ns() for stage in stages)
+        cpu_ns += decode * stream.period_ns
+        waiting_ns = min(_WAITING_OVER_CPU * cpu_ns, _WAITING_OVER_LOOP * loop_ns)
+        return CameraLoad(
+            replace(stream, stages=tuple(stages)),
+            decode,
+            _FRAME_NS + round(waiting_ns),
+            serial_ns=round(_PYTHON_OVER_LOOP * loop_ns),
+        )
+
+
+def _typical(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return median(known) if known else None

@@ -1,0 +1,132 @@
+"""What a list of cameras, from a site file or a CSV file, changes among those that a site has."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any, Literal, Protocol
+
+from driftline.config.camera_entry import CameraEntry
+from driftline.config.cameras import check_camera
+from driftline.config.catalogue import is_path
+from driftline.config.pipelines import load_pipeline
+from driftline.domain.cameras import CameraSpec
+from driftline.domain.errors import UserError
+from driftline.engine.roster import seeded
+from driftline.media.sources import (
+    SourceKind,
+    check_source,
+    is_synthetic,
+    parse_source,
+    with_credentials,
+    with_seed,
+)
+
+Outcome = Literal["added", "updated", "unchanged"]
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    entry: CameraEntry
+    spec: CameraSpec
+    old: CameraSpec | None
+
+    @property
+    def outcome(self) -> Outcome:
+        return "added" if self.old is None else "unchanged" if self.old == self.spec else "updated"
+
+    @property
+    def changed(self) -> list[str]:
+        """The settings in which it differs from the stored camera."""
+        old, names = self.old or self.spec, (field.name for field in fields(CameraSpec))
+        return [name for name in names if getattr(old, name) != getattr(self.spec, name)]
+
+
+class Reach(Protocol):
+    """What a list may name, which depends on who sent it. Refusals are `UserError`s."""
+
+    def source(self, entry: CameraEntry, stored: str | None) -> str: ...
+
+    def pipeline(self, typed: str) -> str: ...
+
+
+class LocalReach:
+    """For a file on the server's own disk. Its paths are relative to its folder."""
+
+    def __init__(self, file: Path) -> None:
+        self._folder = file.absolute().parent
+        self._loaded: set[str] = set()
+
+    def source(self, entry: CameraEntry, stored: str | None) -> str:
+        text = with_credentials(entry.source, entry.username, entry.password)
+        if parse_source(text).kind in (SourceKind.FILE, SourceKind.FOLDER):
+            text = self._path(text)
+        if text != stored:  # A share that is down for now must not keep the whole site down.
+            check_source(text)
+        return text
+
+    def pipeline(self, typed: str) -> str:
+        reference = self._path(typed) if is_path(typed) else typed
+        if reference not in self._loaded:
+            load_pipeline(reference)
+            self._loaded.add(reference)
+        return reference
+
+    def _path(self, typed: str) -> str:
+        return str(self._folder / (Path.home() / typed[2:] if typed.startswith("~/") else typed))
+
+
+def plan(
+    entries: Sequence[CameraEntry],
+    stored: Sequence[CameraSpec],
+    defaults: Mapping[str, Any],
+    reach: Reach,
+    *,
+    reset: bool = False,
+) -> list[Change]:
+    """Cameras are matched by name, and keep the settings that an entry leaves out. Blocks.
+
+    With `reset`, a stored camera loses its login and takes the `defaults`, as a new one does.
+    Raises `ConfigError`, with the entry's file and line.
+    """
+    by_name = {spec.name: spec for spec in stored}
+    changes = []
+    for entry in entries:
+        old = by_name.get(entry.name)
+        base = old or CameraSpec(entry.name, "", "")
+        settings = {**(defaults if reset or old is None else {}), **entry.settings}
+        try:
+            if "pipeline" in entry.settings:
+                typed = settings["pipeline"]
+                settings["pipeline"] = reach.pipeline(typed if is_path(typed) else typed.lower())
+            source = reach.source(entry, old.source if old else None)
+            if old and not reset:
+                source = _with_its_password(source, old.source)
+            spec = replace(
+                base,
+                source=_with_its_street(source, base.source, list(by_name.values())),
+                layout=replace(base.layout, **entry.layout),
+                **settings,
+            )
+            by_name[entry.name] = check_camera(spec)
+        except UserError as error:
+            raise entry.mistake(str(error)) from None
+        changes.append(Change(entry, spec, old))
+    return changes
+
+
+def _with_its_password(source: str, stored: str) -> str:
+    """A list that has no passwords must not erase them, nor send one to another host or user."""
+    new, old = parse_source(source).address, parse_source(stored).address
+    if new and old and (new.scheme, new.place) == (old.scheme, old.place):
+        user = old.login.partition(":")[0]
+        if new.login in ("", user, f"{user}:"):
+            return replace(new, login=old.login).url
+    return source
+
+
+def _with_its_street(source: str, stored: str, others: Sequence[CameraSpec]) -> str:
+    """A sample camera keeps the seed that it was given, or it would learn anew at each start."""
+    if not is_synthetic(source):
+        return source
+    sample = parse_source(stored).sample if is_synthetic(stored) else None
+    return with_seed(source, sample.seed) if sample else seeded(source, others)

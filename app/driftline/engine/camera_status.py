@@ -1,0 +1,112 @@
+"""A running camera, as the dashboard and the command line show it."""
+
+from typing import Any, Literal
+
+from driftline.domain.cameras import CameraState
+from driftline.domain.results import Status
+from driftline.domain.status import CameraStatus, Condition, ModelStatus, StageStatus
+from driftline.engine.running_camera import Camera
+from driftline.learning.classifier import ClassifierLearner
+from driftline.learning.learner import Learner
+from driftline.media.pictures import shown_size
+from driftline.media.sources import is_synthetic
+
+_STARVED_CORES = 0.15
+
+
+def camera_status(camera: Camera) -> CameraStatus:
+    meter, learning, state = camera.meter, camera.learning, camera.state
+    picture = meter.latest[0].picture if meter.latest else None
+    warming = learning.detector and not learning.has_detector
+    teacher_error = learning.requests.teacher.error if learning.requests else None
+    return CameraStatus(
+        camera.spec,
+        state,
+        error=camera.error or (None if camera.spec.paused else teacher_error),
+        frames={status: meter.frames[status] for status in Status},
+        frame_age_s=meter.frame_age_s,
+        size=(picture.width, picture.height) if picture else None,
+        measured_fps=camera.reader.measured_fps if camera.reader else None,
+        synthetic=is_synthetic(camera.spec.source),
+        progress=learning.detector.warmth if learning.detector and warming else 1.0,
+        note=_note(camera, state),
+        condition=learning.desk.bank.active,
+        stages=tuple(_stage_status(camera, learner) for learner in learning.learners),
+        lost_frames=camera.reader.lost_frames if camera.reader else 0,
+        shown_size=shown_size(picture) if picture else None,
+    )
+
+
+async def model_statuses(camera: Camera) -> list[ModelStatus]:
+    bank = camera.learning.desk.bank
+    conditions = tuple(
+        Condition(each.number, each.name, each.number == bank.active, each.image_key)
+        for each in bank.conditions.values()
+    )
+    return [
+        ModelStatus(
+            camera.spec.name,
+            learner.name,
+            learner.versions.id,
+            learner.versions.pinned,
+            tuple(await learner.versions.all()),
+            conditions,
+        )
+        for learner in camera.learning.learners
+    ]
+
+
+def _stage_status(camera: Camera, learner: Learner[Any]) -> StageStatus:
+    activity: Literal["idle", "labelling", "training", "pinned"] = "idle"
+    if learner.versions.pinned:
+        activity = "pinned"
+    elif learner.training:
+        activity = "training"
+    elif learner.is_learning and camera.reader:
+        activity = "labelling"
+    detect = camera.pipeline.detect
+    classifier = learner if isinstance(learner, ClassifierLearner) else None
+    return StageStatus(
+        learner.name,
+        "classify" if classifier else "detect",
+        classifier.stage.upstream if classifier else None,
+        classifier.classes if classifier else detect.labels if detect else (),
+        camera.meter.served_by.get(learner.name),
+        camera.meter.latency_ms(learner.name),
+        learner.progress.agreement,
+        learner.progress.impact,
+        activity,
+    )
+
+
+def _note(camera: Camera, state: CameraState) -> str:
+    learning = camera.learning
+    if state in (CameraState.PAUSED, CameraState.OFFLINE):
+        return ""
+    if camera.reader is None:
+        return "Loading its models. The first start downloads them."
+    if camera.warning:
+        return camera.warning
+    training = [learner.name for learner in learning.learners if learner.is_learning]
+    if training and learning.desk.services.dispatcher.slack_cores() < _STARVED_CORES:
+        return "Learning is starved: frames take almost all of this machine. Lower some rates."
+    if state is CameraState.WARMING:
+        if learning.requests and learning.requests.teacher.hello is None:
+            return "Loading the teacher."
+        if learning.detector and learning.detector.warmth:
+            return "Learning from the teacher, which serves what it can meanwhile."
+        return "Waiting for something to learn from. The teacher looks at any motion."
+    if learning.conditions.is_testing:
+        return "Checking whether a change in the scene has hurt its models."
+    if training:
+        verb = "Retraining" if state is CameraState.DEGRADED else "Improving"
+        return f"{verb} {' and '.join(training)}."
+    if untaught := [
+        x.name
+        for x in learning.learners
+        if not x.is_taught and x is not learning.detector and not x.versions.serving
+    ]:
+        return f"Label examples of two classes to teach {' and '.join(untaught)}."
+    if camera.is_direct:
+        return "Its detector serves it directly, so it trains no student."
+    return "Steady." if learning.desk.policy.adapts else "Settled."

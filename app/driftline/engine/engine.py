@@ -1,0 +1,333 @@
+"""A running site: its cameras, and the scheduler, models and storage that they share."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
+from typing import Any
+
+from driftline.adaptation.policies import make_policy
+from driftline.concurrency.cpu import usable_cores
+from driftline.concurrency.tasks import Tasks, in_thread
+from driftline.config.names import quoted
+from driftline.config.pipelines import load_pipeline
+from driftline.domain.cameras import CameraSpec
+from driftline.domain.errors import (
+    CapacityError,
+    ConfigError,
+    ConflictError,
+    ModelError,
+    NotFoundError,
+    SourceError,
+    UserError,
+)
+from driftline.domain.frames import Frame, Picture
+from driftline.domain.pipeline import Pipeline
+from driftline.domain.results import FrameResult
+from driftline.domain.samples import Answer, Sample
+from driftline.domain.site import Listener
+from driftline.domain.status import Advice, CameraStatus, ModelStatus, NodeStatus, PartitionStatus
+from driftline.domain.vitals import Vitals
+from driftline.engine import roster
+from driftline.engine.admission import is_same_work, needs_admission
+from driftline.engine.camera_status import camera_status, model_statuses
+from driftline.engine.options import Options
+from driftline.engine.running_camera import Camera
+from driftline.engine.services import Services
+from driftline.engine.tracing import Tracer
+from driftline.engine.upkeep import Upkeep
+from driftline.events.log import EventLog
+from driftline.execution.dispatcher import Dispatcher
+from driftline.execution.memory_budget import Residency
+from driftline.execution.model_store import Library
+from driftline.execution.scheduler_log import SchedulerLog
+from driftline.learning.learner import Learner
+from driftline.scheduling.costs import CostCurve
+from driftline.storage.disk_queue import Disk
+from driftline.storage.recorder import Recorder
+from driftline.storage.store import Store
+
+log = logging.getLogger(__name__)
+
+
+class Engine:
+    """Implements `Site`. Create it on the event loop, and use it with `async with`.
+
+    `pipelines` reads the pipeline that a camera names, off the event loop.
+    """
+
+    def __init__(
+        self, store: Store, options: Options, pipelines: Callable[[str], Pipeline] = load_pipeline
+    ) -> None:
+        make_policy(options.policy)
+        disk = Disk(store.health)
+        self._log = SchedulerLog(options.scheduler_log, disk) if options.scheduler_log else None
+        dispatcher = Dispatcher(options.cores or usable_cores(), options.learning_share, self._log)
+        library = Library(store.cache_dir, dispatcher)
+        events = EventLog(store.events)
+        recorder = Recorder(store.history, disk, events.mark)
+        residency = Residency(options.memory_mb * 10**6)
+        self.services = Services(
+            options, store, disk, dispatcher, library, recorder, residency, events
+        )
+        self.running: dict[str, Camera] = {}
+        self._store, self._disk, self._pipelines = store, disk, pipelines
+        self._upkeep = Upkeep(self.services, self.running.values())
+        self.admission = self._upkeep.admission
+        self._listeners: list[Listener] = [events.observe]
+        self._tracer = Tracer(options.trace, self.running) if options.trace else None
+        if self._tracer:
+            dispatcher.observer = self._tracer
+            self.listen(self._tracer.frame)
+        self._changing = asyncio.Lock()
+        self._restarting: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._tasks = Tasks()
+
+    async def __aenter__(self) -> Engine:
+        # A file that ends in `driftline run` is no camera gone offline.
+        self.services.events.start(self.running.values() if self.services.options.serving else ())
+        self._tasks.start(self.services.recorder.keep_writing())
+        self._tasks.start(self._upkeep.run())
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        """A Ctrl-C that comes now must not cut the saving short."""
+        closing = asyncio.ensure_future(self._close())
+        try:
+            await asyncio.shield(closing)
+        finally:
+            await closing
+
+    async def _close(self) -> None:
+        services = self.services
+        try:
+            await self._tasks.cancel()
+            await asyncio.gather(*(camera.stop() for camera in self.running.values()))
+        finally:
+            await services.events.close()
+            await services.library.close()
+            services.dispatcher.close()
+            if self._tracer:
+                await self._tracer.close()
+            services.recorder.flush()
+            if self._log:
+                self._log.close()
+            await services.disk.close()
+
+    async def enlist(self, specs: Sequence[CameraSpec] = ()) -> None:
+        """Add these to the stored cameras, and start them all. Admission only warns of them.
+
+        Raises `ModelError` if a model that one of `specs` needs cannot be downloaded.
+        """
+        for spec in specs:
+            await self.services.library.download(await in_thread(self._pipelines, spec.pipeline))
+        for spec in specs:
+            await self._disk(self._store.cameras.save, spec)
+        for spec in await self._disk(self._store.cameras.list):
+            (await self._open(spec, tolerant=True)).start_soon()
+
+    async def prepare(self, specs: Sequence[CameraSpec]) -> None:
+        """Make cameras ready to `begin`, with the teacher loaded before a recording starts."""
+        cameras = [await self._open(spec) for spec in specs]
+        async with asyncio.TaskGroup() as group:
+            for camera in cameras:
+                group.create_task(camera.prepare(wait_for_teacher=True))
+
+    async def finished(self) -> None:
+        """Wait until every camera's source has ended. Raises what ended one that failed.
+
+        A source that fails is raised last, since the others can go on without it.
+        """
+
+        async def end_of(camera: Camera) -> UserError | None:
+            await camera.ended.wait()
+            if camera.failure and not isinstance(camera.failure, SourceError):
+                raise camera.failure
+            return camera.failure
+
+        for failure in await asyncio.gather(*map(end_of, self.running.values())):
+            if failure:
+                raise failure
+
+    def cameras(self) -> list[CameraStatus]:
+        return [camera_status(camera) for camera in self.running.values()]
+
+    def partitions(self) -> list[PartitionStatus]:
+        return self._upkeep.gauge.partitions()
+
+    def nodes(self) -> list[NodeStatus]:
+        return []
+
+    def vitals(self) -> Vitals:
+        return self._upkeep.vitals()
+
+    def listen(self, listener: Listener) -> Callable[[], None]:
+        self._listeners = [*self._listeners, listener]
+
+        def stop() -> None:
+            self._listeners = [each for each in self._listeners if each is not listener]
+
+        return stop
+
+    def latest(self, camera: str) -> tuple[Frame, FrameResult] | None:
+        return self._camera(camera).meter.latest
+
+    def push(self, camera: str, picture: Picture) -> None:
+        if reader := self._camera(camera).reader:
+            reader.push(picture)
+
+    async def advise(self, spec: CameraSpec, replacing: str | None = None) -> Advice:
+        pipeline = await in_thread(self._pipelines, spec.pipeline)
+        if spec.paused:
+            return Advice(True, "It costs nothing while it is paused.")
+        with suppress(ModelError):  # The camera will show it, and keep trying.
+            await self.services.library.prepare(pipeline)
+        return self.admission.advise(spec, pipeline, replacing)
+
+    async def add_camera(self, spec: CameraSpec) -> None:
+        async with self._changing:
+            if spec.name in self.running:
+                raise ConflictError(
+                    f"There is already a camera named {quoted(spec.name)}. Choose another name."
+                )
+            spec = replace(spec, source=roster.seeded(spec.source, self._specs))
+            await self._admit(spec)
+            await self._disk(self._store.cameras.save, spec)
+            (await self._open(spec)).start_soon()
+
+    async def update_camera(self, spec: CameraSpec) -> None:
+        async with self._changing:
+            was = self._camera(spec.name).spec
+            spec = replace(spec, source=roster.seeded(spec.source, self._specs))
+            if needs_admission(spec, was):
+                await self._admit(spec)
+            await self._disk(self._store.cameras.save, spec)
+            await self.host(spec)
+
+    async def remove_camera(self, camera: str) -> None:
+        async with self._changing:
+            self._camera(camera)
+            await self._disk(self._store.cameras.remove, camera)
+            await self.drop(camera)
+            await self.services.forget(camera)
+
+    async def host(self, spec: CameraSpec) -> None:
+        """Start a stored camera, or start it again with new settings, whatever admission says."""
+        async with self._restarting[spec.name]:
+            if old := self.running.get(spec.name):
+                await old.stop()
+            camera = await self._open(spec, tolerant=True)
+        if old and is_same_work(spec, old.spec):
+            camera.meter, camera.was_direct = old.meter, old.is_direct or old.was_direct
+            if spec.layout.privacy != old.spec.layout.privacy:
+                camera.meter.latest = None  # It shows what is now to be hidden.
+        camera.start_soon()
+        if spec.paused:
+            self._tasks.start(self.services.library.rest())
+
+    async def drop(self, camera: str) -> None:
+        """Stop a camera, and leave it in the store."""
+        await self.running.pop(self._camera(camera).spec.name).stop()
+        self.services.events.release(camera)
+        self._tasks.start(self.services.library.rest())
+
+    async def answer(self, sample_id: int, answer: Answer | None) -> Sample:
+        # Not through the engine's own queue of writes, since a person is waiting.
+        sample = await in_thread(self._store.samples.answer, sample_id, answer)
+        await self.learn_from([sample])
+        return sample
+
+    async def learn_from(self, samples: Sequence[Sample]) -> None:
+        by_camera = defaultdict(list)
+        for sample in samples:
+            by_camera[sample.question.camera].append(sample)
+        for name in by_camera.keys() & self.running.keys():
+            self.running[name].learning.learn_from(by_camera[name])
+
+    async def add_class(self, camera: str, stage: str, name: str) -> None:
+        async with self._editing(camera, stage) as learner:
+            if stage not in self._camera(camera).learning.classifiers:
+                raise ConfigError(
+                    f"{quoted(stage)} finds the objects that its pipeline lists. "
+                    "Add the class to a classify stage."
+                )
+            await learner.versions.add_class(name)
+
+    async def models(self) -> list[ModelStatus]:
+        return [m for camera in list(self.running.values()) for m in await model_statuses(camera)]
+
+    async def serve_version(self, camera: str, stage: str, number: int) -> None:
+        async with self._editing(camera, stage) as learner:
+            await learner.versions.choose(number)
+
+    async def reject_version(self, camera: str, stage: str, number: int) -> None:
+        async with self._editing(camera, stage) as learner:
+            await learner.versions.reject(number)
+
+    async def pin(self, camera: str, stage: str, pinned: bool) -> None:
+        async with self._editing(camera, stage) as learner:
+            await self._camera(camera).learning.pin(learner, pinned)
+
+    async def export_onnx(self, camera: str, stage: str, number: int) -> bytes:
+        learner = self._learner(camera, stage)
+        return await learner.export_onnx(await learner.versions.get(number))
+
+    async def _admit(self, spec: CameraSpec) -> None:
+        advice = await self.advise(spec)
+        if not advice.fits:
+            raise CapacityError(advice.message)
+
+    async def _open(self, spec: CameraSpec, *, tolerant: bool = False) -> Camera:
+        """With `tolerant`, a camera whose pipeline file has broken is listed with that error."""
+        failure = None
+        try:
+            pipeline = await in_thread(self._pipelines, spec.pipeline)
+        except ConfigError as error:
+            if not tolerant:
+                raise
+            pipeline, failure = Pipeline(spec.pipeline, None, ()), error
+        await self.services.events.open(spec)
+        camera = Camera(self.services, spec, pipeline, self._publish, self._affords)
+        await camera.learning.open()
+        if failure:
+            camera.give_up(failure)
+        self.running[spec.name] = camera
+        return camera
+
+    @property
+    def _specs(self) -> list[CameraSpec]:
+        return [camera.spec for camera in self.running.values()]
+
+    def _affords(self, camera: Camera, cost: CostCurve) -> bool:
+        return self.admission.advise(camera.spec, camera.pipeline, detector=cost).fits
+
+    def _camera(self, name: str) -> Camera:
+        if name not in self.running:
+            raise NotFoundError(
+                f"There is no camera named {quoted(name)}. See the list of cameras."
+            )
+        return self.running[name]
+
+    def _learner(self, camera: str, stage: str) -> Learner[Any]:
+        for learner in self._camera(camera).learning.learners:
+            if learner.name == stage:
+                return learner
+        raise NotFoundError(f"Camera {quoted(camera)} has no stage named {quoted(stage)}.")
+
+    @asynccontextmanager
+    async def _editing(self, camera: str, stage: str) -> AsyncIterator[Learner[Any]]:
+        """A restart reads the store once, so it would miss an edit made to the camera it ends."""
+        self._camera(camera)
+        async with self._restarting[camera]:
+            yield self._learner(camera, stage)
+
+    def _publish(self, frame: Frame, result: FrameResult) -> None:
+        for listener in self._listeners:
+            try:
+                listener(frame, result)
+            except Exception:
+                log.exception("A listener failed on a result")

@@ -1,0 +1,288 @@
+"""One camera: its models, its reader, and its life from start to stop."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
+from driftline.adaptation.labels import check_classes
+from driftline.adaptation.policies import make_policy
+from driftline.analytics.masks import Masks
+from driftline.camera import streams
+from driftline.camera.frame_work import FrameWork
+from driftline.camera.graph import CameraGraph
+from driftline.camera.meter import Meter
+from driftline.camera.sequencer import Conveyor
+from driftline.concurrency.tasks import Tasks, in_thread, log_failure
+from driftline.domain.cameras import CameraSpec, CameraState
+from driftline.domain.errors import ModelError, SourceError, UserError
+from driftline.domain.frames import Frame, PictureFault
+from driftline.domain.history import MarkKind
+from driftline.domain.pipeline import DetectStage, Pipeline
+from driftline.domain.results import FrameResult
+from driftline.domain.site import Listener
+from driftline.engine.services import Services
+from driftline.inference.student_compiler import LOADED_BYTES
+from driftline.learning.coordinator import Learning
+from driftline.learning.desk import Desk
+from driftline.media.reader import CameraReader, ReaderState
+from driftline.scheduling.costs import CostCurve
+from driftline.scheduling.events import RemoveStream, SetStream
+
+log = logging.getLogger(__name__)
+
+_RETRY_S = 30.0
+_IDLE_S = 60.0
+_DIRECT_SHARE_OF_SLO = 1 / 3
+_SLOWED = 1 / 3
+"""The part of its rate that a camera with `slow_to_learn` keeps while it is degraded."""
+
+
+class Camera:
+    """`affords` says whether the site has room for this camera on a detector of that cost."""
+
+    def __init__(
+        self,
+        services: Services,
+        spec: CameraSpec,
+        pipeline: Pipeline,
+        on_result: Listener,
+        affords: Callable[["Camera", CostCurve], bool],
+    ) -> None:
+        self.spec, self.pipeline = spec, pipeline
+        self.meter = Meter()
+        self.error: str | None = None
+        self.warning: str | None = None
+        """Why the machine cannot keep it on time, now that its real costs are known."""
+        self.failure: UserError | None = None
+        """What ended it early."""
+        self.ended = asyncio.Event()
+        self.reader: CameraReader | None = None
+        self.was_direct = False
+        """Before its settings were changed, its general detector served it. It must not warm."""
+        self.model = ""
+        """The scheduler's id for its first stage, once it has one."""
+        compiler, ignored = services.library.compiler, Masks(spec.layout.ignore)
+        graph = self.graph = CameraGraph(pipeline, spec.regions, compiler, ignored)
+        desk = Desk(services, spec, pipeline, make_policy(services.options.policy))
+        self.learning = Learning(desk, graph)
+        self._services, self._on_result, self._affords = services, on_result, affords
+        self._conveyor = Conveyor(graph, self.learning, self._publish)
+        self._reader_state = ReaderState.CONNECTING
+        self._fault: PictureFault | None = None
+        self._student_block: str | None = None
+        self._moved_s = 0.0
+        self._loop = asyncio.get_running_loop()
+        self._tasks = Tasks()
+
+    @property
+    def state(self) -> CameraState:
+        if self.spec.paused:
+            return CameraState.PAUSED
+        if self._reader_state is ReaderState.CONNECTING:
+            return CameraState.CONNECTING
+        if self._reader_state is not ReaderState.STREAMING:
+            return CameraState.OFFLINE
+        if self.pipeline.detect and not self.learning.has_detector:
+            return CameraState.WARMING
+        return CameraState.DEGRADED if self.learning.conditions.is_degraded else CameraState.LIVE
+
+    @property
+    def is_direct(self) -> bool:
+        return self.learning.detector is not None and self.learning.detector.direct
+
+    async def prepare(self, *, wait_for_teacher: bool) -> None:
+        """Load its models, or raise `UserError`. A stored student never waits for the teacher."""
+        library, dispatcher = self._services.library, self._services.dispatcher
+        detect = self.pipeline.detect
+        await library.download(self.pipeline)
+        choosing = self._tasks.start(self._choose_detector(detect), quiet=True) if detect else None
+        await library.prepare(self.pipeline)
+        if not self.model:
+            own = streams.own_model(self.spec.name, library.student_ms if detect else 0.0)
+            dispatcher.set_model(own, streams.run_own)
+            self._serve_with(own.id)
+        await self.learning.start()
+        self._conveyor.has_model |= self.learning.has_detector
+        if choosing and (wait_for_teacher or self.was_direct):
+            await choosing
+        elif choosing:
+            choosing.add_done_callback(self._note_failure)
+
+    def begin(self) -> None:
+        """Start reading."""
+        options = self._services.options
+        self.reader = CameraReader(
+            self.spec.source,
+            self.spec.fps,
+            options.realtime,
+            self._on_frame,
+            self._on_reader_state,
+            loop=options.serving,
+            privacy=self.spec.layout.privacy,
+        )
+        self.reader.start()
+        if not options.realtime:
+            self._tasks.start(self._run_offline())
+
+    def start_soon(self) -> None:
+        """Prepare and begin in the background, trying again for as long as that fails."""
+        if not self.spec.paused and not self.failure:
+            self._tasks.start(self._keep_starting())
+
+    def give_up(self, error: UserError) -> None:
+        self._reader_state, self.error, self.failure = ReaderState.OFFLINE, str(error), error
+        self.ended.set()
+
+    def end_if_silent(self) -> None:
+        """A camera that sends nothing has no clock by which its duration could run out."""
+        if self.reader and self._reader_state in (ReaderState.CONNECTING, ReaderState.OFFLINE):
+            self.reader.stop(wait_s=0)
+            silence = f"{self.spec.name} sent no video in that time. Check its address."
+            self._set_reader_state(ReaderState.ENDED, self.error or silence)
+
+    async def stop(self) -> None:
+        await self._tasks.cancel()
+        await self._halt()
+        if self._student_block:
+            self._services.residency.forget(self._student_block)
+        dispatcher = self._services.dispatcher
+        dispatcher.send(RemoveStream(self.spec.name))
+        dispatcher.remove_model(streams.own_model(self.spec.name, 0).id)
+        self.ended.set()
+
+    async def _keep_starting(self) -> None:
+        while self.reader is None:
+            try:
+                await self.prepare(wait_for_teacher=False)
+                self._reader_state, self.error = ReaderState.CONNECTING, None
+                self.begin()
+            except Exception as error:
+                self._reader_state, self.error = ReaderState.OFFLINE, str(_explained(error))
+                self._log(logging.ERROR, self.error)
+                await self.learning.stop()
+                await asyncio.sleep(_RETRY_S)
+
+    async def _choose_detector(self, stage: DetectStage) -> None:
+        """Serve the general detector itself where the machine can afford it."""
+        library, detector, manifest = self._services.library, self.learning.detector, stage.model
+        assert detector is not None
+        cost = None
+        if manifest.serve != "direct" and not self.was_direct:
+            if detector.versions.serving:
+                return
+            hello = await library.teacher(manifest).ready()
+            check_classes(stage, hello.classes)
+            is_quick = hello.cost_s * 1000 < self.spec.slo_ms * _DIRECT_SHARE_OF_SLO
+            cost = CostCurve(item_ns=hello.cost_s * 1e9)
+            if manifest.serve == "student" or not is_quick or not self._affords(self, cost):
+                return
+        model = await streams.offer_detector(library, stage)
+        # Asked again, since cameras that start together may each have been the one that fits.
+        if cost is None or self._affords(self, cost):
+            self._serve_with(model)
+            self._conveyor.has_model = True
+            await self.learning.serve_directly()
+
+    def _serve_with(self, model: str) -> None:
+        self.model, realtime = model, self._services.options.realtime
+        spec = replace(self.spec, fps=self.reader.fps) if self.reader else self.spec
+        stream = streams.stream_spec(spec, self.pipeline, model, realtime=realtime)
+        self._services.dispatcher.send(SetStream(stream))
+
+    def _note_failure(self, task: asyncio.Task[None]) -> None:
+        """A teacher that failed to load is tried again, and shows its own error meanwhile."""
+        if task.cancelled() or (error := task.exception()) is None:
+            return
+        log_failure(error)
+        if self.learning.requests and self.learning.requests.teacher.error is None:
+            self.give_up(_explained(error))
+            self._tasks.start(self._halt())
+
+    async def _halt(self) -> None:
+        self._conveyor.close()
+        if self.reader:
+            await in_thread(self.reader.stop)
+        await self.learning.stop()
+
+    async def _run_offline(self) -> None:
+        try:
+            await self._conveyor.run_offline()
+        except Exception as error:
+            self.give_up(_explained(error))
+
+    def _on_frame(self, frame: Frame) -> None:
+        duration_s = self._services.options.duration_s
+        if duration_s is not None and frame.time_s >= duration_s and self.reader:
+            self.reader.stop()
+            self._on_reader_state(ReaderState.ENDED, None)
+        else:
+            self._conveyor.receive(frame)
+
+    def _on_reader_state(self, state: ReaderState, message: str | None) -> None:
+        with suppress(RuntimeError):  # The event loop has closed.
+            self._loop.call_soon_threadsafe(self._set_reader_state, state, message)
+
+    def _set_reader_state(self, state: ReaderState, message: str | None) -> None:
+        if self.failure:
+            return
+        self._reader_state, self.error = state, message
+        if state is ReaderState.ENDED:
+            self._tasks.start(self._end(message))
+        elif message:
+            self._log(logging.WARNING, message)
+
+    async def _end(self, message: str | None) -> None:
+        await self._conveyor.drain()
+        if message and self.meter.frames:
+            self._log(logging.WARNING, message)
+        elif message:
+            self.failure = SourceError(message)
+        self.ended.set()
+
+    def _log(self, level: int, message: str) -> None:
+        log.log(level, "%s: %s", self.spec.name, message, extra={"camera": self.spec.name})
+
+    def _publish(self, frame: Frame, result: FrameResult, work: FrameWork | None) -> None:
+        self.meter.count(frame, result, work)
+        self._services.recorder.frame(result)
+        self._on_result(frame, result)
+        if frame.fault != self._fault:
+            self._fault = frame.fault
+            text = f"The picture is {frame.fault}." if frame.fault else "The picture is back."
+            self._services.recorder.mark(self.spec.name, MarkKind.HEALTH, frame.time_s, text)
+        if work:
+            self._house_student(work)
+        if self.spec.slow_to_learn and self.reader:
+            fps = self.spec.fps * (_SLOWED if self.learning.conditions.is_degraded else 1)
+            if fps != self.reader.fps:
+                self.reader.fps = fps
+                self._serve_with(self.model)
+
+    def _house_student(self, work: FrameWork) -> None:
+        """Once its scene has long been still, a student may give up its memory to others."""
+        residency, detecting = self._services.residency, self.graph.detecting
+        if detecting is None or self.is_direct or not self.learning.has_detector:
+            return
+        block = self._student_block = self._student_block or residency.declare(
+            f"student/{self.spec.name}",
+            LOADED_BYTES,
+            round(self.spec.slo_ms * 1e6),
+            detecting.unload,
+        )
+        # Without room it serves all the same, since a deadline comes before the budget.
+        has_room = residency.pin(block)
+        if work.sight is None or not work.sight.still:
+            self._moved_s = work.frame.time_s
+        if work.frame.time_s - self._moved_s > _IDLE_S:
+            residency.unpin(block)
+            if not has_room:
+                detecting.unload()
+
+
+def _explained(error: BaseException) -> UserError:
+    if isinstance(error, UserError):
+        return error
+    log_failure(error)
+    return ModelError(f"Analysis failed with {type(error).__name__}. The log has the details.")

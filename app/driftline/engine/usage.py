@@ -1,0 +1,132 @@
+"""Where the machine's time has gone in the last few seconds."""
+
+import time
+from collections import deque
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from statistics import median
+
+from driftline.domain.status import DeviceStatus, PartitionStatus
+from driftline.engine.other_load import Pool, read_pools, taken_cores
+from driftline.engine.running_camera import Camera
+from driftline.engine.services import Services
+from driftline.inference.cuda.partitions import GpuPartition
+from driftline.scheduling.workers import Usage
+
+_READINGS = 16
+_SHOWN_S = 3
+_ENOUGH_FRAMES = 25
+
+
+@dataclass(frozen=True, slots=True)
+class _Reading:
+    at_ns: int
+    usage: dict[str, Usage]
+    gpu_busy_ns: dict[GpuPartition, int]
+    teacher_s: float
+    unaccounted_s: float
+    frames: int
+    loop_s: float
+    process_s: float
+    pools: dict[str, Pool]
+
+
+class UsageGauge:
+    def __init__(self, services: Services, cameras: Collection[Camera]) -> None:
+        self._services, self._cameras = services, cameras
+        self._readings: deque[_Reading] = deque([self._read()], maxlen=_READINGS)
+
+    def tick(self) -> None:
+        """Call it about once a second."""
+        self._readings.append(self._read())
+
+    def other_cores(self, frame_ns: int) -> float:
+        """What goes on viewers, the API and the like, beyond `frame_ns` for each frame.
+
+        The median leaves out a burst, such as a model being loaded.
+        """
+        if len(self._readings) < _READINGS:
+            return 0.0
+        return median(
+            ((new.unaccounted_s - old.unaccounted_s) * 1e9 - (new.frames - old.frames) * frame_ns)
+            / (new.at_ns - old.at_ns)
+            for old, new in pairwise(self._readings)
+        )
+
+    def loop_ns(self) -> float | None:
+        """The event loop's time for each analysed frame, in a quiet second of the last few."""
+        costs = sorted(
+            (new.loop_s - old.loop_s) * 1e9 / (new.frames - old.frames)
+            for old, new in pairwise(self._readings)
+            if new.frames - old.frames >= _ENOUGH_FRAMES
+        )
+        return costs[len(costs) // 4] if costs else None
+
+    def other_programs_share(self) -> float:
+        """Other programs' part of the engine's cores, between the last two ticks."""
+        old, new = self._readings[-2], self._readings[-1]
+        return _other_programs_cores(old, new) / len(new.usage)
+
+    def partitions(self) -> list[PartitionStatus]:
+        """The teacher and other programs run on any core, so they are spread by idleness."""
+        old, new = self._readings[-min(_SHOWN_S + 1, len(self._readings))], self._readings[-1]
+        span_ns = max(new.at_ns - old.at_ns, 1)
+        busy = {
+            name: (
+                (usage.inference_ns - old.usage[name].inference_ns) / span_ns,
+                (usage.training_ns - old.usage[name].training_ns) / span_ns,
+            )
+            for name, usage in new.usage.items()
+        }
+        free = {name: max(1 - sum(shares), 0.0) for name, shares in busy.items()}
+        teacher = (new.teacher_s - old.teacher_s) * 1e9 / span_ns
+        taken = min(teacher / max(sum(free.values()), 1e-9), 1.0)
+        idle = sum(free.values()) * (1 - taken)
+        crowded = min(_other_programs_cores(old, new) / max(idle, 1e-9), 1.0)
+        statuses = [
+            PartitionStatus(
+                name,
+                "CPU core's time",
+                1 / len(busy),
+                inference,
+                labelling=free[name] * taken,
+                training=training,
+                idle=free[name] * (1 - taken),
+                other_programs=free[name] * (1 - taken) * crowded,
+            )
+            for name, (inference, training) in busy.items()
+        ]
+        for part, busy_ns in new.gpu_busy_ns.items():
+            used = min((busy_ns - old.gpu_busy_ns.get(part, 0)) / span_ns, 1.0)
+            status = PartitionStatus(part.name, part.kind, part.share, used, 0, 0, 1 - used)
+            if read := self._services.library.gpus.readings.get(part.gpu):
+                figures = read.utilisation, read.memory_used_bytes, part.gpu.memory_bytes
+                name = f"{part.gpu.device}, {part.gpu.name}"
+                status = replace(status, device=DeviceStatus(name, *figures))
+            statuses.append(status)
+        return statuses
+
+    def _read(self) -> _Reading:
+        now_ns, library = time.monotonic_ns(), self._services.library
+        accounted_s = self._services.dispatcher.requests_account.cpu_s + sum(
+            camera.meter.spent_ns.total() / 1e9 + camera.learning.desk.account.cpu_s
+            for camera in self._cameras
+        )
+        return _Reading(
+            now_ns,
+            self._services.dispatcher.scheduler.usage(now_ns),
+            library.gpus.busy_ns(),
+            sum(teacher.cpu_s for teacher in library.teachers.values()),
+            time.process_time() - accounted_s,
+            sum(camera.meter.analysed for camera in self._cameras),
+            time.thread_time(),
+            time.process_time(),
+            read_pools(),
+        )
+
+
+def _other_programs_cores(old: _Reading, new: _Reading) -> float:
+    own_s = new.process_s - old.process_s + new.teacher_s - old.teacher_s
+    span_s = max(new.at_ns - old.at_ns, 1) / 1e9
+    return taken_cores(old.pools, new.pools, own_s, span_s, len(new.usage))

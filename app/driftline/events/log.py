@@ -1,0 +1,138 @@
+"""The engine's one way in to events. Every method runs on the event loop, and none blocks it."""
+
+import asyncio
+import logging
+import math
+import time
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from driftline.adaptation.labels import Labels
+from driftline.analytics.masks import Masks
+from driftline.camera.frame_work import Sight
+from driftline.concurrency.tasks import Tasks, in_thread
+from driftline.domain.cameras import CameraSpec, CameraState
+from driftline.domain.errors import StorageError
+from driftline.domain.events import Event, EventKind
+from driftline.domain.frames import Frame
+from driftline.domain.history import Mark, MarkKind
+from driftline.domain.pipeline import Pipeline
+from driftline.domain.results import FrameResult
+from driftline.events.taught import taught_objects
+from driftline.events.watch import CameraWatch
+from driftline.events.writer import EventWriter, Limits
+from driftline.storage.events import Events
+
+log = logging.getLogger(__name__)
+
+_TICK_S = 0.5
+
+
+class Watched(Protocol):
+    spec: CameraSpec
+    error: str | None
+
+    @property
+    def state(self) -> CameraState: ...
+
+
+@dataclass(frozen=True, slots=True)
+class EventStatus:
+    """Since the start."""
+
+    raised: Mapping[tuple[str, EventKind], int]
+    """Those stored, by camera and kind."""
+    waiting: int
+    dropped: int
+    snapshots_dropped: int
+    error: str | None
+    """Why events are waiting."""
+
+
+class EventLog:
+    def __init__(self, store: Events, limits: Limits | None = None) -> None:
+        self._store = store
+        self._writer = EventWriter(store, self._on_stored, limits or Limits())
+        self._watches: dict[str, CameraWatch] = {}
+        self._ignored: dict[str, Masks] = {}
+        self._raised: Counter[tuple[str, EventKind]] = Counter()
+        self._tasks = Tasks()
+
+    def start(self, cameras: Iterable[Watched]) -> None:
+        """`cameras` is a live view of those whose health is reported."""
+        self._tasks.start(self._writer.keep_encoding())
+        self._tasks.start(self._writer.keep_writing())
+        self._tasks.start(self._keep_checking(cameras))
+
+    async def close(self) -> None:
+        """Call once the cameras have stopped."""
+        await self._tasks.cancel()
+        for name in list(self._watches):
+            self.release(name)
+        await self._writer.finish()
+
+    async def open(self, spec: CameraSpec) -> None:
+        """Call before each start of a camera, and after its last start has stopped."""
+        memory: Mapping[str, Any] = {}
+        if old := self._watches.get(spec.name):
+            old.flush(math.inf)
+            memory = old.memory
+        else:
+            with suppress(StorageError):  # A second alert is better than no camera.
+                memory = await in_thread(self._store.memory, spec.name)
+        self._watches[spec.name] = CameraWatch(spec, memory, self._writer)
+        self._ignored[spec.name] = Masks(spec.layout.ignore)
+
+    def release(self, camera: str, *, forget: bool = False) -> None:
+        """It has stopped here. `forget` is for one that is removed, not moved."""
+        if watch := self._watches.pop(camera, None):
+            del self._ignored[camera]
+            watch.flush(math.inf)
+        if forget:
+            self._writer.remember(camera, None)
+
+    async def wait_until_stored(self, camera: str) -> None:
+        """After a `release` that forgets it, until its last events are on the disk."""
+        await self._writer.wait_until_stored(camera)
+
+    def observe(self, frame: Frame, result: FrameResult) -> None:
+        if watch := self._watches.get(result.camera):
+            watch.observe(frame, result)
+
+    def taught(self, camera: str, pipeline: Pipeline, sight: Sight, labels: Labels) -> None:
+        """The teacher has answered about a frame that was published without it."""
+        if watch := self._watches.get(camera):
+            objects = taught_objects(pipeline, sight, labels, self._ignored[camera])
+            watch.teach(sight.frame, objects, alone=sight.own is None)
+
+    def mark(self, mark: Mark) -> None:
+        watch = self._watches.get(mark.camera)
+        if watch and mark.kind in (MarkKind.DRIFT, MarkKind.RECOVERED):
+            watch.note(EventKind.DRIFT, mark.kind.value, mark.text)
+
+    def status(self) -> EventStatus:
+        writer = self._writer
+        return EventStatus(
+            dict(self._raised),
+            writer.waiting,
+            writer.dropped,
+            writer.snapshots_dropped,
+            writer.error,
+        )
+
+    def _on_stored(self, events: Sequence[Event]) -> None:
+        self._raised.update((event.camera, event.kind) for event in events)
+        for event in events:
+            log.debug("%s: %s", event.camera, event.text)
+
+    async def _keep_checking(self, cameras: Iterable[Watched]) -> None:
+        while True:
+            await asyncio.sleep(_TICK_S)
+            for camera in cameras:
+                if watch := self._watches.get(camera.spec.name):
+                    watch.check(camera.state, camera.error)
+            for watch in self._watches.values():
+                watch.flush(time.monotonic())

@@ -1,0 +1,39 @@
+"""The teacher's answer about an earlier frame, as objects that may deserve an event."""
+
+import numpy as np
+
+from driftline.adaptation.labels import Labels, kind_names
+from driftline.adaptation.spreading import on_tracks
+from driftline.analytics.masks import Masks
+from driftline.camera.classify_stage import teachers_class
+from driftline.camera.frame_work import Sight
+from driftline.domain.boxes import as_box
+from driftline.domain.detections import NO_TRACK
+from driftline.domain.pipeline import Pipeline
+from driftline.domain.results import FoundObject
+
+
+def taught_objects(
+    pipeline: Pipeline, sight: Sight, labels: Labels, ignored: Masks
+) -> list[FoundObject]:
+    """In the frame's pixels. To overrule a student, the teacher has to be sure."""
+    detect, picture = pipeline.detect, sight.frame.picture
+    assert detect is not None
+    wanted = labels.reported if sight.own is None else labels.sure
+    labels = labels[wanted & ~ignored.cover(labels.found.boxes, sight.size)]
+    found = on_tracks(labels, sight.found[sight.found.labels >= 0]).found
+    boxes = sight.scaled(found.boxes, (picture.width, picture.height))
+    objects = []
+    for row in np.arange(len(found)):
+        label, track = detect.labels[found.labels[row]], int(found.tracks[row])
+        attributes = {
+            stage.name: known
+            for stage in pipeline.classifiers
+            if stage.upstream == detect.name and stage.select in (None, label)
+            if (known := teachers_class(stage, kind_names(detect), labels.kinds[row]))
+        }
+        box, score = as_box(boxes[row]), float(found.scores[row])
+        objects.append(
+            FoundObject(box, label, score, None if track == NO_TRACK else track, attributes)
+        )
+    return objects

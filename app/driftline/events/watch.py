@@ -1,0 +1,110 @@
+"""One camera's events: its scene on the real clock, its health, and what it remembers."""
+
+import math
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from driftline.analytics.scene import News, Scene
+from driftline.analytics.vitals import CLEAR, OFFLINE, ONLINE, Vitals
+from driftline.domain.cameras import CameraSpec, CameraState
+from driftline.domain.events import Event, EventKind, new_id
+from driftline.domain.frames import Frame
+from driftline.domain.results import FoundObject, FrameResult
+from driftline.events.snapshot_chooser import Album
+from driftline.events.writer import EventWriter, Snapshot
+from driftline.media.credentials import mask_secrets
+
+_REMEMBER_EVERY_S = 5.0
+"""Memory is saved with each event, and otherwise at most this often."""
+
+
+class CameraWatch:
+    """Lasts for one start of the camera, since the next has a new clock and new track ids."""
+
+    def __init__(self, spec: CameraSpec, memory: Mapping[str, Any], writer: EventWriter) -> None:
+        self.memory = memory
+        """As it was last handed to the writer."""
+        self._name, self._layout, self._writer = spec.name, spec.layout, writer
+        regions = {region.name for region in spec.regions}
+        states = {name: s for name, s in memory.get("regions", {}).items() if name in regions}
+        self._remembered = {"parked": memory.get("parked", []), "regions": states}
+        self._scene: Scene | None = None
+        self._vitals = Vitals(memory.get("vitals", {}))
+        self._origin_s = self._lead_s = 0.0
+        """The epoch's time less the camera's, and the camera's less the monotonic clock's."""
+        self._frame: Frame | None = None
+        self._album: Album | None = None
+        self._remember_s: float | None = None
+
+    def observe(self, frame: Frame, result: FrameResult) -> None:
+        if frame.due:
+            self._frame = frame
+        # A frame that shows nothing says nothing of what has left.
+        if result.latency_ms is None or frame.fault:
+            return
+        at, self._lead_s = _time_of(frame), frame.time_s - time.monotonic()
+        if self._scene is None:
+            self._origin_s = at - frame.time_s
+            self._scene = Scene(self._name, self._layout, self._remembered, at)
+            self._album = Album(self._scene, self._writer)
+        if news := self._scene.see(result, self._origin_s + frame.time_s, at):
+            self._take(news, frame, is_latest=True)
+
+    def teach(self, frame: Frame, objects: Sequence[FoundObject], *, alone: bool) -> None:
+        if self._scene and objects:
+            size = frame.picture.width, frame.picture.height
+            then_s, at = self._origin_s + frame.time_s, _time_of(frame)
+            news = self._scene.teach(objects, size, then_s, at, alone=alone)
+            self._take(news, frame, is_latest=False)
+
+    def note(self, kind: EventKind, label: str, text: str, *, pictured: bool = True) -> None:
+        """Raise an event about the camera itself."""
+        at = time.time()
+        snapshot = Snapshot(self._frame) if pictured and self._frame else None
+        self._writer.add([Event(new_id(at), self._name, kind, at, text, label)], (), snapshot)
+
+    def check(self, state: CameraState, error: str | None) -> None:
+        fault = self._frame.fault if self._frame else None
+        for label in self._vitals.changes(state, fault, time.monotonic()):
+            self.note(EventKind.HEALTH, label, _health(label, error), pictured=label != OFFLINE)
+            self._remember_s = -math.inf
+            self._remember(time.monotonic())
+
+    def flush(self, now_s: float) -> None:
+        """Hand over what is due by that time on the monotonic clock."""
+        if self._album:
+            self._album.flush(now_s + self._lead_s)
+        self._remember(now_s)
+
+    def _take(self, news: News, frame: Frame, *, is_latest: bool) -> None:
+        assert self._album is not None
+        now_s = time.monotonic()
+        self._album.add(news, frame, now_s + self._lead_s, is_latest=is_latest)
+        due_s = -math.inf if news.events else now_s + _REMEMBER_EVERY_S
+        self._remember_s = due_s if self._remember_s is None else min(self._remember_s, due_s)
+        self._remember(now_s)
+
+    def _remember(self, now_s: float) -> None:
+        # A memory that got ahead of its events could, after a crash, silence what was never told.
+        is_ahead = self._album is not None and self._album.is_waiting
+        if self._remember_s is None or now_s < self._remember_s or is_ahead:
+            return
+        self._remember_s = None
+        seen = self._scene.memory() if self._scene else self._remembered
+        memory = {**seen, "vitals": self._vitals.to_json()}
+        if memory != self.memory:
+            self.memory = memory
+            self._writer.remember(self._name, memory)
+
+
+def _time_of(frame: Frame) -> float:
+    return time.time() - (time.monotonic_ns() - frame.arrived_ns) / 1e9
+
+
+def _health(label: str, error: str | None) -> str:
+    if label == OFFLINE:
+        return f"The camera is offline. {mask_secrets(error or '')}".strip()
+    if label == ONLINE:
+        return "The camera is back online."
+    return "The picture is back." if label == CLEAR else f"The picture is {label}."

@@ -1,0 +1,1 @@
+"""Carries out what the scheduler decides: workers, shared models, memory and GPUs."""

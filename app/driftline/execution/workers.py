@@ -1,0 +1,159 @@
+"""The threads that carry out the scheduler's batches and steps."""
+
+import asyncio
+import logging
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple, TypeAlias, TypeVar
+
+from driftline.camera.frame_work import FrameWork
+from driftline.execution.request_work import RequestRunner, RequestWork
+from driftline.scheduling.actions import RunBatch
+from driftline.scheduling.events import Outcome
+
+log = logging.getLogger(__name__)
+
+BatchRunner: TypeAlias = Callable[[str, Sequence[tuple[FrameWork, str]]], Sequence[Outcome]]
+"""Given a variant's name, and each frame with the name of its stage. Runs on a worker."""
+
+T = TypeVar("T")
+
+HUNG_LOOKS = 60
+"""Looks are counted, not timed, so that a pause of the whole process is blamed on no worker."""
+_NICENESS = 10
+"""A tenth of a contended core. With less, one that held the GIL would hold up the event loop."""
+
+
+class Ran(NamedTuple):
+    outcomes: tuple[Outcome, ...]
+    is_typical: bool
+    start_ns: int
+    end_ns: int
+    cpu_ns: int
+
+
+@dataclass(slots=True, eq=False)
+class _Errand:
+    hung: Callable[[], None]
+    looks_left: int
+
+
+class Workers:
+    """A thread for each partition, started when it is first needed. For the event loop."""
+
+    def __init__(self, partitions: Sequence[str]) -> None:
+        self.restarts = 0
+        cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
+        # With fewer workers than cores, as under a container's quota, no core is theirs to claim.
+        is_all = len(cores) == len(partitions)
+        self._cores = dict(zip(partitions, cores, strict=True)) if is_all else {}
+        self._loop = asyncio.get_running_loop()
+        self._threads: dict[tuple[str, bool], ThreadPoolExecutor] = {}
+        self._errands: dict[tuple[str, bool], _Errand] = {}
+
+    def start(
+        self,
+        partition: str,
+        work: Callable[[], T],
+        done: Callable[[T], None],
+        hung: Callable[[], None],
+        *,
+        gives_way: bool = False,
+    ) -> None:
+        """Exactly one of `done` and `hung` is called, on the event loop."""
+        # A thread cannot take its priority back, so a spare partition has one of each kind.
+        key = partition, gives_way
+        if key not in self._threads:
+            setting_up = _lower if gives_way else partial(_pin, self._cores.get(partition))
+            self._threads[key] = ThreadPoolExecutor(1, f"driftline-{partition}", setting_up)
+        errand = self._errands[key] = _Errand(hung, HUNG_LOOKS * (_NICENESS if gives_way else 1))
+
+        def report(result: T) -> None:
+            if self._errands.get(key) is errand:
+                del self._errands[key]
+                done(result)
+
+        self._threads[key].submit(lambda: self._loop.call_soon_threadsafe(report, work()))
+
+    def revive(self) -> None:
+        """Call it about once a second. A thread cannot be ended, so a hung one is left behind."""
+        for key, errand in list(self._errands.items()):
+            errand.looks_left -= 1
+            if errand.looks_left <= 0:
+                log.error("The worker %s has hung. Another takes its place.", key[0])
+                self.restarts += 1
+                self._threads.pop(key).shutdown(wait=False)
+                del self._errands[key]
+                errand.hung()
+
+    def close(self) -> None:
+        for thread in self._threads.values():
+            thread.shutdown()
+
+
+def failed(count: int) -> Ran:
+    """Of a batch that was given up."""
+    now_ns = time.monotonic_ns()
+    return Ran((Outcome(failed=True),) * count, False, now_ns, now_ns, 0)
+
+
+def run_frames(
+    batch: RunBatch, runner: BatchRunner, frames: Sequence[tuple[FrameWork, str]]
+) -> Ran:
+    start_ns, cpu_ns = time.monotonic_ns(), time.thread_time_ns()
+    try:
+        outcomes = tuple(runner(batch.variant, frames))
+    except Exception:
+        log.exception("Model %s failed on a batch", batch.model)
+        outcomes = (Outcome(failed=True),) * len(frames)
+    end_ns, cpu_ns = time.monotonic_ns(), time.thread_time_ns() - cpu_ns
+    for work, stage in frames:
+        work.stage_ns[stage] = work.stage_ns.get(stage, 0) + end_ns - start_ns
+        work.cpu_ns[stage] = work.cpu_ns.get(stage, 0) + cpu_ns // len(frames)
+    return Ran(outcomes, all(work.is_typical for work, _ in frames), start_ns, end_ns, cpu_ns)
+
+
+def run_requests(batch: RunBatch, runner: RequestRunner, works: Sequence[RequestWork]) -> Ran:
+    start_ns, cpu_ns = time.monotonic_ns(), time.thread_time_ns()
+    try:
+        runner(works)
+    except Exception as error:
+        for work in works:
+            work.error = error
+    end_ns, cpu_ns = time.monotonic_ns(), time.thread_time_ns() - cpu_ns
+    for work in works:
+        work.partition, work.start_ns, work.end_ns = batch.partition, start_ns, end_ns
+        work.input_end_ns = work.input_end_ns or start_ns
+        work.output_start_ns = work.output_start_ns or end_ns
+    outcomes = tuple(Outcome(failed=work.error is not None) for work in works)
+    return Ran(outcomes, True, start_ns, end_ns, cpu_ns)
+
+
+def run_as_frames(variant: str, runner: BatchRunner, works: Sequence[RequestWork]) -> None:
+    """A `RequestRunner` for a model that cameras use, once given its first two arguments."""
+    outcomes = runner(variant, [(work.payload, work.stage) for work in works])
+    for work, outcome in zip(works, outcomes, strict=True):
+        work.result = outcome
+
+
+def _pin(core: int | None) -> None:
+    """Handing Python's lock back and forth, workers would otherwise wake on each other's core."""
+    if core is not None:
+        with suppress(OSError):
+            os.sched_setaffinity(0, {core})
+
+
+def _lower() -> None:
+    # Elsewhere a priority belongs to the whole process.
+    if sys.platform == "linux":
+        with suppress(OSError):
+            thread = threading.get_native_id()
+            niceness = os.getpriority(os.PRIO_PROCESS, thread) + _NICENESS
+            os.setpriority(os.PRIO_PROCESS, thread, niceness)

@@ -1,0 +1,345 @@
+"""Learns the heads of one of a camera's classify stages."""
+
+import asyncio
+import logging
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
+
+from driftline.adaptation import gate
+from driftline.adaptation.agreement import Tally
+from driftline.adaptation.crop_pool import CropExample
+from driftline.adaptation.heads import ExitScores, Heads
+from driftline.adaptation.labels import kind_names
+from driftline.adaptation.track_crops import Look, TrackLooks, TrackRecord
+from driftline.camera.classify_stage import TUNED, Classifying, exit_name
+from driftline.camera.frame_work import Classified, Sight
+from driftline.concurrency.tasks import in_thread
+from driftline.domain.errors import DamagedError, ModelError, NotFoundError, OutageError
+from driftline.domain.history import MarkKind
+from driftline.domain.pipeline import REGIONS
+from driftline.domain.samples import NOT_AN_OBJECT, Sample
+from driftline.domain.versions import Version
+from driftline.execution.dispatcher import Steps
+from driftline.inference.training.block_trainer import TunedBlock
+from driftline.learning import fine_tuning, head_rounds
+from driftline.learning.crop_examples import CropLessons, taught_boxes
+from driftline.learning.crop_store import CropStore
+from driftline.learning.desk import Desk, Lesson
+from driftline.learning.head_rounds import Classifier
+from driftline.learning.learner import HELD_OUT_GAP_S, Learner
+from driftline.scheduling.events import SetQuality
+from driftline.scheduling.specs import Quality
+
+log = logging.getLogger(__name__)
+
+_FRESH_LEARNING = 8
+_FRESH_STEADY = 60
+_JUDGING = 2 * gate.ENOUGH
+_BARREN_LESSONS = 10
+_ANSWERS_GAP_S = 2.0
+"""Answers that come in a stream share a refit, or each would make a version."""
+_UPDATE_NS = 100_000_000
+_REPEAT_WEIGHT = 0.3
+"""The same lorry in ten frames is not ten pieces of evidence."""
+
+
+class ClassifierLearner(Learner[Classifier]):
+    def __init__(self, desk: Desk, classifying: Classifying) -> None:
+        stage = self.stage = classifying.stage
+        shape = (stage.model.source, stage.model.size, stage.upstream == REGIONS, stage.taught)
+        super().__init__(desk, stage.name, shape, Heads.from_bytes)
+        self.seen = TrackLooks()
+        self._classifying = classifying
+        self._crops = CropStore(desk.services, "")
+        self._recent: deque[CropExample] = deque(maxlen=10 * _JUDGING)
+        self._ended: deque[TrackRecord] = deque(maxlen=20)
+        self._scored_tracks: deque[int] = deque(maxlen=100)
+        self._exits = ExitScores(1)
+        self._fresh = self._untuned = self._barren = 0
+        self._answered = self._knows_more = False
+        self._update_ns = _UPDATE_NS
+        self._judging = asyncio.Lock()
+        self._quality: Quality | None = None
+
+    @property
+    def is_taught(self) -> bool:
+        return self.stage.taught
+
+    @property
+    def is_learning(self) -> bool:
+        """Not on a camera that shows none of its objects, or the teacher would never rest."""
+        return super().is_learning and self._barren < _BARREN_LESSONS
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((*self.stage.classes, *self.versions.added_classes)))
+
+    @property
+    def best_variant(self) -> str:
+        current = self.versions.current
+        return TUNED if current and current.block else exit_name(self._exits.best)
+
+    async def start(self, answered: Sequence[Sample]) -> None:
+        """Fits to answers that no version has learned yet, before the first frame is served."""
+        services, detect = self.desk.services, self.desk.pipeline.detect
+        self._trunk = await services.library.trunk(self.stage.model)
+        self._lessons = CropLessons(self.stage, self._trunk, kind_names(detect) if detect else ())
+        self._exits = ExitScores(len(self._trunk.dims))
+        last = self.versions.serving
+        await self.versions.start()
+        self._crops = CropStore(services, self.versions.id)
+        loss = await self._crops.load()
+        said = {s.id: {n for _, n in taught_boxes(s, self.name, self.classes)} for s in answered}
+        outdated = self._crops.outdated(said)
+        self._answered = self._crops.replace_answers(outdated, [])
+        await self.learn_from([sample for sample in answered if sample.id in outdated])
+        if last and self.versions.serving != last:  # What stands in may not know the answers.
+            self._answered |= any(e.sample is not None for e in self._crops.pool.examples)
+        if loss and (last or isinstance(loss, DamagedError)):
+            self._start_over(loss)
+        if self._answered and self._trainable_classes() and not self.versions.pinned:
+            await self._refit()
+            self._crops.save()
+
+    async def stop(self) -> None:
+        await super().stop()
+        self._crops.save(now=True)
+
+    def see(self, sight: Sight, part: Classified) -> list[Sample]:
+        """Keep served crops. Returns the answers whose tracks have ended, with more to teach."""
+        for piece in part.pieces or [part]:
+            if piece.crops is not None and piece.places is not None:
+                tracks = sight.found.tracks[piece.looked].tolist()
+                for track, crop, place in zip(tracks, piece.crops, piece.places, strict=True):
+                    if track >= 0:
+                        self.seen.see(track, Look(crop, place, sight.frame.time_s))
+        ended = self.seen.end_all_but(sight.live_tracks)
+        self._ended.extend(record for record in ended if record.taught and not record.answered)
+        return [record.answered for record in ended if record.answered]
+
+    def prepare(self, lesson: Lesson) -> Steps[Tally]:
+        tally, model = Tally(), self.versions.current
+        if not self.stage.taught:
+            return tally
+        examples = lesson.crops[self.name] = yield from self._lessons.from_teacher(lesson)
+        ended = [self._ended.popleft() for _ in range(len(self._ended))]
+        ended = [record for record in ended if not record.answered]
+        lesson.spread[self.name] = yield from self._lessons.along_tracks(ended)
+        answers = yield from head_rounds.answer(model, self._exits.best, examples)
+        for answer, example in zip(answers, examples, strict=True) if model else ():
+            weight = _REPEAT_WEIGHT if example.track in self._scored_tracks else 1.0
+            tally += Tally(weight, 0) if answer == example.label else Tally(0, weight)
+            if weight == 1 and example.track >= 0:
+                self._scored_tracks.append(example.track)
+        return tally
+
+    def agrees(self, tally: Tally, *, objects: bool) -> bool:
+        # The frame's objects may all be for other stages.
+        return super().agrees(tally, objects=False)
+
+    def take(self, lesson: Lesson) -> None:
+        def placed(examples: Sequence[CropExample]) -> list[CropExample]:
+            kept = (e for e in examples if not self.seen.is_answered(e.track))
+            return [replace(example, condition=self.condition) for example in kept]
+
+        examples = placed(lesson.crops.get(self.name, []))
+        if (model := self.versions.current) and examples:
+            self._exits.observe(head_rounds.tally_exits(model.heads, examples))
+        for example in examples:
+            self.seen.teach(example.track, example.label)
+        self._crops.pool.add([*placed(lesson.spread.get(self.name, [])), *examples])
+        self._recent.extend(examples)
+        self._barren = 0 if examples else self._barren + bool(lesson.labels.reported.any())
+        self._fresh += len(examples)
+        self._untuned += len(examples)
+        self._offer_variants()
+        self.wake()
+
+    async def learn_from(self, samples: Sequence[Sample]) -> None:
+        made = await self.desk.in_slack(
+            self._lessons.from_people(samples, self.classes, self.desk.pictures, self.seen)
+        )
+        for sample in samples:
+            if record := self.seen.asked(sample.id):
+                record.answered = sample if sample.answer else None
+                self._classifying.overrule(
+                    record.track, sample.answer.label if sample.answer else None
+                )
+        self._answered |= self._crops.replace_answers({sample.id for sample in samples}, made)
+        self._untuned += fine_tuning.ANSWER_WORTH * len({example.sample for example in made})
+        self.wake()
+
+    async def export_onnx(self, version: Version) -> bytes:
+        from driftline.inference.trunks.export import classifier_to_onnx
+
+        trunk = await self.desk.services.library.trunk_to_export(self.stage.model)
+        heads = Heads.from_bytes(await self.versions.weights(version))
+        exit = self._exits.best
+        head = heads.exits[exit]
+        return await in_thread(
+            classifier_to_onnx, trunk, exit, head.matrix, head.bias, heads.classes
+        )
+
+    def _start_over(self, loss: NotFoundError) -> None:
+        """Go on without the crops that its versions were fitted to."""
+        self.desk.mark(MarkKind.DAMAGE, f"{loss} Its crops are collected again.", self.name)
+        self._crops.save()
+        if self.is_taught and self.versions.serving:
+            # A head fitted to people's few answers alone would forget all that the teacher taught.
+            self._answered = False
+            self.versions.notes(self.desk.bank.active)["settled"] = False
+
+    async def _resume(self) -> None:
+        self._recent.clear()
+        self._fresh = self._untuned = 0
+        self._offer_variants()
+
+    async def _learn(self) -> None:
+        async with asyncio.TaskGroup() as group:
+            group.create_task(self._keep_tuning())
+            while True:
+                await self._until(self._refit_is_due)
+                was_answered = self._answered
+                await self._refit()
+                self._offer_variants()
+                self.save()
+                self._crops.save()
+                if was_answered:
+                    await asyncio.sleep(_ANSWERS_GAP_S)
+
+    def _refit_is_due(self) -> bool:
+        if not self.progress.learning and not self.desk.policy.adapts:
+            return False
+        due = self._fresh >= (_FRESH_LEARNING if self.progress.learning else _FRESH_STEADY)
+        return (due or self._answered) and bool(self._trainable_classes())
+
+    def _trainable_classes(self) -> tuple[str, ...]:
+        """None where people have shown only one class, since all would be given that one."""
+        labels = {example.label for example in self._crops.pool.examples if not example.held_out}
+        classes = tuple(name for name in self.classes if name in labels)
+        if len(classes) < (1 if self.stage.taught else 2):
+            return ()
+        return (*classes, NOT_AN_OBJECT) if NOT_AN_OBJECT in labels else classes
+
+    async def _refit(self) -> None:
+        classes, answered = self._trainable_classes(), self._answered
+        examples = self._crops.to_train_on(classes)
+        self._fresh, self._answered = 0, False
+        self._knows_more |= answered
+        steps = head_rounds.fit(examples, classes, self.condition or self.desk.bank.active)
+        if answered:
+            await self._update(steps, examples)
+            return
+        with self._in_training():
+            heads = await self.desk.in_slack(steps, self.weight)
+        # A person's answer makes this candidate stale.
+        await self._until(lambda: self._answered or len(self._later(examples)) >= _JUDGING)
+        if not self._answered:
+            gain = await self._judge(Classifier(heads), examples, self._verdict)
+            self.progress.finish_round(gain, waiting=self.versions.is_waiting)
+
+    async def _update(self, fitting: Steps[Heads], examples: Sequence[CropExample]) -> None:
+        """A person is waiting to see it, so the next frame waits too, if it has the time."""
+        desk = self.desk
+        turn = desk.services.dispatcher.updates.turn(desk.spec.name, self.name, self._update_ns)
+        async with nullcontext(False) if desk.starting else turn as at_once:
+            start_ns = time.monotonic_ns()
+            with self._in_training():
+                heads = await desk.in_slack(fitting, at_once=at_once)
+            try:
+                await self._judge(Classifier(heads), examples, self._verdict, at_once=at_once)
+            except OutageError:
+                self._answered = True
+                raise
+            if at_once:
+                self._update_ns = round(1.25 * (time.monotonic_ns() - start_ns))
+            else:  # One slow update must not rule out all later ones.
+                self._update_ns = (self._update_ns + _UPDATE_NS) // 2
+
+    def _verdict(self, evidence: gate.Evidence) -> gate.Verdict:
+        return gate.judge(evidence, knows_more=self._knows_more)
+
+    async def _keep_tuning(self) -> None:
+        while True:
+            await self._until(self._tuning_is_due)
+            assert self.versions.current is not None
+            heads, self._untuned = self.versions.current.heads, 0
+            examples = self._crops.to_train_on(heads.classes)
+            here = [example for example in examples if example.condition in (0, self.condition)]
+            if here:
+                with self._in_training():
+                    candidate = await fine_tuning.fine_tune(self.desk, self._trunk, heads, here)
+                await self._until(partial(self._can_judge_tuning, examples))
+                await self._judge(candidate, examples, gate.judge_costlier)
+
+    def _tuning_is_due(self) -> bool:
+        if self._untuned < fine_tuning.NEW_LABELS or self.versions.serving is None:
+            return False
+        score = self.progress.agreement if self.is_taught else self.versions.serving.after
+        falls_short = score is not None and score.value < fine_tuning.GOOD_ENOUGH
+        spare_cores = self.desk.services.dispatcher.slack_for(0.02)
+        is_free = not self.is_learning and spare_cores >= fine_tuning.SPARE_CORES
+        return falls_short and is_free and self.desk.policy.adapts
+
+    def _can_judge_tuning(self, examples: Sequence[CropExample]) -> bool:
+        return not self.is_taught or len(self._later(examples)) >= fine_tuning.JUDGING
+
+    def _later(self, trained_on: Sequence[CropExample]) -> list[CropExample]:
+        after_s = max(example.time_s for example in trained_on) + HELD_OUT_GAP_S
+        return [example for example in self._recent if example.time_s > after_s]
+
+    async def _judge(
+        self,
+        candidate: Classifier,
+        trained_on: Sequence[CropExample],
+        judge: Callable[[gate.Evidence], gate.Verdict],
+        *,
+        at_once: bool = False,
+    ) -> float:
+        """Returns what its promotion gained on the teacher's labels."""
+        async with self._judging:
+            serving, condition = self.versions.current, self.condition or self.desk.bank.active
+            tracks = {example.track for example in trained_on if example.track >= 0}
+            trusted = [e for e in self._crops.trusted(condition) if e.track not in tracks]
+            rivals, later = (serving, candidate), self._later(trained_on)
+            evidence = await self.desk.in_slack(
+                head_rounds.weigh(rivals, self._exits.best, later, tracks, trusted), at_once=at_once
+            )
+            verdict = judge(evidence)
+            if verdict.promote:
+                verdict = verdict if serving else replace(verdict, before=None)
+                people_labels = len({example.sample for example in trained_on} - {None})
+                await self.versions.promote(
+                    candidate.heads.to_bytes(), verdict, people_labels, condition
+                )
+                self._knows_more = False
+            self.verdicts += 1
+            return evidence.later.gain * verdict.promote
+
+    def _offer_variants(self) -> None:
+        worth = self._exits.worth_serving()
+        accuracies = {exit_name(exit): max(round(value, 2), 0.01) for exit, value in worth.items()}
+        if self.versions.current and self.versions.current.block:
+            # It is in this version only because it beat the exits.
+            accuracies[TUNED] = max(accuracies.values()) + 0.01
+        quality = Quality(accuracies, self.desk.pipeline.accuracy_floor, self.is_learning)
+        if quality != self._quality:
+            self._quality = quality
+            self.desk.services.dispatcher.send(SetQuality(self.desk.spec.name, self.name, quality))
+
+    def _load(self, data: bytes) -> Classifier:
+        heads = Heads.from_bytes(data)
+        try:
+            block = TunedBlock.load(self._trunk, heads.tuning.block) if heads.tuning else None
+        except ModelError as error:  # A block needs the backbone's own weights. The exits do not.
+            log.warning("%s serves without its fine-tuned block. %s", self.name, error)
+            block = None
+        return Classifier(heads, block)
+
+    def _install(self, model: Classifier, version: Version) -> None:
+        self._classifying.install(model.heads, model.block, f"v{version.number}")
+        self._offer_variants()

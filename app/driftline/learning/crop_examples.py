@@ -1,0 +1,134 @@
+"""Turns the teacher's labels and people's answers into crops for a classifier to learn from."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from itertools import groupby
+
+import numpy as np
+
+from driftline.adaptation.crop_pool import CropExample
+from driftline.adaptation.examples import pack
+from driftline.adaptation.track_crops import Look, TrackLooks, TrackRecord
+from driftline.camera.classify_stage import cut_crops, places_of, teachers_class
+from driftline.camera.frame_work import detail
+from driftline.domain.arrays import Floats, Image
+from driftline.domain.boxes import Box
+from driftline.domain.detections import NO_TRACK
+from driftline.domain.pipeline import ClassifyStage
+from driftline.domain.samples import Sample, SampleKind
+from driftline.execution.dispatcher import Steps
+from driftline.inference.trunks.trunk import Trunk
+from driftline.learning.answer_pictures import AnswerPictures
+from driftline.learning.desk import Lesson
+
+_CROPS_A_STEP = 8
+_MOST_A_FRAME = 24
+_SPREAD_LOOKS = 2
+_SPREAD_WEIGHT = 0.5
+
+
+def taught_boxes(sample: Sample, stage: str, classes: Collection[str]) -> list[tuple[Box, str]]:
+    """What one answer says about this stage: the class of its crop, and of any drawn boxes."""
+    question, answer = sample.question, sample.answer
+    if answer is None:
+        return []
+    boxes = [(m.box, m.kind) for m in answer.missed if m.kind is not None and m.kind in classes]
+    if question.stage == stage and question.kind is SampleKind.CROP and question.box:
+        boxes.insert(0, (question.box, answer.label))
+    return boxes
+
+
+class CropLessons:
+    """Its examples have no condition yet, apart from those made of people's answers."""
+
+    def __init__(self, stage: ClassifyStage, trunk: Trunk, kind_names: tuple[str, ...]) -> None:
+        self._stage, self._trunk, self._kind_names = stage, trunk, kind_names
+
+    def from_teacher(self, lesson: Lesson) -> Steps[list[CropExample]]:
+        labels, sight = lesson.labels, lesson.sight
+        rows = np.flatnonzero(labels.reported).tolist()
+        classes = {r: teachers_class(self._stage, self._kind_names, labels.kinds[r]) for r in rows}
+        named = [(row, given) for row, given in classes.items() if given][:_MOST_A_FRAME]
+        if not named:
+            return []
+        found, image = labels.found[np.array([row for row, _ in named])], detail(sight.frame)
+        boxes = sight.scaled(found.boxes, (image.shape[1], image.shape[0]))
+        examples = yield from self._examples(self._looks(image, boxes, lesson.time_s), "")
+        return [
+            replace(example, label=given.label, weight=example.weight * given.score, track=track)
+            for example, (_, given), track in zip(
+                examples, named, found.tracks.tolist(), strict=True
+            )
+        ]
+
+    def along_tracks(self, ended: Sequence[TrackRecord]) -> Steps[list[CropExample]]:
+        """The class that the teacher gave each track most often, on other crops of that track."""
+        spread = []
+        for record in ended:
+            ((label, votes),) = record.taught.most_common(1)
+            if votes > record.taught.total() / 2:
+                largest = sorted(record.looks, key=lambda look: -_size_weight(look.place))
+                examples = yield from self._examples(largest[:_SPREAD_LOOKS], label)
+                spread += [
+                    replace(example, weight=example.weight * _SPREAD_WEIGHT, track=record.track)
+                    for example in examples
+                ]
+        return spread
+
+    def from_people(
+        self,
+        samples: Sequence[Sample],
+        classes: Collection[str],
+        pictures: AnswerPictures,
+        seen: TrackLooks,
+    ) -> Steps[list[CropExample]]:
+        made = []
+        useful = [sample for sample in samples if taught_boxes(sample, self._stage.name, classes)]
+        for key, of_one_frame in groupby(useful, lambda sample: sample.question.image_key):
+            if (image := pictures.get(key)) is None:
+                continue
+            for sample in of_one_frame:
+                for box, label in taught_boxes(sample, self._stage.name, classes):
+                    looks = self._looks(image, np.array([box], np.float32), -np.inf)
+                    record = seen.asked(sample.id) if box == sample.question.box else None
+                    looks += list(record.looks) if record else []
+                    track, condition = (
+                        record.track if record else NO_TRACK,
+                        sample.question.condition,
+                    )
+                    made += [
+                        replace(example, sample=sample.id, condition=condition, track=track)
+                        for example in (yield from self._examples(looks, label))
+                    ]
+        return made
+
+    def _looks(self, image: Image, boxes: Floats, time_s: float) -> list[Look]:
+        crops = cut_crops(self._stage, image, boxes)
+        places = places_of(self._stage, boxes, (image.shape[1], image.shape[0]))
+        return [Look(crop, place, time_s) for crop, place in zip(crops, places, strict=True)]
+
+    def _examples(self, looks: Sequence[Look], label: str) -> Steps[list[CropExample]]:
+        examples = []
+        for start in range(0, len(looks), _CROPS_A_STEP):
+            some = looks[start : start + _CROPS_A_STEP]
+            crops = np.stack([look.crop for look in some])
+            by_exit = self._trunk.features(crops, len(self._trunk.dims) - 1)
+            examples += [
+                CropExample(
+                    pack(look.crop),
+                    tuple(features[row].astype(np.float16) for features in by_exit),
+                    look.place,
+                    label,
+                    _size_weight(look.place),
+                    condition=0,
+                    time_s=look.time_s,
+                )
+                for row, look in enumerate(some)
+            ]
+            yield
+        return examples
+
+
+def _size_weight(place: Floats) -> float:
+    """The fourth root of the crop's area: a larger one shows more, and its label is surer."""
+    return float(3 * np.exp((place[0] + place[1]) / 4))

@@ -1,0 +1,76 @@
+"""A classifier's labelled crops: what people's answers do to them, and their place on the disk."""
+
+import math
+import time
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+from driftline.adaptation.crop_pool import CropExample, CropPool
+from driftline.domain.errors import NotFoundError
+from driftline.engine.services import Services
+from driftline.learning.learner import HOLD_OUT_EVERY
+from driftline.storage.reading import read_blob
+
+_SAVE_EVERY_S = 60.0
+_FIRST_HELD_OUT = 3
+"""Early, so that a rare class soon has a say in which version serves."""
+
+
+class CropStore:
+    """It is saved only now and then, since people's answers are in the database too."""
+
+    def __init__(self, services: Services, model: str) -> None:
+        self.pool = CropPool()
+        self._services, self._key = services, f"crops/{model}.npz"
+        self._saved, self._saved_at = self.pool.examples, time.monotonic()
+
+    async def load(self) -> NotFoundError | None:
+        """Returns why there is no file to go on from. The next `save` then writes one."""
+        blobs = self._services.store.blobs
+        try:
+            self.pool = await self._services.disk(read_blob, blobs, self._key, CropPool.from_bytes)
+        except NotFoundError as error:
+            self._saved = []
+            self._saved_at = -math.inf
+            return error
+        self._saved = self.pool.examples
+        return None
+
+    def save(self, *, now: bool = False) -> None:
+        due = now or time.monotonic() - self._saved_at > _SAVE_EVERY_S
+        if due and self.pool.examples is not self._saved:
+            self._saved, self._saved_at = self.pool.examples, time.monotonic()
+            pool, blobs = CropPool(self._saved), self._services.store.blobs
+            self._services.disk.later(lambda: blobs.put(self._key, pool.to_bytes()))
+
+    def outdated(self, said: Mapping[int, set[str]]) -> set[int]:
+        """The samples whose crops here do not carry the labels that their answers now give."""
+        known: dict[int, set[str]] = {}
+        for example in self.pool.examples:
+            if example.sample is not None:
+                known.setdefault(example.sample, set()).add(example.label)
+        return {key for key in {*known, *said} if known.get(key, set()) != said.get(key, set())}
+
+    def replace_answers(self, samples: Collection[int], made: Sequence[CropExample]) -> bool:
+        """Put `made` in the place of what these samples taught. Says if anything changed."""
+        before = self.pool.examples
+        held_out = {e.sample: e.held_out for e in before if e.sample is not None}
+        # A person outranks the teacher along the whole track.
+        tracks = {example.track for example in made if example.track >= 0}
+        self.pool.remove(lambda e: e.sample in samples or (e.sample is None and e.track in tracks))
+        changed = bool(made) or len(self.pool.examples) < len(before)
+        answers = {e.sample: e.label for e in self.pool.examples if e.sample is not None}
+        counts = Counter(answers.values())
+        for example in made:
+            if example.sample is not None and example.sample not in held_out:
+                counts[example.label] += 1
+                held_out[example.sample] = counts[example.label] % HOLD_OUT_EVERY == _FIRST_HELD_OUT
+        self.pool.add([replace(e, held_out=held_out[e.sample or 0]) for e in made])
+        return changed
+
+    def to_train_on(self, classes: Collection[str]) -> list[CropExample]:
+        return [e for e in self.pool.examples if e.label in classes and not e.held_out]
+
+    def trusted(self, condition: int) -> list[CropExample]:
+        return [e for e in self.pool.examples if e.held_out and e.condition in (0, condition)]

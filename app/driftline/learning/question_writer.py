@@ -1,0 +1,229 @@
+"""Puts a camera's questions into the labelling queue."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from driftline.adaptation.questions import Pick, QuestionPicker
+from driftline.camera.frame_work import Classified, FrameWork, Sight, detail
+from driftline.concurrency.tasks import Tasks
+from driftline.domain.arrays import Floats, Ints
+from driftline.domain.boxes import areas, as_box
+from driftline.domain.detections import NO_TRACK
+from driftline.domain.samples import MarkedBox, Question, Reason, Sample, SampleKind
+from driftline.learning.classifier import ClassifierLearner
+from driftline.learning.desk import Desk
+from driftline.media.pictures import encode_jpeg
+from driftline.storage.blobs import new_key
+
+MOST_WAITING = 300
+"""Unanswered questions for each camera."""
+
+_A_SECOND_FOR_THE_SITE = 4
+_AT_FIRST = 60
+_AFTER_DRIFT = 150
+_ATTENTION_S = 30.0
+"""A person who answered this recently is taken to be still at the page."""
+_REGION_AGAIN_S = 120.0
+_ASK_AGAIN_S = 1.5
+_NEARER = 1.4
+_FRAME_AUDIT_S = 120.0
+_FIRST_FRAME_AUDIT_S = 10.0
+_PRIORITY_AN_HOUR = 1.0
+"""Newer questions gain this much on older ones, or the queue would fill with old drift."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Asked:
+    time_s: float
+    side: float
+
+
+class Asker:
+    """It asks eagerly at first, after drift and while someone is answering. Otherwise seldom."""
+
+    def __init__(self, desk: Desk, classifiers: Mapping[str, ClassifierLearner]) -> None:
+        self._desk, self._classifiers = desk, classifiers
+        self._pickers = {stage.name: QuestionPicker(desk.rng) for stage in desk.pipeline.stages}
+        self._eager_left = _AT_FIRST
+        self._drifted = False
+        self._answered_at = self._stored_s = -np.inf
+        self._frame_audit_s = _FIRST_FRAME_AUDIT_S
+        self._asked: dict[int, _Asked] = {}
+        self._storing = Tasks()
+
+    def note_drift(self) -> None:
+        self._eager_left, self._drifted = _AFTER_DRIFT, True
+        self._asked.clear()
+
+    def note_answer(self) -> None:
+        self._answered_at = time.monotonic()
+
+    async def close(self) -> None:
+        await self._storing.cancel()
+
+    def consider(self, work: FrameWork, sight: Sight) -> None:
+        time_s, detect = sight.frame.time_s, self._desk.pipeline.detect
+        live = (*sight.live_tracks, *sight.found.tracks.tolist())
+        self._asked = {track: self._asked[track] for track in live if track in self._asked}
+        # Storing a question costs as much as serving a frame, and a person answers one a second.
+        gap_s = len(self._desk.services.library.students) / _A_SECOND_FOR_THE_SITE
+        if len(self._storing) or (time_s - self._stored_s < gap_s and not self._is_attended):
+            return
+        eager = self._eager_left > 0 or self._is_attended
+        self._drifted &= eager
+        questions = []
+        for stage, part in work.classified.items():
+            guessed = len(part.attributes) == len(part.rows)  # Not so if the stage was dropped.
+            if guessed and self._pickers[stage].is_due(time_s, eager=eager):
+                questions += self._about_classes(stage, sight, part)
+        if detect and (sight.own is not None or sight.taught is not None):
+            if self._pickers[detect.name].is_due(time_s, eager=eager):
+                classified = [part.rows for part in work.classified.values()]
+                questions += self._about_objects(detect.name, sight, classified)
+            if time_s >= self._frame_audit_s:
+                self._frame_audit_s = time_s + _FRAME_AUDIT_S * self._desk.rng.uniform(0.5, 1.5)
+                questions.append(self._question(detect.name, sight, None))
+        if questions:
+            self._eager_left, self._stored_s = self._eager_left - len(questions), time_s
+            self._storing.start(self._store(sight, questions))
+
+    def _about_classes(self, stage: str, sight: Sight, part: Classified) -> list[Question]:
+        confidence = np.array([part.attributes[row].score for row in part.rows.tolist()])
+        rows, features = part.rows, part.features
+        candidates = part.looked if features is not None else rows
+        pick = self._pick(stage, sight, rows, candidates, confidence, features)
+        if pick is None:
+            return []
+        guess = part.attributes[pick.row]
+        pick = self._pickers[stage].favour_rare(pick, guess.label)
+        question = self._question(stage, sight, pick)
+        return (
+            [replace(question, guess=guess.label, guess_score=guess.score)]
+            if guess.score
+            else [question]
+        )
+
+    def _about_objects(self, stage: str, sight: Sight, classified: list[Ints]) -> list[Question]:
+        """Of those that no classifier will ask about."""
+        found, detect = sight.found, self._desk.pipeline.detect
+        assert detect is not None
+        is_left = found.labels >= 0
+        for taken in classified:
+            is_left[taken] = False
+        if not is_left.any():
+            return []
+        rows = np.flatnonzero(is_left)
+        pick = self._pick(stage, sight, rows, rows, found.scores[rows], None)
+        if pick is None:
+            return []
+        guess, score = detect.labels[found.labels[pick.row]], float(found.scores[pick.row])
+        return [replace(self._question(stage, sight, pick), guess=guess, guess_score=score)]
+
+    def _pick(
+        self,
+        stage: str,
+        sight: Sight,
+        rows: Ints,
+        candidates: Ints,
+        confidence: Floats,
+        features: Floats | None,
+    ) -> Pick | None:
+        """An audit is drawn from all of `rows`. The pick's `row` is one of the frame's."""
+        picker, time_s, found = self._pickers[stage], sight.frame.time_s, sight.found[candidates]
+        if audit := picker.audit(len(rows), time_s):
+            return replace(audit, row=int(rows[audit.row]))
+        tracks, sides = found.tracks.tolist(), np.sqrt(areas(found.boxes))
+        is_open = [self._is_open(stage, *each, time_s) for each in zip(tracks, sides, strict=True)]
+        pick = picker.pick(
+            np.array(is_open, bool),
+            confidence[np.searchsorted(rows, candidates)],
+            sides,
+            features,
+            time_s,
+            drifted=self._drifted,
+        )
+        if pick is None:
+            return None
+        if tracks[pick.row] != NO_TRACK:
+            self._asked[tracks[pick.row]] = _Asked(time_s, sides[pick.row])
+        return replace(pick, row=int(candidates[pick.row]))
+
+    @property
+    def _is_attended(self) -> bool:
+        return bool(time.monotonic() - self._answered_at < _ATTENTION_S)
+
+    def _is_open(self, stage: str, track: int, side: float, time_s: float) -> bool:
+        """A track gets one question, and another if the person at the page passed it over."""
+        if (asked := self._asked.get(track)) is None:
+            return True
+        if track < NO_TRACK:  # A fixed region, whose state changes.
+            return time_s - asked.time_s >= _REGION_AGAIN_S
+        learner = self._classifiers.get(stage)
+        passed_over = self._is_attended and learner and not learner.seen.is_answered(track)
+        is_nearer = side >= _NEARER * asked.side
+        return bool(passed_over and (is_nearer or time_s - asked.time_s >= _ASK_AGAIN_S))
+
+    def _question(self, stage: str, sight: Sight, pick: Pick | None) -> Question:
+        """With no pick, an audit of the whole frame. Its boxes are in the student's pixels."""
+        now, found = time.time(), sight.found
+        track = int(found.tracks[pick.row]) if pick else -1
+        return Question(
+            self._desk.spec.name,
+            stage,
+            SampleKind.CROP if pick else SampleKind.FRAME,
+            pick.reason if pick else Reason.AUDIT,
+            now,
+            sight.frame.index,
+            "",
+            *sight.size,
+            box=as_box(found.boxes[pick.row]) if pick else None,
+            track=track if track >= 0 else None,
+            priority=(pick.priority if pick else 0.0) + now / 3600 * _PRIORITY_AN_HOUR,
+            condition=self._desk.bank.active,
+        )
+
+    async def _store(self, sight: Sight, questions: Sequence[Question]) -> None:
+        records = [
+            self._classifiers[question.stage].seen.record(question.track)
+            if question.track is not None and question.stage in self._classifiers
+            else None
+            for question in questions
+        ]
+        desk = self._desk
+        stored = await desk.services.disk(
+            desk.account.charge, lambda: self._write(sight, questions)
+        )
+        for sample, record in zip(stored, records, strict=True):
+            if record:
+                self._classifiers[sample.question.stage].seen.keep_for(sample.id, record)
+
+    def _write(self, sight: Sight, questions: Sequence[Question]) -> list[Sample]:
+        store, detect = self._desk.services.store, self._desk.pipeline.detect
+        image = detail(sight.frame)
+        size = image.shape[1], image.shape[0]
+        image_key, background_key, reported = new_key("frames", ".jpg"), None, []
+        store.blobs.put(image_key, encode_jpeg(image, 90))
+        if detect:
+            background_key = new_key("frames", ".jpg")
+            store.blobs.put(background_key, encode_jpeg(sight.background, 90))
+            found = sight.found[sight.found.labels >= 0]
+            boxes = zip(sight.scaled(found.boxes, size), found.labels.tolist(), strict=True)
+            reported = [MarkedBox(as_box(box), detect.labels[label]) for box, label in boxes]
+        complete = [
+            replace(
+                question,
+                image_key=image_key,
+                background_key=background_key,
+                width=size[0],
+                height=size[1],
+                box=question.box and as_box(sight.scaled(np.array(question.box), size)),
+                boxes=tuple(reported),
+            )
+            for question in questions
+        ]
+        stored = store.samples.add_all((question, None) for question in complete)
+        store.samples.trim(self._desk.spec.name, MOST_WAITING)
+        return stored

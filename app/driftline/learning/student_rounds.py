@@ -1,0 +1,62 @@
+"""The student's training and trials, in steps that fit between frames."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from driftline.adaptation.agreement import Tally, tally_boxes
+from driftline.adaptation.examples import FrameExample, unpack
+from driftline.adaptation.gate import Contest, Evidence
+from driftline.adaptation.plan import Setting
+from driftline.execution.dispatcher import Steps
+from driftline.inference.student import REPORT_SCORE, Weights, detect_with
+from driftline.inference.student_compiler import net_from
+from driftline.inference.training.patches import PatchSampler
+from driftline.inference.training.student_trainer import StudentTrainer
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Candidate:
+    weights: Weights
+    trained_until_s: float
+    trained_tracks: frozenset[int]
+    steps: int
+    people_labels: int
+    corrections: int
+    """How many of people's corrections had been given or taken back when it was trained."""
+
+
+def train(trainer: StudentTrainer, sampler: PatchSampler, setting: Setting) -> Steps[Weights]:
+    for _ in range(setting.steps):
+        trainer.step(sampler.batch(setting.batch))
+        yield
+    return trainer.snapshot()
+
+
+def try_out(
+    weights: Weights | None, examples: Sequence[FrameExample], left_out: Collection[int] = ()
+) -> Steps[tuple[Tally, Tally]]:
+    """A student's tally on all the labels, and on those that are off the tracks `left_out`."""
+    everywhere = elsewhere = Tally()
+    if weights is not None:
+        net = net_from(weights)
+        for example in examples:
+            found = detect_with(net, unpack(example.picture), unpack(example.background))
+            found, labels = found[found.scores >= REPORT_SCORE], example.as_taught or example.labels
+            everywhere += tally_boxes(found, labels)
+            elsewhere += tally_boxes(found, labels, left_out)
+            yield
+    return everywhere, elsewhere
+
+
+def weigh(
+    serving: Weights | None,
+    candidate: Candidate,
+    later: Sequence[FrameExample],
+    trusted: Sequence[FrameExample],
+) -> Steps[Evidence]:
+    theirs = yield from try_out(serving, later, candidate.trained_tracks)
+    ours = yield from try_out(candidate.weights, later, candidate.trained_tracks)
+    theirs_trusted, _ = yield from try_out(serving, trusted)
+    ours_trusted, _ = yield from try_out(candidate.weights, trusted)
+    later_contest, other_tracks = map(Contest, theirs, ours)
+    return Evidence(later_contest, other_tracks, Contest(theirs_trusted, ours_trusted))

@@ -1,0 +1,1 @@
+"""The general detector that labels frames, in a process of its own."""

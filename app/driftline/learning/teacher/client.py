@@ -1,0 +1,282 @@
+"""Runs a teacher in its own process, and shares it between the site's cameras."""
+
+import asyncio
+import logging
+import os
+import pickle
+import signal
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Protocol
+
+import psutil
+
+from driftline.adaptation.teacher_queue import Bid, TeacherQueue
+from driftline.concurrency.tasks import Tasks, log_failure
+from driftline.domain.arrays import Image
+from driftline.domain.errors import ModelError, UserError
+from driftline.domain.manifests import DetectorManifest
+from driftline.learning.teacher.hangs import Patience, family_of, is_at_work, until_hung, used_cpu_s
+from driftline.learning.teacher.priority import Priority, compete, give_way
+from driftline.learning.teacher.process import HEADER_BYTES, Hello, Reply, framed
+
+log = logging.getLogger(__name__)
+
+_WORKER = "from driftline.learning.teacher.process import main; main()"
+_RETRY_S = 5.0
+_LOADING = 20
+"""How many times more patience loading gets. It may download, convert, or wait on a lock."""
+
+
+class _LostError(ModelError):
+    """The process crashed or hung. The model itself may be sound."""
+
+
+class _ReplacedError(Exception):
+    """The process was ended for one of a higher priority. Nothing is wrong."""
+
+
+class Pupil(Protocol):
+    def bid(self) -> Bid | None:
+        """Whether the camera wants a label now, and why."""
+
+    async def take_turn(self) -> None:
+        """Put one question with `Teacher.ask`."""
+
+
+class Teacher:
+    """`on_demand` is told when cameras start and stop waiting for it."""
+
+    def __init__(
+        self, manifest: DetectorManifest, cache_dir: Path, on_demand: Callable[[], None]
+    ) -> None:
+        self.manifest = manifest
+        self.hello: Hello | None = None
+        self.error: str | None = None
+        self.repairs: list[str] = []
+        """What was wrong with its model's files, until a camera takes it to tell the user."""
+        self.in_demand = False
+        self.cost_s = 1.0
+        """Of a recent whole frame."""
+        self.target = ""
+        self.patience = Patience()
+        self.priority = Priority()
+        self.restarts = 0
+        """How often its process has crashed or hung."""
+        self._cache_dir = cache_dir
+        self._on_demand = on_demand
+        self._process: asyncio.subprocess.Process | None = None
+        self._gives_way = True
+        """Whether that process is at idle priority."""
+        self._wait: asyncio.Timeout | None = None
+        """For the answer that it owes."""
+        self._dying: list[asyncio.subprocess.Process] = []
+        self._ended_cpu_s = self._cpu_s = 0.0
+        self._pupils: dict[str, Pupil] = {}
+        self._lock = asyncio.Lock()
+        self._poked = asyncio.Event()
+        self._tasks = Tasks()
+        self._tasks.start(self._teach())
+
+    @property
+    def cpu_s(self) -> float:
+        """All that its processes have used, loading included."""
+        with suppress(psutil.Error):
+            if self._process:
+                self._cpu_s = used_cpu_s(self._family())
+        return self._ended_cpu_s + self._cpu_s
+
+    @property
+    def pid(self) -> int | None:
+        return self._process.pid if self._process else None
+
+    @property
+    def wants_core(self) -> bool:
+        """Whether training should keep off a core for it."""
+        return self.in_demand
+
+    def enrol(self, name: str, pupil: Pupil) -> None:
+        self._pupils[name] = pupil
+
+    def withdraw(self, name: str) -> None:
+        self._pupils.pop(name, None)
+
+    async def rest(self) -> None:
+        """Give its memory back if no camera needs it. It starts again when one does."""
+        async with self._lock:
+            if not self._pupils:
+                await self._kill()
+
+    def poke(self) -> None:
+        """A camera may want a label."""
+        self._poked.set()
+
+    def share_cores(self, other_share: float) -> None:
+        """Call it about once a second, with other programs' part of the cores."""
+        with suppress(psutil.Error):  # One that has ended is seen by whoever reads its pipe.
+            family = self._family()
+            self.priority.look(other_share, self.cpu_s, wants_to_run=any(map(is_at_work, family)))
+            if family and self._gives_way != self.priority.gives_way:
+                self._change_priority(family)
+
+    async def ready(self) -> Hello:
+        """Start the process if need be. Raises `ModelError` if the model cannot be loaded."""
+        if self.hello:  # On a full machine, the question in hand may take very long.
+            return self.hello
+        async with self._lock:
+            return await self._started()
+
+    async def ask(self, image: Image, side: int | None = None) -> Reply:
+        # Shielded: an answer left unread would be taken for the next question's.
+        return await asyncio.shield(self._tasks.start(self._ask(image, side), quiet=True))
+
+    async def close(self) -> None:
+        await self._tasks.cancel()
+        await self._kill()
+        await asyncio.gather(*(process.wait() for process in self._dying))
+
+    def _family(self) -> list[psutil.Process]:
+        """Only while it loads has it children, and looking for them reads every process's state."""
+        if self._process is None:
+            return []
+        return [psutil.Process(self._process.pid)] if self.hello else family_of(self._process.pid)
+
+    def _change_priority(self, family: list[psutil.Process]) -> None:
+        try:
+            for process in family:
+                (give_way if self.priority.gives_way else compete)(process)
+            self._gives_way = self.priority.gives_way
+        except OSError:  # Only a new process can have a higher priority.
+            if self._wait and not self._wait.expired():
+                self._wait.reschedule(0)
+
+    async def _teach(self) -> None:
+        queue = TeacherQueue()
+        resting: dict[str, float] = {}
+        while True:
+            self._poked.clear()
+            resting = {name: end_s for name, end_s in resting.items() if end_s > time.monotonic()}
+            pupils = ((name, pupil) for name, pupil in self._pupils.items() if name not in resting)
+            bids = {name: bid for name, pupil in pupils if (bid := pupil.bid())}
+            chosen = queue.choose(bids)
+            if self.in_demand != (chosen is not None):
+                self.in_demand = chosen is not None
+                self._on_demand()
+            if chosen is None:
+                await self._poked.wait()
+                continue
+            try:
+                if self._process is None or self.hello is None:
+                    await self.ready()  # And choose again: the frames on offer will be newer.
+                else:
+                    await self._pupils[chosen].take_turn()
+            except Exception as error:
+                log_failure(error)
+                resting[chosen] = time.monotonic() + _RETRY_S
+                if self.error:  # The fault is the teacher's, and not that one camera's.
+                    await asyncio.sleep(_RETRY_S)
+
+    async def _ask(self, image: Image, side: int | None) -> Reply:
+        async with self._lock:
+            await self._started()
+            try:
+                reply = await self._reply(image, side)
+            except _LostError as error:  # Only once more: this very picture may be the cause.
+                log.warning("%s", error)
+                reply = await self._reply(image, side)
+        self.target = reply.target
+        if side is None:
+            self.cost_s += 0.3 * (reply.cost_s - self.cost_s)
+        return reply
+
+    async def _reply(self, image: Image, side: int | None) -> Reply:
+        while True:
+            await self._started()
+            with suppress(_ReplacedError):
+                reply: Reply = await self._exchange((image, side), self.patience)
+                return reply
+
+    async def _started(self) -> Hello:
+        while self._process is None or self.hello is None:
+            await self._kill()
+            with suppress(_ReplacedError):
+                await self._start()
+        return self.hello
+
+    async def _start(self) -> None:
+        # Its own process group keeps a terminal's Ctrl-C from it. Its own session would too,
+        # but Linux would then give it a fair share of the cores, whatever its priority.
+        self._process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", "-c", _WORKER),
+            stdin=asyncio.subprocess.PIPE,
+            stdout=asyncio.subprocess.PIPE,
+            process_group=0,
+        )
+        self._gives_way = self.priority.gives_way
+        if self._gives_way:
+            with suppress(psutil.NoSuchProcess):
+                give_way(psutil.Process(self._process.pid))
+        usual = self.patience
+        patience = replace(usual, asleep_s=usual.asleep_s * _LOADING, cpu_s=usual.cpu_s * _LOADING)
+        hello: Hello = await self._exchange((self.manifest, self._cache_dir), patience)
+        self.hello, self.error = hello, None
+        self.repairs += hello.repairs
+        self.cost_s, self.target = hello.cost_s, hello.target
+
+    async def _exchange(self, message: object, patience: Patience) -> Any:
+        process = self._process
+        assert process and process.stdin and process.stdout
+        watch = asyncio.create_task(_kill_if_hung(process, patience))
+        try:
+            async with asyncio.timeout(None) as self._wait:
+                process.stdin.write(framed(message))
+                await process.stdin.drain()
+                header = await process.stdout.readexactly(HEADER_BYTES)
+                answer = pickle.loads(await process.stdout.readexactly(int.from_bytes(header)))
+        except TimeoutError:
+            log.info("Other programs starve %s. It starts again, to compete.", self.manifest.name)
+            self._abandon()  # Starved, it takes seconds even to die.
+            raise _ReplacedError from None
+        except (asyncio.IncompleteReadError, ConnectionError):
+            self.restarts += 1
+            answer = _LostError(
+                f"The process that runs {self.manifest.name} "
+                f"{watch.result() if watch.done() else 'ended unexpectedly'}, and will be "
+                "started again. If this repeats, check that the machine has enough free memory."
+            )
+        finally:
+            self._wait = None
+            watch.cancel()
+        if isinstance(answer, UserError):
+            self.error = str(answer)
+            await self._kill()
+            raise answer
+        return answer
+
+    async def _kill(self) -> None:
+        if process := self._abandon():
+            await process.wait()
+
+    def _abandon(self) -> asyncio.subprocess.Process | None:
+        self._ended_cpu_s, self._cpu_s = self.cpu_s, 0.0
+        process, self._process, self.hello = self._process, None, None
+        if process is not None:
+            _kill_group(process)
+            self._dying = [each for each in (*self._dying, process) if each.returncode is None]
+        return process
+
+
+async def _kill_if_hung(process: asyncio.subprocess.Process, patience: Patience) -> str:
+    how = await until_hung(process.pid, patience)
+    _kill_group(process)
+    return how
+
+
+def _kill_group(process: asyncio.subprocess.Process) -> None:
+    if process.returncode is None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)

@@ -1,0 +1,292 @@
+"""One learned model's versions: which one serves, and which belongs to each condition."""
+
+import asyncio
+import hashlib
+import time
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import Any, Generic, TypeVar
+
+from driftline.adaptation.gate import Verdict
+from driftline.concurrency.tasks import Tasks, in_thread
+from driftline.domain.errors import ConflictError, DamagedError, NotFoundError
+from driftline.domain.history import MarkKind
+from driftline.domain.versions import Version, VersionState
+from driftline.learning.desk import Desk
+from driftline.learning.lost_versions import describe_loss, stand_ins, unloadable
+from driftline.storage.blobs import new_key
+from driftline.storage.reading import read_whole
+
+T = TypeVar("T")
+
+KEPT_VERSIONS = 12
+"""Besides the one that serves, the last of each condition, and `KEPT_VETERANS`."""
+KEPT_VETERANS = 8
+"""Those that lasted longest, so that a burst of new versions leaves something to go back to."""
+
+
+class Versions(Generic[T]):
+    """A version is on the disk before it serves, so a crash at any point leaves one that loads.
+
+    `parse` fails on weights that are damaged, and `load` turns whole ones into something that can
+    serve, both off the event loop. `shape` is whatever the weights depend on: a pipeline that is
+    edited to change it starts a new model.
+    """
+
+    def __init__(
+        self,
+        desk: Desk,
+        stage: str,
+        shape: object,
+        parse: Callable[[bytes], object],
+        load: Callable[[bytes], T],
+        install: Callable[[T, Version], None],
+    ) -> None:
+        self.id = ""
+        self.pinned = False
+        self.added_classes: tuple[str, ...] = ()
+        self.serving: Version | None = None
+        self.current: T | None = None
+        """The serving version, loaded. None too while the camera is paused."""
+        self.is_waiting = False
+        """Whether its last winner awaits approval."""
+        self.state: dict[str, Any] = {}
+        self._desk, self._stage, self._load, self._install = desk, stage, load, install
+        self._parse = parse
+        self._key = f"{desk.pipeline.name}#{hashlib.sha256(repr(shape).encode()).hexdigest()[:8]}"
+        self._store, self._disk = desk.services.store, desk.services.disk
+        self._running = False
+        self._lock = asyncio.Lock()
+        self._promotions = Tasks()
+
+    async def open(self) -> None:
+        models = self._store.models
+        stored = await self._disk(
+            models.get_or_create, self._desk.spec.name, self._key, self._stage
+        )
+        self.id, self.pinned, self.added_classes = stored.id, stored.pinned, stored.classes
+        self.state = await self._disk(models.load_state, self.id)
+        self.serving = await self._disk(models.serving, self.id)
+        if self.serving:
+            # A crash may have come between a promotion and the note of it.
+            notes = self.notes(self.serving.condition)
+            notes["version"] = max(notes.get("version", 0), self.serving.number)
+
+    async def start(self) -> None:
+        async with self._lock:
+            self._running = True
+            # Only the note is left if the last start was stopped while it replaced a damaged one.
+            wanted = self.serving or await self._noted(self._desk.bank.active)
+            if wanted is None:
+                return
+            version = await self._readable(wanted)
+            if version is None:
+                self.serving = None
+                await self.pin(False)  # Or it would never learn another.
+            elif version is self.serving:
+                self._serve(await self.load(version), version)
+            else:
+                await self._switch_to(version)
+
+    async def close(self) -> None:
+        async with self._lock:
+            self._running = False
+
+    def notes(self, condition: int) -> dict[str, Any]:
+        """What is remembered of this model in one condition. `save` stores it."""
+        found: dict[str, Any] = self.state.setdefault("conditions", {}).setdefault(
+            str(condition), {}
+        )
+        return found
+
+    def save(self) -> None:
+        conditions = {key: dict(notes) for key, notes in self.state.get("conditions", {}).items()}
+        state = {**self.state, "conditions": conditions}
+        self._disk.later(self._store.models.save_state, self.id, state)
+
+    async def all(self) -> list[Version]:
+        return await self._disk(self._store.models.versions, self.id)
+
+    async def get(self, number: int) -> Version:
+        return await self._disk(self._store.models.version, self.id, number)
+
+    async def weights(self, version: Version) -> bytes:
+        """Raises `DamagedError` if they are missing or damaged."""
+        try:
+            return await in_thread(read_whole, self._store.blobs, version.weights_key, self._parse)
+        except NotFoundError as error:
+            raise unloadable(version) from error
+
+    async def remembered(self, condition: int) -> Version | None:
+        """That condition's version, or what stands in for one that cannot be read."""
+        async with self._lock:
+            return await self._remembered(condition)
+
+    async def load(self, version: Version) -> T:
+        return await self._loaded(await self.weights(version))
+
+    async def promote(
+        self, data: bytes, verdict: Verdict, people_labels: int, condition: int
+    ) -> None:
+        """Once begun, it is finished even if its caller is cancelled."""
+        work = self._promote(data, verdict, people_labels, condition)
+        await asyncio.shield(self._promotions.start(work))
+
+    async def recall(self, condition: int) -> None:
+        """Serve that condition's version as the active condition's, unless one is pinned."""
+        async with self._lock:
+            if self.pinned:
+                return
+            version = await self._remembered(condition)
+            if version and version.state is not VersionState.SERVING:
+                await self._switch_to(version)
+            self._remember(self._desk.bank.active)
+
+    async def choose(self, number: int) -> None:
+        """Approve a pending version, or roll back to another and pin it."""
+        async with self._lock:
+            version = await self.get(number)
+            if version.state is VersionState.SERVING:
+                return
+            if not await self._check(version):
+                self.is_waiting &= version.state is not VersionState.PENDING
+                raise unloadable(version)
+            # A rejected one may only just have made way for a newer candidate.
+            if version.state in (VersionState.PENDING, VersionState.REJECTED):
+                self.is_waiting = False
+                if version.condition == self._desk.bank.active:
+                    await self._switch_to(version)
+                else:
+                    await self._set_state(version, VersionState.RETIRED)
+                self.notes(version.condition)["version"] = number
+                self.save()
+                self._desk.mark(MarkKind.PROMOTION, f"Version {number} approved.", self._stage)
+            else:
+                await self.pin(True)
+                await self._switch_to(version)
+                self._remember(self._desk.bank.active)
+                self._desk.mark(MarkKind.ROLLBACK, f"Rolled back to version {number}.", self._stage)
+
+    async def reject(self, number: int) -> None:
+        async with self._lock:
+            version = await self.get(number)
+            if version.state is not VersionState.PENDING:
+                raise ConflictError(
+                    f"Version {number} is {version.state}, and only a pending one can be rejected."
+                )
+            await self._set_state(version, VersionState.REJECTED)
+
+    async def pin(self, pinned: bool) -> None:
+        await self._disk(self._store.models.pin, self.id, pinned)
+        self.pinned = pinned
+
+    async def add_class(self, name: str) -> None:
+        self.added_classes = await self._disk(self._store.models.add_class, self.id, name)
+
+    async def _promote(
+        self, data: bytes, verdict: Verdict, people_labels: int, condition: int
+    ) -> None:
+        async with self._lock:
+            if self.pinned or not self._running:
+                return
+            # With nothing to serve in the meantime, a first version needs no approval.
+            waits = self._desk.spec.approve_first and self.serving is not None
+            self.is_waiting = waits
+            loaded = None if waits else await self._loaded(data)
+            key = new_key(f"weights/{self.id}", ".bin")
+            await self._disk(self._store.blobs.put, key, data)
+            for old in await self.all() if waits else ():
+                if old.state is VersionState.PENDING and old.condition == condition:
+                    await self._set_state(old, VersionState.REJECTED)
+            version = await self._disk(
+                self._store.models.add_version,
+                self.id,
+                condition=condition,
+                state=VersionState.PENDING if waits else VersionState.SERVING,
+                created_at=time.time(),
+                weights_key=key,
+                parent=self.serving.number if self.serving else None,
+                before=verdict.before,
+                after=verdict.after,
+                people_labels=people_labels,
+            )
+            if loaded is not None:
+                self._serve(loaded, version)
+                self._remember(condition)
+                self._desk.mark(MarkKind.PROMOTION, _describe(version), self._stage)
+            kept = {notes.get("version") for notes in self.state.get("conditions", {}).values()}
+            kept |= _longest_serving(await self.all())
+            self._disk.later(self._store.models.prune, self.id, newest=KEPT_VERSIONS, keep=kept)
+
+    async def _remembered(self, condition: int) -> Version | None:
+        version = await self._noted(condition)
+        if version is None or version.state is VersionState.SERVING:
+            return version
+        return await self._readable(version)
+
+    async def _noted(self, condition: int) -> Version | None:
+        number = self.notes(condition).get("version")
+        if self.serving and self.serving.number == number:
+            return self.serving
+        return None if number is None else await self.get(number)
+
+    async def _readable(self, wanted: Version) -> Version | None:
+        """`wanted`, or the best that can stand in for it. Its conditions then learn afresh."""
+        if await self._check(wanted):
+            return wanted
+        stand_in = None
+        for version in stand_ins(wanted, await self.all()):
+            if version.state is VersionState.SERVING or await self._check(version):
+                stand_in = version
+                break
+        for notes in self.state.get("conditions", {}).values():
+            if notes.get("version") == wanted.number:
+                notes.clear()
+                notes.update({"version": stand_in.number} if stand_in else {})
+        self.save()
+        text = describe_loss(wanted, stand_in, pinned=self.pinned)
+        self._desk.mark(MarkKind.DAMAGE, text, self._stage)
+        return stand_in
+
+    async def _check(self, version: Version) -> bool:
+        """Whether its weights can be read. If not, it is listed as damaged."""
+        try:
+            await self.weights(version)
+        except DamagedError:
+            await self._set_state(version, VersionState.DAMAGED)
+            return False
+        return True
+
+    async def _loaded(self, data: bytes) -> T:
+        return await in_thread(self._desk.account.charge, lambda: self._load(data))
+
+    async def _switch_to(self, version: Version) -> None:
+        loaded = await self.load(version) if self._running else None
+        self.serving = await self._set_state(version, VersionState.SERVING)
+        if loaded is not None:
+            self._serve(loaded, self.serving)
+
+    async def _set_state(self, version: Version, state: VersionState) -> Version:
+        return await self._disk(self._store.models.set_state, self.id, version.number, state)
+
+    def _serve(self, loaded: T, version: Version) -> None:
+        self.current, self.serving = loaded, version
+        self._install(loaded, version)
+
+    def _remember(self, condition: int) -> None:
+        if self.serving:
+            self.notes(condition)["version"] = self.serving.number
+        self.save()
+
+
+def _longest_serving(newest_first: Sequence[Version]) -> set[int]:
+    lives = {old.number: new.created_at - old.created_at for new, old in pairwise(newest_first)}
+    return set(sorted(lives, key=lives.__getitem__)[-KEPT_VETERANS:])
+
+
+def _describe(version: Version) -> str:
+    before, after = version.before, version.after
+    if after is None:
+        return f"Version {version.number} serves, taught by {version.people_labels} answers."
+    change = f"{before.value:.2f} to {after.value:.2f}" if before else f"{after.value:.2f}"
+    return f"Version {version.number} serves: {change} on {after.count} held-out labels."

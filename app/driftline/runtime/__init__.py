@@ -1,1 +1,0 @@
-"""The engine: the scheduler driven by the real clock, with real workers."""

@@ -1,0 +1,160 @@
+"""Cameras coming and going, admission, and a detector that is cheap enough to serve itself."""
+
+import asyncio
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+from driftline.domain.cameras import CameraState
+from driftline.domain.errors import CapacityError, ConflictError, ModelError
+from driftline.domain.results import Status
+from driftline.engine.engine import Engine
+from driftline.engine.options import Options
+from driftline.learning.teacher.client import Teacher
+from driftline.learning.teacher.process import Hello
+from driftline.scheduling.actions import RunBatch, RunStep
+from driftline.scheduling.log import replay
+from driftline.scheduling.scheduler import Scheduler
+from driftline.storage.store import Store
+from tests.support.clips import write_clip
+from tests.support.command import driftline
+from tests.support.engines import NAME, analyse, camera, running, until
+from tests.support.rtsp import RtspServer
+from tests.support.tiny_models import own_detector
+
+pytestmark = pytest.mark.usefixtures("stated_admission")
+
+
+async def test_a_stream_that_is_killed_is_picked_up_again(learned_dir, tmp_path):
+    clip = write_clip(tmp_path / "day.mp4").path
+    with RtspServer(tmp_path) as server:
+        async with running(learned_dir, camera(server.publish(clip)), policy="frozen") as run:
+            results, cam = run.results[NAME], run.engine.running[NAME]
+            await until(lambda: any(result.objects for result in results))
+            server.kill_stream()
+            await until(lambda: cam.state is CameraState.OFFLINE)
+            server.publish(clip)
+            await until(lambda: cam.state is not CameraState.OFFLINE)
+            count = len(results)
+            await until(lambda: any(result.objects for result in results[count:]))
+            assert (cam.state, cam.error) == (CameraState.LIVE, None)
+    times_s = [result.time_s for result in results]
+    assert times_s == sorted(times_s)
+    assert Status.WARMING not in {result.status for result in results}
+
+
+async def test_frames_above_the_rate_are_skipped_and_none_is_lost(learned_dir):
+    spec = camera("sample:day?fps=20&duration=2", fps=5)
+    results = (await analyse(learned_dir, spec, policy="frozen")).results[NAME]
+    assert [result.frame for result in results] == list(range(40))
+    assert [result.status for result in results].count(Status.ON_TIME) == 10
+    assert [result.status for result in results].count(Status.SKIPPED) == 30
+
+
+async def test_a_deadline_that_cannot_be_kept_is_never_reported_as_kept(learned_dir):
+    async with running(
+        learned_dir, camera("sample:day?duration=2", slo_ms=1), policy="frozen"
+    ) as run:
+        await run.engine.finished()
+    assert len(run.results[NAME]) == 10
+    assert {result.status for result in run.results[NAME]} <= {Status.LATE, Status.DROPPED}
+
+
+async def test_a_small_detector_serves_directly_and_never_warms(data_dir, tmp_path):
+    (frames := tmp_path / "frames").mkdir()
+    for index in range(4):
+        picture = np.random.default_rng(0).integers(60, 120, (256, 320, 3), np.uint8)
+        picture[100:160, 40 + 30 * index : 120 + 30 * index] = (0, 0, 255)
+        cv2.imwrite(str(frames / f"{index}.png"), picture)
+    async with running(data_dir, camera(frames, own_detector(tmp_path))) as run:
+        await run.engine.finished()
+        assert run.engine.running[NAME].is_direct
+    for index, result in enumerate(run.results[NAME]):
+        assert result.status is Status.ON_TIME
+        assert result.objects[0].box == pytest.approx(
+            (40 + 30 * index, 100, 120 + 30 * index, 160), abs=4
+        )
+    assert len(run.results[NAME]) == 4
+
+
+async def test_a_camera_that_trains_no_student_says_so(data_dir, tmp_path):
+    async with running(data_dir, camera("sample:day", own_detector(tmp_path))) as run:
+        await until(lambda: run.results[NAME])
+        assert "trains no student" in run.engine.cameras()[0].note
+
+
+@pytest.mark.parametrize("cost_s", [0.0001, 100])
+async def test_the_bundled_teacher_trains_a_student_whatever_it_costs(
+    cost_s, data_dir, monkeypatch
+):
+    async def ready(_):
+        return Hello(("person",), "openvino int8 on cpu", cost_s)
+
+    monkeypatch.setattr(Teacher, "ready", ready)
+    async with running(data_dir, camera("browser", "people")) as run:
+        assert not run.engine.running[NAME].is_direct
+
+
+async def test_a_class_that_the_detector_does_not_know_is_named(data_dir, tmp_path):
+    with pytest.RaisesGroup(pytest.RaisesExc(ModelError, match=r"'horse'.*cat, patch, dog")):
+        await analyse(data_dir, camera("sample:day", own_detector(tmp_path, "horse")))
+
+
+async def test_cameras_are_admitted_changed_and_kept_for_the_next_start(learned_dir):
+    spec, options = camera("sample:day?seed=0"), Options(serving=True, policy="frozen")
+    with Store.open(learned_dir) as store:
+        async with Engine(store, options) as engine:
+            with pytest.raises(CapacityError, match="Raise its SLO to 4 ms"):
+                await engine.add_camera(replace(spec, slo_ms=1))
+            await engine.add_camera(spec)
+            with pytest.raises(ConflictError, match="already"):
+                await engine.add_camera(spec)
+            await until(lambda: engine.cameras()[0].frames[Status.ON_TIME])
+            await engine.update_camera(replace(spec, paused=True))
+            assert engine.cameras()[0].state is CameraState.PAUSED
+            assert all(model.versions for model in await engine.models())
+            await engine.update_camera(replace(spec, fps=2))
+
+        async with Engine(store, options) as engine:
+            await engine.enlist()
+            await until(lambda: engine.cameras()[0].state is CameraState.LIVE)
+            assert engine.cameras()[0].spec.fps == 2
+            for partition in engine.partitions():
+                parts = partition.inference, partition.labelling, partition.training, partition.idle
+                assert sum(parts) == pytest.approx(1)
+            await engine.remove_camera(NAME)
+        assert store.cameras.list() == []
+
+
+async def test_recorded_live_inputs_replay_to_the_same_actions(learned_dir, tmp_path, monkeypatch):
+    live, handle, log = [], Scheduler.handle, tmp_path / "scheduler.jsonl"
+
+    def keeping_actions(*arguments):
+        live.append(handle(*arguments))
+        return live[-1]
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Scheduler, "handle", keeping_actions)
+        async with running(learned_dir, camera("sample:night"), scheduler_log=log) as run:
+            await until(lambda: run.engine.running[NAME].learning.detector.training)
+            await until(lambda: len(live) > 300)
+    assert {RunBatch, RunStep} <= {type(action) for actions in live for action in actions}
+    assert list(replay(log.read_text().splitlines())) == live
+    assert "RunBatch" in driftline("simulate", log, "--replay").stdout
+
+
+async def test_a_class_added_while_an_edit_restarts_the_camera_is_kept(data_dir):
+    spec = camera("sample:day", paused=True)
+    with Store.open(data_dir) as store:
+        async with Engine(store, Options(serving=True)) as engine:
+            await engine.add_camera(spec)
+            editing = asyncio.create_task(engine.update_camera(replace(spec, fps=2)))
+            added = []
+            while not editing.done():
+                added.append(f"class {len(added)}")
+                await engine.add_class(NAME, "type", added[-1])
+            [status] = engine.cameras()
+    assert status.spec.fps == 2
+    assert status.stages[1].classes == ("car", "truck", "bus", *added)

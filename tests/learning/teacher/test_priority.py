@@ -1,0 +1,156 @@
+"""The teacher gives way to the engine's own work, and other programs cannot starve it."""
+
+import asyncio
+import os
+import resource
+import signal
+from contextlib import contextmanager
+
+import numpy as np
+import psutil
+import pytest
+
+from driftline.engine import other_load, usage
+from driftline.engine.engine import Engine
+from driftline.engine.options import Options
+from driftline.engine.other_load import Pool, read_pools, taken_cores
+from driftline.learning.teacher.client import Teacher
+from driftline.learning.teacher.priority import Priority
+from driftline.storage.store import Store
+from tests.support.engines import until
+from tests.support.tiny_models import yolo_file
+
+NOBODY = 65534
+PICTURE = np.zeros((128, 160, 3), np.uint8)
+PICTURE[40:80, 30:90, 0] = 255
+
+
+@pytest.fixture
+async def teacher(tmp_path):
+    teacher = Teacher(yolo_file(tmp_path), tmp_path, lambda: None)
+    yield teacher
+    await teacher.close()
+
+
+@contextmanager
+def ordinary_user():
+    """Linux lets no such user raise a priority."""
+    user = os.geteuid()
+    limits = resource.getrlimit(resource.RLIMIT_NICE)
+    resource.setrlimit(resource.RLIMIT_NICE, (0, limits[1]))
+    os.seteuid(user or NOBODY)
+    try:
+        yield
+    finally:
+        os.seteuid(user)
+        resource.setrlimit(resource.RLIMIT_NICE, limits)
+
+
+def policies(teacher):
+    return {os.sched_getscheduler(thread.id) for thread in psutil.Process(teacher.pid).threads()}
+
+
+def looks_until_change(priority, other_share, cores=0.0, wants_to_run=True):
+    before = priority.gives_way
+    for second in range(1, 1000):
+        priority.look(other_share, cores * second, wants_to_run=wants_to_run)
+        if priority.gives_way != before:
+            return second
+    return None
+
+
+@pytest.mark.parametrize(
+    ("other_share", "cores", "wants_to_run", "looks"),
+    [(0.9, 0.01, True, 3), (0.05, 0.01, True, None), (0.5, 0.9, True, None), (0.9, 0, False, None)],
+    ids=["by other programs", "by the engine itself", "a core is free", "nothing to do"],
+)
+def test_a_teacher_competes_only_when_starved_by_others(other_share, cores, wants_to_run, looks):
+    assert looks_until_change(Priority(), other_share, cores, wants_to_run) == looks
+
+
+def test_it_gives_way_again_once_they_have_gone_and_later_each_time_they_come_back():
+    priority, waits = Priority(), []
+    for _ in range(6):
+        assert looks_until_change(priority, 0.9) == 3
+        assert looks_until_change(priority, 0.6, cores=0.6) is None
+        waits.append(looks_until_change(priority, 0.02, cores=1))
+    assert waits == [10, 20, 40, 80, 160, 160]
+
+
+async def test_every_thread_follows_the_load_from_loading_onwards(teacher):
+    asking = asyncio.create_task(teacher.ask(PICTURE))
+    await until(lambda: teacher.pid)
+    assert policies(teacher) == {os.SCHED_IDLE}
+    while teacher.priority.gives_way and teacher.hello is None:
+        teacher.share_cores(1.0)
+    assert len((await asking).proposals.boxes)
+    assert policies(teacher) == {os.sched_getscheduler(0)}
+
+    pid = teacher.pid
+    for _ in range(10):
+        teacher.share_cores(0.0)
+    assert (teacher.pid, policies(teacher), teacher.restarts) == (pid, {os.SCHED_IDLE}, 0)
+
+
+@pytest.mark.parametrize("is_loaded", [False, True], ids=["loading", "answering"])
+async def test_an_ordinary_users_teacher_is_replaced_and_no_question_is_lost(teacher, is_loaded):
+    if is_loaded:
+        await teacher.ready()
+    asking = asyncio.create_task(teacher.ask(PICTURE))
+    await until(lambda: teacher.pid)
+    starved = teacher.pid
+    os.kill(starved, signal.SIGSTOP)
+    asking_again = asyncio.create_task(teacher.ask(PICTURE))
+    teacher.priority.gives_way = False
+
+    def is_replaced():
+        with ordinary_user():
+            teacher.share_cores(1.0)
+        return teacher.pid != starved
+
+    await until(is_replaced)
+    for reply in await asyncio.gather(asking, asking_again):
+        assert len(reply.proposals.boxes)
+    assert policies(teacher) == {os.sched_getscheduler(0)}
+    assert (teacher.restarts, teacher.error) == (0, None)
+    await teacher.close()
+    assert not psutil.pid_exists(starved)
+
+
+async def test_an_engine_shows_other_programs_and_tells_its_teachers(tmp_path, monkeypatch):
+    used_s = iter(range(0, 10**9, 1000))
+    monkeypatch.setattr(usage, "read_pools", lambda: {"machine": Pool(2, next(used_s))})
+    with Store.open(tmp_path / "data") as store:
+        async with Engine(store, Options(cores=2)) as engine:
+            shares = []
+            engine.services.library.teacher(yolo_file(tmp_path)).share_cores = shares.append
+            await until(lambda: shares)
+            assert shares[0] == 1
+            assert [(p.idle, p.other_programs) for p in engine.partitions()] == [(1, 1)] * 2
+
+
+@pytest.mark.parametrize(
+    ("pools", "taken"),
+    [
+        ({"machine": Pool(2, 5)}, 0),
+        ({"machine": Pool(2, 20)}, 1.5),
+        ({"machine": Pool(8, 60), "container": Pool(2, 5)}, 0),
+        ({"machine": Pool(8, 80), "container": Pool(2, 5)}, 1.5),
+        ({"machine": Pool(8, 20), "container": Pool(2, 20)}, 1.5),
+    ],
+    ids=["alone", "full", "room on the host", "a full host", "a spent quota"],
+)
+def test_other_programs_count_where_they_use_the_engines_cores(pools, taken):
+    before = {name: Pool(pool.cores, 0) for name, pool in pools.items()}
+    assert taken_cores(before, pools, own_s=5, span_s=10, cores=2) == taken
+
+
+def test_the_pools_follow_affinity_and_a_containers_quota(tmp_path, monkeypatch):
+    idle = type(psutil.cpu_times())(*[0.0] * len(psutil.cpu_times()))
+    times = [idle._replace(user=10.0**core, idle=7.0) for core in range(4)]
+    monkeypatch.setattr(psutil, "cpu_times", lambda percpu: times)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {1, 3})
+    monkeypatch.setattr(other_load, "usable_cores", lambda: 1)
+    monkeypatch.setattr(other_load, "_CONTAINER_USAGE", tmp_path / "cpu.stat")
+    (tmp_path / "cpu.stat").write_text("usage_usec 2500000\nuser_usec 2000000\n")
+    assert read_pools() == {"machine": Pool(2, 1010), "container": Pool(1, 2.5)}
