@@ -1,7 +1,7 @@
 import numpy as np
 
 from driftline.adaptation.agreement import Tally
-from driftline.adaptation.bank import Bank
+from driftline.adaptation.bank import ConditionBank
 from driftline.adaptation.drift import DriftTest
 from driftline.adaptation.policies import make_policy
 from driftline.adaptation.progress import Progress
@@ -59,14 +59,14 @@ def test_impact_lasts_until_most_of_it_is_won_back():
 
 
 def test_one_long_dusk_makes_one_condition_and_is_recognised_next_time():
-    bank = Bank()
+    bank = ConditionBank()
     bank.absorb(look(140))
     for second, level in enumerate(range(140, 30, -1)):
         if not bank.is_familiar(look(level)):
             if bank.deserves_its_own(look(level), second, abrupt=False):
-                bank.mint(look(level), second)
+                bank.add_condition(look(level), second)
             bank.absorb(look(level))
-    bank = Bank.from_json(bank.to_json())
+    bank = ConditionBank.from_json(bank.to_json())
     assert [condition.number for condition in bank.conditions.values()] == [1, 2]
     assert bank.recognise(look(138)) == 1
     bank.active = 1
@@ -74,7 +74,7 @@ def test_one_long_dusk_makes_one_condition_and_is_recognised_next_time():
 
 
 def test_a_lorry_that_fills_a_third_of_the_picture_is_no_new_look():
-    bank, covered = Bank(), look(140)
+    bank, covered = ConditionBank(), look(140)
     bank.absorb(look(140))
     covered[:21] = 20
     assert bank.is_familiar(covered)

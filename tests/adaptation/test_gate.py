@@ -10,7 +10,7 @@ from driftline.adaptation.gate import (
     judge_costlier,
     judge_first,
 )
-from driftline.adaptation.held_out import Jury
+from driftline.adaptation.held_out import HeldOutFrames
 from driftline.domain.scores import Measure
 from tests.support.labelled import example
 
@@ -64,10 +64,10 @@ def test_finding_nothing_does_not_win_on_one_false_alarm():
 
 
 def test_a_scene_that_shows_one_object_at_a_time_still_gathers_its_evidence():
-    jury = Jury()
+    held_out = HeldOutFrames()
     for second in range(400):
-        assert jury.after(10, FIRST_EVIDENCE) is None or second > 210
-        jury.add(example(time_s=second), evidence=int(second % 10 == 0))
-    frames = jury.after(10, FIRST_EVIDENCE)
+        assert held_out.after(10, FIRST_EVIDENCE) is None or second > 210
+        held_out.add(example(time_s=second), evidence=int(second % 10 == 0))
+    frames = held_out.after(10, FIRST_EVIDENCE)
     assert sum(frame.time_s % 10 == 0 for frame in frames) == FIRST_EVIDENCE
     assert len(frames) > FIRST_EVIDENCE

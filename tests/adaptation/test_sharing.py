@@ -10,14 +10,18 @@ from driftline.adaptation.examples import FrameExample
 from driftline.adaptation.progress import Progress
 from driftline.adaptation.questions import QuestionPicker
 from driftline.adaptation.replay import CAPACITY, Replay
-from driftline.adaptation.teacher_queue import Bid, LabelRate, Need, TeacherQueue
+from driftline.adaptation.teacher_queue import Bid, LabelRate, LabelReason, TeacherQueue
 from driftline.domain.samples import Reason
 from tests.support.labelled import example
 
 
 def test_the_teacher_goes_by_expected_gain_and_starves_nobody():
     queue = TeacherQueue()
-    bids = {"blind": Bid(Need.RECOVERY, 0.8), "new": Bid(Need.WARMING), "fine": Bid(Need.ROUTINE)}
+    bids = {
+        "blind": Bid(LabelReason.RECOVERY, 0.8),
+        "new": Bid(LabelReason.WARMING),
+        "fine": Bid(LabelReason.ROUTINE),
+    }
     turns = Counter(queue.choose(bids) for _ in range(400))
     assert turns["blind"] > 4 * turns["new"] > 4 * turns["fine"] > 0
 
@@ -45,10 +49,10 @@ def test_slack_follows_impact_unless_the_policy_shares_it_equally():
 
 
 def test_a_round_is_fitted_to_its_share_and_its_steps_to_the_gaps():
-    rich, poor = (plan.fit_setting(100, cores, 0.004, 0.1) for cores in (1.0, 0.2))
+    rich, poor = (plan.fit_round(100, cores, 0.004, 0.1) for cores in (1.0, 0.2))
     assert rich.steps > 2 * poor.steps
     assert rich.samples > poor.samples
-    assert plan.fit_setting(100, 1.0, 0.004, gap_s=0.01).batch == 2
+    assert plan.fit_round(100, 1.0, 0.004, gap_s=0.01).batch == 2
 
 
 def test_two_jobs_never_take_the_same_fresh_sample():

@@ -2,8 +2,7 @@ import uuid
 
 import pytest
 
-from driftline.alerts import mqtt_link, service
-from driftline.alerts import sender as courier
+from driftline.alerts import mqtt_link, sender, service
 from driftline.engine.engine import Engine
 from driftline.engine.options import Options
 from driftline.storage.store import Store
@@ -13,8 +12,8 @@ from tests.support.receiver import Receiver, certificate
 
 @pytest.fixture(autouse=True)
 def brisk(monkeypatch):
-    monkeypatch.setattr(courier, "FIRST_WAIT_S", 0.02)
-    monkeypatch.setattr(courier, "LONGEST_WAIT_S", 0.1)
+    monkeypatch.setattr(sender, "FIRST_WAIT_S", 0.02)
+    monkeypatch.setattr(sender, "LONGEST_WAIT_S", 0.1)
     monkeypatch.setattr(service, "POLL_S", 0.05)
     monkeypatch.setattr(mqtt_link, "_REFRESH_S", 0.05)
 

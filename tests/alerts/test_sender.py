@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from driftline.alerts import sender as courier
-from driftline.alerts import service
+from driftline.alerts import sender, service
 from driftline.alerts.service import Alerts
 from driftline.domain.errors import ConflictError
 from driftline.domain.events import Revision
@@ -21,9 +20,9 @@ def raised(store, count):
 
 def test_waits_double_up_to_a_limit(monkeypatch):
     monkeypatch.undo()
-    waits = [courier.back_off_s(failures, 0) for failures in (1, 2, 3, 7, 10**6)]
+    waits = [sender.back_off_s(failures, 0) for failures in (1, 2, 3, 7, 10**6)]
     assert waits == [1, 2, 4, 60, 60]
-    assert courier.back_off_s(3, 1) == 3
+    assert sender.back_off_s(3, 1) == 3
 
 
 async def test_events_arrive_in_order_after_failures_that_are_shown(site, store, receiver, caplog):

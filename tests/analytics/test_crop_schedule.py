@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from driftline.analytics.crop_schedule import Glances
+from driftline.analytics.crop_schedule import CropSchedule
 from driftline.analytics.votes import Vote
 
 CLEAR, DOUBTFUL = Vote(0, 0.9, 1, False), Vote(0, 0.55, 1, False)
@@ -10,10 +10,10 @@ CLEAR, DOUBTFUL = Vote(0, 0.9, 1, False), Vote(0, 0.55, 1, False)
 
 def looks(sizes, vote=CLEAR, eager=False):
     """The frames, at 5 a second, in which a track of these sizes is looked at."""
-    glances, frames = Glances(), []
+    schedule, frames = CropSchedule(), []
     for frame, size in enumerate(sizes):
-        if 7 not in glances or glances.is_due(7, vote, size, frame / 5, eager=eager):
-            glances.note(7, size, frame / 5)
+        if 7 not in schedule or schedule.is_due(7, vote, size, frame / 5, eager=eager):
+            schedule.note(7, size, frame / 5)
             frames.append(frame)
     return frames
 
@@ -39,7 +39,7 @@ def test_eager_looks_go_on_until_the_vote_is_sure():
 
 
 def test_earlier_looks_fade_by_their_age_however_many_there_were():
-    seldom, often = Glances(), Glances()
+    seldom, often = CropSchedule(), CropSchedule()
     kept = [often.note(1, 1.0, time_s) for time_s in (0, 0.5, 1)]
     seldom.note(1, 1.0, 0)
     assert seldom.note(1, 1.0, 1) == pytest.approx(kept[1] * kept[2])

@@ -6,7 +6,7 @@ from dataclasses import replace
 from driftline.cli.start_labels import import_start_labels
 from driftline.domain.cameras import Region
 from driftline.domain.results import Status
-from driftline.learning.student_training import StudentSchool
+from driftline.learning.student_training import StudentTraining
 from driftline.storage.store import Store
 from tests.support.car_park import car_park
 from tests.support.clips import ffmpeg, write_clip
@@ -56,7 +56,7 @@ async def test_a_new_camera_goes_live_on_the_student_of_one_that_looks_alike(
     async def never(*_):
         await asyncio.Event().wait()
 
-    monkeypatch.setattr(StudentSchool, "round", never)
+    monkeypatch.setattr(StudentTraining, "round", never)
     first = camera("sample:day?seed=0")
     async with running(learned_dir, first, policy="frozen") as run:
         await run.engine.prepare([replace(first, name="next", source="sample:day?seed=0&fps=6")])

@@ -18,7 +18,7 @@ from driftline.domain.errors import CapacityError, SourceError
 from driftline.domain.results import Status
 from driftline.domain.samples import Answer
 from driftline.engine.options import Options
-from driftline.execution import model_store as library
+from driftline.execution import model_store
 from driftline.media.pictures import ArrayPicture
 from tests.support.engines import until
 from tests.support.fleet import Fleet
@@ -34,8 +34,8 @@ def one_trunk(model_cache):
     load = library.load_trunk
     loaded = cache(lambda manifest: load(manifest, model_cache, callers=4))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(library, "load_trunk", lambda manifest, *_, **__: loaded(manifest))
-        patch.setattr(library, "_profile_exits", cache(library._profile_exits))
+        patch.setattr(model_store, "load_trunk", lambda manifest, *_, **__: loaded(manifest))
+        patch.setattr(model_store, "_profile_exits", cache(model_store._profile_exits))
         yield
 
 
@@ -212,7 +212,7 @@ async def test_a_run_writes_each_frame_once_though_its_node_is_lost(store, bays,
         job.listen(hear)
         await job.begin({"north": video})
         await job.finished()
-        assert [sum(course.status.frames.values()) for course in job.courses()] == [12, 12]
+        assert [sum(report.status.frames.values()) for report in job.progress_reports()] == [12, 12]
     for spec in specs:
         own = [result for result in results if result.camera == spec.name]
         assert [result.frame for result in own] == list(range(12))

@@ -44,7 +44,7 @@ def test_renewals_carry_a_lease_past_its_term_until_it_is_revoked(store):
 
 def test_a_write_that_froze_halfway_is_undone_and_holds_nobody_up(store):
     for name in "ab":
-        store.leases.enrol(name, name, 600)
+        store.leases.register(name, name, 600)
     joined = Store.join(store.data_dir, store.database_url, lambda c: check_lease(c, "a"))
     with joined as node, pytest.raises(StorageError), node.database.write() as frozen:
         frozen.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")

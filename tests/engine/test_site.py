@@ -12,8 +12,8 @@ from driftline.domain.errors import CapacityError, ConflictError, ModelError
 from driftline.domain.results import Status
 from driftline.engine.engine import Engine
 from driftline.engine.options import Options
-from driftline.learning.teacher.client import Teacher
-from driftline.learning.teacher.process import Hello
+from driftline.learning.teacher.client import TeacherClient
+from driftline.learning.teacher.process import TeacherInfo
 from driftline.scheduling.actions import RunBatch, RunStep
 from driftline.scheduling.log import replay
 from driftline.scheduling.scheduler import Scheduler
@@ -90,9 +90,9 @@ async def test_the_bundled_teacher_trains_a_student_whatever_it_costs(
     cost_s, data_dir, monkeypatch
 ):
     async def ready(_):
-        return Hello(("person",), "openvino int8 on cpu", cost_s)
+        return TeacherInfo(("person",), "openvino int8 on cpu", cost_s)
 
-    monkeypatch.setattr(Teacher, "ready", ready)
+    monkeypatch.setattr(TeacherClient, "ready", ready)
     async with running(data_dir, camera("browser", "people")) as run:
         assert not run.engine.running[NAME].is_direct
 

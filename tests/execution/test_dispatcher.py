@@ -5,10 +5,10 @@ import time
 import pytest
 
 from driftline.camera.frame_work import FrameWork
-from driftline.concurrency.cpu import Account
+from driftline.concurrency.cpu import CpuAccount
 from driftline.domain.frames import Frame
 from driftline.execution.dispatcher import Dispatcher
-from driftline.execution.workers import HUNG_LOOKS
+from driftline.execution.workers import HUNG_CHECKS
 from driftline.scheduling.costs import CostCurve
 from driftline.scheduling.events import Outcome, SetStream
 from driftline.scheduling.specs import ModelSpec, StageSpec, StreamSpec, Variant
@@ -50,7 +50,7 @@ async def test_a_hung_worker_loses_its_frame_and_another_serves_the_next(dispatc
     submit = serve(dispatcher, run)
     stuck, waiting = submit(), submit()
     await until(lambda: threads)
-    for _ in range(HUNG_LOOKS):
+    for _ in range(HUNG_CHECKS):
         dispatcher.revive()
     assert (await stuck, await waiting, dispatcher.restarts) == (False, True, 1)
     freed.set()
@@ -66,9 +66,9 @@ async def test_a_hung_training_step_fails_its_job_alone(dispatcher):
         began.set()
         yield freed.wait()
 
-    job = asyncio.ensure_future(dispatcher.in_slack(steps(), 1.0, Account()))
+    job = asyncio.ensure_future(dispatcher.in_slack(steps(), 1.0, CpuAccount()))
     await until(began.is_set)
-    for _ in range(HUNG_LOOKS):
+    for _ in range(HUNG_CHECKS):
         dispatcher.revive()
     with pytest.raises(TimeoutError, match="hung"):
         await job

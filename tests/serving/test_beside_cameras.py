@@ -15,7 +15,7 @@ from driftline.domain.results import Status
 from driftline.domain.serving import OverloadError, RequestError
 from driftline.domain.tensor_bytes import strings
 from driftline.execution.request_work import Call
-from driftline.execution.terms import Wishes
+from driftline.execution.terms import RequestOptions
 from driftline.media.pictures import encode_jpeg
 from driftline.media.sample.scene import SampleScene
 from driftline.serving.repository import Repository
@@ -26,7 +26,7 @@ from tests.support.tiny_models import yolo_file
 
 async def ask(models, name, **inputs):
     call = Call(name, "http", time.monotonic_ns(), inputs=inputs)
-    return await (await models.get(name)).infer(call, Wishes()), call
+    return await (await models.get(name)).infer(call, RequestOptions()), call
 
 
 async def look(models, name, image):

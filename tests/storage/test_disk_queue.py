@@ -2,10 +2,10 @@ import threading
 
 import pytest
 
-from driftline.concurrency import tasks as threads
 from driftline.domain.errors import OutageError
+from driftline.storage import disk_queue
 from driftline.storage import health as health_module
-from driftline.storage.disk_queue import Disk
+from driftline.storage.disk_queue import DiskQueue
 from driftline.storage.health import Health
 from tests.support.engines import until
 
@@ -23,13 +23,13 @@ class Flaky:
 
 @pytest.fixture
 def flaky(monkeypatch):
-    monkeypatch.setattr(threads, "_RETRY_S", 0.01)
+    monkeypatch.setattr(disk_queue, "_RETRY_S", 0.01)
     monkeypatch.setattr(health_module, "CALM_S", 0.05)
     return Flaky()
 
 
 async def test_calls_and_writes_run_in_the_order_that_they_were_made():
-    disk, seen = Disk(), []
+    disk, seen = DiskQueue(), []
     disk.later(seen.append, 1)
     disk.later(lambda: 1 / 0)
     disk.later(seen.append, 2)
@@ -40,7 +40,7 @@ async def test_calls_and_writes_run_in_the_order_that_they_were_made():
 
 
 async def test_an_outage_keeps_the_latest_writes_in_order_and_counts_the_rest(flaky):
-    disk = Disk(flaky.health, most_waiting=3)
+    disk = DiskQueue(flaky.health, most_waiting=3)
     disk.later(flaky.write, 0)
     with pytest.raises(OutageError):
         await disk(flaky.write, "awaited")
@@ -58,7 +58,11 @@ async def test_an_outage_keeps_the_latest_writes_in_order_and_counts_the_rest(fl
 
 
 async def test_a_stuck_disk_is_reported_and_holds_only_so_much(flaky):
-    disk, stuck, free = Disk(flaky.health, most_waiting=3), threading.Event(), threading.Event()
+    disk, stuck, free = (
+        DiskQueue(flaky.health, most_waiting=3),
+        threading.Event(),
+        threading.Event(),
+    )
     disk.later(lambda: (stuck.set(), free.wait()))
     await until(stuck.is_set)
     for value in range(100):
@@ -71,7 +75,7 @@ async def test_a_stuck_disk_is_reported_and_holds_only_so_much(flaky):
 
 
 async def test_closing_in_an_outage_says_what_is_lost(flaky, caplog):
-    disk = Disk(flaky.health)
+    disk = DiskQueue(flaky.health)
     disk.later(flaky.write, 0)
     await disk.close()
     assert (flaky.health.dropped_writes, "are lost" in caplog.text) == (1, True)

@@ -17,7 +17,7 @@ def run_out(leases, node):
 @pytest.fixture
 def leases(store):
     for node in "ab":
-        store.leases.enrol(node, f"machine of {node}", LONG_S)
+        store.leases.register(node, f"machine of {node}", LONG_S)
     return store.leases
 
 

@@ -13,7 +13,7 @@ from driftline.domain.samples import NOT_AN_OBJECT, MarkedBox, Sample, SampleKin
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Correction:
+class AnswerLabels:
     """In the sample's pixels."""
 
     labels: Labels
@@ -22,7 +22,7 @@ class Correction:
     """False where the person only confirmed a model's own box, which that model cannot lose on."""
 
 
-def read_answer(sample: Sample, stage: DetectStage) -> Correction | None:
+def read_answer(sample: Sample, stage: DetectStage) -> AnswerLabels | None:
     """None if the answer says nothing about this stage's objects."""
     question, answer = sample.question, sample.answer
     if answer is None:
@@ -58,4 +58,4 @@ def read_answer(sample: Sample, stage: DetectStage) -> Correction | None:
     found = Detections.untracked(boxes, np.ones(len(boxes), np.float32), labels)
     kinds = np.zeros((len(boxes), len(kind_names(stage))), np.float32)
     can_judge = whole or bool(len(rejected) or answer.missed)
-    return Correction(Labels(found, sure, sure, kinds, region), rejected, can_judge)
+    return AnswerLabels(Labels(found, sure, sure, kinds, region), rejected, can_judge)

@@ -9,7 +9,7 @@ _MOST_EMPTY = 6
 _PLENTY = 16
 
 
-class Jury:
+class HeldOutFrames:
     """Empty frames are kept apart, or on a quiet scene they would crowd out the evidence."""
 
     def __init__(self) -> None:

@@ -6,26 +6,26 @@ import numpy as np
 from driftline.domain.arrays import Floats, Image
 
 
-def look_of(picture: Image) -> Floats:
+def lighting_of(picture: Image) -> Floats:
     """The scene's light: its mean colour in each of 8 × 8 cells."""
     return (
         cv2.resize(picture, (8, 8), interpolation=cv2.INTER_AREA).astype(np.float32).reshape(-1, 3)
     )
 
 
-def look_distances(look: Floats, others: Floats) -> Floats:
+def lighting_distances(lighting: Floats, others: Floats) -> Floats:
     """In grey levels. The median over cells ignores a lorry that fills a third of the picture."""
-    gaps = np.abs(others - look)
+    gaps = np.abs(others - lighting)
     # Written out, since `max` and `median` are slow on such short axes.
     cells = np.sort(np.maximum(np.maximum(gaps[..., 0], gaps[..., 1]), gaps[..., 2]))
     middle = cells.shape[-1] // 2
     return np.asarray((cells[..., middle - 1] + cells[..., middle]) / 2)
 
 
-def describe(look: Floats) -> str:
-    brightness = float(look.mean())
+def describe(lighting: Floats) -> str:
+    brightness = float(lighting.mean())
     light = "dark" if brightness < 60 else "dim" if brightness < 90 else "bright"
-    colourless = float((look.max(axis=1) - look.min(axis=1)).mean()) < 3
+    colourless = float((lighting.max(axis=1) - lighting.min(axis=1)).mean()) < 3
     return f"{light}, no colour" if colourless else light
 
 

@@ -13,7 +13,7 @@ _BATCH = 8
 
 
 @dataclass(frozen=True, slots=True)
-class Setting:
+class RoundSize:
     samples: int
     batch: int
     epochs: float
@@ -32,7 +32,7 @@ def weight(progress: Progress, *, has_model: bool, by_impact: bool) -> float:
     return 0.15 if progress.learning else 0.05
 
 
-def fit_setting(samples: int, cores: float, patch_cost_s: float, gap_s: float) -> Setting:
+def fit_round(samples: int, cores: float, patch_cost_s: float, gap_s: float) -> RoundSize:
     """The round that `cores` of slack can finish in a few seconds, so that gains serve soon.
 
     `gap_s` is the longest that a step may take. A few samples get many epochs, but not so many
@@ -44,4 +44,4 @@ def fit_setting(samples: int, cores: float, patch_cost_s: float, gap_s: float) -
     affordable = cores * _ROUND_S / (patch_cost_s * _BATCH)
     full_steps = min(max(min(affordable, 15 * samples), _STEPS[0]), _STEPS[1])
     samples = min(samples, _MOST_SAMPLES, int(full_steps))
-    return Setting(samples, batch, full_steps * _BATCH / (samples * _PATCHES_A_SAMPLE))
+    return RoundSize(samples, batch, full_steps * _BATCH / (samples * _PATCHES_A_SAMPLE))

@@ -8,7 +8,7 @@ from driftline.domain.errors import ConfigError
 PERIOD_S = 50.0
 
 
-class Policy(Protocol):
+class LearningPolicy(Protocol):
     """One camera's. All of them start alike, learning until the models first settle."""
 
     @property
@@ -47,7 +47,7 @@ class Periodic:
         return previous is not None and previous != self._period
 
 
-def make_policy(name: str) -> Policy:
+def make_policy(name: str) -> LearningPolicy:
     """`adaptive`, `frozen`, `periodic`, or `periodic:17` for a timer that is 17 s later."""
     kind, _, phase = name.partition(":")
     if name == "adaptive":

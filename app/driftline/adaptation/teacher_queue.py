@@ -12,7 +12,7 @@ _MOTION_BURST = 4.0
 _MOTION_SHARE = 0.004
 
 
-class Need(Enum):
+class LabelReason(Enum):
     """Why a camera wants a label. The value is the gain to expect from it."""
 
     DRIFT_TEST = 40.0
@@ -25,7 +25,7 @@ class Need(Enum):
 
 @dataclass(frozen=True, slots=True)
 class Bid:
-    need: Need
+    need: LabelReason
     impact: float = 0.0
 
     @property

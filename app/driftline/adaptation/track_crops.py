@@ -7,14 +7,14 @@ from dataclasses import dataclass, field, replace
 from driftline.domain.arrays import Floats, Image
 from driftline.domain.samples import Sample
 
-_LOOKS_A_TRACK = 6
+_CROPS_A_TRACK = 6
 _APART_S = 0.35
 _MOST_ASKED = 100
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Look:
-    crop: Image
+class TrackCrop:
+    pixels: Image
     place: Floats
     time_s: float
 
@@ -22,14 +22,14 @@ class Look:
 @dataclass(slots=True, eq=False)
 class TrackRecord:
     track: int
-    looks: list[Look] = field(default_factory=list)
+    crops: list[TrackCrop] = field(default_factory=list)
     taught: Counter[str] = field(default_factory=Counter)
     """How often the teacher gave it each class."""
     answered: Sample | None = None
     """A person's answer about it."""
 
 
-class TrackLooks:
+class TrackCrops:
     def __init__(self) -> None:
         self._live: dict[int, TrackRecord] = {}
         self._asked: OrderedDict[int, TrackRecord] = OrderedDict()
@@ -37,13 +37,13 @@ class TrackLooks:
     def record(self, track: int) -> TrackRecord:
         return self._live.setdefault(track, TrackRecord(track))
 
-    def see(self, track: int, look: Look) -> None:
-        looks = self.record(track).looks
-        if not looks or look.time_s - looks[-1].time_s >= _APART_S:
+    def see(self, track: int, crop: TrackCrop) -> None:
+        crops = self.record(track).crops
+        if not crops or crop.time_s - crops[-1].time_s >= _APART_S:
             # A copy, or the whole batch that the crop was cut in would be kept.
-            looks.append(replace(look, crop=look.crop.copy()))
-            if len(looks) > _LOOKS_A_TRACK:
-                del looks[0]
+            crops.append(replace(crop, pixels=crop.pixels.copy()))
+            if len(crops) > _CROPS_A_TRACK:
+                del crops[0]
 
     def teach(self, track: int, label: str) -> None:
         if track in self._live:
@@ -52,7 +52,7 @@ class TrackLooks:
     def end_all_but(self, live: Iterable[int]) -> list[TrackRecord]:
         """Returns the ended tracks that left any crops."""
         ended = [self._live.pop(track) for track in self._live.keys() - set(live)]
-        return [record for record in ended if record.looks]
+        return [record for record in ended if record.crops]
 
     def is_answered(self, track: int) -> bool:
         return track in self._live and self._live[track].answered is not None

@@ -48,7 +48,7 @@ def back_off_s(failures: int, chance: float) -> float:
     return min(FIRST_WAIT_S * 2.0 ** min(failures - 1, 30), LONGEST_WAIT_S) * (1 - chance / 4)
 
 
-class Courier:
+class Sender:
     """Each has a task and a connection of its own, so that none waits for another."""
 
     def __init__(self, destination: Destination, store: Store, link: Link) -> None:

@@ -11,7 +11,7 @@ from typing import NoReturn
 
 from driftline.alerts.mqtt_link import MqttLink
 from driftline.alerts.reports import Recorded, Reporter, read_recorded
-from driftline.alerts.sender import Courier, Link
+from driftline.alerts.sender import Link, Sender
 from driftline.alerts.webhook_link import WebhookLink
 from driftline.concurrency.tasks import Tasks, in_thread
 from driftline.config.destinations import MAX_DESTINATIONS
@@ -49,7 +49,7 @@ class Alerts:
         self._site, self._store = site, store
         self._declared = {destination.name: destination for destination in declared}
         self._known: dict[str, tuple[Destination, Tally]] = {}
-        self._couriers: dict[str, Courier] = {}
+        self._senders: dict[str, Sender] = {}
         self._reporters: dict[str, Reporter] = {}
         self._reports: dict[str, Report] = {}
         self._recorded: dict[str, Recorded] = {}
@@ -75,7 +75,7 @@ class Alerts:
     async def __aexit__(self, *_: object) -> None:
         self._store.outbox.on_wake = None
         await self._tasks.cancel()
-        await asyncio.gather(*(courier.stop() for courier in self._couriers.values()))
+        await asyncio.gather(*(sender.stop() for sender in self._senders.values()))
 
     def statuses(self) -> list[DestinationStatus]:
         """From memory, so it answers while the database is away."""
@@ -90,8 +90,8 @@ class Alerts:
         elif not destination.rules.enabled:
             health = Health(DeliveryState.DISABLED)
         else:
-            courier = self._couriers.get(name)
-            health = courier.health if courier else Health(DeliveryState.CONNECTING)
+            sender = self._senders.get(name)
+            health = sender.health if sender else Health(DeliveryState.CONNECTING)
         return DestinationStatus(destination, tally, health)
 
     async def add(self, destination: Destination) -> None:
@@ -123,8 +123,8 @@ class Alerts:
             destination = self.status(name).destination
             if name in self._declared:
                 raise _belongs_to_file(name)
-            if courier := self._couriers.pop(name, None):
-                await courier.stop()
+            if sender := self._senders.pop(name, None):
+                await sender.stop()
             if not self._lacks_file(destination):
                 with suppress(DeliveryError, TimeoutError):
                     async with asyncio.timeout(_WITHDRAW_S):
@@ -136,8 +136,8 @@ class Alerts:
         async with self._changing:
             self.status(name)
             # Stopped first, since it may be holding some of those events.
-            if courier := self._couriers.pop(name, None):
-                await courier.stop()
+            if sender := self._senders.pop(name, None):
+                await sender.stop()
             await in_thread(self._store.outbox.drop, name)
             await self._load()
 
@@ -146,8 +146,8 @@ class Alerts:
         if self._lacks_file(destination):
             raise DeliveryError(_NO_FILE)
         outcome = await self._link(destination).test()
-        if courier := self._couriers.get(destination.name):
-            courier.retry_now()
+        if sender := self._senders.get(destination.name):
+            sender.retry_now()
         return outcome
 
     async def _poll(self) -> None:
@@ -168,21 +168,21 @@ class Alerts:
             for name, (destination, _) in known.items()
             if destination.rules.enabled and not self._lacks_file(destination)
         }
-        for name, courier in list(self._couriers.items()):
-            if active.get(name) != courier.destination:
-                await self._couriers.pop(name).stop()
+        for name, sender in list(self._senders.items()):
+            if active.get(name) != sender.destination:
+                await self._senders.pop(name).stop()
         for name, destination in active.items():
-            if name not in self._couriers:
-                self._couriers[name] = Courier(destination, self._store, self._link(destination))
+            if name not in self._senders:
+                self._senders[name] = Sender(destination, self._store, self._link(destination))
                 await self._look()
-            courier = self._couriers[name]
-            if known[name][1].backlog or courier.health.state is not DeliveryState.OK:
-                courier.wake()
+            sender = self._senders[name]
+            if known[name][1].backlog or sender.health.state is not DeliveryState.OK:
+                sender.wake()
 
     def _wake(self) -> None:
         self._recount_at = 0.0
-        for courier in self._couriers.values():
-            courier.wake()
+        for sender in self._senders.values():
+            sender.wake()
 
     async def _recount(self) -> None:
         if self._has_broker and time.monotonic() >= self._recount_at:

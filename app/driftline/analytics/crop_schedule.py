@@ -23,16 +23,16 @@ _HALF_LIFE_S = 1.3
 
 
 @dataclass(frozen=True, slots=True)
-class _Glance:
+class _LastCrop:
     time_s: float
     largest: float
 
 
-class Glances:
+class CropSchedule:
     """A `size` is the root of a box's area, as a part of the crop's side."""
 
     def __init__(self) -> None:
-        self._last: dict[int, _Glance] = {}
+        self._last: dict[int, _LastCrop] = {}
 
     def __contains__(self, track: int) -> bool:
         return track in self._last
@@ -56,8 +56,8 @@ class Glances:
 
         They keep half at least, or one look at a hidden object would turn its vote.
         """
-        last = self._last.get(track) or _Glance(-math.inf, 1e-6)
-        self._last[track] = _Glance(time_s, max(size, last.largest))
+        last = self._last.get(track) or _LastCrop(-math.inf, 1e-6)
+        self._last[track] = _LastCrop(time_s, max(size, last.largest))
         return float(0.5 ** min(max(time_s - last.time_s, 0.0) / _HALF_LIFE_S, 1))
 
     def prune(self, live: Iterable[int]) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from driftline.benchmarks.drift_plot import Trace, plot_drift
 from driftline.benchmarks.live import live_run, sample_cameras
-from driftline.benchmarks.played_person import Person
+from driftline.benchmarks.played_person import PlayedPerson
 from driftline.benchmarks.truth import FPS, Clip, Scorer, highway, sample_clip
 from driftline.concurrency.tasks import Tasks
 from driftline.domain.cameras import CameraSpec
@@ -70,7 +70,7 @@ async def _one_pass(
 ) -> tuple[dict[str, Any], Trace]:
     specs = [CameraSpec(_CAMERA, clip.source, "traffic"), *sample_cameras(setup.neighbours)]
     dusk, dawn = clip.spans["night"]
-    person, tasks = Person(clip.rows, _CAMERA, setup.answers, round(dusk / FPS)), Tasks()
+    person, tasks = PlayedPerson(clip.rows, _CAMERA, setup.answers, round(dusk / FPS)), Tasks()
     async with live_run(specs, Options(policy=policy, duration_s=(last + 0.5) / FPS)) as run:
         run.engine.listen(person.watch)
         tasks.start(

@@ -13,7 +13,7 @@ from driftline.benchmarks.live import LiveRun, adopt, live_run, models_of, on_ti
 from driftline.config.pipelines import load_pipeline
 from driftline.domain.cameras import CameraSpec, Region
 from driftline.engine.options import Options
-from driftline.engine.running_camera import Camera
+from driftline.engine.running_camera import RunningCamera
 from driftline.media.pictures import encode_jpeg
 from driftline.media.sample.scene import SampleScene
 from driftline.scheduling.costs import CostCurve
@@ -85,7 +85,7 @@ class _Site:
             _SPELL_S * 10**9,
             machine.partitions,
             tuple(map(stretched, models.values())),
-            tuple(map(workload.Camera, streams)),
+            tuple(map(workload.RunningCamera, streams)),
         )
         score = run_ours(site, draw_traffic(site))
         return round(score.misses / score.frames, 4)
@@ -137,7 +137,7 @@ async def bench_limit(fps: float = 10, seconds: float = 300) -> dict[str, Any]:
         }
 
 
-async def _flood(site: _Site, first: Camera, last: CameraSpec) -> dict[str, Any]:
+async def _flood(site: _Site, first: RunningCamera, last: CameraSpec) -> dict[str, Any]:
     """Fixed regions on a folder of pictures, since none of them can be left to a track's vote."""
     seen = site.run.results[first.spec.name][-200:]
     objects = round(_FLOOD * sum(len(result.objects) for result in seen) / len(seen))

@@ -18,7 +18,7 @@ from driftline.domain.history import Mark, MarkKind
 from driftline.domain.results import FrameResult, Status
 from driftline.engine.engine import Engine
 from driftline.engine.options import Options
-from driftline.engine.running_camera import Camera
+from driftline.engine.running_camera import RunningCamera
 from driftline.storage.store import Store
 
 _SUM_EVERY_NS = 100_000_000
@@ -104,7 +104,7 @@ async def live_run(specs: Sequence[CameraSpec], options: Options) -> AsyncIterat
             yield run
 
 
-async def models_of(camera: Camera) -> Models:
+async def models_of(camera: RunningCamera) -> Models:
     serving = ((x, x.versions.serving) for x in camera.learning.learners)
     return {
         x.name: Learned(await x.versions.weights(version), x.versions.state.get("size"))

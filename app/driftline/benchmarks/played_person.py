@@ -14,7 +14,7 @@ from driftline.domain.frames import Frame
 from driftline.domain.results import FrameResult
 from driftline.domain.samples import Answer, Sample
 from driftline.domain.site import Site
-from driftline.storage.disk_queue import Disk
+from driftline.storage.disk_queue import DiskQueue
 from driftline.storage.store import Store
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _SAME_OBJECT_IOU = 0.5
 
 
-class Person:
+class PlayedPerson:
     """One answer for each second of the camera's time. What the file does not know is skipped."""
 
     def __init__(self, rows: Sequence[LabelRow], camera: str, budget: int, after_s: float) -> None:
@@ -43,7 +43,7 @@ class Person:
                 self._due.set()
 
     async def play(
-        self, site: "Site | Job", store: Store, since: float, disk: Disk | None = None
+        self, site: "Site | Job", store: Store, since: float, disk: DiskQueue | None = None
     ) -> None:
         """Questions from before `since` are about an earlier run's frames.
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from driftline.adaptation.heads import Heads
 from driftline.adaptation.ridge import geometry
-from driftline.analytics.crop_schedule import Glances
+from driftline.analytics.crop_schedule import CropSchedule
 from driftline.analytics.votes import Vote, Votes
 from driftline.camera.detect_stage import TEACHER
-from driftline.camera.frame_work import Classified, Sight, detail
+from driftline.camera.frame_work import Classified, DetectedFrame, detail
 from driftline.domain.arrays import Floats, Image, Ints
 from driftline.domain.boxes import areas
 from driftline.domain.pipeline import REGIONS, UNKNOWN, ClassifyStage
@@ -54,7 +54,7 @@ def teachers_class(stage: ClassifyStage, names: tuple[str, ...], kinds: Floats) 
     return Attribute(names[best], float(kinds[best])) if known else None
 
 
-class Classifying:
+class ClassifyRunner:
     """Two of a camera's frames may be in it at once, on different workers."""
 
     def __init__(self, stage: ClassifyStage, kind_names: tuple[str, ...], *, feeds: bool) -> None:
@@ -67,16 +67,16 @@ class Classifying:
         self._served_by = self._version = UNKNOWN
         self._votes = Votes(retention=0.5)
         self._answers: dict[int, str] = {}
-        self._glances = Glances()
+        self._crop_schedule = CropSchedule()
 
     def install(self, heads: Heads, block: TunedBlock | None, version: str) -> None:
         with self._lock:
             if self._heads is None or heads.classes != self._heads.classes:
                 self._votes.reset()
             self._heads, self._block, self._version = heads, block, version
-            self._glances.reset()
+            self._crop_schedule.reset()
 
-    def lend(self, other: "Classifying") -> None:
+    def lend(self, other: "ClassifyRunner") -> None:
         """Give its heads to another, which keeps votes of its own."""
         with self._lock:
             if self._heads is not None:
@@ -89,47 +89,52 @@ class Classifying:
             if label is not None:
                 self._answers[track] = label
 
-    def plan(self, sight: Sight, rows: Ints) -> Classified:
-        """Answer what can be answered without the trunk, and name the rest as `looked`."""
+    def plan(self, detected: DetectedFrame, rows: Ints) -> Classified:
+        """Answer what can be answered without the trunk, and name the rest as `cropped`."""
         with self._lock:
-            live = (*sight.live_tracks, *sight.found.tracks.tolist())
+            live = (*detected.live_tracks, *detected.found.tracks.tolist())
             self._votes.prune(live)
-            self._glances.prune(live)
+            self._crop_schedule.prune(live)
             self._answers = {t: self._answers[t] for t in live if t in self._answers}
-            attributes, looked, served_by = {}, [], self._served_by
+            attributes, cropped, served_by = {}, [], self._served_by
             eager = len(rows) <= _FEW or self.stage.upstream == REGIONS
-            tracks, sizes = sight.found.tracks[rows].tolist(), self._sizes(sight, rows).tolist()
+            tracks, sizes = (
+                detected.found.tracks[rows].tolist(),
+                self._sizes(detected, rows).tolist(),
+            )
             for row, track, size in zip(rows.tolist(), tracks, sizes, strict=True):
-                if taught := self._from_teacher(sight, row):
+                if taught := self._from_teacher(detected, row):
                     attributes[row], served_by = taught, TEACHER
                 elif self._heads is None:
                     attributes[row] = Attribute(UNKNOWN, 0.0)
-                elif vote := self._standing_vote(track, size, sight, eager=eager):
+                elif vote := self._standing_vote(track, size, detected, eager=eager):
                     attributes[row] = self._attribute(track, vote)
                 else:
-                    looked.append(row)
-            return Classified(rows, np.array(looked, np.int64), attributes, served_by)
+                    cropped.append(row)
+            return Classified(rows, np.array(cropped, np.int64), attributes, served_by)
 
-    def crops(self, sight: Sight, part: Classified) -> Image:
-        picture, boxes = sight.frame.picture, sight.found.boxes[part.looked]
+    def crops(self, detected: DetectedFrame, part: Classified) -> Image:
+        picture, boxes = detected.frame.picture, detected.found.boxes[part.cropped]
         if self.stage.taught and isinstance(picture, VideoPicture) and (luma := picture.luma()):
             # Shapes need no colour, which spares converting the whole frame.
             (plane, *levels), size = luma, (picture.width, picture.height)
             grey = crop_boxes(
-                plane, sight.scaled(boxes, size), self.stage.model.size, _SHAPE_MARGIN
+                plane, detected.scaled(boxes, size), self.stage.model.size, _SHAPE_MARGIN
             )
             part.crops = equalise(grey, *levels)
         else:
-            image = detail(sight.frame)
-            boxes = sight.scaled(boxes, (image.shape[1], image.shape[0]))
+            image = detail(detected.frame)
+            boxes = detected.scaled(boxes, (image.shape[1], image.shape[0]))
             part.crops = cut_crops(self.stage, image, boxes)
         return part.crops
 
-    def classify(self, sight: Sight, part: Classified, features: list[Floats], tuned: bool) -> None:
+    def classify(
+        self, detected: DetectedFrame, part: Classified, features: list[Floats], tuned: bool
+    ) -> None:
         """`features` reach as far as the exit that the scheduler chose."""
-        found, exit, block = sight.found[part.looked], len(features) - 1, self._block
+        found, exit, block = detected.found[part.cropped], len(features) - 1, self._block
         own = block.features(part.crops) if tuned and block and part.crops is not None else None
-        places = part.places = places_of(self.stage, found.boxes, sight.size)
+        places = part.places = places_of(self.stage, found.boxes, detected.size)
         with self._lock:
             assert self._heads is not None
             if own is not None and block is self._block:
@@ -137,14 +142,14 @@ class Classifying:
             else:
                 head = self._heads.head(exit)
                 variant, odds = exit_name(exit), head.probabilities(features[exit], places)
-            tracks, sizes = found.tracks.tolist(), self._sizes(sight, part.looked)
+            tracks, sizes = found.tracks.tolist(), self._sizes(detected, part.cropped)
             kept = [
-                self._glances.note(track, size, sight.frame.time_s)
+                self._crop_schedule.note(track, size, detected.frame.time_s)
                 for track, size in zip(tracks, sizes.tolist(), strict=True)
             ]
             fading = None if self.stage.upstream == REGIONS else kept
             votes = self._votes.observe(found.tracks, odds, np.square(sizes), fading)
-            for row, track, vote in zip(part.looked.tolist(), tracks, votes, strict=True):
+            for row, track, vote in zip(part.cropped.tolist(), tracks, votes, strict=True):
                 part.attributes[row] = self._attribute(track, vote)
             part.served_by = self._served_by = f"{variant} {self._version}"
         part.features = features[0]
@@ -155,22 +160,26 @@ class Classifying:
             return Attribute(self._answers[track], 1.0)
         return Attribute(self._heads.classes[vote.index], vote.score)
 
-    def _from_teacher(self, sight: Sight, row: int) -> Attribute | None:
+    def _from_teacher(self, detected: DetectedFrame, row: int) -> Attribute | None:
         """Until there is a student, the heads have seen too little to beat the teacher."""
-        kinds = sight.kinds[row] if row < len(sight.kinds) else None
-        trusted = self._heads is None or (sight.own is None and sight.taught is None)
+        kinds = detected.kinds[row] if row < len(detected.kinds) else None
+        trusted = self._heads is None or (detected.own is None and detected.taught is None)
         if kinds is None or not trusted:
             return None
         return teachers_class(self.stage, self._kind_names, kinds)
 
-    def _sizes(self, sight: Sight, rows: Ints) -> Floats:
-        zoom = min(sight.frame.picture.width / sight.size[0], _MOST_ZOOM) / self.stage.model.size
-        return np.asarray(np.sqrt(areas(sight.found.boxes[rows])) * zoom)
+    def _sizes(self, detected: DetectedFrame, rows: Ints) -> Floats:
+        zoom = (
+            min(detected.frame.picture.width / detected.size[0], _MOST_ZOOM) / self.stage.model.size
+        )
+        return np.asarray(np.sqrt(areas(detected.found.boxes[rows])) * zoom)
 
-    def _standing_vote(self, track: int, size: float, sight: Sight, *, eager: bool) -> Vote | None:
+    def _standing_vote(
+        self, track: int, size: float, detected: DetectedFrame, *, eager: bool
+    ) -> Vote | None:
         vote = self._votes.get(track)
         # The scheduler skips all that follows a skipped stage, so one that feeds another looks.
-        if vote is None or track not in self._glances or self._feeds:
+        if vote is None or track not in self._crop_schedule or self._feeds:
             return None
-        is_due = self._glances.is_due(track, vote, size, sight.frame.time_s, eager=eager)
-        return vote if sight.still or not is_due else None
+        is_due = self._crop_schedule.is_due(track, vote, size, detected.frame.time_s, eager=eager)
+        return vote if detected.still or not is_due else None

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from driftline.adaptation.labels import Labels
-from driftline.adaptation.lighting import look_of
+from driftline.adaptation.lighting import lighting_of
 from driftline.analytics.background import Background, is_still, thumbnail
 from driftline.analytics.holds import Holds
 from driftline.analytics.masks import Masks
@@ -15,7 +15,7 @@ from driftline.analytics.stops import Stops
 from driftline.analytics.templates import to_grey
 from driftline.analytics.tracker import Tracker
 from driftline.analytics.unexplained import UnexplainedMotion
-from driftline.camera.frame_work import Sight
+from driftline.camera.frame_work import DetectedFrame
 from driftline.domain.arrays import Floats, Image
 from driftline.domain.boxes import Box, as_box, iou, overlaps
 from driftline.domain.detections import Detections
@@ -31,7 +31,7 @@ _SETTLING_PASS_S = 1.0
 _MOTION_EVERY_S = 0.35
 
 
-class Detecting:
+class DetectRunner:
     """`run` is called for one frame at a time, on any worker. The rest is for the event loop."""
 
     def __init__(self, compiler: StudentCompiler, ignored: Masks | None = None) -> None:
@@ -44,7 +44,7 @@ class Detecting:
         self._holds = Holds()
         self._stops = Stops()
         self._motion = UnexplainedMotion(ignored)
-        self._last: Sight | None = None
+        self._last: DetectedFrame | None = None
         self._small: Image = np.zeros((0, 0, 3), np.uint8)
         self._changed_index = 0
         self._taught_index = -1
@@ -58,23 +58,26 @@ class Detecting:
 
         self._news.append(swap)
 
-    def teach(self, sight: Sight, labels: Labels, *, follow: bool) -> None:
+    def teach(self, detected: DetectedFrame, labels: Labels, *, follow: bool) -> None:
         """Report what the teacher found in an earlier frame. `follow` does so even as it moves."""
 
         def take() -> None:
-            if self._last is None or self._last.size != sight.size:
+            if self._last is None or self._last.size != detected.size:
                 return
-            time_s = sight.frame.time_s
+            time_s = detected.frame.time_s
             self._holds.review(labels.found.boxes, labels.region, time_s)
-            new = labels[labels.reported if sight.own is None else labels.sure]
-            if sight.own is not None:
-                new = new[iou(new.found.boxes, sight.own.boxes).max(axis=1, initial=0) < 0.3]
-            grey = to_grey(sight.picture)
+            new = labels[labels.reported if detected.own is None else labels.sure]
+            if detected.own is not None:
+                new = new[iou(new.found.boxes, detected.own.boxes).max(axis=1, initial=0) < 0.3]
+            grey = to_grey(detected.picture)
             self._holds.add_taught(grey, new.found, new.kinds, time_s, may_move=follow)
             if labels.region is None:
-                self._taught_index = max(self._taught_index, sight.frame.index)
-            if sight.motion and not overlaps(labels.found.boxes, np.array([sight.motion])).any():
-                self._motion.clear(sight.motion)
+                self._taught_index = max(self._taught_index, detected.frame.index)
+            if (
+                detected.motion
+                and not overlaps(labels.found.boxes, np.array([detected.motion])).any()
+            ):
+                self._motion.clear(detected.motion)
 
         self._news.append(take)
 
@@ -95,7 +98,9 @@ class Detecting:
     def is_still(self, frame: Frame) -> bool:
         return is_still(self._small, thumbnail(_picture(frame)))
 
-    def run(self, frame: Frame, taught: Labels | None = None, *, stands_in: bool = False) -> Sight:
+    def run(
+        self, frame: Frame, taught: Labels | None = None, *, stands_in: bool = False
+    ) -> DetectedFrame:
         """With `stands_in`, a general detector serves this camera, and skips its still frames."""
         picture = _picture(frame)
         small, last = thumbnail(picture), self._last
@@ -116,7 +121,7 @@ class Detecting:
 
     def _analyse(
         self, frame: Frame, picture: Image, small: Image, taught: Labels | None, still: bool
-    ) -> Sight:
+    ) -> DetectedFrame:
         background = self._background = self._background or Background(picture, frame.time_s)
         cut = not frame.damaged and background.update(picture, small, frame.time_s)
         if picture.shape != background.pixels.shape:
@@ -140,12 +145,12 @@ class Detecting:
             own = tracked_own if taught is None else own[own.scores >= REPORT_SCORE]
         motion = None
         if taught is None and not frame.damaged:
-            motion = self._look_out(picture, small, background, found, tracked_own, frame.time_s)
-        return Sight(
+            motion = self._find_motion(picture, small, background, found, tracked_own, frame.time_s)
+        return DetectedFrame(
             frame,
             picture,
             background.pixels,
-            look_of(small),
+            lighting_of(small),
             found,
             served_by=self._served_by if taught is None else TEACHER,
             answered=own is not None or self._taught_index >= self._changed_index,
@@ -187,7 +192,7 @@ class Detecting:
         found.scores[len(found) - len(extra) :] = extra.scores
         return found
 
-    def _look_out(
+    def _find_motion(
         self,
         picture: Image,
         small: Image,

@@ -19,14 +19,14 @@ _LARGEST_SIDE = 1280
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Sight:
+class DetectedFrame:
     """What the first stage made of a frame. Boxes are in `picture`'s pixels."""
 
     frame: Frame
     picture: Image
     """At the student's size, like `background`."""
     background: Image
-    look: Floats
+    lighting: Floats
     found: Detections
     served_by: str
     answered: bool = True
@@ -75,17 +75,17 @@ class Classified:
     """One classify stage's part in a frame."""
 
     rows: Ints
-    """The objects that it applies to, as rows of `Sight.found`."""
-    looked: Ints
+    """The objects that it applies to, as rows of `DetectedFrame.found`."""
+    cropped: Ints
     """Those of them that need a look in this frame. The others' votes stand."""
     attributes: dict[int, Attribute]
     served_by: str
     crops: Image | None = None
     places: Floats | None = None
     features: Floats | None = None
-    """Like `crops` and `places`, one for each of `looked`. From the first exit."""
+    """Like `crops` and `places`, one for each of `cropped`. From the first exit."""
     pieces: "list[Classified]" = field(default_factory=list)
-    """Where the scheduler has split `looked` over several batches, what each of them did."""
+    """Where the scheduler has split `cropped` over several batches, what each of them did."""
 
 
 class Graph(Protocol):
@@ -112,7 +112,7 @@ class FrameWork:
     """How long the frame waited for those, outside the scheduler."""
     stands_in: bool = False
     """A general detector serves this camera, and skips its still frames."""
-    sight: Sight | None = None
+    detected: DetectedFrame | None = None
     classified: dict[str, Classified] = field(default_factory=dict)
     stage_ns: dict[str, int] = field(default_factory=dict)
     """How long the batch took that each stage ran it in."""
@@ -122,13 +122,13 @@ class FrameWork:
     def piece(self, stage: str, first: int, items: int) -> "FrameWork":
         """Itself, or a stand-in that has only these of a classify stage's crops."""
         part = self.classified.get(stage)
-        if part is None or items >= len(part.looked):
+        if part is None or items >= len(part.cropped):
             return self
-        piece = replace(part, looked=part.looked[first : first + items], pieces=[])
+        piece = replace(part, cropped=part.cropped[first : first + items], pieces=[])
         part.pieces.append(piece)
         return replace(self, classified={stage: piece})
 
     @property
     def is_typical(self) -> bool:
         """Whether its cost says anything about the next frame's."""
-        return self.sight is not None and not self.sight.still
+        return self.detected is not None and not self.detected.still

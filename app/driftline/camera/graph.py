@@ -7,10 +7,10 @@ import numpy as np
 
 from driftline.adaptation.labels import kind_names
 from driftline.analytics.masks import Masks
-from driftline.camera.classify_stage import Classifying
-from driftline.camera.detect_stage import Detecting
-from driftline.camera.frame_work import FrameWork, Sight
-from driftline.camera.region_stage import Watching, place_regions
+from driftline.camera.classify_stage import ClassifyRunner
+from driftline.camera.detect_stage import DetectRunner
+from driftline.camera.frame_work import DetectedFrame, FrameWork
+from driftline.camera.region_stage import RegionRunner, place_regions
 from driftline.domain.arrays import Floats, Image, Ints
 from driftline.domain.cameras import Region
 from driftline.domain.frames import Frame
@@ -39,51 +39,53 @@ class CameraGraph:
         ignored: Masks | None = None,
     ) -> None:
         self.pipeline = pipeline
-        self.detecting = Detecting(compiler, ignored) if pipeline.detect else None
+        self.detect_runner = DetectRunner(compiler, ignored) if pipeline.detect else None
         self._ignored = ignored
-        self._watching = Watching()
+        self._region_runner = RegionRunner()
         upstreams = {stage.upstream for stage in pipeline.classifiers}
         self._regions = regions if REGIONS in upstreams else ()
         names = kind_names(pipeline.detect) if pipeline.detect else ()
-        self.classifying = {
-            stage.name: Classifying(stage, names, feeds=stage.name in upstreams)
+        self.classify_runners = {
+            stage.name: ClassifyRunner(stage, names, feeds=stage.name in upstreams)
             for stage in pipeline.classifiers
         }
 
     def is_still(self, frame: Frame) -> bool:
-        return self.detecting is not None and self.detecting.is_still(frame)
+        return self.detect_runner is not None and self.detect_runner.is_still(frame)
 
     def begin(self, work: FrameWork) -> Outcome:
         """Run the first stage."""
-        if self.detecting:
-            sight = self.detecting.run(work.frame, work.taught, stands_in=work.stands_in)
+        if self.detect_runner:
+            detected = self.detect_runner.run(work.frame, work.taught, stands_in=work.stands_in)
         else:
-            sight = self._watching.run(work.frame)
+            detected = self._region_runner.run(work.frame)
         if self._regions:
-            regions, names = place_regions(self._regions, work.frame, sight.size)
-            sight = replace(sight, found=sight.found + regions, regions=names)
-        work.sight = sight
+            regions, names = place_regions(self._regions, work.frame, detected.size)
+            detected = replace(detected, found=detected.found + regions, regions=names)
+        work.detected = detected
         return self._pass_on(work, first_stage(self.pipeline))
 
     def crops_for(self, work: FrameWork, stage: str) -> Image:
-        return self.classifying[stage].crops(_sight(work), work.classified[stage])
+        return self.classify_runners[stage].crops(_detected(work), work.classified[stage])
 
     def classify(self, work: FrameWork, stage: str, features: list[Floats], tuned: bool) -> Outcome:
-        self.classifying[stage].classify(_sight(work), work.classified[stage], features, tuned)
+        self.classify_runners[stage].classify(
+            _detected(work), work.classified[stage], features, tuned
+        )
         return self._pass_on(work, stage)
 
     def objects(self, work: FrameWork) -> tuple[FoundObject, ...]:
         """The finished frame's objects, in its own pixels."""
-        sight, picture = _sight(work), work.frame.picture
-        found = sight.found
+        detected, picture = _detected(work), work.frame.picture
+        found = detected.found
         boxes = list(
-            map(tuple, sight.scaled(found.boxes, (picture.width, picture.height)).tolist())
+            map(tuple, detected.scaled(found.boxes, (picture.width, picture.height)).tolist())
         )
         labels = self.pipeline.detect.labels if self.pipeline.detect else ()
-        first_region = len(found) - len(sight.regions)
+        first_region = len(found) - len(detected.regions)
         # Learning still sees these, or the teacher would keep finding that they were missed.
         hidden = (
-            np.flatnonzero(self._ignored.cover(found.boxes, sight.size)) if self._ignored else ()
+            np.flatnonzero(self._ignored.cover(found.boxes, detected.size)) if self._ignored else ()
         )
         objects = []
         columns = found.labels.tolist(), found.scores.tolist(), found.tracks.tolist()
@@ -95,20 +97,20 @@ class CameraGraph:
             }
             box = boxes[row]
             if row >= first_region:
-                region = sight.regions[row - first_region]
+                region = detected.regions[row - first_region]
                 objects.append(FoundObject(box, REGIONS, score, None, attributes, region))
             elif row not in hidden and all(a.label != NOT_AN_OBJECT for a in attributes.values()):
                 objects.append(FoundObject(box, labels[label], score, track, attributes))
         return tuple(objects)
 
     def served_by(self, work: FrameWork) -> dict[str, str]:
-        sight = _sight(work)
+        detected = _detected(work)
         served = {
             name: (part.pieces or [part])[-1].served_by for name, part in work.classified.items()
         }
         if self.pipeline.detect:
-            served = {self.pipeline.detect.name: sight.served_by, **served}
-        if sight.still:
+            served = {self.pipeline.detect.name: detected.served_by, **served}
+        if detected.still:
             return {stage: f"still ({name})" for stage, name in served.items()}
         return served
 
@@ -116,15 +118,17 @@ class CameraGraph:
         downstream = {}
         for stage in self.pipeline.classifiers:
             if parent_stage(self.pipeline, stage) == finished:
-                part = self.classifying[stage.name].plan(_sight(work), self._rows(work, stage))
+                part = self.classify_runners[stage.name].plan(
+                    _detected(work), self._rows(work, stage)
+                )
                 work.classified[stage.name] = part
-                downstream[stage.name] = len(part.looked)
-                if not len(part.looked):
+                downstream[stage.name] = len(part.cropped)
+                if not len(part.cropped):
                     self._pass_on(work, stage.name)
         return Outcome(downstream)
 
     def _rows(self, work: FrameWork, stage: ClassifyStage) -> Ints:
-        labels = _sight(work).found.labels
+        labels = _detected(work).found.labels
         if stage.upstream == REGIONS:
             return np.flatnonzero(labels < 0)
         if upstream := work.classified.get(stage.upstream):
@@ -138,6 +142,6 @@ class CameraGraph:
         return np.flatnonzero(labels == self.pipeline.detect.labels.index(stage.select))
 
 
-def _sight(work: FrameWork) -> Sight:
-    assert work.sight is not None
-    return work.sight
+def _detected(work: FrameWork) -> DetectedFrame:
+    assert work.detected is not None
+    return work.detected

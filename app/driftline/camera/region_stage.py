@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from driftline.adaptation.lighting import look_of
+from driftline.adaptation.lighting import lighting_of
 from driftline.analytics.background import is_still, thumbnail
-from driftline.camera.frame_work import Sight
+from driftline.camera.frame_work import DetectedFrame
 from driftline.domain.arrays import Image
 from driftline.domain.cameras import Region
 from driftline.domain.detections import NO_TRACK, Detections
@@ -36,16 +36,18 @@ def place_regions(
     return found, tuple(regions[row].name for row in rows)
 
 
-class Watching:
+class RegionRunner:
     """Finds nothing itself, and only tells still frames from others."""
 
     def __init__(self) -> None:
         self._small: Image = np.zeros((0, 0, 3), np.uint8)
 
-    def run(self, frame: Frame) -> Sight:
+    def run(self, frame: Frame) -> DetectedFrame:
         picture = frame.picture.rgb(input_size(frame.picture.width, frame.picture.height))
         small = thumbnail(picture)
         still = frame.name is None and is_still(self._small, small)
         if not still:
             self._small = small
-        return Sight(frame, picture, picture, look_of(small), Detections.empty(), "", still=still)
+        return DetectedFrame(
+            frame, picture, picture, lighting_of(small), Detections.empty(), "", still=still
+        )

@@ -9,7 +9,7 @@ from driftline.camera.frame_work import FrameWork, detail
 from driftline.camera.graph import first_stage, parent_stage
 from driftline.domain.cameras import CameraSpec
 from driftline.domain.pipeline import REGIONS, DetectStage, Pipeline
-from driftline.execution.model_store import Library, model_id
+from driftline.execution.model_store import ModelStore, model_id
 from driftline.inference.detectors.interface import Detector
 from driftline.inference.student import input_size
 from driftline.scheduling.costs import CostCurve
@@ -34,7 +34,7 @@ def run_own(variant: str, frames: Sequence[tuple[FrameWork, str]]) -> list[Outco
     return [work.graph.begin(work) for work, _ in frames]
 
 
-async def offer_detector(library: Library, stage: DetectStage) -> str:
+async def offer_detector(library: ModelStore, stage: DetectStage) -> str:
     """Make a general detector a model that cameras share. Returns its id."""
     detector, cost = await library.detector(stage.model)
     check_classes(stage, detector.classes)

@@ -9,7 +9,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from driftline.benchmarks.played_person import Person
+from driftline.benchmarks.played_person import PlayedPerson
 from driftline.cli.results_file import ResultsFile
 from driftline.cli.summary import Summary
 from driftline.concurrency.tasks import Tasks
@@ -29,7 +29,7 @@ async def run_batch(
     specs: Sequence[CameraSpec],
     out: Path,
     video_paths: Mapping[str, Path],
-    person: Person | None,
+    person: PlayedPerson | None,
     ray: str | None = None,
 ) -> None:
     console, summary, began_at = Console(stderr=True), Summary(), time.time()
@@ -58,7 +58,9 @@ async def run_batch(
 
         tasks = Tasks()
         stack.callback(
-            lambda: summary.show(console, job.courses(), person.answers if person else None)
+            lambda: summary.show(
+                console, job.progress_reports(), person.answers if person else None
+            )
         )
         stack.callback(_report_losses, console, job)
         stack.callback(job.listen(publish))
@@ -84,12 +86,12 @@ async def _follow(job: Job, results: ResultsFile, console: Console) -> None:
         try:
             while not finished.done() and not results.error:
                 await asyncio.wait([finished], timeout=0.5)
-                for course in job.courses():
-                    status = course.status
+                for report in job.progress_reports():
+                    status = report.status
                     progress.update(
                         bars[status.spec.name],
                         completed=sum(status.frames.values()),
-                        total=course.total_frames,
+                        total=report.total_frames,
                         note=f"{status.state}. {status.note}",
                     )
                 if console.is_terminal:
@@ -101,13 +103,13 @@ async def _follow(job: Job, results: ResultsFile, console: Console) -> None:
 
 
 def _report_losses(console: Console, job: Job) -> None:
-    for course in job.courses():
-        name = course.status.spec.name
-        if lost := course.status.lost_frames:
+    for report in job.progress_reports():
+        name = report.status.spec.name
+        if lost := report.status.lost_frames:
             text = f"{name}: {lost} frames were never decoded, being damaged or too far behind."
             console.print(text, markup=False, highlight=False)
-        if course.unfilmed:
+        if report.unfilmed:
             text = (
-                f"{name}: the video lacks {course.unfilmed} frames, because encoding fell behind."
+                f"{name}: the video lacks {report.unfilmed} frames, because encoding fell behind."
             )
             console.print(text, markup=False, highlight=False)

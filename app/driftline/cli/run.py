@@ -53,7 +53,7 @@ def run(
 ) -> None:
     """Analyse sources and write the results to a file. What is learned is kept for next time."""
     from driftline.adaptation.policies import make_policy
-    from driftline.benchmarks.played_person import Person
+    from driftline.benchmarks.played_person import PlayedPerson
     from driftline.cli.results_file import check_outputs
     from driftline.cli.start_labels import import_start_labels
     from driftline.config.labels import load_labels
@@ -97,7 +97,9 @@ def run(
         if sources:
             specs = as_known(specs, store)
         videos = {spec.name: path for spec, path in zip(specs, video_paths, strict=False)}
-        person = None if truth is None else Person(truth, specs[0].name, label_budget, label_after)
+        person = (
+            None if truth is None else PlayedPerson(truth, specs[0].name, label_budget, label_after)
+        )
         if start_labels:
             import_start_labels(start_labels, specs, store)
         from driftline.cli.batch import run_batch

@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from driftline.domain.results import FrameResult, Status
-from driftline.engine.job import Course
+from driftline.engine.job import CameraProgress
 
 
 class Summary:
@@ -21,8 +21,12 @@ class Summary:
         if result.status in (Status.ON_TIME, Status.LATE) and result.latency_ms is not None:
             self._latencies[result.camera].append(result.latency_ms)
 
-    def show(self, console: Console, courses: Sequence[Course], answers: int | None) -> None:
-        cameras = [course.status for course in courses if any(course.status.frames.values())]
+    def show(
+        self, console: Console, progress_reports: Sequence[CameraProgress], answers: int | None
+    ) -> None:
+        cameras = [
+            report.status for report in progress_reports if any(report.status.frames.values())
+        ]
         if not cameras:
             return
         frames = Table(
@@ -39,7 +43,7 @@ class Summary:
                     low, high = score.interval
                     agreement = f"{score.value:.2f} ({low:.2f}–{high:.2f}, {score.count} objects)"
                 models.add_row(name, Text(stage.name), stage.served_by or "-", agreement)
-        learning_s = sum(course.learning_s for course in courses)
+        learning_s = sum(report.learning_s for report in progress_reports)
         console.print(frames, models, sep="\n")
         answered = "" if answers is None else f", with {answers} answers from the labels file"
         console.print(f"Learning took {learning_s:.0f} CPU-seconds{answered}.", highlight=False)

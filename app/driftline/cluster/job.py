@@ -22,7 +22,7 @@ from driftline.domain.cameras import CameraSpec
 from driftline.domain.errors import ConflictError, SourceError, StorageError, UserError
 from driftline.domain.frames import Frame
 from driftline.domain.results import FrameResult, Status
-from driftline.engine.job import Course
+from driftline.engine.job import CameraProgress
 from driftline.media.sources import is_finite, is_synthetic
 from driftline.storage.store import Store
 
@@ -93,23 +93,23 @@ class ClusterJob(Seats):
                 await self._rehouse(homeless)
             await asyncio.sleep(TICK_S)
         for seat in self._seats.values():
-            if seat.holding and seat.holding.course.failure:
-                raise seat.holding.course.failure
+            if seat.holding and seat.holding.progress.failure:
+                raise seat.holding.progress.failure
 
-    def courses(self) -> list[Course]:
+    def progress_reports(self) -> list[CameraProgress]:
         """Frames are counted as they were written, without those that a new node repeated."""
         return [
-            replace(seat.holding.course, status=replace(seat.status(), frames=lines.counts))
+            replace(seat.holding.progress, status=replace(seat.status(), frames=lines.counts))
             for seat, lines in zip(self._seats.values(), self._lines.values(), strict=True)
             if seat.holding
         ]
 
     def _has_ended(self, seat: Seat) -> bool:
         """Raises what ended it, unless that was its source, without which the others go on."""
-        course = seat.holding and seat.holding.course
-        if course and course.failure and not isinstance(course.failure, SourceError):
-            raise course.failure
-        return seat.name in self._timed_out or bool(course and course.ended)
+        report = seat.holding and seat.holding.progress
+        if report and report.failure and not isinstance(report.failure, SourceError):
+            raise report.failure
+        return seat.name in self._timed_out or bool(report and report.ended)
 
     async def _seat_all(self, seats: Sequence[Seat]) -> None:
         """By cores, since nothing has been measured yet."""

@@ -46,7 +46,7 @@ class Lease:
     def take(self, leases: Leases, machine: str) -> None:
         """Blocks. Renewals have a thread of their own, which no load on the engine holds up."""
         asked_s = self._clock()
-        leases.enrol(self.node, machine, self._term_s)
+        leases.register(self.node, machine, self._term_s)
         self._until_s = asked_s + self._term_s * _TRUSTED
         threading.Thread(target=self._keep, args=(leases,), name="lease", daemon=True).start()
 

@@ -13,7 +13,7 @@ from driftline.domain.pipeline import Pipeline
 from driftline.domain.results import FrameResult
 from driftline.domain.status import PartitionStatus
 from driftline.domain.vitals import Vitals
-from driftline.engine.job import Course
+from driftline.engine.job import CameraProgress
 from driftline.engine.options import Options
 
 
@@ -77,7 +77,7 @@ class Order:
 @dataclass(frozen=True, slots=True)
 class Holding:
     epoch: int
-    course: Course
+    progress: CameraProgress
     is_overloaded: bool
     """Admission, with real costs, says that this node cannot keep it on time."""
 

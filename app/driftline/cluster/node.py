@@ -26,7 +26,7 @@ from driftline.domain.results import FrameResult
 from driftline.domain.status import Advice
 from driftline.engine.engine import Engine
 from driftline.engine.job import EngineJob
-from driftline.learning.teacher.process import Reply
+from driftline.learning.teacher.process import TeacherReply
 from driftline.media.pictures import ArrayPicture, Size, decode_jpeg
 from driftline.scheduling.admission import utilisation
 from driftline.storage.folder import default_data_dir
@@ -90,7 +90,7 @@ class Node:
     async def state(self) -> State:
         engine = self._engine
         cameras = {
-            name: Holding(self._epochs[name], self._job.course(camera), bool(camera.warning))
+            name: Holding(self._epochs[name], self._job.progress(camera), bool(camera.warning))
             for name, camera in engine.running.items()
             if name in self._epochs
         }
@@ -162,7 +162,7 @@ class Node:
 
     async def teach(
         self, manifest: DetectorManifest, image: Image, side: int | None
-    ) -> Reply | None:
+    ) -> TeacherReply | None:
         teacher = self._engine.services.library.teacher(manifest)
         assert isinstance(teacher, RoamingTeacher)
         reply = await teacher.ask_for_guest(image, side)
@@ -219,7 +219,7 @@ class Node:
 
     async def _ask_tutor(
         self, tutor: str, manifest: DetectorManifest, image: Image, side: int | None
-    ) -> Reply | None:
+    ) -> TeacherReply | None:
         link = self._tutor_links.get(tutor) or await self._find(tutor)
         if link is None:
             raise UnreachableError("It has ended.")

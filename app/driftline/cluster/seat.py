@@ -81,7 +81,7 @@ class Seat:
         )  # fmt: skip
         status = earlier or blank
         if self.holding:
-            status = self.holding.course.status
+            status = self.holding.progress.status
             frames = Counter(status.frames) + Counter((earlier or blank).frames)
             age_s = status.frame_age_s
             status = replace(

@@ -9,8 +9,8 @@ from typing import Protocol
 from driftline.domain.arrays import Image
 from driftline.domain.errors import UserError
 from driftline.domain.manifests import DetectorManifest
-from driftline.learning.teacher.client import Teacher
-from driftline.learning.teacher.process import Reply
+from driftline.learning.teacher.client import TeacherClient
+from driftline.learning.teacher.process import TeacherReply
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +21,7 @@ _PATIENCE_S = 60.0
 class Ask(Protocol):
     async def __call__(
         self, tutor: str, manifest: DetectorManifest, image: Image, side: int | None
-    ) -> Reply | None:
+    ) -> TeacherReply | None:
         """None while the tutor is still loading that model."""
 
 
@@ -41,7 +41,9 @@ class Tutor:
                 if not wait.expired():
                     wait.reschedule(0)
 
-    async def ask(self, manifest: DetectorManifest, image: Image, side: int | None) -> Reply | None:
+    async def ask(
+        self, manifest: DetectorManifest, image: Image, side: int | None
+    ) -> TeacherReply | None:
         """None if the question has to be answered here after all."""
         node, failed = self._node, self._failed
         if node is None or manifest in failed:
@@ -63,7 +65,7 @@ class Tutor:
             self._waits.discard(wait)
 
 
-class RoamingTeacher(Teacher):
+class RoamingTeacher(TeacherClient):
     """Its own process still loads: it stands in at once for a tutor that fails, and its cost here
     is what decides whether the detector can be served directly."""
 
@@ -84,7 +86,7 @@ class RoamingTeacher(Teacher):
     def wants_core(self) -> bool:
         return self._guests > 0 or (self.in_demand and not self._is_away)
 
-    async def ask(self, image: Image, side: int | None = None) -> Reply:
+    async def ask(self, image: Image, side: int | None = None) -> TeacherReply:
         reply = await self._tutor.ask(self.manifest, image, side)
         if self._is_away != (reply is not None):
             self._is_away = reply is not None
@@ -95,12 +97,12 @@ class RoamingTeacher(Teacher):
             self.cost_s += 0.3 * (reply.cost_s - self.cost_s)
         return reply
 
-    async def ask_for_guest(self, image: Image, side: int | None) -> Reply | None:
+    async def ask_for_guest(self, image: Image, side: int | None) -> TeacherReply | None:
         """None until the model has loaded, so that the guest does not wait for that."""
         if self._loading and self._loading.done():
             loading, self._loading = self._loading, None
             loading.result()
-        if self.hello is None:
+        if self.info is None:
             self._loading = self._loading or self._tasks.start(self.ready(), quiet=True)
             return None
         self._guests += 1

@@ -21,11 +21,11 @@ def usable_cores() -> int:
 
 
 @dataclass(slots=True)
-class Account:
+class CpuAccount:
     """CPU time, summed over whichever threads did the work."""
 
     cpu_s: float = 0.0
-    within: "Account | None" = None
+    within: "CpuAccount | None" = None
     """A larger one that is charged as well."""
 
     def charge(self, function: Callable[[], T]) -> T:

@@ -9,7 +9,7 @@ from driftline.camera import streams
 from driftline.domain.cameras import CameraSpec
 from driftline.domain.pipeline import Pipeline
 from driftline.domain.status import Advice
-from driftline.engine.running_camera import Camera
+from driftline.engine.running_camera import RunningCamera
 from driftline.engine.services import Services
 from driftline.engine.usage import UsageGauge
 from driftline.scheduling.admission import CameraLoad, Machine, admit
@@ -45,7 +45,9 @@ def needs_admission(spec: CameraSpec, was: CameraSpec) -> bool:
 class Admission:
     """A camera that has served no frames yet is taken to cost what its like cost here."""
 
-    def __init__(self, services: Services, cameras: Collection[Camera], gauge: UsageGauge) -> None:
+    def __init__(
+        self, services: Services, cameras: Collection[RunningCamera], gauge: UsageGauge
+    ) -> None:
         self._services, self._cameras, self._gauge = services, cameras, gauge
 
     def advise(
@@ -82,7 +84,7 @@ class Admission:
         self,
         spec: CameraSpec,
         pipeline: Pipeline,
-        camera: Camera | None,
+        camera: RunningCamera | None,
         models: dict[str, ModelSpec],
     ) -> CameraLoad:
         """Adds a model of the camera's own to `models` for each stage, at that stage's cost."""

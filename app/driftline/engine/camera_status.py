@@ -5,7 +5,7 @@ from typing import Any, Literal
 from driftline.domain.cameras import CameraState
 from driftline.domain.results import Status
 from driftline.domain.status import CameraStatus, Condition, ModelStatus, StageStatus
-from driftline.engine.running_camera import Camera
+from driftline.engine.running_camera import RunningCamera
 from driftline.learning.classifier import ClassifierLearner
 from driftline.learning.learner import Learner
 from driftline.media.pictures import shown_size
@@ -14,7 +14,7 @@ from driftline.media.sources import is_synthetic
 _STARVED_CORES = 0.15
 
 
-def camera_status(camera: Camera) -> CameraStatus:
+def camera_status(camera: RunningCamera) -> CameraStatus:
     meter, learning, state = camera.meter, camera.learning, camera.state
     picture = meter.latest[0].picture if meter.latest else None
     warming = learning.detector and not learning.has_detector
@@ -37,7 +37,7 @@ def camera_status(camera: Camera) -> CameraStatus:
     )
 
 
-async def model_statuses(camera: Camera) -> list[ModelStatus]:
+async def model_statuses(camera: RunningCamera) -> list[ModelStatus]:
     bank = camera.learning.desk.bank
     conditions = tuple(
         Condition(each.number, each.name, each.number == bank.active, each.image_key)
@@ -56,7 +56,7 @@ async def model_statuses(camera: Camera) -> list[ModelStatus]:
     ]
 
 
-def _stage_status(camera: Camera, learner: Learner[Any]) -> StageStatus:
+def _stage_status(camera: RunningCamera, learner: Learner[Any]) -> StageStatus:
     activity: Literal["idle", "labelling", "training", "pinned"] = "idle"
     if learner.versions.pinned:
         activity = "pinned"
@@ -79,7 +79,7 @@ def _stage_status(camera: Camera, learner: Learner[Any]) -> StageStatus:
     )
 
 
-def _note(camera: Camera, state: CameraState) -> str:
+def _note(camera: RunningCamera, state: CameraState) -> str:
     learning = camera.learning
     if state in (CameraState.PAUSED, CameraState.OFFLINE):
         return ""
@@ -91,7 +91,7 @@ def _note(camera: Camera, state: CameraState) -> str:
     if training and learning.desk.services.dispatcher.slack_cores() < _STARVED_CORES:
         return "Learning is starved: frames take almost all of this machine. Lower some rates."
     if state is CameraState.WARMING:
-        if learning.requests and learning.requests.teacher.hello is None:
+        if learning.requests and learning.requests.teacher.info is None:
             return "Loading the teacher."
         if learning.detector and learning.detector.warmth:
             return "Learning from the teacher, which serves what it can meanwhile."

@@ -36,18 +36,18 @@ from driftline.engine import roster
 from driftline.engine.admission import is_same_work, needs_admission
 from driftline.engine.camera_status import camera_status, model_statuses
 from driftline.engine.options import Options
-from driftline.engine.running_camera import Camera
+from driftline.engine.running_camera import RunningCamera
 from driftline.engine.services import Services
 from driftline.engine.tracing import Tracer
 from driftline.engine.upkeep import Upkeep
 from driftline.events.log import EventLog
 from driftline.execution.dispatcher import Dispatcher
-from driftline.execution.memory_budget import Residency
-from driftline.execution.model_store import Library
+from driftline.execution.memory_budget import MemoryBudget
+from driftline.execution.model_store import ModelStore
 from driftline.execution.scheduler_log import SchedulerLog
 from driftline.learning.learner import Learner
 from driftline.scheduling.costs import CostCurve
-from driftline.storage.disk_queue import Disk
+from driftline.storage.disk_queue import DiskQueue
 from driftline.storage.recorder import Recorder
 from driftline.storage.store import Store
 
@@ -64,17 +64,17 @@ class Engine:
         self, store: Store, options: Options, pipelines: Callable[[str], Pipeline] = load_pipeline
     ) -> None:
         make_policy(options.policy)
-        disk = Disk(store.health)
+        disk = DiskQueue(store.health)
         self._log = SchedulerLog(options.scheduler_log, disk) if options.scheduler_log else None
         dispatcher = Dispatcher(options.cores or usable_cores(), options.learning_share, self._log)
-        library = Library(store.cache_dir, dispatcher)
+        library = ModelStore(store.cache_dir, dispatcher)
         events = EventLog(store.events)
         recorder = Recorder(store.history, disk, events.mark)
-        residency = Residency(options.memory_mb * 10**6)
+        memory = MemoryBudget(options.memory_mb * 10**6)
         self.services = Services(
-            options, store, disk, dispatcher, library, recorder, residency, events
+            options, store, disk, dispatcher, library, recorder, memory, events
         )
-        self.running: dict[str, Camera] = {}
+        self.running: dict[str, RunningCamera] = {}
         self._store, self._disk, self._pipelines = store, disk, pipelines
         self._upkeep = Upkeep(self.services, self.running.values())
         self.admission = self._upkeep.admission
@@ -143,7 +143,7 @@ class Engine:
         A source that fails is raised last, since the others can go on without it.
         """
 
-        async def end_of(camera: Camera) -> UserError | None:
+        async def end_of(camera: RunningCamera) -> UserError | None:
             await camera.ended.wait()
             if camera.failure and not isinstance(camera.failure, SourceError):
                 raise camera.failure
@@ -281,7 +281,7 @@ class Engine:
         if not advice.fits:
             raise CapacityError(advice.message)
 
-    async def _open(self, spec: CameraSpec, *, tolerant: bool = False) -> Camera:
+    async def _open(self, spec: CameraSpec, *, tolerant: bool = False) -> RunningCamera:
         """With `tolerant`, a camera whose pipeline file has broken is listed with that error."""
         failure = None
         try:
@@ -291,7 +291,7 @@ class Engine:
                 raise
             pipeline, failure = Pipeline(spec.pipeline, None, ()), error
         await self.services.events.open(spec)
-        camera = Camera(self.services, spec, pipeline, self._publish, self._affords)
+        camera = RunningCamera(self.services, spec, pipeline, self._publish, self._affords)
         await camera.learning.open()
         if failure:
             camera.give_up(failure)
@@ -302,10 +302,10 @@ class Engine:
     def _specs(self) -> list[CameraSpec]:
         return [camera.spec for camera in self.running.values()]
 
-    def _affords(self, camera: Camera, cost: CostCurve) -> bool:
+    def _affords(self, camera: RunningCamera, cost: CostCurve) -> bool:
         return self.admission.advise(camera.spec, camera.pipeline, detector=cost).fits
 
-    def _camera(self, name: str) -> Camera:
+    def _camera(self, name: str) -> RunningCamera:
         if name not in self.running:
             raise NotFoundError(
                 f"There is no camera named {quoted(name)}. See the list of cameras."

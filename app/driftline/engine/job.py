@@ -17,7 +17,7 @@ from driftline.domain.site import Listener
 from driftline.domain.status import CameraStatus
 from driftline.engine.camera_status import camera_status
 from driftline.engine.engine import Engine
-from driftline.engine.running_camera import Camera
+from driftline.engine.running_camera import RunningCamera
 from driftline.media.annotated import AnnotatedVideo
 
 _OVERTIME_S = 2.0
@@ -25,7 +25,7 @@ _OVERTIME_S = 2.0
 
 
 @dataclass(frozen=True, slots=True)
-class Course:
+class CameraProgress:
     """How far a camera has come."""
 
     status: CameraStatus
@@ -49,7 +49,7 @@ class Job(Protocol):
     async def finished(self) -> None:
         """Wait until every source has ended. Raises what ended one that failed."""
 
-    def courses(self) -> Sequence[Course]: ...
+    def progress_reports(self) -> Sequence[CameraProgress]: ...
 
     def cameras(self) -> Sequence[CameraStatus]: ...
 
@@ -65,7 +65,7 @@ class EngineJob:
         self.finished, self.cameras = engine.finished, engine.cameras
         self.listen, self.answer = engine.listen, engine.answer
         self._engine, self._options = engine, engine.services.options
-        self._prepared: list[Camera] = []
+        self._prepared: list[RunningCamera] = []
         self._videos: dict[str, AnnotatedVideo] = {}
         self._stop_filming = engine.listen(self._film)
         self._tasks = Tasks()
@@ -86,12 +86,12 @@ class EngineJob:
         if duration_s := self._options.duration_s:
             self._tasks.start(_end_silent_ones(cameras, duration_s + _OVERTIME_S))
 
-    def courses(self) -> list[Course]:
-        return [self.course(camera) for camera in self._engine.running.values()]
+    def progress_reports(self) -> list[CameraProgress]:
+        return [self.progress(camera) for camera in self._engine.running.values()]
 
-    def course(self, camera: Camera) -> Course:
+    def progress(self, camera: RunningCamera) -> CameraProgress:
         reader, video = camera.reader, self._videos.get(camera.spec.name)
-        return Course(
+        return CameraProgress(
             camera_status(camera),
             reader.total_frames if reader and not self._options.duration_s else None,
             camera.learning.desk.learning_s,
@@ -117,7 +117,7 @@ class EngineJob:
             video.write(frame, result)
 
 
-async def _end_silent_ones(cameras: Sequence[Camera], after_s: float) -> None:
+async def _end_silent_ones(cameras: Sequence[RunningCamera], after_s: float) -> None:
     await asyncio.sleep(after_s)
     while not all(camera.ended.is_set() for camera in cameras):
         for camera in cameras:

@@ -13,7 +13,7 @@ from driftline.camera import streams
 from driftline.camera.frame_work import FrameWork
 from driftline.camera.graph import CameraGraph
 from driftline.camera.meter import Meter
-from driftline.camera.sequencer import Conveyor
+from driftline.camera.sequencer import Sequencer
 from driftline.concurrency.tasks import Tasks, in_thread, log_failure
 from driftline.domain.cameras import CameraSpec, CameraState
 from driftline.domain.errors import ModelError, SourceError, UserError
@@ -24,7 +24,7 @@ from driftline.domain.results import FrameResult
 from driftline.domain.site import Listener
 from driftline.engine.services import Services
 from driftline.inference.student_compiler import LOADED_BYTES
-from driftline.learning.coordinator import Learning
+from driftline.learning.coordinator import CameraLearning
 from driftline.learning.desk import Desk
 from driftline.media.reader import CameraReader, ReaderState
 from driftline.scheduling.costs import CostCurve
@@ -39,7 +39,7 @@ _SLOWED = 1 / 3
 """The part of its rate that a camera with `slow_to_learn` keeps while it is degraded."""
 
 
-class Camera:
+class RunningCamera:
     """`affords` says whether the site has room for this camera on a detector of that cost."""
 
     def __init__(
@@ -48,7 +48,7 @@ class Camera:
         spec: CameraSpec,
         pipeline: Pipeline,
         on_result: Listener,
-        affords: Callable[["Camera", CostCurve], bool],
+        affords: Callable[["RunningCamera", CostCurve], bool],
     ) -> None:
         self.spec, self.pipeline = spec, pipeline
         self.meter = Meter()
@@ -66,9 +66,9 @@ class Camera:
         compiler, ignored = services.library.compiler, Masks(spec.layout.ignore)
         graph = self.graph = CameraGraph(pipeline, spec.regions, compiler, ignored)
         desk = Desk(services, spec, pipeline, make_policy(services.options.policy))
-        self.learning = Learning(desk, graph)
+        self.learning = CameraLearning(desk, graph)
         self._services, self._on_result, self._affords = services, on_result, affords
-        self._conveyor = Conveyor(graph, self.learning, self._publish)
+        self._sequencer = Sequencer(graph, self.learning, self._publish)
         self._reader_state = ReaderState.CONNECTING
         self._fault: PictureFault | None = None
         self._student_block: str | None = None
@@ -104,7 +104,7 @@ class Camera:
             dispatcher.set_model(own, streams.run_own)
             self._serve_with(own.id)
         await self.learning.start()
-        self._conveyor.has_model |= self.learning.has_detector
+        self._sequencer.has_model |= self.learning.has_detector
         if choosing and (wait_for_teacher or self.was_direct):
             await choosing
         elif choosing:
@@ -146,7 +146,7 @@ class Camera:
         await self._tasks.cancel()
         await self._halt()
         if self._student_block:
-            self._services.residency.forget(self._student_block)
+            self._services.memory.forget(self._student_block)
         dispatcher = self._services.dispatcher
         dispatcher.send(RemoveStream(self.spec.name))
         dispatcher.remove_model(streams.own_model(self.spec.name, 0).id)
@@ -172,17 +172,17 @@ class Camera:
         if manifest.serve != "direct" and not self.was_direct:
             if detector.versions.serving:
                 return
-            hello = await library.teacher(manifest).ready()
-            check_classes(stage, hello.classes)
-            is_quick = hello.cost_s * 1000 < self.spec.slo_ms * _DIRECT_SHARE_OF_SLO
-            cost = CostCurve(item_ns=hello.cost_s * 1e9)
+            info = await library.teacher(manifest).ready()
+            check_classes(stage, info.classes)
+            is_quick = info.cost_s * 1000 < self.spec.slo_ms * _DIRECT_SHARE_OF_SLO
+            cost = CostCurve(item_ns=info.cost_s * 1e9)
             if manifest.serve == "student" or not is_quick or not self._affords(self, cost):
                 return
         model = await streams.offer_detector(library, stage)
         # Asked again, since cameras that start together may each have been the one that fits.
         if cost is None or self._affords(self, cost):
             self._serve_with(model)
-            self._conveyor.has_model = True
+            self._sequencer.has_model = True
             await self.learning.serve_directly()
 
     def _serve_with(self, model: str) -> None:
@@ -201,14 +201,14 @@ class Camera:
             self._tasks.start(self._halt())
 
     async def _halt(self) -> None:
-        self._conveyor.close()
+        self._sequencer.close()
         if self.reader:
             await in_thread(self.reader.stop)
         await self.learning.stop()
 
     async def _run_offline(self) -> None:
         try:
-            await self._conveyor.run_offline()
+            await self._sequencer.run_offline()
         except Exception as error:
             self.give_up(_explained(error))
 
@@ -218,7 +218,7 @@ class Camera:
             self.reader.stop()
             self._on_reader_state(ReaderState.ENDED, None)
         else:
-            self._conveyor.receive(frame)
+            self._sequencer.receive(frame)
 
     def _on_reader_state(self, state: ReaderState, message: str | None) -> None:
         with suppress(RuntimeError):  # The event loop has closed.
@@ -234,7 +234,7 @@ class Camera:
             self._log(logging.WARNING, message)
 
     async def _end(self, message: str | None) -> None:
-        await self._conveyor.drain()
+        await self._sequencer.drain()
         if message and self.meter.frames:
             self._log(logging.WARNING, message)
         elif message:
@@ -262,23 +262,23 @@ class Camera:
 
     def _house_student(self, work: FrameWork) -> None:
         """Once its scene has long been still, a student may give up its memory to others."""
-        residency, detecting = self._services.residency, self.graph.detecting
-        if detecting is None or self.is_direct or not self.learning.has_detector:
+        memory, detect_runner = self._services.memory, self.graph.detect_runner
+        if detect_runner is None or self.is_direct or not self.learning.has_detector:
             return
-        block = self._student_block = self._student_block or residency.declare(
+        block = self._student_block = self._student_block or memory.declare(
             f"student/{self.spec.name}",
             LOADED_BYTES,
             round(self.spec.slo_ms * 1e6),
-            detecting.unload,
+            detect_runner.unload,
         )
         # Without room it serves all the same, since a deadline comes before the budget.
-        has_room = residency.pin(block)
-        if work.sight is None or not work.sight.still:
+        has_room = memory.pin(block)
+        if work.detected is None or not work.detected.still:
             self._moved_s = work.frame.time_s
         if work.frame.time_s - self._moved_s > _IDLE_S:
-            residency.unpin(block)
+            memory.unpin(block)
             if not has_room:
-                detecting.unload()
+                detect_runner.unload()
 
 
 def _explained(error: BaseException) -> UserError:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from driftline.engine.options import Options
 from driftline.events.log import EventLog
 from driftline.execution.dispatcher import Dispatcher
-from driftline.execution.memory_budget import Residency
-from driftline.execution.model_store import Library
-from driftline.storage.disk_queue import Disk
+from driftline.execution.memory_budget import MemoryBudget
+from driftline.execution.model_store import ModelStore
+from driftline.storage.disk_queue import DiskQueue
 from driftline.storage.recorder import Recorder
 from driftline.storage.store import Store
 
@@ -16,11 +16,11 @@ from driftline.storage.store import Store
 class Services:
     options: Options
     store: Store
-    disk: Disk
+    disk: DiskQueue
     dispatcher: Dispatcher
-    library: Library
+    library: ModelStore
     recorder: Recorder
-    residency: Residency
+    memory: MemoryBudget
     events: EventLog
 
     async def forget(self, camera: str) -> None:

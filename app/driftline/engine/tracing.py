@@ -27,12 +27,12 @@ _RECENT = 4096
 _TEXT_LENGTH = 256
 
 
-class _Camera(Protocol):
+class _TracedCamera(Protocol):
     @property
     def pipeline(self) -> Pipeline: ...
 
 
-class _Stage(NamedTuple):
+class _TracedStage(NamedTuple):
     name: str
     items: int
     queued_ns: int
@@ -42,14 +42,14 @@ class _Stage(NamedTuple):
 class Tracer:
     """The dispatcher's observer, and a listener to results. Call it on the event loop."""
 
-    def __init__(self, settings: TraceSettings, cameras: Mapping[str, _Camera]) -> None:
+    def __init__(self, settings: TraceSettings, cameras: Mapping[str, _TracedCamera]) -> None:
         self._settings, self._cameras = settings, cameras
         self._writer = TraceWriter(settings.file)
         self._ids = itertools.count(1)
         # Counted apart, because cameras take turns, and one count would always pick the same.
         self._frames_seen: Counter[str] = Counter()
         self._calls_seen: Counter[str] = Counter()
-        self._stages: OrderedDict[tuple[str, int], list[_Stage]] = OrderedDict()
+        self._stages: OrderedDict[tuple[str, int], list[_TracedStage]] = OrderedDict()
         """Of unpublished frames, by camera and number. A camera that stops leaves some behind."""
         self._batches: deque[Run] = deque(maxlen=_RECENT)
         self._unwritten: deque[Run] = deque(maxlen=_RECENT)
@@ -65,7 +65,7 @@ class Tracer:
         for member in span.members:
             if isinstance(member.work, FrameWork) and member.stream:
                 stages = self._stages.setdefault((member.stream, member.work.frame.index), [])
-                stages.append(_Stage(member.stage, member.items, member.queued_ns, run))
+                stages.append(_TracedStage(member.stage, member.items, member.queued_ns, run))
         while len(self._stages) > _RECENT:
             self._stages.popitem(last=False)
         self._batches.append(run)
@@ -135,7 +135,7 @@ class Tracer:
 
     def _frame_stages(
         self,
-        stages: Sequence[_Stage],
+        stages: Sequence[_TracedStage],
         root: Trace,
         pipeline: Pipeline,
         served_by: Mapping[str, str],

@@ -8,7 +8,7 @@ from itertools import count
 from driftline.concurrency.tasks import Tasks, in_thread
 from driftline.domain.vitals import Vitals
 from driftline.engine.admission import Admission
-from driftline.engine.running_camera import Camera
+from driftline.engine.running_camera import RunningCamera
 from driftline.engine.services import Services
 from driftline.engine.usage import UsageGauge
 from driftline.inference.placement import release_memory
@@ -20,11 +20,11 @@ _RECHECK_EVERY_S = 10
 
 
 class Upkeep:
-    def __init__(self, services: Services, cameras: Collection[Camera]) -> None:
+    def __init__(self, services: Services, cameras: Collection[RunningCamera]) -> None:
         self.gauge = UsageGauge(services, cameras)
         self.admission = Admission(services, cameras, self.gauge)
         self._services, self._cameras = services, cameras
-        self._checked: set[Camera] = set()
+        self._checked: set[RunningCamera] = set()
         self._reader_restarts = 0
         self._chores = Tasks()
 

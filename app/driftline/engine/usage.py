@@ -8,8 +8,8 @@ from itertools import pairwise
 from statistics import median
 
 from driftline.domain.status import DeviceStatus, PartitionStatus
-from driftline.engine.other_load import Pool, read_pools, taken_cores
-from driftline.engine.running_camera import Camera
+from driftline.engine.other_load import CorePool, read_pools, taken_cores
+from driftline.engine.running_camera import RunningCamera
 from driftline.engine.services import Services
 from driftline.inference.cuda.partitions import GpuPartition
 from driftline.scheduling.workers import Usage
@@ -29,11 +29,11 @@ class _Reading:
     frames: int
     loop_s: float
     process_s: float
-    pools: dict[str, Pool]
+    pools: dict[str, CorePool]
 
 
 class UsageGauge:
-    def __init__(self, services: Services, cameras: Collection[Camera]) -> None:
+    def __init__(self, services: Services, cameras: Collection[RunningCamera]) -> None:
         self._services, self._cameras = services, cameras
         self._readings: deque[_Reading] = deque([self._read()], maxlen=_READINGS)
 

@@ -12,7 +12,7 @@ from typing import Any, Protocol
 
 from driftline.adaptation.labels import Labels
 from driftline.analytics.masks import Masks
-from driftline.camera.frame_work import Sight
+from driftline.camera.frame_work import DetectedFrame
 from driftline.concurrency.tasks import Tasks, in_thread
 from driftline.domain.cameras import CameraSpec, CameraState
 from driftline.domain.errors import StorageError
@@ -102,11 +102,13 @@ class EventLog:
         if watch := self._watches.get(result.camera):
             watch.observe(frame, result)
 
-    def taught(self, camera: str, pipeline: Pipeline, sight: Sight, labels: Labels) -> None:
+    def taught(
+        self, camera: str, pipeline: Pipeline, detected: DetectedFrame, labels: Labels
+    ) -> None:
         """The teacher has answered about a frame that was published without it."""
         if watch := self._watches.get(camera):
-            objects = taught_objects(pipeline, sight, labels, self._ignored[camera])
-            watch.teach(sight.frame, objects, alone=sight.own is None)
+            objects = taught_objects(pipeline, detected, labels, self._ignored[camera])
+            watch.teach(detected.frame, objects, alone=detected.own is None)
 
     def mark(self, mark: Mark) -> None:
         watch = self._watches.get(mark.camera)

@@ -28,7 +28,7 @@ class _Held:
     due_s: float
 
 
-class Album:
+class SnapshotChooser:
     """Times are on the camera's clock, which a recording may run faster than the real one."""
 
     def __init__(self, scene: Scene, writer: EventWriter) -> None:

@@ -6,7 +6,7 @@ from driftline.adaptation.labels import Labels, kind_names
 from driftline.adaptation.spreading import on_tracks
 from driftline.analytics.masks import Masks
 from driftline.camera.classify_stage import teachers_class
-from driftline.camera.frame_work import Sight
+from driftline.camera.frame_work import DetectedFrame
 from driftline.domain.boxes import as_box
 from driftline.domain.detections import NO_TRACK
 from driftline.domain.pipeline import Pipeline
@@ -14,15 +14,15 @@ from driftline.domain.results import FoundObject
 
 
 def taught_objects(
-    pipeline: Pipeline, sight: Sight, labels: Labels, ignored: Masks
+    pipeline: Pipeline, detected: DetectedFrame, labels: Labels, ignored: Masks
 ) -> list[FoundObject]:
     """In the frame's pixels. To overrule a student, the teacher has to be sure."""
-    detect, picture = pipeline.detect, sight.frame.picture
+    detect, picture = pipeline.detect, detected.frame.picture
     assert detect is not None
-    wanted = labels.reported if sight.own is None else labels.sure
-    labels = labels[wanted & ~ignored.cover(labels.found.boxes, sight.size)]
-    found = on_tracks(labels, sight.found[sight.found.labels >= 0]).found
-    boxes = sight.scaled(found.boxes, (picture.width, picture.height))
+    wanted = labels.reported if detected.own is None else labels.sure
+    labels = labels[wanted & ~ignored.cover(labels.found.boxes, detected.size)]
+    found = on_tracks(labels, detected.found[detected.found.labels >= 0]).found
+    boxes = detected.scaled(found.boxes, (picture.width, picture.height))
     objects = []
     for row in np.arange(len(found)):
         label, track = detect.labels[found.labels[row]], int(found.tracks[row])

@@ -11,7 +11,7 @@ from driftline.domain.cameras import CameraSpec, CameraState
 from driftline.domain.events import Event, EventKind, new_id
 from driftline.domain.frames import Frame
 from driftline.domain.results import FoundObject, FrameResult
-from driftline.events.snapshot_chooser import Album
+from driftline.events.snapshot_chooser import SnapshotChooser
 from driftline.events.writer import EventWriter, Snapshot
 from driftline.media.credentials import mask_secrets
 
@@ -34,7 +34,7 @@ class CameraWatch:
         self._origin_s = self._lead_s = 0.0
         """The epoch's time less the camera's, and the camera's less the monotonic clock's."""
         self._frame: Frame | None = None
-        self._album: Album | None = None
+        self._snapshots: SnapshotChooser | None = None
         self._remember_s: float | None = None
 
     def observe(self, frame: Frame, result: FrameResult) -> None:
@@ -47,7 +47,7 @@ class CameraWatch:
         if self._scene is None:
             self._origin_s = at - frame.time_s
             self._scene = Scene(self._name, self._layout, self._remembered, at)
-            self._album = Album(self._scene, self._writer)
+            self._snapshots = SnapshotChooser(self._scene, self._writer)
         if news := self._scene.see(result, self._origin_s + frame.time_s, at):
             self._take(news, frame, is_latest=True)
 
@@ -73,21 +73,21 @@ class CameraWatch:
 
     def flush(self, now_s: float) -> None:
         """Hand over what is due by that time on the monotonic clock."""
-        if self._album:
-            self._album.flush(now_s + self._lead_s)
+        if self._snapshots:
+            self._snapshots.flush(now_s + self._lead_s)
         self._remember(now_s)
 
     def _take(self, news: News, frame: Frame, *, is_latest: bool) -> None:
-        assert self._album is not None
+        assert self._snapshots is not None
         now_s = time.monotonic()
-        self._album.add(news, frame, now_s + self._lead_s, is_latest=is_latest)
+        self._snapshots.add(news, frame, now_s + self._lead_s, is_latest=is_latest)
         due_s = -math.inf if news.events else now_s + _REMEMBER_EVERY_S
         self._remember_s = due_s if self._remember_s is None else min(self._remember_s, due_s)
         self._remember(now_s)
 
     def _remember(self, now_s: float) -> None:
         # A memory that got ahead of its events could, after a crash, silence what was never told.
-        is_ahead = self._album is not None and self._album.is_waiting
+        is_ahead = self._snapshots is not None and self._snapshots.is_waiting
         if self._remember_s is None or now_s < self._remember_s or is_ahead:
             return
         self._remember_s = None

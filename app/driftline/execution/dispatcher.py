@@ -9,20 +9,20 @@ from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
 from driftline.camera.frame_work import FrameWork
-from driftline.concurrency.cpu import Account
-from driftline.execution.observer import BatchSpan, Member, Observer, StepSpan
-from driftline.execution.request_work import RequestRunner, RequestWork, Terms
+from driftline.concurrency.cpu import CpuAccount
+from driftline.execution.observer import BatchMember, BatchSpan, Observer, StepSpan
+from driftline.execution.request_work import RequestRunner, RequestTerms, RequestWork
 from driftline.execution.scheduler_log import SchedulerLog
 from driftline.execution.updates import Updates
-from driftline.execution.workers import BatchRunner as BatchRunner
 from driftline.execution.workers import (
-    Ran,
+    BatchResult,
     Workers,
     failed,
     run_as_frames,
     run_frames,
     run_requests,
 )
+from driftline.execution.workers import BatchRunner as BatchRunner
 from driftline.scheduling import events
 from driftline.scheduling.actions import (
     Action,
@@ -49,7 +49,7 @@ _MOST_HUNG = 3
 class _Job:
     steps: Steps[Any]
     weight: float
-    account: Account
+    account: CpuAccount
     result: asyncio.Future[Any]
 
     def step(self) -> Callable[[], None] | None:
@@ -70,7 +70,7 @@ class Dispatcher:
         self.partitions = tuple(Partition(f"cpu{index}") for index in range(cores))
         self.models: dict[str, ModelSpec] = {}
         self.observer: Observer | None = None
-        self.requests_account = Account()
+        self.requests_account = CpuAccount()
         """What plain requests have taken. It comes out of the slack, so it is no overhead."""
         self._loop = asyncio.get_running_loop()
         self._workers = Workers([partition.id for partition in self.partitions])
@@ -160,7 +160,7 @@ class Dispatcher:
         self._frames[stream, number] = (work, done)
         self.send(events.FrameArrived(stream, number, work.frame.arrived_ns, deadline_ns))
 
-    async def request(self, work: RequestWork, terms: Terms) -> None:
+    async def request(self, work: RequestWork, terms: RequestTerms) -> None:
         """Returns when `work` has its result, its error, or a reason why it was dropped.
 
         Cancelling withdraws it, unless it is already running.
@@ -189,7 +189,7 @@ class Dispatcher:
             self.send(events.RequestWithdrawn(number))
             raise
 
-    async def in_slack(self, steps: Steps[T], weight: float, account: Account) -> T:
+    async def in_slack(self, steps: Steps[T], weight: float, account: CpuAccount) -> T:
         """Take the steps as the scheduler finds time for them. Cancelling drops the rest."""
         name = f"job{next(self._numbers)}"
         result: asyncio.Future[T] = self._loop.create_future()
@@ -253,14 +253,16 @@ class Dispatcher:
 
         self._workers.start(batch.partition, run, ran, hung, gives_way=batch.gives_way)
 
-    def _ran(self, batch: RunBatch, works: Sequence[FrameWork | RequestWork], ran: Ran) -> None:
+    def _ran(
+        self, batch: RunBatch, works: Sequence[FrameWork | RequestWork], ran: BatchResult
+    ) -> None:
         cpu_ns = ran.cpu_ns if batch.partition in self._spares else None
         self.send(events.BatchFinished(batch.partition, ran.outcomes, ran.is_typical, cpu_ns))
         if batch.requests[0].stream is None:
             self.requests_account.cpu_s += ran.cpu_ns / 1e9
         if self.observer:
             members = tuple(
-                Member(work, each.stream, each.stage, each.items, each.queued_ns)
+                BatchMember(work, each.stream, each.stage, each.items, each.queued_ns)
                 for work, each in zip(works, batch.requests, strict=True)
             )
             names = batch.partition, batch.model, batch.variant

@@ -9,7 +9,7 @@ from itertools import count
 from driftline.scheduling.memory import Block, MemoryManager
 
 
-class Residency:
+class MemoryBudget:
     """Carries out the memory manager's moves. Everything that it holds is on the disk already."""
 
     def __init__(self, budget_bytes: int) -> None:

@@ -34,7 +34,7 @@ from driftline.inference.sources import download
 from driftline.inference.student import Weights
 from driftline.inference.student_compiler import StudentCompiler
 from driftline.inference.trunks.trunk import Trunk, load_trunk
-from driftline.learning.teacher.client import Teacher
+from driftline.learning.teacher.client import TeacherClient
 from driftline.scheduling.costs import CostCurve
 from driftline.scheduling.events import Outcome
 from driftline.scheduling.regression import Measurement, fit_curve
@@ -67,18 +67,20 @@ class Lender(NamedTuple):
 
     shape: object
     """What it finds."""
-    looks: Floats
+    lightings: Floats
     weights: Weights
 
 
-class Library:
+class ModelStore:
     """Each model is loaded once, by whoever first asks for it."""
 
     def __init__(self, cache_dir: Path, dispatcher: Dispatcher) -> None:
         self.compiler = StudentCompiler()
         self.gpus = GpuPool()
-        self.teachers: dict[DetectorManifest, Teacher] = {}
-        self.make_teacher: Callable[[DetectorManifest, Path, Callable[[], None]], Teacher] = Teacher
+        self.teachers: dict[DetectorManifest, TeacherClient] = {}
+        self.make_teacher: Callable[[DetectorManifest, Path, Callable[[], None]], TeacherClient] = (
+            TeacherClient
+        )
         self.students: dict[str, Lender] = {}
         """By camera."""
         self._cache_dir = cache_dir
@@ -113,7 +115,7 @@ class Library:
         # One at a time, since a load on another thread may be adding to them.
         return [repairs.pop(0) for repairs in waiting for _ in range(len(repairs))]
 
-    def teacher(self, manifest: DetectorManifest) -> Teacher:
+    def teacher(self, manifest: DetectorManifest) -> TeacherClient:
         if manifest not in self.teachers:
             self.teachers[manifest] = self.make_teacher(manifest, self._cache_dir, self._make_room)
         return self.teachers[manifest]

@@ -8,7 +8,7 @@ from driftline.execution.request_work import Call, RequestWork
 
 
 @dataclass(frozen=True, slots=True)
-class Member:
+class BatchMember:
     work: FrameWork | RequestWork
     stream: str | None
     """The camera. None for a plain request."""
@@ -22,7 +22,7 @@ class BatchSpan:
     partition: str
     model: str
     variant: str
-    members: tuple[Member, ...]
+    members: tuple[BatchMember, ...]
     start_ns: int
     end_ns: int
 

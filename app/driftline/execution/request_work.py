@@ -10,7 +10,7 @@ from driftline.scheduling.actions import DropReason
 
 
 @dataclass(frozen=True, slots=True)
-class Terms:
+class RequestTerms:
     """What the scheduler must know of a request beside its size. See `RequestArrived`."""
 
     priority: int = 1

@@ -5,13 +5,13 @@ from pathlib import Path
 from driftline.domain.errors import StorageError
 from driftline.scheduling.events import Event
 from driftline.scheduling.log import encode
-from driftline.storage.disk_queue import Disk
+from driftline.storage.disk_queue import DiskQueue
 
 _LINES_A_WRITE = 200
 
 
 class SchedulerLog:
-    def __init__(self, path: Path, disk: Disk) -> None:
+    def __init__(self, path: Path, disk: DiskQueue) -> None:
         try:
             self._file = path.open("w", encoding="utf-8")
         except OSError as error:

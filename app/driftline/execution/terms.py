@@ -7,7 +7,7 @@ from driftline.domain.errors import ModelError, UserError
 from driftline.domain.manifests import Batching
 from driftline.domain.serving import DeadlineError, OverloadError, UnavailableError
 from driftline.execution.dispatcher import Dispatcher
-from driftline.execution.request_work import Call, RequestWork, Terms
+from driftline.execution.request_work import Call, RequestTerms, RequestWork
 from driftline.inference.backends.interface import summarise
 from driftline.scheduling.specs import ModelSpec
 
@@ -16,7 +16,7 @@ _DEFAULTS = Batching()
 
 
 @dataclass(frozen=True, slots=True)
-class Wishes:
+class RequestOptions:
     """What a client asked for beside the answer. 0 leaves each to the model."""
 
     priority: int = 0
@@ -34,20 +34,22 @@ def with_batching(spec: ModelSpec, batching: Batching | None) -> ModelSpec:
     )
 
 
-def terms_for(call: Call, wishes: Wishes, batching: Batching | None) -> Terms:
+def terms_for(call: Call, options: RequestOptions, batching: Batching | None) -> RequestTerms:
     """A request's `timeout` is a deadline for its answer, counted from when it began to arrive."""
     batching = batching or _DEFAULTS
-    priority, patience_us = wishes.priority, batching.timeout_us
+    priority, patience_us = options.priority, batching.timeout_us
     if not priority or priority > batching.priority_levels > 0:
         priority = batching.default_priority or 1
-    deadline_ns = call.receive_start_ns + wishes.timeout_us * 1000 if wishes.timeout_us else None
-    if batching.may_override_timeout and batching.lingers and wishes.timeout_us:
-        patience_us, deadline_ns = min(wishes.timeout_us, patience_us or wishes.timeout_us), None
+    deadline_ns = call.receive_start_ns + options.timeout_us * 1000 if options.timeout_us else None
+    if batching.may_override_timeout and batching.lingers and options.timeout_us:
+        patience_us, deadline_ns = min(options.timeout_us, patience_us or options.timeout_us), None
     start_by_ns = time.monotonic_ns() + patience_us * 1000 if patience_us else None
-    return Terms(priority, deadline_ns, start_by_ns, batching.lingers)
+    return RequestTerms(priority, deadline_ns, start_by_ns, batching.lingers)
 
 
-async def run_part(dispatcher: Dispatcher, call: Call, work: RequestWork, terms: Terms) -> None:
+async def run_part(
+    dispatcher: Dispatcher, call: Call, work: RequestWork, terms: RequestTerms
+) -> None:
     """Have the scheduler run one part of a call. Raises a `UserError` unless it gets its result."""
     call.parts.append(work)
     await dispatcher.request(work, terms)

@@ -25,13 +25,13 @@ BatchRunner: TypeAlias = Callable[[str, Sequence[tuple[FrameWork, str]]], Sequen
 
 T = TypeVar("T")
 
-HUNG_LOOKS = 60
+HUNG_CHECKS = 60
 """Looks are counted, not timed, so that a pause of the whole process is blamed on no worker."""
 _NICENESS = 10
 """A tenth of a contended core. With less, one that held the GIL would hold up the event loop."""
 
 
-class Ran(NamedTuple):
+class BatchResult(NamedTuple):
     outcomes: tuple[Outcome, ...]
     is_typical: bool
     start_ns: int
@@ -40,9 +40,9 @@ class Ran(NamedTuple):
 
 
 @dataclass(slots=True, eq=False)
-class _Errand:
+class _Assignment:
     hung: Callable[[], None]
-    looks_left: int
+    checks_left: int
 
 
 class Workers:
@@ -56,7 +56,7 @@ class Workers:
         self._cores = dict(zip(partitions, cores, strict=True)) if is_all else {}
         self._loop = asyncio.get_running_loop()
         self._threads: dict[tuple[str, bool], ThreadPoolExecutor] = {}
-        self._errands: dict[tuple[str, bool], _Errand] = {}
+        self._assignments: dict[tuple[str, bool], _Assignment] = {}
 
     def start(
         self,
@@ -73,40 +73,42 @@ class Workers:
         if key not in self._threads:
             setting_up = _lower if gives_way else partial(_pin, self._cores.get(partition))
             self._threads[key] = ThreadPoolExecutor(1, f"driftline-{partition}", setting_up)
-        errand = self._errands[key] = _Errand(hung, HUNG_LOOKS * (_NICENESS if gives_way else 1))
+        assignment = self._assignments[key] = _Assignment(
+            hung, HUNG_CHECKS * (_NICENESS if gives_way else 1)
+        )
 
         def report(result: T) -> None:
-            if self._errands.get(key) is errand:
-                del self._errands[key]
+            if self._assignments.get(key) is assignment:
+                del self._assignments[key]
                 done(result)
 
         self._threads[key].submit(lambda: self._loop.call_soon_threadsafe(report, work()))
 
     def revive(self) -> None:
         """Call it about once a second. A thread cannot be ended, so a hung one is left behind."""
-        for key, errand in list(self._errands.items()):
-            errand.looks_left -= 1
-            if errand.looks_left <= 0:
+        for key, assignment in list(self._assignments.items()):
+            assignment.checks_left -= 1
+            if assignment.checks_left <= 0:
                 log.error("The worker %s has hung. Another takes its place.", key[0])
                 self.restarts += 1
                 self._threads.pop(key).shutdown(wait=False)
-                del self._errands[key]
-                errand.hung()
+                del self._assignments[key]
+                assignment.hung()
 
     def close(self) -> None:
         for thread in self._threads.values():
             thread.shutdown()
 
 
-def failed(count: int) -> Ran:
+def failed(count: int) -> BatchResult:
     """Of a batch that was given up."""
     now_ns = time.monotonic_ns()
-    return Ran((Outcome(failed=True),) * count, False, now_ns, now_ns, 0)
+    return BatchResult((Outcome(failed=True),) * count, False, now_ns, now_ns, 0)
 
 
 def run_frames(
     batch: RunBatch, runner: BatchRunner, frames: Sequence[tuple[FrameWork, str]]
-) -> Ran:
+) -> BatchResult:
     start_ns, cpu_ns = time.monotonic_ns(), time.thread_time_ns()
     try:
         outcomes = tuple(runner(batch.variant, frames))
@@ -117,10 +119,14 @@ def run_frames(
     for work, stage in frames:
         work.stage_ns[stage] = work.stage_ns.get(stage, 0) + end_ns - start_ns
         work.cpu_ns[stage] = work.cpu_ns.get(stage, 0) + cpu_ns // len(frames)
-    return Ran(outcomes, all(work.is_typical for work, _ in frames), start_ns, end_ns, cpu_ns)
+    return BatchResult(
+        outcomes, all(work.is_typical for work, _ in frames), start_ns, end_ns, cpu_ns
+    )
 
 
-def run_requests(batch: RunBatch, runner: RequestRunner, works: Sequence[RequestWork]) -> Ran:
+def run_requests(
+    batch: RunBatch, runner: RequestRunner, works: Sequence[RequestWork]
+) -> BatchResult:
     start_ns, cpu_ns = time.monotonic_ns(), time.thread_time_ns()
     try:
         runner(works)
@@ -133,7 +139,7 @@ def run_requests(batch: RunBatch, runner: RequestRunner, works: Sequence[Request
         work.input_end_ns = work.input_end_ns or start_ns
         work.output_start_ns = work.output_start_ns or end_ns
     outcomes = tuple(Outcome(failed=work.error is not None) for work in works)
-    return Ran(outcomes, True, start_ns, end_ns, cpu_ns)
+    return BatchResult(outcomes, True, start_ns, end_ns, cpu_ns)
 
 
 def run_as_frames(variant: str, runner: BatchRunner, works: Sequence[RequestWork]) -> None:

@@ -14,9 +14,9 @@ from driftline.adaptation.agreement import Tally
 from driftline.adaptation.crop_pool import CropExample
 from driftline.adaptation.heads import ExitScores, Heads
 from driftline.adaptation.labels import kind_names
-from driftline.adaptation.track_crops import Look, TrackLooks, TrackRecord
-from driftline.camera.classify_stage import TUNED, Classifying, exit_name
-from driftline.camera.frame_work import Classified, Sight
+from driftline.adaptation.track_crops import TrackCrop, TrackCrops, TrackRecord
+from driftline.camera.classify_stage import TUNED, ClassifyRunner, exit_name
+from driftline.camera.frame_work import Classified, DetectedFrame
 from driftline.concurrency.tasks import in_thread
 from driftline.domain.errors import DamagedError, ModelError, NotFoundError, OutageError
 from driftline.domain.history import MarkKind
@@ -26,9 +26,9 @@ from driftline.domain.versions import Version
 from driftline.execution.dispatcher import Steps
 from driftline.inference.training.block_trainer import TunedBlock
 from driftline.learning import fine_tuning, head_rounds
-from driftline.learning.crop_examples import CropLessons, taught_boxes
+from driftline.learning.crop_examples import CropExampleMaker, taught_boxes
 from driftline.learning.crop_store import CropStore
-from driftline.learning.desk import Desk, Lesson
+from driftline.learning.desk import Desk, LabelledFrame
 from driftline.learning.head_rounds import Classifier
 from driftline.learning.learner import HELD_OUT_GAP_S, Learner
 from driftline.scheduling.events import SetQuality
@@ -39,7 +39,7 @@ log = logging.getLogger(__name__)
 _FRESH_LEARNING = 8
 _FRESH_STEADY = 60
 _JUDGING = 2 * gate.ENOUGH
-_BARREN_LESSONS = 10
+_BARREN_FRAMES = 10
 _ANSWERS_GAP_S = 2.0
 """Answers that come in a stream share a refit, or each would make a version."""
 _UPDATE_NS = 100_000_000
@@ -48,12 +48,12 @@ _REPEAT_WEIGHT = 0.3
 
 
 class ClassifierLearner(Learner[Classifier]):
-    def __init__(self, desk: Desk, classifying: Classifying) -> None:
-        stage = self.stage = classifying.stage
+    def __init__(self, desk: Desk, runner: ClassifyRunner) -> None:
+        stage = self.stage = runner.stage
         shape = (stage.model.source, stage.model.size, stage.upstream == REGIONS, stage.taught)
         super().__init__(desk, stage.name, shape, Heads.from_bytes)
-        self.seen = TrackLooks()
-        self._classifying = classifying
+        self.seen = TrackCrops()
+        self._runner = runner
         self._crops = CropStore(desk.services, "")
         self._recent: deque[CropExample] = deque(maxlen=10 * _JUDGING)
         self._ended: deque[TrackRecord] = deque(maxlen=20)
@@ -72,7 +72,7 @@ class ClassifierLearner(Learner[Classifier]):
     @property
     def is_learning(self) -> bool:
         """Not on a camera that shows none of its objects, or the teacher would never rest."""
-        return super().is_learning and self._barren < _BARREN_LESSONS
+        return super().is_learning and self._barren < _BARREN_FRAMES
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -87,7 +87,9 @@ class ClassifierLearner(Learner[Classifier]):
         """Fits to answers that no version has learned yet, before the first frame is served."""
         services, detect = self.desk.services, self.desk.pipeline.detect
         self._trunk = await services.library.trunk(self.stage.model)
-        self._lessons = CropLessons(self.stage, self._trunk, kind_names(detect) if detect else ())
+        self._example_maker = CropExampleMaker(
+            self.stage, self._trunk, kind_names(detect) if detect else ()
+        )
         self._exits = ExitScores(len(self._trunk.dims))
         last = self.versions.serving
         await self.versions.start()
@@ -109,26 +111,26 @@ class ClassifierLearner(Learner[Classifier]):
         await super().stop()
         self._crops.save(now=True)
 
-    def see(self, sight: Sight, part: Classified) -> list[Sample]:
+    def see(self, detected: DetectedFrame, part: Classified) -> list[Sample]:
         """Keep served crops. Returns the answers whose tracks have ended, with more to teach."""
         for piece in part.pieces or [part]:
             if piece.crops is not None and piece.places is not None:
-                tracks = sight.found.tracks[piece.looked].tolist()
+                tracks = detected.found.tracks[piece.cropped].tolist()
                 for track, crop, place in zip(tracks, piece.crops, piece.places, strict=True):
                     if track >= 0:
-                        self.seen.see(track, Look(crop, place, sight.frame.time_s))
-        ended = self.seen.end_all_but(sight.live_tracks)
+                        self.seen.see(track, TrackCrop(crop, place, detected.frame.time_s))
+        ended = self.seen.end_all_but(detected.live_tracks)
         self._ended.extend(record for record in ended if record.taught and not record.answered)
         return [record.answered for record in ended if record.answered]
 
-    def prepare(self, lesson: Lesson) -> Steps[Tally]:
+    def prepare(self, labelled: LabelledFrame) -> Steps[Tally]:
         tally, model = Tally(), self.versions.current
         if not self.stage.taught:
             return tally
-        examples = lesson.crops[self.name] = yield from self._lessons.from_teacher(lesson)
+        examples = labelled.crops[self.name] = yield from self._example_maker.from_teacher(labelled)
         ended = [self._ended.popleft() for _ in range(len(self._ended))]
         ended = [record for record in ended if not record.answered]
-        lesson.spread[self.name] = yield from self._lessons.along_tracks(ended)
+        labelled.spread[self.name] = yield from self._example_maker.along_tracks(ended)
         answers = yield from head_rounds.answer(model, self._exits.best, examples)
         for answer, example in zip(answers, examples, strict=True) if model else ():
             weight = _REPEAT_WEIGHT if example.track in self._scored_tracks else 1.0
@@ -141,19 +143,19 @@ class ClassifierLearner(Learner[Classifier]):
         # The frame's objects may all be for other stages.
         return super().agrees(tally, objects=False)
 
-    def take(self, lesson: Lesson) -> None:
+    def take(self, labelled: LabelledFrame) -> None:
         def placed(examples: Sequence[CropExample]) -> list[CropExample]:
             kept = (e for e in examples if not self.seen.is_answered(e.track))
             return [replace(example, condition=self.condition) for example in kept]
 
-        examples = placed(lesson.crops.get(self.name, []))
+        examples = placed(labelled.crops.get(self.name, []))
         if (model := self.versions.current) and examples:
             self._exits.observe(head_rounds.tally_exits(model.heads, examples))
         for example in examples:
             self.seen.teach(example.track, example.label)
-        self._crops.pool.add([*placed(lesson.spread.get(self.name, [])), *examples])
+        self._crops.pool.add([*placed(labelled.spread.get(self.name, [])), *examples])
         self._recent.extend(examples)
-        self._barren = 0 if examples else self._barren + bool(lesson.labels.reported.any())
+        self._barren = 0 if examples else self._barren + bool(labelled.labels.reported.any())
         self._fresh += len(examples)
         self._untuned += len(examples)
         self._offer_variants()
@@ -161,14 +163,12 @@ class ClassifierLearner(Learner[Classifier]):
 
     async def learn_from(self, samples: Sequence[Sample]) -> None:
         made = await self.desk.in_slack(
-            self._lessons.from_people(samples, self.classes, self.desk.pictures, self.seen)
+            self._example_maker.from_people(samples, self.classes, self.desk.pictures, self.seen)
         )
         for sample in samples:
             if record := self.seen.asked(sample.id):
                 record.answered = sample if sample.answer else None
-                self._classifying.overrule(
-                    record.track, sample.answer.label if sample.answer else None
-                )
+                self._runner.overrule(record.track, sample.answer.label if sample.answer else None)
         self._answered |= self._crops.replace_answers({sample.id for sample in samples}, made)
         self._untuned += fine_tuning.ANSWER_WORTH * len({example.sample for example in made})
         self.wake()
@@ -341,5 +341,5 @@ class ClassifierLearner(Learner[Classifier]):
         return Classifier(heads, block)
 
     def _install(self, model: Classifier, version: Version) -> None:
-        self._classifying.install(model.heads, model.block, f"v{version.number}")
+        self._runner.install(model.heads, model.block, f"v{version.number}")
         self._offer_variants()

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from driftline.adaptation.agreement import Tally
-from driftline.adaptation.bank import NEAR, Bank
+from driftline.adaptation.bank import NEAR, ConditionBank
 from driftline.adaptation.drift import DriftTest, is_hurt
-from driftline.camera.frame_work import Sight, in_true_shape
+from driftline.camera.frame_work import DetectedFrame, in_true_shape
 from driftline.domain.history import MarkKind
-from driftline.learning.desk import Desk, Lesson
+from driftline.learning.desk import Desk, LabelledFrame
 from driftline.learning.detector import DetectorLearner
 from driftline.learning.learner import Learner
 from driftline.media.pictures import encode_jpeg
@@ -33,10 +33,10 @@ class _Trial:
     abrupt: bool
     quiet: bool
     """The condition is a known one, so whatever is found raises no alarm."""
-    lessons: list[Lesson] = field(default_factory=list)
+    frames: list[LabelledFrame] = field(default_factory=list)
 
 
-class Conditions:
+class ConditionSwitcher:
     """`follow` and `take` must not overlap: the caller holds `lock` around them."""
 
     def __init__(
@@ -72,78 +72,78 @@ class Conditions:
             models.get_or_create, desk.spec.name, desk.pipeline.name, _BANK_STAGE
         )
         self._id = stored.id
-        desk.bank = Bank.from_json(await desk.services.disk(models.load_state, stored.id))
+        desk.bank = ConditionBank.from_json(await desk.services.disk(models.load_state, stored.id))
 
-    def needs_following(self, sight: Sight) -> bool:
+    def needs_following(self, detected: DetectedFrame) -> bool:
         """Cheap enough for every frame: whether the scene has left the active condition's looks."""
-        bank, time_s = self._desk.bank, sight.frame.time_s
+        bank, time_s = self._desk.bank, detected.frame.time_s
         first, self._first = self._first, False
-        if sight.cut or first:
+        if detected.cut or first:
             self._cut_s = time_s
         if not bank.conditions:
-            bank.absorb(sight.look)
-            self._save(sight)
+            bank.absorb(detected.lighting)
+            self._save(detected)
         if not self._desk.policy.adapts:
             return False
-        known = bank.recognise(sight.look) is not None
-        if not known and (self._trial or bank.is_familiar(sight.look)):
+        known = bank.recognise(detected.lighting) is not None
+        if not known and (self._trial or bank.is_familiar(detected.lighting)):
             self._strange_since_s = None
             return False
         if self._strange_since_s is None:
             self._strange_since_s = time_s
         return first or time_s - self._strange_since_s >= _LASTING_S
 
-    async def follow(self, sight: Sight) -> None:
-        bank, time_s = self._desk.bank, sight.frame.time_s
+    async def follow(self, detected: DetectedFrame) -> None:
+        bank, time_s = self._desk.bank, detected.frame.time_s
         since_s, self._strange_since_s = min(self._strange_since_s or time_s, time_s), None
         abrupt = since_s - self._cut_s < 1.0
-        if (known := bank.recognise(sight.look)) is not None:
+        if (known := bank.recognise(detected.lighting)) is not None:
             self._trial, bank.active = None, known
-            await self._enter(sight, since_s, None)
+            await self._enter(detected, since_s, None)
             self._announce_recall()
             self._start_trial(self._desk.time_s + 0.01, abrupt=False, quiet=True)
             return
-        is_new = bank.deserves_its_own(sight.look, time_s, abrupt=abrupt)
+        is_new = bank.deserves_its_own(detected.lighting, time_s, abrupt=abrupt)
         if not abrupt and not is_new and (self.is_degraded or self._is_following(time_s)):
             # Dusk is one long change, and the training that is under way follows it.
             if self._detector:
                 self._detector.outdate(time_s - _DUSK_MEMORY_S)
-            self._absorb(sight)
+            self._absorb(detected)
         elif not self._start_trial(since_s, abrupt=abrupt, quiet=False):
             if not any(learner.is_taught for learner in self._learners):
                 self._on_drift()
             elif is_new and any(learner.versions.serving for learner in self._learners):
                 previous = bank.active
-                bank.mint(sight.look, time_s)
-                await self._enter(sight, since_s, previous)
-            self._absorb(sight)
+                bank.add_condition(detected.lighting, time_s)
+                await self._enter(detected, since_s, previous)
+            self._absorb(detected)
 
-    async def take(self, lesson: Lesson, tallies: dict[str, Tally]) -> None:
+    async def take(self, labelled: LabelledFrame, tallies: dict[str, Tally]) -> None:
         """Pass a lesson on, once it is clear which condition it belongs to."""
         trial = self._trial
-        if trial and lesson.time_s >= trial.since_s:
-            trial.lessons.append(lesson)
+        if trial and labelled.time_s >= trial.since_s:
+            trial.frames.append(labelled)
             trial.test.add(tallies)
             if trial.test.settled:
                 try:
                     await self._conclude(trial)
                 finally:
                     self._trial = None
-        elif lesson.time_s >= self._entered_s:
+        elif labelled.time_s >= self._entered_s:
             for learner in self._learners:
                 learner.progress.observe(tallies[learner.name])
-                learner.take(lesson)
-            self._watch_for_harm(lesson)
+                learner.take(labelled)
+            self._watch_for_harm(labelled)
             slipping = any(learner.progress.is_slipping for learner in self._learners)
             if slipping and not trial and self._desk.policy.adapts:
-                self._start_trial(lesson.time_s + 0.01, abrupt=False, quiet=False)
+                self._start_trial(labelled.time_s + 0.01, abrupt=False, quiet=False)
 
-    def _watch_for_harm(self, lesson: Lesson) -> None:
+    def _watch_for_harm(self, labelled: LabelledFrame) -> None:
         """Dusk may do its harm only after it has begun a condition, which no test then covers."""
         for learner in self._learners:
             baseline, latest = self._watched.get(learner.name), learner.progress.latest
             if baseline is not None and learner.is_learning and is_hurt(baseline, latest):
-                learner.begin(baseline - latest.value, baseline, lesson.time_s - _DUSK_MEMORY_S)
+                learner.begin(baseline - latest.value, baseline, labelled.time_s - _DUSK_MEMORY_S)
                 self._announce_drift(learner.name, baseline, baseline - latest.value)
                 self._on_drift()
             elif not learner.is_learning:
@@ -168,25 +168,29 @@ class Conditions:
         return bool(baselines)
 
     async def _conclude(self, trial: _Trial) -> None:
-        bank, test, sight = self._desk.bank, trial.test, trial.lessons[-1].sight
+        bank, test, detected = self._desk.bank, trial.test, trial.frames[-1].detected
         impacts, quiet, previous = test.impacts(), trial.quiet, bank.active
         # In a familiar scene a moderate loss is more to learn, such as a new kind of lorry.
-        quiet |= bank.is_familiar(sight.look) and max(impacts.values(), default=0) < _GRAVE
+        quiet |= bank.is_familiar(detected.lighting) and max(impacts.values(), default=0) < _GRAVE
         flawless = all(t.count and t.value >= _FLAWLESS for t in test.tallies.values())
         is_new = not quiet and (bool(impacts) or not flawless)
         # Retraining in place would spoil the model for the looks that it does handle.
-        abrupt = trial.abrupt or (bool(impacts) and not bank.is_young(sight.frame.time_s))
-        is_new &= bank.deserves_its_own(sight.look, sight.frame.time_s, abrupt=abrupt)
+        abrupt = trial.abrupt or (bool(impacts) and not bank.is_young(detected.frame.time_s))
+        is_new &= bank.deserves_its_own(detected.lighting, detected.frame.time_s, abrupt=abrupt)
         better = await self._try_bank(trial) if impacts or is_new else None
-        if better and better[1] and bank.conditions[better[0]].distance(sight.look) < 2 * NEAR:
+        if (
+            better
+            and better[1]
+            and bank.conditions[better[0]].distance(detected.lighting) < 2 * NEAR
+        ):
             bank.active = better[0]
-            await self._enter(sight, trial.since_s, None)
+            await self._enter(detected, trial.since_s, None)
             self._announce_recall()
             impacts, is_new = {}, False
         elif is_new:
-            bank.mint(sight.look, sight.frame.time_s)
-            await self._enter(sight, trial.since_s, better[0] if better else previous)
-        self._absorb(sight)
+            bank.add_condition(detected.lighting, detected.frame.time_s)
+            await self._enter(detected, trial.since_s, better[0] if better else previous)
+        self._absorb(detected)
         for learner in self._learners:
             baseline, impact = test.baselines.get(learner.name, 0.0), impacts.get(learner.name)
             if impact is not None or (is_new and not test.is_clear(learner.name)):
@@ -197,8 +201,8 @@ class Conditions:
                 learner.progress.settle(baseline)
             elif learner.name in test.tallies and bank.active == previous:
                 learner.progress.acquit(test.tallies[learner.name])
-            for lesson in trial.lessons:
-                learner.take(lesson)
+            for labelled in trial.frames:
+                learner.take(labelled)
         if (impacts or is_new) and not quiet:
             self._on_drift()
         for stage, impact in impacts.items() if not quiet else ():
@@ -211,15 +215,15 @@ class Conditions:
             return None
         best, to_beat = None, trial.test.tallies[detector.name].value + _WORTH_RECALLING
         for number in bank.conditions.keys() - {bank.active}:
-            tally = await detector.try_remembered(number, trial.lessons)
+            tally = await detector.try_remembered(number, trial.frames)
             if tally and tally.count and tally.value > to_beat:
                 baseline = detector.versions.notes(number).get("baseline") or 1.0
                 best, to_beat = (number, not is_hurt(baseline, tally)), tally.value
         return best
 
-    async def _enter(self, sight: Sight, since_s: float, start_from: int | None) -> None:
+    async def _enter(self, detected: DetectedFrame, since_s: float, start_from: int | None) -> None:
         self._entered_s = since_s
-        self._save(sight)
+        self._save(detected)
         for learner in self._learners:
             await learner.enter(start_from)
 
@@ -236,15 +240,15 @@ class Conditions:
             MarkKind.RECALL, f"Condition {bank.active} ({name}) is back, with its models."
         )
 
-    def _absorb(self, sight: Sight) -> None:
-        self._desk.bank.absorb(sight.look)
-        self._save(sight)
+    def _absorb(self, detected: DetectedFrame) -> None:
+        self._desk.bank.absorb(detected.lighting)
+        self._save(detected)
 
-    def _save(self, sight: Sight) -> None:
+    def _save(self, detected: DetectedFrame) -> None:
         bank, store, disk = self._desk.bank, self._desk.services.store, self._desk.services.disk
         active = bank.conditions[bank.active]
         if active.image_key is None:
             key = active.image_key = new_key("conditions", ".jpg")
-            frame, longest = sight.frame, max(sight.size)
+            frame, longest = detected.frame, max(detected.size)
             disk.later(lambda: store.blobs.put(key, encode_jpeg(in_true_shape(frame, longest))))
         disk.later(store.models.save_state, self._id, bank.to_json())

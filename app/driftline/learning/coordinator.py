@@ -9,7 +9,7 @@ from driftline.adaptation.labels import Labels
 from driftline.adaptation.policies import PERIOD_S
 from driftline.adaptation.spreading import on_tracks
 from driftline.analytics.templates import to_grey
-from driftline.camera.frame_work import FrameWork, Sight
+from driftline.camera.frame_work import DetectedFrame, FrameWork
 from driftline.camera.graph import CameraGraph
 from driftline.concurrency.tasks import Tasks
 from driftline.domain.boxes import iou
@@ -17,15 +17,15 @@ from driftline.domain.history import MarkKind
 from driftline.domain.samples import Sample
 from driftline.execution.dispatcher import Steps
 from driftline.learning.classifier import ClassifierLearner
-from driftline.learning.conditions import Conditions
-from driftline.learning.desk import Desk, Lesson
+from driftline.learning.conditions import ConditionSwitcher
+from driftline.learning.desk import Desk, LabelledFrame
 from driftline.learning.detector import DetectorLearner
 from driftline.learning.learner import Learner
-from driftline.learning.question_writer import Asker
-from driftline.learning.teacher_requests import Requests
+from driftline.learning.question_writer import QuestionWriter
+from driftline.learning.teacher_requests import TeacherRequests
 
 
-class Learning:
+class CameraLearning:
     """`open` reads what the dashboard needs, even of a paused camera. `start` does the rest."""
 
     def __init__(self, desk: Desk, graph: CameraGraph) -> None:
@@ -33,18 +33,20 @@ class Learning:
         self._graph = graph
         detect = desk.pipeline.detect
         self.detector = (
-            DetectorLearner(desk, detect, graph.detecting) if detect and graph.detecting else None
+            DetectorLearner(desk, detect, graph.detect_runner)
+            if detect and graph.detect_runner
+            else None
         )
         self.classifiers = {
-            name: ClassifierLearner(desk, stage) for name, stage in graph.classifying.items()
+            name: ClassifierLearner(desk, stage) for name, stage in graph.classify_runners.items()
         }
         self.learners: list[Learner[Any]] = [*self.classifiers.values()]
         if self.detector:
             self.learners.insert(0, self.detector)
-        self._asker = Asker(desk, self.classifiers)
-        self.conditions = Conditions(desk, self.learners, self._note_drift)
+        self._questions = QuestionWriter(desk, self.classifiers)
+        self.conditions = ConditionSwitcher(desk, self.learners, self._note_drift)
         self.requests = (
-            Requests(desk, self.detector, self.learners, self.conditions, self._on_labels)
+            TeacherRequests(desk, self.detector, self.learners, self.conditions, self._on_labels)
             if self.detector
             else None
         )
@@ -83,31 +85,31 @@ class Learning:
             self.desk.starting = False
         self._report_damage()
         if self.requests and self.detector and not self.detector.direct:
-            self.requests.teacher.enrol(name, self.requests)
+            self.requests.teacher.register(name, self.requests)
 
     async def stop(self) -> None:
         running, self._running = self._running, False
         if self.requests:
             self.requests.teacher.withdraw(self.desk.spec.name)
         await self._tasks.cancel()
-        await self._asker.close()
+        await self._questions.close()
         for learner in self.learners if running else ():
             await learner.stop()
             await learner.versions.close()
 
     def observe(self, work: FrameWork) -> None:
         """A frame has been through the whole graph."""
-        sight, desk = work.sight, self.desk
-        if sight is None or not self._running:
+        detected, desk = work.detected, self.desk
+        if detected is None or not self._running:
             return
-        desk.time_s = sight.frame.time_s
-        if sight.frame.damaged:
+        desk.time_s = detected.frame.time_s
+        if detected.frame.damaged:
             return
         if self.detector:
-            self.detector.note_size(sight.size)
+            self.detector.note_size(detected.size)
         idle = self._following is None or self._following.done()
-        if idle and self.conditions.needs_following(sight):
-            self._following = self._tasks.start(self._follow(sight))
+        if idle and self.conditions.needs_following(detected):
+            self._following = self._tasks.start(self._follow(detected))
         self._has_settled |= not any(learner.is_learning for learner in self.learners)
         if desk.policy.retrains(desk.time_s) and self._has_settled:
             for learner in self.learners:
@@ -115,16 +117,16 @@ class Learning:
             if self.requests:
                 self.requests.hurry()
         for name, part in work.classified.items():
-            if answers := self.classifiers[name].see(sight, part):
+            if answers := self.classifiers[name].see(detected, part):
                 self._tasks.start(self._learn_from(answers, [self.classifiers[name]]))
-        if not sight.still:
-            self._asker.consider(work, sight)
-        if self.requests and self.detector and (sight.taught or not self.detector.direct):
-            self.requests.offer(sight)
+        if not detected.still:
+            self._questions.consider(work, detected)
+        if self.requests and self.detector and (detected.taught or not self.detector.direct):
+            self.requests.offer(detected)
 
     def learn_from(self, samples: Sequence[Sample]) -> None:
         """The answers are on the disk already, so one that is missed here is read at a start."""
-        self._asker.note_answer()
+        self._questions.note_answer()
         if self._running:
             self._tasks.start(self._learn_from(samples, self.learners))
 
@@ -150,60 +152,62 @@ class Learning:
         if self.requests and self.detector and self.detector.awaits_evidence:
             self.requests.hurry()
 
-    async def _follow(self, sight: Sight) -> None:
+    async def _follow(self, detected: DetectedFrame) -> None:
         async with self.conditions.lock:
-            await self.conditions.follow(sight)
+            await self.conditions.follow(detected)
         self._report()
 
-    def _on_labels(self, sight: Sight, labels: Labels) -> None:
-        assert self.requests and self.detector and self._graph.detecting
+    def _on_labels(self, detected: DetectedFrame, labels: Labels) -> None:
+        assert self.requests and self.detector and self._graph.detect_runner
         if not self._running:
             return
         if vetoes := self.detector.answers.vetoes:
-            labels = labels[vetoes.allow(labels.found.boxes, to_grey(sight.picture))]
-        if sight.taught is None:
-            self.desk.services.events.taught(self.desk.spec.name, self.desk.pipeline, sight, labels)
-            discovered = labels.region is not None and self._announce(sight, labels)
-            is_blind = sight.own is None or self.detector.progress.is_blind
-            self._graph.detecting.teach(sight, labels, follow=discovered or is_blind)
+            labels = labels[vetoes.allow(labels.found.boxes, to_grey(detected.picture))]
+        if detected.taught is None:
+            self.desk.services.events.taught(
+                self.desk.spec.name, self.desk.pipeline, detected, labels
+            )
+            discovered = labels.region is not None and self._announce(detected, labels)
+            is_blind = detected.own is None or self.detector.progress.is_blind
+            self._graph.detect_runner.teach(detected, labels, follow=discovered or is_blind)
         self.requests.unread += 1
-        self._tasks.start(self._take(Lesson(sight, on_tracks(labels, sight.found))))
+        self._tasks.start(self._take(LabelledFrame(detected, on_tracks(labels, detected.found))))
 
-    def _announce(self, sight: Sight, labels: Labels) -> bool:
+    def _announce(self, detected: DetectedFrame, labels: Labels) -> bool:
         """Whether the teacher found something in motion that had not been reported."""
         assert self.desk.pipeline.detect
         found = labels.found[labels.sure]
-        new = found[iou(found.boxes, sight.found.boxes).max(axis=1, initial=0) < 0.3]
+        new = found[iou(found.boxes, detected.found.boxes).max(axis=1, initial=0) < 0.3]
         if len(new):
             label = self.desk.pipeline.detect.labels[new.labels[0]]
-            late_s = self.desk.time_s - sight.frame.time_s
+            late_s = self.desk.time_s - detected.frame.time_s
             text = f"The teacher found a {label} that the student missed, {late_s:.1f} s late."
             self.desk.mark(MarkKind.DISCOVERY, text, self.desk.pipeline.detect.name)
         return bool(len(new))
 
-    async def _take(self, lesson: Lesson) -> None:
+    async def _take(self, labelled: LabelledFrame) -> None:
         assert self.requests
         try:
-            tallies = await self.desk.in_slack(self._prepare(lesson))
+            tallies = await self.desk.in_slack(self._prepare(labelled))
             async with self.conditions.lock:
-                objects = bool(lesson.labels.reported.any())
+                objects = bool(labelled.labels.reported.any())
                 agreed = all(x.agrees(tallies[x.name], objects=objects) for x in self.learners)
-                if lesson.labels.region is None or not agreed:
-                    self.requests.note_lesson(agreed=agreed, objects=objects)
-                await self.conditions.take(lesson, tallies)
+                if labelled.labels.region is None or not agreed:
+                    self.requests.note_agreement(agreed=agreed, objects=objects)
+                await self.conditions.take(labelled, tallies)
             self._report()
         finally:
             self.requests.unread -= 1
             self.requests.note_progress()
 
-    def _prepare(self, lesson: Lesson) -> Steps[dict[str, Tally]]:
+    def _prepare(self, labelled: LabelledFrame) -> Steps[dict[str, Tally]]:
         tallies = {}
         for learner in self.learners:
-            tallies[learner.name] = yield from learner.prepare(lesson)
+            tallies[learner.name] = yield from learner.prepare(labelled)
         return tallies
 
     def _note_drift(self) -> None:
-        self._asker.note_drift()
+        self._questions.note_drift()
         if self.requests:
             self.requests.hurry()
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from driftline.adaptation.crop_pool import CropExample
 from driftline.adaptation.examples import pack
-from driftline.adaptation.track_crops import Look, TrackLooks, TrackRecord
+from driftline.adaptation.track_crops import TrackCrop, TrackCrops, TrackRecord
 from driftline.camera.classify_stage import cut_crops, places_of, teachers_class
 from driftline.camera.frame_work import detail
 from driftline.domain.arrays import Floats, Image
@@ -19,11 +19,11 @@ from driftline.domain.samples import Sample, SampleKind
 from driftline.execution.dispatcher import Steps
 from driftline.inference.trunks.trunk import Trunk
 from driftline.learning.answer_pictures import AnswerPictures
-from driftline.learning.desk import Lesson
+from driftline.learning.desk import LabelledFrame
 
 _CROPS_A_STEP = 8
 _MOST_A_FRAME = 24
-_SPREAD_LOOKS = 2
+_SPREAD_CROPS = 2
 _SPREAD_WEIGHT = 0.5
 
 
@@ -38,22 +38,22 @@ def taught_boxes(sample: Sample, stage: str, classes: Collection[str]) -> list[t
     return boxes
 
 
-class CropLessons:
+class CropExampleMaker:
     """Its examples have no condition yet, apart from those made of people's answers."""
 
     def __init__(self, stage: ClassifyStage, trunk: Trunk, kind_names: tuple[str, ...]) -> None:
         self._stage, self._trunk, self._kind_names = stage, trunk, kind_names
 
-    def from_teacher(self, lesson: Lesson) -> Steps[list[CropExample]]:
-        labels, sight = lesson.labels, lesson.sight
+    def from_teacher(self, labelled: LabelledFrame) -> Steps[list[CropExample]]:
+        labels, detected = labelled.labels, labelled.detected
         rows = np.flatnonzero(labels.reported).tolist()
         classes = {r: teachers_class(self._stage, self._kind_names, labels.kinds[r]) for r in rows}
         named = [(row, given) for row, given in classes.items() if given][:_MOST_A_FRAME]
         if not named:
             return []
-        found, image = labels.found[np.array([row for row, _ in named])], detail(sight.frame)
-        boxes = sight.scaled(found.boxes, (image.shape[1], image.shape[0]))
-        examples = yield from self._examples(self._looks(image, boxes, lesson.time_s), "")
+        found, image = labels.found[np.array([row for row, _ in named])], detail(detected.frame)
+        boxes = detected.scaled(found.boxes, (image.shape[1], image.shape[0]))
+        examples = yield from self._examples(self._cut(image, boxes, labelled.time_s), "")
         return [
             replace(example, label=given.label, weight=example.weight * given.score, track=track)
             for example, (_, given), track in zip(
@@ -67,8 +67,8 @@ class CropLessons:
         for record in ended:
             ((label, votes),) = record.taught.most_common(1)
             if votes > record.taught.total() / 2:
-                largest = sorted(record.looks, key=lambda look: -_size_weight(look.place))
-                examples = yield from self._examples(largest[:_SPREAD_LOOKS], label)
+                largest = sorted(record.crops, key=lambda crop: -_size_weight(crop.place))
+                examples = yield from self._examples(largest[:_SPREAD_CROPS], label)
                 spread += [
                     replace(example, weight=example.weight * _SPREAD_WEIGHT, track=record.track)
                     for example in examples
@@ -80,7 +80,7 @@ class CropLessons:
         samples: Sequence[Sample],
         classes: Collection[str],
         pictures: AnswerPictures,
-        seen: TrackLooks,
+        seen: TrackCrops,
     ) -> Steps[list[CropExample]]:
         made = []
         useful = [sample for sample in samples if taught_boxes(sample, self._stage.name, classes)]
@@ -89,41 +89,41 @@ class CropLessons:
                 continue
             for sample in of_one_frame:
                 for box, label in taught_boxes(sample, self._stage.name, classes):
-                    looks = self._looks(image, np.array([box], np.float32), -np.inf)
+                    crops = self._cut(image, np.array([box], np.float32), -np.inf)
                     record = seen.asked(sample.id) if box == sample.question.box else None
-                    looks += list(record.looks) if record else []
+                    crops += list(record.crops) if record else []
                     track, condition = (
                         record.track if record else NO_TRACK,
                         sample.question.condition,
                     )
                     made += [
                         replace(example, sample=sample.id, condition=condition, track=track)
-                        for example in (yield from self._examples(looks, label))
+                        for example in (yield from self._examples(crops, label))
                     ]
         return made
 
-    def _looks(self, image: Image, boxes: Floats, time_s: float) -> list[Look]:
-        crops = cut_crops(self._stage, image, boxes)
+    def _cut(self, image: Image, boxes: Floats, time_s: float) -> list[TrackCrop]:
+        cuts = cut_crops(self._stage, image, boxes)
         places = places_of(self._stage, boxes, (image.shape[1], image.shape[0]))
-        return [Look(crop, place, time_s) for crop, place in zip(crops, places, strict=True)]
+        return [TrackCrop(crop, place, time_s) for crop, place in zip(cuts, places, strict=True)]
 
-    def _examples(self, looks: Sequence[Look], label: str) -> Steps[list[CropExample]]:
+    def _examples(self, crops: Sequence[TrackCrop], label: str) -> Steps[list[CropExample]]:
         examples = []
-        for start in range(0, len(looks), _CROPS_A_STEP):
-            some = looks[start : start + _CROPS_A_STEP]
-            crops = np.stack([look.crop for look in some])
-            by_exit = self._trunk.features(crops, len(self._trunk.dims) - 1)
+        for start in range(0, len(crops), _CROPS_A_STEP):
+            some = crops[start : start + _CROPS_A_STEP]
+            pixels = np.stack([crop.pixels for crop in some])
+            by_exit = self._trunk.features(pixels, len(self._trunk.dims) - 1)
             examples += [
                 CropExample(
-                    pack(look.crop),
+                    pack(crop.pixels),
                     tuple(features[row].astype(np.float16) for features in by_exit),
-                    look.place,
+                    crop.place,
                     label,
-                    _size_weight(look.place),
+                    _size_weight(crop.place),
                     condition=0,
-                    time_s=look.time_s,
+                    time_s=crop.time_s,
                 )
-                for row, look in enumerate(some)
+                for row, crop in enumerate(some)
             ]
             yield
         return examples

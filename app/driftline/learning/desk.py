@@ -6,13 +6,13 @@ from typing import TypeVar
 
 import numpy as np
 
-from driftline.adaptation.bank import Bank
+from driftline.adaptation.bank import ConditionBank
 from driftline.adaptation.crop_pool import CropExample
 from driftline.adaptation.examples import FrameExample
 from driftline.adaptation.labels import Labels
-from driftline.adaptation.policies import Policy
-from driftline.camera.frame_work import Sight
-from driftline.concurrency.cpu import Account
+from driftline.adaptation.policies import LearningPolicy
+from driftline.camera.frame_work import DetectedFrame
+from driftline.concurrency.cpu import CpuAccount
 from driftline.concurrency.tasks import in_thread
 from driftline.domain.cameras import CameraSpec
 from driftline.domain.history import MarkKind
@@ -32,9 +32,9 @@ class Desk:
     services: Services
     spec: CameraSpec
     pipeline: Pipeline
-    policy: Policy
-    bank: Bank = field(default_factory=Bank)
-    account: Account = field(default_factory=Account)
+    policy: LearningPolicy
+    bank: ConditionBank = field(default_factory=ConditionBank)
+    account: CpuAccount = field(default_factory=CpuAccount)
     """This camera's learning in the engine's process."""
     teacher_s: float = 0.0
     rng: np.random.Generator = field(default_factory=np.random.default_rng)
@@ -73,10 +73,10 @@ def _all_at_once(steps: Steps[T]) -> T:
 
 
 @dataclass(slots=True, eq=False)
-class Lesson:
+class LabelledFrame:
     """One frame that the teacher has labelled, in the form that each stage learns from."""
 
-    sight: Sight
+    detected: DetectedFrame
     labels: Labels
     """In the student's pixels, each with the track that it was served on."""
     frame: FrameExample | None = None
@@ -87,4 +87,4 @@ class Lesson:
 
     @property
     def time_s(self) -> float:
-        return self.sight.frame.time_s
+        return self.detected.frame.time_s

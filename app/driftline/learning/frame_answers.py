@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from driftline.adaptation.corrections import read_answer
 from driftline.adaptation.examples import FrameExample
-from driftline.adaptation.lighting import look_of
+from driftline.adaptation.lighting import lighting_of
 from driftline.analytics.templates import to_grey
 from driftline.analytics.vetoes import Vetoes
 from driftline.domain.pipeline import DetectStage
@@ -78,7 +78,7 @@ class FrameAnswers:
         earlier = sum(key < sample.id and a.example.by_person for key, a in self._answers.items())
         is_drawn = sample.id % HOLD_OUT_EVERY == 0 and earlier >= HOLD_OUT_EVERY - 1
         # An imported daytime frame must not veto every student for the night.
-        condition = question.condition or self._desk.bank.nearest(look_of(picture))
+        condition = question.condition or self._desk.bank.nearest(lighting_of(picture))
         self._answers[sample.id] = FrameAnswer(
             example, condition, correction.can_judge and is_drawn
         )

@@ -15,7 +15,7 @@ from driftline.domain.samples import Sample
 from driftline.domain.scores import Measure
 from driftline.domain.versions import Version
 from driftline.execution.dispatcher import Steps
-from driftline.learning.desk import Desk, Lesson
+from driftline.learning.desk import Desk, LabelledFrame
 from driftline.learning.versions import Versions
 
 T = TypeVar("T")
@@ -152,11 +152,11 @@ class Learner(ABC, Generic[T]):
         """Load the serving version, and take in all the camera's answers so far."""
 
     @abstractmethod
-    def prepare(self, lesson: Lesson) -> Steps[Tally]:
+    def prepare(self, labelled: LabelledFrame) -> Steps[Tally]:
         """Add to the lesson what this stage learns from. Returns how the serving model did."""
 
     @abstractmethod
-    def take(self, lesson: Lesson) -> None:
+    def take(self, labelled: LabelledFrame) -> None:
         """Keep a prepared lesson, to judge a candidate by and then to train on."""
 
     @abstractmethod

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from driftline.adaptation.examples import FrameExample
-from driftline.adaptation.lighting import look_distances, look_of
+from driftline.adaptation.lighting import lighting_distances, lighting_of
 from driftline.domain.arrays import Floats
 from driftline.execution.dispatcher import Steps
 from driftline.inference.student import Weights
@@ -18,8 +18,10 @@ def best_lender(
     lenders: Sequence[tuple[Floats, Weights]], examples: Sequence[FrameExample]
 ) -> Steps[Weights | None]:
     """Of those with the nearest looks, the one that does best on a new camera's first labels."""
-    look = look_of(examples[0].pixels()[0])
-    nearest = sorted(lenders, key=lambda lender: float(look_distances(look, lender[0]).min()))
+    lighting = lighting_of(examples[0].pixels()[0])
+    nearest = sorted(
+        lenders, key=lambda lender: float(lighting_distances(lighting, lender[0]).min())
+    )
     best, to_beat = None, _WORTH_BORROWING
     for _, weights in nearest[:_TRIED]:
         tally, _ = yield from try_out(weights, examples)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from driftline.adaptation.questions import Pick, QuestionPicker
-from driftline.camera.frame_work import Classified, FrameWork, Sight, detail
+from driftline.camera.frame_work import Classified, DetectedFrame, FrameWork, detail
 from driftline.concurrency.tasks import Tasks
 from driftline.domain.arrays import Floats, Ints
 from driftline.domain.boxes import areas, as_box
@@ -41,7 +41,7 @@ class _Asked:
     side: float
 
 
-class Asker:
+class QuestionWriter:
     """It asks eagerly at first, after drift and while someone is answering. Otherwise seldom."""
 
     def __init__(self, desk: Desk, classifiers: Mapping[str, ClassifierLearner]) -> None:
@@ -64,9 +64,9 @@ class Asker:
     async def close(self) -> None:
         await self._storing.cancel()
 
-    def consider(self, work: FrameWork, sight: Sight) -> None:
-        time_s, detect = sight.frame.time_s, self._desk.pipeline.detect
-        live = (*sight.live_tracks, *sight.found.tracks.tolist())
+    def consider(self, work: FrameWork, detected: DetectedFrame) -> None:
+        time_s, detect = detected.frame.time_s, self._desk.pipeline.detect
+        live = (*detected.live_tracks, *detected.found.tracks.tolist())
         self._asked = {track: self._asked[track] for track in live if track in self._asked}
         # Storing a question costs as much as serving a frame, and a person answers one a second.
         gap_s = len(self._desk.services.library.students) / _A_SECOND_FOR_THE_SITE
@@ -78,37 +78,41 @@ class Asker:
         for stage, part in work.classified.items():
             guessed = len(part.attributes) == len(part.rows)  # Not so if the stage was dropped.
             if guessed and self._pickers[stage].is_due(time_s, eager=eager):
-                questions += self._about_classes(stage, sight, part)
-        if detect and (sight.own is not None or sight.taught is not None):
+                questions += self._about_classes(stage, detected, part)
+        if detect and (detected.own is not None or detected.taught is not None):
             if self._pickers[detect.name].is_due(time_s, eager=eager):
                 classified = [part.rows for part in work.classified.values()]
-                questions += self._about_objects(detect.name, sight, classified)
+                questions += self._about_objects(detect.name, detected, classified)
             if time_s >= self._frame_audit_s:
                 self._frame_audit_s = time_s + _FRAME_AUDIT_S * self._desk.rng.uniform(0.5, 1.5)
-                questions.append(self._question(detect.name, sight, None))
+                questions.append(self._question(detect.name, detected, None))
         if questions:
             self._eager_left, self._stored_s = self._eager_left - len(questions), time_s
-            self._storing.start(self._store(sight, questions))
+            self._storing.start(self._store(detected, questions))
 
-    def _about_classes(self, stage: str, sight: Sight, part: Classified) -> list[Question]:
+    def _about_classes(
+        self, stage: str, detected: DetectedFrame, part: Classified
+    ) -> list[Question]:
         confidence = np.array([part.attributes[row].score for row in part.rows.tolist()])
         rows, features = part.rows, part.features
-        candidates = part.looked if features is not None else rows
-        pick = self._pick(stage, sight, rows, candidates, confidence, features)
+        candidates = part.cropped if features is not None else rows
+        pick = self._pick(stage, detected, rows, candidates, confidence, features)
         if pick is None:
             return []
         guess = part.attributes[pick.row]
         pick = self._pickers[stage].favour_rare(pick, guess.label)
-        question = self._question(stage, sight, pick)
+        question = self._question(stage, detected, pick)
         return (
             [replace(question, guess=guess.label, guess_score=guess.score)]
             if guess.score
             else [question]
         )
 
-    def _about_objects(self, stage: str, sight: Sight, classified: list[Ints]) -> list[Question]:
+    def _about_objects(
+        self, stage: str, detected: DetectedFrame, classified: list[Ints]
+    ) -> list[Question]:
         """Of those that no classifier will ask about."""
-        found, detect = sight.found, self._desk.pipeline.detect
+        found, detect = detected.found, self._desk.pipeline.detect
         assert detect is not None
         is_left = found.labels >= 0
         for taken in classified:
@@ -116,23 +120,27 @@ class Asker:
         if not is_left.any():
             return []
         rows = np.flatnonzero(is_left)
-        pick = self._pick(stage, sight, rows, rows, found.scores[rows], None)
+        pick = self._pick(stage, detected, rows, rows, found.scores[rows], None)
         if pick is None:
             return []
         guess, score = detect.labels[found.labels[pick.row]], float(found.scores[pick.row])
-        return [replace(self._question(stage, sight, pick), guess=guess, guess_score=score)]
+        return [replace(self._question(stage, detected, pick), guess=guess, guess_score=score)]
 
     def _pick(
         self,
         stage: str,
-        sight: Sight,
+        detected: DetectedFrame,
         rows: Ints,
         candidates: Ints,
         confidence: Floats,
         features: Floats | None,
     ) -> Pick | None:
         """An audit is drawn from all of `rows`. The pick's `row` is one of the frame's."""
-        picker, time_s, found = self._pickers[stage], sight.frame.time_s, sight.found[candidates]
+        picker, time_s, found = (
+            self._pickers[stage],
+            detected.frame.time_s,
+            detected.found[candidates],
+        )
         if audit := picker.audit(len(rows), time_s):
             return replace(audit, row=int(rows[audit.row]))
         tracks, sides = found.tracks.tolist(), np.sqrt(areas(found.boxes))
@@ -166,9 +174,9 @@ class Asker:
         is_nearer = side >= _NEARER * asked.side
         return bool(passed_over and (is_nearer or time_s - asked.time_s >= _ASK_AGAIN_S))
 
-    def _question(self, stage: str, sight: Sight, pick: Pick | None) -> Question:
+    def _question(self, stage: str, detected: DetectedFrame, pick: Pick | None) -> Question:
         """With no pick, an audit of the whole frame. Its boxes are in the student's pixels."""
-        now, found = time.time(), sight.found
+        now, found = time.time(), detected.found
         track = int(found.tracks[pick.row]) if pick else -1
         return Question(
             self._desk.spec.name,
@@ -176,16 +184,16 @@ class Asker:
             SampleKind.CROP if pick else SampleKind.FRAME,
             pick.reason if pick else Reason.AUDIT,
             now,
-            sight.frame.index,
+            detected.frame.index,
             "",
-            *sight.size,
+            *detected.size,
             box=as_box(found.boxes[pick.row]) if pick else None,
             track=track if track >= 0 else None,
             priority=(pick.priority if pick else 0.0) + now / 3600 * _PRIORITY_AN_HOUR,
             condition=self._desk.bank.active,
         )
 
-    async def _store(self, sight: Sight, questions: Sequence[Question]) -> None:
+    async def _store(self, detected: DetectedFrame, questions: Sequence[Question]) -> None:
         records = [
             self._classifiers[question.stage].seen.record(question.track)
             if question.track is not None and question.stage in self._classifiers
@@ -194,23 +202,23 @@ class Asker:
         ]
         desk = self._desk
         stored = await desk.services.disk(
-            desk.account.charge, lambda: self._write(sight, questions)
+            desk.account.charge, lambda: self._write(detected, questions)
         )
         for sample, record in zip(stored, records, strict=True):
             if record:
                 self._classifiers[sample.question.stage].seen.keep_for(sample.id, record)
 
-    def _write(self, sight: Sight, questions: Sequence[Question]) -> list[Sample]:
+    def _write(self, detected: DetectedFrame, questions: Sequence[Question]) -> list[Sample]:
         store, detect = self._desk.services.store, self._desk.pipeline.detect
-        image = detail(sight.frame)
+        image = detail(detected.frame)
         size = image.shape[1], image.shape[0]
         image_key, background_key, reported = new_key("frames", ".jpg"), None, []
         store.blobs.put(image_key, encode_jpeg(image, 90))
         if detect:
             background_key = new_key("frames", ".jpg")
-            store.blobs.put(background_key, encode_jpeg(sight.background, 90))
-            found = sight.found[sight.found.labels >= 0]
-            boxes = zip(sight.scaled(found.boxes, size), found.labels.tolist(), strict=True)
+            store.blobs.put(background_key, encode_jpeg(detected.background, 90))
+            found = detected.found[detected.found.labels >= 0]
+            boxes = zip(detected.scaled(found.boxes, size), found.labels.tolist(), strict=True)
             reported = [MarkedBox(as_box(box), detect.labels[label]) for box, label in boxes]
         complete = [
             replace(
@@ -219,7 +227,7 @@ class Asker:
                 background_key=background_key,
                 width=size[0],
                 height=size[1],
-                box=question.box and as_box(sight.scaled(np.array(question.box), size)),
+                box=question.box and as_box(detected.scaled(np.array(question.box), size)),
                 boxes=tuple(reported),
             )
             for question in questions

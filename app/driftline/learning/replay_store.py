@@ -16,29 +16,29 @@ _STORED_BYTES = 80_000
 """Two JPEGs of the student's size."""
 
 
-class ReplayShelf:
+class ReplayStore:
     def __init__(self, desk: Desk, model: str, condition: int) -> None:
         self.replay = Replay(desk.rng)
         self._blobs, self._disk = desk.services.store.blobs, desk.services.disk
         self._mark = desk.mark
-        self._residency = desk.services.residency
+        self._memory = desk.services.memory
         self._folder = f"replay/{model}/{condition}"
         self._slo_ns = round(desk.spec.slo_ms * 1e6)
         self._block = ""
 
     async def open(self) -> None:
         size = CAPACITY * _STORED_BYTES
-        self._block = self._residency.declare(self._folder, size, self._slo_ns, self._stow_all)
+        self._block = self._memory.declare(self._folder, size, self._slo_ns, self._stow_all)
         keys = await self._disk(self._blobs.list, f"{self._folder}/")
         self.replay.examples = list((await self._read(keys, stow=True)).values())
 
     def close(self) -> None:
-        self._residency.forget(self._block)
+        self._memory.forget(self._block)
 
     def add(self, example: FrameExample) -> None:
         example.key = new_key(self._folder, ".npz")
         self._disk.later(self._blobs.put, example.key, example.to_bytes())
-        if not self._residency.is_resident(self._block):
+        if not self._memory.is_resident(self._block):
             example.stow()
         self.keep(example)
 
@@ -53,7 +53,7 @@ class ReplayShelf:
     async def using(self, examples: Sequence[FrameExample]) -> AsyncIterator[list[FrameExample]]:
         """Those of them that are still to be had, with their pictures."""
         decoded_bytes = sum(6 * example.size[0] * example.size[1] for example in examples)
-        async with self._residency.hold(self._block, decoded_bytes):
+        async with self._memory.hold(self._block, decoded_bytes):
             stowed = {e.key: e for e in examples if e.key and not e.picture}
             for key, stored in (await self._read(list(stowed))).items():
                 stowed[key].picture, stowed[key].background = stored.picture, stored.background

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from driftline.adaptation.agreement import Tally, tally_boxes
 from driftline.adaptation.examples import FrameExample, unpack
 from driftline.adaptation.gate import Contest, Evidence
-from driftline.adaptation.plan import Setting
+from driftline.adaptation.plan import RoundSize
 from driftline.execution.dispatcher import Steps
 from driftline.inference.student import REPORT_SCORE, Weights, detect_with
 from driftline.inference.student_compiler import net_from
@@ -25,7 +25,7 @@ class Candidate:
     """How many of people's corrections had been given or taken back when it was trained."""
 
 
-def train(trainer: StudentTrainer, sampler: PatchSampler, setting: Setting) -> Steps[Weights]:
+def train(trainer: StudentTrainer, sampler: PatchSampler, setting: RoundSize) -> Steps[Weights]:
     for _ in range(setting.steps):
         trainer.step(sampler.batch(setting.batch))
         yield

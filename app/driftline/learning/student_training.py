@@ -4,26 +4,26 @@ from collections import deque
 
 import numpy as np
 
-from driftline.adaptation.plan import fit_setting
-from driftline.concurrency.cpu import Account
+from driftline.adaptation.plan import fit_round
+from driftline.concurrency.cpu import CpuAccount
 from driftline.inference.student import Weights
 from driftline.inference.training.patches import PatchSampler
 from driftline.inference.training.student_trainer import StudentTrainer, mean_weights
 from driftline.learning.desk import Desk
-from driftline.learning.replay_store import ReplayShelf
+from driftline.learning.replay_store import ReplayStore
 from driftline.learning.student_rounds import Candidate, train
 
 _REMEMBERED_TRACKS = 2000
 _PATCH_COST_S = 0.004
 
 
-class StudentSchool:
+class StudentTraining:
     """Each round goes on from the last one's weights, whether or not those were promoted."""
 
     def __init__(
-        self, desk: Desk, labels: int, shelf: ReplayShelf, experience: int, jobs: int
+        self, desk: Desk, labels: int, store: ReplayStore, experience: int, jobs: int
     ) -> None:
-        self.shelf, self.replay = shelf, shelf.replay
+        self.store, self.replay = store, store.replay
         self.experience = experience
         """Steps trained in this condition."""
         self.jobs = jobs
@@ -49,7 +49,7 @@ class StudentSchool:
         self, job: int, serving: Weights | None, weight: float, corrections: int
     ) -> Candidate | None:
         desk, dispatcher = self._desk, self._desk.services.dispatcher
-        setting = fit_setting(
+        setting = fit_round(
             len(self.replay),
             dispatcher.slack_for(weight),
             self._patch_cost_s,
@@ -59,8 +59,8 @@ class StudentSchool:
         for example in fresh:
             self._until_s = max(self._until_s, example.time_s)
             self._tracks.extend(t for t in example.labels.found.tracks.tolist() if t >= 0)
-        spent = Account(within=desk.account)
-        async with self.shelf.using([*fresh, *old]) as usable:
+        spent = CpuAccount(within=desk.account)
+        async with self.store.using([*fresh, *old]) as usable:
             if not usable:
                 return None
             fresh, old = ([each for each in some if each in usable] for some in (fresh, old))

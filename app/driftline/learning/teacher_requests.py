@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 
 from driftline.adaptation.labels import Labels, check_classes, read_proposals, within_crop
-from driftline.adaptation.teacher_queue import Bid, LabelRate, MotionBudget, Need
-from driftline.camera.frame_work import Sight, detail
+from driftline.adaptation.teacher_queue import Bid, LabelRate, LabelReason, MotionBudget
+from driftline.camera.frame_work import DetectedFrame, detail
 from driftline.concurrency.tasks import in_thread
 from driftline.domain.arrays import Floats, Image
 from driftline.domain.boxes import Box, as_box
 from driftline.domain.frames import Frame
 from driftline.inference.student import input_size
-from driftline.learning.conditions import Conditions
+from driftline.learning.conditions import ConditionSwitcher
 from driftline.learning.desk import Desk
 from driftline.learning.detector import DetectorLearner
 from driftline.learning.learner import Learner
-from driftline.learning.teacher.client import Teacher
+from driftline.learning.teacher.client import TeacherClient
 
 _MOST_UNREAD = 3
 _TEST_GAP_S = 0.35
@@ -30,7 +30,7 @@ _CROP_SIDE = 256
 """In the teacher's pixels: the least that is cut out around motion, for context."""
 
 
-class Requests:
+class TeacherRequests:
     """The camera as the teacher's pupil. `on_labels` gets each answer, in the student's pixels."""
 
     def __init__(
@@ -38,86 +38,90 @@ class Requests:
         desk: Desk,
         detector: DetectorLearner,
         learners: Sequence[Learner[Any]],
-        conditions: Conditions,
-        on_labels: Callable[[Sight, Labels], None],
+        conditions: ConditionSwitcher,
+        on_labels: Callable[[DetectedFrame, Labels], None],
     ) -> None:
         self._detector, stage = detector, detector.stage
-        self.teacher: Teacher = desk.services.library.teacher(stage.model)
+        self.teacher: TeacherClient = desk.services.library.teacher(stage.model)
         self.unread = 0
         """Answers that the learners have yet to take in."""
         self._desk, self._stage, self._learners = desk, stage, learners
         self._conditions, self._on_labels = conditions, on_labels
         self._rate = LabelRate()
         self._budget = MotionBudget()
-        self._newest: Sight | None = None
-        self._farthest: tuple[float, Sight] | None = None
-        self._moving: Sight | None = None
+        self._newest: DetectedFrame | None = None
+        self._farthest: tuple[float, DetectedFrame] | None = None
+        self._moving: DetectedFrame | None = None
         self._asked_s = float("-inf")
         self._changed = True
         self._saw_objects = True
         self._asking = False
         self._progress = asyncio.Event()
 
-    def offer(self, sight: Sight) -> None:
-        self._newest = sight
-        self._changed |= not sight.still
-        self._note_distance(sight)
-        if sight.motion and (self._is_learning or sight.own is None):
+    def offer(self, detected: DetectedFrame) -> None:
+        self._newest = detected
+        self._changed |= not detected.still
+        self._note_distance(detected)
+        if detected.motion and (self._is_learning or detected.own is None):
             self._rate.hurry()
-        if sight.motion and sight.own is not None and self._may_ask_about_motion:
-            self._moving = sight
-        if sight.taught is None:
+        if detected.motion and detected.own is not None and self._may_ask_about_motion:
+            self._moving = detected
+        if detected.taught is None:
             if self.bid():
                 self.teacher.poke()
         elif self.bid():
-            self._spend(sight)
-            self._on_labels(sight, sight.taught)
+            self._spend(detected)
+            self._on_labels(detected, detected.taught)
         else:
             self._newest = None
 
     def bid(self) -> Bid | None:
-        sight = self._newest
-        if sight is None or self.unread >= _MOST_UNREAD:
+        detected = self._newest
+        if detected is None or self.unread >= _MOST_UNREAD:
             return None
-        time_s, waited_s = sight.frame.time_s, sight.frame.time_s - self._asked_s
+        time_s, waited_s = detected.frame.time_s, detected.frame.time_s - self._asked_s
         # With no clock to keep, the teacher is asked only as often as it could be in real time.
-        paced = not self._desk.services.options.realtime and sight.taught is None
+        paced = not self._desk.services.options.realtime and detected.taught is None
         if paced and waited_s < self.teacher.cost_s:
             return None
         if self._conditions.is_testing:
-            return Bid(Need.DRIFT_TEST) if waited_s >= _TEST_GAP_S else None
+            return Bid(LabelReason.DRIFT_TEST) if waited_s >= _TEST_GAP_S else None
         if self._moving and time_s - self._moving.frame.time_s > _MOTION_STALE_S:
             self._moving = None
         if self._moving and self._budget.allows(time_s):
-            return Bid(Need.MOTION)
+            return Bid(LabelReason.MOTION)
         if not self._changed:
             return None
-        if sight.own is None and sight.taught is None:
-            at_rest = sight.still and not sight.answered
-            return Bid(Need.WARMING) if at_rest or self._rate.is_due(time_s) else None
+        if detected.own is None and detected.taught is None:
+            at_rest = detected.still and not detected.answered
+            return Bid(LabelReason.WARMING) if at_rest or self._rate.is_due(time_s) else None
         if self._is_learning:
             if not self._rate.is_due(time_s) and not (
                 self._saw_objects and waited_s >= _EPISODE_GAP_S
             ):
                 return None
             impact = max(learner.progress.impact or 0.0 for learner in self._learners)
-            return Bid(Need.RECOVERY, impact) if impact else Bid(Need.LEARNING)
-        return Bid(Need.ROUTINE) if self._desk.policy.adapts and self._rate.is_due(time_s) else None
+            return Bid(LabelReason.RECOVERY, impact) if impact else Bid(LabelReason.LEARNING)
+        return (
+            Bid(LabelReason.ROUTINE)
+            if self._desk.policy.adapts and self._rate.is_due(time_s)
+            else None
+        )
 
     async def take_turn(self) -> None:
-        bid, sight = self.bid(), self._newest
-        if bid is None or sight is None:
+        bid, detected = self.bid(), self._newest
+        if bid is None or detected is None:
             return
         self._asking = True
         try:
-            if bid.need is Need.MOTION and self._moving:
-                sight, self._moving = self._moving, None
-                labels = await self._label_motion(sight)
+            if bid.need is LabelReason.MOTION and self._moving:
+                detected, self._moving = self._moving, None
+                labels = await self._label_motion(detected)
             else:
-                self._spend(sight)
-                sight, self._farthest = self._farthest[1] if self._farthest else sight, None
-                labels = await self.label(sight.frame)
-            self._on_labels(sight, labels)
+                self._spend(detected)
+                detected, self._farthest = self._farthest[1] if self._farthest else detected, None
+                labels = await self.label(detected.frame)
+            self._on_labels(detected, labels)
         finally:
             self._asking = False
             self.note_progress()
@@ -129,7 +133,7 @@ class Requests:
         labels, _ = await self._ask(image, None)
         return labels.placed((width / image.shape[1], height / image.shape[0]))
 
-    def note_lesson(self, *, agreed: bool, objects: bool) -> None:
+    def note_agreement(self, *, agreed: bool, objects: bool) -> None:
         self._saw_objects = objects
         self._rate.adjust(agreed, self.teacher.cost_s)
 
@@ -161,26 +165,26 @@ class Requests:
             self._desk.policy.adapts or self._is_learning
         ) and not self._detector.progress.is_blind
 
-    def _note_distance(self, sight: Sight) -> None:
+    def _note_distance(self, detected: DetectedFrame) -> None:
         """A drift test takes, of the frames since its last, the one least like those trained on."""
         if not self._conditions.is_testing:
             self._farthest = None
-        elif (distance := self._detector.distance(sight)) >= (self._farthest or (0.0,))[0]:
-            self._farthest = distance, sight
+        elif (distance := self._detector.distance(detected)) >= (self._farthest or (0.0,))[0]:
+            self._farthest = distance, detected
 
-    def _spend(self, sight: Sight) -> None:
-        self._asked_s, self._newest, self._changed = sight.frame.time_s, None, False
-        self._rate.take(sight.frame.time_s)
+    def _spend(self, detected: DetectedFrame) -> None:
+        self._asked_s, self._newest, self._changed = detected.frame.time_s, None, False
+        self._rate.take(detected.frame.time_s)
 
-    async def _label_motion(self, sight: Sight) -> Labels:
-        assert sight.motion is not None
-        image = await in_thread(detail, sight.frame, self._stage.model.size)
+    async def _label_motion(self, detected: DetectedFrame) -> Labels:
+        assert detected.motion is not None
+        image = await in_thread(detail, detected.frame, self._stage.model.size)
         size = image.shape[1], image.shape[0]
-        crop = _around(sight.scaled(np.array(sight.motion), size), size)
+        crop = _around(detected.scaled(np.array(detected.motion), size), size)
         x1, y1, x2, y2 = map(int, crop)
         labels, cost_s = await self._ask(image[y1:y2, x1:x2], max(x2 - x1, y2 - y1))
         self._budget.spend(cost_s)
-        scale = sight.size[0] / size[0], sight.size[1] / size[1]
+        scale = detected.size[0] / size[0], detected.size[1] / size[1]
         return within_crop(labels, crop, size).placed(scale)
 
     async def _ask(self, image: Image, side: int | None) -> tuple[Labels, float]:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from driftline.domain.serving import ServedConfig, Tensor
 from driftline.execution.dispatcher import Dispatcher
 from driftline.execution.request_work import Call
-from driftline.execution.terms import Wishes
+from driftline.execution.terms import RequestOptions
 from driftline.serving.statistics import Statistics
 
 
@@ -25,7 +25,7 @@ class Model:
         while self._id in dispatcher.models:
             self._id += "'"
 
-    async def infer(self, call: Call, wishes: Wishes) -> Mapping[str, Tensor]:
+    async def infer(self, call: Call, options: RequestOptions) -> Mapping[str, Tensor]:
         """All its outputs for `call.inputs`, which have been checked. Raises `UserError`."""
         raise NotImplementedError
 

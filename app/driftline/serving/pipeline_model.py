@@ -22,11 +22,11 @@ from driftline.domain.frames import Frame
 from driftline.domain.pipeline import Pipeline
 from driftline.domain.serving import BYTES, RequestError, ServedConfig, Tensor, TensorSpec
 from driftline.domain.tensor_bytes import strings
-from driftline.engine.running_camera import Camera
+from driftline.engine.running_camera import RunningCamera
 from driftline.engine.services import Services
 from driftline.execution.model_store import model_id
 from driftline.execution.request_work import Call, RequestWork
-from driftline.execution.terms import Wishes, run_part, terms_for, with_batching
+from driftline.execution.terms import RequestOptions, run_part, terms_for, with_batching
 from driftline.inference.student import REPORT_SCORE, input_size
 from driftline.inference.student_compiler import Student
 from driftline.media.pictures import ArrayPicture, decode_jpeg
@@ -56,7 +56,10 @@ class PipelineModel(Model):
     """With `camera`, on whatever that camera has learned by the time of each call."""
 
     def __init__(
-        self, services: Services, config: ServedConfig, camera: Callable[[], Camera] | None = None
+        self,
+        services: Services,
+        config: ServedConfig,
+        camera: Callable[[], RunningCamera] | None = None,
     ) -> None:
         config = replace(config, max_batch=0, inputs=_INPUTS, outputs=_OUTPUTS)
         super().__init__(services.dispatcher, config, 1, "pipeline")
@@ -64,7 +67,7 @@ class PipelineModel(Model):
         spec = ModelSpec(self._id, (Variant("image", 1.0, _COST),))
         services.dispatcher.serve_model(with_batching(spec, None), _enter)
 
-    async def infer(self, call: Call, wishes: Wishes) -> Mapping[str, Tensor]:
+    async def infer(self, call: Call, options: RequestOptions) -> Mapping[str, Tensor]:
         camera = self._camera() if self._camera else None
         entry = self._entry(call.inputs["image"][0], camera)
         pipeline, detect = entry.graph.pipeline, entry.graph.pipeline.detect
@@ -72,36 +75,36 @@ class PipelineModel(Model):
         scale = max(len(entry.encoded) / _USUAL_IMAGE_BYTES, 1.0)
         name = "decode" if is_general else first_stage(pipeline)
         first = RequestWork(self._id, entry, scale=scale, stage=name, leads_items=1)
-        await run_part(self._dispatcher, call, first, terms_for(call, wishes, None))
+        await run_part(self._dispatcher, call, first, terms_for(call, options, None))
         work: FrameWork = first.result
         parts = {first_stage(pipeline): first}
         if detect and is_general:
             if model_id(detect.model) not in self._dispatcher.models:
                 await streams.offer_detector(self._library, detect)
             part = RequestWork(model_id(detect.model), work, stage=detect.name, parent=first)
-            terms = terms_for(call, wishes, detect.model.batching)
+            terms = terms_for(call, options, detect.model.batching)
             await run_part(self._dispatcher, call, part, terms)
             parts[detect.name] = part
         for stage in pipeline.classifiers:
             parts[stage.name] = parent = parts[parent_stage(pipeline, stage)]
-            if camera and (crops := len(work.classified[stage.name].looked)):
+            if camera and (crops := len(work.classified[stage.name].cropped)):
                 variant = camera.learning.classifiers[stage.name].best_variant
                 part = RequestWork(model_id(stage.model), work, crops, variant=variant)
                 part.stage, part.parent, parts[stage.name] = stage.name, parent, part
-                terms = terms_for(call, wishes, stage.model.batching)
+                terms = terms_for(call, options, stage.model.batching)
                 await run_part(self._dispatcher, call, part, terms)
         return _outputs(entry.graph, work)
 
-    def _entry(self, encoded: bytes, camera: Camera | None) -> _Entry:
+    def _entry(self, encoded: bytes, camera: RunningCamera | None) -> _Entry:
         if camera is None:
             pipeline = self.config.versions[1]
             assert isinstance(pipeline, Pipeline)
             return _Entry(encoded, CameraGraph(pipeline, (), self._library.compiler), None)
         graph = CameraGraph(camera.pipeline, camera.spec.regions, self._library.compiler)
-        for name, own in camera.graph.classifying.items():
-            own.lend(graph.classifying[name])
-        detecting = None if camera.is_direct else camera.graph.detecting
-        return _Entry(encoded, graph, detecting.serving() if detecting else None)
+        for name, own in camera.graph.classify_runners.items():
+            own.lend(graph.classify_runners[name])
+        detect_runner = None if camera.is_direct else camera.graph.detect_runner
+        return _Entry(encoded, graph, detect_runner.serving() if detect_runner else None)
 
 
 def _enter(works: Sequence[RequestWork]) -> None:
@@ -115,8 +118,8 @@ def _enter(works: Sequence[RequestWork]) -> None:
         student, name, background = entry.student
         work.taught = _detect(entry.graph.pipeline, student, background, frame)
         entry.graph.begin(work)
-        assert work.sight is not None
-        work.sight = replace(work.sight, served_by=name)
+        assert work.detected is not None
+        work.detected = replace(work.detected, served_by=name)
     elif entry.graph.pipeline.detect is None:
         entry.graph.begin(work)
 

@@ -21,7 +21,7 @@ from driftline.domain.errors import ModelError, NotFoundError, UserError
 from driftline.domain.manifests import Batching, ClassifierManifest
 from driftline.domain.pipeline import Pipeline
 from driftline.domain.serving import RequestError, ServedConfig, UnavailableError
-from driftline.engine.running_camera import Camera
+from driftline.engine.running_camera import RunningCamera
 from driftline.engine.services import Services
 from driftline.inference.backends.interface import summarise
 from driftline.serving.model import Model
@@ -66,7 +66,7 @@ class Repository:
     def __init__(
         self,
         services: Services,
-        cameras: Mapping[str, Camera],
+        cameras: Mapping[str, RunningCamera],
         folder: Path | None = None,
         resources: Mapping[str, int] | None = None,
     ) -> None:
@@ -224,7 +224,7 @@ class Repository:
         await streams.offer_detector(self._services.library, source.detect)
         return PipelineModel(self._services, config)
 
-    def _camera(self, name: str) -> Camera:
+    def _camera(self, name: str) -> RunningCamera:
         if (camera := self._cameras.get(name.removeprefix(_CAMERA))) is None:
             raise NotFoundError(f"The camera of model {quoted(name)} has been removed.")
         return camera

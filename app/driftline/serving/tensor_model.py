@@ -13,7 +13,7 @@ from driftline.domain.serving import BYTES, RequestError, ServedConfig, Tensor
 from driftline.engine.services import Services
 from driftline.execution.gpu_pool import GpuPool
 from driftline.execution.request_work import Call, RequestWork
-from driftline.execution.terms import Wishes, run_part, terms_for, with_batching
+from driftline.execution.terms import RequestOptions, run_part, terms_for, with_batching
 from driftline.inference.backends.interface import summarise
 from driftline.scheduling.costs import CostCurve
 from driftline.scheduling.specs import ModelSpec, Variant
@@ -135,9 +135,9 @@ class TensorModel(Model):
         )
         services.dispatcher.serve_model(with_batching(spec, config.batching), batcher.run)
 
-    async def infer(self, call: Call, wishes: Wishes) -> Mapping[str, Tensor]:
+    async def infer(self, call: Call, options: RequestOptions) -> Mapping[str, Tensor]:
         work = self._batcher.work_for(self._id, call.inputs)
-        await run_part(self._dispatcher, call, work, terms_for(call, wishes, self.config.batching))
+        await run_part(self._dispatcher, call, work, terms_for(call, options, self.config.batching))
         outputs: Mapping[str, Tensor] = work.result
         return outputs
 

@@ -25,7 +25,7 @@ _RETRY_S = 1.0
 _TOO_SLOW = "Storage is not keeping up with the writes. Check the disk or the database server."
 
 
-class Disk:
+class DiskQueue:
     """Runs the engine's storage calls one at a time, in the order that they were made.
 
     Through an outage, writes that nothing waits on are kept and tried again, and calls that are

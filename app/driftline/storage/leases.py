@@ -41,7 +41,7 @@ class Leases:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def enrol(self, node: str, machine: str, term_s: float) -> None:
+    def register(self, node: str, machine: str, term_s: float) -> None:
         with self._database.at_once() as connection:
             expires_at = _now(connection) + term_s
             row = {"id": node, "machine": machine, "expires_at": expires_at, "revoked": False}

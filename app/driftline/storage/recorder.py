@@ -11,7 +11,7 @@ import numpy as np
 from driftline.domain.history import FrameStats, Mark, MarkKind, ScorePoint
 from driftline.domain.results import FrameResult, Status
 from driftline.domain.scores import Score
-from driftline.storage.disk_queue import Disk
+from driftline.storage.disk_queue import DiskQueue
 from driftline.storage.history import History
 
 log = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ _EVERY_S = 5.0
 
 
 class Recorder:
-    def __init__(self, history: History, disk: Disk, on_mark: Callable[[Mark], None]) -> None:
+    def __init__(self, history: History, disk: DiskQueue, on_mark: Callable[[Mark], None]) -> None:
         self.marks: deque[Mark] = deque(maxlen=1000)
         """The latest since the start."""
         self._history = history

@@ -9,8 +9,8 @@ import numpy as np
 import psutil
 import pytest
 
-from driftline.learning.teacher.client import Teacher
-from driftline.learning.teacher.hangs import Patience, until_hung
+from driftline.learning.teacher.client import TeacherClient
+from driftline.learning.teacher.hangs import HangLimits, until_hung
 from tests.support.tiny_models import yolo_file
 
 SPIN = "while True: pass"
@@ -28,8 +28,8 @@ def python(code):
 async def test_a_teacher_that_is_killed_or_stopped_is_replaced_and_still_answers(tmp_path):
     picture = np.zeros((128, 160, 3), np.uint8)
     picture[40:80, 30:90, 0] = 255
-    teacher = Teacher(yolo_file(tmp_path), tmp_path, lambda: None)
-    teacher.patience = Patience(stopped_s=0.3)
+    teacher = TeacherClient(yolo_file(tmp_path), tmp_path, lambda: None)
+    teacher.patience = HangLimits(stopped_s=0.3)
     try:
         before = await teacher.ask(picture)
         assert len(before.proposals.boxes)
@@ -47,8 +47,8 @@ async def test_a_teacher_that_is_killed_or_stopped_is_replaced_and_still_answers
 @pytest.mark.parametrize(
     ("code", "patience", "verdict"),
     [
-        ("import threading; threading.Event().wait()", Patience(asleep_s=0.2), "did nothing"),
-        (SPIN, Patience(asleep_s=0.2, cpu_s=0.1), "CPU time without answering"),
+        ("import threading; threading.Event().wait()", HangLimits(asleep_s=0.2), "did nothing"),
+        (SPIN, HangLimits(asleep_s=0.2, cpu_s=0.1), "CPU time without answering"),
     ],
     ids=["deadlock", "endless loop"],
 )
@@ -76,4 +76,4 @@ async def test_work_at_idle_priority_on_a_busy_core_is_slow_and_not_hung(work):
                 if pid == starved:
                     os.sched_setscheduler(thread, os.SCHED_IDLE, os.sched_param(0))
         with pytest.raises(TimeoutError):
-            await asyncio.wait_for(until_hung(starved, Patience(0.15, 0.15)), 0.6)
+            await asyncio.wait_for(until_hung(starved, HangLimits(0.15, 0.15)), 0.6)

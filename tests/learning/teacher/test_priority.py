@@ -13,8 +13,8 @@ import pytest
 from driftline.engine import other_load, usage
 from driftline.engine.engine import Engine
 from driftline.engine.options import Options
-from driftline.engine.other_load import Pool, read_pools, taken_cores
-from driftline.learning.teacher.client import Teacher
+from driftline.engine.other_load import CorePool, read_pools, taken_cores
+from driftline.learning.teacher.client import TeacherClient
 from driftline.learning.teacher.priority import Priority
 from driftline.storage.store import Store
 from tests.support.engines import until
@@ -27,7 +27,7 @@ PICTURE[40:80, 30:90, 0] = 255
 
 @pytest.fixture
 async def teacher(tmp_path):
-    teacher = Teacher(yolo_file(tmp_path), tmp_path, lambda: None)
+    teacher = TeacherClient(yolo_file(tmp_path), tmp_path, lambda: None)
     yield teacher
     await teacher.close()
 
@@ -53,7 +53,7 @@ def policies(teacher):
 def looks_until_change(priority, other_share, cores=0.0, wants_to_run=True):
     before = priority.gives_way
     for second in range(1, 1000):
-        priority.look(other_share, cores * second, wants_to_run=wants_to_run)
+        priority.check(other_share, cores * second, wants_to_run=wants_to_run)
         if priority.gives_way != before:
             return second
     return None
@@ -81,7 +81,7 @@ async def test_every_thread_follows_the_load_from_loading_onwards(teacher):
     asking = asyncio.create_task(teacher.ask(PICTURE))
     await until(lambda: teacher.pid)
     assert policies(teacher) == {os.SCHED_IDLE}
-    while teacher.priority.gives_way and teacher.hello is None:
+    while teacher.priority.gives_way and teacher.info is None:
         teacher.share_cores(1.0)
     assert len((await asking).proposals.boxes)
     assert policies(teacher) == {os.sched_getscheduler(0)}
@@ -119,7 +119,7 @@ async def test_an_ordinary_users_teacher_is_replaced_and_no_question_is_lost(tea
 
 async def test_an_engine_shows_other_programs_and_tells_its_teachers(tmp_path, monkeypatch):
     used_s = iter(range(0, 10**9, 1000))
-    monkeypatch.setattr(usage, "read_pools", lambda: {"machine": Pool(2, next(used_s))})
+    monkeypatch.setattr(usage, "read_pools", lambda: {"machine": CorePool(2, next(used_s))})
     with Store.open(tmp_path / "data") as store:
         async with Engine(store, Options(cores=2)) as engine:
             shares = []
@@ -132,16 +132,16 @@ async def test_an_engine_shows_other_programs_and_tells_its_teachers(tmp_path, m
 @pytest.mark.parametrize(
     ("pools", "taken"),
     [
-        ({"machine": Pool(2, 5)}, 0),
-        ({"machine": Pool(2, 20)}, 1.5),
-        ({"machine": Pool(8, 60), "container": Pool(2, 5)}, 0),
-        ({"machine": Pool(8, 80), "container": Pool(2, 5)}, 1.5),
-        ({"machine": Pool(8, 20), "container": Pool(2, 20)}, 1.5),
+        ({"machine": CorePool(2, 5)}, 0),
+        ({"machine": CorePool(2, 20)}, 1.5),
+        ({"machine": CorePool(8, 60), "container": CorePool(2, 5)}, 0),
+        ({"machine": CorePool(8, 80), "container": CorePool(2, 5)}, 1.5),
+        ({"machine": CorePool(8, 20), "container": CorePool(2, 20)}, 1.5),
     ],
     ids=["alone", "full", "room on the host", "a full host", "a spent quota"],
 )
 def test_other_programs_count_where_they_use_the_engines_cores(pools, taken):
-    before = {name: Pool(pool.cores, 0) for name, pool in pools.items()}
+    before = {name: CorePool(pool.cores, 0) for name, pool in pools.items()}
     assert taken_cores(before, pools, own_s=5, span_s=10, cores=2) == taken
 
 
@@ -153,4 +153,4 @@ def test_the_pools_follow_affinity_and_a_containers_quota(tmp_path, monkeypatch)
     monkeypatch.setattr(other_load, "usable_cores", lambda: 1)
     monkeypatch.setattr(other_load, "_CONTAINER_USAGE", tmp_path / "cpu.stat")
     (tmp_path / "cpu.stat").write_text("usage_usec 2500000\nuser_usec 2000000\n")
-    assert read_pools() == {"machine": Pool(2, 1010), "container": Pool(1, 2.5)}
+    assert read_pools() == {"machine": CorePool(2, 1010), "container": CorePool(1, 2.5)}

@@ -26,7 +26,7 @@ from driftline.domain.serving import (
 )
 from driftline.domain.tensor_bytes import from_bytes, to_bytes
 from driftline.execution.request_work import Call
-from driftline.execution.terms import Wishes
+from driftline.execution.terms import RequestOptions
 from driftline.serving.checks import Declared, check_declared
 from driftline.serving.repository import Repository
 
@@ -97,10 +97,12 @@ class Service:
         try:
             with model.in_use(), Hold(self.budget) as hold:
                 config, asked = model.config, request.parameters
-                wishes = Wishes(whole_number(asked, "priority"), whole_number(asked, "timeout"))
+                options = RequestOptions(
+                    whole_number(asked, "priority"), whole_number(asked, "timeout")
+                )
                 wanted = self._wanted(config, request.outputs)
                 call.inputs = await self._inputs(config, request.inputs, hold)
-                call.outputs = await model.infer(call, wishes)
+                call.outputs = await model.infer(call, options)
                 pack = partial(_outputs, wanted, call.outputs, bool(config.max_batch))
                 effort = _effort(wanted, call.outputs)
                 return await self.converter.run(pack, effort, may_refuse=False)

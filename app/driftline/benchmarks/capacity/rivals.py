@@ -13,8 +13,8 @@ from av import VideoFrame
 from driftline.adaptation.heads import Heads
 from driftline.analytics.tracker import Tracker
 from driftline.benchmarks.capacity.scenes import fingerprint
-from driftline.camera.classify_stage import Classifying
-from driftline.camera.frame_work import Sight
+from driftline.camera.classify_stage import ClassifyRunner
+from driftline.camera.frame_work import DetectedFrame
 from driftline.domain.detections import Detections
 from driftline.domain.frames import Frame
 from driftline.domain.pipeline import ClassifyStage
@@ -92,8 +92,8 @@ class PeerLoop:
         self._detect = backend.compile_graph(steps.build())
         self._trunk, self._found, self._scalers = trunk, found, Scalers()
         self._tracker = Tracker(REPORT_SCORE, CONTINUE_SCORE)
-        self._classifying = Classifying(stage, (), feeds=False)
-        self._classifying.install(heads, None, "")
+        self._runner = ClassifyRunner(stage, (), feeds=False)
+        self._runner.install(heads, None, "")
 
     def __call__(self, decoded: VideoFrame) -> None:
         picture = VideoPicture(decoded, self._scalers)
@@ -108,8 +108,8 @@ class PeerLoop:
         width, height = input_size(picture.width, picture.height)
         shape = np.empty((height, width, 0), np.uint8)  # Only its size is read.
         live = tuple(self._tracker.live_ids)
-        sight = Sight(frame, shape, shape, np.empty(0), found, "", live_tracks=live)
-        part = self._classifying.plan(sight, np.arange(len(found)))
-        if len(part.looked):
-            features = self._trunk.features(self._classifying.crops(sight, part), 0)
-            self._classifying.classify(sight, part, features, False)
+        detected = DetectedFrame(frame, shape, shape, np.empty(0), found, "", live_tracks=live)
+        part = self._runner.plan(detected, np.arange(len(found)))
+        if len(part.cropped):
+            features = self._trunk.features(self._runner.crops(detected, part), 0)
+            self._runner.classify(detected, part, features, False)

@@ -20,9 +20,15 @@ from driftline.concurrency.tasks import Tasks, log_failure
 from driftline.domain.arrays import Image
 from driftline.domain.errors import ModelError, UserError
 from driftline.domain.manifests import DetectorManifest
-from driftline.learning.teacher.hangs import Patience, family_of, is_at_work, until_hung, used_cpu_s
+from driftline.learning.teacher.hangs import (
+    HangLimits,
+    family_of,
+    is_at_work,
+    until_hung,
+    used_cpu_s,
+)
 from driftline.learning.teacher.priority import Priority, compete, give_way
-from driftline.learning.teacher.process import HEADER_BYTES, Hello, Reply, framed
+from driftline.learning.teacher.process import HEADER_BYTES, TeacherInfo, TeacherReply, framed
 
 log = logging.getLogger(__name__)
 
@@ -40,22 +46,22 @@ class _ReplacedError(Exception):
     """The process was ended for one of a higher priority. Nothing is wrong."""
 
 
-class Pupil(Protocol):
+class Bidder(Protocol):
     def bid(self) -> Bid | None:
         """Whether the camera wants a label now, and why."""
 
     async def take_turn(self) -> None:
-        """Put one question with `Teacher.ask`."""
+        """Put one question with `TeacherClient.ask`."""
 
 
-class Teacher:
+class TeacherClient:
     """`on_demand` is told when cameras start and stop waiting for it."""
 
     def __init__(
         self, manifest: DetectorManifest, cache_dir: Path, on_demand: Callable[[], None]
     ) -> None:
         self.manifest = manifest
-        self.hello: Hello | None = None
+        self.info: TeacherInfo | None = None
         self.error: str | None = None
         self.repairs: list[str] = []
         """What was wrong with its model's files, until a camera takes it to tell the user."""
@@ -63,7 +69,7 @@ class Teacher:
         self.cost_s = 1.0
         """Of a recent whole frame."""
         self.target = ""
-        self.patience = Patience()
+        self.patience = HangLimits()
         self.priority = Priority()
         self.restarts = 0
         """How often its process has crashed or hung."""
@@ -76,7 +82,7 @@ class Teacher:
         """For the answer that it owes."""
         self._dying: list[asyncio.subprocess.Process] = []
         self._ended_cpu_s = self._cpu_s = 0.0
-        self._pupils: dict[str, Pupil] = {}
+        self._bidders: dict[str, Bidder] = {}
         self._lock = asyncio.Lock()
         self._poked = asyncio.Event()
         self._tasks = Tasks()
@@ -99,16 +105,16 @@ class Teacher:
         """Whether training should keep off a core for it."""
         return self.in_demand
 
-    def enrol(self, name: str, pupil: Pupil) -> None:
-        self._pupils[name] = pupil
+    def register(self, name: str, bidder: Bidder) -> None:
+        self._bidders[name] = bidder
 
     def withdraw(self, name: str) -> None:
-        self._pupils.pop(name, None)
+        self._bidders.pop(name, None)
 
     async def rest(self) -> None:
         """Give its memory back if no camera needs it. It starts again when one does."""
         async with self._lock:
-            if not self._pupils:
+            if not self._bidders:
                 await self._kill()
 
     def poke(self) -> None:
@@ -119,18 +125,18 @@ class Teacher:
         """Call it about once a second, with other programs' part of the cores."""
         with suppress(psutil.Error):  # One that has ended is seen by whoever reads its pipe.
             family = self._family()
-            self.priority.look(other_share, self.cpu_s, wants_to_run=any(map(is_at_work, family)))
+            self.priority.check(other_share, self.cpu_s, wants_to_run=any(map(is_at_work, family)))
             if family and self._gives_way != self.priority.gives_way:
                 self._change_priority(family)
 
-    async def ready(self) -> Hello:
+    async def ready(self) -> TeacherInfo:
         """Start the process if need be. Raises `ModelError` if the model cannot be loaded."""
-        if self.hello:  # On a full machine, the question in hand may take very long.
-            return self.hello
+        if self.info:  # On a full machine, the question in hand may take very long.
+            return self.info
         async with self._lock:
             return await self._started()
 
-    async def ask(self, image: Image, side: int | None = None) -> Reply:
+    async def ask(self, image: Image, side: int | None = None) -> TeacherReply:
         # Shielded: an answer left unread would be taken for the next question's.
         return await asyncio.shield(self._tasks.start(self._ask(image, side), quiet=True))
 
@@ -143,7 +149,7 @@ class Teacher:
         """Only while it loads has it children, and looking for them reads every process's state."""
         if self._process is None:
             return []
-        return [psutil.Process(self._process.pid)] if self.hello else family_of(self._process.pid)
+        return [psutil.Process(self._process.pid)] if self.info else family_of(self._process.pid)
 
     def _change_priority(self, family: list[psutil.Process]) -> None:
         try:
@@ -160,8 +166,10 @@ class Teacher:
         while True:
             self._poked.clear()
             resting = {name: end_s for name, end_s in resting.items() if end_s > time.monotonic()}
-            pupils = ((name, pupil) for name, pupil in self._pupils.items() if name not in resting)
-            bids = {name: bid for name, pupil in pupils if (bid := pupil.bid())}
+            bidders = (
+                (name, bidder) for name, bidder in self._bidders.items() if name not in resting
+            )
+            bids = {name: bid for name, bidder in bidders if (bid := bidder.bid())}
             chosen = queue.choose(bids)
             if self.in_demand != (chosen is not None):
                 self.in_demand = chosen is not None
@@ -170,17 +178,17 @@ class Teacher:
                 await self._poked.wait()
                 continue
             try:
-                if self._process is None or self.hello is None:
+                if self._process is None or self.info is None:
                     await self.ready()  # And choose again: the frames on offer will be newer.
                 else:
-                    await self._pupils[chosen].take_turn()
+                    await self._bidders[chosen].take_turn()
             except Exception as error:
                 log_failure(error)
                 resting[chosen] = time.monotonic() + _RETRY_S
                 if self.error:  # The fault is the teacher's, and not that one camera's.
                     await asyncio.sleep(_RETRY_S)
 
-    async def _ask(self, image: Image, side: int | None) -> Reply:
+    async def _ask(self, image: Image, side: int | None) -> TeacherReply:
         async with self._lock:
             await self._started()
             try:
@@ -193,19 +201,19 @@ class Teacher:
             self.cost_s += 0.3 * (reply.cost_s - self.cost_s)
         return reply
 
-    async def _reply(self, image: Image, side: int | None) -> Reply:
+    async def _reply(self, image: Image, side: int | None) -> TeacherReply:
         while True:
             await self._started()
             with suppress(_ReplacedError):
-                reply: Reply = await self._exchange((image, side), self.patience)
+                reply: TeacherReply = await self._exchange((image, side), self.patience)
                 return reply
 
-    async def _started(self) -> Hello:
-        while self._process is None or self.hello is None:
+    async def _started(self) -> TeacherInfo:
+        while self._process is None or self.info is None:
             await self._kill()
             with suppress(_ReplacedError):
                 await self._start()
-        return self.hello
+        return self.info
 
     async def _start(self) -> None:
         # Its own process group keeps a terminal's Ctrl-C from it. Its own session would too,
@@ -222,12 +230,12 @@ class Teacher:
                 give_way(psutil.Process(self._process.pid))
         usual = self.patience
         patience = replace(usual, asleep_s=usual.asleep_s * _LOADING, cpu_s=usual.cpu_s * _LOADING)
-        hello: Hello = await self._exchange((self.manifest, self._cache_dir), patience)
-        self.hello, self.error = hello, None
-        self.repairs += hello.repairs
-        self.cost_s, self.target = hello.cost_s, hello.target
+        info: TeacherInfo = await self._exchange((self.manifest, self._cache_dir), patience)
+        self.info, self.error = info, None
+        self.repairs += info.repairs
+        self.cost_s, self.target = info.cost_s, info.target
 
-    async def _exchange(self, message: object, patience: Patience) -> Any:
+    async def _exchange(self, message: object, patience: HangLimits) -> Any:
         process = self._process
         assert process and process.stdin and process.stdout
         watch = asyncio.create_task(_kill_if_hung(process, patience))
@@ -263,14 +271,14 @@ class Teacher:
 
     def _abandon(self) -> asyncio.subprocess.Process | None:
         self._ended_cpu_s, self._cpu_s = self.cpu_s, 0.0
-        process, self._process, self.hello = self._process, None, None
+        process, self._process, self.info = self._process, None, None
         if process is not None:
             _kill_group(process)
             self._dying = [each for each in (*self._dying, process) if each.returncode is None]
         return process
 
 
-async def _kill_if_hung(process: asyncio.subprocess.Process, patience: Patience) -> str:
+async def _kill_if_hung(process: asyncio.subprocess.Process, patience: HangLimits) -> str:
     how = await until_hung(process.pid, patience)
     _kill_group(process)
     return how

@@ -12,12 +12,12 @@ from dataclasses import dataclass
 
 import psutil
 
-_LOOKS = 30
+_CHECKS = 30
 _AT_WORK = (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
 
 
 @dataclass(frozen=True, slots=True)
-class Patience:
+class HangLimits:
     stopped_s: float = 30.0
     """For a process that a signal or a debugger has stopped."""
     asleep_s: float = 30.0
@@ -26,9 +26,9 @@ class Patience:
     """The CPU time that one answer may take."""
 
 
-async def until_hung(pid: int, patience: Patience) -> str:
+async def until_hung(pid: int, patience: HangLimits) -> str:
     """Watch a process that owes an answer. Returns only if it hangs, and says how."""
-    step_s = min(patience.stopped_s, patience.asleep_s) / _LOOKS
+    step_s = min(patience.stopped_s, patience.asleep_s) / _CHECKS
     # Steps are counted, not timed, so that a pause of this process is not blamed on that one.
     idle_s, began_cpu_s = 0.0, None
     while True:

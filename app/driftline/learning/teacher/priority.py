@@ -13,13 +13,13 @@ import psutil
 
 _STARVED_CORES = 0.2
 """With less, a label takes several seconds, and what it shows has left the picture."""
-_STARVED_LOOKS = 3
+_STARVED_CHECKS = 3
 """They span 2 s, which another program's start-up seldom fills."""
 _CROWDED_SHARE = 0.25
 """Where other programs use less of the cores, it is Driftline's own work that starves a teacher."""
 _QUIET_SHARE = 0.15
 """Lower, since a teacher that competes takes some of their time."""
-_QUIET_LOOKS, _MOST_QUIET_LOOKS = 10, 160
+_QUIET_CHECKS, _MOST_QUIET_CHECKS = 10, 160
 """The wait doubles each time, since leaving idle priority may mean loading the model again."""
 _LOWEST_NICENESS = 19
 
@@ -29,21 +29,21 @@ class Priority:
 
     def __init__(self) -> None:
         self.gives_way = True
-        self._waiting_cpu_s: deque[float] = deque(maxlen=_STARVED_LOOKS)
-        self._quiet_looks = 0
-        self._enough_quiet_looks = _QUIET_LOOKS
+        self._waiting_cpu_s: deque[float] = deque(maxlen=_STARVED_CHECKS)
+        self._quiet_checks = 0
+        self._enough_quiet_checks = _QUIET_CHECKS
 
-    def look(self, other_share: float, cpu_s: float, *, wants_to_run: bool) -> None:
+    def check(self, other_share: float, cpu_s: float, *, wants_to_run: bool) -> None:
         """`other_share` is other programs' part of the cores, and `cpu_s` the teacher's total."""
         if self.gives_way:
             self.gives_way = not self._is_starved(other_share, cpu_s, wants_to_run)
             return
-        self._quiet_looks = self._quiet_looks + 1 if other_share < _QUIET_SHARE else 0
-        if self._quiet_looks >= self._enough_quiet_looks:
+        self._quiet_checks = self._quiet_checks + 1 if other_share < _QUIET_SHARE else 0
+        if self._quiet_checks >= self._enough_quiet_checks:
             self.gives_way = True
             self._waiting_cpu_s.clear()
-            self._quiet_looks = 0
-            self._enough_quiet_looks = min(2 * self._enough_quiet_looks, _MOST_QUIET_LOOKS)
+            self._quiet_checks = 0
+            self._enough_quiet_checks = min(2 * self._enough_quiet_checks, _MOST_QUIET_CHECKS)
 
     def _is_starved(self, other_share: float, cpu_s: float, wants_to_run: bool) -> bool:
         seen = self._waiting_cpu_s
@@ -51,7 +51,7 @@ class Priority:
             seen.clear()
             return False
         seen.append(cpu_s)
-        return len(seen) == _STARVED_LOOKS and cpu_s - seen[0] < _STARVED_CORES * (len(seen) - 1)
+        return len(seen) == _STARVED_CHECKS and cpu_s - seen[0] < _STARVED_CORES * (len(seen) - 1)
 
 
 def give_way(process: psutil.Process) -> None:

@@ -28,7 +28,7 @@ _TUNING_EVERY = 3
 
 
 @dataclass(frozen=True, slots=True)
-class Hello:
+class TeacherInfo:
     classes: tuple[str, ...]
     target: str
     cost_s: float
@@ -37,7 +37,7 @@ class Hello:
 
 
 @dataclass(frozen=True, slots=True)
-class Reply:
+class TeacherReply:
     proposals: Proposals
     target: str
     cost_s: float
@@ -100,13 +100,13 @@ def _serve(inbox: "queue.Queue[Any]", out: BinaryIO) -> None:
         detector.detect(pattern)
         if (cost_s := time.thread_time() - start) > 0.3:
             break
-    send(Hello(detector.classes, str(detector.target), cost_s, tuple(repairs)))
+    send(TeacherInfo(detector.classes, str(detector.target), cost_s, tuple(repairs)))
     tuner = _Tuner(detector)
     while True:
         image, side = inbox.get()
         start = time.thread_time()
         (proposals,) = detector.detect([image], side)
-        send(Reply(proposals, str(detector.target), time.thread_time() - start))
+        send(TeacherReply(proposals, str(detector.target), time.thread_time() - start))
         if side is None:
             tuner.offer(image, proposals)
 
