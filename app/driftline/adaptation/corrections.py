@@ -24,7 +24,8 @@ class AnswerLabels:
 
 def read_answer(sample: Sample, stage: DetectStage) -> AnswerLabels | None:
     """None if the answer says nothing about this stage's objects."""
-    question, answer = sample.question, sample.answer
+    question = sample.question
+    answer = sample.answer
     if answer is None:
         return None
     shown = np.array([marked.box for marked in question.boxes], np.float32).reshape(-1, 4)

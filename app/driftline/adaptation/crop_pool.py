@@ -71,7 +71,8 @@ class CropPool:
         self.examples = [example for example in self.examples if not doomed(example)]
 
     def to_bytes(self) -> bytes:
-        examples, buffer = self.examples, io.BytesIO()
+        examples = self.examples
+        buffer = io.BytesIO()
         np.savez(
             buffer,
             crops=np.frombuffer(b"".join(example.crop for example in examples), np.uint8),
@@ -90,10 +91,8 @@ class CropPool:
     @classmethod
     def from_bytes(cls, data: bytes) -> CropPool:
         with np.load(io.BytesIO(data)) as file:
-            crops, cuts = (
-                np.split(file["crops"], file["crop_ends"].astype(int)),
-                file["dims"].cumsum(),
-            )
+            crops = np.split(file["crops"], file["crop_ends"].astype(int))
+            cuts = file["dims"].cumsum()
             facts = ("labels", "weights", "conditions", "samples", "held_out")
             rows = zip(
                 crops,

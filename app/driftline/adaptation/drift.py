@@ -67,7 +67,8 @@ class DriftTest:
         }
 
     def _side(self, stage: str) -> str | None:
-        baseline, tally = self.baselines[stage], self.tallies[stage]
+        baseline = self.baselines[stage]
+        tally = self.tallies[stage]
         line = baseline - impact_threshold(baseline)
         low, high = tally.score().interval
         if tally.count >= _MIN_OBJECTS and high < line:

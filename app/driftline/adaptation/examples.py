@@ -79,7 +79,8 @@ class FrameExample:
         self.picture = self.background = b""
 
     def to_bytes(self) -> bytes:
-        labels, buffer = self.labels, io.BytesIO()
+        labels = self.labels
+        buffer = io.BytesIO()
         np.savez(
             buffer,
             picture=np.frombuffer(self.picture, np.uint8),

@@ -60,7 +60,8 @@ class Heads:
     def from_bytes(cls, data: bytes) -> Heads:
         with np.load(io.BytesIO(data)) as file:
             matrices = np.split(file["matrices"], np.cumsum(file["rows"])[:-1])
-            heads, block = list(map(Head, matrices, file["biases"])), file["block"].tobytes()
+            heads = list(map(Head, matrices, file["biases"]))
+            block = file["block"].tobytes()
             tuning = Tuning(block, heads.pop()) if block else None
             return cls(tuple(file["classes"].tolist()), tuple(heads), tuning)
 

@@ -81,7 +81,8 @@ def read_proposals(proposals: Proposals, stage: DetectStage) -> Labels:
     thresholds = np.array([spec.threshold for spec in stage.objects])
     grouped = np.minimum(kinds @ member, 1.0).astype(np.float32)
     labels = (grouped / np.maximum(thresholds, 1e-6)).argmax(axis=1)
-    scores, needed = grouped[np.arange(len(labels)), labels], thresholds[labels]
+    scores = grouped[np.arange(len(labels)), labels]
+    needed = thresholds[labels]
     kinds = kinds * member.T[labels]
     everything = Labels(
         Detections.untracked(proposals.boxes, scores, labels),

@@ -94,7 +94,9 @@ class Progress:
         self.learning = True
         self._gains.clear()
         if impact is not None:
-            self.impact, self._lost_from, self._baseline = impact, lost_from, None
+            self.impact = impact
+            self._lost_from = lost_from
+            self._baseline = None
             self._frames.clear()
 
     def finish_round(self, gain: float, *, waiting: bool = False) -> None:
@@ -102,7 +104,8 @@ class Progress:
         if not self.learning:
             return
         self._gains.append(gain)
-        rounds, recent = len(self._gains), self.recent
+        rounds = len(self._gains)
+        recent = self.recent
         good = any(recent.value >= mark and rounds >= n for mark, n in _GOOD_AFTER_ROUNDS.items())
         flat = sum(self._gains[-_PLATEAU_ROUNDS:]) < _PLATEAU_GAIN * _PLATEAU_ROUNDS
         if (
@@ -116,7 +119,9 @@ class Progress:
             self.impact = impact if waiting else None
 
     def settle(self, baseline: float | None) -> None:
-        self._baseline, self.learning, self.impact = baseline, False, None
+        self._baseline = baseline
+        self.learning = False
+        self.impact = None
 
     def _newest(self, frames: int, objects: int) -> list[Tally]:
         taken: list[Tally] = []

@@ -84,4 +84,5 @@ class QuestionPicker:
 
     def _note_asked(self, time_s: float) -> None:
         """The lot is drawn before the next frame is seen, so nothing in it can sway an audit."""
-        self._last_s, self._audits_next = time_s, bool(self._rng.random() < _AUDIT_SHARE)
+        self._last_s = time_s
+        self._audits_next = bool(self._rng.random() < _AUDIT_SHARE)

@@ -18,7 +18,8 @@ _SHARPNESS = 6.0
 
 def geometry(boxes: Floats, size: tuple[int, int]) -> Floats:
     """Size and place. To a fixed camera, a lorry is above all large for where it stands."""
-    rows, (width, height) = [], size
+    rows = []
+    (width, height) = size
     for x1, y1, x2, y2 in boxes.tolist():
         w, h = math.log(max((x2 - x1) / width, 1e-3)), math.log(max((y2 - y1) / height, 1e-3))
         x, y = (x1 + x2) / width / 2 - 0.5, y2 / height - 0.5
@@ -46,7 +47,8 @@ def fit_head(features: Floats, places: Floats, targets: Floats, weights: Floats)
     weights = (weights / weights.sum()).astype(np.float32)
 
     inputs = np.hstack([features, places]).astype(np.float32)
-    mean, prior = weights @ inputs, weights @ targets
+    mean = weights @ inputs
+    prior = weights @ targets
     inputs -= mean
     spread = np.sqrt(weights @ np.square(inputs))
     # The floors keep a value that hardly varied in training from being blown up later.

@@ -83,7 +83,8 @@ class MotionBudget:
 
     def allows(self, time_s: float) -> bool:
         earned = max(time_s - self._time_s, 0) * _MOTION_SHARE / self._cost_s
-        self._asks, self._time_s = min(self._asks + earned, _MOTION_BURST), time_s
+        self._asks = min(self._asks + earned, _MOTION_BURST)
+        self._time_s = time_s
         return self._asks >= 1
 
     def spend(self, cost_s: float) -> None:

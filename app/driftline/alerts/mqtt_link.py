@@ -42,9 +42,11 @@ class MqttLink:
         stored: Destinations,
         cameras: Callable[[], Mapping[str, Report]],
     ) -> None:
-        self._name, self._target = destination.name, destination.target
+        self._name = destination.name
+        self._target = destination.target
         self._rules = destination.rules
-        self._stored, self._cameras = stored, cameras
+        self._stored = stored
+        self._cameras = cameras
         self._topic = partial(topic, self._target.topic_prefix)
         # Always the same, so that the broker ends a dead session, and sends its will, before
         # the new one says that it is online.
@@ -71,7 +73,9 @@ class MqttLink:
 
     async def test(self) -> str:
         """MQTT 3.1.1 acknowledges even what an access list forbids, so it listens for an echo."""
-        id, where, origin = uuid.uuid4().hex, self._topic("test"), self._target.origin
+        id = uuid.uuid4().hex
+        where = self._topic("test")
+        origin = self._target.origin
         message = encode(trial_json(id, time.time()))
         tls = await in_thread(tls_context, self._target)
         async with connect(self._target, tls, f"driftline{id[:14]}") as broker:
@@ -95,7 +99,8 @@ class MqttLink:
 
     async def _send(self, broker: Broker, event: Event, snapshot: bytes | None) -> None:
         # A broker hangs up on a message over its size limit, so a second try has no picture.
-        is_retry, self._last_tried = self._last_tried == event.id, event.id
+        is_retry = self._last_tried == event.id
+        self._last_tried = event.id
         # Nobody would clear the picture of a camera that is gone.
         is_shown = (event.camera, SNAPSHOT) in self._entries
         if snapshot and is_shown and not is_retry:

@@ -54,8 +54,11 @@ class Sender:
     def __init__(self, destination: Destination, store: Store, link: Link) -> None:
         self.destination = destination
         self.health = Health(DeliveryState.CONNECTING)
-        self._name, self._store, self._link = destination.name, store, link
-        self._news, self._retry = asyncio.Event(), asyncio.Event()
+        self._name = destination.name
+        self._store = store
+        self._link = link
+        self._news = asyncio.Event()
+        self._retry = asyncio.Event()
         self._sent = self._recorded = 0
         """The last parcel that arrived, and the last that the outbox knows to have arrived."""
         self._sent_at = 0.0
@@ -126,7 +129,9 @@ class Sender:
                 self._log(logging.ERROR, f"Dropped the event {parcel.event.id}. {error}")
                 return
             raise
-        self._sent, self._sent_at, self._offered = parcel.number, time.time(), 0
+        self._sent = parcel.number
+        self._sent_at = time.time()
+        self._offered = 0
         self._working()
 
     async def _overtake(self, send: Send, refused: Parcel) -> None:
@@ -140,7 +145,8 @@ class Sender:
                     raise
                 self._offered = parcel.number
             else:
-                self._overtaker, self._streak = parcel.number, 0
+                self._overtaker = parcel.number
+                self._streak = 0
                 return
 
     async def _with_snapshot(self, event: Event) -> tuple[Event, bytes | None]:
@@ -177,7 +183,8 @@ class Sender:
         if isinstance(error, DeliveryError):
             wait_s = min(wait_s, _LONGEST_REFUSED_WAIT_S) if error.refused else wait_s
             wait_s = max(wait_s, min(error.retry_after_s, LONGEST_ASKED_WAIT_S))
-        now, failures = time.time(), self.health.failures + 1
+        now = time.time()
+        failures = self.health.failures + 1
         self.health = Health(DeliveryState.RETRYING, failures, message, now, now + wait_s)
         self._retry.clear()
         await self._record()

@@ -46,7 +46,8 @@ class Alerts:
     """
 
     def __init__(self, site: Site, store: Store, declared: Sequence[Destination] = ()) -> None:
-        self._site, self._store = site, store
+        self._site = site
+        self._store = store
         self._declared = {destination.name: destination for destination in declared}
         self._known: dict[str, tuple[Destination, Tally]] = {}
         self._senders: dict[str, Sender] = {}
@@ -196,7 +197,8 @@ class Alerts:
         self._reporters = {name: self._reporters.get(name) or Reporter() for name in cameras}
         reports = {}
         for name, camera in cameras.items():
-            latest, recorded = self._site.latest(name), self._recorded.get(name)
+            latest = self._site.latest(name)
+            recorded = self._recorded.get(name)
             reports[name] = self._reporters[name].report(camera, latest, recorded)
         self._reports = reports
 

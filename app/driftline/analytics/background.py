@@ -58,12 +58,11 @@ class Background:
         margins = (box[2:] - box[:2]) * 0.15
         grown = np.maximum(box + np.hstack([-margins, margins]), 0)
         x1, y1, x2, y2 = np.rint(grown / SHRINK).astype(int).tolist()
-        before, now = previous[y1:y2, x1:x2], small[y1:y2, x1:x2]
+        before = previous[y1:y2, x1:x2]
+        now = small[y1:y2, x1:x2]
         if now.size and is_still(before, now):
-            pixels, part = (
-                self.pixels.copy(),
-                np.s_[y1 * SHRINK : y2 * SHRINK, x1 * SHRINK : x2 * SHRINK],
-            )
+            pixels = self.pixels.copy()
+            part = np.s_[y1 * SHRINK : y2 * SHRINK, x1 * SHRINK : x2 * SHRINK]
             pixels[part] = picture[part]
             self._set(pixels, self._time_s)
 
@@ -72,7 +71,9 @@ class Background:
         self._set(picture, time_s)
 
     def _set(self, pixels: Image, time_s: float) -> None:
-        self.pixels, self.thumbnail, self._time_s = pixels, thumbnail(pixels), time_s
+        self.pixels = pixels
+        self.thumbnail = thumbnail(pixels)
+        self._time_s = time_s
 
     def _is_cut(self, small: Image) -> bool:
         changed = cv2.absdiff(small, self.thumbnail) > _CUT_LEVELS

@@ -40,7 +40,8 @@ class CropSchedule:
     def is_due(self, track: int, vote: Vote, size: float, time_s: float, *, eager: bool) -> bool:
         """`eager` looks until the vote is sure, and then once a second."""
         last = self._last[track]
-        waited_s, growth = time_s - last.time_s, size / last.largest
+        waited_s = time_s - last.time_s
+        growth = size / last.largest
         if eager:
             return not vote.sure or waited_s >= _EAGER_GAP_S
         if waited_s >= _LONGEST_GAP_S:

@@ -123,7 +123,8 @@ class Holds:
             reach = min(0.5 + 2 * (time_s - hold.seen_s), 2.5)
             likeness, box = hold.template.find(grey, hold.box, reach)
             if not np.allclose(box, hold.box):
-                hold.box, hold.moved_s = box, time_s
+                hold.box = box
+                hold.moved_s = time_s
         x1, y1, x2, y2 = box.tolist()
         across, down = min(x2, grey.shape[1]) - max(x1, 0), min(y2, grey.shape[0]) - max(y1, 0)
         is_inside = across > 0 and across * down > 0.5 * (x2 - x1) * (y2 - y1)
@@ -132,7 +133,8 @@ class Holds:
             hold.seen_s = time_s
             # Shadows creep and the light turns, so the likeness has to keep up.
             if hold.at_rest and likeness > 0.85 and time_s - hold.cut_s > _REFRESH_S:
-                hold.template, hold.cut_s = Template.cut(grey, hold.box), time_s
+                hold.template = Template.cut(grey, hold.box)
+                hold.cut_s = time_s
 
     def _add(
         self,

@@ -23,14 +23,19 @@ MAX_GROWTH_PER_S = 2.0
 MAX_APPROACH = 0.35
 """The share of its distance from the camera that an object is expected to cover in one step."""
 
-_POSE, _RATE = slice(0, 4), slice(4, 8)
-_VELOCITY, _GROWTH = slice(4, 6), slice(6, 8)
-_POSE_VAR, _COVAR, _RATE_VAR = 8, 9, 10
+_POSE = slice(0, 4)
+_RATE = slice(4, 8)
+_VELOCITY = slice(4, 6)
+_GROWTH = slice(6, 8)
+_POSE_VAR = 8
+_COVAR = 9
+_RATE_VAR = 10
 
 
 def poses_of(boxes: Floats) -> Floats:
     """N × 4 of centre x, centre y, log width and log height."""
-    near, far = boxes[:, :2], boxes[:, 2:]
+    near = boxes[:, :2]
+    far = boxes[:, 2:]
     sides = np.maximum(far - near, 1.0)
     return np.concatenate([(near + far) * 0.5, np.log(sides)], axis=1, dtype=np.float64)
 
@@ -76,7 +81,8 @@ class BoxFilter:
         self._rows[:, _POSE_VAR:] = MEASUREMENT_VARIANCE, 0, FIRST_VELOCITY_VARIANCE
 
     def predict(self, elapsed_s: float) -> None:
-        t, rows = elapsed_s, self._rows
+        t = elapsed_s
+        rows = self._rows
         # A box's size goes as 1 / distance. So one that grows at rate g is 1 / (1 − g t) times as
         # large after t, and then crosses the picture faster by the square of that.
         approach = (rows[:, 6:7] + rows[:, 7:8]) * (0.5 * t)

@@ -135,7 +135,8 @@ class Crossing:
         if (offset > 0) != (self._offset > 0):
             share = self._offset / (self._offset - offset)
             self._through = 0 <= self._along + share * (along - self._along) <= 1
-        self._along, self._offset = along, offset
+        self._along = along
+        self._offset = offset
         if (offset > 0) == self._right:
             self._farthest = max(self._farthest, abs(offset))
             return None
@@ -144,12 +145,15 @@ class Crossing:
             return None
         if self._farthest + abs(offset) < _SWING * across:
             return None
-        self._right, self._farthest = offset > 0, abs(offset)
+        self._right = offset > 0
+        self._farthest = abs(offset)
         return self.line.directions[not self._right] if self._through else None
 
     def _place(self, box: Box) -> tuple[float, float]:
         """How far along the line, from 0 to 1 between its ends, and how far to its right."""
-        (x, y), (x1, y1), (x2, y2) = foot(box), self.line.start, self.line.end
+        (x, y) = foot(box)
+        (x1, y1) = self.line.start
+        (x2, y2) = self.line.end
         dx, dy = x2 - x1, y2 - y1
         along = ((x - x1) * dx + (y - y1) * dy) / (dx * dx + dy * dy)
         return along, (x - x1) * self._normal[0] + (y - y1) * self._normal[1]

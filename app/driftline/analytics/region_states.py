@@ -34,7 +34,8 @@ class RegionStates:
         was_changing, self._changing = self._changing, {}
         for found in regions:
             for stage, seen in found.attributes.items():
-                key, state = (found.region or "", stage), seen.label
+                key = (found.region or "", stage)
+                state = seen.label
                 if state in (self._settled.get(key), UNKNOWN, NOT_AN_OBJECT):
                     continue
                 other, since_s = was_changing.get(key, (state, now_s))
@@ -42,6 +43,7 @@ class RegionStates:
                 if seen.score < _SURE_SCORE or not (at_once or now_s - since_s >= HOLD_S):
                     self._changing[key] = state, since_s
                     continue
-                was_known, self._settled[key] = key in self._settled, state
+                was_known = key in self._settled
+                self._settled[key] = state
                 if was_known:
                     yield found, stage

@@ -43,7 +43,8 @@ class Scene:
     def __init__(
         self, camera: str, layout: Layout, memory: Mapping[str, Any], now_s: float
     ) -> None:
-        self._camera, self._lines = camera, layout.lines
+        self._camera = camera
+        self._lines = layout.lines
         self._areas = [Area(zone) for zone in layout.zones]
         self._cast = Cast(memory.get("parked", ()), now_s)
         self._regions = RegionStates(memory.get("regions", {}))
@@ -95,7 +96,8 @@ class Scene:
             seen = subject.last
             if subject.id and (quality := quality_of(seen)) > subject.quality * _BETTER:
                 subject.quality = quality
-                box, score = _rounded(seen.box), round(seen.score, 3)
+                box = _rounded(seen.box)
+                score = round(seen.score, 3)
                 views.append(Revision(subject.id, subject.attributes, None, box, score))
         return views
 
@@ -126,7 +128,8 @@ class Scene:
     ) -> None:
         seen = subject.last
         if confirm:
-            subject.id, subject.quality = new_id(news.at), quality_of(seen)
+            subject.id = new_id(news.at)
+            subject.quality = quality_of(seen)
             subject.attributes = seen.attributes
             news.events.append(self._event(EventKind.OBJECT, subject, news))
         elif subject.id and seen.attributes != subject.attributes:
@@ -144,7 +147,8 @@ class Scene:
                 news.events.append(self._event(EventKind.LINE, subject, news, line.name, direction))
 
     def _report_zone(self, area: Area, subject: Subject, news: News, vouched: bool) -> None:
-        zone, now_s = area.zone, subject.seen_s
+        zone = area.zone
+        now_s = subject.seen_s
         depth = area.depth(subject.last.box)
         if (stay := subject.stays.get(zone.name)) is None:
             if depth < 0:
@@ -170,7 +174,8 @@ class Scene:
 
     def _revise(self, subject: Subject, news: News) -> None:
         assert subject.id is not None
-        seen, known = subject.last, subject.attributes
+        seen = subject.last
+        known = subject.attributes
         if subject.rested_s < _CLASS_FINAL_S:
             subject.attributes = {**known, **seen.attributes}
         else:

@@ -94,7 +94,8 @@ class Subject:
         return self.is_at(sighting) and self.is_parked
 
     def is_at(self, sighting: Sighting) -> bool:
-        (ax1, ay1, ax2, ay2), (bx1, by1, bx2, by2) = self.spot, sighting.box
+        (ax1, ay1, ax2, ay2) = self.spot
+        (bx1, by1, bx2, by2) = sighting.box
         if ax2 <= bx1 or bx2 <= ax1 or ay2 <= by1 or by2 <= ay1:
             return False
         shared = (min(ax2, bx2) - max(ax1, bx1)) * (min(ay2, by2) - max(ay1, by1))
@@ -105,8 +106,12 @@ class Subject:
         if not self.is_at(sighting):
             if now_s - self.seen_s > MAX_GAP_S:
                 self.crossings.clear()  # That it is the same object is a guess, too weak to count.
-            self.spot, self.spot_s, self.moved = sighting.box, now_s, True
-        self.last, self.seen_s, self.forget_s = sighting, now_s, None
+            self.spot = sighting.box
+            self.spot_s = now_s
+            self.moved = True
+        self.last = sighting
+        self.seen_s = now_s
+        self.forget_s = None
         self.track = self.track if sighting.track is None else sighting.track
         self.hits += 1
         self.trail.append((now_s, sighting.box))
@@ -159,7 +164,8 @@ class Subject:
         self.untold.clear()
         self.untold.extend([*lost.untold, *((line, way) for line, way in moves if way)])
         lost.untold.clear()
-        self.crossings, lost.crossings = lines, {}
+        self.crossings = lines
+        lost.crossings = {}
 
     def to_json(self) -> dict[str, Any]:
         """It stays the same for as long as the object stands still, so it is seldom written."""
@@ -176,7 +182,8 @@ class Subject:
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any], now_s: float) -> Subject:
-        spot, since_s = tuple(stored["spot"]), min(stored["since"], now_s)
+        spot = tuple(stored["spot"])
+        since_s = min(stored["since"], now_s)
         rested_s = (stored["lost"] or now_s) - since_s
         return cls(
             Sighting(spot, stored["label"], 0.0, stored["attributes"], None),

@@ -115,7 +115,8 @@ class Tracker:
         self, detections: Detections, poses: Floats, confident: Mask
     ) -> tuple[Ints, Ints]:
         """The rows of the tracks that continue, and the detections that continue them."""
-        expected, spread = self._filter.poses, self._filter.spreads[:, None]
+        expected = self._filter.poses
+        spread = self._filter.spreads[:, None]
         # Coordinate × track × detection.
         errors = np.square(poses.T[:, None, :] - expected.T[:, :, None], order="C")
         log_areas = (expected[:, 2] + expected[:, 3])[:, None] + (poses[:, 2] + poses[:, 3])
@@ -130,8 +131,10 @@ class Tracker:
         plausible = (surprise < _MAX_SURPRISE) & (jump < _MAX_JUMP**2) & confident
         rows, found = _assign(worth, plausible)
 
-        waiting, unclaimed = self._hits >= ESTABLISHED_HITS, confident.copy()
-        waiting[rows], unclaimed[found] = False, False
+        waiting = self._hits >= ESTABLISHED_HITS
+        unclaimed = confident.copy()
+        waiting[rows] = False
+        unclaimed[found] = False
         if not waiting.any():
             return rows, found
         if unclaimed.any():
@@ -139,7 +142,8 @@ class Tracker:
             overlap = iou(boxes_of(expected), detections.boxes)
             touching = (overlap > _RECOVERY_IOU) & (worth > 0) & unclaimed & waiting[:, None]
             more_rows, more = _assign(overlap, touching)
-            rows, found = np.concatenate([rows, more_rows]), np.concatenate([found, more])
+            rows = np.concatenate([rows, more_rows])
+            found = np.concatenate([found, more])
             waiting[more_rows] = False
 
         doubtful = ~confident & (detections.scores >= self.low_score)
@@ -160,8 +164,10 @@ class Tracker:
 
     def _keep(self, rows: Mask) -> None:
         self._filter.keep(rows)
-        self._ids, self._labels = self._ids[rows], self._labels[rows]
-        self._hits, self._seen_s = self._hits[rows], self._seen_s[rows]
+        self._ids = self._ids[rows]
+        self._labels = self._labels[rows]
+        self._hits = self._hits[rows]
+        self._seen_s = self._seen_s[rows]
 
     def _start(self, poses: Floats, labels: Ints) -> Ints:
         ids = np.arange(self._next_id, self._next_id + len(poses))

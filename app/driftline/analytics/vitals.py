@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from driftline.domain.cameras import CameraState
 from driftline.domain.frames import PictureFault
 
-ONLINE, OFFLINE, CLEAR = "online", "offline", "clear"
+ONLINE = "online"
+OFFLINE = "offline"
+CLEAR = "clear"
 
 FAILED_S = 5.0
 """Longer than a reconnection, or than the dark moment in which a camera turns to infrared."""
@@ -27,7 +29,9 @@ class Vitals:
         seen = {"link": ONLINE, "picture": fault or CLEAR}
         if state in (CameraState.OFFLINE, CameraState.PAUSED):
             seen = {"link": OFFLINE} if state is CameraState.OFFLINE else {}
-        was_changing, self._changing, settled = self._changing, {}, []
+        was_changing = self._changing
+        self._changing = {}
+        settled = []
         for part, value in seen.items():
             if value == self._settled[part]:
                 continue

@@ -54,7 +54,8 @@ class Access:
 
     async def log_in(self, connection: HTTPConnection, secret: str) -> tuple[Token, str]:
         """Returns who the secret belongs to, and the value for their cookie."""
-        address, attempt = _address(connection), object()
+        address = _address(connection)
+        attempt = object()
         _charge(self._logins, address, attempt)
         token = self._one_time.pop(_digest(secret), None)
         token = token or await run_in_threadpool(self._tokens.verify, secret)

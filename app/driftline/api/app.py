@@ -63,9 +63,11 @@ def create_app(
     site: Site, store: Store, settings: ServerSettings, v2: Service | None = None
 ) -> FastAPI:
     """The app must run on the site's event loop. Its start-up sets `state.login_secret`."""
-    access, metrics = Access(store.tokens), Metrics()
+    access = Access(store.tokens)
+    metrics = Metrics()
     broadcasts = Broadcasts(site, metrics)
-    snapshots, sending = Snapshots(site, metrics), Alerts(site, store, settings.destinations)
+    snapshots = Snapshots(site, metrics)
+    sending = Alerts(site, store, settings.destinations)
     context = Context(site, store, settings, access, metrics, broadcasts, snapshots, sending)
 
     @asynccontextmanager

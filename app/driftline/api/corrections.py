@@ -37,7 +37,8 @@ async def choices_for(context: Context, event: Event) -> dict[str, _Asked]:
         vocabulary = await Vocabulary.of(context.camera(event.camera))
     except (NotFoundError, ConfigError):
         return {}
-    detect, is_region = vocabulary.pipeline.detect, event.kind is EventKind.REGION
+    detect = vocabulary.pipeline.detect
+    is_region = event.kind is EventKind.REGION
     choices: dict[str, _Asked] = {}
     for stage in vocabulary.pipeline.classifiers:
         if stage.name in event.attributes or event.label in vocabulary.objects_of(stage):

@@ -64,7 +64,8 @@ class Passes:
 
     async def identify(self, connection: HTTPConnection) -> Token | None:
         if (now := time.monotonic()) > self._expiry:
-            self._tokens, self._expiry = {}, now + _PASS_S
+            self._tokens = {}
+            self._expiry = now + _PASS_S
         header = connection.headers.get("authorization", "")
         if token := self._tokens.get(header):
             return token
@@ -82,7 +83,8 @@ class Gate:
         self, app: ASGIApp, access: Access, infer_limit_bytes: int = DEFAULT_REQUEST_MB * MIB
     ) -> None:
         self._app = app
-        self._access, self._passes = access, Passes(access)
+        self._access = access
+        self._passes = Passes(access)
         self._infer_limit_bytes = infer_limit_bytes
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -130,7 +132,8 @@ def _keep_slashes_escaped(raw_path: bytes) -> str:
 
 
 def _check_origin(connection: HTTPConnection) -> None:
-    origin, host = connection.headers.get("origin"), connection.headers.get("host")
+    origin = connection.headers.get("origin")
+    host = connection.headers.get("host")
     if origin not in (None, f"http://{host}", f"https://{host}"):
         raise HTTPException(
             403,

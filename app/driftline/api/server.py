@@ -32,7 +32,8 @@ _SOCKET_MESSAGE_BYTES = 64 * 1024
 def listen(settings: ServerSettings) -> socket.socket:
     """Check the TLS files and take the port, or raise `ConfigError`."""
     _check_tls(settings)
-    host, port = settings.host, settings.port
+    host = settings.host
+    port = settings.port
     if not 0 <= port <= 65535:
         raise ConfigError(f"{port} is not a port. Give --port a number from 1 to 65535.")
     try:
@@ -110,7 +111,8 @@ def _base_url(listener: socket.socket, settings: ServerSettings) -> str:
 
 
 def _check_tls(settings: ServerSettings) -> None:
-    cert, key = settings.tls_cert, settings.tls_key
+    cert = settings.tls_cert
+    key = settings.tls_key
     if cert is None:
         if key is not None:
             raise ConfigError("A TLS key was given without its certificate. Give both.")

@@ -50,7 +50,8 @@ class SiteMetrics(Collector):
 
     def _destinations(self) -> Iterator[Metric]:
         each = [(s.destination.name, s.tally, s.health) for s in self.destinations]
-        label, outcomes = ("destination",), ("delivered", "dropped", "suppressed")
+        label = ("destination",)
+        outcomes = ("delivered", "dropped", "suppressed")
         yield counter(
             "deliveries",
             "What became of the events that a destination wanted, since it was added.",
@@ -113,7 +114,8 @@ class SiteMetrics(Collector):
         )
 
     def _nodes(self) -> Iterator[Metric]:
-        label, nodes = ("node",), [((node.name,), node) for node in self.nodes]
+        label = ("node",)
+        nodes = [((node.name,), node) for node in self.nodes]
         yield gauge(
             "node_up",
             "1 for a node that answers.",

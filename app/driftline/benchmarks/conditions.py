@@ -33,8 +33,10 @@ async def bench_nights(cycle_s: float = 180) -> dict[str, Any]:
         run.engine.listen(lambda *_: conditions.append(run.engine.cameras()[0].condition))
         await run.engine.finished()
     clip = sample_clip(spec.source, spans)
-    scorer, alarms = Scorer(clip, run.results[spec.name]), run.marks(spec.name, MarkKind.DRIFT)
-    night, second = conditions[clip.spans["night 1"][1]], round(cycle_s * FPS)
+    scorer = Scorer(clip, run.results[spec.name])
+    alarms = run.marks(spec.name, MarkKind.DRIFT)
+    night = conditions[clip.spans["night 1"][1]]
+    second = round(cycle_s * FPS)
     later = conditions[second:]
     return {
         "scores": [
@@ -58,13 +60,16 @@ async def bench_nights(cycle_s: float = 180) -> dict[str, Any]:
 
 async def bench_dusk(cameras: int = 6, cycle_s: float = 480) -> dict[str, Any]:
     specs = sample_cameras(cameras, f"sample?cycle={cycle_s:g}&")
-    dusk_s, dark_s, dawn_s = DUSK[0] * cycle_s, DUSK[1] * cycle_s, DAWN[0] * cycle_s
+    dusk_s = DUSK[0] * cycle_s
+    dark_s = DUSK[1] * cycle_s
+    dawn_s = DAWN[0] * cycle_s
     async with live_run(specs, Options(duration_s=dawn_s)) as run:
         await run.engine.finished()
     rows = []
     for spec in specs:
         clip = sample_clip(spec.source, {"day": (dusk_s - 30, dusk_s), "night": (dusk_s, dawn_s)})
-        scorer, (first, last) = Scorer(clip, run.results[spec.name]), clip.spans["night"]
+        scorer = Scorer(clip, run.results[spec.name])
+        (first, last) = clip.spans["night"]
         by_day = scorer.span(*clip.spans["day"])["detection_f1"]
         was_warming = run.states[spec.name][clip.spans["day"][0]] is CameraState.WARMING
         ends = range(first, last + 1, FPS)

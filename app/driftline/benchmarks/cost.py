@@ -39,7 +39,8 @@ async def bench_cost() -> dict[str, Any]:
     figures, image = await _one_camera()
     stage = load_pipeline("traffic").detect
     assert stage is not None
-    teacher, costs_s = load_torch_detector(stage.model), []
+    teacher = load_torch_detector(stage.model)
+    costs_s = []
     for _ in range(4):
         start_s = time.process_time()
         teacher.detect([image])

@@ -26,7 +26,8 @@ from driftline.engine.engine import Engine
 from driftline.engine.options import Options
 from driftline.storage.store import Store
 
-_LINE_X, _WIDTH = 384, 768
+_LINE_X = 384
+_WIDTH = 768
 
 METHOD = (
     "The campus clip is played twice in real time, from an empty data folder. The first pass warms "
@@ -84,7 +85,8 @@ async def _play(store: Store, spec: CameraSpec) -> list[FrameResult]:
 
 
 def _logic_us(layout: Layout, results: list[FrameResult]) -> int:
-    scene, start_s = Scene("campus", layout, {}, 0.0), time.thread_time()
+    scene = Scene("campus", layout, {}, 0.0)
+    start_s = time.thread_time()
     for result in results:
         scene.see(result, result.time_s, result.time_s)
     return round((time.thread_time() - start_s) / max(len(results), 1) * 1e6)

@@ -147,7 +147,8 @@ def _browser() -> Iterator["BrowserContext"]:
 @contextmanager
 def _server(folder: Path, token: str) -> Iterator[str]:
     _queue_questions(folder / "data")
-    port, log = free_port(), folder / "log"
+    port = free_port()
+    log = folder / "log"
     arguments = "sample:day", "--data-dir", folder / "data", "--port", port
     with serve_process(arguments, token, log) as server:
 
@@ -165,7 +166,8 @@ def _queue_questions(data_dir: Path) -> None:
     scene = SampleScene(condition="day")
     with Store.open(data_dir) as store:
         for number in range(_KEYS):
-            drawn, key = scene.render(10 + 3 * number), new_key("frames", ".jpg")
+            drawn = scene.render(10 + 3 * number)
+            key = new_key("frames", ".jpg")
             store.blobs.put(key, encode_jpeg(drawn.rgb))
             asked = (_CAMERA, "type", SampleKind.CROP, Reason.UNCERTAIN, time.time(), number, key)
             for box in drawn.truth.boxes[:2]:

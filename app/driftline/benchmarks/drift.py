@@ -49,7 +49,8 @@ class Setup:
 async def bench_drift(policies: Sequence[str], setup: Setup, plot: Path) -> dict[str, Any]:
     clip = highway() or sample_clip(_SAMPLE, _SAMPLE_SPANS_S)
     last = clip.spans[setup.until][1] if setup.until else max(b for _, b in clip.spans.values())
-    passes, traces = [], []
+    passes = []
+    traces = []
     for number, policy in enumerate(policies, 1):
         figures, trace = await _one_pass(clip, policy, setup, last, number)
         passes.append(figures)
@@ -70,7 +71,8 @@ async def _one_pass(
 ) -> tuple[dict[str, Any], Trace]:
     specs = [CameraSpec(_CAMERA, clip.source, "traffic"), *sample_cameras(setup.neighbours)]
     dusk, dawn = clip.spans["night"]
-    person, tasks = PlayedPerson(clip.rows, _CAMERA, setup.answers, round(dusk / FPS)), Tasks()
+    person = PlayedPerson(clip.rows, _CAMERA, setup.answers, round(dusk / FPS))
+    tasks = Tasks()
     async with live_run(specs, Options(policy=policy, duration_s=(last + 0.5) / FPS)) as run:
         run.engine.listen(person.watch)
         tasks.start(
@@ -82,7 +84,8 @@ async def _one_pass(
             await run.engine.finished()
         finally:
             await tasks.cancel()
-    results, spent = run.results[_CAMERA], run.learning_s[_CAMERA]
+    results = run.results[_CAMERA]
+    spent = run.learning_s[_CAMERA]
     if setup.keep:
         lines = (json.dumps(result.to_json()) + "\n" for result in results)
         (setup.keep / f"{number}-{policy.replace(':', '-')}.jsonl").write_text("".join(lines))

@@ -25,7 +25,8 @@ def plot_drift(traces: Sequence[Trace], clip: Clip, path: Path) -> None:
     figure = Figure(figsize=(10, 6), layout="constrained")
     *panels, marks = figure.subplots(3, sharex=True, height_ratios=(4, 4, 0.45 * len(traces)))
     for row, trace in enumerate(traces):
-        colour, ends = f"C{row}", range(FPS, trace.frames, FPS)
+        colour = f"C{row}"
+        ends = range(FPS, trace.frames, FPS)
         scores = [trace.scorer.span(max(end - _WINDOW_S * FPS, 0), end) for end in ends]
         for panel, measure in zip(panels, _MEASURES, strict=True):
             values = [score[measure] for score in scores]

@@ -86,7 +86,8 @@ def _drawn(count: int, since: float, until: float) -> Iterator[Event]:
     for index, (camera, what, where) in enumerate(draw.choices(sorts, cum_weights=odds, k=count)):
         at = since + (index + draw.random()) * (until - since) / count
         label, attributes = ("person", {}) if what == "person" else ("vehicle", {"type": what})
-        (kind, place, direction), key = where, new_id(at)
+        (kind, place, direction) = where
+        key = new_id(at)
         yield Event(
             *(key, f"camera {camera}", kind, at, f"A {what} appeared", label, attributes),
             *(place, direction, 0.9, (0.1, 0.2, 0.3, 0.4)),

@@ -88,7 +88,8 @@ def idf1(truth: Tracks, found: Tracks) -> float:
 
 def retrack(results: Sequence[FrameResult]) -> Tracks:
     """Our tracker alone, on nothing but the boxes and scores of these results."""
-    tracker, tracks = Tracker(REPORT_SCORE, CONTINUE_SCORE), {}
+    tracker = Tracker(REPORT_SCORE, CONTINUE_SCORE)
+    tracks = {}
     for result in results:
         rows = np.array(_rows(result), np.float32).reshape(-1, 5)
         seen = Detections.untracked(rows[:, :4], rows[:, 4], np.zeros(len(rows), np.int64))

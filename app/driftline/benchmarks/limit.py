@@ -40,7 +40,9 @@ METHOD = (
 
 class _Site:
     def __init__(self, run: LiveRun, specs: list[CameraSpec]) -> None:
-        self.run, self.engine, self._specs = run, run.engine, specs
+        self.run = run
+        self.engine = run.engine
+        self._specs = specs
         self._first = run.engine.running[specs[0].name]
 
     @property
@@ -102,13 +104,15 @@ def _names(pipeline: str) -> list[str]:
 async def bench_limit(fps: float = 10, seconds: float = 300) -> dict[str, Any]:
     specs = [replace(spec, fps=fps) for spec in sample_cameras(_MOST)]
     async with live_run(specs[:1], Options()) as run:
-        first, site = run.engine.running[specs[0].name], _Site(run, specs)
+        first = run.engine.running[specs[0].name]
+        site = _Site(run, specs)
         await run.until(lambda: all(x.versions.serving for x in first.learning.learners), 600)
         await asyncio.sleep(_STEP_S)
         while await site.has_room():
             await site.grow_to(site.count + 1)
             await asyncio.sleep(3)
-        limit, learning_s = site.count, run.site_learning_s
+        limit = site.count
+        learning_s = run.site_learning_s
         missed, frame_ns = await site.watch(seconds)
         figures = {
             "fps": fps,

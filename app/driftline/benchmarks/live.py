@@ -42,7 +42,8 @@ class LiveRun:
         """One for each result."""
         self.learning_s: defaultdict[str, list[float]] = defaultdict(list)
         """At each result: the CPU time that the whole site had spent on learning."""
-        self._summed, self._kept = (0, 0.0), 0
+        self._summed = (0, 0.0)
+        self._kept = 0
         engine.listen(self._keep)
 
     @property
@@ -135,7 +136,8 @@ def on_time(results: Sequence[FrameResult]) -> float:
 
 def resident_bytes() -> int:
     """Of this process and its children. Pages that they share are counted for each."""
-    total, process = 0, psutil.Process()
+    total = 0
+    process = psutil.Process()
     for each in (process, *process.children(recursive=True)):
         with suppress(psutil.Error):
             total += each.memory_info().rss

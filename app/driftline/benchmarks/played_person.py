@@ -28,7 +28,9 @@ class PlayedPerson:
 
     def __init__(self, rows: Sequence[LabelRow], camera: str, budget: int, after_s: float) -> None:
         self.answers = 0
-        self._camera, self._budget, self._next_s = camera, budget, after_s
+        self._camera = camera
+        self._budget = budget
+        self._next_s = after_s
         self._rows: dict[int | str | None, list[LabelRow]] = defaultdict(list)
         for row in rows:
             self._rows[row.image if row.frame is None else row.frame].append(row)

@@ -40,7 +40,8 @@ def sample_clip(
     if path.exists():
         return path
     folder.mkdir(parents=True, exist_ok=True)
-    scene, partial = SampleScene(seed, condition), path.with_suffix(f".{os.getpid()}.part")
+    scene = SampleScene(seed, condition)
+    partial = path.with_suffix(f".{os.getpid()}.part")
     settings = {"preset": "veryfast", "crf": "25", "bf": "0", "g": str(2 * fps)}
     try:
         with av.open(str(partial), "w", format="mp4") as file:
@@ -68,7 +69,8 @@ class RtspRig:
     """One server with any number of streams. Raises `ConfigError` if a program is missing."""
 
     def __init__(self) -> None:
-        self._mediamtx, self._ffmpeg = _program("mediamtx"), _program("ffmpeg")
+        self._mediamtx = _program("mediamtx")
+        self._ffmpeg = _program("ffmpeg")
         self._port = free_port()
         self._scratch = TemporaryDirectory(prefix="driftline-rtsp-")
         self._log = Path(self._scratch.name) / "mediamtx.log"

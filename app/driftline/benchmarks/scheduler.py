@@ -123,10 +123,8 @@ def memory(seconds: float, seed: int) -> dict[str, Any]:
     rows = []
     for counted in (blocks, [block for block in blocks if block.period_ns]):
         budget = sum(block.size_bytes for block in counted) // 3
-        ours, lru = (
-            page(MemoryManager(budget), blocks, uses),
-            page(LruManager(budget), blocks, uses),
-        )
+        ours = page(MemoryManager(budget), blocks, uses)
+        lru = page(LruManager(budget), blocks, uses)
         ahead = page(MemoryManager(budget), blocks, uses, prefetch=True)
         rows.append(
             {

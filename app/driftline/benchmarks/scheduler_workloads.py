@@ -11,9 +11,11 @@ from driftline.simulation.workload import Camera, Drift, Spells, Workload
 Kind: TypeAlias = Literal["steady", "bursty", "mixed-slo"]
 KINDS: tuple[Kind, ...] = ("steady", "bursty", "mixed-slo")
 
-MS, S = 1_000_000, 1_000_000_000
+MS = 1_000_000
+S = 1_000_000_000
 PARTITIONS = (Partition("0"), Partition("1"))
-MEAN_CROPS, BUSY_CROPS = 8, 14
+MEAN_CROPS = 8
+BUSY_CROPS = 14
 BURSTS = Spells(every_ns=5 * S, length_ns=1 * S, factor=4)
 EXIT_ACCURACIES = (0.80, 0.88, 0.92)
 """Assumed, from the shallowest exit to the deepest: real ones depend on the camera."""
@@ -88,7 +90,8 @@ def loaded(
             slo_ns = _MIXED_SLOS_MS[index % len(_MIXED_SLOS_MS)] * MS
             camera = replace(camera, stream=replace(camera.stream, slo_ns=slo_ns))
         if index % _DRIFTING_EVERY == 0:
-            at_ns, impact = round(rng.uniform(0.1, 0.5) * seconds * S), rng.uniform(0.2, 0.5)
+            at_ns = round(rng.uniform(0.1, 0.5) * seconds * S)
+            impact = rng.uniform(0.2, 0.5)
             steps = max(round(wanted_ns / costs.step_ns), 1)
             camera = replace(camera, drift=Drift(at_ns, impact, steps, costs.step_ns))
         cameras.append(camera)

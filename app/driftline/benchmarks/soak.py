@@ -59,7 +59,8 @@ def bench_soak(setup: Setup) -> dict[str, Any]:
     plan = list(disturbances(disturbed, setup.seconds, setup.seed))
     began_at = int(time.time())
     with ExitStack() as stack:
-        steady, shaky = stack.enter_context(RtspRig()), stack.enter_context(RtspRig())
+        steady = stack.enter_context(RtspRig())
+        shaky = stack.enter_context(RtspRig())
         folder = _folder(setup, stack)
         clips = {name: sample_clip(setup.cache_dir / "clips", n) for n, name in enumerate(names, 1)}
         sources = {
@@ -98,8 +99,11 @@ def bench_soak(setup: Setup) -> dict[str, Any]:
 
 class _Server:
     def __init__(self, process: "subprocess.Popen[bytes]", client: httpx.Client, folder: Path):
-        self._process, self._client, self._folder = process, client, folder
-        self._disk_bytes, self._disk_due_s = 0, 0.0
+        self._process = process
+        self._client = client
+        self._folder = folder
+        self._disk_bytes = 0
+        self._disk_due_s = 0.0
 
     def wait_until_up(self) -> None:
         give_up_s = time.monotonic() + _START_LIMIT_S
@@ -119,14 +123,17 @@ class _Server:
     def read(self, at_s: float) -> Reading:
         cameras = self.get("/api/cameras")
         server = psutil.Process(self._process.pid)
-        sizes, threads, descriptors = [], 0, 0
+        sizes = []
+        threads = 0
+        descriptors = 0
         for process in (server, *server.children(recursive=True)):
             with suppress(psutil.Error):
                 sizes.append(process.memory_info().rss)
                 threads += process.num_threads()
                 descriptors += process.num_fds()
         if at_s >= self._disk_due_s:
-            self._disk_bytes, self._disk_due_s = _size(self._folder / "data"), at_s + _DISK_EVERY_S
+            self._disk_bytes = _size(self._folder / "data")
+            self._disk_due_s = at_s + _DISK_EVERY_S
         return Reading(
             at_s,
             {camera["name"]: camera["state"] for camera in cameras},
@@ -158,14 +165,16 @@ def _folder(setup: Setup, stack: ExitStack) -> Path:
 
 @contextmanager
 def _serving(folder: Path, sources: Mapping[str, str], quota_mb: float) -> Iterator[_Server]:
-    port, token = free_port(), secrets.token_urlsafe()
+    port = free_port()
+    token = secrets.token_urlsafe()
     site = {
         "server": {"port": port},
         "storage": {"data_dir": "data", "quota_gb": quota_mb / 1000},
         "cameras": {name: {"source": url, "layout": _LAYOUT} for name, url in sources.items()},
     }
     (folder / "site.json").write_text(json.dumps(site, indent=2))
-    headers, address = {"Authorization": f"Bearer {token}"}, f"http://127.0.0.1:{port}"
+    headers = {"Authorization": f"Bearer {token}"}
+    address = f"http://127.0.0.1:{port}"
     with (
         serve_process(("--config", folder / "site.json"), token, folder / "log") as process,
         httpx.Client(base_url=address, headers=headers, timeout=60, trust_env=False) as client,
@@ -186,7 +195,8 @@ def _watch(
     for each in plan:
         steps.append((each.start_s, partial(each.begin, rig)))
         steps.append((each.end_s, partial(each.end, rig, clips)))
-    readings, began_s = [], time.monotonic()
+    readings = []
+    began_s = time.monotonic()
     while (at_s := time.monotonic() - began_s) < seconds:
         if steps and steps[0][0] <= at_s:
             steps.popleft()[1]()

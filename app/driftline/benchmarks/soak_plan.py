@@ -48,7 +48,8 @@ class Disturbance:
 
 def disturbances(cameras: Sequence[str], seconds: float, seed: int) -> Iterator[Disturbance]:
     """One at a time, each kind once in every three, and with time to recover from the last."""
-    rng, end_s = random.Random(seed), 0.0
+    rng = random.Random(seed)
+    end_s = 0.0
     while True:
         for trouble in rng.sample(list(Trouble), len(Trouble)):
             start_s = end_s + rng.uniform(*_CALM_S)

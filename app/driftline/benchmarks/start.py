@@ -28,7 +28,8 @@ def bench_start() -> dict[str, Any]:
     clip = highway()
     source = clip.source if clip else "sample:day"
     with TemporaryDirectory(prefix="driftline-bench-") as scratch:
-        first, second = Path(scratch, "first"), Path(scratch, "second")
+        first = Path(scratch, "first")
+        second = Path(scratch, "second")
         figures = {"first_start_s": _live_after_s(source, first)}
         second.mkdir()
         (second / "cache").symlink_to(first / "cache")
@@ -38,7 +39,9 @@ def bench_start() -> dict[str, Any]:
 
 
 def _live_after_s(source: str, folder: Path) -> float:
-    log, port, token = folder.with_suffix(".log"), free_port(), secrets.token_urlsafe()
+    log = folder.with_suffix(".log")
+    port = free_port()
+    token = secrets.token_urlsafe()
     client = httpx.Client(headers={"Authorization": f"Bearer {token}"}, trust_env=False)
     start_s = time.monotonic()
     with (

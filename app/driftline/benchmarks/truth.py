@@ -64,7 +64,9 @@ def sample_clip(source: str, spans_s: Mapping[str, tuple[float, float]]) -> Clip
     """A vehicle that is less than half in the picture is doubtful."""
     options = parse_source(source).sample
     assert options is not None
-    scene, rows, doubtful = SampleScene.from_options(options), [], set()
+    scene = SampleScene.from_options(options)
+    rows = []
+    doubtful = set()
     spans = {name: (round(a * FPS), round(b * FPS) - 1) for name, (a, b) in spans_s.items()}
     for index in range(max(last for _, last in spans.values()) + 1):
         truth = scene.truth(index / FPS)
@@ -104,12 +106,14 @@ class Scorer:
         return {name: round(float(value), 3) for name, value in figures.items()}
 
     def _count(self, result: FrameResult, rows: Sequence[LabelRow]) -> Counter[tuple[str, str]]:
-        clip, served = self._clip, result.status is Status.ON_TIME
+        clip = self._clip
+        served = result.status is Status.ON_TIME
         counts = Counter({("on_time", ""): int(served)})
         if result.frame in clip.unlabelled:
             return counts
         objects = result.objects if served else ()
-        ours, theirs = _array([o.box for o in objects]), _array([row.box for row in rows])
+        ours = _array([o.box for o in objects])
+        theirs = _array([row.box for row in rows])
         pairs = dict(zip(*(side.tolist() for side in match(theirs, ours)), strict=True))
         for index, row in enumerate(rows):
             if self._is_scored(theirs[index]) and row not in clip.doubtful:

@@ -73,7 +73,9 @@ class ClassifyRunner:
         with self._lock:
             if self._heads is None or heads.classes != self._heads.classes:
                 self._votes.reset()
-            self._heads, self._block, self._version = heads, block, version
+            self._heads = heads
+            self._block = block
+            self._version = version
             self._crop_schedule.reset()
 
     def lend(self, other: "ClassifyRunner") -> None:
@@ -96,15 +98,16 @@ class ClassifyRunner:
             self._votes.prune(live)
             self._crop_schedule.prune(live)
             self._answers = {t: self._answers[t] for t in live if t in self._answers}
-            attributes, cropped, served_by = {}, [], self._served_by
+            attributes = {}
+            cropped = []
+            served_by = self._served_by
             eager = len(rows) <= _FEW or self.stage.upstream == REGIONS
-            tracks, sizes = (
-                detected.found.tracks[rows].tolist(),
-                self._sizes(detected, rows).tolist(),
-            )
+            tracks = detected.found.tracks[rows].tolist()
+            sizes = self._sizes(detected, rows).tolist()
             for row, track, size in zip(rows.tolist(), tracks, sizes, strict=True):
                 if taught := self._from_teacher(detected, row):
-                    attributes[row], served_by = taught, TEACHER
+                    attributes[row] = taught
+                    served_by = TEACHER
                 elif self._heads is None:
                     attributes[row] = Attribute(UNKNOWN, 0.0)
                 elif vote := self._standing_vote(track, size, detected, eager=eager):
@@ -114,10 +117,12 @@ class ClassifyRunner:
             return Classified(rows, np.array(cropped, np.int64), attributes, served_by)
 
     def crops(self, detected: DetectedFrame, part: Classified) -> Image:
-        picture, boxes = detected.frame.picture, detected.found.boxes[part.cropped]
+        picture = detected.frame.picture
+        boxes = detected.found.boxes[part.cropped]
         if self.stage.taught and isinstance(picture, VideoPicture) and (luma := picture.luma()):
             # Shapes need no colour, which spares converting the whole frame.
-            (plane, *levels), size = luma, (picture.width, picture.height)
+            (plane, *levels) = luma
+            size = (picture.width, picture.height)
             grey = crop_boxes(
                 plane, detected.scaled(boxes, size), self.stage.model.size, _SHAPE_MARGIN
             )
@@ -132,17 +137,22 @@ class ClassifyRunner:
         self, detected: DetectedFrame, part: Classified, features: list[Floats], tuned: bool
     ) -> None:
         """`features` reach as far as the exit that the scheduler chose."""
-        found, exit, block = detected.found[part.cropped], len(features) - 1, self._block
+        found = detected.found[part.cropped]
+        exit = len(features) - 1
+        block = self._block
         own = block.features(part.crops) if tuned and block and part.crops is not None else None
         places = part.places = places_of(self.stage, found.boxes, detected.size)
         with self._lock:
             assert self._heads is not None
             if own is not None and block is self._block:
-                variant, odds = TUNED, self._heads.head(None).probabilities(own, places)
+                variant = TUNED
+                odds = self._heads.head(None).probabilities(own, places)
             else:
                 head = self._heads.head(exit)
-                variant, odds = exit_name(exit), head.probabilities(features[exit], places)
-            tracks, sizes = found.tracks.tolist(), self._sizes(detected, part.cropped)
+                variant = exit_name(exit)
+                odds = head.probabilities(features[exit], places)
+            tracks = found.tracks.tolist()
+            sizes = self._sizes(detected, part.cropped)
             kept = [
                 self._crop_schedule.note(track, size, detected.frame.time_s)
                 for track, size in zip(tracks, sizes.tolist(), strict=True)

@@ -54,7 +54,8 @@ class DetectRunner:
         """The swap falls between two frames."""
 
         def swap() -> None:
-            self._student, self._served_by = student, name
+            self._student = student
+            self._served_by = name
 
         self._news.append(swap)
 
@@ -92,7 +93,8 @@ class DetectRunner:
 
     def serving(self) -> tuple[Student, str, Image] | None:
         """The student, its name and the background that it sees, for a picture from outside."""
-        student, last = self._student, self._last
+        student = self._student
+        last = self._last
         return (student, self._served_by, last.background) if student and last else None
 
     def is_still(self, frame: Frame) -> bool:
@@ -103,7 +105,8 @@ class DetectRunner:
     ) -> DetectedFrame:
         """With `stands_in`, a general detector serves this camera, and skips its still frames."""
         picture = _picture(frame)
-        small, last = thumbnail(picture), self._last
+        small = thumbnail(picture)
+        last = self._last
         still = is_still(self._small, small)
         may_rest = stands_in or (not self._news and frame.time_s < self._due_s)
         if last and still and taught is None and may_rest:
@@ -135,7 +138,9 @@ class DetectRunner:
         if taught is not None:
             self._taught_index = frame.index
             served = taught[taught.reported]
-            extra, kinds, seen = served.found, list(served.kinds), Detections.empty()
+            extra = served.found
+            kinds = list(served.kinds)
+            seen = Detections.empty()
         else:
             seen = Detections.empty() if own is None else own
             extra, kinds = self._held(picture, small, background, seen, frame.time_s)

@@ -76,7 +76,8 @@ class CameraGraph:
 
     def objects(self, work: FrameWork) -> tuple[FoundObject, ...]:
         """The finished frame's objects, in its own pixels."""
-        detected, picture = _detected(work), work.frame.picture
+        detected = _detected(work)
+        picture = work.frame.picture
         found = detected.found
         boxes = list(
             map(tuple, detected.scaled(found.boxes, (picture.width, picture.height)).tolist())

@@ -41,7 +41,9 @@ class Sequencer:
     ) -> None:
         self.has_model = graph.pipeline.detect is None
         """Once set, no frame is `warming` again."""
-        self._graph, self._learning, self._publish = graph, learning, publish
+        self._graph = graph
+        self._learning = learning
+        self._publish = publish
         self._desk = learning.desk
         self._realtime = self._desk.services.options.realtime
         self._loop = asyncio.get_running_loop()
@@ -69,7 +71,8 @@ class Sequencer:
 
     async def run_offline(self) -> None:
         """With no deadlines, frames go one at a time, and wait for the labels that are due."""
-        detect_runner, requests = self._graph.detect_runner, self._learning.requests
+        detect_runner = self._graph.detect_runner
+        requests = self._learning.requests
         while True:
             while not self._in_flight:
                 self._moved.clear()
@@ -77,7 +80,8 @@ class Sequencer:
             entry = self._in_flight[0]
             assert entry.work is not None
             if detect_runner and requests and not self._learning.has_detector:
-                start_ns, entry.work.stands_in = time.monotonic_ns(), True
+                start_ns = time.monotonic_ns()
+                entry.work.stands_in = True
                 if not await in_thread(detect_runner.is_still, entry.frame):
                     entry.work.taught = await requests.label(entry.frame)
                 entry.work.taught_ns = time.monotonic_ns() - start_ns
@@ -106,7 +110,8 @@ class Sequencer:
         """The result of a frame that needs no worker, since it shows what the last one did."""
         if self._standing is None or frame.scene is None:
             return None
-        (last, result), detect_runner = self._standing, self._graph.detect_runner
+        (last, result) = self._standing
+        detect_runner = self._graph.detect_runner
         if frame.scene != last.scene or frame.time_s - last.time_s >= _REST_S:
             return None
         if (detect_runner and detect_runner.has_news) or self._learning.conditions.is_attentive:
@@ -123,14 +128,16 @@ class Sequencer:
         self._desk.services.dispatcher.submit(self._desk.spec.name, work, deadline_ns, done)
 
     def _finish(self, entry: _InFlight, analysed: bool) -> None:
-        entry.done, entry.analysed = True, analysed
+        entry.done = True
+        entry.analysed = analysed
         self._flush()
 
     def _flush(self) -> None:
         while self._in_flight and self._in_flight[0].done and not self._closed:
             entry = self._in_flight.popleft()
             self._room.release()
-            result, work = self._result(entry), entry.work
+            result = self._result(entry)
+            work = entry.work
             self._publish(entry.frame, result, work)
             if work:
                 stands = self._realtime and result.status is Status.ON_TIME and not work.is_typical
@@ -139,7 +146,8 @@ class Sequencer:
         self._moved.set()
 
     def _result(self, entry: _InFlight) -> FrameResult:
-        frame, work = entry.frame, entry.work
+        frame = entry.frame
+        work = entry.work
         result = partial(
             FrameResult,
             self._desk.spec.name,
@@ -153,14 +161,16 @@ class Sequencer:
             return result(Status.SKIPPED, None)
         if not entry.analysed or work.detected is None:
             return result(Status.DROPPED if self.has_model else Status.WARMING, None)
-        objects, served_by = self._graph.objects(work), self._graph.served_by(work)
+        objects = self._graph.objects(work)
+        served_by = self._graph.served_by(work)
         if self._realtime:
             latency_ms = (time.monotonic_ns() - frame.arrived_ns) / 1e6
             status = Status.ON_TIME if latency_ms <= self._desk.spec.slo_ms else Status.LATE
             status = status if self._is_served(work.detected) else Status.WARMING
         else:
             spent_ns = frame.decode_ns + work.taught_ns + sum(work.stage_ns.values())
-            latency_ms, status = spent_ns / 1e6, Status.ON_TIME
+            latency_ms = spent_ns / 1e6
+            status = Status.ON_TIME
         return result(status, latency_ms, served_by=served_by, objects=objects)
 
     def _is_served(self, detected: DetectedFrame) -> bool:

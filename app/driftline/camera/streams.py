@@ -69,7 +69,8 @@ def _run_direct(
     images = [detail(work.frame, side) for work in moving]
     answers = detector.detect(images) if images else []
     for work, image, proposals in zip(moving, images, answers, strict=True):
-        stage, picture = work.graph.pipeline.detect, work.frame.picture
+        stage = work.graph.pipeline.detect
+        picture = work.frame.picture
         assert stage is not None
         width, height = input_size(picture.width, picture.height)
         scale = width / image.shape[1], height / image.shape[0]

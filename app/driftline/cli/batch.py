@@ -32,7 +32,9 @@ async def run_batch(
     person: PlayedPerson | None,
     ray: str | None = None,
 ) -> None:
-    console, summary, began_at = Console(stderr=True), Summary(), time.time()
+    console = Console(stderr=True)
+    summary = Summary()
+    began_at = time.time()
     async with AsyncExitStack() as stack:
         job: Job
         disk = None

@@ -88,7 +88,8 @@ def _machine() -> Iterator[Check]:
     else:
         yield Check("Cores", "warning", "1 usable. Cameras will learn slowly: allow two or more.")
     memory = psutil.virtual_memory()
-    total, free = memory.total, memory.available
+    total = memory.total
+    free = memory.available
     with suppress(OSError, ValueError):
         total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
     free = min(free, total)

@@ -11,7 +11,8 @@ def run_until_stopped(work: Coroutine[Any, Any, None]) -> int | None:
     received: list[int] = []
 
     async def supervise() -> None:
-        loop, task = asyncio.get_running_loop(), asyncio.ensure_future(work)
+        loop = asyncio.get_running_loop()
+        task = asyncio.ensure_future(work)
 
         def stop(number: int) -> None:
             # `make` and a terminal may each pass on one Ctrl-C, which must not cut saving short.

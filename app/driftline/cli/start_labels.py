@@ -54,7 +54,8 @@ def import_start_labels(path: Path, specs: Sequence[CameraSpec], store: Store) -
         for index, picture, its_rows in _labelled_frames(path, spec, rows):
             scale = min(_LONGEST_PX / max(picture.width, picture.height), 1)
             size = max(round(picture.width * scale), 1), max(round(picture.height * scale), 1)
-            key, before = new_key("frames", ".jpg"), len(answered)
+            key = new_key("frames", ".jpg")
+            before = len(answered)
             for row in its_rows:
                 box = as_box(np.clip(np.array(row.box) * scale, 0, size * 2))
                 if min(box[2] - box[0], box[3] - box[1]) < 1:

@@ -34,7 +34,8 @@ class Summary:
         )
         models = Table("Camera", "Stage", "Served by", "Agreement with the teacher", box=None)
         for status in cameras:
-            name, latencies = Text(status.spec.name), self._latencies[status.spec.name]
+            name = Text(status.spec.name)
+            latencies = self._latencies[status.spec.name]
             ms = [f"{x:.0f}" for x in np.percentile(latencies, [50, 99])] if latencies else "--"
             frames.add_row(name, *(str(status.frames[each]) for each in Status), *ms)
             for stage in status.stages:

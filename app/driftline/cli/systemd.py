@@ -27,7 +27,8 @@ async def report_to_systemd(is_healthy: Callable[[], bool]) -> NoReturn:
 
 
 def _watchdog_s() -> float | None:
-    microseconds, pid = os.environ.get("WATCHDOG_USEC", ""), str(os.getpid())
+    microseconds = os.environ.get("WATCHDOG_USEC", "")
+    pid = str(os.getpid())
     is_ours = os.environ.get("WATCHDOG_PID", pid) == pid
     return int(microseconds) / 1e6 if is_ours and microseconds.isdecimal() else None
 

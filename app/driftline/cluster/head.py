@@ -90,7 +90,8 @@ class Head(Seats):
         self._pushed[camera] = picture
 
     async def advise(self, spec: CameraSpec, replacing: str | None = None) -> Advice:
-        order, seat = await _sound_order(spec), self._seats.get(replacing or spec.name)
+        order = await _sound_order(spec)
+        seat = self._seats.get(replacing or spec.name)
         try:
             return (await self._placer.admit(order, seat))[1]
         except UserError as error:
@@ -111,7 +112,9 @@ class Head(Seats):
 
     async def update_camera(self, spec: CameraSpec) -> None:
         async with self._changing:
-            seat, spec, member = self._seat(spec.name), self._seeded(spec), None
+            seat = self._seat(spec.name)
+            spec = self._seeded(spec)
+            member = None
             order = await in_thread(read_order, spec)
             if not spec.paused and needs_admission(spec, seat.order.spec):
                 order.read_pipeline()

@@ -175,12 +175,15 @@ class ClusterJob(Seats):
             ) from None
 
     def _publish(self, frame: Frame, result: FrameResult) -> None:
-        lines, duration_s = self._lines[result.camera], self._options.duration_s
-        index, time_s = frame.index + lines.shift[0], frame.time_s + lines.shift[1]
+        lines = self._lines[result.camera]
+        duration_s = self._options.duration_s
+        index = frame.index + lines.shift[0]
+        time_s = frame.time_s + lines.shift[1]
         if duration_s and time_s >= duration_s:
             self._timed_out.add(result.camera)
         elif index >= lines.next_index:
-            lines.next_index, lines.time_s = index + 1, time_s
+            lines.next_index = index + 1
+            lines.time_s = time_s
             lines.counts[result.status] += 1
             result = replace(result, frame=index, time_s=time_s)
             super()._publish(replace(frame, index=index, time_s=time_s), result)

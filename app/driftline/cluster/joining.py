@@ -39,7 +39,8 @@ def _setup(store: Store, options: Options) -> Setup:
     text = os.environ.get("DRIFTLINE_LEASE_S") or str(_LEASE_S)
     if not re.fullmatch(r"\d+(\.\d+)?", text, re.ASCII) or not 5 <= float(text) <= 3600:
         raise ConfigError(f"DRIFTLINE_LEASE_S is {quoted(text)}. Give it from 5 to 3600 seconds.")
-    log, trace = options.scheduler_log, options.trace
+    log = options.scheduler_log
+    trace = options.trace
     trace = trace and replace(trace, file=trace.file.absolute())
     options = replace(options, scheduler_log=log and log.absolute(), trace=trace)
     return Setup(options, store.data_dir, store.database_url, float(text))

@@ -26,7 +26,8 @@ class Lease:
 
     def __init__(self, node: str, term_s: float, clock: Callable[[], float] = steady_s) -> None:
         self.node = node
-        self._term_s, self._clock = term_s, clock
+        self._term_s = term_s
+        self._clock = clock
         self._until_s = math.inf  # Until it is taken, the database refuses the node's writes.
         self._over = threading.Event()
 

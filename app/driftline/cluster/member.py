@@ -23,7 +23,9 @@ class Member:
     """`error` is its forerunner's on that machine, and stands until this one is up."""
 
     def __init__(self, node: str, machine: Machine, error: str | None = None) -> None:
-        self.id, self.machine, self.error = node, machine, error
+        self.id = node
+        self.machine = machine
+        self.error = error
         self.link: Link | None = None
         self.state: State | None = None
         self.is_enrolled = False
@@ -54,7 +56,8 @@ class Member:
     @property
     def room(self) -> Room:
         assert self.state
-        cores, gpus = self.machine.cores, self.machine.gpus
+        cores = self.machine.cores
+        gpus = self.machine.gpus
         return Room(self.id, cores, gpus, self.state.headroom, len(self.state.cameras))
 
     def note(self, state: State) -> State:
@@ -64,7 +67,8 @@ class Member:
 
     def lose(self, why: str) -> None:
         """Whoever waits for an answer from it stops waiting."""
-        self.error, self.lost_at_s = why, time.monotonic()
+        self.error = why
+        self.lost_at_s = time.monotonic()
         for wait in self._calls:
             if not wait.expired():
                 wait.reschedule(0)

@@ -29,7 +29,8 @@ _LOOK_EVERY_S = 1.0
 _START_S = 120.0
 _STRAGGLERS_S = 20.0
 _CLOSE_S = 60.0
-_RESTART_S, _RETRY_S = 1.0, 15.0
+_RESTART_S = 1.0
+_RETRY_S = 15.0
 """After a node that had been up, and after one that could not start."""
 _REMEMBERED_S = 3600.0
 _GONE = "Ray no longer has its machine. Start Ray there again."
@@ -46,7 +47,10 @@ class Members:
         setup: Setup,
         on_report: Callable[[Member, Report], None],
     ) -> None:
-        self._fleet, self._leases, self._setup, self._on_report = fleet, leases, setup, on_report
+        self._fleet = fleet
+        self._leases = leases
+        self._setup = setup
+        self._on_report = on_report
         self._by_machine: dict[str, Member] = {}
         self._tutors: dict[str, str] = {}
         self._past = Vitals(restarts={"node": 0})
@@ -85,7 +89,8 @@ class Members:
         """Those that can read what it needs, the roomiest first. Raises `UserError` if none can."""
         if not (up := self.up()):
             raise UnreachableError(self.why_none())
-        able, lacking = [], "No node runs on the head's machine, which has this device. Start one."
+        able = []
+        lacking = "No node runs on the head's machine, which has this device. Start one."
         for member in up:
             if order.is_local and not member.machine.is_local:
                 continue
@@ -193,7 +198,8 @@ class Members:
             self.lose(member, f"It failed with {type(error).__name__}. The log has the details.")
 
     async def _start(self, member: Member) -> None:
-        setup, machine = self._setup, member.machine
+        setup = self._setup
+        machine = member.machine
         if setup.database_url is None and not machine.is_local:
             raise ConfigError("Another machine cannot share SQLite. Give the head --database-url.")
         member.link = await self._fleet.start(member.id, machine, lasting=setup.options.serving)
@@ -210,7 +216,8 @@ class Members:
             await member.call(Node.close)
         if member.link:
             await member.link.kill()
-        member.id, member.is_enrolled = _new_id(), False
+        member.id = _new_id()
+        member.is_enrolled = False
         await self._start(member)
 
     async def _listen(self, member: Member) -> None:
@@ -226,7 +233,9 @@ class Members:
             if member.state is None and report.state:
                 log.info("Node %s is up.", member.name)
                 member.inherited = set(report.state.cameras)
-            cursor, member.silence_s, member.error = report.cursor, 0.0, None
+            cursor = report.cursor
+            member.silence_s = 0.0
+            member.error = None
             if report.state:
                 member.note(report.state)
             for level, line in report.logs:
@@ -244,7 +253,8 @@ class Members:
         while True:
             enrolled = {member.id: member for member in self.all if member.is_enrolled}
             try:
-                self._leased, self._outage = set(await in_thread(self._leases.sweep)), None
+                self._leased = set(await in_thread(self._leases.sweep))
+                self._outage = None
                 for node, member in enrolled.items():
                     if node not in self._leased and member.is_enrolled and node == member.id:
                         self.lose(member, f"Its lease ran out. {_CHECK}")

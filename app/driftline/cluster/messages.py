@@ -46,7 +46,8 @@ class Setup:
             path = path if machine.is_local else folder / path.name
             return path.with_stem(f"{path.stem}-{machine.name.replace('/', '-')}")
 
-        log, trace = self.options.scheduler_log, self.options.trace
+        log = self.options.scheduler_log
+        trace = self.options.trace
         return replace(
             self.options,
             cores=machine.cores,

@@ -43,7 +43,8 @@ class Node:
     def __init__(self, find: Finder, logs: LogTail) -> None:
         self.lease: Lease | None = None
         self.is_closing = False
-        self._find, self._logs = find, logs
+        self._find = find
+        self._logs = logs
         self._backlog = Backlog()
         self._orders: dict[str, Order] = {}
         self._by_pipeline: dict[str, Order] = {}
@@ -62,7 +63,8 @@ class Node:
                 f"It has Driftline {__version__}, and the head has {setup.version}. "
                 "Install the same release on every machine."
             )
-        self._setup, lease = setup, Lease(node, setup.lease_s)
+        self._setup = setup
+        lease = Lease(node, setup.lease_s)
         folder = setup.data_dir if machine.is_local else default_data_dir()
         async with AsyncExitStack() as stack:
             store = await in_thread(Store.join, folder, setup.database_url, lease.guard)
@@ -77,7 +79,9 @@ class Node:
             engine.listen(self._hear)
             self._job = await stack.enter_async_context(aclosing(EngineJob(engine)))
             stack.push_async_callback(self._tasks.cancel)
-            self.lease, self._id, self._resources = lease, node, stack.pop_all()
+            self.lease = lease
+            self._id = node
+            self._resources = stack.pop_all()
 
     async def close(self) -> None:
         """Save what the cameras have learned, and give them up."""
@@ -108,7 +112,8 @@ class Node:
             raise UnreachableError("Its lease ran out.")
         state = None
         if cursor is None or time.monotonic() - self._stated_s > _STATE_EVERY_S:
-            state, self._stated_s = await self.state(), time.monotonic()
+            state = await self.state()
+            self._stated_s = time.monotonic()
         return Report(*self._backlog.after(cursor), time.monotonic_ns(), state, self._logs.take())
 
     async def missing_file(self, files: Mapping[str, int | None]) -> str | None:
@@ -134,7 +139,8 @@ class Node:
                 await self.drop(name)
                 raise
             self._backlog.forget(name)
-            self._orders[name], self._epochs[name] = order, epoch
+            self._orders[name] = order
+            self._epochs[name] = epoch
         return await self.state()
 
     async def drop(self, camera: str, is_removed: bool = False) -> State:

@@ -41,7 +41,9 @@ class RemotePicture(CachedPicture):
         self, like: Picture, fetch: Callable[[Size], Coroutine[Any, Any, bytes | None]]
     ) -> None:
         super().__init__(like.width, like.height, like.pixel_aspect)
-        self._like, self._fetch, self._loop = like, fetch, asyncio.get_running_loop()
+        self._like = like
+        self._fetch = fetch
+        self._loop = asyncio.get_running_loop()
 
     def _convert(self, size: Size) -> Image:
         fetching = asyncio.run_coroutine_threadsafe(self._fetch(size), self._loop)

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-_GAIN_TO_BEGIN, _GAIN_TO_GO_ON = 0.25, 0.1
+_GAIN_TO_BEGIN = 0.25
+_GAIN_TO_GO_ON = 0.1
 """In cores. The gap keeps a teacher from being loaded and dropped with every ripple."""
 
 
@@ -40,7 +41,8 @@ def choose_tutors(
     gpus = [room for room in rooms if room.gpus]
     tutors: dict[str, str] = {}
     for guest in (room for room in reversed(rooms) if room.cameras and not room.gpus):
-        was, taken = present.get(guest.node), list(tutors.values())
+        was = present.get(guest.node)
+        taken = list(tutors.values())
         if guest.node in taken:
             continue
         able = sorted(gpus, key=lambda room: taken.count(room.node) / room.gpus) or [

@@ -29,7 +29,8 @@ _STAY_S = 600.0
 
 class Placer:
     def __init__(self, members: Members, seats: Mapping[str, Seat]) -> None:
-        self._members, self._seats = members, seats
+        self._members = members
+        self._seats = seats
         self._retry_at_s: WeakKeyDictionary[Seat, float] = WeakKeyDictionary()
         self._stay_until_s: WeakKeyDictionary[Seat, float] = WeakKeyDictionary()
         self._warmed: WeakKeyDictionary[Member, set[Pipeline]] = WeakKeyDictionary()
@@ -37,7 +38,8 @@ class Placer:
     async def admit(self, order: Order, seat: Seat | None) -> tuple[Member, Advice]:
         """The first node that admits it, its present one preferred, or else the best refusal."""
         able = await self._members.able(order)
-        holder, refusals = seat and seat.holder, {}
+        holder = seat and seat.holder
+        refusals = {}
         for member in sorted(able, key=lambda member: member is not holder):
             advice = await member.call(Node.advise, order, seat.name if seat else None)
             if advice.fits:
@@ -110,7 +112,8 @@ class Placer:
                 log.info("%s is now on node %s.", seat.name, member.name)
 
     async def _relieve(self, seat: Seat) -> bool:
-        holder, order = seat.holder, seat.order
+        holder = seat.holder
+        order = seat.order
         if not (holder and seat.holding and seat.holding.is_overloaded):
             return False
         if time.monotonic() < self._stay_until_s.get(seat, 0):
@@ -155,7 +158,8 @@ class Placer:
     def _put_off(self, seat: Seat, error: Exception) -> None:
         if (problem := _explained(error)) != seat.problem:
             log.warning("%s: %s", seat.name, problem)
-        seat.problem, self._retry_at_s[seat] = problem, time.monotonic() + _RETRY_S
+        seat.problem = problem
+        self._retry_at_s[seat] = time.monotonic() + _RETRY_S
 
 
 def _explained(error: Exception) -> str:

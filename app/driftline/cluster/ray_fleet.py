@@ -31,7 +31,8 @@ _LAST_REPLY_S = 30.0
 
 class EngineActor:
     def __init__(self) -> None:
-        self._logs, logger = LogTail(), logging.getLogger("driftline")
+        self._logs = LogTail()
+        logger = logging.getLogger("driftline")
         logger.handlers = [self._logs, logging.StreamHandler()]
         for handler in logger.handlers:  # Ray keeps the second one's lines in its own files.
             handler.setFormatter(TextFormatter(mask_secrets))

@@ -47,18 +47,22 @@ class Seat:
         """Before the node is told, so that no answer stored meanwhile goes to the wrong one."""
         if member is not self.member:
             self._earlier = self.status()
-            self.member, self.holding, self.latest = member, None, None
+            self.member = member
+            self.holding = None
+            self.latest = None
 
     def settle(self, state: State) -> None:
         """With the node's reply to an order, whose epoch all later news must have."""
-        self.holding, self.problem = state.cameras[self.name], None
+        self.holding = state.cameras[self.name]
+        self.problem = None
         if self._latest_epoch < self.holding.epoch:
             self.latest = None  # It may show what the new settings hide.
         self._noted_s = time.monotonic()
 
     def note(self, member: Member, holding: Holding) -> None:
         if self.is_current(member, holding.epoch):
-            self.holding, self._noted_s = holding, time.monotonic()
+            self.holding = holding
+            self._noted_s = time.monotonic()
 
     def is_current(self, member: Member, epoch: int) -> bool:
         return member is self.holder and self.holding is not None and epoch >= self.holding.epoch
@@ -69,12 +73,15 @@ class Seat:
         picture = RemotePicture(frame.picture, partial(self._fetch, member, frame.index))
         frame = replace(frame, picture=picture, arrived_ns=frame.arrived_ns - ahead_ns)
         if frame.due:
-            self.latest, self._latest_epoch = (frame, heard.result), heard.epoch
+            self.latest = (frame, heard.result)
+            self._latest_epoch = heard.epoch
         return frame
 
     def status(self) -> CameraStatus:
         """Its counts of frames run on from node to node."""
-        spec, earlier, holder = self.order.spec, self._earlier, self.holder
+        spec = self.order.spec
+        earlier = self._earlier
+        holder = self.holder
         blank = CameraStatus(
             spec, CameraState.CONNECTING, None, dict.fromkeys(Status, 0), None, None, None,
             is_synthetic(spec.source), 0.0, "", 0, (),

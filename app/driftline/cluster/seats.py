@@ -28,7 +28,8 @@ class Seats:
 
     def __init__(self, fleet: Fleet, store: Store, setup: Setup) -> None:
         self._members = Members(fleet, store.leases, setup, self._on_report)
-        self._store, self._options = store, setup.options
+        self._store = store
+        self._options = setup.options
         self._seats: dict[str, Seat] = {}
         self._listeners: list[Listener] = []
         self._tasks = Tasks()

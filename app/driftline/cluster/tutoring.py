@@ -36,7 +36,8 @@ class Tutor:
 
     def appoint(self, node: str | None) -> None:
         if node != self._node:
-            self._node, self._failed = node, set()
+            self._node = node
+            self._failed = set()
             for wait in self._waits:
                 if not wait.expired():
                     wait.reschedule(0)
@@ -45,7 +46,8 @@ class Tutor:
         self, manifest: DetectorManifest, image: Image, side: int | None
     ) -> TeacherReply | None:
         """None if the question has to be answered here after all."""
-        node, failed = self._node, self._failed
+        node = self._node
+        failed = self._failed
         if node is None or manifest in failed:
             return None
         wait = asyncio.timeout(_PATIENCE_S)

@@ -6,8 +6,10 @@ from driftline.config.regions import check_regions
 from driftline.domain.cameras import CameraSpec
 from driftline.domain.errors import ConfigError
 
-MIN_FPS, MAX_FPS = 0.01, 120.0
-MIN_SLO_MS, MAX_SLO_MS = 1.0, 600_000.0
+MIN_FPS = 0.01
+MAX_FPS = 120.0
+MIN_SLO_MS = 1.0
+MAX_SLO_MS = 600_000.0
 
 
 def check_camera(spec: CameraSpec) -> CameraSpec:

@@ -19,7 +19,8 @@ HEADER_WITHIN_LINES = 20
 BOX_COLUMNS = {"x": ("x",), "y": ("y",), "w": ("w", "width"), "h": ("h", "height")}
 
 _DELIMITERS = ",;\t|"
-_YES, _NO = ("yes", "y", "true", "on", "1"), ("no", "n", "false", "off", "0")
+_YES = ("yes", "y", "true", "on", "1")
+_NO = ("no", "n", "false", "off", "0")
 _NUMBER = re.compile(r"[+-]?(\d{1,12}([.,]\d*)?|[.,]\d+)([eE][+-]?\d{1,2})?", re.ASCII)
 _WHOLE = re.compile(r"\+?(\d{1,12})([.,]00?)?", re.ASCII)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
@@ -129,7 +130,8 @@ def _find_header(
     path: Path, lines: list[str], columns: Mapping[str, Sequence[str]], required: Collection[str]
 ) -> tuple[int, str, list[str]]:
     """The header's line number, its delimiter and its headings."""
-    nearest_line, nearest = None, list(required)
+    nearest_line = None
+    nearest = list(required)
     for line, text in enumerate(islice(lines, HEADER_WITHIN_LINES), start=1):
         for delimiter in _DELIMITERS:
             reader = csv.reader([text[:65536]], delimiter=delimiter, skipinitialspace=True)
@@ -138,7 +140,8 @@ def _find_header(
             if not missing:
                 return line, delimiter, header
             if len(missing) < len(nearest):
-                nearest_line, nearest = line, missing
+                nearest_line = line
+                nearest = missing
     lacking = ", ".join(" or ".join(columns[name]) for name in nearest)
     raise mistake(
         path,

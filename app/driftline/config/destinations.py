@@ -45,7 +45,8 @@ def _check_url(url: str) -> str:
             "This is not a broker's or a webhook's address. Write mqtt://host:1883, "
             "mqtts://host:8883 or https://host/path, and give any password separately."
         )
-    scheme, path = found["scheme"].lower(), found["path"] or ""
+    scheme = found["scheme"].lower()
+    path = found["path"] or ""
     try:
         urlsplit(url)
         found["host"].encode("idna")

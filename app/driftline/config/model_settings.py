@@ -130,7 +130,8 @@ class SettingsReader:
 
     def __init__(self, file: YamlFile, place: Place = ()) -> None:
         self.notes: list[str] = []
-        self._file, self._place = file, place
+        self._file = file
+        self._place = place
         self._refused: list[Place] = []
 
     def validate(self, schema: type[RunSettings]) -> Any:
@@ -173,7 +174,8 @@ class SettingsReader:
                 ("dynamic_batching", "preferred_batch_size"),
                 f"no size may be above max_batch_size, which is {max_batch}. Change one of them.",
             )
-        levels, policy = given.priority_levels, given.default_queue_policy
+        levels = given.priority_levels
+        policy = given.default_queue_policy
         if not min(levels, 1) <= given.default_priority_level <= levels:
             raise self.mistake(
                 ("dynamic_batching", "default_priority_level"),
@@ -240,7 +242,8 @@ class SettingsReader:
         kept = {}
         for key, each in value.items():
             here = (*place, key)
-            name, is_set = _dotted(here), each not in (None, "", "0", "false", "False", [])
+            name = _dotted(here)
+            is_set = each not in (None, "", "0", "false", "False", [])
             if name in _REFUSED:
                 self._refused += [here] * is_set
             elif name in _WITHOUT_EFFECT:

@@ -173,7 +173,8 @@ def _detector_classes(
 ) -> set[str]:
     """The detector's own classes that make up the objects which reach a stage."""
     while isinstance(upstream, ClassifyStage):
-        select, upstream = upstream.select, built.get(upstream.upstream)
+        select = upstream.select
+        upstream = built.get(upstream.upstream)
     objects = upstream.objects if upstream else ()
     return {source for spec in objects if select in (None, spec.label) for source in spec.sources}
 

@@ -211,7 +211,8 @@ def _versions(
     if written.source:
         return {1: Path(find_file(file, ("source",), written.source))}
 
-    policy, name = written.version_policy, written.default_model_filename or "model.onnx"
+    policy = written.version_policy
+    name = written.default_model_filename or "model.onnx"
     numbers = sorted(int(path.name) for path in folder.iterdir() if _VERSION.fullmatch(path.name))
     if not numbers:
         raise mistake(folder, None, f"it has no version. Put the model in {folder / '1' / name}.")

@@ -17,7 +17,8 @@ class _ParsedFile(YamlFile):
     """Its parser keeps no positions, so a mistake has a line only if its key is written once."""
 
     def __init__(self, path: Path, text: str, value: Any) -> None:
-        self.path, self._text = path, text
+        self.path = path
+        self._text = text
         self._root = self._node(value, 0)
 
     def mistake(self, place: Place, cause: str) -> ConfigError:

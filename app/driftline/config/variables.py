@@ -24,9 +24,11 @@ def expand(template: str, environment: Mapping[str, str]) -> str | None:
         return template
     if len(marks) > _MAX_IN_A_VALUE:
         raise ConfigError(f"one value holds over {_MAX_IN_A_VALUE} variables. Use fewer.")
-    text, at = "", 0
+    text = ""
+    at = 0
     for mark in marks:
-        text, at = text + template[at : mark.start()], mark.end()
+        text = text + template[at : mark.start()]
+        at = mark.end()
         if mark[0] == "$${":
             text += "${"
         else:
@@ -35,7 +37,8 @@ def expand(template: str, environment: Mapping[str, str]) -> str | None:
 
 
 def _value(mark: re.Match[str], environment: Mapping[str, str]) -> str:
-    name, default = mark[1], mark[2]
+    name = mark[1]
+    default = mark[2]
     if name is None:
         raise ConfigError(
             "`${` starts no variable here. Write ${NAME}, with letters, digits and _, "

@@ -73,7 +73,8 @@ class YamlFile:
 
     def _explain(self, problem: ErrorDetails, within: Place) -> ConfigError:
         # Never quote `input`: it may be a password.
-        place, kind = (*within, *problem["loc"]), problem["type"]
+        place = (*within, *problem["loc"])
+        kind = problem["type"]
         if kind == KEY_ERROR:
             return self.mistake((*place, problem["ctx"]["key"]), problem["msg"])
         if kind == "missing" and isinstance(place[-1], str):

@@ -96,7 +96,8 @@ class _Builder:
             if isinstance(event, yaml.DocumentStartEvent)
         )
         filled = (node for node in documents if node.value is not None)
-        first, second = next(filled, None), next(filled, None)
+        first = next(filled, None)
+        second = next(filled, None)
         if first is None:
             raise mistake(self._path, None, "it holds no settings. Check that it was saved.")
         if second is not None:

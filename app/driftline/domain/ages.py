@@ -83,12 +83,15 @@ def doubtful_gaps(periods: Sequence[Period], age_s: float) -> list[Gap]:
     """Those that matter to that age, and that were neither undone nor confirmed. Oldest first."""
     gaps: list[Gap] = []
     for place, (earlier, period) in enumerate(pairwise(periods), 1):
-        size_s, cause = period.first_at - earlier.last_at, period.cause
+        size_s = period.first_at - earlier.last_at
+        cause = period.cause
         for first in reversed(range(len(gaps))):
             left_s = size_s + sum(gap.size_s for gap in gaps[first:])
             if abs(left_s) < _RETURN_SHARE * abs(size_s):
                 # What is left over is the stop, if the machine booted with the wrong date.
-                gaps, size_s, cause = gaps[:first], left_s, Cause.PAUSE
+                gaps = gaps[:first]
+                size_s = left_s
+                cause = Cause.PAUSE
                 break
         is_short_stop = cause is Cause.PAUSE and 0 < size_s <= _ORDINARY_SHARE * age_s
         if period.cause is Cause.CONFIRMED:
@@ -100,7 +103,8 @@ def doubtful_gaps(periods: Sequence[Period], age_s: float) -> list[Gap]:
 
 def _shown_lately(periods: Sequence[Period], age_s: float) -> Iterator[Dates]:
     """What the clock showed during the last `age_s` of time that counts, going backwards."""
-    left_s, ran_s = age_s, 0.0
+    left_s = age_s
+    ran_s = 0.0
     period = periods[-1]
     for earlier in reversed(periods[:-1]):
         if left_s <= period.length_s:

@@ -41,7 +41,8 @@ def match(a: Floats, b: Floats, min_iou: float = 0.5) -> tuple[Ints, Ints]:
     pairs: dict[int, int] = {}
     taken: set[int] = set()
     for index in np.argsort(-overlap[rows, columns], kind="stable"):
-        row, column = int(rows[index]), int(columns[index])
+        row = int(rows[index])
+        column = int(columns[index])
         if row not in pairs and column not in taken:
             pairs[row] = column
             taken.add(column)

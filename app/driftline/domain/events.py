@@ -112,7 +112,8 @@ def corrected(event: Event, correction: Correction | None) -> Event:
     """The event that the models raised, as it reads after a person's correction."""
     if correction is None or correction.label == NOT_AN_OBJECT:
         return replace(event, correction=correction)
-    label, attributes = correction.label, {}
+    label = correction.label
+    attributes = {}
     if correction.stage is not None:
         attributes = {**event.attributes, correction.stage: correction.label}
         label = correction.label if event.kind is EventKind.REGION else event.label or label
@@ -121,7 +122,8 @@ def corrected(event: Event, correction: Correction | None) -> Event:
 
 def worded(event: Event) -> Event:
     """With the `text` that its fields make. Health and drift events bring their own."""
-    what, place = event.what or "object", _spoken(event.place or "")
+    what = event.what or "object"
+    place = _spoken(event.place or "")
     one = f"{'An' if what[0].lower() in 'aeiou' else 'A'} {what}"
     match event.kind:
         case EventKind.OBJECT:

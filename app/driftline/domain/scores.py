@@ -25,7 +25,9 @@ class Score:
         """Wilson's 95% interval, which treats the samples as independent."""
         if self.count == 0:
             return 0.0, 1.0
-        z, n, p = 1.96, self.count, self.value
+        z = 1.96
+        n = self.count
+        p = self.value
         centre = p + z * z / (2 * n)
         spread = z * math.sqrt(max(p * (1 - p), 0) / n + z * z / (4 * n * n))
         scale = 1 + z * z / n

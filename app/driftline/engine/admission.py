@@ -48,7 +48,9 @@ class Admission:
     def __init__(
         self, services: Services, cameras: Collection[RunningCamera], gauge: UsageGauge
     ) -> None:
-        self._services, self._cameras, self._gauge = services, cameras, gauge
+        self._services = services
+        self._cameras = cameras
+        self._gauge = gauge
 
     def advise(
         self,
@@ -88,7 +90,8 @@ class Admission:
         models: dict[str, ModelSpec],
     ) -> CameraLoad:
         """Adds a model of the camera's own to `models` for each stage, at that stage's cost."""
-        services, loop_ns = self._services, min(self._gauge.loop_ns() or _FRAME_NS, _MOST_LOOP_NS)
+        services = self._services
+        loop_ns = min(self._gauge.loop_ns() or _FRAME_NS, _MOST_LOOP_NS)
         own = streams.own_model(spec.name, services.library.student_ms if pipeline.detect else 0.0)
         model = camera.model if camera and camera.model else own.id
         stream = streams.stream_spec(spec, pipeline, model, realtime=True)

@@ -37,7 +37,8 @@ class Change:
     @property
     def changed(self) -> list[str]:
         """The settings in which it differs from the stored camera."""
-        old, names = self.old or self.spec, (field.name for field in fields(CameraSpec))
+        old = self.old or self.spec
+        names = (field.name for field in fields(CameraSpec))
         return [name for name in names if getattr(old, name) != getattr(self.spec, name)]
 
 

@@ -15,7 +15,9 @@ _STARVED_CORES = 0.15
 
 
 def camera_status(camera: RunningCamera) -> CameraStatus:
-    meter, learning, state = camera.meter, camera.learning, camera.state
+    meter = camera.meter
+    learning = camera.learning
+    state = camera.state
     picture = meter.latest[0].picture if meter.latest else None
     warming = learning.detector and not learning.has_detector
     teacher_error = learning.requests.teacher.error if learning.requests else None

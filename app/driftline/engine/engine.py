@@ -75,7 +75,9 @@ class Engine:
             options, store, disk, dispatcher, library, recorder, memory, events
         )
         self.running: dict[str, RunningCamera] = {}
-        self._store, self._disk, self._pipelines = store, disk, pipelines
+        self._store = store
+        self._disk = disk
+        self._pipelines = pipelines
         self._upkeep = Upkeep(self.services, self.running.values())
         self.admission = self._upkeep.admission
         self._listeners: list[Listener] = [events.observe]
@@ -222,7 +224,8 @@ class Engine:
                 await old.stop()
             camera = await self._open(spec, tolerant=True)
         if old and is_same_work(spec, old.spec):
-            camera.meter, camera.was_direct = old.meter, old.is_direct or old.was_direct
+            camera.meter = old.meter
+            camera.was_direct = old.is_direct or old.was_direct
             if spec.layout.privacy != old.spec.layout.privacy:
                 camera.meter.latest = None  # It shows what is now to be hidden.
         camera.start_soon()
@@ -289,7 +292,8 @@ class Engine:
         except ConfigError as error:
             if not tolerant:
                 raise
-            pipeline, failure = Pipeline(spec.pipeline, None, ()), error
+            pipeline = Pipeline(spec.pipeline, None, ())
+            failure = error
         await self.services.events.open(spec)
         camera = RunningCamera(self.services, spec, pipeline, self._publish, self._affords)
         await camera.learning.open()

@@ -62,9 +62,12 @@ class EngineJob:
     """Implements `Job` on a running engine. Close it before the engine."""
 
     def __init__(self, engine: Engine) -> None:
-        self.finished, self.cameras = engine.finished, engine.cameras
-        self.listen, self.answer = engine.listen, engine.answer
-        self._engine, self._options = engine, engine.services.options
+        self.finished = engine.finished
+        self.cameras = engine.cameras
+        self.listen = engine.listen
+        self.answer = engine.answer
+        self._engine = engine
+        self._options = engine.services.options
         self._prepared: list[RunningCamera] = []
         self._videos: dict[str, AnnotatedVideo] = {}
         self._stop_filming = engine.listen(self._film)
@@ -90,7 +93,8 @@ class EngineJob:
         return [self.progress(camera) for camera in self._engine.running.values()]
 
     def progress(self, camera: RunningCamera) -> CameraProgress:
-        reader, video = camera.reader, self._videos.get(camera.spec.name)
+        reader = camera.reader
+        video = self._videos.get(camera.spec.name)
         return CameraProgress(
             camera_status(camera),
             reader.total_frames if reader and not self._options.duration_s else None,

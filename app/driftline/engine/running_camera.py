@@ -50,7 +50,8 @@ class RunningCamera:
         on_result: Listener,
         affords: Callable[["RunningCamera", CostCurve], bool],
     ) -> None:
-        self.spec, self.pipeline = spec, pipeline
+        self.spec = spec
+        self.pipeline = pipeline
         self.meter = Meter()
         self.error: str | None = None
         self.warning: str | None = None
@@ -63,11 +64,14 @@ class RunningCamera:
         """Before its settings were changed, its general detector served it. It must not warm."""
         self.model = ""
         """The scheduler's id for its first stage, once it has one."""
-        compiler, ignored = services.library.compiler, Masks(spec.layout.ignore)
+        compiler = services.library.compiler
+        ignored = Masks(spec.layout.ignore)
         graph = self.graph = CameraGraph(pipeline, spec.regions, compiler, ignored)
         desk = Desk(services, spec, pipeline, make_policy(services.options.policy))
         self.learning = CameraLearning(desk, graph)
-        self._services, self._on_result, self._affords = services, on_result, affords
+        self._services = services
+        self._on_result = on_result
+        self._affords = affords
         self._sequencer = Sequencer(graph, self.learning, self._publish)
         self._reader_state = ReaderState.CONNECTING
         self._fault: PictureFault | None = None
@@ -94,7 +98,8 @@ class RunningCamera:
 
     async def prepare(self, *, wait_for_teacher: bool) -> None:
         """Load its models, or raise `UserError`. A stored student never waits for the teacher."""
-        library, dispatcher = self._services.library, self._services.dispatcher
+        library = self._services.library
+        dispatcher = self._services.dispatcher
         detect = self.pipeline.detect
         await library.download(self.pipeline)
         choosing = self._tasks.start(self._choose_detector(detect), quiet=True) if detect else None
@@ -132,7 +137,9 @@ class RunningCamera:
             self._tasks.start(self._keep_starting())
 
     def give_up(self, error: UserError) -> None:
-        self._reader_state, self.error, self.failure = ReaderState.OFFLINE, str(error), error
+        self._reader_state = ReaderState.OFFLINE
+        self.error = str(error)
+        self.failure = error
         self.ended.set()
 
     def end_if_silent(self) -> None:
@@ -156,17 +163,21 @@ class RunningCamera:
         while self.reader is None:
             try:
                 await self.prepare(wait_for_teacher=False)
-                self._reader_state, self.error = ReaderState.CONNECTING, None
+                self._reader_state = ReaderState.CONNECTING
+                self.error = None
                 self.begin()
             except Exception as error:
-                self._reader_state, self.error = ReaderState.OFFLINE, str(_explained(error))
+                self._reader_state = ReaderState.OFFLINE
+                self.error = str(_explained(error))
                 self._log(logging.ERROR, self.error)
                 await self.learning.stop()
                 await asyncio.sleep(_RETRY_S)
 
     async def _choose_detector(self, stage: DetectStage) -> None:
         """Serve the general detector itself where the machine can afford it."""
-        library, detector, manifest = self._services.library, self.learning.detector, stage.model
+        library = self._services.library
+        detector = self.learning.detector
+        manifest = stage.model
         assert detector is not None
         cost = None
         if manifest.serve != "direct" and not self.was_direct:
@@ -186,7 +197,8 @@ class RunningCamera:
             await self.learning.serve_directly()
 
     def _serve_with(self, model: str) -> None:
-        self.model, realtime = model, self._services.options.realtime
+        self.model = model
+        realtime = self._services.options.realtime
         spec = replace(self.spec, fps=self.reader.fps) if self.reader else self.spec
         stream = streams.stream_spec(spec, self.pipeline, model, realtime=realtime)
         self._services.dispatcher.send(SetStream(stream))
@@ -227,7 +239,8 @@ class RunningCamera:
     def _set_reader_state(self, state: ReaderState, message: str | None) -> None:
         if self.failure:
             return
-        self._reader_state, self.error = state, message
+        self._reader_state = state
+        self.error = message
         if state is ReaderState.ENDED:
             self._tasks.start(self._end(message))
         elif message:
@@ -262,7 +275,8 @@ class RunningCamera:
 
     def _house_student(self, work: FrameWork) -> None:
         """Once its scene has long been still, a student may give up its memory to others."""
-        memory, detect_runner = self._services.memory, self.graph.detect_runner
+        memory = self._services.memory
+        detect_runner = self.graph.detect_runner
         if detect_runner is None or self.is_direct or not self.learning.has_detector:
             return
         block = self._student_block = self._student_block or memory.declare(

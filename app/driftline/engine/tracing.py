@@ -43,7 +43,8 @@ class Tracer:
     """The dispatcher's observer, and a listener to results. Call it on the event loop."""
 
     def __init__(self, settings: TraceSettings, cameras: Mapping[str, _TracedCamera]) -> None:
-        self._settings, self._cameras = settings, cameras
+        self._settings = settings
+        self._cameras = cameras
         self._writer = TraceWriter(settings.file)
         self._ids = itertools.count(1)
         # Counted apart, because cameras take turns, and one count would always pick the same.
@@ -92,7 +93,8 @@ class Tracer:
             "boxes": np.array([each.box for each in result.objects], np.float32).reshape(-1, 4),
             "scores": np.array([each.score for each in result.objects], np.float32),
         }
-        name, tensors = camera.pipeline.name, self._tensors(OUTPUT, found)
+        name = camera.pipeline.name
+        tensors = self._tensors(OUTPUT, found)
         root = Trace(next(self._ids), name, 1, timestamps, None, str(frame.index), details, tensors)
         self._write([root, *self._frame_stages(stages, root, camera.pipeline, result.served_by)])
 
@@ -157,7 +159,8 @@ class Tracer:
                 "partition": run.partition,
                 "batch_size": run.batch_size,
             }
-            parent_id, ids[name] = ids.get(upstreams.get(name), root.id), next(self._ids)
+            parent_id = ids.get(upstreams.get(name), root.id)
+            ids[name] = next(self._ids)
             traces.append(Trace(ids[name], name, 1, timestamps, parent_id, "", details))
         return traces
 
@@ -166,7 +169,8 @@ class Tracer:
         ids: dict[RequestWork | None, int] = {}
         for part in parts:
             if timestamps := _reached(_timestamps(part)):
-                parent_id, ids[part] = ids.get(part.parent, root.id), next(self._ids)
+                parent_id = ids.get(part.parent, root.id)
+                ids[part] = next(self._ids)
                 details = {"items": part.items, **self._placement(part)}
                 traces.append(Trace(ids[part], part.stage, 1, timestamps, parent_id, "", details))
         return traces
@@ -189,7 +193,8 @@ class Tracer:
             self._unwritten.append(run)
 
     def _write(self, traces: Sequence[Trace]) -> None:
-        root, runs = traces[0], list[Run]()
+        root = traces[0]
+        runs = list[Run]()
         while self._unwritten and self._unwritten[-1].end_ns > root.start_ns - _LEAD_NS:
             runs.append(self._unwritten.pop())
         self._traced_until_ns = max(self._traced_until_ns, root.end_ns)

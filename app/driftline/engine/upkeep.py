@@ -23,13 +23,15 @@ class Upkeep:
     def __init__(self, services: Services, cameras: Collection[RunningCamera]) -> None:
         self.gauge = UsageGauge(services, cameras)
         self.admission = Admission(services, cameras, self.gauge)
-        self._services, self._cameras = services, cameras
+        self._services = services
+        self._cameras = cameras
         self._checked: set[RunningCamera] = set()
         self._reader_restarts = 0
         self._chores = Tasks()
 
     def vitals(self) -> Vitals:
-        events, teachers = self._services.events.status(), self._services.library.teachers
+        events = self._services.events.status()
+        teachers = self._services.library.teachers
         restarts = {
             "worker": self._services.dispatcher.restarts,
             "teacher": sum(teacher.restarts for teacher in teachers.values()),

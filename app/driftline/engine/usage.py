@@ -34,7 +34,8 @@ class _Reading:
 
 class UsageGauge:
     def __init__(self, services: Services, cameras: Collection[RunningCamera]) -> None:
-        self._services, self._cameras = services, cameras
+        self._services = services
+        self._cameras = cameras
         self._readings: deque[_Reading] = deque([self._read()], maxlen=_READINGS)
 
     def tick(self) -> None:
@@ -108,7 +109,8 @@ class UsageGauge:
         return statuses
 
     def _read(self) -> _Reading:
-        now_ns, library = time.monotonic_ns(), self._services.library
+        now_ns = time.monotonic_ns()
+        library = self._services.library
         accounted_s = self._services.dispatcher.requests_account.cpu_s + sum(
             camera.meter.spent_ns.total() / 1e9 + camera.learning.desk.account.cpu_s
             for camera in self._cameras

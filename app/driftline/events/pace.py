@@ -5,7 +5,8 @@ class Pace:
     """A token bucket, kept as the time at which it will be full again."""
 
     def __init__(self, every_s: float, burst: int) -> None:
-        self._every_s, self._slack_s = every_s, (burst - 1) * every_s
+        self._every_s = every_s
+        self._slack_s = (burst - 1) * every_s
         self._full_s = float("-inf")
 
     def wait_s(self, now_s: float) -> float:

@@ -32,7 +32,8 @@ class SnapshotChooser:
     """Times are on the camera's clock, which a recording may run faster than the real one."""
 
     def __init__(self, scene: Scene, writer: EventWriter) -> None:
-        self._scene, self._writer = scene, writer
+        self._scene = scene
+        self._writer = writer
         self._pace = Pace(_SHARE_S, _BURST)
         self._waiting: list[tuple[Event, Snapshot]] = []
         self._held: dict[str, _Held] = {}
@@ -55,7 +56,8 @@ class SnapshotChooser:
             self._offered_s = now_s
             for view in self._scene.better_views():
                 held = self._hold(view.track, now_s)
-                held.revision, held.snapshot = view, snapshot
+                held.revision = view
+                held.snapshot = snapshot
         if is_due:
             self._release(snapshot if is_shared else None, now_s)
 

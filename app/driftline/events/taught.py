@@ -17,7 +17,8 @@ def taught_objects(
     pipeline: Pipeline, detected: DetectedFrame, labels: Labels, ignored: Masks
 ) -> list[FoundObject]:
     """In the frame's pixels. To overrule a student, the teacher has to be sure."""
-    detect, picture = pipeline.detect, detected.frame.picture
+    detect = pipeline.detect
+    picture = detected.frame.picture
     assert detect is not None
     wanted = labels.reported if detected.own is None else labels.sure
     labels = labels[wanted & ~ignored.cover(labels.found.boxes, detected.size)]
@@ -25,14 +26,16 @@ def taught_objects(
     boxes = detected.scaled(found.boxes, (picture.width, picture.height))
     objects = []
     for row in np.arange(len(found)):
-        label, track = detect.labels[found.labels[row]], int(found.tracks[row])
+        label = detect.labels[found.labels[row]]
+        track = int(found.tracks[row])
         attributes = {
             stage.name: known
             for stage in pipeline.classifiers
             if stage.upstream == detect.name and stage.select in (None, label)
             if (known := teachers_class(stage, kind_names(detect), labels.kinds[row]))
         }
-        box, score = as_box(boxes[row]), float(found.scores[row])
+        box = as_box(boxes[row])
+        score = float(found.scores[row])
         objects.append(
             FoundObject(box, label, score, None if track == NO_TRACK else track, attributes)
         )

@@ -25,7 +25,9 @@ class CameraWatch:
     def __init__(self, spec: CameraSpec, memory: Mapping[str, Any], writer: EventWriter) -> None:
         self.memory = memory
         """As it was last handed to the writer."""
-        self._name, self._layout, self._writer = spec.name, spec.layout, writer
+        self._name = spec.name
+        self._layout = spec.layout
+        self._writer = writer
         regions = {region.name for region in spec.regions}
         states = {name: s for name, s in memory.get("regions", {}).items() if name in regions}
         self._remembered = {"parked": memory.get("parked", []), "regions": states}
@@ -43,7 +45,8 @@ class CameraWatch:
         # A frame that shows nothing says nothing of what has left.
         if result.latency_ms is None or frame.fault:
             return
-        at, self._lead_s = _time_of(frame), frame.time_s - time.monotonic()
+        at = _time_of(frame)
+        self._lead_s = frame.time_s - time.monotonic()
         if self._scene is None:
             self._origin_s = at - frame.time_s
             self._scene = Scene(self._name, self._layout, self._remembered, at)
@@ -54,7 +57,8 @@ class CameraWatch:
     def teach(self, frame: Frame, objects: Sequence[FoundObject], *, alone: bool) -> None:
         if self._scene and objects:
             size = frame.picture.width, frame.picture.height
-            then_s, at = self._origin_s + frame.time_s, _time_of(frame)
+            then_s = self._origin_s + frame.time_s
+            at = _time_of(frame)
             news = self._scene.teach(objects, size, then_s, at, alone=alone)
             self._take(news, frame, is_latest=False)
 

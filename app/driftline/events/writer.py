@@ -22,7 +22,8 @@ log = logging.getLogger(__name__)
 
 _QUALITY = 75
 _BATCH = 200
-_WRITE_EVERY_S, _BURST = 1.0, 4
+_WRITE_EVERY_S = 1.0
+_BURST = 4
 """A quiet site's event is written at once. A busy site's share a transaction."""
 _RETRY_S = 1.0
 _POLL_S = 0.02
@@ -69,12 +70,15 @@ class EventWriter:
     ) -> None:
         self.waiting = self.dropped = self.snapshots_dropped = 0
         self.error: str | None = None
-        self._store, self._on_stored, self._limits = store, on_stored, limits
+        self._store = store
+        self._on_stored = on_stored
+        self._limits = limits
         self._parcels: deque[_Parcel] = deque()
         self._unencoded: deque[Snapshot] = deque()
         self._memories: dict[str, Mapping[str, Any] | None] = {}
         self._jpeg_bytes = 0
-        self._to_encode, self._to_write = asyncio.Event(), asyncio.Event()
+        self._to_encode = asyncio.Event()
+        self._to_write = asyncio.Event()
 
     def add(
         self,
@@ -82,7 +86,8 @@ class EventWriter:
         revisions: Sequence[Revision] = (),
         snapshot: Snapshot | None = None,
     ) -> None:
-        limits, snapshot = self._limits, snapshot or Snapshot(None)
+        limits = self._limits
+        snapshot = snapshot or Snapshot(None)
         if not events and self.waiting > limits.events // 2:
             return  # What room is left is for events.
         if snapshot.frame and snapshot not in self._unencoded:
@@ -174,7 +179,8 @@ class EventWriter:
         except Exception as error:  # Trying again would only hold up the events behind these.
             log_failure(error)
             self._drop(batch)
-            batch, stored = [], []
+            batch = []
+            stored = []
         self.error = None
         self._release(batch)
         self._memories = {

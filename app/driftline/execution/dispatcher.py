@@ -110,7 +110,8 @@ class Dispatcher:
             self._carry_out(action)
 
     def set_model(self, spec: ModelSpec, runner: BatchRunner) -> None:
-        self.models[spec.id], self._runners[spec.id] = spec, runner
+        self.models[spec.id] = spec
+        self._runners[spec.id] = runner
         self.send(events.SetModel(spec))
 
     def serve_model(self, spec: ModelSpec, runner: RequestRunner) -> None:
@@ -120,7 +121,8 @@ class Dispatcher:
             names = (f"spare{index}" for index in range(wanted))
             self._spares = {name: Partition(name, is_spare=True) for name in names}
             self.send(events.SetPartitions((*self.partitions, *self._spares.values())))
-        self.models[spec.id], self._request_runners[spec.id] = spec, runner
+        self.models[spec.id] = spec
+        self._request_runners[spec.id] = runner
         self.send(events.SetModel(spec))
 
     def remove_model(self, model: str) -> None:
@@ -168,8 +170,10 @@ class Dispatcher:
         if self._closed:
             work.dropped = "removed"
             return
-        number, done = next(self._numbers), self._loop.create_future()
-        self._requests[number], work.queued_ns = (work, done), time.monotonic_ns()
+        number = next(self._numbers)
+        done = self._loop.create_future()
+        self._requests[number] = (work, done)
+        work.queued_ns = time.monotonic_ns()
         arrival = events.RequestArrived(
             number,
             work.model,

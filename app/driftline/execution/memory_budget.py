@@ -26,7 +26,8 @@ class MemoryBudget:
         """Returns the block's id. It starts on the disk."""
         block = Block(f"{name} {next(self._numbers)}", size_bytes, slo_ns)
         self.manager.add(block)
-        self._evictions[block.id], self._sizes[block.id] = evict, size_bytes
+        self._evictions[block.id] = evict
+        self._sizes[block.id] = size_bytes
         return block.id
 
     def forget(self, block: str) -> None:

@@ -37,12 +37,14 @@ def with_batching(spec: ModelSpec, batching: Batching | None) -> ModelSpec:
 def terms_for(call: Call, options: RequestOptions, batching: Batching | None) -> RequestTerms:
     """A request's `timeout` is a deadline for its answer, counted from when it began to arrive."""
     batching = batching or _DEFAULTS
-    priority, patience_us = options.priority, batching.timeout_us
+    priority = options.priority
+    patience_us = batching.timeout_us
     if not priority or priority > batching.priority_levels > 0:
         priority = batching.default_priority or 1
     deadline_ns = call.receive_start_ns + options.timeout_us * 1000 if options.timeout_us else None
     if batching.may_override_timeout and batching.lingers and options.timeout_us:
-        patience_us, deadline_ns = min(options.timeout_us, patience_us or options.timeout_us), None
+        patience_us = min(options.timeout_us, patience_us or options.timeout_us)
+        deadline_ns = None
     start_by_ns = time.monotonic_ns() + patience_us * 1000 if patience_us else None
     return RequestTerms(priority, deadline_ns, start_by_ns, batching.lingers)
 

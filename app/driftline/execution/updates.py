@@ -18,9 +18,11 @@ class Updates:
     @asynccontextmanager
     async def turn(self, stream: str, stage: str, cost_ns: int) -> AsyncIterator[bool]:
         """Yields whether a partition stands aside for the block, for `cost_ns` at most."""
-        loop, key = asyncio.get_running_loop(), (stream, stage)
+        loop = asyncio.get_running_loop()
+        key = (stream, stage)
         granted = self._offers[key] = loop.create_future()
-        returned, timer = False, None
+        returned = False
+        timer = None
 
         def give_back() -> None:
             nonlocal returned

@@ -109,13 +109,15 @@ def failed(count: int) -> BatchResult:
 def run_frames(
     batch: RunBatch, runner: BatchRunner, frames: Sequence[tuple[FrameWork, str]]
 ) -> BatchResult:
-    start_ns, cpu_ns = time.monotonic_ns(), time.thread_time_ns()
+    start_ns = time.monotonic_ns()
+    cpu_ns = time.thread_time_ns()
     try:
         outcomes = tuple(runner(batch.variant, frames))
     except Exception:
         log.exception("Model %s failed on a batch", batch.model)
         outcomes = (Outcome(failed=True),) * len(frames)
-    end_ns, cpu_ns = time.monotonic_ns(), time.thread_time_ns() - cpu_ns
+    end_ns = time.monotonic_ns()
+    cpu_ns = time.thread_time_ns() - cpu_ns
     for work, stage in frames:
         work.stage_ns[stage] = work.stage_ns.get(stage, 0) + end_ns - start_ns
         work.cpu_ns[stage] = work.cpu_ns.get(stage, 0) + cpu_ns // len(frames)
@@ -127,15 +129,19 @@ def run_frames(
 def run_requests(
     batch: RunBatch, runner: RequestRunner, works: Sequence[RequestWork]
 ) -> BatchResult:
-    start_ns, cpu_ns = time.monotonic_ns(), time.thread_time_ns()
+    start_ns = time.monotonic_ns()
+    cpu_ns = time.thread_time_ns()
     try:
         runner(works)
     except Exception as error:
         for work in works:
             work.error = error
-    end_ns, cpu_ns = time.monotonic_ns(), time.thread_time_ns() - cpu_ns
+    end_ns = time.monotonic_ns()
+    cpu_ns = time.thread_time_ns() - cpu_ns
     for work in works:
-        work.partition, work.start_ns, work.end_ns = batch.partition, start_ns, end_ns
+        work.partition = batch.partition
+        work.start_ns = start_ns
+        work.end_ns = end_ns
         work.input_end_ns = work.input_end_ns or start_ns
         work.output_start_ns = work.output_start_ns or end_ns
     outcomes = tuple(Outcome(failed=work.error is not None) for work in works)

@@ -55,7 +55,8 @@ def _place_on_cpu(
 ) -> Placement:
     *parts, whole = networks
     record = trials_path(manifest, whole)
-    trials, runner = load_trials(record), None
+    trials = load_trials(record)
+    runner = None
     if fastest(trials) == INT8 and whole.calibration is None and not whole.has_int8():
         # Only a camera's frames can make that graph again, so it starts in floats once more.
         trials = []

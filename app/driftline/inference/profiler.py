@@ -95,7 +95,9 @@ def race(
     that large costs more to load again than another backend is likely to save. Returns all the
     trials, and the leader's runner if it is a candidate.
     """
-    trials, leader, start = list(known), None, time.thread_time()
+    trials = list(known)
+    leader = None
+    start = time.thread_time()
     for target, build in candidates.items():
         if leader is not None and time.thread_time() - start > patience_s:
             break

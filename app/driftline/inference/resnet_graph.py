@@ -47,11 +47,14 @@ class ResNetWriter:
     """`prefix` is what stands before timm's own names in the checkpoint."""
 
     def __init__(self, op: GraphBuilder, weights: Checkpoint, prefix: str = "") -> None:
-        self._op, self._weights, self._prefix = op, weights, prefix
+        self._op = op
+        self._weights = weights
+        self._prefix = prefix
 
     def stages(self, x: str) -> Iterator[str]:
         """The output of each of the four stages. One that is not asked for is not written."""
-        op, prefix = self._op, self._prefix
+        op = self._op
+        prefix = self._prefix
         x = op("Relu", self._conv(x, f"{prefix}conv1", f"{prefix}bn1", stride=2))
         x = op("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
         for stage in range(1, 5):
@@ -61,7 +64,8 @@ class ResNetWriter:
             yield x
 
     def _residual_block(self, x: str, name: str, stride: int) -> str:
-        op, names = self._op, self._weights.names
+        op = self._op
+        names = self._weights.names
         strides = (1, stride, 1) if f"{name}.conv3.weight" in names else (stride, 1)
         y = x
         for n, step in enumerate(strides, 1):

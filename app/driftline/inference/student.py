@@ -107,7 +107,8 @@ def detect_with(net: StudentNet, picture: Image, background: Image) -> Detection
 
 def decode(maps: Floats) -> Detections:
     """The objects, down to `CONTINUE_SCORE`, in one image's maps, in the student's pixels."""
-    logits, geometry = maps[:-4], maps[-4:]
+    logits = maps[:-4]
+    geometry = maps[-4:]
     best = logits[0] if len(logits) == 1 else logits.max(axis=0)
     rows, columns = np.nonzero(best >= np.maximum(cv2.dilate(best, _SQUARE), _CONTINUE_LOGIT))
     if not len(rows):
@@ -126,7 +127,8 @@ def decode(maps: Floats) -> Detections:
     near[2:] = np.exp(np.minimum(near[2:], 4.5))
     means = ((near * votes).sum(axis=2) / votes.sum(axis=1)).T
 
-    kept, boxes = [], []
+    kept = []
+    boxes = []
     for index, (x, y, across, down) in enumerate(means.tolist()):
         x1, y1 = max(x + 0.5 - across / 2, 0) * STRIDE, max(y + 0.5 - down / 2, 0) * STRIDE
         x2 = min(x + 0.5 + across / 2, width) * STRIDE

@@ -80,7 +80,8 @@ class Student:
     """One version, ready for pictures of one size."""
 
     def __init__(self, weights: Weights, size: Size, build: Callable[[], Runner]) -> None:
-        self.weights, self.size = weights, size
+        self.weights = weights
+        self.size = size
         self._build = build
         self._runner: Runner | None = build()
 
@@ -174,10 +175,12 @@ class StudentCompiler:
         # Where int8 wins, floats serve too seldom to be worth tracing for each backend.
         if fastest(trials) != INT8 or trials[-1].refusal:
             trials, _ = race(candidates, probe, known=trials, patience_s=3)
-        best, in_floats = fastest(trials), fastest([t for t in trials if t.target != INT8])
+        best = fastest(trials)
+        in_floats = fastest([t for t in trials if t.target != INT8])
         if in_floats is None:
             raise ModelError(f"No backend can run the student detector: {trials[-1].refusal}.")
-        self.backend, self.has_int8 = in_floats.backend, best == INT8
+        self.backend = in_floats.backend
+        self.has_int8 = best == INT8
         self.cost_ms = next(trial.cost_ms for trial in trials if trial.target == best)
         return in_floats.backend
 
@@ -186,7 +189,9 @@ def _with_peaks(
     weights: Weights, frames: Sequence[tuple[Image, Image]]
 ) -> tuple[Weights, list[Floats]]:
     """Also the maps of each frame, in floats."""
-    net, peaks, maps = net_from(weights), torch.zeros(ACTIVATIONS), []
+    net = net_from(weights)
+    peaks = torch.zeros(ACTIVATIONS)
+    maps = []
     with torch.no_grad():
         for picture, background in frames:
             values = net.activations(torch.tensor(picture[None]), torch.tensor(background[None]))

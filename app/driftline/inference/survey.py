@@ -98,7 +98,8 @@ def _trunk(
         exits = range(len(trunk.dims))
         return [_row(f"exit {exit + 1}", trunk.target, chosen, timed(exit)) for exit in exits]
 
-    load, size = partial(load_trunk, cache_dir=cache_dir), (manifest.size, manifest.size)
+    load = partial(load_trunk, cache_dir=cache_dir)
+    size = (manifest.size, manifest.size)
     return Survey(manifest.name, "trunk", size, *_each(manifest, load, rows, others, announce))
 
 
@@ -111,7 +112,8 @@ def _each(
 ) -> tuple[list[Trial], list[Row]]:
     announce(manifest.name)
     model = load(manifest)
-    race, rows = list(model.trials), time_rows(model, True)
+    race = list(model.trials)
+    rows = time_rows(model, True)
     del model  # One copy at a time.
     for backend in others:
         if backend != rows[0].target.backend:
@@ -129,7 +131,8 @@ def _student(stage: DetectStage, others: Sequence[BackendName]) -> Survey:
     from driftline.inference.student import StudentNet, input_size
     from driftline.inference.student_compiler import StudentCompiler
 
-    size, weights = input_size(*_FRAME), StudentNet(len(stage.labels)).state_dict()
+    size = input_size(*_FRAME)
+    weights = StudentNet(len(stage.labels)).state_dict()
     picture, background = dead_leaves(2, size[1], size[0])
     compiler = StudentCompiler()
     compiler.compile(weights, size)

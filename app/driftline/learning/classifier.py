@@ -85,7 +85,8 @@ class ClassifierLearner(Learner[Classifier]):
 
     async def start(self, answered: Sequence[Sample]) -> None:
         """Fits to answers that no version has learned yet, before the first frame is served."""
-        services, detect = self.desk.services, self.desk.pipeline.detect
+        services = self.desk.services
+        detect = self.desk.pipeline.detect
         self._trunk = await services.library.trunk(self.stage.model)
         self._example_maker = CropExampleMaker(
             self.stage, self._trunk, kind_names(detect) if detect else ()
@@ -124,7 +125,8 @@ class ClassifierLearner(Learner[Classifier]):
         return [record.answered for record in ended if record.answered]
 
     def prepare(self, labelled: LabelledFrame) -> Steps[Tally]:
-        tally, model = Tally(), self.versions.current
+        tally = Tally()
+        model = self.versions.current
         if not self.stage.taught:
             return tally
         examples = labelled.crops[self.name] = yield from self._example_maker.from_teacher(labelled)
@@ -226,9 +228,11 @@ class ClassifierLearner(Learner[Classifier]):
         return (*classes, NOT_AN_OBJECT) if NOT_AN_OBJECT in labels else classes
 
     async def _refit(self) -> None:
-        classes, answered = self._trainable_classes(), self._answered
+        classes = self._trainable_classes()
+        answered = self._answered
         examples = self._crops.to_train_on(classes)
-        self._fresh, self._answered = 0, False
+        self._fresh = 0
+        self._answered = False
         self._knows_more |= answered
         steps = head_rounds.fit(examples, classes, self.condition or self.desk.bank.active)
         if answered:
@@ -267,7 +271,8 @@ class ClassifierLearner(Learner[Classifier]):
         while True:
             await self._until(self._tuning_is_due)
             assert self.versions.current is not None
-            heads, self._untuned = self.versions.current.heads, 0
+            heads = self.versions.current.heads
+            self._untuned = 0
             examples = self._crops.to_train_on(heads.classes)
             here = [example for example in examples if example.condition in (0, self.condition)]
             if here:
@@ -302,10 +307,12 @@ class ClassifierLearner(Learner[Classifier]):
     ) -> float:
         """Returns what its promotion gained on the teacher's labels."""
         async with self._judging:
-            serving, condition = self.versions.current, self.condition or self.desk.bank.active
+            serving = self.versions.current
+            condition = self.condition or self.desk.bank.active
             tracks = {example.track for example in trained_on if example.track >= 0}
             trusted = [e for e in self._crops.trusted(condition) if e.track not in tracks]
-            rivals, later = (serving, candidate), self._later(trained_on)
+            rivals = (serving, candidate)
+            later = self._later(trained_on)
             evidence = await self.desk.in_slack(
                 head_rounds.weigh(rivals, self._exits.best, later, tracks, trusted), at_once=at_once
             )

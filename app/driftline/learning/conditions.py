@@ -43,7 +43,9 @@ class ConditionSwitcher:
         self, desk: Desk, learners: Sequence[Learner[Any]], on_drift: Callable[[], None]
     ) -> None:
         self.lock = asyncio.Lock()
-        self._desk, self._learners, self._on_drift = desk, learners, on_drift
+        self._desk = desk
+        self._learners = learners
+        self._on_drift = on_drift
         self._detector = next((x for x in learners if isinstance(x, DetectorLearner)), None)
         self._id = ""
         self._trial: _Trial | None = None
@@ -67,7 +69,8 @@ class ConditionSwitcher:
         return any(x.progress.impact is not None and not x.versions.pinned for x in self._learners)
 
     async def open(self) -> None:
-        desk, models = self._desk, self._desk.services.store.models
+        desk = self._desk
+        models = self._desk.services.store.models
         stored = await desk.services.disk(
             models.get_or_create, desk.spec.name, desk.pipeline.name, _BANK_STAGE
         )
@@ -76,7 +79,8 @@ class ConditionSwitcher:
 
     def needs_following(self, detected: DetectedFrame) -> bool:
         """Cheap enough for every frame: whether the scene has left the active condition's looks."""
-        bank, time_s = self._desk.bank, detected.frame.time_s
+        bank = self._desk.bank
+        time_s = detected.frame.time_s
         first, self._first = self._first, False
         if detected.cut or first:
             self._cut_s = time_s
@@ -94,11 +98,14 @@ class ConditionSwitcher:
         return first or time_s - self._strange_since_s >= _LASTING_S
 
     async def follow(self, detected: DetectedFrame) -> None:
-        bank, time_s = self._desk.bank, detected.frame.time_s
-        since_s, self._strange_since_s = min(self._strange_since_s or time_s, time_s), None
+        bank = self._desk.bank
+        time_s = detected.frame.time_s
+        since_s = min(self._strange_since_s or time_s, time_s)
+        self._strange_since_s = None
         abrupt = since_s - self._cut_s < 1.0
         if (known := bank.recognise(detected.lighting)) is not None:
-            self._trial, bank.active = None, known
+            self._trial = None
+            bank.active = known
             await self._enter(detected, since_s, None)
             self._announce_recall()
             self._start_trial(self._desk.time_s + 0.01, abrupt=False, quiet=True)
@@ -141,7 +148,8 @@ class ConditionSwitcher:
     def _watch_for_harm(self, labelled: LabelledFrame) -> None:
         """Dusk may do its harm only after it has begun a condition, which no test then covers."""
         for learner in self._learners:
-            baseline, latest = self._watched.get(learner.name), learner.progress.latest
+            baseline = self._watched.get(learner.name)
+            latest = learner.progress.latest
             if baseline is not None and learner.is_learning and is_hurt(baseline, latest):
                 learner.begin(baseline - latest.value, baseline, labelled.time_s - _DUSK_MEMORY_S)
                 self._announce_drift(learner.name, baseline, baseline - latest.value)
@@ -168,8 +176,12 @@ class ConditionSwitcher:
         return bool(baselines)
 
     async def _conclude(self, trial: _Trial) -> None:
-        bank, test, detected = self._desk.bank, trial.test, trial.frames[-1].detected
-        impacts, quiet, previous = test.impacts(), trial.quiet, bank.active
+        bank = self._desk.bank
+        test = trial.test
+        detected = trial.frames[-1].detected
+        impacts = test.impacts()
+        quiet = trial.quiet
+        previous = bank.active
         # In a familiar scene a moderate loss is more to learn, such as a new kind of lorry.
         quiet |= bank.is_familiar(detected.lighting) and max(impacts.values(), default=0) < _GRAVE
         flawless = all(t.count and t.value >= _FLAWLESS for t in test.tallies.values())
@@ -186,13 +198,15 @@ class ConditionSwitcher:
             bank.active = better[0]
             await self._enter(detected, trial.since_s, None)
             self._announce_recall()
-            impacts, is_new = {}, False
+            impacts = {}
+            is_new = False
         elif is_new:
             bank.add_condition(detected.lighting, detected.frame.time_s)
             await self._enter(detected, trial.since_s, better[0] if better else previous)
         self._absorb(detected)
         for learner in self._learners:
-            baseline, impact = test.baselines.get(learner.name, 0.0), impacts.get(learner.name)
+            baseline = test.baselines.get(learner.name, 0.0)
+            impact = impacts.get(learner.name)
             if impact is not None or (is_new and not test.is_clear(learner.name)):
                 learner.begin(None if quiet else impact, baseline, trial.since_s)
                 if impact is None and learner.name in test.baselines:
@@ -210,15 +224,18 @@ class ConditionSwitcher:
 
     async def _try_bank(self, trial: _Trial) -> tuple[int, bool] | None:
         """The condition whose student clearly does better here, and whether it is unhurt."""
-        detector, bank = self._detector, self._desk.bank
+        detector = self._detector
+        bank = self._desk.bank
         if detector is None or detector.name not in trial.test.tallies:
             return None
-        best, to_beat = None, trial.test.tallies[detector.name].value + _WORTH_RECALLING
+        best = None
+        to_beat = trial.test.tallies[detector.name].value + _WORTH_RECALLING
         for number in bank.conditions.keys() - {bank.active}:
             tally = await detector.try_remembered(number, trial.frames)
             if tally and tally.count and tally.value > to_beat:
                 baseline = detector.versions.notes(number).get("baseline") or 1.0
-                best, to_beat = (number, not is_hurt(baseline, tally)), tally.value
+                best = (number, not is_hurt(baseline, tally))
+                to_beat = tally.value
         return best
 
     async def _enter(self, detected: DetectedFrame, since_s: float, start_from: int | None) -> None:
@@ -245,10 +262,13 @@ class ConditionSwitcher:
         self._save(detected)
 
     def _save(self, detected: DetectedFrame) -> None:
-        bank, store, disk = self._desk.bank, self._desk.services.store, self._desk.services.disk
+        bank = self._desk.bank
+        store = self._desk.services.store
+        disk = self._desk.services.disk
         active = bank.conditions[bank.active]
         if active.image_key is None:
             key = active.image_key = new_key("conditions", ".jpg")
-            frame, longest = detected.frame, max(detected.size)
+            frame = detected.frame
+            longest = max(detected.size)
             disk.later(lambda: store.blobs.put(key, encode_jpeg(in_true_shape(frame, longest))))
         disk.later(store.models.save_state, self._id, bank.to_json())

@@ -75,7 +75,8 @@ class CameraLearning:
             await learner.versions.open()
 
     async def start(self) -> None:
-        services, name = self.desk.services, self.desk.spec.name
+        services = self.desk.services
+        name = self.desk.spec.name
         async with self._answering:
             self._running = self.desk.starting = True
             answered = await services.disk(services.store.samples.answered, name)
@@ -99,7 +100,8 @@ class CameraLearning:
 
     def observe(self, work: FrameWork) -> None:
         """A frame has been through the whole graph."""
-        detected, desk = work.detected, self.desk
+        detected = work.detected
+        desk = self.desk
         if detected is None or not self._running:
             return
         desk.time_s = detected.frame.time_s

@@ -29,7 +29,8 @@ _SPREAD_WEIGHT = 0.5
 
 def taught_boxes(sample: Sample, stage: str, classes: Collection[str]) -> list[tuple[Box, str]]:
     """What one answer says about this stage: the class of its crop, and of any drawn boxes."""
-    question, answer = sample.question, sample.answer
+    question = sample.question
+    answer = sample.answer
     if answer is None:
         return []
     boxes = [(m.box, m.kind) for m in answer.missed if m.kind is not None and m.kind in classes]
@@ -42,16 +43,20 @@ class CropExampleMaker:
     """Its examples have no condition yet, apart from those made of people's answers."""
 
     def __init__(self, stage: ClassifyStage, trunk: Trunk, kind_names: tuple[str, ...]) -> None:
-        self._stage, self._trunk, self._kind_names = stage, trunk, kind_names
+        self._stage = stage
+        self._trunk = trunk
+        self._kind_names = kind_names
 
     def from_teacher(self, labelled: LabelledFrame) -> Steps[list[CropExample]]:
-        labels, detected = labelled.labels, labelled.detected
+        labels = labelled.labels
+        detected = labelled.detected
         rows = np.flatnonzero(labels.reported).tolist()
         classes = {r: teachers_class(self._stage, self._kind_names, labels.kinds[r]) for r in rows}
         named = [(row, given) for row, given in classes.items() if given][:_MOST_A_FRAME]
         if not named:
             return []
-        found, image = labels.found[np.array([row for row, _ in named])], detail(detected.frame)
+        found = labels.found[np.array([row for row, _ in named])]
+        image = detail(detected.frame)
         boxes = detected.scaled(found.boxes, (image.shape[1], image.shape[0]))
         examples = yield from self._examples(self._cut(image, boxes, labelled.time_s), "")
         return [
@@ -92,10 +97,8 @@ class CropExampleMaker:
                     crops = self._cut(image, np.array([box], np.float32), -np.inf)
                     record = seen.asked(sample.id) if box == sample.question.box else None
                     crops += list(record.crops) if record else []
-                    track, condition = (
-                        record.track if record else NO_TRACK,
-                        sample.question.condition,
-                    )
+                    track = record.track if record else NO_TRACK
+                    condition = sample.question.condition
                     made += [
                         replace(example, sample=sample.id, condition=condition, track=track)
                         for example in (yield from self._examples(crops, label))

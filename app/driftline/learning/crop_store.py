@@ -22,8 +22,10 @@ class CropStore:
 
     def __init__(self, services: Services, model: str) -> None:
         self.pool = CropPool()
-        self._services, self._key = services, f"crops/{model}.npz"
-        self._saved, self._saved_at = self.pool.examples, time.monotonic()
+        self._services = services
+        self._key = f"crops/{model}.npz"
+        self._saved = self.pool.examples
+        self._saved_at = time.monotonic()
 
     async def load(self) -> NotFoundError | None:
         """Returns why there is no file to go on from. The next `save` then writes one."""
@@ -40,8 +42,10 @@ class CropStore:
     def save(self, *, now: bool = False) -> None:
         due = now or time.monotonic() - self._saved_at > _SAVE_EVERY_S
         if due and self.pool.examples is not self._saved:
-            self._saved, self._saved_at = self.pool.examples, time.monotonic()
-            pool, blobs = CropPool(self._saved), self._services.store.blobs
+            self._saved = self.pool.examples
+            self._saved_at = time.monotonic()
+            pool = CropPool(self._saved)
+            blobs = self._services.store.blobs
             self._services.disk.later(lambda: blobs.put(self._key, pool.to_bytes()))
 
     def outdated(self, said: Mapping[int, set[str]]) -> set[int]:

@@ -54,7 +54,8 @@ class DetectorLearner(Learner[Student]):
         """The general detector serves this camera itself, so there is no student to train."""
         self.warmth = 0.0
         """From 0 to 1: how near the first student is to serving."""
-        self.stage, self._detect_runner = stage, detect_runner
+        self.stage = stage
+        self._detect_runner = detect_runner
         self._confirmed = ConfirmedTracks()
         self._held_out = HeldOutFrames()
         self._candidate: Candidate | None = None
@@ -97,14 +98,16 @@ class DetectorLearner(Learner[Student]):
             labels = self._confirmed.spread(labelled.labels, detected.own or detected.found[:0])
             self._confirmed.keep(detected.live_tracks)
             labelled.frame = FrameExample.of(detected.picture, detected.background, labels)
-            labelled.frame.time_s, labelled.frame.as_taught = labelled.time_s, labelled.labels
+            labelled.frame.time_s = labelled.time_s
+            labelled.frame.as_taught = labelled.labels
         yield
         return Tally() if detected.own is None else tally_boxes(detected.own, labelled.labels)
 
     def take(self, labelled: LabelledFrame) -> None:
         if example := labelled.frame:
             self._training.store.add(example)
-            own, objects = labelled.detected.own, int(counted(labelled.labels).sum())
+            own = labelled.detected.own
+            objects = int(counted(labelled.labels).sum())
             self._held_out.add(
                 example, max(objects, tally_boxes(own, labelled.labels).count if own else 0)
             )
@@ -144,7 +147,8 @@ class DetectorLearner(Learner[Student]):
         self.wake()
 
     def _take_answers(self, new: Collection[int]) -> None:
-        store, kept = self._training.store, self.answers.examples(self.condition, held_out=False)
+        store = self._training.store
+        kept = self.answers.examples(self.condition, held_out=False)
         theirs = [example for example in store.replay.examples if example.sample is not None]
         store.replay.remove([example for example in theirs if example not in kept])
         for example in kept:
@@ -175,14 +179,16 @@ class DetectorLearner(Learner[Student]):
             group.create_task(self._keep_judging())
 
     def _lend(self) -> None:
-        desk, condition = self.desk, self.desk.bank.conditions.get(self.desk.bank.active)
+        desk = self.desk
+        condition = self.desk.bank.conditions.get(self.desk.bank.active)
         if self._serving and condition:
             lender = Lender(self._shape, condition.lightings, self._serving)
             desk.services.library.students[desk.spec.name] = lender
 
     async def _borrow(self) -> None:
         """Another camera's student is a first candidate, and where training starts from."""
-        training, students = self._training, self.desk.services.library.students
+        training = self._training
+        students = self.desk.services.library.students
         await self._until(lambda: self.versions.serving is not None or self._round_is_due(0))
         lenders = [(x.lightings, x.weights) for x in students.values() if x.shape == self._shape]
         if not lenders or self.versions.serving:
@@ -190,11 +196,13 @@ class DetectorLearner(Learner[Student]):
         async with training.store.using(_busiest(training.replay.examples)) as frames:
             weights = await self.desk.in_slack(best_lender(lenders, frames)) if frames else None
         if weights:
-            self._borrowed, chosen_s = weights, max(frame.time_s for frame in frames)
+            self._borrowed = weights
+            chosen_s = max(frame.time_s for frame in frames)
             self._candidate = Candidate(weights, chosen_s, frozenset(), 0, 0, 0)
 
     async def _keep_training(self, job: int) -> None:
-        training, lost = self._training, True
+        training = self._training
+        lost = True
         while True:
             await self._until(partial(self._round_is_due, job))
             was_lost, lost = lost, self.progress.is_blind
@@ -244,7 +252,8 @@ class DetectorLearner(Learner[Student]):
         return self._later(candidate) is not None
 
     async def _judge(self, candidate: Candidate) -> None:
-        serving, trusted = self._serving, self.answers.examples(self.condition, held_out=True)
+        serving = self._serving
+        trusted = self.answers.examples(self.condition, held_out=True)
         async with self._training.store.using(self._later(candidate) or []) as frames:
             evidence = await self.desk.in_slack(weigh(serving, candidate, frames, trusted))
         later = evidence.later
@@ -276,7 +285,8 @@ class DetectorLearner(Learner[Student]):
 
     async def _calibrated(self, candidate: Candidate) -> Weights:
         """On the busiest of the frames that judged it, and a few of any age."""
-        store, desk = self._training.store, self.desk
+        store = self._training.store
+        desk = self.desk
         older = store.replay.examples[:: max(len(store.replay.examples) // _SAMPLED, 1)]
         chosen = [*_busiest(self._later(candidate) or []), *older[: _SAMPLED + 1]]
         async with store.using(chosen) as usable:

@@ -63,7 +63,8 @@ class FrameAnswers:
         return corrected
 
     def _add(self, sample: Sample) -> None:
-        question, correction = sample.question, read_answer(sample, self._stage)
+        question = sample.question
+        correction = read_answer(sample, self._stage)
         assert correction is not None
         size = input_size(question.width, question.height)
         scale = size[0] / question.width, size[1] / question.height
@@ -74,7 +75,8 @@ class FrameAnswers:
         background = picture if stored is None else resize(stored, size)
         self.vetoes.add(sample.id, to_grey(picture), correction.rejected * (scale * 2))
         example = FrameExample.of(picture, background, correction.labels.placed(scale))
-        example.sample, example.by_person = sample.id, correction.can_judge
+        example.sample = sample.id
+        example.by_person = correction.can_judge
         earlier = sum(key < sample.id and a.example.by_person for key, a in self._answers.items())
         is_drawn = sample.id % HOLD_OUT_EVERY == 0 and earlier >= HOLD_OUT_EVERY - 1
         # An imported daytime frame must not veto every student for the night.

@@ -73,7 +73,8 @@ def weigh(
     """`rivals` are the serving version and the candidate."""
     # One answer is one label, however many crops of its track it has: the first is the one shown.
     shown = {(example.sample, example.label): example for example in reversed(trusted)}
-    examples, answers = [*later, *shown.values()], []
+    examples = [*later, *shown.values()]
+    answers = []
     for model in rivals:
         answers.append((yield from answer(model, exit, examples)))
 

@@ -65,7 +65,8 @@ class Learner(ABC, Generic[T]):
 
     @property
     def weight(self) -> float:
-        has_model, by_impact = self.versions.serving is not None, self.desk.policy.adapts
+        has_model = self.versions.serving is not None
+        by_impact = self.desk.policy.adapts
         return plan.weight(self.progress, has_model=has_model, by_impact=by_impact)
 
     async def enter(self, start_from: int | None = None) -> None:

@@ -22,9 +22,11 @@ def best_lender(
     nearest = sorted(
         lenders, key=lambda lender: float(lighting_distances(lighting, lender[0]).min())
     )
-    best, to_beat = None, _WORTH_BORROWING
+    best = None
+    to_beat = _WORTH_BORROWING
     for _, weights in nearest[:_TRIED]:
         tally, _ = yield from try_out(weights, examples)
         if tally.count and tally.value >= to_beat:
-            best, to_beat = weights, tally.value
+            best = weights
+            to_beat = tally.value
     return best

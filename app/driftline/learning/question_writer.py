@@ -45,7 +45,8 @@ class QuestionWriter:
     """It asks eagerly at first, after drift and while someone is answering. Otherwise seldom."""
 
     def __init__(self, desk: Desk, classifiers: Mapping[str, ClassifierLearner]) -> None:
-        self._desk, self._classifiers = desk, classifiers
+        self._desk = desk
+        self._classifiers = classifiers
         self._pickers = {stage.name: QuestionPicker(desk.rng) for stage in desk.pipeline.stages}
         self._eager_left = _AT_FIRST
         self._drifted = False
@@ -55,7 +56,8 @@ class QuestionWriter:
         self._storing = Tasks()
 
     def note_drift(self) -> None:
-        self._eager_left, self._drifted = _AFTER_DRIFT, True
+        self._eager_left = _AFTER_DRIFT
+        self._drifted = True
         self._asked.clear()
 
     def note_answer(self) -> None:
@@ -65,7 +67,8 @@ class QuestionWriter:
         await self._storing.cancel()
 
     def consider(self, work: FrameWork, detected: DetectedFrame) -> None:
-        time_s, detect = detected.frame.time_s, self._desk.pipeline.detect
+        time_s = detected.frame.time_s
+        detect = self._desk.pipeline.detect
         live = (*detected.live_tracks, *detected.found.tracks.tolist())
         self._asked = {track: self._asked[track] for track in live if track in self._asked}
         # Storing a question costs as much as serving a frame, and a person answers one a second.
@@ -87,14 +90,16 @@ class QuestionWriter:
                 self._frame_audit_s = time_s + _FRAME_AUDIT_S * self._desk.rng.uniform(0.5, 1.5)
                 questions.append(self._question(detect.name, detected, None))
         if questions:
-            self._eager_left, self._stored_s = self._eager_left - len(questions), time_s
+            self._eager_left = self._eager_left - len(questions)
+            self._stored_s = time_s
             self._storing.start(self._store(detected, questions))
 
     def _about_classes(
         self, stage: str, detected: DetectedFrame, part: Classified
     ) -> list[Question]:
         confidence = np.array([part.attributes[row].score for row in part.rows.tolist()])
-        rows, features = part.rows, part.features
+        rows = part.rows
+        features = part.features
         candidates = part.cropped if features is not None else rows
         pick = self._pick(stage, detected, rows, candidates, confidence, features)
         if pick is None:
@@ -112,7 +117,8 @@ class QuestionWriter:
         self, stage: str, detected: DetectedFrame, classified: list[Ints]
     ) -> list[Question]:
         """Of those that no classifier will ask about."""
-        found, detect = detected.found, self._desk.pipeline.detect
+        found = detected.found
+        detect = self._desk.pipeline.detect
         assert detect is not None
         is_left = found.labels >= 0
         for taken in classified:
@@ -123,7 +129,8 @@ class QuestionWriter:
         pick = self._pick(stage, detected, rows, rows, found.scores[rows], None)
         if pick is None:
             return []
-        guess, score = detect.labels[found.labels[pick.row]], float(found.scores[pick.row])
+        guess = detect.labels[found.labels[pick.row]]
+        score = float(found.scores[pick.row])
         return [replace(self._question(stage, detected, pick), guess=guess, guess_score=score)]
 
     def _pick(
@@ -136,14 +143,13 @@ class QuestionWriter:
         features: Floats | None,
     ) -> Pick | None:
         """An audit is drawn from all of `rows`. The pick's `row` is one of the frame's."""
-        picker, time_s, found = (
-            self._pickers[stage],
-            detected.frame.time_s,
-            detected.found[candidates],
-        )
+        picker = self._pickers[stage]
+        time_s = detected.frame.time_s
+        found = detected.found[candidates]
         if audit := picker.audit(len(rows), time_s):
             return replace(audit, row=int(rows[audit.row]))
-        tracks, sides = found.tracks.tolist(), np.sqrt(areas(found.boxes))
+        tracks = found.tracks.tolist()
+        sides = np.sqrt(areas(found.boxes))
         is_open = [self._is_open(stage, *each, time_s) for each in zip(tracks, sides, strict=True)]
         pick = picker.pick(
             np.array(is_open, bool),
@@ -176,7 +182,8 @@ class QuestionWriter:
 
     def _question(self, stage: str, detected: DetectedFrame, pick: Pick | None) -> Question:
         """With no pick, an audit of the whole frame. Its boxes are in the student's pixels."""
-        now, found = time.time(), detected.found
+        now = time.time()
+        found = detected.found
         track = int(found.tracks[pick.row]) if pick else -1
         return Question(
             self._desk.spec.name,
@@ -209,10 +216,13 @@ class QuestionWriter:
                 self._classifiers[sample.question.stage].seen.keep_for(sample.id, record)
 
     def _write(self, detected: DetectedFrame, questions: Sequence[Question]) -> list[Sample]:
-        store, detect = self._desk.services.store, self._desk.pipeline.detect
+        store = self._desk.services.store
+        detect = self._desk.pipeline.detect
         image = detail(detected.frame)
         size = image.shape[1], image.shape[0]
-        image_key, background_key, reported = new_key("frames", ".jpg"), None, []
+        image_key = new_key("frames", ".jpg")
+        background_key = None
+        reported = []
         store.blobs.put(image_key, encode_jpeg(image, 90))
         if detect:
             background_key = new_key("frames", ".jpg")

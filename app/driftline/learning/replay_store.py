@@ -19,7 +19,8 @@ _STORED_BYTES = 80_000
 class ReplayStore:
     def __init__(self, desk: Desk, model: str, condition: int) -> None:
         self.replay = Replay(desk.rng)
-        self._blobs, self._disk = desk.services.store.blobs, desk.services.disk
+        self._blobs = desk.services.store.blobs
+        self._disk = desk.services.disk
         self._mark = desk.mark
         self._memory = desk.services.memory
         self._folder = f"replay/{model}/{condition}"
@@ -56,7 +57,8 @@ class ReplayStore:
         async with self._memory.hold(self._block, decoded_bytes):
             stowed = {e.key: e for e in examples if e.key and not e.picture}
             for key, stored in (await self._read(list(stowed))).items():
-                stowed[key].picture, stowed[key].background = stored.picture, stored.background
+                stowed[key].picture = stored.picture
+                stowed[key].background = stored.background
             self.replay.remove([e for e in stowed.values() if not e.picture])
             try:
                 yield [example for example in examples if example.picture]

@@ -41,7 +41,8 @@ def try_out(
         net = net_from(weights)
         for example in examples:
             found = detect_with(net, unpack(example.picture), unpack(example.background))
-            found, labels = found[found.scores >= REPORT_SCORE], example.as_taught or example.labels
+            found = found[found.scores >= REPORT_SCORE]
+            labels = example.as_taught or example.labels
             everywhere += tally_boxes(found, labels)
             elsewhere += tally_boxes(found, labels, left_out)
             yield

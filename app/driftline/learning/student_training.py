@@ -23,14 +23,16 @@ class StudentTraining:
     def __init__(
         self, desk: Desk, labels: int, store: ReplayStore, experience: int, jobs: int
     ) -> None:
-        self.store, self.replay = store, store.replay
+        self.store = store
+        self.replay = store.replay
         self.experience = experience
         """Steps trained in this condition."""
         self.jobs = jobs
         self.ended_s = desk.time_s
         self.round_cost_s = 0.0
         """When the last round ended, on the camera's clock, and its CPU time."""
-        self._desk, self._labels = desk, labels
+        self._desk = desk
+        self._labels = labels
         self._trainers: dict[int, StudentTrainer] = {}
         self._latest: dict[int, Weights] = {}
         self._tracks: deque[int] = deque(maxlen=_REMEMBERED_TRACKS)
@@ -48,7 +50,8 @@ class StudentTraining:
     async def round(
         self, job: int, serving: Weights | None, weight: float, corrections: int
     ) -> Candidate | None:
-        desk, dispatcher = self._desk, self._desk.services.dispatcher
+        desk = self._desk
+        dispatcher = self._desk.services.dispatcher
         setting = fit_round(
             len(self.replay),
             dispatcher.slack_for(weight),
@@ -64,10 +67,13 @@ class StudentTraining:
             if not usable:
                 return None
             fresh, old = ([each for each in some if each in usable] for some in (fresh, old))
-            latest, trainer = self._latest, self._trainer(job, serving)
+            latest = self._latest
+            trainer = self._trainer(job, serving)
             steps = train(trainer, PatchSampler(fresh, old, self._labels, desk.rng), setting)
             weights = await dispatcher.in_slack(steps, weight, spent)
-        latest[job], self.ended_s, self.round_cost_s = weights, desk.time_s, spent.cpu_s
+        latest[job] = weights
+        self.ended_s = desk.time_s
+        self.round_cost_s = spent.cpu_s
         self._patch_cost_s = spent.cpu_s / (setting.steps * setting.batch)
         self.experience += setting.steps // self.jobs
         people_labels = sum(example.sample is not None for example in (*fresh, *old))

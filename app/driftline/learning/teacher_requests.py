@@ -41,12 +41,16 @@ class TeacherRequests:
         conditions: ConditionSwitcher,
         on_labels: Callable[[DetectedFrame, Labels], None],
     ) -> None:
-        self._detector, stage = detector, detector.stage
+        self._detector = detector
+        stage = detector.stage
         self.teacher: TeacherClient = desk.services.library.teacher(stage.model)
         self.unread = 0
         """Answers that the learners have yet to take in."""
-        self._desk, self._stage, self._learners = desk, stage, learners
-        self._conditions, self._on_labels = conditions, on_labels
+        self._desk = desk
+        self._stage = stage
+        self._learners = learners
+        self._conditions = conditions
+        self._on_labels = on_labels
         self._rate = LabelRate()
         self._budget = MotionBudget()
         self._newest: DetectedFrame | None = None
@@ -79,7 +83,8 @@ class TeacherRequests:
         detected = self._newest
         if detected is None or self.unread >= _MOST_UNREAD:
             return None
-        time_s, waited_s = detected.frame.time_s, detected.frame.time_s - self._asked_s
+        time_s = detected.frame.time_s
+        waited_s = detected.frame.time_s - self._asked_s
         # With no clock to keep, the teacher is asked only as often as it could be in real time.
         paced = not self._desk.services.options.realtime and detected.taught is None
         if paced and waited_s < self.teacher.cost_s:
@@ -109,7 +114,8 @@ class TeacherRequests:
         )
 
     async def take_turn(self) -> None:
-        bid, detected = self.bid(), self._newest
+        bid = self.bid()
+        detected = self._newest
         if bid is None or detected is None:
             return
         self._asking = True
@@ -119,7 +125,8 @@ class TeacherRequests:
                 labels = await self._label_motion(detected)
             else:
                 self._spend(detected)
-                detected, self._farthest = self._farthest[1] if self._farthest else detected, None
+                detected = self._farthest[1] if self._farthest else detected
+                self._farthest = None
                 labels = await self.label(detected.frame)
             self._on_labels(detected, labels)
         finally:
@@ -173,7 +180,9 @@ class TeacherRequests:
             self._farthest = distance, detected
 
     def _spend(self, detected: DetectedFrame) -> None:
-        self._asked_s, self._newest, self._changed = detected.frame.time_s, None, False
+        self._asked_s = detected.frame.time_s
+        self._newest = None
+        self._changed = False
         self._rate.take(detected.frame.time_s)
 
     async def _label_motion(self, detected: DetectedFrame) -> Labels:

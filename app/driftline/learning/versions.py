@@ -51,10 +51,14 @@ class Versions(Generic[T]):
         self.is_waiting = False
         """Whether its last winner awaits approval."""
         self.state: dict[str, Any] = {}
-        self._desk, self._stage, self._load, self._install = desk, stage, load, install
+        self._desk = desk
+        self._stage = stage
+        self._load = load
+        self._install = install
         self._parse = parse
         self._key = f"{desk.pipeline.name}#{hashlib.sha256(repr(shape).encode()).hexdigest()[:8]}"
-        self._store, self._disk = desk.services.store, desk.services.disk
+        self._store = desk.services.store
+        self._disk = desk.services.disk
         self._running = False
         self._lock = asyncio.Lock()
         self._promotions = Tasks()
@@ -64,7 +68,9 @@ class Versions(Generic[T]):
         stored = await self._disk(
             models.get_or_create, self._desk.spec.name, self._key, self._stage
         )
-        self.id, self.pinned, self.added_classes = stored.id, stored.pinned, stored.classes
+        self.id = stored.id
+        self.pinned = stored.pinned
+        self.added_classes = stored.classes
         self.state = await self._disk(models.load_state, self.id)
         self.serving = await self._disk(models.serving, self.id)
         if self.serving:
@@ -270,7 +276,8 @@ class Versions(Generic[T]):
         return await self._disk(self._store.models.set_state, self.id, version.number, state)
 
     def _serve(self, loaded: T, version: Version) -> None:
-        self.current, self.serving = loaded, version
+        self.current = loaded
+        self.serving = version
         self._install(loaded, version)
 
     def _remember(self, condition: int) -> None:

@@ -98,7 +98,8 @@ class _Encoder:
         planes = np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2YUV_I420), np.uint8)
         encoded = av.VideoFrame.from_ndarray(planes, format="yuv420p")
         self._pts = max(self._pts + 1, round((frame.time_s - self._start_s) / _TICK))
-        encoded.pts, encoded.time_base = self._pts, _TICK
+        encoded.pts = self._pts
+        encoded.time_base = _TICK
         self._container.mux(stream.encode(encoded))
 
     def finish(self) -> None:

@@ -61,7 +61,8 @@ def split_address(url: str) -> Address:
     scheme, _, rest = url.partition("://")
     readings = []
     for start in _host_starts(rest):
-        login, host = rest[: max(start - 1, 0)], _HOST.match(rest, start)
+        login = rest[: max(start - 1, 0)]
+        host = _HOST.match(rest, start)
         is_login = not re.search(r"[/?#]", login.partition(":")[0])
         if host and is_login and not _CUT_SECRET.search(login):
             port = int(host[2]) if host[2] else None

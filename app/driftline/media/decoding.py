@@ -84,10 +84,12 @@ class Decoder:
             frames = self._codec.decode(packet)
         except av.FFmpegError:
             self.lost_frames += packet is not None
-            self._damaged, self._clean_keyframe = True, False
+            self._damaged = True
+            self._clean_keyframe = False
             self._failures += 1
             if self._codec is not self._software and self._failures >= _MOST_FAILURES:
-                self._codec, self._keyframe_wait = self._software, _MAX_KEYFRAME_WAIT
+                self._codec = self._software
+                self._keyframe_wait = _MAX_KEYFRAME_WAIT
             return []
         self._failures = 0
         if packet is not None:
@@ -110,7 +112,8 @@ class Decoder:
         suspect = packet.is_corrupt or self._after_corrupt
         self._after_corrupt = packet.is_corrupt
         if suspect:
-            self._damaged, self._clean_keyframe = True, False
+            self._damaged = True
+            self._clean_keyframe = False
         elif packet.is_keyframe:
             self._clean_keyframe = True
         self._keyframe_wait = 0 if packet.is_keyframe else max(self._keyframe_wait - 1, 0)

@@ -57,9 +57,11 @@ class FreezeWatch:
         return self._is_noiseless and (has_clock or self._keys_repeat is not False)
 
     def note_motion(self, time_s: float) -> None:
-        self._moved_s, self._due_s = time_s, time_s + _CHECK_S
+        self._moved_s = time_s
+        self._due_s = time_s + _CHECK_S
         self._key_grid = self._grid = None
-        self._keys_repeat, self._is_noiseless = None, False
+        self._keys_repeat = None
+        self._is_noiseless = False
         self._checks.clear()
 
     def see(self, picture: CachedPicture, time_s: float) -> None:
@@ -79,13 +81,17 @@ class FreezeWatch:
             self._keys_repeat = _changes(self._key_grid, grid) <= redrawn
             if not self._keys_repeat and qp == self._key_qp:  # A new quantiser changes it all.
                 self._key_changed_s = time_s
-        self._key_grid, self._key_qp = grid, qp
-        self._key_s, self._due_s = time_s, time_s + _FIRST_CHECK_S
+        self._key_grid = grid
+        self._key_qp = qp
+        self._key_s = time_s
+        self._due_s = time_s + _FIRST_CHECK_S
         self._tally(time_s)
 
     def _check_noise(self, picture: CachedPicture, time_s: float) -> None:
-        earlier, grid = self._grid, _grid_of(picture)
-        self._grid, self._due_s = grid, time_s + _CHECK_S
+        earlier = self._grid
+        grid = _grid_of(picture)
+        self._grid = grid
+        self._due_s = time_s + _CHECK_S
         if earlier is not None:
             repeats = _changes(earlier, grid) <= _STRAY_SHARE * _detail(picture, grid)
             self._checks.append((time_s, picture.quantiser() if repeats else None))

@@ -37,7 +37,8 @@ def accelerated(software: VideoCodecContext) -> VideoCodecContext | None:
 def twin(software: VideoCodecContext, device: HWAccel | None) -> VideoCodecContext:
     codec = av.CodecContext.create(software.name, "r", hwaccel=device)
     assert isinstance(codec, VideoCodecContext)
-    codec.extradata, codec.thread_count = software.extradata, 1
+    codec.extradata = software.extradata
+    codec.thread_count = 1
     return codec
 
 

@@ -50,7 +50,8 @@ class PictureHealth:
         self._flat_s = float("-inf")
 
     def check(self, picture: CachedPicture, time_s: float) -> PictureFault | None:
-        sketch, before = _Sketch(picture), self._reference
+        sketch = _Sketch(picture)
+        before = self._reference
         moved = before is None or not before.is_like(sketch)
         if moved:
             self.scene += 1
@@ -58,7 +59,8 @@ class PictureHealth:
             if not (before and self._clock.explains(before.plane(0), sketch.plane(0))):
                 self._freeze.note_motion(time_s)
         if moved or time_s - self._flat_s >= _FLAT_CHECK_S:
-            self._flat, self._flat_s = _flatness(sketch.plane(0), self._clock), time_s
+            self._flat = _flatness(sketch.plane(0), self._clock)
+            self._flat_s = time_s
         self._freeze.see(picture, time_s)
         is_frozen = self._freeze.is_frozen(time_s, self._clock.is_running)
         return self._flat or ("frozen" if is_frozen else None)

@@ -56,7 +56,8 @@ class Clock:
             return 0
         gap = np.ones((1, int(_WORD_GAP_SHARE * marked.shape[1]) | 1), np.uint8)
         joined = cv2.morphologyEx(marked, cv2.MORPH_CLOSE, gap)
-        lines, edge = [], _edge_rows(marked)
+        lines = []
+        edge = _edge_rows(marked)
         for x, y, width, height, _ in cv2.connectedComponentsWithStats(joined)[2][1:].tolist():
             is_at_edge = y + height <= edge or y >= len(marked) - edge
             if is_at_edge and width >= _LEAST_LENGTH * height:

@@ -2,7 +2,8 @@
 
 import re
 
-_LEAST_MIXED, _LEAST_PLAIN = 12, 16
+_LEAST_MIXED = 12
+_LEAST_PLAIN = 16
 """Characters in a row, with both cases of letter and with one. Keys are seldom shorter."""
 _MOST_STRAY_LETTERS = 3
 """Outside any word. A name has a few, as in h264ESVideoTest, and a key has little else."""

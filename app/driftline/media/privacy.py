@@ -34,7 +34,8 @@ class Privacy:
 class _MaskedPicture(CachedPicture):
     def __init__(self, picture: Picture, masks: Masks) -> None:
         super().__init__(picture.width, picture.height, picture.pixel_aspect)
-        self._picture, self._masks = picture, masks
+        self._picture = picture
+        self._masks = masks
 
     def _convert(self, size: Size) -> Image:
         pixels = self._picture.rgb(size)

@@ -39,7 +39,8 @@ def probe(text: str) -> Probe:
     timer = threading.Timer(_GIVE_UP_S, giving_up.set)
     timer.daemon = True
     feed = open_feed(source, DEFAULT_FPS, giving_up, Mailbox())
-    timeline, meter = Timeline(), RateMeter()
+    timeline = Timeline()
+    meter = RateMeter()
     first_s: float | None = None
     last: Shot | None = None
     timer.start()

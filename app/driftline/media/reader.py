@@ -155,7 +155,8 @@ class CameraReader:
             self._report(ReaderState.CONNECTING, None)
         retries = Retries(self._retry_s)
         while not self._stopping.is_set():
-            began_s, index = time.monotonic(), self._index
+            began_s = time.monotonic()
+            index = self._index
             feed = self._next_feed()
             failure = self._attempt(feed)
             if feed.ends and not self._loop and (failure is None or self._source.finite):
@@ -198,7 +199,8 @@ class CameraReader:
 
     def _read(self, feed: Feed) -> None:
         first = self._index
-        step_s, last_s = math.inf, None
+        step_s = math.inf
+        last_s = None
         cpu_ns = time.thread_time_ns()
         with closing(feed.shots()) as shots:
             for shot in self._thread.watching(shots):
@@ -228,7 +230,8 @@ class CameraReader:
             self._meter.restart()
             if self._zero_ns is not None:
                 self._zero_ns -= int(self._timeline.gap_s * 1e9)  # It is counted, not sat out.
-        now_ns, offset_ns = time.monotonic_ns(), int(time_s * 1e9)
+        now_ns = time.monotonic_ns()
+        offset_ns = int(time_s * 1e9)
         if not self._realtime and not feed.segmented:
             return time_s, now_ns
         if self._zero_ns is None:

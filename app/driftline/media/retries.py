@@ -43,7 +43,8 @@ class Retries:
     def after(self, failure: SourceError | None, streamed_s: float | None) -> float:
         """The wait after an attempt. `streamed_s` is None if that gave no frame."""
         if streamed_s is not None:
-            self._refusals, self._has_streamed = 0, True
+            self._refusals = 0
+            self._has_streamed = True
             if streamed_s > _STEADY_S:
                 self._wait_s = self._first_s
         is_refused = isinstance(failure, LoginRefusedError)

@@ -25,7 +25,8 @@ class _Abandoned(BaseException):
 class SupervisedThread:
     def __init__(self, target: Callable[[], None], name: str) -> None:
         self.restarts = 0
-        self._target, self._name = target, name
+        self._target = target
+        self._name = name
         self._lock = threading.Lock()
         self._thread = self._new_thread()
         self._abandoned: list[threading.Thread] = []
@@ -64,14 +65,16 @@ class SupervisedThread:
             if self._waiting_since_s is None:
                 return
             if progress != self._progress:
-                self._progress, self._waiting_since_s = progress, time.monotonic()
+                self._progress = progress
+                self._waiting_since_s = time.monotonic()
             if time.monotonic() - self._waiting_since_s < limit_s:
                 return
             on_stuck()
             self._abandoned = [thread for thread in self._abandoned if thread.is_alive()]
             if len(self._abandoned) < MAX_ABANDONED:
                 self._abandoned.append(self._thread)
-                self._thread, self._waiting_since_s = self._new_thread(), None
+                self._thread = self._new_thread()
+                self._waiting_since_s = None
                 self.restarts += 1
                 self._thread.start()
 

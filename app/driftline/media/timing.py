@@ -125,7 +125,8 @@ class Backlog:
             self.starting = False
 
         if stamp_s is None:
-            lag_s, arrived_s = now_s - self._empty_s, now_s
+            lag_s = now_s - self._empty_s
+            arrived_s = now_s
         else:
             # One wait may be the scheduler's doing. Three in a row mean that the clocks moved.
             jumped = step_s is None or step_s < -_MAX_LAG_S
@@ -136,7 +137,8 @@ class Backlog:
             arrived_s = max(now_s - lag_s, self._empty_s)
 
         if lag_s <= (_MAX_LAG_S / 4 if self.overrun else _MAX_LAG_S):
-            self._on_time_s, self.overrun = now_s, False
+            self._on_time_s = now_s
+            self.overrun = False
         elif now_s - waited_s - self._on_time_s > _MAX_LAG_S:
             self.overrun = True
         elif waited:

@@ -82,12 +82,15 @@ class VideoFeed(Feed):
 
     def _recording(self, container: InputContainer, stream: VideoStream) -> Iterator[Shot]:
         decoder = Decoder(stream)
-        count, end_s, cut = 0, 0.0, False
+        count = 0
+        end_s = 0.0
+        cut = False
         try:
             for packet, waited_s in self._packets(container, stream):
                 if waited_s > self.step_s:
                     self.fetched_ns = time.monotonic_ns()
-                count, cut = count + 1, packet.is_corrupt
+                count = count + 1
+                cut = packet.is_corrupt
                 stamp_s = _seconds(packet.pts, stream) or 0.0
                 if count > 1 and stamp_s - end_s > GAP_S and not self.has_true_gaps:
                     self.warning = (
@@ -120,7 +123,8 @@ class VideoFeed(Feed):
 
     def _live(self, container: InputContainer, stream: VideoStream) -> Iterator[Shot]:
         decoder = Decoder(stream, accelerated(stream.codec_context))
-        backlog, blind = Backlog(time.monotonic()), 0
+        backlog = Backlog(time.monotonic())
+        blind = 0
         for packet, waited_s in self._packets(container, stream):
             ticks = packet.pts if packet.dts is None else packet.dts
             stamp_s = _seconds(ticks, stream) if self._stamped else None
@@ -145,7 +149,8 @@ class VideoFeed(Feed):
         )
         failure = None
         self._expect_packet()
-        began_s, cpu_s = time.monotonic(), time.thread_time()
+        began_s = time.monotonic()
+        cpu_s = time.thread_time()
         try:
             # Every stream is read, or sound that goes on would hide a picture that has stopped.
             for packet in container.demux():
@@ -158,7 +163,8 @@ class VideoFeed(Feed):
                     idle_s = took_s - (time.thread_time() - cpu_s)
                     yield packet, idle_s if self._may_have_waited() else 0.0  # type: ignore[misc]
                     self._expect_packet()
-                    began_s, cpu_s = time.monotonic(), time.thread_time()
+                    began_s = time.monotonic()
+                    cpu_s = time.thread_time()
         except av.error.ExitError:
             failure = silent
         except av.FFmpegError as error:

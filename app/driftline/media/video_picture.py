@@ -96,7 +96,8 @@ class VideoPicture(CachedPicture):
         return (size[1], size[0]) if self._turns % 2 else size
 
     def _convert(self, size: Size) -> Image:
-        frame, size = self._frame, self._turned(size)
+        frame = self._frame
+        size = self._turned(size)
         if frame.format.name in _PLANAR and size[0] * size[1] < frame.width * frame.height:
             frame = _shrink(frame, size)
         if frame.format.name.startswith(_RAW_COUNTS):
@@ -119,7 +120,8 @@ def _stretched(frame: VideoFrame) -> Image:
 def _shrink(frame: VideoFrame, size: Size) -> VideoFrame:
     """OpenCV shrinks planes in a fraction of swscale's time; swscale knows every colour space."""
     small = VideoFrame(*size, frame.format.name)
-    small.colorspace, small.color_range = frame.colorspace, frame.color_range
+    small.colorspace = frame.colorspace
+    small.color_range = frame.color_range
     for index in range(3):
         plane = _plane(small, index)
         plane[:] = resize(_plane(frame, index), (plane.shape[1], plane.shape[0]))

@@ -25,7 +25,8 @@ class Broker:
     """Every method raises `DeliveryError` once the connection is lost."""
 
     def __init__(self, client: aiomqtt.Client, target: Target) -> None:
-        self._client, self._target = client, target
+        self._client = client
+        self._target = target
 
     async def publish(self, topic: str, payload: bytes, *, retain: bool = False) -> None:
         """Returns once the broker has acknowledged it."""

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from urllib.parse import quote
 
-ONLINE, OFFLINE = "online", "offline"
+ONLINE = "online"
+OFFLINE = "offline"
 
 
 class Meaning(Enum):

@@ -30,7 +30,8 @@ class Webhook:
     """Build it off the event loop."""
 
     def __init__(self, target: Target, timeout_s: float = TIMEOUT_S) -> None:
-        self._target, self._timeout_s = target, timeout_s
+        self._target = target
+        self._timeout_s = timeout_s
         self._key = signing_key(target.secret) if target.secret else None
         self._headers = httpx.Headers({"user-agent": f"Driftline/{__version__}"})
         if target.username:

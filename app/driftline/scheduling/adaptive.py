@@ -110,7 +110,8 @@ class AdaptivePolicy:
         return self._reserve.balance_ns(rate, board.now_ns) > 0
 
     def _is_hopeless(self, board: Board, worker: Worker, task: Task, ladder: Ladder) -> bool:
-        deadline_ns, stream = task.frame.deadline_ns, task.frame.stream
+        deadline_ns = task.frame.deadline_ns
+        stream = task.frame.stream
         cost = self._variants.last_resort(ladder).cost
         if deadline_ns is None:
             return False
@@ -130,7 +131,8 @@ class AdaptivePolicy:
 
     def _background(self, board: Board, worker: Worker) -> Choice:
         offers: list[tuple[Task, Ladder, Lease]] = []
-        is_spare, self._needs_spare = worker.partition.is_spare, False
+        is_spare = worker.partition.is_spare
+        self._needs_spare = False
         for task in board.queues.background():
             ladder = task.stage.ladder
             if ladder is None:

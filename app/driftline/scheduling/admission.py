@@ -150,7 +150,8 @@ def _replay(machine: Machine, demands: Sequence[_Demand]) -> bool:
     # Each is (when it may start, its deadline, its camera, its stage).
     coming = [(0.0, float(demand.slo_ns), index, 0) for index, demand in enumerate(demands)]
     ready: list[tuple[float, int, int]] = []
-    now_ns, busy_until_ns = 0.0, free_ns[0]
+    now_ns = 0.0
+    busy_until_ns = free_ns[0]
     for step in range(_MOST_REPLAYED):
         if not ready and step >= len(demands) and coming[0][0] > busy_until_ns:
             break
@@ -174,7 +175,9 @@ def _replay(machine: Machine, demands: Sequence[_Demand]) -> bool:
 
 def _largest(holds: Callable[[int], bool], most: int) -> int:
     """The largest count up to `most` that holds, which is usually `most` itself."""
-    low, high, count = 0, most, most
+    low = 0
+    high = most
+    count = most
     while low < high:
         low, high = (count, high) if holds(count) else (low, count - 1)
         count = (low + high + 1) // 2

@@ -16,7 +16,9 @@ def gather(
 
     The limit on items thus follows the live cost estimate and the partition's share.
     """
-    tasks, items, share = [head], head.items, worker.partition.share
+    tasks = [head]
+    items = head.items
+    share = worker.partition.share
 
     def suits(task: Task) -> bool:
         return items + task.items <= ladder.spec.max_batch and _accepts(board, task, ladder, rung)
@@ -42,7 +44,8 @@ def feeder(board: Board, worker: Worker, head: Task, ladder: Ladder) -> Task | N
 
     This holds DeepRT's window open with useful work, where the original would idle.
     """
-    cost, share = ladder.preferred.cost, worker.partition.share
+    cost = ladder.preferred.cost
+    share = worker.partition.share
     if ladder.spec.max_batch == 1 or not cost.curve.fixed_ns:
         return None
     task = board.queues.first_feeding(ladder.spec.id)
@@ -75,7 +78,8 @@ def _allowance_ns(board: Board, head: Task, ladder: Ladder, rung: Rung) -> float
 
 def _accepts(board: Board, task: Task, ladder: Ladder, rung: Rung) -> bool:
     """Whether a task can be served by the variant that was chosen from another's ladder."""
-    theirs, stream = task.stage.ladder, task.frame.stream
+    theirs = task.stage.ladder
+    stream = task.frame.stream
     if theirs is None or (stream and (stream.spec.id, task.stage.spec.name) in board.updates):
         return False
     if rung is ladder.preferred:

@@ -50,7 +50,8 @@ def _set_partitions(board: Board, partitions: tuple[Partition, ...]) -> None:
         for partition in partitions:
             if partition.is_spare == are_spare:
                 worker = workers.setdefault(partition.id, Worker(partition, board.now_ns))
-                worker.partition, worker.retired = partition, False
+                worker.partition = partition
+                worker.retired = False
         for name, worker in list(workers.items()):
             if worker.retired and worker.work is None:
                 del workers[name]

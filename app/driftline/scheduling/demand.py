@@ -22,9 +22,12 @@ class Demand:
         return bool(self._entries)
 
     def rescale(self, origin_ns: int, bucket_ns: int, buckets: int) -> None:
-        self._origin_ns, self._bucket_ns, self._last = origin_ns, bucket_ns, buckets
+        self._origin_ns = origin_ns
+        self._bucket_ns = bucket_ns
+        self._last = buckets
         # One more bucket holds whatever is due beyond the end.
-        self._work, self._slope = np.zeros(buckets + 1), np.zeros(buckets + 2)
+        self._work = np.zeros(buckets + 1)
+        self._slope = np.zeros(buckets + 2)
         # A memoryview changes one number several times as fast as numpy does.
         self._work_cells = self._work.data.cast("B").cast("d")
         self._slope_cells = self._slope.data.cast("B").cast("d")

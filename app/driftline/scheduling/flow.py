@@ -43,7 +43,8 @@ class Flow:
         quality = Quality(None if event.variant is None else {event.variant: 1.0}, floor=1.0)
         spec = StageSpec("", event.model, items=event.items, shape=event.shape, quality=quality)
         frame = self._watch(Frame(None, event.request, event.deadline_ns, event.priority))
-        frame.scale, frame.start_by_ns = event.scale, event.start_by_ns
+        frame.scale = event.scale
+        frame.start_by_ns = event.start_by_ns
         frame.lingers = event.lingers
         self._check_at(event.start_by_ns, frame)
         self._requests[event.request] = frame
@@ -55,7 +56,8 @@ class Flow:
             self.drop(frame, "removed")
 
     def enqueue(self, task: Task) -> None:
-        board, frame = self._board, task.frame
+        board = self._board
+        frame = task.frame
         ladder = task.stage.ladder
         if ladder is None:
             self.drop(frame, "no_model")
@@ -82,7 +84,8 @@ class Flow:
             self._board.outlook.hold(task, task.stage.after)
 
     def finish(self, task: Task, outcome: Outcome) -> None:
-        frame, stage = task.frame, task.stage
+        frame = task.frame
+        stage = task.stage
         self._retire(task)
         if outcome.failed or frame.dropped:
             self.drop(frame, "failed")
@@ -160,7 +163,8 @@ class Flow:
         ladder = stage.ladder
         if ladder is None or not stage.spec.divisible or items <= 1:
             return max(items, 1)
-        size, cost = min(items, ladder.spec.max_batch), ladder.floor.cost
+        size = min(items, ladder.spec.max_batch)
+        cost = ladder.floor.cost
         if cost.worst_ns(1) < self._board.window_ns:
             while size > 1 and cost.worst_ns(size) > self._board.window_ns:
                 size = (size + 1) // 2

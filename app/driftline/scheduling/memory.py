@@ -110,7 +110,8 @@ class MemoryManager:
             gap_ns = now_ns - holding.used_ns
             holding.gap_ns = _GAIN * gap_ns + (1 - _GAIN) * (holding.gap_ns or gap_ns)
         holding.users += 1
-        holding.used_ns, holding.announced_ns = now_ns, None
+        holding.used_ns = now_ns
+        holding.announced_ns = None
         for follower in self._followers(holding):
             follower.announced_ns = now_ns
         return moves
@@ -182,7 +183,8 @@ class MemoryManager:
         return None
 
     def _move(self, holding: Holding, target: Tier) -> Move:
-        source, size = holding.tier, holding.block.size_bytes
+        source = holding.tier
+        size = holding.block.size_bytes
         copied = 0 if target == "disk" and holding.on_disk else size
         self._used[source] -= size
         self._used[target] += size

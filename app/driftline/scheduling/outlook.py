@@ -74,7 +74,8 @@ class Outlook:
 
     def predict(self, stream: Stream, forecast: Forecast, now_ns: int) -> None:
         """Count on a stream's coming frames. One that is overdue may come at any moment."""
-        slo_ns, period_ns = stream.spec.slo_ns, stream.spec.period_ns
+        slo_ns = stream.spec.slo_ns
+        period_ns = stream.spec.period_ns
         if slo_ns is None:
             self.forget(stream)
             return

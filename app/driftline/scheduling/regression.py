@@ -30,7 +30,8 @@ def fit_curve(measurements: Sequence[Measurement]) -> CostCurve:
     """
     if not measurements or any(min(m.items, m.p50_ns, m.share) <= 0 for m in measurements):
         raise ValueError("a cost curve needs measurements with positive sizes, shares and times")
-    sizes, shares = {m.items for m in measurements}, {m.share for m in measurements}
+    sizes = {m.items for m in measurements}
+    shares = {m.share for m in measurements}
     exponents = _EXPONENTS if len(sizes) > 2 else (1.0,)
     serials = np.linspace(0, 1, 21).tolist() if len(shares) > 1 else [0.0]
     fits = {

@@ -19,7 +19,8 @@ _WAKING_NS = 2_000_000
 
 def is_full(board: Board, model: Model, load: float) -> bool:
     """Whether one more request would overfill the queue, taking the others to be like it."""
-    spec, waiting = model.spec, model.requests_waiting
+    spec = model.spec
+    waiting = model.requests_waiting
     if waiting >= spec.max_queue:
         return True
     if spec.max_backlog_ns is None or waiting < _ALWAYS_QUEUED:
@@ -37,7 +38,9 @@ def form_batch(
 
     None if not even `head` fits the slack.
     """
-    spec, cost, share = ladder.spec, ladder.preferred.cost, worker.partition.share
+    spec = ladder.spec
+    cost = ladder.preferred.cost
+    share = worker.partition.share
     scale = head.frame.scale or 1.0
     if head.frame.scale is None and board.has_cameras and not worker.partition.is_spare:
         return None  # Nothing says how long it will take, so it must be able to give way.
@@ -45,7 +48,9 @@ def form_batch(
         return None
 
     room_ns = math.inf if worker.partition.is_spare else min(slack_ns, board.window_ns)
-    tasks, items, due_ns = [head], head.items, _due_ns(head)
+    tasks = [head]
+    items = head.items
+    due_ns = _due_ns(head)
     preferred = int(items in spec.preferred_batches)
     is_cut = False
     if items < spec.max_batch:
@@ -55,7 +60,8 @@ def form_batch(
             if is_cut := items + task.items > spec.max_batch or worst_ns > allowed_ns:
                 break
             tasks.append(task)
-            items, due_ns = items + task.items, min(due_ns, _due_ns(task))
+            items = items + task.items
+            due_ns = min(due_ns, _due_ns(task))
             if items in spec.preferred_batches:
                 preferred = len(tasks)
 

@@ -98,7 +98,9 @@ class Scheduler:
         return None
 
     def _start(self, worker: Worker, work: Work) -> None:
-        board, name, share = self._board, worker.partition.id, worker.partition.share
+        board = self._board
+        name = worker.partition.id
+        share = worker.partition.share
         if isinstance(work, Batch):
             board.limiter.take(work.lease, in_turn=not work.tasks[0].is_urgent)
             for task in work.tasks:
@@ -106,7 +108,8 @@ class Scheduler:
             worst_ns = work.rung.cost.worst_ns(work.items, share)
             requests = tuple(map(_request, work.tasks))
             gives_way = worker.partition.is_spare and board.has_cameras
-            model, variant = work.model.spec.id, work.rung.name
+            model = work.model.spec.id
+            variant = work.rung.name
             self._actions.append(RunBatch(name, model, variant, requests, gives_way))
         elif isinstance(work, Job):
             board.jobs.start(work)
@@ -127,7 +130,8 @@ class Scheduler:
             raise ProtocolError(f"partition {event.partition} is running no batch")
         if len(event.outcomes) != len(batch.tasks):
             raise ProtocolError(f"{len(event.outcomes)} outcomes for {len(batch.tasks)} requests")
-        elapsed_ns, share = self._free(worker, batch), worker.partition.share
+        elapsed_ns = self._free(worker, batch)
+        share = worker.partition.share
         board.limiter.release(batch.lease)
         is_telling = event.representative and batch.tasks[0].frame.scale is not None
         if is_telling and not any(outcome.failed for outcome in event.outcomes):

@@ -53,7 +53,8 @@ class Stage:
         return ladder
 
     def set_quality(self, quality: Quality) -> None:
-        self.quality, self._ladder = quality, None
+        self.quality = quality
+        self._ladder = None
 
     def count(self, items: int) -> None:
         """The busy count jumps to a peak and sinks slowly, but not below what was declared."""
@@ -78,7 +79,8 @@ class Stage:
         return self.forecast_for(self.mean_items, self.busy_items)
 
     def forecast_for(self, mean_items: float, busy_items: float) -> Forecast:
-        ladder, after = self.ladder, self.after
+        ladder = self.ladder
+        after = self.after
         if ladder is None:
             return after
         # A mean below one item is a stage that most frames skip, along with its fixed cost.

@@ -27,7 +27,8 @@ class VariantChooser:
         """An overrun is a debt on its model, which time saved on cheaper variants repays."""
         model = batch.model
         if model.debt_epoch != self._epoch:
-            model.debt_ns, model.debt_epoch = 0, self._epoch
+            model.debt_ns = 0
+            model.debt_epoch = self._epoch
         if (overrun_ns or model.debt_ns) and (ladder := batch.tasks[0].stage.ladder):
             saved_ns = ladder.preferred.cost.typical_ns(batch.items)
             saved_ns -= batch.rung.cost.typical_ns(batch.items)

@@ -32,7 +32,9 @@ class Worker:
     training_ns: int = 0
 
     def start(self, work: Work, worst_ns: int, now_ns: int) -> None:
-        self.work, self.started_ns, self.free_ns = work, now_ns, now_ns + worst_ns
+        self.work = work
+        self.started_ns = now_ns
+        self.free_ns = now_ns + worst_ns
 
     def finish(self, now_ns: int) -> int:
         """Returns the time that the work took."""
@@ -41,11 +43,13 @@ class Worker:
             self.inference_ns += elapsed_ns
         else:
             self.training_ns += elapsed_ns
-        self.work, self.free_ns = None, now_ns
+        self.work = None
+        self.free_ns = now_ns
         return elapsed_ns
 
     def usage(self, now_ns: int) -> Usage:
-        inference_ns, training_ns = self.inference_ns, self.training_ns
+        inference_ns = self.inference_ns
+        training_ns = self.training_ns
         if isinstance(self.work, Batch):
             inference_ns += now_ns - self.started_ns
         elif self.work is not None:

@@ -91,7 +91,8 @@ def _on_gpus(
     wish = ClassifierManifest(
         config.name, "", backend=config.backend, instances=config.instances, precision="f32"
     )
-    runners, target = {}, None
+    runners = {}
+    target = None
     for gpu in choose_gpus(wish, find_gpus()) if may_use_gpu(wish) else ():
         targets = gpu_targets(replace(wish, precision=config.precision or "f32"), network, gpu)
         if target := next((t for t in targets if t.precision == (config.precision or "f32")), None):

@@ -16,10 +16,13 @@ class Model:
     def __init__(
         self, dispatcher: Dispatcher, config: ServedConfig, version: int, backend: str
     ) -> None:
-        self.config, self.version, self.backend = config, version, backend
+        self.config = config
+        self.version = version
+        self.backend = backend
         self.statistics = Statistics()
         self._dispatcher = dispatcher
-        self._users, self._is_retired = 0, False
+        self._users = 0
+        self._is_retired = False
         # A reload serves beside the load that it replaces, until that has no requests left.
         self._id = f"v2/{config.name}/{version}"
         while self._id in dispatcher.models:

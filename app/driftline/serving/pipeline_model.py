@@ -63,14 +63,16 @@ class PipelineModel(Model):
     ) -> None:
         config = replace(config, max_batch=0, inputs=_INPUTS, outputs=_OUTPUTS)
         super().__init__(services.dispatcher, config, 1, "pipeline")
-        self._library, self._camera = services.library, camera
+        self._library = services.library
+        self._camera = camera
         spec = ModelSpec(self._id, (Variant("image", 1.0, _COST),))
         services.dispatcher.serve_model(with_batching(spec, None), _enter)
 
     async def infer(self, call: Call, options: RequestOptions) -> Mapping[str, Tensor]:
         camera = self._camera() if self._camera else None
         entry = self._entry(call.inputs["image"][0], camera)
-        pipeline, detect = entry.graph.pipeline, entry.graph.pipeline.detect
+        pipeline = entry.graph.pipeline
+        detect = entry.graph.pipeline.detect
         is_general = detect is not None and entry.student is None
         scale = max(len(entry.encoded) / _USUAL_IMAGE_BYTES, 1.0)
         name = "decode" if is_general else first_stage(pipeline)
@@ -90,7 +92,9 @@ class PipelineModel(Model):
             if camera and (crops := len(work.classified[stage.name].cropped)):
                 variant = camera.learning.classifiers[stage.name].best_variant
                 part = RequestWork(model_id(stage.model), work, crops, variant=variant)
-                part.stage, part.parent, parts[stage.name] = stage.name, parent, part
+                part.stage = stage.name
+                part.parent = parent
+                parts[stage.name] = part
                 terms = terms_for(call, options, stage.model.batching)
                 await run_part(self._dispatcher, call, part, terms)
         return _outputs(entry.graph, work)
@@ -154,7 +158,8 @@ def _detect(pipeline: Pipeline, student: Student, background: Image, frame: Fram
 
 
 def _outputs(graph: CameraGraph, work: FrameWork) -> dict[str, Tensor]:
-    objects, picture = [replace(o, track=None) for o in graph.objects(work)], work.frame.picture
+    objects = [replace(o, track=None) for o in graph.objects(work)]
+    picture = work.frame.picture
     result = {
         "served_by": graph.served_by(work),
         "width": picture.width,

@@ -71,7 +71,8 @@ class Repository:
         resources: Mapping[str, int] | None = None,
     ) -> None:
         self.dispatcher = services.dispatcher
-        self._services, self._cameras = services, cameras
+        self._services = services
+        self._cameras = cameras
         self._folder = folder and folder.absolute()
         self._folders = model_folders(self._folder) if self._folder else {}
         self._resources = resources or {}
@@ -146,7 +147,8 @@ class Repository:
         while slot.loading:
             await asyncio.wait([slot.loading])
         slot.replace({})
-        slot.is_lazy, slot.failure = False, ""
+        slot.is_lazy = False
+        slot.failure = ""
 
     def _is_known(self, name: str) -> bool:
         if name in self._folders or name in self._bundled:

@@ -35,7 +35,8 @@ def read_signature(path: Path) -> Signature:
             f"{path} is not an ONNX model: {summarise(error)}. Copy or export it again."
         ) from error
     weights = {tensor.name for tensor in graph.initializer}
-    inputs, outputs = [v for v in graph.input if v.name not in weights], list(graph.output)
+    inputs = [v for v in graph.input if v.name not in weights]
+    outputs = list(graph.output)
     if not inputs or not outputs:
         raise ModelError(f"{path} has no inputs or no outputs. Copy or export it again.")
     return Signature(

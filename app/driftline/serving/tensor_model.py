@@ -35,13 +35,16 @@ class Batcher:
 
     def __init__(self, compiled: Compiled, gpus: GpuPool) -> None:
         self.scales: dict[str, float] = {}
-        self._compiled, self._config, self._gpus = compiled, compiled.config, gpus
+        self._compiled = compiled
+        self._config = compiled.config
+        self._gpus = gpus
         by_name = {spec.name: spec for spec in self._config.inputs}
         self._inputs = [by_name[each.name] for each in compiled.signature.inputs]
         self._places = {each.name: n for n, each in enumerate(compiled.signature.outputs)}
 
     def work_for(self, model: str, inputs: Mapping[str, Tensor]) -> RequestWork:
-        tensors, first = [inputs[spec.name] for spec in self._inputs], bool(self._config.max_batch)
+        tensors = [inputs[spec.name] for spec in self._inputs]
+        first = bool(self._config.max_batch)
         shape = ";".join(str(tensor.shape[first:]) for tensor in tensors)
         items = len(tensors[0]) if first else 1
         return RequestWork(model, tensors, items, shape, self.scales.get(shape))
@@ -76,16 +79,19 @@ class Batcher:
                 self.run([work])
 
     def _run_together(self, works: Sequence[RequestWork]) -> None:
-        items, batch = sum(work.items for work in works), bool(self._config.max_batch)
+        items = sum(work.items for work in works)
+        batch = bool(self._config.max_batch)
         tensors = []
         for index, spec in enumerate(self._inputs):
             parts = [work.payload[index] for work in works]
             tensor = parts[0] if len(parts) == 1 else np.concatenate(parts)
             tensor = _as_text(spec.name, tensor) if spec.datatype == BYTES else tensor
             tensors.append(_reshaped(tensor, spec.dims, spec.reshape, batch))
-        start_ns, cpu_ns = time.monotonic_ns(), time.thread_time_ns()
+        start_ns = time.monotonic_ns()
+        cpu_ns = time.thread_time_ns()
         answers = self._compiled.runner(*tensors)
-        end_ns, cpu_ns = time.monotonic_ns(), time.thread_time_ns() - cpu_ns
+        end_ns = time.monotonic_ns()
+        cpu_ns = time.thread_time_ns() - cpu_ns
         self._note_cost(
             works[0].shape, (end_ns - start_ns if self._compiled.gpus else cpu_ns) / items
         )
@@ -106,7 +112,8 @@ class Batcher:
         for work in works:
             rows = slice(at, at := at + work.items)
             work.result = {name: t[rows] for name, t in outputs.items()} if batch else outputs
-            work.input_end_ns, work.output_start_ns = start_ns, end_ns
+            work.input_end_ns = start_ns
+            work.output_start_ns = end_ns
         works[0].leads_items = items
 
     def _note_cost(self, shape: str, item_ns: float) -> None:
@@ -150,7 +157,8 @@ class TensorModel(Model):
 async def load_tensor_model(services: Services, config: ServedConfig, version: int) -> TensorModel:
     """Raises `ModelError`."""
     instances = config.instances or (InstanceGroup(len(services.dispatcher.partitions)),)
-    config, gpus = replace(config, instances=instances), services.library.gpus
+    config = replace(config, instances=instances)
+    gpus = services.library.gpus
 
     def prepare() -> tuple[Compiled, Batcher]:
         callers = sum(group.count for group in instances)

@@ -43,7 +43,8 @@ def zeros(config: ServedConfig) -> dict[str, Tensor] | None:
 
 
 def _inputs(config: ServedConfig, warm_up: WarmUp) -> dict[str, Tensor]:
-    rng, inputs = np.random.default_rng(0), {}
+    rng = np.random.default_rng(0)
+    inputs = {}
     for name, each in warm_up.inputs.items():
         if warm_up.batch * prod(each.dims) > _MOST_VALUES:
             raise RequestError(f"The input {name!r} is too large. Lower its dims or batch_size.")

@@ -40,7 +40,8 @@ class UnbatchedEdf:
         self.settings = settings
 
     def choose(self, board: Board, worker: Worker) -> Choice:
-        wakes_ns, held = [], set()
+        wakes_ns = []
+        held = set()
         for head in board.queues.urgent():
             ladder = head.stage.ladder
             assert ladder is not None and head.frame.deadline_ns is not None
@@ -75,7 +76,8 @@ class UnbatchedEdf:
         return next((rung for rung in ladder.rungs if rung.name == name), ladder.rungs[-1])
 
     def _fill(self, board: Board, head: Task, ladder: Ladder) -> tuple[list[Task], bool]:
-        tasks, room = [head], ladder.spec.max_batch - head.items
+        tasks = [head]
+        room = ladder.spec.max_batch - head.items
         limit = self.batch_limit(ladder.spec.id)
         for task in board.queues.companions(head, lambda _: True):
             if len(tasks) >= limit or task.items > room:

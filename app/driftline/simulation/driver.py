@@ -44,7 +44,8 @@ class Driver:
         refused: Collection[str] = (),
         handle: Handle | None = None,
     ) -> None:
-        self._workload, self._scheduler = workload, scheduler
+        self._workload = workload
+        self._scheduler = scheduler
         self._handle = handle or scheduler.handle
         self._models, streams = workload.deployed()
         self._streams = {stream.id: stream for stream in streams if stream.id not in refused}
@@ -100,7 +101,8 @@ class Driver:
             case RunBatch():
                 self._finish_batch(happening)
             case Shot(camera, number, arrived_ns, deadline_ns, items):
-                self._shots[camera, number], self._accuracies[camera, number] = happening, {}
+                self._shots[camera, number] = happening
+                self._accuracies[camera, number] = {}
                 count = items[self._streams[camera].stages[0].name]
                 self._send(events.FrameArrived(camera, number, arrived_ns, deadline_ns, count))
             case RunStep(partition, job):
@@ -111,7 +113,8 @@ class Driver:
                     self._set_retraining(job, False)
                 self._send(events.StepFinished(partition))
             case _Drifted(camera, drift):
-                self._drifts[camera], self._steps_left[camera] = drift, drift.steps
+                self._drifts[camera] = drift
+                self._steps_left[camera] = drift.steps
                 self._set_retraining(camera, True)
                 self._send(events.SetJob(JobSpec(camera, drift.impact, drift.step_ns)))
             case WakeAt() if happening is self._wake:
@@ -149,7 +152,8 @@ class Driver:
         outcomes = []
         for request in batch.requests:
             key = request.stream, request.number
-            items, stages = self._shots[key].items, self._accuracies[key]
+            items = self._shots[key].items
+            stages = self._accuracies[key]
             part = accuracy * request.items / items[request.stage]
             stages[request.stage] = stages.get(request.stage, 0.0) + part
             # The scheduler adds up the counts from the parts of a divided stage.

@@ -34,12 +34,14 @@ class Paging:
 def draw_site(cameras: int, seconds: float, seed: int) -> tuple[list[Block], list[Use]]:
     """Each camera has a student, then a head, and a bank of two students that it rarely tries."""
     rng = random.Random(seed)
-    blocks, uses = [], []
+    blocks = []
+    uses = []
     for camera in range(cameras):
         period_ns = round(1e9 / rng.choice((2, 5, 5, 10)))
         slo_ns = rng.choice((100, 250, 500, 1000)) * 1_000_000
         size = rng.randint(4, 12) * 100_000
-        student, head = f"student {camera}", f"head {camera}"
+        student = f"student {camera}"
+        head = f"head {camera}"
         bank = [f"bank {camera}.{condition}" for condition in range(2)]
         blocks += [Block(student, size, slo_ns, period_ns, followers=(head,))]
         blocks += [Block(head, size // 4, slo_ns, period_ns), *(Block(name, size) for name in bank)]

@@ -74,7 +74,8 @@ class Workload:
     def deployed(self) -> tuple[dict[str, ModelSpec], list[StreamSpec]]:
         """The models and streams as the scheduler sees them, with each camera's own copies."""
         declared = {model.id: model for model in self.models}
-        models, streams = {}, []
+        models = {}
+        streams = []
         for camera in self.cameras:
             stages = []
             for stage in camera.stream.stages:

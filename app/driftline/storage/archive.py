@@ -49,7 +49,9 @@ class Writer:
         self._digest.update(_seal(name, data))
         # Not through `TarFile`, which keeps every member's header in memory.
         member = tarfile.TarInfo(name)
-        member.size, member.mtime, member.mode = len(data), self._now, 0o600
+        member.size = len(data)
+        member.mtime = self._now
+        member.mode = 0o600
         self._file.writelines((member.tobuf(), data, bytes(-len(data) % tarfile.BLOCKSIZE)))
 
     def finish(self) -> None:
@@ -62,7 +64,8 @@ def members(path: Path) -> Iterator[tuple[str, bytes]]:
 
     Nothing is extracted, so a name is only ever text for the caller to check.
     """
-    digest, count = hashlib.sha256(), 0
+    digest = hashlib.sha256()
+    count = 0
     try:
         if path.exists() and not path.is_file():
             raise ConfigError(f"{path} is not a file. Name one that `driftline backup` wrote.")

@@ -13,7 +13,8 @@ def audit_score(audits: Iterable[Sample]) -> Score | None:
     """
     right = errors = count = 0
     for audit in audits:
-        question, answer = audit.question, audit.answer
+        question = audit.question
+        answer = audit.answer
         if answer is None:
             continue
         if question.kind is SampleKind.FRAME:

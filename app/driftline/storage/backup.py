@@ -81,7 +81,8 @@ def _add_tables(writer: archive.Writer, database: Database, snapshot: Connection
     found = stored_format(snapshot, database.name)
     if found is None:
         raise _nothing_in(database.name)
-    tables, contents = archive.tables_of(snapshot), Contents(time.time())
+    tables = archive.tables_of(snapshot)
+    contents = Contents(time.time())
     header = {
         "format": found,
         "release": __version__,

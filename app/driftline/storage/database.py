@@ -26,7 +26,8 @@ class Database(ABC):
         self.name = name
         """For messages. It holds no password."""
         self.health = health
-        self._engine, self._guard = engine, guard
+        self._engine = engine
+        self._guard = guard
         # The database's own wait for its write lock is slower to wake, and takes a connection.
         self._writer = threading.Lock()
 

@@ -74,7 +74,8 @@ def stored_rules(stored: dict[str, Any]) -> Rules:
 
 
 def _write(connection: Connection, destination: Destination) -> None:
-    name, target = destination.name, destination.target
+    name = destination.name
+    target = destination.target
     values = {
         "from_file": destination.from_file,
         "target": asdict(target.masked() if destination.from_file else target),

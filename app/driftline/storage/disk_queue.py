@@ -33,7 +33,8 @@ class DiskQueue:
     """
 
     def __init__(self, health: Health | None = None, most_waiting: int = MOST_WAITING) -> None:
-        self._health, self._most_waiting = health or Health(), most_waiting
+        self._health = health or Health()
+        self._most_waiting = most_waiting
         self._numbers = itertools.count()
         self._writes: deque[tuple[int, Callable[[], object]]] = deque()
         self._calls: deque[tuple[int, Callable[[], object], Future[Any]]] = deque()

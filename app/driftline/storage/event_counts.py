@@ -123,7 +123,8 @@ def _sums(
     for step, (since, until) in enumerate(pairwise(edges)):
         for span_s, start, sign in _spans(since, until, _SPANS_S):
             uses[span_s][start].append((step, sign))
-    counts, names = event_counts.c, [event_series.c[facet] for facet in by]
+    counts = event_counts.c
+    names = [event_series.c[facet] for facet in by]
     query = (
         select(*names, counts.start, func.sum(counts.number))
         .join_from(event_counts, event_series, event_series.c.id == counts.series)

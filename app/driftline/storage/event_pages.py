@@ -80,7 +80,8 @@ def _during(
     wanted: EventFilter, before: Cursor | None, floor: float | None = None
 ) -> list[ColumnElement[bool]]:
     """One bound at each end, since SQLite seeks by only one."""
-    at, conditions = events.c.at, []
+    at = events.c.at
+    conditions = []
     if (since := wanted.since if floor is None else floor) is not None:
         conditions.append(at >= since)
     if before and (wanted.until is None or before.at < wanted.until):

@@ -29,7 +29,8 @@ class EventPruning:
 
         It yields the time to call `drop_snapshots` with, once there is room again.
         """
-        at, key = events.c.at, events.c.snapshot_key
+        at = events.c.at
+        key = events.c.snapshot_key
         oldest = select(at, key).where(at < before, key.is_not(None)).order_by(at).limit(limit)
         while True:
             with self._database.read() as connection:

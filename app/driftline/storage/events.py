@@ -50,7 +50,9 @@ class Events:
 
     def __init__(self, database: Database, blobs: BlobStore, outbox: Outbox) -> None:
         self.counts = EventCounts(database)
-        self._database, self._blobs, self._outbox = database, blobs, outbox
+        self._database = database
+        self._blobs = blobs
+        self._outbox = outbox
 
     def save(
         self,
@@ -199,7 +201,8 @@ def _revised(
         for revision in by_track.get(event.track or "", ()):
             event = worded(replace(event, attributes={**event.attributes, **revision.attributes}))
             if event.kind is EventKind.OBJECT and revision.snapshot_key in snapshots:
-                box, score = revision.box, revision.score
+                box = revision.box
+                score = revision.score
                 event = replace(event, snapshot_key=revision.snapshot_key, box=box, score=score)
         latest[key] = event
     return latest

@@ -31,7 +31,9 @@ class FolderBlobStore:
     """`guard` is for a process that joins another's folder. It raises to forbid a change."""
 
     def __init__(self, root: Path, health: Health, guard: Callable[[], None] | None = None) -> None:
-        self._root, self._health, self._guard = root, health, guard
+        self._root = root
+        self._health = health
+        self._guard = guard
         self._staging = root / ".staging"
         root.mkdir(mode=0o700, exist_ok=True)
         if guard is None:

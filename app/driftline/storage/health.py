@@ -78,7 +78,9 @@ class Health:
         self._lock = threading.Lock()
 
     def status(self) -> StorageStatus:
-        outage, space, clock = self.outage, self.space, self.clock
+        outage = self.outage
+        space = self.space
+        clock = self.clock
         warning = " ".join(filter(None, (space.warning, clock.problem if clock else None))) or None
         return StorageStatus(
             state="failing" if outage else "warning" if warning else "ok",

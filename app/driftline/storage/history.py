@@ -126,7 +126,8 @@ def _last_scores(connection: Connection, times: Sequence[float]) -> Select[Any]:
     Asked in the index's own order, each costs one look-up. Where a span has no score, the row
     found is the last of an earlier span or of another line, for the caller to leave out.
     """
-    points, ends = score_points.c, inline_rows([(at,) for at in times], "until")
+    points = score_points.c
+    ends = inline_rows([(at,) for at in times], "until")
     scores: Select[Any] = select(points.at, points.id, *_LINE, points.value, points.evidence)
     until = tuple_(*(bindparam(column.name) for column in _LINE), ends.c.until)
     last = (

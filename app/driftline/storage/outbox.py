@@ -96,7 +96,8 @@ def drop_camera(connection: Connection, camera: str) -> None:
 
 def _claim(connection: Connection, name: str, event: Event, cooldown_s: float) -> bool:
     """Start a cooldown, unless one is running. A late event may be older than its start."""
-    own, key = cooldowns.c.destination == name, subject(event)
+    own = cooldowns.c.destination == name
+    key = subject(event)
     same = cooldowns.c.subject == key
     started = connection.scalar(select(cooldowns.c.at).where(own, same))
     if started is not None and abs(event.at - started) < cooldown_s:

@@ -39,7 +39,8 @@ class Link:
         self._parameters: dict[str, Any] = _DEFAULTS | _parse(url)
         host, port, database = (self._parameters.get(key, "") for key in ("host", "port", "dbname"))
         self.name = f"postgresql://{host}{port and ':'}{port}/{database}"
-        self._health, self._claims = health, claim
+        self._health = health
+        self._claims = claim
         self._identity = f"driftline {uuid.uuid4().hex}"
         self._refusal: str | None = None
         self._busy: set[socket.socket] = set()

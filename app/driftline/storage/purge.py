@@ -63,7 +63,8 @@ def _counted(connection: Connection, camera: str) -> RemovedCamera:
     def count(table: Table, *where: ColumnElement[bool]) -> int:
         return connection.scalar(select(func.count()).select_from(table).where(*where)) or 0
 
-    asked, is_answered = samples.c.camera == camera, samples.c.answered_at.is_not(None)
+    asked = samples.c.camera == camera
+    is_answered = samples.c.answered_at.is_not(None)
     return RemovedCamera(
         name=camera,
         events=count(events, _of_series(events, camera)),
@@ -100,7 +101,8 @@ def _drop_models(store: Store, camera: str) -> None:
 
 def _own_models(connection: Connection, camera: str) -> set[str]:
     """Those that no other camera refers to."""
-    used, is_own = select(camera_models.c.model), camera_models.c.camera == camera
+    used = select(camera_models.c.model)
+    is_own = camera_models.c.camera == camera
     return set(connection.scalars(used.where(is_own).except_(used.where(~is_own))))
 
 

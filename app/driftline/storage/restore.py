@@ -88,7 +88,8 @@ def _into_postgres(path: Path, url: str) -> None:
 
 def _into_folder(path: Path, data_dir: Path) -> None:
     """It is built in a folder aside. Moving the database out of that is what completes it."""
-    aside, blobs = data_dir / ".restoring", data_dir / FOLDER_NAME
+    aside = data_dir / ".restoring"
+    blobs = data_dir / FOLDER_NAME
     was_cut_short = (aside / FILE_NAME).exists() and not (aside / FOLDER_NAME).exists()
     has_blobs = any(each.is_file() for each in blobs.rglob("*")) and not was_cut_short
     if has_blobs or any(data_dir.glob(f"{FILE_NAME}*")):
@@ -140,7 +141,8 @@ def _load(
 
 
 def _insert(path: Path, writer: Connection, table: Table | None, name: str, data: bytes) -> None:
-    rows, misfit = _rows(path, name, data), _misfit(path, name)
+    rows = _rows(path, name, data)
+    misfit = _misfit(path, name)
     if table is None or any(row.keys() != set(table.c.keys()) for row in rows):
         raise misfit
     try:

@@ -30,7 +30,10 @@ KEEP_DAYS = 30.0
 COUNTS_KEPT_DAYS = 400
 """Enough to set a month beside the same month of the year before."""
 
-_MINUTE, _HOUR, _DAY, _WEEK = 60, 3600, 86400, 7 * 86400
+_MINUTE = 60
+_HOUR = 3600
+_DAY = 86400
+_WEEK = 7 * 86400
 _ORDER = (
     *((kind, age_s) for age_s in (_WEEK, _DAY) for kind in ("snapshots", "history", "samples")),
     ("versions", 0),
@@ -43,7 +46,8 @@ _ORDER = (
 """What makes way under the quota, oldest first within each step, and the age that is spared."""
 _FOR_FREE_SPACE = _ORDER[:6]
 """Something else may be filling the disk, so that costs no event and nothing of the last day."""
-_BRINK, _CLEAR = 0.2, 0.4
+_BRINK = 0.2
+_CLEAR = 0.4
 """Shares of the space that should stay free. A full disk would stop the alerts, so from the first
 to the second, snapshots older than an hour go as well."""
 TRIM_ABOVE = 0.9
@@ -90,8 +94,11 @@ class Retention:
 
     def __init__(self, store: Store, limits: Limits) -> None:
         self.stopping = threading.Event()
-        self._store, self._limits, self._health = store, limits, store.health
-        self._clock, self._use = store.clock, StorageUse(store)
+        self._store = store
+        self._limits = limits
+        self._health = store.health
+        self._clock = store.clock
+        self._use = StorageUse(store)
         self._clock.start((limits.keep_days or KEEP_DAYS) * _DAY)
         events = self._events = EventPruning(store.database, store.blobs)
         self._removers: dict[str, Callable[[float, int, float], int]] = {
@@ -105,7 +112,8 @@ class Retention:
         self._health.space = Space(limits.keep_days or None, limits.quota_bytes)
 
     def keep_up(self) -> None:
-        due, doubt = 0.0, None
+        due = 0.0
+        doubt = None
         while True:
             if self._health.outage:
                 _attempt(self._store.probe)
@@ -142,14 +150,16 @@ class Retention:
         """With no space at all, SQLite cannot even record a removal. So here the files go first."""
         bare = []
         for since, before in not_younger(self._clock.periods, _HOUR):
-            steps, until = self._events.delete_pictures(before, 8, since), since
+            steps = self._events.delete_pictures(before, 8, since)
+            until = since
             while self._use.bytes_to_free(_CLEAR) > 0 and (reached := next(steps, None)):
                 until = reached
             bare.append(Dates(since, until))
         self._remove("snapshots", bare)
 
     def _expire(self) -> None:
-        periods, keep_days = self._clock.periods, self._limits.keep_days
+        periods = self._clock.periods
+        keep_days = self._limits.keep_days
         for since, before in surely_older(periods, COUNTS_KEPT_DAYS * _DAY):
             self._store.events.counts.prune(before, since)
         old = surely_older(periods, keep_days * _DAY) if keep_days else []
@@ -164,7 +174,8 @@ class Retention:
                 return
 
     def _meet(self, quota: int, now: float) -> None:
-        database, use = self._store.database, self._use
+        database = self._store.database
+        use = self._use
         if sum(use.by_use().values()) > TRIM_ABOVE * quota:
             database.reclaim()
             self._trim(_ORDER, lambda: use.needed_bytes() - _TRIM_TO * quota)
@@ -174,7 +185,8 @@ class Retention:
     def _trim(self, order: tuple[tuple[str, int], ...], excess_bytes: Callable[[], float]) -> None:
         excess = excess_bytes()
         for kind, age_s in order:
-            count, old = 8, not_younger(self._clock.periods, age_s)
+            count = 8
+            old = not_younger(self._clock.periods, age_s)
             while excess > 0 and (removed := self._remove(kind, old, count)):
                 self._store.database.reclaim()
                 before, excess = excess, excess_bytes()
@@ -198,7 +210,8 @@ class Retention:
         return self.stopping.wait(0.002) or self._clock.has_jumped_since_tick()
 
     def _drop_spare_versions(self, _before: float, limit: int, _since: float) -> int:
-        models, count = self._store.models, 0
+        models = self._store.models
+        count = 0
         for model, state in models.states():
             if count < limit and not model.pinned and "active" not in state:
                 banked = {notes.get("version") for notes in state.get("conditions", {}).values()}
@@ -206,8 +219,11 @@ class Retention:
         return count
 
     def _report(self) -> None:
-        usage, free, quota = self._use.by_use(), self._use.free_bytes(), self._limits.quota_bytes
-        used, warning = sum(usage.values()), None
+        usage = self._use.by_use()
+        free = self._use.free_bytes()
+        quota = self._limits.quota_bytes
+        used = sum(usage.values())
+        warning = None
         if quota and used > quota > self._use.needed_bytes() / TRIM_ABOVE:
             warning = (
                 f"Storage takes {_shown(used)}, over its quota of {_shown(quota)}, until the "

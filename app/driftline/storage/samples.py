@@ -173,7 +173,8 @@ def _get(connection: Connection, sample_id: int) -> Sample:
 def _drop(connection: Connection, sample_ids: Sequence[int]) -> list[str]:
     """Delete the rows, and return the blob keys that no sample names any more."""
     keys: set[str | None] = set()
-    image, background = samples.c.image_key, samples.c.background_key
+    image = samples.c.image_key
+    background = samples.c.background_key
     for sample_id in sample_ids:
         gone = delete(samples).where(samples.c.id == sample_id).returning(image, background)
         keys.update(connection.execute(gone).one())

@@ -53,7 +53,9 @@ class SiteClock:
     def start(self, keep_s: float) -> None:
         """A gap is a doubt if it is long beside `keep_s`, the age at which records go."""
         with self._lock:
-            self.periods, self._keep_s, self._ticked_s = (), keep_s, None
+            self.periods = ()
+            self._keep_s = keep_s
+            self._ticked_s = None
             self._saved_s = self._jumped_s = -math.inf
 
     def tick(self, now: float) -> None:
@@ -63,7 +65,8 @@ class SiteClock:
             self._offset_s = time.time() - steady
             periods = self.periods or self._load() or [Period(now, now, Cause.PAUSE)]
             ran_s = None if self._ticked_s is None else steady - self._ticked_s
-            self.periods, self._ticked_s = _continued(periods, now, ran_s), steady
+            self.periods = _continued(periods, now, ran_s)
+            self._ticked_s = steady
             is_broken = self.periods[-1].first_at != periods[-1].first_at
             if is_broken and ran_s is not None:
                 self._jumped_s = steady
@@ -83,7 +86,8 @@ class SiteClock:
                     for place, period in enumerate(self.periods)
                 ]
                 self._save(periods)
-                self.periods, self._database.health.clock = periods, None
+                self.periods = periods
+                self._database.health.clock = None
                 log.info("The clock was confirmed, so records age by their dates again.")
 
     def has_jumped_since_tick(self) -> bool:
@@ -94,7 +98,8 @@ class SiteClock:
         return steady_s() - self._jumped_s < seconds
 
     def _report(self) -> None:
-        health, doubt = self._database.health, None
+        health = self._database.health
+        doubt = None
         gaps = doubtful_gaps(self.periods, self._keep_s)
         since = self.periods[gaps[-1].period :] if gaps else ()
         if since and sum(period.length_s for period in since) < _WARN_FOR_S:
@@ -143,7 +148,8 @@ def _continued(periods: Sequence[Period], now: float, ran_s: float | None) -> li
 
 
 def _problem(size_s: float, period: Period) -> str:
-    days, way = abs(size_s) / _DAY_S, "ahead" if size_s > 0 else "back"
+    days = abs(size_s) / _DAY_S
+    way = "ahead" if size_s > 0 else "back"
     size = f"{days:,.0f} days" if days >= 2 else f"{days * 24:.1f} hours"
     date = time.strftime("%Y-%m-%d %H:%M", time.localtime(period.first_at))
     when = " while Driftline was not running" if period.cause is Cause.PAUSE else ""

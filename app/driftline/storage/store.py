@@ -110,7 +110,8 @@ class Store:
 
     def probe(self) -> None:
         """Write a little and take it back, so that `health` learns of a recovery."""
-        key, data = new_key("probes", ".bin"), bytes(_PROBE_BYTES)
+        key = new_key("probes", ".bin")
+        data = bytes(_PROBE_BYTES)
         self.blobs.put(key, data)
         self.blobs.delete(key)
         with self.database.write() as connection:
@@ -145,7 +146,8 @@ class Store:
         return database, FolderBlobStore(root, self.health, pass_guard if guard else None)
 
     def _opened(self) -> Store:
-        self._resources, self.health.is_logged = self._resources.pop_all(), True
+        self._resources = self._resources.pop_all()
+        self.health.is_logged = True
         return self
 
 

@@ -6,7 +6,8 @@ from collections import Counter
 from driftline.storage.folder_blobs import FOLDER_NAME, is_held
 from driftline.storage.store import Store
 
-_FREE_SHARE, _MOST_FREE_BYTES = 0.05, 500 * 10**6
+_FREE_SHARE = 0.05
+_MOST_FREE_BYTES = 500 * 10**6
 """The space that should stay free is the smaller of these."""
 _USES = {
     "events": "snapshots",

@@ -53,7 +53,8 @@ class Meanings:
         name = found.name[: _LONGEST_NAME + 1]
         before, _, after = name.partition(STAGE_MARK)
         if name not in self._known and after and before in self._vocabulary.classes:
-            stage, name = before, after
+            stage = before
+            name = after
         alike = (known for known in self._known if known.casefold() == tidy(name).casefold())
         return stage, name if name in self._known else next(alike, name)
 

@@ -115,7 +115,8 @@ async def _try(context: Context, destination: Destination) -> TrialOut:
 
 
 def _out(context: Context, status: DestinationStatus) -> DestinationOut:
-    destination, target = status.destination, status.destination.target
+    destination = status.destination
+    target = status.destination.target
     delivery = asdict(status.tally) | asdict(status.health)
     return DestinationOut(
         name=destination.name,

@@ -73,7 +73,8 @@ def counts(
     """For each hour or day of the time zone that the range touches. The largest series first."""
     until = time.time() if wanted.until is None else wanted.until
     since = max(until - _DEFAULT_RANGE_S[step], 0) if wanted.since is None else wanted.since
-    bounds, facets = edges(step, since, until, zone), tuple(dict.fromkeys(by))
+    bounds = edges(step, since, until, zone)
+    facets = tuple(dict.fromkeys(by))
     series = [
         SeriesOut(key=dict(zip(facets, key, strict=True)), counts=numbers, total=sum(numbers))
         for key, numbers in context.store.events.counts.over_time(wanted, bounds, facets).items()

@@ -73,7 +73,9 @@ async def webcam(name: InPath, socket: WebSocket, context: Ctx) -> None:
 class _Mjpeg(Response):
     def __init__(self, context: Context, request: Request, camera: str) -> None:
         super().__init__()
-        self._context, self._request, self._camera = context, request, camera
+        self._context = context
+        self._request = request
+        self._camera = camera
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def write(data: bytes, more: bool = True) -> None:

@@ -47,8 +47,10 @@ async def health() -> dict[str, str]:
 
 @router.get("/metrics", response_class=Response)
 async def metrics(context: Ctx) -> Response:
-    site, storage = context.site, context.store.health.status()
-    cameras, partitions = tuple(site.cameras()), tuple(site.partitions())
+    site = context.site
+    storage = context.store.health.status()
+    cameras = tuple(site.cameras())
+    partitions = tuple(site.partitions())
     rest = SiteMetrics(site.vitals(), context.alerts.statuses(), storage, site.nodes(), time.time())
     text = await run_in_threadpool(context.metrics.render, cameras, partitions, rest)
     return Response(text, media_type=CONTENT_TYPE_LATEST)
@@ -66,7 +68,8 @@ def history(
     seconds: Annotated[int, Query(ge=1, le=_YEAR_S)] = 900,
 ) -> HistoryOut:
     """The last `seconds`, less any time before the first record in them."""
-    past, now = context.store.history, time.time()
+    past = context.store.history
+    now = time.time()
     grid = timeline.Grid.covering(now - seconds, now)
     first = now - _SHORTEST_VIEW_S
     if (began_at := past.first_frames_at(camera, grid.start, grid.end)) is not None:

@@ -139,7 +139,8 @@ async def _shown(context: Context, samples: Iterable[Sample]) -> list[SampleOut]
 
 
 def _sample_out(sample: Sample, vocabulary: Vocabulary) -> SampleOut:
-    question, answer = sample.question, sample.answer
+    question = sample.question
+    answer = sample.answer
     return SampleOut(
         id=sample.id,
         camera=question.camera,

@@ -17,7 +17,8 @@ class Hold:
     """One request's part of a budget. Use it with `with`."""
 
     def __init__(self, budget: Budget) -> None:
-        self._budget, self._held_bytes = budget, 0
+        self._budget = budget
+        self._held_bytes = 0
 
     def __enter__(self) -> Hold:
         return self

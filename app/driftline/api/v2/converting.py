@@ -97,7 +97,9 @@ def from_values(
     name: str, datatype: str, shape: Sequence[int], slices: Iterable[Sequence[Any]]
 ) -> Tensor:
     dtype = DTYPES[datatype]
-    parts, count, wanted = [np.zeros(0, dtype)], 0, prod(shape)
+    parts = [np.zeros(0, dtype)]
+    count = 0
+    wanted = prod(shape)
     for values in giving_way(slices):
         if (count := count + len(values)) > wanted:
             break

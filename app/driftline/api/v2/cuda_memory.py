@@ -27,7 +27,8 @@ class _Device:
             self._driver = ctypes.CDLL("libcuda.so.1")
         except OSError:
             raise RequestError("This server has no CUDA. Use system shared memory.") from None
-        device, self._context = ctypes.c_int(), ctypes.c_void_p()
+        device = ctypes.c_int()
+        self._context = ctypes.c_void_p()
         self.call("cuInit", 0)
         self.call("cuDeviceGet", ctypes.byref(device), min(index, 1 << 16))
         self.call("cuDevicePrimaryCtxRetain", ctypes.byref(self._context), device)
@@ -59,7 +60,9 @@ class CudaRegion:
         self.size = size
         self.status: dict[str, Any] = {"device_id": device_id, "byte_size": size}
         self._device = device = _Device(device_id)
-        address, base, length = ctypes.c_uint64(), ctypes.c_uint64(), ctypes.c_size_t()
+        address = ctypes.c_uint64()
+        base = ctypes.c_uint64()
+        length = ctypes.c_size_t()
         with device.current():
             given = _Handle.from_buffer_copy(handle)
             device.call(
@@ -74,7 +77,8 @@ class CudaRegion:
             raise RequestError(f"This CUDA memory has {length.value} bytes. Lower its byte_size.")
 
     def read(self, offset: int, size: int) -> bytes:
-        buffer, source = ctypes.create_string_buffer(size), ctypes.c_uint64(self._address + offset)
+        buffer = ctypes.create_string_buffer(size)
+        source = ctypes.c_uint64(self._address + offset)
         with self._device.current():
             self._device.call("cuMemcpyDtoH_v2", buffer, source, ctypes.c_size_t(size))
         return buffer.raw

@@ -45,7 +45,8 @@ class HttpFront:
     """Answers all that is under `/v2`, and passes the rest on."""
 
     def __init__(self, app: ASGIApp, service: Service) -> None:
-        self._app, self._service = app, service
+        self._app = app
+        self._service = service
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or not is_v2(scope["path"]):
@@ -63,8 +64,10 @@ class HttpFront:
         return None
 
     async def _answer(self, scope: Scope, receive: Receive, send: Send, call: Call) -> None:
-        method, path = scope["method"], scope["path"]
-        model, turns = _MODEL.fullmatch(path), self._service.turns
+        method = scope["method"]
+        path = scope["path"]
+        model = _MODEL.fullmatch(path)
+        turns = self._service.turns
         if method == "POST" and model and model[3] == "infer":
             with Hold(self._service.budget) as hold:
                 body = await _read(_chunks(receive, turns), hold)
@@ -139,7 +142,8 @@ class HttpFront:
             return service.shared_memory.status(memory[1], unquote(memory[2] or ""))
         if model is None or model[3] == "infer":
             raise _no_route("GET")
-        name, version = unquote(model[1]), model[2] or ""
+        name = unquote(model[1])
+        version = model[2] or ""
         if model[3] == "ready":
             await service.models.get(name, version)
             return {"name": name, "ready": True}
@@ -147,7 +151,9 @@ class HttpFront:
         return await describe.get(model[3], service.model_metadata)(name, version)
 
     async def _post(self, path: str, receive: Receive) -> Any:
-        service, loading, memory = self._service, _LOADING.fullmatch(path), _MEMORY.fullmatch(path)
+        service = self._service
+        loading = _LOADING.fullmatch(path)
+        memory = _MEMORY.fullmatch(path)
         # The health routes need no token, and a stranger's body must not be read.
         if not (path == _INDEX or loading or (memory and memory[3] != "status")):
             raise _no_route("POST")

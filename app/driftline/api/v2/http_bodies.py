@@ -39,7 +39,8 @@ def request_effort(json_bytes: int) -> Effort:
 
 def read_request(model: str, version: str, body: bytearray, json_bytes: int) -> Request:
     header, arrays = _without_long_arrays(body, json_bytes)
-    fields, rest = read_object(header), memoryview(body)[json_bytes:]
+    fields = read_object(header)
+    rest = memoryview(body)[json_bytes:]
     inputs = []
     for given in _objects(fields, "inputs"):
         shape = given.get("shape")
@@ -53,12 +54,14 @@ def read_request(model: str, version: str, body: bytearray, json_bytes: int) -> 
                     f"An input's binary_data_size is {size}, but the body has only {len(rest)} "
                     "bytes left. Send all its data."
                 )
-            each.raw, rest = rest[:size], rest[size:]
+            each.raw = rest[:size]
+            rest = rest[size:]
         if isinstance(data := given.get("data"), list):
             each.values = _flat_slices(data)
         elif isinstance(data, str) and data in arrays:
             start, end = arrays[data]
-            each.values, each.text_bytes = _parsed_slices(body, start, end), end - start
+            each.values = _parsed_slices(body, start, end)
+            each.text_bytes = end - start
         inputs.append(each)
     if rest:
         raise RequestError(
@@ -85,10 +88,12 @@ def reply_effort(request: Request, outputs: Sequence[Output]) -> Effort:
 
 def write_reply(request: Request, call: Call, outputs: Sequence[Output]) -> list[bytes]:
     """The JSON, then each binary tensor."""
-    described, binaries = [], []
+    described = []
+    binaries = []
     for output in outputs:
         fields: dict[str, Any] = {"name": output.name, "datatype": output.datatype}
-        fields["shape"], data = output.shape, ""
+        fields["shape"] = output.shape
+        data = ""
         if output.tensor is None:
             fields["parameters"] = output.parameters
         elif is_binary(request, output):
@@ -126,7 +131,9 @@ def _without_long_arrays(body: bytearray, length: int) -> tuple[bytes, dict[str,
     Parsed in one piece, a picture's values would hold the GIL for tens of milliseconds.
     """
     pieces: list[bytes | bytearray] = []
-    arrays, kept, at = {}, 0, 0
+    arrays = {}
+    kept = 0
+    at = 0
     while found := _DATA.search(body, at, length):
         start = at = found.end()
         limit = length

@@ -49,7 +49,8 @@ class RpcFront:
     """Every call is taken as a stream, so that a stranger's message is never read."""
 
     def __init__(self, service: Service, passes: Passes) -> None:
-        self._service, self._passes = service, passes
+        self._service = service
+        self._passes = passes
 
     def handler(self) -> Any:
         answers: dict[str, tuple[Role | None, Answer]] = {
@@ -98,7 +99,8 @@ class RpcFront:
             await self._admit(context, Role.ADMIN)
             with Hold(self._service.budget) as hold:
                 data = await _read(context)
-                call.receive_end_ns, size = time.monotonic_ns(), len(data)
+                call.receive_end_ns = time.monotonic_ns()
+                size = len(data)
                 try:
                     hold.take(size)
                 except OverloadError:
@@ -116,7 +118,8 @@ class RpcFront:
 
     async def _stream(self, _: object, context: Any) -> None:
         """Its requests run at once, and are answered in their order."""
-        room, latest = asyncio.Semaphore(_STREAM_DEPTH), None
+        room = asyncio.Semaphore(_STREAM_DEPTH)
+        latest = None
         try:
             await self._admit(context, Role.ADMIN)
             async with asyncio.TaskGroup() as group:
@@ -151,7 +154,8 @@ class RpcFront:
         self._service.finish(call)
 
     async def _reply(self, data: bytes, call: Call, *, streamed: bool) -> bytes:
-        service, read = self._service, partial(rpc_messages.read_request, data)
+        service = self._service
+        read = partial(rpc_messages.read_request, data)
         request = await service.converter.run(read, effort_of(len(data)))
         call.request_id = request.id
         outputs = await service.infer(request, call)

@@ -46,7 +46,8 @@ def read_request(data: bytes) -> Request:
     for each, given in zip(inputs, message.inputs, strict=True):
         if given.HasField("contents") and each.datatype in _CONTENTS:
             values = getattr(given.contents, _CONTENTS[each.datatype])
-            each.values, each.text_bytes = sliced(values), len(data)
+            each.values = sliced(values)
+            each.text_bytes = len(data)
         elif raws and "shared_memory_region" not in each.parameters:
             each.raw = raws.pop(0)
     if raws:
@@ -61,7 +62,9 @@ def read_request(data: bytes) -> Request:
 def write_reply(call: Call, outputs: Sequence[Output], *, streamed: bool) -> bytes:
     envelope = service_pb2.ModelStreamInferResponse()
     reply = envelope.infer_response
-    reply.model_name, reply.model_version, reply.id = call.model, str(call.version), call.request_id
+    reply.model_name = call.model
+    reply.model_version = str(call.version)
+    reply.id = call.request_id
     for output in outputs:
         each = reply.outputs.add(name=output.name, datatype=output.datatype, shape=output.shape)
         for key, value in output.parameters.items():

@@ -54,7 +54,8 @@ class Service:
     """Used on the event loop only. Refusals are `UserError`s."""
 
     def __init__(self, models: Repository, settings: V2Settings) -> None:
-        self.models, self.settings = models, settings
+        self.models = models
+        self.settings = settings
         self.shared_memory = SharedMemory(enabled=settings.shared_memory)
         self.converter = Converter(lambda: models.dispatcher.scheduler.slack_share() < _IDLE)
         self.turns = Turns(self._slack_cores)
@@ -93,10 +94,13 @@ class Service:
     async def infer(self, request: Request, call: Call) -> list[Output]:
         """Fills in `call`. Once the reply has been sent, pass that to `finish`."""
         model = await self.models.get(request.model, request.version)
-        call.model, call.version, call.request_id = request.model, model.version, request.id
+        call.model = request.model
+        call.version = model.version
+        call.request_id = request.id
         try:
             with model.in_use(), Hold(self.budget) as hold:
-                config, asked = model.config, request.parameters
+                config = model.config
+                asked = request.parameters
                 options = RequestOptions(
                     whole_number(asked, "priority"), whole_number(asked, "timeout")
                 )
@@ -123,7 +127,8 @@ class Service:
         return dispatcher.scheduler.slack_share() * len(dispatcher.partitions)
 
     def _wanted(self, config: ServedConfig, asked: list[tuple[str, Parameters]]) -> list[_Wanted]:
-        specs, wanted = {spec.name: spec for spec in config.outputs}, []
+        specs = {spec.name: spec for spec in config.outputs}
+        wanted = []
         for name, parameters in asked or [(name, {}) for name in specs]:
             if (spec := specs.pop(name, None)) is None:
                 names = ", ".join(repr(each.name) for each in config.outputs)

@@ -33,7 +33,9 @@ class SystemRegion:
     """Read and written as a file: were it mapped, a client that shrank it would kill the server."""
 
     def __init__(self, key: str, offset: int, size: int) -> None:
-        self.size, self._offset, self._key = size, offset, key
+        self.size = size
+        self._offset = offset
+        self._key = key
         self.status: dict[str, Any] = {"key": key, "offset": offset, "byte_size": size}
         if not (found := _KEY.fullmatch(key)):
             raise RequestError(f"{quoted(key)} is no shared-memory key. Use one such as /input.")

@@ -22,7 +22,8 @@ class Turns:
 
     async def take(self, size_bytes: int) -> None:
         await self._free.acquire()
-        loop, cores = asyncio.get_running_loop(), max(self._slack_cores() * _SLACK_SHARE, 0.05)
+        loop = asyncio.get_running_loop()
+        cores = max(self._slack_cores() * _SLACK_SHARE, 0.05)
         if cores >= 1:
             loop.call_soon(self._free.release)
         else:

@@ -22,7 +22,8 @@ Codec: TypeAlias = Literal["h264", "mjpeg"]
 
 _BACKLOG = 3
 # Below the first, labels blur when a page enlarges them. Above the second, encoding gets dear.
-_SMALLEST_PX, _LARGEST_PX = 960, 1280
+_SMALLEST_PX = 960
+_LARGEST_PX = 1280
 _log = logging.getLogger(__name__)
 
 
@@ -39,7 +40,8 @@ class Viewer:
         """Returns how many pictures this viewer has just lost."""
         lost = 0
         if len(self._chunks) == _BACKLOG:
-            lost, self._in_step = _BACKLOG, False
+            lost = _BACKLOG
+            self._in_step = False
             self._chunks.clear()
         if not (self._in_step or chunk.stands_alone):
             return lost + self.started
@@ -63,7 +65,8 @@ class Broadcasts:
 
     @contextmanager
     def watch(self, camera: str, codec: Codec) -> Iterator[Viewer]:
-        key, viewer = (camera, codec), Viewer()
+        key = (camera, codec)
+        viewer = Viewer()
         if key not in self._running:
             self._running[key] = _Broadcast(self._site, self._metrics, camera, codec)
         broadcast = self._running[key]

@@ -50,7 +50,8 @@ class H264Encoder:
             self._codec = _open_x264(width, height)
         planes = np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2YUV_I420), np.uint8)
         frame = av.VideoFrame.from_ndarray(planes, format="yuv420p")
-        frame.pts, frame.time_base = round(time_s / TICK), TICK
+        frame.pts = round(time_s / TICK)
+        frame.time_base = TICK
         if standing_alone or time_s - self._keyframe_at_s >= _KEYFRAME_EVERY_S:
             frame.pict_type = PictureType.I
             self._keyframe_at_s = time_s
@@ -61,7 +62,9 @@ class H264Encoder:
 def _open_x264(width: int, height: int) -> VideoCodecContext:
     codec = av.CodecContext.create("libx264", "w")
     assert isinstance(codec, VideoCodecContext)
-    codec.width, codec.height, codec.pix_fmt = width, height, "yuv420p"
+    codec.width = width
+    codec.height = height
+    codec.pix_fmt = "yuv420p"
     codec.time_base = TICK
     codec.framerate = Fraction(30)
     codec.thread_count = 1

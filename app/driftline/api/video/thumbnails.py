@@ -19,7 +19,8 @@ def thumbnail(pixels: Image, box: Box | None) -> bytes:
     wanted = max(*((corners[1] - corners[0]) * _CONTEXT / SIZE), 0.5)
     sides = np.maximum(np.multiply(SIZE, min(wanted, *(whole / SIZE))), 1)
     origin = np.clip(corners.mean(axis=0) - sides / 2, 0, np.maximum(whole - sides, 0))
-    (x, y), (width, height) = origin.astype(int), sides.astype(int)
+    (x, y) = origin.astype(int)
+    (width, height) = sides.astype(int)
     small = resize(pixels[y : y + height, x : x + width], SIZE).copy()
     if box:
         first, last = np.rint((corners - origin) * SIZE / sides).astype(int).tolist()

@@ -107,5 +107,6 @@ class _Relay(MediaStreamTrack):
         self._viewer = self._viewer or self._join()
         chunk = await self._viewer.next()
         packet = av.Packet(chunk.data)
-        packet.pts, packet.time_base = round(chunk.time_s / TICK), TICK
+        packet.pts = round(chunk.time_s / TICK)
+        packet.time_base = TICK
         return packet

@@ -64,14 +64,17 @@ class Spell:
 
 class BenchSite:
     def __init__(self, run: LiveRun, rig: RtspRig) -> None:
-        self.run, self.engine, self._rig = run, run.engine, rig
+        self.run = run
+        self.engine = run.engine
+        self._rig = rig
         self.learned: dict[str, Models] = {}
         """By the kind of scene."""
         self.urls: dict[str, str] = {}
 
     async def learn(self, scene: Scene, seconds: float | None = None) -> float | None:
         """From nothing, alone, from the file. Returns how long it took to go live."""
-        name, start_s = f"first-{scene.kind}", time.monotonic()
+        name = f"first-{scene.kind}"
+        start_s = time.monotonic()
         await self.engine.enlist([CameraSpec(name, str(scene.clip), scene.pipeline)])
         camera = self.engine.running[name]
         went_live = await self.run.until(lambda: self.run.is_live, _WARM_LIMIT_S)
@@ -118,7 +121,9 @@ class BenchSite:
             stages = sum((camera.meter.spent_ns for camera in cameras), Counter[str]())
             return time.process_time() - here_s, self.run.site_learning_s, stages
 
-        before, results, after = read(), await self.run.watch(seconds), read()
+        before = read()
+        results = await self.run.watch(seconds)
+        after = read()
         stages: Counter[str] = Counter()
         stages.update({name: ns / 1e9 for name, ns in (after[2] - before[2]).items()})
         return Spell(

@@ -65,7 +65,8 @@ async def most_cameras(
     while (count := min(round(count / _GROWTH), count - 1)) > held():
         await step(count)
 
-    most, urls = held(), list(site.urls.values())
+    most = held()
+    urls = list(site.urls.values())
     await site.drop_cameras()
     bare_s, _ = await in_thread(decoding_s, urls[: max(most, 1)], seconds)
     site.cut_streams()

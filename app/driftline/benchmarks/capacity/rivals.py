@@ -32,7 +32,8 @@ _CANDIDATES = 100
 
 def cpu_s_of(urls: Sequence[str], loops: Sequence[Loop], seconds: float) -> tuple[float, int]:
     """The process's CPU time, and the frames done, with a thread for each stream."""
-    stopping, counts = threading.Event(), [0] * len(urls)
+    stopping = threading.Event()
+    counts = [0] * len(urls)
 
     def read(index: int) -> None:
         source = parse_source(urls[index])
@@ -49,7 +50,8 @@ def cpu_s_of(urls: Sequence[str], loops: Sequence[Loop], seconds: float) -> tupl
     while any(t.is_alive() and not count for t, count in zip(threads, counts, strict=True)):
         time.sleep(0.1)
     time.sleep(_SETTLE_S)
-    start_s, before = time.process_time(), sum(counts)
+    start_s = time.process_time()
+    before = sum(counts)
     time.sleep(seconds)
     spent = time.process_time() - start_s, sum(counts) - before
     stopping.set()
@@ -90,7 +92,9 @@ class PeerLoop:
         steps.input().model().set_layout(Layout("NCHW"))
         steps.input().preprocess().convert_element_type(Type.f32).scale(255.0)
         self._detect = backend.compile_graph(steps.build())
-        self._trunk, self._found, self._scalers = trunk, found, Scalers()
+        self._trunk = trunk
+        self._found = found
+        self._scalers = Scalers()
         self._tracker = Tracker(REPORT_SCORE, CONTINUE_SCORE)
         self._runner = ClassifyRunner(stage, (), feeds=False)
         self._runner.install(heads, None, "")

@@ -77,7 +77,8 @@ def still(folder: Path, like: Scene, *, fixed_rate: bool) -> Scene:
         with av.open(str(like.clip)) as file:
             rate = {"b": str(file.bit_rate)} if fixed_rate else {"crf": "23"}
             some = [f.to_ndarray(format="rgb24") for f in islice(file.decode(video=0), 0, None, 10)]
-        road, noise = np.median(some, axis=0), np.random.default_rng(0)
+        road = np.median(some, axis=0)
+        noise = np.random.default_rng(0)
         grain = (noise.normal(0, _SENSOR_NOISE, (*road.shape[:2], 1)) for _ in range(30 * FPS))
         _encode(path, (np.clip(road + g, 0, 255).astype(np.uint8) for g in grain), rate)
     return Scene(name, like.kind, path)
@@ -99,7 +100,8 @@ def site(folder: Path, first: Scene, *, with_full_hd: bool) -> Iterator[Scene]:
 def _copy(source: Path, path: Path, first: int, last: int) -> int:
     """Without encoding again, so from the first keyframe at `first` or later. Returns that."""
     with av.open(str(source)) as given, av.open(str(path), "w") as file:
-        stream, start = file.add_stream_from_template(given.streams.video[0]), None
+        stream = file.add_stream_from_template(given.streams.video[0])
+        start = None
         for index, packet in enumerate(islice(given.demux(video=0), last + 1)):
             if start is None and index >= first and packet.is_keyframe:
                 start = index, packet.pts or 0

@@ -30,7 +30,8 @@ METHOD = (
 async def bench_capacity(
     parts: Collection[str], folder: Path, peer_python: Path | None, seconds: float
 ) -> dict[str, Any]:
-    peers, busy = peer_models(folder, peer_python), scenes.busy(folder)
+    peers = peer_models(folder, peer_python)
+    busy = scenes.busy(folder)
     stills = [scenes.still(folder, busy.early, fixed_rate=fixed) for fixed in (True, False)]
     figures: dict[str, Any] = {"footage": busy.truth.name}
     with RtspRig() as rig:

@@ -34,7 +34,8 @@ _OVERLOAD_SIGNS = ("overloaded", "maximum queue size", "timeout expired")
 
 class GrpcClient:
     def __init__(self, address: Address, model: str, version: str, streaming: bool) -> None:
-        self._address, self._streaming = address, streaming
+        self._address = address
+        self._streaming = streaming
         self._model = {"name": model, "version": version}
         self._metadata = tuple(address.headers.items())
         if address.secure:
@@ -100,7 +101,8 @@ class GrpcClient:
 
 class _Unary:
     def __init__(self, channel: Any, address: Address) -> None:
-        self._address, self._metadata = address, tuple(address.headers.items())
+        self._address = address
+        self._metadata = tuple(address.headers.items())
         self._infer = channel.unary_unary(f"{_SERVICE}/ModelInfer")
 
     def infer(self, message: bytes) -> Reply:

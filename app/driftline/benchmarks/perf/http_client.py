@@ -26,7 +26,8 @@ _LINE_BYTES = 65536
 
 class HttpConnection:
     def __init__(self, address: Address, tls: ssl.SSLContext | None) -> None:
-        self._address, self._tls = address, tls
+        self._address = address
+        self._tls = tls
         self._open: tuple[socket.socket, BufferedReader] | None = None
 
     def infer(self, message: bytes) -> Reply:
@@ -124,7 +125,8 @@ class HttpClient:
         self.call("POST", f"/v2/{kind}sharedmemory/region/{region}/unregister")
 
     def encode(self, request: Request) -> bytes:
-        inputs, data = [], []
+        inputs = []
+        data = []
         for name, tensor in request.inputs.items():
             entry: dict[str, Any] = {"name": name, "datatype": tensor.datatype}
             if place := request.input_places.get(name):

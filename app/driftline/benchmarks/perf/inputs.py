@@ -103,7 +103,8 @@ def _parse_shape(text: str, model: Model) -> tuple[str, Shape]:
 
 
 def _made_up(port: Port, shape: Shape, is_zero: bool, options: InputOptions) -> Tensor:
-    count, rng = math.prod(shape), np.random.default_rng(0)
+    count = math.prod(shape)
+    rng = np.random.default_rng(0)
     size = port.size_bytes(shape) or count * (options.string_length + 4)
     if size * options.batch_size > MAX_BYTES:
         raise ConfigError(

@@ -20,7 +20,8 @@ class Load:
     """Use it with `with`."""
 
     def __init__(self, client: Client, workload: Workload) -> None:
-        self._client, self._workload = client, workload
+        self._client = client
+        self._workload = workload
         alone = () if workload.are_sequences else workload.streams[0]
         self._messages = [client.encode(request) for request in alone]
         # Two runs at once must not speak into each other's sequences.

@@ -25,7 +25,8 @@ class Window:
         counters = None
         if self.counters is not None and other.counters is not None:
             counters = self.counters + other.counters
-        served, refused = [*self.served, *other.served], [*self.refused, *other.refused]
+        served = [*self.served, *other.served]
+        refused = [*self.refused, *other.refused]
         return Window(served, refused, self.duration_ns + other.duration_ns, counters)
 
     @property
@@ -83,7 +84,8 @@ class Measurement:
     def of(
         cls, window: Window, concurrency: int, stable: bool, batch_size: int, percentile: int | None
     ) -> "Measurement":
-        served, shown = window.served, sorted({*PERCENTILES, percentile or PERCENTILES[0]})
+        served = window.served
+        shown = sorted({*PERCENTILES, percentile or PERCENTILES[0]})
         return cls(
             concurrency,
             stable,

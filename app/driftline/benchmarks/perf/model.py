@@ -10,7 +10,8 @@ import numpy as np
 
 from driftline.domain.errors import ModelError
 
-BYTES, BF16 = "BYTES", "BF16"
+BYTES = "BYTES"
+BF16 = "BF16"
 DTYPES: Mapping[str, np.dtype[Any]] = {
     "BOOL": np.dtype("?"),
     **{f"INT{8 * size}": np.dtype(f"<i{size}") for size in (1, 2, 4, 8)},
@@ -61,7 +62,8 @@ class Model:
         def ports(key: str) -> dict[str, Port]:
             found = {}
             for each in metadata.get(key, ()):
-                name, datatype = each["name"], each["datatype"]
+                name = each["name"]
+                datatype = each["datatype"]
                 if datatype not in (*DTYPES, BYTES):
                     raise ModelError(f"Tensor {name!r} has the unknown type {datatype!r}.")
                 shape = tuple(map(int, each.get("shape", ())))[bool(max_batch) :]

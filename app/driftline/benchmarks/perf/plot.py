@@ -38,7 +38,8 @@ def plot_sweep(
         layers["Queue"] = [server.queue_us for server in servers]
     else:
         layers["Network and server"] = [m.wait_us for m in sweep]
-    levels, below = [str(m.concurrency) for m in sweep], np.zeros(len(sweep))
+    levels = [str(m.concurrency) for m in sweep]
+    below = np.zeros(len(sweep))
     for name, times_us in layers.items():
         parts.bar(levels, np.divide(times_us, 1e3), bottom=below, label=name)
         below += np.divide(times_us, 1e3)

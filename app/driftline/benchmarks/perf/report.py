@@ -7,7 +7,8 @@ from pathlib import Path
 from driftline.benchmarks.perf.measurement import Measurement, Window
 from driftline.benchmarks.perf.sweep import AGREEING, Method
 
-_ROWS, _COLUMNS = 12, 60
+_ROWS = 12
+_COLUMNS = 60
 
 
 def latency_name(percentile: int | None) -> str:
@@ -118,7 +119,8 @@ def _row(found: Measurement, verbose: bool) -> dict[str, float]:
 
 def _chart(sweep: Sequence[Measurement]) -> Iterator[str]:
     """Latency against throughput, both from zero. Each point is written as its concurrency."""
-    top_us, right = max(m.latency_us for m in sweep), max(m.inferences_per_s for m in sweep)
+    top_us = max(m.latency_us for m in sweep)
+    right = max(m.inferences_per_s for m in sweep)
     rows = [""] * (_ROWS + 1)
     for found in sorted(sweep, key=lambda m: m.inferences_per_s):
         row = round(found.latency_us / top_us * _ROWS)

@@ -26,7 +26,8 @@ def shared(
 
     Nothing reads the outputs, so all requests write to the same place.
     """
-    region, contents = f"driftline-{secrets.token_hex(6)}", bytearray()
+    region = f"driftline-{secrets.token_hex(6)}"
+    contents = bytearray()
 
     def place(data: bytes) -> Place:
         contents.extend(bytes(-len(contents) % _ALIGNMENT))

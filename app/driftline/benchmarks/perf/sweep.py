@@ -91,20 +91,23 @@ def _windows(client: Client, load: Load, method: Method) -> Iterator[Window]:
     began_ns = time.monotonic_ns()
     while not (fresh := [reply for reply in load.collect(_STRETCH_S) if reply.start_ns > began_ns]):
         pass
-    last_ns, before = max(reply.end_ns for reply in fresh), read_counters(client.statistics())
+    last_ns = max(reply.end_ns for reply in fresh)
+    before = read_counters(client.statistics())
     while True:
         served, refused = _fill(load, method)
         after = read_counters(client.statistics())
         counters = None if before is None or after is None else after - before
         end_ns = max(reply.end_ns for reply in served)
         yield Window(served, refused, max(end_ns - last_ns, 1), counters)
-        last_ns, before = end_ns, after
+        last_ns = end_ns
+        before = after
 
 
 def _fill(load: Load, method: Method) -> tuple[list[Reply], list[Reply]]:
     served: list[Reply] = []
     refused: list[Reply] = []
-    seconds, give_up_s = method.window_s, time.monotonic() + method.window_s + _PATIENCE_S
+    seconds = method.window_s
+    give_up_s = time.monotonic() + method.window_s + _PATIENCE_S
     while len(served) < method.least_requests:
         if refused and not served and time.monotonic() > give_up_s:
             raise ServerError(

@@ -32,7 +32,8 @@ class Bare:
 
     def _rate(self, seconds: float, call: Callable[[Array], object]) -> float:
         call(self.batch)  # A new shape is compiled on its first call.
-        calls, start_s = 0, time.monotonic()
+        calls = 0
+        start_s = time.monotonic()
         while (elapsed_s := time.monotonic() - start_s) < seconds:
             call(self.batch)
             calls += 1
@@ -41,8 +42,10 @@ class Bare:
 
 def best_bare(folder: Path, cache_dir: Path, seconds: float) -> Bare:
     """Tries each use of threads at rising batch sizes, until two in a row have gained nothing."""
-    config, cores = read_model(folder), usable_cores()
-    manifest, compiled = config.versions[1], compile_model(config, 1, cache_dir, cores)
+    config = read_model(folder)
+    cores = usable_cores()
+    manifest = config.versions[1]
+    compiled = compile_model(config, 1, cache_dir, cores)
     assert isinstance(manifest, ClassifierManifest)
     ways: list[tuple[str, Sequence[Callable[[Array], object]]]] = [
         ("one caller a core", [compiled.runner] * cores)
@@ -69,7 +72,8 @@ def _own_threads(
     """OpenVINO left to arrange the cores itself, with none of Driftline's code in the call."""
     import openvino as ov
 
-    network, core = load_classifier(manifest, 1, cache_dir)[0], ov.Core()
+    network = load_classifier(manifest, 1, cache_dir)[0]
+    core = ov.Core()
     assert network.calibration is not None
     is_int8 = precision == "int8"
     graph = network.quantise(network.calibration())[0] if is_int8 else core.read_model(network.onnx)

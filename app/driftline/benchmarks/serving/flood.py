@@ -31,10 +31,12 @@ def flood(server: Server, cameras: int, seconds: float) -> dict[str, Any]:
 
 def _flood(server: Server, period_s: float, seconds: float) -> dict[str, Any]:
     with server.load(MODEL) as (_, load):
-        before, start_s = _frames(server), time.monotonic()
+        before = _frames(server)
+        start_s = time.monotonic()
         load.raise_to(CLIENTS, period_s)
         replies = load.collect(seconds)
-        elapsed_s, frames = time.monotonic() - start_s, _frames(server) - before
+        elapsed_s = time.monotonic() - start_s
+        frames = _frames(server) - before
     refused = [reply for reply in replies if reply.refused]
     due = frames.total() - frames["skipped"]
     return {

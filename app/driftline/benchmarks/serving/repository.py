@@ -6,7 +6,8 @@ from typing import Any
 import yaml
 
 SOURCE = "timm/resnet18.a1_in1k"
-BASELINE, ACCELERATED = "baseline", "openvino"
+BASELINE = "baseline"
+ACCELERATED = "openvino"
 MAX_BATCH = 8
 
 _BATCHING: dict[str, Any] = {"dynamic_batching": {}}

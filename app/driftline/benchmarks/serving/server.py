@@ -57,7 +57,8 @@ class Server:
 @contextmanager
 def running_server(folder: Path, repository: Path, cache_dir: Path) -> Iterator[Server]:
     """On a new data folder inside `folder`, with every model of the repository loaded."""
-    data_dir, token = folder / "data", secrets.token_urlsafe()
+    data_dir = folder / "data"
+    token = secrets.token_urlsafe()
     data_dir.mkdir()
     cache_dir.mkdir(parents=True, exist_ok=True)
     (data_dir / "cache").symlink_to(cache_dir.absolute())

@@ -57,7 +57,8 @@ def compare(
     rates = {key: fmean(each[key] for each in rounds) for key in turns}
 
     def row(name: str) -> dict[str, Any]:
-        rate, bare = rates[name, "served"], bares.get(name)
+        rate = rates[name, "served"]
+        bare = bares.get(name)
         return {
             "setting": name,
             "concurrency": peaks[name].concurrency,

@@ -40,7 +40,8 @@ def may_use_gpu(manifest: Manifest) -> bool:
 def choose_gpus(manifest: Manifest, present: Sequence[Gpu]) -> list[Gpu]:
     if not may_use_gpu(manifest):
         return []
-    wanted, known = wanted_devices(manifest), [gpu.device for gpu in present]
+    wanted = wanted_devices(manifest)
+    known = [gpu.device for gpu in present]
     missing = sorted(wanted - {"auto", "cpu", *known} - ({"cuda"} if present else set()))
     if missing:
         raise ModelError(

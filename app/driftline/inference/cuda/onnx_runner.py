@@ -62,7 +62,8 @@ class OnnxGpuRunner:
     def __init__(
         self, model: Path, gpu: Gpu, precision: Precision, largest: Sequence[int], engines: Path
     ) -> None:
-        self._model, self._gpu = model, gpu
+        self._model = model
+        self._gpu = gpu
         self._tensorrt = None
         if precision == "f16":
             self._tensorrt = shape_profile(model, largest) | {

@@ -34,7 +34,10 @@ class GpuPartition:
     def __init__(
         self, name: str, kind: Kind, share: float, gpu: Gpu, stream: int, driver: Driver
     ) -> None:
-        self.name, self.kind, self.gpu, self.stream = name, kind, gpu, stream
+        self.name = name
+        self.kind = kind
+        self.gpu = gpu
+        self.stream = stream
         self.share = share
         """The part of the GPU's multiprocessors that it can use. Streams all have the whole."""
         self._driver = driver
@@ -69,7 +72,8 @@ def smallest_group(gpu: Gpu) -> int:
 
 def apportion(groups: int, amounts: Sequence[float]) -> list[int]:
     """Deal out all the groups: one each, then each to whoever is furthest below its part."""
-    counts, total = [1] * len(amounts), sum(amounts)
+    counts = [1] * len(amounts)
+    total = sum(amounts)
     for _ in range(groups - len(amounts)):
         shortfalls = [groups * a / total - n for a, n in zip(amounts, counts, strict=True)]
         counts[shortfalls.index(max(shortfalls))] += 1
@@ -105,7 +109,8 @@ def _green_contexts(gpu: Gpu, needs: Sequence[Need], driver: Driver) -> list[Gpu
     try:
         for index, need in enumerate(needs):
             start = sum(counts[:index])
-            own, stream = groups[start : start + counts[index]], None
+            own = groups[start : start + counts[index]]
+            stream = None
             if rest.sm_count and index == counts.index(max(counts)):
                 # Some drivers will not join the leftover multiprocessors to regular groups.
                 with suppress(DriverError):

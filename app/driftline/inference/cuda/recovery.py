@@ -30,7 +30,8 @@ class Recovering:
     """
 
     def __init__(self, runner: GpuRunner, on_cpu: Runner) -> None:
-        self._runner, self._on_cpu = runner, on_cpu
+        self._runner = runner
+        self._on_cpu = on_cpu
         self._limit = 0
         self._cautious_calls = 0
 
@@ -46,7 +47,8 @@ class Recovering:
                 pass  # Its traceback holds tensors, so memory is freed outside this block.
             if released:
                 limit //= 2
-                self._limit, self._cautious_calls = limit, CAUTIOUS_CALLS
+                self._limit = limit
+                self._cautious_calls = CAUTIOUS_CALLS
                 fallback = f"batches of {limit}" if limit else "the CPU"
                 log.warning("The GPU is out of memory. Using %s for a while.", fallback)
             self._runner.release()

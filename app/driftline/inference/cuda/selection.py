@@ -34,7 +34,8 @@ class Router:
     """Runs on the GPU of the calling thread's partition, and outside any on `default`."""
 
     def __init__(self, by_gpu: Mapping[Gpu, Runner], default: Runner) -> None:
-        self._by_gpu, self._default = by_gpu, default
+        self._by_gpu = by_gpu
+        self._default = default
 
     def __call__(self, *inputs: Array) -> list[Array]:
         partition = current_partition()

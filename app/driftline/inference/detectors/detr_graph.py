@@ -30,7 +30,8 @@ class _Detr:
         self.folder = folder
         self.config = read_json(folder / CONFIG)
         self.weights = Checkpoint(folder / WEIGHTS)
-        self.get, self.numbered = self.weights.get, self.weights.numbered
+        self.get = self.weights.get
+        self.numbered = self.weights.numbered
         self.op = builder
         self.queries = self.get("model.query_position_embeddings.weight")
         self.width = self.queries.shape[1]
@@ -57,10 +58,12 @@ class _Detr:
 
     def sine_positions(self, features: str) -> str:
         """1 × positions × width: the row's waves in the first half, the column's in the second."""
-        op, half = self.op, self.width // 2
+        op = self.op
+        half = self.width // 2
         rates = 2 * np.pi / _TEMPERATURE ** (np.arange(half) // 2 * 2 / half)
         phases = np.arange(half) % 2 * np.pi / 2  # Every second wave is a cosine.
-        one, nothing = np.array(1.0), np.zeros(half)
+        one = np.array(1.0)
+        nothing = np.zeros(half)
         angles = []
         for axis, layout, axis_rates in (
             (2, [-1, 1, 1], np.concatenate([rates, nothing])),
@@ -82,7 +85,8 @@ class _Detr:
         return x
 
     def decoder(self, memory: str, places: str) -> str:
-        op, heads = self.op, self.config.get("decoder_attention_heads", 8)
+        op = self.op
+        heads = self.config.get("decoder_attention_heads", 8)
         keys = op("Add", memory, places)
         queries = op("Identity", self.queries[None])
         batch = op("Shape", memory, end=1)
@@ -95,7 +99,8 @@ class _Detr:
         return self.layer_norm(x, "model.decoder.layernorm")
 
     def attend(self, x: str, name: str, heads: int, query: str, key: str, value: str) -> str:
-        op, depth = self.op, self.width // heads
+        op = self.op
+        depth = self.width // heads
 
         def by_head(tokens: str, order: list[int]) -> str:
             return op(
@@ -121,5 +126,6 @@ class _Detr:
         return self.op("Add", product, self.get(f"{name}.bias") * scale)
 
     def layer_norm(self, x: str, name: str) -> str:
-        weight, bias = self.get(f"{name}.weight"), self.get(f"{name}.bias")
+        weight = self.get(f"{name}.weight")
+        bias = self.get(f"{name}.bias")
         return self.op("LayerNormalization", x, weight, bias, axis=-1, epsilon=_EPSILON)

@@ -20,7 +20,8 @@ def normalisation(folder: Path) -> tuple[Floats, Floats]:
     settings = read_json(folder / PREPROCESSOR) if (folder / PREPROCESSOR).is_file() else {}
     usual = read_json(folder / CONFIG).get("model_type") not in _UNNORMALISED
     rescale = settings.get("rescale_factor", 1 / 255) if settings.get("do_rescale", True) else 1
-    mean, std = np.zeros(3), np.ones(3)
+    mean = np.zeros(3)
+    std = np.ones(3)
     if settings.get("do_normalize", usual):
         mean += settings.get("image_mean") or IMAGENET_MEAN
         std *= settings.get("image_std") or IMAGENET_STD

@@ -88,7 +88,8 @@ def convert_hub_model(folder: Path, size: int, path: Path) -> Conversion:
     pixels = dead_leaves(1, size, size)
     expected = reference(pixels)
     torch_ms = cost_ms(lambda: reference(pixels))
-    flexible, batched = model.takes_any_shape(), True
+    flexible = model.takes_any_shape()
+    batched = True
     try:
         # A trace can bake in the shape that it saw, and only another shape shows whether it did.
         other = dead_leaves(2, *((3 * STRIDE, 5 * STRIDE) if flexible else (size, size)), seed=1)

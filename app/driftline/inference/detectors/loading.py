@@ -116,7 +116,8 @@ def _module(manifest: DetectorManifest) -> "HubModel | TorchvisionModel":
 def _try_in_torch(module: "Callable[[], HubModel | TorchvisionModel]", draft: Path) -> Conversion:
     from driftline.inference.backends.pytorch import TorchRunner
 
-    reference, pixels = TorchRunner(module()), dead_leaves(*_SMALL_PROBE)
+    reference = TorchRunner(module())
+    pixels = dead_leaves(*_SMALL_PROBE)
     facts = {"classes": module().classes, "flexible": True, "batched": True}
     return Conversion(facts, pixels, reference(pixels), cost_ms(lambda: reference(pixels)))
 
@@ -125,7 +126,8 @@ def _write_detr(folder: Path, draft: Path) -> Conversion:
     from driftline.inference.backends.onnx_runtime import OnnxRuntimeRunner
     from driftline.inference.detectors.detr_graph import write_detr_graph
 
-    path, pixels = graph_path(draft, _GRAPH), dead_leaves(*_SMALL_PROBE)
+    path = graph_path(draft, _GRAPH)
+    pixels = dead_leaves(*_SMALL_PROBE)
     write_detr_graph(folder, path)
     facts = {"classes": class_names(folder), "flexible": True, "batched": True}
     return Conversion(facts, pixels, OnnxRuntimeRunner(path, optimise=False)(pixels), None)

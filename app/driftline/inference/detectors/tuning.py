@@ -34,7 +34,8 @@ _MIN_OBJECTS = 4
 _ATTEMPTS = 3
 _CONFIDENT = 0.6
 _SCORE_SLACK = 0.25
-_PATTERNS, _PATTERN_SIDE = 3, 256
+_PATTERNS = 3
+_PATTERN_SIDE = 256
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +70,9 @@ class TunableDetector(CompiledDetector):
     ) -> None:
         super().__init__(codec, placement.runners[-1], placement.target, placement.trials)
         self.tunable = all(trial.target != INT8 for trial in placement.trials)
-        self._network, self._record, self._callers = network, record, callers
+        self._network = network
+        self._record = record
+        self._callers = callers
         self._attempts = 0
         self._tuning = threading.Lock()
 
@@ -122,7 +125,8 @@ class TunableDetector(CompiledDetector):
             return Trial(INT8, None, "int8 is no faster")
         self._network.keep_int8(graph)
         before_ms = min(trial.cost_ms for trial in self.trials if trial.cost_ms is not None)
-        self._runner, self.target = runner, INT8
+        self._runner = runner
+        self.target = INT8
         return Trial(INT8, before_ms / speed_up)
 
     def _speed_up(self, runner: Runner) -> float:

@@ -153,7 +153,8 @@ class TunedBlock:
     """A trunk's last exit, as one camera has fine-tuned it. Safe on any thread."""
 
     def __init__(self, network: nn.Module, dim: int) -> None:
-        self._runner, self.dim = TorchRunner(network), dim
+        self._runner = TorchRunner(network)
+        self.dim = dim
 
     @classmethod
     def load(cls, trunk: Trunk, data: bytes) -> "TunedBlock":

@@ -69,7 +69,8 @@ class PatchSampler:
         return Batch(*(np.stack(column) for column in zip(*patches, strict=True)))
 
     def _patch(self, example: FrameExample) -> tuple[Image, Image, Floats, Floats, Floats, Floats]:
-        rng, labels = self._rng, example.labels
+        rng = self._rng
+        labels = example.labels
         picture, background = example.pixels()
         height, width = picture.shape[:2]
         side = min(int(PATCH * np.exp(rng.uniform(-_MAX_ZOOM, _MAX_ZOOM))), height, width)
@@ -105,7 +106,8 @@ class PatchSampler:
         return cut(picture), cut(background), heat, care, targets, weights
 
     def _centre(self, example: FrameExample, side: int) -> Floats:
-        rng, labels = self._rng, example.labels
+        rng = self._rng
+        labels = example.labels
         boxes = labels.found.boxes[labels.sure]
         if len(boxes) and rng.random() < _ON_OBJECT_SHARE:
             # Large objects have more to learn, and rare classes would otherwise be given up.

@@ -46,7 +46,8 @@ class StudentTrainer:
             [p for p, matrix in zip(parameters, is_matrix, strict=True) if matrix],
             [p for p, matrix in zip(parameters, is_matrix, strict=True) if not matrix],
         )
-        self._live, self._averaged = _floats(self._net), _floats(self._average)
+        self._live = _floats(self._net)
+        self._averaged = _floats(self._average)
         self._experience = experience
         self._steps = 0
 
@@ -73,7 +74,8 @@ def _floats(net: StudentNet) -> list[torch.Tensor]:
 
 def _loss(maps: torch.Tensor, batch: Batch) -> torch.Tensor:
     """Quality focal loss (Li et al., 2020) on the heat maps, and GIoU loss on the boxes."""
-    heat, weights = torch.from_numpy(batch.heat), torch.from_numpy(batch.box_weights)
+    heat = torch.from_numpy(batch.heat)
+    weights = torch.from_numpy(batch.box_weights)
     logits = maps[:, :-4]
     errors = functional.binary_cross_entropy_with_logits(logits, heat, reduction="none")
     errors = errors * (logits.sigmoid() - heat).square() * torch.from_numpy(batch.care)[:, None]

@@ -125,7 +125,8 @@ class Backbone(nn.Module):
 class _Exits(nn.Module):
     def __init__(self, backbone: Backbone, count: int) -> None:
         super().__init__()
-        self.backbone, self.count = backbone, count
+        self.backbone = backbone
+        self.count = count
 
     def forward(self, crops: torch.Tensor) -> tuple[torch.Tensor, ...]:
         maps = self.backbone.collect(crops, self.count)

@@ -18,7 +18,8 @@ def crop_boxes(image: Image, boxes: Floats, size: int, margin: float = 0.0) -> I
     height, width = image.shape[:2]
     crops = np.empty((len(boxes), size, size, *image.shape[2:]), np.uint8)
     for crop, (left, top, right, bottom) in zip(crops, boxes.tolist(), strict=True):
-        (x1, x2), (y1, y2) = _span(left, right, margin, width), _span(top, bottom, margin, height)
+        (x1, x2) = _span(left, right, margin, width)
+        (y1, y2) = _span(top, bottom, margin, height)
         # Averaging is several times dearer, and bilinear sampling only aliases beyond a halving.
         method = cv2.INTER_AREA if min(x2 - x1, y2 - y1) > 2 * size else cv2.INTER_LINEAR
         cv2.resize(image[y1:y2, x1:x2], (size, size), crop, interpolation=method)
@@ -30,7 +31,8 @@ def equalise(crops: Image, black: float = 0, white: float = 255) -> Image:
 
     They may be grey already, from `black` to `white`. The result has three channels.
     """
-    clahe, even = cv2.createCLAHE(3.0, (2, 2)), np.empty((*crops.shape[:3], 3), np.uint8)
+    clahe = cv2.createCLAHE(3.0, (2, 2))
+    even = np.empty((*crops.shape[:3], 3), np.uint8)
     gain = 255 / (white - black)
     for crop, out in zip(crops, even, strict=True):
         if crop.ndim == 3:

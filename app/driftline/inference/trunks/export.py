@@ -32,7 +32,8 @@ def classifier_to_onnx(
         )
     model = onnx.load(path)
     graph = model.graph
-    pictures, features = graph.input[0].name, graph.output[exit].name
+    pictures = graph.input[0].name
+    features = graph.output[exit].name
     for node in graph.node:
         node.input[:] = ["crops" if name == pictures else name for name in node.input]
     graph.initializer.extend(

@@ -29,7 +29,8 @@ def load_classifier(
     manifest: ClassifierManifest, max_batch: int, cache_dir: Path
 ) -> tuple[Network, int]:
     """Fetch and convert it, or take that from `cache_dir`. Also gives its number of classes."""
-    folder, size = fetch(manifest), manifest.size
+    folder = fetch(manifest)
+    size = manifest.size
     assert folder is not None
     entry = entry_for(cache_dir, _GRAPH, folder, size)
     plain = is_plain_resnet(folder)
@@ -40,7 +41,8 @@ def load_classifier(
     def calibration() -> list[Floats]:
         return np.split(_pictures(folder, size, _CALIBRATION_PICTURES), 4)
 
-    module, largest = partial(_module, folder, size), (max(max_batch, 1), 3, size, size)
+    module = partial(_module, folder, size)
+    largest = (max(max_batch, 1), 3, size, size)
     return Network(_GRAPH, entry, exported(entry, _GRAPH), module, largest, calibration), classes
 
 
@@ -59,7 +61,8 @@ def _module(folder: Path, size: int) -> "nn.Module":
 
 
 def _write_resnet(folder: Path, size: int, draft: Path) -> Conversion:
-    path, weights = graph_path(draft, _GRAPH), Checkpoint(folder / WEIGHTS)
+    path = graph_path(draft, _GRAPH)
+    weights = Checkpoint(folder / WEIGHTS)
     with path.with_suffix(".weights").open("wb") as file:
         op = GraphBuilder(file)
         pictures = op.input("input", np.float32, ["batch", 3, size, size])
@@ -77,7 +80,8 @@ def _trace(folder: Path, size: int, draft: Path) -> Conversion:
     from driftline.inference.backends.export import trace
     from driftline.inference.backends.pytorch import TorchRunner
 
-    module, pixels = _module(folder, size), _pictures(folder, size, 2)
+    module = _module(folder, size)
+    pixels = _pictures(folder, size, 2)
     expected = TorchRunner(module)(pixels)
     graph_path(draft, _GRAPH).write_bytes(trace(module, [pixels], {0: "batch"}))
     return Conversion({"classes": expected[0].shape[1]}, pixels, expected, None)

@@ -28,7 +28,8 @@ def convert_resnet(folder: Path, size: int, paths: Callable[[int], Path]) -> Con
 
 def _up_to(exit: int, folder: Path, size: int, op: GraphBuilder) -> bytes:
     settings = read_json(folder / CONFIG)["pretrained_cfg"]
-    mean, std = np.array(settings["mean"]), np.array(settings["std"])
+    mean = np.array(settings["mean"])
+    std = np.array(settings["std"])
     crops = op.input("crops", np.uint8, ["batch", size, size, 3])
     pixels = normalised(op, crops, 1 / (255 * std), -mean / std)
     stages = ResNetWriter(op, Checkpoint(folder / WEIGHTS)).stages(pixels)

@@ -42,7 +42,8 @@ class Trunk:
         """The number of features at each exit."""
         self.networks = tuple(networks)
         """What runs as far as each exit."""
-        self.target, self.trials = placement.target, placement.trials
+        self.target = placement.target
+        self.trials = placement.trials
         self._max_batch = manifest.max_batch
         self._runners = placement.runners
         self._backbone = backbone
@@ -120,7 +121,8 @@ def is_plain_resnet(folder: Path) -> bool:
     ):
         return False
     with safe_open(folder / WEIGHTS, "numpy") as weights:
-        names, last = set(weights.keys()), "layer4.1.conv2.weight"
+        names = set(weights.keys())
+        last = "layer4.1.conv2.weight"
         return last in names and weights.get_slice(last).get_dtype() == "F32"
 
 

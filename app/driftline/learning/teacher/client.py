@@ -231,9 +231,11 @@ class TeacherClient:
         usual = self.patience
         patience = replace(usual, asleep_s=usual.asleep_s * _LOADING, cpu_s=usual.cpu_s * _LOADING)
         info: TeacherInfo = await self._exchange((self.manifest, self._cache_dir), patience)
-        self.info, self.error = info, None
+        self.info = info
+        self.error = None
         self.repairs += info.repairs
-        self.cost_s, self.target = info.cost_s, info.target
+        self.cost_s = info.cost_s
+        self.target = info.target
 
     async def _exchange(self, message: object, patience: HangLimits) -> Any:
         process = self._process
@@ -270,8 +272,11 @@ class TeacherClient:
             await process.wait()
 
     def _abandon(self) -> asyncio.subprocess.Process | None:
-        self._ended_cpu_s, self._cpu_s = self.cpu_s, 0.0
-        process, self._process, self.info = self._process, None, None
+        self._ended_cpu_s = self.cpu_s
+        self._cpu_s = 0.0
+        process = self._process
+        self._process = None
+        self.info = None
         if process is not None:
             _kill_group(process)
             self._dying = [each for each in (*self._dying, process) if each.returncode is None]

@@ -30,12 +30,14 @@ async def until_hung(pid: int, patience: HangLimits) -> str:
     """Watch a process that owes an answer. Returns only if it hangs, and says how."""
     step_s = min(patience.stopped_s, patience.asleep_s) / _CHECKS
     # Steps are counted, not timed, so that a pause of this process is not blamed on that one.
-    idle_s, began_cpu_s = 0.0, None
+    idle_s = 0.0
+    began_cpu_s = None
     while True:
         await asyncio.sleep(step_s)
         with suppress(psutil.Error):  # One that has ended is seen by whoever reads its pipe.
             family = family_of(pid)
-            process, cpu_s = family[0], used_cpu_s(family)
+            process = family[0]
+            cpu_s = used_cpu_s(family)
             began_cpu_s = cpu_s if began_cpu_s is None else began_cpu_s
             if cpu_s - began_cpu_s > patience.cpu_s:
                 return f"used {patience.cpu_s:.0f} s of CPU time without answering"

@@ -19,7 +19,8 @@ _CROWDED_SHARE = 0.25
 """Where other programs use less of the cores, it is Driftline's own work that starves a teacher."""
 _QUIET_SHARE = 0.15
 """Lower, since a teacher that competes takes some of their time."""
-_QUIET_CHECKS, _MOST_QUIET_CHECKS = 10, 160
+_QUIET_CHECKS = 10
+_MOST_QUIET_CHECKS = 160
 """The wait doubles each time, since leaving idle priority may mean loading the model again."""
 _LOWEST_NICENESS = 19
 

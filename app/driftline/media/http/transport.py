@@ -37,11 +37,13 @@ class CameraTransport(httpx.BaseTransport):
         return httpx.Response(status, headers=headers, stream=body)
 
     def _send(self, request: httpx.Request, stack: ExitStack) -> socket.socket:
-        url, timeout_s = request.url, request.extensions["timeout"]["read"]
+        url = request.url
+        timeout_s = request.extensions["timeout"]["read"]
         if url.scheme not in ("http", "https") or not url.host:
             raise httpx.UnsupportedProtocol("not an HTTP address")
         host, port = _place(self._proxy.url if self._proxy else url)
-        target, headers = url.raw_path.decode(), dict(request.headers.raw)
+        target = url.raw_path.decode()
+        headers = dict(request.headers.raw)
         link: HTTPConnection
         if url.scheme == "https":
             link = HTTPSConnection(host, port, timeout=timeout_s, context=self._tls)

@@ -42,7 +42,8 @@ def draw_backdrop(seed: int) -> Backdrop:
         Lane(kerb + 44, -direction, 0.9, draw.uniform(48, 62)),
         Lane(kerb + 122, direction, 1.08, draw.uniform(66, 84)),
     )
-    pen, lights = Pen(WIDTH, HEIGHT, 2), Pen(WIDTH, HEIGHT, 2)
+    pen = Pen(WIDTH, HEIGHT, 2)
+    lights = Pen(WIDTH, HEIGHT, 2)
     _hills(pen, draw, kerb)
     _town(pen, lights, draw, kerb - 22)
     _road(pen, draw, kerb)
@@ -107,15 +108,18 @@ def _hills(pen: Pen, draw: random.Random, kerb: int) -> None:
 def _town(pen: Pen, lights: Pen, draw: random.Random, base: int) -> None:
     x = draw.randint(-30, 20)
     while x < WIDTH:
-        columns, floors = draw.randint(3, 5), draw.randint(3, 6)
-        right, top = x + 14 * columns + 8, base - 17 * floors - 8
+        columns = draw.randint(3, 5)
+        floors = draw.randint(3, 6)
+        right = x + 14 * columns + 8
+        top = base - 17 * floors - 8
         wall = mix(draw.choice(_WALLS), _HAZE, 0.15)
         pen.box(right, top + 3, right + 7, base, shade(wall, -0.3))
         pen.box(x, top, right, base, wall, shade(wall, -0.14))
         pen.box(x - 2, top - 3, right + 2, top + 1, shade(wall, -0.38))
         for floor in range(floors):
             for column in range(columns):
-                left, upper = x + 7 + 14 * column, top + 7 + 17 * floor
+                left = x + 7 + 14 * column
+                upper = top + 7 + 17 * floor
                 pen.box(
                     left, upper, left + 8, upper + 10, shade((92, 114, 136), -draw.random() / 3)
                 )
@@ -124,7 +128,8 @@ def _town(pen: Pen, lights: Pen, draw: random.Random, base: int) -> None:
         x = right + draw.choice((12, 18, 60, 110))
     pen.box(0, base - 2, WIDTH, base + 16, (92, 134, 68), (108, 148, 72))
     for _ in range(draw.randint(6, 10)):
-        x, size = draw.randint(0, WIDTH), draw.uniform(14, 23)
+        x = draw.randint(0, WIDTH)
+        size = draw.uniform(14, 23)
         leaf = mix((46, 100, 48), (104, 134, 50), draw.random())
         pen.line([(x, base + 6), (x, base - size)], (78, 58, 42), 3)
         for _ in range(46):

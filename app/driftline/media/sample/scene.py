@@ -81,7 +81,9 @@ class SampleScene:
     def render(self, time_s: float) -> Rendering:
         weather = self.weather(time_s)
         if weather != self._weather:
-            self._weather, self._street, self._sprites = weather, self._light_street(weather), {}
+            self._weather = weather
+            self._street = self._light_street(weather)
+            self._sprites = {}
         placed = self._place(time_s)
         rgb = self._street.copy()
         for vehicle, (left, top, _, _) in placed:
@@ -121,11 +123,17 @@ class SampleScene:
     def _light_street(self, weather: Weather) -> Image:
         views = self._backdrop
         if weather.rain:
-            start, end, share = views.day, views.rain, weather.rain
+            start = views.day
+            end = views.rain
+            share = weather.rain
         elif weather.darkness <= 0.5:
-            start, end, share = views.day, views.sunset, 2 * weather.darkness
+            start = views.day
+            end = views.sunset
+            share = 2 * weather.darkness
         else:
-            start, end, share = views.sunset, views.night, 2 * weather.darkness - 1
+            start = views.sunset
+            end = views.night
+            share = 2 * weather.darkness - 1
         return np.asarray(cv2.addWeighted(start, 1 - share, end, share, 0), np.uint8)
 
 

@@ -12,7 +12,9 @@ from driftline.media.sample.weather import Weather
 BEAM = 64
 """How far a sprite reaches in front of its vehicle."""
 
-_BEHIND, _ABOVE, _BELOW = 12, 4, 22
+_BEHIND = 12
+_ABOVE = 4
+_BELOW = 22
 _NIGHT_LIGHT = np.array((0.46, 0.4, 0.36), np.float32)
 _MIST = np.array((140, 148, 158), np.float32)
 

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol, TypeAlias
 
-WIDTH, HEIGHT = 640, 360
+WIDTH = 640
+HEIGHT = 360
 
 Kind: TypeAlias = Literal["car", "truck", "bus"]
 Colour: TypeAlias = tuple[int, int, int]
@@ -26,7 +27,8 @@ PAINTS: tuple[Colour, ...] = (
     (30, 142, 170),
     (124, 30, 52),
 )
-_PITCH, _GAP = 262, 36
+_PITCH = 262
+_GAP = 36
 _MARGIN = 220
 """Longer than any vehicle, so that one this far outside the picture is out of sight."""
 

@@ -46,7 +46,8 @@ class _Timeline:
         name = run.name
         if run.kind == "training":
             # Perfetto colours slices by name, so every step gets the same one.
-            name, args = "training step", {"job": run.name}
+            name = "training step"
+            args = {"job": run.name}
         self._slice(track, name, (run.start_ns, run.end_ns), cat=run.kind, args=args)
 
     def add_trace(self, group: str, trace: Trace) -> None:

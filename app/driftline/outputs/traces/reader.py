@@ -56,7 +56,8 @@ class TraceFile:
 
     def stages(self) -> dict[int | None, list[Trace]]:
         """Traces by their parent's id. Those whose parent is not in the file are under None."""
-        stages, seen = defaultdict(list), set()
+        stages = defaultdict(list)
+        seen = set()
         for trace in self.traces:
             stages[trace.parent_id if trace.parent_id in seen else None].append(trace)
             seen.add(trace.id)
@@ -83,7 +84,8 @@ def read_traces(path: Path) -> TraceFile:
         extras = (header.model_extra or {}).items()
         details = {key: value for key, value in extras if isinstance(value, str | int)}
         if times := timestamps[number]:
-            model, version = header.model_name or "", header.model_version
+            model = header.model_name or ""
+            version = header.model_version
             found.traces.append(
                 Trace(number, model, version, times, header.parent_id, header.request_id, details)
             )
@@ -98,7 +100,8 @@ def _records(path: Path, found: TraceFile) -> Iterator[_Record]:
     opening = _OPENING.match(text)
     if opening is None:
         raise mistake(path, None, f"this is not a JSON list of traces. {_ADVICE}")
-    decoder, position = json.JSONDecoder(), opening.end()
+    decoder = json.JSONDecoder()
+    position = opening.end()
     while not text.startswith("]", position):
         value: Any
         try:

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 Record: TypeAlias = dict[str, Any]
 
-INPUT, OUTPUT = "TENSOR_QUEUE_INPUT", "TENSOR_BACKEND_OUTPUT"
+INPUT = "TENSOR_QUEUE_INPUT"
+OUTPUT = "TENSOR_BACKEND_OUTPUT"
 _KINDS = {"f": "FP", "i": "INT", "u": "UINT"}
 _VALUES_AT_ONCE = 1024
 

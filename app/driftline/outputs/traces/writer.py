@@ -17,7 +17,8 @@ MAX_FILE_BYTES = 100 * 2**20
 MAX_WAITING_BYTES = 32 * 2**20
 _ENTRY_BYTES = 1000
 _PAUSE_S = 0.2
-_OPENING, _CLOSING = b"[", b"\n]\n"
+_OPENING = b"["
+_CLOSING = b"\n]\n"
 
 
 class TraceWriter:
@@ -26,7 +27,8 @@ class TraceWriter:
     def __init__(self, path: Path, max_bytes: int = MAX_FILE_BYTES) -> None:
         self.dropped = 0
         """Traces lost to a disk that was too slow, or full."""
-        self._path, self._max_bytes = Path(os.path.realpath(path)), max_bytes
+        self._path = Path(os.path.realpath(path))
+        self._max_bytes = max_bytes
         self._waiting: list[Sequence[Trace | Run]] = []
         self._waiting_bytes = 0
         self._lock = threading.Lock()
@@ -68,7 +70,9 @@ class TraceWriter:
 
     def _flush(self) -> None:
         with self._lock:
-            waiting, self._waiting, self._waiting_bytes = self._waiting, [], 0
+            waiting = self._waiting
+            self._waiting = []
+            self._waiting_bytes = 0
         for entries in waiting:
             records = (record for entry in entries for record in entry.records())
             lines = ",\n".join(json.dumps(record, separators=(",", ":")) for record in records)
@@ -99,7 +103,8 @@ class TraceWriter:
             os.close(file)
             self._path.unlink()  # Or the next attempt would move it over the full file.
             raise
-        self._file, self._end = file, len(_OPENING)
+        self._file = file
+        self._end = len(_OPENING)
 
     def _give_up(self, error: OSError) -> None:
         with self._lock:
