@@ -31,7 +31,7 @@ pytestmark = pytest.mark.usefixtures("stated_admission")
 @pytest.fixture(scope="module", autouse=True)
 def one_trunk(model_cache):
     """A dozen engines start here, and each would compile and time the same frozen network."""
-    load = library.load_trunk
+    load = model_store.load_trunk
     loaded = cache(lambda manifest: load(manifest, model_cache, callers=4))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(model_store, "load_trunk", lambda manifest, *_, **__: loaded(manifest))

@@ -87,7 +87,7 @@ class _Site:
             _SPELL_S * 10**9,
             machine.partitions,
             tuple(map(stretched, models.values())),
-            tuple(map(workload.RunningCamera, streams)),
+            tuple(map(workload.Camera, streams)),
         )
         score = run_ours(site, draw_traffic(site))
         return round(score.misses / score.frames, 4)
