@@ -8,6 +8,9 @@ from driftline.domain.arrays import Floats, Ints
 
 Box: TypeAlias = tuple[float, float, float, float]
 
+SAME_OBJECT_IOU = 0.3
+"""Boxes that overlap this much are taken for one object, even if two models drew them loosely."""
+
 
 def as_box(row: Floats) -> Box:
     return float(row[0]), float(row[1]), float(row[2]), float(row[3])
