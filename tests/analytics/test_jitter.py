@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from driftline.analytics.scene import Scene
+from driftline.analytics.event_detector import EventDetector
 from driftline.domain.layout import Layout, Line, Zone
 from driftline.domain.results import FoundObject, FrameResult, Status
 
@@ -23,15 +23,15 @@ def events(offsets, size=PERSON, degrees=0, jitter=0.0, fps=5, seed=0, edge_y=52
     corners = [pixel(*each) for each in ((-300, 0), (300, 0), (300, 300), (-300, 300))]
     points = tuple((x / WIDTH, y / HEIGHT) for x, y in corners)
     layout = Layout(lines=(Line("door", *points[:2]),), zones=(Zone("hall", points),))
-    scene, draw, raised = Scene("cam", layout, {}, 0.0), random.Random(seed), []
+    detector, draw, raised = EventDetector("cam", layout, {}, 0.0), random.Random(seed), []
     for index, offset in enumerate(offsets):
         (x, y), (width, height), now_s = pixel(0, offset), size, index / fps
         sides = zip((x - width / 2, y - height, x + width / 2, y), size * 2, strict=True)
         box = tuple(draw.gauss(side, jitter * extent) for side, extent in sides)
         objects = (FoundObject(box, "person", 0.9, 1, {}),)
         result = FrameResult("cam", 0, now_s, Status.ON_TIME, 1.0, WIDTH, HEIGHT, {}, objects)
-        news = scene.see(result, now_s, now_s)
-        raised += news.events if news else []
+        brought = detector.see(result, now_s, now_s)
+        raised += brought.events if brought else []
     crossings = [event.direction for event in raised if event.kind == "line"]
     return crossings, sum(event.kind == "zone" for event in raised)
 

@@ -7,53 +7,56 @@ from driftline.domain.detections import NO_TRACK
 CAR, TRUCK = [0.95, 0.05], [0.05, 0.95]
 
 
-def look(votes, probabilities, weight=1.0, track=1):
+def count(votes, probabilities, weight=1.0, track=1):
     (vote,) = votes.observe(np.array([track]), np.array([probabilities]), np.array([weight]))
     return vote
 
 
 def test_each_track_has_its_own_vote():
     votes = Votes()
-    cast = votes.observe(np.array([4, 9]), np.array([CAR, TRUCK]))
-    assert cast == [votes.get(4), votes.get(9)]
-    assert cast == [Vote(0, pytest.approx(0.95), 1, False), Vote(1, pytest.approx(0.95), 1, False)]
+    counted = votes.observe(np.array([4, 9]), np.array([CAR, TRUCK]))
+    assert counted == [votes.get(4), votes.get(9)]
+    assert counted == [
+        Vote(0, pytest.approx(0.95), 1, False),
+        Vote(1, pytest.approx(0.95), 1, False),
+    ]
 
 
-def test_one_odd_look_reopens_a_sure_vote_but_does_not_turn_it():
+def test_one_odd_crop_reopens_a_sure_vote_but_does_not_turn_it():
     votes = Votes()
-    assert [look(votes, CAR).sure for _ in range(20)] == [False] * 2 + [True] * 18
-    assert look(votes, TRUCK).index == 0
+    assert [count(votes, CAR).sure for _ in range(20)] == [False] * 2 + [True] * 18
+    assert count(votes, TRUCK).index == 0
     assert not votes.get(1).sure
-    assert look(votes, CAR).sure
+    assert count(votes, CAR).sure
 
 
-def test_looks_that_waver_never_make_a_sure_vote():
+def test_crops_that_waver_never_make_a_sure_vote():
     votes = Votes()
-    assert not any(look(votes, [0.6, 0.4]).sure for _ in range(20))
+    assert not any(count(votes, [0.6, 0.4]).sure for _ in range(20))
 
 
-def test_a_close_look_outweighs_several_distant_ones():
+def test_a_close_crop_outweighs_several_distant_ones():
     votes = Votes()
     for _ in range(4):
-        look(votes, CAR, weight=10)
-    assert look(votes, TRUCK, weight=80).index == 1
+        count(votes, CAR, weight=10)
+    assert count(votes, TRUCK, weight=80).index == 1
 
 
-def test_a_weightless_first_look_still_gives_an_answer():
-    assert look(Votes(), TRUCK, weight=0).score == pytest.approx(0.95)
+def test_a_weightless_first_crop_still_gives_an_answer():
+    assert count(Votes(), TRUCK, weight=0).score == pytest.approx(0.95)
 
 
 def test_a_long_history_gives_way_to_a_lasting_change():
     votes = Votes()
     for _ in range(200):
-        look(votes, CAR)
-    assert [look(votes, TRUCK).index for _ in range(8)] == [0] * 6 + [1] * 2
+        count(votes, CAR)
+    assert [count(votes, TRUCK).index for _ in range(8)] == [0] * 6 + [1] * 2
 
 
 def test_votes_start_afresh_for_a_new_class_or_a_new_model():
     votes = Votes()
-    look(votes, CAR)
-    assert look(votes, [0.1, 0.1, 0.8]).looks == 1
+    count(votes, CAR)
+    assert count(votes, [0.1, 0.1, 0.8]).crops == 1
     votes.reset()
     assert votes.get(1) is None
 
@@ -61,7 +64,7 @@ def test_votes_start_afresh_for_a_new_class_or_a_new_model():
 def test_only_live_tracks_are_remembered():
     votes = Votes()
     for track in (1, 2, NO_TRACK):
-        look(votes, CAR, track=track)
-    assert look(votes, TRUCK, track=NO_TRACK).looks == 1
+        count(votes, CAR, track=track)
+    assert count(votes, TRUCK, track=NO_TRACK).crops == 1
     votes.prune([2, 3])
     assert (len(votes), votes.get(2).index) == (1, 0)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from driftline.analytics.scene import Scene
+from driftline.analytics.event_detector import EventDetector
 from driftline.domain.boxes import iou
 from driftline.domain.history import MarkKind
 from driftline.domain.layout import Layout, Zone
@@ -45,7 +45,7 @@ async def test_boxes_follow_a_change_of_size(learned_dir, tmp_path):
 
 def test_zones_follow_a_change_of_size():
     right = Zone("right", ((0.5, 0), (1, 0), (1, 1), (0.5, 1)))
-    scene, entries = Scene(NAME, Layout(zones=(right,)), {}, 0), []
+    scene, entries = EventDetector(NAME, Layout(zones=(right,)), {}, 0), []
     # The same pixels are left of the zone at the first size, and in it at the second.
     for index, size in enumerate([(320, 240)] * 10 + [(160, 120)] * 10):
         car = FoundObject((100, 50, 140, 90), "vehicle", 0.9, size[0])

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 import pytest
 
-from driftline.analytics import vitals
+from driftline.analytics import camera_health
 from driftline.cli.start_labels import import_start_labels
 from driftline.domain.boxes import iou
 from driftline.domain.cameras import CameraSpec
@@ -122,8 +122,8 @@ async def test_a_car_that_only_the_teacher_has_seen_raises_one_late_event(data_d
 
 
 async def test_a_camera_that_goes_away_and_comes_back_raises_both(data_dir, tmp_path, monkeypatch):
-    monkeypatch.setattr(vitals, "FAILED_S", 0)
-    monkeypatch.setattr(vitals, "MENDED_S", 0)
+    monkeypatch.setattr(camera_health, "FAILED_S", 0)
+    monkeypatch.setattr(camera_health, "MENDED_S", 0)
     source, video = tmp_path / "camera.mp4", clip(tmp_path / "made", [10, 30, 50])
     with Store.open(data_dir) as store:
         async with Engine(store, Options(serving=True)) as engine:

@@ -1,7 +1,7 @@
-"""Decides which tracks a classifier should look at in this frame.
+"""Decides which tracks a classifier should get a crop of in this frame.
 
 A crop costs a third of a whole detection, and most say nothing new. An object is worth another
-look when it has come nearer than ever before, or while its vote is in doubt.
+crop when it has come nearer than ever before, or while its vote is in doubt.
 """
 
 import math
@@ -13,7 +13,7 @@ from driftline.analytics.votes import Vote
 _NEARER = 1.25
 _SMALL_NEARER = 1.6
 """For an object that fills under half of the crop's side, and so shows little."""
-_SMALL_LOOKS = 3
+_SMALL_CROPS = 3
 _FARTHER = 0.7
 _DOUBTFUL_SCORE = 0.7
 _DOUBTFUL_GAP_S = 0.35
@@ -38,7 +38,7 @@ class CropSchedule:
         return track in self._last
 
     def is_due(self, track: int, vote: Vote, size: float, time_s: float, *, eager: bool) -> bool:
-        """`eager` looks until the vote is sure, and then once a second."""
+        """`eager` crops until the vote is sure, and then once a second."""
         last = self._last[track]
         waited_s = time_s - last.time_s
         growth = size / last.largest
@@ -49,13 +49,13 @@ class CropSchedule:
         is_small = size < 0.5
         doubtful = vote.score < _DOUBTFUL_SCORE and growth > _FARTHER
         if doubtful and waited_s >= _DOUBTFUL_GAP_S:
-            return not is_small or vote.looks < _SMALL_LOOKS or growth >= _SMALL_NEARER
+            return not is_small or vote.crops < _SMALL_CROPS or growth >= _SMALL_NEARER
         return growth >= (_SMALL_NEARER if is_small else _NEARER)
 
     def note(self, track: int, size: float, time_s: float) -> float:
-        """Returns the weight that the track's earlier looks keep, which fades with their age.
+        """Returns the weight that the track's earlier crops keep, which fades with their age.
 
-        They keep half at least, or one look at a hidden object would turn its vote.
+        They keep half at least, or one crop of a hidden object would turn its vote.
         """
         last = self._last.get(track) or _LastCrop(-math.inf, 1e-6)
         self._last[track] = _LastCrop(time_s, max(size, last.largest))

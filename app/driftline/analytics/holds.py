@@ -70,10 +70,10 @@ class Holds:
     def review(self, possible: Floats, region: Box | None, time_s: float) -> None:
         """Let go of what the teacher, looking at `region` at `time_s`, saw no sign of."""
         boxes = self._boxes()
-        looked = np.array([hold.visible and hold.moved_s <= time_s for hold in self._holds], bool)
+        examined = np.array([hold.visible and hold.moved_s <= time_s for hold in self._holds], bool)
         if region is not None:
-            looked &= overlaps(boxes, np.array([region]))[:, 0] > 0.8 * areas(boxes)
-        denied = looked & (iou(boxes, possible).max(axis=1, initial=0) < 0.3)
+            examined &= overlaps(boxes, np.array([region]))[:, 0] > 0.8 * areas(boxes)
+        denied = examined & (iou(boxes, possible).max(axis=1, initial=0) < 0.3)
         self._holds = [hold for hold, no in zip(self._holds, denied, strict=True) if not no]
 
     def add_taught(
@@ -113,8 +113,8 @@ class Holds:
             np.array([hold.score for hold in shown], np.float32),
             np.array([hold.label for hold in shown], np.int64),
         )
-        ghosts = np.array([hold.box for hold in vacated]).reshape(-1, 4)
-        return Held(found, [hold.kinds for hold in shown], ghosts)
+        vacated_boxes = np.array([hold.box for hold in vacated]).reshape(-1, 4)
+        return Held(found, [hold.kinds for hold in shown], vacated_boxes)
 
     def _seek(self, hold: _Hold, grey: Image, time_s: float) -> None:
         hold.sought_s = time_s

@@ -45,17 +45,17 @@ def is_wanted(labels: Collection[str], names: Iterable[str]) -> bool:
 
 def in_zone(zone: Zone, result: FrameResult) -> list[FoundObject]:
     """The objects that stand in it in this frame, and that it counts."""
-    area = Area(zone)
+    outline = ZoneOutline(zone)
     return [
         found
         for found in result.objects
         if found.region is None
         and is_wanted(zone.labels, (found.label, *(a.label for a in found.attributes.values())))
-        and area.depth(relative(found.box, result.width, result.height)) >= 0
+        and outline.depth(relative(found.box, result.width, result.height)) >= 0
     ]
 
 
-class Area:
+class ZoneOutline:
     def __init__(self, zone: Zone) -> None:
         self.zone = zone
         self._contour = np.array(zone.points, np.float32)
@@ -76,7 +76,7 @@ def _is_beyond_jitter(depth: float, box: Box) -> bool:
 
 
 @dataclass(slots=True)
-class Stay:
+class ZonePresence:
     """One object's time in one zone."""
 
     since_s: float
@@ -90,8 +90,8 @@ class Stay:
     sightings_inside: int = 0
     """In a row, while it lingers."""
 
-    def step(self, depth: float, box: Box, now_s: float) -> "Stay | None":
-        """What follows from this sighting: the same stay, a new one, or none."""
+    def step(self, depth: float, box: Box, now_s: float) -> "ZonePresence | None":
+        """What follows from this sighting: the same presence, a new one, or none."""
         if self.lingering:
             return self._linger(depth, box, now_s)
         self.entered |= depth >= 1 or (depth >= 0 and now_s > self.since_s)
@@ -103,18 +103,18 @@ class Stay:
             return self if depth >= 0 else None
         if self.outside_s is None or now_s - self.outside_s < _LEFT_S:
             return self
-        return Stay(now_s, lingering=True)._linger(depth, box, now_s)
+        return ZonePresence(now_s, lingering=True)._linger(depth, box, now_s)
 
-    def _linger(self, depth: float, box: Box, now_s: float) -> "Stay | None":
+    def _linger(self, depth: float, box: Box, now_s: float) -> "ZonePresence | None":
         if depth < 0:
             self.sightings_inside = 0
             return None if _is_beyond_jitter(depth, box) else self
         self.sightings_inside += 1
         is_back = _is_beyond_jitter(depth, box) or self.sightings_inside >= _BACK_SIGHTINGS
-        return Stay(now_s, entered=True) if is_back else self
+        return ZonePresence(now_s, entered=True) if is_back else self
 
 
-class Crossing:
+class LineSide:
     """One object's side of one line."""
 
     __slots__ = ("_along", "_farthest", "_normal", "_offset", "_right", "_through", "line")

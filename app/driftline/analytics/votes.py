@@ -15,14 +15,14 @@ class Vote:
     """The winning class, as a column of the probabilities."""
     score: float
     """Its weighted mean probability."""
-    looks: int
+    crops: int
     """The number of crops that have voted."""
     sure: bool
     """Enough crops agree that another would hardly change the answer."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class _Tally:
+class _TrackVote:
     totals: Floats
     vote: Vote
 
@@ -30,18 +30,18 @@ class _Tally:
 class Votes:
     """The votes of one camera's classify stage. Call `reset` when the stage's model changes.
 
-    Each new look multiplies the weight of the earlier ones by `retention`, so that a track which
+    Each new crop multiplies the weight of the earlier ones by `retention`, so that a track which
     has jumped to another object, or a region whose state has changed, comes round in time.
     """
 
     def __init__(
-        self, retention: float = 0.9, sure_score: float = 0.8, sure_looks: int = 3
+        self, retention: float = 0.9, sure_score: float = 0.8, sure_crops: int = 3
     ) -> None:
         self._retention = retention
         self._sure_score = sure_score
-        self._sure_looks = sure_looks
+        self._sure_crops = sure_crops
         self._class_count = 0
-        self._tallies: dict[int, _Tally] = {}
+        self._tallies: dict[int, _TrackVote] = {}
 
     def __len__(self) -> int:
         return len(self._tallies)
@@ -64,7 +64,7 @@ class Votes:
         if probabilities.shape[1] != self._class_count:
             self.reset()
             self._class_count = probabilities.shape[1]
-        # A floor on the weight lets a track's only look count, however poor it is.
+        # A floor on the weight lets a track's only crop count, however poor it is.
         scale = 1.0 if weights is None else np.maximum(weights, 1e-6)[:, None]
         votes = []
         kept = retentions or [self._retention] * len(tracks)
@@ -86,11 +86,11 @@ class Votes:
     def reset(self) -> None:
         self._tallies = {}
 
-    def _count(self, earlier: _Tally | None, ballot: Floats, retention: float) -> _Tally:
+    def _count(self, earlier: _TrackVote | None, ballot: Floats, retention: float) -> _TrackVote:
         totals = ballot if earlier is None else earlier.totals * retention + ballot
-        looks = 1 if earlier is None else earlier.vote.looks + 1
+        crops = 1 if earlier is None else earlier.vote.crops + 1
         index = int(totals.argmax())
         score = float(totals[index]) / max(float(totals.sum()), 1e-12)
-        # A look that dissents reopens the question at once, long before it could turn the vote.
-        sure = looks >= self._sure_looks and score >= self._sure_score and ballot.argmax() == index
-        return _Tally(totals, Vote(index, score, looks, bool(sure)))
+        # A crop that dissents reopens the question at once, long before it could turn the vote.
+        sure = crops >= self._sure_crops and score >= self._sure_score and ballot.argmax() == index
+        return _TrackVote(totals, Vote(index, score, crops, bool(sure)))

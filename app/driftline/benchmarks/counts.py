@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from driftline.analytics.scene import Scene
+from driftline.analytics.event_detector import EventDetector
 from driftline.benchmarks.identities import (
     bytetrack,
     check_peer,
@@ -85,8 +85,8 @@ async def _play(store: Store, spec: CameraSpec) -> list[FrameResult]:
 
 
 def _logic_us(layout: Layout, results: list[FrameResult]) -> int:
-    scene = Scene("campus", layout, {}, 0.0)
+    detector = EventDetector("campus", layout, {}, 0.0)
     start_s = time.thread_time()
     for result in results:
-        scene.see(result, result.time_s, result.time_s)
+        detector.see(result, result.time_s, result.time_s)
     return round((time.thread_time() - start_s) / max(len(results), 1) * 1e6)

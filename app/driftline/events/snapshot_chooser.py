@@ -7,7 +7,7 @@ is the best of those frames.
 
 from dataclasses import dataclass, replace
 
-from driftline.analytics.scene import News, Scene
+from driftline.analytics.event_detector import EventDetector, FrameEvents
 from driftline.domain.events import Event, EventKind, Revision, worded
 from driftline.domain.frames import Frame
 from driftline.events.pace import Pace
@@ -31,8 +31,8 @@ class _Held:
 class SnapshotChooser:
     """Times are on the camera's clock, which a recording may run faster than the real one."""
 
-    def __init__(self, scene: Scene, writer: EventWriter) -> None:
-        self._scene = scene
+    def __init__(self, detector: EventDetector, writer: EventWriter) -> None:
+        self._detector = detector
         self._writer = writer
         self._pace = Pace(_SHARE_S, _BURST)
         self._waiting: list[tuple[Event, Snapshot]] = []
@@ -43,18 +43,18 @@ class SnapshotChooser:
     def is_waiting(self) -> bool:
         return bool(self._waiting)
 
-    def add(self, news: News, frame: Frame, now_s: float, *, is_latest: bool) -> None:
-        """Only the scene's latest frame can be shared, since only its boxes are known."""
+    def add(self, raised: FrameEvents, frame: Frame, now_s: float, *, is_latest: bool) -> None:
+        """Only the detector's latest frame can be shared, since only its boxes are known."""
         snapshot = Snapshot(frame)
-        self._waiting += [(event, snapshot) for event in news.events]
-        for revision in news.revisions:
+        self._waiting += [(event, snapshot) for event in raised.events]
+        for revision in raised.revisions:
             held = self._hold(revision.track, now_s)
             held.revision = replace(held.revision, attributes=revision.attributes)
         is_shared = is_latest and not frame.damaged
         is_due = bool(self._waiting) and not self._pace.wait_s(now_s)
         if is_shared and (is_due or now_s - self._offered_s >= _OFFER_S):
             self._offered_s = now_s
-            for view in self._scene.better_views():
+            for view in self._detector.better_views():
                 held = self._hold(view.track, now_s)
                 held.revision = view
                 held.snapshot = snapshot
@@ -75,7 +75,7 @@ class SnapshotChooser:
 
     def _release(self, shared: Snapshot | None, now_s: float) -> None:
         self._pace.take(now_s)
-        boxes = self._scene.in_sight() if shared else {}
+        boxes = self._detector.in_sight() if shared else {}
         for event, own in self._waiting:
             if held := self._held.get(event.track or ""):
                 event = worded(replace(event, attributes=held.revision.attributes))
@@ -88,7 +88,7 @@ class SnapshotChooser:
         self._revise(now_s)
 
     def _revise(self, now_s: float) -> None:
-        present = self._scene.in_sight()
+        present = self._detector.in_sight()
         for track, held in list(self._held.items()):
             if held.due_s <= now_s or track not in present:
                 del self._held[track]

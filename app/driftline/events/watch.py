@@ -1,12 +1,12 @@
-"""One camera's events: its scene on the real clock, its health, and what it remembers."""
+"""One camera's events: its event detector on the real clock, its health, and what it remembers."""
 
 import math
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from driftline.analytics.scene import News, Scene
-from driftline.analytics.vitals import CLEAR, OFFLINE, ONLINE, Vitals
+from driftline.analytics.camera_health import CLEAR, OFFLINE, ONLINE, CameraHealth
+from driftline.analytics.event_detector import EventDetector, FrameEvents
 from driftline.domain.cameras import CameraSpec, CameraState
 from driftline.domain.events import Event, EventKind, new_id
 from driftline.domain.frames import Frame
@@ -31,8 +31,8 @@ class CameraWatch:
         regions = {region.name for region in spec.regions}
         states = {name: s for name, s in memory.get("regions", {}).items() if name in regions}
         self._remembered = {"parked": memory.get("parked", []), "regions": states}
-        self._scene: Scene | None = None
-        self._vitals = Vitals(memory.get("vitals", {}))
+        self._detector: EventDetector | None = None
+        self._health = CameraHealth(memory.get("vitals", {}))
         self._origin_s = self._lead_s = 0.0
         """The epoch's time less the camera's, and the camera's less the monotonic clock's."""
         self._frame: Frame | None = None
@@ -47,20 +47,20 @@ class CameraWatch:
             return
         at = _time_of(frame)
         self._lead_s = frame.time_s - time.monotonic()
-        if self._scene is None:
+        if self._detector is None:
             self._origin_s = at - frame.time_s
-            self._scene = Scene(self._name, self._layout, self._remembered, at)
-            self._snapshots = SnapshotChooser(self._scene, self._writer)
-        if news := self._scene.see(result, self._origin_s + frame.time_s, at):
-            self._take(news, frame, is_latest=True)
+            self._detector = EventDetector(self._name, self._layout, self._remembered, at)
+            self._snapshots = SnapshotChooser(self._detector, self._writer)
+        if raised := self._detector.see(result, self._origin_s + frame.time_s, at):
+            self._take(raised, frame, is_latest=True)
 
     def teach(self, frame: Frame, objects: Sequence[FoundObject], *, alone: bool) -> None:
-        if self._scene and objects:
+        if self._detector and objects:
             size = frame.picture.width, frame.picture.height
             then_s = self._origin_s + frame.time_s
             at = _time_of(frame)
-            news = self._scene.teach(objects, size, then_s, at, alone=alone)
-            self._take(news, frame, is_latest=False)
+            raised = self._detector.teach(objects, size, then_s, at, alone=alone)
+            self._take(raised, frame, is_latest=False)
 
     def note(self, kind: EventKind, label: str, text: str, *, pictured: bool = True) -> None:
         """Raise an event about the camera itself."""
@@ -70,7 +70,7 @@ class CameraWatch:
 
     def check(self, state: CameraState, error: str | None) -> None:
         fault = self._frame.fault if self._frame else None
-        for label in self._vitals.changes(state, fault, time.monotonic()):
+        for label in self._health.changes(state, fault, time.monotonic()):
             self.note(EventKind.HEALTH, label, _health(label, error), pictured=label != OFFLINE)
             self._remember_s = -math.inf
             self._remember(time.monotonic())
@@ -81,11 +81,11 @@ class CameraWatch:
             self._snapshots.flush(now_s + self._lead_s)
         self._remember(now_s)
 
-    def _take(self, news: News, frame: Frame, *, is_latest: bool) -> None:
+    def _take(self, raised: FrameEvents, frame: Frame, *, is_latest: bool) -> None:
         assert self._snapshots is not None
         now_s = time.monotonic()
-        self._snapshots.add(news, frame, now_s + self._lead_s, is_latest=is_latest)
-        due_s = -math.inf if news.events else now_s + _REMEMBER_EVERY_S
+        self._snapshots.add(raised, frame, now_s + self._lead_s, is_latest=is_latest)
+        due_s = -math.inf if raised.events else now_s + _REMEMBER_EVERY_S
         self._remember_s = due_s if self._remember_s is None else min(self._remember_s, due_s)
         self._remember(now_s)
 
@@ -95,8 +95,8 @@ class CameraWatch:
         if self._remember_s is None or now_s < self._remember_s or is_ahead:
             return
         self._remember_s = None
-        seen = self._scene.memory() if self._scene else self._remembered
-        memory = {**seen, "vitals": self._vitals.to_json()}
+        seen = self._detector.memory() if self._detector else self._remembered
+        memory = {**seen, "vitals": self._health.to_json()}
         if memory != self.memory:
             self.memory = memory
             self._writer.remember(self._name, memory)

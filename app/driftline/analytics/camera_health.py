@@ -14,7 +14,7 @@ FAILED_S = 5.0
 MENDED_S = 2.0
 
 
-class Vitals:
+class CameraHealth:
     def __init__(self, remembered: Mapping[str, str]) -> None:
         self._settled = {"link": ONLINE, "picture": CLEAR, **remembered}
         self._changing: dict[str, tuple[str, float]] = {}

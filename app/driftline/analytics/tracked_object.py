@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from driftline.analytics.places import Crossing, Stay, foot
+from driftline.analytics.places import LineSide, ZonePresence, foot
 from driftline.analytics.tracker import MAX_GAP_S
 from driftline.domain.boxes import Box
 from driftline.domain.layout import Line
@@ -41,9 +41,9 @@ class Sighting(NamedTuple):
 
 
 @dataclass(slots=True, eq=False)
-class Subject:
+class TrackedObject:
     last: Sighting
-    born_s: float
+    first_seen_s: float
     seen_s: float
     spot: Box
     """Where it has been since `spot_s`."""
@@ -57,20 +57,20 @@ class Subject:
     """It was announced before the camera last started."""
     forget_s: float | None = None
     """None while it is in sight."""
-    loose_until_s: float = -math.inf
+    claimable_until_s: float = -math.inf
     """Only the teacher has seen it, so until then a new track nearby is taken to be it."""
     attributes: Mapping[str, str] = field(default_factory=dict)
     """Its classes, as its events have them."""
     quality: float = 0.0
     """Of its best snapshot."""
-    stays: dict[str, Stay] = field(default_factory=dict)
-    crossings: dict[str, Crossing] = field(default_factory=dict)
-    untold: deque[tuple[Line, str]] = field(default_factory=lambda: deque(maxlen=8))
+    presences: dict[str, ZonePresence] = field(default_factory=dict)
+    line_sides: dict[str, LineSide] = field(default_factory=dict)
+    pending_crossings: deque[tuple[Line, str]] = field(default_factory=lambda: deque(maxlen=8))
     """Crossings that wait for its confirmation, or for a class that the line counts."""
     trail: deque[tuple[float, Box]] = field(default_factory=lambda: deque(maxlen=_TRAIL))
 
     @classmethod
-    def born(cls, sighting: Sighting, now_s: float) -> Subject:
+    def first_seen(cls, sighting: Sighting, now_s: float) -> TrackedObject:
         return cls(sighting, now_s, now_s, sighting.box, now_s)
 
     @property
@@ -89,7 +89,7 @@ class Subject:
     def is_settled(self) -> bool:
         return self.id is not None and self.rested_s >= _SETTLED_S
 
-    def is_tenant(self, sighting: Sighting) -> bool:
+    def is_parked_at(self, sighting: Sighting) -> bool:
         """Whether it is parked where that was seen."""
         return self.is_at(sighting) and self.is_parked
 
@@ -105,7 +105,7 @@ class Subject:
     def see(self, sighting: Sighting, now_s: float) -> None:
         if not self.is_at(sighting):
             if now_s - self.seen_s > MAX_GAP_S:
-                self.crossings.clear()  # That it is the same object is a guess, too weak to count.
+                self.line_sides.clear()  # That it is the same object is a guess, too weak to count.
             self.spot = sighting.box
             self.spot_s = now_s
             self.moved = True
@@ -121,11 +121,11 @@ class Subject:
         kept_s = min(max(self.rested_s, least_s), most_s) if self.is_parked else _GONE_S
         self.forget_s = now_s + kept_s
 
-    def left_behind(self, forget_s: float) -> Subject:
+    def stationary_copy(self, forget_s: float) -> TrackedObject:
         """A copy that stays in its spot, in case a passer-by has only carried off its track."""
-        return Subject(
+        return TrackedObject(
             self.last,
-            self.born_s,
+            self.first_seen_s,
             self.seen_s,
             self.spot,
             self.spot_s,
@@ -133,10 +133,10 @@ class Subject:
             forget_s=forget_s,
             attributes=self.attributes,
             quality=math.inf,
-            stays={name: replace(stay) for name, stay in self.stays.items()},
+            presences={name: replace(presence) for name, presence in self.presences.items()},
         )
 
-    def stretch(self, sighting: Sighting, at_s: float, within_s: float) -> float:
+    def path_distance(self, sighting: Sighting, at_s: float, within_s: float) -> float:
         """How far the sighting is from its path, where 1 is as far as it could have gone."""
         if sighting.label != self.last.label or self.is_settled or not self.trail:
             return math.inf
@@ -146,7 +146,7 @@ class Subject:
         size = math.sqrt(max(_area(box), _area(sighting.box), 1e-9))
         return math.dist(foot(box), foot(sighting.box)) / (size * (1 + _SPEED * apart_s))
 
-    def swerve(self, box: Box, at_s: float) -> float:
+    def heading_error(self, box: Box, at_s: float) -> float:
         """How far a later box is from where it was heading, where 1 is too far to be the same."""
         last_s, last = self.trail[-1]
         earlier_s, earlier = min(self.trail, key=lambda point: abs(last_s - _HEADING_S - point[0]))
@@ -157,19 +157,23 @@ class Subject:
         size = math.sqrt(max(_area(last), _area(box), 1e-9))
         return math.dist(expected, foot(box)) / (size * (1 + gap_s) / 2)
 
-    def carry_on(self, lost: Subject) -> None:
+    def inherit_line_sides(self, lost: TrackedObject) -> None:
         """Take over its side of each line, so that a track which broke there is counted once."""
-        lines = lost.crossings
+        lines = lost.line_sides
         moves = [(each.line, each.move(box)) for _, box in self.trail for each in lines.values()]
-        self.untold.clear()
-        self.untold.extend([*lost.untold, *((line, way) for line, way in moves if way)])
-        lost.untold.clear()
-        self.crossings = lines
-        lost.crossings = {}
+        self.pending_crossings.clear()
+        self.pending_crossings.extend(
+            [*lost.pending_crossings, *((line, way) for line, way in moves if way)]
+        )
+        lost.pending_crossings.clear()
+        self.line_sides = lines
+        lost.line_sides = {}
 
     def to_json(self) -> dict[str, Any]:
         """It stays the same for as long as the object stands still, so it is seldom written."""
-        stays = {name: stay for name, stay in self.stays.items() if stay.announced}
+        presences = {
+            name: presence for name, presence in self.presences.items() if presence.announced
+        }
         return {
             "id": self.id,
             "label": self.last.label,
@@ -177,11 +181,11 @@ class Subject:
             "spot": [round(side, 4) for side in self.spot],
             "since": self.spot_s,
             "lost": None if self.forget_s is None else self.seen_s,
-            "stays": {name: [stay.since_s, stay.dwelt] for name, stay in stays.items()},
+            "stays": {name: [each.since_s, each.dwelt] for name, each in announced.items()},
         }
 
     @classmethod
-    def from_json(cls, stored: Mapping[str, Any], now_s: float) -> Subject:
+    def from_json(cls, stored: Mapping[str, Any], now_s: float) -> TrackedObject:
         spot = tuple(stored["spot"])
         since_s = min(stored["since"], now_s)
         rested_s = (stored["lost"] or now_s) - since_s
@@ -196,8 +200,8 @@ class Subject:
             restored=True,
             attributes=stored["attributes"],
             quality=math.inf,
-            stays={
-                name: Stay(min(entered_s, now_s), entered=True, announced=True, dwelt=dwelt)
+            presences={
+                name: ZonePresence(min(entered_s, now_s), entered=True, announced=True, dwelt=dwelt)
                 for name, (entered_s, dwelt) in stored["stays"].items()
             },
         )

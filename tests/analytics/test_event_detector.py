@@ -3,8 +3,8 @@ import random
 
 import pytest
 
+from driftline.analytics.event_detector import EventDetector
 from driftline.analytics.places import in_zone
-from driftline.analytics.scene import Scene
 from driftline.domain.layout import Layout, Line, Zone
 from driftline.domain.results import Attribute, FoundObject, FrameResult, Status
 
@@ -26,13 +26,13 @@ def bay(state, score=0.9):
 class Camera:
     def __init__(self, **layout):
         self.layout, self.now_s, self.events, self.revisions = Layout(**layout), 1000.0, [], []
-        self.scene = Scene("cam", self.layout, {}, self.now_s)
+        self.detector = EventDetector("cam", self.layout, {}, self.now_s)
 
     def show(self, *objects, seconds=STEP_S, step_s=STEP_S, status=Status.ON_TIME):
         for _ in range(max(round(seconds / step_s), 1)):
             self.now_s += step_s
             result = FrameResult("cam", 0, self.now_s, status, 1.0, SIZE, SIZE, {}, objects)
-            self._keep(self.scene.see(result, self.now_s, self.now_s))
+            self._keep(self.detector.see(result, self.now_s, self.now_s))
 
     def drive(self, start, end, *others, **settings):
         for x in range(start, end, 25 if end > start else -25):
@@ -40,22 +40,22 @@ class Camera:
 
     def teach(self, *objects, ago_s=1.0, alone=False):
         then_s = self.now_s - ago_s
-        self._keep(self.scene.teach(objects, (SIZE, SIZE), then_s, then_s, alone=alone))
+        self._keep(self.detector.teach(objects, (SIZE, SIZE), then_s, then_s, alone=alone))
 
     def restart(self, after_s=60, **layout):
         self.now_s += after_s
         self.layout = Layout(**layout) if layout else self.layout
-        memory = json.loads(json.dumps(self.scene.memory()))
-        self.scene = Scene("cam", self.layout, memory, self.now_s)
+        memory = json.loads(json.dumps(self.detector.memory()))
+        self.detector = EventDetector("cam", self.layout, memory, self.now_s)
 
     @property
     def texts(self):
         return [event.text for event in self.events]
 
-    def _keep(self, news):
-        if news:
-            self.events += news.events
-            self.revisions += news.revisions
+    def _keep(self, brought):
+        if brought:
+            self.events += brought.events
+            self.revisions += brought.revisions
 
 
 def test_a_track_raises_one_event_as_soon_as_it_is_confirmed():
@@ -94,9 +94,9 @@ def test_cars_that_follow_each_other_through_one_place_are_each_announced():
 def test_a_closer_view_and_a_new_class_revise_the_event():
     camera = Camera()
     camera.drive(100, 300)
-    assert not camera.scene.better_views()
+    assert not camera.detector.better_views()
     camera.show(car(300, side=200))
-    (closer,) = camera.scene.better_views()
+    (closer,) = camera.detector.better_views()
     camera.show(car(300, side=200, kind="truck"))
     (reclassed,) = camera.revisions
     assert (closer.track, closer.box) == (camera.events[0].track, (0.2, 0.3, 0.4, 0.5))
@@ -239,7 +239,7 @@ def test_the_next_car_in_that_bay_is_announced(parked, seen_leaving):
     parked.drive(300, 700, track=2)
     parked.show(car(700, track=2), seconds=15)
     assert parked.texts == ["A car appeared", "A car entered the yard"]
-    assert len(parked.scene.memory()["parked"]) == 1
+    assert len(parked.detector.memory()["parked"]) == 1
 
 
 def test_something_that_starts_in_an_old_spot_and_moves_off_is_new(parked):
@@ -249,11 +249,11 @@ def test_something_that_starts_in_an_old_spot_and_moves_off_is_new(parked):
 
 
 def test_standing_still_changes_no_memory_and_does_next_to_no_work(parked):
-    memory, now_s = parked.scene.memory(), parked.now_s
+    memory, now_s = parked.detector.memory(), parked.now_s
     result = FrameResult("cam", 0, 0.0, Status.ON_TIME, 1.0, SIZE, SIZE, {}, (car(700),))
-    worked = [parked.scene.see(result, now_s + n / 10, 0.0) is not None for n in range(1, 101)]
+    worked = [parked.detector.see(result, now_s + n / 10, 0.0) is not None for n in range(1, 101)]
     assert sum(worked) <= 10
-    assert parked.scene.memory() == memory
+    assert parked.detector.memory() == memory
 
 
 def test_what_only_the_teacher_saw_raises_one_late_event():
