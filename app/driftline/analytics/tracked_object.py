@@ -171,9 +171,7 @@ class TrackedObject:
 
     def to_json(self) -> dict[str, Any]:
         """It stays the same for as long as the object stands still, so it is seldom written."""
-        presences = {
-            name: presence for name, presence in self.presences.items() if presence.announced
-        }
+        announced = {name: each for name, each in self.presences.items() if each.announced}
         return {
             "id": self.id,
             "label": self.last.label,
