@@ -111,6 +111,7 @@ def test_the_message_about_a_mistyped_address_shows_none_of_it(mistyped, secret)
     ("typed", "masked"),
     [
         ("rtsp://cam:554/a?user=me@x.test&pwd=a@b", "rtsp://cam:554/a?user=me@x.test&pwd=***"),
+        ("rtsp://cam:554/a?user=me@x.test&ch=1", "rtsp://cam:554/a?user=me@x.test&ch=1"),
         ("rtsp://cam:554/user=a_password=b@c", "rtsp://cam:554/user=a_password=***"),
         ("rtsp://u:monkey=1@cam:554/a", "rtsp://u:***@cam:554/a"),
         ("rtsp://u:a/key=1@cam:554/a", "rtsp://u:***@cam:554/a"),
@@ -119,6 +120,15 @@ def test_the_message_about_a_mistyped_address_shows_none_of_it(mistyped, secret)
 def test_a_login_and_a_parameter_are_told_apart(typed, masked):
     assert parse_source(typed).address.place == "cam:554"
     assert mask_secrets(typed) == masked
+
+
+@pytest.mark.parametrize("password", ["12/a?b=c", "12?b=c", "p@ss/a?b=c", "12/a?b=c@d&e"])
+@pytest.mark.parametrize("rest", ["h/s", "h", "h:554/s?channel=1"])
+def test_a_password_that_reads_as_a_port_and_a_query_is_refused_and_masked(password, rest):
+    typed = f"rtsp://admin:{password}@{rest}"
+    with pytest.raises(SourceError, match="ambiguous"):
+        parse_source(typed)
+    assert mask_secrets(f"Lost {typed} again") == f"Lost rtsp://admin:***@{rest} again"
 
 
 @pytest.mark.parametrize("secret", ["Blue!Door*7", "a@b:c/d?e=f$(g),h;'", "Blue Door#7"])

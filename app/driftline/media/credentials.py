@@ -26,10 +26,12 @@ _SECRET_IN_ADDRESS = re.compile(
 )
 _SECRET_IN_TEXT = re.compile(rf"({_SECRET_NAME})(?!{_MASKED})[^&\s]+", re.IGNORECASE)
 _PASSWORD_IN_QUERY = re.compile(rf"[?&][\w.-]{{0,32}}?{_PASSWORD_NAME}{_RAW_VALUE}", re.IGNORECASE)
-_HOST_AND_PARAMETER = re.compile(
-    rf"(?:\[[^\]]*\]|[\w.-]+)(?::\d+)?(?=[/?])[^@]*?(?:\?[\w.\[\]&-]+=|[/&;_]{_SECRET_NAME})",
+_LAST_HOST = re.compile(
+    r"(?:\[[^\]]*\]|[\w.-]+)(?::\d+)?(?=[/?])(?:[^@]|@(?=[\w.-]*&))*?"
+    rf"(?:(?:[?&][\w.-]{{0,32}}?|[/;_]){_SECRET_NAME}|\Z)",
     re.IGNORECASE,
 )
+"""No @ after it can end a login: each is in a secret's value, or as in `user=me@x.test&`."""
 _CUT_SECRET = re.compile(rf"/[^/?]*\?(?:[^?]*&)?\w*{_SECRET_NAME}", re.IGNORECASE)
 """No login holds this. After a mistyped port, an @ in a parameter only seems to end one."""
 _PATH = re.compile(r"([^/?\s]*)([^?\s]*)")
@@ -108,9 +110,9 @@ def mask_passwords(text: str) -> str:
 
 
 def _host_starts(rest: str) -> list[int]:
-    """Where the host may begin: at once, or after any @ that is not in a parameter."""
+    """Where the host may begin: at once, or after any @ that could end a login."""
     starts = [0]
-    while not _HOST_AND_PARAMETER.match(rest, starts[-1]):
+    while not _LAST_HOST.match(rest, starts[-1]):
         if (at := rest.find("@", starts[-1])) < 0:
             break
         starts.append(at + 1)
