@@ -100,6 +100,31 @@ def test_a_digest_challenge_needs_no_commas_and_no_lower_case():
         assert_streams(with_credentials(camera.url(), USER, PASSWORD))
 
 
+def test_a_digest_challenge_needs_no_qop():
+    class Old(Guard):
+        challenges = ('Digest realm="cam", nonce="first"',)
+
+    with HttpCamera(Old("MD5").before(lambda reply: reply.whole(JPEG))) as camera:
+        assert_streams(with_credentials(camera.url(), USER, PASSWORD))
+
+
+@pytest.mark.parametrize(
+    ("realm", "method"),
+    [
+        ("Caméra".encode("latin-1"), "MD5"),
+        ("摄像机".encode("gbk"), "MD5-sess"),
+        ("Caméra à".encode(), "SHA-256"),
+    ],
+)
+def test_a_digest_realm_may_be_in_any_encoding(realm, method):
+    guard = Guard(method)
+    guard.realm = realm.decode("latin-1")
+    guard.password = "grün"
+    with HttpCamera(guard.before(lambda reply: reply.whole(JPEG))) as camera:
+        assert_streams(with_credentials(camera.url(), USER, guard.password))
+    assert guard.bad_logins == 0
+
+
 def test_an_animated_gif_is_a_recording(base_clip, tmp_path):
     path = tmp_path / "a.gif"
     subprocess.run(["ffmpeg", "-v", "error", "-i", base_clip, "-frames:v", "5", path], check=True)

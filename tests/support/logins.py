@@ -22,11 +22,13 @@ class Guard:
         self.methods = methods
         self.password = PASSWORD
         self.nonce = "first"
+        self.realm = "cam"
+        """A character for each byte, as Python's HTTP server has its headers."""
         self.bad_logins = 0
 
     @property
     def challenges(self):
-        digest = f'Digest realm="cam", nonce="{self.nonce}", qop="auth", algorithm='
+        digest = f'Digest realm="{self.realm}", nonce="{self.nonce}", qop="auth", algorithm='
         return ['Basic realm="cam"' if name == "Basic" else digest + name for name in self.methods]
 
     def admits(self, verb, path, header):
@@ -40,7 +42,8 @@ class Guard:
             fields = parse_keqv_list(parse_http_list(given))
             if fields["nonce"] != self.nonce:
                 return False
-            is_right = fields["response"] == self._digest(verb, path, fields)
+            expected = (self.realm, self._digest(verb, path, fields))
+            is_right = (fields["realm"], fields["response"]) == expected
         self.bad_logins += not is_right
         return is_right
 
@@ -60,12 +63,16 @@ class Guard:
 
     def _digest(self, verb, path, fields):
         def hashed(*parts):
-            return _HASHES[fields.get("algorithm", "MD5")](":".join(parts).encode()).hexdigest()
+            digest = _HASHES[algorithm.removesuffix("-sess")]
+            return digest(":".join(parts).encode("latin-1")).hexdigest()
 
-        secret = hashed(USER, "cam", self.password)
-        return hashed(
-            secret, self.nonce, fields["nc"], fields["cnonce"], "auth", hashed(verb, path)
-        )
+        algorithm = fields.get("algorithm", "MD5")
+        secret = hashed(USER, self.realm, self.password.encode().decode("latin-1"))
+        if algorithm.endswith("-sess"):
+            secret = hashed(secret, self.nonce, fields["cnonce"])
+        has_qop = any("qop" in challenge.lower() for challenge in self.challenges)
+        fresh = (fields["nc"], fields["cnonce"], "auth") if has_qop else ()
+        return hashed(secret, self.nonce, *fresh, hashed(verb, path))
 
 
 @contextmanager

@@ -1,7 +1,14 @@
-"""Basic or Digest, whichever the camera asks for."""
+"""Basic or Digest, whichever the camera asks for.
 
+httpx's own Digest encodes the realm again as UTF-8, but a camera hashes the bytes that it sent.
+"""
+
+import base64
+import hashlib
 import re
-from urllib.parse import unquote_to_bytes
+import secrets
+from email.utils import quote
+from urllib.parse import unquote
 
 import httpx
 
@@ -10,7 +17,9 @@ from driftline.media.sources import Source
 
 _METHODS = ("Digest SHA-256", "Digest MD5", "Basic")
 """The safest first."""
-_FIELD = re.compile(r'(\w+)\s*=\s*("(?:[^"\\]|\\.)*"|[^,\s]*)')
+_FIELD = re.compile(r'(\w+)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^,\s]*))')
+_BYTES = "latin-1"
+"""Gives each byte a character, and back."""
 
 
 class Login:
@@ -20,41 +29,70 @@ class Login:
         assert source.address is not None
         user, _, password = source.address.login.partition(":")
         self._source = source
-        self._credentials = unquote_to_bytes(user), unquote_to_bytes(password)
-        self._accepted: httpx.Auth | None = None
+        self._user = unquote(user, _BYTES)
+        self._password = unquote(password, _BYTES)
+        self._method: str | None = None
+        self._fields: dict[str, str] = {}
+        self._uses = 0
 
     def send(self, client: httpx.Client, request: httpx.Request) -> httpx.Response:
         """As `client.send(auth=...)`, which would read a refusal's body however long it is."""
-        signed = next(self._accepted.auth_flow(request)) if self._accepted else request
-        reply = client.send(signed, stream=True)
+        reply = client.send(self._signed(request), stream=True)
+        reply.headers.encoding = _BYTES
         offered = split_challenges(reply.headers.get_list("WWW-Authenticate"))
         # A Digest challenge expires, so a refusal of an old one says nothing of the password.
-        if reply.status_code != 401 or not offered or isinstance(self._accepted, httpx.BasicAuth):
+        if reply.status_code != 401 or not offered or self._method == "Basic":
             return reply
         reply.close()
-        return client.send(self._answer(request, reply, offered), stream=True)
+        self._accept(offered)
+        client.cookies.set_cookie_header(request)
+        return client.send(self._signed(request), stream=True)
 
-    def _answer(
-        self, request: httpx.Request, reply: httpx.Response, offered: list[str]
-    ) -> httpx.Request:
+    def _accept(self, offered: list[str]) -> None:
         challenges = {method_of(challenge): challenge for challenge in offered}
         method = next((method for method in _METHODS if method in challenges), None)
         if method is None:
             raise unsupported(self._source, offered)
-        if method == "Basic":
-            self._accepted = httpx.BasicAuth(*self._credentials)
-            return next(self._accepted.auth_flow(request))
-        self._accepted = httpx.DigestAuth(*self._credentials)
-        flow = self._accepted.auth_flow(request)
-        next(flow)
-        reply.headers["WWW-Authenticate"] = _tidied(challenges[method])
-        try:
-            return flow.send(reply)
-        except (httpx.ProtocolError, NotImplementedError, ValueError):
-            raise unsupported(self._source, [challenges[method]]) from None
+        found = _FIELD.findall(challenges[method])
+        fields = {name.lower(): re.sub(r"\\(.)", r"\1", text or word) for name, text, word in found}
+        has_auth = "auth" in re.split(r"[,\s]+", fields.get("qop") or "auth")
+        if method != "Basic" and not (has_auth and fields.keys() >= {"realm", "nonce"}):
+            raise unsupported(self._source, [challenges[method]])
+        self._method = method
+        self._fields = fields
+        self._uses = 0
 
+    def _signed(self, request: httpx.Request) -> httpx.Request:
+        request.headers.encoding = _BYTES
+        if self._method == "Basic":
+            login = f"{self._user}:{self._password}".encode(_BYTES)
+            request.headers["Authorization"] = f"Basic {base64.b64encode(login).decode()}"
+        elif self._method:
+            request.headers["Authorization"] = self._digest(request.url.raw_path.decode())
+        return request
 
-def _tidied(challenge: str) -> str:
-    """httpx needs commas between the fields and names in lower case, and takes no empty `qop`."""
-    fields = (f"{name.lower()}={value}" for name, value in _FIELD.findall(challenge))
-    return "Digest " + ", ".join(field for field in fields if field != 'qop=""')
+    def _digest(self, path: str) -> str:
+        """The answer of RFC 7616, or of RFC 2069 to a challenge without `qop`."""
+        fields = self._fields
+        algorithm = fields.get("algorithm") or "MD5"
+        self._uses += 1
+        count = f"{self._uses:08x}"
+        own_nonce = secrets.token_hex(8)
+        secret = self._hash(self._user, fields["realm"], self._password)
+        if algorithm.lower().endswith("-sess"):
+            secret = self._hash(secret, fields["nonce"], own_nonce)
+        fresh = (count, own_nonce, "auth") if fields.get("qop") else ()
+        response = self._hash(secret, fields["nonce"], *fresh, self._hash("GET", path))
+        texts = {"username": self._user, "realm": fields["realm"], "nonce": fields["nonce"]}
+        texts |= {"uri": path, "response": response}
+        if fields.get("opaque"):
+            texts["opaque"] = fields["opaque"]
+        parts = [f'{name}="{quote(text)}"' for name, text in texts.items()]
+        parts.append(f"algorithm={algorithm}")
+        if fresh:
+            parts.append(f'qop=auth, nc={count}, cnonce="{own_nonce}"')
+        return f"Digest {', '.join(parts)}"
+
+    def _hash(self, *parts: str) -> str:
+        name = "sha256" if self._method == "Digest SHA-256" else "md5"
+        return hashlib.new(name, ":".join(parts).encode(_BYTES)).hexdigest()
