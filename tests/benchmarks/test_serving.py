@@ -1,11 +1,11 @@
 from driftline.benchmarks.serving.repository import ACCELERATED, BASELINE, SETTINGS
-from driftline.benchmarks.serving.whole import Setup, bench_serving
+from driftline.benchmarks.serving.whole import ServingSetup, bench_serving
 
 
 def test_settings_are_swept_and_set_beside_the_bare_backend(model_cache, tmp_path, monkeypatch):
     for setting in SETTINGS.keys() - {BASELINE, ACCELERATED}:
         monkeypatch.delitem(SETTINGS, setting)
-    setup = Setup([32], window_s=0.005, cameras=0, flood_s=0, plot=tmp_path / "serving.png")
+    setup = ServingSetup([32], window_s=0.005, cameras=0, flood_s=0, plot=tmp_path / "serving.png")
     figures = bench_serving(setup, model_cache)["32_px"]
 
     points = [(row["setting"], row["concurrency"]) for row in figures["sweep"]]

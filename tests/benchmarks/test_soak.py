@@ -1,8 +1,8 @@
 from itertools import pairwise
 
 from driftline.benchmarks import soak_figures
-from driftline.benchmarks.soak_figures import Reading
-from driftline.benchmarks.soak_plan import Disturbance, Trouble, disturbances
+from driftline.benchmarks.soak_figures import SoakPoint
+from driftline.benchmarks.soak_plan import Disruption, Disturbance, disturbances
 
 
 def reading(second):
@@ -13,16 +13,16 @@ def reading(second):
     states = {"a": "live" if second >= 10 else "warming"}
     states["b"] = "offline" if 104 <= second <= 130 else "live"
     leak = 10**6 * max(second - 200, 0)
-    return Reading(second, states, {"a": a, "b": b}, 10**7 * min(second, 50), leak, 9, 9, 0)
+    return SoakPoint(second, states, {"a": a, "b": b}, 10**7 * min(second, 50), leak, 9, 9, 0)
 
 
 READINGS = [reading(second) for second in range(301)]
 
 
-def test_the_plan_follows_its_seed_and_troubles_come_one_at_a_time():
+def test_the_plan_follows_its_seed_and_disruptions_come_one_at_a_time():
     plan = list(disturbances("abc", 1800, seed=0))
     assert plan == list(disturbances("abc", 1800, seed=0)) != list(disturbances("abc", 1800, 1))
-    assert {each.trouble for each in plan[:3]} == set(Trouble)
+    assert {each.kind for each in plan[:3]} == set(Disruption)
     assert all(one.end_s + 10 < following.start_s for one, following in pairwise(plan))
     assert 1700 < plan[-1].end_s < 1790
 
@@ -41,7 +41,10 @@ def test_growth_leaves_out_the_warm_up_and_sees_a_leak_in_a_child():
 
 
 def test_a_failure_that_went_unseen_is_counted():
-    plan = [Disturbance(Trouble.STALL, ("b",), 100, 125), Disturbance(Trouble.CUT, ("b",), 20, 40)]
+    plan = [
+        Disturbance(Disruption.STALL, ("b",), 100, 125),
+        Disturbance(Disruption.CUT, ("b",), 20, 40),
+    ]
     cut, stall, _ = soak_figures.recoveries(READINGS, plan)
     assert (stall["offline_within_s"], stall["back_within_s"], stall["never_offline"]) == (4, 6, 0)
     assert cut["never_offline"] == 1

@@ -1,4 +1,4 @@
-from driftline.benchmarks.drift_plot import Trace, plot_drift
+from driftline.benchmarks.drift_plot import Curve, plot_drift
 from driftline.benchmarks.truth import Clip, Scorer
 from driftline.config.labels import LabelRow
 from driftline.domain.results import Attribute, FoundObject, FrameResult, Status
@@ -35,7 +35,7 @@ def test_a_late_frame_finds_nothing_and_a_wrong_class_is_no_goodput():
 
 def test_the_plot_names_each_policy(tmp_path):
     scorer = Scorer(CLIP, [result(frame, Status.ON_TIME, (CAR, "car")) for frame in range(20)])
-    traces = [Trace(policy, scorer, 20, [1.0], [2.0]) for policy in ("adaptive", "frozen")]
+    traces = [Curve(policy, scorer, 20, [1.0], [2.0]) for policy in ("adaptive", "frozen")]
     plot_drift(traces, CLIP, tmp_path / "drift.svg")
     drawn = (tmp_path / "drift.svg").read_text()
     assert "adaptive" in drawn

@@ -4,7 +4,7 @@ import pickle
 
 import numpy as np
 
-from driftline.cluster.backlog import Backlog
+from driftline.cluster.backlog import ResultBacklog
 from driftline.domain.frames import Frame
 from driftline.domain.results import FrameResult, Status
 from driftline.media.pictures import ArrayPicture
@@ -17,11 +17,11 @@ def add(backlog, *indices):
 
 
 def frames(results):
-    return [heard.result.frame for heard in results]
+    return [item.result.frame for item in results]
 
 
 def test_a_batch_that_was_lost_on_its_way_is_sent_again_and_holds_no_pixels():
-    backlog = Backlog()
+    backlog = ResultBacklog()
     _, cursor = backlog.after(None)
     add(backlog, 0, 1)
     backlog.after(cursor)
@@ -33,13 +33,13 @@ def test_a_batch_that_was_lost_on_its_way_is_sent_again_and_holds_no_pixels():
 
 
 def test_a_head_that_stays_away_loses_the_oldest_and_is_told_how_many():
-    backlog = Backlog(most=3)
+    backlog = ResultBacklog(most=3)
     add(backlog, *range(5))
     assert (frames(backlog.after(0)[0]), backlog.dropped) == ([2, 3, 4], 2)
 
 
 def test_a_picture_belongs_to_its_result_and_being_watched_hurries_the_next():
-    backlog = Backlog()
+    backlog = ResultBacklog()
     for index in range(3):
         add(backlog, index)
         assert not backlog.urgent.is_set()

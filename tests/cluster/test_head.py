@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from driftline.cluster import members, placer
-from driftline.cluster.head import Head
+from driftline.cluster.head import ClusterSite
 from driftline.cluster.job import ClusterJob
 from driftline.cluster.links import UnreachableError
 from driftline.cluster.messages import Setup
@@ -45,7 +45,7 @@ def setup(store, options=SERVING, lease_s=600):
 
 @asynccontextmanager
 async def site(store, *names, **settings):
-    async with Fleet(*names) as fleet, Head(fleet, store, setup(store, **settings)) as head:
+    async with Fleet(*names) as fleet, ClusterSite(fleet, store, setup(store, **settings)) as head:
         await head.enlist()
         yield head, fleet
 
@@ -134,7 +134,7 @@ async def test_a_node_that_is_cut_off_from_the_head_stops_before_another_begins(
 
 async def test_a_new_head_takes_over_running_nodes_unless_its_settings_differ(store, bays):
     async def crashed_head(options):
-        head = await Head(fleet, store, setup(store, options)).__aenter__()
+        head = await ClusterSite(fleet, store, setup(store, options)).__aenter__()
         await head.enlist()
         node = await served(head, "north")
         await until(lambda: len(head.nodes()[0].cameras) == len(head.cameras()))
@@ -223,7 +223,7 @@ async def test_a_run_writes_each_frame_once_though_its_node_is_lost(store, bays,
 async def test_another_machine_cannot_share_sqlite(store):
     async with Fleet() as fleet:
         fleet.add("far", is_local=False)
-        async with Head(fleet, store, replace(setup(store), database_url=None)) as head:
+        async with ClusterSite(fleet, store, replace(setup(store), database_url=None)) as head:
             await head.enlist()
             (node,) = head.nodes()
     assert (node.state, "--database-url" in node.error) == ("lost", True)

@@ -55,9 +55,9 @@ def test_a_site_keeps_serving_through_the_loss_of_any_node(
     pipeline.write_text(f"stages: {{find: {{kind: detect, model: {model}, objects: {{patch: }}}}}}")
     with Store.open(data_dir, url) as store:
         north, south = bays("north", store), bays("south", store)
-        pupil = replace(north, name="pupil", source="sample:day", pipeline=str(pipeline))
+        learner = replace(north, name="learner", source="sample:day", pipeline=str(pipeline))
         store.cameras.save(north)
-        store.cameras.save(replace(pupil, regions=(), paused=True))
+        store.cameras.save(replace(learner, regions=(), paused=True))
     shared = "--data-dir", data_dir, "--database-url", url
 
     # Longer than the default, so that a slow machine loses no node but those meant to be lost.
@@ -76,9 +76,9 @@ def test_a_site_keeps_serving_through_the_loss_of_any_node(
         assert refusal.status_code == 409 and "No node has room" in refusal.json()["detail"]
         assert client.post("/api/cameras", json=body | {"slo_ms": 20_000}).json()["node"] == "b"
         site.serves("south", "b")
-        assert client.patch("/api/cameras/pupil", json={"paused": False}).json()["node"] == "a"
+        assert client.patch("/api/cameras/learner", json={"paused": False}).json()["node"] == "a"
         eventually(lambda: site.node("b")["tutored"] and site.node("a")["tutor"] == "b", LIMIT_S)
-        assert client.delete("/api/cameras/pupil").status_code == 204
+        assert client.delete("/api/cameras/learner").status_code == 204
 
         assert eventually(lambda: snapshot(client, "south"), LIMIT_S) == (80, 640, 3)
         eventually(lambda: {each["node"] for each in site.get("partitions")} == {"a", "b"})

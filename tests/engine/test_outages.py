@@ -13,7 +13,7 @@ from driftline.engine.options import Options
 from driftline.storage import health
 from driftline.storage.backup import back_up
 from driftline.storage.restore import restore
-from driftline.storage.retention import Limits, retaining
+from driftline.storage.retention import RetentionLimits, retaining
 from driftline.storage.store import Store
 from tests.storage import format_1
 from tests.support.car_park import car_park
@@ -117,7 +117,7 @@ async def test_a_site_of_format_1_serves_and_a_dusk_in_an_outage_is_taken_up_aft
     restore(tmp_path / "old.tar", data_dir, url := postgres.database())
     with Store.open(data_dir, url) as store:
         async with (
-            retaining(store, Limits(keep_days=0)),
+            retaining(store, RetentionLimits(keep_days=0)),
             Engine(store, Options(serving=True, policy="frozen")) as engine,
         ):
             results = []

@@ -21,7 +21,7 @@ from driftline.domain.results import Attribute, FoundObject, FrameResult, Status
 from driftline.engine.engine import Engine
 from driftline.engine.options import Options
 from driftline.events.log import EventLog
-from driftline.events.writer import Limits
+from driftline.events.writer import QueueLimits
 from driftline.media.pictures import ArrayPicture, decode_jpeg
 from driftline.media.sample.scene import SampleScene
 from driftline.media.sample.traffic import Script, Vehicle, Visit
@@ -151,7 +151,7 @@ def car(track, x, side=20, kind="car"):
 
 
 async def started(store, **limits):
-    log = EventLog(store.events, Limits(**limits))
+    log = EventLog(store.events, QueueLimits(**limits))
     log.start(())
     await log.open(SPEC)
     return log

@@ -5,7 +5,7 @@ import pytest
 
 from driftline.inference.backends.interface import Target
 from driftline.inference.profiler import (
-    Probe,
+    ProbeBatch,
     Timing,
     Trial,
     fastest,
@@ -17,7 +17,7 @@ from driftline.inference.profiler import (
 )
 
 TORCH, ONNX, VINO = Target("torch"), Target("onnxruntime"), Target("openvino")
-PROBE = Probe([np.ones(4)], [np.full(4, 2.0)], outputs_close)
+PROBE = ProbeBatch([np.ones(4)], [np.full(4, 2.0)], outputs_close)
 
 
 class Clock:

@@ -2,11 +2,11 @@ from dataclasses import replace
 
 import pytest
 
-from driftline.scheduling.admission import CameraLoad, Machine, admit, capacity, fits, utilisation
+from driftline.scheduling.admission import CameraLoad, Compute, admit, capacity, fits, utilisation
 from driftline.scheduling.specs import Partition, Quality, StageSpec
 from tests.support.scheduler_rig import CLASSIFY, MS, TRUNK, model, stream
 
-MACHINE = Machine((Partition("0"), Partition("1")), learning_share=0.2)
+MACHINE = Compute((Partition("0"), Partition("1")), learning_share=0.2)
 MODELS = {"detector": model("detector", 20), "slow": model("slow", 300), "trunk": TRUNK}
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from driftline.scheduling.costs import CostCurve, LiveCost
-from driftline.scheduling.regression import Measurement, fit_curve
+from driftline.scheduling.regression import CostPoint, fit_curve
 
 MS = 1_000_000
 
@@ -16,7 +16,7 @@ MS = 1_000_000
 def test_the_regression_predicts_sizes_and_shares_that_it_was_not_shown(curve):
     fitted = fit_curve(
         [
-            Measurement(items, curve.typical_ns(items, share), curve.worst_ns(items, share), share)
+            CostPoint(items, curve.typical_ns(items, share), curve.worst_ns(items, share), share)
             for items in (1, 2, 4, 8, 16)
             for share in (0.25, 1.0)
         ]
@@ -25,12 +25,12 @@ def test_the_regression_predicts_sizes_and_shares_that_it_was_not_shown(curve):
 
 
 def test_a_stall_in_the_profile_does_not_bend_the_curve():
-    timings = [Measurement(n, n * MS, n * MS * (100 if n == 2 else 1.1)) for n in (1, 2, 4, 8)]
+    timings = [CostPoint(n, n * MS, n * MS * (100 if n == 2 else 1.1)) for n in (1, 2, 4, 8)]
     assert fit_curve(timings).worst_ns(2) == pytest.approx(2.2 * MS)
 
 
 def test_noisy_timings_never_give_a_cost_that_falls_with_the_batch_size():
-    curve = fit_curve([Measurement(1, 5 * MS, 5 * MS), Measurement(2, 4 * MS, 4 * MS)])
+    curve = fit_curve([CostPoint(1, 5 * MS, 5 * MS), CostPoint(2, 4 * MS, 4 * MS)])
     assert curve.worst_ns(100) >= curve.worst_ns(1) > 0
 
 

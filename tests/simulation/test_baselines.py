@@ -4,8 +4,8 @@ import pytest
 
 from driftline.benchmarks.scheduler_workloads import loaded
 from driftline.scheduling.scheduler import Scheduler
-from driftline.simulation.baselines import Settings
-from driftline.simulation.driver import Driver
+from driftline.simulation.baselines import BaselineSettings
+from driftline.simulation.driver import Simulator
 from driftline.simulation.traffic import draw_traffic
 from driftline.simulation.tuning import BASELINES, tune
 from tests.support.stated_costs import COSTS
@@ -14,8 +14,8 @@ ACCURATE = {"student": "student", "trunk": "exit3"}
 
 
 def run(name, workload, **settings):
-    scheduler = Scheduler(BASELINES[name].policy(Settings(ACCURATE, **settings)))
-    return Driver(workload, scheduler).run(draw_traffic(workload))
+    scheduler = Scheduler(BASELINES[name].policy(BaselineSettings(ACCURATE, **settings)))
+    return Simulator(workload, scheduler).run(draw_traffic(workload))
 
 
 @pytest.mark.parametrize("name", BASELINES)

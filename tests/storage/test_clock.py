@@ -10,7 +10,7 @@ from driftline.domain.history import FrameStats
 from driftline.domain.results import Status
 from driftline.storage import site_clock
 from driftline.storage.event_pruning import EventPruning
-from driftline.storage.retention import Limits, Retention
+from driftline.storage.retention import Retention, RetentionLimits
 from tests.support.stored import DAY, add_events, add_sample, everything_in
 
 HOUR, YEAR = 3600, 365 * DAY
@@ -28,7 +28,7 @@ class Machine:
         self.start()
 
     def start(self, keep_days=KEEP_DAYS, **limits):
-        self._retention = Retention(self.store, Limits(keep_days, **limits))
+        self._retention = Retention(self.store, RetentionLimits(keep_days, **limits))
         self.tidy()
 
     def tidy(self):

@@ -15,7 +15,7 @@ from driftline.domain.scores import Measure, Score
 from driftline.media.pictures import decode_jpeg
 from driftline.storage.backup import back_up
 from driftline.storage.restore import restore
-from driftline.storage.retention import Limits, Retention
+from driftline.storage.retention import Retention, RetentionLimits
 from driftline.storage.store import Store
 from driftline.storage.tokens import Role, Token
 from tests.storage import format_1
@@ -120,7 +120,7 @@ def test_every_model_loads_and_answers(site):
 
 def test_the_sweep_takes_none_of_its_blobs_for_a_stray(site):
     store, blobs = site
-    Retention(store, Limits(keep_days=0)).tidy(now=1e10)
+    Retention(store, RetentionLimits(keep_days=0)).tidy(now=1e10)
     assert everything_in(store)["blobs"] == blobs
 
 

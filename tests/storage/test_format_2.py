@@ -13,7 +13,7 @@ from driftline.storage.health import Health
 from driftline.storage.migrate import upgrade
 from driftline.storage.purge import RemovedCamera, purge, removed_cameras
 from driftline.storage.restore import restore
-from driftline.storage.retention import Limits, Retention
+from driftline.storage.retention import Retention, RetentionLimits
 from driftline.storage.store import Store, open_postgres
 from driftline.storage.tables import metadata
 from tests.storage import format_2
@@ -68,7 +68,7 @@ def backend(request):
 
 def test_no_value_changes_even_when_it_is_first_opened_years_later(site):
     store, expected = site
-    Retention(store, Limits()).tidy(MADE_AT + 730 * DAY)
+    Retention(store, RetentionLimits()).tidy(MADE_AT + 730 * DAY)
     found = everything_in(store)
     assert all(expected.values())
     assert {name: found[name] for name in expected} == expected
@@ -91,7 +91,7 @@ def test_its_layouts_events_alerts_and_charts_are_read(site):
     assert broker.rules == Rules(cameras=("gate",), labels=("truck",), places=("kerb",))
     assert (hook.target.secret, tally.delivered, tally.backlog) == ("a secret", 1, 3)
     store.events.save([event(MADE_AT + 900, camera="gate")])
-    assert [parcel.number for parcel in store.outbox.waiting("hook")] == [3, 4, 5, 6]
+    assert [entry.number for entry in store.outbox.waiting("hook")] == [3, 4, 5, 6]
 
     (merged,) = store.history.frames("old yard", MADE_AT - DAY, MADE_AT + DAY, 1)
     assert (merged.frames[Status.LATE], merged.p50_ms, merged.p99_ms) == (28, 13.5, 37)

@@ -2,14 +2,14 @@ from dataclasses import replace
 
 import pytest
 
-from driftline.domain.destinations import Tally
+from driftline.domain.destinations import DeliveryCounts
 from driftline.domain.events import Revision
 from tests.support.alerts import destination, event
 from tests.support.receiver import SECRET
 
 
 def queued(store, name="hook"):
-    return [parcel.event for parcel in store.outbox.waiting(name)]
+    return [entry.event for entry in store.outbox.waiting(name)]
 
 
 def tally(store, name="hook"):
@@ -43,7 +43,7 @@ def test_a_transaction_that_fails_queues_nothing(store):
     with pytest.raises(ZeroDivisionError), store.database.write() as connection:
         store.outbox.enqueue(connection, event())
         raise ZeroDivisionError
-    assert tally(store) == Tally()
+    assert tally(store) == DeliveryCounts()
     store.events.save([next_one := event()])
     assert queued(store) == [next_one]
 
@@ -72,12 +72,12 @@ def test_a_full_backlog_drops_its_oldest_and_every_event_is_accounted_for(store)
     store.destinations.save(destination())
     store.events.save(events := [event(at=at) for at in range(1, 6)])
     assert queued(store) == events[2:]
-    assert tally(store) == Tally(backlog=3, oldest_at=3, dropped=2)
+    assert tally(store) == DeliveryCounts(backlog=3, oldest_at=3, dropped=2)
     first = store.outbox.waiting("hook")[0].number
     for _ in range(2):
         store.outbox.mark_delivered("hook", first, 9)
     store.outbox.drop("hook")
-    assert tally(store) == Tally(delivered=1, dropped=4, last_delivered_at=9)
+    assert tally(store) == DeliveryCounts(delivered=1, dropped=4, last_delivered_at=9)
     store.events.save([event()])
     assert len(store.outbox.waiting("hook", after=first + 2)) == 1
 

@@ -4,7 +4,7 @@ import pytest
 from sqlalchemy import insert
 
 from driftline.domain.cameras import CameraSpec
-from driftline.domain.destinations import Destination, Rules, Target
+from driftline.domain.destinations import Destination, Recipient, Rules
 from driftline.domain.errors import ConflictError
 from driftline.domain.history import FrameStats, Mark, MarkKind, ScorePoint
 from driftline.domain.results import Status
@@ -56,7 +56,9 @@ def furnish(store, camera):
 def yard(store):
     """A camera that stays. Gives its detector's id."""
     store.cameras.save(CameraSpec("yard", "sample", "traffic"))
-    store.destinations.save(Destination("hook", Target("http://127.0.0.1/"), Rules(cooldown_s=1)))
+    store.destinations.save(
+        Destination("hook", Recipient("http://127.0.0.1/"), Rules(cooldown_s=1))
+    )
     return furnish(store, "yard")
 
 

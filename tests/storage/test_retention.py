@@ -9,7 +9,7 @@ from driftline.domain.history import Mark, MarkKind
 from driftline.domain.samples import Answer
 from driftline.domain.versions import VersionState
 from driftline.storage.event_pruning import EventPruning
-from driftline.storage.retention import Limits, Retention, retaining
+from driftline.storage.retention import Retention, RetentionLimits, retaining
 from driftline.storage.store import Store
 from tests.storage import format_1
 from tests.support.engines import until
@@ -20,7 +20,7 @@ NOW = round(time.time())
 
 
 def tidy(store, now=NOW, **limits):
-    Retention(store, Limits(**limits)).tidy(now)
+    Retention(store, RetentionLimits(**limits)).tidy(now)
     return store.health.status()
 
 
@@ -195,7 +195,7 @@ def test_a_nearly_or_wholly_full_disk_is_given_room_without_a_quota(tmp_path):
 
 async def test_it_runs_by_itself(store):
     add_events(store, [NOW - 3 * DAY])
-    async with retaining(store, Limits(keep_days=2)):
+    async with retaining(store, RetentionLimits(keep_days=2)):
         await until(lambda: store.health.status().usage)
     assert (store.health.status().removed["events"], store.blobs.list()) == (1, [])
 
@@ -204,4 +204,4 @@ async def test_it_runs_by_itself(store):
 @pytest.mark.parametrize("name", ["keep_days", "quota_gb"])
 def test_a_senseless_limit_names_its_flag(name, bad):
     with pytest.raises(ConfigError, match=name.replace("_", "-")):
-        Limits(**{name: bad})
+        RetentionLimits(**{name: bad})

@@ -1,4 +1,4 @@
-"""A courier's way to a broker. Beside events, it keeps the cameras' readings retained there."""
+"""A sender's way to a broker. Beside events, it keeps the cameras' readings retained there."""
 
 import asyncio
 import time
@@ -21,8 +21,8 @@ from driftline.outputs.topics import (
     OFFLINE,
     ONLINE,
     SNAPSHOT,
+    CameraReport,
     Reading,
-    Report,
     digest,
     topic,
 )
@@ -40,7 +40,7 @@ class MqttLink:
         self,
         destination: Destination,
         stored: Destinations,
-        cameras: Callable[[], Mapping[str, Report]],
+        cameras: Callable[[], Mapping[str, CameraReport]],
     ) -> None:
         self._name = destination.name
         self._target = destination.target

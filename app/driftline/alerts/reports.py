@@ -13,13 +13,13 @@ from driftline.domain.pipeline import REGIONS, UNKNOWN
 from driftline.domain.results import FrameResult, Status
 from driftline.domain.status import CameraStatus
 from driftline.outputs import topics
-from driftline.outputs.topics import Meaning, Reading, Report
+from driftline.outputs.topics import CameraReport, Quantity, Reading
 from driftline.storage.store import Store
 
 _RECEIVING = (CameraState.WARMING, CameraState.LIVE, CameraState.DEGRADED)
 _HURT = (CameraState.OFFLINE, CameraState.DEGRADED)
-_HELD_LOOKS = 3
-"""A count is the highest of so many looks, so that one missed box does not empty a zone."""
+_HELD_COUNTS = 3
+"""A count is the highest of so many reports, so that one missed box does not empty a zone."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,20 +54,20 @@ class Reporter:
     """For one camera."""
 
     def __init__(self) -> None:
-        self._looks: deque[Counter[tuple[str, ...]]] = deque(maxlen=_HELD_LOOKS)
+        self._counts: deque[Counter[tuple[str, ...]]] = deque(maxlen=_HELD_COUNTS)
 
     def report(
         self,
         camera: CameraStatus,
         latest: tuple[Frame, FrameResult] | None,
         recorded: Recorded | None,
-    ) -> Report:
+    ) -> CameraReport:
         is_blind = camera.state in _RECEIVING and latest is not None and bool(latest[0].fault)
         is_watching = camera.state in _RECEIVING and not is_blind
         if not is_watching:
-            self._looks.clear()
+            self._counts.clear()
         elif latest is not None and latest[1].status in (Status.ON_TIME, Status.LATE):
-            self._looks.append(_present(camera, latest[1]))
+            self._counts.append(_present(camera, latest[1]))
         is_hurt = camera.state in _HURT or camera.error or is_blind
         values: dict[Reading, str | None] = {
             topics.STATE: camera.state.value,
@@ -79,14 +79,14 @@ class Reporter:
         counted = [(("objects", name), _title(name)) for name in _labels(camera)]
         counted += [(("zones", zone.name), _title(zone.name)) for zone in camera.spec.layout.zones]
         for path, title in counted:
-            present = max((look[path] for look in self._looks), default=0)
-            values[Reading(Meaning.PRESENT, path, title)] = str(present)
+            present = max((each[path] for each in self._counts), default=0)
+            values[Reading(Quantity.PRESENT, path, title)] = str(present)
         for path, title in (*counted, *_crossings(camera)):
-            today = Reading(Meaning.TODAY, ("today", *path), title)
+            today = Reading(Quantity.TODAY, ("today", *path), title)
             values[today] = None if recorded is None else str(recorded.today[path])
         values.update(_regions(camera, recorded))
         values[topics.AVAILABLE] = topics.ONLINE if is_watching else topics.OFFLINE
-        return Report(values, complete=bool(camera.stages))
+        return CameraReport(values, complete=bool(camera.stages))
 
 
 def _labels(camera: CameraStatus) -> list[str]:
@@ -120,15 +120,15 @@ def _regions(camera: CameraStatus, recorded: Recorded | None) -> dict[Reading, s
     stages = [stage for stage in camera.stages if stage.upstream == REGIONS]
     known = recorded.regions if recorded else {}
     for stage in stages:
-        meaning = Meaning.BAY if set(stage.classes) == {"free", "occupied"} else Meaning.REGION
+        quantity = Quantity.BAY if set(stage.classes) == {"free", "occupied"} else Quantity.REGION
         suffix = f" {stage.name}" if len(stages) > 1 else ""
         states = {name: known.get(name, {}).get(stage.name, UNKNOWN) for name in names}
         for name, state in states.items():
-            values[Reading(meaning, ("regions", name, stage.name), _title(name) + suffix)] = state
+            values[Reading(quantity, ("regions", name, stage.name), _title(name) + suffix)] = state
         counts = Counter(states.values())
         for name in stage.classes:
             title = f"{_title(name)} regions{suffix}"
-            values[Reading(Meaning.REGIONS, ("totals", stage.name, name), title)] = str(
+            values[Reading(Quantity.REGIONS, ("totals", stage.name, name), title)] = str(
                 counts[name]
             )
     return values if recorded else dict.fromkeys(values)

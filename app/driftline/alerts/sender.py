@@ -10,11 +10,11 @@ from dataclasses import replace
 from typing import NoReturn, Protocol, TypeAlias
 
 from driftline.concurrency.tasks import in_thread
-from driftline.domain.destinations import DeliveryState, Destination, Health
+from driftline.domain.destinations import DeliveryHealth, DeliveryState, Destination
 from driftline.domain.errors import NotFoundError, StorageError
 from driftline.domain.events import Event
 from driftline.outputs.delivery import DeliveryError
-from driftline.storage.outbox import Parcel
+from driftline.storage.outbox import OutboxEntry
 from driftline.storage.store import Store
 
 log = logging.getLogger(__name__)
@@ -53,18 +53,18 @@ class Sender:
 
     def __init__(self, destination: Destination, store: Store, link: Link) -> None:
         self.destination = destination
-        self.health = Health(DeliveryState.CONNECTING)
+        self.health = DeliveryHealth(DeliveryState.CONNECTING)
         self._name = destination.name
         self._store = store
         self._link = link
         self._news = asyncio.Event()
         self._retry = asyncio.Event()
         self._sent = self._recorded = 0
-        """The last parcel that arrived, and the last that the outbox knows to have arrived."""
+        """The last entry that arrived, and the last that the outbox knows to have arrived."""
         self._sent_at = 0.0
         self._streak = 0
         self._offered = self._overtaker = 0
-        """The last parcel that was tried past a refused one, and the last that arrived that way."""
+        """The last entry that was tried past a refused one, and the last that arrived that way."""
         self._stopping = False
         self._task = asyncio.create_task(self._run())
 
@@ -97,55 +97,55 @@ class Sender:
             self._news.clear()
             await self._record()
             try:
-                parcels = await in_thread(self._store.outbox.waiting, self._name, self._sent)
+                entries = await in_thread(self._store.outbox.waiting, self._name, self._sent)
             except StorageError:
                 # The connection stays up. The poll reports this, and wakes us when it is over.
-                parcels = []
+                entries = []
             else:
-                if not parcels:
+                if not entries:
                     self._working()
             # Arrivals are recorded together, but soon: a crash repeats those that were not.
             until = time.monotonic() + _STINT_S
-            for parcel in parcels:
-                await self._send(send, parcel)
+            for entry in entries:
+                await self._send(send, entry)
                 if time.monotonic() > until:
                     break
-            if not parcels:
+            if not entries:
                 await self._news.wait()
 
-    async def _send(self, send: Send, parcel: Parcel) -> None:
+    async def _send(self, send: Send, entry: OutboxEntry) -> None:
         """A refused event is dropped only once the receiver has taken a later one.
 
         Until then the fault may be the receiver's, and dropping would cost every event.
         """
         try:
-            if parcel.number != self._overtaker:
-                await send(*await self._with_snapshot(parcel.event))
+            if entry.number != self._overtaker:
+                await send(*await self._with_snapshot(entry.event))
         except DeliveryError as error:
-            if error.refused and parcel.number > self._overtaker:
-                await self._overtake(send, parcel)
+            if error.refused and entry.number > self._overtaker:
+                await self._overtake(send, entry)
             elif error.refused and await self._record():
-                await in_thread(self._store.outbox.drop, self._name, parcel.number)
-                self._log(logging.ERROR, f"Dropped the event {parcel.event.id}. {error}")
+                await in_thread(self._store.outbox.drop, self._name, entry.number)
+                self._log(logging.ERROR, f"Dropped the event {entry.event.id}. {error}")
                 return
             raise
-        self._sent = parcel.number
+        self._sent = entry.number
         self._sent_at = time.time()
         self._offered = 0
         self._working()
 
-    async def _overtake(self, send: Send, refused: Parcel) -> None:
-        """Offer later parcels, each once, until one is taken."""
+    async def _overtake(self, send: Send, refused: OutboxEntry) -> None:
+        """Offer later entries, each once, until one is taken."""
         after = max(refused.number, self._offered)
-        for parcel in await in_thread(self._store.outbox.waiting, self._name, after):
+        for entry in await in_thread(self._store.outbox.waiting, self._name, after):
             try:
-                await send(*await self._with_snapshot(parcel.event))
+                await send(*await self._with_snapshot(entry.event))
             except DeliveryError as error:
                 if not error.refused:
                     raise
-                self._offered = parcel.number
+                self._offered = entry.number
             else:
-                self._overtaker = parcel.number
+                self._overtaker = entry.number
                 self._streak = 0
                 return
 
@@ -185,7 +185,7 @@ class Sender:
             wait_s = max(wait_s, min(error.retry_after_s, LONGEST_ASKED_WAIT_S))
         now = time.time()
         failures = self.health.failures + 1
-        self.health = Health(DeliveryState.RETRYING, failures, message, now, now + wait_s)
+        self.health = DeliveryHealth(DeliveryState.RETRYING, failures, message, now, now + wait_s)
         self._retry.clear()
         await self._record()
         with suppress(TimeoutError):

@@ -1,4 +1,4 @@
-"""A site's destinations, and a courier for each. It runs once, beside the web server."""
+"""A site's destinations, and a sender for each. It runs once, beside the web server."""
 
 from __future__ import annotations
 
@@ -17,17 +17,17 @@ from driftline.concurrency.tasks import Tasks, in_thread
 from driftline.config.destinations import MAX_DESTINATIONS
 from driftline.config.names import quoted
 from driftline.domain.destinations import (
+    DeliveryCounts,
+    DeliveryHealth,
     DeliveryState,
     Destination,
     DestinationStatus,
-    Health,
-    Tally,
     Transport,
 )
 from driftline.domain.errors import ConflictError, NotFoundError, StorageError
 from driftline.domain.site import Site
 from driftline.outputs.delivery import DeliveryError
-from driftline.outputs.topics import Report
+from driftline.outputs.topics import CameraReport
 from driftline.storage.store import Store
 
 log = logging.getLogger(__name__)
@@ -49,10 +49,10 @@ class Alerts:
         self._site = site
         self._store = store
         self._declared = {destination.name: destination for destination in declared}
-        self._known: dict[str, tuple[Destination, Tally]] = {}
+        self._known: dict[str, tuple[Destination, DeliveryCounts]] = {}
         self._senders: dict[str, Sender] = {}
         self._reporters: dict[str, Reporter] = {}
-        self._reports: dict[str, Report] = {}
+        self._reports: dict[str, CameraReport] = {}
         self._recorded: dict[str, Recorded] = {}
         self._recount_at = 0.0
         self._changing = asyncio.Lock()
@@ -69,8 +69,8 @@ class Alerts:
         with suppress(StorageError):
             await self._poll()
         # Apart, so that a hung database does not freeze the readings.
-        for chore in (self._poll, self._recount, self._look):
-            self._tasks.start(_repeat(chore))
+        for task in (self._poll, self._recount, self._refresh_reports):
+            self._tasks.start(_repeat(task))
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -87,12 +87,12 @@ class Alerts:
             raise NotFoundError(f"There is no destination named {quoted(name)}. See the list.")
         destination, tally = self._known[name]
         if self._lacks_file(destination):
-            health = Health(DeliveryState.UNCONFIGURED, last_error=_NO_FILE)
+            health = DeliveryHealth(DeliveryState.UNCONFIGURED, last_error=_NO_FILE)
         elif not destination.rules.enabled:
-            health = Health(DeliveryState.DISABLED)
+            health = DeliveryHealth(DeliveryState.DISABLED)
         else:
             sender = self._senders.get(name)
-            health = sender.health if sender else Health(DeliveryState.CONNECTING)
+            health = sender.health if sender else DeliveryHealth(DeliveryState.CONNECTING)
         return DestinationStatus(destination, tally, health)
 
     async def add(self, destination: Destination) -> None:
@@ -156,7 +156,7 @@ class Alerts:
             await self._load()
 
     async def _load(self) -> None:
-        """Read the destinations, and start, stop or wake their couriers to match."""
+        """Read the destinations, and start, stop or wake their senders to match."""
         known = {}
         for stored, tally in await in_thread(self._store.destinations.list):
             destination = self._declared.get(stored.name, stored) if stored.from_file else stored
@@ -175,7 +175,7 @@ class Alerts:
         for name, destination in active.items():
             if name not in self._senders:
                 self._senders[name] = Sender(destination, self._store, self._link(destination))
-                await self._look()
+                await self._refresh_reports()
             sender = self._senders[name]
             if known[name][1].backlog or sender.health.state is not DeliveryState.OK:
                 sender.wake()
@@ -190,7 +190,7 @@ class Alerts:
             self._recount_at = time.monotonic() + _RECOUNT_S
             self._recorded = await in_thread(read_recorded, self._store, self._site.cameras())
 
-    async def _look(self) -> None:
+    async def _refresh_reports(self) -> None:
         cameras = {c.spec.name: c for c in self._site.cameras()} if self._has_broker else {}
         if cameras.keys() - self._recorded.keys():
             self._recount_at = 0.0
@@ -216,11 +216,11 @@ class Alerts:
         return any(target.transport is Transport.MQTT for target in targets)
 
 
-async def _repeat(chore: Callable[[], Awaitable[None]]) -> NoReturn:
+async def _repeat(task: Callable[[], Awaitable[None]]) -> NoReturn:
     has_failed = False
     while True:
         try:
-            await chore()
+            await task()
             has_failed = False
         except StorageError:
             pass  # The store reports its own outages.
@@ -231,7 +231,7 @@ async def _repeat(chore: Callable[[], Awaitable[None]]) -> NoReturn:
         await asyncio.sleep(POLL_S)
 
 
-def _warn_of_overflow(name: str, before: Tally, now: Tally, store: Store) -> None:
+def _warn_of_overflow(name: str, before: DeliveryCounts, now: DeliveryCounts, store: Store) -> None:
     if before.backlog < store.outbox.limit <= now.backlog:
         log.error(
             "Destination %r: its backlog is full, so its oldest events are being dropped.",

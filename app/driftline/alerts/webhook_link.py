@@ -1,4 +1,4 @@
-"""A courier's way to a webhook."""
+"""A sender's way to a webhook."""
 
 import time
 import uuid
@@ -6,13 +6,13 @@ from contextlib import aclosing
 
 from driftline.alerts.sender import Deliver
 from driftline.concurrency.tasks import in_thread
-from driftline.domain.destinations import Target
+from driftline.domain.destinations import Recipient
 from driftline.outputs.delivery import event_json, trial_json
 from driftline.outputs.webhook import Webhook
 
 
 class WebhookLink:
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Recipient) -> None:
         self._target = target
 
     async def run(self, deliver: Deliver) -> None:

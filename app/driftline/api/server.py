@@ -80,7 +80,7 @@ async def serve(
         timeout_graceful_shutdown=_GRACE_S,
         ws_max_size=_SOCKET_MESSAGE_BYTES,
     )
-    server = _Guest(config)
+    server = _EmbeddedServer(config)
     # Entered here, because uvicorn answers a failed start-up by exiting the process.
     async with app.router.lifespan_context(app), serve_grpc(v2, app.state.context.access, settings):
         link = f"{_base_url(listener, settings)}/login#token={app.state.login_secret}"
@@ -97,7 +97,7 @@ async def serve(
             await serving
 
 
-class _Guest(uvicorn.Server):
+class _EmbeddedServer(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         """Signals belong to whoever owns the event loop."""

@@ -8,7 +8,7 @@ from prometheus_client.registry import Collector
 
 from driftline.domain.destinations import DeliveryState, DestinationStatus
 from driftline.domain.status import NodeStatus
-from driftline.domain.vitals import Vitals
+from driftline.domain.vitals import SiteVitals
 from driftline.outputs.metrics import counter, gauge
 from driftline.storage.health import StorageStatus
 
@@ -17,7 +17,7 @@ from driftline.storage.health import StorageStatus
 class SiteMetrics(Collector):
     """All of it comes from memory, so a scrape works while the database is away."""
 
-    vitals: Vitals
+    vitals: SiteVitals
     destinations: Sequence[DestinationStatus]
     storage: StorageStatus
     nodes: Sequence[NodeStatus]

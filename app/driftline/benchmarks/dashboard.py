@@ -64,7 +64,7 @@ def bench_dashboard(*, seconds: float = 30) -> dict[str, Any]:
     ):
         browser.add_init_script(_TIMERS)
         browser.request.post(f"{url}/api/login", data={"token": token})
-        site = _Site(browser, url)
+        site = _WatchedSite(browser, url)
         _wait("the sample camera to go live", lambda: site.camera()["state"] == "live")
         unwatched = site.over(seconds / 3)
         viewers = [site.open("camera", ".player:not([data-transport=''])") for _ in range(_VIEWERS)]
@@ -83,7 +83,7 @@ def bench_dashboard(*, seconds: float = 30) -> dict[str, Any]:
         }
 
 
-class _Site:
+class _WatchedSite:
     def __init__(self, browser: "BrowserContext", url: str) -> None:
         self._browser = browser
         self._url = url

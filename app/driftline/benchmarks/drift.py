@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from driftline.benchmarks.drift_plot import Trace, plot_drift
+from driftline.benchmarks.drift_plot import Curve, plot_drift
 from driftline.benchmarks.live import live_run, sample_cameras
 from driftline.benchmarks.played_person import PlayedPerson
 from driftline.benchmarks.truth import FPS, Clip, Scorer, highway, sample_clip
@@ -35,7 +35,7 @@ _SAMPLE_SPANS_S = {
 
 
 @dataclass(frozen=True, slots=True)
-class Setup:
+class DriftSetup:
     neighbours: int = 0
     """Steady sample cameras that run beside the clip."""
     answers: int = 0
@@ -46,7 +46,7 @@ class Setup:
     """A folder for each pass's result lines."""
 
 
-async def bench_drift(policies: Sequence[str], setup: Setup, plot: Path) -> dict[str, Any]:
+async def bench_drift(policies: Sequence[str], setup: DriftSetup, plot: Path) -> dict[str, Any]:
     clip = highway() or sample_clip(_SAMPLE, _SAMPLE_SPANS_S)
     last = clip.spans[setup.until][1] if setup.until else max(b for _, b in clip.spans.values())
     passes = []
@@ -67,8 +67,8 @@ async def bench_drift(policies: Sequence[str], setup: Setup, plot: Path) -> dict
 
 
 async def _one_pass(
-    clip: Clip, policy: str, setup: Setup, last: int, number: int
-) -> tuple[dict[str, Any], Trace]:
+    clip: Clip, policy: str, setup: DriftSetup, last: int, number: int
+) -> tuple[dict[str, Any], Curve]:
     specs = [CameraSpec(_CAMERA, clip.source, "traffic"), *sample_cameras(setup.neighbours)]
     dusk, dawn = clip.spans["night"]
     person = PlayedPerson(clip.rows, _CAMERA, setup.answers, round(dusk / FPS))
@@ -106,4 +106,4 @@ async def _one_pass(
         ],
     }
     promotions = run.marks(_CAMERA, MarkKind.PROMOTION, MarkKind.RECALL)
-    return figures, Trace(policy, scorer, len(results), alarms_s, [m.time_s for m in promotions])
+    return figures, Curve(policy, scorer, len(results), alarms_s, [m.time_s for m in promotions])

@@ -11,7 +11,7 @@ _MEASURES = {"detection_f1": "Detection F1", "class_accuracy": "Class accuracy"}
 
 
 @dataclass(frozen=True, slots=True)
-class Trace:
+class Curve:
     policy: str
     scorer: Scorer
     frames: int
@@ -19,7 +19,7 @@ class Trace:
     promotions_s: Sequence[float]
 
 
-def plot_drift(traces: Sequence[Trace], clip: Clip, path: Path) -> None:
+def plot_drift(traces: Sequence[Curve], clip: Clip, path: Path) -> None:
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(10, 6), layout="constrained")

@@ -24,7 +24,7 @@ from driftline.simulation.traffic import draw_traffic
 
 _MOST = 400
 _STEP_S = 10
-_SPELL_S = 30
+_MEASURE_S = 30
 _FLOOD = 10
 
 METHOD = (
@@ -38,7 +38,7 @@ METHOD = (
 )
 
 
-class _Site:
+class _LimitSite:
     def __init__(self, run: LiveRun, specs: list[CameraSpec]) -> None:
         self.run = run
         self.engine = run.engine
@@ -84,7 +84,7 @@ class _Site:
 
         streams = (replace(load.stream, id=str(n)) for n, load in zip(range(count), cycle(loads)))
         site = workload.Workload(
-            _SPELL_S * 10**9,
+            _MEASURE_S * 10**9,
             machine.partitions,
             tuple(map(stretched, models.values())),
             tuple(map(workload.Camera, streams)),
@@ -105,7 +105,7 @@ async def bench_limit(fps: float = 10, seconds: float = 300) -> dict[str, Any]:
     specs = [replace(spec, fps=fps) for spec in sample_cameras(_MOST)]
     async with live_run(specs[:1], Options()) as run:
         first = run.engine.running[specs[0].name]
-        site = _Site(run, specs)
+        site = _LimitSite(run, specs)
         await run.until(lambda: all(x.versions.serving for x in first.learning.learners), 600)
         await asyncio.sleep(_STEP_S)
         while await site.has_room():
@@ -135,13 +135,13 @@ async def bench_limit(fps: float = 10, seconds: float = 300) -> dict[str, Any]:
             "misses_start_at": onset if held else None,
             "limit_over_onset": round(limit / onset, 2) if held else None,
             "overloaded_cameras": site.count,
-            "live_miss_rate": (await site.watch(_SPELL_S))[0],
+            "live_miss_rate": (await site.watch(_MEASURE_S))[0],
             "simulated_miss_rate": predicted,
             "method": METHOD,
         }
 
 
-async def _flood(site: _Site, first: RunningCamera, last: CameraSpec) -> dict[str, Any]:
+async def _flood(site: _LimitSite, first: RunningCamera, last: CameraSpec) -> dict[str, Any]:
     """Fixed regions on a folder of pictures, since none of them can be left to a track's vote."""
     seen = site.run.results[first.spec.name][-200:]
     objects = round(_FLOOD * sum(len(result.objects) for result in seen) / len(seen))
@@ -151,10 +151,10 @@ async def _flood(site: _Site, first: RunningCamera, last: CameraSpec) -> dict[st
     with TemporaryDirectory() as folder:
         scene = SampleScene(condition="day")
         pictures = [encode_jpeg(scene.render(time_s).rgb) for time_s in range(4)]
-        for index in range(round(last.fps * (_SPELL_S + 5))):
+        for index in range(round(last.fps * (_MEASURE_S + 5))):
             Path(folder, f"{index}.jpg").write_bytes(pictures[index % len(pictures)])
         await site.add(CameraSpec("flood", folder, "parking", last.fps, regions=regions))
-        results = await site.run.watch(_SPELL_S)
+        results = await site.run.watch(_MEASURE_S)
         await site.engine.remove_camera("flood")
     others = list(site.engine.running)
     flooded = results.pop("flood")

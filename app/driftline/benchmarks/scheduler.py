@@ -16,16 +16,16 @@ from driftline.scheduling.actions import Action, RunBatch, RunStep
 from driftline.scheduling.events import Event
 from driftline.scheduling.memory import MemoryManager
 from driftline.scheduling.scheduler import Scheduler
-from driftline.simulation.driver import Driver
+from driftline.simulation.driver import Simulator
 from driftline.simulation.paging import LruManager, draw_site, page
-from driftline.simulation.score import Score
+from driftline.simulation.score import SimScore
 from driftline.simulation.simulate import OURS, run_ours
 from driftline.simulation.traffic import draw_traffic
 from driftline.simulation.tuning import BASELINES, tune
-from driftline.simulation.workload import Drift, Spells, Workload
+from driftline.simulation.workload import Drift, Episodes, Workload
 
 _LOADS = (0.7, 0.9, 1.2)
-_OVERRUNS = Spells(every_ns=5 * S, length_ns=2 * S, factor=2)
+_OVERRUNS = Episodes(every_ns=5 * S, length_ns=2 * S, factor=2)
 
 METHOD = (
     "Simulated on two cores with the given costs. Run times are log-normal with their p99 on the "
@@ -159,7 +159,7 @@ def decisions(costs: Costs, cameras: int, seed: int) -> dict[str, Any]:
                 starting_ns.append(spent_ns)
         return actions
 
-    Driver(workload, scheduler, handle=timed).run(draw_traffic(workload))
+    Simulator(workload, scheduler, handle=timed).run(draw_traffic(workload))
     return {
         "cameras": cameras,
         "median_us": round(median(every_ns) / 1e3, 1),
@@ -193,7 +193,7 @@ def _retraining(workload: Workload) -> Workload:
     return replace(workload, cameras=(*cameras, *workload.cameras[4:]))
 
 
-def _figures(score: Score) -> dict[str, Any]:
+def _figures(score: SimScore) -> dict[str, Any]:
     return {"goodput": round(score.goodput, 2), "misses": score.misses, "steps": score.steps}
 
 

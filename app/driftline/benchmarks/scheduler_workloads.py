@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 from driftline.scheduling.costs import CostCurve
 from driftline.scheduling.specs import ModelSpec, Partition, StageSpec, StreamSpec, Variant
-from driftline.simulation.workload import Camera, Drift, Spells, Workload
+from driftline.simulation.workload import Camera, Drift, Episodes, Workload
 
 Kind: TypeAlias = Literal["steady", "bursty", "mixed-slo"]
 KINDS: tuple[Kind, ...] = ("steady", "bursty", "mixed-slo")
@@ -16,7 +16,7 @@ S = 1_000_000_000
 PARTITIONS = (Partition("0"), Partition("1"))
 MEAN_CROPS = 8
 BUSY_CROPS = 14
-BURSTS = Spells(every_ns=5 * S, length_ns=1 * S, factor=4)
+BURSTS = Episodes(every_ns=5 * S, length_ns=1 * S, factor=4)
 EXIT_ACCURACIES = (0.80, 0.88, 0.92)
 """Assumed, from the shallowest exit to the deepest: real ones depend on the camera."""
 

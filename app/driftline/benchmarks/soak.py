@@ -20,7 +20,7 @@ import psutil
 from driftline.benchmarks import soak_figures
 from driftline.benchmarks.rtsp_rig import RtspRig, free_port, sample_clip
 from driftline.benchmarks.serve_process import serve_process
-from driftline.benchmarks.soak_figures import Reading, growth
+from driftline.benchmarks.soak_figures import SoakPoint, growth
 from driftline.benchmarks.soak_plan import Disturbance, disturbances
 from driftline.domain.errors import ConfigError, ModelError
 
@@ -42,7 +42,7 @@ _METHOD = (
 
 
 @dataclass(frozen=True, slots=True)
-class Setup:
+class SoakSetup:
     cameras: int
     seconds: float
     quota_mb: float
@@ -52,7 +52,7 @@ class Setup:
     """A new folder in which to leave the site file, the log and the data."""
 
 
-def bench_soak(setup: Setup) -> dict[str, Any]:
+def bench_soak(setup: SoakSetup) -> dict[str, Any]:
     names = [f"cam-{number}" for number in range(1, setup.cameras + 1)]
     disturbed = names[: max(round(_DISTURBED * len(names)), 1)]
     undisturbed = names[len(disturbed) :]
@@ -97,7 +97,7 @@ def bench_soak(setup: Setup) -> dict[str, Any]:
     }
 
 
-class _Server:
+class _SoakServer:
     def __init__(self, process: "subprocess.Popen[bytes]", client: httpx.Client, folder: Path):
         self._process = process
         self._client = client
@@ -120,7 +120,7 @@ class _Server:
         except httpx.HTTPError as error:
             raise self._failure(f"failed on {path} with {type(error).__name__}") from None
 
-    def read(self, at_s: float) -> Reading:
+    def read(self, at_s: float) -> SoakPoint:
         cameras = self.get("/api/cameras")
         server = psutil.Process(self._process.pid)
         sizes = []
@@ -134,7 +134,7 @@ class _Server:
         if at_s >= self._disk_due_s:
             self._disk_bytes = _size(self._folder / "data")
             self._disk_due_s = at_s + _DISK_EVERY_S
-        return Reading(
+        return SoakPoint(
             at_s,
             {camera["name"]: camera["state"] for camera in cameras},
             {camera["name"]: camera["frames"] for camera in cameras},
@@ -150,7 +150,7 @@ class _Server:
         return ModelError(f"The server {what}. Its log ends:\n{log}")
 
 
-def _folder(setup: Setup, stack: ExitStack) -> Path:
+def _folder(setup: SoakSetup, stack: ExitStack) -> Path:
     folder = setup.keep or Path(stack.enter_context(TemporaryDirectory(prefix="driftline-soak-")))
     try:
         setup.cache_dir.mkdir(parents=True, exist_ok=True)
@@ -164,7 +164,7 @@ def _folder(setup: Setup, stack: ExitStack) -> Path:
 
 
 @contextmanager
-def _serving(folder: Path, sources: Mapping[str, str], quota_mb: float) -> Iterator[_Server]:
+def _serving(folder: Path, sources: Mapping[str, str], quota_mb: float) -> Iterator[_SoakServer]:
     port = free_port()
     token = secrets.token_urlsafe()
     site = {
@@ -179,18 +179,18 @@ def _serving(folder: Path, sources: Mapping[str, str], quota_mb: float) -> Itera
         serve_process(("--config", folder / "site.json"), token, folder / "log") as process,
         httpx.Client(base_url=address, headers=headers, timeout=60, trust_env=False) as client,
     ):
-        server = _Server(process, client, folder)
+        server = _SoakServer(process, client, folder)
         server.wait_until_up()
         yield server
 
 
 def _watch(
-    server: _Server,
+    server: _SoakServer,
     seconds: float,
     plan: Sequence[Disturbance],
     rig: RtspRig,
     clips: Mapping[str, Path],
-) -> list[Reading]:
+) -> list[SoakPoint]:
     steps: deque[tuple[float, partial[None]]] = deque()
     for each in plan:
         steps.append((each.start_s, partial(each.begin, rig)))

@@ -7,7 +7,7 @@ from itertools import groupby, pairwise
 from statistics import median
 from typing import Any
 
-from driftline.benchmarks.soak_plan import Disturbance, Trouble
+from driftline.benchmarks.soak_plan import Disruption, Disturbance
 
 WARM_UP = 1 / 3
 """The part of the run that memory, threads and descriptors have to settle."""
@@ -18,7 +18,7 @@ _MISSES = ("late", "dropped")
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class SoakPoint:
     at_s: float
     states: Mapping[str, str]
     frames: Mapping[str, Mapping[str, int]]
@@ -34,7 +34,7 @@ class Reading:
         return (self.server_bytes + self.children_bytes) / 1e6
 
 
-def service(readings: Sequence[Reading], cameras: Sequence[str]) -> list[dict[str, Any]]:
+def service(readings: Sequence[SoakPoint], cameras: Sequence[str]) -> list[dict[str, Any]]:
     """Each camera from when it first went live, whatever its state was later."""
     rows = []
     for camera in cameras:
@@ -55,7 +55,7 @@ def service(readings: Sequence[Reading], cameras: Sequence[str]) -> list[dict[st
     return rows
 
 
-def growth(readings: Sequence[Reading], value: Callable[[Reading], float]) -> dict[str, float]:
+def growth(readings: Sequence[SoakPoint], value: Callable[[SoakPoint], float]) -> dict[str, float]:
     warm = [value(r) for r in readings if r.at_s >= WARM_UP * readings[-1].at_s]
     count = max(round(_WINDOW * len(warm)), 1)
     first, last = median(warm[:count]), median(warm[-count:])
@@ -63,16 +63,16 @@ def growth(readings: Sequence[Reading], value: Callable[[Reading], float]) -> di
     return {key: round(x, 1) for key, x in figures.items()} | {"growth": round(last / first - 1, 4)}
 
 
-def recoveries(readings: Sequence[Reading], plan: Sequence[Disturbance]) -> list[dict[str, Any]]:
+def recoveries(readings: Sequence[SoakPoint], plan: Sequence[Disturbance]) -> list[dict[str, Any]]:
     """For each kind, the longest that it took to be seen, and to get frames again."""
     rows = []
-    for trouble in Trouble:
-        hits = [(d, camera) for d in plan if d.trouble is trouble for camera in d.cameras]
+    for kind in Disruption:
+        hits = [(d, camera) for d in plan if d.kind is kind for camera in d.cameras]
         seen = [_seen_after(readings, *hit) for hit in hits]
         back = [_back_after(readings, *hit) for hit in hits]
         rows.append(
             {
-                "trouble": trouble.value,
+                "trouble": kind.value,
                 "streams_hit": len(hits),
                 "never_offline": seen.count(None),
                 "offline_within_s": max((s for s in seen if s is not None), default=None),
@@ -83,7 +83,7 @@ def recoveries(readings: Sequence[Reading], plan: Sequence[Disturbance]) -> list
     return rows
 
 
-def by_minute(readings: Sequence[Reading], undisturbed: Sequence[str]) -> list[dict[str, Any]]:
+def by_minute(readings: Sequence[SoakPoint], undisturbed: Sequence[str]) -> list[dict[str, Any]]:
     ends = [list(group)[-1] for _, group in groupby(readings, lambda r: r.at_s // 60)]
     return [
         {
@@ -102,7 +102,7 @@ def by_minute(readings: Sequence[Reading], undisturbed: Sequence[str]) -> list[d
     ]
 
 
-def _counts(before: Reading, now: Reading, cameras: Sequence[str]) -> Counter[str]:
+def _counts(before: SoakPoint, now: SoakPoint, cameras: Sequence[str]) -> Counter[str]:
     counts: Counter[str] = Counter()
     for camera in cameras:
         counts += Counter(now.frames[camera]) - Counter(before.frames[camera])
@@ -114,14 +114,14 @@ def _share(counts: Counter[str]) -> float | None:
     return round(counts["on_time"] / due, 4) if due else None
 
 
-def _seen_after(readings: Sequence[Reading], hit: Disturbance, camera: str) -> float | None:
+def _seen_after(readings: Sequence[SoakPoint], hit: Disturbance, camera: str) -> float | None:
     during = (r for r in readings if hit.start_s <= r.at_s <= hit.end_s)
     return next(
         (round(r.at_s - hit.start_s, 1) for r in during if r.states[camera] == "offline"), None
     )
 
 
-def _back_after(readings: Sequence[Reading], hit: Disturbance, camera: str) -> float | None:
+def _back_after(readings: Sequence[SoakPoint], hit: Disturbance, camera: str) -> float | None:
     for before, now in pairwise(r for r in readings if r.at_s >= hit.end_s):
         if _counts(before, now, [camera]):
             return round(now.at_s - hit.end_s, 1)

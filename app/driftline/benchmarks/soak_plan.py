@@ -13,7 +13,7 @@ _CALM_S = (15.0, 30.0)
 """Longer than a reader's longest back-off, so that each failure meets a working stream."""
 
 
-class Trouble(StrEnum):
+class Disruption(StrEnum):
     CUT = "cut"
     """One stream ends."""
     STALL = "stall"
@@ -24,23 +24,23 @@ class Trouble(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Disturbance:
-    trouble: Trouble
+    kind: Disruption
     cameras: tuple[str, ...]
     start_s: float
     end_s: float
 
     def begin(self, rig: RtspRig) -> None:
-        if self.trouble is Trouble.RESTART:
+        if self.kind is Disruption.RESTART:
             rig.stop()
-        elif self.trouble is Trouble.STALL:
+        elif self.kind is Disruption.STALL:
             rig.stall(self.cameras[0])
         else:
             rig.cut(self.cameras[0])
 
     def end(self, rig: RtspRig, clips: Mapping[str, Path]) -> None:
-        if self.trouble is Trouble.RESTART:
+        if self.kind is Disruption.RESTART:
             rig.start()
-        elif self.trouble is Trouble.STALL:
+        elif self.kind is Disruption.STALL:
             rig.cut(self.cameras[0])
         for camera in self.cameras:
             rig.publish(camera, clips[camera])
@@ -51,10 +51,10 @@ def disturbances(cameras: Sequence[str], seconds: float, seed: int) -> Iterator[
     rng = random.Random(seed)
     end_s = 0.0
     while True:
-        for trouble in rng.sample(list(Trouble), len(Trouble)):
+        for kind in rng.sample(list(Disruption), len(Disruption)):
             start_s = end_s + rng.uniform(*_CALM_S)
             end_s = start_s + rng.uniform(*_LENGTH_S)
             if end_s + _CALM_S[0] > seconds:
                 return
-            hit = cameras if trouble is Trouble.RESTART else [rng.choice(cameras)]
-            yield Disturbance(trouble, tuple(hit), start_s, end_s)
+            hit = cameras if kind is Disruption.RESTART else [rng.choice(cameras)]
+            yield Disturbance(kind, tuple(hit), start_s, end_s)

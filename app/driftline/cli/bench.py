@@ -65,7 +65,7 @@ def drift(
 ) -> None:
     """Each policy through nightfall, on the footage in DRIFTLINE_FOOTAGE or the sample camera."""
     from driftline.adaptation.policies import make_policy
-    from driftline.benchmarks.drift import Setup, bench_drift
+    from driftline.benchmarks.drift import DriftSetup, bench_drift
     from driftline.cli.results_file import check_outputs
 
     policies = policy or ["adaptive", "periodic", "frozen"]
@@ -74,7 +74,7 @@ def drift(
     check_outputs([plot, keep and keep / "results.jsonl"], [])
     if plot.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise ConfigError(f"Cannot draw {plot}. End its name in .png, .svg or .pdf.")
-    setup = Setup(neighbours, answers, "night" if night_only else None, keep)
+    setup = DriftSetup(neighbours, answers, "night" if night_only else None, keep)
     run_and_show(bench_drift(policies, setup, plot), as_json)
 
 

@@ -14,7 +14,7 @@ import typer
 from driftline.domain.errors import ConfigError, StorageError
 
 if TYPE_CHECKING:
-    from driftline.benchmarks.perf.client import Address, Client
+    from driftline.benchmarks.perf.client import Client, Endpoint
 
 
 class Protocol(StrEnum):
@@ -169,7 +169,7 @@ def perf(
 
 
 def _client(
-    protocol: Protocol, address: "Address", model: str, version: str, streaming: bool
+    protocol: Protocol, address: "Endpoint", model: str, version: str, streaming: bool
 ) -> "Client":
     if protocol is Protocol.HTTP:
         from driftline.benchmarks.perf.http_client import HttpClient

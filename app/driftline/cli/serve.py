@@ -81,12 +81,12 @@ def serve(
     from driftline.outputs.logs import set_log_format
     from driftline.outputs.traces.settings import trace_settings
     from driftline.storage.folder import default_data_dir
-    from driftline.storage.retention import Limits
+    from driftline.storage.retention import RetentionLimits
     from driftline.storage.store import Store
 
     set_log_format(log_format, mask_secrets)
     make_policy(policy)
-    limits = Limits(keep_days, quota_gb)
+    limits = RetentionLimits(keep_days, quota_gb)
     chosen = options.CameraOptions(pipeline, fps, slo_ms, regions, approve_first)
     specs = chosen.cameras(sources or [])
     folders = tuple(folder.absolute() for folder in media_dir or ())

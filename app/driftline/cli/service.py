@@ -14,11 +14,11 @@ from driftline.domain.cameras import CameraSpec
 from driftline.engine.engine import Engine
 from driftline.engine.options import Options
 from driftline.serving.repository import Repository
-from driftline.storage.retention import Limits, retaining
+from driftline.storage.retention import RetentionLimits, retaining
 from driftline.storage.store import Store
 
 if TYPE_CHECKING:
-    from driftline.cluster.head import Head
+    from driftline.cluster.head import ClusterSite
 
 
 async def serve_site(
@@ -27,7 +27,7 @@ async def serve_site(
     specs: Sequence[CameraSpec],
     how: Options,
     settings: ServerSettings,
-    limits: Limits,
+    limits: RetentionLimits,
     ray: str | None,
     repository: Path | None,
     resources: Mapping[str, int],
@@ -37,7 +37,7 @@ async def serve_site(
         await stack.enter_async_context(retaining(store, limits))
         here = how if ray is None else replace(how, scheduler_log=None)
         engine = await stack.enter_async_context(Engine(store, here))
-        site: Engine | Head = engine
+        site: Engine | ClusterSite = engine
         if ray is not None:
             from driftline.cluster.joining import head_of
 

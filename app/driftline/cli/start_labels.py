@@ -85,10 +85,10 @@ def _labelled_frames(
     for row in rows:
         wanted[row.image or row.frame].append(row)
     feed = open_feed(parse_source(spec.source), spec.fps, threading.Event(), Mailbox())
-    with closing(feed.shots()) as shots:
-        for index, shot in enumerate(shots):
-            if found := [*wanted.pop(index, []), *wanted.pop(shot.name, [])]:
-                yield index, shot.picture, found
+    with closing(feed.captures()) as captures:
+        for index, capture in enumerate(captures):
+            if found := [*wanted.pop(index, []), *wanted.pop(capture.name, [])]:
+                yield index, capture.picture, found
             if not wanted:
                 return
     missing = next(iter(wanted))

@@ -6,7 +6,7 @@ import time
 from collections import deque
 from dataclasses import replace
 
-from driftline.cluster.messages import Heard
+from driftline.cluster.messages import NodeResult
 from driftline.cluster.pictures import Blank
 from driftline.domain.frames import Frame, Picture
 from driftline.domain.results import FrameResult
@@ -17,14 +17,14 @@ _REPORTED_PICTURES = 2
 _WATCHED_S = 1.0
 
 
-class Backlog:
+class ResultBacklog:
     """`urgent` is set by a frame of a camera that someone is watching."""
 
     def __init__(self, most: int = _MOST_RESULTS) -> None:
         self.dropped = 0
         self.urgent = asyncio.Event()
         self._most = most
-        self._results: deque[Heard] = deque()
+        self._results: deque[NodeResult] = deque()
         self._first = 0
         self._newest: dict[str, Frame] = {}
         self._reported: dict[str, deque[Frame]] = {}
@@ -36,13 +36,13 @@ class Backlog:
             self._first += 1
             self.dropped += 1
         blank = Blank(frame.picture.width, frame.picture.height, frame.picture.pixel_aspect)
-        self._results.append(Heard(epoch, replace(frame, picture=blank), result))
+        self._results.append(NodeResult(epoch, replace(frame, picture=blank), result))
         if frame.due:
             self._newest[result.camera] = frame
             if time.monotonic() < self._watched_until_s.get(result.camera, 0):
                 self.urgent.set()
 
-    def after(self, cursor: int | None) -> tuple[tuple[Heard, ...], int]:
+    def after(self, cursor: int | None) -> tuple[tuple[NodeResult, ...], int]:
         """The results from `cursor` on, and the next cursor. None skips what is old news."""
         if cursor is None:
             self.dropped += len(self._results)

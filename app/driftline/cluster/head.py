@@ -8,15 +8,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from driftline.cluster.configs import read_config
 from driftline.cluster.links import Fleet, UnreachableError
 from driftline.cluster.member import Member
-from driftline.cluster.messages import Order, Setup
+from driftline.cluster.messages import CameraConfig, Setup
 from driftline.cluster.node import Node
-from driftline.cluster.orders import read_order
 from driftline.cluster.pictures import to_jpeg
 from driftline.cluster.placer import Placer
-from driftline.cluster.seat import Seat
-from driftline.cluster.seats import Seats
+from driftline.cluster.remote_camera import RemoteCamera
+from driftline.cluster.remote_cameras import RemoteCameras
 from driftline.concurrency.tasks import in_thread
 from driftline.config.names import quoted
 from driftline.domain.cameras import CameraSpec
@@ -24,7 +24,7 @@ from driftline.domain.errors import CapacityError, ConflictError, NotFoundError,
 from driftline.domain.frames import Frame, Picture
 from driftline.domain.results import FrameResult
 from driftline.domain.status import Advice, ModelStatus, NodeStatus, PartitionStatus
-from driftline.domain.vitals import Vitals
+from driftline.domain.vitals import SiteVitals
 from driftline.engine import roster
 from driftline.engine.admission import needs_admission
 from driftline.engine.engine import Engine
@@ -33,16 +33,16 @@ from driftline.storage.store import Store
 log = logging.getLogger(__name__)
 
 
-class Head(Seats):
+class ClusterSite(RemoteCameras):
     """Implements `Site`. Create it on the event loop, and use it with `async with`."""
 
     def __init__(self, fleet: Fleet, store: Store, setup: Setup) -> None:
         super().__init__(fleet, store, setup)
-        self._placer = Placer(self._members, self._seats)
+        self._placer = Placer(self._members, self._remotes)
         self._changing = asyncio.Lock()
         self._pushed: dict[str, Picture] = {}
 
-    async def __aenter__(self) -> Head:
+    async def __aenter__(self) -> ClusterSite:
         await self._members.__aenter__()
         return self
 
@@ -57,7 +57,7 @@ class Head(Seats):
         for spec in specs:
             await in_thread(self._store.cameras.save, spec)
         for spec in await in_thread(self._store.cameras.list):
-            self._seats[spec.name] = Seat(await in_thread(read_order, spec))
+            self._remotes[spec.name] = RemoteCamera(await in_thread(read_config, spec))
         await self._members.assembled()
         if not self._members.up():
             log.warning("%s", self._members.why_none())
@@ -75,69 +75,69 @@ class Head(Seats):
     def nodes(self) -> list[NodeStatus]:
         return self._members.statuses()
 
-    def vitals(self) -> Vitals:
+    def vitals(self) -> SiteVitals:
         return self._members.vitals()
 
     def latest(self, camera: str) -> tuple[Frame, FrameResult] | None:
-        seat = self._seat(camera)
-        return seat.latest if seat.holder and seat.holder.phase == "up" else None
+        remote = self._remote(camera)
+        return remote.latest if remote.holder and remote.holder.phase == "up" else None
 
     def push(self, camera: str, picture: Picture) -> None:
         """One is on its way at a time. Of those that come meanwhile, the newest goes next."""
-        seat = self._seat(camera)
+        remote = self._remote(camera)
         if camera not in self._pushed:
-            self._tasks.start(self._forward_pushed(seat))
+            self._tasks.start(self._forward_pushed(remote))
         self._pushed[camera] = picture
 
     async def advise(self, spec: CameraSpec, replacing: str | None = None) -> Advice:
-        order = await _sound_order(spec)
-        seat = self._seats.get(replacing or spec.name)
+        config = await _valid_config(spec)
+        remote = self._remotes.get(replacing or spec.name)
         try:
-            return (await self._placer.admit(order, seat))[1]
+            return (await self._placer.admit(config, remote))[1]
         except UserError as error:
             return Advice(False, str(error))
 
     async def add_camera(self, spec: CameraSpec) -> None:
         async with self._changing:
-            if spec.name in self._seats:
+            if spec.name in self._remotes:
                 raise ConflictError(
                     f"There is already a camera named {quoted(spec.name)}. Choose another name."
                 )
-            seat = Seat(await _sound_order(self._seeded(spec)))
-            member = await self._admit(seat.order, None)
-            await in_thread(self._store.cameras.save, seat.order.spec)
-            self._seats[spec.name] = seat
-            async with seat.moving:
-                await self._placer.move(seat, member)
+            remote = RemoteCamera(await _valid_config(self._seeded(spec)))
+            member = await self._admit(remote.config, None)
+            await in_thread(self._store.cameras.save, remote.config.spec)
+            self._remotes[spec.name] = remote
+            async with remote.moving:
+                await self._placer.move(remote, member)
 
     async def update_camera(self, spec: CameraSpec) -> None:
         async with self._changing:
-            seat = self._seat(spec.name)
+            remote = self._remote(spec.name)
             spec = self._seeded(spec)
             member = None
-            order = await in_thread(read_order, spec)
-            if not spec.paused and needs_admission(spec, seat.order.spec):
-                order.read_pipeline()
-                member = await self._admit(order, seat)
-            async with seat.moving:
+            config = await in_thread(read_config, spec)
+            if not spec.paused and needs_admission(spec, remote.config.spec):
+                config.read_pipeline()
+                member = await self._admit(config, remote)
+            async with remote.moving:
                 await in_thread(self._store.cameras.save, spec)
-                seat.order = order
-                if member := member or seat.holder:
-                    await self._placer.move(seat, member)
+                remote.config = config
+                if member := member or remote.holder:
+                    await self._placer.move(remote, member)
 
     async def remove_camera(self, camera: str) -> None:
-        async with self._changing, (seat := self._seat(camera)).moving:
+        async with self._changing, (remote := self._remote(camera)).moving:
             await in_thread(self._store.cameras.remove, camera)
-            del self._seats[camera]
-            await self._placer.vacate(seat)
+            del self._remotes[camera]
+            await self._placer.unassign(remote)
 
     async def add_class(self, camera: str, stage: str, name: str) -> None:
         holder = self._holder(camera)
         await holder.ask_engine(Engine.add_class, camera, stage, name)
         # The caller goes on to check answers against the classes in the camera's status.
         state = await holder.call(Node.state)
-        if (seat := self._seats.get(camera)) and camera in state.cameras:
-            seat.note(holder, state.cameras[camera])
+        if (remote := self._remotes.get(camera)) and camera in state.cameras:
+            remote.note(holder, state.cameras[camera])
 
     async def models(self) -> list[ModelStatus]:
         """Without those of cameras whose node is not answering."""
@@ -148,7 +148,7 @@ class Head(Seats):
             return []
 
         parts = await asyncio.gather(*map(of, self._members.up()))
-        places = {name: place for place, name in enumerate(self._seats)}
+        places = {name: place for place, name in enumerate(self._remotes)}
         known = (model for part in parts for model in part if model.camera in places)
         return sorted(known, key=lambda model: places[model.camera])
 
@@ -164,45 +164,45 @@ class Head(Seats):
     async def export_onnx(self, camera: str, stage: str, number: int) -> bytes:
         return await self._holder(camera).ask_engine(Engine.export_onnx, camera, stage, number)
 
-    async def _admit(self, order: Order, seat: Seat | None) -> Member:
-        member, advice = await self._placer.admit(order, seat)
+    async def _admit(self, config: CameraConfig, remote: RemoteCamera | None) -> Member:
+        member, advice = await self._placer.admit(config, remote)
         if not advice.fits:
             raise CapacityError(advice.message)
         return member
 
-    async def _forward_pushed(self, seat: Seat) -> None:
+    async def _forward_pushed(self, remote: RemoteCamera) -> None:
         sent = None
         try:
-            while (picture := self._pushed[seat.name]) is not sent:
+            while (picture := self._pushed[remote.name]) is not sent:
                 sent = picture
-                if holder := seat.holder:
+                if holder := remote.holder:
                     with suppress(UserError):
-                        await holder.call(Node.push, seat.name, await in_thread(to_jpeg, picture))
+                        await holder.call(Node.push, remote.name, await in_thread(to_jpeg, picture))
         finally:
-            del self._pushed[seat.name]
+            del self._pushed[remote.name]
 
     def _seeded(self, spec: CameraSpec) -> CameraSpec:
-        others = [seat.order.spec for seat in self._seats.values()]
+        others = [remote.config.spec for remote in self._remotes.values()]
         return replace(spec, source=roster.seeded(spec.source, others))
 
-    def _seat(self, name: str) -> Seat:
-        if name not in self._seats:
+    def _remote(self, name: str) -> RemoteCamera:
+        if name not in self._remotes:
             raise NotFoundError(
                 f"There is no camera named {quoted(name)}. See the list of cameras."
             )
-        return self._seats[name]
+        return self._remotes[name]
 
     def _holder(self, name: str) -> Member:
-        seat = self._seat(name)
-        if seat.holder is None or seat.holding is None:
+        remote = self._remote(name)
+        if remote.holder is None or remote.hosted is None:
             raise UnreachableError(
                 f"Camera {quoted(name)} is waiting for a node. Try again once it has one."
             )
-        return seat.holder
+        return remote.holder
 
 
-async def _sound_order(spec: CameraSpec) -> Order:
+async def _valid_config(spec: CameraSpec) -> CameraConfig:
     """Raises `ConfigError` for a pipeline that cannot be read."""
-    order = await in_thread(read_order, spec)
-    order.read_pipeline()
-    return order
+    config = await in_thread(read_config, spec)
+    config.read_pipeline()
+    return config

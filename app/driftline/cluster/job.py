@@ -9,14 +9,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from driftline.cluster.configs import read_config
 from driftline.cluster.links import Fleet, UnreachableError
 from driftline.cluster.member import Member
 from driftline.cluster.members import TICK_S
 from driftline.cluster.messages import Setup
 from driftline.cluster.node import Node
-from driftline.cluster.orders import read_order
-from driftline.cluster.seat import Seat
-from driftline.cluster.seats import Seats
+from driftline.cluster.remote_camera import RemoteCamera
+from driftline.cluster.remote_cameras import RemoteCameras
 from driftline.concurrency.tasks import in_thread
 from driftline.domain.cameras import CameraSpec
 from driftline.domain.errors import ConflictError, SourceError, StorageError, UserError
@@ -48,7 +48,7 @@ class _Lines:
             self.shift = self.next_index, self.time_s + self.period_s
 
 
-class ClusterJob(Seats):
+class ClusterJob(RemoteCameras):
     """Implements `Job`. Create it on the event loop, and use it with `async with`."""
 
     def __init__(self, fleet: Fleet, store: Store, setup: Setup) -> None:
@@ -71,103 +71,105 @@ class ClusterJob(Seats):
                         "%d lines from %s are missing: the head fell behind.", lost, node.name
                     )
             for camera, path in self._videos.items():
-                await self._fetch_video(self._seats[camera], path)
+                await self._fetch_video(self._remotes[camera], path)
         finally:
             await self._members.__aexit__()
 
     async def prepare(self, specs: Sequence[CameraSpec]) -> None:
         for spec in specs:
-            self._seats[spec.name] = Seat(await in_thread(read_order, spec))
+            self._remotes[spec.name] = RemoteCamera(await in_thread(read_config, spec))
             is_recording = is_finite(spec.source) or is_synthetic(spec.source)
             self._lines[spec.name] = _Lines(is_recording, 1 / spec.fps, Counter())
         await self._members.assembled()
-        await self._seat_all(list(self._seats.values()))
+        await self._assign_all(list(self._remotes.values()))
 
     async def begin(self, videos: Mapping[str, Path]) -> None:
         self._videos = videos
-        await self._begin(list(self._seats.values()))
+        await self._begin(list(self._remotes.values()))
 
     async def finished(self) -> None:
-        while going := [seat for seat in self._seats.values() if not self._has_ended(seat)]:
-            if homeless := [seat for seat in going if self._members.has_let_go(seat.member)]:
-                await self._rehouse(homeless)
+        while going := [remote for remote in self._remotes.values() if not self._has_ended(remote)]:
+            if unassigned := [
+                remote for remote in going if self._members.has_let_go(remote.member)
+            ]:
+                await self._reassign(unassigned)
             await asyncio.sleep(TICK_S)
-        for seat in self._seats.values():
-            if seat.holding and seat.holding.progress.failure:
-                raise seat.holding.progress.failure
+        for remote in self._remotes.values():
+            if remote.hosted and remote.hosted.progress.failure:
+                raise remote.hosted.progress.failure
 
     def progress_reports(self) -> list[CameraProgress]:
         """Frames are counted as they were written, without those that a new node repeated."""
         return [
-            replace(seat.holding.progress, status=replace(seat.status(), frames=lines.counts))
-            for seat, lines in zip(self._seats.values(), self._lines.values(), strict=True)
-            if seat.holding
+            replace(remote.hosted.progress, status=replace(remote.status(), frames=lines.counts))
+            for remote, lines in zip(self._remotes.values(), self._lines.values(), strict=True)
+            if remote.hosted
         ]
 
-    def _has_ended(self, seat: Seat) -> bool:
+    def _has_ended(self, remote: RemoteCamera) -> bool:
         """Raises what ended it, unless that was its source, without which the others go on."""
-        report = seat.holding and seat.holding.progress
+        report = remote.hosted and remote.hosted.progress
         if report and report.failure and not isinstance(report.failure, SourceError):
             raise report.failure
-        return seat.name in self._timed_out or bool(report and report.ended)
+        return remote.name in self._timed_out or bool(report and report.ended)
 
-    async def _seat_all(self, seats: Sequence[Seat]) -> None:
+    async def _assign_all(self, remotes: Sequence[RemoteCamera]) -> None:
         """By cores, since nothing has been measured yet."""
-        load = Counter(seat.holder for seat in self._seats.values())
+        load = Counter(remote.holder for remote in self._remotes.values())
         shares = defaultdict(list)
-        for seat in seats:
-            able = await self._members.able(seat.order)
+        for remote in remotes:
+            able = await self._members.able(remote.config)
             member = min(able, key=lambda each: (load[each] + 1) / each.machine.cores)
             load[member] += 1
-            shares[member].append(seat)
+            shares[member].append(remote)
         await asyncio.gather(*(self._hand_over(*share) for share in shares.items()))
 
-    async def _hand_over(self, member: Member, seats: Sequence[Seat]) -> None:
-        for seat in seats:
-            seat.give_to(member)
-            self._lines[seat.name].restart()
-        state = await member.call(Node.prepare, [seat.order for seat in seats])
+    async def _hand_over(self, member: Member, remotes: Sequence[RemoteCamera]) -> None:
+        for remote in remotes:
+            remote.assign(member)
+            self._lines[remote.name].restart()
+        state = await member.call(Node.prepare, [remote.config for remote in remotes])
         member.note(state)
-        for seat in seats:
-            seat.settle(state)
+        for remote in remotes:
+            remote.settle(state)
 
-    async def _begin(self, seats: Sequence[Seat]) -> None:
+    async def _begin(self, remotes: Sequence[RemoteCamera]) -> None:
         async def begin(member: Member) -> None:
-            filmed = [s.name for s in seats if s.member is member and s.name in self._videos]
+            filmed = [s.name for s in remotes if s.member is member and s.name in self._videos]
             try:
                 await member.call(Node.begin, filmed)
             except UnreachableError as error:
                 self._members.lose(member, str(error))
 
-        await asyncio.gather(*map(begin, {seat.member for seat in seats if seat.member}))
+        await asyncio.gather(*map(begin, {remote.member for remote in remotes if remote.member}))
 
-    async def _rehouse(self, seats: Sequence[Seat]) -> None:
+    async def _reassign(self, remotes: Sequence[RemoteCamera]) -> None:
         """The lost node may be the only one, or the only one with the file, and come back."""
         waited_s = 0.0
-        for seat in seats:
+        for remote in remotes:
             while True:
                 try:
-                    await self._members.able(seat.order)
+                    await self._members.able(remote.config)
                     break
                 except UserError:
                     if (waited_s := waited_s + 1) > self._patience_s:
                         raise
                     await asyncio.sleep(1)
         try:
-            await self._seat_all(seats)
+            await self._assign_all(remotes)
         except UnreachableError as error:
             raise ConflictError(f"A second node failed, so the run ends. {error}") from None
-        await self._begin(seats)
-        log.info("%s went on elsewhere.", ", ".join(seat.name for seat in seats))
+        await self._begin(remotes)
+        log.info("%s went on elsewhere.", ", ".join(remote.name for remote in remotes))
 
-    async def _fetch_video(self, seat: Seat, path: Path) -> None:
-        assert seat.member
+    async def _fetch_video(self, remote: RemoteCamera, path: Path) -> None:
+        assert remote.member
         try:
             with path.open("wb") as file:
-                while chunk := await seat.member.call(Node.read_video, seat.name, file.tell()):
+                while chunk := await remote.member.call(Node.read_video, remote.name, file.tell()):
                     await in_thread(file.write, chunk)
         except UnreachableError:
-            log.warning("%s has no video, because its node was lost.", seat.name)
+            log.warning("%s has no video, because its node was lost.", remote.name)
             path.unlink()
         except OSError as error:
             raise StorageError(

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
-from driftline.cluster.head import Head
+from driftline.cluster.head import ClusterSite
 from driftline.cluster.job import ClusterJob
 from driftline.cluster.links import Fleet
 from driftline.cluster.messages import Setup
@@ -22,9 +22,9 @@ _LEASE_S = 10.0
 
 
 @asynccontextmanager
-async def head_of(address: str, store: Store, options: Options) -> AsyncIterator[Head]:
+async def head_of(address: str, store: Store, options: Options) -> AsyncIterator[ClusterSite]:
     setup = _setup(store, options)
-    async with Head(await in_thread(_connect, address), store, setup) as head:
+    async with ClusterSite(await in_thread(_connect, address), store, setup) as head:
         yield head
 
 

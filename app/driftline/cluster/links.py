@@ -18,7 +18,7 @@ class UnreachableError(ConflictError):
     """A node did not answer. It may or may not have done what was asked."""
 
 
-class Link(Protocol):
+class NodeLink(Protocol):
     async def send(self, request: bytes) -> bytes:
         """Raises `UnreachableError`. A frozen node may hold it up for any length of time."""
 
@@ -26,21 +26,21 @@ class Link(Protocol):
         """Try to end the node's process. Nothing may rely on that having worked."""
 
 
-Finder = Callable[[str], Awaitable[Link | None]]
+Finder = Callable[[str], Awaitable[NodeLink | None]]
 
 
 class Fleet(Protocol):
     async def machines(self) -> Sequence[Machine]:
         """Those that may run an engine. One that has just died may still be listed."""
 
-    async def start(self, node: str, machine: Machine, *, lasting: bool) -> Link:
+    async def start(self, node: str, machine: Machine, *, lasting: bool) -> NodeLink:
         """A `lasting` node outlives a head that crashes."""
 
-    async def find(self, node: str) -> Link | None: ...
+    async def find(self, node: str) -> NodeLink | None: ...
 
 
 async def call(
-    link: Link,
+    link: NodeLink,
     method: Callable[Concatenate["Node", P], Coroutine[Any, Any, T]],
     *args: P.args,
     **kwargs: P.kwargs,

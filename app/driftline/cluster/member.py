@@ -7,10 +7,10 @@ from contextlib import suppress
 from typing import Any, Concatenate, Literal, ParamSpec, TypeVar, cast
 
 from driftline.cluster import links
-from driftline.cluster.links import Link, UnreachableError
-from driftline.cluster.messages import Machine, State
+from driftline.cluster.links import NodeLink, UnreachableError
+from driftline.cluster.messages import Machine, NodeState
 from driftline.cluster.node import Node
-from driftline.cluster.placement import Room
+from driftline.cluster.placement import NodeLoad
 from driftline.engine.engine import Engine
 
 P = ParamSpec("P")
@@ -26,8 +26,8 @@ class Member:
         self.id = node
         self.machine = machine
         self.error = error
-        self.link: Link | None = None
-        self.state: State | None = None
+        self.link: NodeLink | None = None
+        self.state: NodeState | None = None
         self.is_enrolled = False
         """Whether its lease is, or was, in the database."""
         self.silence_s = 0.0
@@ -54,13 +54,13 @@ class Member:
         return "silent" if self.silence_s >= _SILENT_S else "up"
 
     @property
-    def room(self) -> Room:
+    def load(self) -> NodeLoad:
         assert self.state
         cores = self.machine.cores
         gpus = self.machine.gpus
-        return Room(self.id, cores, gpus, self.state.headroom, len(self.state.cameras))
+        return NodeLoad(self.id, cores, gpus, self.state.headroom, len(self.state.cameras))
 
-    def note(self, state: State) -> State:
+    def note(self, state: NodeState) -> NodeState:
         if self.state is None or state.at_ns > self.state.at_ns:
             self.state = state
         return state

@@ -12,20 +12,20 @@ from dataclasses import replace
 
 from driftline.cluster.links import Fleet, UnreachableError
 from driftline.cluster.member import Member
-from driftline.cluster.messages import Machine, Order, Report, Setup
+from driftline.cluster.messages import CameraConfig, Machine, Report, Setup
 from driftline.cluster.node import Node
 from driftline.cluster.overview import node_statuses, total
-from driftline.cluster.placement import choose_tutors, roomiest_first
+from driftline.cluster.placement import choose_tutors, freest_first
 from driftline.concurrency.tasks import Tasks, in_thread, log_failure
 from driftline.domain.errors import ConfigError, SourceError, StorageError, UserError
 from driftline.domain.status import NodeStatus
-from driftline.domain.vitals import Vitals
+from driftline.domain.vitals import SiteVitals
 from driftline.storage.leases import Leases
 
 log = logging.getLogger(__name__)
 
 TICK_S = 0.25
-_LOOK_EVERY_S = 1.0
+_POLL_EVERY_S = 1.0
 _START_S = 120.0
 _STRAGGLERS_S = 20.0
 _CLOSE_S = 60.0
@@ -53,7 +53,7 @@ class Members:
         self._on_report = on_report
         self._by_machine: dict[str, Member] = {}
         self._tutors: dict[str, str] = {}
-        self._past = Vitals(restarts={"node": 0})
+        self._past = SiteVitals(restarts={"node": 0})
         self._leased: set[str] = set()
         self._outage: str | None = None
         self._tasks = Tasks()
@@ -63,7 +63,7 @@ class Members:
         for node, machine in (await in_thread(self._leases.sweep)).items():
             if machine in machines and machine not in self._by_machine:
                 self._enlist(node, machines[machine]).is_enrolled = True
-        await self._staff()
+        await self._sync_machines()
         for watch in (self._watch_machines, self._watch_leases, self._watch_silence):
             self._tasks.start(watch())
         return self
@@ -83,18 +83,18 @@ class Members:
     def up(self) -> list[Member]:
         """The one with the most room comes first."""
         up = {member.id: member for member in self.all if member.phase == "up"}
-        return [up[room.node] for room in roomiest_first(each.room for each in up.values())]
+        return [up[load.node] for load in freest_first(each.load for each in up.values())]
 
-    async def able(self, order: Order) -> list[Member]:
-        """Those that can read what it needs, the roomiest first. Raises `UserError` if none can."""
+    async def able(self, config: CameraConfig) -> list[Member]:
+        """Those that can read what it needs, the freest first. Raises `UserError` if none can."""
         if not (up := self.up()):
             raise UnreachableError(self.why_none())
         able = []
         lacking = "No node runs on the head's machine, which has this device. Start one."
         for member in up:
-            if order.is_local and not member.machine.is_local:
+            if config.is_local and not member.machine.is_local:
                 continue
-            if order.files and (path := await member.call(Node.missing_file, order.files)):
+            if config.files and (path := await member.call(Node.missing_file, config.files)):
                 lacking = f"No node can read {path}. Put it at that same path on at least one."
             else:
                 able.append(member)
@@ -122,20 +122,20 @@ class Members:
     def statuses(self) -> list[NodeStatus]:
         return node_statuses(self.all, self._tutors)
 
-    def vitals(self) -> Vitals:
+    def vitals(self) -> SiteVitals:
         """Lost nodes still count, so that no total ever falls."""
         alive = (each.state.vitals for each in self.all if each.state and not each.is_lost)
         return total([self._past, *alive])
 
     def lose(self, member: Member, why: str) -> None:
-        """Its lease is revoked at the next look, and its cameras are free once that is out."""
+        """Its lease is revoked at the next sweep, and its cameras are free once that is out."""
         if member.is_lost:
             return
         if why != member.error:
             log.warning("Node %s %s. %s", member.name, "is lost" if member.state else "failed", why)
         if member.state:
             last = replace(member.state.vitals, waiting_events=0)
-            self._past = total([self._past, last, Vitals(restarts={"node": 1})])
+            self._past = total([self._past, last, SiteVitals(restarts={"node": 1})])
         member.lose(why)
         if member.link:
             self._tasks.start(member.link.kill())
@@ -167,7 +167,7 @@ class Members:
         self._tasks.start(self._live(member))
         return member
 
-    async def _staff(self) -> None:
+    async def _sync_machines(self) -> None:
         machines = {machine.id: machine for machine in await self._fleet.machines()}
         now_s = time.monotonic()
         for member in self.all:
@@ -244,9 +244,9 @@ class Members:
 
     async def _watch_machines(self) -> None:
         while True:
-            await asyncio.sleep(_LOOK_EVERY_S)
+            await asyncio.sleep(_POLL_EVERY_S)
             with suppress(UnreachableError):
-                await self._staff()
+                await self._sync_machines()
 
     async def _watch_leases(self) -> None:
         revoked: set[str] = set()
@@ -274,8 +274,8 @@ class Members:
                 member.silence_s += TICK_S if member.state or member.is_enrolled else 0
                 if member.silence_s > (self._setup.lease_s if member.state else _START_S):
                     self.lose(member, self._outage or f"It stopped answering. {_CHECK}")
-            rooms = [member.room for member in self.up()]
-            self._tutors = choose_tutors(rooms, self._setup.options.learning_share, self._tutors)
+            loads = [member.load for member in self.up()]
+            self._tutors = choose_tutors(loads, self._setup.options.learning_share, self._tutors)
 
 
 def _new_id() -> str:

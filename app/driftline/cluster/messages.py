@@ -12,7 +12,7 @@ from driftline.domain.frames import Frame
 from driftline.domain.pipeline import Pipeline
 from driftline.domain.results import FrameResult
 from driftline.domain.status import PartitionStatus
-from driftline.domain.vitals import Vitals
+from driftline.domain.vitals import SiteVitals
 from driftline.engine.job import CameraProgress
 from driftline.engine.options import Options
 
@@ -57,7 +57,7 @@ class Setup:
 
 
 @dataclass(frozen=True, slots=True)
-class Order:
+class CameraConfig:
     """A camera, with its pipeline as the head read it: nodes need no copy of the file."""
 
     spec: CameraSpec
@@ -76,7 +76,7 @@ class Order:
 
 
 @dataclass(frozen=True, slots=True)
-class Holding:
+class HostedState:
     epoch: int
     progress: CameraProgress
     is_overloaded: bool
@@ -84,19 +84,19 @@ class Holding:
 
 
 @dataclass(frozen=True, slots=True)
-class State:
+class NodeState:
     at_ns: int
     """On its node's clock. Replies may overtake each other."""
-    cameras: Mapping[str, Holding]
+    cameras: Mapping[str, HostedState]
     partitions: tuple[PartitionStatus, ...]
     headroom: float
     tutored: int
     dropped_results: int
-    vitals: Vitals
+    vitals: SiteVitals
 
 
 @dataclass(frozen=True, slots=True)
-class Heard:
+class NodeResult:
     epoch: int
     frame: Frame
     """Without its pixels."""
@@ -105,12 +105,12 @@ class Heard:
 
 @dataclass(frozen=True, slots=True)
 class Report:
-    results: tuple[Heard, ...]
+    results: tuple[NodeResult, ...]
     cursor: int
     """The head's next request gives it back, and only then are these results forgotten."""
     now_ns: int
     """On the clock of the frames' `arrived_ns`."""
-    state: State | None
+    state: NodeState | None
     """Left out where the last is recent."""
     logs: tuple[tuple[int, str], ...]
     """Levels and lines."""

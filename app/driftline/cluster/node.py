@@ -9,13 +9,13 @@ from functools import partial
 from pathlib import Path
 
 from driftline import __version__
-from driftline.cluster import orders
-from driftline.cluster.backlog import Backlog, LogTail
+from driftline.cluster import configs
+from driftline.cluster.backlog import LogTail, ResultBacklog
 from driftline.cluster.lease import Lease
-from driftline.cluster.links import Finder, Link, UnreachableError, call
-from driftline.cluster.messages import Holding, Machine, Order, Report, Setup, State
+from driftline.cluster.links import Finder, NodeLink, UnreachableError, call
+from driftline.cluster.messages import CameraConfig, HostedState, Machine, NodeState, Report, Setup
+from driftline.cluster.offloading import Offloader, OffloadingTeacher
 from driftline.cluster.pictures import to_jpeg
-from driftline.cluster.tutoring import RoamingTeacher, Tutor
 from driftline.concurrency.tasks import Tasks, in_thread
 from driftline.domain.arrays import Image
 from driftline.domain.errors import ConfigError, UserError
@@ -45,13 +45,13 @@ class Node:
         self.is_closing = False
         self._find = find
         self._logs = logs
-        self._backlog = Backlog()
-        self._orders: dict[str, Order] = {}
-        self._by_pipeline: dict[str, Order] = {}
+        self._backlog = ResultBacklog()
+        self._configs: dict[str, CameraConfig] = {}
+        self._by_pipeline: dict[str, CameraConfig] = {}
         self._epochs: dict[str, int] = {}
         self._videos: dict[str, Path] = {}
-        self._tutor = Tutor(self._ask_tutor)
-        self._tutor_links: dict[str, Link] = {}
+        self._offloader = Offloader(self._ask_tutor)
+        self._tutor_links: dict[str, NodeLink] = {}
         self._tutored = 0
         self._stated_s = 0.0
         self._tasks = Tasks()
@@ -75,8 +75,8 @@ class Node:
             stack.callback(lease.end)
             engine = Engine(store, setup.options_for(machine, folder), self._read_pipeline)
             self._engine = await stack.enter_async_context(engine)
-            engine.services.library.make_teacher = partial(RoamingTeacher, self._tutor)
-            engine.listen(self._hear)
+            engine.services.library.make_teacher = partial(OffloadingTeacher, self._offloader)
+            engine.listen(self._on_result)
             self._job = await stack.enter_async_context(aclosing(EngineJob(engine)))
             stack.push_async_callback(self._tasks.cancel)
             self.lease = lease
@@ -91,21 +91,21 @@ class Node:
     async def setup(self) -> Setup:
         return self._setup
 
-    async def state(self) -> State:
+    async def state(self) -> NodeState:
         engine = self._engine
         cameras = {
-            name: Holding(self._epochs[name], self._job.progress(camera), bool(camera.warning))
+            name: HostedState(self._epochs[name], self._job.progress(camera), bool(camera.warning))
             for name, camera in engine.running.items()
             if name in self._epochs
         }
         headroom = 1 - utilisation(*engine.admission.snapshot())
         partitions = tuple(engine.partitions())
         counts = self._tutored, self._backlog.dropped, engine.vitals()
-        return State(time.monotonic_ns(), cameras, partitions, headroom, *counts)
+        return NodeState(time.monotonic_ns(), cameras, partitions, headroom, *counts)
 
     async def report(self, cursor: int | None, tutor: str | None) -> Report:
         """Waits a moment, so that results travel in batches, unless someone is watching."""
-        self._tutor.appoint(tutor)
+        self._offloader.appoint(tutor)
         with suppress(TimeoutError):
             await asyncio.wait_for(self._backlog.urgent.wait(), _BATCH_S)
         if not self._is_held:
@@ -117,35 +117,35 @@ class Node:
         return Report(*self._backlog.after(cursor), time.monotonic_ns(), state, self._logs.take())
 
     async def missing_file(self, files: Mapping[str, int | None]) -> str | None:
-        return await in_thread(orders.missing_file, files)
+        return await in_thread(configs.missing_file, files)
 
-    async def advise(self, order: Order, replacing: str | None) -> Advice:
-        self._by_pipeline[order.spec.pipeline] = order
-        return await self._engine.advise(order.spec, replacing)
+    async def advise(self, config: CameraConfig, replacing: str | None) -> Advice:
+        self._by_pipeline[config.spec.pipeline] = config
+        return await self._engine.advise(config.spec, replacing)
 
     async def warm(self, pipelines: Sequence[Pipeline]) -> None:
         """Load the models of other nodes' cameras, so that taking one over is quick."""
         for pipeline in pipelines:
             self._tasks.start(self._warm(pipeline), quiet=True)
 
-    async def host(self, order: Order) -> State:
-        """Start a camera, or give it new settings. One that runs as ordered is left running."""
-        name = order.spec.name
-        if self._orders.get(name) != order or self._engine.running[name].failure:
-            epoch = await self._claim(order)
+    async def host(self, config: CameraConfig) -> NodeState:
+        """Start a camera, or give it new settings. One that runs as configured is left running."""
+        name = config.spec.name
+        if self._configs.get(name) != config or self._engine.running[name].failure:
+            epoch = await self._claim(config)
             try:
-                await self._engine.host(order.spec)
+                await self._engine.host(config.spec)
             except Exception:
                 await self.drop(name)
                 raise
             self._backlog.forget(name)
-            self._orders[name] = order
+            self._configs[name] = config
             self._epochs[name] = epoch
         return await self.state()
 
-    async def drop(self, camera: str, is_removed: bool = False) -> State:
+    async def drop(self, camera: str, is_removed: bool = False) -> NodeState:
         """Its lease is given up behind its last write, so that the next node reads them all."""
-        self._orders.pop(camera, None)
+        self._configs.pop(camera, None)
         self._epochs.pop(camera, None)
         self._backlog.forget(camera)
         if camera in self._engine.running:
@@ -170,15 +170,15 @@ class Node:
         self, manifest: DetectorManifest, image: Image, side: int | None
     ) -> TeacherReply | None:
         teacher = self._engine.services.library.teacher(manifest)
-        assert isinstance(teacher, RoamingTeacher)
-        reply = await teacher.ask_for_guest(image, side)
+        assert isinstance(teacher, OffloadingTeacher)
+        reply = await teacher.ask_for_client(image, side)
         self._tutored += reply is not None
         return reply
 
-    async def prepare(self, batch: Sequence[Order]) -> State:
+    async def prepare(self, batch: Sequence[CameraConfig]) -> NodeState:
         """Like `begin` and `read_video`, for `driftline run`."""
-        epochs = {order.spec.name: await self._claim(order) for order in batch}
-        await self._job.prepare([order.spec for order in batch])
+        epochs = {config.spec.name: await self._claim(config) for config in batch}
+        await self._job.prepare([config.spec for config in batch])
         self._epochs |= epochs
         return await self.state()
 
@@ -206,16 +206,16 @@ class Node:
     def _is_held(self) -> bool:
         return self.lease is not None and self.lease.is_held
 
-    def _hear(self, frame: Frame, result: FrameResult) -> None:
+    def _on_result(self, frame: Frame, result: FrameResult) -> None:
         if self._is_held and (epoch := self._epochs.get(result.camera)):
             self._backlog.add(epoch, frame, result)
 
     def _read_pipeline(self, reference: str) -> Pipeline:
         return self._by_pipeline[reference].read_pipeline()
 
-    async def _claim(self, order: Order) -> int:
-        epoch = await in_thread(self._leases.claim, order.spec.name, self._id)
-        self._by_pipeline[order.spec.pipeline] = order
+    async def _claim(self, config: CameraConfig) -> int:
+        epoch = await in_thread(self._leases.claim, config.spec.name, self._id)
+        self._by_pipeline[config.spec.pipeline] = config
         return epoch
 
     async def _warm(self, pipeline: Pipeline) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from driftline.cluster.member import Member
 from driftline.domain.events import EventKind
 from driftline.domain.status import NodeStatus
-from driftline.domain.vitals import Vitals
+from driftline.domain.vitals import SiteVitals
 
 
 def node_statuses(members: Sequence[Member], tutors: Mapping[str, str]) -> list[NodeStatus]:
@@ -19,13 +19,13 @@ def node_statuses(members: Sequence[Member], tutors: Mapping[str, str]) -> list[
     ]
 
 
-def total(parts: Sequence[Vitals]) -> Vitals:
+def total(parts: Sequence[SiteVitals]) -> SiteVitals:
     events: Counter[tuple[str, EventKind]] = Counter()
     restarts: Counter[str] = Counter()
     for part in parts:
         events.update(part.events)
         restarts.update(part.restarts)
-    return Vitals(
+    return SiteVitals(
         events,
         sum(part.waiting_events for part in parts),
         sum(part.dropped_events for part in parts),

@@ -9,7 +9,7 @@ _GAIN_TO_GO_ON = 0.1
 
 
 @dataclass(frozen=True, slots=True)
-class Room:
+class NodeLoad:
     node: str
     cores: int
     gpus: int
@@ -21,38 +21,38 @@ class Room:
         return self.headroom * self.cores
 
 
-def roomiest_first(rooms: Iterable[Room]) -> list[Room]:
-    return sorted(rooms, key=lambda room: (-room.spare_cores, room.cameras, room.node))
+def freest_first(loads: Iterable[NodeLoad]) -> list[NodeLoad]:
+    return sorted(loads, key=lambda load: (-load.spare_cores, load.cameras, load.node))
 
 
 def choose_tutors(
-    rooms: Iterable[Room], learning_share: float, present: Mapping[str, str]
+    loads: Iterable[NodeLoad], learning_share: float, present: Mapping[str, str]
 ) -> dict[str, str]:
     """For each node whose teacher work is better done elsewhere, the node to do it.
 
-    A GPU takes any number of guests. A teacher on a CPU is one process, which can use one core at
-    most, so it takes one guest, and only where it would get clearly more of a core.
+    A GPU takes any number of clients. A teacher on a CPU is one process, which can use one core at
+    most, so it takes one client, and only where it would get clearly more of a core.
     """
 
-    def for_teacher(room: Room) -> float:
-        return min(max(room.spare_cores + learning_share * room.cores, 0.0), 1.0)
+    def for_teacher(load: NodeLoad) -> float:
+        return min(max(load.spare_cores + learning_share * load.cores, 0.0), 1.0)
 
-    rooms = roomiest_first(rooms)
-    gpus = [room for room in rooms if room.gpus]
+    loads = freest_first(loads)
+    gpus = [load for load in loads if load.gpus]
     tutors: dict[str, str] = {}
-    for guest in (room for room in reversed(rooms) if room.cameras and not room.gpus):
-        was = present.get(guest.node)
+    for client in (load for load in reversed(loads) if load.cameras and not load.gpus):
+        was = present.get(client.node)
         taken = list(tutors.values())
-        if guest.node in taken:
+        if client.node in taken:
             continue
-        able = sorted(gpus, key=lambda room: taken.count(room.node) / room.gpus) or [
-            room
-            for room in rooms
-            if room.node not in taken
-            and room.node not in tutors
-            and for_teacher(room) - for_teacher(guest)
-            >= (_GAIN_TO_GO_ON if room.node == was else _GAIN_TO_BEGIN)
+        able = sorted(gpus, key=lambda load: taken.count(load.node) / load.gpus) or [
+            load
+            for load in loads
+            if load.node not in taken
+            and load.node not in tutors
+            and for_teacher(load) - for_teacher(client)
+            >= (_GAIN_TO_GO_ON if load.node == was else _GAIN_TO_BEGIN)
         ]
         if able:
-            tutors[guest.node] = next((room for room in able if room.node == was), able[0]).node
+            tutors[client.node] = next((load for load in able if load.node == was), able[0]).node
     return tutors

@@ -13,7 +13,7 @@ from driftline.config.names import quoted
 from driftline.config.schema import ANY_CASE, Schema, checked_by, named
 from driftline.config.text_file import MIB, read_text
 from driftline.config.yaml_file import Place, YamlFile
-from driftline.domain.destinations import MASK, Destination, Target, Transport
+from driftline.domain.destinations import MASK, Destination, Recipient, Transport
 from driftline.domain.errors import ConfigError
 from driftline.domain.events import EventKind
 
@@ -169,7 +169,7 @@ class NewDestination(DestinationChange):
         if self.name in (".", ".."):
             raise ConfigError("No URL can hold the names . and .., so choose another.")
         url, _ = _without_login(self.url)
-        blank = Target(url, snapshots=url.startswith("mqtt"))
+        blank = Recipient(url, snapshots=url.startswith("mqtt"))
         return self.applied_to(Destination(self.name, blank))
 
 
@@ -205,7 +205,7 @@ def _without_login(url: str) -> tuple[str, dict[str, str]]:
     return f"{found['scheme']}://{url[found.start('host') :]}", login
 
 
-def _changed(old: Target, given: dict[str, Any]) -> Target:
+def _changed(old: Recipient, given: dict[str, Any]) -> Recipient:
     if "url" in given:
         given["url"], login = _without_login(given["url"])
         if any(given.get(key) for key in login):

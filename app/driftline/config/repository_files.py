@@ -7,7 +7,7 @@ from typing import Any
 
 from driftline.config.text_file import mistake, read_text
 from driftline.config.yaml_file import MAX_BYTES, Place, YamlFile
-from driftline.config.yaml_tree import MAX_DEPTH, Node
+from driftline.config.yaml_tree import MAX_DEPTH, YamlNode
 from driftline.domain.errors import ConfigError
 
 NEEDS_TRITON = "Install the extra with `pip install 'driftline[triton]'`"
@@ -29,14 +29,14 @@ class _ParsedFile(YamlFile):
         steps = "".join(f"[{step}]" if isinstance(step, int) else f".{step[:64]}" for step in place)
         return mistake(self.path, line, f"{steps.lstrip('.')}: {cause}" if steps else cause)
 
-    def _node(self, value: Any, depth: int) -> Node:
+    def _node(self, value: Any, depth: int) -> YamlNode:
         if depth > MAX_DEPTH:
             raise mistake(self.path, None, "it is nested too deeply. Send a model's config.")
         if isinstance(value, dict):
-            return Node({key: self._node(each, depth + 1) for key, each in value.items()}, 0)
+            return YamlNode({key: self._node(each, depth + 1) for key, each in value.items()}, 0)
         if isinstance(value, list):
-            return Node([self._node(each, depth + 1) for each in value], 0)
-        return Node(None if value is None else str(value), 0)
+            return YamlNode([self._node(each, depth + 1) for each in value], 0)
+        return YamlNode(None if value is None else str(value), 0)
 
 
 def read_pbtxt(path: Path) -> YamlFile:

@@ -10,7 +10,7 @@ from pydantic_core import ErrorDetails
 from driftline.config.names import plain_key
 from driftline.config.schema import KEY_ERROR
 from driftline.config.text_file import MIB, mistake, read_text
-from driftline.config.yaml_tree import Node, Plain, parse
+from driftline.config.yaml_tree import Plain, YamlNode, parse
 from driftline.domain.errors import ConfigError
 
 MAX_BYTES = MIB
@@ -61,7 +61,7 @@ class YamlFile:
         path = Path.home() / written[2:] if f"{written}/".startswith("~/") else Path(written)
         return self.path.absolute().parent / path
 
-    def _follow(self, place: Place) -> tuple[Node, list[str | int]]:
+    def _follow(self, place: Place) -> tuple[YamlNode, list[str | int]]:
         """The deepest node on the way to that place, and the steps that led to it."""
         node = self._root
         found: list[str | int] = []
@@ -91,7 +91,7 @@ class YamlFile:
         return self.mistake(place, cause.removesuffix(".").replace(" after validation", "") + ".")
 
 
-def _child(node: Node, step: str | int) -> Node | None:
+def _child(node: YamlNode, step: str | int) -> YamlNode | None:
     if isinstance(node.value, list) and isinstance(step, int) and step < len(node.value):
         return node.value[step]
     if isinstance(node.value, dict) and isinstance(step, str):

@@ -30,8 +30,8 @@ Plain: TypeAlias = "str | list[Plain] | dict[str, Plain] | None"
 
 
 @dataclass(frozen=True, slots=True)
-class Node:
-    value: "str | list[Node] | dict[str, Node] | None"
+class YamlNode:
+    value: "str | list[YamlNode] | dict[str, YamlNode] | None"
     line: int
     size: int = 1
     height: int = 0
@@ -44,7 +44,7 @@ class Node:
         return self.value
 
 
-def parse(path: Path, text: str, expand: Callable[[str], str | None] | None = None) -> Node:
+def parse(path: Path, text: str, expand: Callable[[str], str | None] | None = None) -> YamlNode:
     """`expand` rewrites each scalar after parsing, so that what it gives is never read as YAML."""
     if _ODD_SPACE.search(text):  # Text that was copied from a web page or a word processor.
         text = _LINE_START.sub(lambda start: _ODD_SPACE.sub(" ", start[0]), text)
@@ -86,10 +86,10 @@ class _Builder:
         self._path = path
         self._expand = expand
         self._events = events
-        self._anchors: dict[str, Node] = {}
+        self._anchors: dict[str, YamlNode] = {}
         self._values = 0
 
-    def document(self) -> Node:
+    def document(self) -> YamlNode:
         documents = (
             self._node(next(self._events), 0)
             for event in self._events
@@ -104,7 +104,7 @@ class _Builder:
             raise mistake(self._path, second.line, "a second document starts. Keep one to a file.")
         return first
 
-    def _node(self, event: yaml.Event, depth: int) -> Node:
+    def _node(self, event: yaml.Event, depth: int) -> YamlNode:
         line = event.start_mark.line + 1 if event.start_mark else 1
         anchor: str | None = getattr(event, "anchor", None)
         if isinstance(event, yaml.AliasEvent):
@@ -121,12 +121,12 @@ class _Builder:
         self._count(1, depth, line)
         if isinstance(event, yaml.ScalarEvent):
             text = self._text(event, line)
-            node = Node(text, line, size=1 + len(text or "") // 256)
+            node = YamlNode(text, line, size=1 + len(text or "") // 256)
             self._count(node.size - 1, depth, line)
         else:
             children = list(self._children(depth + 1))
             is_list = isinstance(event, yaml.SequenceStartEvent)
-            node = Node(
+            node = YamlNode(
                 children if is_list else self._mapping(children),
                 line,
                 size=1 + sum(child.size for child in children),
@@ -147,12 +147,12 @@ class _Builder:
         except ConfigError as error:
             raise mistake(self._path, line, str(error)) from None
 
-    def _children(self, depth: int) -> Iterator[Node]:
+    def _children(self, depth: int) -> Iterator[YamlNode]:
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
             yield self._node(event, depth)
 
-    def _mapping(self, children: list[Node]) -> dict[str, Node]:
-        entries: dict[str, Node] = {}
+    def _mapping(self, children: list[YamlNode]) -> dict[str, YamlNode]:
+        entries: dict[str, YamlNode] = {}
         for key, node in zip(children[::2], children[1::2], strict=True):
             if not isinstance(key.value, str):
                 raise mistake(self._path, key.line, "a key must be text. Put it in quotes.")
@@ -161,7 +161,7 @@ class _Builder:
             if key.value in entries:
                 cause = f"the key {quoted(key.value)} is also on line {entries[key.value].line}."
                 raise mistake(self._path, key.line, f"{cause} Keep one of them.")
-            entries[key.value] = Node(node.value, key.line, node.size, node.height)
+            entries[key.value] = YamlNode(node.value, key.line, node.size, node.height)
         if (merged := entries.pop("<<", None)) is not None:
             for parent in merged.value if isinstance(merged.value, list) else [merged]:
                 if not isinstance(parent.value, dict):

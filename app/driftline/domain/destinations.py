@@ -43,7 +43,7 @@ class Rules:
 
 
 @dataclass(frozen=True, slots=True, repr=False)
-class Target:
+class Recipient:
     """How to reach a destination. It has no `repr`, which would put its secrets in a log."""
 
     url: str
@@ -72,7 +72,7 @@ class Target:
     def address(self) -> str:
         return self.origin if self.url.rstrip("/") == self.origin else f"{self.origin}/{MASK}"
 
-    def masked(self) -> "Target":
+    def masked(self) -> "Recipient":
         """Says which secrets there are, and holds none of them."""
         return replace(
             self,
@@ -86,14 +86,14 @@ class Target:
 @dataclass(frozen=True, slots=True)
 class Destination:
     name: str
-    target: Target
+    target: Recipient
     rules: Rules = Rules()
     from_file: bool = False
     """The site file declares it, and its secrets are never stored."""
 
 
 @dataclass(frozen=True, slots=True)
-class Tally:
+class DeliveryCounts:
     """What became of the events that a destination wanted, since it was added."""
 
     backlog: int = 0
@@ -117,7 +117,7 @@ class DeliveryState(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Health:
+class DeliveryHealth:
     """How delivery has gone since the server started."""
 
     state: DeliveryState
@@ -130,8 +130,8 @@ class Health:
 @dataclass(frozen=True, slots=True)
 class DestinationStatus:
     destination: Destination
-    tally: Tally
-    health: Health
+    tally: DeliveryCounts
+    health: DeliveryHealth
 
 
 def subject(event: Event) -> str:

@@ -8,7 +8,7 @@ from driftline.domain.frames import Frame, Picture
 from driftline.domain.results import FrameResult
 from driftline.domain.samples import Answer, Sample
 from driftline.domain.status import Advice, CameraStatus, ModelStatus, NodeStatus, PartitionStatus
-from driftline.domain.vitals import Vitals
+from driftline.domain.vitals import SiteVitals
 
 Listener = Callable[[Frame, FrameResult], None]
 
@@ -23,7 +23,7 @@ class Site(Protocol):
     def nodes(self) -> Sequence[NodeStatus]:
         """Empty on one machine."""
 
-    def vitals(self) -> Vitals: ...
+    def vitals(self) -> SiteVitals: ...
 
     def listen(self, listener: Listener) -> Callable[[], None]:
         """Hear of every camera's results, in frame order, until the returned function is called.

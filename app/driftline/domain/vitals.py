@@ -7,7 +7,7 @@ from driftline.domain.events import EventKind
 
 
 @dataclass(frozen=True, slots=True)
-class Vitals:
+class SiteVitals:
     events: Mapping[tuple[str, EventKind], int] = field(default_factory=dict)
     """Raised, by camera and kind."""
     waiting_events: int = 0

@@ -12,7 +12,7 @@ from driftline.domain.status import Advice
 from driftline.engine.running_camera import RunningCamera
 from driftline.engine.services import Services
 from driftline.engine.usage import UsageGauge
-from driftline.scheduling.admission import CameraLoad, Machine, admit
+from driftline.scheduling.admission import CameraLoad, Compute, admit
 from driftline.scheduling.costs import CostCurve
 from driftline.scheduling.specs import ModelSpec, StageSpec, Variant
 
@@ -73,11 +73,11 @@ class Admission:
         log.debug("Admitting %s beside %.2f cores of overhead", spec.name, machine.overhead)
         return admit(machine, models, others, candidate)
 
-    def snapshot(self) -> tuple[Machine, dict[str, ModelSpec], list[CameraLoad]]:
+    def snapshot(self) -> tuple[Compute, dict[str, ModelSpec], list[CameraLoad]]:
         """The machine, and the running cameras with a model for each stage at its mean cost."""
         services = self._services
         overhead = max(self._gauge.other_cores(_FRAME_NS), _OVERHEAD_CORES)
-        machine = Machine(services.dispatcher.partitions, services.options.learning_share, overhead)
+        machine = Compute(services.dispatcher.partitions, services.options.learning_share, overhead)
         models: dict[str, ModelSpec] = {}
         running = (c for c in self._cameras if not c.spec.paused and not c.ended.is_set())
         return machine, models, [self._load(c.spec, c.pipeline, c, models) for c in running]

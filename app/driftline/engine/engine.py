@@ -31,7 +31,7 @@ from driftline.domain.results import FrameResult
 from driftline.domain.samples import Answer, Sample
 from driftline.domain.site import Listener
 from driftline.domain.status import Advice, CameraStatus, ModelStatus, NodeStatus, PartitionStatus
-from driftline.domain.vitals import Vitals
+from driftline.domain.vitals import SiteVitals
 from driftline.engine import roster
 from driftline.engine.admission import is_same_work, needs_admission
 from driftline.engine.camera_status import camera_status, model_statuses
@@ -164,7 +164,7 @@ class Engine:
     def nodes(self) -> list[NodeStatus]:
         return []
 
-    def vitals(self) -> Vitals:
+    def vitals(self) -> SiteVitals:
         return self._upkeep.vitals()
 
     def listen(self, listener: Listener) -> Callable[[], None]:

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from itertools import count
 
 from driftline.concurrency.tasks import Tasks, in_thread
-from driftline.domain.vitals import Vitals
+from driftline.domain.vitals import SiteVitals
 from driftline.engine.admission import Admission
 from driftline.engine.running_camera import RunningCamera
 from driftline.engine.services import Services
@@ -29,7 +29,7 @@ class Upkeep:
         self._reader_restarts = 0
         self._chores = Tasks()
 
-    def vitals(self) -> Vitals:
+    def vitals(self) -> SiteVitals:
         events = self._services.events.status()
         teachers = self._services.library.teachers
         restarts = {
@@ -38,7 +38,7 @@ class Upkeep:
             "reader": self._reader_restarts,
         }
         dropped = events.dropped, events.snapshots_dropped
-        return Vitals(events.raised, events.waiting, *dropped, restarts)
+        return SiteVitals(events.raised, events.waiting, *dropped, restarts)
 
     async def run(self) -> None:
         gpus = self._services.library.gpus

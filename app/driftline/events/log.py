@@ -23,7 +23,7 @@ from driftline.domain.pipeline import Pipeline
 from driftline.domain.results import FrameResult
 from driftline.events.taught import taught_objects
 from driftline.events.watch import CameraWatch
-from driftline.events.writer import EventWriter, Limits
+from driftline.events.writer import EventWriter, QueueLimits
 from driftline.storage.events import Events
 
 log = logging.getLogger(__name__)
@@ -53,9 +53,9 @@ class EventStatus:
 
 
 class EventLog:
-    def __init__(self, store: Events, limits: Limits | None = None) -> None:
+    def __init__(self, store: Events, limits: QueueLimits | None = None) -> None:
         self._store = store
-        self._writer = EventWriter(store, self._on_stored, limits or Limits())
+        self._writer = EventWriter(store, self._on_stored, limits or QueueLimits())
         self._watches: dict[str, CameraWatch] = {}
         self._ignored: dict[str, Masks] = {}
         self._raised: Counter[tuple[str, EventKind]] = Counter()

@@ -31,7 +31,7 @@ _POLL_S = 0.02
 
 
 @dataclass(frozen=True, slots=True)
-class Limits:
+class QueueLimits:
     """Past these a snapshot is left out, and past `events` the oldest event is dropped."""
 
     events: int = 20_000
@@ -47,12 +47,12 @@ class Snapshot:
     """Until it is encoded, or given up."""
     key: str | None = None
     jpeg: bytes = b""
-    parcels: int = 0
+    writes: int = 0
     """Those that are waiting with it."""
 
 
 @dataclass(frozen=True, slots=True)
-class _Parcel:
+class _Write:
     events: Sequence[Event]
     revisions: Sequence[Revision]
     snapshot: Snapshot
@@ -66,14 +66,14 @@ class EventWriter:
     """Used on the event loop. `on_stored` hears of new events once they are on the disk."""
 
     def __init__(
-        self, store: Events, on_stored: Callable[[Sequence[Event]], None], limits: Limits
+        self, store: Events, on_stored: Callable[[Sequence[Event]], None], limits: QueueLimits
     ) -> None:
         self.waiting = self.dropped = self.snapshots_dropped = 0
         self.error: str | None = None
         self._store = store
         self._on_stored = on_stored
         self._limits = limits
-        self._parcels: deque[_Parcel] = deque()
+        self._writes: deque[_Write] = deque()
         self._unencoded: deque[Snapshot] = deque()
         self._memories: dict[str, Mapping[str, Any] | None] = {}
         self._jpeg_bytes = 0
@@ -97,12 +97,12 @@ class EventWriter:
             else:
                 self._unencoded.append(snapshot)
                 self._to_encode.set()
-        self._jpeg_bytes += 0 if snapshot.parcels else len(snapshot.jpeg)
-        snapshot.parcels += 1
-        self._parcels.append(parcel := _Parcel(events, revisions, snapshot))
-        self.waiting += parcel.size
-        while self.waiting > limits.events and self._parcels:
-            self._drop([self._parcels.popleft()])
+        self._jpeg_bytes += 0 if snapshot.writes else len(snapshot.jpeg)
+        snapshot.writes += 1
+        self._writes.append(write := _Write(events, revisions, snapshot))
+        self.waiting += write.size
+        while self.waiting > limits.events and self._writes:
+            self._drop([self._writes.popleft()])
         self._to_write.set()
 
     def remember(self, camera: str, memory: Mapping[str, Any] | None) -> None:
@@ -137,7 +137,7 @@ class EventWriter:
         await self._encode()
         while await self._write() and not self.error:
             pass
-        if lost := sum(len(parcel.events) for parcel in self._parcels):
+        if lost := sum(len(write.events) for write in self._writes):
             log.error("%d events could not be stored, and are lost. %s", lost, self.error)
 
     async def _encode(self) -> None:
@@ -153,25 +153,25 @@ class EventWriter:
                 # In many folders, since a site keeps a million of them.
                 name = new_key("events", ".jpg").removeprefix("events/")
                 snapshot.key = f"events/{name[:2]}/{name}"
-                self._jpeg_bytes += len(snapshot.jpeg) if snapshot.parcels else 0
+                self._jpeg_bytes += len(snapshot.jpeg) if snapshot.writes else 0
             self._unencoded.popleft().frame = None
             self._to_write.set()
 
     async def _write(self) -> bool:
         """One transaction. Returns whether there was anything to try."""
-        batch: list[_Parcel] = []
+        batch: list[_Write] = []
         size = 0
-        while self._parcels and self._parcels[0].snapshot.frame is None and size < _BATCH:
-            batch.append(self._parcels.popleft())
+        while self._writes and self._writes[0].snapshot.frame is None and size < _BATCH:
+            batch.append(self._writes.popleft())
             size += batch[-1].size
-        behind = {event.camera for parcel in self._parcels for event in parcel.events}
+        behind = {event.camera for write in self._writes for event in write.events}
         memories = {name: kept for name, kept in self._memories.items() if name not in behind}
         if not batch and not memories:
             return False
         try:
             stored = await in_thread(self._save, batch, memories)
         except (StorageError, asyncio.CancelledError) as error:
-            self._parcels.extendleft(reversed(batch))
+            self._writes.extendleft(reversed(batch))
             if not isinstance(error, StorageError):
                 raise
             self.error = str(error)
@@ -193,7 +193,7 @@ class EventWriter:
         return True
 
     def _save(
-        self, batch: Sequence[_Parcel], memories: Mapping[str, Mapping[str, Any] | None]
+        self, batch: Sequence[_Write], memories: Mapping[str, Mapping[str, Any] | None]
     ) -> list[Event]:
         return self._store.save(
             [replace(event, snapshot_key=p.snapshot.key) for p in batch for event in p.events],
@@ -202,15 +202,15 @@ class EventWriter:
             memories,
         )
 
-    def _drop(self, parcels: Sequence[_Parcel]) -> None:
-        self.dropped += sum(len(parcel.events) for parcel in parcels)
-        self._release(parcels)
+    def _drop(self, writes: Sequence[_Write]) -> None:
+        self.dropped += sum(len(write.events) for write in writes)
+        self._release(writes)
 
-    def _release(self, parcels: Sequence[_Parcel]) -> None:
-        for parcel in parcels:
-            self.waiting -= parcel.size
-            parcel.snapshot.parcels -= 1
-            self._jpeg_bytes -= 0 if parcel.snapshot.parcels else len(parcel.snapshot.jpeg)
+    def _release(self, writes: Sequence[_Write]) -> None:
+        for write in writes:
+            self.waiting -= write.size
+            write.snapshot.writes -= 1
+            self._jpeg_bytes -= 0 if write.snapshot.writes else len(write.snapshot.jpeg)
 
 
 def _jpeg_of(frame: Frame) -> bytes:

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
-from driftline.inference.cuda.driver import Driver, DriverError, Gpu, Reading
+from driftline.inference.cuda.driver import Driver, DriverError, Gpu, GpuReading
 from driftline.inference.cuda.partitions import GpuPartition, Need, open_partitions
 
 PARTITIONS_A_GPU = 2
@@ -21,7 +21,7 @@ class GpuPool:
     """Safe on any thread."""
 
     def __init__(self, driver: Driver | None = None) -> None:
-        self.readings: dict[Gpu, Reading] = {}
+        self.readings: dict[Gpu, GpuReading] = {}
         self._driver = driver
         self._changed = threading.Condition()
         self._busy_ns: dict[GpuPartition, int] = {}

@@ -37,7 +37,7 @@ from driftline.inference.trunks.trunk import Trunk, load_trunk
 from driftline.learning.teacher.client import TeacherClient
 from driftline.scheduling.costs import CostCurve
 from driftline.scheduling.events import Outcome
-from driftline.scheduling.regression import Measurement, fit_curve
+from driftline.scheduling.regression import CostPoint, fit_curve
 from driftline.scheduling.specs import ModelSpec, Variant
 
 T = TypeVar("T")
@@ -56,7 +56,7 @@ def model_id(manifest: Manifest) -> str:
 def cost_curve(timings: Sequence[Timing], extra_ms: float = 0.0) -> CostCurve:
     return fit_curve(
         [
-            Measurement(t.batch, (t.p50_ms + extra_ms) * 1e6, (t.p99_ms + extra_ms) * 1e6)
+            CostPoint(t.batch, (t.p50_ms + extra_ms) * 1e6, (t.p99_ms + extra_ms) * 1e6)
             for t in timings
         ]
     )

@@ -19,7 +19,7 @@ import numpy as np
 from driftline.domain.errors import ModelError, UserError
 from driftline.inference.backends.interface import Array, Target, summarise
 from driftline.inference.cache import drafting, keep_if_whole, read_record, write_record
-from driftline.inference.profiler import Agreement, Probe, Trial, save_trials
+from driftline.inference.profiler import Agreement, ProbeBatch, Trial, save_trials
 
 _FACTS = "facts.json"
 _PROBE = "probe.npz"
@@ -68,10 +68,10 @@ def exported(entry: Path, graph: str) -> Path | None:
     return path if (path := graph_path(entry, graph)).is_file() else None
 
 
-def load_probe(entry: Path, agrees: Agreement) -> Probe:
+def load_probe(entry: Path, agrees: Agreement) -> ProbeBatch:
     with np.load(entry / _PROBE) as arrays:
         pixels, *expected = (arrays[name] for name in arrays.files)
-    return Probe([pixels], expected, agrees)
+    return ProbeBatch([pixels], expected, agrees)
 
 
 def _write(name: str, recipe: Recipe, folder: Path) -> None:

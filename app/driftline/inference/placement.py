@@ -16,7 +16,7 @@ from driftline.inference.network import INT8, Network
 from driftline.inference.profiler import (
     Agreement,
     Placement,
-    Probe,
+    ProbeBatch,
     Trial,
     fastest,
     load_trials,
@@ -51,7 +51,7 @@ def release_memory() -> None:
 
 
 def _place_on_cpu(
-    manifest: Manifest, networks: list[Network], probe: Probe, callers: int
+    manifest: Manifest, networks: list[Network], probe: ProbeBatch, callers: int
 ) -> Placement:
     *parts, whole = networks
     record = trials_path(manifest, whole)
@@ -72,7 +72,7 @@ def _place_on_cpu(
 
 
 def _race(
-    manifest: Manifest, network: Network, probe: Probe, callers: int
+    manifest: Manifest, network: Network, probe: ProbeBatch, callers: int
 ) -> tuple[list[Trial], Runner | None]:
     names = (manifest.backend,) if manifest.backend else available_backends()
     targets = [Target(name) for name in names if name != "torch"]

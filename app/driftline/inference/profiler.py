@@ -23,7 +23,7 @@ nearly as can be asked of that precision."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Probe:
+class ProbeBatch:
     """Inputs, with the reference's outputs for them."""
 
     inputs: Sequence[Array]
@@ -84,7 +84,7 @@ def fastest(trials: Iterable[Trial]) -> Target | None:
 
 def race(
     candidates: Mapping[Target, Callable[[], AnyRunner]],
-    probe: Probe,
+    probe: ProbeBatch,
     *,
     known: Sequence[Trial] = (),
     patience_s: float = 1.0,
@@ -110,7 +110,7 @@ def race(
 
 
 def _try(
-    target: Target, build: Callable[[], AnyRunner], probe: Probe
+    target: Target, build: Callable[[], AnyRunner], probe: ProbeBatch
 ) -> tuple[Trial, AnyRunner | None]:
     try:
         runner = build()

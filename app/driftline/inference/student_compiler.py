@@ -21,7 +21,7 @@ from driftline.inference.backends.interface import Runner, Target
 from driftline.inference.backends.registry import available_backends, get_backend
 from driftline.inference.network import INT8
 from driftline.inference.patterns import dead_leaves
-from driftline.inference.profiler import Probe, Trial, fastest, outputs_close, race
+from driftline.inference.profiler import ProbeBatch, Trial, fastest, outputs_close, race
 from driftline.inference.student import ACTIVATIONS, PEAKS, StudentNet, Weights, decode, input_size
 
 log = logging.getLogger(__name__)
@@ -164,7 +164,7 @@ class StudentCompiler:
             Target(name): partial(self._runner, weights, size, name)
             for name in available_backends()
         }
-        probe = Probe([pair[:1], pair[1:]], expected, outputs_close)
+        probe = ProbeBatch([pair[:1], pair[1:]], expected, outputs_close)
         trials: list[Trial] = []
         if rival := candidates.pop(Target(INT8.backend), None):
             pairing: dict[Target, Callable[[], Runner]] = {

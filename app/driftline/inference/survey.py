@@ -17,7 +17,7 @@ from driftline.inference.patterns import dead_leaves
 from driftline.inference.profiler import Timing, Trial, time_batches
 from driftline.inference.trunks.trunk import Trunk, load_trunk
 from driftline.scheduling.costs import CostCurve
-from driftline.scheduling.regression import Measurement, fit_curve
+from driftline.scheduling.regression import CostPoint, fit_curve
 
 M = TypeVar("M", DetectorManifest, ClassifierManifest)
 Loaded = TypeVar("Loaded", Detector, Trunk)
@@ -150,5 +150,5 @@ def _student(stage: DetectStage, others: Sequence[BackendName]) -> Survey:
 
 
 def _row(variant: str, target: Target, chosen: bool, timings: Sequence[Timing]) -> Row:
-    curve = fit_curve([Measurement(t.batch, t.p50_ms * 1e6, t.p99_ms * 1e6) for t in timings])
+    curve = fit_curve([CostPoint(t.batch, t.p50_ms * 1e6, t.p99_ms * 1e6) for t in timings])
     return Row(variant, target, chosen, timings, curve)

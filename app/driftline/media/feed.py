@@ -8,7 +8,7 @@ from driftline.media.pictures import CachedPicture
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Shot:
+class Capture:
     """A picture that has no place on the camera's clock yet."""
 
     picture: CachedPicture
@@ -33,7 +33,7 @@ class Feed(ABC):
     """Frames that the source held, but that gave no picture."""
     warning: str | None = None
     ends: bool = False
-    """Whether running out of shots is the source's proper end."""
+    """Whether running out of captures is the source's proper end."""
     has_true_gaps: bool = False
     """Whether a long jump in its timestamps is time that passed, and never a reset clock."""
     segmented: bool = False
@@ -44,5 +44,5 @@ class Feed(ABC):
     """Whether it makes frames only at the rate that the user asked for."""
 
     @abstractmethod
-    def shots(self) -> Generator[Shot, None, None]:
+    def captures(self) -> Generator[Capture, None, None]:
         """Open the source and read it. Raises `SourceError`; closing the iterator closes it."""

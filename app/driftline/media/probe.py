@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from driftline.domain.cameras import DEFAULT_FPS
 from driftline.domain.errors import SourceError
-from driftline.media.feed import Shot
+from driftline.media.feed import Capture
 from driftline.media.pictures import encode_jpeg, shown_size
 from driftline.media.reader import open_feed
 from driftline.media.sources import SourceKind, parse_source
@@ -42,11 +42,11 @@ def probe(text: str) -> Probe:
     timeline = Timeline()
     meter = RateMeter()
     first_s: float | None = None
-    last: Shot | None = None
+    last: Capture | None = None
     timer.start()
     try:
-        with closing(feed.shots()) as shots:
-            for last in shots:
+        with closing(feed.captures()) as captures:
+            for last in captures:
                 if last.arrived_ns is None:
                     time_s = timeline.recorded(last.stamp_s, feed.step_s)
                 else:

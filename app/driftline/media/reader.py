@@ -13,7 +13,7 @@ from pathlib import Path
 from driftline.domain.errors import SourceError
 from driftline.domain.frames import Frame, Picture, PictureFault
 from driftline.domain.layout import Polygon
-from driftline.media.feed import Feed, Shot
+from driftline.media.feed import Capture, Feed
 from driftline.media.health import PictureHealth
 from driftline.media.http.feed import HttpFeed
 from driftline.media.privacy import Privacy
@@ -202,13 +202,13 @@ class CameraReader:
         step_s = math.inf
         last_s = None
         cpu_ns = time.thread_time_ns()
-        with closing(feed.shots()) as shots:
-            for shot in self._thread.watching(shots):
+        with closing(feed.captures()) as captures:
+            for capture in self._thread.watching(captures):
                 self._report(ReaderState.STREAMING, None)
-                time_s, arrived_ns = self._place(shot, feed)
+                time_s, arrived_ns = self._place(capture, feed)
                 if self._stopping.is_set():
                     return
-                frame = self._frame(shot, feed, time_s, arrived_ns, self._index == first, cpu_ns)
+                frame = self._frame(capture, feed, time_s, arrived_ns, self._index == first, cpu_ns)
                 self._index += 1
                 self._on_frame(frame)
                 if self._zero_ns is not None:
@@ -220,12 +220,12 @@ class CameraReader:
                     return
                 cpu_ns = time.thread_time_ns()
 
-    def _place(self, shot: Shot, feed: Feed) -> tuple[float, int]:
-        """The shot's time and its arrival. Waits until a paced shot is due."""
-        if shot.arrived_ns is not None:
-            wall_s = max(shot.arrived_ns - self._started_ns, 0) / 1e9
-            return self._timeline.live(shot.stamp_s, wall_s), shot.arrived_ns
-        time_s = self._timeline.recorded(shot.stamp_s, feed.step_s, feed.has_true_gaps)
+    def _place(self, capture: Capture, feed: Feed) -> tuple[float, int]:
+        """The capture's time and its arrival. Waits until a paced capture is due."""
+        if capture.arrived_ns is not None:
+            wall_s = max(capture.arrived_ns - self._started_ns, 0) / 1e9
+            return self._timeline.live(capture.stamp_s, wall_s), capture.arrived_ns
+        time_s = self._timeline.recorded(capture.stamp_s, feed.step_s, feed.has_true_gaps)
         if self._timeline.gap_s:
             self._meter.restart()
             if self._zero_ns is not None:
@@ -242,27 +242,27 @@ class CameraReader:
         return time_s, self._zero_ns + offset_ns
 
     def _frame(
-        self, shot: Shot, feed: Feed, time_s: float, arrived_ns: int, first: bool, cpu_ns: int
+        self, capture: Capture, feed: Feed, time_s: float, arrived_ns: int, first: bool, cpu_ns: int
     ) -> Frame:
         self._meter.add(time_s)
-        stale = shot.backlog and not first
+        stale = capture.backlog and not first
         due = feed.all_due or (not stale and self._gate.admit(time_s, self.fps, self._meter.fps))
         if due:
-            self._fault = self._health.check(shot.picture, time_s)
+            self._fault = self._health.check(capture.picture, time_s)
         else:
-            self._health.pass_over(shot.picture, time_s)
+            self._health.pass_over(capture.picture, time_s)
         return Frame(
             index=self._index,
             time_s=time_s,
             arrived_ns=arrived_ns,
-            picture=self._privacy.cover(shot.picture),
+            picture=self._privacy.cover(capture.picture),
             due=due,
-            damaged=shot.damaged or self._fault is not None,
+            damaged=capture.damaged or self._fault is not None,
             # The first frame's time went into opening the source, which later ones do not pay.
             decode_ns=0 if first else time.thread_time_ns() - cpu_ns,
-            name=shot.name,
+            name=capture.name,
             fault=self._fault,
-            scene=self._health.scene if due and shot.name is None else None,
+            scene=self._health.scene if due and capture.name is None else None,
         )
 
     def _wait_until(self, due_ns: int) -> None:

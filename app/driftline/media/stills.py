@@ -9,7 +9,7 @@ from pathlib import Path
 
 from driftline.domain.errors import SourceError
 from driftline.domain.frames import Picture
-from driftline.media.feed import Feed, Shot
+from driftline.media.feed import Capture, Feed
 from driftline.media.pictures import ArrayPicture, CachedPicture, decode_jpeg
 from driftline.media.sources import list_images
 
@@ -28,7 +28,7 @@ class FolderFeed(Feed):
         self._folder = folder
         self.step_s = 1 / fps
 
-    def shots(self) -> Generator[Shot, None, None]:
+    def captures(self) -> Generator[Capture, None, None]:
         paths, others = list_images(self._folder)
         self.total_frames = len(paths)
         if others:
@@ -50,7 +50,7 @@ class FolderFeed(Feed):
                     f"The last was {path.name}: {error}"
                 )
             else:
-                yield Shot(picture, name=path.name)
+                yield Capture(picture, name=path.name)
         if self.lost_frames == len(paths):
             raise SourceError(self.warning)
 
@@ -66,7 +66,7 @@ class Mailbox:
 
     def __init__(self) -> None:
         self._changed = threading.Condition()
-        self._shot: Shot | None = None
+        self._capture: Capture | None = None
         self._closed = False
         self.overwritten = 0
 
@@ -74,15 +74,15 @@ class Mailbox:
         if not isinstance(picture, CachedPicture):
             picture = ArrayPicture(picture.rgb())
         with self._changed:
-            self.overwritten += self._shot is not None
-            self._shot = Shot(picture, arrived_ns=time.monotonic_ns())
+            self.overwritten += self._capture is not None
+            self._capture = Capture(picture, arrived_ns=time.monotonic_ns())
             self._changed.notify()
 
-    def take(self, timeout_s: float) -> Shot | None:
+    def take(self, timeout_s: float) -> Capture | None:
         with self._changed:
-            self._changed.wait_for(lambda: self._shot or self._closed, timeout_s)
-            shot, self._shot = self._shot, None
-            return shot
+            self._changed.wait_for(lambda: self._capture or self._closed, timeout_s)
+            capture, self._capture = self._capture, None
+            return capture
 
     def close(self) -> None:
         with self._changed:
@@ -96,7 +96,7 @@ class PushedFeed(Feed):
     def __init__(self, mailbox: Mailbox) -> None:
         self._mailbox = mailbox
 
-    def shots(self) -> Generator[Shot, None, None]:
-        while shot := self._mailbox.take(_PUSH_TIMEOUT_S):
-            yield shot
+    def captures(self) -> Generator[Capture, None, None]:
+        while capture := self._mailbox.take(_PUSH_TIMEOUT_S):
+            yield capture
         raise SourceError("No browser is sending pictures. Share a camera from the dashboard.")

@@ -15,7 +15,7 @@ from driftline.domain.errors import SourceError
 from driftline.media import opening
 from driftline.media.decoding import Decoder
 from driftline.media.failures import explain, label
-from driftline.media.feed import Feed, Shot
+from driftline.media.feed import Capture, Feed
 from driftline.media.hardware import accelerated
 from driftline.media.sources import Source, SourceKind
 from driftline.media.timing import GAP_S, Backlog
@@ -40,7 +40,7 @@ class VideoFeed(Feed):
         self._timeout_s = opening.READ_TIMEOUT_S
         self.ends = source.kind is SourceKind.FILE
 
-    def shots(self) -> Generator[Shot, None, None]:
+    def captures(self) -> Generator[Capture, None, None]:
         with opening.open_container(self._source) as container:
             yield from self._play(container)
 
@@ -55,14 +55,14 @@ class VideoFeed(Feed):
         """Why such a feed could fetch no more, which to FFmpeg looks like the end."""
         return None
 
-    def _play(self, container: InputContainer) -> Iterator[Shot]:
+    def _play(self, container: InputContainer) -> Iterator[Capture]:
         stream = opening.video_stream(container, self._source)
         self._describe(container, stream)
         read = self._recording if self.ends or self.segmented else self._live
-        shot = None
-        for shot in read(container, stream):
-            yield shot
-        if shot is None and not self._stopping.is_set():
+        capture = None
+        for capture in read(container, stream):
+            yield capture
+        if capture is None and not self._stopping.is_set():
             is_camera = self._source.kind in (SourceKind.RTSP, SourceKind.RTMP)
             raise SourceError(f"{label(self._source)} {_SILENT if is_camera else _UNREADABLE}")
 
@@ -80,7 +80,7 @@ class VideoFeed(Feed):
             seconds = (container.duration or 0) / av.time_base
             self.total_frames = stream.frames or round(seconds / self.step_s) or None
 
-    def _recording(self, container: InputContainer, stream: VideoStream) -> Iterator[Shot]:
+    def _recording(self, container: InputContainer, stream: VideoStream) -> Iterator[Capture]:
         decoder = Decoder(stream)
         count = 0
         end_s = 0.0
@@ -121,7 +121,7 @@ class VideoFeed(Feed):
             declared_s = (container.duration or 0) / av.time_base
         return self._stamped and end_s + max(3 * self.step_s, 0.5) < (declared_s or 0)
 
-    def _live(self, container: InputContainer, stream: VideoStream) -> Iterator[Shot]:
+    def _live(self, container: InputContainer, stream: VideoStream) -> Iterator[Capture]:
         decoder = Decoder(stream, accelerated(stream.codec_context))
         backlog = Backlog(time.monotonic())
         blind = 0
@@ -133,10 +133,10 @@ class VideoFeed(Feed):
                 decoder.discard()
                 self.lost_frames += 1
             else:
-                shots = [*self._decode(decoder, packet, int(arrived_s * 1e9), backlog.starting)]
-                if (blind := 0 if shots else blind + 1) > _MOST_BLIND:
+                captures = [*self._decode(decoder, packet, int(arrived_s * 1e9), backlog.starting)]
+                if (blind := 0 if captures else blind + 1) > _MOST_BLIND:
                     raise SourceError(f"{label(self._source)} {_BLIND}")
-                yield from shots
+                yield from captures
         yield from self._decode(decoder, None, time.monotonic_ns())
 
     def _packets(
@@ -178,20 +178,20 @@ class VideoFeed(Feed):
         packet: "Packet[VideoStream] | None",
         arrived_ns: int | None = None,
         backlog: bool = False,
-    ) -> Iterator[Shot]:
+    ) -> Iterator[Capture]:
         lost_before = decoder.lost_frames
         frames = decoder.decode(packet)
         self.lost_frames += decoder.lost_frames - lost_before
         for frame, damaged in frames:
             stamp_s = decoder.seconds(frame) if self._stamped else None
             picture = VideoPicture(frame, self._scalers, pixel_aspect_of(decoder.stream))
-            yield Shot(picture, stamp_s, arrived_ns, damaged, backlog)
+            yield Capture(picture, stamp_s, arrived_ns, damaged, backlog)
 
 
 def check_video(source: Source) -> None:
     """Raise `SourceError` unless the file gives at least one picture."""
-    with closing(VideoFeed(source, 1.0, threading.Event()).shots()) as shots:
-        next(shots)
+    with closing(VideoFeed(source, 1.0, threading.Event()).captures()) as captures:
+        next(captures)
 
 
 def _seconds(ticks: int | None, stream: VideoStream) -> float | None:

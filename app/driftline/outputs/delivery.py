@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote
 
-from driftline.domain.destinations import Target
+from driftline.domain.destinations import Recipient
 from driftline.domain.events import Event
 from driftline.outputs.tls import client_context
 
@@ -65,14 +65,14 @@ def encode(message: dict[str, Any]) -> bytes:
     return json.dumps(message, ensure_ascii=False, separators=(",", ":")).encode()
 
 
-def tls_context(target: Target) -> ssl.SSLContext | None:
+def tls_context(target: Recipient) -> ssl.SSLContext | None:
     """None without TLS. It reads the system's authorities, so keep it off the event loop."""
     if not target.url.startswith(("mqtts:", "https:")):
         return None
     return client_context(ca_text=target.ca_certificate)
 
 
-def unreachable(target: Target, error: BaseException) -> DeliveryError:
+def unreachable(target: Recipient, error: BaseException) -> DeliveryError:
     """Libraries wrap the socket's own error, which is the one that says what to do."""
     cause: BaseException | None = error
     while cause is not None and not isinstance(cause, ssl.SSLError):

@@ -5,32 +5,32 @@ from typing import Any
 
 from driftline import __version__
 from driftline.domain.cameras import CameraState
-from driftline.domain.destinations import Target
+from driftline.domain.destinations import Recipient
 from driftline.domain.events import EventKind
 from driftline.outputs.delivery import encode
-from driftline.outputs.topics import AVAILABLE, Meaning, Reading, digest, topic
+from driftline.outputs.topics import AVAILABLE, Quantity, Reading, digest, topic
 
 # No template holds a user's text, which Home Assistant would run.
 _ANY = "{{ 'ON' if value | int(0) > 0 else 'OFF' }}"
 _OCCUPIED = "{{ 'ON' if value == 'occupied' else 'OFF' if value == 'free' else 'None' }}"
-_LIVE = (Meaning.PRESENT, Meaning.REGIONS, Meaning.REGION, Meaning.BAY)
+_LIVE = (Quantity.PRESENT, Quantity.REGIONS, Quantity.REGION, Quantity.BAY)
 
 
-def birth_topic(target: Target) -> str:
+def birth_topic(target: Recipient) -> str:
     """Where Home Assistant says `online` when it starts."""
     return f"{target.discovery_prefix}/status"
 
 
-def device_id(target: Target, camera: str) -> str:
+def device_id(target: Recipient, camera: str) -> str:
     return f"driftline_{digest(target.topic_prefix, camera)}"
 
 
-def announcements(target: Target, camera: str, reading: Reading) -> dict[str, bytes]:
+def announcements(target: Recipient, camera: str, reading: Reading) -> dict[str, bytes]:
     """The retained messages that create a reading's entities, by topic."""
     prefix = target.topic_prefix
     device = device_id(target, camera)
     needed = [topic(prefix, "available")]
-    if reading.meaning in _LIVE:
+    if reading.quantity in _LIVE:
         needed.append(topic(prefix, camera, *AVAILABLE.path))
     common = {
         "availability": [{"topic": each} for each in needed],
@@ -61,25 +61,25 @@ def _entities(reading: Reading) -> Iterator[tuple[str, str, dict[str, Any]]]:
     diagnostic = {"entity_category": "diagnostic"}
     occupancy = {"device_class": "occupancy"}
     count = {"state_class": "measurement", "icon": "mdi:counter"}
-    match reading.meaning:
-        case Meaning.STATE:
+    match reading.quantity:
+        case Quantity.STATE:
             states = [state.value for state in CameraState]
             yield "sensor", title, diagnostic | {"device_class": "enum", "options": states}
-        case Meaning.PROBLEM:
+        case Quantity.PROBLEM:
             yield "binary_sensor", title, diagnostic | {"device_class": "problem"}
-        case Meaning.SNAPSHOT:
+        case Quantity.SNAPSHOT:
             yield "image", title, {"content_type": "image/jpeg"}
-        case Meaning.EVENT:
+        case Quantity.EVENT:
             yield "event", title, {"event_types": [kind.value for kind in EventKind]}
-        case Meaning.PRESENT:
+        case Quantity.PRESENT:
             yield "binary_sensor", f"{title} occupancy", occupancy | {"value_template": _ANY}
             yield "sensor", f"{title} count", count
-        case Meaning.REGIONS:
+        case Quantity.REGIONS:
             yield "sensor", title, count
-        case Meaning.REGION:
+        case Quantity.REGION:
             yield "sensor", title, {}
-        case Meaning.BAY:
+        case Quantity.BAY:
             yield "binary_sensor", title, occupancy | {"value_template": _OCCUPIED}
-        case Meaning.TODAY:
+        case Quantity.TODAY:
             # Not `total_increasing`, which takes a person's correction for a new day.
             yield "sensor", f"{title} today", count

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import aiomqtt
 from aiomqtt.exceptions import MqttConnectError
 
-from driftline.domain.destinations import Target
+from driftline.domain.destinations import Recipient
 from driftline.outputs.delivery import TIMEOUT_S, DeliveryError, unreachable
 
 _KEEPALIVE_S = 30
@@ -24,7 +24,7 @@ _SILENT = logging.Logger("mqtt", logging.CRITICAL + 1)
 class Broker:
     """Every method raises `DeliveryError` once the connection is lost."""
 
-    def __init__(self, client: aiomqtt.Client, target: Target) -> None:
+    def __init__(self, client: aiomqtt.Client, target: Recipient) -> None:
         self._client = client
         self._target = target
 
@@ -47,7 +47,7 @@ class Broker:
 
 @asynccontextmanager
 async def connect(
-    target: Target,
+    target: Recipient,
     tls: ssl.SSLContext | None,
     client_id: str,
     will: tuple[str, bytes] | None = None,
@@ -90,7 +90,7 @@ class _Client(aiomqtt.Client):
                 outcome.exception()
 
 
-async def _checked(call: Awaitable[object], target: Target) -> None:
+async def _checked(call: Awaitable[object], target: Recipient) -> None:
     try:
         await call
     except MqttConnectError as error:

@@ -11,7 +11,7 @@ ONLINE = "online"
 OFFLINE = "offline"
 
 
-class Meaning(Enum):
+class Quantity(Enum):
     AVAILABLE = auto()
     """Whether the camera's live readings can be believed."""
     STATE = auto()
@@ -30,14 +30,14 @@ class Meaning(Enum):
 
 @dataclass(frozen=True, slots=True)
 class Reading:
-    meaning: Meaning
+    quantity: Quantity
     path: tuple[str, ...]
     """Its topic's levels below the camera's, before escaping."""
     title: str
 
 
 @dataclass(frozen=True, slots=True)
-class Report:
+class CameraReport:
     """One camera, now."""
 
     values: Mapping[Reading, str | None]
@@ -46,11 +46,11 @@ class Report:
     """False while its pipeline is not known, when a missing reading may not be gone for good."""
 
 
-AVAILABLE = Reading(Meaning.AVAILABLE, ("available",), "Available")
-STATE = Reading(Meaning.STATE, ("state",), "State")
-PROBLEM = Reading(Meaning.PROBLEM, ("problem",), "Problem")
-SNAPSHOT = Reading(Meaning.SNAPSHOT, ("snapshot",), "Last snapshot")
-EVENT = Reading(Meaning.EVENT, ("event",), "Event")
+AVAILABLE = Reading(Quantity.AVAILABLE, ("available",), "Available")
+STATE = Reading(Quantity.STATE, ("state",), "State")
+PROBLEM = Reading(Quantity.PROBLEM, ("problem",), "Problem")
+SNAPSHOT = Reading(Quantity.SNAPSHOT, ("snapshot",), "Last snapshot")
+EVENT = Reading(Quantity.EVENT, ("event",), "Event")
 
 
 def topic(prefix: str, *levels: str) -> str:

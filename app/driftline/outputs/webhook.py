@@ -12,7 +12,7 @@ import httpx
 
 from driftline import __version__
 from driftline.config.destinations import signing_key
-from driftline.domain.destinations import Target
+from driftline.domain.destinations import Recipient
 from driftline.outputs.delivery import TIMEOUT_S, DeliveryError, encode, tls_context, unreachable
 
 _REPLY_LIMIT_BYTES = 64 * 1024
@@ -29,7 +29,7 @@ def signature(key: bytes, id: str, timestamp: int, body: bytes) -> str:
 class Webhook:
     """Build it off the event loop."""
 
-    def __init__(self, target: Target, timeout_s: float = TIMEOUT_S) -> None:
+    def __init__(self, target: Recipient, timeout_s: float = TIMEOUT_S) -> None:
         self._target = target
         self._timeout_s = timeout_s
         self._key = signing_key(target.secret) if target.secret else None

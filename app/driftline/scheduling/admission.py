@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from driftline.domain.status import Advice
-from driftline.scheduling.models import Model
+from driftline.scheduling.models import ModelState
 from driftline.scheduling.specs import ModelSpec, Partition, StreamSpec
 from driftline.scheduling.streams import Stage
 
@@ -18,7 +18,7 @@ _MOST_SERIAL = 0.45
 
 
 @dataclass(frozen=True, slots=True)
-class Machine:
+class Compute:
     partitions: tuple[Partition, ...]
     learning_share: float = 0.2
     """The part of the machine that is kept for labelling and training."""
@@ -55,19 +55,19 @@ class _Demand:
 
 
 def utilisation(
-    machine: Machine, models: Mapping[str, ModelSpec], cameras: Sequence[CameraLoad]
+    machine: Compute, models: Mapping[str, ModelSpec], cameras: Sequence[CameraLoad]
 ) -> float:
     """The part of the machine that these cameras, the overhead and learning take."""
     return _utilisation(machine, _demands(models, cameras))
 
 
-def fits(machine: Machine, models: Mapping[str, ModelSpec], cameras: Sequence[CameraLoad]) -> bool:
+def fits(machine: Compute, models: Mapping[str, ModelSpec], cameras: Sequence[CameraLoad]) -> bool:
     """A utilisation test, then a replay of EDF. Offline streams have no deadline to test."""
     return _fits(machine, _demands(models, cameras))
 
 
 def admit(
-    machine: Machine,
+    machine: Compute,
     models: Mapping[str, ModelSpec],
     admitted: Sequence[CameraLoad],
     candidate: CameraLoad,
@@ -84,7 +84,7 @@ def admit(
     return Advice(False, _refusal(machine, models, others, candidate))
 
 
-def capacity(machine: Machine, models: Mapping[str, ModelSpec], camera: CameraLoad) -> int:
+def capacity(machine: Compute, models: Mapping[str, ModelSpec], camera: CameraLoad) -> int:
     """How many cameras like this one the machine can carry. It must have an SLO."""
     (demand,) = _demands(models, [camera])
     free = (1 - _utilisation(machine, [])) * _cores(machine)
@@ -98,7 +98,9 @@ def _demands(models: Mapping[str, ModelSpec], cameras: Sequence[CameraLoad]) -> 
         stream = camera.stream
         if stream.slo_ns is None:
             continue
-        stages = (Stage(each, {each.model: Model(models[each.model])}) for each in stream.stages)
+        stages = (
+            Stage(each, {each.model: ModelState(models[each.model])}) for each in stream.stages
+        )
         stages_ns = [batch_ns for stage in stages for batch_ns in stage.promised_ns()]
         outside = camera.decode + camera.viewers + camera.frame_ns / stream.period_ns
         slo_ns = stream.slo_ns - camera.frame_ns
@@ -114,22 +116,22 @@ def _demands(models: Mapping[str, ModelSpec], cameras: Sequence[CameraLoad]) -> 
     return demands
 
 
-def _cores(machine: Machine) -> float:
+def _cores(machine: Compute) -> float:
     return sum(partition.share for partition in machine.partitions)
 
 
-def _utilisation(machine: Machine, demands: Sequence[_Demand]) -> float:
+def _utilisation(machine: Compute, demands: Sequence[_Demand]) -> float:
     cores = _cores(machine)
     used = machine.overhead + sum(demand.cores for demand in demands)
     serial = sum(demand.serial for demand in demands) / _MOST_SERIAL
     return max(machine.learning_share + used / cores, serial) if cores else math.inf
 
 
-def _fits(machine: Machine, demands: Sequence[_Demand]) -> bool:
+def _fits(machine: Compute, demands: Sequence[_Demand]) -> bool:
     return _utilisation(machine, demands) <= 1 + 1e-9 and _replay(machine, demands)
 
 
-def _replay(machine: Machine, demands: Sequence[_Demand]) -> bool:
+def _replay(machine: Compute, demands: Sequence[_Demand]) -> bool:
     """Non-preemptive EDF from the worst start, until the backlog has cleared.
 
     Every camera sends a frame at once, just after each partition began the longest stage of a
@@ -194,7 +196,7 @@ def _in_words(count: int) -> str:
 
 
 def _refusal(
-    machine: Machine,
+    machine: Compute,
     models: Mapping[str, ModelSpec],
     others: Sequence[CameraLoad],
     candidate: CameraLoad,

@@ -2,16 +2,16 @@
 
 import math
 
-from driftline.scheduling.board import Board
-from driftline.scheduling.limiter import Lease
+from driftline.scheduling.limiter import Permit
 from driftline.scheduling.models import Ladder, Rung
-from driftline.scheduling.work import Batch, Task
+from driftline.scheduling.state import SiteState
+from driftline.scheduling.work import Task, TaskBatch
 from driftline.scheduling.workers import Worker
 
 
 def gather(
-    board: Board, worker: Worker, head: Task, ladder: Ladder, rung: Rung, lease: Lease
-) -> Batch:
+    state: SiteState, worker: Worker, head: Task, ladder: Ladder, rung: Rung, permit: Permit
+) -> TaskBatch:
     """Add tasks to `head` while the batch fits the window, the slack and each member's deadline.
 
     The limit on items thus follows the live cost estimate and the partition's share.
@@ -21,25 +21,25 @@ def gather(
     share = worker.partition.share
 
     def suits(task: Task) -> bool:
-        return items + task.items <= ladder.spec.max_batch and _accepts(board, task, ladder, rung)
+        return items + task.items <= ladder.spec.max_batch and _accepts(state, task, ladder, rung)
 
     if items < ladder.spec.max_batch:
-        longest_ns = min(board.window_ns, _left_ns(head, board.now_ns))
+        longest_ns = min(state.window_ns, _left_ns(head, state.now_ns))
         allowance_ns = None
-        for task in board.queues.companions(head, suits):
-            longest_ns = min(longest_ns, _left_ns(task, board.now_ns))
+        for task in state.queues.companions(head, suits):
+            longest_ns = min(longest_ns, _left_ns(task, state.now_ns))
             if rung.cost.worst_ns(items + task.items, share) > longest_ns:
                 break
             if allowance_ns is None:
-                allowance_ns = _allowance_ns(board, head, ladder, rung)
+                allowance_ns = _allowance_ns(state, head, ladder, rung)
             if rung.cost.worst_ns(items + task.items) > allowance_ns:
                 break
             tasks.append(task)
             items += task.items
-    return Batch(ladder.model, rung, tasks, items, lease)
+    return TaskBatch(ladder.model, rung, tasks, items, permit)
 
 
-def feeder(board: Board, worker: Worker, head: Task, ladder: Ladder) -> Task | None:
+def feeder(state: SiteState, worker: Worker, head: Task, ladder: Ladder) -> Task | None:
     """An earlier stage of another frame to run first, so that its output can join `head`'s batch.
 
     This holds DeepRT's window open with useful work, where the original would idle.
@@ -48,39 +48,39 @@ def feeder(board: Board, worker: Worker, head: Task, ladder: Ladder) -> Task | N
     share = worker.partition.share
     if ladder.spec.max_batch == 1 or not cost.curve.fixed_ns:
         return None
-    task = board.queues.first_feeding(ladder.spec.id)
+    task = state.queues.first_feeding(ladder.spec.id)
     if task is None or (theirs := task.stage.ladder) is None:
         return None
-    items = board.queues.category_items(head) + head.stage.mean_items
-    if items > ladder.spec.max_batch or ladder.floor.cost.worst_ns(items, share) > board.window_ns:
+    items = state.queues.category_items(head) + head.stage.mean_items
+    if items > ladder.spec.max_batch or ladder.floor.cost.worst_ns(items, share) > state.window_ns:
         return None
     delay_ns = theirs.preferred.cost.worst_ns(task.items)
-    needed_ns = delay_ns / share + cost.worst_ns(items, share) + board.window_ns / 4
-    if needed_ns > _left_ns(head, board.now_ns):
+    needed_ns = delay_ns / share + cost.worst_ns(items, share) + state.window_ns / 4
+    if needed_ns > _left_ns(head, state.now_ns):
         return None
-    outlook = board.outlook
-    if outlook.is_guaranteed and outlook.safe_slack_ns(board.now_ns, delay_ns) < delay_ns:
+    slack = state.slack
+    if slack.is_guaranteed and slack.safe_slack_ns(state.now_ns, delay_ns) < delay_ns:
         return None
     return task
 
 
-def _allowance_ns(board: Board, head: Task, ladder: Ladder, rung: Rung) -> float:
+def _allowance_ns(state: SiteState, head: Task, ladder: Ladder, rung: Rung) -> float:
     """Companions run ahead of their turn, so they may hold up frames with earlier deadlines.
 
     In overload that is a price worth paying, since batching is one of the ways out of it.
     """
-    if head.is_urgent and not board.outlook.is_guaranteed:
+    if head.is_urgent and not state.slack.is_guaranteed:
         return math.inf
     counted_ns = ladder.floor.cost.worst_ns(head.items) if head.is_urgent else 0
     full_ns = rung.cost.worst_ns(ladder.spec.max_batch)
-    return counted_ns + board.outlook.safe_slack_ns(board.now_ns, full_ns - counted_ns)
+    return counted_ns + state.slack.safe_slack_ns(state.now_ns, full_ns - counted_ns)
 
 
-def _accepts(board: Board, task: Task, ladder: Ladder, rung: Rung) -> bool:
+def _accepts(state: SiteState, task: Task, ladder: Ladder, rung: Rung) -> bool:
     """Whether a task can be served by the variant that was chosen from another's ladder."""
     theirs = task.stage.ladder
     stream = task.frame.stream
-    if theirs is None or (stream and (stream.spec.id, task.stage.spec.name) in board.updates):
+    if theirs is None or (stream and (stream.spec.id, task.stage.spec.name) in state.updates):
         return False
     if rung is ladder.preferred:
         return theirs.preferred.name == rung.name

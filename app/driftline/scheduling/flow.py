@@ -4,51 +4,51 @@ import heapq
 import math
 
 from driftline.scheduling.actions import Action, DropReason, Ending, FrameEnded, RequestEnded
-from driftline.scheduling.board import Board
 from driftline.scheduling.events import FrameArrived, Outcome, RequestArrived
 from driftline.scheduling.requests import is_full
 from driftline.scheduling.specs import Quality, StageSpec
+from driftline.scheduling.state import SiteState
 from driftline.scheduling.streams import Stage
-from driftline.scheduling.work import Frame, Task
+from driftline.scheduling.work import FrameTasks, Task
 
 
-class Flow:
+class FrameFlow:
     """Appends its `FrameEnded` and `RequestEnded` actions to the list that it is given."""
 
-    def __init__(self, board: Board, actions: list[Action]) -> None:
-        self._board = board
+    def __init__(self, state: SiteState, actions: list[Action]) -> None:
+        self._state = state
         self._actions = actions
-        self._deadlines: list[tuple[int, int, Frame]] = []
+        self._deadlines: list[tuple[int, int, FrameTasks]] = []
         self._arrivals = 0
-        self._requests: dict[int, Frame] = {}
+        self._requests: dict[int, FrameTasks] = {}
 
     def admit_frame(self, event: FrameArrived) -> None:
-        stream = self._board.streams.get(event.stream)
+        stream = self._state.streams.get(event.stream)
         if stream is None:
             self._actions.append(FrameEnded(event.stream, event.frame, "dropped", "removed"))
             return
         stream.note_arrival(event.arrived_ns)
         stream.root.count(event.items)
-        self._board.predict(stream)
-        frame = self._watch(Frame(stream, event.frame, event.deadline_ns))
+        self._state.predict(stream)
+        frame = self._watch(FrameTasks(stream, event.frame, event.deadline_ns))
         stream.frames[frame] = None
         stream.backlog.append(self._create(frame, stream.root, event.items))
         self._advance_backlog(frame)
 
     def admit_request(self, event: RequestArrived) -> None:
-        model = self._board.models.get(event.model)
-        if model is not None and is_full(self._board, model, event.items * (event.scale or 1)):
+        model = self._state.models.get(event.model)
+        if model is not None and is_full(self._state, model, event.items * (event.scale or 1)):
             self._actions.append(RequestEnded(event.request, "dropped", "queue_full"))
             return
         quality = Quality(None if event.variant is None else {event.variant: 1.0}, floor=1.0)
         spec = StageSpec("", event.model, items=event.items, shape=event.shape, quality=quality)
-        frame = self._watch(Frame(None, event.request, event.deadline_ns, event.priority))
+        frame = self._watch(FrameTasks(None, event.request, event.deadline_ns, event.priority))
         frame.scale = event.scale
         frame.start_by_ns = event.start_by_ns
         frame.lingers = event.lingers
         self._check_at(event.start_by_ns, frame)
         self._requests[event.request] = frame
-        self.enqueue(self._create(frame, Stage(spec, self._board.models), event.items))
+        self.enqueue(self._create(frame, Stage(spec, self._state.models), event.items))
 
     def withdraw(self, request: int) -> None:
         frame = self._requests.get(request)
@@ -56,32 +56,32 @@ class Flow:
             self.drop(frame, "removed")
 
     def enqueue(self, task: Task) -> None:
-        board = self._board
+        state = self._state
         frame = task.frame
         ladder = task.stage.ladder
         if ladder is None:
             self.drop(frame, "no_model")
             return
-        task.queued_ns = board.now_ns
+        task.queued_ns = state.now_ns
         if task.due_ns is not None and frame.stream is not None:
             # As in a constant bandwidth server: a stream that has overdrawn its share queues as
             # if its deadline were later. That costs it nothing until time is short.
-            board.queues.add(task, (task.due_ns + board.overdraft_ns(frame.stream),))
+            state.queues.add(task, (task.due_ns + state.overdraft_ns(frame.stream),))
         else:
             ladder.model.requests_waiting += frame.stream is None
             due_ns = math.inf if task.due_ns is None else task.due_ns
-            board.queues.add(task, (frame.priority, due_ns))
+            state.queues.add(task, (frame.priority, due_ns))
 
     def dequeue(self, task: Task) -> None:
         if task.ticket and task.frame.stream is None:
-            self._board.models[task.stage.spec.model].requests_waiting -= 1
-        self._board.queues.remove(task)
+            self._state.models[task.stage.spec.model].requests_waiting -= 1
+        self._state.queues.remove(task)
 
     def start(self, task: Task) -> None:
         self.dequeue(task)
         task.running = True
         if task.is_urgent:
-            self._board.outlook.hold(task, task.stage.after)
+            self._state.slack.hold(task, task.stage.after)
 
     def finish(self, task: Task, outcome: Outcome) -> None:
         frame = task.frame
@@ -97,7 +97,7 @@ class Flow:
             self._fan_out(frame, stage)
         self._settle(frame)
 
-    def drop(self, frame: Frame, reason: DropReason) -> None:
+    def drop(self, frame: FrameTasks, reason: DropReason) -> None:
         """Cancel its waiting work. It ends now, or when its running work does."""
         frame.dropped = frame.dropped or reason
         for task in [task for task in frame.tasks if not task.running]:
@@ -106,14 +106,14 @@ class Flow:
         self._settle(frame)
 
     def expire(self) -> None:
-        while self._deadlines and self._deadlines[0][0] < self._board.now_ns:
+        while self._deadlines and self._deadlines[0][0] < self._state.now_ns:
             time_ns, _, frame = heapq.heappop(self._deadlines)
             if all(task.running for task in frame.tasks):
                 continue
             if frame.lingers and time_ns != frame.deadline_ns:
                 frame.start_by_ns = None
-                self._board.queues.remove(frame.tasks[0])
-                self._board.queues.add(frame.tasks[0], (frame.priority, math.inf, 1))
+                self._state.queues.remove(frame.tasks[0])
+                self._state.queues.add(frame.tasks[0], (frame.priority, math.inf, 1))
             else:
                 self.drop(frame, "deadline")
 
@@ -122,27 +122,27 @@ class Flow:
             heapq.heappop(self._deadlines)
         return self._deadlines[0][0] + 1 if self._deadlines else None
 
-    def _watch(self, frame: Frame) -> Frame:
+    def _watch(self, frame: FrameTasks) -> FrameTasks:
         self._check_at(frame.deadline_ns, frame)
         return frame
 
-    def _check_at(self, time_ns: int | None, frame: Frame) -> None:
+    def _check_at(self, time_ns: int | None, frame: FrameTasks) -> None:
         if time_ns is not None:
             self._arrivals += 1
             heapq.heappush(self._deadlines, (time_ns, self._arrivals, frame))
 
-    def _create(self, frame: Frame, stage: Stage, items: int, first: int = 0) -> Task:
+    def _create(self, frame: FrameTasks, stage: Stage, items: int, first: int = 0) -> Task:
         task = Task(frame, stage, items, first)
         frame.tasks.append(task)
         if frame.deadline_ns is not None:
             task.due_ns = frame.deadline_ns - stage.after.worst_ns
             if frame.stream is not None:
                 task.is_urgent = True
-                forecast = self._board.within_share(frame.stream, stage.forecast_for(items, items))
-                self._board.outlook.hold(task, forecast)
+                forecast = self._state.within_share(frame.stream, stage.forecast_for(items, items))
+                self._state.slack.hold(task, forecast)
         return task
 
-    def _fan_out(self, frame: Frame, stage: Stage) -> None:
+    def _fan_out(self, frame: FrameTasks, stage: Stage) -> None:
         tasks = []
         for child in stage.children:
             items = frame.produced.pop(child)
@@ -152,7 +152,7 @@ class Flow:
                 self._create(frame, child, min(size, items - first), first)
                 for first in range(0, items, size)
             ]
-        if tasks and frame.deadline_ns is not None and frame.deadline_ns < self._board.now_ns:
+        if tasks and frame.deadline_ns is not None and frame.deadline_ns < self._state.now_ns:
             self.drop(frame, "deadline")
         for task in tasks:
             if not frame.dropped:
@@ -165,14 +165,14 @@ class Flow:
             return max(items, 1)
         size = min(items, ladder.spec.max_batch)
         cost = ladder.floor.cost
-        if cost.worst_ns(1) < self._board.window_ns:
-            while size > 1 and cost.worst_ns(size) > self._board.window_ns:
+        if cost.worst_ns(1) < self._state.window_ns:
+            while size > 1 and cost.worst_ns(size) > self._state.window_ns:
                 size = (size + 1) // 2
         return math.ceil(items / math.ceil(items / size))
 
     def _retire(self, task: Task) -> None:
         task.frame.tasks.remove(task)
-        self._board.outlook.release(task)
+        self._state.slack.release(task)
         stream = task.frame.stream
         if stream is None or task.stage.spec.upstream is not None:
             return
@@ -182,7 +182,7 @@ class Flow:
         else:
             stream.backlog.remove(task)
 
-    def _advance_backlog(self, frame: Frame) -> None:
+    def _advance_backlog(self, frame: FrameTasks) -> None:
         """Let the next frame of this frame's stream into the first stage, if that is free."""
         stream = frame.stream
         assert stream is not None
@@ -194,11 +194,11 @@ class Flow:
                 stream.leader = stream.backlog.popleft()
                 self.enqueue(task)
 
-    def _settle(self, frame: Frame) -> None:
+    def _settle(self, frame: FrameTasks) -> None:
         if frame.tasks or frame.ended:
             return
         frame.ended = True
-        is_late = frame.deadline_ns is not None and self._board.now_ns > frame.deadline_ns
+        is_late = frame.deadline_ns is not None and self._state.now_ns > frame.deadline_ns
         status: Ending = "dropped" if frame.dropped else "late" if is_late else "on_time"
         if frame.stream is None:
             self._requests.pop(frame.number, None)

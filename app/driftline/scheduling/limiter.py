@@ -8,7 +8,7 @@ from driftline.domain.manifests import InstanceGroup
 from driftline.scheduling.specs import ModelSpec
 
 
-class Lease(NamedTuple):
+class Permit(NamedTuple):
     """One instance of a model, and the resources that it holds while it runs."""
 
     instance: tuple[str, int, str]
@@ -46,39 +46,39 @@ class RateLimiter:
     def forget(self, model: str) -> None:
         self._turns.pop(model, None)
 
-    def offer(self, model: ModelSpec, device: str) -> Lease | None:
+    def offer(self, model: ModelSpec, device: str) -> Permit | None:
         """The instance that would run a batch on this device now. It is not taken yet."""
         if not model.instances:
-            return Lease((model.id, 0, device), 1, ())
+            return Permit((model.id, 0, device), 1, ())
         leases = (
             self._lease(model.id, index, group, device)
             for index, group in enumerate(model.instances)
         )
         return min(filter(None, leases), key=self.turn, default=None)
 
-    def turn(self, lease: Lease) -> int:
+    def turn(self, permit: Permit) -> int:
         """Lower goes first. Time spent with nothing to run earns no credit."""
-        model, group, _ = lease.instance
+        model, group, _ = permit.instance
         return max(self._turns.get(model, {}).get(group, 0), self._clock)
 
-    def take(self, lease: Lease, *, in_turn: bool) -> None:
+    def take(self, permit: Permit, *, in_turn: bool) -> None:
         """`in_turn` is False for work that went by its deadline, and so used no turn."""
         if in_turn:
-            model, group, _ = lease.instance
-            self._clock = self.turn(lease)
-            self._turns.setdefault(model, {})[group] = self._clock + lease.priority
-        self._running[lease.instance] += 1
-        for key, count in lease.resources:
+            model, group, _ = permit.instance
+            self._clock = self.turn(permit)
+            self._turns.setdefault(model, {})[group] = self._clock + permit.priority
+        self._running[permit.instance] += 1
+        for key, count in permit.resources:
             self._held[key] += count
 
-    def release(self, lease: Lease) -> None:
-        self._running[lease.instance] -= 1
-        if not self._running[lease.instance]:
-            del self._running[lease.instance]
-        for key, count in lease.resources:
+    def release(self, permit: Permit) -> None:
+        self._running[permit.instance] -= 1
+        if not self._running[permit.instance]:
+            del self._running[permit.instance]
+        for key, count in permit.resources:
             self._held[key] -= count
 
-    def _lease(self, model: str, index: int, group: InstanceGroup, device: str) -> Lease | None:
+    def _lease(self, model: str, index: int, group: InstanceGroup, device: str) -> Permit | None:
         if group.device not in ("auto", device, device.partition(":")[0]):
             return None
         if self._running[model, index, device] >= group.count:
@@ -90,4 +90,4 @@ class RateLimiter:
             name = key[0]
             if self._held[key] + count > self._configured.get(name, self._largest[name]):
                 return None
-        return Lease((model, index, device), group.priority, resources)
+        return Permit((model, index, device), group.priority, resources)

@@ -38,7 +38,7 @@ class Move:
 
 
 @dataclass(eq=False, slots=True)
-class Holding:
+class Residence:
     block: Block
     tier: Tier
     on_disk: bool
@@ -69,7 +69,7 @@ class MemoryManager:
         self._budgets: dict[Tier, int] = {"resident": budget_bytes, "pinned": pinned_bytes}
         self._used: dict[Tier, int] = {"resident": 0, "pinned": 0, "disk": 0}
         self._alpha = alpha
-        self._holdings: dict[str, Holding] = {}
+        self._holdings: dict[str, Residence] = {}
 
     def add(self, block: Block) -> None:
         """Declare a block that is on disk, or describe a known one anew at the same size."""
@@ -83,7 +83,7 @@ class MemoryManager:
                 raise ValueError(f"{block.id} changed its size: remove it first")
             known.block = block
         else:
-            self._holdings[block.id] = Holding(block, "disk", on_disk=True)
+            self._holdings[block.id] = Residence(block, "disk", on_disk=True)
             self._used["disk"] += block.size_bytes
 
     def remove(self, block: str) -> None:
@@ -135,7 +135,7 @@ class MemoryManager:
                 moves += self._bring(follower, now_ns, forced=False) or []
         return moves
 
-    def scores(self, holdings: Sequence[Holding], now_ns: int) -> list[float]:
+    def scores(self, holdings: Sequence[Residence], now_ns: int) -> list[float]:
         """The highest is evicted first."""
         reuses = _normalised([each.reuse_ns(now_ns) for each in holdings])
         slos = _normalised([each.block.slo_ns or float("inf") for each in holdings])
@@ -144,10 +144,10 @@ class MemoryManager:
             for reuse, slo in zip(reuses, slos, strict=True)
         ]
 
-    def _followers(self, holding: Holding) -> list[Holding]:
+    def _followers(self, holding: Residence) -> list[Residence]:
         return [self._holdings[each] for each in holding.block.followers if each in self._holdings]
 
-    def _bring(self, holding: Holding, now_ns: int, *, forced: bool) -> list[Move] | None:
+    def _bring(self, holding: Residence, now_ns: int, *, forced: bool) -> list[Move] | None:
         victims = self._victims("resident", holding, now_ns, forced=forced, spared=holding)
         if victims is None:
             return None
@@ -160,8 +160,8 @@ class MemoryManager:
         return moves if holding.block.intermediate else [*moves, arrival]
 
     def _victims(
-        self, tier: Tier, incoming: Holding, now_ns: int, *, forced: bool, spared: Holding
-    ) -> list[Holding] | None:
+        self, tier: Tier, incoming: Residence, now_ns: int, *, forced: bool, spared: Residence
+    ) -> list[Residence] | None:
         """Who must leave a tier to make room. Unless forced, only those that score higher do."""
         lacking = self._used[tier] + incoming.block.size_bytes - self._budgets[tier]
         if lacking <= 0:
@@ -182,7 +182,7 @@ class MemoryManager:
                 return _without_needless(victims, -lacking)
         return None
 
-    def _move(self, holding: Holding, target: Tier) -> Move:
+    def _move(self, holding: Residence, target: Tier) -> Move:
         source = holding.tier
         size = holding.block.size_bytes
         copied = 0 if target == "disk" and holding.on_disk else size
@@ -193,7 +193,7 @@ class MemoryManager:
         return Move(holding.block.id, source, target, copied)
 
 
-def _without_needless(victims: list[Holding], excess_bytes: int) -> list[Holding]:
+def _without_needless(victims: list[Residence], excess_bytes: int) -> list[Residence]:
     """A large last victim may free enough for smaller ones to stay."""
     needed = []
     for victim in reversed(victims):

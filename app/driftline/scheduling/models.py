@@ -8,7 +8,7 @@ from driftline.scheduling.costs import LiveCost
 from driftline.scheduling.specs import ModelSpec, Quality
 
 
-class Model:
+class ModelState:
     def __init__(self, spec: ModelSpec) -> None:
         self.costs: dict[str, LiveCost] = {}
         self.debt_ns = 0
@@ -38,7 +38,7 @@ class Rung:
 class Ladder:
     """The variants worth serving, from the cheapest up. Each is more accurate than the last."""
 
-    model: Model
+    model: ModelState
     spec: ModelSpec
     rungs: tuple[Rung, ...]
     floor: Rung
@@ -51,7 +51,7 @@ class Ladder:
         return max(math.ceil(items / self.spec.max_batch), 1)
 
 
-def build_ladder(model: Model, quality: Quality, items: int) -> Ladder | None:
+def build_ladder(model: ModelState, quality: Quality, items: int) -> Ladder | None:
     """None if no variant is offered."""
     rungs: list[Rung] = []
     by_cost = sorted(
@@ -68,7 +68,7 @@ def build_ladder(model: Model, quality: Quality, items: int) -> Ladder | None:
     return Ladder(model, model.spec, tuple(rungs), floor, preferred)
 
 
-def _offered(model: Model, quality: Quality) -> Iterable[Rung]:
+def _offered(model: ModelState, quality: Quality) -> Iterable[Rung]:
     for variant in model.spec.variants:
         if quality.accuracies is None:
             yield Rung(variant.name, variant.accuracy, model.costs[variant.name])

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol, TypeAlias
 
 from driftline.scheduling.actions import DropReason
-from driftline.scheduling.board import Board
+from driftline.scheduling.state import SiteState
 from driftline.scheduling.work import Task
 from driftline.scheduling.workers import Work, Worker
 
@@ -27,7 +27,7 @@ Choice: TypeAlias = Work | Drop | Wait | None
 
 
 class Policy(Protocol):
-    def choose(self, board: Board, worker: Worker) -> Choice: ...
+    def choose(self, state: SiteState, worker: Worker) -> Choice: ...
 
-    def finished(self, board: Board, work: Work, elapsed_ns: int, overrun_ns: int) -> None:
+    def finished(self, state: SiteState, work: Work, elapsed_ns: int, overrun_ns: int) -> None:
         """Told of all work as it ends, with the time that it took beyond its worst case."""

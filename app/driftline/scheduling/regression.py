@@ -15,14 +15,14 @@ _CLEARLY = 0.8
 
 
 @dataclass(frozen=True, slots=True)
-class Measurement:
+class CostPoint:
     items: int
     p50_ns: float
     p99_ns: float
     share: float = 1.0
 
 
-def fit_curve(measurements: Sequence[Measurement]) -> CostCurve:
+def fit_curve(measurements: Sequence[CostPoint]) -> CostCurve:
     """Non-linear least squares on relative error, with no negative term.
 
     The medians give the shape, because a p99 from a short profile is one noisy run. The median
@@ -54,7 +54,7 @@ def _terms(sizes: int) -> list[tuple[int, ...]]:
 
 
 def _fit(
-    measurements: Sequence[Measurement], exponent: float, serial: float, terms: tuple[int, ...]
+    measurements: Sequence[CostPoint], exponent: float, serial: float, terms: tuple[int, ...]
 ) -> tuple[float, CostCurve]:
     rows = np.array(
         [

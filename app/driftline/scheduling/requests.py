@@ -2,12 +2,12 @@
 
 import math
 
-from driftline.scheduling.board import Board
-from driftline.scheduling.limiter import Lease
-from driftline.scheduling.models import Ladder, Model
+from driftline.scheduling.limiter import Permit
+from driftline.scheduling.models import Ladder, ModelState
 from driftline.scheduling.policy import Wait
+from driftline.scheduling.state import SiteState
 from driftline.scheduling.training import Reserve
-from driftline.scheduling.work import Batch, Task
+from driftline.scheduling.work import Task, TaskBatch
 from driftline.scheduling.workers import Worker
 
 _ALWAYS_QUEUED = 32
@@ -17,7 +17,7 @@ _WAKING_NS = 2_000_000
 """Timers are late, so a batch that waits for company sets out this much before it must."""
 
 
-def is_full(board: Board, model: Model, load: float) -> bool:
+def is_full(state: SiteState, model: ModelState, load: float) -> bool:
     """Whether one more request would overfill the queue, taking the others to be like it."""
     spec = model.spec
     waiting = model.requests_waiting
@@ -26,14 +26,14 @@ def is_full(board: Board, model: Model, load: float) -> bool:
     if spec.max_backlog_ns is None or waiting < _ALWAYS_QUEUED:
         return False
     instances = sum(group.count for group in spec.instances) or math.inf
-    cores = min(max(board.slack_share(), _LEAST_SHARE) * board.outlook.capacity, instances)
+    cores = min(max(state.slack_share(), _LEAST_SHARE) * state.slack.capacity, instances)
     each_ns = min((cost.typical_ns(load) for cost in model.costs.values()), default=0)
     return waiting * each_ns > cores * spec.max_backlog_ns
 
 
 def form_batch(
-    board: Board, worker: Worker, head: Task, ladder: Ladder, lease: Lease, slack_ns: float
-) -> Batch | Wait | None:
+    state: SiteState, worker: Worker, head: Task, ladder: Ladder, permit: Permit, slack_ns: float
+) -> TaskBatch | Wait | None:
     """The largest batch of a preferred size, or all there is once it is full or has waited enough.
 
     None if not even `head` fits the slack.
@@ -42,21 +42,21 @@ def form_batch(
     cost = ladder.preferred.cost
     share = worker.partition.share
     scale = head.frame.scale or 1.0
-    if head.frame.scale is None and board.has_cameras and not worker.partition.is_spare:
+    if head.frame.scale is None and state.has_cameras and not worker.partition.is_spare:
         return None  # Nothing says how long it will take, so it must be able to give way.
     if cost.worst_ns(head.items * scale) > slack_ns:
         return None
 
-    room_ns = math.inf if worker.partition.is_spare else min(slack_ns, board.window_ns)
+    room_ns = math.inf if worker.partition.is_spare else min(slack_ns, state.window_ns)
     tasks = [head]
     items = head.items
     due_ns = _due_ns(head)
     preferred = int(items in spec.preferred_batches)
     is_cut = False
     if items < spec.max_batch:
-        for task in board.queues.companions(head, lambda task: _is_alike(task, ladder)):
+        for task in state.queues.companions(head, lambda task: _is_alike(task, ladder)):
             worst_ns = cost.worst_ns((items + task.items) * scale, share)
-            allowed_ns = min(room_ns, min(due_ns, _due_ns(task)) - board.now_ns)
+            allowed_ns = min(room_ns, min(due_ns, _due_ns(task)) - state.now_ns)
             if is_cut := items + task.items > spec.max_batch or worst_ns > allowed_ns:
                 break
             tasks.append(task)
@@ -75,25 +75,25 @@ def form_batch(
             min(task.queued_ns for task in tasks) + spec.max_delay_ns,
             min(latest_ns, *(task.frame.start_by_ns or math.inf for task in tasks)) - _WAKING_NS,
         )
-        if items < wanted and start_ns > board.now_ns:
+        if items < wanted and start_ns > state.now_ns:
             return Wait(int(start_ns))
-    return Batch(ladder.model, ladder.preferred, tasks, items * scale, lease)
+    return TaskBatch(ladder.model, ladder.preferred, tasks, items * scale, permit)
 
 
-def suits_spare(board: Board, task: Task, ladder: Ladder) -> bool:
+def suits_spare(state: SiteState, task: Task, ladder: Ladder) -> bool:
     """A spare runs what was too long for an idle partition, and a busy model's other instances."""
     if task.frame.stream is not None:
         return False
-    if board.unlent_partitions() > 0:
+    if state.unlent_partitions() > 0:
         return True
     return bool(ladder.spec.instances) and any(
-        isinstance(worker.work, Batch) and worker.work.model is ladder.model
-        for workers in (board.workers, board.spares)
+        isinstance(worker.work, TaskBatch) and worker.work.model is ladder.model
+        for workers in (state.workers, state.spares)
         for worker in workers.values()
     )
 
 
-class Ration:
+class Throttle:
     """Keeps requests out of learning's share while the teacher waits for time.
 
     The teacher runs at idle priority, so a flood would otherwise stop it altogether.
@@ -102,18 +102,18 @@ class Ration:
     def __init__(self) -> None:
         self._allowance = Reserve()
 
-    def spend(self, batch: Batch) -> None:
+    def spend(self, batch: TaskBatch) -> None:
         self._allowance.spend(batch.rung.cost.typical_ns(batch.items))
 
-    def wait(self, board: Board) -> Wait | None:
-        limits = board.limits
-        share = max(board.slack_share() - limits.learning_share, _LEAST_SHARE)
-        rate = share * board.outlook.capacity
+    def wait(self, state: SiteState) -> Wait | None:
+        limits = state.limits
+        share = max(state.slack_share() - limits.learning_share, _LEAST_SHARE)
+        rate = share * state.slack.capacity
         if not limits.teacher_waits or not rate:
             self._allowance.refill()
             return None
-        balance_ns = self._allowance.balance_ns(rate, board.now_ns)
-        return Wait(board.now_ns + math.ceil(-balance_ns / rate)) if balance_ns < 0 else None
+        balance_ns = self._allowance.balance_ns(rate, state.now_ns)
+        return Wait(state.now_ns + math.ceil(-balance_ns / rate)) if balance_ns < 0 else None
 
 
 def _is_alike(task: Task, ladder: Ladder) -> bool:

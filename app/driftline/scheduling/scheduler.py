@@ -2,7 +2,6 @@
 
 from driftline.scheduling.actions import Action, Request, RunBatch, RunStep, RunUpdate, WakeAt
 from driftline.scheduling.adaptive import AdaptivePolicy
-from driftline.scheduling.board import Board
 from driftline.scheduling.configure import configure
 from driftline.scheduling.events import (
     BatchFinished,
@@ -13,10 +12,11 @@ from driftline.scheduling.events import (
     StepFinished,
     Tick,
 )
-from driftline.scheduling.flow import Flow
+from driftline.scheduling.flow import FrameFlow
 from driftline.scheduling.policy import Drop, Policy, Wait
-from driftline.scheduling.training import Job
-from driftline.scheduling.work import Batch, Task, Update
+from driftline.scheduling.state import SiteState
+from driftline.scheduling.training import TrainingJob
+from driftline.scheduling.work import Task, TaskBatch, Update
 from driftline.scheduling.workers import Usage, Work, Worker
 
 
@@ -33,15 +33,15 @@ class Scheduler:
 
     def __init__(self, policy: Policy | None = None) -> None:
         self._policy = policy or AdaptivePolicy()
-        self._board = Board()
+        self._state = SiteState()
         self._actions: list[Action] = []
-        self._flow = Flow(self._board, self._actions)
+        self._flow = FrameFlow(self._state, self._actions)
         self._wake_ns: int | None = None
 
     def handle(self, event: Event, now_ns: int) -> list[Action]:
         """A time earlier than the last one counts as the last one."""
-        board = self._board
-        board.now_ns = max(now_ns, board.now_ns)
+        state = self._state
+        state.now_ns = max(now_ns, state.now_ns)
         match event:
             case BatchFinished():
                 self._finish_batch(event)
@@ -56,13 +56,13 @@ class Scheduler:
             case Tick():
                 self._wake_ns = None
             case _:
-                configure(board, self._flow, event)
+                configure(state, self._flow, event)
         self._flow.expire()
-        board.refresh()
+        state.refresh()
         wakes_ns = [
-            self._occupy(worker) for worker in board.workers.values() if worker.work is None
+            self._occupy(worker) for worker in state.workers.values() if worker.work is None
         ]
-        for spare in board.spares.values():
+        for spare in state.spares.values():
             if spare.work is None:
                 wakes_ns.append(self._occupy(spare))
                 if spare.work is None:
@@ -74,22 +74,22 @@ class Scheduler:
 
     def slack_share(self) -> float:
         """The part of all partitions' time, from 0 to 1, that live streams should leave unused."""
-        return self._board.slack_share()
+        return self._state.slack_share()
 
     def shares(self) -> dict[str, float]:
         """Each stream's part of all partitions' time under overload: need ÷ total need."""
-        board = self._board
-        capacity = board.outlook.capacity or 1.0
-        return {name: board.grant(stream) / capacity for name, stream in board.streams.items()}
+        state = self._state
+        capacity = state.slack.capacity or 1.0
+        return {name: state.grant(stream) / capacity for name, stream in state.streams.items()}
 
     def usage(self, now_ns: int) -> dict[str, Usage]:
         """Where each partition's time has gone."""
-        now_ns = max(now_ns, self._board.now_ns)
-        return {name: worker.usage(now_ns) for name, worker in self._board.workers.items()}
+        now_ns = max(now_ns, self._state.now_ns)
+        return {name: worker.usage(now_ns) for name, worker in self._state.workers.items()}
 
     def _occupy(self, worker: Worker) -> int | None:
         """Find work for an idle partition. Returns a time if the policy would rather wait."""
-        while isinstance(choice := self._policy.choose(self._board, worker), Drop):
+        while isinstance(choice := self._policy.choose(self._state, worker), Drop):
             self._flow.drop(choice.task.frame, choice.reason)
         if isinstance(choice, Wait):
             return choice.until_ns
@@ -98,71 +98,71 @@ class Scheduler:
         return None
 
     def _start(self, worker: Worker, work: Work) -> None:
-        board = self._board
+        state = self._state
         name = worker.partition.id
         share = worker.partition.share
-        if isinstance(work, Batch):
-            board.limiter.take(work.lease, in_turn=not work.tasks[0].is_urgent)
+        if isinstance(work, TaskBatch):
+            state.limiter.take(work.permit, in_turn=not work.tasks[0].is_urgent)
             for task in work.tasks:
                 self._flow.start(task)
             worst_ns = work.rung.cost.worst_ns(work.items, share)
             requests = tuple(map(_request, work.tasks))
-            gives_way = worker.partition.is_spare and board.has_cameras
+            gives_way = worker.partition.is_spare and state.has_cameras
             model = work.model.spec.id
             variant = work.rung.name
             self._actions.append(RunBatch(name, model, variant, requests, gives_way))
-        elif isinstance(work, Job):
-            board.jobs.start(work)
+        elif isinstance(work, TrainingJob):
+            state.jobs.start(work)
             worst_ns = work.cost.worst_ns(1, share)
             self._actions.append(RunStep(name, work.spec.id))
         else:
-            del board.updates[work.stream, work.stage]
+            del state.updates[work.stream, work.stage]
             if work.waiter:
                 self._flow.dequeue(work.waiter)
             worst_ns = int(work.cost_ns / share)
             self._actions.append(RunUpdate(name, work.stream, work.stage))
-        worker.start(work, worst_ns, board.now_ns)
+        worker.start(work, worst_ns, state.now_ns)
 
     def _finish_batch(self, event: BatchFinished) -> None:
-        board = self._board
-        worker = board.workers.get(event.partition) or board.spares.get(event.partition)
-        if worker is None or not isinstance(batch := worker.work, Batch):
+        state = self._state
+        worker = state.workers.get(event.partition) or state.spares.get(event.partition)
+        if worker is None or not isinstance(batch := worker.work, TaskBatch):
             raise ProtocolError(f"partition {event.partition} is running no batch")
         if len(event.outcomes) != len(batch.tasks):
             raise ProtocolError(f"{len(event.outcomes)} outcomes for {len(batch.tasks)} requests")
         elapsed_ns = self._free(worker, batch)
         share = worker.partition.share
-        board.limiter.release(batch.lease)
+        state.limiter.release(batch.permit)
         is_telling = event.representative and batch.tasks[0].frame.scale is not None
         if is_telling and not any(outcome.failed for outcome in event.outcomes):
-            batch.rung.cost.observe(event.cpu_ns or elapsed_ns, batch.items, share, board.now_ns)
+            batch.rung.cost.observe(event.cpu_ns or elapsed_ns, batch.items, share, state.now_ns)
         for task, outcome in zip(batch.tasks, event.outcomes, strict=True):
             if stream := task.frame.stream:
                 stream.charge(
-                    elapsed_ns * share * batch.billed_part(task), board.grant(stream), board.now_ns
+                    elapsed_ns * share * batch.billed_part(task), state.grant(stream), state.now_ns
                 )
             self._flow.finish(task, outcome)
 
     def _finish_step(self, event: StepFinished) -> None:
-        board = self._board
-        worker = board.workers.get(event.partition)
-        if worker is None or not isinstance(work := worker.work, Job | Update):
+        state = self._state
+        worker = state.workers.get(event.partition)
+        if worker is None or not isinstance(work := worker.work, TrainingJob | Update):
             raise ProtocolError(f"partition {event.partition} is running no step")
         elapsed_ns = self._free(worker, work)
-        if isinstance(work, Job):
-            board.jobs.finish(work, elapsed_ns)
+        if isinstance(work, TrainingJob):
+            state.jobs.finish(work, elapsed_ns)
             if event.representative:
-                work.cost.observe(elapsed_ns, 1, worker.partition.share, board.now_ns)
+                work.cost.observe(elapsed_ns, 1, worker.partition.share, state.now_ns)
         elif work.waiter and not work.waiter.frame.dropped:
             self._flow.enqueue(work.waiter)
 
     def _free(self, worker: Worker, work: Work) -> int:
-        board = self._board
-        overrun_ns = max(0, board.now_ns - worker.free_ns)
-        elapsed_ns = worker.finish(board.now_ns)
+        state = self._state
+        overrun_ns = max(0, state.now_ns - worker.free_ns)
+        elapsed_ns = worker.finish(state.now_ns)
         if worker.retired:
-            del (board.spares if worker.partition.is_spare else board.workers)[worker.partition.id]
-        self._policy.finished(board, work, elapsed_ns, overrun_ns)
+            del (state.spares if worker.partition.is_spare else state.workers)[worker.partition.id]
+        self._policy.finished(state, work, elapsed_ns, overrun_ns)
         return elapsed_ns
 
     def _ask_to_wake(self, times_ns: list[int | None]) -> None:

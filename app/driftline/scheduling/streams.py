@@ -6,11 +6,11 @@ from collections import deque
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
-from driftline.scheduling.models import Ladder, Model, build_ladder
+from driftline.scheduling.models import Ladder, ModelState, build_ladder
 from driftline.scheduling.specs import Quality, StageSpec, StreamSpec
 
 if TYPE_CHECKING:
-    from driftline.scheduling.work import Frame, Task
+    from driftline.scheduling.work import FrameTasks, Task
 
 _GAIN = 0.2
 _PEAK_DECAY = 0.05
@@ -31,7 +31,7 @@ class Forecast(NamedTuple):
 
 
 class Stage:
-    def __init__(self, spec: StageSpec, models: Mapping[str, Model]) -> None:
+    def __init__(self, spec: StageSpec, models: Mapping[str, ModelState]) -> None:
         self.spec = spec
         self.children: list[Stage] = []
         self.quality = spec.quality or Quality()
@@ -99,9 +99,9 @@ class Stage:
 
 
 class Stream:
-    def __init__(self, spec: StreamSpec, models: Mapping[str, Model], now_ns: int) -> None:
+    def __init__(self, spec: StreamSpec, models: Mapping[str, ModelState], now_ns: int) -> None:
         self.stages: dict[str, Stage] = {}
-        self.frames: dict[Frame, None] = {}
+        self.frames: dict[FrameTasks, None] = {}
         self.backlog: deque[Task] = deque()
         """First-stage work that waits for `leader` to finish."""
         self.leader: Task | None = None

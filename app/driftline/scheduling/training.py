@@ -11,27 +11,27 @@ _SAVED_UP_NS = 2_000_000_000
 
 
 @dataclass(eq=False, slots=True)
-class Job:
+class TrainingJob:
     spec: JobSpec
     cost: LiveCost
     served: float
-    """Its training time divided by its weight, on the clock of `Jobs`."""
+    """Its training time divided by its weight, on the clock of `TrainingJobs`."""
 
 
-class Jobs:
+class TrainingJobs:
     """Start-time fair queueing: over time, each job's part of the slack follows its weight."""
 
     def __init__(self) -> None:
-        self._jobs: dict[str, Job] = {}
+        self._jobs: dict[str, TrainingJob] = {}
         self._running: set[str] = set()
-        self._waiting: list[Job] | None = []
+        self._waiting: list[TrainingJob] | None = []
         self._clock = 0.0
 
     def set(self, spec: JobSpec) -> None:
         job = self._jobs.get(spec.id)
         cost = LiveCost(CostCurve(fixed_ns=max(spec.step_ns, 1)))
         if job is None:
-            self._jobs[spec.id] = Job(spec, cost, self._clock)
+            self._jobs[spec.id] = TrainingJob(spec, cost, self._clock)
         else:
             if spec.step_ns != job.spec.step_ns:
                 job.cost = cost
@@ -42,19 +42,19 @@ class Jobs:
         self._jobs.pop(job, None)
         self._waiting = None
 
-    def waiting(self) -> list[Job]:
+    def waiting(self) -> list[TrainingJob]:
         """Those with no step running, the most deserving first."""
         if self._waiting is None:
             idle = (job for job in self._jobs.values() if job.spec.id not in self._running)
             self._waiting = sorted(idle, key=lambda job: (job.served, -job.spec.weight))
         return self._waiting
 
-    def start(self, job: Job) -> None:
+    def start(self, job: TrainingJob) -> None:
         self._running.add(job.spec.id)
         self._clock = max(self._clock, job.served)
         self._waiting = None
 
-    def finish(self, job: Job, elapsed_ns: int) -> None:
+    def finish(self, job: TrainingJob, elapsed_ns: int) -> None:
         self._running.discard(job.spec.id)
         job.served += elapsed_ns / max(job.spec.weight, _LEAST_WEIGHT)
         self._waiting = None

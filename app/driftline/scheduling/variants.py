@@ -1,8 +1,8 @@
 """Which variant serves a frame: the most accurate one that the moment can afford."""
 
-from driftline.scheduling.board import Board
 from driftline.scheduling.models import Ladder, Rung
-from driftline.scheduling.work import Batch, Task
+from driftline.scheduling.state import SiteState
+from driftline.scheduling.work import Task, TaskBatch
 from driftline.scheduling.workers import Worker
 
 
@@ -14,16 +14,16 @@ class VariantChooser:
     def last_resort(self, ladder: Ladder) -> Rung:
         return ladder.rungs[0] if self._adapts else ladder.preferred
 
-    def is_saturated(self, board: Board) -> bool:
+    def is_saturated(self, state: SiteState) -> bool:
         """Whether the streams would overfill the machine even on their last resorts."""
-        outlook = board.outlook
-        return (outlook.least_load if self._adapts else outlook.load) > outlook.capacity
+        slack = state.slack
+        return (slack.least_load if self._adapts else slack.load) > slack.capacity
 
     def forgive(self) -> None:
         """With nothing waiting, past overruns delay no one, so their debts lapse."""
         self._epoch += 1
 
-    def account(self, batch: Batch, overrun_ns: int) -> None:
+    def account(self, batch: TaskBatch, overrun_ns: int) -> None:
         """An overrun is a debt on its model, which time saved on cheaper variants repays."""
         model = batch.model
         if model.debt_epoch != self._epoch:
@@ -35,30 +35,30 @@ class VariantChooser:
             model.debt_ns = max(0, model.debt_ns + overrun_ns - saved_ns)
 
     def choose(
-        self, board: Board, worker: Worker, task: Task, ladder: Ladder, *, learning_waits: bool
+        self, state: SiteState, worker: Worker, task: Task, ladder: Ladder, *, learning_waits: bool
     ) -> Rung:
         """Start from the preferred variant, and step down for each reason that there is."""
         rungs = ladder.rungs
         if not self._adapts or ladder.preferred is rungs[0]:
             return ladder.preferred
         assert task.due_ns is not None and task.frame.stream is not None
-        if board.queues.urgent_count > 1 and board.overdraft_ns(task.frame.stream):
+        if state.queues.urgent_count > 1 and state.overdraft_ns(task.frame.stream):
             return rungs[0]
 
         floor = rungs.index(ladder.floor)
-        index = _affordable(board, task, ladder)
+        index = _affordable(state, task, ladder)
         if learning_waits or self._is_in_debt(ladder, task):
             index = min(index, floor)
-        left_ns = (task.due_ns - board.now_ns) * worker.partition.share
+        left_ns = (task.due_ns - state.now_ns) * worker.partition.share
         while index and rungs[index].cost.worst_ns(task.items) > left_ns:
             index -= 1
-        if index <= floor or not board.outlook.is_guaranteed:
+        if index <= floor or not state.slack.is_guaranteed:
             return rungs[index]
 
         # Admission promised only the floor, so anything dearer must come out of the slack.
         floor_ns = ladder.floor.cost.worst_ns(task.items)
         wanted_ns = rungs[index].cost.worst_ns(task.items) - floor_ns
-        slack_ns = board.outlook.safe_slack_ns(board.now_ns, wanted_ns)
+        slack_ns = state.slack.safe_slack_ns(state.now_ns, wanted_ns)
         for rung in rungs[index:floor:-1]:
             if rung.cost.worst_ns(task.items) - floor_ns <= slack_ns:
                 return rung
@@ -72,14 +72,14 @@ class VariantChooser:
         return ladder.model.debt_ns >= saving_ns - ladder.floor.cost.typical_ns(task.items)
 
 
-def _affordable(board: Board, task: Task, ladder: Ladder) -> int:
+def _affordable(state: SiteState, task: Task, ladder: Ladder) -> int:
     """The highest rung that makes this task's part of the saving that the site needs.
 
     Rounding down frees time for the next task to round up, so a steady overload is served by two
     neighbouring rungs, which loses less accuracy than swinging between the ends.
     """
     index = ladder.rungs.index(ladder.preferred)
-    if cut := board.outlook.cut_needed(board.now_ns):
+    if cut := state.slack.cut_needed(state.now_ns):
         # Profiled costs, because the live ones date from different moments: a variant last used
         # while the machine was slow would look dearer than the one above it, and never be chosen.
         costs_ns = [rung.cost.curve.typical_ns(task.items) for rung in ladder.rungs]

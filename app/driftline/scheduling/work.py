@@ -5,13 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from driftline.scheduling.actions import DropReason
-from driftline.scheduling.limiter import Lease
-from driftline.scheduling.models import Model, Rung
+from driftline.scheduling.limiter import Permit
+from driftline.scheduling.models import ModelState, Rung
 from driftline.scheduling.streams import Stage, Stream
 
 
 @dataclass(eq=False, slots=True)
-class Frame:
+class FrameTasks:
     """A stream's frame, or a plain request, which is a frame of one stage and no stream."""
 
     stream: Stream | None
@@ -33,7 +33,7 @@ class Frame:
 class Task:
     """One stage's work on one frame, or a part of it."""
 
-    frame: Frame
+    frame: FrameTasks
     stage: Stage
     items: int
     first: int = 0
@@ -48,13 +48,13 @@ class Task:
 
 
 @dataclass(eq=False, slots=True)
-class Batch:
-    model: Model
+class TaskBatch:
+    model: ModelState
     rung: Rung
     tasks: list[Task]
     items: float
     """As the cost curve counts them."""
-    lease: Lease
+    permit: Permit
 
     def billed_part(self, task: Task) -> float:
         """The part of its time that counts against this task's stream.

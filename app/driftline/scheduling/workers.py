@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from driftline.scheduling.specs import Partition
-from driftline.scheduling.training import Job
-from driftline.scheduling.work import Batch, Update
+from driftline.scheduling.training import TrainingJob
+from driftline.scheduling.work import TaskBatch, Update
 
-Work: TypeAlias = Batch | Job | Update
+Work: TypeAlias = TaskBatch | TrainingJob | Update
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +39,7 @@ class Worker:
     def finish(self, now_ns: int) -> int:
         """Returns the time that the work took."""
         elapsed_ns = now_ns - self.started_ns
-        if isinstance(self.work, Batch):
+        if isinstance(self.work, TaskBatch):
             self.inference_ns += elapsed_ns
         else:
             self.training_ns += elapsed_ns
@@ -50,7 +50,7 @@ class Worker:
     def usage(self, now_ns: int) -> Usage:
         inference_ns = self.inference_ns
         training_ns = self.training_ns
-        if isinstance(self.work, Batch):
+        if isinstance(self.work, TaskBatch):
             inference_ns += now_ns - self.started_ns
         elif self.work is not None:
             training_ns += now_ns - self.started_ns

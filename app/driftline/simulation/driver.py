@@ -13,8 +13,8 @@ from driftline.scheduling.costs import CostCurve
 from driftline.scheduling.events import Event
 from driftline.scheduling.scheduler import Scheduler
 from driftline.scheduling.specs import JobSpec, Quality
-from driftline.simulation.score import Score
-from driftline.simulation.traffic import Shot
+from driftline.simulation.score import SimScore
+from driftline.simulation.traffic import Arrival
 from driftline.simulation.workload import Drift, Workload, family
 
 Handle: TypeAlias = Callable[[Event, int], list[Action]]
@@ -30,10 +30,10 @@ class _Drifted:
     drift: Drift
 
 
-_Happening: TypeAlias = Shot | RunBatch | RunStep | WakeAt | _Drifted
+_Happening: TypeAlias = Arrival | RunBatch | RunStep | WakeAt | _Drifted
 
 
-class Driver:
+class Simulator:
     """One run. Pass `handle` to watch or time the calls: it must forward them to `scheduler`."""
 
     def __init__(
@@ -60,22 +60,22 @@ class Driver:
         self._planned = 0
         self._now_ns = 0
         self._wake: WakeAt | None = None
-        self._shots: dict[tuple[str | None, int], Shot] = {}
+        self._arrivals: dict[tuple[str | None, int], Arrival] = {}
         self._accuracies: dict[tuple[str | None, int], dict[str, float]] = {}
         self._drifts: dict[str, Drift] = {}
         self._steps_left: dict[str, int] = {}
-        self._score = Score()
+        self._score = SimScore()
 
-    def run(self, traffic: Sequence[Shot]) -> Score:
+    def run(self, traffic: Sequence[Arrival]) -> SimScore:
         """Until the last frame has ended."""
         self._set_up()
-        for shot in traffic:
-            if shot.camera in self._streams:
-                self._plan(shot.arrived_ns, shot)
+        for arrival in traffic:
+            if arrival.camera in self._streams:
+                self._plan(arrival.arrived_ns, arrival)
             else:
-                self._score.cameras[shot.camera]["refused"] += 1
+                self._score.cameras[arrival.camera]["refused"] += 1
         last_ns = traffic[-1].arrived_ns if traffic else 0
-        while self._agenda and (self._shots or self._agenda[0][0] <= last_ns):
+        while self._agenda and (self._arrivals or self._agenda[0][0] <= last_ns):
             self._now_ns, _, happening = heapq.heappop(self._agenda)
             self._happen(happening)
         self._score.usage = self._scheduler.usage(self._now_ns)
@@ -100,8 +100,8 @@ class Driver:
         match happening:
             case RunBatch():
                 self._finish_batch(happening)
-            case Shot(camera, number, arrived_ns, deadline_ns, items):
-                self._shots[camera, number] = happening
+            case Arrival(camera, number, arrived_ns, deadline_ns, items):
+                self._arrivals[camera, number] = happening
                 self._accuracies[camera, number] = {}
                 count = items[self._streams[camera].stages[0].name]
                 self._send(events.FrameArrived(camera, number, arrived_ns, deadline_ns, count))
@@ -152,7 +152,7 @@ class Driver:
         outcomes = []
         for request in batch.requests:
             key = request.stream, request.number
-            items = self._shots[key].items
+            items = self._arrivals[key].items
             stages = self._accuracies[key]
             part = accuracy * request.items / items[request.stage]
             stages[request.stage] = stages.get(request.stage, 0.0) + part
@@ -164,11 +164,11 @@ class Driver:
         self._send(events.BatchFinished(batch.partition, tuple(outcomes)))
 
     def _end_frame(self, ended: FrameEnded) -> None:
-        shot = self._shots.pop((ended.stream, ended.frame))
+        arrival = self._arrivals.pop((ended.stream, ended.frame))
         accuracy = math.prod(self._accuracies.pop((ended.stream, ended.frame)).values())
         self._score.cameras[ended.stream][ended.status] += 1
         if ended.status != "dropped":
-            self._score.latencies_ns.append(self._now_ns - shot.arrived_ns)
+            self._score.latencies_ns.append(self._now_ns - arrival.arrived_ns)
         if ended.status == "on_time":
             if drift := self._drifts.get(ended.stream):
                 accuracy *= 1 - drift.impact * self._steps_left[ended.stream] / drift.steps

@@ -4,13 +4,13 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from driftline.scheduling.memory import Block, Holding, MemoryManager
+from driftline.scheduling.memory import Block, MemoryManager, Residence
 
 
 class LruManager(MemoryManager):
     """The baseline: the same manager, but the block that was used longest ago leaves first."""
 
-    def scores(self, holdings: Sequence[Holding], now_ns: int) -> list[float]:
+    def scores(self, holdings: Sequence[Residence], now_ns: int) -> list[float]:
         return [
             float("inf") if each.used_ns is None else now_ns - each.used_ns for each in holdings
         ]

@@ -11,7 +11,7 @@ from driftline.scheduling.workers import Usage
 
 
 @dataclass(slots=True)
-class Score:
+class SimScore:
     cameras: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     """Frames by camera and by how they ended: on time, late, dropped or refused."""
     goodput: float = 0.0

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from driftline.scheduling.adaptive import AdaptivePolicy
-from driftline.scheduling.admission import CameraLoad, Machine, admit
+from driftline.scheduling.admission import CameraLoad, Compute, admit
 from driftline.scheduling.scheduler import Scheduler
-from driftline.simulation.driver import Driver
-from driftline.simulation.score import Score
-from driftline.simulation.traffic import Shot, draw_traffic
+from driftline.simulation.driver import Simulator
+from driftline.simulation.score import SimScore
+from driftline.simulation.traffic import Arrival, draw_traffic
 from driftline.simulation.tuning import BASELINES, tune
 from driftline.simulation.workload import Workload
 
@@ -32,20 +32,20 @@ def simulate(workload: Workload) -> dict[str, Any]:
 
 def run_ours(
     workload: Workload,
-    traffic: Sequence[Shot],
+    traffic: Sequence[Arrival],
     refused: dict[str, str] | None = None,
     *,
     adapts: bool = True,
-) -> Score:
+) -> SimScore:
     scheduler = Scheduler(AdaptivePolicy(adapts=adapts))
-    return Driver(workload, scheduler, refused=refused or ()).run(traffic)
+    return Simulator(workload, scheduler, refused=refused or ()).run(traffic)
 
 
 def refusals(workload: Workload) -> dict[str, str]:
     """The cameras that admission turns away, taken in order, each with the advice that it gets."""
     if not workload.admission:
         return {}
-    machine = Machine(workload.partitions, workload.limits.learning_share)
+    machine = Compute(workload.partitions, workload.limits.learning_share)
     models, streams = workload.deployed()
     admitted: list[CameraLoad] = []
     refused = {}

@@ -9,7 +9,7 @@ from driftline.simulation.workload import Camera, Workload
 
 
 @dataclass(frozen=True, slots=True)
-class Shot:
+class Arrival:
     camera: str
     number: int
     arrived_ns: int
@@ -17,17 +17,17 @@ class Shot:
     items: Mapping[str, int]
 
 
-def draw_traffic(workload: Workload) -> list[Shot]:
+def draw_traffic(workload: Workload) -> list[Arrival]:
     """In order of arrival."""
-    shots = [
-        shot
+    arrivals = [
+        arrival
         for index, camera in enumerate(workload.cameras)
-        for shot in _shots(camera, workload, np.random.default_rng([workload.seed, index]))
+        for arrival in _arrivals(camera, workload, np.random.default_rng([workload.seed, index]))
     ]
-    return sorted(shots, key=lambda shot: shot.arrived_ns)
+    return sorted(arrivals, key=lambda arrival: arrival.arrived_ns)
 
 
-def _shots(camera: Camera, workload: Workload, rng: np.random.Generator) -> Iterator[Shot]:
+def _arrivals(camera: Camera, workload: Workload, rng: np.random.Generator) -> Iterator[Arrival]:
     stream = camera.stream
     assert stream.slo_ns is not None
     phase, burst_phase = rng.random(2).tolist()
@@ -42,4 +42,4 @@ def _shots(camera: Camera, workload: Workload, rng: np.random.Generator) -> Iter
             mean = camera.mean_items.get(stage.name)
             count = round(stage.items * scale) if mean is None else int(rng.poisson(mean * scale))
             items[stage.name] = count if stage.upstream else max(count, 1)
-        yield Shot(stream.id, number, arrived_ns, arrived_ns + stream.slo_ns, items)
+        yield Arrival(stream.id, number, arrived_ns, arrived_ns + stream.slo_ns, items)

@@ -8,10 +8,10 @@ from typing import Any
 
 from driftline.scheduling.scheduler import Scheduler
 from driftline.simulation import baselines
-from driftline.simulation.baselines import Settings
-from driftline.simulation.driver import Driver
-from driftline.simulation.score import Score
-from driftline.simulation.traffic import Shot
+from driftline.simulation.baselines import BaselineSettings
+from driftline.simulation.driver import Simulator
+from driftline.simulation.score import SimScore
+from driftline.simulation.traffic import Arrival
 from driftline.simulation.workload import Workload
 
 _BATCHES = (1, 2, 4, 16)
@@ -40,7 +40,9 @@ BASELINES = MappingProxyType(
 )
 
 
-def tune(name: str, workload: Workload, traffic: Sequence[Shot]) -> tuple[dict[str, Any], Score]:
+def tune(
+    name: str, workload: Workload, traffic: Sequence[Arrival]
+) -> tuple[dict[str, Any], SimScore]:
     """The settings with the highest goodput, and then the fewest misses, with their score.
 
     It tries every variant with every amount of idle training, as those two trade against each
@@ -48,17 +50,17 @@ def tune(name: str, workload: Workload, traffic: Sequence[Shot]) -> tuple[dict[s
     frames that are scored, which can only favour the baseline.
     """
     baseline = BASELINES[name]
-    scores: dict[str, Score] = {}
+    scores: dict[str, SimScore] = {}
 
-    def merit(settings: Settings) -> tuple[float, int]:
+    def merit(settings: BaselineSettings) -> tuple[float, int]:
         if repr(settings) not in scores:
             scheduler = Scheduler(baseline.policy(settings))
-            scores[repr(settings)] = Driver(workload, scheduler).run(traffic)
+            scores[repr(settings)] = Simulator(workload, scheduler).run(traffic)
         return scores[repr(settings)].goodput, -scores[repr(settings)].misses
 
     knobs = {"idle_trainers": _trainers(workload), **baseline.knobs}
     accurate = {m.id: max(m.variants, key=lambda v: v.accuracy).name for m in workload.models}
-    best = Settings(accurate, **{knob: values[0] for knob, values in knobs.items()})
+    best = BaselineSettings(accurate, **{knob: values[0] for knob, values in knobs.items()})
     pairs = product(_other_variants(best, workload), knobs["idle_trainers"])
     best = max((replace(each, idle_trainers=count) for each, count in pairs), key=merit)
     while True:
@@ -77,7 +79,7 @@ def _trainers(workload: Workload) -> list[int]:
     return sorted({0, 1, count // 2, count - 1, count})
 
 
-def _other_variants(settings: Settings, workload: Workload) -> Iterator[Settings]:
+def _other_variants(settings: BaselineSettings, workload: Workload) -> Iterator[BaselineSettings]:
     for model in workload.models:
         for variant in model.variants:
             yield replace(settings, variants={**settings.variants, model.id: variant.name})

@@ -10,7 +10,7 @@ _COPY = "\0"
 
 
 @dataclass(frozen=True, slots=True)
-class Spells:
+class Episodes:
     """Recurring spans in which something is multiplied, starting at a seeded phase."""
 
     every_ns: int
@@ -42,7 +42,7 @@ class Camera:
     """What the scheduler is told. It must have an SLO."""
     mean_items: Mapping[str, float] = field(default_factory=dict)
     """Stages whose counts are drawn from a Poisson distribution. The others get their `items`."""
-    bursts: Spells | None = None
+    bursts: Episodes | None = None
     """Multiplies the item counts after the first stage."""
     jitter_ns: int = 0
     """Each frame comes up to this much after its time."""
@@ -67,7 +67,7 @@ class Workload:
     """Whether Driftline's policy may refuse cameras. The baselines take them all."""
     costs_hold: bool = False
     """If set, no run exceeds its curve. Otherwise one in a hundred does."""
-    overruns: Spells | None = None
+    overruns: Episodes | None = None
     """Multiplies the time of every run."""
     policies: tuple[str, ...] = ("driftline",)
 

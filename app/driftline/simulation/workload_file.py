@@ -11,7 +11,7 @@ from driftline.config.yaml_file import Place, YamlFile
 from driftline.scheduling.costs import CostCurve
 from driftline.scheduling.specs import Limits, ModelSpec, Partition, StageSpec, StreamSpec, Variant
 from driftline.simulation.simulate import POLICIES
-from driftline.simulation.workload import Camera, Drift, Spells, Workload
+from driftline.simulation.workload import Camera, Drift, Episodes, Workload
 
 _MOST_FRAMES = 2_000_000
 _MOST_CAMERAS = 5_000
@@ -21,7 +21,7 @@ _Seconds: TypeAlias = Annotated[float, Field(ge=0.001, le=86_400)]
 _Part: TypeAlias = Annotated[float, Field(ge=0, le=1)]
 
 
-class _Variant(Schema):
+class _SimVariant(Schema):
     name: Annotated[str, named("variant")]
     accuracy: _Part = 1.0
     fixed_ms: _Ms = 0.0
@@ -31,14 +31,14 @@ class _Variant(Schema):
     tail: float = Field(default=1.0, ge=1, le=10)
 
 
-class _Model(Schema):
+class _SimModel(Schema):
     name: Annotated[str, named("model")]
-    variants: tuple[_Variant, ...] = Field(min_length=1)
+    variants: tuple[_SimVariant, ...] = Field(min_length=1)
     max_batch_size: int = Field(default=1, ge=1, le=1024)
     per_camera: bool = False
 
 
-class _Stage(Schema):
+class _SimStage(Schema):
     name: Annotated[str, named("stage")]
     model: Annotated[str, named("model")]
     upstream: Annotated[str, named("stage")] | None = None
@@ -46,7 +46,7 @@ class _Stage(Schema):
     mean_items: float | None = Field(default=None, ge=0, le=1000)
 
 
-class _Spells(Schema):
+class _Episodes(Schema):
     every_s: _Seconds
     for_s: _Seconds
     factor: float = Field(gt=0, le=100)
@@ -59,22 +59,22 @@ class _Drift(Schema):
     step_ms: float = Field(ge=1, le=3_600_000)
 
 
-class _Camera(Schema):
+class _SimCamera(Schema):
     name: Annotated[str, named("camera")]
-    stages: tuple[_Stage, ...] = Field(min_length=1, max_length=64)
+    stages: tuple[_SimStage, ...] = Field(min_length=1, max_length=64)
     count: int = Field(default=1, ge=1, le=_MOST_CAMERAS)
     fps: float = Field(default=5, ge=0.001, le=1000)
     slo_ms: float = Field(default=500, ge=1, le=3_600_000)
     jitter_ms: _Ms = 0.0
     phase: _Part | None = None
     decode_cores: float = Field(default=0, ge=0, le=64)
-    bursts: _Spells | None = None
+    bursts: _Episodes | None = None
     drift: _Drift | None = None
 
 
 class _Workload(Schema):
-    models: tuple[_Model, ...] = Field(min_length=1)
-    cameras: tuple[_Camera, ...] = Field(min_length=1)
+    models: tuple[_SimModel, ...] = Field(min_length=1)
+    cameras: tuple[_SimCamera, ...] = Field(min_length=1)
     seconds: _Seconds = 20
     seed: int = Field(default=0, ge=0)
     partitions: int = Field(default=2, ge=1, le=256)
@@ -82,7 +82,7 @@ class _Workload(Schema):
     learning_share: _Part = Limits().learning_share
     admission: bool = False
     costs_hold: bool = False
-    overruns: _Spells | None = None
+    overruns: _Episodes | None = None
     policies: tuple[Annotated[str, ANY_CASE], ...] = Field(default=POLICIES, min_length=1)
 
 
@@ -103,7 +103,7 @@ def load_workload(path: Path | str) -> Workload:
         limits=Limits(learning_share=written.learning_share),
         admission=written.admission,
         costs_hold=written.costs_hold,
-        overruns=_spells(written.overruns),
+        overruns=_episodes(written.overruns),
         policies=tuple(dict.fromkeys(written.policies)),
     )
 
@@ -155,11 +155,11 @@ def _check_size(file: YamlFile, written: _Workload) -> None:
         raise file.mistake(("seconds",), cause)
 
 
-def _names(camera: _Camera) -> list[str]:
+def _names(camera: _SimCamera) -> list[str]:
     return [camera.name, *(f"{camera.name}-{number}" for number in range(2, camera.count + 1))]
 
 
-def _model(model: _Model) -> ModelSpec:
+def _model(model: _SimModel) -> ModelSpec:
     variants = tuple(
         Variant(
             each.name,
@@ -173,7 +173,7 @@ def _model(model: _Model) -> ModelSpec:
     return ModelSpec(model.name, variants, model.max_batch_size)
 
 
-def _camera(camera: _Camera, name: str) -> Camera:
+def _camera(camera: _SimCamera, name: str) -> Camera:
     root, *rest = camera.stages
     stages = (
         StageSpec(root.name, root.model, items=root.items),
@@ -182,7 +182,7 @@ def _camera(camera: _Camera, name: str) -> Camera:
     return Camera(
         stream=StreamSpec(name, round(1e9 / camera.fps), round(camera.slo_ms * 1e6), stages),
         mean_items={s.name: s.mean_items for s in camera.stages if s.mean_items is not None},
-        bursts=_spells(camera.bursts),
+        bursts=_episodes(camera.bursts),
         jitter_ns=round(camera.jitter_ms * 1e6),
         phase=camera.phase,
         decode=camera.decode_cores,
@@ -190,10 +190,10 @@ def _camera(camera: _Camera, name: str) -> Camera:
     )
 
 
-def _spells(spells: _Spells | None) -> Spells | None:
-    if spells is None:
+def _episodes(episodes: _Episodes | None) -> Episodes | None:
+    if episodes is None:
         return None
-    return Spells(round(spells.every_s * 1e9), round(spells.for_s * 1e9), spells.factor)
+    return Episodes(round(episodes.every_s * 1e9), round(episodes.for_s * 1e9), episodes.factor)
 
 
 def _drift(drift: _Drift | None) -> Drift | None:

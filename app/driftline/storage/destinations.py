@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, delete, insert, select, update
 
-from driftline.domain.destinations import Destination, Rules, Tally, Target
+from driftline.domain.destinations import DeliveryCounts, Destination, Recipient, Rules
 from driftline.domain.events import EventKind
 from driftline.storage.database import Database
 from driftline.storage.outbox_tables import destinations, outbox
@@ -57,7 +57,7 @@ class Destinations:
         with self._database.write() as connection:
             connection.execute(change.values(retained_topics=sorted(topics)))
 
-    def list(self) -> list[tuple[Destination, Tally]]:
+    def list(self) -> list[tuple[Destination, DeliveryCounts]]:
         """By name. The site file's come back with their targets masked."""
         first = select(outbox.c.at).where(outbox.c.destination == destinations.c.name)
         oldest_at = first.order_by(outbox.c.id).limit(1).scalar_subquery().label("oldest_at")
@@ -88,12 +88,12 @@ def _write(connection: Connection, destination: Destination) -> None:
 
 
 def _destination(row: "Row[*tuple[Any, ...]]") -> Destination:
-    target = Target(**row.target | {"headers": tuple(map(tuple, row.target["headers"]))})
+    target = Recipient(**row.target | {"headers": tuple(map(tuple, row.target["headers"]))})
     return Destination(row.name, target, stored_rules(row.rules), row.from_file)
 
 
-def _tally(row: "Row[*tuple[Any, ...]]") -> Tally:
-    return Tally(
+def _tally(row: "Row[*tuple[Any, ...]]") -> DeliveryCounts:
+    return DeliveryCounts(
         row.backlog,
         row.oldest_at,
         row.delivered,

@@ -9,7 +9,7 @@ from driftline.domain.events import Event, EventFilter
 from driftline.storage.event_tables import event_series
 
 
-class Series(NamedTuple):
+class EventSeries(NamedTuple):
     camera: str
     kind: str
     label: str
@@ -19,15 +19,17 @@ class Series(NamedTuple):
     dismissed: bool
 
 
-_OF_CAMERAS = select(event_series.c.id, *(event_series.c[name] for name in Series._fields)).where(
-    event_series.c.camera.in_(bindparam("cameras", expanding=True))
-)
+_OF_CAMERAS = select(
+    event_series.c.id, *(event_series.c[name] for name in EventSeries._fields)
+).where(event_series.c.camera.in_(bindparam("cameras", expanding=True)))
 
 
-def series_of(event: Event) -> Series:
+def series_of(event: Event) -> EventSeries:
     names = (event.label, event.what, event.place, event.direction)
     label, what, place, direction = (name or "" for name in names)
-    return Series(event.camera, event.kind.value, label, what, place, direction, event.dismissed)
+    return EventSeries(
+        event.camera, event.kind.value, label, what, place, direction, event.dismissed
+    )
 
 
 def series_ids(connection: Connection, events: Sequence[Event]) -> list[int]:

@@ -19,7 +19,7 @@ BACKLOG_LIMIT = 100_000
 
 
 @dataclass(frozen=True, slots=True)
-class Parcel:
+class OutboxEntry:
     number: int
     """Its place in the queue. Writers take turns, so numbers become visible in order."""
     event: Event
@@ -61,15 +61,15 @@ class Outbox:
         if (listener := self.on_wake) is not None:
             listener()
 
-    def waiting(self, name: str, after: int = 0, limit: int = 50) -> list[Parcel]:
+    def waiting(self, name: str, after: int = 0, limit: int = 50) -> list[OutboxEntry]:
         """Oldest first."""
         query = select(outbox).where(outbox.c.destination == name, outbox.c.id > after)
         with self._database.read() as connection:
             rows = connection.execute(query.order_by(outbox.c.id).limit(limit)).all()
-        return [Parcel(row.id, _event(row.event)) for row in rows]
+        return [OutboxEntry(row.id, _event(row.event)) for row in rows]
 
     def mark_delivered(self, name: str, through: int, at: float) -> None:
-        """Every parcel up to that number has arrived."""
+        """Every entry up to that number has arrived."""
         with self._database.write() as connection:
             taken = _take(connection, name, through)
             _count(connection, name, backlog=-taken, delivered=taken)
@@ -77,7 +77,7 @@ class Outbox:
             connection.execute(change.values(last_delivered_at=at))
 
     def drop(self, name: str, through: int | None = None) -> None:
-        """Give up every parcel up to that number, or the whole backlog."""
+        """Give up every entry up to that number, or the whole backlog."""
         with self._database.write() as connection:
             taken = _take(connection, name, through)
             _count(connection, name, backlog=-taken, dropped=taken)

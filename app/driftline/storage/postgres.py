@@ -9,7 +9,7 @@ from sqlalchemy.exc import DBAPIError, OperationalError, ProgrammingError
 
 from driftline.storage.database import Database, Guard
 from driftline.storage.health import Health
-from driftline.storage.postgres_link import Link
+from driftline.storage.postgres_link import PostgresLink
 from driftline.storage.tables import blobs, metadata
 
 _WRITER = 0x4452_4946_5402
@@ -38,7 +38,7 @@ class PostgresDatabase(Database):
         limit_s = 5 if guard else 60
         self._change = f"SET LOCAL idle_in_transaction_session_timeout = '{limit_s}s'"
         self._write = f"{self._change}; SELECT pg_advisory_xact_lock({_WRITER})"
-        self._link = Link(url, health, claim=claim)
+        self._link = PostgresLink(url, health, claim=claim)
         engine = create_engine(
             "postgresql+psycopg://",
             creator=self._link.connect,

@@ -32,7 +32,7 @@ _SETTINGS = (
 )
 
 
-class Link:
+class PostgresLink:
     """With `claim`, it keeps the database to this process among those that claim it."""
 
     def __init__(self, url: str, health: Health, *, claim: bool) -> None:

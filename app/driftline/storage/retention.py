@@ -60,7 +60,7 @@ _SPARE_VERSIONS = 2
 
 
 @dataclass(frozen=True, slots=True)
-class Limits:
+class RetentionLimits:
     keep_days: float = KEEP_DAYS
     """0 keeps everything for ever."""
     quota_gb: float | None = None
@@ -77,7 +77,7 @@ class Limits:
 
 
 @asynccontextmanager
-async def retaining(store: Store, limits: Limits) -> AsyncIterator[None]:
+async def retaining(store: Store, limits: RetentionLimits) -> AsyncIterator[None]:
     """On a thread of its own, so that the engine's writes never queue behind a long sweep."""
     retention = Retention(store, limits)
     thread = threading.Thread(target=retention.keep_up, name="driftline-retention", daemon=True)
@@ -92,7 +92,7 @@ async def retaining(store: Store, limits: Limits) -> AsyncIterator[None]:
 class Retention:
     """Every method blocks. What it finds and removes goes to the store's health."""
 
-    def __init__(self, store: Store, limits: Limits) -> None:
+    def __init__(self, store: Store, limits: RetentionLimits) -> None:
         self.stopping = threading.Event()
         self._store = store
         self._limits = limits
@@ -132,7 +132,7 @@ class Retention:
         """`now` is the date on the machine's clock."""
         try:
             self._clock.tick(now)
-            if self._use.bytes_to_free(_BRINK) > 0:  # First: every other chore needs to write.
+            if self._use.bytes_to_free(_BRINK) > 0:  # First: every other task needs to write.
                 self._leave_the_brink()
             if self._is_due("age", now, 10 * _MINUTE):
                 self._expire()
@@ -244,16 +244,16 @@ class Retention:
             log.warning("%s", warning)
         self._health.space = Space(self._limits.keep_days or None, quota, free, usage, warning)
 
-    def _is_due(self, chore: str, now: float, every_s: float) -> bool:
-        is_due = abs(now - self._done_at.get(chore, -math.inf)) >= every_s
+    def _is_due(self, task: str, now: float, every_s: float) -> bool:
+        is_due = abs(now - self._done_at.get(task, -math.inf)) >= every_s
         if is_due:
-            self._done_at[chore] = now
+            self._done_at[task] = now
         return is_due
 
 
-def _attempt(chore: Callable[[], None]) -> None:
+def _attempt(task: Callable[[], None]) -> None:
     try:
-        chore()
+        task()
     except Exception as error:
         log_failure(error)
 

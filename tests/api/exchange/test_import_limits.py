@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from driftline.domain.cameras import CameraSpec
-from driftline.storage.retention import Limits, Retention
+from driftline.storage.retention import Retention, RetentionLimits
 from driftline.storage.store import Store
 from tests.engine.test_outages import TOKEN, serving
 from tests.support.label_files import BOX, JPEG, coco_file, picture, send, stored
@@ -88,7 +88,9 @@ def test_an_import_is_refused_before_the_quota_costs_anything(server, admin, add
     store.database.reclaim()
     used_bytes = store.database.file_bytes() + sum(store.blobs.usage().values())
     space = store.health.space
-    retention = Retention(store, Limits(keep_days=0, quota_gb=(used_bytes + 10**6) / 0.9e9))
+    retention = Retention(
+        store, RetentionLimits(keep_days=0, quota_gb=(used_bytes + 10**6) / 0.9e9)
+    )
     try:
         pictures = {f"{n}.jpg": picture(n, (320, 240)) for n in range(20)}
         labels = coco_file({name: [("car", BOX)] for name in pictures})

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from driftline.benchmarks.perf.inputs import InputOptions, make_workload
-from driftline.benchmarks.perf.model import Model, Port, Tensor
+from driftline.benchmarks.perf.model import InputTensor, ModelInfo, Port
 from driftline.domain.errors import ConfigError
 
 ONE_TO_FOUR = np.arange(1, 5, dtype="<i4").tobytes()
@@ -13,7 +13,7 @@ B64 = base64.b64encode(ONE_TO_FOUR).decode()
 
 
 def model(datatype="INT32", shape=(2, -1), max_batch=4):
-    return Model("m", max_batch, {"IN": Port("IN", datatype, shape)}, {})
+    return ModelInfo("m", max_batch, {"IN": Port("IN", datatype, shape)}, {})
 
 
 def tensors(served, **options):
@@ -43,7 +43,7 @@ def file(tmp_path):
 )
 def test_each_spelling_of_a_tensor_gives_the_same_bytes(file, given):
     found = tensors(model(), sources=[file([{"IN": given}])], shapes=["IN:2,2"])
-    assert found == [[Tensor("INT32", (1, 2, 2), ONE_TO_FOUR)]]
+    assert found == [[InputTensor("INT32", (1, 2, 2), ONE_TO_FOUR)]]
 
 
 def test_an_entrys_shape_outranks_the_flag(file):
@@ -112,7 +112,7 @@ def test_made_up_data_has_the_chosen_shape():
     options = {"shapes": ["IN:2,3"], "batch_size": 4}
     [[random]] = tensors(model("FP16"), **options)
     [[zero]] = tensors(model("FP16"), sources=["zero"], **options)
-    assert zero == Tensor("FP16", (4, 2, 3), bytes(48))
+    assert zero == InputTensor("FP16", (4, 2, 3), bytes(48))
     assert len(set(np.frombuffer(random.data, np.float16))) == 6
 
 

@@ -12,7 +12,7 @@ from driftline.inference.cuda.partitions import Need, open_partitions
 from driftline.inference.cuda.recovery import GpuMemoryError
 from driftline.inference.cuda.selection import place_on_gpus
 from driftline.inference.network import Network
-from driftline.inference.profiler import Placement, Probe, outputs_close
+from driftline.inference.profiler import Placement, ProbeBatch, outputs_close
 
 ONES = np.ones(4)
 
@@ -33,7 +33,10 @@ class Machine:
 
     def place(self, manifest):
         self.built.clear()
-        probe, gpus = Probe([ONES], [ONES * 2], outputs_close), choose_gpus(manifest, self.cards)
+        probe, gpus = (
+            ProbeBatch([ONES], [ONES * 2], outputs_close),
+            choose_gpus(manifest, self.cards),
+        )
         return place_on_gpus(manifest, [self.network], probe, gpus, self.on_cpu, self.build)
 
     def on_cpu(self):
@@ -132,7 +135,7 @@ def test_a_card_without_room_for_every_exit_leaves_the_model_on_the_cpu(machine)
             raise RuntimeError("CUDA out of memory")
         return machine.build(network, gpu, target)
 
-    probe = Probe([ONES], [ONES * 2], outputs_close)
+    probe = ProbeBatch([ONES], [ONES * 2], outputs_close)
     networks = [early, machine.network]
     placement = place_on_gpus(manifest(), networks, probe, machine.cards, machine.on_cpu, build)
     assert machine.where(placement) == "cpu"

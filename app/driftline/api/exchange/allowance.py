@@ -20,7 +20,7 @@ def too_much(what: str) -> ConfigError:
 
 
 @dataclass(slots=True)
-class Budget:
+class Quota:
     left: int
     what: str
 
@@ -32,12 +32,10 @@ class Budget:
 
 @dataclass(frozen=True, slots=True)
 class Allowance:
-    text_bytes: Budget = field(
-        default_factory=partial(Budget, _TEXT_MIB * MIB, "the limit on text")
-    )
-    values: Budget = field(default_factory=partial(Budget, _MOST_VALUES, "the limit on values"))
-    labels: Budget = field(default_factory=partial(Budget, 2 * MOST_LABELS, TOO_MANY_LABELS))
+    text_bytes: Quota = field(default_factory=partial(Quota, _TEXT_MIB * MIB, "the limit on text"))
+    values: Quota = field(default_factory=partial(Quota, _MOST_VALUES, "the limit on values"))
+    labels: Quota = field(default_factory=partial(Quota, 2 * MOST_LABELS, TOO_MANY_LABELS))
     """Twice the limit, since a data set may list each label in two files."""
-    entries: Budget = field(
-        default_factory=partial(Budget, MOST_FILES, f"{MOST_FILES:,} images and classes")
+    entries: Quota = field(
+        default_factory=partial(Quota, MOST_FILES, f"{MOST_FILES:,} images and classes")
     )

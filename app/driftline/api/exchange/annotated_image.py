@@ -47,7 +47,7 @@ class AnnotatedImage:
 
 
 @dataclass(slots=True)
-class Listing:
+class ImageList:
     """What an uploaded file lists."""
 
     images: list[AnnotatedImage] = field(default_factory=list)

@@ -16,7 +16,7 @@ from driftline.api.exchange.allowance import Allowance
 from driftline.api.exchange.annotated_image import (
     AnnotatedImage,
     Annotation,
-    Listing,
+    ImageList,
     distinct_names,
     objects,
 )
@@ -75,12 +75,12 @@ def write(out: ZipFile, pictures: Iterable[tuple[AnnotatedImage, bytes]]) -> Non
     out.writestr(_ANNOTATIONS, document(info, f"{_PICTURES}/", (name for _, name in categories)))
 
 
-def read(archive: Archive, allowance: Allowance) -> Listing | None:
+def read(archive: Archive, allowance: Allowance) -> ImageList | None:
     """None if the archive holds no COCO file."""
     documents = list(_documents(archive, allowance))
     if not documents:
         return None
-    listing = Listing()
+    listing = ImageList()
     locator = Locator(archive)
     for name, document in documents:
         by_image = _by_image(name, document)

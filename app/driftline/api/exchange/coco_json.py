@@ -47,7 +47,7 @@ class Image(BaseModel):
     complete: bool | None = None
 
 
-class Annotation(BaseModel):
+class CocoAnnotation(BaseModel):
     image_id: _Text
     category_id: _Text
     bbox: tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
@@ -63,7 +63,7 @@ class Category(BaseModel):
 class Document(BaseModel):
     info: Any = None
     images: Annotated[list[Image], FailFast()]
-    annotations: Annotated[list[Annotation], FailFast()]
+    annotations: Annotated[list[CocoAnnotation], FailFast()]
     categories: Annotated[list[Category], FailFast()]
 
 

@@ -9,7 +9,7 @@ from itertools import count
 from urllib.parse import unquote
 from zipfile import ZipFile
 
-from driftline.api.exchange.annotated_image import AnnotatedImage, Annotation, Listing
+from driftline.api.exchange.annotated_image import AnnotatedImage, Annotation, ImageList
 from driftline.api.exchange.archive import Archive
 from driftline.domain.errors import SourceError
 from driftline.media.pictures import Size, decode_jpeg, encode_jpeg
@@ -47,14 +47,14 @@ def crop_box(found: Annotation, image: AnnotatedImage) -> tuple[int, int, int, i
     return int(x1), int(y1), min(math.ceil(x2), width), min(math.ceil(y2), height)
 
 
-def read(archive: Archive) -> Listing:
+def read(archive: Archive) -> ImageList:
     images = []
     for name in archive.names:
         stage, folder, file = f"///{name}".rsplit("/", 3)[1:]
         if folder and posixpath.splitext(file)[1].lower() in IMAGE_SUFFIXES:
             annotation = Annotation(unquote(folder), unquote(stage) or None, None)
             images.append(AnnotatedImage(name, None, (annotation,), complete=False))
-    return Listing(images)
+    return ImageList(images)
 
 
 def _escape(name: str) -> str:

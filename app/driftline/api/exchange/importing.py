@@ -12,11 +12,11 @@ import numpy as np
 from driftline.api.exchange.allowance import MOST_LABELS, TOO_MANY_LABELS, too_much
 from driftline.api.exchange.annotated_image import AnnotatedImage, Annotation
 from driftline.api.exchange.archive import Archive, shown
+from driftline.api.exchange.free_space import FreeSpace
 from driftline.api.exchange.known_labels import KnownLabels, KnownPicture
 from driftline.api.exchange.meanings import Meaning, Meanings
 from driftline.api.exchange.measuring import placed_upright
 from driftline.api.exchange.reading import read_listing
-from driftline.api.exchange.room import Room
 from driftline.api.vocabulary import Vocabulary
 from driftline.domain.arrays import Floats
 from driftline.domain.boxes import Box, overlaps
@@ -64,7 +64,7 @@ class Import:
         images = placed_upright(archive, [*filter(self._is_of_use, labelled)])
         stored = self._store.samples.answered(self._camera) if images else []
         self._known = KnownLabels(stored, self._vocabulary, self._store.blobs)
-        self._room = Room(self._store)
+        self._room = FreeSpace(self._store)
         for image in images:
             self._add(image)
         if not self.imported and not self.skipped["repeated"]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from PIL.ExifTags import Base
 
-from driftline.api.exchange.allowance import Budget
+from driftline.api.exchange.allowance import Quota
 from driftline.api.exchange.annotated_image import AnnotatedImage
 from driftline.api.exchange.archive import Archive, shown
 from driftline.domain.boxes import Box
@@ -26,7 +26,7 @@ _OVERHANG = 1.05
 
 
 @dataclass(frozen=True, slots=True)
-class _Header:
+class _Metadata:
     size: Size
     """As it is stored, before any turn."""
     orientation: int
@@ -34,7 +34,7 @@ class _Header:
 
 def placed_upright(archive: Archive, images: Sequence[AnnotatedImage]) -> list[AnnotatedImage]:
     """With each box in shares of the upright picture's size, and cut to it."""
-    pixels = Budget(_MOST_GIGAPIXELS * 10**9, f"{_MOST_GIGAPIXELS} gigapixels of pictures")
+    pixels = Quota(_MOST_GIGAPIXELS * 10**9, f"{_MOST_GIGAPIXELS} gigapixels of pictures")
     headers = []
     for image in images:
         headers.append(header := _header(archive, image.path))
@@ -45,7 +45,7 @@ def placed_upright(archive: Archive, images: Sequence[AnnotatedImage]) -> list[A
     return [_placed(image, header, tool_ignores_turns) for image, header in measured]
 
 
-def _header(archive: Archive, name: str) -> _Header:
+def _header(archive: Archive, name: str) -> _Metadata:
     with archive.open(name) as member:
         archive.check_size(name)
         try:
@@ -57,10 +57,10 @@ def _header(archive: Archive, name: str) -> _Header:
             raise ConfigError(f"{shown(name)}: {error}") from None
         except Exception:  # Pillow has many errors for a broken EXIF block. OpenCV ignores one.
             orientation = None
-    return _Header(picture.size, orientation if isinstance(orientation, int) else _UPRIGHT)
+    return _Metadata(picture.size, orientation if isinstance(orientation, int) else _UPRIGHT)
 
 
-def _placed(image: AnnotatedImage, header: _Header, tool_ignores_turns: bool) -> AnnotatedImage:
+def _placed(image: AnnotatedImage, header: _Metadata, tool_ignores_turns: bool) -> AnnotatedImage:
     is_sideways = header.orientation in _SIDEWAYS
     upright = (header.size[1], header.size[0]) if is_sideways else header.size
     shows_its_turn = image.size and is_sideways and not _same_shape(upright, header.size)
@@ -86,7 +86,7 @@ def _placed(image: AnnotatedImage, header: _Header, tool_ignores_turns: bool) ->
     return replace(image, size=upright, annotations=tuple(annotations))
 
 
-def _is_given_unturned(image: AnnotatedImage, header: _Header) -> bool:
+def _is_given_unturned(image: AnnotatedImage, header: _Metadata) -> bool:
     if image.size is None or header.orientation not in _SIDEWAYS:
         return False
     return _is_crosswise(image.size, (header.size[1], header.size[0]))

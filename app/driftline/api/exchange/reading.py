@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from driftline.api.exchange import coco, folders, yolo
 from driftline.api.exchange.allowance import MOST_LABELS, TOO_MANY_LABELS, Allowance, too_much
-from driftline.api.exchange.annotated_image import AnnotatedImage, Listing
+from driftline.api.exchange.annotated_image import AnnotatedImage, ImageList
 from driftline.api.exchange.archive import Archive
 from driftline.media.pictures import Size
 
 
-def read_listing(archive: Archive) -> Listing:
+def read_listing(archive: Archive) -> ImageList:
     allowance = Allowance()
     listing = coco.read(archive, allowance) or yolo.read(archive, allowance)
     listing = listing or folders.read(archive)

@@ -16,7 +16,7 @@ from driftline.api.exchange.allowance import Allowance
 from driftline.api.exchange.annotated_image import (
     AnnotatedImage,
     Annotation,
-    Listing,
+    ImageList,
     distinct_names,
     objects,
 )
@@ -62,7 +62,7 @@ def write(out: ZipFile, pictures: Iterable[tuple[AnnotatedImage, bytes]]) -> Non
     out.writestr(_CHECKED, "".join(checked))
 
 
-def read(archive: Archive, allowance: Allowance) -> Listing | None:
+def read(archive: Archive, allowance: Allowance) -> ImageList | None:
     """None if no picture has a text file."""
     texts = {name.casefold(): name for name in archive.names if name.lower().endswith(".txt")}
     label_files = {
@@ -84,7 +84,7 @@ def read(archive: Archive, allowance: Allowance) -> Listing | None:
         for name in sorted(paired)
     }
     complete = _completeness(archive, class_lists, label_files, allowance)
-    listing = Listing()
+    listing = ImageList()
     for picture, name in label_files.items():
         found = by_file[name] if name else ()
         listing.images.append(AnnotatedImage(picture, _SHARES, found, complete.get(picture)))

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from driftline.api.exchange.allowance import Allowance, Budget
+from driftline.api.exchange.allowance import Allowance, Quota
 from driftline.api.exchange.archive import Archive
 from driftline.config.names import plain_key, tidy
 from driftline.config.text_file import MIB, decode_text, mistake
@@ -35,8 +35,8 @@ class ClassLists:
     def __init__(self, archive: Archive, allowance: Allowance) -> None:
         self._lists: dict[str, ClassList] = {}
         self._nearest: dict[str, ClassList] = {}
-        size = Budget(_LISTS_KIB * 1024, f"{_LISTS_KIB} KiB of class lists")
-        files = Budget(_MOST_LISTS, f"{_MOST_LISTS} class lists")
+        size = Quota(_LISTS_KIB * 1024, f"{_LISTS_KIB} KiB of class lists")
+        files = Quota(_MOST_LISTS, f"{_MOST_LISTS} class lists")
         for suffixes, read in (((".yaml", ".yml"), _from_yaml), (_PLAIN_LISTS, _from_lines)):
             for name in sorted(name for name in archive.names if name.lower().endswith(suffixes)):
                 allowance.text_bytes.spend(archive.size(name))

@@ -15,8 +15,8 @@ from starlette.responses import StreamingResponse
 from driftline.api.context import Ctx
 from driftline.api.exchange import coco, folders, yolo
 from driftline.api.exchange.annotated_image import annotated_images, with_pictures
+from driftline.api.exchange.free_space import check_disk, spare_disk_bytes
 from driftline.api.exchange.importing import Import
-from driftline.api.exchange.room import check_disk, spare_disk_bytes
 from driftline.api.fields import InPath
 from driftline.api.vocabulary import Vocabulary
 from driftline.domain.errors import ConfigError, StorageError

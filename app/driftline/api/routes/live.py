@@ -13,7 +13,7 @@ from starlette.websockets import WebSocketState
 
 from driftline.api.context import Context, Ctx
 from driftline.api.fields import InPath
-from driftline.api.video.webrtc import Call
+from driftline.api.video.webrtc import PeerSession
 from driftline.domain.errors import ConflictError, UserError
 
 router = APIRouter(prefix="/api/cameras/{name}", tags=["video"])
@@ -53,7 +53,7 @@ async def watch(name: InPath, socket: WebSocket, context: Ctx) -> None:
 async def webcam(name: InPath, socket: WebSocket, context: Ctx) -> None:
     mine = False
 
-    def receive(call: Call) -> None:
+    def receive(call: PeerSession) -> None:
         nonlocal mine
         if context.camera(name).spec.source != "browser":
             raise ConflictError("This camera's source is not `browser`. Change its source first.")
@@ -101,11 +101,11 @@ class _Mjpeg(Response):
 
 
 async def _hold_call(
-    context: Context, socket: WebSocket, camera: str, prepare: Callable[[Call], None]
+    context: Context, socket: WebSocket, camera: str, prepare: Callable[[PeerSession], None]
 ) -> None:
     """The socket carries one SDP offer and one answer, and then lasts as long as the call."""
     await socket.accept()
-    call = Call()
+    call = PeerSession()
 
     async def hung_up() -> None:
         await socket.receive()

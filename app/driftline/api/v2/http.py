@@ -25,7 +25,7 @@ from driftline.api.v2.converting import Effort
 from driftline.api.v2.cuda_memory import CudaRegion
 from driftline.api.v2.messages import Parameters, text, whole_number
 from driftline.api.v2.service import Service
-from driftline.api.v2.shared_memory import Region, SystemRegion
+from driftline.api.v2.shared_memory import MemoryRegion, SystemRegion
 from driftline.api.v2.turns import Turns
 from driftline.domain.errors import NotFoundError, UserError
 from driftline.domain.serving import DeadlineError, OverloadError, RequestError
@@ -173,7 +173,7 @@ class HttpFront:
         return {}
 
 
-def _region(kind: str, fields: Parameters) -> Region:
+def _region(kind: str, fields: Parameters) -> MemoryRegion:
     size = whole_number(fields, "byte_size")
     if kind == "system":
         return SystemRegion(text(fields, "key"), whole_number(fields, "offset"), size)

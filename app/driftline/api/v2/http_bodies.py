@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from driftline.api.v2.converting import Effort, effort_of, giving_way, sliced
-from driftline.api.v2.messages import Input, Output, Parameters, Request, text, whole_number
+from driftline.api.v2.messages import InferRequest, Input, Output, Parameters, text, whole_number
 from driftline.domain.serving import RequestError, Tensor
 from driftline.domain.tensor_bytes import to_bytes
 from driftline.execution.request_work import Call
@@ -37,7 +37,7 @@ def request_effort(json_bytes: int) -> Effort:
     return Effort.CONVERTING if json_bytes > _SLICE_BYTES else Effort.LIGHT
 
 
-def read_request(model: str, version: str, body: bytearray, json_bytes: int) -> Request:
+def read_request(model: str, version: str, body: bytearray, json_bytes: int) -> InferRequest:
     header, arrays = _without_long_arrays(body, json_bytes)
     fields = read_object(header)
     rest = memoryview(body)[json_bytes:]
@@ -68,16 +68,16 @@ def read_request(model: str, version: str, body: bytearray, json_bytes: int) -> 
             f"The body has {len(rest)} bytes more than its inputs' binary_data_size. Remove them."
         )
     outputs = [(text(each, "name"), parameters_of(each)) for each in _objects(fields, "outputs")]
-    return Request(model, version, text(fields, "id"), parameters_of(fields), inputs, outputs)
+    return InferRequest(model, version, text(fields, "id"), parameters_of(fields), inputs, outputs)
 
 
-def is_binary(request: Request, output: Output) -> bool:
+def is_binary(request: InferRequest, output: Output) -> bool:
     default = request.parameters.get("binary_data_output", False)
     asked = next((each for name, each in request.outputs if name == output.name), {})
     return bool(asked.get("binary_data", default))
 
 
-def reply_effort(request: Request, outputs: Sequence[Output]) -> Effort:
+def reply_effort(request: InferRequest, outputs: Sequence[Output]) -> Effort:
     size = values = 0
     for each in outputs:
         if (tensor := each.tensor) is not None:
@@ -86,7 +86,7 @@ def reply_effort(request: Request, outputs: Sequence[Output]) -> Effort:
     return effort_of(size, values)
 
 
-def write_reply(request: Request, call: Call, outputs: Sequence[Output]) -> list[bytes]:
+def write_reply(request: InferRequest, call: Call, outputs: Sequence[Output]) -> list[bytes]:
     """The JSON, then each binary tensor."""
     described = []
     binaries = []

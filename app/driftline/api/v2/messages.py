@@ -25,7 +25,7 @@ class Input:
 
 
 @dataclass(slots=True)
-class Request:
+class InferRequest:
     model: str
     version: str
     id: str

@@ -7,7 +7,7 @@ from google.protobuf.message import DecodeError
 from tritonclient.grpc import service_pb2
 
 from driftline.api.v2.converting import sliced
-from driftline.api.v2.messages import Input, Output, Parameters, Request
+from driftline.api.v2.messages import InferRequest, Input, Output, Parameters
 from driftline.domain.serving import RequestError
 from driftline.domain.tensor_bytes import to_bytes
 from driftline.execution.request_work import Call
@@ -36,7 +36,7 @@ def parameters_of(given: Mapping[str, Any]) -> Parameters:
     return {key: getattr(each, field) for key, each, field in chosen if field}
 
 
-def read_request(data: bytes) -> Request:
+def read_request(data: bytes) -> InferRequest:
     message = parse("ModelInferRequest", data)
     inputs = [
         Input(each.name, each.datatype, list(each.shape), parameters_of(each.parameters))
@@ -54,7 +54,7 @@ def read_request(data: bytes) -> Request:
         raise RequestError("There are more raw_input_contents than inputs. Send one for each.")
     outputs = [(each.name, parameters_of(each.parameters)) for each in message.outputs]
     parameters = parameters_of(message.parameters)
-    return Request(
+    return InferRequest(
         message.model_name, message.model_version, message.id, parameters, inputs, outputs
     )
 

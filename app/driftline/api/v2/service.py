@@ -10,7 +10,7 @@ from driftline import __version__
 from driftline.api.v2 import describing
 from driftline.api.v2.budget import Budget, Hold
 from driftline.api.v2.converting import Converter, Effort, effort_of, from_values, top_classes
-from driftline.api.v2.messages import Input, Output, Parameters, Request, text, whole_number
+from driftline.api.v2.messages import InferRequest, Input, Output, Parameters, text, whole_number
 from driftline.api.v2.settings import V2Settings
 from driftline.api.v2.shared_memory import SharedMemory, Span
 from driftline.api.v2.turns import Turns
@@ -91,7 +91,7 @@ class Service:
             )
         await self.models.load(name, text(parameters, "config") or None)
 
-    async def infer(self, request: Request, call: Call) -> list[Output]:
+    async def infer(self, request: InferRequest, call: Call) -> list[Output]:
         """Fills in `call`. Once the reply has been sent, pass that to `finish`."""
         model = await self.models.get(request.model, request.version)
         call.model = request.model

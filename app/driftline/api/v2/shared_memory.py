@@ -18,7 +18,7 @@ _KEY = re.compile(r"/?([^/\0\ud800-\udfff]{1,255})")
 _MOST_REGIONS = 256
 
 
-class Region(Protocol):
+class MemoryRegion(Protocol):
     """It lasts for as long as a request holds it, even if it is unregistered meanwhile."""
 
     size: int
@@ -74,7 +74,7 @@ class SystemRegion:
 class Span(NamedTuple):
     """The part of a region that holds one tensor."""
 
-    region: Region
+    region: MemoryRegion
     offset: int
     size: int
 
@@ -95,13 +95,13 @@ class SharedMemory:
 
     def __init__(self, *, enabled: bool) -> None:
         self.enabled = enabled
-        self._regions: dict[str, tuple[str, Region]] = {}
+        self._regions: dict[str, tuple[str, MemoryRegion]] = {}
 
     def check_enabled(self) -> None:
         if not self.enabled:
             raise RequestError("Shared memory is off. Start the server with --shared-memory.")
 
-    def register(self, kind: str, name: str, open_region: Callable[[], Region]) -> None:
+    def register(self, kind: str, name: str, open_region: Callable[[], MemoryRegion]) -> None:
         self.check_enabled()
         if not name or name in self._regions:
             raise RequestError(

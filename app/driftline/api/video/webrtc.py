@@ -24,7 +24,7 @@ from driftline.media.video_picture import Scalers, VideoPicture
 _CONNECT_S = 15
 
 
-class Call:
+class PeerSession:
     """One browser's connection. Use `send` or `receive`, then `answer`, `run` and `close`."""
 
     def __init__(self) -> None:

@@ -11,7 +11,7 @@ from statistics import median
 import psutil
 
 from driftline.adaptation.policies import make_policy
-from driftline.benchmarks.capacity.scenes import Scene
+from driftline.benchmarks.capacity.scenes import Footage
 from driftline.benchmarks.live import LiveRun, Models, adopt, models_of
 from driftline.benchmarks.rtsp_rig import RtspRig
 from driftline.benchmarks.truth import FPS
@@ -26,7 +26,7 @@ _DRAIN_S = 3
 
 
 @dataclass(frozen=True, slots=True)
-class Spell:
+class Interval:
     results: dict[str, list[FrameResult]]
     cameras: int
     seconds: float
@@ -71,7 +71,7 @@ class BenchSite:
         """By the kind of scene."""
         self.urls: dict[str, str] = {}
 
-    async def learn(self, scene: Scene, seconds: float | None = None) -> float | None:
+    async def learn(self, scene: Footage, seconds: float | None = None) -> float | None:
         """From nothing, alone, from the file. Returns how long it took to go live."""
         name = f"first-{scene.kind}"
         start_s = time.monotonic()
@@ -87,11 +87,11 @@ class BenchSite:
         await self.engine.remove_camera(name)
         return live_s
 
-    async def publish(self, name: str, scene: Scene) -> str:
+    async def publish(self, name: str, scene: Footage) -> str:
         self.urls[name] = await in_thread(self._rig.publish, name, scene.clip)
         return self.urls[name]
 
-    async def add(self, name: str, scene: Scene, *, pinned: bool = False) -> None:
+    async def add(self, name: str, scene: Footage, *, pinned: bool = False) -> None:
         spec = CameraSpec(name, self.urls.get(name) or "", scene.pipeline)
         await adopt(self.engine, spec, self.learned[scene.kind])
         if pinned:
@@ -111,7 +111,7 @@ class BenchSite:
             self._rig.cut(name)
             del self.urls[name]
 
-    async def measure(self, seconds: float) -> Spell:
+    async def measure(self, seconds: float) -> Interval:
         cameras = list(self.engine.running.values())
         await self.run.until(lambda: all(camera.meter.analysed for camera in cameras), 60)
         await asyncio.sleep(_DRAIN_S)
@@ -126,7 +126,7 @@ class BenchSite:
         after = read()
         stages: Counter[str] = Counter()
         stages.update({name: ns / 1e9 for name, ns in (after[2] - before[2]).items()})
-        return Spell(
+        return Interval(
             results, len(cameras), seconds, after[0] - before[0], after[1] - before[1], stages
         )
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from driftline.adaptation.heads import Heads
-from driftline.benchmarks.capacity.bench_site import BenchSite, Spell
+from driftline.benchmarks.capacity.bench_site import BenchSite, Interval
 from driftline.benchmarks.capacity.rivals import PeerLoop, cpu_s_of, decoding_s
-from driftline.benchmarks.capacity.scenes import Busy, Scene, fingerprint
+from driftline.benchmarks.capacity.scenes import Busy, Footage, fingerprint
 from driftline.benchmarks.truth import FPS, Scorer
 from driftline.concurrency.tasks import in_thread
 from driftline.config.pipelines import load_pipeline
@@ -55,13 +55,13 @@ async def busy_frame(site: BenchSite, busy: Busy, peers: Mapping[int, Path]) -> 
     return figures
 
 
-async def still_frame(site: BenchSite, scene: Scene, seconds: float) -> dict[str, Any]:
+async def still_frame(site: BenchSite, scene: Footage, seconds: float) -> dict[str, Any]:
     figures = _beside_decoding(*await _ours_and_bare(site, scene, seconds))
     site.cut_streams()
     return figures
 
 
-async def _ours_and_bare(site: BenchSite, scene: Scene, seconds: float) -> tuple[Spell, float]:
+async def _ours_and_bare(site: BenchSite, scene: Footage, seconds: float) -> tuple[Interval, float]:
     """Models are pinned, so that what is scored was never trained on."""
     for name in (f"{scene.name}-{index}" for index in range(STREAMS)):
         await site.publish(name, scene)
@@ -72,7 +72,7 @@ async def _ours_and_bare(site: BenchSite, scene: Scene, seconds: float) -> tuple
     return ours, cpu_s * 1000 / frames
 
 
-def _beside_decoding(ours: Spell, bare_ms: float) -> dict[str, Any]:
+def _beside_decoding(ours: Interval, bare_ms: float) -> dict[str, Any]:
     return {
         "on_time": ours.on_time,
         "ours_ms": round(ours.frame_ms, 2),

@@ -6,7 +6,7 @@ from typing import Any
 
 from driftline.benchmarks.capacity.bench_site import BenchSite
 from driftline.benchmarks.capacity.rivals import decoding_s
-from driftline.benchmarks.capacity.scenes import Scene
+from driftline.benchmarks.capacity.scenes import Footage
 from driftline.concurrency.tasks import in_thread
 from driftline.domain.cameras import CameraSpec
 
@@ -20,11 +20,11 @@ _GROWTH = 1.1
 
 
 async def most_cameras(
-    site: BenchSite, scenes: Iterator[Scene], prefix: str, seconds: float
+    site: BenchSite, scenes: Iterator[Footage], prefix: str, seconds: float
 ) -> dict[str, Any]:
     """It climbs until a step fails, and if the last good one is far below, comes back down."""
     cores = len(site.engine.services.dispatcher.partitions)
-    chosen: list[Scene] = []
+    chosen: list[Footage] = []
     steps: dict[int, dict[str, Any]] = {}
 
     async def step(count: int) -> None:
@@ -38,19 +38,19 @@ async def most_cameras(
             if name not in site.urls:
                 await site.publish(name, scene)
                 await site.add(name, scene)
-        spell = await site.measure(seconds)
+        interval = await site.measure(seconds)
         one_more = CameraSpec("one more", "sample", chosen[-1].pipeline)
         steps[count] = {
-            "on_time": spell.on_time,
-            "objects": spell.objects,
+            "on_time": interval.on_time,
+            "objects": interval.objects,
             "agreement": site.agreement(),
             "admits_another": (await site.engine.advise(one_more)).fits,
-            "cores_a_camera": round(spell.serving_s / seconds / count, 4),
-            "by_stage_ms": spell.by_stage_ms(),
-            "learning_cores": round(spell.learning_s / seconds, 2),
+            "cores_a_camera": round(interval.serving_s / seconds / count, 4),
+            "by_stage_ms": interval.by_stage_ms(),
+            "learning_cores": round(interval.learning_s / seconds, 2),
             "memory_mb": round(site.resident_mb()),
         }
-        log.info("%d cameras: %.2f%% on time", count, 100 * spell.on_time)
+        log.info("%d cameras: %.2f%% on time", count, 100 * interval.on_time)
 
     def held() -> int:
         return max((n for n, each in steps.items() if each["on_time"] >= _HELD), default=0)

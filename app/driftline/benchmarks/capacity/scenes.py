@@ -23,7 +23,7 @@ _FULL_HD_EVERY = 4
 
 
 @dataclass(frozen=True, slots=True)
-class Scene:
+class Footage:
     """Cameras of one `kind` start from the models of the first."""
 
     name: str
@@ -37,8 +37,8 @@ class Busy:
     """Labelled daytime footage in two parts: one to learn from, and one never trained on."""
 
     truth: Clip
-    early: Scene
-    late: Scene
+    early: Footage
+    late: Footage
     span: tuple[int, int]
     """The late part's first and last frames."""
     frames: dict[bytes, int]
@@ -65,11 +65,11 @@ def busy(folder: Path) -> Busy:
         prints = {
             fingerprint(VideoPicture(f)): n for n, f in enumerate(file.decode(video=0), first)
         }
-    learning, unseen = (Scene(path.stem, clip.name, path) for path in (early, late))
+    learning, unseen = (Footage(path.stem, clip.name, path) for path in (early, late))
     return Busy(clip, learning, unseen, (first, last), prints)
 
 
-def still(folder: Path, like: Scene, *, fixed_rate: bool) -> Scene:
+def still(folder: Path, like: Footage, *, fixed_rate: bool) -> Footage:
     """The empty road with a sensor's noise, at the busy clip's bit rate or else at CRF 23."""
     name = "still-fixed-rate" if fixed_rate else "still-fixed-quality"
     path = folder / f"{like.kind}-{name}.mp4"
@@ -81,20 +81,20 @@ def still(folder: Path, like: Scene, *, fixed_rate: bool) -> Scene:
         noise = np.random.default_rng(0)
         grain = (noise.normal(0, _SENSOR_NOISE, (*road.shape[:2], 1)) for _ in range(30 * FPS))
         _encode(path, (np.clip(road + g, 0, 255).astype(np.uint8) for g in grain), rate)
-    return Scene(name, like.kind, path)
+    return Footage(name, like.kind, path)
 
 
-def site(folder: Path, first: Scene, *, with_full_hd: bool) -> Iterator[Scene]:
+def site(folder: Path, first: Footage, *, with_full_hd: bool) -> Iterator[Footage]:
     """Distinct scenes without end: the clips that there are, and then sample streets."""
     yield first
     campus = Path(clip.source).parents[1] / "campus/clip.mp4" if (clip := truth.highway()) else None
     if campus and campus.exists():
-        yield Scene("campus", "campus", campus, "surveillance")
+        yield Footage("campus", "campus", campus, "surveillance")
     for seed in count(1):
         if with_full_hd and seed % _FULL_HD_EVERY == 2:
-            yield Scene(f"hd-{seed}", "sample", sample_clip(folder, seed, 16, 15, (1920, 1080)))
+            yield Footage(f"hd-{seed}", "sample", sample_clip(folder, seed, 16, 15, (1920, 1080)))
         else:
-            yield Scene(f"street-{seed}", "sample", sample_clip(folder, seed, 40, FPS))
+            yield Footage(f"street-{seed}", "sample", sample_clip(folder, seed, 40, FPS))
 
 
 def _copy(source: Path, path: Path, first: int, last: int) -> int:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 from urllib.parse import urlsplit
 
-from driftline.benchmarks.perf.model import Model, Request
+from driftline.benchmarks.perf.model import ModelInfo, PerfRequest
 from driftline.domain.errors import ConfigError, UserError
 
 TIMEOUT_S = 300
@@ -18,7 +18,7 @@ class ServerError(UserError):
 
 
 @dataclass(frozen=True, slots=True)
-class Address:
+class Endpoint:
     host: str
     port: int
     secure: bool = False
@@ -54,7 +54,7 @@ class Connection(Protocol):
 class Client(Protocol):
     """For one model. Failures are `ServerError`s."""
 
-    def describe(self) -> Model: ...
+    def describe(self) -> ModelInfo: ...
 
     def statistics(self) -> Sequence[Mapping[str, Any]] | None:
         """One for each version, or None if the server keeps none."""
@@ -64,7 +64,7 @@ class Client(Protocol):
 
     def unregister(self, kind: str, region: str) -> None: ...
 
-    def encode(self, request: Request) -> bytes:
+    def encode(self, request: PerfRequest) -> bytes:
         """The whole message, so that nothing is left to build while the clock runs."""
 
     def connect(self) -> Connection: ...
@@ -74,7 +74,7 @@ class Client(Protocol):
 
 def parse_address(
     url: str, token: str | None = None, headers: Sequence[str] = (), ca_file: Path | None = None
-) -> Address:
+) -> Endpoint:
     """No message repeats its input, any of which may hold a secret."""
     advice = "Give -u as HOST:PORT, or as https://HOST:PORT for TLS."
     try:
@@ -98,7 +98,7 @@ def parse_address(
         named[name.lower()] = value.strip()
     if ca_file and not secure:
         raise ConfigError("--ca-file is for TLS. Begin -u with https://.")
-    return Address(host, port, secure, prefix, named, ca_file)
+    return Endpoint(host, port, secure, prefix, named, ca_file)
 
 
 def _is_plain(text: str) -> bool:

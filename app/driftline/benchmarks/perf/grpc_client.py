@@ -13,12 +13,12 @@ from tritonclient.grpc import service_pb2, service_pb2_grpc
 from driftline.benchmarks.perf.client import (
     NEEDS_TOKEN,
     TIMEOUT_S,
-    Address,
     Connection,
+    Endpoint,
     Reply,
     ServerError,
 )
-from driftline.benchmarks.perf.model import Model, Request
+from driftline.benchmarks.perf.model import ModelInfo, PerfRequest
 from driftline.domain.errors import ConfigError
 from driftline.outputs.traces.summary import printable
 
@@ -33,7 +33,7 @@ _OVERLOAD_SIGNS = ("overloaded", "maximum queue size", "timeout expired")
 
 
 class GrpcClient:
-    def __init__(self, address: Address, model: str, version: str, streaming: bool) -> None:
+    def __init__(self, address: Endpoint, model: str, version: str, streaming: bool) -> None:
         self._address = address
         self._streaming = streaming
         self._model = {"name": model, "version": version}
@@ -49,10 +49,10 @@ class GrpcClient:
             self._channel = grpc.insecure_channel(f"dns:///{address}", _OPTIONS)
         self._stub = service_pb2_grpc.GRPCInferenceServiceStub(self._channel)
 
-    def describe(self) -> Model:
+    def describe(self) -> ModelInfo:
         metadata = self._call("ModelMetadata", self._model)
         config = self._call("ModelConfig", self._model, optional=True)
-        return Model.described_by(metadata, config.get("config", {}))
+        return ModelInfo.described_by(metadata, config.get("config", {}))
 
     def statistics(self) -> Sequence[Mapping[str, Any]] | None:
         return self._call("ModelStatistics", self._model, optional=True).get("model_stats")
@@ -66,7 +66,7 @@ class GrpcClient:
     def unregister(self, kind: str, region: str) -> None:
         self._call(f"{kind.title()}SharedMemoryUnregister", {"name": region})
 
-    def encode(self, request: Request) -> bytes:
+    def encode(self, request: PerfRequest) -> bytes:
         name, version = self._model.values()
         message = service_pb2.ModelInferRequest(model_name=name, model_version=version)
         _fill(message.parameters, request.parameters)
@@ -81,7 +81,7 @@ class GrpcClient:
         return bytes(message.SerializeToString())
 
     def connect(self) -> Connection:
-        return (_Stream if self._streaming else _Unary)(self._channel, self._address)
+        return (_Streaming if self._streaming else _Unary)(self._channel, self._address)
 
     def close(self) -> None:
         self._channel.close()
@@ -100,7 +100,7 @@ class GrpcClient:
 
 
 class _Unary:
-    def __init__(self, channel: Any, address: Address) -> None:
+    def __init__(self, channel: Any, address: Endpoint) -> None:
         self._address = address
         self._metadata = tuple(address.headers.items())
         self._infer = channel.unary_unary(f"{_SERVICE}/ModelInfer")
@@ -122,8 +122,8 @@ class _Unary:
         """The channel is the client's."""
 
 
-class _Stream:
-    def __init__(self, channel: Any, address: Address) -> None:
+class _Streaming:
+    def __init__(self, channel: Any, address: Endpoint) -> None:
         self._address = address
         self._messages: SimpleQueue[bytes | None] = SimpleQueue()
         self._answers = channel.stream_stream(f"{_SERVICE}/ModelStreamInfer")(
@@ -160,7 +160,7 @@ def _is_overload(message: str) -> bool:
     return any(sign in message.lower() for sign in _OVERLOAD_SIGNS)
 
 
-def _failure(error: Any, address: Address) -> ServerError:
+def _failure(error: Any, address: Endpoint) -> ServerError:
     details = printable(error.details() or "")
     if error.code() is grpc.StatusCode.UNAUTHENTICATED:
         return ServerError(NEEDS_TOKEN)

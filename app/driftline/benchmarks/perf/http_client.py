@@ -14,8 +14,8 @@ from io import BufferedReader
 from typing import Any
 from urllib.parse import quote
 
-from driftline.benchmarks.perf.client import NEEDS_TOKEN, TIMEOUT_S, Address, Reply, ServerError
-from driftline.benchmarks.perf.model import Model, Request
+from driftline.benchmarks.perf.client import NEEDS_TOKEN, TIMEOUT_S, Endpoint, Reply, ServerError
+from driftline.benchmarks.perf.model import ModelInfo, PerfRequest
 from driftline.domain.errors import ConfigError
 from driftline.outputs.tls import client_context
 from driftline.outputs.traces.summary import printable
@@ -25,7 +25,7 @@ _LINE_BYTES = 65536
 
 
 class HttpConnection:
-    def __init__(self, address: Address, tls: ssl.SSLContext | None) -> None:
+    def __init__(self, address: Endpoint, tls: ssl.SSLContext | None) -> None:
         self._address = address
         self._tls = tls
         self._open: tuple[socket.socket, BufferedReader] | None = None
@@ -95,7 +95,7 @@ class HttpConnection:
 
 
 class HttpClient:
-    def __init__(self, address: Address, model: str, version: str = "") -> None:
+    def __init__(self, address: Endpoint, model: str, version: str = "") -> None:
         self._address = address
         self._model = f"/v2/models/{quote(model, safe='')}"
         if version:
@@ -106,11 +106,11 @@ class HttpClient:
             raise ConfigError(f"Cannot read {address.ca_file}. Name a PEM certificate.") from None
         self._control = self.connect()
 
-    def describe(self) -> Model:
+    def describe(self) -> ModelInfo:
         metadata = self.call("GET", self._model)
         config = self.call("GET", f"{self._model}/config", optional=True)
         try:
-            return Model.described_by(metadata, config or {})
+            return ModelInfo.described_by(metadata, config or {})
         except (AttributeError, KeyError, TypeError, ValueError):
             raise ServerError(f"{self._address} is not an inference server. Check -u.") from None
 
@@ -124,7 +124,7 @@ class HttpClient:
     def unregister(self, kind: str, region: str) -> None:
         self.call("POST", f"/v2/{kind}sharedmemory/region/{region}/unregister")
 
-    def encode(self, request: Request) -> bytes:
+    def encode(self, request: PerfRequest) -> bytes:
         inputs = []
         data = []
         for name, tensor in request.inputs.items():

@@ -14,11 +14,11 @@ from driftline.benchmarks.perf.model import (
     BF16,
     BYTES,
     DTYPES,
-    Model,
+    InputTensor,
+    ModelInfo,
     Port,
     Shape,
     Step,
-    Tensor,
     holds_strings,
     pack_numbers,
     pack_strings,
@@ -33,7 +33,7 @@ MAX_BYTES = 1024 * MIB
 
 
 def read_input_file(
-    path: Path, model: Model, shapes: Mapping[str, Shape]
+    path: Path, model: ModelInfo, shapes: Mapping[str, Shape]
 ) -> tuple[list[list[Step]], bool]:
     """Its streams of steps, and whether they are sequences. A plain list is one stream."""
     text = read_text(path, MAX_BYTES)
@@ -60,7 +60,7 @@ def chosen_shape(port: Port, shapes: Mapping[str, Shape]) -> Shape:
     return shape
 
 
-def from_bytes(port: Port, shape: Shape, data: bytes) -> Tensor:
+def from_bytes(port: Port, shape: Shape, data: bytes) -> InputTensor:
     """One string may come without the length that the protocol puts before it."""
     count = math.prod(shape)
     if port.datatype == BYTES and not holds_strings(data, count):
@@ -74,7 +74,7 @@ def from_bytes(port: Port, shape: Shape, data: bytes) -> Tensor:
             f"there are {len(data)} bytes, and {port.datatype} {list(shape)} needs "
             f"{port.size_bytes(shape)}. Give one item's raw little-endian values."
         )
-    return Tensor(port.datatype, shape, data)
+    return InputTensor(port.datatype, shape, data)
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -87,7 +87,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _streams(
-    document: Any, model: Model, shapes: Mapping[str, Shape]
+    document: Any, model: ModelInfo, shapes: Mapping[str, Shape]
 ) -> tuple[list[list[Step]], bool]:
     if isinstance(document, dict):
         _check_keys(document, ("data", "validation_data"))
@@ -107,7 +107,7 @@ def _streams(
     return streams, True
 
 
-def _step(entry: Any, where: str, model: Model, shapes: Mapping[str, Shape]) -> Step:
+def _step(entry: Any, where: str, model: ModelInfo, shapes: Mapping[str, Shape]) -> Step:
     if not isinstance(entry, dict):
         raise ConfigError(f"{where} must be an object, with a key for each input.")
     step = {}
@@ -126,7 +126,7 @@ def _step(entry: Any, where: str, model: Model, shapes: Mapping[str, Shape]) -> 
     return step
 
 
-def _tensor(given: Any, port: Port, shapes: Mapping[str, Shape]) -> Tensor:
+def _tensor(given: Any, port: Port, shapes: Mapping[str, Shape]) -> InputTensor:
     if isinstance(given, dict):
         _check_keys(given, ("content", "shape", "b64"))
         if ("content" in given) == ("b64" in given):
@@ -147,7 +147,7 @@ def _tensor(given: Any, port: Port, shapes: Mapping[str, Shape]) -> Tensor:
             f"there are {len(given)} values, and the shape {list(shape)} needs "
             f"{math.prod(shape)}. Give one item's values, with no batch dimension."
         )
-    return Tensor(port.datatype, shape, _pack(given, port.datatype))
+    return InputTensor(port.datatype, shape, _pack(given, port.datatype))
 
 
 def _shape(given: Any, port: Port) -> Shape:

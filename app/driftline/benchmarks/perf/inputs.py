@@ -15,12 +15,12 @@ from driftline.benchmarks.perf.input_file import (
 )
 from driftline.benchmarks.perf.model import (
     BYTES,
-    Model,
+    InputTensor,
+    ModelInfo,
+    PerfRequest,
     Port,
-    Request,
     Shape,
     Step,
-    Tensor,
     pack_numbers,
     pack_strings,
 )
@@ -42,13 +42,13 @@ class InputOptions:
 
 
 @dataclass(frozen=True, slots=True)
-class Workload:
-    streams: Sequence[Sequence[Request]]
+class InputData:
+    streams: Sequence[Sequence[PerfRequest]]
     are_sequences: bool
     """Otherwise there is one stream, whose requests stand alone."""
 
 
-def make_workload(model: Model, options: InputOptions) -> Workload:
+def make_workload(model: ModelInfo, options: InputOptions) -> InputData:
     size = options.batch_size
     if size > max(model.max_batch, 1):
         raise ConfigError(
@@ -61,10 +61,10 @@ def make_workload(model: Model, options: InputOptions) -> Workload:
         streams = [[step for stream in streams for step in stream]]
     elif size > 1:
         raise ConfigError("A sequence is sent one step at a time. Leave out -b.")
-    return Workload([_batches(stream, size, model) for stream in streams], are_sequences)
+    return InputData([_batches(stream, size, model) for stream in streams], are_sequences)
 
 
-def _read(model: Model, options: InputOptions) -> tuple[list[list[Step]], bool]:
+def _read(model: ModelInfo, options: InputOptions) -> tuple[list[list[Step]], bool]:
     shapes = dict(_parse_shape(text, model) for text in options.shapes)
     source, *others = options.sources
     if not any(each in ("random", "zero") or Path(each).is_dir() for each in options.sources):
@@ -83,7 +83,7 @@ def _read(model: Model, options: InputOptions) -> tuple[list[list[Step]], bool]:
     return [[step] * (_SEQUENCE_LENGTH if model.wants_sequences else 1)], False
 
 
-def _parse_shape(text: str, model: Model) -> tuple[str, Shape]:
+def _parse_shape(text: str, model: ModelInfo) -> tuple[str, Shape]:
     name, colon, sizes = text.rpartition(":")
     try:
         shape = tuple(int(size) for size in sizes.strip("[] ").split(","))
@@ -102,7 +102,7 @@ def _parse_shape(text: str, model: Model) -> tuple[str, Shape]:
     return name, shape
 
 
-def _made_up(port: Port, shape: Shape, is_zero: bool, options: InputOptions) -> Tensor:
+def _made_up(port: Port, shape: Shape, is_zero: bool, options: InputOptions) -> InputTensor:
     count = math.prod(shape)
     rng = np.random.default_rng(0)
     size = port.size_bytes(shape) or count * (options.string_length + 4)
@@ -120,17 +120,17 @@ def _made_up(port: Port, shape: Shape, is_zero: bool, options: InputOptions) -> 
     else:
         letters = rng.integers(ord("a"), ord("z") + 1, (count, options.string_length), np.uint8)
         data = pack_strings(b"" if is_zero else row.tobytes() for row in letters)
-    return Tensor(port.datatype, shape, data)
+    return InputTensor(port.datatype, shape, data)
 
 
-def _from_file(path: Path, port: Port, shape: Shape) -> Tensor:
+def _from_file(path: Path, port: Port, shape: Shape) -> InputTensor:
     """Raw values, or a line for each string. A lone string, such as an image, is the whole file."""
     count = math.prod(shape)
     if port.datatype == BYTES and count != 1:
         lines = read_text(path, MAX_BYTES).removesuffix("\n").split("\n")
         if len(lines) != count:
             raise mistake(path, None, f"it has {len(lines)} lines. Give it {count}, one a string.")
-        return Tensor(BYTES, shape, pack_strings(line.encode() for line in lines))
+        return InputTensor(BYTES, shape, pack_strings(line.encode() for line in lines))
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES)
@@ -144,10 +144,10 @@ def _from_file(path: Path, port: Port, shape: Shape) -> Tensor:
         raise mistake(path, None, str(error)) from None
 
 
-def _batches(steps: Sequence[Step], size: int, model: Model) -> list[Request]:
+def _batches(steps: Sequence[Step], size: int, model: ModelInfo) -> list[PerfRequest]:
     """Consecutive steps make a batch, and the last batch is filled from the start."""
     if not model.max_batch:
-        return [Request(step) for step in steps]
+        return [PerfRequest(step) for step in steps]
     requests = []
     for first in range(0, len(steps), size):
         items = [steps[(first + offset) % len(steps)] for offset in range(size)]
@@ -157,12 +157,12 @@ def _batches(steps: Sequence[Step], size: int, model: Model) -> list[Request]:
                 "a batch. Leave out -b, or make them alike."
             )
         joined = {
-            name: Tensor(
+            name: InputTensor(
                 tensor.datatype, (size, *tensor.shape), b"".join(each[name].data for each in items)
             )
             for name, tensor in items[0].items()
         }
-        requests.append(Request(joined))
+        requests.append(PerfRequest(joined))
     return requests
 
 

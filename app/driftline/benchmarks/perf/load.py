@@ -10,8 +10,8 @@ from contextlib import closing
 from dataclasses import replace
 
 from driftline.benchmarks.perf.client import Client, Reply
-from driftline.benchmarks.perf.inputs import Workload
-from driftline.benchmarks.perf.model import Request
+from driftline.benchmarks.perf.inputs import InputData
+from driftline.benchmarks.perf.model import PerfRequest
 
 _GRACE_S = 10
 
@@ -19,7 +19,7 @@ _GRACE_S = 10
 class Load:
     """Use it with `with`."""
 
-    def __init__(self, client: Client, workload: Workload) -> None:
+    def __init__(self, client: Client, workload: InputData) -> None:
         self._client = client
         self._workload = workload
         alone = () if workload.are_sequences else workload.streams[0]
@@ -89,7 +89,7 @@ class Load:
             if self._stopping.is_set():
                 return
 
-    def _encode(self, stream: Sequence[Request], sequence_id: int) -> list[bytes]:
+    def _encode(self, stream: Sequence[PerfRequest], sequence_id: int) -> list[bytes]:
         messages = []
         for index, request in enumerate(stream):
             parameters = {

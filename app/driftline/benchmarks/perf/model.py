@@ -46,7 +46,7 @@ class Port:
 
 
 @dataclass(frozen=True, slots=True)
-class Model:
+class ModelInfo:
     name: str
     max_batch: int
     """0 for a model with no batch dimension."""
@@ -55,7 +55,7 @@ class Model:
     wants_sequences: bool = False
 
     @classmethod
-    def described_by(cls, metadata: Mapping[str, Any], config: Mapping[str, Any]) -> "Model":
+    def described_by(cls, metadata: Mapping[str, Any], config: Mapping[str, Any]) -> "ModelInfo":
         max_batch = int(config.get("max_batch_size", 0))
         optional = {each["name"] for each in config.get("input", ()) if each.get("optional")}
 
@@ -75,14 +75,14 @@ class Model:
 
 
 @dataclass(frozen=True, slots=True)
-class Tensor:
+class InputTensor:
     datatype: str
     shape: Shape
     data: bytes
     """As the protocol sends it: row-major and little-endian."""
 
 
-Step: TypeAlias = Mapping[str, Tensor]
+Step: TypeAlias = Mapping[str, InputTensor]
 """One item's inputs, or one request's."""
 
 
@@ -103,7 +103,7 @@ class Place:
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class PerfRequest:
     inputs: Step
     input_places: Mapping[str, Place] = field(default_factory=dict)
     output_places: Mapping[str, Place] = field(default_factory=dict)

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from driftline.benchmarks.perf.client import Client, ServerError
-from driftline.benchmarks.perf.inputs import Workload
-from driftline.benchmarks.perf.model import Model, Place, Request
+from driftline.benchmarks.perf.inputs import InputData
+from driftline.benchmarks.perf.model import ModelInfo, PerfRequest, Place
 from driftline.domain.errors import ConfigError
 
 _ALIGNMENT = 64
@@ -20,8 +20,13 @@ _ALIGNMENT = 64
 
 @contextmanager
 def shared(
-    client: Client, kind: str, model: Model, workload: Workload, batch_size: int, spare_bytes: int
-) -> Iterator[Workload]:
+    client: Client,
+    kind: str,
+    model: ModelInfo,
+    workload: InputData,
+    batch_size: int,
+    spare_bytes: int,
+) -> Iterator[InputData]:
     """`spare_bytes` is the room for one item of an output whose size is not known beforehand.
 
     Nothing reads the outputs, so all requests write to the same place.
@@ -39,7 +44,7 @@ def shared(
         for name, port in model.outputs.items()
     }
 
-    def moved(request: Request) -> Request:
+    def moved(request: PerfRequest) -> PerfRequest:
         inputs = {name: place(tensor.data) for name, tensor in request.inputs.items()}
         return replace(request, input_places=inputs, output_places=outputs)
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from driftline.benchmarks.perf.client import Address, parse_address
+from driftline.benchmarks.perf.client import Endpoint, parse_address
 from driftline.benchmarks.perf.http_client import HttpClient
 from driftline.benchmarks.perf.inputs import InputOptions, make_workload
 from driftline.benchmarks.perf.load import Load
@@ -22,7 +22,7 @@ _LIMIT_S = 900
 
 @dataclass(frozen=True, slots=True)
 class Server:
-    address: Address
+    address: Endpoint
     process: "subprocess.Popen[bytes]"
     repository: Path
     log: Path

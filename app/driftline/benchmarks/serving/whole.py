@@ -36,7 +36,7 @@ METHOD = (
 
 
 @dataclass(frozen=True, slots=True)
-class Setup:
+class ServingSetup:
     sizes: Sequence[int]
     window_s: float
     cameras: int
@@ -45,7 +45,7 @@ class Setup:
     plot: Path | None = None
 
 
-def bench_serving(setup: Setup, cache_dir: Path) -> dict[str, Any]:
+def bench_serving(setup: ServingSetup, cache_dir: Path) -> dict[str, Any]:
     figures: dict[str, Any] = {"method": METHOD, "window_s": setup.window_s}
     curves = {}
     with TemporaryDirectory(prefix="driftline-bench-") as folder:

@@ -10,7 +10,7 @@ from driftline.cli.benches.reporting import AsJson, Seconds, cache_dir, run_and_
 from driftline.cli.options import DataDir
 
 
-class Part(StrEnum):
+class CapacityPart(StrEnum):
     FRAME = "frame"
     SUBSTREAMS = "substreams"
     MIXED = "mixed"
@@ -18,7 +18,8 @@ class Part(StrEnum):
 
 def capacity(
     part: Annotated[
-        list[Part] | None, typer.Option(help="The default is all three.", show_default=False)
+        list[CapacityPart] | None,
+        typer.Option(help="The default is all three.", show_default=False),
     ] = None,
     peer_python: Annotated[
         Path | None,
@@ -32,4 +33,4 @@ def capacity(
     from driftline.benchmarks.capacity.whole import bench_capacity
 
     folder = cache_dir(data_dir) / "capacity"
-    run_and_show(bench_capacity(part or list(Part), folder, peer_python, seconds), as_json)
+    run_and_show(bench_capacity(part or list(CapacityPart), folder, peer_python, seconds), as_json)

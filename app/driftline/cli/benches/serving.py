@@ -11,7 +11,7 @@ from driftline.cli.benches.reporting import AsJson, cache_dir, show
 from driftline.cli.options import DataDir
 
 
-class Part(StrEnum):
+class ServingPart(StrEnum):
     SMALL = "64"
     LARGE = "224"
     FLOOD = "flood"
@@ -19,7 +19,7 @@ class Part(StrEnum):
 
 def serving(
     part: Annotated[
-        list[Part] | None, typer.Option(help="The default is all three.", show_default=False)
+        list[ServingPart] | None, typer.Option(help="The default is all three.", show_default=False)
     ] = None,
     window_ms: Annotated[
         int, typer.Option(min=1, help="Longer windows give steadier figures.")
@@ -32,13 +32,15 @@ def serving(
 ) -> None:
     """ResNet-18's throughput in each setting, and a flood of requests beside cameras."""
     from driftline.benchmarks.perf.plot import check_plot
-    from driftline.benchmarks.serving.whole import Setup, bench_serving
+    from driftline.benchmarks.serving.whole import ServingSetup, bench_serving
     from driftline.cli.results_file import check_outputs
 
     check_outputs([plot], [])
     check_plot(plot)
-    parts = dict.fromkeys(part or Part)
-    sizes = [int(each) for each in parts if each is not Part.FLOOD]
-    setup = Setup(sizes, window_ms / 1e3, cameras if Part.FLOOD in parts else 0, seconds, plot)
+    parts = dict.fromkeys(part or ServingPart)
+    sizes = [int(each) for each in parts if each is not ServingPart.FLOOD]
+    setup = ServingSetup(
+        sizes, window_ms / 1e3, cameras if ServingPart.FLOOD in parts else 0, seconds, plot
+    )
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the server is stopped too.
     show(bench_serving(setup, cache_dir(data_dir)), as_json)

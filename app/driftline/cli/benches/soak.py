@@ -23,9 +23,9 @@ def soak(
     as_json: AsJson = False,
 ) -> None:
     """The server on RTSP cameras that are cut, stalled and restarted. Needs MediaMTX and ffmpeg."""
-    from driftline.benchmarks.soak import Setup, bench_soak
+    from driftline.benchmarks.soak import SoakSetup, bench_soak
 
     # As with Ctrl-C, the server and the streams are then stopped too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    setup = Setup(cameras, 60 * minutes, quota_mb, seed, cache_dir(data_dir), keep)
+    setup = SoakSetup(cameras, 60 * minutes, quota_mb, seed, cache_dir(data_dir), keep)
     show(bench_soak(setup), as_json)

@@ -45,7 +45,7 @@ class GreenStream:
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class GpuReading:
     """A figure is None where the card does not report it."""
 
     utilisation: float | None
@@ -96,7 +96,7 @@ class Driver:
 
         return torch.cuda.stream(torch.cuda.ExternalStream(handle, gpu.index))  # type: ignore[no-untyped-call]
 
-    def read(self, gpu: Gpu) -> Reading:
+    def read(self, gpu: Gpu) -> GpuReading:
         try:
             from cuda.bindings import nvml
 
@@ -115,7 +115,7 @@ class Driver:
             rates = ask(nvml.device_get_utilization_rates)
             memory = ask(nvml.device_get_memory_info_v2)
             milliwatts = ask(nvml.device_get_power_usage)
-            return Reading(
+            return GpuReading(
                 None if rates is None else rates.gpu / 100,
                 None if memory is None else memory.used,
                 ask(nvml.device_get_temperature_v, nvml.TemperatureSensors.GPU),

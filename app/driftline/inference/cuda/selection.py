@@ -17,7 +17,7 @@ from driftline.inference.hub import Manifest
 from driftline.inference.network import Network
 from driftline.inference.profiler import (
     Placement,
-    Probe,
+    ProbeBatch,
     Trial,
     fastest,
     load_trials,
@@ -75,7 +75,7 @@ def build_on_gpu(network: Network, gpu: Gpu, target: Target) -> GpuRunner:
 def place_on_gpus(
     manifest: Manifest,
     networks: Sequence[Network],
-    probe: Probe,
+    probe: ProbeBatch,
     gpus: Sequence[Gpu],
     on_cpu: Callable[[], Placement],
     build: Builder = build_on_gpu,
@@ -115,7 +115,7 @@ def place_on_gpus(
 
 
 def _self_test(
-    manifest: Manifest, network: Network, probe: Probe, gpu: Gpu, build: Builder
+    manifest: Manifest, network: Network, probe: ProbeBatch, gpu: Gpu, build: Builder
 ) -> tuple[list[Trial], GpuRunner | None]:
     """The last winner on this kind of card is tested alone. If it fails, all the targets race."""
 

@@ -13,7 +13,7 @@ _OVERLAP_BYTES = 64
 """Longer than any pattern that is sought, which may straddle two chunks."""
 
 
-class Body:
+class HttpBody:
     """Asks for `url` at once. Raises `SourceError`, except from the methods that FFmpeg calls."""
 
     def __init__(self, session: Session, url: str, byte_range: str = "0-") -> None:

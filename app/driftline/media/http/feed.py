@@ -12,9 +12,9 @@ from av.container import InputContainer
 
 from driftline.domain.errors import SourceError
 from driftline.media import failures, opening
-from driftline.media.feed import Shot
+from driftline.media.feed import Capture
 from driftline.media.http import hls
-from driftline.media.http.body import JPEG_END, JPEG_START, Body
+from driftline.media.http.body import JPEG_END, JPEG_START, HttpBody
 from driftline.media.http.session import Session
 from driftline.media.pictures import ArrayPicture, decode_jpeg
 from driftline.media.video import VideoFeed
@@ -38,29 +38,29 @@ _NO_PROTOCOLS = {"protocol_whitelist": "none"}
 
 
 class HttpFeed(VideoFeed):
-    def shots(self) -> Generator[Shot, None, None]:
+    def captures(self) -> Generator[Capture, None, None]:
         with closing(Session(self._source, self._stopping)) as self._session:
             asked_s = time.monotonic()
             with closing(self._ask()) as body:
                 if not _is_snapshot(body):
                     yield from self._video(body)
                     return
-                shot = self._snapshot(body)
+                capture = self._snapshot(body)
             self.all_due = True
-            yield shot
+            yield capture
             while not self._stopping.wait(asked_s + 1 / self._fps - time.monotonic()):
                 asked_s = time.monotonic()
                 with closing(self._ask()) as body:
-                    shot = self._snapshot(body)
-                yield shot
+                    capture = self._snapshot(body)
+                yield capture
 
-    def _ask(self) -> Body:
+    def _ask(self) -> HttpBody:
         self._session.allow(opening.OPEN_TIMEOUT_S)
-        body = Body(self._session, self._session.url)
+        body = HttpBody(self._session, self._session.url)
         self._session.allow(opening.READ_TIMEOUT_S)
         return body
 
-    def _snapshot(self, body: Body) -> Shot:
+    def _snapshot(self, body: HttpBody) -> Capture:
         data = body.whole(_MOST_SNAPSHOT_BYTES).lstrip()
         if body.length and data.startswith(JPEG_START):
             data += JPEG_END  # All of it has come, but some cameras leave this mark out.
@@ -68,9 +68,9 @@ class HttpFeed(VideoFeed):
         self.codec = (
             "mjpeg" if data.startswith(JPEG_START) else body.content_type.rpartition("/")[2]
         )
-        return Shot(ArrayPicture(decode_jpeg(data)), arrived_ns=arrived_ns)
+        return Capture(ArrayPicture(decode_jpeg(data)), arrived_ns=arrived_ns)
 
-    def _video(self, body: Body) -> Iterator[Shot]:
+    def _video(self, body: HttpBody) -> Iterator[Capture]:
         self._session.allow(opening.OPEN_TIMEOUT_S)
         is_playlist = body.ahead.startswith(b"#EXTM3U")
         is_mjpeg = _is_multipart(body)
@@ -88,7 +88,7 @@ class HttpFeed(VideoFeed):
         if self._session.missed:
             self.warning = f"Part of the video is missing: {self._session.missed}"
 
-    def _open_playlist(self, body: Body) -> InputContainer:
+    def _open_playlist(self, body: HttpBody) -> InputContainer:
         self._timeout_s = hls.TIMEOUT_S
         self._session.allow(hls.TIMEOUT_S)
         url, text = hls.media_playlist(self._session, body)
@@ -96,7 +96,7 @@ class HttpFeed(VideoFeed):
         playlist.name = url  # Its segments are named relative to this.
         return self._open(playlist, "hls", hls.OPTIONS)
 
-    def _open_stream(self, body: Body) -> InputContainer:
+    def _open_stream(self, body: HttpBody) -> InputContainer:
         if demuxer := _mjpeg_demuxer(body):
             return self._open(body, demuxer, {})
         if _is_mp4(body) and not body.seekable() and _has_index_last(body):
@@ -132,7 +132,7 @@ class HttpFeed(VideoFeed):
         return self._session.failure or (self._session.missed if self.segmented else None)
 
 
-def _is_snapshot(body: Body) -> bool:
+def _is_snapshot(body: HttpBody) -> bool:
     """By what comes, and never by the address: cameras send streams from `.jpg` too."""
     body.find(rb".{8}", _HEAD_BYTES)
     if _is_multipart(body) or body.ahead.startswith(b"GIF8"):
@@ -142,26 +142,26 @@ def _is_snapshot(body: Body) -> bool:
     return body.ahead.startswith(_PNG) or body.content_type.startswith("image/")
 
 
-def _is_multipart(body: Body) -> bool:
+def _is_multipart(body: HttpBody) -> bool:
     begins_so = body.ahead[:64].lstrip().lower().startswith((b"--", b"content-"))
     return begins_so or body.content_type.startswith("multipart/")
 
 
-def _is_mp4(body: Body) -> bool:
+def _is_mp4(body: HttpBody) -> bool:
     return failures.is_mp4(bytes(body.ahead[:8]))
 
 
-def _has_index_last(body: Body) -> bool:
+def _has_index_last(body: HttpBody) -> bool:
     box = body.find(rb"moov|mdat", _HEAD_BYTES)
     return box is not None and box[0] == b"mdat"
 
 
-def _is_fragmented(body: Body) -> bool:
+def _is_fragmented(body: HttpBody) -> bool:
     box = body.find(rb"mvex|mdat", _MOST_INDEX_BYTES)
     return box is not None and box[0] == b"mvex"
 
 
-def _mjpeg_demuxer(body: Body) -> str | None:
+def _mjpeg_demuxer(body: HttpBody) -> str | None:
     """FFmpeg's reader for this MJPEG, which now begins as that reader needs. None if it is not."""
     if not _is_multipart(body) or not (picture := body.find(JPEG_START, _HEAD_BYTES)):
         return None

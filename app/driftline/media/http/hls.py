@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.padding import PKCS7
 
 from driftline.domain.errors import SourceError
 from driftline.media.failures import LoginRefusedError
-from driftline.media.http.body import Body
+from driftline.media.http.body import HttpBody
 from driftline.media.http.session import Session
 
 TIMEOUT_S = 30.0
@@ -42,14 +42,14 @@ class _Variant:
         return self.has_video, fits, self.pixels if fits else -self.pixels, self.bits_per_s
 
 
-def media_playlist(session: Session, body: Body) -> tuple[str, bytes]:
+def media_playlist(session: Session, body: HttpBody) -> tuple[str, bytes]:
     """The address and text of the playlist to play: this one, or its best variant's."""
     text = body.whole(_MOST_PLAYLIST_BYTES)
     variants = [_variant(*found) for found in _VARIANT.findall(text.decode(errors="replace"))]
     if not variants:
         return body.url, text
     best = max(variants, key=lambda variant: variant.merit)
-    with closing(Body(session, urljoin(body.url, best.path))) as chosen:
+    with closing(HttpBody(session, urljoin(body.url, best.path))) as chosen:
         return chosen.url, chosen.whole(_MOST_PLAYLIST_BYTES)
 
 
@@ -70,7 +70,7 @@ def fetch_part(session: Session, url: str, options: dict[str, str]) -> io.BytesI
 def _fetch(session: Session, url: str, options: dict[str, str]) -> bytes:
     start = int(options.get("offset", 0))
     end = int(options.get("end_offset", 0)) or None
-    with closing(Body(session, url, f"{start}-{end - 1 if end else ''}")) as body:
+    with closing(HttpBody(session, url, f"{start}-{end - 1 if end else ''}")) as body:
         data = body.whole(_MOST_SEGMENT_BYTES)
         return data if body.is_partial else data[start:end]
 

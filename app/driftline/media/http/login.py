@@ -22,7 +22,7 @@ _BYTES = "latin-1"
 """Gives each byte a character, and back."""
 
 
-class Login:
+class HttpLogin:
     """Sends the password only once it is asked for, and from then on with every request."""
 
     def __init__(self, source: Source) -> None:

@@ -14,7 +14,7 @@ import httpx
 from driftline import __version__
 from driftline.domain.errors import SourceError
 from driftline.media.failures import bad_status, explain, label, not_a_video
-from driftline.media.http.login import Login
+from driftline.media.http.login import HttpLogin
 from driftline.media.http.transport import CameraTransport
 from driftline.media.sources import Source
 from driftline.media.tls import tls_context
@@ -50,7 +50,7 @@ class Session:
         self.has_received = False
         """Whether anything has come since the time limit was last set."""
         self._stopping = stopping
-        self._login = Login(source) if address.login else None
+        self._login = HttpLogin(source) if address.login else None
         self._deadline_s = 0.0
         proxy = os.environ.get("http_proxy", "")
         has_proxy = proxy.startswith("http://") and not proxy_bypass(address.host)

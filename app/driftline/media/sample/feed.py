@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Generator
 
-from driftline.media.feed import Feed, Shot
+from driftline.media.feed import Capture, Feed
 from driftline.media.pictures import ArrayPicture
 from driftline.media.sample.scene import SampleScene
 from driftline.media.sources import SampleOptions
@@ -22,8 +22,8 @@ class SampleFeed(Feed):
             self.ends = True
             self.total_frames = math.ceil(round(options.duration_s / self.step_s, 6))
 
-    def shots(self) -> Generator[Shot, None, None]:
+    def captures(self) -> Generator[Capture, None, None]:
         scene = SampleScene.from_options(self._options)
         for index in itertools.islice(itertools.count(), self.total_frames):
             time_s = round(index * self.step_s, 6)
-            yield Shot(ArrayPicture(scene.render(time_s).rgb), time_s)
+            yield Capture(ArrayPicture(scene.render(time_s).rgb), time_s)

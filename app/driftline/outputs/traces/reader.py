@@ -23,7 +23,7 @@ class _Timestamp(BaseModel):
     ns: Annotated[int, Field(ge=0, lt=2**64)]
 
 
-class _Tensor(BaseModel):
+class _TracedTensor(BaseModel):
     name: str
     shape: str
     dtype: str
@@ -40,7 +40,7 @@ class _Record(BaseModel):
     request_id: str = ""
     timestamps: list[_Timestamp] = Field(default_factory=list)
     activity: str = ""
-    tensor: _Tensor | None = None
+    tensor: _TracedTensor | None = None
     run: Run | None = None
 
 
@@ -118,6 +118,6 @@ def _records(path: Path, found: TraceFile) -> Iterator[_Record]:
         position = between.end() if between else end
 
 
-def _describe(activity: str, tensor: _Tensor) -> str:
+def _describe(activity: str, tensor: _TracedTensor) -> str:
     data = tensor.data if len(tensor.data) <= 60 else f"{tensor.data[:60]}..."
     return f"{activity} {tensor.name} {tensor.dtype} [{tensor.shape}]: {data}"

@@ -5,21 +5,21 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from driftline.cluster.messages import Order
+from driftline.cluster.messages import CameraConfig
 from driftline.config.pipelines import load_pipeline
 from driftline.domain.cameras import CameraSpec
 from driftline.domain.errors import ConfigError
 from driftline.media.sources import SourceKind, parse_source
 
 
-def read_order(spec: CameraSpec) -> Order:
-    """On the head. Blocks. A pipeline file that has broken gives an order that says so."""
+def read_config(spec: CameraSpec) -> CameraConfig:
+    """On the head. Blocks. A pipeline file that has broken gives a config that says so."""
     try:
         pipeline = load_pipeline(spec.pipeline)
     except ConfigError as error:
-        return Order(spec, None, str(error))
+        return CameraConfig(spec, None, str(error))
     if spec.paused:
-        return Order(spec, pipeline)
+        return CameraConfig(spec, pipeline)
     source = parse_source(spec.source)
     paths = [stage.model.source for stage in pipeline.stages]
     if pipeline.detect and pipeline.detect.model.weights:
@@ -27,7 +27,7 @@ def read_order(spec: CameraSpec) -> Order:
     if source.kind in (SourceKind.FILE, SourceKind.FOLDER):
         paths.append(source.location)
     files = {path: _size(path) for path in paths if Path(path).is_absolute()}
-    return Order(spec, pipeline, files=files, is_local=source.kind is SourceKind.DEVICE)
+    return CameraConfig(spec, pipeline, files=files, is_local=source.kind is SourceKind.DEVICE)
 
 
 def missing_file(files: Mapping[str, int | None]) -> str | None:

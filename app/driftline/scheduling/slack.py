@@ -18,7 +18,7 @@ _SILENT_PERIODS = 5
 _HEADROOM = 0.25
 
 
-class Outlook:
+class SlackEstimator:
     """Compares the work due by each coming moment with the time that the partitions have."""
 
     def __init__(self, workers: Collection[Worker]) -> None:

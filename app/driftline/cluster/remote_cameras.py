@@ -10,7 +10,7 @@ from driftline.cluster.links import Fleet, UnreachableError
 from driftline.cluster.member import Member
 from driftline.cluster.members import TICK_S, Members
 from driftline.cluster.messages import Report, Setup
-from driftline.cluster.seat import Seat
+from driftline.cluster.remote_camera import RemoteCamera
 from driftline.concurrency.tasks import Tasks, in_thread
 from driftline.domain.frames import Frame
 from driftline.domain.results import FrameResult
@@ -23,19 +23,19 @@ from driftline.storage.store import Store
 log = logging.getLogger(__name__)
 
 
-class Seats:
+class RemoteCameras:
     """What the head of `serve` and the head of `run` have in common."""
 
     def __init__(self, fleet: Fleet, store: Store, setup: Setup) -> None:
         self._members = Members(fleet, store.leases, setup, self._on_report)
         self._store = store
         self._options = setup.options
-        self._seats: dict[str, Seat] = {}
+        self._remotes: dict[str, RemoteCamera] = {}
         self._listeners: list[Listener] = []
         self._tasks = Tasks()
 
     def cameras(self) -> list[CameraStatus]:
-        return [seat.status() for seat in self._seats.values()]
+        return [remote.status() for remote in self._remotes.values()]
 
     def listen(self, listener: Listener) -> Callable[[], None]:
         self._listeners = [*self._listeners, listener]
@@ -54,22 +54,22 @@ class Seats:
         """Waits for no node. Answers are stored, and a camera reads them wherever it starts."""
         by_member = defaultdict(list)
         for sample in samples:
-            if (seat := self._seats.get(sample.question.camera)) and seat.holder:
-                by_member[seat.holder].append(sample)
+            if (remote := self._remotes.get(sample.question.camera)) and remote.holder:
+                by_member[remote.holder].append(sample)
         for member, its_samples in by_member.items():
             self._tasks.start(_pass_on(member, its_samples))
 
     def _on_report(self, member: Member, report: Report) -> None:
         ahead_ns = report.now_ns - time.monotonic_ns()
-        for heard in report.results:
-            seat = self._seats.get(heard.result.camera)
-            if seat and seat.is_current(member, heard.epoch):
-                self._publish(seat.receive(member, heard, ahead_ns), heard.result)
+        for item in report.results:
+            remote = self._remotes.get(item.result.camera)
+            if remote and remote.is_current(member, item.epoch):
+                self._publish(remote.receive(member, item, ahead_ns), item.result)
         # A newer state, from another reply, may say "ended" ahead of the camera's last results.
         if report.state and report.state is member.state:
-            for name, holding in report.state.cameras.items():
-                if name in self._seats:
-                    self._seats[name].note(member, holding)
+            for name, hosted in report.state.cameras.items():
+                if name in self._remotes:
+                    self._remotes[name].note(member, hosted)
 
     def _publish(self, frame: Frame, result: FrameResult) -> None:
         for listener in self._listeners:

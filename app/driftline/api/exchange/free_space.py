@@ -12,7 +12,7 @@ _SAMPLE_BYTES = 1500
 """A row with its indexes, both in the database and in its log."""
 
 
-class Room:
+class FreeSpace:
     """Raises `StorageError` once more is taken than there was at first."""
 
     def __init__(self, store: Store) -> None:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 
 from driftline.cluster.member import Member
-from driftline.cluster.messages import Heard, Holding, Order, State
+from driftline.cluster.messages import CameraConfig, HostedState, NodeResult, NodeState
 from driftline.cluster.node import Node
 from driftline.cluster.pictures import RemotePicture
 from driftline.domain.cameras import CameraState
@@ -20,12 +20,12 @@ from driftline.media.pictures import Size
 from driftline.media.sources import is_synthetic
 
 
-class Seat:
-    def __init__(self, order: Order) -> None:
-        self.order = order
+class RemoteCamera:
+    def __init__(self, config: CameraConfig) -> None:
+        self.config = config
         self.member: Member | None = None
         """Where it runs, or last ran if that node is lost."""
-        self.holding: Holding | None = None
+        self.hosted: HostedState | None = None
         """What `member` last said of it."""
         self.problem: str | None = None
         """Why it has no node."""
@@ -37,49 +37,49 @@ class Seat:
 
     @property
     def name(self) -> str:
-        return self.order.spec.name
+        return self.config.spec.name
 
     @property
     def holder(self) -> Member | None:
         return None if self.member is None or self.member.is_lost else self.member
 
-    def give_to(self, member: Member | None) -> None:
+    def assign(self, member: Member | None) -> None:
         """Before the node is told, so that no answer stored meanwhile goes to the wrong one."""
         if member is not self.member:
             self._earlier = self.status()
             self.member = member
-            self.holding = None
+            self.hosted = None
             self.latest = None
 
-    def settle(self, state: State) -> None:
-        """With the node's reply to an order, whose epoch all later news must have."""
-        self.holding = state.cameras[self.name]
+    def settle(self, state: NodeState) -> None:
+        """With the node's reply to a config, whose epoch all later news must have."""
+        self.hosted = state.cameras[self.name]
         self.problem = None
-        if self._latest_epoch < self.holding.epoch:
+        if self._latest_epoch < self.hosted.epoch:
             self.latest = None  # It may show what the new settings hide.
         self._noted_s = time.monotonic()
 
-    def note(self, member: Member, holding: Holding) -> None:
-        if self.is_current(member, holding.epoch):
-            self.holding = holding
+    def note(self, member: Member, hosted: HostedState) -> None:
+        if self.is_current(member, hosted.epoch):
+            self.hosted = hosted
             self._noted_s = time.monotonic()
 
     def is_current(self, member: Member, epoch: int) -> bool:
-        return member is self.holder and self.holding is not None and epoch >= self.holding.epoch
+        return member is self.holder and self.hosted is not None and epoch >= self.hosted.epoch
 
-    def receive(self, member: Member, heard: Heard, ahead_ns: int) -> Frame:
+    def receive(self, member: Member, item: NodeResult, ahead_ns: int) -> Frame:
         """The frame on this machine's clock, with a picture that can be fetched."""
-        frame = heard.frame
+        frame = item.frame
         picture = RemotePicture(frame.picture, partial(self._fetch, member, frame.index))
         frame = replace(frame, picture=picture, arrived_ns=frame.arrived_ns - ahead_ns)
         if frame.due:
-            self.latest = (frame, heard.result)
-            self._latest_epoch = heard.epoch
+            self.latest = (frame, item.result)
+            self._latest_epoch = item.epoch
         return frame
 
     def status(self) -> CameraStatus:
         """Its counts of frames run on from node to node."""
-        spec = self.order.spec
+        spec = self.config.spec
         earlier = self._earlier
         holder = self.holder
         blank = CameraStatus(
@@ -87,8 +87,8 @@ class Seat:
             is_synthetic(spec.source), 0.0, "", 0, (),
         )  # fmt: skip
         status = earlier or blank
-        if self.holding:
-            status = self.holding.progress.status
+        if self.hosted:
+            status = self.hosted.progress.status
             frames = Counter(status.frames) + Counter((earlier or blank).frames)
             age_s = status.frame_age_s
             status = replace(
@@ -98,7 +98,7 @@ class Seat:
                 frame_age_s=age_s and age_s + time.monotonic() - self._noted_s,
             )
         status = replace(status, spec=spec, node=holder.name if holder else None)
-        if self.holding and holder and holder.phase == "up":
+        if self.hosted and holder and holder.phase == "up":
             return status
         error = self.problem
         if holder and holder.phase == "silent":

@@ -25,8 +25,8 @@ class Ask(Protocol):
         """None while the tutor is still loading that model."""
 
 
-class Tutor:
-    """The node that the head last named for this one's teacher work."""
+class Offloader:
+    """Sends this node's teacher work to its tutor: the node that the head last named for it."""
 
     def __init__(self, ask: Ask) -> None:
         self._ask = ask
@@ -67,29 +67,29 @@ class Tutor:
             self._waits.discard(wait)
 
 
-class RoamingTeacher(TeacherClient):
+class OffloadingTeacher(TeacherClient):
     """Its own process still loads: it stands in at once for a tutor that fails, and its cost here
     is what decides whether the detector can be served directly."""
 
     def __init__(
         self,
-        tutor: Tutor,
+        offloader: Offloader,
         manifest: DetectorManifest,
         cache_dir: Path,
         on_demand: Callable[[], None],
     ) -> None:
         super().__init__(manifest, cache_dir, on_demand)
-        self._tutor = tutor
+        self._offloader = offloader
         self._is_away = False
-        self._guests = 0
+        self._clients = 0
         self._loading: asyncio.Task[object] | None = None
 
     @property
     def wants_core(self) -> bool:
-        return self._guests > 0 or (self.in_demand and not self._is_away)
+        return self._clients > 0 or (self.in_demand and not self._is_away)
 
     async def ask(self, image: Image, side: int | None = None) -> TeacherReply:
-        reply = await self._tutor.ask(self.manifest, image, side)
+        reply = await self._offloader.ask(self.manifest, image, side)
         if self._is_away != (reply is not None):
             self._is_away = reply is not None
             self._on_demand()
@@ -99,18 +99,18 @@ class RoamingTeacher(TeacherClient):
             self.cost_s += 0.3 * (reply.cost_s - self.cost_s)
         return reply
 
-    async def ask_for_guest(self, image: Image, side: int | None) -> TeacherReply | None:
-        """None until the model has loaded, so that the guest does not wait for that."""
+    async def ask_for_client(self, image: Image, side: int | None) -> TeacherReply | None:
+        """None until the model has loaded, so that the client does not wait for that."""
         if self._loading and self._loading.done():
             loading, self._loading = self._loading, None
             loading.result()
         if self.info is None:
             self._loading = self._loading or self._tasks.start(self.ready(), quiet=True)
             return None
-        self._guests += 1
+        self._clients += 1
         self._on_demand()
         try:
             return await super().ask(image, side)
         finally:
-            self._guests -= 1
+            self._clients -= 1
             self._on_demand()

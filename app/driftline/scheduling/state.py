@@ -1,33 +1,33 @@
 """The scheduler's picture of the site, which a policy reads to make its choice."""
 
 from driftline.scheduling.limiter import RateLimiter
-from driftline.scheduling.models import Model
-from driftline.scheduling.outlook import Outlook
+from driftline.scheduling.models import ModelState
 from driftline.scheduling.queues import Queues
+from driftline.scheduling.slack import SlackEstimator
 from driftline.scheduling.specs import Limits
 from driftline.scheduling.streams import Forecast, Stream
-from driftline.scheduling.training import Jobs
-from driftline.scheduling.work import Batch, Update
+from driftline.scheduling.training import TrainingJobs
+from driftline.scheduling.work import TaskBatch, Update
 from driftline.scheduling.workers import Worker
 
 
-class Board:
+class SiteState:
     def __init__(self) -> None:
         self.now_ns = 0
         self.limits = Limits()
         self.workers: dict[str, Worker] = {}
         self.spares: dict[str, Worker] = {}
-        self.models: dict[str, Model] = {}
+        self.models: dict[str, ModelState] = {}
         self.streams: dict[str, Stream] = {}
         self.updates: dict[tuple[str, str], Update] = {}
-        self.jobs = Jobs()
+        self.jobs = TrainingJobs()
         self.queues = Queues()
         self.limiter = RateLimiter()
-        self.outlook = Outlook(self.workers.values())
+        self.slack = SlackEstimator(self.workers.values())
         self.window_ns: float = float("inf")
         """The longest that a batch may grow: half the smallest SLO, which it might hold up."""
         self.is_resized = False
-        """Set when partitions or streams change so that the outlook needs a new scale."""
+        """Set when partitions or streams change so that the slack estimator needs a new scale."""
         self._slos_ns: set[int] = set()
         self._need = 0.0
 
@@ -37,10 +37,10 @@ class Board:
             capacity = sum(w.partition.share for w in self.workers.values() if not w.retired)
             self._slos_ns = {s.spec.slo_ns for s in self.streams.values() if s.spec.slo_ns}
             self.window_ns = min(self._slos_ns, default=float("inf")) / 2
-            self.outlook.rescale(capacity, self._slos_ns, self.now_ns)
+            self.slack.rescale(capacity, self._slos_ns, self.now_ns)
             for stream in self.streams.values():
                 self.reassess(stream)
-        for stream in self.outlook.overdue(self.now_ns):
+        for stream in self.slack.overdue(self.now_ns):
             self.predict(stream)
 
     def resize_for(self, slo_ns: int | None) -> None:
@@ -56,15 +56,15 @@ class Board:
     def forget(self, stream: Stream) -> None:
         self._need -= stream.need
         stream.need = 0.0
-        self.outlook.forget(stream)
+        self.slack.forget(stream)
         self.is_resized = True
 
     def predict(self, stream: Stream) -> None:
-        self.outlook.predict(stream, self.within_share(stream, stream.root.forecast()), self.now_ns)
+        self.slack.predict(stream, self.within_share(stream, stream.root.forecast()), self.now_ns)
 
     def grant(self, stream: Stream) -> float:
         """Its time share, in partitions: its need over the total need, of all there is."""
-        return self.outlook.capacity * stream.need / self._need if stream.need else 0.0
+        return self.slack.capacity * stream.need / self._need if stream.need else 0.0
 
     def overdraft_ns(self, stream: Stream) -> int:
         return max(0, stream.solvent_ns - self.now_ns)
@@ -78,8 +78,8 @@ class Board:
         return Forecast(least_ns, least_ns, least_ns, forecast.worst_ns)
 
     def slack_share(self) -> float:
-        capacity = self.outlook.capacity
-        return min(max(1 - self.outlook.load / capacity, 0.0), 1.0) if capacity else 0.0
+        capacity = self.slack.capacity
+        return min(max(1 - self.slack.load / capacity, 0.0), 1.0) if capacity else 0.0
 
     @property
     def has_cameras(self) -> bool:
@@ -95,6 +95,6 @@ class Board:
         if limit is None:
             return True
         return limit > sum(
-            worker.work is not None and not isinstance(worker.work, Batch | Update)
+            worker.work is not None and not isinstance(worker.work, TaskBatch | Update)
             for worker in self.workers.values()
         )
