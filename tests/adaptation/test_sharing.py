@@ -99,3 +99,15 @@ def test_people_are_asked_about_the_uncertain_and_audits_ignore_that():
     ]
     audits = Counter(each.row for each in asked if each.reason is Reason.AUDIT)
     assert all(70 < audits[row] < 130 for row in range(3))
+
+
+@pytest.mark.parametrize("fps", [5, 25])
+def test_a_question_waits_as_long_for_a_near_object_at_any_frame_rate(fps):
+    picker = QuestionPicker(np.random.default_rng(0))
+
+    def is_asked(time_s):
+        is_far = time_s >= 20
+        sides = np.array([20.0 if is_far else 60.0])
+        return picker.pick(np.array([is_far]), np.ones(1), sides, None, time_s, drifted=False)
+
+    assert 28 < next(filter(is_asked, np.arange(0, 60, 1 / fps))) < 32

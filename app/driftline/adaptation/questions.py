@@ -7,6 +7,7 @@ import numpy as np
 
 from driftline.adaptation.lighting import novelty, unit
 from driftline.domain.arrays import Floats, Mask
+from driftline.domain.frames import REPEAT_S
 from driftline.domain.samples import Reason
 
 _EAGER_GAP_S = 0.5
@@ -29,6 +30,7 @@ class QuestionPicker:
         self._rng = rng
         self._last_s = -np.inf
         self._usual_side = 0.0
+        self._measured_s = -np.inf
         self._guesses: Counter[str] = Counter()
         self._audits_next = False
         self._asked: Floats = np.zeros((0, 0), np.float32)
@@ -57,7 +59,8 @@ class QuestionPicker:
 
         `sides` are the objects' sizes in the student's pixels.
         """
-        if len(sides):
+        if len(sides) and time_s - self._measured_s >= REPEAT_S:
+            self._measured_s = time_s
             self._usual_side += 0.05 * (float(sides.mean()) - self._usual_side)
         # An object gets one question, so that waits until it is near enough to be seen well.
         unasked = unasked & (sides >= 0.9 * self._usual_side)

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from driftline.domain.arrays import Floats, Image
+from driftline.domain.frames import NEW_VIEW_S
 from driftline.domain.samples import Sample
 
 _CROPS_A_TRACK = 6
-_APART_S = 0.35
 _MOST_ASKED = 100
 
 
@@ -39,7 +39,7 @@ class TrackCrops:
 
     def see(self, track: int, crop: TrackCrop) -> None:
         crops = self.record(track).crops
-        if not crops or crop.time_s - crops[-1].time_s >= _APART_S:
+        if not crops or crop.time_s - crops[-1].time_s >= NEW_VIEW_S:
             # A copy, or the whole batch that the crop was cut in would be kept.
             crops.append(replace(crop, pixels=crop.pixels.copy()))
             if len(crops) > _CROPS_A_TRACK:

@@ -41,13 +41,14 @@ class Background:
         if picture.shape != self.pixels.shape or self._is_cut(small):
             self._restart(picture, time_s)
             return True
-        steady = (time_s - self._time_s) * _LEVELS_PER_S
-        if steady >= 0.95:
+        if (due := round((time_s - self._time_s) * _LEVELS_PER_S)) > 0:
             self._updates += 1
-            levels = max(min(round(steady), _MOST_LEVELS), _EARLY_LEVELS // self._updates)
+            levels = max(min(due, _MOST_LEVELS), _EARLY_LEVELS // self._updates)
             step = np.full(4, float(levels))
             raised = cv2.max(picture, cv2.subtract(self.pixels, step))
-            self._set(np.asarray(cv2.min(raised, cv2.add(self.pixels, step))), time_s)
+            pixels = np.asarray(cv2.min(raised, cv2.add(self.pixels, step)))
+            # What was rounded away carries over, so the pace is the same at any frame rate.
+            self._set(pixels, self._time_s + due / _LEVELS_PER_S)
         return False
 
     def reveal(self, picture: Image, box: Floats, small: Image, previous: Image) -> None:

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from driftline.analytics.votes import Vote
+from driftline.domain.frames import NEW_VIEW_S, REPEAT_S
 
 _NEARER = 1.25
 _SMALL_NEARER = 1.6
@@ -16,7 +17,6 @@ _SMALL_NEARER = 1.6
 _SMALL_CROPS = 3
 _FARTHER = 0.7
 _DOUBTFUL_SCORE = 0.7
-_DOUBTFUL_GAP_S = 0.35
 _EAGER_GAP_S = 1.0
 _LONGEST_GAP_S = 3.9
 _HALF_LIFE_S = 1.3
@@ -43,12 +43,12 @@ class CropSchedule:
         waited_s = time_s - last.time_s
         growth = size / last.largest
         if eager:
-            return not vote.sure or waited_s >= _EAGER_GAP_S
+            return waited_s >= (_EAGER_GAP_S if vote.sure else REPEAT_S)
         if waited_s >= _LONGEST_GAP_S:
             return True
         is_small = size < 0.5
         doubtful = vote.score < _DOUBTFUL_SCORE and growth > _FARTHER
-        if doubtful and waited_s >= _DOUBTFUL_GAP_S:
+        if doubtful and waited_s >= NEW_VIEW_S:
             return not is_small or vote.crops < _SMALL_CROPS or growth >= _SMALL_NEARER
         return growth >= (_SMALL_NEARER if is_small else _NEARER)
 

@@ -13,6 +13,7 @@ import cv2
 import numpy as np
 
 from driftline.domain.boxes import Box
+from driftline.domain.frames import REPEAT_S
 from driftline.domain.layout import Line, Point, Zone
 from driftline.domain.results import FoundObject, FrameResult
 
@@ -25,7 +26,9 @@ _INSET = 1e-3
 _LEFT_S = 2.0
 """Passing traffic hides the foot of a box for a moment, which is not leaving."""
 _BACK_SIGHTINGS = 10
-"""Jitter seldom puts an object that stands just outside a zone inside it so often in a row."""
+_BACK_S = 1.5
+"""One that stands just outside a zone is seldom inside it so often in a row by jitter, or for so
+long by swaying. It needs both to enter again."""
 
 
 def relative(box: Box, width: int, height: int) -> Box:
@@ -80,8 +83,9 @@ class ZonePresence:
     """One object's time in one zone."""
 
     since_s: float
+    """When it came in. While it lingers, when it was last outside."""
     entered: bool = False
-    """False while it has been seen only once, just inside the edge."""
+    """False while it has been seen only for a moment, just inside the edge."""
     announced: bool = False
     dwelt: bool = False
     outside_s: float | None = None
@@ -94,7 +98,7 @@ class ZonePresence:
         """What follows from this sighting: the same presence, a new one, or none."""
         if self.lingering:
             return self._linger(depth, box, now_s)
-        self.entered |= depth >= 1 or (depth >= 0 and now_s > self.since_s)
+        self.entered |= depth >= 1 or (depth >= 0 and now_s - self.since_s >= REPEAT_S)
         if depth > -1:
             self.outside_s = None
         elif self.outside_s is None:
@@ -108,9 +112,11 @@ class ZonePresence:
     def _linger(self, depth: float, box: Box, now_s: float) -> "ZonePresence | None":
         if depth < 0:
             self.sightings_inside = 0
+            self.since_s = now_s
             return None if _is_beyond_jitter(depth, box) else self
         self.sightings_inside += 1
-        is_back = _is_beyond_jitter(depth, box) or self.sightings_inside >= _BACK_SIGHTINGS
+        has_stayed = self.sightings_inside >= _BACK_SIGHTINGS and now_s - self.since_s >= _BACK_S
+        is_back = has_stayed or _is_beyond_jitter(depth, box)
         return ZonePresence(now_s, entered=True) if is_back else self
 
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from driftline.analytics.places import LineSide, ZonePresence, foot
 from driftline.analytics.tracker import MAX_GAP_S
 from driftline.domain.boxes import Box
+from driftline.domain.frames import REPEAT_S
 from driftline.domain.layout import Line
 
 REST_S = 2.0
@@ -26,7 +27,8 @@ _GONE_S = 30.0
 """One that is lost on the move is kept so that a slow answer of the teacher's can be placed."""
 _SPEED = 2.0
 """In box sizes a second: how far an object is looked for between sparse sightings."""
-_TRAIL = 100
+_TRAIL_POINTS = 100
+"""They are `REPEAT_S` apart at least, so they span 15 s, which a slow teacher may need."""
 _HEADING_S = 1.0
 """Its speed is judged over the last this long of its trail."""
 
@@ -67,7 +69,7 @@ class TrackedObject:
     line_sides: dict[str, LineSide] = field(default_factory=dict)
     pending_crossings: deque[tuple[Line, str]] = field(default_factory=lambda: deque(maxlen=8))
     """Crossings that wait for its confirmation, or for a class that the line counts."""
-    trail: deque[tuple[float, Box]] = field(default_factory=lambda: deque(maxlen=_TRAIL))
+    trail: deque[tuple[float, Box]] = field(default_factory=lambda: deque(maxlen=_TRAIL_POINTS))
 
     @classmethod
     def first_seen(cls, sighting: Sighting, now_s: float) -> TrackedObject:
@@ -114,6 +116,8 @@ class TrackedObject:
         self.forget_s = None
         self.track = self.track if sighting.track is None else sighting.track
         self.hits += 1
+        if len(self.trail) > 1 and self.trail[-1][0] - self.trail[-2][0] < REPEAT_S:
+            self.trail.pop()
         self.trail.append((now_s, sighting.box))
 
     def lose(self, now_s: float) -> None:
