@@ -10,7 +10,7 @@ import pytest
 from driftline.domain.errors import SourceError
 from driftline.media.pictures import encode_jpeg
 from driftline.media.reader import ReaderState
-from driftline.media.sources import check_source
+from driftline.media.source_check import check_source
 from tests.support.clips import ffmpeg, pattern_clip
 from tests.support.watching import Watch, read_all
 

@@ -3,7 +3,7 @@ import pytest
 
 from driftline.domain.errors import SourceError
 from driftline.media.pictures import encode_jpeg
-from driftline.media.sources import check_source
+from driftline.media.source_check import check_source
 from tests.support.watching import Watch, read_all
 
 JPEG = encode_jpeg(np.zeros((24, 32, 3), np.uint8))

@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from driftline.domain.errors import SourceError
+from driftline.media.source_check import check_source
 from driftline.media.sources import (
     SampleOptions,
     SourceKind,
-    check_source,
     default_name,
     is_finite,
     is_synthetic,

@@ -16,7 +16,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from driftline.api.access import Access
 from driftline.api.problems import EXPECTED, explain, is_v2
-from driftline.api.v2.settings import DEFAULT_REQUEST_MB
+from driftline.api.settings import DEFAULT_REQUEST_MB
 from driftline.storage.tokens import Role, Token
 
 MIB = 1 << 20

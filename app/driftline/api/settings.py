@@ -1,11 +1,35 @@
-"""How the HTTP server is set up."""
+"""How the HTTP server and the inference protocol are set up."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from driftline.api.v2.settings import V2Settings
 from driftline.domain.cameras import DEFAULT_FPS, DEFAULT_SLO_MS
 from driftline.domain.destinations import Destination
+from driftline.domain.errors import ConfigError
+
+DEFAULT_REQUEST_MB = 64
+_LARGEST_REQUEST_MB = 2047
+"""Protobuf's own limit."""
+
+
+@dataclass(frozen=True, slots=True)
+class V2Settings:
+    grpc_port: int | None = None
+    """None leaves gRPC off."""
+    shared_memory: bool = False
+    max_request_mb: int = DEFAULT_REQUEST_MB
+
+    def __post_init__(self) -> None:
+        if self.grpc_port is not None and not 1 <= self.grpc_port <= 65535:
+            raise ConfigError(
+                f"{self.grpc_port} is not a port. Give --grpc-port a number from 1 to 65535."
+            )
+        if not 1 <= self.max_request_mb <= _LARGEST_REQUEST_MB:
+            raise ConfigError(f"Give --max-request-mb a number from 1 to {_LARGEST_REQUEST_MB}.")
+
+    @property
+    def max_request_bytes(self) -> int:
+        return self.max_request_mb << 20
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from driftline.domain.errors import SourceError
 from driftline.media.credentials import MASK, mask_secrets, with_credentials
-from driftline.media.sources import SourceKind, check_source, parse_source
+from driftline.media.source_check import check_source
+from driftline.media.sources import SourceKind, parse_source
 
 
 def allowed_source(

@@ -85,13 +85,8 @@ class CameraOptions:
         from driftline.config.pipelines import load_pipeline, pipeline_reference
         from driftline.config.regions import load_regions
         from driftline.media.probe import probe
-        from driftline.media.sources import (
-            SourceKind,
-            check_source,
-            default_name,
-            is_synthetic,
-            with_seed,
-        )
+        from driftline.media.source_check import check_source
+        from driftline.media.sources import SourceKind, default_name, is_synthetic, with_seed
 
         load_pipeline(self.pipeline)
         regions = load_regions(self.regions) if self.regions else ()

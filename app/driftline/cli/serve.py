@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from driftline.api.v2.settings import DEFAULT_REQUEST_MB, V2Settings
+from driftline.api.settings import DEFAULT_REQUEST_MB, V2Settings
 from driftline.cli import options
 from driftline.cli.site import Config, cameras_to_serve
 from driftline.domain.cameras import DEFAULT_FPS, DEFAULT_SLO_MS

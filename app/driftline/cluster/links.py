@@ -2,14 +2,12 @@
 
 import pickle
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Protocol, TypeVar
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 from driftline.cluster.messages import Machine, packed
 from driftline.domain.errors import ConflictError, UserError
 
-if TYPE_CHECKING:
-    from driftline.cluster.node import Node
-
+N = TypeVar("N")
 P = ParamSpec("P")
 T = TypeVar("T")
 
@@ -41,7 +39,7 @@ class Fleet(Protocol):
 
 async def call(
     link: NodeLink,
-    method: Callable[Concatenate["Node", P], Coroutine[Any, Any, T]],
+    method: Callable[Concatenate[N, P], Coroutine[Any, Any, T]],
     *args: P.args,
     **kwargs: P.kwargs,
 ) -> T:
@@ -53,7 +51,7 @@ async def call(
     return result
 
 
-async def answer(node: "Node", request: bytes) -> bytes:
+async def answer(node: object, request: bytes) -> bytes:
     """The other end of `call`."""
     name, args, kwargs = pickle.loads(request)
     try:

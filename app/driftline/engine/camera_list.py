@@ -12,9 +12,9 @@ from driftline.config.pipelines import load_pipeline
 from driftline.domain.cameras import CameraSpec
 from driftline.domain.errors import UserError
 from driftline.engine.roster import seeded
+from driftline.media.source_check import check_source
 from driftline.media.sources import (
     SourceKind,
-    check_source,
     is_synthetic,
     parse_source,
     with_credentials,

@@ -16,7 +16,6 @@ __all__ = [
     "SampleOptions",
     "Source",
     "SourceKind",
-    "check_source",
     "default_name",
     "is_finite",
     "is_synthetic",
@@ -115,18 +114,6 @@ def parse_source(text: str) -> Source:
         return Source(SourceKind.FOLDER if path.is_dir() else SourceKind.FILE, str(path))
     except (OSError, RuntimeError):
         raise SourceError(f"{mask_secrets(text)} is not a path that can be read.") from None
-
-
-def check_source(text: str) -> Source:
-    """Parse a source, and raise `SourceError` for all that can be known without the network."""
-    source = parse_source(text)
-    if source.kind is SourceKind.FOLDER:
-        list_images(Path(source.location))
-    elif source.kind is SourceKind.FILE:
-        from driftline.media.video import check_video  # Only a file needs the decoder loaded.
-
-        check_video(source)
-    return source
 
 
 def is_finite(text: str) -> bool:

@@ -9,9 +9,10 @@ from driftline.scheduling.models import Ladder
 from driftline.scheduling.policy import Choice, Drop, Wait
 from driftline.scheduling.requests import Throttle, form_batch, suits_spare
 from driftline.scheduling.state import SiteState
+from driftline.scheduling.streams import Task
 from driftline.scheduling.training import Reserve, TrainingJob
 from driftline.scheduling.variants import VariantChooser
-from driftline.scheduling.work import Task, TaskBatch, Update
+from driftline.scheduling.work import TaskBatch, Update
 from driftline.scheduling.workers import Work, Worker
 
 _TURN_NS = 200_000_000

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from driftline.domain.status import Advice
 from driftline.scheduling.models import ModelState
 from driftline.scheduling.specs import ModelSpec, Partition, StreamSpec
-from driftline.scheduling.streams import Stage
+from driftline.scheduling.stages import Stage
 
 _RATES_FPS = (30, 25, 20, 15, 12, 10, 8, 5, 3, 2, 1, 0.5, 0.2)
 _NUMBERS = "no one two three four five six seven eight nine ten eleven twelve"

@@ -5,7 +5,8 @@ import math
 from driftline.scheduling.limiter import Permit
 from driftline.scheduling.models import Ladder, Rung
 from driftline.scheduling.state import SiteState
-from driftline.scheduling.work import Task, TaskBatch
+from driftline.scheduling.streams import Task
+from driftline.scheduling.work import TaskBatch
 from driftline.scheduling.workers import Worker
 
 

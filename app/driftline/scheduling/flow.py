@@ -7,9 +7,9 @@ from driftline.scheduling.actions import Action, DropReason, Ending, FrameEnded,
 from driftline.scheduling.events import FrameArrived, Outcome, RequestArrived
 from driftline.scheduling.requests import is_full
 from driftline.scheduling.specs import Quality, StageSpec
+from driftline.scheduling.stages import Stage
 from driftline.scheduling.state import SiteState
-from driftline.scheduling.streams import Stage
-from driftline.scheduling.work import FrameTasks, Task
+from driftline.scheduling.streams import FrameTasks, Task
 
 
 class FrameFlow:

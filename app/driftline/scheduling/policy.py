@@ -5,7 +5,7 @@ from typing import Protocol, TypeAlias
 
 from driftline.scheduling.actions import DropReason
 from driftline.scheduling.state import SiteState
-from driftline.scheduling.work import Task
+from driftline.scheduling.streams import Task
 from driftline.scheduling.workers import Work, Worker
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import TypeAlias
 
-from driftline.scheduling.work import Task
+from driftline.scheduling.streams import Task
 
 Category: TypeAlias = tuple[str, str, bool, bool]
 """Tasks that may share a batch: the model, the shape bucket, urgent or not, plain or not."""

@@ -6,8 +6,9 @@ from driftline.scheduling.limiter import Permit
 from driftline.scheduling.models import Ladder, ModelState
 from driftline.scheduling.policy import Wait
 from driftline.scheduling.state import SiteState
+from driftline.scheduling.streams import Task
 from driftline.scheduling.training import Reserve
-from driftline.scheduling.work import Task, TaskBatch
+from driftline.scheduling.work import TaskBatch
 from driftline.scheduling.workers import Worker
 
 _ALWAYS_QUEUED = 32

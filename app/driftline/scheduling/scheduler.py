@@ -15,8 +15,9 @@ from driftline.scheduling.events import (
 from driftline.scheduling.flow import FrameFlow
 from driftline.scheduling.policy import Drop, Policy, Wait
 from driftline.scheduling.state import SiteState
+from driftline.scheduling.streams import Task
 from driftline.scheduling.training import TrainingJob
-from driftline.scheduling.work import Task, TaskBatch, Update
+from driftline.scheduling.work import TaskBatch, Update
 from driftline.scheduling.workers import Usage, Work, Worker
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftline.scheduling.demand import Demand
-from driftline.scheduling.streams import Forecast, Stream
-from driftline.scheduling.work import Task
+from driftline.scheduling.stages import Forecast
+from driftline.scheduling.streams import Stream, Task
 from driftline.scheduling.workers import Worker
 
 _BUCKETS_PER_SLO = 50

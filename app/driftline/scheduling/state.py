@@ -5,7 +5,8 @@ from driftline.scheduling.models import ModelState
 from driftline.scheduling.queues import Queues
 from driftline.scheduling.slack import SlackEstimator
 from driftline.scheduling.specs import Limits
-from driftline.scheduling.streams import Forecast, Stream
+from driftline.scheduling.stages import Forecast
+from driftline.scheduling.streams import Stream
 from driftline.scheduling.training import TrainingJobs
 from driftline.scheduling.work import TaskBatch, Update
 from driftline.scheduling.workers import Worker

@@ -1,101 +1,18 @@
-"""A camera as it runs: its stage graph, its forecasts and its time share."""
+"""A camera as it runs: its stage graph, its frames in flight and its time share."""
 
 from __future__ import annotations
 
 from collections import deque
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import dataclass, field
 
-from driftline.scheduling.models import Ladder, ModelState, build_ladder
-from driftline.scheduling.specs import Quality, StageSpec, StreamSpec
-
-if TYPE_CHECKING:
-    from driftline.scheduling.work import FrameTasks, Task
+from driftline.scheduling.actions import DropReason
+from driftline.scheduling.models import ModelState
+from driftline.scheduling.specs import StreamSpec
+from driftline.scheduling.stages import Stage
 
 _GAIN = 0.2
-_PEAK_DECAY = 0.05
 _BURST_NS = 1_500_000_000
-
-
-class Forecast(NamedTuple):
-    """The time that some work will take on a partition of share 1."""
-
-    expected_ns: int = 0
-    """Typical timings and item counts, on the preferred variants."""
-    floor_ns: int = 0
-    """The same on the floor variants."""
-    least_ns: int = 0
-    """The same on the cheapest variants."""
-    worst_ns: int = 0
-    """Worst-case timings and a busy frame's counts, on the floor variants."""
-
-
-class Stage:
-    def __init__(self, spec: StageSpec, models: Mapping[str, ModelState]) -> None:
-        self.spec = spec
-        self.children: list[Stage] = []
-        self.quality = spec.quality or Quality()
-        self.mean_items = float(spec.items)
-        self.busy_items = float(spec.items)
-        self.after = Forecast()
-        """The stages downstream of this one, as of the latest `forecast`."""
-        self._models = models
-        self._ladder: Ladder | None = None
-
-    @property
-    def ladder(self) -> Ladder | None:
-        model = self._models.get(self.spec.model)
-        if model is None:
-            return None
-        ladder = self._ladder
-        if ladder is None or ladder.model is not model or ladder.spec is not model.spec:
-            ladder = self._ladder = build_ladder(model, self.quality, self.spec.items)
-        return ladder
-
-    def set_quality(self, quality: Quality) -> None:
-        self.quality = quality
-        self._ladder = None
-
-    def count(self, items: int) -> None:
-        """The busy count jumps to a peak and sinks slowly, but not below what was declared."""
-        self.mean_items += _GAIN * (items - self.mean_items)
-        sunk = self.busy_items + _PEAK_DECAY * (self.mean_items - self.busy_items)
-        self.busy_items = max(items, sunk, self.spec.items)
-
-    def promised_ns(self) -> list[float]:
-        """The batches of a declared busy frame, on the floor variant, at their profiled cost."""
-        if (ladder := self.ladder) is None:
-            return []
-        parts = ladder.parts(self.spec.items) if self.spec.divisible else 1
-        return [ladder.floor.cost.curve.worst_ns(self.spec.items / parts)] * parts
-
-    def forecast(self) -> Forecast:
-        """A coming frame's work, from this stage on."""
-        if len(self.children) == 1:
-            self.after = self.children[0].forecast()
-        elif self.children:
-            branches = [child.forecast() for child in self.children]
-            self.after = Forecast(*map(sum, zip(*branches, strict=True)))
-        return self.forecast_for(self.mean_items, self.busy_items)
-
-    def forecast_for(self, mean_items: float, busy_items: float) -> Forecast:
-        ladder = self.ladder
-        after = self.after
-        if ladder is None:
-            return after
-        # A mean below one item is a stage that most frames skip, along with its fixed cost.
-        items, chance = (mean_items, 1.0) if mean_items >= 1 else (1.0, mean_items)
-        expected = floor = least = int(ladder.preferred.cost.typical_ns(items) * chance)
-        if ladder.preferred is not ladder.rungs[0]:
-            floor = int(ladder.floor.cost.typical_ns(items) * chance)
-            least = int(ladder.rungs[0].cost.typical_ns(items) * chance)
-        parts = ladder.parts(busy_items) if self.spec.divisible else 1
-        return Forecast(
-            after.expected_ns + expected,
-            after.floor_ns + floor,
-            after.least_ns + least,
-            after.worst_ns + parts * ladder.floor.cost.worst_ns(busy_items / parts),
-        )
 
 
 class Stream:
@@ -150,3 +67,40 @@ class Stream:
         owed_ns = min(max(self._paid_up_ns - now_ns, 0) + work_ns / grant, 2 * _BURST_NS)
         self._paid_up_ns = now_ns + int(owed_ns)
         self.solvent_ns = self._paid_up_ns - _BURST_NS - self.spec.period_ns
+
+
+@dataclass(eq=False, slots=True)
+class FrameTasks:
+    """A stream's frame, or a plain request, which is a frame of one stage and no stream."""
+
+    stream: Stream | None
+    number: int
+    deadline_ns: int | None
+    priority: int = 1
+    scale: float | None = 1.0
+    start_by_ns: int | None = None
+    lingers: bool = False
+    tasks: list[Task] = field(default_factory=list)
+    """Those that are waiting or running. The frame ends with the last of them."""
+    produced: dict[Stage, int] = field(default_factory=dict)
+    """Items for stages whose upstream stage has not finished all its parts."""
+    dropped: DropReason | None = None
+    ended: bool = False
+
+
+@dataclass(eq=False, slots=True)
+class Task:
+    """One stage's work on one frame, or a part of it."""
+
+    frame: FrameTasks
+    stage: Stage
+    items: int
+    first: int = 0
+    due_ns: int | None = None
+    """The frame's deadline, less the worst case of the stages still to come."""
+    queued_ns: int = 0
+    ticket: int = 0
+    """Its place in the queues, or 0 while it is in none."""
+    running: bool = False
+    is_urgent: bool = False
+    """Whether it is a camera's work with a deadline, which goes before everything else."""

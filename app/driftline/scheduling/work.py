@@ -1,50 +1,10 @@
-"""The scheduler's records of work in progress."""
+"""What a worker can be given: a batch of tasks, or a model's update."""
 
-from __future__ import annotations
+from dataclasses import dataclass
 
-from dataclasses import dataclass, field
-
-from driftline.scheduling.actions import DropReason
 from driftline.scheduling.limiter import Permit
 from driftline.scheduling.models import ModelState, Rung
-from driftline.scheduling.streams import Stage, Stream
-
-
-@dataclass(eq=False, slots=True)
-class FrameTasks:
-    """A stream's frame, or a plain request, which is a frame of one stage and no stream."""
-
-    stream: Stream | None
-    number: int
-    deadline_ns: int | None
-    priority: int = 1
-    scale: float | None = 1.0
-    start_by_ns: int | None = None
-    lingers: bool = False
-    tasks: list[Task] = field(default_factory=list)
-    """Those that are waiting or running. The frame ends with the last of them."""
-    produced: dict[Stage, int] = field(default_factory=dict)
-    """Items for stages whose upstream stage has not finished all its parts."""
-    dropped: DropReason | None = None
-    ended: bool = False
-
-
-@dataclass(eq=False, slots=True)
-class Task:
-    """One stage's work on one frame, or a part of it."""
-
-    frame: FrameTasks
-    stage: Stage
-    items: int
-    first: int = 0
-    due_ns: int | None = None
-    """The frame's deadline, less the worst case of the stages still to come."""
-    queued_ns: int = 0
-    ticket: int = 0
-    """Its place in the queues, or 0 while it is in none."""
-    running: bool = False
-    is_urgent: bool = False
-    """Whether it is a camera's work with a deadline, which goes before everything else."""
+from driftline.scheduling.streams import Task
 
 
 @dataclass(eq=False, slots=True)

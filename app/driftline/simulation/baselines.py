@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from driftline.scheduling.models import Ladder, Rung
 from driftline.scheduling.policy import Choice, Drop, Wait
 from driftline.scheduling.state import SiteState
+from driftline.scheduling.streams import Task
 from driftline.scheduling.training import TrainingJob
-from driftline.scheduling.work import Task, TaskBatch
+from driftline.scheduling.work import TaskBatch
 from driftline.scheduling.workers import Work, Worker
 from driftline.simulation.workload import family
 

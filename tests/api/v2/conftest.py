@@ -9,7 +9,7 @@ import tritonclient.grpc
 import tritonclient.http
 from tritonclient.utils import np_to_triton_dtype
 
-from driftline.api.v2.settings import V2Settings
+from driftline.api.settings import V2Settings
 from tests.support.model_repository import CONV, LOOKUP, SPIN, add_model, echo
 from tests.support.served import Served, data_folder
 from tests.support.waiting import eventually

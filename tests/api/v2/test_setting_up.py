@@ -5,7 +5,7 @@ import sys
 import pytest
 import tritonclient.grpc
 
-from driftline.api.v2.settings import V2Settings
+from driftline.api.settings import V2Settings
 from driftline.domain.errors import ConfigError
 from tests.support.model_repository import LOOKUP, add_model
 from tests.support.served import Served

@@ -7,11 +7,11 @@ from math import prod
 from typing import Any, NamedTuple
 
 from driftline import __version__
+from driftline.api.settings import V2Settings
 from driftline.api.v2 import describing
 from driftline.api.v2.budget import Budget, Hold
 from driftline.api.v2.converting import Converter, Effort, effort_of, from_values, top_classes
 from driftline.api.v2.messages import InferRequest, Input, Output, Parameters, text, whole_number
-from driftline.api.v2.settings import V2Settings
 from driftline.api.v2.shared_memory import SharedMemory, Span
 from driftline.api.v2.turns import Turns
 from driftline.config.names import quoted
