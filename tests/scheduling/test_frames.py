@@ -189,7 +189,7 @@ def test_partitions_account_for_their_time_and_streams_get_shares_by_need():
     rig = Rig(
         stream("a", period_ms=100), stream("b", period_ms=300), models=[model("detector", 30)]
     )
-    assert rig.scheduler.shares() == pytest.approx({"a": 0.75, "b": 0.25})
+    assert rig.shares() == pytest.approx({"a": 0.75, "b": 0.25})
     assert rig.scheduler.slack_share() == pytest.approx(0.6)
     rig.frame("a", after_ms=10)
     rig.finish(30)

@@ -64,6 +64,12 @@ class Rig:
                 self.started.append(action)
         return actions
 
+    def shares(self):
+        """Each stream's part of all partitions' time under overload."""
+        state = self.scheduler._state
+        capacity = state.slack.capacity
+        return {name: state.grant(each) / capacity for name, each in state.streams.items()}
+
     def frame(self, name, number=0, *, after_ms=0, age_ms=0, items=1):
         arrived_ns = round((self.now_ms + after_ms - age_ms) * MS)
         slo_ns = self.slos_ns.get(name)

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from copy import deepcopy
 
 import numpy as np
 import onnx
@@ -17,6 +18,10 @@ ON_CPU = (InstanceGroup(device="cpu"),)
 RESNET = ClassifierManifest("resnet18", "timm/resnet18.a1_in1k", max_batch=4, instances=ON_CPU)
 NAMES = "{0: 'cat', 1: 'patch', 2: 'dog'}"
 LABELS = {0: "person", 1: "car", 2: "truck"}
+
+
+def to_onnx(module, examples, *, dynamic_batch=False):
+    return trace(deepcopy(module), examples, {0: "batch"} if dynamic_batch else {})
 
 
 class SmallNet(nn.Module):

@@ -30,17 +30,16 @@ def sample_clip(
     seconds: float = 60,
     fps: int = 10,
     size: tuple[int, int] = SampleScene.size,
-    condition: str = "day",
 ) -> Path:
     """The sample scene in H.264 as a camera sends it: no B-frames, a keyframe every 2 s.
 
     It is encoded once, and kept in `folder`.
     """
-    path = folder / f"sample-{condition}-{seed}-{size[0]}x{size[1]}-{fps}fps-{seconds:g}s.mp4"
+    path = folder / f"sample-day-{seed}-{size[0]}x{size[1]}-{fps}fps-{seconds:g}s.mp4"
     if path.exists():
         return path
     folder.mkdir(parents=True, exist_ok=True)
-    scene = SampleScene(seed, condition)
+    scene = SampleScene(seed, "day")
     partial = path.with_suffix(f".{os.getpid()}.part")
     settings = {"preset": "veryfast", "crf": "25", "bf": "0", "g": str(2 * fps)}
     try:

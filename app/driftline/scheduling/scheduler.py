@@ -77,12 +77,6 @@ class Scheduler:
         """The part of all partitions' time, from 0 to 1, that live streams should leave unused."""
         return self._state.slack_share()
 
-    def shares(self) -> dict[str, float]:
-        """Each stream's part of all partitions' time under overload: need ÷ total need."""
-        state = self._state
-        capacity = state.slack.capacity or 1.0
-        return {name: state.grant(stream) / capacity for name, stream in state.streams.items()}
-
     def usage(self, now_ns: int) -> dict[str, Usage]:
         """Where each partition's time has gone."""
         now_ns = max(now_ns, self._state.now_ns)

@@ -13,12 +13,19 @@ import torch
 from driftline.domain.errors import ModelError
 from driftline.inference.backends import registry
 from driftline.inference.backends.architecture import Architecture
-from driftline.inference.backends.export import to_onnx
+from driftline.inference.backends.pytorch import TorchRunner
 from driftline.inference.backends.registry import available_backends, get_backend
 from driftline.inference.profiler import outputs_close
-from tests.support.tiny_models import SmallNet, small_inputs
+from tests.support.tiny_models import SmallNet, small_inputs, to_onnx
 
 ONNX_BACKENDS = [name for name in available_backends() if name != "torch"]
+
+
+def compile_module(backend, module, examples, *, dynamic_batch=False, callers=1):
+    if backend.name == "torch":
+        return TorchRunner(module)
+    model = to_onnx(module, examples, dynamic_batch=dynamic_batch)
+    return backend.compile_onnx(model, callers=callers)
 
 
 @pytest.fixture(params=available_backends(), scope="module")
@@ -28,13 +35,13 @@ def backend(request):
 
 @pytest.fixture(scope="module")
 def runner(backend):
-    return backend.compile_module(SmallNet(), small_inputs(), dynamic_batch=True, callers=2)
+    return compile_module(backend, SmallNet(), small_inputs(), dynamic_batch=True, callers=2)
 
 
 @pytest.fixture(scope="module")
 def heavy(backend):
     inputs = small_inputs(side=160)
-    compiled = backend.compile_module(SmallNet(width=96), inputs)
+    compiled = compile_module(backend, SmallNet(width=96), inputs)
     compiled(*inputs)
     return lambda: compiled(*inputs)
 
@@ -58,9 +65,9 @@ def test_a_later_call_leaves_an_earlier_answer_alone(runner):
     assert outputs_close(first, SmallNet().answer(*small_inputs(seed=1)))
 
 
-def test_it_is_a_snapshot_that_further_training_does_not_change(backend):
+def test_a_compiled_architecture_is_a_snapshot_that_further_training_does_not_change(backend):
     module, inputs = SmallNet().train(), small_inputs()
-    compiled = backend.compile_module(module, inputs)
+    compiled = Architecture(module, inputs, backend=backend.name).compile(module.state_dict())
     with torch.no_grad():
         module.body[0].weight.zero_()
     assert module.training
@@ -105,11 +112,10 @@ def test_python_threads_run_while_it_computes(heavy):
     assert ran_meanwhile
 
 
-def test_an_architecture_takes_new_weights_and_sizes_without_another_trace(backend):
-    architecture = Architecture(SmallNet(), small_inputs(), backend=backend.name, dynamic_size=True)
-    modules, inputs = [SmallNet(1), SmallNet(2)], small_inputs(side=24)
-    shapes = [array.shape for array in inputs]
-    runners = [architecture.compile(module.state_dict(), shapes=shapes) for module in modules]
+def test_an_architecture_takes_new_weights_without_another_trace(backend):
+    architecture = Architecture(SmallNet(), small_inputs(), backend=backend.name)
+    modules, inputs = [SmallNet(1), SmallNet(2)], small_inputs(seed=1)
+    runners = [architecture.compile(module.state_dict()) for module in modules]
     for module, compiled in zip(modules, runners, strict=True):
         assert outputs_close(compiled(*inputs), module.answer(*inputs))
     with pytest.raises(ValueError, match=r"body\.0\.weight"):

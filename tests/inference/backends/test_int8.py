@@ -4,10 +4,10 @@ import torch
 from torch import nn
 
 from driftline.domain.errors import ModelError
-from driftline.inference.backends.export import to_onnx
 from driftline.inference.backends.int8 import quantise
 from driftline.inference.backends.open_vino import OpenVinoBackend
 from driftline.inference.profiler import outputs_close
+from tests.support.tiny_models import to_onnx
 
 
 def integer_weights(graph):

@@ -7,7 +7,6 @@ import pytest
 import torch
 
 from driftline.domain.manifests import ClassifierManifest
-from driftline.inference.backends.export import to_onnx
 from driftline.inference.backends.pytorch import TorchRunner
 from driftline.inference.cuda.capture_policy import WARM_RUNS
 from driftline.inference.cuda.devices import find_gpus
@@ -19,7 +18,7 @@ from driftline.inference.cuda.torch_runner import TorchGpuRunner
 from driftline.inference.patterns import dead_leaves
 from driftline.inference.profiler import outputs_close
 from driftline.inference.trunks.trunk import load_trunk
-from tests.support.tiny_models import ON_CPU, SmallNet, small_inputs
+from tests.support.tiny_models import ON_CPU, SmallNet, small_inputs, to_onnx
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not find_gpus(), reason="needs a CUDA device")]
 
@@ -68,7 +67,7 @@ def test_a_recurring_shape_becomes_a_graph_that_follows_its_input(gpu, precision
     for seed in range(WARM_RUNS + 3):
         inputs = small_inputs(seed=seed)
         assert outputs_close(runner(*inputs), SmallNet().answer(*inputs), "f16")
-    assert runner.graph_count == 1
+    assert len(runner._recordings) == 1
 
 
 def test_partitions_run_one_model_at_once_each_with_its_own_graph(gpu, partitions):
@@ -82,7 +81,7 @@ def test_partitions_run_one_model_at_once_each_with_its_own_graph(gpu, partition
 
     with ThreadPoolExecutor(2) as pool:
         assert all(pool.map(work, partitions))
-    assert runner.graph_count == 2
+    assert len(runner._recordings) == 2
 
 
 def test_it_keeps_answering_when_memory_runs_out(gpu):

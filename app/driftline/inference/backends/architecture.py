@@ -15,28 +15,15 @@ from driftline.inference.backends.registry import get_backend
 
 
 class Architecture:
-    """A module's graph, traced once. Every method is then safe on any thread, while serving.
-
-    Inputs may differ from `examples` in their first axis with `dynamic_batch`, and in their third
-    and fourth with `dynamic_size`. So one `Architecture` can do for cameras of every shape.
-    """
+    """A module's graph, traced once. Every method is then safe on any thread, while serving."""
 
     def __init__(
-        self,
-        module: nn.Module,
-        examples: Sequence[Array],
-        *,
-        backend: BackendName | None = None,
-        dynamic_batch: bool = False,
-        dynamic_size: bool = False,
+        self, module: nn.Module, examples: Sequence[Array], *, backend: BackendName
     ) -> None:
         self.backend = get_backend(backend)
         self._module = deepcopy(module).eval()
-        free_axes = {0: "batch"} if dynamic_batch else {}
-        if dynamic_size:
-            free_axes |= {2: "height", 3: "width"}
         self._skeleton = onnx.load_from_string(
-            trace(self._module, examples, free_axes, keep_weights_apart=True)
+            trace(self._module, examples, {}, keep_weights_apart=True)
         )
         graph = self._skeleton.graph
         self._shapes = {tensor.name: tuple(tensor.dims) for tensor in graph.initializer}
@@ -45,33 +32,22 @@ class Architecture:
         del graph.input[:], graph.initializer[:]
         graph.input.extend(inputs)
 
-    def compile(
-        self,
-        weights: Mapping[str, Array | torch.Tensor],
-        *,
-        shapes: Sequence[Sequence[int]] = (),
-        callers: int = 1,
-    ) -> Runner:
-        """Compile a copy of `weights`, a state dict. Fixing the inputs' `shapes` runs faster."""
+    def compile(self, weights: Mapping[str, Array | torch.Tensor]) -> Runner:
+        """Compile a copy of `weights`, a state dict."""
         if self.backend.name != "torch":
-            return self.backend.compile_onnx(self.to_onnx(weights, shapes=shapes), callers=callers)
+            return self.backend.compile_onnx(self.to_onnx(weights))
         module = deepcopy(self._module)
         tensors = {name: torch.tensor(array) for name, array in self._checked(weights).items()}
         module.load_state_dict(tensors, strict=False)
         return TorchRunner(module)
 
-    def to_onnx(
-        self, weights: Mapping[str, Array | torch.Tensor], *, shapes: Sequence[Sequence[int]] = ()
-    ) -> bytes:
+    def to_onnx(self, weights: Mapping[str, Array | torch.Tensor]) -> bytes:
         model = onnx.ModelProto()
         model.CopyFrom(self._skeleton)
         model.graph.initializer.extend(
             onnx.numpy_helper.from_array(array, name)
             for name, array in self._checked(weights).items()
         )
-        for value, shape in zip(model.graph.input, shapes, strict=False):
-            for axis, length in zip(value.type.tensor_type.shape.dim, shape, strict=True):
-                axis.dim_value = length
         return bytes(model.SerializeToString())
 
     def _checked(self, weights: Mapping[str, Array | torch.Tensor]) -> dict[str, Array]:

@@ -4,7 +4,6 @@ import io
 import threading
 import warnings
 from collections.abc import Mapping, Sequence
-from copy import deepcopy
 
 import torch
 from torch import nn
@@ -16,25 +15,10 @@ from driftline.inference.backends.pytorch import as_tensor
 _EXPORTING = threading.Lock()
 
 
-def to_onnx(
-    module: nn.Module,
-    examples: Sequence[Array],
-    *,
-    dynamic_batch: bool = False,
-    input_names: Sequence[str] = (),
-    output_names: Sequence[str] = (),
-) -> bytes:
-    """A self-contained ONNX model of `module` in evaluation mode. The module is left as it was."""
-    free_axes = {0: "batch"} if dynamic_batch else {}
-    return trace(deepcopy(module), examples, free_axes, input_names, output_names)
-
-
 def trace(
     module: nn.Module,
     examples: Sequence[Array],
     free_axes: Mapping[int, str],
-    input_names: Sequence[str] = (),
-    output_names: Sequence[str] = (),
     *,
     keep_weights_apart: bool = False,
 ) -> bytes:
@@ -43,7 +27,7 @@ def trace(
     With `keep_weights_apart` nothing is folded or merged: each entry of the state dict that the
     module reads becomes an initializer, and an input, of the same name.
     """
-    names = list(input_names) or [f"input_{index}" for index in range(len(examples))]
+    names = [f"input_{index}" for index in range(len(examples))]
     buffer = io.BytesIO()
     with _EXPORTING, warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")
@@ -52,7 +36,6 @@ def trace(
             tuple(map(as_tensor, examples)),
             buffer,  # type: ignore[arg-type]
             input_names=names,
-            output_names=list(output_names) or None,
             dynamic_axes={name: dict(free_axes) for name in names},
             opset_version=OPSET,
             do_constant_folding=not keep_weights_apart,

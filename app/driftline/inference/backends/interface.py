@@ -1,18 +1,12 @@
 """What every backend offers: a model goes in, and a function of numpy arrays comes out."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias
 
 from numpy.typing import NDArray
 
 from driftline.domain.manifests import BackendName
-
-if TYPE_CHECKING:
-    from torch import nn
 
 Array: TypeAlias = NDArray[Any]
 OnnxModel: TypeAlias = bytes | Path
@@ -52,37 +46,7 @@ class Backend(Protocol):
     @property
     def name(self) -> BackendName: ...
 
-    def compile_module(
-        self,
-        module: nn.Module,
-        examples: Sequence[Array],
-        *,
-        dynamic_batch: bool = False,
-        callers: int = 1,
-    ) -> Runner:
-        """Compile a snapshot of `module` in evaluation mode, for inputs shaped like `examples`."""
-
     def compile_onnx(self, model: OnnxModel, *, callers: int = 1) -> Runner: ...
-
-
-class OnnxBackend:
-    """The part shared by backends that reach a torch module by way of ONNX."""
-
-    def compile_module(
-        self,
-        module: nn.Module,
-        examples: Sequence[Array],
-        *,
-        dynamic_batch: bool = False,
-        callers: int = 1,
-    ) -> Runner:
-        from driftline.inference.backends.export import to_onnx
-
-        model = to_onnx(module, examples, dynamic_batch=dynamic_batch)
-        return self.compile_onnx(model, callers=callers)
-
-    def compile_onnx(self, model: OnnxModel, *, callers: int = 1) -> Runner:
-        raise NotImplementedError
 
 
 def describe(model: OnnxModel) -> str:

@@ -9,14 +9,7 @@ import onnxruntime as ort
 
 from driftline.domain.errors import ModelError
 from driftline.domain.manifests import BackendName
-from driftline.inference.backends.interface import (
-    Array,
-    OnnxBackend,
-    OnnxModel,
-    Runner,
-    describe,
-    summarise,
-)
+from driftline.inference.backends.interface import Array, OnnxModel, Runner, describe, summarise
 
 Provider: TypeAlias = tuple[str, Mapping[str, str]]
 CPU: Provider = ("CPUExecutionProvider", {})
@@ -55,7 +48,7 @@ class OnnxRuntimeRunner:
         return list(self.session.run(None, feeds))
 
 
-class OnnxRuntimeBackend(OnnxBackend):
+class OnnxRuntimeBackend:
     name: BackendName = "onnxruntime"
 
     def compile_onnx(self, model: OnnxModel, *, callers: int = 1) -> Runner:

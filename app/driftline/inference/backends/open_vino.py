@@ -10,14 +10,7 @@ import openvino as ov
 
 from driftline.domain.errors import ModelError
 from driftline.domain.manifests import BackendName
-from driftline.inference.backends.interface import (
-    Array,
-    OnnxBackend,
-    OnnxModel,
-    Runner,
-    describe,
-    summarise,
-)
+from driftline.inference.backends.interface import Array, OnnxModel, Runner, describe, summarise
 
 _SETTINGS: Mapping[str, object] = MappingProxyType(
     {
@@ -83,7 +76,7 @@ class FixedRunner:
             self._idle.put(bound)
 
 
-class OpenVinoBackend(OnnxBackend):
+class OpenVinoBackend:
     name: BackendName = "openvino"
 
     def __init__(self) -> None:

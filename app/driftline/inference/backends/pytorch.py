@@ -1,7 +1,6 @@
 """Plain torch: the reference that the other backends must agree with."""
 
 from collections.abc import Sequence
-from copy import deepcopy
 
 import numpy as np
 import torch
@@ -38,16 +37,6 @@ class TorchRunner:
 
 class TorchBackend:
     name: BackendName = "torch"
-
-    def compile_module(
-        self,
-        module: nn.Module,
-        examples: Sequence[Array],
-        *,
-        dynamic_batch: bool = False,
-        callers: int = 1,
-    ) -> Runner:
-        return TorchRunner(deepcopy(module))
 
     def compile_onnx(self, model: OnnxModel, *, callers: int = 1) -> Runner:
         raise ModelError(

@@ -47,10 +47,6 @@ class TorchGpuRunner:
         self._policy = CapturePolicy(enabled=capture)
         self._recordings: dict[Hashable, _Recording] = {}
 
-    @property
-    def graph_count(self) -> int:
-        return len(self._recordings)
-
     def __call__(self, *inputs: Array) -> list[Array]:
         entered = current_partition(self._gpu) is not None
         try:
