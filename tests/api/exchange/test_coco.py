@@ -83,6 +83,19 @@ def test_a_crowd_is_neither_an_object_nor_background(server, admin, add_camera):
     assert lesson.region == CORNERS
 
 
+@pytest.mark.parametrize("box", [(0.5, 0.1, 0.3, 0.3), (70, 50, -20, -20), (500, 400, 30, 20)])
+def test_an_object_with_a_faulty_box_is_not_background(server, admin, add_camera, box):
+    camera = add_camera()
+    files = {"a.json": coco_file({"a.jpg": [*CAR, ("car", box)]}), "a.jpg": JPEG}
+    assert send(admin, camera, files, complete=True).json() == {"imported": 1, "skipped": 1}
+    assert [lesson.region for lesson in detector_lessons(server, camera)] == [CORNERS]
+
+
+def test_an_empty_coco_file_is_named(admin, add_camera):
+    reply = send(admin, add_camera(), {"a.json": "", "images/a.jpg": JPEG})
+    assert "'a.json' is not COCO" in reply.json()["detail"]
+
+
 def with_turn(orientation, form="JPEG"):
     """Black, with a white `BOX` where it is stored."""
     image = PIL.Image.new("RGB", (80, 60))

@@ -135,10 +135,10 @@ class Import:
     ) -> list[tuple[Question, Answer]]:
         usable = self._usable(image.annotations, picture.size)
         objects = [MarkedBox(box, meaning.object) for _, meaning, box in usable if meaning.object]
-        # A crowd is neither an object nor background, and a checked frame has only those two.
-        is_checked = self._is_complete(image) and not any(
-            found.is_crowd and meaning.object for found, meaning, _ in usable
-        )
+        # A checked frame has only objects and background. A crowd is neither, nor is a faulty box.
+        boxed = {found for found, _, _ in usable if not found.is_crowd}
+        left_out = (self.meanings.of(found) for found in image.annotations if found not in boxed)
+        is_checked = self._is_complete(image) and not any(x and x.object for x in left_out)
         boxes = np.array([marked.box for marked in objects], np.float32).reshape(-1, 4)
         answered = []
         new = []
@@ -194,7 +194,7 @@ class Import:
         start = "Nothing in the file is a label for this camera."
         if self.skipped["unlabelled"] and not has_labels and self._detect:
             return f'{start} To teach its images as empty, choose "Every object is boxed".'
-        if stray and not self.skipped.total():
+        if stray and not (self.skipped.total() and archive.size(stray)):
             start += f" {shown(stray)} is not COCO, or lists no images and annotations."
         return (
             f"{start} Send COCO or YOLO labels with their images, or a folder of images for each "
