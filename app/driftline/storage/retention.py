@@ -51,7 +51,7 @@ _CLEAR = 0.4
 """Shares of the space that should stay free. A full disk would stop the alerts, so from the first
 to the second, snapshots older than an hour go as well."""
 TRIM_ABOVE = 0.9
-_TRIM_TO = 0.85
+TRIM_TO = 0.85
 """Trimming begins and ends at these shares of the quota. The rest is for what comes meanwhile."""
 _EVERY_S = 10.0
 _PROBE_EVERY_S = 1.0
@@ -178,7 +178,7 @@ class Retention:
         use = self._use
         if sum(use.by_use().values()) > TRIM_ABOVE * quota:
             database.reclaim()
-            self._trim(_ORDER, lambda: use.needed_bytes() - _TRIM_TO * quota)
+            self._trim(_ORDER, lambda: use.needed_bytes() - TRIM_TO * quota)
             if sum(use.by_use().values()) > quota and self._is_due("compact", now, _HOUR):
                 database.compact()
 

@@ -11,6 +11,7 @@ import pytest
 from driftline.domain.cameras import CameraSpec
 from driftline.storage.retention import Retention, RetentionLimits
 from driftline.storage.store import Store
+from driftline.storage.use import StorageUse
 from tests.engine.test_outages import TOKEN, serving
 from tests.support.label_files import BOX, JPEG, coco_file, picture, send, stored
 from tests.support.oversized_labels import OVERSIZED
@@ -103,3 +104,23 @@ def test_an_import_is_refused_before_the_quota_costs_anything(server, admin, add
         assert store.samples.get(waiting).answer is None
     finally:
         store.health.space = space
+
+
+def test_a_site_full_of_snapshots_takes_a_twentieth_of_its_quota(server, admin, add_camera):
+    def labels(count):
+        pictures = {f"{n}.jpg": picture(n, (320, 240)) for n in range(count)}
+        return pictures | {"a.json": coco_file({name: [("car", BOX)] for name in pictures})}
+
+    camera = add_camera()
+    store = server.store
+    space = store.health.space
+    store.blobs.put("events/old.jpg", bytes(10**7))
+    try:
+        quota_bytes = sum(StorageUse(store).by_use().values()) / 0.9
+        Retention(store, Limits(keep_days=0, quota_gb=quota_bytes / 1e9))
+        fitting = int(0.05 * quota_bytes / len(picture(0, (320, 240))))
+        assert send(admin, camera, labels(2 * fitting)).status_code == 507
+        assert send(admin, camera, labels(fitting // 2)).json()["imported"] == fitting // 2 > 0
+    finally:
+        store.health.space = space
+        store.blobs.delete("events/old.jpg")

@@ -1,9 +1,9 @@
-"""The space that an import may take without making retention remove anything."""
+"""The space that an import may take: what is free, or on a full site one round of trimming."""
 
 import math
 
 from driftline.domain.errors import StorageError
-from driftline.storage.retention import TRIM_ABOVE
+from driftline.storage.retention import TRIM_ABOVE, TRIM_TO
 from driftline.storage.store import Store
 from driftline.storage.use import StorageUse
 
@@ -19,7 +19,10 @@ class FreeSpace:
         self._taken_bytes = 0
         self._quota_bytes = math.inf
         if quota := store.health.space.quota_bytes:
-            self._quota_bytes = TRIM_ABOVE * quota - sum(StorageUse(store).by_use().values())
+            usage = StorageUse(store).by_use()
+            # A full site never has more than this free, and trims it again and again in any case.
+            trimmed_bytes = min((TRIM_ABOVE - TRIM_TO) * quota, usage["snapshots"])
+            self._quota_bytes = max(TRIM_ABOVE * quota - sum(usage.values()), trimmed_bytes)
         self._disk_bytes = spare_disk_bytes(store)
 
     def take_picture(self, size_bytes: int) -> None:
