@@ -167,3 +167,15 @@ def test_this_is_wrong_becomes_a_label_and_corrects_the_counts(
 def test_a_bad_request_is_told_why(viewer, route, status, cause):
     reply = viewer.get(f"/api/events{route}")
     assert (reply.status_code, cause in reply.json()["detail"]) == (status, True)
+
+
+def test_an_event_from_a_clock_that_ran_ahead_heads_no_recent_list(viewer, camera, raise_event):
+    now = time.time()
+    raise_event(now, "car")
+    raise_event(now + 2 * 365 * 86400, "bus")
+
+    def listed(**params):
+        return [one["what"] for one in ask(viewer, camera, **params).json()["events"]]
+
+    assert (listed(since=now - 60), listed()) == (["car"], ["bus", "car"])
+    assert "A bus" not in ask(viewer, camera, "/export", since=now - 60).text

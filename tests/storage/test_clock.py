@@ -11,6 +11,7 @@ from driftline.domain.results import Status
 from driftline.storage import site_clock
 from driftline.storage.event_pruning import EventPruning
 from driftline.storage.retention import Retention, RetentionLimits
+from driftline.storage.tokens import Role
 from tests.support.stored import DAY, add_events, add_sample, everything_in
 
 HOUR, YEAR = 3600, 365 * DAY
@@ -241,3 +242,13 @@ def test_counts_go_after_400_days_even_when_events_are_kept_for_ever(machine):
     machine.start(keep_days=0)
     machine.jump(2 * YEAR)
     assert [total.count for total in machine.store.events.counts.totals(EventFilter())] == [1]
+
+
+def test_a_login_during_a_jump_ends_no_other_session(store, monkeypatch):
+    machine = Machine(store, monkeypatch)
+    wall = store.tokens.verify(store.tokens.create("wall", Role.VIEWER))
+    cookie = store.tokens.open_session("wall", machine.date, DAY)
+    machine.jump(2 * YEAR)
+    store.tokens.open_session("wall", machine.date, DAY)
+    machine.jump(-2 * YEAR)
+    assert store.tokens.verify_session(cookie, machine.date) == wall

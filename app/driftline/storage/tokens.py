@@ -98,7 +98,8 @@ class Tokens:
             with self._change() as connection:
                 if _find(connection, select(tokens).filter_by(name=name)) is None:
                     raise NotFoundError(f"There is no token named {name!r}.")
-                connection.execute(delete(sessions).where(sessions.c.expires_at <= now))
+                if not self._database.health.clock:  # They are good again once it is corrected.
+                    connection.execute(delete(sessions).where(sessions.c.expires_at <= now))
                 _insert_session(connection, _hash(cookie), name, now + lifetime_s)
         except OutageError:
             known = [key for key, token in self._tokens.items() if token.name == name]

@@ -117,7 +117,7 @@ def test_a_site_full_of_snapshots_takes_a_twentieth_of_its_quota(server, admin, 
     store.blobs.put("events/old.jpg", bytes(10**7))
     try:
         quota_bytes = sum(StorageUse(store).by_use().values()) / 0.9
-        Retention(store, Limits(keep_days=0, quota_gb=quota_bytes / 1e9))
+        Retention(store, RetentionLimits(keep_days=0, quota_gb=quota_bytes / 1e9))
         fitting = int(0.05 * quota_bytes / len(picture(0, (320, 240))))
         assert send(admin, camera, labels(2 * fitting)).status_code == 507
         assert send(admin, camera, labels(fitting // 2)).json()["imported"] == fitting // 2 > 0

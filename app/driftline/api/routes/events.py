@@ -28,6 +28,7 @@ from driftline.api.event_schemas import (
 from driftline.api.fields import Text
 from driftline.api.local_time import Step, Zone, edges, end_of, start_of
 from driftline.api.video.thumbnails import thumbnail
+from driftline.domain.events import EventFilter
 from driftline.media.pictures import decode_jpeg
 from driftline.storage.event_counts import Facet
 from driftline.storage.event_rows import as_shown
@@ -39,6 +40,8 @@ router = APIRouter(prefix="/api/events", tags=["events"])
 EventId = Annotated[Text, Path()]
 _DEFAULT_RANGE_S = {"hour": 23 * 3600, "day": 29 * 86400}
 """With the step that has begun, 24 hours or 30 days."""
+_AHEAD_S = 86400
+"""Another node's clock may lead this one's."""
 
 
 @router.get("")
@@ -49,7 +52,8 @@ def list_events(
     limit: Annotated[int, Query(ge=1, le=200)] = 50,
 ) -> EventPage:
     """Newest first."""
-    found = context.store.events.page(wanted, read_cursor(before) if before else None, limit + 1)
+    cursor = read_cursor(before) if before else None
+    found = context.store.events.page(_up_to_now(wanted), cursor, limit + 1)
     return EventPage(
         events=[event_out(event) for event in found[:limit]],
         next=cursor_after(found[limit - 1]) if len(found) > limit else None,
@@ -94,7 +98,7 @@ def totals(context: Ctx, wanted: Filter, zone: Zone) -> TotalsOut:
 @router.get("/export", response_class=Response)
 def export(context: Ctx, wanted: Filter, zone: Zone) -> Response:
     """CSV, newest first."""
-    pages = context.store.events.pages(wanted)
+    pages = context.store.events.pages(_up_to_now(wanted))
     # The first page is read now, while a failure can still be a reply.
     chunks = csv_chunks(chain([next(pages)], pages), zone)
     headers = {"Content-Disposition": 'attachment; filename="events.csv"'}
@@ -130,6 +134,13 @@ async def correct(id: EventId, body: CorrectionIn, context: Ctx) -> EventDetail:
 async def take_back(id: EventId, context: Ctx) -> EventDetail:
     await corrections.take_back(context, id)
     return await _detail(context, id)
+
+
+def _up_to_now(wanted: EventFilter) -> EventFilter:
+    """Events from a clock that once jumped ahead would head every list of the last hours."""
+    now = time.time()
+    is_open = wanted.until is None and wanted.since is not None and wanted.since <= now
+    return replace(wanted, until=now + _AHEAD_S) if is_open else wanted
 
 
 async def _detail(context: Context, event_id: str) -> EventDetail:
