@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from driftline.analytics.motion import BoxFilter, poses_of
 from driftline.analytics.tracker import Tracker
 from driftline.domain.detections import Detections
 
@@ -87,15 +88,23 @@ def test_after_a_long_gap_only_what_stayed_in_place_keeps_its_track():
     assert tracker.live_ids == [1, 3]
 
 
-def test_live_tracks_tell_their_hits_and_velocity():
-    tracker = Tracker(0.6, 0.2, first_id=70)
-    for n in range(6):
-        tracker.update(seen((20 * n, 500 - 10 * n)), n / 5)
-    (track,) = tracker.tracks()
-    assert (track.id, track.hits, track.last_seen_s) == (70, 6, 1.0)
-    assert track.velocity == pytest.approx((100, -50), rel=0.02)
+def test_the_filter_learns_a_steady_velocity():
+    boxes = BoxFilter()
+    boxes.add(poses_of(seen((0, 500)).boxes))
+    for n in range(1, 6):
+        boxes.predict(0.2)
+        boxes.correct(np.array([0]), poses_of(seen((20 * n, 500 - 10 * n)).boxes))
+    before = boxes.poses[0, :2].copy()
+    boxes.predict(1.0)
+    assert boxes.poses[0, :2] - before == pytest.approx((100, -50), rel=0.02)
+
+
+def test_a_reset_ends_every_track_and_reuses_no_id():
+    tracker = Tracker(0.6, 0.2)
+    tracks = [tracker.update(seen((20 * n, 500 - 10 * n)), n / 5).tracks.tolist() for n in range(6)]
+    assert (tracks, tracker.live_ids) == ([[1]] * 6, [1])
     tracker.reset()
-    assert tracker.update(seen((120, 440)), 1.2).tracks.tolist() == [71]
+    assert tracker.update(seen((120, 440)), 1.2).tracks.tolist() == [2]
 
 
 OBJECTS = st.tuples(

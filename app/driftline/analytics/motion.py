@@ -56,11 +56,6 @@ class BoxFilter:
         return self._rows[:, _POSE]
 
     @property
-    def velocities(self) -> Floats:
-        """Of the centres, in pixels a second."""
-        return self._rows[:, _VELOCITY]
-
-    @property
     def spreads(self) -> Floats:
         """The variance of where each box's next detection should be, in sizes²."""
         return self._rows[:, _POSE_VAR] + MEASUREMENT_VARIANCE

@@ -6,8 +6,6 @@ Kalman filter instead of by overlap, because at a few frames a second a new trac
 not overlap at all. Overlap only decides among what that leaves unmatched.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
@@ -16,7 +14,7 @@ from driftline.domain.arrays import Floats, Ints, Mask
 from driftline.domain.boxes import iou
 from driftline.domain.detections import NO_TRACK, Detections
 
-ESTABLISHED_HITS = 2
+_ESTABLISHED_HITS = 2
 MAX_GAP_S = 3.0
 """After a longer wait between frames, only an object that has stayed in place keeps its track."""
 
@@ -34,24 +32,13 @@ _WORST_COST = 14.0
 _RECOVERY_IOU = 0.1
 
 
-@dataclass(frozen=True, slots=True)
-class Track:
-    id: int
-    label: int
-    hits: int
-    """The number of frames in which it was detected."""
-    velocity: tuple[float, float]
-    """Of its centre, in pixels a second. Zero until its second hit."""
-    last_seen_s: float
-
-
 class Tracker:
-    """One camera's tracks. Ids count up from `first_id` and are never used twice."""
+    """One camera's tracks. Ids count up from 1 and are never used twice."""
 
-    def __init__(self, high_score: float, low_score: float, first_id: int = 1) -> None:
-        self.high_score = high_score
-        self.low_score = low_score
-        self._next_id = first_id
+    def __init__(self, high_score: float, low_score: float) -> None:
+        self._high_score = high_score
+        self._low_score = low_score
+        self._next_id = 1
         self._time_s = -np.inf
         self._filter = BoxFilter()
         self._ids: Ints = np.zeros(0, np.int64)
@@ -63,16 +50,6 @@ class Tracker:
     def live_ids(self) -> list[int]:
         """The tracks that may still continue, whether or not the last frame showed them."""
         return list(self._ids.tolist())
-
-    def tracks(self) -> list[Track]:
-        """The live tracks, oldest first."""
-        columns = (self._ids, self._labels, self._hits, self._filter.velocities, self._seen_s)
-        return [
-            Track(track, label, hits, (x, y), seen_s)
-            for track, label, hits, (x, y), seen_s in zip(
-                *(column.tolist() for column in columns), strict=True
-            )
-        ]
 
     def reset(self) -> None:
         """End every track, as when the picture changes size."""
@@ -87,7 +64,7 @@ class Tracker:
         previous_s = self._time_s
         self._advance(time_s)
         poses = poses_of(detections.boxes)
-        confident = detections.scores >= self.high_score
+        confident = detections.scores >= self._high_score
         tracks = np.full(len(poses), NO_TRACK, np.int64)
         if len(poses) and len(self._ids):
             rows, found = self._associate(detections, poses, confident)
@@ -131,7 +108,7 @@ class Tracker:
         plausible = (surprise < _MAX_SURPRISE) & (jump < _MAX_JUMP**2) & confident
         rows, found = _assign(worth, plausible)
 
-        waiting = self._hits >= ESTABLISHED_HITS
+        waiting = self._hits >= _ESTABLISHED_HITS
         unclaimed = confident.copy()
         waiting[rows] = False
         unclaimed[found] = False
@@ -146,7 +123,7 @@ class Tracker:
             found = np.concatenate([found, more])
             waiting[more_rows] = False
 
-        doubtful = ~confident & (detections.scores >= self.low_score)
+        doubtful = ~confident & (detections.scores >= self._low_score)
         if doubtful.any():
             close = (surprise < _DOUBTFUL_SURPRISE) & (jump < _DOUBTFUL_JUMP**2)
             more_rows, more = _assign(worth, close & doubtful & waiting[:, None])
@@ -154,7 +131,7 @@ class Tracker:
         return rows, found
 
     def _end_lost(self, previous_s: float) -> None:
-        patience_s = np.where(self._hits >= ESTABLISHED_HITS, _LOST_S, _UNCONFIRMED_LOST_S)
+        patience_s = np.where(self._hits >= _ESTABLISHED_HITS, _LOST_S, _UNCONFIRMED_LOST_S)
         alive = self._time_s - self._seen_s <= patience_s
         if self._time_s - previous_s <= MAX_GAP_S:
             # However slow the camera, one missed frame ends no track.

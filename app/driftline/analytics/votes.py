@@ -8,6 +8,10 @@ import numpy as np
 from driftline.domain.arrays import Floats, Ints
 from driftline.domain.detections import NO_TRACK
 
+_SURE_CROPS = 3
+_SURE_SCORE = 0.8
+"""A vote is sure with so many crops and this mean probability. Two may agree by luck."""
+
 
 @dataclass(frozen=True, slots=True)
 class Vote:
@@ -34,23 +38,16 @@ class Votes:
     has jumped to another object, or a region whose state has changed, comes round in time.
     """
 
-    def __init__(
-        self, retention: float = 0.9, sure_score: float = 0.8, sure_crops: int = 3
-    ) -> None:
+    def __init__(self, retention: float) -> None:
         self._retention = retention
-        self._sure_score = sure_score
-        self._sure_crops = sure_crops
         self._class_count = 0
         self._tallies: dict[int, _TrackVote] = {}
-
-    def __len__(self) -> int:
-        return len(self._tallies)
 
     def observe(
         self,
         tracks: Ints,
         probabilities: Floats,
-        weights: Floats | None = None,
+        weights: Floats,
         retentions: Sequence[float] | None = None,
     ) -> list[Vote]:
         """Count N × classes `probabilities`, and return each row's track's vote.
@@ -65,7 +62,7 @@ class Votes:
             self.reset()
             self._class_count = probabilities.shape[1]
         # A floor on the weight lets a track's only crop count, however poor it is.
-        scale = 1.0 if weights is None else np.maximum(weights, 1e-6)[:, None]
+        scale = np.maximum(weights, 1e-6)[:, None]
         votes = []
         kept = retentions or [self._retention] * len(tracks)
         for track, ballot, keep in zip(tracks.tolist(), probabilities * scale, kept, strict=True):
@@ -92,5 +89,5 @@ class Votes:
         index = int(totals.argmax())
         score = float(totals[index]) / max(float(totals.sum()), 1e-12)
         # A crop that dissents reopens the question at once, long before it could turn the vote.
-        sure = crops >= self._sure_crops and score >= self._sure_score and ballot.argmax() == index
+        sure = crops >= _SURE_CROPS and score >= _SURE_SCORE and ballot.argmax() == index
         return _TrackVote(totals, Vote(index, score, crops, bool(sure)))

@@ -65,7 +65,8 @@ def test_threads_share_a_block(trunk, snapshot):
 def test_a_transformers_block_learns_too(tmp_path):
     manifest = timm_classifier(tmp_path / "vit", "test_vit", backend="torch")
     vit = load_trunk(manifest, tmp_path / "cache", isolate=False)
-    assert train(vit, epochs=20).loss < train(vit, epochs=1).loss - 0.05
+    brief, long = (TunedBlock.load(vit, train(vit, epochs).snapshot()) for epochs in (1, 20))
+    assert separation(long.features(CROPS)) > separation(brief.features(CROPS)) + 0.1
 
 
 def test_damaged_and_foreign_weights_are_refused(trunk, snapshot):

@@ -20,7 +20,7 @@ from driftline.domain.errors import ModelError
 from driftline.inference.backends.pytorch import TorchRunner, as_tensor
 from driftline.inference.trunks.trunk import Trunk
 
-BATCH = 8
+_BATCH = 8
 _FRONT_BATCH = 4
 _SERVING_BATCH = 32
 _RANK = 8
@@ -98,8 +98,6 @@ class BlockTrainer:
         # It only gives the block a gradient. What serves is a ridge head, fitted afterwards.
         self._head = nn.Parameter(torch.zeros(classes, trunk.dims[-1]))
         self._optimiser = torch.optim.Adam([*self._learned.values(), self._head], fused=True)
-        self.loss = math.nan
-        """The mean over the last whole epoch."""
 
     def steps(
         self, crops: Image, class_indices: Ints, weights: Floats, epochs: int
@@ -118,22 +116,16 @@ class BlockTrainer:
             yield
         maps = np.concatenate(parts)
         odds = weights / np.maximum(np.bincount(class_indices, weights), 1e-9)[class_indices]
-        each = math.ceil(len(crops) / BATCH)
-        for epoch in range(epochs):
-            total = 0.0
-            for step, rows in enumerate(
-                self._rng.choice(len(crops), (each, BATCH), p=odds / odds.sum())
-            ):
-                loss = self._loss(maps[rows], class_indices[rows])
-                yield
-                loss.backward()  # type: ignore[no-untyped-call]
-                done = (epoch * each + step) / (epochs * each)
-                self._optimiser.param_groups[0]["lr"] = _RATE * (1 - done)
-                self._optimiser.step()
-                self._optimiser.zero_grad()
-                total += loss.item()
-                yield
-            self.loss = total / each
+        steps = epochs * math.ceil(len(crops) / _BATCH)
+        batches = self._rng.choice(len(crops), (steps, _BATCH), p=odds / odds.sum())
+        for step, rows in enumerate(batches):
+            loss = self._loss(maps[rows], class_indices[rows])
+            yield
+            loss.backward()  # type: ignore[no-untyped-call]
+            self._optimiser.param_groups[0]["lr"] = _RATE * (1 - step / steps)
+            self._optimiser.step()
+            self._optimiser.zero_grad()
+            yield
 
     def snapshot(self) -> bytes:
         """The corrections, in safetensors format."""

@@ -51,18 +51,15 @@ class StudentTrainer:
         self._experience = experience
         self._steps = 0
 
-    def step(self, batch: Batch) -> float:
-        """Learn from one batch, and return its loss."""
+    def step(self, batch: Batch) -> None:
         maps = self._net(torch.from_numpy(batch.pictures), torch.from_numpy(batch.backgrounds))
-        loss = _loss(maps, batch)
-        loss.backward()  # type: ignore[no-untyped-call]
+        _loss(maps, batch).backward()  # type: ignore[no-untyped-call]
         self._steps += 1
         total = self._experience + self._steps
         pace = max((1 + total / _SLOWING_STEPS) ** -0.75, _SLOWEST_PACE)
         self._optimiser.step(pace * min(self._steps / _WARM_UP_STEPS, 1))
         with torch.no_grad():
             torch._foreach_lerp_(self._averaged, self._live, max(_AVERAGING, 5 / (total + 4)))
-        return loss.item()
 
     def snapshot(self) -> Weights:
         return {name: value.clone() for name, value in self._average.state_dict().items()}
