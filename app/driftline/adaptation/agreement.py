@@ -9,12 +9,13 @@ import numpy as np
 
 from driftline.adaptation.labels import Labels
 from driftline.domain.arrays import Mask
-from driftline.domain.boxes import iou, match
+from driftline.domain.boxes import SAME_OBJECT_IOU, iou, match
 from driftline.domain.detections import Detections
 from driftline.domain.scores import Measure, Score
 
 _MIN_SIDE = 6
 """In the student's pixels. Anything smaller is too small for it to be held to."""
+_BALANCE_FLOOR = 0.1  # Of all labels, added to each class's count so that a lone one cannot decide.
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,14 +57,14 @@ def counted(labels: Labels) -> Mask:
 
 
 def tally_boxes(found: Detections, labels: Labels, left_out: Collection[int] = ()) -> Tally:
-    """Boxes match at an IoU of 0.5. Objects on the tracks `left_out` count as doubtful ones do."""
+    """Objects on the tracks `left_out` count as doubtful ones do."""
     found = found[labels.covers(found.boxes)]
     truth = labels.found
     due = counted(labels) & np.array([t not in left_out for t in truth.tracks.tolist()], bool)
     ours, theirs = match(found.boxes, truth.boxes[due])
     ours = ours[found.labels[ours] == truth.labels[due][theirs]]
     extra = np.delete(found.boxes, ours, axis=0)
-    false = np.count_nonzero(iou(extra, truth.boxes[~due]).max(axis=1, initial=0) < 0.3)
+    false = np.count_nonzero(iou(extra, truth.boxes[~due]).max(axis=1, initial=0) < SAME_OBJECT_IOU)
     return Tally(len(ours), float(np.count_nonzero(due) - len(ours) + false) / 2, int(due.sum()))
 
 
@@ -78,6 +79,6 @@ def tally_classes(
     weights = np.ones(len(pairs))
     if balanced:
         _, index, counts = np.unique([p[1] for p in pairs], return_inverse=True, return_counts=True)
-        weights = 1 / (counts[index] + 0.1 * len(pairs))
+        weights = 1 / (counts[index] + _BALANCE_FLOOR * len(pairs))
     share = float(np.average(right, weights=weights))
     return Tally(share * len(pairs), (1 - share) * len(pairs), len(pairs))

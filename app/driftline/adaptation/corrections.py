@@ -11,6 +11,8 @@ from driftline.domain.detections import Detections
 from driftline.domain.pipeline import DetectStage
 from driftline.domain.samples import NOT_AN_OBJECT, MarkedBox, Sample, SampleKind
 
+_ASKED_IOU = 0.9  # The box that was asked about is one of those shown, but for rounding.
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class AnswerLabels:
@@ -31,7 +33,7 @@ def read_answer(sample: Sample, stage: DetectStage) -> AnswerLabels | None:
     shown = np.array([marked.box for marked in question.boxes], np.float32).reshape(-1, 4)
     is_asked = np.zeros(len(shown), bool)
     if question.box is not None:
-        is_asked = iou(shown, np.array([question.box]))[:, 0] > 0.9
+        is_asked = iou(shown, np.array([question.box]))[:, 0] > _ASKED_IOU
     is_wrong = np.isin(np.arange(len(shown)), answer.wrong)
     rejected = shown[is_wrong]
     if answer.label == NOT_AN_OBJECT and question.box is not None:

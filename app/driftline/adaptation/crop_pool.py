@@ -15,14 +15,17 @@ from driftline.domain.arrays import Floats
 from driftline.domain.detections import NO_TRACK
 
 _MOST_A_CONDITION = 1200
-_MOST = 3000
-_HALF_LIFE = 800
+_MOST_CROPS = 3000
+_SPARE_CROPS = 50
+"""The teacher's crops are bounded, since every fit reads them all. Room is made in batches."""
+
+_HALF_LIFE_LABELS = 800
 """The teacher's label counts half as much once this many newer ones have come."""
 _TRUST = np.array([1.0, 2.0, 2.0])
 """In the teacher's labels from this condition, in people's, and in those from other conditions."""
 _TRUSTED_FROM = 20
 """A source with this many crops of a class has half of its full say in that class."""
-_ENOUGH_TO_CENTRE = 10
+_ENOUGH_TO_CENTRE = 10  # The mean of fewer crops says more of their objects than of the light.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -61,11 +64,11 @@ class CropPool:
         if not taught:
             return
         ((condition, count),) = Counter(example.condition for example in taught).most_common(1)
-        if (excess := max(count - _MOST_A_CONDITION, len(taught) - _MOST)) > 0:
+        if (excess := max(count - _MOST_A_CONDITION, len(taught) - _MOST_CROPS)) > 0:
             fullest = [example for example in taught if example.condition == condition]
             ((label, _),) = Counter(example.label for example in fullest).most_common(1)
-            doomed = set([example for example in fullest if example.label == label][: excess + 50])
-            self.remove(doomed.__contains__)
+            commonest = [example for example in fullest if example.label == label]
+            self.remove(set(commonest[: excess + _SPARE_CROPS]).__contains__)
 
     def remove(self, doomed: Callable[[CropExample], bool]) -> None:
         self.examples = [example for example in self.examples if not doomed(example)]
@@ -134,7 +137,7 @@ def fit_exit(
     for each in np.unique(conditions):
         rows = conditions == each
         newer = np.cumsum(rows[::-1])[::-1][rows]
-        weights[rows] *= np.where(by_person[rows], _TRUST[1], 0.5 ** (newer / _HALF_LIFE))
+        weights[rows] *= np.where(by_person[rows], _TRUST[1], 0.5 ** (newer / _HALF_LIFE_LABELS))
         if each != condition and min(rows.sum(), here.sum()) >= _ENOUGH_TO_CENTRE:
             features[rows] += features[here].mean(axis=0) - features[rows].mean(axis=0)
     sources = np.where(here, by_person, 2)

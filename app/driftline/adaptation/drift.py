@@ -7,17 +7,18 @@ from driftline.adaptation.agreement import Tally
 _MIN_FRAMES = 3
 _PATIENT_FRAMES = 7
 _MAX_FRAMES = 12
+"""Labelled frames in a test. Fewer let one odd frame decide, and more delay retraining."""
 _MIN_OBJECTS = 6
 _SETTLED_OBJECTS = 60
+"""Fewer objects prove no harm. A stage that so many have not shown to be hurt is clear."""
+USUAL_SWING = 0.15
+_SWING_BY_ERROR = 0.25
+"""The agreement that comes and goes with the traffic, and more for a model that agrees less."""
 
 
 def impact_threshold(baseline: float) -> float:
-    """The loss of agreement that counts as drift.
-
-    A model that agrees less with the teacher also swings more with the traffic, so it gets more
-    room.
-    """
-    return min(0.15 + 0.25 * (1 - baseline), 0.5 * baseline)
+    """The loss of agreement that counts as drift. It is at most half of what there is to lose."""
+    return min(USUAL_SWING + _SWING_BY_ERROR * (1 - baseline), 0.5 * baseline)
 
 
 def is_hurt(baseline: float, now: Tally) -> bool:

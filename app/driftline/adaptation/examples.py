@@ -15,13 +15,14 @@ from driftline.domain.arrays import Floats, Image
 from driftline.domain.boxes import as_box
 from driftline.domain.detections import Detections
 
-_QUALITY = 92
+_JPEG_QUALITY = 92  # High, or the student would train on artefacts that live frames lack.
+_LEAST_COVERAGE = 0.15  # Of a frame. A small crop's discovery must still be trained on.
 
 
 def pack(image: Image) -> bytes:
     """As a JPEG, for `unpack` alone."""
     bgr = cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
-    return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, _QUALITY])[1].tobytes()
+    return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1].tobytes()
 
 
 def unpack(data: bytes) -> Image:
@@ -64,7 +65,7 @@ class FrameExample:
         if self.labels.region is None:
             return 1.0
         x1, y1, x2, y2 = self.labels.region
-        return max((x2 - x1) * (y2 - y1) / (self.size[0] * self.size[1]), 0.15)
+        return max((x2 - x1) * (y2 - y1) / (self.size[0] * self.size[1]), _LEAST_COVERAGE)
 
     def pixels(self) -> tuple[Image, Image]:
         """The picture and its background, which stay decoded until `release`."""

@@ -16,7 +16,8 @@ HARD_SCENE_AGREEMENT = 0.25
 HARD_SCENE_STEPS = 1000
 """Where the teacher itself wavers, less will do after this much training."""
 
-_CORRECTIONS = 0.15
+_TOLERATED_LOSS = 0.15
+"""The agreement with the teacher that a candidate may give up to follow people's corrections."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,12 +62,12 @@ def judge(evidence: Evidence, *, knows_more: bool = False) -> Verdict:
     trusted = evidence.trusted
     if abs(trusted.gain) > 1e-9:
         # Finding nothing at all would win a lone "not an object".
-        is_sound = trusted.count >= ENOUGH / 2 or evidence.later.gain > -_CORRECTIONS
+        is_sound = trusted.count >= ENOUGH / 2 or evidence.later.gain > -_TOLERATED_LOSS
         return _verdict(trusted.gain > 0 and is_sound, trusted, Measure.HELD_OUT)
     if knows_more and trusted.count:
-        return _verdict(evidence.later.gain > -_CORRECTIONS, trusted, Measure.HELD_OUT)
+        return _verdict(evidence.later.gain > -_TOLERATED_LOSS, trusted, Measure.HELD_OUT)
     if knows_more:
-        return _verdict(evidence.later.gain > -_CORRECTIONS, evidence.later, Measure.AGREEMENT)
+        return _verdict(evidence.later.gain > -_TOLERATED_LOSS, evidence.later, Measure.AGREEMENT)
     if evidence.other_tracks.count >= ENOUGH:
         wins = evidence.other_tracks.gain > 0 and evidence.later.gain >= 0
         return _verdict(wins, evidence.other_tracks, Measure.AGREEMENT)

@@ -13,9 +13,9 @@ from driftline.adaptation.agreement import Tally
 from driftline.adaptation.ridge import Head
 from driftline.domain.arrays import Floats
 
-_MEMORY = 400
+_MEMORY_LABELS = 400
 """An exit's accuracy reflects about this many of the latest labels."""
-_ENOUGH = 60
+_ENOUGH_LABELS = 60  # On fewer, a deeper and costlier exit may lead by luck.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -73,7 +73,7 @@ class ExitScores:
         self._tallies = [Tally()] * exits
 
     def observe(self, tallies: Sequence[Tally]) -> None:
-        keep = math.exp(-tallies[0].count / _MEMORY)
+        keep = math.exp(-tallies[0].count / _MEMORY_LABELS)
         self._tallies = [
             Tally(old.right * keep, old.wrong * keep) + new
             for old, new in zip(self._tallies, tallies, strict=True)
@@ -83,7 +83,7 @@ class ExitScores:
         """The first exit, and each deeper one that beats those before it by more than chance."""
         offered = {0: self._tallies[0].value}
         for exit, tally in enumerate(self._tallies):
-            if tally.count >= _ENOUGH and tally.score().interval[0] > max(offered.values()):
+            if tally.count >= _ENOUGH_LABELS and tally.score().interval[0] > max(offered.values()):
                 offered[exit] = tally.value
         return offered
 

@@ -7,13 +7,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from driftline.domain.arrays import Floats, Ints, Mask
-from driftline.domain.boxes import Box, areas, as_box, overlaps, suppress
+from driftline.domain.boxes import SAME_BOX_IOU, Box, areas, as_box, overlaps, suppress
 from driftline.domain.detections import Detections, Proposals
 from driftline.domain.errors import ModelError
 from driftline.domain.pipeline import DetectStage
 
-_DOUBT = 0.8
-"""Below this share of its threshold, a proposal is background."""
+_DOUBT_RATIO = 0.8
+_SURE_RATIO = 1.2
+_SURE_HEADROOM = 0.6
+"""A proposal is background below the first ratio to its threshold, and sure above the second. Under
+a high threshold, it is sure once it is this share of the way from there to 1."""
+_COVERED_SHARE = 0.9
+_CUT_PX = 3
+"""A crop's labels speak for a box that is nearly all in it, and not for one this near its edge."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -56,7 +62,7 @@ class Labels:
         """Which of these boxes lie in the part that was looked at."""
         if self.region is None:
             return np.ones(len(boxes), bool)
-        return overlaps(boxes, np.array([self.region]))[:, 0] >= 0.9 * areas(boxes)
+        return overlaps(boxes, np.array([self.region]))[:, 0] >= _COVERED_SHARE * areas(boxes)
 
 
 def kind_names(stage: DetectStage) -> tuple[str, ...]:
@@ -87,16 +93,16 @@ def read_proposals(proposals: Proposals, stage: DetectStage) -> Labels:
     everything = Labels(
         Detections.untracked(proposals.boxes, scores, labels),
         reported=scores >= needed,
-        sure=scores >= np.minimum(needed * 1.2, needed + 0.6 * (1 - needed)),
+        sure=scores >= np.minimum(needed * _SURE_RATIO, needed + _SURE_HEADROOM * (1 - needed)),
         kinds=kinds / np.maximum(kinds.sum(axis=1, keepdims=True), 1e-6),
     )
-    possible = everything[scores >= needed * _DOUBT]
-    return possible[suppress(possible.found.boxes, possible.found.scores, 0.5)]
+    possible = everything[scores >= needed * _DOUBT_RATIO]
+    return possible[suppress(possible.found.boxes, possible.found.scores, SAME_BOX_IOU)]
 
 
 def within_crop(labels: Labels, crop: Box, frame_size: tuple[int, int]) -> Labels:
     """Labels of a crop, moved into its frame. An object that the crop cuts through is doubtful."""
     moved = labels.placed((1, 1), crop[:2])
     inner_edge = np.array(crop) != (0, 0, *frame_size)
-    cut = ((np.abs(moved.found.boxes - crop) < 3) & inner_edge).any(axis=1)
+    cut = ((np.abs(moved.found.boxes - crop) < _CUT_PX) & inner_edge).any(axis=1)
     return Labels(moved.found, moved.reported & ~cut, moved.sure & ~cut, moved.kinds, crop)

@@ -3,23 +3,28 @@
 from collections import deque
 
 from driftline.adaptation.agreement import Tally, total
-from driftline.adaptation.drift import impact_threshold, is_hurt
+from driftline.adaptation.drift import USUAL_SWING, impact_threshold, is_hurt
 from driftline.domain.scores import Score
 
 _LATEST = 7, 15
 _RECENT = 10, 30
 _LATELY = 40, 100
-"""Each is at least so many frames and so many objects, since a quiet yard shows one at a time."""
 _MOST_FRAMES = 200
-_BLIND = 0.4
-_EVIDENCE = 10
-_GOOD = 0.92
-_GOOD_AFTER_ROUNDS = {0.97: 4, _GOOD: 12}
+"""At least so many labelled frames and so many objects, since a quiet yard shows one at a time."""
+_BASELINE_OBJECTS = 10
+_RECOVERY_OBJECTS = 15
+"""The fewest on which a baseline is set, and a loss is called won back. Fewer would be luck."""
+_BLIND_AGREEMENT = 0.4  # Below it, the student is wrong more often than right.
+
+_GOOD_AGREEMENT = 0.92
+_GOOD_AFTER_ROUNDS = {0.97: 4, _GOOD_AGREEMENT: 12}
 """A model that is good sooner may only have seen the same few objects."""
 _PLATEAU_ROUNDS = 5
 _PLATEAU_GAIN = 0.005
 _MIN_ROUNDS = 14
 _MAX_ROUNDS = 40
+"""An episode also ends once it gains less agreement a round than this. Gains are noisy, so that is
+not believed early, and not waited for without end."""
 
 
 class Progress:
@@ -52,7 +57,7 @@ class Progress:
     def baseline(self) -> float | None:
         """The agreement to expect. It is fixed when an episode ends, so a slow decline shows."""
         seen = total(self._newest(*_LATELY))
-        if (self.learning or self._baseline is None) and seen.count >= _EVIDENCE:
+        if (self.learning or self._baseline is None) and seen.count >= _BASELINE_OBJECTS:
             # Cautious while there is little to go on: a lucky start must not look like drift later.
             return (seen.value + seen.score().interval[0]) / 2
         return self._baseline
@@ -61,7 +66,7 @@ class Progress:
     def is_blind(self) -> bool:
         """Whether it finds so little that even the teacher's late answers are worth serving."""
         recent = self.recent
-        return recent.value < _BLIND if recent.count else self.impact is not None
+        return recent.value < _BLIND_AGREEMENT if recent.count else self.impact is not None
 
     @property
     def is_slipping(self) -> bool:
@@ -70,8 +75,8 @@ class Progress:
     def agrees(self, tally: Tally) -> bool:
         """Whether one frame went as well as could be expected."""
         if self.learning:
-            return tally.value >= _GOOD
-        return tally.wrong <= 0.5 or tally.value >= (self.baseline or 1.0) - 0.15
+            return tally.value >= _GOOD_AGREEMENT
+        return tally.wrong <= 0.5 or tally.value >= (self.baseline or 1.0) - USUAL_SWING
 
     def observe(self, tally: Tally) -> None:
         if not tally.count:
@@ -79,7 +84,7 @@ class Progress:
         self._frames.append(tally)
         recent = self.recent
         won_back = recent.value >= self._lost_from - impact_threshold(self._lost_from) / 2
-        if self.impact is not None and recent.count >= 1.5 * _EVIDENCE and won_back:
+        if self.impact is not None and recent.count >= _RECOVERY_OBJECTS and won_back:
             self.impact = None
 
     def acquit(self, tally: Tally) -> None:

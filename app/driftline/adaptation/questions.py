@@ -13,7 +13,17 @@ from driftline.domain.samples import Reason
 _EAGER_GAP_S = 0.5
 _STEADY_GAP_S = 20.0
 _AUDIT_SHARE = 0.2
-_REMEMBERED = 200
+"""People's time is scarce. Audits teach less than chosen questions, but measure without bias."""
+
+_USUAL_STEP = 0.05
+_NEAR_RATIO = 0.9
+"""An object gets one question, so that waits until it is nearly the usual size of recent ones."""
+_LEGIBLE_PX = 32
+_DOUBT_WORTH = 3
+_NOVELTY_WORTH = 5
+_REMEMBERED_QUESTIONS = 200
+_DRIFT_PRIORITY = 5
+"""Doubt counts for more than novelty, which is capped at 1, and drift for more than both."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,23 +71,22 @@ class QuestionPicker:
         """
         if len(sides) and time_s - self._measured_s >= REPEAT_S:
             self._measured_s = time_s
-            self._usual_side += 0.05 * (float(sides.mean()) - self._usual_side)
-        # An object gets one question, so that waits until it is near enough to be seen well.
-        unasked = unasked & (sides >= 0.9 * self._usual_side)
+            self._usual_side += _USUAL_STEP * (float(sides.mean()) - self._usual_side)
+        unasked = unasked & (sides >= _NEAR_RATIO * self._usual_side)
         if not unasked.any():
             return None
-        worth = 0.2 + 3 * (1 - confidence)
+        worth = 0.2 + _DOUBT_WORTH * (1 - confidence)
         if features is not None:
             features = unit(features)
-            worth = worth + np.minimum(5 * novelty(features, self._asked), 1)
-        worth = worth * np.minimum(sides / 32, 1) * unasked
+            worth = worth + np.minimum(_NOVELTY_WORTH * novelty(features, self._asked), 1)
+        worth = worth * np.minimum(sides / _LEGIBLE_PX, 1) * unasked
         row = int(worth.argmax())
         if features is not None:
-            known = self._asked[-_REMEMBERED:].reshape(-1, features.shape[1])
+            known = self._asked[-_REMEMBERED_QUESTIONS:].reshape(-1, features.shape[1])
             self._asked = np.vstack([known, features[row]])
         self._note_asked(time_s)
         reason = Reason.DRIFTED if drifted else Reason.UNCERTAIN
-        return Pick(row, reason, float(worth[row]) + 5 * drifted)
+        return Pick(row, reason, float(worth[row]) + _DRIFT_PRIORITY * drifted)
 
     def favour_rare(self, pick: Pick, guess: str) -> Pick:
         """An answer about a class that is seldom seen teaches more."""

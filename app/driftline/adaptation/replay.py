@@ -9,8 +9,10 @@ from driftline.adaptation.examples import FrameExample
 from driftline.adaptation.lighting import novelty
 
 CAPACITY = 160
-_MOST_EMPTY = 0.25
 _MOST_FROM_PEOPLE = 60
+"""In frames, from the teacher and from people. More cost memory, and fewer are learned by heart."""
+_MOST_EMPTY_SHARE = 0.25  # Or a quiet night would push out every frame with an object.
+_CURRENT_PER_OUTDATED = 4  # Frames in a job. A few outdated ones keep it from forgetting.
 
 
 class Replay:
@@ -45,7 +47,7 @@ class Replay:
         if len(alike) <= (_MOST_FROM_PEOPLE if example.by_person else CAPACITY):
             return []
         empty = [each for each in alike if not each.object_count]
-        pool = empty if len(empty) > _MOST_EMPTY * len(alike) else alike
+        pool = empty if len(empty) > _MOST_EMPTY_SHARE * len(alike) else alike
         # A random one of the older half, so that the past fades but is not cut off.
         doomed = pool[self._rng.integers(len(pool) // 2)]
         self.remove([doomed])
@@ -73,5 +75,6 @@ class Replay:
         self._fresh = [example for example in self._fresh if example not in fresh]
         shuffled = [old[index] for index in self._rng.permutation(len(old))]
         current = [e for e in shuffled if e.by_person or e.time_s >= self.outdated_before_s]
-        outdated = [e for e in shuffled if e not in current][: (len(fresh) + len(current)) // 4]
+        most_outdated = (len(fresh) + len(current)) // _CURRENT_PER_OUTDATED
+        outdated = [e for e in shuffled if e not in current][:most_outdated]
         return list(fresh), [*current, *outdated][: samples - len(fresh)]

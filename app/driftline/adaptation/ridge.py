@@ -10,10 +10,11 @@ from driftline.domain.arrays import Floats
 GEOMETRY = 9
 """The number of values that `geometry` gives for a box."""
 
-_PENALTY = 1.5
+_PENALTY = 1.5  # On inputs of unit spread. Less fits the labels' mistakes, and more blurs classes.
 _GEOMETRY_GAIN = 10.0
 """A few of these stand beside hundreds of features, and would otherwise be drowned out."""
-_SHARPNESS = 6.0
+_SHARPNESS = 6.0  # Turns fitted values, which lie near 0 to 1, into logits.
+_BALANCE_FLOOR = 0.05  # Of all weight, added to each class's so that a lone crop cannot dominate.
 
 
 def geometry(boxes: Floats, size: tuple[int, int]) -> Floats:
@@ -43,7 +44,7 @@ def fit_head(features: Floats, places: Floats, targets: Floats, weights: Floats)
     """`targets` are N × classes probabilities. Rare classes are weighted up towards a balance."""
     classes = targets.argmax(axis=1)
     totals = np.bincount(classes, weights)
-    weights = weights / (totals[classes] + 0.05 * totals.sum())
+    weights = weights / (totals[classes] + _BALANCE_FLOOR * totals.sum())
     weights = (weights / weights.sum()).astype(np.float32)
 
     inputs = np.hstack([features, places]).astype(np.float32)

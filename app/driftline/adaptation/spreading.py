@@ -6,14 +6,16 @@ from dataclasses import replace
 import numpy as np
 
 from driftline.adaptation.labels import Labels
-from driftline.domain.boxes import iou, match
+from driftline.domain.boxes import SAME_OBJECT_IOU, iou, match
 from driftline.domain.detections import Detections
+
+_ON_TRACK_IOU = 0.4  # Looser than a correct box: a student that draws badly has most to learn.
 
 
 def on_tracks(labels: Labels, served: Detections) -> Labels:
     """Give each label the track of the served box that it matches."""
     tracks = labels.found.tracks.copy()
-    theirs, ours = match(labels.found.boxes, served.boxes, 0.4)
+    theirs, ours = match(labels.found.boxes, served.boxes, _ON_TRACK_IOU)
     tracks[theirs] = served.tracks[ours]
     return replace(labels, found=replace(labels.found, tracks=tracks))
 
@@ -34,7 +36,7 @@ class ConfirmedTracks:
         self._tracks.update(tracks[labels.sure & (tracks >= 0)].tolist())
         overlooked = served[
             np.isin(served.tracks, confirmed)
-            & (iou(served.boxes, labels.found.boxes).max(axis=1, initial=0) < 0.3)
+            & (iou(served.boxes, labels.found.boxes).max(axis=1, initial=0) < SAME_OBJECT_IOU)
         ]
         no = np.zeros(len(overlooked), bool)
         return Labels(

@@ -10,6 +10,7 @@ from driftline.domain.samples import Sample
 
 _CROPS_A_TRACK = 6
 _MOST_ASKED = 100
+"""Both bound memory: crops are kept as pixels, also for tracks whose question is still open."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)

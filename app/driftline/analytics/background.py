@@ -7,12 +7,19 @@ from driftline.domain.arrays import Floats, Image
 
 SHRINK = 4
 """A thumbnail's pixel covers this many of the picture's, each way."""
+_STILL_LEVELS = 10
+"""In grey levels, like all `LEVELS`. Less takes noise for motion, and more misses faint objects."""
 
 _LEVELS_PER_S = 5.0
-_EARLY_LEVELS = 40
 _MOST_LEVELS = 6
+_EARLY_LEVELS = 40
+"""It keeps up with the light, but no one frame may print a passer-by into it. Its first picture
+may be full of traffic, so update number n moves it by `_EARLY_LEVELS` / n if that is more."""
+
 _CUT_LEVELS = 14
-_STILL_LEVELS = 10
+_CUT_SHARE = 0.6
+"""A cut changes this much of the picture at once, which traffic seldom covers."""
+_REVEAL_MARGIN = 0.15  # In box sizes, for the object's shadow.
 
 
 def thumbnail(picture: Image) -> Image:
@@ -56,7 +63,7 @@ class Background:
 
         Not while the last two thumbnails show something moving there: it may only be hidden.
         """
-        margins = (box[2:] - box[:2]) * 0.15
+        margins = (box[2:] - box[:2]) * _REVEAL_MARGIN
         grown = np.maximum(box + np.hstack([-margins, margins]), 0)
         x1, y1, x2, y2 = np.rint(grown / SHRINK).astype(int).tolist()
         before = previous[y1:y2, x1:x2]
@@ -78,4 +85,4 @@ class Background:
 
     def _is_cut(self, small: Image) -> bool:
         changed = cv2.absdiff(small, self.thumbnail) > _CUT_LEVELS
-        return bool(np.count_nonzero(changed) > 0.6 * changed.size)
+        return bool(np.count_nonzero(changed) > _CUT_SHARE * changed.size)

@@ -11,7 +11,7 @@ CLEAR = "clear"
 
 FAILED_S = 5.0
 """Longer than a reconnection, or than the dark moment in which a camera turns to infrared."""
-MENDED_S = 2.0
+MENDED_S = 2.0  # So that one good moment does not split an outage in two.
 
 
 class CameraHealth:

@@ -11,15 +11,20 @@ from dataclasses import dataclass
 from driftline.analytics.votes import Vote
 from driftline.domain.frames import NEW_VIEW_S, REPEAT_S
 
+_SMALL_SIZE = 0.5
 _NEARER = 1.25
 _SMALL_NEARER = 1.6
-"""For an object that fills under half of the crop's side, and so shows little."""
-_SMALL_CROPS = 3
-_FARTHER = 0.7
+"""Growth since its largest crop that earns another. A small object shows little, so needs more."""
+
 _DOUBTFUL_SCORE = 0.7
+_FARTHER = 0.7
+_SMALL_CROPS = 3
+"""A doubtful vote earns crops until its object has shrunk this far, or is small and has so many."""
+
 _EAGER_GAP_S = 1.0
 _LONGEST_GAP_S = 3.9
 _HALF_LIFE_S = 1.3
+"""No vote stands for long unchecked, and old crops fade: a track may jump to another object."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +51,7 @@ class CropSchedule:
             return waited_s >= (_EAGER_GAP_S if vote.sure else REPEAT_S)
         if waited_s >= _LONGEST_GAP_S:
             return True
-        is_small = size < 0.5
+        is_small = size < _SMALL_SIZE
         doubtful = vote.score < _DOUBTFUL_SCORE and growth > _FARTHER
         if doubtful and waited_s >= NEW_VIEW_S:
             return not is_small or vote.crops < _SMALL_CROPS or growth >= _SMALL_NEARER

@@ -15,13 +15,16 @@ from driftline.domain.pipeline import UNKNOWN
 from driftline.domain.results import FoundObject, FrameResult, Status
 
 _CONFIRMED = ((3, 0.35), (2, 0.9))
-"""A track is confirmed by so many sightings over so many seconds."""
 _SPARSE_S = 1.9
-"""With frames this far apart, one sighting is all that a passer-by may get."""
+"""A track is confirmed by so many sightings over so many seconds, which outlasts a detector's
+flicker. With frames `_SPARSE_S` apart, one is all that a passer-by may get. 0.9 and 1.9 are whole
+seconds, less room for uneven frames."""
 _STILL_S = 1.0
-"""While nothing changes, the timers are looked at this often."""
+"""While nothing changes, the timers are checked this often."""
 _BLIND_S = 30.0
-_BETTER = 1.2
+"""A longer wait for a frame is an outage, which says nothing of what has left."""
+_BETTER_RATIO = 1.2
+"""A new snapshot costs an encoding, so its quality must be this many times the old one's."""
 _CLASS_FINAL_S = 30.0
 """An object keeps its class once it has rested this long, whatever the light does after."""
 
@@ -94,7 +97,7 @@ class EventDetector:
         views = []
         for obj in self._registry.in_sight:
             seen = obj.last
-            if obj.id and (quality := quality_of(seen)) > obj.quality * _BETTER:
+            if obj.id and (quality := quality_of(seen)) > obj.quality * _BETTER_RATIO:
                 obj.quality = quality
                 box = _rounded(seen.box)
                 score = round(seen.score, 3)
@@ -141,10 +144,8 @@ class EventDetector:
                 obj.line_sides[line.name] = LineSide(line, seen.box)
             elif direction := side.move(seen.box):
                 obj.pending_crossings.append((line, direction))
-        for line, direction in (
-            tuple(obj.pending_crossings) if obj.pending_crossings and obj.id else ()
-        ):
-            if is_wanted(line.labels, obj.names):
+        for line, direction in tuple(obj.pending_crossings):
+            if obj.id and is_wanted(line.labels, obj.names):
                 obj.pending_crossings.remove((line, direction))
                 raised.events.append(self._event(EventKind.LINE, obj, raised, line.name, direction))
 
@@ -165,12 +166,9 @@ class EventDetector:
             return
         obj.presences[zone.name] = presence
         has_dwelt = zone.dwell_s is not None and now_s - presence.since_s >= zone.dwell_s
-        is_unreported = not presence.announced or (
-            has_dwelt and not presence.dwelt and presence.outside_s is None
-        )
-        if not (
-            is_unreported and presence.entered and obj.id and is_wanted(zone.labels, obj.names)
-        ):
+        is_dwell_due = has_dwelt and not presence.dwelt and presence.outside_s is None
+        is_due = presence.entered and (is_dwell_due or not presence.announced)
+        if not (is_due and obj.id and is_wanted(zone.labels, obj.names)):
             return
         if presence.announced:
             presence.dwelt = True

@@ -8,21 +8,33 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from driftline.analytics.stops import REST_S
 from driftline.analytics.templates import Template, to_grey
 from driftline.domain.arrays import Floats, Image, Mask
-from driftline.domain.boxes import Box, areas, iou, no_boxes, overlaps
+from driftline.domain.boxes import SAME_BOX_IOU, SAME_OBJECT_IOU, Box, areas, iou, overlaps
 from driftline.domain.detections import Detections
 
-_SAME = 0.7
-_REFRESH_S = 10.0
-_AT_REST_S = 2.0
-_FOLLOW_S = 4.0
-"""A moving object is followed for this long after the teacher last saw it."""
+_SAME_LIKENESS = 0.7
+_REFRESH_LIKENESS = 0.85
+_UNMOVED_LIKENESS = 0.95
+"""Correlations with its template at which it is still there, is plain enough to be cut afresh, and
+need not be sought nearby."""
+_FLAT_LEVELS = 2  # A patch whose grey levels deviate less would match anything.
+_REFRESH_S = 10.0  # Shadows creep and the light turns, so a template has to keep up.
+
+_FOLLOW_S = 6.0
+"""A moving object is followed for this long after the teacher saw it: its template goes stale."""
+_LEAST_REACH = 0.5
+_REACH_PER_S = 2.0
+_MOST_REACH = 2.5
+"""How far it is sought, in box sizes. A wider search costs more, and finds other things."""
+
 _HIDDEN_S = 30.0
 """One at rest may be hidden by passing traffic for this long, and be reported again after."""
 _IDLE_SEEK_S = 1.0
-"""One at rest that is reported anyway is looked for only this often."""
-_MOST = 100
+_MOST_HOLDS = 100
+"""Both bound the cost of a car park. One at rest that is reported anyway is seldom sought."""
+_EXAMINED_SHARE = 0.8  # The teacher can deny only an object that it was shown this much of.
 
 
 @dataclass(slots=True, eq=False)
@@ -41,7 +53,7 @@ class _Hold:
 
     @property
     def at_rest(self) -> bool:
-        return self.seen_s - self.moved_s >= _AT_REST_S
+        return self.seen_s - self.moved_s >= REST_S
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -62,9 +74,9 @@ class Holds:
 
     def add_stopped(self, grey: Image, found: Detections, time_s: float) -> Detections:
         """Hold objects that the student saw come to rest. Returns those that are new."""
-        new = found[self._overlap(found.boxes) < 0.5]
+        new = found[self._overlap(found.boxes) < SAME_BOX_IOU]
         for hold in self._add(grey, new, [None] * len(new), time_s, may_move=False):
-            hold.moved_s -= _AT_REST_S
+            hold.moved_s -= REST_S
         return new
 
     def review(self, possible: Floats, region: Box | None, time_s: float) -> None:
@@ -72,8 +84,8 @@ class Holds:
         boxes = self._boxes()
         examined = np.array([hold.visible and hold.moved_s <= time_s for hold in self._holds], bool)
         if region is not None:
-            examined &= overlaps(boxes, np.array([region]))[:, 0] > 0.8 * areas(boxes)
-        denied = examined & (iou(boxes, possible).max(axis=1, initial=0) < 0.3)
+            examined &= overlaps(boxes, np.array([region]))[:, 0] > _EXAMINED_SHARE * areas(boxes)
+        denied = examined & (iou(boxes, possible).max(axis=1, initial=0) < SAME_OBJECT_IOU)
         self._holds = [hold for hold, no in zip(self._holds, denied, strict=True) if not no]
 
     def add_taught(
@@ -82,7 +94,7 @@ class Holds:
         """Hold what the teacher found in an earlier picture, in place of what it found before."""
         for hold in self._holds:
             hold.visible = hold.visible and not (may_move and hold.moved_s > hold.cut_s)
-        new = self._overlap(found.boxes) < 0.5
+        new = self._overlap(found.boxes) < SAME_BOX_IOU
         self._holds = [hold for hold in self._holds if hold.visible or hold.at_rest]
         self._add(grey, found[new], list(kinds[new]), time_s, may_move=may_move)
 
@@ -99,12 +111,12 @@ class Holds:
         vacated = [hold for hold in sought if hold.at_rest and not hold.visible]
         if vacated:
             behind = to_grey(background)
-            vacated = [hold for hold in vacated if hold.template.find(behind, hold.box)[0] >= _SAME]
+            vacated = [h for h in vacated if h.template.find(behind, h.box)[0] >= _SAME_LIKENESS]
         self._holds = [
             hold
             for hold in self._holds
             if (hold.at_rest and time_s - hold.seen_s < _HIDDEN_S)
-            or (hold.visible and time_s - hold.cut_s < _FOLLOW_S + _AT_REST_S)
+            or (hold.visible and time_s - hold.cut_s < _FOLLOW_S)
         ]
         covers = zip(self._holds, _covered(self._boxes(), reported), strict=True)
         shown = [hold for hold, covered in covers if hold.visible and not covered]
@@ -119,8 +131,8 @@ class Holds:
     def _seek(self, hold: _Hold, grey: Image, time_s: float) -> None:
         hold.sought_s = time_s
         likeness, box = hold.template.find(grey, hold.box)
-        if likeness < 0.95 and hold.may_move and not hold.at_rest:
-            reach = min(0.5 + 2 * (time_s - hold.seen_s), 2.5)
+        if likeness < _UNMOVED_LIKENESS and hold.may_move and not hold.at_rest:
+            reach = min(_LEAST_REACH + _REACH_PER_S * (time_s - hold.seen_s), _MOST_REACH)
             likeness, box = hold.template.find(grey, hold.box, reach)
             if not np.allclose(box, hold.box):
                 hold.box = box
@@ -128,11 +140,10 @@ class Holds:
         x1, y1, x2, y2 = box.tolist()
         across, down = min(x2, grey.shape[1]) - max(x1, 0), min(y2, grey.shape[0]) - max(y1, 0)
         is_inside = across > 0 and across * down > 0.5 * (x2 - x1) * (y2 - y1)
-        hold.visible = likeness >= _SAME and is_inside
+        hold.visible = likeness >= _SAME_LIKENESS and is_inside
         if hold.visible:
             hold.seen_s = time_s
-            # Shadows creep and the light turns, so the likeness has to keep up.
-            if hold.at_rest and likeness > 0.85 and time_s - hold.cut_s > _REFRESH_S:
+            if hold.at_rest and likeness > _REFRESH_LIKENESS and time_s - hold.cut_s > _REFRESH_S:
                 hold.template = Template.cut(grey, hold.box)
                 hold.cut_s = time_s
 
@@ -149,14 +160,13 @@ class Holds:
         holds = [
             _Hold(box, label, score, kind, template, time_s, time_s, time_s, may_move)
             for box, label, score, kind in rows
-            # A flat patch would match anything.
-            if (template := Template.cut(grey, box)).pixels.std() > 2
-        ][: _MOST - len(self._holds)]
+            if (template := Template.cut(grey, box)).pixels.std() > _FLAT_LEVELS
+        ][: _MOST_HOLDS - len(self._holds)]
         self._holds += holds
         return holds
 
     def _boxes(self) -> Floats:
-        return np.array([hold.box for hold in self._holds]) if self._holds else no_boxes()
+        return np.array([hold.box for hold in self._holds], np.float32).reshape(-1, 4)
 
     def _overlap(self, boxes: Floats) -> Floats:
         visible = np.array([hold.visible for hold in self._holds], bool)

@@ -20,8 +20,9 @@ ACCELERATION_BY_SPEED = 0.03
 FIRST_VELOCITY_VARIANCE = 3.5**2
 """In (sizes / s)². Wide, because a car can pass its own length between two frames."""
 MAX_GROWTH_PER_S = 2.0
+"""Of a side's logarithm. A box that unfolds from the picture's edge grows faster, but briefly."""
 MAX_APPROACH = 0.35
-"""The share of its distance from the camera that an object is expected to cover in one step."""
+"""The most of its distance from the camera that one prediction covers. At 1 it would diverge."""
 
 _POSE = slice(0, 4)
 _RATE = slice(4, 8)
@@ -97,10 +98,7 @@ class BoxFilter:
         gains = rows[:, _POSE_VAR:_RATE_VAR] / (rows[:, _POSE_VAR, None] + noise)
         rows[:, _POSE] += gains[:, :1] * error
         rows[:, _RATE] += gains[:, 1:] * error
-        # A box that unfolds from the picture's edge grows at a rate that will not last.
-        rows[:, _GROWTH] = np.minimum(
-            np.maximum(rows[:, _GROWTH], -MAX_GROWTH_PER_S), MAX_GROWTH_PER_S
-        )
+        rows[:, _GROWTH] = rows[:, _GROWTH].clip(-MAX_GROWTH_PER_S, MAX_GROWTH_PER_S)
         rows[:, _RATE_VAR] -= gains[:, 1] * rows[:, _COVAR]
         rows[:, _POSE_VAR:_RATE_VAR] = gains * noise
         self._rows[indices] = rows

@@ -4,13 +4,16 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from driftline.analytics.tracked_object import REST_S, Sighting, TrackedObject
+from driftline.analytics.stops import REST_S
+from driftline.analytics.tracked_object import Sighting, TrackedObject
 
 _BRIEFLY_S = 10.0
 """After a longer absence, a track in an object's spot is that object only if it stays there."""
 _COPY_KEPT_S = 5.0
+"""A parked object whose track was carried off has this long to be found again in its spot."""
 _CLAIMABLE_S = 6.0
-_MOST_UNSEEN = 500
+"""The teacher's sightings are seconds apart. Beyond this, nearness no longer says who is who."""
+_MOST_UNSEEN = 500  # Every new track is compared with each.
 
 
 class ObjectRegistry:
@@ -57,8 +60,7 @@ class ObjectRegistry:
         first_s, box = new.trail[0]
         alike = (each for each in self._unseen if each.last.label == new.last.label)
         lost = [each for each in alike if each.line_sides and not each.is_parked]
-        errors = [each.heading_error(box, first_s) for each in lost]
-        return lost[errors.index(min(errors))] if min(errors, default=2) <= 1 else None
+        return _nearest(lost, [each.heading_error(box, first_s) for each in lost])
 
     def place(
         self, sightings: Sequence[Sighting], then_s: float, now_s: float, *, alone: bool
@@ -75,11 +77,11 @@ class ObjectRegistry:
             if sighting.track is not None and (obj := tracked.get(sighting.track))
         }
         pairs = [
-            (0.0 if each.is_parked_at(sighting) else path_distance, each.id is None, row, n)
+            (0.0 if each.is_parked_at(sighting) else distance, each.id is None, row, n)
             for row, sighting in enumerate(sightings)
             if row not in placed
             for n, each in enumerate(everyone)
-            if (path_distance := each.path_distance(sighting, then_s, _CLAIMABLE_S)) <= 1
+            if (distance := each.path_distance(sighting, then_s, _CLAIMABLE_S)) <= 1
             or each.is_parked_at(sighting)
         ]
         for _, _, row, n in sorted(pairs):
@@ -133,6 +135,8 @@ class ObjectRegistry:
                 return occupant
         claimable = [each for each in self._unseen if each.claimable_until_s > now_s and each.id]
         distances = [each.path_distance(sighting, now_s, math.inf) for each in claimable]
-        return (
-            claimable[distances.index(min(distances))] if min(distances, default=2) <= 1 else None
-        )
+        return _nearest(claimable, distances)
+
+
+def _nearest(objects: list[TrackedObject], distances: list[float]) -> TrackedObject | None:
+    return objects[distances.index(min(distances))] if min(distances, default=2) <= 1 else None

@@ -17,8 +17,8 @@ from driftline.domain.frames import REPEAT_S
 from driftline.domain.layout import Line, Point, Zone
 from driftline.domain.results import FoundObject, FrameResult
 
-_MARGIN = 0.2
-_WIDEST_MARGIN = 0.02
+_MARGIN = 0.2  # Of the box's size.
+_WIDEST_MARGIN = 0.02  # Of the picture.
 _SWING = 0.25
 """Of the box's size. Jitter of a few percent never spans this much, however long it is watched."""
 _INSET = 1e-3

@@ -8,8 +8,7 @@ from driftline.domain.samples import NOT_AN_OBJECT
 
 HOLD_S = 3.0
 """A new state must last this long: someone who walks past a bay does not occupy it."""
-
-_SURE_SCORE = 0.6
+_SURE_SCORE = 0.6  # A vote nearer to a tie changes nothing, however long it lasts.
 
 
 class RegionStates:

@@ -6,8 +6,9 @@ from driftline.domain.arrays import Floats
 from driftline.domain.boxes import iou
 from driftline.domain.detections import Detections
 
-_IN_PLACE_IOU = 0.8
-_STOPPED_S = 2.0
+REST_S = 2.0
+"""After this long in one place an object is at rest. Less would take a hesitation for a stop."""
+_IN_PLACE_IOU = 0.8  # Loose enough for a box's jitter, but not for creeping traffic.
 
 
 class Stops:
@@ -27,8 +28,6 @@ class Stops:
             track: old if kept else new
             for track, old, new, kept in zip(tracks, anchors, here, stayed, strict=True)
         }
-        stopped = np.array(
-            [time_s - since >= _STOPPED_S for _, since in self._anchors.values()], bool
-        )
+        stopped = np.array([time_s - since >= REST_S for _, since in self._anchors.values()], bool)
         self.waiting = not stopped.all()
         return found[stopped]

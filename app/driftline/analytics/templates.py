@@ -9,7 +9,7 @@ import numpy as np
 
 from driftline.domain.arrays import Floats, Image
 
-_SIDE = 16
+_SIDE = 16  # In pixels: cheap to search with, and too coarse to mind noise.
 
 
 @dataclass(frozen=True, slots=True, eq=False)

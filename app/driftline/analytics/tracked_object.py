@@ -9,28 +9,31 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from driftline.analytics.places import LineSide, ZonePresence, foot
+from driftline.analytics.stops import REST_S
 from driftline.analytics.tracker import MAX_GAP_S
-from driftline.domain.boxes import Box
+from driftline.domain.boxes import SAME_BOX_IOU, Box
 from driftline.domain.frames import REPEAT_S
 from driftline.domain.layout import Line
 
-REST_S = 2.0
-"""After this long in one place, an object is known again by that place."""
-
 _SETTLED_S = 10.0
-_IN_PLACE_IOU = 0.5
+"""After resting this long it owns its spot, and others that were lost there are forgotten."""
 _REMEMBERED_S = (60.0, 86400.0)
 """One that is lost at rest is remembered for as long as it had rested, within these bounds."""
 _RESTORED_S = 600.0
 """After a restart a parked car is part of the background, until the teacher points it out."""
 _GONE_S = 30.0
 """One that is lost on the move is kept so that a slow answer of the teacher's can be placed."""
-_SPEED = 2.0
-"""In box sizes a second: how far an object is looked for between sparse sightings."""
+
+_SIZES_PER_S = 2.0
+"""How far an object is looked for between sparse sightings."""
 _TRAIL_POINTS = 100
 """They are `REPEAT_S` apart at least, so they span 15 s, which a slow teacher may need."""
 _HEADING_S = 1.0
-"""Its speed is judged over the last this long of its trail."""
+"""Its speed is judged over the last this long of its trail, which evens out jitter."""
+
+_EDGE_SHARE = 0.005
+_CUT_OFF_QUALITY = 0.4
+"""A box this near the picture's edge is cut off, and its snapshot is worth only this much."""
 
 
 class Sighting(NamedTuple):
@@ -102,7 +105,7 @@ class TrackedObject:
             return False
         shared = (min(ax2, bx2) - max(ax1, bx1)) * (min(ay2, by2) - max(ay1, by1))
         union = (ax2 - ax1) * (ay2 - ay1) + (bx2 - bx1) * (by2 - by1) - shared
-        return shared >= _IN_PLACE_IOU * union and sighting.label == self.last.label
+        return shared >= SAME_BOX_IOU * union and sighting.label == self.last.label
 
     def see(self, sighting: Sighting, now_s: float) -> None:
         if not self.is_at(sighting):
@@ -148,7 +151,7 @@ class TrackedObject:
         if (apart_s := abs(then_s - at_s)) > within_s:
             return math.inf
         size = math.sqrt(max(_area(box), _area(sighting.box), 1e-9))
-        return math.dist(foot(box), foot(sighting.box)) / (size * (1 + _SPEED * apart_s))
+        return math.dist(foot(box), foot(sighting.box)) / (size * (1 + _SIZES_PER_S * apart_s))
 
     def heading_error(self, box: Box, at_s: float) -> float:
         """How far a later box is from where it was heading, where 1 is too far to be the same."""
@@ -165,10 +168,8 @@ class TrackedObject:
         """Take over its side of each line, so that a track which broke there is counted once."""
         lines = lost.line_sides
         moves = [(each.line, each.move(box)) for _, box in self.trail for each in lines.values()]
-        self.pending_crossings.clear()
-        self.pending_crossings.extend(
-            [*lost.pending_crossings, *((line, way) for line, way in moves if way)]
-        )
+        self.pending_crossings = lost.pending_crossings.copy()
+        self.pending_crossings.extend((line, way) for line, way in moves if way)
         lost.pending_crossings.clear()
         self.line_sides = lines
         lost.line_sides = {}
@@ -212,8 +213,8 @@ class TrackedObject:
 def quality_of(sighting: Sighting) -> float:
     """A snapshot is better the larger and surer its object is, and worse if that is cut off."""
     x1, y1, x2, y2 = sighting.box
-    is_whole = min(x1, y1, 1 - x2, 1 - y2) > 0.005
-    return sighting.score * math.sqrt(_area(sighting.box)) * (1.0 if is_whole else 0.4)
+    is_whole = min(x1, y1, 1 - x2, 1 - y2) > _EDGE_SHARE
+    return sighting.score * math.sqrt(_area(sighting.box)) * (1.0 if is_whole else _CUT_OFF_QUALITY)
 
 
 def _area(box: Box) -> float:

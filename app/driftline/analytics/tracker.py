@@ -14,22 +14,26 @@ from driftline.domain.arrays import Floats, Ints, Mask
 from driftline.domain.boxes import iou
 from driftline.domain.detections import NO_TRACK, Detections
 
-_ESTABLISHED_HITS = 2
 MAX_GAP_S = 3.0
 """After a longer wait between frames, only an object that has stayed in place keeps its track."""
-
+_ESTABLISHED_HITS = 2
 _LOST_S = 1.5
 _UNCONFIRMED_LOST_S = 0.3
+"""An unseen track's gate widens until it would take a neighbour, so it ends. That is sooner for one
+with a single hit, which has no velocity."""
+
 _MAX_SURPRISE = 16.0
-"""In squared standard deviations, like `_DOUBTFUL_SURPRISE`."""
 _DOUBTFUL_SURPRISE = 9.0
 _MAX_JUMP = 3.0
-"""In box sizes from the prediction, like `_DOUBTFUL_JUMP`."""
 _DOUBTFUL_JUMP = 0.5
+"""Gates around a prediction: a surprise is in squared standard deviations, and a jump in box sizes.
+A doubtful detection's are tighter, since it is more often false."""
+_RECOVERY_IOU = 0.1  # One who turns or stops surprises the filter, but still overlaps its guess.
+
 _SHAPE_VARIANCE = 0.2**2
 _SHAPE_TAIL = 4.0
-_WORST_COST = 14.0
-_RECOVERY_IOU = 0.1
+"""Of a side's logarithm. The tail is heavy: two people who pass share one box for a moment."""
+_WORST_COST = 14.0  # A pair that costs more, in surprise, is matched only for want of any other.
 
 
 class Tracker:
@@ -99,7 +103,6 @@ class Tracker:
         log_areas = (expected[:, 2] + expected[:, 3])[:, None] + (poses[:, 2] + poses[:, 3])
         jump = (errors[0] + errors[1]) * np.exp(-0.5 * log_areas)
         reshaping = (errors[2] + errors[3]) / (_SHAPE_VARIANCE + 0.05 * np.minimum(spread, 2.0))
-        # Shapes have a heavy tail: two people who pass each other share one box for a moment.
         surprise = jump / spread + _SHAPE_TAIL * np.log1p(reshaping / _SHAPE_TAIL)
         # The logarithm makes a track that knows where it is going beat one that could be anywhere.
         worth = np.maximum(_WORST_COST - surprise - 2 * np.log(spread), 1e-3)
@@ -115,7 +118,6 @@ class Tracker:
         if not waiting.any():
             return rows, found
         if unclaimed.any():
-            # Someone who turns or stops surprises the filter, but still overlaps its guess.
             overlap = iou(boxes_of(expected), detections.boxes)
             touching = (overlap > _RECOVERY_IOU) & (worth > 0) & unclaimed & waiting[:, None]
             more_rows, more = _assign(overlap, touching)
@@ -134,7 +136,7 @@ class Tracker:
         patience_s = np.where(self._hits >= _ESTABLISHED_HITS, _LOST_S, _UNCONFIRMED_LOST_S)
         alive = self._time_s - self._seen_s <= patience_s
         if self._time_s - previous_s <= MAX_GAP_S:
-            # However slow the camera, one missed frame ends no track.
+            # One missed frame ends no track, even where frames are further apart than its patience.
             alive |= self._seen_s >= previous_s
         if not alive.all():
             self._keep(alive)

@@ -11,10 +11,16 @@ from driftline.domain.boxes import Box
 _FOREGROUND_LEVELS = 22
 _MOVING_LEVELS = 10
 _MIN_CELLS = 5
+"""Motion is so many thumbnail pixels, so many grey levels from the background and the last frame.
+Less sends noise to the teacher, and more misses small or faint objects."""
 _MARGIN = 0.3
-"""Shadows and headlight beams reach about this far beyond a box."""
+"""In box sizes. Shadows and headlight beams reach about this far beyond a box."""
+_MOST_PATCHES = 12  # Bounds a frame's cost, as in rain.
+
 _CLEARED_HALF_LIFE_S = 600.0
 _CLEARED_ENOUGH = 1.5
+_LARGER_RATIO = 4
+"""Two recent clearances silence a place, for patches up to this many times the cleared area."""
 
 
 class UnexplainedMotion:
@@ -47,10 +53,10 @@ class UnexplainedMotion:
         moving = _difference(small, previous) > _MOVING_LEVELS
         _, _, stats, _ = cv2.connectedComponentsWithStats(mask)
         patches = stats[1:][stats[1:, 4] >= _MIN_CELLS]
-        for x, y, width, height, _ in patches[np.argsort(-patches[:, 4])][:12].tolist():
+        for x, y, width, height, _ in patches[np.argsort(-patches[:, 4])][:_MOST_PATCHES].tolist():
             window = np.s_[y : y + height, x : x + width]
             cleared = (self._clearances[window] >= _CLEARED_ENOUGH) & (
-                width * height <= 4 * self._cleared_cells[window]
+                width * height <= _LARGER_RATIO * self._cleared_cells[window]
             )
             if moving[window].any() and cleared.mean() < 0.5:
                 return x * SHRINK, y * SHRINK, (x + width) * SHRINK, (y + height) * SHRINK

@@ -6,9 +6,10 @@ import numpy as np
 
 from driftline.analytics.templates import Template
 from driftline.domain.arrays import Floats, Image, Mask
-from driftline.domain.boxes import iou
+from driftline.domain.boxes import SAME_BOX_IOU, iou
 
-_MOST_VETOES = 200
+_MOST_VETOES = 200  # Each is compared with every box that the teacher finds.
+_SAME_LIKENESS = 0.8  # A correlation. Less would hide a real object that comes to stand there.
 
 
 class Vetoes:
@@ -31,7 +32,7 @@ class Vetoes:
         """False for the boxes that lie on such a thing, while it still looks the same."""
         keep = np.ones(len(boxes), bool)
         for _, box, template in tuple(self._vetoes):
-            on_it = iou(boxes, box[None])[:, 0] > 0.5
-            if on_it.any() and template.find(grey, box)[0] > 0.8:
+            on_it = iou(boxes, box[None])[:, 0] > SAME_BOX_IOU
+            if on_it.any() and template.find(grey, box)[0] > _SAME_LIKENESS:
                 keep &= ~on_it
         return keep

@@ -10,6 +10,8 @@ Box: TypeAlias = tuple[float, float, float, float]
 
 SAME_OBJECT_IOU = 0.3
 """Boxes that overlap this much are taken for one object, even if two models drew them loosely."""
+SAME_BOX_IOU = 0.5
+"""The field's usual bar for a correct box, and so also for a duplicate."""
 
 
 def as_box(row: Floats) -> Box:
@@ -37,7 +39,7 @@ def iou(a: Floats, b: Floats) -> Floats:
     return np.asarray(shared / np.maximum(areas(a)[:, None] + areas(b)[None] - shared, 1e-9))
 
 
-def match(a: Floats, b: Floats, min_iou: float = 0.5) -> tuple[Ints, Ints]:
+def match(a: Floats, b: Floats, min_iou: float = SAME_BOX_IOU) -> tuple[Ints, Ints]:
     """Pair boxes one to one, best overlap first. Returns their indices in `a` and in `b`."""
     overlap = iou(a, b)
     rows, columns = np.nonzero(overlap >= min_iou)

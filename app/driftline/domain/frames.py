@@ -8,8 +8,7 @@ from driftline.domain.arrays import Image
 PictureFault: TypeAlias = Literal["black", "covered", "frozen"]
 
 REPEAT_S = 0.15
-"""Frames closer than this are nearly one picture, so a model's errors on them repeat. Wherever
-sightings or crops are counted as evidence, such frames count once."""
+"""Frames closer than this are nearly one picture, so a model's errors on them repeat."""
 NEW_VIEW_S = 0.35
 """After this long, in which a walker takes most of a step, a moving object shows something new."""
 

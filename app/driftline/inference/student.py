@@ -15,6 +15,7 @@ from scipy.special import expit
 from torch import nn
 
 from driftline.domain.arrays import Floats, Image
+from driftline.domain.boxes import SAME_BOX_IOU
 from driftline.domain.detections import Detections
 
 Weights: TypeAlias = Mapping[str, torch.Tensor]
@@ -23,16 +24,17 @@ PEAKS = "peaks"
 """The largest value of each of `StudentNet.activations`, for int8. All 0 means unknown."""
 ACTIVATIONS = 9
 
-STRIDE = 8
+STRIDE = 8  # Pixels to a cell of its maps.
+MAX_LOG_CELLS = 4.5  # Caps a box's side, so that an untrained net's cannot overflow.
 REPORT_SCORE = 0.4
 CONTINUE_SCORE = 0.3
-"""Enough to continue a track, but not to start one."""
+"""The first starts a track. The second only continues one, where a false box is less likely."""
 
 _CONTINUE_LOGIT = math.log(CONTINUE_SCORE / (1 - CONTINUE_SCORE))
 _SQUARE = np.ones((3, 3), np.uint8)
-_INPUT_PIXELS = 105_000
+_INPUT_PIXELS = 105_000  # More finds smaller objects, and costs more on every frame.
 _MAX_ASPECT = 6.0
-_MAX_OBJECTS = 200
+_MAX_OBJECTS = 200  # Bounds a frame's cost when a net sees objects everywhere.
 _NEIGHBOURS = np.array([(dy, dx) for dy in (-1, 0, 1) for dx in (-1, 0, 1)])
 
 
@@ -124,7 +126,7 @@ def decode(maps: Floats) -> Detections:
     votes = heat * heat * heat
     near = geometry[:, ys, xs]
     near[0], near[1] = 2 * near[0] + xs, 2 * near[1] + ys
-    near[2:] = np.exp(np.minimum(near[2:], 4.5))
+    near[2:] = np.exp(np.minimum(near[2:], MAX_LOG_CELLS))
     means = ((near * votes).sum(axis=2) / votes.sum(axis=1)).T
 
     kept = []
@@ -137,7 +139,7 @@ def decode(maps: Floats) -> Detections:
             kept.append(index)
             boxes.append((x1, y1, x2 - x1, y2 - y1))
     scores = heat[kept, len(_NEIGHBOURS) // 2]
-    alive = np.asarray(cv2.dnn.NMSBoxes(boxes, scores.tolist(), 0, 0.5), np.int64)
+    alive = np.asarray(cv2.dnn.NMSBoxes(boxes, scores.tolist(), 0, SAME_BOX_IOU), np.int64)
     corners = np.array(boxes, np.float32).reshape(-1, 4)[alive]
     corners[:, 2:] += corners[:, :2]
     return Detections.untracked(

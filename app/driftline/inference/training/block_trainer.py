@@ -23,10 +23,12 @@ from driftline.inference.trunks.trunk import Trunk
 _BATCH = 8
 _FRONT_BATCH = 4
 _SERVING_BATCH = 32
+"""In crops. Those for training are small, so that a step fits between frames."""
 _RANK = 8
 _RATE = 2e-3
 _LOGIT_SCALE = 8.0
 _SMOOTHING = 0.1
+"""Features of unit length need their logits scaled up. Labels are smoothed, as some are wrong."""
 
 
 class _Corrected(nn.Module):

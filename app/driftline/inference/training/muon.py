@@ -12,6 +12,7 @@ _MATRIX_RATE = 0.02
 _OTHER_RATE = 0.004
 _MOMENTUM = 0.9
 _WEIGHT_DECAY = 0.01
+"""All for one step. Higher rates shake up what was learned, and lower ones need more steps."""
 
 
 class Muon:

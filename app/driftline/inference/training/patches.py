@@ -12,12 +12,20 @@ from driftline.domain.arrays import Floats, Image, Ints
 from driftline.domain.boxes import areas
 from driftline.inference.student import STRIDE
 
-PATCH = 128
+PATCH = 128  # In the student's pixels. Small, so that a step fits between frames.
 _CELLS = (np.arange(PATCH // STRIDE, dtype=np.float32) + 0.5) * STRIDE
+
 _FRESH_SHARE = 0.25
 _PERSON_WEIGHT = 3.0
+_EMPTY_WEIGHT = 0.2
 _ON_OBJECT_SHARE = 0.8
+"""Patches favour what teaches most: new frames, people's corrections, and objects."""
+
 _MAX_ZOOM = 0.2
+_GAIN_SPREAD = 0.15
+_TINT_SPREAD = 0.04
+_OFFSET_LEVELS = 10
+"""Augmentation, in logarithms but for the last. It is mild, since a camera's view hardly varies."""
 _CORE = 0.1
 """Where an object's Gaussian is above this, a cell learns its box."""
 
@@ -46,18 +54,14 @@ class PatchSampler:
         labels: int,
         rng: np.random.Generator,
     ) -> None:
-        self._examples = [*fresh, *replay]
+        self._examples = examples = [*fresh, *replay]
         self._labels = labels
         self._rng = rng
         kinds = Counter(kind for e in self._examples for kind in e.labels.balance_classes.tolist())
         self._rarity = {kind: count**-0.5 for kind, count in kinds.items()}
         # A frame counts by the part of it that was labelled, and for more if it shows something.
-        weights = np.array(
-            [
-                (_PERSON_WEIGHT if e.by_person else 1.0) * (e.coverage if e.object_count else 0.2)
-                for e in self._examples
-            ]
-        )
+        weights = np.array([e.coverage if e.object_count else _EMPTY_WEIGHT for e in examples])
+        weights *= [_PERSON_WEIGHT if e.by_person else 1.0 for e in examples]
         self._odds = weights / weights.sum()
         if fresh and replay and (share := self._odds[: len(fresh)].sum()) < _FRESH_SHARE:
             self._odds[: len(fresh)] *= _FRESH_SHARE / share
@@ -77,8 +81,8 @@ class PatchSampler:
         corner = self._centre(example, side) - side / 2
         x, y = np.clip(corner, 0, (width - side, height - side)).astype(int).tolist()
         flip = rng.random() < 0.5
-        gain = np.exp(rng.normal(0, 0.15) + rng.normal(0, 0.04, 3))
-        levels = (np.arange(256)[:, None] - 110) * gain + 110 + rng.normal(0, 10)
+        gain = np.exp(rng.normal(0, _GAIN_SPREAD) + rng.normal(0, _TINT_SPREAD, 3))
+        levels = (np.arange(256)[:, None] - 110) * gain + 110 + rng.normal(0, _OFFSET_LEVELS)
         table = np.clip(levels, 0, 255).astype(np.uint8)[None]
 
         def cut(image: Image) -> Image:

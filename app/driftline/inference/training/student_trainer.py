@@ -6,15 +6,16 @@ from copy import deepcopy
 import torch
 from torch.nn import functional
 
-from driftline.inference.student import STRIDE, StudentNet, Weights
+from driftline.inference.student import MAX_LOG_CELLS, STRIDE, StudentNet, Weights
 from driftline.inference.training.muon import Muon
 from driftline.inference.training.patches import Batch
 
-_BOX_LOSS_WEIGHT = 2.0
-_WARM_UP_STEPS = 10
+_BOX_LOSS_WEIGHT = 2.0  # Against the heat maps' 1.
+_WARM_UP_STEPS = 10  # A new optimiser has no momentum, so its first steps are noisy.
 _SLOWING_STEPS = 500
 _SLOWEST_PACE = 0.25
-_AVERAGING = 0.025
+"""The pace falls with experience, but never so far that the model could not follow a change."""
+_AVERAGING = 0.025  # A step's share in the served average, which so spans about 40 steps.
 
 
 def mean_weights(models: Sequence[Weights]) -> Weights:
@@ -80,7 +81,7 @@ def _loss(maps: torch.Tensor, batch: Batch) -> torch.Tensor:
     patch, row, column = torch.nonzero(weights, as_tuple=True)
     geometry = maps[patch, -4:, row, column]
     centres = (torch.stack([column, row], dim=1) + 0.5 + geometry[:, :2] * 2) * STRIDE
-    halves = geometry[:, 2:].clamp(max=4.5).exp() * (STRIDE / 2)
+    halves = geometry[:, 2:].clamp(max=MAX_LOG_CELLS).exp() * (STRIDE / 2)
     low, high = centres - halves, centres + halves
     true_low, true_high = torch.from_numpy(batch.boxes)[patch, row, column].chunk(2, dim=1)
     shared = _area((torch.minimum(high, true_high) - torch.maximum(low, true_low)).clamp(min=0))
