@@ -53,7 +53,7 @@ class Background:
             levels = max(min(due, _MOST_LEVELS), _EARLY_LEVELS // self._updates)
             step = np.full(4, float(levels))
             raised = cv2.max(picture, cv2.subtract(self.pixels, step))
-            pixels = np.asarray(cv2.min(raised, cv2.add(self.pixels, step)))
+            pixels = np.asarray(cv2.min(raised, cv2.add(self.pixels, step)), np.uint8)
             # What was rounded away carries over, so the pace is the same at any frame rate.
             self._set(pixels, self._time_s + due / _LEVELS_PER_S)
         return False
