@@ -149,9 +149,9 @@ class _Snapshot(Collector):
 
 
 def counter(
-    name: str, quantity: str, labels: Sequence[str], rows: Iterable[tuple[Sequence[str], int]]
+    name: str, meaning: str, labels: Sequence[str], rows: Iterable[tuple[Sequence[str], int]]
 ) -> Metric:
-    family = CounterMetricFamily(f"driftline_{name}", quantity, labels=labels)
+    family = CounterMetricFamily(f"driftline_{name}", meaning, labels=labels)
     for values, value in rows:
         family.add_metric(values, value)
     return family
@@ -159,12 +159,12 @@ def counter(
 
 def gauge(
     name: str,
-    quantity: str,
+    meaning: str,
     labels: Sequence[str],
     rows: Iterable[tuple[Sequence[str], float | None]],
 ) -> Metric:
     """An unknown value has no series, so that it cannot be mistaken for zero."""
-    family = GaugeMetricFamily(f"driftline_{name}", quantity, labels=labels)
+    family = GaugeMetricFamily(f"driftline_{name}", meaning, labels=labels)
     for values, value in rows:
         if value is not None:
             family.add_metric(values, float(value))
