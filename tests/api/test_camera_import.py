@@ -1,5 +1,7 @@
 import pytest
 
+from tests.support.stored import stored_camera
+
 HEADER = "name;source;username;password;pipeline;fps;paused\n"
 GATE = "imported gate;rtsp://127.0.0.1:9/a;admin;hunter2 @/%41;People;2,5;yes\n"
 YARD = "imported yard;sample;;;;;yes\n"
@@ -35,7 +37,7 @@ def test_a_list_is_previewed_imported_and_imported_again(server, admin, viewer, 
     reply = upload(GATE + YARD)
     assert outcomes(reply) == [(2, "added"), (3, "added")]
     assert "hunter2" not in reply.text
-    gate = server.store.cameras.get("imported gate")
+    gate = stored_camera(server.store, "imported gate")
     assert gate.source == "rtsp://admin:hunter2%20%40%2F%2541@127.0.0.1:9/a"
     assert (gate.pipeline, gate.fps, gate.paused) == ("people", 2.5, True)
     assert outcomes(upload(GATE.replace("People;2,5", ";3") + YARD)) == [
@@ -50,7 +52,7 @@ def test_a_list_without_passwords_keeps_them_but_not_for_another_host(server, up
     outcomes(upload(GATE))
     for place, login in (("9/b", "admin:hunter2%20%40%2F%2541@"), ("19/b", "")):
         assert outcomes(upload(f"imported gate;rtsp://127.0.0.1:{place}")) == [(2, "updated")]
-        stored = server.store.cameras.get("imported gate").source
+        stored = stored_camera(server.store, "imported gate").source
         assert stored == f"rtsp://{login}127.0.0.1:{place}"
 
 

@@ -6,6 +6,7 @@ import pytest
 from driftline.media.pictures import decode_jpeg
 from tests.support.clips import pattern_clip
 from tests.support.rtsp import free_port
+from tests.support.stored import stored_camera
 from tests.support.waiting import eventually
 
 PASSWORD = "p@#/?%+ x"
@@ -114,7 +115,7 @@ def test_an_edit_keeps_the_masked_password_but_not_for_another_host(server, admi
     assert camera["source"] == "rtsp://u:***@127.0.0.1:1/main"
     for path in ("main", "sub"):
         admin.patch(camera["path"], json={"source": f"rtsp://u:***@127.0.0.1:1/{path}"})
-        stored = server.store.cameras.get(camera["name"])
+        stored = stored_camera(server.store, camera["name"])
         assert stored.source == f"rtsp://u:secret@127.0.0.1:1/{path}"
     moved = admin.patch(camera["path"], json={"source": "rtsp://u:***@127.0.0.1:2/main"})
     assert moved.status_code == 422

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from tests.support.rtsp import free_port
+from tests.support.stored import stored_camera
 
 MASK = [[[0, 0], [0.5, 0], [0.5, 1]]]
 ROUNDS = range(1, 6)
@@ -22,7 +23,7 @@ def test_changes_to_different_fields_of_a_camera_all_apply(server, admin, add_ca
     shown = admin.get(camera["path"]).json()
     assert (shown["fps"], shown["slo_ms"], shown["approve_first"]) == (2, 900, True)
     assert shown["layout"]["privacy"] == MASK
-    stored = server.store.cameras.get(camera["name"])
+    stored = stored_camera(server.store, camera["name"])
     assert (stored.fps, stored.slo_ms, len(stored.layout.privacy)) == (2, 900, 1)
 
 

@@ -17,6 +17,7 @@ from driftline.storage.store import Store
 from tests.support.clips import pattern_clip
 from tests.support.command import driftline, lines, started
 from tests.support.rtsp import free_port
+from tests.support.stored import stored_camera
 from tests.support.waiting import eventually
 
 PASSWORD = "hunter2 @#/%41"
@@ -90,7 +91,7 @@ def test_serve_takes_the_file_under_its_flags_and_tells_systemd(site, tmp_path):
     ]
     assert "hunter2" not in log.read_text() + json.dumps(cameras)
     with Store.open(tmp_path / "data") as store:
-        source = store.cameras.get("gate").source
+        source = stored_camera(store, "gate").source
     assert source == "rtsp://admin:hunter2%20%40%23%2F%2541@127.0.0.1:9/main"
 
 

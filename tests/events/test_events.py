@@ -29,6 +29,7 @@ from driftline.storage.store import Store
 from tests.support.car_park import car_park
 from tests.support.clips import ffmpeg
 from tests.support.engines import NAME, analyse, camera, running, until
+from tests.support.stored import snapshot_of
 from tests.support.tiny_models import own_detector
 
 SPEC = CameraSpec(NAME, "sample", "traffic")
@@ -73,7 +74,7 @@ async def test_a_car_that_parks_is_told_of_once_and_masks_hold(data_dir, tmp_pat
             "A patch has been in the yard for 2 s",
         ]
         for event in events:
-            pixels = decode_jpeg(store.events.snapshot(event.id))
+            pixels = decode_jpeg(snapshot_of(store, event.id))
             x1, y1, x2, y2 = (np.multiply(event.box, (320, 256) * 2)).astype(int)
             assert pixels[y1:y2, x1:x2].mean(axis=(0, 1)) == pytest.approx((255, 0, 0), abs=30)
             assert pixels[:60].max() < 10 < pixels[80:].mean()
@@ -118,7 +119,7 @@ async def test_a_car_that_only_the_teacher_has_seen_raises_one_late_event(data_d
         (event,) = stored(store, kinds=(EventKind.OBJECT,))
         assert (event.label, event.late) == ("vehicle", True)
         assert iou(np.multiply([event.box], scene.size * 2), view.truth.boxes).max() > 0.5
-        assert decode_jpeg(store.events.snapshot(event.id)).shape == view.rgb.shape
+        assert decode_jpeg(snapshot_of(store, event.id)).shape == view.rgb.shape
 
 
 async def test_a_camera_that_goes_away_and_comes_back_raises_both(data_dir, tmp_path, monkeypatch):
@@ -170,7 +171,7 @@ async def test_an_event_is_stored_at_once_and_gets_its_best_snapshot_and_class_l
         (last,) = stored(store)
         assert (last.id, last.text) == (first.id, "A truck appeared")
         assert last.box == (0.1, 0.1, 0.18, 0.9)
-        assert decode_jpeg(store.events.snapshot(last.id)).mean() == pytest.approx(50, abs=1)
+        assert decode_jpeg(snapshot_of(store, last.id)).mean() == pytest.approx(50, abs=1)
         assert store.blobs.list("events/") == [last.snapshot_key]
 
 
@@ -186,7 +187,7 @@ async def test_a_busy_cameras_events_share_snapshots_and_keep_their_boxes_true(d
         assert len(events) == 98
         assert len({event.snapshot_key for event in events}) < 30
         for number, event in enumerate(events):
-            index = round(decode_jpeg(store.events.snapshot(event.id)).mean())
+            index = round(decode_jpeg(snapshot_of(store, event.id)).mean())
             assert event.box[0] == pytest.approx(0.02 * (index - number))
 
 

@@ -24,14 +24,20 @@ def test_each_seed_has_its_own_street():
     assert cv2.absdiff(one, other).mean() > 10
 
 
+def named(weather):
+    if weather.darkness > 0:
+        return "night" if weather.darkness == 1 else "twilight"
+    return "rain" if weather.rain > 0 else "day"
+
+
 def test_the_conditions_come_in_turn_after_a_long_day():
     scene = SampleScene()
     runs = [
-        (name, len(list(run))) for name, run in groupby(scene.weather(t).name for t in range(360))
+        (name, len(list(run))) for name, run in groupby(named(scene.weather(t)) for t in range(360))
     ]
     assert [name for name, _ in runs] == ["day", "twilight", "night", "twilight", "day", "rain"]
     assert runs[0][1] >= 150
-    assert SampleScene(cycle_s=60, start_s=30).weather(66).name == "night"
+    assert named(SampleScene(cycle_s=60, start_s=30).weather(66)) == "night"
 
 
 def test_dusk_is_gradual_and_night_is_dark():

@@ -6,6 +6,7 @@ from driftline.domain.cameras import CameraSpec, Region
 from driftline.domain.errors import UserError
 from driftline.domain.samples import Answer
 from tests.support.questions import question
+from tests.support.stored import stored_camera
 
 GATE = CameraSpec("gate", "sample", "traffic")
 
@@ -15,8 +16,8 @@ def test_a_camera_comes_back_exactly_as_stored(store, name):
     regions = (Region(name, (1, 2, 3.5, 4), "a.jpg", (640, 480)), Region("b", (0, 0, 9, 9)))
     spec = CameraSpec(name, "sample", "parking", 0.5, 900, True, regions, True, True)
     store.cameras.save(spec)
-    assert store.cameras.get(name) == spec
-    assert store.cameras.get("other") is None
+    assert stored_camera(store, name) == spec
+    assert stored_camera(store, "other") is None
 
 
 def test_a_name_is_added_once_and_keeps_its_place_when_edited(store):
@@ -39,4 +40,4 @@ def test_removing_a_camera_keeps_its_labels_and_models(store):
 
 def test_text_that_is_not_unicode_is_the_users_mistake(store):
     with pytest.raises(UserError, match="not valid Unicode"):
-        store.cameras.get("\ud800")
+        store.cameras.remove("\ud800")

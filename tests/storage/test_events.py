@@ -12,6 +12,7 @@ from driftline.domain.layout import Layout, Line, Zone
 from driftline.domain.samples import NOT_AN_OBJECT
 from driftline.storage.event_pages import Cursor
 from tests.support.events import NOON, event
+from tests.support.stored import shown_event, snapshot_of
 
 ALL = EventFilter()
 GATE = {"kind": EventKind.LINE, "place": "gate", "direction": "in"}
@@ -72,7 +73,7 @@ def test_saving_again_after_a_lost_reply_changes_nothing(store):
     assert store.events.save([one], snapshots={"events/a.jpg": b"a"}) == [one]
     assert store.events.save([one], snapshots={"events/a.jpg": b"a"}) == []
     assert totals(store) == {("object", "car"): 1}
-    assert store.events.snapshot(one.id) == b"a"
+    assert snapshot_of(store, one.id) == b"a"
 
 
 def test_counts_are_exact_between_any_quarters_of_an_hour(store):
@@ -96,9 +97,9 @@ def test_a_revision_moves_counts_and_frees_a_snapshot_that_nothing_shares(store)
         better = Revision(first.track, {"type": "truck"}, f"events/{name}.jpg", (0, 0, 1, 1), 0.5)
         store.events.save([], [better], {better.snapshot_key: name.encode()})
     assert store.blobs.list("events/") == ["events/a.jpg", "events/c.jpg"]
-    assert (store.events.snapshot(first.id), store.events.get(first.id).box) == (b"c", (0, 0, 1, 1))
-    assert store.events.get(crossed.id).text == "A truck crossed the gate (in)"
-    assert store.events.get(crossed.id).box == crossed.box
+    assert (snapshot_of(store, first.id), shown_event(store, first.id).box) == (b"c", (0, 0, 1, 1))
+    assert shown_event(store, crossed.id).text == "A truck crossed the gate (in)"
+    assert shown_event(store, crossed.id).box == crossed.box
     assert totals(store) == {("object", "truck"): 1, ("line", "truck"): 1}
     assert store.events.choices().labels == ["truck", "vehicle"]
 
@@ -108,7 +109,7 @@ def test_a_correction_holds_for_the_whole_track_outranks_the_model_and_can_be_un
     store.events.save([first, event()])
     store.events.correct(first.id, Correction("bus", "type"))
     store.events.save([event(**GATE, track=first.track)], [Revision(first.track, {"type": "van"})])
-    assert store.events.get(first.id).text == "A bus appeared"
+    assert shown_event(store, first.id).text == "A bus appeared"
     assert totals(store) == {("object", "car"): 1, ("object", "bus"): 1, ("line", "bus"): 1}
     assert store.events.correct(first.id, Correction(NOT_AN_OBJECT)) == Correction("bus", "type")
     assert totals(store) == {("object", "car"): 1}

@@ -19,7 +19,7 @@ from driftline.storage.tables import metadata
 from tests.storage import format_2
 from tests.storage.format_1 import MADE_AT
 from tests.support.events import event
-from tests.support.stored import DAY, everything_in
+from tests.support.stored import DAY, everything_in, shown_event, snapshot_of, stored_camera
 
 ADDED_SINCE = ("frame_summaries", "clock_periods")
 
@@ -77,13 +77,13 @@ def test_no_value_changes_even_when_it_is_first_opened_years_later(site):
 
 def test_its_layouts_events_alerts_and_charts_are_read(site):
     store, _ = site
-    layout = store.cameras.get("gate").layout
+    layout = stored_camera(store, "gate").layout
     assert layout.lines == (Line("kerb", (0, 0.5), (1, 0.5), (), ("north", "south")),)
     assert (layout.zones[0].dwell_s, len(layout.ignore), len(layout.privacy)) == (30, 1, 1)
 
     assert {each.kind for each in store.events.page(EventFilter())} == set(EventKind)
-    assert store.events.get("event-5").correction == Correction("truck", "type", 1)
-    assert store.events.snapshot("event-2") == store.blobs.get("frames/a.jpg")
+    assert shown_event(store, "event-5").correction == Correction("truck", "type", 1)
+    assert snapshot_of(store, "event-2") == store.blobs.get("frames/a.jpg")
     assert sum(total.count for total in store.events.counts.totals(EventFilter())) == 9
     assert store.events.region_states("Zoë's bays") == {"bay 1": {"occupancy": "occupied"}}
 

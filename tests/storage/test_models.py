@@ -40,7 +40,9 @@ def test_a_model_keeps_its_pin_classes_and_state(store, model):
     for name in ("van", "=1+1", "van"):
         store.models.add_class(model, name)
     store.models.save_state(model, {"conditions": [{"number": 1}]})
-    assert store.models.get(model) == StoredModel(model, True, ("van", "=1+1"))
+    assert [found for found, _ in store.models.states()] == [
+        StoredModel(model, True, ("van", "=1+1"))
+    ]
     assert store.models.load_state(model) == {"conditions": [{"number": 1}]}
 
 
@@ -57,7 +59,7 @@ def test_serving_a_version_retires_the_last(store, model):
     for state in (SERVING, SERVING, PENDING):
         add(store, model, state)
     assert states(store, model) == {1: RETIRED, 2: SERVING, 3: PENDING}
-    store.models.serve(model, 1)
+    store.models.set_state(model, 1, VersionState.SERVING)
     store.models.set_state(model, 3, REJECTED)
     assert states(store, model) == {1: SERVING, 2: RETIRED, 3: REJECTED}
 
@@ -65,7 +67,7 @@ def test_serving_a_version_retires_the_last(store, model):
 def test_serving_a_missing_version_changes_nothing(store, model):
     serving = add(store, model, SERVING)
     with pytest.raises(NotFoundError, match="no version 9"):
-        store.models.serve(model, 9)
+        store.models.set_state(model, 9, VersionState.SERVING)
     assert store.models.serving(model) == serving
 
 

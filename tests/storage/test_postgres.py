@@ -140,7 +140,7 @@ def test_logins_and_logouts_work_through_an_outage_and_outlast_it(postgres, url,
 def test_a_value_that_it_cannot_hold_is_the_users_mistake_and_no_outage(url, tmp_path):
     with Store.open(tmp_path, url) as store:
         with pytest.raises(UserError, match="NUL"):
-            store.cameras.get("a\0b")
+            store.cameras.remove("a\0b")
         assert store.health.outage is None
 
 

@@ -14,7 +14,15 @@ from driftline.storage.store import Store
 from tests.storage import format_1
 from tests.support.engines import until
 from tests.support.small_disk import SmallDisk
-from tests.support.stored import DAY, add_events, add_sample, add_version, everything_in, noise
+from tests.support.stored import (
+    DAY,
+    add_events,
+    add_sample,
+    add_version,
+    everything_in,
+    noise,
+    shown_event,
+)
 
 NOW = round(time.time())
 
@@ -29,7 +37,7 @@ def marks(times):
 
 
 def has_snapshot(store, event):
-    return store.events.get(event).snapshot_key is not None
+    return shown_event(store, event).snapshot_key is not None
 
 
 def measured_bytes(store):
@@ -53,11 +61,11 @@ def test_age_removes_events_history_and_questions_but_no_answer(store):
     status = tidy(store)
 
     with pytest.raises(NotFoundError):
-        store.events.get(old)
+        shown_event(store, old)
     assert store.history.marks(None, 0, NOW) == marks(times[1:])
     assert (store.samples.queue(), store.samples.answered()) == ([waiting], [answered])
     kept = [
-        store.events.get(new).snapshot_key,
+        shown_event(store, new).snapshot_key,
         *(s.question.image_key for s in (waiting, answered)),
     ]
     assert store.blobs.list() == sorted(kept)
@@ -122,7 +130,7 @@ def test_a_quota_that_cannot_be_met_is_reported_and_costs_no_label_or_model(stor
     for _ in range(7):
         add_version(store, free)
         add_version(store, pinned)
-    store.models.serve(free, 2)
+    store.models.set_state(free, 2, VersionState.SERVING)
     store.models.set_state(free, 3, VersionState.PENDING)
     store.models.save_state(free, {"conditions": {"2": {"version": 1}}})
     store.models.pin(pinned, True)
@@ -173,14 +181,14 @@ with Store.open(sys.argv[1]) as store:
         Retention(store, Limits()).tidy(now)
     assert (store.health.status().state, store.health.removed["snapshots"]) == ("warning", 0)
     Retention(store, Limits()).tidy(now)
-    pictured = [store.events.get(event).snapshot_key is not None for event in events]
+    pictured = [shown_event(store, event).snapshot_key is not None for event in events]
     print(store.health.status().state, shutil.disk_usage(sys.argv[1]).free, sum(pictured))
 
     # Then the disk fills to its last byte, with no snapshot as old as a day.
     store.database.reclaim()
     (store.data_dir / "more").write_bytes(bytes(shutil.disk_usage(sys.argv[1]).free))
     Retention(store, Limits()).tidy(now - 1.5 * DAY)
-    keys = {store.events.get(event).snapshot_key for event in events} - {None}
+    keys = {shown_event(store, event).snapshot_key for event in events} - {None}
     assert keys == set(store.blobs.list()) and 1 < len(keys) < sum(pictured)
     add_events(store, [now])
 """

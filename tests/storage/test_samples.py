@@ -115,21 +115,26 @@ def test_trimming_never_takes_a_label_or_a_picture_that_is_still_needed(store):
     assert store.samples.add(question()).id > dropped[-1].id
 
 
+def accuracy(store, stage, since=0):
+    points = store.samples.accuracy_over_time("gate", since, 10**10, 1)
+    return {point.stage: point.score for point in points}.get(stage)
+
+
 def test_accuracy_counts_only_answered_audits(store):
     store.samples.add_all([(question(), Answer("bus")), (audit(), None)])
-    assert store.samples.accuracy("gate", "type") is None
+    assert accuracy(store, "type") is None
     labels = ("car", "car", "car", "bus", NOT_AN_OBJECT)
     store.samples.add_all((audit(), Answer(label)) for label in labels)
-    assert store.samples.accuracy("gate", "type") == Score(0.6, 5, Measure.ACCURACY)
-    assert store.samples.accuracy("gate", "type", since=101) is None
+    assert accuracy(store, "type") == Score(0.6, 5, Measure.ACCURACY)
+    assert accuracy(store, "type", since=101) is None
 
 
 def test_whole_frames_are_scored_by_f1(store):
     frame = {"stage": "detect", "kind": SampleKind.FRAME, "box": None, "guess": None}
     store.samples.add(audit(**frame), Answer(CHECKED))
-    assert store.samples.accuracy("gate", "detect") is None
+    assert accuracy(store, "detect") is None
     store.samples.add(audit(**frame, boxes=(CAR,) * 4), Answer(CHECKED, (CAR, CAR), wrong=(1, 1)))
-    assert store.samples.accuracy("gate", "detect") == Score(6 / 9, 6, Measure.ACCURACY)
+    assert accuracy(store, "detect") == Score(6 / 9, 6, Measure.ACCURACY)
 
 
 def test_accuracy_over_time_goes_by_when_the_frame_was_seen(store):

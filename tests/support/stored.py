@@ -7,6 +7,7 @@ from sqlalchemy import select
 from driftline.domain.events import Event, EventKind
 from driftline.domain.versions import VersionState
 from driftline.storage.blobs import new_key
+from driftline.storage.event_rows import as_shown
 from driftline.storage.tables import metadata
 from tests.support.questions import question
 
@@ -15,6 +16,18 @@ DAY = 86400
 
 def noise(size_bytes):
     return random.Random(size_bytes).randbytes(size_bytes)
+
+
+def stored_camera(store, name):
+    return {spec.name: spec for spec in store.cameras.list()}.get(name)
+
+
+def shown_event(store, event_id):
+    return as_shown(store.events.as_raised(event_id))
+
+
+def snapshot_of(store, event_id):
+    return store.events.with_snapshot(event_id)[1]
 
 
 def add_events(store, times, snapshot_bytes=1000):

@@ -28,11 +28,6 @@ class Cameras:
             for spec in specs:
                 _write(connection, spec)
 
-    def get(self, name: str) -> CameraSpec | None:
-        with self._database.read() as connection:
-            row = connection.execute(select(cameras).where(cameras.c.name == name)).first()
-        return None if row is None else _spec(row)
-
     def list(self) -> list[CameraSpec]:
         """In the order they were added."""
         with self._database.read() as connection:

@@ -96,16 +96,10 @@ class Events:
                 self._blobs.delete_all(freed)
         return [*map(as_shown, new)]
 
-    def get(self, event_id: str) -> Event:
-        return as_shown(self.as_raised(event_id))
-
     def as_raised(self, event_id: str) -> Event:
         """With the label and classes that the models gave it."""
         with self._database.read() as connection:
             return as_raised(_row(connection, event_id))
-
-    def snapshot(self, event_id: str) -> bytes:
-        return self.with_snapshot(event_id)[1]
 
     def with_snapshot(self, event_id: str) -> tuple[Event, bytes]:
         """The event as it was raised, and the JPEG that its box lies in."""

@@ -43,10 +43,6 @@ class Models:
                 connection.execute(insert(camera_models).values(model=model, **use))
             return _stored(_model_row(connection, model))
 
-    def get(self, model: str) -> StoredModel:
-        with self._database.read() as connection:
-            return _stored(_model_row(connection, model))
-
     def pin(self, model: str, pinned: bool) -> None:
         with self._database.write() as connection:
             _change(connection, model, pinned=pinned)
@@ -111,11 +107,8 @@ class Models:
             )
             return _find_version(connection, model, number)
 
-    def serve(self, model: str, number: int) -> Version:
-        """Make this the serving version and retire the last one, atomically."""
-        return self.set_state(model, number, VersionState.SERVING)
-
     def set_state(self, model: str, number: int, state: VersionState) -> Version:
+        """Making a version `SERVING` retires the one that served, atomically."""
         with self._database.write() as connection:
             if state is VersionState.SERVING:
                 _retire_serving(connection, model)

@@ -10,7 +10,6 @@ from sqlalchemy import ColumnElement, Connection, Select, delete, func, insert, 
 from driftline.domain.errors import NotFoundError
 from driftline.domain.history import ScorePoint
 from driftline.domain.samples import Answer, Question, Reason, Sample
-from driftline.domain.scores import Score
 from driftline.storage.audits import audit_score
 from driftline.storage.blobs import BlobStore
 from driftline.storage.database import Database
@@ -111,17 +110,17 @@ class Samples:
         self._blobs.delete_all(unused)
         return len(doomed)
 
-    def accuracy(self, camera: str, stage: str, since: float = 0.0) -> Score | None:
-        """From the answered audits that were drawn at or after `since`. None if there are none."""
-        return audit_score(self._audits(camera, stage, samples.c.asked_at >= since))
-
     def accuracy_over_time(
         self, camera: str | None, start: float, end: float, max_points: int = 24
     ) -> list[ScorePoint]:
         """Each stage's accuracy in equal spans of time, dated by the span's last audit."""
         width_s = max(end - start, 1e-3) / max_points
         spans: dict[tuple[str, str, int], list[Sample]] = defaultdict(list)
-        for audit in self._audits(camera, None, samples.c.asked_at.between(start, end)):
+        during = samples.c.asked_at.between(start, end)
+        query = select(samples).where(*_scope(camera, None), _AUDIT, _ANSWERED, during)
+        with self._database.read() as connection:
+            answered = _fetch(connection, query.order_by(samples.c.asked_at))
+        for audit in answered:
             asked = audit.question
             span = min(int((asked.asked_at - start) / width_s), max_points - 1)
             spans[asked.camera, asked.stage, span].append(audit)
@@ -131,13 +130,6 @@ class Samples:
             if (score := audit_score(audits)) is not None
         ]
         return sorted(points, key=lambda point: point.at)
-
-    def _audits(
-        self, camera: str | None, stage: str | None, when: ColumnElement[bool]
-    ) -> list[Sample]:
-        query = select(samples).where(*_scope(camera, stage), _AUDIT, _ANSWERED, when)
-        with self._database.read() as connection:
-            return _fetch(connection, query.order_by(samples.c.asked_at))
 
     def _change(self, sample_id: int, values: dict[str, object]) -> Sample:
         with self._database.write() as connection:

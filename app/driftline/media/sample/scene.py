@@ -34,7 +34,6 @@ class Truth:
 class Rendering:
     rgb: Image
     truth: Truth
-    weather: Weather
 
 
 class SampleScene:
@@ -97,7 +96,7 @@ class SampleScene:
             cv2.scaleAdd(self._streaks[row : row + HEIGHT], weather.rain, rgb, rgb)
         cv2.add(rgb, self._grain[row : row + HEIGHT], rgb)
         _mark_synthetic(rgb)
-        return Rendering(rgb, _truth(placed), weather)
+        return Rendering(rgb, _truth(placed))
 
     def _place(self, time_s: float) -> list[tuple[Vehicle, tuple[int, int, int, int]]]:
         """Each vehicle with its whole box, far lane first. Some light the road from outside."""

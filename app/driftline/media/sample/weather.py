@@ -18,12 +18,6 @@ class Weather:
     """From 0 by day to 1 at night."""
     rain: float = 0.0
 
-    @property
-    def name(self) -> str:
-        if self.darkness > 0:
-            return "night" if self.darkness == 1 else "twilight"
-        return "rain" if self.rain > 0 else "day"
-
 
 HELD = {"day": Weather(), "night": Weather(darkness=1.0), "rain": Weather(rain=1.0)}
 
