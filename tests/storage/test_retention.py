@@ -167,10 +167,10 @@ def test_strays_are_swept_once_they_can_no_longer_be_waiting_for_a_row(store):
 
 NEARLY_FULL = """
 import shutil, sys, time
-from driftline.storage.retention import Limits, Retention
+from driftline.storage.retention import RetentionLimits, Retention
 from driftline.storage.folder_blobs import holding
 from driftline.storage.store import Store
-from tests.support.stored import DAY, add_events
+from tests.support.stored import DAY, add_events, shown_event
 
 with Store.open(sys.argv[1]) as store:
     now = time.time()
@@ -178,16 +178,16 @@ with Store.open(sys.argv[1]) as store:
     store.database.reclaim()
     (store.data_dir / "other").write_bytes(bytes(shutil.disk_usage(sys.argv[1]).free - 300_000))
     with holding(store.data_dir / "blobs"):
-        Retention(store, Limits()).tidy(now)
+        Retention(store, RetentionLimits()).tidy(now)
     assert (store.health.status().state, store.health.removed["snapshots"]) == ("warning", 0)
-    Retention(store, Limits()).tidy(now)
+    Retention(store, RetentionLimits()).tidy(now)
     pictured = [shown_event(store, event).snapshot_key is not None for event in events]
     print(store.health.status().state, shutil.disk_usage(sys.argv[1]).free, sum(pictured))
 
     # Then the disk fills to its last byte, with no snapshot as old as a day.
     store.database.reclaim()
     (store.data_dir / "more").write_bytes(bytes(shutil.disk_usage(sys.argv[1]).free))
-    Retention(store, Limits()).tidy(now - 1.5 * DAY)
+    Retention(store, RetentionLimits()).tidy(now - 1.5 * DAY)
     keys = {shown_event(store, event).snapshot_key for event in events} - {None}
     assert keys == set(store.blobs.list()) and 1 < len(keys) < sum(pictured)
     add_events(store, [now])

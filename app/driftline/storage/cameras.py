@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
+from pydantic import TypeAdapter
 from sqlalchemy import Connection, Row, delete, insert, select, update
 
-from driftline.domain.cameras import CameraSpec, Region
-from driftline.domain.layout import Layout, Line, Zone
+from driftline.domain.cameras import CameraSpec
+from driftline.domain.layout import Layout
 from driftline.storage.database import Database
 from driftline.storage.tables import cameras
+
+_SPEC = TypeAdapter(CameraSpec)
 
 
 class Cameras:
@@ -42,61 +45,13 @@ class Cameras:
 
 
 def _write(connection: Connection, spec: CameraSpec) -> None:
-    values = {
-        "source": spec.source,
-        "pipeline": spec.pipeline,
-        "fps": spec.fps,
-        "slo_ms": spec.slo_ms,
-        "paused": spec.paused,
-        "regions": [_region_json(region) for region in spec.regions],
-        "approve_first": spec.approve_first,
-        "slow_to_learn": spec.slow_to_learn,
-        "layout": asdict(spec.layout),
-    }
+    values = asdict(spec)
+    for region in values["regions"]:
+        region["box"] = [float(side) for side in region["box"]]
     changed = connection.execute(update(cameras).where(cameras.c.name == spec.name).values(values))
     if changed.rowcount == 0:
-        connection.execute(insert(cameras).values(name=spec.name, **values))
-
-
-def _region_json(region: Region) -> dict[str, Any]:
-    return {
-        "name": region.name,
-        "box": [float(side) for side in region.box],
-        "image": region.image,
-        "frame_size": region.frame_size,
-    }
-
-
-def _region(stored: dict[str, Any]) -> Region:
-    size = stored["frame_size"]
-    return Region(stored["name"], tuple(stored["box"]), stored["image"], size and tuple(size))
-
-
-def _layout(stored: dict[str, Any]) -> Layout:
-    def frozen(value: Any) -> Any:
-        return tuple(map(frozen, value)) if isinstance(value, list) else value
-
-    def fields(shape: dict[str, Any]) -> dict[str, Any]:
-        return {name: frozen(value) for name, value in shape.items()}
-
-    return Layout(
-        tuple(Zone(**fields(zone)) for zone in stored["zones"]),
-        tuple(Line(**fields(line)) for line in stored["lines"]),
-        frozen(stored["ignore"]),
-        frozen(stored["privacy"]),
-    )
+        connection.execute(insert(cameras).values(values))
 
 
 def _spec(row: Row[Any]) -> CameraSpec:
-    return CameraSpec(
-        name=row.name,
-        source=row.source,
-        pipeline=row.pipeline,
-        fps=row.fps,
-        slo_ms=row.slo_ms,
-        paused=row.paused,
-        regions=tuple(map(_region, row.regions)),
-        approve_first=row.approve_first,
-        slow_to_learn=row.slow_to_learn,
-        layout=_layout(row.layout) if row.layout else Layout(),
-    )
+    return _SPEC.validate_python(row._asdict() | {"layout": row.layout or Layout()})

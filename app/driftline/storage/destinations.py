@@ -3,16 +3,21 @@
 import logging
 from collections.abc import Collection, Sequence
 from dataclasses import asdict
-from typing import Any
 
-from sqlalchemy import Connection, Row, delete, insert, select, update
+from pydantic import TypeAdapter
+from sqlalchemy import Connection, delete, insert, select, update
 
-from driftline.domain.destinations import DeliveryCounts, Destination, Recipient, Rules
-from driftline.domain.events import EventKind
+from driftline.domain.destinations import DeliveryCounts, Destination, Rules
 from driftline.storage.database import Database
 from driftline.storage.outbox_tables import destinations, outbox
 
 log = logging.getLogger(__name__)
+
+RULES = TypeAdapter(Rules)
+_LISTED = TypeAdapter(
+    list[tuple[Destination, DeliveryCounts]], config={"hide_input_in_errors": True}
+)
+"""Each of a pair takes its own columns from the same row. No error may quote a secret."""
 
 
 class Destinations:
@@ -64,13 +69,8 @@ class Destinations:
         columns = (column for column in destinations.c if column.name != "retained_topics")
         with self._database.read() as connection:
             rows = connection.execute(select(*columns, oldest_at)).all()
-        return [(_destination(row), _tally(row)) for row in sorted(rows, key=lambda r: r.name)]
-
-
-def stored_rules(stored: dict[str, Any]) -> Rules:
-    lists: dict[str, Any] = {key: tuple(stored[key]) for key in ("cameras", "labels", "places")}
-    lists["kinds"] = tuple(map(EventKind, stored["kinds"]))
-    return Rules(**stored | lists)
+        stored = (row._asdict() for row in sorted(rows, key=lambda row: row.name))
+        return _LISTED.validate_python([(each, each) for each in stored])
 
 
 def _write(connection: Connection, destination: Destination) -> None:
@@ -85,19 +85,3 @@ def _write(connection: Connection, destination: Destination) -> None:
     if connection.execute(change).rowcount == 0:
         counts = dict.fromkeys(("backlog", "delivered", "dropped", "suppressed"), 0)
         connection.execute(insert(destinations).values(name=name, **values, **counts))
-
-
-def _destination(row: "Row[*tuple[Any, ...]]") -> Destination:
-    target = Recipient(**row.target | {"headers": tuple(map(tuple, row.target["headers"]))})
-    return Destination(row.name, target, stored_rules(row.rules), row.from_file)
-
-
-def _tally(row: "Row[*tuple[Any, ...]]") -> DeliveryCounts:
-    return DeliveryCounts(
-        row.backlog,
-        row.oldest_at,
-        row.delivered,
-        row.dropped,
-        row.suppressed,
-        row.last_delivered_at,
-    )

@@ -1,16 +1,19 @@
 """Events to rows and back, with their series and counts kept in step."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from typing import Any
 
+from pydantic import TypeAdapter
 from sqlalchemy import Connection, Row, bindparam, insert, update
 
-from driftline.domain.events import Correction, Event, EventKind, corrected
+from driftline.domain.events import Event, corrected
 from driftline.storage.event_counts import add_counts
 from driftline.storage.event_series import series_ids
 from driftline.storage.event_tables import events
 
+EVENT = TypeAdapter(Event)
+_FIELDS = [field.name for field in fields(Event)]
 _INSERT = insert(events)
 _UPDATE = update(events).where(events.c.id == bindparam("_id"))
 _CHANGING = ("series", "text", "attributes", "score", "box", "snapshot_key", "correction")
@@ -18,24 +21,7 @@ _CHANGING = ("series", "text", "attributes", "score", "box", "snapshot_key", "co
 
 def as_raised(row: Row[Any]) -> Event:
     """What the models said, with any correction beside it."""
-    return Event(
-        id=row.id,
-        camera=row.camera,
-        kind=EventKind(row.kind),
-        at=row.at,
-        text=row.text,
-        label=row.label,
-        attributes=row.attributes,
-        place=row.place,
-        direction=row.direction,
-        score=row.score,
-        box=row.box and tuple(row.box),
-        late=row.late,
-        track=row.track,
-        dwell_s=row.dwell_s,
-        snapshot_key=row.snapshot_key,
-        correction=row.correction and Correction(**row.correction),
-    )
+    return EVENT.validate_python(row._asdict())
 
 
 def as_shown(raised: Event) -> Event:
@@ -61,22 +47,9 @@ def write_rows(
 
 
 def _values(event: Event, series: int) -> dict[str, Any]:
-    return {
-        "id": event.id,
+    return {name: getattr(event, name) for name in _FIELDS} | {
         "series": series,
-        "camera": event.camera,
         "kind": event.kind.value,
-        "at": event.at,
-        "text": event.text,
-        "label": event.label,
         "attributes": dict(event.attributes),
-        "place": event.place,
-        "direction": event.direction,
-        "score": event.score,
-        "box": event.box,
-        "late": event.late,
-        "track": event.track,
-        "dwell_s": event.dwell_s,
-        "snapshot_key": event.snapshot_key,
         "correction": event.correction and asdict(event.correction),
     }

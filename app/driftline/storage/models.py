@@ -5,14 +5,18 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, delete, insert, select, update
+from pydantic import TypeAdapter
+from sqlalchemy import ColumnElement, Connection, Row, insert, select, update
 
 from driftline.domain.errors import NotFoundError
-from driftline.domain.scores import Measure, Score
+from driftline.domain.scores import Score
 from driftline.domain.versions import Version, VersionState
+from driftline.storage.blob_rows import delete_rows
 from driftline.storage.blobs import BlobStore
 from driftline.storage.database import Database
 from driftline.storage.tables import camera_models, models, versions
+
+_VERSIONS = TypeAdapter(list[Version])
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,11 +144,8 @@ class Models:
         with self._database.write() as connection:
             old = _versions(connection, model, versions.c.state.in_(ended))[newest:]
             doomed = [version for version in old if version.number not in keep]
-            for version in doomed:
-                connection.execute(delete(versions).filter_by(model=model, number=version.number))
-            keys = {version.weights_key for version in doomed}
-            shared = select(versions.c.weights_key).where(versions.c.weights_key.in_(keys))
-            keys -= set(connection.scalars(shared))
+            numbered = versions.c.number.in_([version.number for version in doomed])
+            _, keys = delete_rows(connection, versions, versions.c.model == model, numbered)
         # After the commit: a crash may leave a stray file, but never a version without weights.
         self._blobs.delete_all(keys)
         return doomed
@@ -179,31 +180,13 @@ def _find_version(connection: Connection, model: str, number: int) -> Version:
 
 
 def _versions(connection: Connection, model: str, *where: ColumnElement[bool]) -> list[Version]:
-    query = select(versions).filter_by(model=model).where(*where)
-    return [
-        Version(
-            model=row.model,
-            number=row.number,
-            condition=row.condition,
-            state=VersionState(row.state),
-            created_at=row.created_at,
-            weights_key=row.weights_key,
-            parent=row.parent,
-            before=_score(row.score_before),
-            after=_score(row.score_after),
-            people_labels=row.people_labels,
-        )
-        for row in connection.execute(query.order_by(versions.c.number.desc()))
-    ]
+    scores = versions.c.score_before.label("before"), versions.c.score_after.label("after")
+    query = select(versions, *scores).filter_by(model=model).where(*where)
+    rows = connection.execute(query.order_by(versions.c.number.desc())).mappings()
+    return _VERSIONS.validate_python([dict(row) for row in rows])
 
 
 def _score_json(score: Score | None) -> dict[str, Any] | None:
     if score is None:
         return None
     return {"value": float(score.value), "count": int(score.count), "measure": score.measure.value}
-
-
-def _score(stored: dict[str, Any] | None) -> Score | None:
-    if stored is None:
-        return None
-    return Score(stored["value"], stored["count"], Measure(stored["measure"]))

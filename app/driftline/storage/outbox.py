@@ -3,15 +3,16 @@
 import json
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from sqlalchemy import Connection, delete, insert, select, update
 
 from driftline.domain.destinations import subject
-from driftline.domain.events import Event, EventKind
+from driftline.domain.events import Event
 from driftline.storage.database import Database
-from driftline.storage.destinations import stored_rules
+from driftline.storage.destinations import RULES
+from driftline.storage.event_rows import EVENT
 from driftline.storage.outbox_tables import cooldowns, destinations, outbox
 
 BACKLOG_LIMIT = 100_000
@@ -41,7 +42,7 @@ class Outbox:
         columns = destinations.c
         query = select(columns.name, columns.rules, columns.backlog)
         for name, stored, backlog in connection.execute(query).all():
-            rules = stored_rules(stored)
+            rules = RULES.validate_python(stored)
             if not rules.wants(event) or (earlier is not None and rules.wants(earlier)):
                 continue
             if rules.cooldown_s and not _claim(connection, name, event, rules.cooldown_s):
@@ -66,7 +67,7 @@ class Outbox:
         query = select(outbox).where(outbox.c.destination == name, outbox.c.id > after)
         with self._database.read() as connection:
             rows = connection.execute(query.order_by(outbox.c.id).limit(limit)).all()
-        return [OutboxEntry(row.id, _event(row.event)) for row in rows]
+        return [OutboxEntry(row.id, EVENT.validate_python(row.event)) for row in rows]
 
     def mark_delivered(self, name: str, through: int, at: float) -> None:
         """Every entry up to that number has arrived."""
@@ -128,8 +129,3 @@ def _json(event: Event) -> dict[str, Any]:
         "late": bool(event.late),
         "correction": None,
     }
-
-
-def _event(stored: dict[str, Any]) -> Event:
-    box = stored["box"]
-    return replace(Event(**stored), kind=EventKind(stored["kind"]), box=box and tuple(box))

@@ -2,9 +2,12 @@
 
 from typing import Any
 
+from pydantic import TypeAdapter
 from sqlalchemy import Row
 
-from driftline.domain.samples import Answer, MarkedBox, Question, Reason, Sample, SampleKind
+from driftline.domain.samples import Answer, MarkedBox, Question, Sample
+
+_SAMPLE = TypeAdapter(Sample)
 
 
 def question_values(question: Question) -> dict[str, Any]:
@@ -41,36 +44,10 @@ def answer_values(answer: Answer | None, at: float | None) -> dict[str, Any]:
 
 
 def sample_from(row: Row[Any]) -> Sample:
-    question = Question(
-        camera=row.camera,
-        stage=row.stage,
-        kind=SampleKind(row.kind),
-        reason=Reason(row.reason),
-        asked_at=row.asked_at,
-        frame=row.frame,
-        image_key=row.image_key,
-        width=row.width,
-        height=row.height,
-        box=None if row.box is None else tuple(row.box),
-        boxes=tuple(map(_marked, row.boxes)),
-        track=row.track,
-        guess=row.guess,
-        guess_score=row.guess_score,
-        priority=row.priority,
-        condition=row.condition,
-        background_key=row.background_key,
-    )
-    answer = None if row.answer is None else _answer(row.answer)
-    return Sample(row.id, question, answer, row.answered_at)
-
-
-def _answer(stored: dict[str, Any]) -> Answer:
-    return Answer(stored["label"], tuple(map(_marked, stored["missed"])), tuple(stored["wrong"]))
+    """One row holds both the sample's fields and its question's."""
+    stored = row._asdict()
+    return _SAMPLE.validate_python(stored | {"question": stored})
 
 
 def _marked_json(marked: MarkedBox) -> dict[str, Any]:
     return {"box": [float(side) for side in marked.box], "label": marked.label, "kind": marked.kind}
-
-
-def _marked(stored: dict[str, Any]) -> MarkedBox:
-    return MarkedBox(tuple(stored["box"]), stored["label"], stored["kind"])

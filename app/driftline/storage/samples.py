@@ -2,15 +2,16 @@
 
 import time
 from collections import defaultdict, deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from itertools import islice
 
-from sqlalchemy import ColumnElement, Connection, Select, delete, func, insert, or_, select, update
+from sqlalchemy import ColumnElement, Connection, Select, func, insert, select, update
 
 from driftline.domain.errors import NotFoundError
 from driftline.domain.history import ScorePoint
 from driftline.domain.samples import Answer, Question, Reason, Sample
 from driftline.storage.audits import audit_score
+from driftline.storage.blob_rows import delete_rows
 from driftline.storage.blobs import BlobStore
 from driftline.storage.database import Database
 from driftline.storage.sample_rows import answer_values, question_values, sample_from
@@ -105,7 +106,7 @@ class Samples:
             skipped = connection.scalars(unanswered.where(~_WAITING).order_by(*_NEWEST)).all()
             share = keep // AUDIT_EVERY
             doomed = [*audits[:share], *others, *audits[share:], *skipped][keep:]
-            unused = _drop(connection, doomed)
+            _, unused = delete_rows(connection, samples, samples.c.id.in_(doomed))
         # After the commit: a crash may leave a stray file, but never a sample without a picture.
         self._blobs.delete_all(unused)
         return len(doomed)
@@ -160,18 +161,3 @@ def _get(connection: Connection, sample_id: int) -> Sample:
             "reload the queue."
         )
     return found[0]
-
-
-def _drop(connection: Connection, sample_ids: Sequence[int]) -> list[str]:
-    """Delete the rows, and return the blob keys that no sample names any more."""
-    keys: set[str | None] = set()
-    image = samples.c.image_key
-    background = samples.c.background_key
-    for sample_id in sample_ids:
-        gone = delete(samples).where(samples.c.id == sample_id).returning(image, background)
-        keys.update(connection.execute(gone).one())
-    return [
-        key
-        for key in keys
-        if key is not None and not _count(connection, or_(image == key, background == key))
-    ]
