@@ -2,9 +2,9 @@
 
 import pytest
 
-from driftline.cli.options import CameraOptions
-from driftline.cli.site import as_known, cameras_to_serve
+from driftline.cli.site import cameras_to_serve
 from driftline.domain.cameras import CameraSpec
+from driftline.engine.camera_options import CameraOptions, as_known
 from driftline.storage.store import Store
 
 KEY = "aB3dE5fG7hJ9kL1m"

@@ -5,7 +5,6 @@ import socket
 import httpx
 import pytest
 
-from driftline.cli.options import CameraOptions
 from driftline.cli.serve import serve
 from driftline.cli.site import cameras_to_serve, check, import_cameras
 from driftline.config.site_file import load_site
@@ -13,6 +12,7 @@ from driftline.config.site_settings import Settings
 from driftline.domain.cameras import CameraSpec
 from driftline.domain.errors import ConfigError
 from driftline.domain.layout import Layout, Line
+from driftline.engine.camera_options import CameraOptions
 from driftline.storage.store import Store
 from tests.support.clips import pattern_clip
 from tests.support.command import driftline, lines, started

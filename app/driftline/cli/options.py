@@ -1,13 +1,9 @@
-"""The options that `serve` and `run` share, and the cameras that they describe."""
+"""The options that `serve` and `run` share."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
-
-from driftline.domain.cameras import CameraSpec
 
 DataDir = Annotated[
     Path | None,
@@ -69,50 +65,3 @@ TraceRate = Annotated[
 TraceLevel = Annotated[
     list[str] | None, typer.Option(help="TIMESTAMPS (the default), TENSORS or OFF.")
 ]
-
-
-@dataclass(frozen=True, slots=True)
-class CameraOptions:
-    pipeline: str
-    fps: float
-    slo_ms: float
-    regions: Path | None = None
-    approve_first: bool = False
-
-    def cameras(self, sources: Sequence[str]) -> list[CameraSpec]:
-        """Raises `UserError` for all that can be known without a model or the network."""
-        from driftline.config.cameras import check_camera
-        from driftline.config.pipelines import load_pipeline, pipeline_reference
-        from driftline.config.regions import load_regions
-        from driftline.media.probe import probe
-        from driftline.media.source_check import check_source
-        from driftline.media.sources import SourceKind, default_name, is_synthetic, with_seed
-
-        load_pipeline(self.pipeline)
-        regions = load_regions(self.regions) if self.regions else ()
-        blank = CameraSpec("camera", "sample", "", self.fps, self.slo_ms)
-        check_camera(blank)
-        specs: list[CameraSpec] = []
-        for text in sources:
-            source = check_source(text)
-            if source.kind is SourceKind.FILE:
-                probe(text)
-            name = stem = default_name(text)
-            repeats = 1
-            while any(spec.name == name for spec in specs):
-                repeats += 1
-                name = f"{stem}-{repeats}"
-            if source.kind in (SourceKind.FILE, SourceKind.FOLDER):
-                text = str(Path(source.location).absolute())
-            seed = sum(is_synthetic(spec.source) for spec in specs)
-            spec = CameraSpec(
-                name,
-                with_seed(text, seed),
-                pipeline_reference(self.pipeline),
-                self.fps,
-                self.slo_ms,
-                regions=regions,
-                approve_first=self.approve_first,
-            )
-            specs.append(check_camera(spec))
-        return specs

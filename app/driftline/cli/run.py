@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from driftline.cli import options
-from driftline.cli.site import Config, as_known, cameras_to_run
+from driftline.cli.site import Config, cameras_to_run
 from driftline.domain.cameras import DEFAULT_FPS, DEFAULT_SLO_MS
-from driftline.domain.errors import ConfigError
+from driftline.engine.camera_options import CameraOptions, as_known, check_duration
 
 
 def run(
@@ -67,9 +67,8 @@ def run(
 
     set_log_format(log_format, mask_secrets)
     make_policy(policy)
-    if duration is not None and not duration > 0:
-        raise ConfigError(f"--duration is {duration:g}. Give it a number of seconds above 0.")
-    chosen = options.CameraOptions(pipeline, fps, slo_ms, regions, approve_first)
+    check_duration(duration)
+    chosen = CameraOptions(pipeline, fps, slo_ms, regions, approve_first)
     specs = cameras_to_run(config, chosen, sources or [])
     video_paths = [
         video if len(specs) == 1 else video.parent / f"{video.stem}-{spec.name}.mp4"

@@ -9,6 +9,7 @@ from driftline.api.settings import DEFAULT_REQUEST_MB, V2Settings
 from driftline.cli import options
 from driftline.cli.site import Config, cameras_to_serve
 from driftline.domain.cameras import DEFAULT_FPS, DEFAULT_SLO_MS
+from driftline.engine.camera_options import CameraOptions
 
 
 def serve(
@@ -87,7 +88,7 @@ def serve(
     set_log_format(log_format, mask_secrets)
     make_policy(policy)
     limits = RetentionLimits(keep_days, quota_gb)
-    chosen = options.CameraOptions(pipeline, fps, slo_ms, regions, approve_first)
+    chosen = CameraOptions(pipeline, fps, slo_ms, regions, approve_first)
     specs = chosen.cameras(sources or [])
     folders = tuple(folder.absolute() for folder in media_dir or ())
     defaults = pipeline_reference(pipeline), fps, slo_ms

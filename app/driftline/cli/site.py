@@ -12,6 +12,7 @@ from driftline.cli import options
 from driftline.config.site import SiteConfig
 from driftline.domain.cameras import DEFAULT_FPS, DEFAULT_SLO_MS, CameraSpec
 from driftline.domain.errors import ConfigError
+from driftline.engine.camera_options import CameraOptions, as_known, require_regions
 
 if TYPE_CHECKING:
     from driftline.engine.camera_list import Change
@@ -47,7 +48,7 @@ Config = Annotated[
 
 def cameras_to_serve(
     config: SiteConfig | None,
-    chosen: options.CameraOptions,
+    chosen: CameraOptions,
     typed: Sequence[CameraSpec],
     store: "Store",
     *,
@@ -78,38 +79,16 @@ def cameras_to_serve(
     return specs
 
 
-def as_known(typed: Sequence[CameraSpec], store: "Store") -> list[CameraSpec]:
-    """The command line's cameras, under the names that the data folder has for them."""
-    from driftline.engine.roster import resumed
-    from driftline.storage.known_cameras import known_names
-
-    known = known_names(store)
-    specs = [resumed(spec, known) for spec in typed]
-    if specs != list(typed):
-        log.warning(
-            "A stored camera's name holds the key from its address. It keeps that name, and "
-            "what it has learned. To start anew without it, name the camera in a site file."
-        )
-    return specs
-
-
 def cameras_to_run(
-    config: SiteConfig | None, chosen: options.CameraOptions, sources: Sequence[str]
+    config: SiteConfig | None, chosen: CameraOptions, sources: Sequence[str]
 ) -> list[CameraSpec]:
     """The command line's sources, or if it has none, the file's cameras that are not paused."""
-    from driftline.config.pipelines import load_pipeline
-
     specs = chosen.cameras(sources) or [
         change.spec for change in _listed(config, chosen, ()) if not change.spec.paused
     ]
     if not specs:
         raise ConfigError("There is nothing to run. Name a source, or a --config with cameras.")
-    for spec in specs:
-        if not spec.regions and load_pipeline(spec.pipeline).detect is None:
-            raise ConfigError(
-                f"The pipeline of {spec.name} classifies fixed regions. Name their file with "
-                "--regions, or under the camera's `regions` in the site file."
-            )
+    require_regions(specs)
     return specs
 
 
@@ -130,7 +109,7 @@ def check(file: Annotated[Path, typer.Argument(help="A site file.")]) -> None:
     for key in ("tls_cert", "tls_key"):
         if (path := given(key)) and not os.access(path, os.R_OK):
             raise mistake(file, None, f"{key}: cannot read {path}. Check the path.")
-    chosen = options.CameraOptions(
+    chosen = CameraOptions(
         given("pipeline", "traffic"), given("fps", DEFAULT_FPS), given("slo_ms", DEFAULT_SLO_MS)
     )
     lines = [
@@ -160,7 +139,7 @@ def import_cameras(
     from driftline.storage.store import Store
 
     entries = read_cameras(file)
-    defaults = _defaults(options.CameraOptions(pipeline, fps, slo_ms))
+    defaults = _defaults(CameraOptions(pipeline, fps, slo_ms))
     with Store.open(data_dir or default_data_dir(), database_url) as store:
         changes = plan(entries, store.cameras.list(), defaults, LocalReach(file))
         if not dry_run:
@@ -174,7 +153,7 @@ def import_cameras(
 
 
 def _listed(
-    config: SiteConfig | None, chosen: options.CameraOptions, stored: Sequence[CameraSpec]
+    config: SiteConfig | None, chosen: CameraOptions, stored: Sequence[CameraSpec]
 ) -> "list[Change]":
     from driftline.engine.camera_list import LocalReach, plan
 
@@ -183,7 +162,7 @@ def _listed(
     return plan(config.cameras, stored, _defaults(chosen), LocalReach(config.path), reset=True)
 
 
-def _defaults(chosen: options.CameraOptions) -> dict[str, Any]:
+def _defaults(chosen: CameraOptions) -> dict[str, Any]:
     (spec,) = chosen.cameras(["sample"])
     given = {"regions": spec.regions, "approve_first": spec.approve_first}
     always = {"pipeline": spec.pipeline, "fps": spec.fps, "slo_ms": spec.slo_ms}
