@@ -1,14 +1,15 @@
 """Driftline: video analytics that keeps its deadlines and retrains its models in the slack.
 
-The supported interfaces are the `driftline` command, its result lines and its HTTP routes.
-`__version__` is the whole public Python API; every subpackage is internal.
+The names in `__all__` are the whole public Python API. Every module is internal.
 """
 
 import os
 import sys
 
+from driftline.analysis import Attribute, DetectedObject, DriftlineError, Result, analyse
+
 __version__ = "0.1.0"
-__all__ = ["__version__"]
+__all__ = ["Attribute", "DetectedObject", "DriftlineError", "Result", "__version__", "analyse"]
 
 # Libraries read these once, on import, so they are set before any of ours can import one.
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import threading
+import time
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from functools import partial
@@ -15,13 +16,23 @@ log = logging.getLogger(__name__)
 P = ParamSpec("P")
 T = TypeVar("T")
 
+_CHORE = "driftline-chore"
+
 
 async def in_thread(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     """Like `asyncio.to_thread`, but a long download or compilation never delays an exit."""
     future: Future[T] = Future()
     work = future, partial(function, *args, **kwargs)
-    threading.Thread(target=fulfil, args=work, name="driftline-chore", daemon=True).start()
+    threading.Thread(target=fulfil, args=work, name=_CHORE, daemon=True).start()
     return await asyncio.wrap_future(future)
+
+
+def wait_for_chores(limit_s: float) -> None:
+    """Work that `in_thread` has begun goes on after its caller is cancelled."""
+    end_s = time.monotonic() + limit_s
+    for thread in threading.enumerate():
+        if thread.name == _CHORE and thread.is_alive():
+            thread.join(max(end_s - time.monotonic(), 0))
 
 
 class Tasks:

@@ -67,7 +67,7 @@ class Engine:
         disk = DiskQueue(store.health)
         self._log = SchedulerLog(options.scheduler_log, disk) if options.scheduler_log else None
         dispatcher = Dispatcher(options.cores or usable_cores(), options.learning_share, self._log)
-        library = ModelStore(store.cache_dir, dispatcher)
+        library = ModelStore(store.cache_dir, dispatcher, realtime=options.realtime)
         events = EventLog(store.events)
         recorder = Recorder(store.history, disk, events.mark)
         memory = MemoryBudget(options.memory_mb * 10**6)

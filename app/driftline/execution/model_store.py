@@ -74,7 +74,7 @@ class Lender(NamedTuple):
 class ModelStore:
     """Each model is loaded once, by whoever first asks for it."""
 
-    def __init__(self, cache_dir: Path, dispatcher: Dispatcher) -> None:
+    def __init__(self, cache_dir: Path, dispatcher: Dispatcher, *, realtime: bool) -> None:
         self.compiler = StudentCompiler()
         self.gpus = GpuPool()
         self.teachers: dict[DetectorManifest, TeacherClient] = {}
@@ -85,6 +85,7 @@ class ModelStore:
         """By camera."""
         self._cache_dir = cache_dir
         self._dispatcher = dispatcher
+        self._realtime = realtime
         self._cores = len(dispatcher.partitions)
         self._loads: dict[object, asyncio.Task[Any]] = {}
         self._repairs: dict[Manifest, list[str]] = {}
@@ -172,7 +173,8 @@ class ModelStore:
             task = self._loads[key] = asyncio.create_task(load())
             # What a load imports and builds is there for good, and it is so much that a full
             # garbage collection over it would make frames late.
-            task.add_done_callback(lambda _: gc.freeze())
+            if self._realtime:
+                task.add_done_callback(lambda _: gc.freeze())
         loaded: T = await asyncio.shield(task)
         return loaded
 

@@ -54,7 +54,9 @@ class FolderLock:
             raise unusable(data_dir, error) from None
 
     def release(self) -> None:
-        self._file.close()
+        if not self._file.closed:
+            fcntl.flock(self._file, fcntl.LOCK_UN)  # A forked child would otherwise keep the claim.
+            self._file.close()
 
 
 def sync_path(path: Path) -> None:
