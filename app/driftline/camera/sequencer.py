@@ -56,6 +56,8 @@ class Sequencer:
 
     def receive(self, frame: Frame) -> None:
         """Called on the reader's thread, which waits here while the camera is behind."""
+        if self._closed:
+            return
         self._room.acquire()
         with suppress(RuntimeError):  # The event loop has closed.
             self._loop.call_soon_threadsafe(self._arrive, frame)

@@ -159,7 +159,8 @@ class TeacherRequests:
             self.teacher.poke()
             # A bid can lapse with no turn taken, as when an episode ends.
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._progress.wait(), 0.2)
+                async with asyncio.timeout(0.2):  # Python 3.11's `wait_for` can lose a cancel.
+                    await self._progress.wait()
 
     @property
     def _is_learning(self) -> bool:
