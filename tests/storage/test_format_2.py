@@ -3,6 +3,7 @@ from contextlib import closing
 import pytest
 from sqlalchemy import create_engine, insert, select
 
+from driftline.domain.cameras import Region
 from driftline.domain.destinations import Rules
 from driftline.domain.events import Correction, EventFilter, EventKind
 from driftline.domain.layout import Line
@@ -16,12 +17,17 @@ from driftline.storage.restore import restore
 from driftline.storage.retention import Retention, RetentionLimits
 from driftline.storage.store import Store, open_postgres
 from driftline.storage.tables import metadata
+from driftline.storage.tokens import Role, Token
 from tests.storage import format_2
+from tests.storage import test_format_1 as as_in_format_1
 from tests.storage.format_1 import MADE_AT
+from tests.support.engines import running, until
 from tests.support.events import event
 from tests.support.stored import DAY, everything_in, shown_event, snapshot_of, stored_camera
 
 ADDED_SINCE = ("frame_summaries", "clock_periods")
+LAST_IDS = {"samples": 9, "outbox": 5}
+"""As in the fixture's `sqlite_sequence`."""
 
 
 def stored_rows(folder):
@@ -39,7 +45,7 @@ def fill_postgres(url, rows, blobs):
         upgrade(writer, 2)
         for table, found in rows.items():
             writer.execute(insert(table), [row._asdict() for row in found])
-            database.resume_ids(writer, table, 0)
+            database.resume_ids(writer, table, LAST_IDS.get(table.name, 0))
         for key, data in blobs.items():
             put_blob(writer, key, data)
 
@@ -99,3 +105,29 @@ def test_its_layouts_events_alerts_and_charts_are_read(site):
     assert removed_cameras(store) == [RemovedCamera("old yard", 1, 0, 0, 0)]
     purge(store, "old yard")
     assert (removed_cameras(store), len(store.blobs.list("events/"))) == ([], 2)
+
+
+def test_its_cameras_logins_labels_and_models_are_read(site):
+    store, _ = site
+    gate, bays = store.cameras.list()
+    assert (gate.source, gate.slo_ms, gate.approve_first) == ("sample:day?seed=0", 20000, True)
+    assert (bays.name, bays.paused, bays.slow_to_learn) == ("Zoë's bays", True, True)
+    assert bays.regions[0] == Region("bay 1", (8, 8, 40, 48), None, (640, 360))
+    assert store.tokens.verify("the admin token") == Token("admin", Role.ADMIN)
+    assert store.tokens.verify_session("the wall cookie", MADE_AT) == Token("wall", Role.VIEWER)
+    as_in_format_1.test_history_is_kept(site)
+    as_in_format_1.test_labels_and_the_queue_are_kept_with_their_pictures(site)
+    as_in_format_1.test_every_model_loads_and_answers(site)
+    as_in_format_1.test_new_rows_get_numbers_that_were_never_used(site)
+
+
+async def test_its_camera_serves_with_the_models_that_it_had(data_dir):
+    format_2.build(data_dir)
+    with Store.open(data_dir) as store:
+        gate = store.cameras.get("gate")
+    async with running(data_dir, gate, policy="frozen") as run:
+        served = await until(lambda: [each for each in run.results["gate"] if each.served_by])
+        models = await run.engine.models()
+    assert served[0].served_by["detect"] == "student v4"
+    serving = {m.stage: [v.number for v in m.versions if v.state == "serving"] for m in models}
+    assert serving == {"detect": [4], "type": [2]}
