@@ -1,19 +1,17 @@
 """`driftline bench dashboard`: how quickly the pages answer, and what viewers cost the engine."""
 
-import secrets
 import shutil
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
-from driftline.benchmarks.rtsp_rig import free_port
-from driftline.benchmarks.serve_process import serve_process
+from driftline.benchmarks.serve_process import ServeProcess, serve_process
 from driftline.domain.boxes import as_box
-from driftline.domain.errors import ConfigError, ModelError
+from driftline.domain.errors import ConfigError
 from driftline.domain.samples import Question, Reason, SampleKind
 from driftline.media.pictures import encode_jpeg
 from driftline.media.sample.scene import SampleScene
@@ -27,7 +25,6 @@ _CAMERA = "sample-day"
 _VIEWERS = 5
 _KEYS = 20
 _KEY_GAP_MS = 300
-_WARM_LIMIT_S = 900
 
 METHOD = (
     "`driftline serve sample:day` from an empty data folder, once live, with headless Chromium on "
@@ -57,15 +54,16 @@ addEventListener("keydown", ({timeStamp}) => {
 
 def bench_dashboard(*, seconds: float = 30) -> dict[str, Any]:
     """Figures and method, ready for JSON. `seconds` is how long the five viewers watch."""
-    with (
-        TemporaryDirectory() as folder,
-        _browser() as browser,
-        _server(Path(folder), token := secrets.token_urlsafe()) as url,
-    ):
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(TemporaryDirectory()))
+        browser = stack.enter_context(_browser())
+        _queue_questions(folder / "data")
+        arguments = "sample:day", "--data-dir", folder / "data"
+        server = stack.enter_context(serve_process(arguments, folder / "log"))
         browser.add_init_script(_TIMERS)
-        browser.request.post(f"{url}/api/login", data={"token": token})
-        site = _WatchedSite(browser, url)
-        _wait("the sample camera to go live", lambda: site.camera()["state"] == "live")
+        browser.request.post(f"{server.url}/api/login", data={"token": server.token})
+        site = _WatchedSite(browser, server)
+        server.wait_for("the sample camera to go live", lambda: site.camera()["state"] == "live")
         unwatched = site.over(seconds / 3)
         viewers = [site.open("camera", ".player:not([data-transport=''])") for _ in range(_VIEWERS)]
         first_ms = [round(page.evaluate("firstPicture")) for page in viewers]
@@ -77,23 +75,23 @@ def bench_dashboard(*, seconds: float = 30) -> dict[str, Any]:
             "method": METHOD,
             "transports": transports,
             "first_picture_ms": {"first_viewer": first_ms[0], "later_viewers": first_ms[1:]},
-            "next_sample_ms": _label(site.open("label", "[data-sample]")),
+            "next_sample_ms": _label(server, site.open("label", "[data-sample]")),
             "five_viewers": watched,
             "unwatched": unwatched,
         }
 
 
 class _WatchedSite:
-    def __init__(self, browser: "BrowserContext", url: str) -> None:
+    def __init__(self, browser: "BrowserContext", server: ServeProcess) -> None:
         self._browser = browser
-        self._url = url
+        self._server = server
 
     def camera(self) -> Any:
-        return self._browser.request.get(f"{self._url}/api/cameras/{_CAMERA}").json()
+        return self._server.get(f"/api/cameras/{_CAMERA}")
 
     def open(self, name: str, ready: str) -> "Page":
         page = self._browser.new_page()
-        page.goto(f"{self._url}/#/{name}?camera={_CAMERA}")
+        page.goto(f"{self._server.url}/#/{name}?camera={_CAMERA}")
         page.wait_for_selector(ready)
         return page
 
@@ -112,7 +110,7 @@ class _WatchedSite:
 
     def _counts(self) -> tuple[int, int, int]:
         frames = self.camera()["frames"]
-        lines = self._browser.request.get(f"{self._url}/metrics").text().splitlines()
+        lines = self._server.client.get("/metrics").text.splitlines()
         encodes = (
             line for line in lines if line.startswith("driftline_video_encoded_frames_total")
         )
@@ -120,11 +118,11 @@ class _WatchedSite:
         return frames["on_time"], frames["on_time"] + frames["late"] + frames["dropped"], encoded
 
 
-def _label(page: "Page") -> dict[str, Any]:
+def _label(server: ServeProcess, page: "Page") -> dict[str, Any]:
     for _ in range(_KEYS):
         page.wait_for_timeout(_KEY_GAP_MS)
         page.keyboard.press("1" if page.locator(".crop").is_visible() else "Enter")
-    _wait("the next sample", lambda: page.evaluate("keyTimes.length") == _KEYS, 30)
+    server.wait_for("the next sample", lambda: page.evaluate("keyTimes.length") == _KEYS, 30)
     times: list[float] = page.evaluate("keyTimes")
     return {"keys": _KEYS, "median": round(median(times), 1), "worst": round(max(times), 1)}
 
@@ -144,23 +142,6 @@ def _browser() -> Iterator["BrowserContext"]:
             yield browser.new_context()
 
 
-@contextmanager
-def _server(folder: Path, token: str) -> Iterator[str]:
-    _queue_questions(folder / "data")
-    port = free_port()
-    log = folder / "log"
-    arguments = "sample:day", "--data-dir", folder / "data", "--port", port
-    with serve_process(arguments, token, log) as server:
-
-        def started() -> bool:
-            if server.poll() is not None:
-                raise ModelError(f"The server stopped: {log.read_text().strip()[-500:]}")
-            return "#token=" in log.read_text()
-
-        _wait("the server to start", started)
-        yield f"http://127.0.0.1:{port}"
-
-
 def _queue_questions(data_dir: Path) -> None:
     """A steady scene raises few questions of its own."""
     scene = SampleScene(condition="day")
@@ -172,11 +153,3 @@ def _queue_questions(data_dir: Path) -> None:
             asked = (_CAMERA, "type", SampleKind.CROP, Reason.UNCERTAIN, time.time(), number, key)
             for box in drawn.truth.boxes[:2]:
                 store.samples.add(Question(*asked, *scene.size, box=as_box(box)))
-
-
-def _wait(what: str, condition: Callable[[], bool], limit_s: float = _WARM_LIMIT_S) -> None:
-    give_up = time.monotonic() + limit_s
-    while not condition():
-        if time.monotonic() > give_up:
-            raise ModelError(f"Waited {limit_s:.0f} s for {what}. Try again on an idle machine.")
-        time.sleep(0.5)

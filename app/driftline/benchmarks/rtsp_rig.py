@@ -11,12 +11,14 @@ import signal
 import socket
 import subprocess
 import time
+from collections.abc import Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self
 
 import av
 
+from driftline.domain.arrays import Image
 from driftline.domain.errors import ConfigError
 from driftline.media.sample.scene import SampleScene
 
@@ -31,17 +33,23 @@ def sample_clip(
     fps: int = 10,
     size: tuple[int, int] = SampleScene.size,
 ) -> Path:
-    """The sample scene in H.264 as a camera sends it: no B-frames, a keyframe every 2 s.
-
-    It is encoded once, and kept in `folder`.
-    """
+    """The sample scene by day. It is encoded once, and kept in `folder`."""
     path = folder / f"sample-day-{seed}-{size[0]}x{size[1]}-{fps}fps-{seconds:g}s.mp4"
     if path.exists():
         return path
     folder.mkdir(parents=True, exist_ok=True)
     scene = SampleScene(seed, "day")
+    pictures = (scene.render(index / fps).rgb for index in range(round(seconds * fps)))
+    encode_clip(path, pictures, size, fps, {"crf": "25"})
+    return path
+
+
+def encode_clip(
+    path: Path, pictures: Iterable[Image], size: tuple[int, int], fps: int, rate: dict[str, str]
+) -> None:
+    """H.264 as a camera sends it: no B-frames, a keyframe every 2 s. `rate` is x264's setting."""
     partial = path.with_suffix(f".{os.getpid()}.part")
-    settings = {"preset": "veryfast", "crf": "25", "bf": "0", "g": str(2 * fps)}
+    settings = {"preset": "veryfast", "bf": "0", "g": str(2 * fps), **rate}
     try:
         with av.open(str(partial), "w", format="mp4") as file:
             stream = file.add_stream("libx264", rate=fps, options=settings)
@@ -49,14 +57,12 @@ def sample_clip(
             codec = stream.codec_context
             codec.width, codec.height = size
             codec.pix_fmt = "yuv420p"
-            for index in range(round(seconds * fps)):
-                frame = av.VideoFrame.from_ndarray(scene.render(index / fps).rgb, format="rgb24")
-                file.mux(stream.encode(frame))
+            for picture in pictures:
+                file.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))
             file.mux(stream.encode())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
-    return path
 
 
 def free_port() -> int:

@@ -2,30 +2,26 @@
 
 import json
 import os
-import secrets
-import subprocess
 import time
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import httpx
 import psutil
 
 from driftline.benchmarks import soak_figures
-from driftline.benchmarks.rtsp_rig import RtspRig, free_port, sample_clip
-from driftline.benchmarks.serve_process import serve_process
+from driftline.benchmarks.rtsp_rig import RtspRig, sample_clip
+from driftline.benchmarks.serve_process import ServeProcess, serve_process
 from driftline.benchmarks.soak_figures import SoakPoint, growth
 from driftline.benchmarks.soak_plan import Disturbance, disturbances
-from driftline.domain.errors import ConfigError, ModelError
+from driftline.domain.errors import ConfigError
 
 _DISTURBED = 3 / 8
-_START_LIMIT_S = 900
 _DISK_EVERY_S = 5
 _LAYOUT = {
     "zones": [{"name": "left", "points": [[0, 0], [0.4, 0], [0.4, 1], [0, 1]]}],
@@ -67,8 +63,11 @@ def bench_soak(setup: SoakSetup) -> dict[str, Any]:
             name: (shaky if name in disturbed else steady).publish(name, clip)
             for name, clip in clips.items()
         }
-        with _serving(folder, sources, setup.quota_mb) as server:
-            readings = _watch(server, setup.seconds, plan, shaky, clips)
+        site = _site_file(folder, sources, setup.quota_mb)
+        with serve_process(("--config", site), folder / "log") as server:
+            readings = _watch(
+                _SoakMeter(server, folder / "data"), setup.seconds, plan, shaky, clips
+            )
             storage = server.get("/api/storage")
             totals = server.get("/api/events/totals", since=began_at)["totals"]
         log = (folder / "log").read_text()
@@ -97,32 +96,16 @@ def bench_soak(setup: SoakSetup) -> dict[str, Any]:
     }
 
 
-class _SoakServer:
-    def __init__(self, process: "subprocess.Popen[bytes]", client: httpx.Client, folder: Path):
-        self._process = process
-        self._client = client
-        self._folder = folder
+class _SoakMeter:
+    def __init__(self, server: ServeProcess, data_dir: Path) -> None:
+        self._server = server
+        self._data_dir = data_dir
         self._disk_bytes = 0
         self._disk_due_s = 0.0
 
-    def wait_until_up(self) -> None:
-        give_up_s = time.monotonic() + _START_LIMIT_S
-        while self._process.poll() is None and time.monotonic() < give_up_s:
-            with suppress(httpx.TransportError):
-                if self._client.get("/healthz").is_success:
-                    return
-            time.sleep(0.5)
-        raise self._failure("did not start")
-
-    def get(self, path: str, **query: int) -> Any:
-        try:
-            return self._client.get(path, params=query).raise_for_status().json()
-        except httpx.HTTPError as error:
-            raise self._failure(f"failed on {path} with {type(error).__name__}") from None
-
     def read(self, at_s: float) -> SoakPoint:
-        cameras = self.get("/api/cameras")
-        server = psutil.Process(self._process.pid)
+        cameras = self._server.get("/api/cameras")
+        server = psutil.Process(self._server.process.pid)
         sizes = []
         threads = 0
         descriptors = 0
@@ -132,7 +115,7 @@ class _SoakServer:
                 threads += process.num_threads()
                 descriptors += process.num_fds()
         if at_s >= self._disk_due_s:
-            self._disk_bytes = _size(self._folder / "data")
+            self._disk_bytes = _size(self._data_dir)
             self._disk_due_s = at_s + _DISK_EVERY_S
         return SoakPoint(
             at_s,
@@ -144,10 +127,6 @@ class _SoakServer:
             descriptors,
             self._disk_bytes,
         )
-
-    def _failure(self, what: str) -> ModelError:
-        log = (self._folder / "log").read_text()[-1500:]
-        return ModelError(f"The server {what}. Its log ends:\n{log}")
 
 
 def _folder(setup: SoakSetup, stack: ExitStack) -> Path:
@@ -163,29 +142,18 @@ def _folder(setup: SoakSetup, stack: ExitStack) -> Path:
     return folder
 
 
-@contextmanager
-def _serving(folder: Path, sources: Mapping[str, str], quota_mb: float) -> Iterator[_SoakServer]:
-    port = free_port()
-    token = secrets.token_urlsafe()
+def _site_file(folder: Path, sources: Mapping[str, str], quota_mb: float) -> Path:
     site = {
-        "server": {"port": port},
         "storage": {"data_dir": "data", "quota_gb": quota_mb / 1000},
         "cameras": {name: {"source": url, "layout": _LAYOUT} for name, url in sources.items()},
     }
-    (folder / "site.json").write_text(json.dumps(site, indent=2))
-    headers = {"Authorization": f"Bearer {token}"}
-    address = f"http://127.0.0.1:{port}"
-    with (
-        serve_process(("--config", folder / "site.json"), token, folder / "log") as process,
-        httpx.Client(base_url=address, headers=headers, timeout=60, trust_env=False) as client,
-    ):
-        server = _SoakServer(process, client, folder)
-        server.wait_until_up()
-        yield server
+    path = folder / "site.json"
+    path.write_text(json.dumps(site, indent=2))
+    return path
 
 
 def _watch(
-    server: _SoakServer,
+    meter: _SoakMeter,
     seconds: float,
     plan: Sequence[Disturbance],
     rig: RtspRig,
@@ -201,7 +169,7 @@ def _watch(
         if steps and steps[0][0] <= at_s:
             steps.popleft()[1]()
             continue
-        readings.append(server.read(at_s))
+        readings.append(meter.read(at_s))
         next_s = min(int(at_s) + 1, steps[0][0] if steps else seconds)
         time.sleep(max(began_s + next_s - time.monotonic(), 0))
     return readings

@@ -1,18 +1,12 @@
 """`driftline bench start`: how soon a new camera is live, and how soon after a restart."""
 
-import secrets
 import time
-from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import httpx
-
-from driftline.benchmarks.rtsp_rig import free_port
 from driftline.benchmarks.serve_process import serve_process
 from driftline.benchmarks.truth import highway
-from driftline.domain.errors import ModelError
 
 METHOD = (
     "`driftline serve` on the highway clip, or else the sample camera, in a new process each time. "
@@ -39,19 +33,11 @@ def bench_start() -> dict[str, Any]:
 
 
 def _live_after_s(source: str, folder: Path) -> float:
-    log = folder.with_suffix(".log")
-    port = free_port()
-    token = secrets.token_urlsafe()
-    client = httpx.Client(headers={"Authorization": f"Bearer {token}"}, trust_env=False)
+    def is_live() -> bool:
+        (camera,) = server.get("/api/cameras")
+        return bool(camera["state"] == "live" and camera["frames"].get("on_time"))
+
     start_s = time.monotonic()
-    with (
-        client,
-        serve_process((source, "--port", port, "--data-dir", folder), token, log) as server,
-    ):
-        while server.poll() is None and time.monotonic() - start_s < _LIMIT_S:
-            with suppress(httpx.TransportError):
-                (camera,) = client.get(f"http://127.0.0.1:{port}/api/cameras").json()
-                if camera["state"] == "live" and camera["frames"].get("on_time"):
-                    return round(time.monotonic() - start_s, 1)
-            time.sleep(0.2)
-    raise ModelError(f"The camera never went live. Its log ends:\n{log.read_text()[-800:]}")
+    with serve_process((source, "--data-dir", folder), folder.with_suffix(".log")) as server:
+        server.wait_for("the camera to go live", is_live, _LIMIT_S)
+        return round(time.monotonic() - start_s, 1)

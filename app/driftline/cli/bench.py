@@ -11,7 +11,6 @@ from driftline.cli.benches.reporting import AsJson, Seconds, cache_dir, run_and_
 from driftline.cli.benches.serving import serving
 from driftline.cli.benches.soak import soak
 from driftline.cli.options import DataDir
-from driftline.domain.errors import ConfigError
 
 bench = typer.Typer(rich_markup_mode=None, invoke_without_command=True)
 
@@ -66,14 +65,14 @@ def drift(
     """Each policy through nightfall, on the footage in DRIFTLINE_FOOTAGE or the sample camera."""
     from driftline.adaptation.policies import make_policy
     from driftline.benchmarks.drift import DriftSetup, bench_drift
+    from driftline.benchmarks.perf.plot import check_plot
     from driftline.cli.results_file import check_outputs
 
     policies = policy or ["adaptive", "periodic", "frozen"]
     for name in policies:
         make_policy(name)
     check_outputs([plot, keep and keep / "results.jsonl"], [])
-    if plot.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise ConfigError(f"Cannot draw {plot}. End its name in .png, .svg or .pdf.")
+    check_plot(plot)
     setup = DriftSetup(neighbours, answers, "night" if night_only else None, keep)
     run_and_show(bench_drift(policies, setup, plot), as_json)
 

@@ -1,6 +1,6 @@
 """The clips that the benchmark's cameras play. Each is made once, and kept in a folder."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count, islice
 from pathlib import Path
@@ -9,9 +9,8 @@ import av
 import numpy as np
 
 from driftline.benchmarks import truth
-from driftline.benchmarks.rtsp_rig import sample_clip
+from driftline.benchmarks.rtsp_rig import encode_clip, sample_clip
 from driftline.benchmarks.truth import FPS, Clip
-from driftline.domain.arrays import Image
 from driftline.domain.frames import Picture
 from driftline.media.pictures import CachedPicture
 from driftline.media.video_picture import VideoPicture
@@ -80,7 +79,8 @@ def still(folder: Path, like: Footage, *, fixed_rate: bool) -> Footage:
         road = np.median(some, axis=0)
         noise = np.random.default_rng(0)
         grain = (noise.normal(0, _SENSOR_NOISE, (*road.shape[:2], 1)) for _ in range(30 * FPS))
-        _encode(path, (np.clip(road + g, 0, 255).astype(np.uint8) for g in grain), rate)
+        pictures = (np.clip(road + g, 0, 255).astype(np.uint8) for g in grain)
+        encode_clip(path, pictures, (road.shape[1], road.shape[0]), FPS, rate)
     return Footage(name, like.kind, path)
 
 
@@ -111,17 +111,3 @@ def _copy(source: Path, path: Path, first: int, last: int) -> int:
                 file.mux(packet)
     assert start is not None
     return start[0]
-
-
-def _encode(path: Path, pictures: Iterable[Image], rate: dict[str, str]) -> None:
-    draft = path.with_suffix(".part")
-    with av.open(str(draft), "w", format="mp4") as file:
-        settings = {"preset": "veryfast", "bf": "0", "g": str(2 * FPS), **rate}
-        stream = file.add_stream("libx264", rate=FPS, options=settings)
-        assert isinstance(stream, av.VideoStream)
-        for index, picture in enumerate(pictures):
-            if index == 0:
-                stream.codec_context.height, stream.codec_context.width = picture.shape[:2]
-            file.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))
-        file.mux(stream.encode())
-    draft.replace(path)

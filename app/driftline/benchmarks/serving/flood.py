@@ -6,7 +6,8 @@ from collections import Counter
 from typing import Any
 
 from driftline.benchmarks.perf.measurement import latency_us
-from driftline.benchmarks.serving.server import Server
+from driftline.benchmarks.serve_process import ServeProcess
+from driftline.benchmarks.serving.server import load_on
 
 log = logging.getLogger(__name__)
 
@@ -15,7 +16,7 @@ CLIENTS = 200
 _PERIODS_S = {"once a second": 1.0, "without pause": 0.0}
 
 
-def flood(server: Server, cameras: int, seconds: float) -> dict[str, Any]:
+def flood(server: ServeProcess, cameras: int, seconds: float) -> dict[str, Any]:
     log.info("Starting %d cameras, and waiting until they are live", cameras)
     for number in range(1, cameras + 1):
         source = f"sample:day?seed={number}"
@@ -29,8 +30,8 @@ def flood(server: Server, cameras: int, seconds: float) -> dict[str, Any]:
     return {"cameras": cameras, "clients": CLIENTS, "seconds": seconds, "floods": floods}
 
 
-def _flood(server: Server, period_s: float, seconds: float) -> dict[str, Any]:
-    with server.load(MODEL) as (_, load):
+def _flood(server: ServeProcess, period_s: float, seconds: float) -> dict[str, Any]:
+    with load_on(server, MODEL) as (_, load):
         before = _frames(server)
         start_s = time.monotonic()
         load.raise_to(CLIENTS, period_s)
@@ -49,9 +50,9 @@ def _flood(server: Server, period_s: float, seconds: float) -> dict[str, Any]:
     }
 
 
-def _are_live(server: Server) -> bool:
+def _are_live(server: ServeProcess) -> bool:
     return all(camera["state"] == "live" for camera in server.get("/api/cameras"))
 
 
-def _frames(server: Server) -> Counter[str]:
+def _frames(server: ServeProcess) -> Counter[str]:
     return sum((Counter(each["frames"]) for each in server.get("/api/cameras")), Counter[str]())

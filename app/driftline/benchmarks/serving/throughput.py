@@ -9,9 +9,10 @@ from typing import Any
 
 from driftline.benchmarks.perf.measurement import Measurement
 from driftline.benchmarks.perf.sweep import AGREEING, Method, sweep
+from driftline.benchmarks.serve_process import ServeProcess
 from driftline.benchmarks.serving.bare import best_bare
 from driftline.benchmarks.serving.repository import ACCELERATED, BASELINE, model_name
-from driftline.benchmarks.serving.server import Server
+from driftline.benchmarks.serving.server import load_on
 
 log = logging.getLogger(__name__)
 
@@ -20,15 +21,20 @@ ROUNDS = 4
 
 
 def sweep_model(
-    server: Server, model: str, window_s: float, levels: Sequence[int] = LEVELS, retries: int = 1
+    server: ServeProcess,
+    model: str,
+    window_s: float,
+    levels: Sequence[int] = LEVELS,
+    retries: int = 1,
 ) -> list[Measurement]:
     method = Method(window_s, max_windows=AGREEING + retries)
-    with server.load(model) as (client, load):
+    with load_on(server, model) as (client, load):
         return list(sweep(client, load, levels, method))
 
 
 def compare(
-    server: Server,
+    server: ServeProcess,
+    repository: Path,
     size: int,
     sweeps: Mapping[str, Sequence[Measurement]],
     cache_dir: Path,
@@ -45,7 +51,7 @@ def compare(
         return _throughput(sweep_model(server, model_name(name, size), window_s, levels, 0)[0])
 
     bares = {
-        name: best_bare(server.repository / model_name(name, size), cache_dir, window_s)
+        name: best_bare(repository / model_name(name, size), cache_dir, window_s)
         for name in finalists[1:]
     }
     turns: dict[tuple[str, str], Callable[[], float]] = {}

@@ -61,7 +61,7 @@ def bench_serving(setup: ServingSetup, cache_dir: Path) -> dict[str, Any]:
                     name: sweep_model(server, model_name(name, size), setup.window_s)
                     for name in SETTINGS
                 }
-                finalists = compare(server, size, sweeps, cache_dir, setup.window_s)
+                finalists = compare(server, repository, size, sweeps, cache_dir, setup.window_s)
                 figures[f"{size}_px"] = {"sweep": sweep_rows(sweeps), "finalists": finalists}
             if setup.cameras:
                 figures["flood"] = flood(server, setup.cameras, setup.flood_s)
