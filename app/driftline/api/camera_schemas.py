@@ -4,12 +4,12 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
-from driftline.api.fields import Body, BoxIn, Name, ScoreOut, Text, score_out
+from driftline.api.fields import Body, BoxIn, Name, ScoreOut, Text, filled, score_out
 from driftline.config.layout import LayoutSchema
 from driftline.domain.cameras import CameraState, Region
 from driftline.domain.layout import Layout
 from driftline.domain.results import Status
-from driftline.domain.status import CameraStatus, StageStatus
+from driftline.domain.status import CameraStatus
 from driftline.media.credentials import mask_secrets
 
 Side = Annotated[int, Field(ge=1, le=100_000)]
@@ -120,42 +120,12 @@ class CameraOut(BaseModel):
 
 
 def camera_out(camera: CameraStatus) -> CameraOut:
-    spec = camera.spec
-    return CameraOut(
-        name=spec.name,
-        source=mask_secrets(spec.source),
-        state=camera.state,
+    return filled(
+        CameraOut,
+        camera,
+        camera.spec,
+        source=mask_secrets(camera.spec.source),
         error=camera.error and mask_secrets(camera.error),
         frames={status: camera.frames.get(status, 0) for status in Status},
-        pipeline=spec.pipeline,
-        fps=spec.fps,
-        slo_ms=spec.slo_ms,
-        paused=spec.paused,
-        regions=spec.regions,
-        layout=spec.layout,
-        approve_first=spec.approve_first,
-        slow_to_learn=spec.slow_to_learn,
-        frame_age_s=camera.frame_age_s,
-        size=camera.size,
-        shown_size=camera.shown_size,
-        measured_fps=camera.measured_fps,
-        synthetic=camera.synthetic,
-        progress=camera.progress,
-        note=camera.note,
-        stages=[_stage_out(stage) for stage in camera.stages],
-        node=camera.node,
-    )
-
-
-def _stage_out(stage: StageStatus) -> StageOut:
-    return StageOut(
-        name=stage.name,
-        kind=stage.kind,
-        upstream=stage.upstream,
-        classes=stage.classes,
-        served_by=stage.served_by,
-        latency_ms=stage.latency_ms,
-        agreement=score_out(stage.agreement),
-        impact=stage.impact,
-        activity=stage.activity,
+        stages=[filled(StageOut, s, agreement=score_out(s.agreement)) for s in camera.stages],
     )

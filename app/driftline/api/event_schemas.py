@@ -6,7 +6,7 @@ from typing import Annotated, TypeAlias
 from fastapi import Depends, Query
 from pydantic import BaseModel
 
-from driftline.api.fields import Body, Text
+from driftline.api.fields import Body, Text, filled
 from driftline.domain.boxes import Box
 from driftline.domain.errors import ConfigError
 from driftline.domain.events import Event, EventFilter, EventKind
@@ -104,25 +104,11 @@ def snapshot_version(event: Event) -> str:
 
 def event_out(event: Event) -> EventOut:
     snapshot = f"/api/events/{event.id}/snapshot?v={snapshot_version(event)}"
-    return EventOut(
-        id=event.id,
-        camera=event.camera,
-        kind=event.kind,
-        at=event.at,
-        text=event.text,
-        label=event.label,
-        what=event.what,
-        attributes=dict(event.attributes),
-        place=event.place,
-        direction=event.direction,
-        score=event.score,
-        box=event.box,
-        late=event.late,
-        track=event.track,
-        dwell_s=event.dwell_s,
+    return filled(
+        EventOut,
+        event,
         snapshot=snapshot if event.snapshot_key else None,
         correction=event.correction.label if event.correction else None,
-        dismissed=event.dismissed,
     )
 
 

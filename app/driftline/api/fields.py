@@ -1,6 +1,6 @@
 """Field types that several requests and replies share."""
 
-from typing import Annotated, TypeAlias
+from typing import Annotated, Any, TypeAlias, TypeVar
 from urllib.parse import unquote
 
 from fastapi import Path, Query
@@ -8,6 +8,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from driftline.domain.boxes import Box
 from driftline.domain.scores import Measure, Score
+
+M = TypeVar("M", bound=BaseModel)
 
 
 def _check_name(name: str) -> str:
@@ -55,3 +57,10 @@ def score_out(score: Score | None) -> ScoreOut | None:
         high=round(high, 4),
         measure=score.measure,
     )
+
+
+def filled(reply: type[M], *sources: object, **given: Any) -> M:
+    """Each field that is not `given` comes from the first source with an attribute of its name."""
+    for name in reply.model_fields.keys() - given.keys():
+        given[name] = next(getattr(each, name) for each in sources if hasattr(each, name))
+    return reply(**given)

@@ -1,7 +1,5 @@
 """A site whose cameras run on many nodes, behind the one dashboard."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 from collections.abc import Sequence
@@ -41,16 +39,6 @@ class ClusterSite(RemoteCameras):
         self._placer = Placer(self._members, self._remotes)
         self._changing = asyncio.Lock()
         self._pushed: dict[str, Picture] = {}
-
-    async def __aenter__(self) -> ClusterSite:
-        await self._members.__aenter__()
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        try:
-            await self._tasks.cancel()
-        finally:
-            await self._members.__aexit__()
 
     async def enlist(self, specs: Sequence[CameraSpec] = ()) -> None:
         """Add these to the stored cameras, and start them all. Admission only warns of them."""

@@ -1,7 +1,5 @@
 """`driftline run` on many nodes."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 from collections import Counter, defaultdict
@@ -58,10 +56,6 @@ class ClusterJob(RemoteCameras):
         self._videos: Mapping[str, Path] = {}
         self._timed_out: set[str] = set()
 
-    async def __aenter__(self) -> ClusterJob:
-        await self._members.__aenter__()
-        return self
-
     async def __aexit__(self, *_: object) -> None:
         try:
             await self._tasks.cancel()
@@ -73,7 +67,7 @@ class ClusterJob(RemoteCameras):
             for camera, path in self._videos.items():
                 await self._fetch_video(self._remotes[camera], path)
         finally:
-            await self._members.__aexit__()
+            await super().__aexit__()
 
     async def prepare(self, specs: Sequence[CameraSpec]) -> None:
         for spec in specs:

@@ -2,7 +2,6 @@
 
 import math
 import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -10,15 +9,11 @@ from sqlalchemy import Connection
 
 from driftline.domain.errors import StorageError
 from driftline.storage.leases import FencedError, Leases, check_lease
+from driftline.storage.site_clock import steady_s
 
 _RENEWALS_A_TERM = 10
 _TRUSTED = 0.95
 """The part of a term that a node counts on, in case its clock runs slower than the database's."""
-
-
-def steady_s() -> float:
-    """A monotonic clock that, on Linux, also counts the time for which the machine slept."""
-    return time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))
 
 
 class Lease:

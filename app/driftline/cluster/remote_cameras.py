@@ -5,6 +5,7 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from typing import Self
 
 from driftline.cluster.links import Fleet, UnreachableError
 from driftline.cluster.member import Member
@@ -33,6 +34,16 @@ class RemoteCameras:
         self._remotes: dict[str, RemoteCamera] = {}
         self._listeners: list[Listener] = []
         self._tasks = Tasks()
+
+    async def __aenter__(self) -> Self:
+        await self._members.__aenter__()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        try:
+            await self._tasks.cancel()
+        finally:
+            await self._members.__aexit__()
 
     def cameras(self) -> list[CameraStatus]:
         return [remote.status() for remote in self._remotes.values()]

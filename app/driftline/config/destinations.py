@@ -7,10 +7,10 @@ from dataclasses import asdict, replace
 from typing import Annotated, Any, TypeAlias, TypeVar
 from urllib.parse import unquote, urlsplit
 
-from pydantic import BeforeValidator, Field, StringConstraints
+from pydantic import Field, StringConstraints
 
 from driftline.config.names import quoted
-from driftline.config.schema import ANY_CASE, Schema, checked_by, named
+from driftline.config.schema import ANY_CASE, ONE_OR_MORE, Schema, checked_by, named
 from driftline.config.text_file import MIB, read_text
 from driftline.config.yaml_file import Place, YamlFile
 from driftline.domain.destinations import MASK, Destination, Recipient, Transport
@@ -115,11 +115,7 @@ def _check_header_value(value: str) -> str:
     return value
 
 
-_Filter: TypeAlias = Annotated[
-    list[T],
-    Field(max_length=256),
-    BeforeValidator(lambda given: [given] if isinstance(given, str) else given),
-]
+_Filter: TypeAlias = Annotated[list[T], Field(max_length=256), ONE_OR_MORE]
 _Line: TypeAlias = Annotated[str, Field(max_length=4000, pattern=r"^[^\x00-\x1f]*$")]
 _Url: TypeAlias = Annotated[str, Field(max_length=2000), checked_by(_check_url)]
 _Prefix: TypeAlias = Annotated[str, Field(max_length=100), checked_by(_check_prefix)]

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self, TypeAlias
 from pydantic import BeforeValidator, Field, model_validator
 
 from driftline.config.names import check_name, quoted
-from driftline.config.schema import ClassName, Schema, named
+from driftline.config.schema import ONE_OR_MORE, ClassName, Schema, named
 from driftline.domain.errors import ConfigError
 from driftline.domain.layout import Layout, Line, Point, Polygon, Zone
 
@@ -31,12 +31,8 @@ def _paired(given: Any) -> Any:
     return list(zip(numbers[::2], numbers[1::2], strict=True))
 
 
-def _listed(given: Any) -> Any:
-    return [given] if isinstance(given, str) else given
-
-
 _Points: TypeAlias = Annotated[Polygon, BeforeValidator(_paired)]
-_Labels: TypeAlias = Annotated[tuple[ClassName, ...], BeforeValidator(_listed)]
+_Labels: TypeAlias = Annotated[tuple[ClassName, ...], ONE_OR_MORE]
 _Direction: TypeAlias = Annotated[str, named("direction")]
 _Side: TypeAlias = Annotated[int, Field(ge=1, le=100_000)]
 

@@ -61,3 +61,6 @@ ANY_CASE = BeforeValidator(lambda word: word.strip().lower() if isinstance(word,
 """For a `Literal` of lower-case words."""
 
 ClassName = Annotated[str, checked_by(check_class_name)]
+
+ONE_OR_MORE = BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
+"""For a list of texts, which may be written as a single one."""

@@ -4,23 +4,21 @@ from ipaddress import ip_network
 from pathlib import Path
 from typing import Annotated, Literal, TypeAlias, TypeVar
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from driftline.adaptation.policies import make_policy
 from driftline.config.cameras import MAX_FPS, MAX_SLO_MS, MIN_FPS, MIN_SLO_MS
 from driftline.config.catalogue import is_path
 from driftline.config.names import quoted
 from driftline.config.pipelines import load_pipeline
-from driftline.config.schema import ANY_CASE, Schema, checked_by
+from driftline.config.schema import ANY_CASE, ONE_OR_MORE, Schema, checked_by
 from driftline.config.yaml_file import YamlFile
 from driftline.domain.errors import ConfigError
 
 T = TypeVar("T")
 
 _Port: TypeAlias = Annotated[int, Field(ge=0, le=65535)]
-_OneOrMore: TypeAlias = Annotated[
-    list[T], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
-]
+_OneOrMore: TypeAlias = Annotated[list[T], ONE_OR_MORE]
 
 
 def _check_policy(name: str) -> str:

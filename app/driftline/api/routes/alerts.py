@@ -1,12 +1,10 @@
 """Destinations: adding, testing, changing and removing them, and how delivery is going."""
 
-from dataclasses import asdict
-
 from fastapi import APIRouter
 from pydantic import BaseModel
 
 from driftline.api.context import Context, Ctx
-from driftline.api.fields import InPath
+from driftline.api.fields import InPath, filled
 from driftline.config.destinations import DestinationChange, NewDestination
 from driftline.domain.destinations import DeliveryState, Destination, DestinationStatus, Transport
 from driftline.domain.errors import ConflictError
@@ -116,22 +114,17 @@ async def _try(context: Context, destination: Destination) -> TrialOut:
 
 def _out(context: Context, status: DestinationStatus) -> DestinationOut:
     destination = status.destination
-    target = status.destination.target
-    delivery = asdict(status.tally) | asdict(status.health)
-    return DestinationOut(
-        name=destination.name,
+    target = destination.target
+    backlog_limit = context.store.outbox.limit
+    return filled(
+        DestinationOut,
+        destination,
+        destination.rules,
+        target,
         type=target.transport,
-        address=target.address,
-        from_file=destination.from_file,
-        snapshots=target.snapshots,
-        username=target.username,
         has_password=target.password is not None,
         has_secret=target.secret is not None,
         has_ca_certificate=target.ca_certificate is not None,
         header_names=[name for name, _ in target.headers],
-        topic_prefix=target.topic_prefix,
-        home_assistant=target.home_assistant,
-        discovery_prefix=target.discovery_prefix,
-        status=DeliveryOut(backlog_limit=context.store.outbox.limit, **delivery),
-        **asdict(destination.rules),
+        status=filled(DeliveryOut, status.tally, status.health, backlog_limit=backlog_limit),
     )

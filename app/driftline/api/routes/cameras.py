@@ -18,7 +18,7 @@ from driftline.api.camera_schemas import (
     camera_out,
 )
 from driftline.api.context import Context, Ctx
-from driftline.api.fields import InPath
+from driftline.api.fields import InPath, filled
 from driftline.api.sources import allowed_source
 from driftline.config.cameras import check_camera
 from driftline.config.names import quoted, suggestion
@@ -83,13 +83,8 @@ async def probe_source(body: ProbeIn, context: Ctx) -> ProbeOut:
         return ProbeOut(error=str(error))
     privacy = Privacy(stored.layout.privacy if stored else ())
     jpeg = await run_in_threadpool(privacy.cover_jpeg, found.snapshot)
-    return ProbeOut(
-        snapshot=f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}",
-        codec=found.codec,
-        width=found.width,
-        height=found.height,
-        fps=found.fps,
-    )
+    snapshot = f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
+    return filled(ProbeOut, found, error=None, snapshot=snapshot)
 
 
 @router.get("/defaults")
@@ -101,13 +96,8 @@ async def defaults(context: Ctx) -> Defaults:
             description = str(error)
         return PipelineOut(name=name, description=description)
 
-    settings = context.settings
-    return Defaults(
-        pipeline=settings.pipeline,
-        fps=settings.fps,
-        slo_ms=settings.slo_ms,
-        pipelines=[await run_in_threadpool(describe, name) for name in allowed_pipelines(context)],
-    )
+    pipelines = [await run_in_threadpool(describe, name) for name in allowed_pipelines(context)]
+    return filled(Defaults, context.settings, pipelines=pipelines)
 
 
 def allowed_pipelines(context: Context) -> list[str]:

@@ -7,11 +7,11 @@ from pydantic import BaseModel
 from starlette.concurrency import run_in_threadpool
 
 from driftline.api.context import Ctx
-from driftline.api.fields import Body, CameraFilter, InPath, Name, ScoreOut, score_out
+from driftline.api.fields import Body, CameraFilter, InPath, Name, ScoreOut, filled, score_out
 from driftline.config.names import check_class_name
 from driftline.domain.errors import NotFoundError
 from driftline.domain.status import ModelStatus
-from driftline.domain.versions import Version, VersionState
+from driftline.domain.versions import VersionState
 from driftline.media.pictures import decode_jpeg
 from driftline.storage.reading import read_whole
 
@@ -107,27 +107,9 @@ async def condition_image(name: InPath, stage: InPath, number: Number, context: 
 
 
 def _model_out(model: ModelStatus, newest: int | None) -> ModelOut:
-    return ModelOut(
-        camera=model.camera,
-        stage=model.stage,
-        model=model.model,
-        pinned=model.pinned,
-        versions=[_version_out(version) for version in model.versions[:newest]],
-        conditions=[
-            ConditionOut(number=c.number, name=c.name, active=c.active, has_image=bool(c.image_key))
-            for c in model.conditions
-        ],
-    )
-
-
-def _version_out(version: Version) -> VersionOut:
-    return VersionOut(
-        number=version.number,
-        condition=version.condition,
-        state=version.state,
-        created_at=version.created_at,
-        parent=version.parent,
-        before=score_out(version.before),
-        after=score_out(version.after),
-        people_labels=version.people_labels,
-    )
+    versions = [
+        filled(VersionOut, each, before=score_out(each.before), after=score_out(each.after))
+        for each in model.versions[:newest]
+    ]
+    conditions = [filled(ConditionOut, c, has_image=bool(c.image_key)) for c in model.conditions]
+    return filled(ModelOut, model, versions=versions, conditions=conditions)

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, NonNegativeInt
 from starlette.concurrency import run_in_threadpool
 
 from driftline.api.context import Context, Ctx
-from driftline.api.fields import Body, BoxIn, CameraFilter, Text
+from driftline.api.fields import Body, BoxIn, CameraFilter, Text, filled
 from driftline.api.vocabulary import Vocabulary
 from driftline.domain.boxes import Box
 from driftline.domain.errors import NotFoundError
@@ -141,22 +141,12 @@ async def _shown(context: Context, samples: Iterable[Sample]) -> list[SampleOut]
 def _sample_out(sample: Sample, vocabulary: Vocabulary) -> SampleOut:
     question = sample.question
     answer = sample.answer
-    return SampleOut(
-        id=sample.id,
-        camera=question.camera,
-        stage=question.stage,
+    return filled(
+        SampleOut,
+        sample,
+        question,
         classes=vocabulary.answers(question),
         label=answer.label if answer else None,
-        kind=question.kind,
-        reason=question.reason,
-        asked_at=question.asked_at,
-        frame=question.frame,
-        width=question.width,
-        height=question.height,
-        box=question.box,
-        boxes=question.boxes,
-        guess=question.guess,
-        guess_score=question.guess_score,
         missed=answer.missed if answer else (),
         wrong=answer.wrong if answer else (),
         drawable=[Drawable(label=label, kind=kind) for label, kind in vocabulary.drawable()],

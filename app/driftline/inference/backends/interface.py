@@ -1,9 +1,11 @@
 """What every backend offers: a model goes in, and a function of numpy arrays comes out."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Protocol, TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
 
 from driftline.domain.manifests import BackendName
@@ -58,3 +60,12 @@ def summarise(error: BaseException) -> str:
     lines = [line.strip() for line in str(error).splitlines()]
     telling = [line for line in lines if line and not line.startswith("Exception from")]
     return telling[0][:300].rstrip(".") if telling else type(error).__name__
+
+
+def in_parts(run: Runner, inputs: Sequence[Array], limit: int) -> list[Array]:
+    """Run at most `limit` items at a time."""
+    if len(inputs[0]) <= limit:
+        return run(*inputs)
+    starts = range(0, len(inputs[0]), limit)
+    parts = [run(*(array[start : start + limit] for array in inputs)) for start in starts]
+    return [np.concatenate(outputs) for outputs in zip(*parts, strict=True)]

@@ -1,12 +1,9 @@
 """Keeps a model answering when its GPU runs out of memory."""
 
 import logging
-from collections.abc import Callable, Sequence
 from typing import Protocol
 
-import numpy as np
-
-from driftline.inference.backends.interface import Array, Runner
+from driftline.inference.backends.interface import Array, Runner, in_parts
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +39,7 @@ class Recovering:
         released = False
         while limit:
             try:
-                return _in_parts(self._runner, inputs, limit)
+                return in_parts(self._runner, inputs, limit)
             except GpuMemoryError:
                 pass  # Its traceback holds tensors, so memory is freed outside this block.
             if released:
@@ -54,11 +51,3 @@ class Recovering:
             self._runner.release()
             released = True
         return self._on_cpu(*inputs)
-
-
-def _in_parts(run: Callable[..., list[Array]], inputs: Sequence[Array], limit: int) -> list[Array]:
-    if len(inputs[0]) <= limit:
-        return run(*inputs)
-    starts = range(0, len(inputs[0]), limit)
-    parts = [run(*(array[start : start + limit] for array in inputs)) for start in starts]
-    return [np.concatenate(outputs) for outputs in zip(*parts, strict=True)]

@@ -10,6 +10,7 @@ from safetensors import safe_open
 
 from driftline.domain.arrays import Floats, Image
 from driftline.domain.manifests import ClassifierManifest
+from driftline.inference.backends.interface import in_parts
 from driftline.inference.conversion import Conversion, cached_facts, convert, exported, graph_path
 from driftline.inference.hub import CONFIG, PLAIN_RESNETS, WEIGHTS, fetch, read_json
 from driftline.inference.network import Network
@@ -56,11 +57,7 @@ class Trunk:
             raise ValueError(f"crops must be N × {self.size} × {self.size} × 3 bytes")
         if not len(crops):
             return [np.zeros((0, dim), np.float32) for dim in self.dims[: exit + 1]]
-        if len(crops) <= self._max_batch:
-            return list(self._runners[exit](crops))
-        starts = range(0, len(crops), self._max_batch)
-        batches = [self._runners[exit](crops[n : n + self._max_batch]) for n in starts]
-        return [np.concatenate(parts) for parts in zip(*batches, strict=True)]
+        return in_parts(self._runners[exit], [crops], self._max_batch)
 
     def split(self) -> "tuple[nn.Module, nn.Module]":
         """For fine-tuning: the frozen front, and a new trainable copy of the last block.
