@@ -9,7 +9,7 @@ import numpy as np
 
 from driftline.benchmarks.live import live_run, on_time, resident_bytes, sample_cameras
 from driftline.benchmarks.truth import highway
-from driftline.camera.frame_work import detail
+from driftline.camera.stage_results import detail
 from driftline.config.pipelines import load_pipeline
 from driftline.domain.arrays import Image
 from driftline.domain.cameras import CameraSpec

@@ -9,7 +9,7 @@ from driftline.adaptation.ridge import geometry
 from driftline.analytics.crop_schedule import CropSchedule
 from driftline.analytics.votes import Vote, Votes
 from driftline.camera.detect_stage import TEACHER
-from driftline.camera.frame_work import Classified, DetectedFrame, detail
+from driftline.camera.stage_results import Classified, DetectedFrame, detail
 from driftline.domain.arrays import Floats, Image, Ints
 from driftline.domain.boxes import areas
 from driftline.domain.pipeline import REGIONS, UNKNOWN, ClassifyStage

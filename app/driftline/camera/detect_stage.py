@@ -15,7 +15,7 @@ from driftline.analytics.stops import Stops
 from driftline.analytics.templates import to_grey
 from driftline.analytics.tracker import Tracker
 from driftline.analytics.unexplained import UnexplainedMotion
-from driftline.camera.frame_work import DetectedFrame
+from driftline.camera.stage_results import DetectedFrame
 from driftline.domain.arrays import Floats, Image
 from driftline.domain.boxes import Box, as_box, iou, overlaps
 from driftline.domain.detections import Detections

@@ -9,7 +9,7 @@ from driftline.adaptation.labels import kind_names
 from driftline.analytics.masks import Masks
 from driftline.camera.classify_stage import ClassifyRunner
 from driftline.camera.detect_stage import DetectRunner
-from driftline.camera.frame_work import DetectedFrame, FrameWork
+from driftline.camera.stage_results import DetectedFrame, FrameWork
 from driftline.camera.region_stage import RegionRunner, place_regions
 from driftline.domain.arrays import Floats, Image, Ints
 from driftline.domain.cameras import Region

@@ -6,7 +6,7 @@ import numpy as np
 
 from driftline.adaptation.lighting import lighting_of
 from driftline.analytics.background import is_still, thumbnail
-from driftline.camera.frame_work import DetectedFrame
+from driftline.camera.stage_results import DetectedFrame
 from driftline.domain.arrays import Image
 from driftline.domain.cameras import Region
 from driftline.domain.detections import NO_TRACK, Detections

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
-from driftline.camera.frame_work import DetectedFrame, FrameWork
+from driftline.camera.stage_results import DetectedFrame, FrameWork
 from driftline.camera.graph import CameraGraph
 from driftline.concurrency.tasks import in_thread
 from driftline.domain.frames import Frame

@@ -5,7 +5,7 @@ from functools import partial
 
 from driftline.adaptation.labels import check_classes, read_proposals
 from driftline.camera.classify_stage import exit_name
-from driftline.camera.frame_work import FrameWork, detail
+from driftline.camera.stage_results import FrameWork, detail
 from driftline.camera.graph import first_stage, parent_stage
 from driftline.domain.cameras import CameraSpec
 from driftline.domain.pipeline import REGIONS, DetectStage, Pipeline

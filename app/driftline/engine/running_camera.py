@@ -10,7 +10,7 @@ from driftline.adaptation.labels import check_classes
 from driftline.adaptation.policies import make_policy
 from driftline.analytics.masks import Masks
 from driftline.camera import streams
-from driftline.camera.frame_work import FrameWork
+from driftline.camera.stage_results import FrameWork
 from driftline.camera.graph import CameraGraph
 from driftline.camera.meter import Meter
 from driftline.camera.sequencer import Sequencer
@@ -25,7 +25,7 @@ from driftline.domain.site import Listener
 from driftline.engine.services import Services
 from driftline.inference.student_compiler import LOADED_BYTES
 from driftline.learning.coordinator import CameraLearning
-from driftline.learning.desk import Desk
+from driftline.learning.labelled_frame import Desk
 from driftline.media.reader import CameraReader, ReaderState
 from driftline.scheduling.costs import CostCurve
 from driftline.scheduling.events import RemoveStream, SetStream

@@ -12,7 +12,7 @@ from typing import Any, Protocol
 
 from driftline.adaptation.labels import Labels
 from driftline.analytics.masks import Masks
-from driftline.camera.frame_work import DetectedFrame
+from driftline.camera.stage_results import DetectedFrame
 from driftline.concurrency.tasks import Tasks, in_thread
 from driftline.domain.cameras import CameraSpec, CameraState
 from driftline.domain.errors import StorageError

@@ -6,7 +6,7 @@ from driftline.adaptation.labels import Labels, kind_names
 from driftline.adaptation.spreading import on_tracks
 from driftline.analytics.masks import Masks
 from driftline.camera.classify_stage import teachers_class
-from driftline.camera.frame_work import DetectedFrame
+from driftline.camera.stage_results import DetectedFrame
 from driftline.domain.boxes import as_box
 from driftline.domain.detections import NO_TRACK
 from driftline.domain.pipeline import Pipeline

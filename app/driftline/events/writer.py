@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from driftline.camera.frame_work import in_true_shape
+from driftline.camera.stage_results import in_true_shape
 from driftline.concurrency.tasks import in_thread, log_failure
 from driftline.domain.errors import StorageError
 from driftline.domain.events import Event, Revision

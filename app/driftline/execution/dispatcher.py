@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
-from driftline.camera.frame_work import FrameWork
+from driftline.camera.stage_results import FrameWork
 from driftline.concurrency.cpu import CpuAccount
 from driftline.execution.observer import BatchMember, BatchSpan, Observer, StepSpan
 from driftline.execution.request_work import RequestRunner, RequestTerms, RequestWork

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from driftline.camera.classify_stage import TUNED, exit_name
-from driftline.camera.frame_work import FrameWork
+from driftline.camera.stage_results import FrameWork
 from driftline.concurrency.tasks import in_thread
 from driftline.domain.arrays import Floats
 from driftline.domain.manifests import ClassifierManifest, DetectorManifest, InstanceGroup

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from driftline.camera.frame_work import FrameWork
+from driftline.camera.stage_results import FrameWork
 from driftline.execution.request_work import Call, RequestWork
 
 

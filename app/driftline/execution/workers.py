@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, TypeAlias, TypeVar
 
-from driftline.camera.frame_work import FrameWork
+from driftline.camera.stage_results import FrameWork
 from driftline.execution.request_work import RequestRunner, RequestWork
 from driftline.scheduling.actions import RunBatch
 from driftline.scheduling.events import Outcome

@@ -16,7 +16,7 @@ from driftline.adaptation.heads import ExitScores, Heads
 from driftline.adaptation.labels import kind_names
 from driftline.adaptation.track_crops import TrackCrop, TrackCrops, TrackRecord
 from driftline.camera.classify_stage import TUNED, ClassifyRunner, exit_name
-from driftline.camera.frame_work import Classified, DetectedFrame
+from driftline.camera.stage_results import Classified, DetectedFrame
 from driftline.concurrency.tasks import in_thread
 from driftline.domain.errors import DamagedError, ModelError, NotFoundError, OutageError
 from driftline.domain.history import MarkKind
@@ -28,7 +28,7 @@ from driftline.inference.training.block_trainer import TunedBlock
 from driftline.learning import fine_tuning, head_rounds
 from driftline.learning.crop_examples import CropExampleMaker, taught_boxes
 from driftline.learning.crop_store import CropStore
-from driftline.learning.desk import Desk, LabelledFrame
+from driftline.learning.labelled_frame import Desk, LabelledFrame
 from driftline.learning.head_rounds import Classifier
 from driftline.learning.learner import HELD_OUT_GAP_S, Learner
 from driftline.scheduling.events import SetQuality

@@ -8,9 +8,9 @@ from typing import Any
 from driftline.adaptation.agreement import Tally
 from driftline.adaptation.bank import NEAR, ConditionBank
 from driftline.adaptation.drift import DriftTest, is_hurt
-from driftline.camera.frame_work import DetectedFrame, in_true_shape
+from driftline.camera.stage_results import DetectedFrame, in_true_shape
 from driftline.domain.history import MarkKind
-from driftline.learning.desk import Desk, LabelledFrame
+from driftline.learning.labelled_frame import Desk, LabelledFrame
 from driftline.learning.detector import DetectorLearner
 from driftline.learning.learner import Learner
 from driftline.media.pictures import encode_jpeg

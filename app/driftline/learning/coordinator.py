@@ -9,7 +9,7 @@ from driftline.adaptation.labels import Labels
 from driftline.adaptation.policies import PERIOD_S
 from driftline.adaptation.spreading import on_tracks
 from driftline.analytics.templates import to_grey
-from driftline.camera.frame_work import DetectedFrame, FrameWork
+from driftline.camera.stage_results import DetectedFrame, FrameWork
 from driftline.camera.graph import CameraGraph
 from driftline.concurrency.tasks import Tasks
 from driftline.domain.boxes import iou
@@ -18,7 +18,7 @@ from driftline.domain.samples import Sample
 from driftline.execution.dispatcher import Steps
 from driftline.learning.classifier import ClassifierLearner
 from driftline.learning.conditions import ConditionSwitcher
-from driftline.learning.desk import Desk, LabelledFrame
+from driftline.learning.labelled_frame import Desk, LabelledFrame
 from driftline.learning.detector import DetectorLearner
 from driftline.learning.learner import Learner
 from driftline.learning.question_writer import QuestionWriter

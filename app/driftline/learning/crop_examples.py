@@ -10,7 +10,7 @@ from driftline.adaptation.crop_pool import CropExample
 from driftline.adaptation.examples import pack
 from driftline.adaptation.track_crops import TrackCrop, TrackCrops, TrackRecord
 from driftline.camera.classify_stage import cut_crops, places_of, teachers_class
-from driftline.camera.frame_work import detail
+from driftline.camera.stage_results import detail
 from driftline.domain.arrays import Floats, Image
 from driftline.domain.boxes import Box
 from driftline.domain.detections import NO_TRACK
@@ -19,7 +19,7 @@ from driftline.domain.samples import Sample, SampleKind
 from driftline.execution.dispatcher import Steps
 from driftline.inference.trunks.trunk import Trunk
 from driftline.learning.answer_pictures import AnswerPictures
-from driftline.learning.desk import LabelledFrame
+from driftline.learning.labelled_frame import LabelledFrame
 
 _CROPS_A_STEP = 8
 _MOST_A_FRAME = 24

@@ -15,7 +15,7 @@ from driftline.adaptation.labels import kind_names
 from driftline.adaptation.lighting import embed, novelty
 from driftline.adaptation.spreading import ConfirmedTracks
 from driftline.camera.detect_stage import DetectRunner
-from driftline.camera.frame_work import DetectedFrame
+from driftline.camera.stage_results import DetectedFrame
 from driftline.concurrency.tasks import in_thread
 from driftline.domain.errors import DamagedError, OutageError
 from driftline.domain.history import MarkKind
@@ -26,7 +26,7 @@ from driftline.execution.dispatcher import Steps
 from driftline.execution.model_store import Lender
 from driftline.inference.student import Weights
 from driftline.inference.student_compiler import Student, load_weights, save_weights
-from driftline.learning.desk import Desk, LabelledFrame
+from driftline.learning.labelled_frame import Desk, LabelledFrame
 from driftline.learning.frame_answers import FrameAnswers
 from driftline.learning.learner import HELD_OUT_GAP_S, Learner
 from driftline.learning.lending import best_lender

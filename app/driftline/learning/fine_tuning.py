@@ -11,7 +11,7 @@ from driftline.adaptation.heads import Heads, Tuning
 from driftline.concurrency.tasks import in_thread
 from driftline.inference.training.block_trainer import BlockTrainer, TunedBlock
 from driftline.inference.trunks.trunk import Trunk
-from driftline.learning.desk import Desk
+from driftline.learning.labelled_frame import Desk
 from driftline.learning.head_rounds import Classifier, tuned_features
 
 NEW_LABELS = 1500

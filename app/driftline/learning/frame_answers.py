@@ -12,7 +12,7 @@ from driftline.domain.pipeline import DetectStage
 from driftline.domain.samples import Sample
 from driftline.execution.dispatcher import Steps
 from driftline.inference.student import input_size
-from driftline.learning.desk import Desk
+from driftline.learning.labelled_frame import Desk
 from driftline.learning.learner import HOLD_OUT_EVERY
 from driftline.media.pictures import resize
 

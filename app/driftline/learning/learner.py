@@ -15,7 +15,7 @@ from driftline.domain.samples import Sample
 from driftline.domain.scores import Measure
 from driftline.domain.versions import Version
 from driftline.execution.dispatcher import Steps
-from driftline.learning.desk import Desk, LabelledFrame
+from driftline.learning.labelled_frame import Desk, LabelledFrame
 from driftline.learning.versions import Versions
 
 T = TypeVar("T")

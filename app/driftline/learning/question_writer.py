@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from driftline.adaptation.questions import Pick, QuestionPicker
-from driftline.camera.frame_work import Classified, DetectedFrame, FrameWork, detail
+from driftline.camera.stage_results import Classified, DetectedFrame, FrameWork, detail
 from driftline.concurrency.tasks import Tasks
 from driftline.domain.arrays import Floats, Ints
 from driftline.domain.boxes import areas, as_box
 from driftline.domain.detections import NO_TRACK
 from driftline.domain.samples import MarkedBox, Question, Reason, Sample, SampleKind
 from driftline.learning.classifier import ClassifierLearner
-from driftline.learning.desk import Desk
+from driftline.learning.labelled_frame import Desk
 from driftline.media.pictures import encode_jpeg
 from driftline.storage.blobs import new_key
 

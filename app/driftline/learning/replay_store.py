@@ -8,7 +8,7 @@ from driftline.adaptation.examples import FrameExample
 from driftline.adaptation.replay import CAPACITY, Replay
 from driftline.domain.errors import DamagedError, NotFoundError
 from driftline.domain.history import MarkKind
-from driftline.learning.desk import Desk
+from driftline.learning.labelled_frame import Desk
 from driftline.storage.blobs import new_key
 from driftline.storage.reading import read_blob
 

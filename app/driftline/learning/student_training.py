@@ -9,7 +9,7 @@ from driftline.concurrency.cpu import CpuAccount
 from driftline.inference.student import Weights
 from driftline.inference.training.patches import PatchSampler
 from driftline.inference.training.student_trainer import StudentTrainer, mean_weights
-from driftline.learning.desk import Desk
+from driftline.learning.labelled_frame import Desk
 from driftline.learning.replay_store import ReplayStore
 from driftline.learning.student_rounds import Candidate, train
 

@@ -9,14 +9,14 @@ import numpy as np
 
 from driftline.adaptation.labels import Labels, check_classes, read_proposals, within_crop
 from driftline.adaptation.teacher_queue import Bid, LabelRate, LabelReason, MotionBudget
-from driftline.camera.frame_work import DetectedFrame, detail
+from driftline.camera.stage_results import DetectedFrame, detail
 from driftline.concurrency.tasks import in_thread
 from driftline.domain.arrays import Floats, Image
 from driftline.domain.boxes import Box, as_box
 from driftline.domain.frames import Frame
 from driftline.inference.student import input_size
 from driftline.learning.conditions import ConditionSwitcher
-from driftline.learning.desk import Desk
+from driftline.learning.labelled_frame import Desk
 from driftline.learning.detector import DetectorLearner
 from driftline.learning.learner import Learner
 from driftline.learning.teacher.client import TeacherClient

@@ -12,7 +12,7 @@ from driftline.concurrency.tasks import Tasks, in_thread
 from driftline.domain.errors import ConflictError, DamagedError, NotFoundError
 from driftline.domain.history import MarkKind
 from driftline.domain.versions import Version, VersionState
-from driftline.learning.desk import Desk
+from driftline.learning.labelled_frame import Desk
 from driftline.learning.lost_versions import describe_loss, stand_ins, unloadable
 from driftline.storage.blobs import new_key
 from driftline.storage.reading import read_whole

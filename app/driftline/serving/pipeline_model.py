@@ -14,7 +14,7 @@ import numpy as np
 
 from driftline.adaptation.labels import Labels, kind_names
 from driftline.camera import streams
-from driftline.camera.frame_work import FrameWork
+from driftline.camera.stage_results import FrameWork
 from driftline.camera.graph import CameraGraph, first_stage, parent_stage
 from driftline.domain.arrays import Image
 from driftline.domain.errors import SourceError

@@ -14,7 +14,7 @@ from driftline.adaptation.heads import Heads
 from driftline.analytics.tracker import Tracker
 from driftline.benchmarks.capacity.scenes import fingerprint
 from driftline.camera.classify_stage import ClassifyRunner
-from driftline.camera.frame_work import DetectedFrame
+from driftline.camera.stage_results import DetectedFrame
 from driftline.domain.detections import Detections
 from driftline.domain.frames import Frame
 from driftline.domain.pipeline import ClassifyStage

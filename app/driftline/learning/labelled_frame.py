@@ -11,7 +11,7 @@ from driftline.adaptation.crop_pool import CropExample
 from driftline.adaptation.examples import FrameExample
 from driftline.adaptation.labels import Labels
 from driftline.adaptation.policies import LearningPolicy
-from driftline.camera.frame_work import DetectedFrame
+from driftline.camera.stage_results import DetectedFrame
 from driftline.concurrency.cpu import CpuAccount
 from driftline.concurrency.tasks import in_thread
 from driftline.domain.cameras import CameraSpec
