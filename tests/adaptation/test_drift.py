@@ -66,7 +66,8 @@ def test_one_long_dusk_makes_one_condition_and_is_recognised_next_time():
             if bank.deserves_its_own(look(level), second, abrupt=False):
                 bank.add_condition(look(level), second)
             bank.absorb(look(level))
-    bank = ConditionBank.from_json(bank.to_json())
+    stored, bank = bank.to_json(), ConditionBank()
+    bank.restore(stored)
     assert [condition.number for condition in bank.conditions.values()] == [1, 2]
     assert bank.recognise(look(138)) == 1
     bank.active = 1

@@ -7,10 +7,11 @@ import pytest
 
 from driftline.adaptation import plan
 from driftline.adaptation.examples import FrameExample
+from driftline.adaptation.label_demand import LabelRate
 from driftline.adaptation.progress import Progress
 from driftline.adaptation.questions import QuestionPicker
 from driftline.adaptation.replay import CAPACITY, Replay
-from driftline.adaptation.teacher_queue import Bid, LabelRate, LabelReason, TeacherQueue
+from driftline.adaptation.teacher_queue import Bid, LabelReason, TeacherQueue
 from driftline.domain.samples import Reason
 from tests.support.labelled import example
 

@@ -72,7 +72,9 @@ def test_a_damaged_version_is_refused_and_listed_as_such(server, admin, lot):
         assert (reply.status_code, key in reply.json()["detail"]) == (404, True)
     assert lot.states() == {1: "serving", 2: "damaged"}
 
-    [condition] = server.engine.running[lot.camera["name"]].learning.desk.bank.conditions.values()
+    [condition] = server.engine.running[
+        lot.camera["name"]
+    ].learning.conditions.bank.conditions.values()
     harm_blob(server.store.blobs, condition.image_key, "empty")
     assert admin.get(f"{lot.path}/conditions/{condition.number}/image").status_code == 404
 

@@ -20,7 +20,7 @@ async def test_a_still_scene_keeps_its_result_with_no_worker_until_something_mov
     pause = "tpad=start_duration=3:start_mode=clone"
     clip = ffmpeg(f"-i {moving} -vf {pause} -c:v libx264 -crf 12", tmp_path / "still.mp4")
     async with running(learned_dir, camera(clip), policy="frozen") as run:
-        dispatcher, submitted = run.engine.services.dispatcher, set()
+        dispatcher, submitted = run.engine.dispatcher, set()
         submit = dispatcher.submit
         dispatcher.submit = lambda name, work, *rest: (
             submitted.add(work.frame.index) or submit(name, work, *rest)

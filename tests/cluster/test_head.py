@@ -8,6 +8,7 @@ from functools import cache
 import numpy as np
 import pytest
 
+from driftline.camera import batches
 from driftline.cluster import members, placer
 from driftline.cluster.head import ClusterSite
 from driftline.cluster.job import ClusterJob
@@ -35,7 +36,7 @@ def one_trunk(model_cache):
     loaded = cache(lambda manifest: load(manifest, model_cache, callers=4))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(model_store, "load_trunk", lambda manifest, *_, **__: loaded(manifest))
-        patch.setattr(model_store, "_profile_exits", cache(model_store._profile_exits))
+        patch.setattr(batches, "_profile_exits", cache(batches._profile_exits))
         yield
 
 

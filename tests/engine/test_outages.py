@@ -133,7 +133,7 @@ async def test_a_site_of_format_1_serves_and_a_dusk_in_an_outage_is_taken_up_aft
             )
 
             with postgres.stopped():
-                learning.desk.bank.active = 2
+                learning.conditions.bank.active = 2
                 await learning.detector.enter()
                 count = len(results)
                 await until(lambda: len(results) > count + 2)

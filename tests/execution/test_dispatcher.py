@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from driftline.camera.stage_results import FrameWork
+from driftline.camera.graph import FrameWork
 from driftline.concurrency.cpu import CpuAccount
 from driftline.domain.frames import Frame
 from driftline.execution.dispatcher import Dispatcher

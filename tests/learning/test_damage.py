@@ -146,7 +146,7 @@ async def test_lost_crops_frames_and_pictures_cost_no_version_and_no_label(learn
         harm(path, how)
 
     async with restarted(learned_dir) as run:
-        assert run.engine.services.store.samples.answered(NAME) == answered
+        assert run.engine.store.samples.answered(NAME) == answered
         # A head that was fitted to that one answer would call everything a bus.
         assert "car" in versions_of(run, "type").current.heads.classes
         assert pool.name in said(run)

@@ -64,7 +64,7 @@ async def test_a_restart_serves_what_was_learned_without_loading_the_teacher(
 ):
     async with running(learned_dir, camera(DAY), policy="frozen", duration_s=2) as run:
         await run.engine.finished()
-        assert not any(teacher.cpu_s for teacher in run.engine.services.library.teachers.values())
+        assert not any(teacher.cpu_s for teacher in run.engine.teachers.values())
     first = run.results[NAME][0]
     assert first.status is Status.ON_TIME
     assert student(first) == student(first_day[1].results[NAME][-1])
@@ -150,7 +150,7 @@ async def test_a_parked_car_is_reported_for_an_hour_and_no_longer(learned_dir, t
 
 async def test_a_drawn_box_teaches_the_detector_and_the_classifier(learned_dir):
     async with running(learned_dir, camera(DAY)) as run:
-        engine, samples = run.engine, run.engine.services.store.samples
+        engine, samples = run.engine, run.engine.store.samples
         audit = next(s for s in samples.queue(limit=500) if s.question.kind is SampleKind.FRAME)
         await engine.add_class(NAME, "type", "shed")
         drawn = MarkedBox((20, 20, 120, 90), "vehicle", "shed")

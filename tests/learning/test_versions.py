@@ -29,7 +29,7 @@ def watching(data_dir, park, pipeline="parking", **settings):
 
 async def teach(run, park, frames, names=None):
     """Label every bay of these pictures, and wait until that has been judged."""
-    store, asked = run.engine.services.store, []
+    store, asked = run.engine.store, []
     for frame in frames:
         key = new_key("frames", ".png")
         store.blobs.put(key, (park.frames / f"{frame}.png").read_bytes())
@@ -85,7 +85,7 @@ async def test_a_candidate_that_is_worse_on_held_out_labels_is_never_promoted(da
         samples = await teach(run, park, range(5))
         before = await states(run)
         # Every answer that is trained on is turned round. One in five of each class is held out.
-        counts, store, turned = dict.fromkeys(OPPOSITE, 0), run.engine.services.store, []
+        counts, store, turned = dict.fromkeys(OPPOSITE, 0), run.engine.store, []
         for sample in samples:
             counts[sample.answer.label] += 1
             if counts[sample.answer.label] % 5 != 3:
@@ -135,7 +135,7 @@ async def test_a_stage_that_people_taught_is_made_again_from_their_answers(data_
 
 async def test_questions_about_regions_reach_the_queue_and_their_answers_teach(data_dir, park):
     async with watching(data_dir, park) as run:
-        samples = run.engine.services.store.samples
+        samples = run.engine.store.samples
 
         async def answer_one():
             for sample in samples.queue(limit=1):
@@ -150,9 +150,10 @@ async def test_a_fine_tuned_block_serves_as_a_variant_and_survives_a_restart(dat
     async with watching(data_dir, park) as run:
         await teach(run, park, range(4))
         learner = run.engine.running[NAME].learning.classifiers[STAGE]
-        trunk = await run.engine.services.library.trunk(learner.stage.model)
+        slack = run.engine.running[NAME].learning.slack
+        trunk = await run.engine.model_store.trunk(learner.stage.model)
         heads, examples = learner.versions.current.heads, learner._crops.to_train_on(OPPOSITE)
-        tuned = await fine_tune(learner.desk, trunk, heads, examples)
+        tuned = await fine_tune(slack, trunk, heads, examples, 1)
         await learner.versions.promote(tuned.heads.to_bytes(), Verdict(True, None, None), 0, 1)
 
     async with watching(data_dir, park) as run:

@@ -44,7 +44,9 @@ async def site(learned_dir, tmp_path):
     (folder / "patches/pipeline.yaml").write_text(f"stages: {{detect: {stage}}}")
     async with (
         running(learned_dir, camera("sample:day?seed=0"), policy="frozen") as run,
-        Repository(run.engine.services, run.engine.running, folder) as models,
+        Repository(
+            run.engine.dispatcher, run.engine.model_store, run.engine.running, folder
+        ) as models,
     ):
         await until(lambda: run.results[NAME])
         yield run, models

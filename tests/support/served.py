@@ -55,7 +55,12 @@ class Served:
     async def _run(self):
         with listen(self.settings) as listener, Store.open(self._data_dir) as self.store:
             engine = self.engine = Engine(self.store, Options(serving=True, cores=self._cores))
-            async with engine, Repository(engine.services, engine.running, self._repository) as v2:
+            async with (
+                engine,
+                Repository(
+                    engine.dispatcher, engine.model_store, engine.running, self._repository
+                ) as v2,
+            ):
                 await engine.enlist()
                 async with serve(listener, engine, self.store, self.settings, v2) as link:
                     self._link.set_result(link)

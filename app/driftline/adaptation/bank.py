@@ -1,7 +1,5 @@
 """The conditions that a camera has seen, such as day and night (after RECL, NSDI 2023)."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,14 +9,17 @@ from driftline.adaptation.lighting import describe, lighting_distances
 from driftline.domain.arrays import Floats
 
 NEAR = 9.0
-"""A look within this many grey levels of a known one is that one."""
+"""Lighting within this many grey levels of a known one is that one."""
 
 _FAR = 22.0
+"""Grey levels that a slow change may go from where its condition began. A student copes so far."""
 _YOUNG_S = 120.0
+"""A new condition is still being trained for this long, so it can follow further change."""
 _MOST_CONDITIONS = 16
 _MOST_GRADUAL = 12
 """A slow dusk makes several. The rest are kept for abrupt changes, such as infrared."""
 _MOST_LIGHTINGS = 24
+"""For each condition. Every frame is compared with them all."""
 
 
 @dataclass(slots=True, eq=False)
@@ -43,7 +44,7 @@ class ConditionBank:
         self._added_s = -np.inf
 
     def is_familiar(self, lighting: Floats) -> bool:
-        """Whether the active condition has looked like this before."""
+        """Whether the active condition has been lit like this before."""
         active = self.conditions.get(self.active)
         return active is not None and active.distance(lighting) <= NEAR
 
@@ -52,7 +53,7 @@ class ConditionBank:
         return min(distances, key=distances.__getitem__, default=self.active)
 
     def recognise(self, lighting: Floats) -> int | None:
-        """Another condition that this look belongs to. A near tie stays with the active one."""
+        """Another condition that this lighting belongs to. A near tie stays with the active one."""
         distances = {number: c.distance(lighting) for number, c in self.conditions.items()}
         best = min(distances, key=distances.__getitem__, default=self.active)
         if best == self.active or distances[best] > NEAR:
@@ -65,7 +66,7 @@ class ConditionBank:
         return bool(time_s - self._added_s <= _YOUNG_S)
 
     def deserves_its_own(self, lighting: Floats, time_s: float, *, abrupt: bool) -> bool:
-        """Whether to start a condition for this look, or to stretch the active one over it.
+        """Whether to start a condition for this lighting, or to stretch the active one over it.
 
         Dusk is one long change, so a condition that has only just begun follows it.
         """
@@ -87,7 +88,7 @@ class ConditionBank:
         return self.active
 
     def absorb(self, lighting: Floats) -> None:
-        """Count this look as part of the active condition."""
+        """Count this lighting as part of the active condition."""
         active = self.conditions.get(self.active)
         if active is None:
             self.conditions[self.active] = KnownCondition(self.active, lighting[None])
@@ -109,13 +110,10 @@ class ConditionBank:
         ]
         return {"active": self.active, "conditions": conditions}
 
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> ConditionBank:
-        bank = cls()
-        bank.active = stored.get("active", 1)
+    def restore(self, stored: dict[str, Any]) -> None:
+        self.active = stored.get("active", 1)
         for each in stored.get("conditions", []):
             lightings = np.array(each["looks"], np.float32)
-            bank.conditions[each["number"]] = KnownCondition(
+            self.conditions[each["number"]] = KnownCondition(
                 each["number"], lightings, each["image"]
             )
-        return bank

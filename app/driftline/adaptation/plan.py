@@ -6,10 +6,14 @@ from driftline.adaptation.progress import Progress
 
 _ROUND_S = 4.0
 _STEPS = (40, 120)
-_PATCHES_A_SAMPLE = 8
-"""A frame counts as seen once when this many patches have been cut from it."""
+"""A round is short, so that its gains serve soon, but long enough to be worth judging."""
+_MOST_STEPS_A_SAMPLE = 15
+"""With more, a few frames are learned by heart."""
 _MOST_SAMPLES = 96
+"""Frames in a round, each of which is held decoded meanwhile."""
+_PATCHES_A_SAMPLE = 8
 _BATCH = 8
+"""A frame counts as seen once when this many patches are cut from it. A step takes as many."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,13 +39,12 @@ def weight(progress: Progress, *, has_model: bool, by_impact: bool) -> float:
 def fit_round(samples: int, cores: float, patch_cost_s: float, gap_s: float) -> RoundSize:
     """The round that `cores` of slack can finish in a few seconds, so that gains serve soon.
 
-    `gap_s` is the longest that a step may take. A few samples get many epochs, but not so many
-    that they are learned by heart.
+    `gap_s` is the longest that a step may take.
     """
     batch = _BATCH
     while batch > 2 and batch * patch_cost_s > gap_s:
         batch //= 2
     affordable = cores * _ROUND_S / (patch_cost_s * _BATCH)
-    full_steps = min(max(min(affordable, 15 * samples), _STEPS[0]), _STEPS[1])
+    full_steps = min(max(min(affordable, _MOST_STEPS_A_SAMPLE * samples), _STEPS[0]), _STEPS[1])
     samples = min(samples, _MOST_SAMPLES, int(full_steps))
     return RoundSize(samples, batch, full_steps * _BATCH / (samples * _PATCHES_A_SAMPLE))

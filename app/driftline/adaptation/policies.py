@@ -6,14 +6,14 @@ from typing import Protocol
 from driftline.domain.errors import ConfigError
 
 PERIOD_S = 50.0
+"""The retraining window of the `periodic` baseline."""
 
 
 class LearningPolicy(Protocol):
     """One camera's. All of them start alike, learning until the models first settle."""
 
-    @property
-    def adapts(self) -> bool:
-        """Whether it watches for drift, keeps a bank, and goes on learning in between."""
+    adapts: bool
+    """Whether it watches for drift, keeps a bank, and goes on learning in between."""
 
     def retrains(self, time_s: float) -> bool:
         """Asked at each frame after that start: whether to retrain every stage now."""

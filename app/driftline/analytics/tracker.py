@@ -42,7 +42,7 @@ class Tracker:
     def __init__(self, high_score: float, low_score: float) -> None:
         self._high_score = high_score
         self._low_score = low_score
-        self._next_id = 1
+        self.next_id = 1
         self._time_s = -np.inf
         self._filter = BoxFilter()
         self._ids: Ints = np.zeros(0, np.int64)
@@ -149,8 +149,8 @@ class Tracker:
         self._seen_s = self._seen_s[rows]
 
     def _start(self, poses: Floats, labels: Ints) -> Ints:
-        ids = np.arange(self._next_id, self._next_id + len(poses))
-        self._next_id += len(poses)
+        ids = np.arange(self.next_id, self.next_id + len(poses))
+        self.next_id += len(poses)
         self._filter.add(poses)
         self._ids = np.concatenate([self._ids, ids])
         self._labels = np.concatenate([self._labels, labels])

@@ -75,11 +75,7 @@ async def _one_pass(
     tasks = Tasks()
     async with live_run(specs, Options(policy=policy, duration_s=(last + 0.5) / FPS)) as run:
         run.engine.listen(person.watch)
-        tasks.start(
-            person.play(
-                run.engine, run.engine.services.store, time.time(), run.engine.services.disk
-            )
-        )
+        tasks.start(person.play(run.engine, run.engine.store, time.time(), run.engine.disk))
         try:
             await run.engine.finished()
         finally:

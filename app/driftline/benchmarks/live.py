@@ -48,7 +48,7 @@ class LiveRun:
 
     @property
     def site_learning_s(self) -> float:
-        return sum(camera.learning.desk.learning_s for camera in self.engine.running.values())
+        return sum(camera.learning.spent_s for camera in self.engine.running.values())
 
     @property
     def is_live(self) -> bool:
@@ -60,7 +60,7 @@ class LiveRun:
         return not any(x.is_learning for camera in cameras for x in camera.learning.learners)
 
     def marks(self, camera: str, *kinds: MarkKind) -> list[Mark]:
-        marks = self.engine.services.recorder.marks
+        marks = self.engine.recorder.marks
         return [mark for mark in marks if mark.camera == camera and mark.kind in kinds]
 
     async def until(self, condition: Callable[[], bool], limit_s: float) -> float | None:

@@ -1,6 +1,7 @@
 """A camera's classify stage: its own heads on the shared trunk, and the votes of its tracks."""
 
 import threading
+from collections import deque
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from driftline.adaptation.ridge import geometry
 from driftline.analytics.crop_schedule import CropSchedule
 from driftline.analytics.votes import Vote, Votes
 from driftline.camera.detect_stage import TEACHER
+from driftline.camera.inbox import InstallHeads, Message, TrackCorrection
 from driftline.camera.stage_results import Classified, DetectedFrame, detail
 from driftline.domain.arrays import Floats, Image, Ints
 from driftline.domain.boxes import areas
@@ -23,11 +25,11 @@ TUNED = "tuned"
 
 _MARGIN = 0.1
 _SHAPE_MARGIN = 0.3
-"""In the dark a box often holds only the lit part of an object."""
+"""Parts of a box's side to add. In the dark a box often holds only the lit part of an object."""
 _MOST_ZOOM = 3.0
 """About how much finer than the student's picture the one is that crops are cut from."""
 _FEW = 3
-"""With no more objects than this, or with fixed regions, looks are not rationed."""
+"""With no more objects than this, or with fixed regions, crops are not rationed."""
 
 
 def exit_name(exit: int) -> str:
@@ -55,9 +57,16 @@ def teachers_class(stage: ClassifyStage, names: tuple[str, ...], kinds: Floats) 
 
 
 class ClassifyRunner:
-    """Two of a camera's frames may be in it at once, on different workers."""
+    """Two of a camera's frames may be in it at once, on different workers, so it has a lock."""
 
-    def __init__(self, stage: ClassifyStage, kind_names: tuple[str, ...], *, feeds: bool) -> None:
+    def __init__(
+        self,
+        stage: ClassifyStage,
+        kind_names: tuple[str, ...],
+        messages: deque[Message],
+        feeds: bool,
+    ) -> None:
+        self._messages = messages
         self.stage = stage
         self._kind_names = kind_names
         self._feeds = feeds
@@ -69,31 +78,10 @@ class ClassifyRunner:
         self._answers: dict[int, str] = {}
         self._crop_schedule = CropSchedule()
 
-    def install(self, heads: Heads, block: TunedBlock | None, version: str) -> None:
-        with self._lock:
-            if self._heads is None or heads.classes != self._heads.classes:
-                self._votes.reset()
-            self._heads = heads
-            self._block = block
-            self._version = version
-            self._crop_schedule.reset()
-
-    def lend(self, other: "ClassifyRunner") -> None:
-        """Give its heads to another, which keeps votes of its own."""
-        with self._lock:
-            if self._heads is not None:
-                other.install(self._heads, self._block, self._version)
-
-    def overrule(self, track: int, label: str | None) -> None:
-        """A person's answer stands for as long as its track lasts. None takes it back."""
-        with self._lock:
-            self._answers.pop(track, None)
-            if label is not None:
-                self._answers[track] = label
-
     def plan(self, detected: DetectedFrame, rows: Ints) -> Classified:
         """Answer what can be answered without the trunk, and name the rest as `cropped`."""
         with self._lock:
+            self._take_messages()
             live = (*detected.live_tracks, *detected.found.tracks.tolist())
             self._votes.prune(live)
             self._crop_schedule.prune(live)
@@ -121,7 +109,7 @@ class ClassifyRunner:
         boxes = detected.found.boxes[part.cropped]
         if self.stage.taught and isinstance(picture, VideoPicture) and (luma := picture.luma()):
             # Shapes need no colour, which spares converting the whole frame.
-            (plane, *levels) = luma
+            plane, *levels = luma
             size = (picture.width, picture.height)
             grey = crop_boxes(
                 plane, detected.scaled(boxes, size), self.stage.model.size, _SHAPE_MARGIN
@@ -139,7 +127,9 @@ class ClassifyRunner:
         """`features` reach as far as the exit that the scheduler chose."""
         found = detected.found[part.cropped]
         exit = len(features) - 1
-        block = self._block
+        with self._lock:
+            self._take_messages()
+            block = self._block
         own = block.features(part.crops) if tuned and block and part.crops is not None else None
         places = part.places = places_of(self.stage, found.boxes, detected.size)
         with self._lock:
@@ -163,6 +153,21 @@ class ClassifyRunner:
                 part.attributes[row] = self._attribute(track, vote)
             part.served_by = self._served_by = f"{variant} {self._version}"
         part.features = features[0]
+
+    def _take_messages(self) -> None:
+        while self._messages:
+            match self._messages.popleft():
+                case InstallHeads(heads=heads, block=block, version=version):
+                    if self._heads is None or heads.classes != self._heads.classes:
+                        self._votes.reset()
+                    self._heads = heads
+                    self._block = block
+                    self._version = version
+                    self._crop_schedule.reset()
+                case TrackCorrection(track=track, label=label):
+                    self._answers.pop(track, None)
+                    if label is not None:
+                        self._answers[track] = label
 
     def _attribute(self, track: int, vote: Vote) -> Attribute:
         assert self._heads is not None
@@ -188,7 +193,7 @@ class ClassifyRunner:
         self, track: int, size: float, detected: DetectedFrame, *, eager: bool
     ) -> Vote | None:
         vote = self._votes.get(track)
-        # The scheduler skips all that follows a skipped stage, so one that feeds another looks.
+        # The scheduler skips all that follows a skipped stage, so one that feeds another runs.
         if vote is None or track not in self._crop_schedule or self._feeds:
             return None
         is_due = self._crop_schedule.is_due(track, vote, size, detected.frame.time_s, eager=eager)

@@ -1,7 +1,6 @@
 """A camera's first stage: find the objects in a frame, and track them."""
 
 from collections import deque
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -15,9 +14,10 @@ from driftline.analytics.stops import Stops
 from driftline.analytics.templates import to_grey
 from driftline.analytics.tracker import Tracker
 from driftline.analytics.unexplained import UnexplainedMotion
+from driftline.camera.inbox import InstallStudent, Message, TeacherLabels
 from driftline.camera.stage_results import DetectedFrame
 from driftline.domain.arrays import Floats, Image
-from driftline.domain.boxes import Box, as_box, iou, overlaps
+from driftline.domain.boxes import SAME_OBJECT_IOU, Box, as_box, iou, overlaps
 from driftline.domain.detections import Detections
 from driftline.domain.frames import Frame
 from driftline.inference.student import CONTINUE_SCORE, REPORT_SCORE, input_size
@@ -29,14 +29,17 @@ _STILL_PASS_S = 10.0
 _SETTLING_PASS_S = 1.0
 """A still picture is analysed this seldom; the second while a stopped object awaits its hold."""
 _MOTION_EVERY_S = 0.35
+"""Searching for motion costs as much as tracking, and nobody crosses a picture this quickly."""
 
 
 class DetectRunner:
-    """`run` is called for one frame at a time, on any worker. The rest is for the event loop."""
+    """The scheduler has `run` called for one frame at a time, on any worker."""
 
-    def __init__(self, compiler: StudentCompiler, ignored: Masks | None = None) -> None:
+    def __init__(
+        self, compiler: StudentCompiler, messages: deque[Message], ignored: Masks | None
+    ) -> None:
         self._compiler = compiler
-        self._news: deque[Callable[[], None]] = deque()
+        self._messages = messages
         self._student: Student | None = None
         self._served_by = TEACHER
         self._background: Background | None = None
@@ -50,44 +53,13 @@ class DetectRunner:
         self._taught_index = -1
         self._due_s = self._motion_due_s = 0.0
 
-    def install(self, student: Student, name: str) -> None:
-        """The swap falls between two frames."""
-
-        def swap() -> None:
-            self._student = student
-            self._served_by = name
-
-        self._news.append(swap)
-
-    def teach(self, detected: DetectedFrame, labels: Labels, *, follow: bool) -> None:
-        """Report what the teacher found in an earlier frame. `follow` does so even as it moves."""
-
-        def take() -> None:
-            if self._last is None or self._last.size != detected.size:
-                return
-            time_s = detected.frame.time_s
-            self._holds.review(labels.found.boxes, labels.region, time_s)
-            new = labels[labels.reported if detected.own is None else labels.sure]
-            if detected.own is not None:
-                new = new[iou(new.found.boxes, detected.own.boxes).max(axis=1, initial=0) < 0.3]
-            grey = to_grey(detected.picture)
-            self._holds.add_taught(grey, new.found, new.kinds, time_s, may_move=follow)
-            if labels.region is None:
-                self._taught_index = max(self._taught_index, detected.frame.index)
-            if (
-                detected.motion
-                and not overlaps(labels.found.boxes, np.array([detected.motion])).any()
-            ):
-                self._motion.clear(detected.motion)
-
-        self._news.append(take)
-
-    @property
-    def has_news(self) -> bool:
-        """Whether a new student or the teacher's labels wait for the next frame."""
-        return bool(self._news)
+    def succeed(self, abandoned: "DetectRunner") -> None:
+        """Before the first frame. Track ids go on, and the student gets a runner of its own."""
+        self._tracker.next_id = abandoned._tracker.next_id
+        abandoned.unload()
 
     def unload(self) -> None:
+        """For any thread, like `serving` and `is_still`."""
         if student := self._student:
             student.unload()
 
@@ -108,11 +80,16 @@ class DetectRunner:
         small = thumbnail(picture)
         last = self._last
         still = is_still(self._small, small)
-        may_rest = stands_in or (not self._news and frame.time_s < self._due_s)
+        may_rest = stands_in or (not self._messages and frame.time_s < self._due_s)
         if last and still and taught is None and may_rest:
             return replace(last, frame=frame, still=True, cut=False, motion=None, taught=None)
-        while self._news:
-            self._news.popleft()()
+        while self._messages:
+            match self._messages.popleft():
+                case InstallStudent(student=student, version=version):
+                    self._student = student
+                    self._served_by = f"student {version}"
+                case TeacherLabels() as message:
+                    self._hold_taught(message)
         if not still:
             self._changed_index = frame.index
         self._last = self._analyse(frame, picture, small, taught, still)
@@ -121,6 +98,24 @@ class DetectRunner:
         settling = self._student is not None and self._stops.waiting
         self._due_s = frame.time_s + (_SETTLING_PASS_S if settling else _STILL_PASS_S)
         return self._last
+
+    def _hold_taught(self, message: TeacherLabels) -> None:
+        earlier = message.detected
+        labels = message.labels
+        if self._last is None or self._last.size != earlier.size:
+            return
+        time_s = earlier.frame.time_s
+        self._holds.review(labels.found.boxes, labels.region, time_s)
+        new = labels[labels.reported if earlier.own is None else labels.sure]
+        if earlier.own is not None:
+            nearest = iou(new.found.boxes, earlier.own.boxes).max(axis=1, initial=0)
+            new = new[nearest < SAME_OBJECT_IOU]
+        grey = to_grey(earlier.picture)
+        self._holds.add_taught(grey, new.found, new.kinds, time_s, may_move=message.follow)
+        if labels.region is None:
+            self._taught_index = max(self._taught_index, earlier.frame.index)
+        if earlier.motion and not overlaps(labels.found.boxes, np.array([earlier.motion])).any():
+            self._motion.clear(earlier.motion)
 
     def _analyse(
         self, frame: Frame, picture: Image, small: Image, taught: Labels | None, still: bool
@@ -191,7 +186,8 @@ class DetectRunner:
         """All of `extra` is reported, and comes last."""
         if not len(extra):
             return self._tracker.update(own, time_s)
-        doubled = (own.scores < REPORT_SCORE) & (iou(own.boxes, extra.boxes) > 0.3).any(axis=1)
+        is_same = (iou(own.boxes, extra.boxes) > SAME_OBJECT_IOU).any(axis=1)
+        doubled = (own.scores < REPORT_SCORE) & is_same
         confident = replace(extra, scores=np.maximum(extra.scores, REPORT_SCORE + 1e-6))
         found = self._tracker.update(own[~doubled] + confident, time_s)
         found.scores[len(found) - len(extra) :] = extra.scores

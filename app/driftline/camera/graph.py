@@ -1,16 +1,17 @@
 """One camera's pipeline, as the scheduler's workers run it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from driftline.adaptation.labels import kind_names
+from driftline.adaptation.labels import Labels, kind_names
 from driftline.analytics.masks import Masks
 from driftline.camera.classify_stage import ClassifyRunner
 from driftline.camera.detect_stage import DetectRunner
-from driftline.camera.stage_results import DetectedFrame, FrameWork
+from driftline.camera.inbox import Inbox
 from driftline.camera.region_stage import RegionRunner, place_regions
+from driftline.camera.stage_results import Classified, DetectedFrame
 from driftline.domain.arrays import Floats, Image, Ints
 from driftline.domain.cameras import Region
 from driftline.domain.frames import Frame
@@ -30,31 +31,88 @@ def parent_stage(pipeline: Pipeline, stage: ClassifyStage) -> str:
     return first_stage(pipeline) if stage.upstream == REGIONS else stage.upstream
 
 
+@dataclass(slots=True, eq=False)
+class FrameWork:
+    frame: Frame
+    graph: "CameraGraph"
+    taught: Labels | None = None
+    """The general detector's labels, in the student's pixels, if it serves this frame."""
+    taught_ns: int = 0
+    """How long the frame waited for those, outside the scheduler."""
+    stands_in: bool = False
+    """A general detector serves this camera, and skips its still frames."""
+    detected: DetectedFrame | None = None
+    classified: dict[str, Classified] = field(default_factory=dict)
+    stage_ns: dict[str, int] = field(default_factory=dict)
+    """How long the batch took that each stage ran it in."""
+    cpu_ns: dict[str, int] = field(default_factory=dict)
+    """Its own part of that batch's CPU time."""
+
+    def piece(self, stage: str, first: int, items: int) -> "FrameWork":
+        """Itself, or a stand-in that has only these of a classify stage's crops."""
+        part = self.classified.get(stage)
+        if part is None or items >= len(part.cropped):
+            return self
+        piece = replace(part, cropped=part.cropped[first : first + items], pieces=[])
+        part.pieces.append(piece)
+        return replace(self, classified={stage: piece})
+
+    @property
+    def is_typical(self) -> bool:
+        """Whether its cost says anything about the next frame's."""
+        return self.detected is not None and not self.detected.still
+
+    def abandon(self) -> None:
+        self.graph.is_abandoned = True
+
+
 class CameraGraph:
+    """Owns all that a camera's frames change: its models, background, tracks and votes.
+
+    Only workers change it, as they run frames. Everything else posts to `inbox`.
+    """
+
     def __init__(
         self,
         pipeline: Pipeline,
         regions: Sequence[Region],
         compiler: StudentCompiler,
+        inbox: Inbox,
         ignored: Masks | None = None,
     ) -> None:
         self.pipeline = pipeline
-        self.detect_runner = DetectRunner(compiler, ignored) if pipeline.detect else None
+        self.inbox = inbox
+        self.is_abandoned = False
+        """A worker hung in it and may yet wake, so no other runs a frame in it."""
+        detect = pipeline.detect
+        self.detect_runner = None
+        if detect:
+            self.detect_runner = DetectRunner(compiler, inbox.open(detect.name), ignored)
+        self._compiler = compiler
         self._ignored = ignored
         self._region_runner = RegionRunner()
         upstreams = {stage.upstream for stage in pipeline.classifiers}
         self._regions = regions if REGIONS in upstreams else ()
-        names = kind_names(pipeline.detect) if pipeline.detect else ()
-        self.classify_runners = {
-            stage.name: ClassifyRunner(stage, names, feeds=stage.name in upstreams)
-            for stage in pipeline.classifiers
+        names = kind_names(detect) if detect else ()
+        self._classify_runners = {
+            each.name: ClassifyRunner(each, names, inbox.open(each.name), each.name in upstreams)
+            for each in pipeline.classifiers
         }
+
+    def successor(self) -> "CameraGraph":
+        """To replace an abandoned one: it has the same models, and nothing that a frame changes."""
+        graph = CameraGraph(self.pipeline, self._regions, self._compiler, self.inbox, self._ignored)
+        if graph.detect_runner and self.detect_runner:
+            graph.detect_runner.succeed(self.detect_runner)
+        return graph
 
     def is_still(self, frame: Frame) -> bool:
         return self.detect_runner is not None and self.detect_runner.is_still(frame)
 
     def begin(self, work: FrameWork) -> Outcome:
         """Run the first stage."""
+        if self.is_abandoned:
+            return Outcome(failed=True)
         if self.detect_runner:
             detected = self.detect_runner.run(work.frame, work.taught, stands_in=work.stands_in)
         else:
@@ -66,12 +124,13 @@ class CameraGraph:
         return self._pass_on(work, first_stage(self.pipeline))
 
     def crops_for(self, work: FrameWork, stage: str) -> Image:
-        return self.classify_runners[stage].crops(_detected(work), work.classified[stage])
+        return self._classify_runners[stage].crops(_detected(work), work.classified[stage])
 
     def classify(self, work: FrameWork, stage: str, features: list[Floats], tuned: bool) -> Outcome:
-        self.classify_runners[stage].classify(
-            _detected(work), work.classified[stage], features, tuned
-        )
+        if self.is_abandoned:
+            return Outcome(failed=True)
+        runner = self._classify_runners[stage]
+        runner.classify(_detected(work), work.classified[stage], features, tuned)
         return self._pass_on(work, stage)
 
     def objects(self, work: FrameWork) -> tuple[FoundObject, ...]:
@@ -119,9 +178,8 @@ class CameraGraph:
         downstream = {}
         for stage in self.pipeline.classifiers:
             if parent_stage(self.pipeline, stage) == finished:
-                part = self.classify_runners[stage.name].plan(
-                    _detected(work), self._rows(work, stage)
-                )
+                rows = self._rows(work, stage)
+                part = self._classify_runners[stage.name].plan(_detected(work), rows)
                 work.classified[stage.name] = part
                 downstream[stage.name] = len(part.cropped)
                 if not len(part.cropped):

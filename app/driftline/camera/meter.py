@@ -4,7 +4,7 @@ import time
 from collections import Counter, deque
 from statistics import fmean, median
 
-from driftline.camera.stage_results import FrameWork
+from driftline.camera.graph import FrameWork
 from driftline.domain.frames import Frame
 from driftline.domain.results import FrameResult, Status
 

@@ -8,13 +8,16 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Protocol
 
-from driftline.camera.stage_results import DetectedFrame, FrameWork
-from driftline.camera.graph import CameraGraph
+from driftline.adaptation.labels import Labels
+from driftline.camera.graph import CameraGraph, FrameWork
+from driftline.camera.stage_results import DetectedFrame
 from driftline.concurrency.tasks import in_thread
+from driftline.domain.cameras import CameraSpec
 from driftline.domain.frames import Frame
 from driftline.domain.results import FrameResult, Status
-from driftline.learning.coordinator import CameraLearning
+from driftline.execution.dispatcher import Dispatcher
 
 _QUIET_S = 5.0
 """While a camera warms, the teacher's answer stands for a scene that has been still this long."""
@@ -32,20 +35,43 @@ class _InFlight:
     analysed: bool = False
 
 
+class FrameObserver(Protocol):
+    """The camera's learning, as its frames meet it."""
+
+    @property
+    def is_attentive(self) -> bool:
+        """Whether it needs every frame, even of a still scene."""
+
+    @property
+    def has_detector(self) -> bool: ...
+
+    def observe(self, work: FrameWork) -> None: ...
+
+    async def label(self, frame: Frame) -> Labels: ...
+
+    async def catch_up(self) -> None: ...
+
+
 class Sequencer:
+    """For the event loop, apart from `receive`."""
+
     def __init__(
         self,
+        spec: CameraSpec,
         graph: CameraGraph,
-        learning: CameraLearning,
+        dispatcher: Dispatcher,
+        observer: FrameObserver,
         publish: Callable[[Frame, FrameResult, FrameWork | None], None],
+        realtime: bool,
     ) -> None:
+        self.graph = graph
         self.has_model = graph.pipeline.detect is None
         """Once set, no frame is `warming` again."""
-        self._graph = graph
-        self._learning = learning
+        self._spec = spec
+        self._dispatcher = dispatcher
+        self._observer = observer
         self._publish = publish
-        self._desk = learning.desk
-        self._realtime = self._desk.services.options.realtime
+        self._realtime = realtime
         self._loop = asyncio.get_running_loop()
         self._room = threading.Semaphore(_AHEAD[self._realtime])
         self._in_flight: deque[_InFlight] = deque()
@@ -72,25 +98,24 @@ class Sequencer:
         self._room.release()
 
     async def run_offline(self) -> None:
-        """With no deadlines, frames go one at a time, and wait for the labels that are due."""
-        detect_runner = self._graph.detect_runner
-        requests = self._learning.requests
+        """With no deadlines, frames go one at a time, and wait for the learning that is due."""
         while True:
             while not self._in_flight:
                 self._moved.clear()
                 await self._moved.wait()
             entry = self._in_flight[0]
-            assert entry.work is not None
-            if detect_runner and requests and not self._learning.has_detector:
+            work = entry.work
+            assert work is not None
+            if self.graph.pipeline.detect and not self._observer.has_detector:
                 start_ns = time.monotonic_ns()
-                entry.work.stands_in = True
-                if not await in_thread(detect_runner.is_still, entry.frame):
-                    entry.work.taught = await requests.label(entry.frame)
-                entry.work.taught_ns = time.monotonic_ns() - start_ns
+                work.stands_in = True
+                if not await in_thread(self.graph.is_still, work.frame):
+                    work.taught = await self._observer.label(work.frame)
+                work.taught_ns = time.monotonic_ns() - start_ns
             ended: asyncio.Future[bool] = self._loop.create_future()
-            self._submit(entry.work, None, partial(_resolve, ended))
+            self._submit(work, None, partial(_resolve, ended))
             self._finish(entry, await ended)
-            await self._learning.caught_up()
+            await self._observer.catch_up()
 
     def _arrive(self, frame: Frame) -> None:
         if self._closed:
@@ -99,12 +124,11 @@ class Sequencer:
             self._room.release()
             self._publish(frame, standing, None)
             return
-        entry = _InFlight(
-            frame, FrameWork(frame, self._graph) if frame.due else None, not frame.due
-        )
+        work = FrameWork(frame, self.graph) if frame.due else None
+        entry = _InFlight(frame, work, done=not frame.due)
         self._in_flight.append(entry)
         if entry.work and self._realtime:
-            deadline_ns = frame.arrived_ns + round(self._desk.spec.slo_ms * 1e6)
+            deadline_ns = frame.arrived_ns + round(self._spec.slo_ms * 1e6)
             self._submit(entry.work, deadline_ns, partial(self._finish, entry))
         self._flush()
 
@@ -112,14 +136,12 @@ class Sequencer:
         """The result of a frame that needs no worker, since it shows what the last one did."""
         if self._standing is None or frame.scene is None:
             return None
-        (last, result) = self._standing
-        detect_runner = self._graph.detect_runner
+        last, result = self._standing
         if frame.scene != last.scene or frame.time_s - last.time_s >= _REST_S:
             return None
-        if (detect_runner and detect_runner.has_news) or self._learning.conditions.is_attentive:
+        if not self.graph.inbox.is_empty or self._observer.is_attentive:
             return None
-        latency_ms = (time.monotonic_ns() - frame.arrived_ns) / 1e6
-        status = Status.ON_TIME if latency_ms <= self._desk.spec.slo_ms else Status.LATE
+        status, latency_ms = self._timing(frame)
         return replace(
             result, frame=frame.index, time_s=frame.time_s, status=status, latency_ms=latency_ms
         )
@@ -127,7 +149,10 @@ class Sequencer:
     def _submit(
         self, work: FrameWork, deadline_ns: int | None, done: Callable[[bool], None]
     ) -> None:
-        self._desk.services.dispatcher.submit(self._desk.spec.name, work, deadline_ns, done)
+        if self.graph.is_abandoned:
+            self.graph = self.graph.successor()
+        work.graph = self.graph
+        self._dispatcher.submit(self._spec.name, work, deadline_ns, done)
 
     def _finish(self, entry: _InFlight, analysed: bool) -> None:
         entry.done = True
@@ -144,7 +169,7 @@ class Sequencer:
             if work:
                 stands = self._realtime and result.status is Status.ON_TIME and not work.is_typical
                 self._standing = (entry.frame, result) if stands else None
-                self._learning.observe(work)
+                self._observer.observe(work)
         self._moved.set()
 
     def _result(self, entry: _InFlight) -> FrameResult:
@@ -152,7 +177,7 @@ class Sequencer:
         work = entry.work
         result = partial(
             FrameResult,
-            self._desk.spec.name,
+            self._spec.name,
             frame.index,
             frame.time_s,
             width=frame.picture.width,
@@ -163,17 +188,20 @@ class Sequencer:
             return result(Status.SKIPPED, None)
         if not entry.analysed or work.detected is None:
             return result(Status.DROPPED if self.has_model else Status.WARMING, None)
-        objects = self._graph.objects(work)
-        served_by = self._graph.served_by(work)
+        objects = work.graph.objects(work)
+        served_by = work.graph.served_by(work)
         if self._realtime:
-            latency_ms = (time.monotonic_ns() - frame.arrived_ns) / 1e6
-            status = Status.ON_TIME if latency_ms <= self._desk.spec.slo_ms else Status.LATE
+            status, latency_ms = self._timing(frame)
             status = status if self._is_served(work.detected) else Status.WARMING
         else:
             spent_ns = frame.decode_ns + work.taught_ns + sum(work.stage_ns.values())
             latency_ms = spent_ns / 1e6
             status = Status.ON_TIME
         return result(status, latency_ms, served_by=served_by, objects=objects)
+
+    def _timing(self, frame: Frame) -> tuple[Status, float]:
+        latency_ms = (time.monotonic_ns() - frame.arrived_ns) / 1e6
+        return Status.ON_TIME if latency_ms <= self._spec.slo_ms else Status.LATE, latency_ms
 
     def _is_served(self, detected: DetectedFrame) -> bool:
         self.has_model |= detected.own is not None or detected.taught is not None

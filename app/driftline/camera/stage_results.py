@@ -1,7 +1,6 @@
-"""A frame on its way through a camera's graph."""
+"""What each stage of a camera's graph makes of a frame."""
 
-from dataclasses import dataclass, field, replace
-from typing import Protocol
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -10,10 +9,8 @@ from driftline.domain.arrays import Floats, Image, Ints
 from driftline.domain.boxes import Box
 from driftline.domain.detections import Detections
 from driftline.domain.frames import Frame
-from driftline.domain.pipeline import Pipeline
 from driftline.domain.results import Attribute
 from driftline.media.pictures import shown_size
-from driftline.scheduling.events import Outcome
 
 _LARGEST_SIDE = 1280
 
@@ -77,7 +74,7 @@ class Classified:
     rows: Ints
     """The objects that it applies to, as rows of `DetectedFrame.found`."""
     cropped: Ints
-    """Those of them that need a look in this frame. The others' votes stand."""
+    """Those of them that are classified in this frame. The others' votes stand."""
     attributes: dict[int, Attribute]
     served_by: str
     crops: Image | None = None
@@ -86,49 +83,3 @@ class Classified:
     """Like `crops` and `places`, one for each of `cropped`. From the first exit."""
     pieces: "list[Classified]" = field(default_factory=list)
     """Where the scheduler has split `cropped` over several batches, what each of them did."""
-
-
-class Graph(Protocol):
-    pipeline: Pipeline
-
-    def is_still(self, frame: Frame) -> bool: ...
-
-    def begin(self, work: "FrameWork") -> Outcome: ...
-
-    def crops_for(self, work: "FrameWork", stage: str) -> Image: ...
-
-    def classify(
-        self, work: "FrameWork", stage: str, features: list[Floats], tuned: bool
-    ) -> Outcome: ...
-
-
-@dataclass(slots=True, eq=False)
-class FrameWork:
-    frame: Frame
-    graph: Graph
-    taught: Labels | None = None
-    """The general detector's labels, in the student's pixels, if it serves this frame."""
-    taught_ns: int = 0
-    """How long the frame waited for those, outside the scheduler."""
-    stands_in: bool = False
-    """A general detector serves this camera, and skips its still frames."""
-    detected: DetectedFrame | None = None
-    classified: dict[str, Classified] = field(default_factory=dict)
-    stage_ns: dict[str, int] = field(default_factory=dict)
-    """How long the batch took that each stage ran it in."""
-    cpu_ns: dict[str, int] = field(default_factory=dict)
-    """Its own part of that batch's CPU time."""
-
-    def piece(self, stage: str, first: int, items: int) -> "FrameWork":
-        """Itself, or a stand-in that has only these of a classify stage's crops."""
-        part = self.classified.get(stage)
-        if part is None or items >= len(part.cropped):
-            return self
-        piece = replace(part, cropped=part.cropped[first : first + items], pieces=[])
-        part.pieces.append(piece)
-        return replace(self, classified={stage: piece})
-
-    @property
-    def is_typical(self) -> bool:
-        """Whether its cost says anything about the next frame's."""
-        return self.detected is not None and not self.detected.still

@@ -40,9 +40,9 @@ async def run_batch(
         disk = None
         if ray is None:
             engine = await stack.enter_async_context(Engine(store, options))
-            await engine.services.library.download(load_pipeline(specs[0].pipeline))
+            await engine.model_store.download(load_pipeline(specs[0].pipeline))
             job = await stack.enter_async_context(aclosing(EngineJob(engine)))
-            disk = engine.services.disk
+            disk = engine.disk
         else:
             from driftline.cluster.joining import job_on
 

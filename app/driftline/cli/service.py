@@ -42,11 +42,13 @@ async def serve_site(
             from driftline.cluster.joining import head_of
 
             site = await stack.enter_async_context(head_of(ray, store, how))
-        served = Repository(engine.services, engine.running, repository, resources)
+        served = Repository(
+            engine.dispatcher, engine.model_store, engine.running, repository, resources
+        )
         models = await stack.enter_async_context(served)
         await site.enlist(specs)
         link = await stack.enter_async_context(
             server.serve(listener, site, store, settings, models)
         )
         print(f"Driftline is running. Open {link}", flush=True)
-        await report_to_systemd(lambda: engine.services.dispatcher.is_healthy)
+        await report_to_systemd(lambda: engine.dispatcher.is_healthy)

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from driftline import __version__
+from driftline.camera.batches import prepare_models
 from driftline.cluster import configs
 from driftline.cluster.backlog import LogTail, ResultBacklog
 from driftline.cluster.lease import Lease
@@ -75,7 +76,7 @@ class Node:
             stack.callback(lease.end)
             engine = Engine(store, setup.options_for(machine, folder), self._read_pipeline)
             self._engine = await stack.enter_async_context(engine)
-            engine.services.library.make_teacher = partial(OffloadingTeacher, self._offloader)
+            engine.teachers.make = partial(OffloadingTeacher, self._offloader)
             engine.listen(self._on_result)
             self._job = await stack.enter_async_context(aclosing(EngineJob(engine)))
             stack.push_async_callback(self._tasks.cancel)
@@ -151,8 +152,8 @@ class Node:
         if camera in self._engine.running:
             await self._engine.drop(camera)
         if is_removed:
-            await self._engine.services.forget(camera)
-        await self._engine.services.disk(self._leases.release, camera, self._id)
+            await self._engine.forget(camera)
+        await self._engine.disk(self._leases.release, camera, self._id)
         return await self.state()
 
     async def ask_engine(self, method: str, *args: object) -> object:
@@ -169,7 +170,7 @@ class Node:
     async def teach(
         self, manifest: DetectorManifest, image: Image, side: int | None
     ) -> TeacherReply | None:
-        teacher = self._engine.services.library.teacher(manifest)
+        teacher = self._engine.teachers[manifest]
         assert isinstance(teacher, OffloadingTeacher)
         reply = await teacher.ask_for_client(image, side)
         self._tutored += reply is not None
@@ -186,7 +187,7 @@ class Node:
         """Videos are encoded here, where the frames are."""
         videos = {}
         for camera in filmed:
-            scratch = tempfile.TemporaryDirectory(dir=self._engine.services.store.cache_dir)
+            scratch = tempfile.TemporaryDirectory(dir=self._engine.store.cache_dir)
             videos[camera] = Path(self._resources.enter_context(scratch)) / "video.mp4"
         self._videos |= videos
         await self._job.begin(videos)
@@ -220,8 +221,8 @@ class Node:
 
     async def _warm(self, pipeline: Pipeline) -> None:
         with suppress(UserError):  # A camera that comes to need them will show it.
-            await self._engine.services.library.download(pipeline)
-            await self._engine.services.library.prepare(pipeline)
+            await self._engine.model_store.download(pipeline)
+            await prepare_models(self._engine.model_store, pipeline)
 
     async def _ask_tutor(
         self, tutor: str, manifest: DetectorManifest, image: Image, side: int | None

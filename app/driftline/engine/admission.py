@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Collection, Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from statistics import median
 
 from driftline.camera import streams
@@ -10,8 +10,9 @@ from driftline.domain.cameras import CameraSpec
 from driftline.domain.pipeline import Pipeline
 from driftline.domain.status import Advice
 from driftline.engine.running_camera import RunningCamera
-from driftline.engine.services import Services
 from driftline.engine.usage import UsageGauge
+from driftline.execution.dispatcher import Dispatcher
+from driftline.execution.model_store import ModelStore
 from driftline.scheduling.admission import CameraLoad, Compute, admit
 from driftline.scheduling.costs import CostCurve
 from driftline.scheduling.specs import ModelSpec, StageSpec, Variant
@@ -42,15 +43,14 @@ def needs_admission(spec: CameraSpec, was: CameraSpec) -> bool:
     return was.paused or asks_more or not is_same_work(spec, was)
 
 
+@dataclass(eq=False)
 class Admission:
     """A camera that has served no frames yet is taken to cost what its like cost here."""
 
-    def __init__(
-        self, services: Services, cameras: Collection[RunningCamera], gauge: UsageGauge
-    ) -> None:
-        self._services = services
-        self._cameras = cameras
-        self._gauge = gauge
+    _dispatcher: Dispatcher
+    _models: ModelStore
+    _cameras: Collection[RunningCamera]
+    _gauge: UsageGauge
 
     def advise(
         self,
@@ -75,9 +75,8 @@ class Admission:
 
     def snapshot(self) -> tuple[Compute, dict[str, ModelSpec], list[CameraLoad]]:
         """The machine, and the running cameras with a model for each stage at its mean cost."""
-        services = self._services
         overhead = max(self._gauge.other_cores(_FRAME_NS), _OVERHEAD_CORES)
-        machine = Compute(services.dispatcher.partitions, services.options.learning_share, overhead)
+        machine = Compute(self._dispatcher.partitions, self._dispatcher.learning_share, overhead)
         models: dict[str, ModelSpec] = {}
         running = (c for c in self._cameras if not c.spec.paused and not c.ended.is_set())
         return machine, models, [self._load(c.spec, c.pipeline, c, models) for c in running]
@@ -90,9 +89,8 @@ class Admission:
         models: dict[str, ModelSpec],
     ) -> CameraLoad:
         """Adds a model of the camera's own to `models` for each stage, at that stage's cost."""
-        services = self._services
         loop_ns = min(self._gauge.loop_ns() or _FRAME_NS, _MOST_LOOP_NS)
-        own = streams.own_model(spec.name, services.library.student_ms if pipeline.detect else 0.0)
+        own = streams.own_model(spec.name, self._models.student_ms if pipeline.detect else 0.0)
         model = camera.model if camera and camera.model else own.id
         stream = streams.stream_spec(spec, pipeline, model, realtime=True)
         is_direct = camera is not None and camera.is_direct
@@ -107,7 +105,7 @@ class Admission:
             if cost_ns is None:
                 cost_ns = _typical(each.meter.cost_ns(stage.name) for each in alike)
             if cost_ns is None:
-                profiled = services.dispatcher.models.get(stage.model, own)
+                profiled = self._dispatcher.models.get(stage.model, own)
                 cost_ns = profiled.variants[0].cost.typical_ns(stage.items)
             name = f"{spec.name}/{stage.name}"
             models[name] = ModelSpec(name, (Variant("measured", 1.0, CostCurve(cost_ns)),))

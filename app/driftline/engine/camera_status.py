@@ -11,8 +11,6 @@ from driftline.learning.learner import Learner
 from driftline.media.pictures import shown_size
 from driftline.media.sources import is_synthetic
 
-_STARVED_CORES = 0.15
-
 
 def camera_status(camera: RunningCamera) -> CameraStatus:
     meter = camera.meter
@@ -20,7 +18,7 @@ def camera_status(camera: RunningCamera) -> CameraStatus:
     state = camera.state
     picture = meter.latest[0].picture if meter.latest else None
     warming = learning.detector and not learning.has_detector
-    teacher_error = learning.requests.teacher.error if learning.requests else None
+    teacher_error = learning.teacher.error if learning.teacher else None
     return CameraStatus(
         camera.spec,
         state,
@@ -32,7 +30,7 @@ def camera_status(camera: RunningCamera) -> CameraStatus:
         synthetic=is_synthetic(camera.spec.source),
         progress=learning.detector.warmth if learning.detector and warming else 1.0,
         note=_note(camera, state),
-        condition=learning.desk.bank.active,
+        condition=learning.conditions.bank.active,
         stages=tuple(_stage_status(camera, learner) for learner in learning.learners),
         lost_frames=camera.reader.lost_frames if camera.reader else 0,
         shown_size=shown_size(picture) if picture else None,
@@ -40,7 +38,7 @@ def camera_status(camera: RunningCamera) -> CameraStatus:
 
 
 async def model_statuses(camera: RunningCamera) -> list[ModelStatus]:
-    bank = camera.learning.desk.bank
+    bank = camera.learning.conditions.bank
     conditions = tuple(
         Condition(each.number, each.name, each.number == bank.active, each.image_key)
         for each in bank.conditions.values()
@@ -90,15 +88,15 @@ def _note(camera: RunningCamera, state: CameraState) -> str:
     if camera.warning:
         return camera.warning
     training = [learner.name for learner in learning.learners if learner.is_learning]
-    if training and learning.desk.services.dispatcher.slack_cores() < _STARVED_CORES:
+    if training and learning.slack.is_starved:
         return "Learning is starved: frames take almost all of this machine. Lower some rates."
     if state is CameraState.WARMING:
-        if learning.requests and learning.requests.teacher.info is None:
+        if learning.teacher and learning.teacher.info is None:
             return "Loading the teacher."
         if learning.detector and learning.detector.warmth:
             return "Learning from the teacher, which serves what it can meanwhile."
         return "Waiting for something to learn from. The teacher looks at any motion."
-    if learning.conditions.is_testing:
+    if learning.conditions.monitor.doubt:
         return "Checking whether a change in the scene has hurt its models."
     if training:
         verb = "Retraining" if state is CameraState.DEGRADED else "Improving"
@@ -111,4 +109,4 @@ def _note(camera: RunningCamera, state: CameraState) -> str:
         return f"Label examples of two classes to teach {' and '.join(untaught)}."
     if camera.is_direct:
         return "Its detector serves it directly, so it trains no student."
-    return "Steady." if learning.desk.policy.adapts else "Settled."
+    return "Steady." if learning.policy.adapts else "Settled."

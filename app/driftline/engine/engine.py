@@ -8,9 +8,14 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from driftline.adaptation.policies import make_policy
+from driftline.analytics.masks import Masks
+from driftline.camera.batches import prepare_models
+from driftline.camera.graph import CameraGraph
+from driftline.camera.inbox import Inbox
 from driftline.concurrency.cpu import usable_cores
 from driftline.concurrency.tasks import Tasks, in_thread
 from driftline.config.names import quoted
@@ -33,19 +38,23 @@ from driftline.domain.site import Listener
 from driftline.domain.status import Advice, CameraStatus, ModelStatus, NodeStatus, PartitionStatus
 from driftline.domain.vitals import SiteVitals
 from driftline.engine import roster
-from driftline.engine.admission import is_same_work, needs_admission
+from driftline.engine.admission import Admission, is_same_work, needs_admission
 from driftline.engine.camera_status import camera_status, model_statuses
 from driftline.engine.options import Options
 from driftline.engine.running_camera import RunningCamera
-from driftline.engine.services import Services
 from driftline.engine.tracing import Tracer
 from driftline.engine.upkeep import Upkeep
+from driftline.engine.usage import UsageGauge
 from driftline.events.log import EventLog
 from driftline.execution.dispatcher import Dispatcher
 from driftline.execution.memory_budget import MemoryBudget
 from driftline.execution.model_store import ModelStore
 from driftline.execution.scheduler_log import SchedulerLog
 from driftline.learning.learner import Learner
+from driftline.learning.lending import Lender
+from driftline.learning.teacher.pool import TeacherPool
+from driftline.learning.timeline import CameraTimeline
+from driftline.learning.wiring import build_learning
 from driftline.scheduling.costs import CostCurve
 from driftline.storage.disk_queue import DiskQueue
 from driftline.storage.recorder import Recorder
@@ -64,23 +73,27 @@ class Engine:
         self, store: Store, options: Options, pipelines: Callable[[str], Pipeline] = load_pipeline
     ) -> None:
         make_policy(options.policy)
-        disk = DiskQueue(store.health)
+        self.store = store
+        self.options = options
+        self.disk = disk = DiskQueue(store.health)
         self._log = SchedulerLog(options.scheduler_log, disk) if options.scheduler_log else None
-        dispatcher = Dispatcher(options.cores or usable_cores(), options.learning_share, self._log)
-        library = ModelStore(store.cache_dir, dispatcher, realtime=options.realtime)
-        events = EventLog(store.events)
-        recorder = Recorder(store.history, disk, events.mark)
-        memory = MemoryBudget(options.memory_mb * 10**6)
-        self.services = Services(
-            options, store, disk, dispatcher, library, recorder, memory, events
-        )
+        cores = options.cores or usable_cores()
+        self.dispatcher = dispatcher = Dispatcher(cores, options.learning_share, self._log)
+        self.model_store = ModelStore(store.cache_dir, dispatcher, realtime=options.realtime)
+        self.teachers = TeacherPool(store.cache_dir, dispatcher.leave_cores_free)
+        self._events = EventLog(store.events)
+        self.recorder = Recorder(store.history, disk, self._events.mark)
         self.running: dict[str, RunningCamera] = {}
-        self._store = store
-        self._disk = disk
+        cameras = self.running.values()
+        gpus = self.model_store.gpus
+        self._gauge = UsageGauge(dispatcher, gpus, self.teachers, cameras)
+        self.admission = Admission(dispatcher, self.model_store, cameras, self._gauge)
+        checked = self.admission if options.realtime else None
+        self._upkeep = Upkeep(dispatcher, gpus, self.teachers, cameras, self._gauge, checked)
+        self._memory = MemoryBudget(options.memory_mb * 10**6)
+        self._lenders: dict[str, Lender] = {}
         self._pipelines = pipelines
-        self._upkeep = Upkeep(self.services, self.running.values())
-        self.admission = self._upkeep.admission
-        self._listeners: list[Listener] = [events.observe]
+        self._listeners: list[Listener] = [self._events.observe]
         self._tracer = Tracer(options.trace, self.running) if options.trace else None
         if self._tracer:
             dispatcher.observer = self._tracer
@@ -91,8 +104,8 @@ class Engine:
 
     async def __aenter__(self) -> Engine:
         # A file that ends in `driftline run` is no camera gone offline.
-        self.services.events.start(self.running.values() if self.services.options.serving else ())
-        self._tasks.start(self.services.recorder.keep_writing())
+        self._events.start(self.running.values() if self.options.serving else ())
+        self._tasks.start(self.recorder.keep_writing())
         self._tasks.start(self._upkeep.run())
         return self
 
@@ -105,20 +118,20 @@ class Engine:
             await closing
 
     async def _close(self) -> None:
-        services = self.services
         try:
             await self._tasks.cancel()
             await asyncio.gather(*(camera.stop() for camera in self.running.values()))
         finally:
-            await services.events.close()
-            await services.library.close()
-            services.dispatcher.close()
+            await self._events.close()
+            await self.model_store.close()
+            await self.teachers.close()
+            self.dispatcher.close()
             if self._tracer:
                 await self._tracer.close()
-            services.recorder.flush()
+            self.recorder.flush()
             if self._log:
                 self._log.close()
-            await services.disk.close()
+            await self.disk.close()
 
     async def enlist(self, specs: Sequence[CameraSpec] = ()) -> None:
         """Add these to the stored cameras, and start them all. Admission only warns of them.
@@ -126,10 +139,10 @@ class Engine:
         Raises `ModelError` if a model that one of `specs` needs cannot be downloaded.
         """
         for spec in specs:
-            await self.services.library.download(await in_thread(self._pipelines, spec.pipeline))
+            await self.model_store.download(await in_thread(self._pipelines, spec.pipeline))
         for spec in specs:
-            await self._disk(self._store.cameras.save, spec)
-        for spec in await self._disk(self._store.cameras.list):
+            await self.disk(self.store.cameras.save, spec)
+        for spec in await self.disk(self.store.cameras.list):
             (await self._open(spec, tolerant=True)).start_soon()
 
     async def prepare(self, specs: Sequence[CameraSpec]) -> None:
@@ -159,13 +172,15 @@ class Engine:
         return [camera_status(camera) for camera in self.running.values()]
 
     def partitions(self) -> list[PartitionStatus]:
-        return self._upkeep.gauge.partitions()
+        return self._gauge.partitions()
 
     def nodes(self) -> list[NodeStatus]:
         return []
 
     def vitals(self) -> SiteVitals:
-        return self._upkeep.vitals()
+        events = self._events.status()
+        dropped = events.dropped, events.snapshots_dropped
+        return SiteVitals(events.raised, events.waiting, *dropped, self._upkeep.restarts())
 
     def listen(self, listener: Listener) -> Callable[[], None]:
         self._listeners = [*self._listeners, listener]
@@ -187,7 +202,7 @@ class Engine:
         if spec.paused:
             return Advice(True, "It costs nothing while it is paused.")
         with suppress(ModelError):  # The camera will show it, and keep trying.
-            await self.services.library.prepare(pipeline)
+            await prepare_models(self.model_store, pipeline)
         return self.admission.advise(spec, pipeline, replacing)
 
     async def add_camera(self, spec: CameraSpec) -> None:
@@ -198,7 +213,7 @@ class Engine:
                 )
             spec = replace(spec, source=roster.seeded(spec.source, self._specs))
             await self._admit(spec)
-            await self._disk(self._store.cameras.save, spec)
+            await self.disk(self.store.cameras.save, spec)
             (await self._open(spec)).start_soon()
 
     async def update_camera(self, spec: CameraSpec) -> None:
@@ -207,15 +222,15 @@ class Engine:
             spec = replace(spec, source=roster.seeded(spec.source, self._specs))
             if needs_admission(spec, was):
                 await self._admit(spec)
-            await self._disk(self._store.cameras.save, spec)
+            await self.disk(self.store.cameras.save, spec)
             await self.host(spec)
 
     async def remove_camera(self, camera: str) -> None:
         async with self._changing:
             self._camera(camera)
-            await self._disk(self._store.cameras.remove, camera)
+            await self.disk(self.store.cameras.remove, camera)
             await self.drop(camera)
-            await self.services.forget(camera)
+            await self.forget(camera)
 
     async def host(self, spec: CameraSpec) -> None:
         """Start a stored camera, or start it again with new settings, whatever admission says."""
@@ -230,17 +245,25 @@ class Engine:
                 camera.meter.latest = None  # It shows what is now to be hidden.
         camera.start_soon()
         if spec.paused:
-            self._tasks.start(self.services.library.rest())
+            self._tasks.start(self.teachers.rest())
 
     async def drop(self, camera: str) -> None:
         """Stop a camera, and leave it in the store."""
         await self.running.pop(self._camera(camera).spec.name).stop()
-        self.services.events.release(camera)
-        self._tasks.start(self.services.library.rest())
+        self._events.release(camera)
+        self._tasks.start(self.teachers.rest())
+
+    async def forget(self, camera: str) -> None:
+        """For a removed camera that has stopped. Nothing of it is written after this returns,
+        so a purge that follows leaves nothing behind."""
+        self._events.release(camera, forget=True)
+        await self._events.wait_until_stored(camera)
+        self.recorder.flush()
+        await self.disk(lambda: None)  # A call has its turn after the writes that are waiting.
 
     async def answer(self, sample_id: int, answer: Answer | None) -> Sample:
         # Not through the engine's own queue of writes, since a person is waiting.
-        sample = await in_thread(self._store.samples.answer, sample_id, answer)
+        sample = await in_thread(self.store.samples.answer, sample_id, answer)
         await self.learn_from([sample])
         return sample
 
@@ -294,13 +317,41 @@ class Engine:
                 raise
             pipeline = Pipeline(spec.pipeline, None, ())
             failure = error
-        await self.services.events.open(spec)
-        camera = RunningCamera(self.services, spec, pipeline, self._publish, self._affords)
-        await camera.learning.open()
+        await self._events.open(spec)
+        camera = self._build(spec, pipeline)
+        await camera.learning.open(pipeline.name)
         if failure:
             camera.give_up(failure)
         self.running[spec.name] = camera
         return camera
+
+    def _build(self, spec: CameraSpec, pipeline: Pipeline) -> RunningCamera:
+        inbox = Inbox()
+        models = self.model_store
+        graph = CameraGraph(
+            pipeline, spec.regions, models.compiler, inbox, Masks(spec.layout.ignore)
+        )
+        teacher = self.teachers[pipeline.detect.model] if pipeline.detect else None
+        if teacher:
+            teacher.tunes_between = not self.options.realtime
+        learning = build_learning(
+            spec,
+            pipeline,
+            inbox,
+            policy=make_policy(self.options.policy),
+            realtime=self.options.realtime,
+            timeline=CameraTimeline(spec.name, self.recorder),
+            store=self.store,
+            disk=self.disk,
+            dispatcher=self.dispatcher,
+            memory=self._memory,
+            models=models,
+            teacher=teacher,
+            lenders=self._lenders,
+            on_late_labels=partial(self._events.taught, spec.name, pipeline),
+        )
+        shared = self.options, self.dispatcher, models, self._memory, self.recorder
+        return RunningCamera(spec, graph, learning, *shared, self._publish, self._affords)
 
     @property
     def _specs(self) -> list[CameraSpec]:

@@ -67,7 +67,7 @@ class EngineJob:
         self.listen = engine.listen
         self.answer = engine.answer
         self._engine = engine
-        self._options = engine.services.options
+        self._options = engine.options
         self._prepared: list[RunningCamera] = []
         self._videos: dict[str, AnnotatedVideo] = {}
         self._stop_filming = engine.listen(self._film)
@@ -98,7 +98,7 @@ class EngineJob:
         return CameraProgress(
             camera_status(camera),
             reader.total_frames if reader and not self._options.duration_s else None,
-            camera.learning.desk.learning_s,
+            camera.learning.spent_s,
             camera.ended.is_set(),
             camera.failure,
             video.dropped if video else 0,

@@ -4,14 +4,11 @@ import asyncio
 import logging
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import InitVar, dataclass, replace
 
 from driftline.adaptation.labels import check_classes
-from driftline.adaptation.policies import make_policy
-from driftline.analytics.masks import Masks
-from driftline.camera import streams
-from driftline.camera.stage_results import FrameWork
-from driftline.camera.graph import CameraGraph
+from driftline.camera import batches, streams
+from driftline.camera.graph import CameraGraph, FrameWork
 from driftline.camera.meter import Meter
 from driftline.camera.sequencer import Sequencer
 from driftline.concurrency.tasks import Tasks, in_thread, log_failure
@@ -19,39 +16,47 @@ from driftline.domain.cameras import CameraSpec, CameraState
 from driftline.domain.errors import ModelError, SourceError, UserError
 from driftline.domain.frames import Frame, PictureFault
 from driftline.domain.history import MarkKind
-from driftline.domain.pipeline import DetectStage, Pipeline
+from driftline.domain.pipeline import DetectStage
 from driftline.domain.results import FrameResult
 from driftline.domain.site import Listener
-from driftline.engine.services import Services
+from driftline.engine.options import Options
+from driftline.execution.dispatcher import Dispatcher
+from driftline.execution.memory_budget import MemoryBudget
+from driftline.execution.model_store import ModelStore
 from driftline.inference.student_compiler import LOADED_BYTES
 from driftline.learning.coordinator import CameraLearning
-from driftline.learning.labelled_frame import Desk
 from driftline.media.reader import CameraReader, ReaderState
 from driftline.scheduling.costs import CostCurve
 from driftline.scheduling.events import RemoveStream, SetStream
+from driftline.storage.recorder import Recorder
 
 log = logging.getLogger(__name__)
 
 _RETRY_S = 30.0
 _IDLE_S = 60.0
+"""A scene that has been still this long is likely to stay so."""
 _DIRECT_SHARE_OF_SLO = 1 / 3
+"""The most that a general detector may take, which leaves room for a queue and later stages."""
 _SLOWED = 1 / 3
 """The part of its rate that a camera with `slow_to_learn` keeps while it is degraded."""
 
 
+@dataclass(eq=False)
 class RunningCamera:
-    """`affords` says whether the site has room for this camera on a detector of that cost."""
+    spec: CameraSpec
+    first_graph: InitVar[CameraGraph]
+    learning: CameraLearning
+    _options: Options
+    _dispatcher: Dispatcher
+    _models: ModelStore
+    _memory: MemoryBudget
+    _recorder: Recorder
+    _on_result: Listener
+    _affords: Callable[["RunningCamera", CostCurve], bool]
+    """Whether the site has room for this camera on a detector of that cost."""
 
-    def __init__(
-        self,
-        services: Services,
-        spec: CameraSpec,
-        pipeline: Pipeline,
-        on_result: Listener,
-        affords: Callable[["RunningCamera", CostCurve], bool],
-    ) -> None:
-        self.spec = spec
-        self.pipeline = pipeline
+    def __post_init__(self, first_graph: CameraGraph) -> None:
+        self.pipeline = first_graph.pipeline
         self.meter = Meter()
         self.error: str | None = None
         self.warning: str | None = None
@@ -64,15 +69,8 @@ class RunningCamera:
         """Before its settings were changed, its general detector served it. It must not warm."""
         self.model = ""
         """The scheduler's id for its first stage, once it has one."""
-        compiler = services.library.compiler
-        ignored = Masks(spec.layout.ignore)
-        graph = self.graph = CameraGraph(pipeline, spec.regions, compiler, ignored)
-        desk = Desk(services, spec, pipeline, make_policy(services.options.policy))
-        self.learning = CameraLearning(desk, graph)
-        self._services = services
-        self._on_result = on_result
-        self._affords = affords
-        self._sequencer = Sequencer(graph, self.learning, self._publish)
+        hooks = self.learning, self._publish, self._options.realtime
+        self._sequencer = Sequencer(self.spec, first_graph, self._dispatcher, *hooks)
         self._reader_state = ReaderState.CONNECTING
         self._fault: PictureFault | None = None
         self._student_block: str | None = None
@@ -90,23 +88,28 @@ class RunningCamera:
             return CameraState.OFFLINE
         if self.pipeline.detect and not self.learning.has_detector:
             return CameraState.WARMING
-        return CameraState.DEGRADED if self.learning.conditions.is_degraded else CameraState.LIVE
+        return CameraState.DEGRADED if self.learning.is_degraded else CameraState.LIVE
 
     @property
     def is_direct(self) -> bool:
         return self.learning.detector is not None and self.learning.detector.direct
 
+    @property
+    def graph(self) -> CameraGraph:
+        return self._sequencer.graph
+
+    def best_variant(self, stage: str) -> str:
+        return self.learning.classifiers[stage].best_variant
+
     async def prepare(self, *, wait_for_teacher: bool) -> None:
         """Load its models, or raise `UserError`. A stored student never waits for the teacher."""
-        library = self._services.library
-        dispatcher = self._services.dispatcher
         detect = self.pipeline.detect
-        await library.download(self.pipeline)
+        await self._models.download(self.pipeline)
         choosing = self._tasks.start(self._choose_detector(detect), quiet=True) if detect else None
-        await library.prepare(self.pipeline)
+        await batches.prepare_models(self._models, self.pipeline)
         if not self.model:
-            own = streams.own_model(self.spec.name, library.student_ms if detect else 0.0)
-            dispatcher.set_model(own, streams.run_own)
+            own = streams.own_model(self.spec.name, self._models.student_ms if detect else 0.0)
+            self._dispatcher.set_model(own, batches.run_own)
             self._serve_with(own.id)
         await self.learning.start()
         self._sequencer.has_model |= self.learning.has_detector
@@ -117,18 +120,17 @@ class RunningCamera:
 
     def begin(self) -> None:
         """Start reading."""
-        options = self._services.options
         self.reader = CameraReader(
             self.spec.source,
             self.spec.fps,
-            options.realtime,
+            self._options.realtime,
             self._on_frame,
             self._on_reader_state,
-            loop=options.serving,
+            loop=self._options.serving,
             privacy=self.spec.layout.privacy,
         )
         self.reader.start()
-        if not options.realtime:
+        if not self._options.realtime:
             self._tasks.start(self._run_offline())
 
     def start_soon(self) -> None:
@@ -153,10 +155,9 @@ class RunningCamera:
         await self._tasks.cancel()
         await self._halt()
         if self._student_block:
-            self._services.memory.forget(self._student_block)
-        dispatcher = self._services.dispatcher
-        dispatcher.send(RemoveStream(self.spec.name))
-        dispatcher.remove_model(streams.own_model(self.spec.name, 0).id)
+            self._memory.forget(self._student_block)
+        self._dispatcher.send(RemoveStream(self.spec.name))
+        self._dispatcher.remove_model(streams.own_model(self.spec.name, 0).id)
         self.ended.set()
 
     async def _keep_starting(self) -> None:
@@ -175,21 +176,20 @@ class RunningCamera:
 
     async def _choose_detector(self, stage: DetectStage) -> None:
         """Serve the general detector itself where the machine can afford it."""
-        library = self._services.library
         detector = self.learning.detector
         manifest = stage.model
-        assert detector is not None
+        assert detector and self.learning.teacher
         cost = None
         if manifest.serve != "direct" and not self.was_direct:
             if detector.versions.serving:
                 return
-            info = await library.teacher(manifest).ready()
+            info = await self.learning.teacher.ready()
             check_classes(stage, info.classes)
             is_quick = info.cost_s * 1000 < self.spec.slo_ms * _DIRECT_SHARE_OF_SLO
             cost = CostCurve(item_ns=info.cost_s * 1e9)
             if manifest.serve == "student" or not is_quick or not self._affords(self, cost):
                 return
-        model = await streams.offer_detector(library, stage)
+        model = await batches.offer_detector(self._models, stage)
         # Asked again, since cameras that start together may each have been the one that fits.
         if cost is None or self._affords(self, cost):
             self._serve_with(model)
@@ -198,17 +198,16 @@ class RunningCamera:
 
     def _serve_with(self, model: str) -> None:
         self.model = model
-        realtime = self._services.options.realtime
         spec = replace(self.spec, fps=self.reader.fps) if self.reader else self.spec
-        stream = streams.stream_spec(spec, self.pipeline, model, realtime=realtime)
-        self._services.dispatcher.send(SetStream(stream))
+        stream = streams.stream_spec(spec, self.pipeline, model, realtime=self._options.realtime)
+        self._dispatcher.send(SetStream(stream))
 
     def _note_failure(self, task: asyncio.Task[None]) -> None:
         """A teacher that failed to load is tried again, and shows its own error meanwhile."""
         if task.cancelled() or (error := task.exception()) is None:
             return
         log_failure(error)
-        if self.learning.requests and self.learning.requests.teacher.error is None:
+        if self.learning.teacher and self.learning.teacher.error is None:
             self.give_up(_explained(error))
             self._tasks.start(self._halt())
 
@@ -225,7 +224,7 @@ class RunningCamera:
             self.give_up(_explained(error))
 
     def _on_frame(self, frame: Frame) -> None:
-        duration_s = self._services.options.duration_s
+        duration_s = self._options.duration_s
         if duration_s is not None and frame.time_s >= duration_s and self.reader:
             self.reader.stop()
             self._on_reader_state(ReaderState.ENDED, None)
@@ -259,40 +258,42 @@ class RunningCamera:
 
     def _publish(self, frame: Frame, result: FrameResult, work: FrameWork | None) -> None:
         self.meter.count(frame, result, work)
-        self._services.recorder.frame(result)
+        self._recorder.frame(result)
         self._on_result(frame, result)
         if frame.fault != self._fault:
             self._fault = frame.fault
             text = f"The picture is {frame.fault}." if frame.fault else "The picture is back."
-            self._services.recorder.mark(self.spec.name, MarkKind.HEALTH, frame.time_s, text)
+            self._recorder.mark(self.spec.name, MarkKind.HEALTH, frame.time_s, text)
         if work:
             self._house_student(work)
         if self.spec.slow_to_learn and self.reader:
-            fps = self.spec.fps * (_SLOWED if self.learning.conditions.is_degraded else 1)
+            fps = self.spec.fps * (_SLOWED if self.learning.is_degraded else 1)
             if fps != self.reader.fps:
                 self.reader.fps = fps
                 self._serve_with(self.model)
 
     def _house_student(self, work: FrameWork) -> None:
         """Once its scene has long been still, a student may give up its memory to others."""
-        memory = self._services.memory
-        detect_runner = self.graph.detect_runner
-        if detect_runner is None or self.is_direct or not self.learning.has_detector:
+        if self.is_direct or not self.learning.has_detector:
             return
-        block = self._student_block = self._student_block or memory.declare(
+        block = self._student_block = self._student_block or self._memory.declare(
             f"student/{self.spec.name}",
             LOADED_BYTES,
             round(self.spec.slo_ms * 1e6),
-            detect_runner.unload,
+            self._unload_student,
         )
         # Without room it serves all the same, since a deadline comes before the budget.
-        has_room = memory.pin(block)
+        has_room = self._memory.pin(block)
         if work.detected is None or not work.detected.still:
             self._moved_s = work.frame.time_s
         if work.frame.time_s - self._moved_s > _IDLE_S:
-            memory.unpin(block)
+            self._memory.unpin(block)
             if not has_room:
-                detect_runner.unload()
+                self._unload_student()
+
+    def _unload_student(self) -> None:
+        if runner := self.graph.detect_runner:
+            runner.unload()
 
 
 def _explained(error: BaseException) -> UserError:

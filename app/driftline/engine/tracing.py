@@ -8,8 +8,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from driftline.camera.stage_results import FrameWork
-from driftline.camera.graph import parent_stage
+from driftline.camera.graph import FrameWork, parent_stage
 from driftline.concurrency.tasks import in_thread
 from driftline.domain.frames import Frame
 from driftline.domain.pipeline import Pipeline

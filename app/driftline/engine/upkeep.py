@@ -3,15 +3,17 @@
 import asyncio
 import logging
 from collections.abc import Collection
+from dataclasses import dataclass
 from itertools import count
 
 from driftline.concurrency.tasks import Tasks, in_thread
-from driftline.domain.vitals import SiteVitals
 from driftline.engine.admission import Admission
 from driftline.engine.running_camera import RunningCamera
-from driftline.engine.services import Services
 from driftline.engine.usage import UsageGauge
+from driftline.execution.dispatcher import Dispatcher
+from driftline.execution.gpu_pool import GpuPool
 from driftline.inference.placement import release_memory
+from driftline.learning.teacher.pool import TeacherPool
 
 log = logging.getLogger(__name__)
 
@@ -19,38 +21,39 @@ _TIDY_EVERY_S = 30
 _RECHECK_EVERY_S = 10
 
 
+@dataclass(eq=False)
 class Upkeep:
-    def __init__(self, services: Services, cameras: Collection[RunningCamera]) -> None:
-        self.gauge = UsageGauge(services, cameras)
-        self.admission = Admission(services, cameras, self.gauge)
-        self._services = services
-        self._cameras = cameras
+    _dispatcher: Dispatcher
+    _gpus: GpuPool
+    _teachers: TeacherPool
+    _cameras: Collection[RunningCamera]
+    _gauge: UsageGauge
+    _admission: Admission | None
+    """None where there are no deadlines."""
+
+    def __post_init__(self) -> None:
         self._checked: set[RunningCamera] = set()
         self._reader_restarts = 0
         self._chores = Tasks()
 
-    def vitals(self) -> SiteVitals:
-        events = self._services.events.status()
-        teachers = self._services.library.teachers
-        restarts = {
-            "worker": self._services.dispatcher.restarts,
-            "teacher": sum(teacher.restarts for teacher in teachers.values()),
+    def restarts(self) -> dict[str, int]:
+        return {
+            "worker": self._dispatcher.restarts,
+            "teacher": sum(teacher.restarts for teacher in self._teachers.values()),
             "reader": self._reader_restarts,
         }
-        dropped = events.dropped, events.snapshots_dropped
-        return SiteVitals(events.raised, events.waiting, *dropped, restarts)
 
     async def run(self) -> None:
-        gpus = self._services.library.gpus
+        gpus = self._gpus
         try:
             for second in count(1):
                 await asyncio.sleep(1)
-                self.gauge.tick()
-                for teacher in self._services.library.teachers.values():
-                    teacher.share_cores(self.gauge.other_programs_share())
+                self._gauge.tick()
+                for teacher in self._teachers.values():
+                    teacher.share_cores(self._gauge.other_programs_share())
                 self._revive()
-                if self._services.options.realtime:
-                    self._check_admission(again=second % _RECHECK_EVERY_S == 0)
+                if self._admission:
+                    self._check_admission(self._admission, again=second % _RECHECK_EVERY_S == 0)
                 if second % _TIDY_EVERY_S == 0:
                     self._chores.start(in_thread(release_memory))
                     self._chores.start(in_thread(gpus.rebalance))
@@ -60,19 +63,19 @@ class Upkeep:
             await self._chores.cancel()
 
     def _revive(self) -> None:
-        self._services.dispatcher.revive()
+        self._dispatcher.revive()
         for reader in (camera.reader for camera in self._cameras if camera.reader):
             before = reader.restarts
             reader.revive()
             self._reader_restarts += reader.restarts - before
 
-    def _check_admission(self, *, again: bool) -> None:
+    def _check_admission(self, admission: Admission, *, again: bool) -> None:
         """One camera at a time, once its real costs are known, and `again` if it did not fit."""
         self._checked &= set(self._cameras)
         waiting = (x for x in self._cameras if x.meter.is_measured and x.reader)
         camera = next((each for each in waiting if each not in self._checked), None)
         if camera:
-            advice = self.admission.advise(camera.spec, camera.pipeline)
+            advice = admission.advise(camera.spec, camera.pipeline)
             if not advice.fits and camera.warning is None:
                 log.warning("%s", advice.message, extra={"camera": camera.spec.name})
             camera.warning = None if advice.fits else advice.message

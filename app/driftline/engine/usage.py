@@ -10,8 +10,10 @@ from statistics import median
 from driftline.domain.status import DeviceStatus, PartitionStatus
 from driftline.engine.other_load import CorePool, read_pools, taken_cores
 from driftline.engine.running_camera import RunningCamera
-from driftline.engine.services import Services
+from driftline.execution.dispatcher import Dispatcher
+from driftline.execution.gpu_pool import GpuPool
 from driftline.inference.cuda.partitions import GpuPartition
+from driftline.learning.teacher.pool import TeacherPool
 from driftline.scheduling.workers import Usage
 
 _READINGS = 16
@@ -32,10 +34,14 @@ class _Reading:
     pools: dict[str, CorePool]
 
 
+@dataclass(eq=False)
 class UsageGauge:
-    def __init__(self, services: Services, cameras: Collection[RunningCamera]) -> None:
-        self._services = services
-        self._cameras = cameras
+    _dispatcher: Dispatcher
+    _gpus: GpuPool
+    _teachers: TeacherPool
+    _cameras: Collection[RunningCamera]
+
+    def __post_init__(self) -> None:
         self._readings: deque[_Reading] = deque([self._read()], maxlen=_READINGS)
 
     def tick(self) -> None:
@@ -101,7 +107,7 @@ class UsageGauge:
         for part, busy_ns in new.gpu_busy_ns.items():
             used = min((busy_ns - old.gpu_busy_ns.get(part, 0)) / span_ns, 1.0)
             status = PartitionStatus(part.name, part.kind, part.share, used, 0, 0, 1 - used)
-            if read := self._services.library.gpus.readings.get(part.gpu):
+            if read := self._gpus.readings.get(part.gpu):
                 figures = read.utilisation, read.memory_used_bytes, part.gpu.memory_bytes
                 name = f"{part.gpu.device}, {part.gpu.name}"
                 status = replace(status, device=DeviceStatus(name, *figures))
@@ -110,16 +116,15 @@ class UsageGauge:
 
     def _read(self) -> _Reading:
         now_ns = time.monotonic_ns()
-        library = self._services.library
-        accounted_s = self._services.dispatcher.requests_account.cpu_s + sum(
-            camera.meter.spent_ns.total() / 1e9 + camera.learning.desk.account.cpu_s
+        accounted_s = self._dispatcher.requests_account.cpu_s + sum(
+            camera.meter.spent_ns.total() / 1e9 + camera.learning.slack.account.cpu_s
             for camera in self._cameras
         )
         return _Reading(
             now_ns,
-            self._services.dispatcher.scheduler.usage(now_ns),
-            library.gpus.busy_ns(),
-            sum(teacher.cpu_s for teacher in library.teachers.values()),
+            self._dispatcher.scheduler.usage(now_ns),
+            self._gpus.busy_ns(),
+            sum(teacher.cpu_s for teacher in self._teachers.values()),
             time.process_time() - accounted_s,
             sum(camera.meter.analysed for camera in self._cameras),
             time.thread_time(),

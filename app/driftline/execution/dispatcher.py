@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
-from driftline.camera.stage_results import FrameWork
 from driftline.concurrency.cpu import CpuAccount
 from driftline.execution.observer import BatchMember, BatchSpan, Observer, StepSpan
 from driftline.execution.request_work import RequestRunner, RequestTerms, RequestWork
@@ -16,13 +15,14 @@ from driftline.execution.scheduler_log import SchedulerLog
 from driftline.execution.updates import Updates
 from driftline.execution.workers import (
     BatchResult,
+    BatchRunner,
+    ScheduledFrame,
     Workers,
     failed,
     run_as_frames,
     run_frames,
     run_requests,
 )
-from driftline.execution.workers import BatchRunner as BatchRunner
 from driftline.scheduling import events
 from driftline.scheduling.actions import (
     Action,
@@ -64,9 +64,12 @@ class _Job:
 
 
 class Dispatcher:
+    """For the event loop only."""
+
     def __init__(self, cores: int, learning_share: float, log: SchedulerLog | None = None) -> None:
         self._log = log
         self.scheduler = Scheduler()
+        self.learning_share = learning_share
         self.partitions = tuple(Partition(f"cpu{index}") for index in range(cores))
         self.models: dict[str, ModelSpec] = {}
         self.observer: Observer | None = None
@@ -79,7 +82,7 @@ class Dispatcher:
         self._runners: dict[str, BatchRunner] = {}
         self._request_runners: dict[str, RequestRunner] = {}
         self._requests: dict[int, tuple[RequestWork, asyncio.Future[None]]] = {}
-        self._frames: dict[tuple[str, int], tuple[FrameWork, Callable[[bool], None]]] = {}
+        self._frames: dict[tuple[str, int], tuple[ScheduledFrame, Callable[[bool], None]]] = {}
         self._jobs: dict[str, _Job] = {}
         self._numbers = itertools.count()
         self._timer: asyncio.TimerHandle | None = None
@@ -155,7 +158,11 @@ class Dispatcher:
         return min(self.slack_cores() * weight / weights, 1.0)
 
     def submit(
-        self, stream: str, work: FrameWork, deadline_ns: int | None, done: Callable[[bool], None]
+        self,
+        stream: str,
+        work: ScheduledFrame,
+        deadline_ns: int | None,
+        done: Callable[[bool], None],
     ) -> None:
         """`done` is called once, and told whether the frame went through its whole graph."""
         number = next(self._numbers)
@@ -234,7 +241,7 @@ class Dispatcher:
                 self._timer = self._loop.call_later(delay_s, self.send, events.Tick())
 
     def _start_batch(self, batch: RunBatch) -> None:
-        works: Sequence[FrameWork | RequestWork]
+        works: Sequence[ScheduledFrame | RequestWork]
         if batch.requests[0].stream is None:
             works = plain = [self._requests[each.number][0] for each in batch.requests]
             runner = self._request_runners.get(batch.model)
@@ -253,12 +260,14 @@ class Dispatcher:
             for work in works:
                 if isinstance(work, RequestWork):
                     work.error = TimeoutError("the model has hung")
+                else:
+                    work.abandon()
             ran(failed(len(works)))
 
         self._workers.start(batch.partition, run, ran, hung, gives_way=batch.gives_way)
 
     def _ran(
-        self, batch: RunBatch, works: Sequence[FrameWork | RequestWork], ran: BatchResult
+        self, batch: RunBatch, works: Sequence[ScheduledFrame | RequestWork], ran: BatchResult
     ) -> None:
         cpu_ns = ran.cpu_ns if batch.partition in self._spares else None
         self.send(events.BatchFinished(batch.partition, ran.outcomes, ran.is_typical, cpu_ns))

@@ -1,4 +1,4 @@
-"""The models that a site's cameras share: teachers, trunks and the student's compiler."""
+"""The models that a site's cameras share: trunks, general detectors and the student's compiler."""
 
 import asyncio
 import gc
@@ -6,21 +6,16 @@ import hashlib
 from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import accumulate, pairwise
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
-import numpy as np
-
-from driftline.camera.classify_stage import TUNED, exit_name
-from driftline.camera.stage_results import FrameWork
 from driftline.concurrency.tasks import in_thread
-from driftline.domain.arrays import Floats
 from driftline.domain.manifests import ClassifierManifest, DetectorManifest, InstanceGroup
 from driftline.domain.pipeline import Pipeline
-from driftline.execution.dispatcher import BatchRunner, Dispatcher
+from driftline.execution.dispatcher import Dispatcher
 from driftline.execution.gpu_pool import GpuPool
 from driftline.execution.terms import with_batching
+from driftline.execution.workers import BatchRunner
 from driftline.inference.backends.interface import Target
 from driftline.inference.cache import keep_if_whole
 from driftline.inference.cuda.devices import choose_gpus, find_gpus
@@ -31,10 +26,8 @@ from driftline.inference.patterns import dead_leaves
 from driftline.inference.profiler import Timing, time_batches
 from driftline.inference.repairs import collecting_repairs
 from driftline.inference.sources import download
-from driftline.inference.student import Weights
 from driftline.inference.student_compiler import StudentCompiler
 from driftline.inference.trunks.trunk import Trunk, load_trunk
-from driftline.learning.teacher.client import TeacherClient
 from driftline.scheduling.costs import CostCurve
 from driftline.scheduling.events import Outcome
 from driftline.scheduling.regression import CostPoint, fit_curve
@@ -42,10 +35,6 @@ from driftline.scheduling.specs import ModelSpec, Variant
 
 T = TypeVar("T")
 M = TypeVar("M", bound=Manifest)
-
-_CROPPING_MS = 1.0
-_TORCH = 4
-"""A first guess at how much dearer a tuned block is than the whole trunk. Live timings follow."""
 
 
 def model_id(manifest: Manifest) -> str:
@@ -62,28 +51,13 @@ def cost_curve(timings: Sequence[Timing], extra_ms: float = 0.0) -> CostCurve:
     )
 
 
-class Lender(NamedTuple):
-    """A serving student, for new cameras to start from."""
-
-    shape: object
-    """What it finds."""
-    lightings: Floats
-    weights: Weights
-
-
 class ModelStore:
-    """Each model is loaded once, by whoever first asks for it."""
+    """Each model is loaded once, by whoever first asks for it. For the event loop only."""
 
     def __init__(self, cache_dir: Path, dispatcher: Dispatcher, *, realtime: bool) -> None:
         self.compiler = StudentCompiler()
         self.gpus = GpuPool()
-        self.teachers: dict[DetectorManifest, TeacherClient] = {}
-        self.make_teacher: Callable[[DetectorManifest, Path, Callable[[], None]], TeacherClient] = (
-            TeacherClient
-        )
-        self.students: dict[str, Lender] = {}
-        """By camera."""
-        self._cache_dir = cache_dir
+        self.cache_dir = cache_dir
         self._dispatcher = dispatcher
         self._realtime = realtime
         self._cores = len(dispatcher.partitions)
@@ -98,31 +72,17 @@ class ModelStore:
     async def download(self, pipeline: Pipeline) -> None:
         """Raises `ModelError`."""
         for stage in pipeline.stages:
-            await self._once(("fetch", stage.model), partial(self._read, download, stage.model))
-
-    async def prepare(self, pipeline: Pipeline) -> None:
-        """Load and profile all that serves its frames. Raises `ModelError`."""
-        if pipeline.detect:
-            labels = len(pipeline.detect.labels)
-            await self._once("student", partial(in_thread, self.compiler.warm_up, labels))
-        for stage in pipeline.classifiers:
-            await self.trunk(stage.model)
+            await self.once(("fetch", stage.model), partial(self._read, download, stage.model))
 
     def take_repairs(self, pipeline: Pipeline) -> list[str]:
         """What was wrong with the files of its models, if no camera has been told yet."""
         waiting = [self._repairs.get(stage.model, []) for stage in pipeline.stages]
-        if pipeline.detect:
-            waiting.append(self.teacher(pipeline.detect.model).repairs)
         # One at a time, since a load on another thread may be adding to them.
         return [repairs.pop(0) for repairs in waiting for _ in range(len(repairs))]
 
-    def teacher(self, manifest: DetectorManifest) -> TeacherClient:
-        if manifest not in self.teachers:
-            self.teachers[manifest] = self.make_teacher(manifest, self._cache_dir, self._make_room)
-        return self.teachers[manifest]
-
     async def trunk(self, manifest: ClassifierManifest) -> Trunk:
-        return await self._once(manifest, partial(self._load_trunk, manifest))
+        load = partial(load_trunk, callers=self._cores)
+        return await self.once(manifest, partial(self._read, load, manifest))
 
     async def trunk_to_export(self, manifest: ClassifierManifest) -> Trunk:
         """With its graphs whole in the cache, which the one that serves no longer needs."""
@@ -133,7 +93,7 @@ class ModelStore:
 
     async def detector(self, manifest: DetectorManifest) -> tuple[Detector, CostCurve]:
         """For serving it directly, with its costs."""
-        return await self._once(manifest, partial(self._read, self._load_detector, manifest))
+        return await self.once(manifest, partial(self._read, self._load_detector, manifest))
 
     async def offer(
         self, manifest: Manifest, target: Target, variants: tuple[Variant, ...], run: BatchRunner
@@ -147,27 +107,20 @@ class ModelStore:
 
         name = model_id(manifest)
 
-        def run_on_device(
-            variant: str, frames: Sequence[tuple[FrameWork, str]]
-        ) -> Sequence[Outcome]:
+        def run_on_device(variant: str, frames: Sequence[tuple[Any, str]]) -> Sequence[Outcome]:
             with self.gpus.enter(gpus, name):
                 return run(variant, frames)
 
         spec = ModelSpec(name, variants, manifest.max_batch, instances)
         self._dispatcher.set_model(with_batching(spec, manifest.batching), run_on_device)
 
-    async def rest(self) -> None:
-        """End the teachers that no camera needs."""
-        for teacher in list(self.teachers.values()):
-            await teacher.rest()
-
     async def close(self) -> None:
         for task in self._loads.values():
             task.cancel()
         await asyncio.gather(*self._loads.values(), return_exceptions=True)
-        await asyncio.gather(*(teacher.close() for teacher in self.teachers.values()))
 
-    async def _once(self, key: object, load: Callable[[], Coroutine[Any, Any, T]]) -> T:
+    async def once(self, key: object, load: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        """All who give the same key share one load, which is repeated only if it fails."""
         task = self._loads.get(key)
         if task is None or (task.done() and task.exception()):
             task = self._loads[key] = asyncio.create_task(load())
@@ -178,24 +131,15 @@ class ModelStore:
         loaded: T = await asyncio.shield(task)
         return loaded
 
-    def _make_room(self) -> None:
-        self._dispatcher.leave_cores_free(sum(t.wants_core for t in self.teachers.values()))
-
     async def _read(self, load: Callable[[M, Path], T], manifest: M) -> T:
         """Call `load` with the cache's folder, off the event loop."""
         repairs = self._repairs.setdefault(manifest, [])
 
         def run() -> T:
             with collecting_repairs(repairs):
-                return load(manifest, self._cache_dir)
+                return load(manifest, self.cache_dir)
 
         return await in_thread(run)
-
-    async def _load_trunk(self, manifest: ClassifierManifest) -> Trunk:
-        trunk = await self._read(partial(load_trunk, callers=self._cores), manifest)
-        variants = await in_thread(_profile_exits, trunk)
-        await self.offer(manifest, trunk.target, variants, partial(_classify, trunk))
-        return trunk
 
     def _load_detector(
         self, manifest: DetectorManifest, cache_dir: Path
@@ -204,30 +148,3 @@ class ModelStore:
         images = list(dead_leaves(1, manifest.size * 3 // 4, manifest.size))
         timings = time_batches(lambda n: detector.detect(images * n), (1, 2), budget_s=1)
         return detector, cost_curve(timings)
-
-
-def _profile_exits(trunk: Trunk) -> tuple[Variant, ...]:
-    crops = dead_leaves(8, trunk.size, trunk.size)
-
-    def profile(exit: int) -> Variant:
-        timings = time_batches(lambda n: trunk.features(crops[:n], exit), (1, 4, 8), budget_s=0.15)
-        # Each camera measures its own heads' accuracy, and offers the exits by that.
-        return Variant(exit_name(exit), 1.0, cost_curve(timings, _CROPPING_MS))
-
-    exits = tuple(map(profile, range(len(trunk.dims))))
-    whole = exits[-1].cost
-    in_torch = replace(whole, fixed_ns=whole.fixed_ns * _TORCH, item_ns=whole.item_ns * _TORCH)
-    return (*exits, Variant(TUNED, 1.0, in_torch))
-
-
-def _classify(trunk: Trunk, variant: str, frames: Sequence[tuple[FrameWork, str]]) -> list[Outcome]:
-    """One pass of the trunk over every camera's crops, then each camera's own head."""
-    exit = next((index for index in range(len(trunk.dims)) if exit_name(index) == variant), 0)
-    crops = [work.graph.crops_for(work, stage) for work, stage in frames]
-    features = trunk.features(np.concatenate(crops), exit)
-    cuts = list(pairwise(accumulate(map(len, crops), initial=0)))
-    by_exit = [[part[start:end] for start, end in cuts] for part in features]
-    return [
-        work.graph.classify(work, stage, [parts[index] for parts in by_exit], variant == TUNED)
-        for index, (work, stage) in enumerate(frames)
-    ]

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from driftline.camera.stage_results import FrameWork
 from driftline.execution.request_work import Call, RequestWork
+from driftline.execution.workers import ScheduledFrame
 
 
 @dataclass(frozen=True, slots=True)
 class BatchMember:
-    work: FrameWork | RequestWork
+    work: ScheduledFrame | RequestWork
     stream: str | None
     """The camera. None for a plain request."""
     stage: str

@@ -11,16 +11,16 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, Protocol, Self, TypeAlias, TypeVar
 
-from driftline.camera.stage_results import FrameWork
+from driftline.domain.frames import Frame
 from driftline.execution.request_work import RequestRunner, RequestWork
 from driftline.scheduling.actions import RunBatch
 from driftline.scheduling.events import Outcome
 
 log = logging.getLogger(__name__)
 
-BatchRunner: TypeAlias = Callable[[str, Sequence[tuple[FrameWork, str]]], Sequence[Outcome]]
+BatchRunner: TypeAlias = Callable[[str, Sequence[tuple[Any, str]]], Sequence[Outcome]]
 """Given a variant's name, and each frame with the name of its stage. Runs on a worker."""
 
 T = TypeVar("T")
@@ -29,6 +29,22 @@ HUNG_CHECKS = 60
 """Looks are counted, not timed, so that a pause of the whole process is blamed on no worker."""
 _NICENESS = 10
 """A tenth of a contended core. With less, one that held the GIL would hold up the event loop."""
+
+
+class ScheduledFrame(Protocol):
+    """What execution needs of a frame. The rest is between the camera and its `BatchRunner`."""
+
+    frame: Frame
+    stage_ns: dict[str, int]
+    cpu_ns: dict[str, int]
+
+    @property
+    def is_typical(self) -> bool: ...
+
+    def piece(self, stage: str, first: int, items: int) -> Self: ...
+
+    def abandon(self) -> None:
+        """Its worker has hung, and may wake at any time."""
 
 
 class BatchResult(NamedTuple):
@@ -107,7 +123,7 @@ def failed(count: int) -> BatchResult:
 
 
 def run_frames(
-    batch: RunBatch, runner: BatchRunner, frames: Sequence[tuple[FrameWork, str]]
+    batch: RunBatch, runner: BatchRunner, frames: Sequence[tuple[ScheduledFrame, str]]
 ) -> BatchResult:
     start_ns = time.monotonic_ns()
     cpu_ns = time.thread_time_ns()

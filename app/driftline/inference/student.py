@@ -75,6 +75,10 @@ class StudentNet(nn.Module):
         self.mix = _block(48, 48)
         self.head = nn.Conv2d(48, labels + 4, 1)
         self.register_buffer(PEAKS, torch.zeros(ACTIVATIONS))
+        # Its own generator, since other threads draw from torch's.
+        seeded = torch.Generator().manual_seed(0)
+        for layer in (each for each in self.modules() if isinstance(each, nn.Conv2d)):
+            nn.init.kaiming_uniform_(layer.weight, math.sqrt(5), generator=seeded)
         assert self.head.bias is not None
         with torch.no_grad():
             self.head.weight.mul_(0.1)

@@ -1,60 +1,65 @@
 """Learns the heads of one of a camera's classify stages."""
 
 import asyncio
-import logging
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 from driftline.adaptation import gate
 from driftline.adaptation.agreement import Tally
 from driftline.adaptation.crop_pool import CropExample
 from driftline.adaptation.heads import ExitScores, Heads
-from driftline.adaptation.labels import kind_names
 from driftline.adaptation.track_crops import TrackCrop, TrackCrops, TrackRecord
-from driftline.camera.classify_stage import TUNED, ClassifyRunner, exit_name
+from driftline.camera.classify_stage import TUNED, exit_name
+from driftline.camera.inbox import InstallHeads, TrackCorrection
 from driftline.camera.stage_results import Classified, DetectedFrame
 from driftline.concurrency.tasks import in_thread
-from driftline.domain.errors import DamagedError, ModelError, NotFoundError, OutageError
+from driftline.domain.errors import DamagedError, NotFoundError, OutageError
 from driftline.domain.history import MarkKind
-from driftline.domain.pipeline import REGIONS
+from driftline.domain.pipeline import ClassifyStage
 from driftline.domain.samples import NOT_AN_OBJECT, Sample
 from driftline.domain.versions import Version
 from driftline.execution.dispatcher import Steps
-from driftline.inference.training.block_trainer import TunedBlock
+from driftline.execution.model_store import ModelStore
+from driftline.inference.trunks.trunk import Trunk
 from driftline.learning import fine_tuning, head_rounds
 from driftline.learning.crop_examples import CropExampleMaker, taught_boxes
 from driftline.learning.crop_store import CropStore
-from driftline.learning.labelled_frame import Desk, LabelledFrame
 from driftline.learning.head_rounds import Classifier
+from driftline.learning.labelled_frame import LabelledFrame
 from driftline.learning.learner import HELD_OUT_GAP_S, Learner
 from driftline.scheduling.events import SetQuality
 from driftline.scheduling.specs import Quality
 
-log = logging.getLogger(__name__)
-
 _FRESH_LEARNING = 8
 _FRESH_STEADY = 60
+"""New labelled crops that make a refit due: in an episode of learning, and between episodes."""
 _JUDGING = 2 * gate.ENOUGH
+"""Later crops that a refit is judged on. They are cheap, so it gets more than a student does."""
 _BARREN_FRAMES = 10
+"""Labelled frames in a row with only other stages' objects, after which it stops asking."""
 _ANSWERS_GAP_S = 2.0
 """Answers that come in a stream share a refit, or each would make a version."""
 _UPDATE_NS = 100_000_000
+"""A first guess at what a refit to an answer takes."""
 _REPEAT_WEIGHT = 0.3
 """The same lorry in ten frames is not ten pieces of evidence."""
 
 
+@dataclass(eq=False)
 class ClassifierLearner(Learner[Classifier]):
-    def __init__(self, desk: Desk, runner: ClassifyRunner) -> None:
-        stage = self.stage = runner.stage
-        shape = (stage.model.source, stage.model.size, stage.upstream == REGIONS, stage.taught)
-        super().__init__(desk, stage.name, shape, Heads.from_bytes)
+    stage: ClassifyStage
+    _crops: CropStore
+    _models: ModelStore
+    _make_maker: Callable[[Trunk], CropExampleMaker]
+    _accuracy_floor: float
+    _tell_scheduler: Callable[[SetQuality], None]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
         self.seen = TrackCrops()
-        self._runner = runner
-        self._crops = CropStore(desk.services, "")
         self._recent: deque[CropExample] = deque(maxlen=10 * _JUDGING)
         self._ended: deque[TrackRecord] = deque(maxlen=20)
         self._scored_tracks: deque[int] = deque(maxlen=100)
@@ -85,17 +90,11 @@ class ClassifierLearner(Learner[Classifier]):
 
     async def start(self, answered: Sequence[Sample]) -> None:
         """Fits to answers that no version has learned yet, before the first frame is served."""
-        services = self.desk.services
-        detect = self.desk.pipeline.detect
-        self._trunk = await services.library.trunk(self.stage.model)
-        self._example_maker = CropExampleMaker(
-            self.stage, self._trunk, kind_names(detect) if detect else ()
-        )
-        self._exits = ExitScores(len(self._trunk.dims))
+        self._maker = self._make_maker(await self._models.trunk(self.stage.model))
+        self._exits = ExitScores(len(self._maker.trunk.dims))
         last = self.versions.serving
-        await self.versions.start()
-        self._crops = CropStore(services, self.versions.id)
-        loss = await self._crops.load()
+        await self.versions.start(self)
+        loss = await self._crops.load(self.versions.id)
         said = {s.id: {n for _, n in taught_boxes(s, self.name, self.classes)} for s in answered}
         outdated = self._crops.outdated(said)
         self._answered = self._crops.replace_answers(outdated, [])
@@ -124,17 +123,24 @@ class ClassifierLearner(Learner[Classifier]):
         self._ended.extend(record for record in ended if record.taught and not record.answered)
         return [record.answered for record in ended if record.answered]
 
-    def prepare(self, labelled: LabelledFrame) -> Steps[Tally]:
+    async def prepare(self, labelled: LabelledFrame) -> Tally:
         tally = Tally()
-        model = self.versions.current
         if not self.stage.taught:
             return tally
-        examples = labelled.crops[self.name] = yield from self._example_maker.from_teacher(labelled)
-        ended = [self._ended.popleft() for _ in range(len(self._ended))]
-        ended = [record for record in ended if not record.answered]
-        labelled.spread[self.name] = yield from self._example_maker.along_tracks(ended)
-        answers = yield from head_rounds.answer(model, self._exits.best, examples)
-        for answer, example in zip(answers, examples, strict=True) if model else ():
+        model = self.versions.current
+        exit = self._exits.best
+        ended = [record for record in self._ended if not record.answered]
+        self._ended.clear()
+
+        def steps() -> Steps[list[str]]:
+            labelled.crops[self.name] = yield from self._maker.from_teacher(labelled)
+            labelled.spread[self.name] = yield from self._maker.along_tracks(ended)
+            return (yield from head_rounds.answer(model, exit, labelled.crops[self.name]))
+
+        answers = await self._slack.run(steps())
+        for answer, example in (
+            zip(answers, labelled.crops[self.name], strict=True) if model else ()
+        ):
             weight = _REPEAT_WEIGHT if example.track in self._scored_tracks else 1.0
             tally += Tally(weight, 0) if answer == example.label else Tally(0, weight)
             if weight == 1 and example.track >= 0:
@@ -164,13 +170,14 @@ class ClassifierLearner(Learner[Classifier]):
         self.wake()
 
     async def learn_from(self, samples: Sequence[Sample]) -> None:
-        made = await self.desk.in_slack(
-            self._example_maker.from_people(samples, self.classes, self.desk.pictures, self.seen)
-        )
+        asked = {s.id: record for s in samples if (record := self.seen.asked(s.id))}
+        copies = {key: replace(record, crops=list(record.crops)) for key, record in asked.items()}
+        made = await self._slack.run(self._maker.from_people(samples, self.classes, copies))
         for sample in samples:
-            if record := self.seen.asked(sample.id):
+            if record := asked.get(sample.id):
                 record.answered = sample if sample.answer else None
-                self._runner.overrule(record.track, sample.answer.label if sample.answer else None)
+                label = sample.answer.label if sample.answer else None
+                self._inbox.post(TrackCorrection(self.name, record.track, label))
         self._answered |= self._crops.replace_answers({sample.id for sample in samples}, made)
         self._untuned += fine_tuning.ANSWER_WORTH * len({example.sample for example in made})
         self.wake()
@@ -178,7 +185,7 @@ class ClassifierLearner(Learner[Classifier]):
     async def export_onnx(self, version: Version) -> bytes:
         from driftline.inference.trunks.export import classifier_to_onnx
 
-        trunk = await self.desk.services.library.trunk_to_export(self.stage.model)
+        trunk = await self._models.trunk_to_export(self.stage.model)
         heads = Heads.from_bytes(await self.versions.weights(version))
         exit = self._exits.best
         head = heads.exits[exit]
@@ -188,12 +195,12 @@ class ClassifierLearner(Learner[Classifier]):
 
     def _start_over(self, loss: NotFoundError) -> None:
         """Go on without the crops that its versions were fitted to."""
-        self.desk.mark(MarkKind.DAMAGE, f"{loss} Its crops are collected again.", self.name)
+        self._timeline.mark(MarkKind.DAMAGE, f"{loss} Its crops are collected again.", self.name)
         self._crops.save()
         if self.is_taught and self.versions.serving:
             # A head fitted to people's few answers alone would forget all that the teacher taught.
             self._answered = False
-            self.versions.notes(self.desk.bank.active)["settled"] = False
+            self.versions.notes(self._bank.active)["settled"] = False
 
     async def _resume(self) -> None:
         self._recent.clear()
@@ -202,7 +209,7 @@ class ClassifierLearner(Learner[Classifier]):
 
     async def _learn(self) -> None:
         async with asyncio.TaskGroup() as group:
-            group.create_task(self._keep_tuning())
+            self._slack.lockstep.add(group.create_task(self._keep_tuning()))
             while True:
                 await self._until(self._refit_is_due)
                 was_answered = self._answered
@@ -211,10 +218,10 @@ class ClassifierLearner(Learner[Classifier]):
                 self.save()
                 self._crops.save()
                 if was_answered:
-                    await asyncio.sleep(_ANSWERS_GAP_S)
+                    await self._pause(_ANSWERS_GAP_S)
 
     def _refit_is_due(self) -> bool:
-        if not self.progress.learning and not self.desk.policy.adapts:
+        if not self.progress.learning and not self._policy.adapts:
             return False
         due = self._fresh >= (_FRESH_LEARNING if self.progress.learning else _FRESH_STEADY)
         return (due or self._answered) and bool(self._trainable_classes())
@@ -234,12 +241,12 @@ class ClassifierLearner(Learner[Classifier]):
         self._fresh = 0
         self._answered = False
         self._knows_more |= answered
-        steps = head_rounds.fit(examples, classes, self.condition or self.desk.bank.active)
+        steps = head_rounds.fit(examples, classes, self.condition or self._bank.active)
         if answered:
             await self._update(steps, examples)
             return
         with self._in_training():
-            heads = await self.desk.in_slack(steps, self.weight)
+            heads = await self._slack.run(steps, self.weight)
         # A person's answer makes this candidate stale.
         await self._until(lambda: self._answered or len(self._later(examples)) >= _JUDGING)
         if not self._answered:
@@ -248,12 +255,10 @@ class ClassifierLearner(Learner[Classifier]):
 
     async def _update(self, fitting: Steps[Heads], examples: Sequence[CropExample]) -> None:
         """A person is waiting to see it, so the next frame waits too, if it has the time."""
-        desk = self.desk
-        turn = desk.services.dispatcher.updates.turn(desk.spec.name, self.name, self._update_ns)
-        async with nullcontext(False) if desk.starting else turn as at_once:
+        async with self._slack.turn(self.name, self._update_ns) as at_once:
             start_ns = time.monotonic_ns()
             with self._in_training():
-                heads = await desk.in_slack(fitting, at_once=at_once)
+                heads = await self._slack.run(fitting, at_once=at_once)
             try:
                 await self._judge(Classifier(heads), examples, self._verdict, at_once=at_once)
             except OutageError:
@@ -277,7 +282,9 @@ class ClassifierLearner(Learner[Classifier]):
             here = [example for example in examples if example.condition in (0, self.condition)]
             if here:
                 with self._in_training():
-                    candidate = await fine_tuning.fine_tune(self.desk, self._trunk, heads, here)
+                    candidate = await fine_tuning.fine_tune(
+                        self._slack, self._maker.trunk, heads, here, self.condition
+                    )
                 await self._until(partial(self._can_judge_tuning, examples))
                 await self._judge(candidate, examples, gate.judge_costlier)
 
@@ -286,9 +293,9 @@ class ClassifierLearner(Learner[Classifier]):
             return False
         score = self.progress.agreement if self.is_taught else self.versions.serving.after
         falls_short = score is not None and score.value < fine_tuning.GOOD_ENOUGH
-        spare_cores = self.desk.services.dispatcher.slack_for(0.02)
+        spare_cores = self._slack.cores_for(fine_tuning.WEIGHT)
         is_free = not self.is_learning and spare_cores >= fine_tuning.SPARE_CORES
-        return falls_short and is_free and self.desk.policy.adapts
+        return falls_short and is_free and self._policy.adapts
 
     def _can_judge_tuning(self, examples: Sequence[CropExample]) -> bool:
         return not self.is_taught or len(self._later(examples)) >= fine_tuning.JUDGING
@@ -308,12 +315,12 @@ class ClassifierLearner(Learner[Classifier]):
         """Returns what its promotion gained on the teacher's labels."""
         async with self._judging:
             serving = self.versions.current
-            condition = self.condition or self.desk.bank.active
+            condition = self.condition or self._bank.active
             tracks = {example.track for example in trained_on if example.track >= 0}
             trusted = [e for e in self._crops.trusted(condition) if e.track not in tracks]
             rivals = (serving, candidate)
             later = self._later(trained_on)
-            evidence = await self.desk.in_slack(
+            evidence = await self._slack.run(
                 head_rounds.weigh(rivals, self._exits.best, later, tracks, trusted), at_once=at_once
             )
             verdict = judge(evidence)
@@ -333,20 +340,14 @@ class ClassifierLearner(Learner[Classifier]):
         if self.versions.current and self.versions.current.block:
             # It is in this version only because it beat the exits.
             accuracies[TUNED] = max(accuracies.values()) + 0.01
-        quality = Quality(accuracies, self.desk.pipeline.accuracy_floor, self.is_learning)
+        quality = Quality(accuracies, self._accuracy_floor, self.is_learning)
         if quality != self._quality:
             self._quality = quality
-            self.desk.services.dispatcher.send(SetQuality(self.desk.spec.name, self.name, quality))
+            self._tell_scheduler(SetQuality(self._timeline.camera, self.name, quality))
 
-    def _load(self, data: bytes) -> Classifier:
-        heads = Heads.from_bytes(data)
-        try:
-            block = TunedBlock.load(self._trunk, heads.tuning.block) if heads.tuning else None
-        except ModelError as error:  # A block needs the backbone's own weights. The exits do not.
-            log.warning("%s serves without its fine-tuned block. %s", self.name, error)
-            block = None
-        return Classifier(heads, block)
+    async def load(self, data: bytes) -> Classifier:
+        return await self._slack.in_thread(partial(head_rounds.load, self._maker.trunk, data))
 
-    def _install(self, model: Classifier, version: Version) -> None:
-        self._runner.install(model.heads, model.block, f"v{version.number}")
+    def install(self, model: Classifier, version: Version) -> None:
+        self._inbox.post(InstallHeads(self.name, model.heads, model.block, f"v{version.number}"))
         self._offer_variants()

@@ -1,14 +1,14 @@
 """Turns the teacher's labels and people's answers into crops for a classifier to learn from."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 import numpy as np
 
 from driftline.adaptation.crop_pool import CropExample
 from driftline.adaptation.examples import pack
-from driftline.adaptation.track_crops import TrackCrop, TrackCrops, TrackRecord
+from driftline.adaptation.track_crops import TrackCrop, TrackRecord
 from driftline.camera.classify_stage import cut_crops, places_of, teachers_class
 from driftline.camera.stage_results import detail
 from driftline.domain.arrays import Floats, Image
@@ -23,8 +23,10 @@ from driftline.learning.labelled_frame import LabelledFrame
 
 _CROPS_A_STEP = 8
 _MOST_A_FRAME = 24
+"""Crops for the trunk: few enough to fit between frames, and for one label not to hog the slack."""
 _SPREAD_CROPS = 2
 _SPREAD_WEIGHT = 0.5
+"""Further crops of a labelled track, and their weight: the teacher has not seen them itself."""
 
 
 def taught_boxes(sample: Sample, stage: str, classes: Collection[str]) -> list[tuple[Box, str]]:
@@ -39,13 +41,14 @@ def taught_boxes(sample: Sample, stage: str, classes: Collection[str]) -> list[t
     return boxes
 
 
+@dataclass(frozen=True, eq=False)
 class CropExampleMaker:
     """Its examples have no condition yet, apart from those made of people's answers."""
 
-    def __init__(self, stage: ClassifyStage, trunk: Trunk, kind_names: tuple[str, ...]) -> None:
-        self._stage = stage
-        self._trunk = trunk
-        self._kind_names = kind_names
+    _stage: ClassifyStage
+    _kind_names: tuple[str, ...]
+    _pictures: AnswerPictures
+    trunk: Trunk
 
     def from_teacher(self, labelled: LabelledFrame) -> Steps[list[CropExample]]:
         labels = labelled.labels
@@ -84,18 +87,17 @@ class CropExampleMaker:
         self,
         samples: Sequence[Sample],
         classes: Collection[str],
-        pictures: AnswerPictures,
-        seen: TrackCrops,
+        records: Mapping[int, TrackRecord],
     ) -> Steps[list[CropExample]]:
         made = []
         useful = [sample for sample in samples if taught_boxes(sample, self._stage.name, classes)]
         for key, of_one_frame in groupby(useful, lambda sample: sample.question.image_key):
-            if (image := pictures.get(key)) is None:
+            if (image := self._pictures.get(key)) is None:
                 continue
             for sample in of_one_frame:
                 for box, label in taught_boxes(sample, self._stage.name, classes):
                     crops = self._cut(image, np.array([box], np.float32), -np.inf)
-                    record = seen.asked(sample.id) if box == sample.question.box else None
+                    record = records.get(sample.id) if box == sample.question.box else None
                     crops += list(record.crops) if record else []
                     track = record.track if record else NO_TRACK
                     condition = sample.question.condition
@@ -115,7 +117,7 @@ class CropExampleMaker:
         for start in range(0, len(crops), _CROPS_A_STEP):
             some = crops[start : start + _CROPS_A_STEP]
             pixels = np.stack([crop.pixels for crop in some])
-            by_exit = self._trunk.features(pixels, len(self._trunk.dims) - 1)
+            by_exit = self.trunk.features(pixels, len(self.trunk.dims) - 1)
             examples += [
                 CropExample(
                     pack(crop.pixels),

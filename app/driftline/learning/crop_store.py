@@ -8,8 +8,9 @@ from dataclasses import replace
 
 from driftline.adaptation.crop_pool import CropExample, CropPool
 from driftline.domain.errors import NotFoundError
-from driftline.engine.services import Services
 from driftline.learning.learner import HOLD_OUT_EVERY
+from driftline.storage.blobs import BlobStore
+from driftline.storage.disk_queue import DiskQueue
 from driftline.storage.reading import read_blob
 
 _SAVE_EVERY_S = 60.0
@@ -20,19 +21,21 @@ _FIRST_HELD_OUT = 3
 class CropStore:
     """It is saved only now and then, since people's answers are in the database too."""
 
-    def __init__(self, services: Services, model: str) -> None:
+    def __init__(self, blobs: BlobStore, disk: DiskQueue) -> None:
         self.pool = CropPool()
-        self._services = services
-        self._key = f"crops/{model}.npz"
+        self._blobs = blobs
+        self._disk = disk
+        self._key = ""
         self._saved = self.pool.examples
         self._saved_at = time.monotonic()
 
-    async def load(self) -> NotFoundError | None:
+    async def load(self, model: str) -> NotFoundError | None:
         """Returns why there is no file to go on from. The next `save` then writes one."""
-        blobs = self._services.store.blobs
+        self._key = f"crops/{model}.npz"
         try:
-            self.pool = await self._services.disk(read_blob, blobs, self._key, CropPool.from_bytes)
+            self.pool = await self._disk(read_blob, self._blobs, self._key, CropPool.from_bytes)
         except NotFoundError as error:
+            self.pool = CropPool()
             self._saved = []
             self._saved_at = -math.inf
             return error
@@ -45,8 +48,7 @@ class CropStore:
             self._saved = self.pool.examples
             self._saved_at = time.monotonic()
             pool = CropPool(self._saved)
-            blobs = self._services.store.blobs
-            self._services.disk.later(lambda: blobs.put(self._key, pool.to_bytes()))
+            self._disk.later(lambda: self._blobs.put(self._key, pool.to_bytes()))
 
     def outdated(self, said: Mapping[int, set[str]]) -> set[int]:
         """The samples whose crops here do not carry the labels that their answers now give."""

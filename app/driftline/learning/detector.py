@@ -2,7 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -11,10 +12,10 @@ from driftline.adaptation import gate
 from driftline.adaptation.agreement import Tally, counted, tally_boxes
 from driftline.adaptation.examples import FrameExample
 from driftline.adaptation.held_out import HeldOutFrames
-from driftline.adaptation.labels import kind_names
+from driftline.adaptation.labels import Labels
 from driftline.adaptation.lighting import embed, novelty
 from driftline.adaptation.spreading import ConfirmedTracks
-from driftline.camera.detect_stage import DetectRunner
+from driftline.camera.inbox import InstallStudent
 from driftline.camera.stage_results import DetectedFrame
 from driftline.concurrency.tasks import in_thread
 from driftline.domain.errors import DamagedError, OutageError
@@ -23,14 +24,17 @@ from driftline.domain.pipeline import DetectStage
 from driftline.domain.samples import Sample
 from driftline.domain.versions import Version
 from driftline.execution.dispatcher import Steps
-from driftline.execution.model_store import Lender
 from driftline.inference.student import Weights
-from driftline.inference.student_compiler import Student, load_weights, save_weights
-from driftline.learning.labelled_frame import Desk, LabelledFrame
+from driftline.inference.student_compiler import (
+    Student,
+    StudentCompiler,
+    load_weights,
+    save_weights,
+)
 from driftline.learning.frame_answers import FrameAnswers
+from driftline.learning.labelled_frame import LabelledFrame
 from driftline.learning.learner import HELD_OUT_GAP_S, Learner
-from driftline.learning.lending import best_lender
-from driftline.learning.replay_store import ReplayStore
+from driftline.learning.lending import Lender, best_lender
 from driftline.learning.student_rounds import Candidate, try_out, weigh
 from driftline.learning.student_training import StudentTraining
 
@@ -38,30 +42,40 @@ log = logging.getLogger(__name__)
 
 _FRESH_LEARNING = 2
 _FRESH_STEADY = 12
+"""New labelled frames that make a round due: in an episode of learning, and between episodes."""
 _STEADY_SHARE = 0.006
 """The part of a core that refining a settled student may take."""
 _BLIND_FOR_S = 10.0
+"""About how long ago the scene changed, by the time that the labels show a student to be blind."""
 _ASTRAY = -0.1
+"""A candidate's gain in agreement below which training goes back to the serving student."""
 _SAMPLED = 4
+"""Frames on which a lender is tried, or int8 is calibrated. The busiest few tell enough."""
 
 
+@dataclass(eq=False)
 class DetectorLearner(Learner[Student]):
-    def __init__(self, desk: Desk, stage: DetectStage, detect_runner: DetectRunner) -> None:
-        self._shape = stage.labels, kind_names(stage)
-        super().__init__(desk, stage.name, self._shape, load_weights)
-        self.answers = FrameAnswers(stage, desk)
+    stage: DetectStage
+    answers: FrameAnswers
+    _compiler: StudentCompiler
+    _lenders: dict[str, Lender]
+    """The whole site's, by camera."""
+    _make_training: Callable[[int, int], StudentTraining]
+    """Given a condition, and the steps that have been trained in it."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
         self.direct = False
         """The general detector serves this camera itself, so there is no student to train."""
         self.warmth = 0.0
         """From 0 to 1: how near the first student is to serving."""
-        self.stage = stage
-        self._detect_runner = detect_runner
         self._confirmed = ConfirmedTracks()
         self._held_out = HeldOutFrames()
         self._candidate: Candidate | None = None
         self._borrowed: Weights | None = None
         self._corrections = self._served_corrections = 0
-        self._training = self._new_training(0)
+        self._training = self._make_training(0, 0)
+        self._trained_s = 0.0
 
     @property
     def is_taught(self) -> bool:
@@ -84,23 +98,22 @@ class DetectorLearner(Learner[Student]):
             self.versions.save()
 
     async def start(self, answered: Sequence[Sample]) -> None:
-        await self.versions.start()
-        await self.desk.in_slack(self.answers.read(answered))
+        await self.versions.start(self)
+        await self.answers.read(answered)
 
     async def stop(self) -> None:
         await super().stop()
-        self.desk.services.library.students.pop(self.desk.spec.name, None)
+        self._lenders.pop(self._timeline.camera, None)
         self._training.store.close()
 
-    def prepare(self, labelled: LabelledFrame) -> Steps[Tally]:
+    async def prepare(self, labelled: LabelledFrame) -> Tally:
         detected = labelled.detected
         if not self.direct:
             labels = self._confirmed.spread(labelled.labels, detected.own or detected.found[:0])
             self._confirmed.keep(detected.live_tracks)
-            labelled.frame = FrameExample.of(detected.picture, detected.background, labels)
+            labelled.frame = await self._slack.run(_example(detected, labels))
             labelled.frame.time_s = labelled.time_s
             labelled.frame.as_taught = labelled.labels
-        yield
         return Tally() if detected.own is None else tally_boxes(detected.own, labelled.labels)
 
     def take(self, labelled: LabelledFrame) -> None:
@@ -139,10 +152,10 @@ class DetectorLearner(Learner[Student]):
         except (OutageError, DamagedError):
             return None
         examples = [labelled.frame for labelled in frames if labelled.frame]
-        return (await self.desk.in_slack(try_out(weights, examples)))[0]
+        return (await self._slack.run(try_out(weights, examples)))[0]
 
     async def learn_from(self, samples: Sequence[Sample]) -> None:
-        self._corrections += await self.desk.in_slack(self.answers.read(samples))
+        self._corrections += await self.answers.read(samples)
         self._take_answers({sample.id for sample in samples})
         self.wake()
 
@@ -157,13 +170,12 @@ class DetectorLearner(Learner[Student]):
 
     async def export_onnx(self, version: Version) -> bytes:
         weights = load_weights(await self.versions.weights(version))
-        return await in_thread(self.desk.services.library.compiler.to_onnx, weights, self._size)
+        return await in_thread(self._compiler.to_onnx, weights, self._size)
 
     async def _resume(self) -> None:
         self._training.store.close()
-        self._training = self._new_training(
-            self.versions.notes(self.condition).get("experience", 0)
-        )
+        experience = self.versions.notes(self.condition).get("experience", 0)
+        self._training = self._make_training(self.condition, experience)
         await self._training.store.open()
         self._take_answers(())
         self._held_out = HeldOutFrames()
@@ -175,26 +187,22 @@ class DetectorLearner(Learner[Student]):
             await self._borrow()
         async with asyncio.TaskGroup() as group:
             for job in range(self._training.jobs):
-                group.create_task(self._keep_training(job))
-            group.create_task(self._keep_judging())
+                self._slack.lockstep.add(group.create_task(self._keep_training(job)))
+            await self._keep_judging()
 
     def _lend(self) -> None:
-        desk = self.desk
-        condition = self.desk.bank.conditions.get(self.desk.bank.active)
-        if self._serving and condition:
-            lender = Lender(self._shape, condition.lightings, self._serving)
-            desk.services.library.students[desk.spec.name] = lender
+        if self._serving and (condition := self._bank.conditions.get(self._bank.active)):
+            lender = Lender(self.versions.shape, condition.lightings, self._serving)
+            self._lenders[self._timeline.camera] = lender
 
     async def _borrow(self) -> None:
         """Another camera's student is a first candidate, and where training starts from."""
-        training = self._training
-        students = self.desk.services.library.students
         await self._until(lambda: self.versions.serving is not None or self._round_is_due(0))
-        lenders = [(x.lightings, x.weights) for x in students.values() if x.shape == self._shape]
+        lenders = [each for each in self._lenders.values() if each.shape == self.versions.shape]
         if not lenders or self.versions.serving:
             return
-        async with training.store.using(_busiest(training.replay.examples)) as frames:
-            weights = await self.desk.in_slack(best_lender(lenders, frames)) if frames else None
+        async with self._training.store.using(_busiest(self._training.replay.examples)) as frames:
+            weights = await self._slack.run(best_lender(lenders, frames)) if frames else None
         if weights:
             self._borrowed = weights
             chosen_s = max(frame.time_s for frame in frames)
@@ -207,14 +215,15 @@ class DetectorLearner(Learner[Student]):
             await self._until(partial(self._round_is_due, job))
             was_lost, lost = lost, self.progress.is_blind
             # A policy with no drift test has only this to tell it that the scene is new.
-            if lost and not was_lost and not self.desk.policy.adapts:
+            if lost and not was_lost and not self._policy.adapts:
                 training.restart(forget=True)
-                self.outdate(self.desk.time_s - _BLIND_FOR_S)
+                self.outdate(self._timeline.time_s - _BLIND_FOR_S)
             with self._in_training():
                 made = await training.round(
                     job, self._serving or self._borrowed, self.weight, self._corrections
                 )
             self._candidate = made or self._candidate
+            self._trained_s = self._timeline.time_s
             self.wake()
 
     def _round_is_due(self, job: int) -> bool:
@@ -223,10 +232,10 @@ class DetectorLearner(Learner[Student]):
             return False
         if self.is_learning and replay.fresh_count >= _FRESH_LEARNING:
             return replay.has_fresh_objects or replay.fresh_count >= _FRESH_STEADY
-        training = self._training
-        has_rested = self.desk.time_s - training.ended_s >= training.round_cost_s / _STEADY_SHARE
+        rested_s = self._timeline.time_s - self._trained_s
+        has_rested = rested_s >= self._training.round_cost_s / _STEADY_SHARE
         due = replay.has_fresh_from_people or (replay.fresh_count >= _FRESH_STEADY and has_rested)
-        return job == 0 and due and self.desk.policy.adapts
+        return job == 0 and due and self._policy.adapts
 
     async def _keep_judging(self) -> None:
         """The candidate in hand waits for its evidence. The newest after it is next."""
@@ -235,8 +244,7 @@ class DetectorLearner(Learner[Student]):
             candidate, self._candidate = self._candidate, None
             assert candidate is not None
             if self.versions.serving is None:
-                compiler = self.desk.services.library.compiler
-                await in_thread(compiler.warm_up, len(self.stage.labels), self._size)
+                await in_thread(self._compiler.warm_up, len(self.stage.labels), self._size)
             await self._until(partial(self._can_judge, candidate))
             await self._judge(candidate)
 
@@ -255,19 +263,17 @@ class DetectorLearner(Learner[Student]):
         serving = self._serving
         trusted = self.answers.examples(self.condition, held_out=True)
         async with self._training.store.using(self._later(candidate) or []) as frames:
-            evidence = await self.desk.in_slack(weigh(serving, candidate, frames, trusted))
+            evidence = await self._slack.run(weigh(serving, candidate, frames, trusted))
         later = evidence.later
         if serving is None:
             verdict = gate.judge_first(later.candidate, candidate.steps)
             nearness = min(later.candidate.value / gate.FIRST_AGREEMENT, 1)
             self.warmth = max(self.warmth, 0.4 + 0.55 * nearness * bool(later.count))
         else:
-            verdict = gate.judge(
-                evidence, knows_more=candidate.corrections > self._served_corrections
-            )
-        log.debug(
-            "%s at %.0f s, %d steps: %s", self.name, self.desk.time_s, candidate.steps, evidence
-        )
+            knows_more = candidate.corrections > self._served_corrections
+            verdict = gate.judge(evidence, knows_more=knows_more)
+        time_s = self._timeline.time_s
+        log.debug("%s at %.0f s, %d steps: %s", self.name, time_s, candidate.steps, evidence)
         if verdict.promote:
             data = save_weights(await self._calibrated(candidate))
             await self.versions.promote(data, verdict, candidate.people_labels, self.condition)
@@ -280,19 +286,18 @@ class DetectorLearner(Learner[Student]):
             if later.gain < _ASTRAY and not self.is_learning:
                 self._training.restart()
         elif verdict.promote:
-            self.desk.mark(MarkKind.LIVE, "Its own detector serves from now on.", self.name)
+            self._timeline.mark(MarkKind.LIVE, "Its own detector serves from now on.", self.name)
         self.save()
 
     async def _calibrated(self, candidate: Candidate) -> Weights:
         """On the busiest of the frames that judged it, and a few of any age."""
         store = self._training.store
-        desk = self.desk
         older = store.replay.examples[:: max(len(store.replay.examples) // _SAMPLED, 1)]
         chosen = [*_busiest(self._later(candidate) or []), *older[: _SAMPLED + 1]]
         async with store.using(chosen) as usable:
             frames = [example.pixels() for example in usable]
-        calibrate = partial(desk.services.library.compiler.calibrate, candidate.weights, frames)
-        return await in_thread(desk.account.charge, calibrate)
+        calibrate = partial(self._compiler.calibrate, candidate.weights, frames)
+        return await self._slack.in_thread(calibrate)
 
     @property
     def _serving(self) -> Weights | None:
@@ -303,18 +308,18 @@ class DetectorLearner(Learner[Student]):
         width, height = self.versions.state["size"]
         return width, height
 
-    def _new_training(self, experience: int) -> StudentTraining:
-        # A second job pays only where the teacher and the frames leave two cores free.
-        jobs = 2 if len(self.desk.services.dispatcher.partitions) >= 4 else 1
-        store = ReplayStore(self.desk, self.versions.id, self.condition)
-        return StudentTraining(self.desk, len(self.stage.labels), store, experience, jobs)
+    async def load(self, data: bytes) -> Student:
+        size = self._size
+        return await self._slack.in_thread(lambda: self._compiler.compile(load_weights(data), size))
 
-    def _load(self, data: bytes) -> Student:
-        return self.desk.services.library.compiler.compile(load_weights(data), self._size)
-
-    def _install(self, model: Student, version: Version) -> None:
-        self._detect_runner.install(model, f"student v{version.number}")
+    def install(self, model: Student, version: Version) -> None:
+        self._inbox.post(InstallStudent(self.name, model, f"v{version.number}"))
         self._lend()
+
+
+def _example(detected: DetectedFrame, labels: Labels) -> Steps[FrameExample]:
+    yield from ()
+    return FrameExample.of(detected.picture, detected.background, labels)
 
 
 def _busiest(examples: Sequence[FrameExample]) -> list[FrameExample]:

@@ -3,21 +3,24 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from driftline.adaptation.bank import ConditionBank
 from driftline.adaptation.corrections import read_answer
 from driftline.adaptation.examples import FrameExample
 from driftline.adaptation.lighting import lighting_of
 from driftline.analytics.templates import to_grey
 from driftline.analytics.vetoes import Vetoes
+from driftline.domain.arrays import Floats, Image
 from driftline.domain.pipeline import DetectStage
 from driftline.domain.samples import Sample
 from driftline.execution.dispatcher import Steps
 from driftline.inference.student import input_size
-from driftline.learning.labelled_frame import Desk
+from driftline.learning.answer_pictures import AnswerPictures
 from driftline.learning.learner import HOLD_OUT_EVERY
+from driftline.learning.slack import Slack
 from driftline.media.pictures import resize
 
-_MOST_CORRECTIONS = 200
-_MOST_CONFIRMATIONS = 20
+_MOST = {True: 200, False: 20}
+"""Corrections that are kept, and answers that only confirm, which teach little that is new."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -27,60 +30,66 @@ class FrameAnswer:
     held_out: bool
 
 
+@dataclass(eq=False)
 class FrameAnswers:
     """The latest of them, by sample. They are made again from the database at each start."""
 
-    def __init__(self, stage: DetectStage, desk: Desk) -> None:
+    _stage: DetectStage
+    _pictures: AnswerPictures
+    _bank: ConditionBank
+    _slack: Slack
+
+    def __post_init__(self) -> None:
         self.vetoes = Vetoes()
-        self._stage = stage
-        self._desk = desk
         self._answers: dict[int, FrameAnswer] = {}
 
     def examples(self, condition: int, *, held_out: bool) -> list[FrameExample]:
-        return [
-            answer.example
-            for answer in list(self._answers.values())
-            if answer.condition == condition and answer.held_out == held_out
-        ]
+        answers = self._answers.values()
+        return [a.example for a in answers if a.condition == condition and a.held_out == held_out]
 
-    def read(self, samples: Sequence[Sample]) -> Steps[bool]:
+    async def read(self, samples: Sequence[Sample]) -> bool:
         """Returns whether a correction was given or taken back."""
+        made = await self._slack.run(self._make(samples))
         corrected = False
-        corrections = {sample.id: read_answer(sample, self._stage) for sample in samples}
-        for sample_id in corrections:
-            self.vetoes.withdraw(sample_id)
-            if old := self._answers.pop(sample_id, None):
+        for sample in samples:
+            self.vetoes.withdraw(sample.id)
+            if old := self._answers.pop(sample.id, None):
                 corrected |= old.example.by_person
-        for judges, most in ((True, _MOST_CORRECTIONS), (False, _MOST_CONFIRMATIONS)):
-            alike = [s for s in samples if (c := corrections[s.id]) and c.can_judge == judges]
-            for sample in alike[-most:]:
-                self._add(sample)
-                corrected |= judges
-                yield
+        for sample, example, grey, rejected, lighting in made:
+            corrected |= example.by_person
+            self.vetoes.add(sample.id, grey, rejected)
+            earlier = sum(k < sample.id and a.example.by_person for k, a in self._answers.items())
+            is_drawn = sample.id % HOLD_OUT_EVERY == 0 and earlier >= HOLD_OUT_EVERY - 1
+            # An imported daytime frame must not veto every student for the night.
+            condition = sample.question.condition or self._bank.nearest(lighting)
+            held_out = example.by_person and is_drawn
+            self._answers[sample.id] = FrameAnswer(example, condition, held_out)
+        for judges, most in _MOST.items():
             kept = [key for key, a in self._answers.items() if a.example.by_person == judges]
             for key in kept[:-most]:
                 del self._answers[key]
         return corrected
 
-    def _add(self, sample: Sample) -> None:
-        question = sample.question
-        correction = read_answer(sample, self._stage)
-        assert correction is not None
-        size = input_size(question.width, question.height)
-        scale = size[0] / question.width, size[1] / question.height
-        if (picture := self._desk.pictures.get(question.image_key)) is None:
-            return
-        picture = resize(picture, size)
-        stored = self._desk.pictures.get(key) if (key := question.background_key) else None
-        background = picture if stored is None else resize(stored, size)
-        self.vetoes.add(sample.id, to_grey(picture), correction.rejected * (scale * 2))
-        example = FrameExample.of(picture, background, correction.labels.placed(scale))
-        example.sample = sample.id
-        example.by_person = correction.can_judge
-        earlier = sum(key < sample.id and a.example.by_person for key, a in self._answers.items())
-        is_drawn = sample.id % HOLD_OUT_EVERY == 0 and earlier >= HOLD_OUT_EVERY - 1
-        # An imported daytime frame must not veto every student for the night.
-        condition = question.condition or self._desk.bank.nearest(lighting_of(picture))
-        self._answers[sample.id] = FrameAnswer(
-            example, condition, correction.can_judge and is_drawn
-        )
+    def _make(
+        self, samples: Sequence[Sample]
+    ) -> Steps[list[tuple[Sample, FrameExample, Image, Floats, Floats]]]:
+        """Each with its grey picture, the boxes that were rejected in that, and its lighting."""
+        read = [(s, said) for s in samples if (said := read_answer(s, self._stage))]
+        made = []
+        for judges, most in _MOST.items():
+            for sample, said in [each for each in read if each[1].can_judge == judges][-most:]:
+                yield
+                question = sample.question
+                size = input_size(question.width, question.height)
+                scale = size[0] / question.width, size[1] / question.height
+                if (picture := self._pictures.get(question.image_key)) is None:
+                    continue
+                picture = resize(picture, size)
+                stored = self._pictures.get(key) if (key := question.background_key) else None
+                background = picture if stored is None else resize(stored, size)
+                example = FrameExample.of(picture, background, said.labels.placed(scale))
+                example.sample = sample.id
+                example.by_person = judges
+                rejected = said.rejected * (scale * 2)
+                made.append((sample, example, to_grey(picture), rejected, lighting_of(picture)))
+        return made

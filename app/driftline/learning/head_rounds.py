@@ -1,5 +1,6 @@
 """A classifier's fitting and trials."""
 
+import logging
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -11,11 +12,16 @@ from driftline.adaptation.examples import unpack
 from driftline.adaptation.gate import Contest, Evidence
 from driftline.adaptation.heads import Heads
 from driftline.domain.arrays import Floats
+from driftline.domain.errors import ModelError
 from driftline.domain.pipeline import UNKNOWN
 from driftline.execution.dispatcher import Steps
 from driftline.inference.training.block_trainer import TunedBlock
+from driftline.inference.trunks.trunk import Trunk
+
+log = logging.getLogger(__name__)
 
 _TUNED_CROPS_A_STEP = 4
+"""Few enough to fit between frames, since a tuned block runs in torch."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -24,6 +30,16 @@ class Classifier:
 
     heads: Heads
     block: TunedBlock | None = None
+
+
+def load(trunk: Trunk, data: bytes) -> Classifier:
+    heads = Heads.from_bytes(data)
+    try:
+        block = TunedBlock.load(trunk, heads.tuning.block) if heads.tuning else None
+    except ModelError as error:  # A block needs the backbone's own weights. The exits do not.
+        log.warning("A classifier serves without its fine-tuned block. %s", error)
+        block = None
+    return Classifier(heads, block)
 
 
 def fit(examples: Sequence[CropExample], classes: tuple[str, ...], condition: int) -> Steps[Heads]:

@@ -4,18 +4,24 @@ import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from driftline.adaptation import plan
 from driftline.adaptation.agreement import Tally
+from driftline.adaptation.bank import ConditionBank
+from driftline.adaptation.conditions import StageState
+from driftline.adaptation.policies import LearningPolicy
 from driftline.adaptation.progress import Progress
+from driftline.camera.inbox import Inbox
 from driftline.concurrency.tasks import Tasks, log_failure
 from driftline.domain.errors import OutageError
 from driftline.domain.samples import Sample
 from driftline.domain.scores import Measure
 from driftline.domain.versions import Version
-from driftline.execution.dispatcher import Steps
-from driftline.learning.labelled_frame import Desk, LabelledFrame
+from driftline.learning.labelled_frame import LabelledFrame
+from driftline.learning.slack import Slack
+from driftline.learning.timeline import CameraTimeline
 from driftline.learning.versions import Versions
 
 T = TypeVar("T")
@@ -28,15 +34,19 @@ HOLD_OUT_EVERY = 5
 _RETRY_S = 10.0
 
 
+@dataclass(eq=False)
 class Learner(ABC, Generic[T]):
-    """Trains one stage's model for the camera's present condition."""
+    """Trains one stage's model for the camera's present condition. The event loop owns it."""
 
-    def __init__(
-        self, desk: Desk, name: str, shape: object, parse: Callable[[bytes], object]
-    ) -> None:
-        self.desk = desk
-        self.name = name
-        self.versions = Versions(desk, name, shape, parse, self._load, self._install)
+    _slack: Slack
+    _bank: ConditionBank
+    _policy: LearningPolicy
+    _timeline: CameraTimeline
+    _inbox: Inbox
+    versions: Versions[T]
+
+    def __post_init__(self) -> None:
+        self.name = self.versions.stage
         self.progress = Progress()
         self.condition = 0
         self.training = 0
@@ -56,6 +66,10 @@ class Learner(ABC, Generic[T]):
         return self.is_taught and self.progress.learning and not self.versions.pinned
 
     @property
+    def is_degraded(self) -> bool:
+        return self.progress.impact is not None and not self.versions.pinned
+
+    @property
     def baseline(self) -> float | None:
         """The agreement to expect. A model that has only just begun has its held-out score."""
         score = self.versions.serving.after if self.versions.serving else None
@@ -66,13 +80,26 @@ class Learner(ABC, Generic[T]):
     @property
     def weight(self) -> float:
         has_model = self.versions.serving is not None
-        by_impact = self.desk.policy.adapts
-        return plan.weight(self.progress, has_model=has_model, by_impact=by_impact)
+        return plan.weight(self.progress, has_model=has_model, by_impact=self._policy.adapts)
+
+    @property
+    def state(self) -> StageState:
+        return StageState(
+            self.name,
+            self.baseline,
+            self.is_taught,
+            self.versions.serving is not None,
+            self.versions.pinned,
+            self.is_learning,
+            self.is_degraded,
+            self.progress.is_slipping,
+            self.progress.latest,
+        )
 
     async def enter(self, start_from: int | None = None) -> None:
         """Take up the bank's active condition, with its own model or that of `start_from`."""
         await self.stop()
-        self.condition = self.desk.bank.active
+        self.condition = self._bank.active
         try:
             await self._take_up(start_from)
         except OutageError:
@@ -116,11 +143,11 @@ class Learner(ABC, Generic[T]):
         try:
             await self.versions.recall(start_from or self.condition)
         except OutageError:
-            # This condition's lessons must not reach the last one's replay set meanwhile.
+            # This condition's frames must not reach the last one's replay set meanwhile.
             await self._begin_condition(progress)
             raise
         await self._begin_condition(progress)
-        self._work.start(self._keep_working())
+        self._slack.lockstep.add(self._work.start(self._keep_working()))
 
     async def _begin_condition(self, progress: Progress | None) -> None:
         notes = self.versions.notes(self.condition)
@@ -132,13 +159,18 @@ class Learner(ABC, Generic[T]):
         """The last model serves on until storage is back."""
         while True:
             await asyncio.sleep(1)
-            if self.desk.services.store.health.outage is None:
+            if self.versions.is_reachable:
                 with suppress(OutageError):
                     return await self._take_up(start_from, self.progress)
 
     async def _until(self, condition: Callable[[], bool]) -> None:
         while self.versions.pinned or not condition():
-            await self._news.wait()
+            with self._slack.lockstep.excused(self._news.is_set):
+                await self._news.wait()
+
+    async def _pause(self, seconds: float) -> None:
+        with self._slack.lockstep.excused():
+            await asyncio.sleep(seconds)
 
     async def _keep_working(self) -> None:
         while True:
@@ -146,19 +178,19 @@ class Learner(ABC, Generic[T]):
                 await self._learn()
             except Exception as error:
                 log_failure(error)
-                await asyncio.sleep(_RETRY_S)
+                await self._pause(_RETRY_S)
 
     @abstractmethod
     async def start(self, answered: Sequence[Sample]) -> None:
         """Load the serving version, and take in all the camera's answers so far."""
 
     @abstractmethod
-    def prepare(self, labelled: LabelledFrame) -> Steps[Tally]:
-        """Add to the lesson what this stage learns from. Returns how the serving model did."""
+    async def prepare(self, labelled: LabelledFrame) -> Tally:
+        """Add to the frame what this stage learns from. Returns how the serving model did."""
 
     @abstractmethod
     def take(self, labelled: LabelledFrame) -> None:
-        """Keep a prepared lesson, to judge a candidate by and then to train on."""
+        """Keep a prepared frame, to judge a candidate by and then to train on."""
 
     @abstractmethod
     async def learn_from(self, samples: Sequence[Sample]) -> None:
@@ -175,7 +207,7 @@ class Learner(ABC, Generic[T]):
         """Train and judge candidates. It is called again whenever it returns."""
 
     @abstractmethod
-    def _load(self, data: bytes) -> T: ...
+    async def load(self, data: bytes) -> T: ...
 
     @abstractmethod
-    def _install(self, model: T, version: Version) -> None: ...
+    def install(self, model: T, version: Version) -> None: ...

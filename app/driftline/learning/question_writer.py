@@ -1,36 +1,46 @@
 """Puts a camera's questions into the labelling queue."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from driftline.adaptation.bank import ConditionBank
 from driftline.adaptation.questions import Pick, QuestionPicker
-from driftline.camera.stage_results import Classified, DetectedFrame, FrameWork, detail
+from driftline.adaptation.track_crops import TrackCrops
+from driftline.camera.graph import FrameWork
+from driftline.camera.stage_results import Classified, DetectedFrame, detail
+from driftline.concurrency.cpu import CpuAccount
 from driftline.concurrency.tasks import Tasks
 from driftline.domain.arrays import Floats, Ints
 from driftline.domain.boxes import areas, as_box
 from driftline.domain.detections import NO_TRACK
+from driftline.domain.pipeline import Pipeline
 from driftline.domain.samples import MarkedBox, Question, Reason, Sample, SampleKind
-from driftline.learning.classifier import ClassifierLearner
-from driftline.learning.labelled_frame import Desk
 from driftline.media.pictures import encode_jpeg
 from driftline.storage.blobs import new_key
+from driftline.storage.disk_queue import DiskQueue
+from driftline.storage.store import Store
 
 MOST_WAITING = 300
 """Unanswered questions for each camera."""
 
 _A_SECOND_FOR_THE_SITE = 4
+"""Storing a question costs as much as serving a frame, and a person answers one a second."""
 _AT_FIRST = 60
 _AFTER_DRIFT = 150
+"""Questions that are asked eagerly: enough for one sitting."""
 _ATTENTION_S = 30.0
 """A person who answered this recently is taken to be still at the page."""
 _REGION_AGAIN_S = 120.0
+"""A fixed region has one track for ever, and may have another state after this long."""
 _ASK_AGAIN_S = 1.5
 _NEARER = 1.4
-_FRAME_AUDIT_S = 120.0
+"""A track that was passed over may be clearer after this long, or at this many times its size."""
 _FIRST_FRAME_AUDIT_S = 10.0
+_FRAME_AUDIT_S = 120.0
+"""Whole frames show what was missed, but are slow to check, so they are asked about seldom."""
 _PRIORITY_AN_HOUR = 1.0
 """Newer questions gain this much on older ones, or the queue would fill with old drift."""
 
@@ -41,13 +51,23 @@ class _Asked:
     side: float
 
 
+@dataclass(eq=False)
 class QuestionWriter:
     """It asks eagerly at first, after drift and while someone is answering. Otherwise seldom."""
 
-    def __init__(self, desk: Desk, classifiers: Mapping[str, ClassifierLearner]) -> None:
-        self._desk = desk
-        self._classifiers = classifiers
-        self._pickers = {stage.name: QuestionPicker(desk.rng) for stage in desk.pipeline.stages}
+    _camera: str
+    _pipeline: Pipeline
+    _seen: Mapping[str, TrackCrops]
+    """By classify stage."""
+    _bank: ConditionBank
+    _store: Store
+    _disk: DiskQueue
+    _account: CpuAccount
+    _rng: np.random.Generator
+    _live_cameras: Sized
+
+    def __post_init__(self) -> None:
+        self._pickers = {stage.name: QuestionPicker(self._rng) for stage in self._pipeline.stages}
         self._eager_left = _AT_FIRST
         self._drifted = False
         self._answered_at = self._stored_s = -np.inf
@@ -68,11 +88,10 @@ class QuestionWriter:
 
     def consider(self, work: FrameWork, detected: DetectedFrame) -> None:
         time_s = detected.frame.time_s
-        detect = self._desk.pipeline.detect
+        detect = self._pipeline.detect
         live = (*detected.live_tracks, *detected.found.tracks.tolist())
         self._asked = {track: self._asked[track] for track in live if track in self._asked}
-        # Storing a question costs as much as serving a frame, and a person answers one a second.
-        gap_s = len(self._desk.services.library.students) / _A_SECOND_FOR_THE_SITE
+        gap_s = len(self._live_cameras) / _A_SECOND_FOR_THE_SITE
         if len(self._storing) or (time_s - self._stored_s < gap_s and not self._is_attended):
             return
         eager = self._eager_left > 0 or self._is_attended
@@ -87,12 +106,12 @@ class QuestionWriter:
                 classified = [part.rows for part in work.classified.values()]
                 questions += self._about_objects(detect.name, detected, classified)
             if time_s >= self._frame_audit_s:
-                self._frame_audit_s = time_s + _FRAME_AUDIT_S * self._desk.rng.uniform(0.5, 1.5)
+                self._frame_audit_s = time_s + _FRAME_AUDIT_S * self._rng.uniform(0.5, 1.5)
                 questions.append(self._question(detect.name, detected, None))
         if questions:
             self._eager_left = self._eager_left - len(questions)
             self._stored_s = time_s
-            self._storing.start(self._store(detected, questions))
+            self._storing.start(self._save(detected, questions))
 
     def _about_classes(
         self, stage: str, detected: DetectedFrame, part: Classified
@@ -118,7 +137,7 @@ class QuestionWriter:
     ) -> list[Question]:
         """Of those that no classifier will ask about."""
         found = detected.found
-        detect = self._desk.pipeline.detect
+        detect = self._pipeline.detect
         assert detect is not None
         is_left = found.labels >= 0
         for taken in classified:
@@ -175,8 +194,8 @@ class QuestionWriter:
             return True
         if track < NO_TRACK:  # A fixed region, whose state changes.
             return time_s - asked.time_s >= _REGION_AGAIN_S
-        learner = self._classifiers.get(stage)
-        passed_over = self._is_attended and learner and not learner.seen.is_answered(track)
+        seen = self._seen.get(stage)
+        passed_over = self._is_attended and seen and not seen.is_answered(track)
         is_nearer = side >= _NEARER * asked.side
         return bool(passed_over and (is_nearer or time_s - asked.time_s >= _ASK_AGAIN_S))
 
@@ -186,7 +205,7 @@ class QuestionWriter:
         found = detected.found
         track = int(found.tracks[pick.row]) if pick else -1
         return Question(
-            self._desk.spec.name,
+            self._camera,
             stage,
             SampleKind.CROP if pick else SampleKind.FRAME,
             pick.reason if pick else Reason.AUDIT,
@@ -197,27 +216,24 @@ class QuestionWriter:
             box=as_box(found.boxes[pick.row]) if pick else None,
             track=track if track >= 0 else None,
             priority=(pick.priority if pick else 0.0) + now / 3600 * _PRIORITY_AN_HOUR,
-            condition=self._desk.bank.active,
+            condition=self._bank.active,
         )
 
-    async def _store(self, detected: DetectedFrame, questions: Sequence[Question]) -> None:
+    async def _save(self, detected: DetectedFrame, questions: Sequence[Question]) -> None:
         records = [
-            self._classifiers[question.stage].seen.record(question.track)
-            if question.track is not None and question.stage in self._classifiers
+            self._seen[question.stage].record(question.track)
+            if question.track is not None and question.stage in self._seen
             else None
             for question in questions
         ]
-        desk = self._desk
-        stored = await desk.services.disk(
-            desk.account.charge, lambda: self._write(detected, questions)
-        )
+        stored = await self._disk(self._account.charge, lambda: self._write(detected, questions))
         for sample, record in zip(stored, records, strict=True):
             if record:
-                self._classifiers[sample.question.stage].seen.keep_for(sample.id, record)
+                self._seen[sample.question.stage].keep_for(sample.id, record)
 
     def _write(self, detected: DetectedFrame, questions: Sequence[Question]) -> list[Sample]:
-        store = self._desk.services.store
-        detect = self._desk.pipeline.detect
+        store = self._store
+        detect = self._pipeline.detect
         image = detail(detected.frame)
         size = image.shape[1], image.shape[0]
         image_key = new_key("frames", ".jpg")
@@ -243,5 +259,5 @@ class QuestionWriter:
             for question in questions
         ]
         stored = store.samples.add_all((question, None) for question in complete)
-        store.samples.trim(self._desk.spec.name, MOST_WAITING)
+        store.samples.trim(self._camera, MOST_WAITING)
         return stored

@@ -2,30 +2,33 @@
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from functools import partial
 
 from driftline.adaptation.examples import FrameExample
 from driftline.adaptation.replay import CAPACITY, Replay
 from driftline.domain.errors import DamagedError, NotFoundError
 from driftline.domain.history import MarkKind
-from driftline.learning.labelled_frame import Desk
-from driftline.storage.blobs import new_key
+from driftline.execution.memory_budget import MemoryBudget
+from driftline.learning.timeline import CameraTimeline
+from driftline.storage.blobs import BlobStore, new_key
+from driftline.storage.disk_queue import DiskQueue
 from driftline.storage.reading import read_blob
 
 _STORED_BYTES = 80_000
 """Two JPEGs of the student's size."""
 
 
+@dataclass(eq=False)
 class ReplayStore:
-    def __init__(self, desk: Desk, model: str, condition: int) -> None:
-        self.replay = Replay(desk.rng)
-        self._blobs = desk.services.store.blobs
-        self._disk = desk.services.disk
-        self._mark = desk.mark
-        self._memory = desk.services.memory
-        self._folder = f"replay/{model}/{condition}"
-        self._slo_ns = round(desk.spec.slo_ms * 1e6)
-        self._block = ""
+    _blobs: BlobStore
+    _disk: DiskQueue
+    _memory: MemoryBudget
+    _timeline: CameraTimeline
+    _slo_ns: int
+    _folder: str
+    replay: Replay
+    _block: str = ""
 
     async def open(self) -> None:
         size = CAPACITY * _STORED_BYTES
@@ -89,7 +92,7 @@ class ReplayStore:
         if damaged:
             self._disk.later(self._blobs.delete_all, damaged)
             text = f"Damaged training frames were dropped from {self._folder}: {len(damaged)}."
-            self._mark(MarkKind.DAMAGE, text)
+            self._timeline.mark(MarkKind.DAMAGE, text)
         return found
 
     def _stow_all(self) -> None:

@@ -4,18 +4,23 @@ import asyncio
 import hashlib
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
+from driftline.adaptation.bank import ConditionBank
 from driftline.adaptation.gate import Verdict
 from driftline.concurrency.tasks import Tasks, in_thread
+from driftline.domain.cameras import CameraSpec
 from driftline.domain.errors import ConflictError, DamagedError, NotFoundError
 from driftline.domain.history import MarkKind
 from driftline.domain.versions import Version, VersionState
-from driftline.learning.labelled_frame import Desk
 from driftline.learning.lost_versions import describe_loss, stand_ins, unloadable
+from driftline.learning.timeline import CameraTimeline
 from driftline.storage.blobs import new_key
+from driftline.storage.disk_queue import DiskQueue
 from driftline.storage.reading import read_whole
+from driftline.storage.store import Store
 
 T = TypeVar("T")
 
@@ -25,23 +30,29 @@ KEPT_VETERANS = 8
 """Those that lasted longest, so that a burst of new versions leaves something to go back to."""
 
 
+class Loader(Protocol[T]):
+    async def load(self, data: bytes) -> T: ...
+
+    def install(self, model: T, version: Version) -> None: ...
+
+
+@dataclass(eq=False)
 class Versions(Generic[T]):
-    """A version is on the disk before it serves, so a crash at any point leaves one that loads.
+    """A version is on the disk before it serves, so a crash at any point leaves one that loads."""
 
-    `parse` fails on weights that are damaged, and `load` turns whole ones into something that can
-    serve, both off the event loop. `shape` is whatever the weights depend on: a pipeline that is
-    edited to change it starts a new model.
-    """
+    _spec: CameraSpec
+    _pipeline: str
+    _store: Store
+    _disk: DiskQueue
+    _bank: ConditionBank
+    _timeline: CameraTimeline
+    stage: str
+    shape: object
+    """Whatever the weights depend on. A pipeline that is edited to change it starts a new model."""
+    _parse: Callable[[bytes], object]
+    """Fails on weights that are damaged."""
 
-    def __init__(
-        self,
-        desk: Desk,
-        stage: str,
-        shape: object,
-        parse: Callable[[bytes], object],
-        load: Callable[[bytes], T],
-        install: Callable[[T, Version], None],
-    ) -> None:
+    def __post_init__(self) -> None:
         self.id = ""
         self.pinned = False
         self.added_classes: tuple[str, ...] = ()
@@ -51,23 +62,19 @@ class Versions(Generic[T]):
         self.is_waiting = False
         """Whether its last winner awaits approval."""
         self.state: dict[str, Any] = {}
-        self._desk = desk
-        self._stage = stage
-        self._load = load
-        self._install = install
-        self._parse = parse
-        self._key = f"{desk.pipeline.name}#{hashlib.sha256(repr(shape).encode()).hexdigest()[:8]}"
-        self._store = desk.services.store
-        self._disk = desk.services.disk
-        self._running = False
+        self._loader: Loader[T] | None = None
+        """Only while the camera runs."""
         self._lock = asyncio.Lock()
         self._promotions = Tasks()
 
+    @property
+    def is_reachable(self) -> bool:
+        return self._store.health.outage is None
+
     async def open(self) -> None:
         models = self._store.models
-        stored = await self._disk(
-            models.get_or_create, self._desk.spec.name, self._key, self._stage
-        )
+        key = f"{self._pipeline}#{hashlib.sha256(repr(self.shape).encode()).hexdigest()[:8]}"
+        stored = await self._disk(models.get_or_create, self._spec.name, key, self.stage)
         self.id = stored.id
         self.pinned = stored.pinned
         self.added_classes = stored.classes
@@ -78,11 +85,11 @@ class Versions(Generic[T]):
             notes = self.notes(self.serving.condition)
             notes["version"] = max(notes.get("version", 0), self.serving.number)
 
-    async def start(self) -> None:
+    async def start(self, loader: Loader[T]) -> None:
         async with self._lock:
-            self._running = True
+            self._loader = loader
             # Only the note is left if the last start was stopped while it replaced a damaged one.
-            wanted = self.serving or await self._noted(self._desk.bank.active)
+            wanted = self.serving or await self._noted(self._bank.active)
             if wanted is None:
                 return
             version = await self._readable(wanted)
@@ -90,13 +97,13 @@ class Versions(Generic[T]):
                 self.serving = None
                 await self.pin(False)  # Or it would never learn another.
             elif version is self.serving:
-                self._serve(await self.load(version), version)
+                self._serve(await loader.load(await self.weights(version)), version)
             else:
                 await self._switch_to(version)
 
     async def close(self) -> None:
         async with self._lock:
-            self._running = False
+            self._loader = None
 
     def notes(self, condition: int) -> dict[str, Any]:
         """What is remembered of this model in one condition. `save` stores it."""
@@ -128,9 +135,6 @@ class Versions(Generic[T]):
         async with self._lock:
             return await self._remembered(condition)
 
-    async def load(self, version: Version) -> T:
-        return await self._loaded(await self.weights(version))
-
     async def promote(
         self, data: bytes, verdict: Verdict, people_labels: int, condition: int
     ) -> None:
@@ -146,7 +150,7 @@ class Versions(Generic[T]):
             version = await self._remembered(condition)
             if version and version.state is not VersionState.SERVING:
                 await self._switch_to(version)
-            self._remember(self._desk.bank.active)
+            self._remember(self._bank.active)
 
     async def choose(self, number: int) -> None:
         """Approve a pending version, or roll back to another and pin it."""
@@ -160,18 +164,20 @@ class Versions(Generic[T]):
             # A rejected one may only just have made way for a newer candidate.
             if version.state in (VersionState.PENDING, VersionState.REJECTED):
                 self.is_waiting = False
-                if version.condition == self._desk.bank.active:
+                if version.condition == self._bank.active:
                     await self._switch_to(version)
                 else:
                     await self._set_state(version, VersionState.RETIRED)
                 self.notes(version.condition)["version"] = number
                 self.save()
-                self._desk.mark(MarkKind.PROMOTION, f"Version {number} approved.", self._stage)
+                self._timeline.mark(MarkKind.PROMOTION, f"Version {number} approved.", self.stage)
             else:
                 await self.pin(True)
                 await self._switch_to(version)
-                self._remember(self._desk.bank.active)
-                self._desk.mark(MarkKind.ROLLBACK, f"Rolled back to version {number}.", self._stage)
+                self._remember(self._bank.active)
+                self._timeline.mark(
+                    MarkKind.ROLLBACK, f"Rolled back to version {number}.", self.stage
+                )
 
     async def reject(self, number: int) -> None:
         async with self._lock:
@@ -193,12 +199,12 @@ class Versions(Generic[T]):
         self, data: bytes, verdict: Verdict, people_labels: int, condition: int
     ) -> None:
         async with self._lock:
-            if self.pinned or not self._running:
+            if self.pinned or not self._loader:
                 return
             # With nothing to serve in the meantime, a first version needs no approval.
-            waits = self._desk.spec.approve_first and self.serving is not None
+            waits = self._spec.approve_first and self.serving is not None
             self.is_waiting = waits
-            loaded = None if waits else await self._loaded(data)
+            loaded = None if waits else await self._loader.load(data)
             key = new_key(f"weights/{self.id}", ".bin")
             await self._disk(self._store.blobs.put, key, data)
             for old in await self.all() if waits else ():
@@ -219,7 +225,7 @@ class Versions(Generic[T]):
             if loaded is not None:
                 self._serve(loaded, version)
                 self._remember(condition)
-                self._desk.mark(MarkKind.PROMOTION, _describe(version), self._stage)
+                self._timeline.mark(MarkKind.PROMOTION, _describe(version), self.stage)
             kept = {notes.get("version") for notes in self.state.get("conditions", {}).values()}
             kept |= _longest_serving(await self.all())
             self._disk.later(self._store.models.prune, self.id, newest=KEPT_VERSIONS, keep=kept)
@@ -251,7 +257,7 @@ class Versions(Generic[T]):
                 notes.update({"version": stand_in.number} if stand_in else {})
         self.save()
         text = describe_loss(wanted, stand_in, pinned=self.pinned)
-        self._desk.mark(MarkKind.DAMAGE, text, self._stage)
+        self._timeline.mark(MarkKind.DAMAGE, text, self.stage)
         return stand_in
 
     async def _check(self, version: Version) -> bool:
@@ -263,11 +269,8 @@ class Versions(Generic[T]):
             return False
         return True
 
-    async def _loaded(self, data: bytes) -> T:
-        return await in_thread(self._desk.account.charge, lambda: self._load(data))
-
     async def _switch_to(self, version: Version) -> None:
-        loaded = await self.load(version) if self._running else None
+        loaded = await self._loader.load(await self.weights(version)) if self._loader else None
         self.serving = await self._set_state(version, VersionState.SERVING)
         if loaded is not None:
             self._serve(loaded, self.serving)
@@ -278,7 +281,8 @@ class Versions(Generic[T]):
     def _serve(self, loaded: T, version: Version) -> None:
         self.current = loaded
         self.serving = version
-        self._install(loaded, version)
+        assert self._loader is not None
+        self._loader.install(loaded, version)
 
     def _remember(self, condition: int) -> None:
         if self.serving:

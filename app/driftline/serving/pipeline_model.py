@@ -9,22 +9,23 @@ import json
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 
 from driftline.adaptation.labels import Labels, kind_names
-from driftline.camera import streams
-from driftline.camera.stage_results import FrameWork
-from driftline.camera.graph import CameraGraph, first_stage, parent_stage
+from driftline.camera.batches import offer_detector
+from driftline.camera.graph import CameraGraph, FrameWork, first_stage, parent_stage
+from driftline.camera.inbox import Inbox, InstallHeads
 from driftline.domain.arrays import Image
+from driftline.domain.cameras import CameraSpec
 from driftline.domain.errors import SourceError
 from driftline.domain.frames import Frame
 from driftline.domain.pipeline import Pipeline
 from driftline.domain.serving import BYTES, RequestError, ServedConfig, Tensor, TensorSpec
 from driftline.domain.tensor_bytes import strings
-from driftline.engine.running_camera import RunningCamera
-from driftline.engine.services import Services
-from driftline.execution.model_store import model_id
+from driftline.execution.dispatcher import Dispatcher
+from driftline.execution.model_store import ModelStore, model_id
 from driftline.execution.request_work import Call, RequestWork
 from driftline.execution.terms import RequestOptions, run_part, terms_for, with_batching
 from driftline.inference.student import REPORT_SCORE, input_size
@@ -45,6 +46,18 @@ _COST = CostCurve(item_ns=20e6, tail=1.5)
 _USUAL_IMAGE_BYTES = 300_000
 
 
+class ServedCamera(Protocol):
+    spec: CameraSpec
+
+    @property
+    def graph(self) -> CameraGraph: ...
+
+    @property
+    def is_direct(self) -> bool: ...
+
+    def best_variant(self, stage: str) -> str: ...
+
+
 @dataclass(frozen=True, slots=True)
 class _Entry:
     encoded: bytes
@@ -57,16 +70,17 @@ class PipelineModel(Model):
 
     def __init__(
         self,
-        services: Services,
+        dispatcher: Dispatcher,
+        models: ModelStore,
         config: ServedConfig,
-        camera: Callable[[], RunningCamera] | None = None,
+        camera: Callable[[], ServedCamera] | None = None,
     ) -> None:
         config = replace(config, max_batch=0, inputs=_INPUTS, outputs=_OUTPUTS)
-        super().__init__(services.dispatcher, config, 1, "pipeline")
-        self._library = services.library
+        super().__init__(dispatcher, config, 1, "pipeline")
+        self._models = models
         self._camera = camera
         spec = ModelSpec(self._id, (Variant("image", 1.0, _COST),))
-        services.dispatcher.serve_model(with_batching(spec, None), _enter)
+        dispatcher.serve_model(with_batching(spec, None), _enter)
 
     async def infer(self, call: Call, options: RequestOptions) -> Mapping[str, Tensor]:
         camera = self._camera() if self._camera else None
@@ -82,7 +96,7 @@ class PipelineModel(Model):
         parts = {first_stage(pipeline): first}
         if detect and is_general:
             if model_id(detect.model) not in self._dispatcher.models:
-                await streams.offer_detector(self._library, detect)
+                await offer_detector(self._models, detect)
             part = RequestWork(model_id(detect.model), work, stage=detect.name, parent=first)
             terms = terms_for(call, options, detect.model.batching)
             await run_part(self._dispatcher, call, part, terms)
@@ -90,7 +104,7 @@ class PipelineModel(Model):
         for stage in pipeline.classifiers:
             parts[stage.name] = parent = parts[parent_stage(pipeline, stage)]
             if camera and (crops := len(work.classified[stage.name].cropped)):
-                variant = camera.learning.classifiers[stage.name].best_variant
+                variant = camera.best_variant(stage.name)
                 part = RequestWork(model_id(stage.model), work, crops, variant=variant)
                 part.stage = stage.name
                 part.parent = parent
@@ -99,14 +113,16 @@ class PipelineModel(Model):
                 await run_part(self._dispatcher, call, part, terms)
         return _outputs(entry.graph, work)
 
-    def _entry(self, encoded: bytes, camera: RunningCamera | None) -> _Entry:
+    def _entry(self, encoded: bytes, camera: ServedCamera | None) -> _Entry:
         if camera is None:
             pipeline = self.config.versions[1]
             assert isinstance(pipeline, Pipeline)
-            return _Entry(encoded, CameraGraph(pipeline, (), self._library.compiler), None)
-        graph = CameraGraph(camera.pipeline, camera.spec.regions, self._library.compiler)
-        for name, own in camera.graph.classify_runners.items():
-            own.lend(graph.classify_runners[name])
+            return _Entry(encoded, CameraGraph(pipeline, (), self._models.compiler, Inbox()), None)
+        installed = camera.graph.inbox.installed.values()
+        inbox = Inbox(each for each in installed if isinstance(each, InstallHeads))
+        graph = CameraGraph(
+            camera.graph.pipeline, camera.spec.regions, self._models.compiler, inbox
+        )
         detect_runner = None if camera.is_direct else camera.graph.detect_runner
         return _Entry(encoded, graph, detect_runner.serving() if detect_runner else None)
 

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from driftline.camera import streams
+from driftline.camera.batches import offer_detector
 from driftline.concurrency.tasks import Tasks, in_thread, log_failure
 from driftline.config.manifests import load_manifest
 from driftline.config.names import quoted
@@ -21,11 +21,11 @@ from driftline.domain.errors import ModelError, NotFoundError, UserError
 from driftline.domain.manifests import Batching, ClassifierManifest
 from driftline.domain.pipeline import Pipeline
 from driftline.domain.serving import RequestError, ServedConfig, UnavailableError
-from driftline.engine.running_camera import RunningCamera
-from driftline.engine.services import Services
+from driftline.execution.dispatcher import Dispatcher
+from driftline.execution.model_store import ModelStore
 from driftline.inference.backends.interface import summarise
 from driftline.serving.model import Model
-from driftline.serving.pipeline_model import PipelineModel
+from driftline.serving.pipeline_model import PipelineModel, ServedCamera
 from driftline.serving.tensor_model import load_tensor_model
 
 log = logging.getLogger(__name__)
@@ -65,13 +65,14 @@ class Repository:
 
     def __init__(
         self,
-        services: Services,
-        cameras: Mapping[str, RunningCamera],
+        dispatcher: Dispatcher,
+        models: ModelStore,
+        cameras: Mapping[str, ServedCamera],
         folder: Path | None = None,
         resources: Mapping[str, int] | None = None,
     ) -> None:
-        self.dispatcher = services.dispatcher
-        self._services = services
+        self.dispatcher = dispatcher
+        self._models = models
         self._cameras = cameras
         self._folder = folder and folder.absolute()
         self._folders = model_folders(self._folder) if self._folder else {}
@@ -212,21 +213,23 @@ class Repository:
         if name in self._bundled:
             return ServedConfig(name, {1: await in_thread(load_pipeline, name)})
         if name.startswith(_CAMERA):
-            return ServedConfig(name, {1: self._camera(name).pipeline})
+            return ServedConfig(name, {1: self._camera(name).graph.pipeline})
         raise ModelError("Its folder is no longer in the repository. Put it back.")
 
     async def _load_version(self, config: ServedConfig, number: int) -> Model:
         source = config.versions[number]
         if not isinstance(source, Pipeline):
-            return await load_tensor_model(self._services, config, number)
+            return await load_tensor_model(self.dispatcher, self._models, config, number)
         if config.name not in self._folders and config.name.startswith(_CAMERA):
-            return PipelineModel(self._services, config, partial(self._camera, config.name))
+            return PipelineModel(
+                self.dispatcher, self._models, config, partial(self._camera, config.name)
+            )
         if source.detect is None:
             raise ModelError("Its regions belong to a camera. Call that, as camera.NAME.")
-        await streams.offer_detector(self._services.library, source.detect)
-        return PipelineModel(self._services, config)
+        await offer_detector(self._models, source.detect)
+        return PipelineModel(self.dispatcher, self._models, config)
 
-    def _camera(self, name: str) -> RunningCamera:
+    def _camera(self, name: str) -> ServedCamera:
         if (camera := self._cameras.get(name.removeprefix(_CAMERA))) is None:
             raise NotFoundError(f"The camera of model {quoted(name)} has been removed.")
         return camera

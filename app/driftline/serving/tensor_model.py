@@ -10,8 +10,9 @@ from driftline.concurrency.tasks import in_thread
 from driftline.domain.errors import ModelError
 from driftline.domain.manifests import InstanceGroup
 from driftline.domain.serving import BYTES, RequestError, ServedConfig, Tensor
-from driftline.engine.services import Services
+from driftline.execution.dispatcher import Dispatcher
 from driftline.execution.gpu_pool import GpuPool
+from driftline.execution.model_store import ModelStore
 from driftline.execution.request_work import Call, RequestWork
 from driftline.execution.terms import RequestOptions, run_part, terms_for, with_batching
 from driftline.inference.backends.interface import summarise
@@ -129,10 +130,10 @@ class Batcher:
 
 class TensorModel(Model):
     def __init__(
-        self, services: Services, compiled: Compiled, version: int, batcher: Batcher
+        self, dispatcher: Dispatcher, compiled: Compiled, version: int, batcher: Batcher
     ) -> None:
         config = compiled.config
-        super().__init__(services.dispatcher, config, version, compiled.target.backend)
+        super().__init__(dispatcher, config, version, compiled.target.backend)
         self._batcher = batcher
         # The scheduler's partitions are the workers, and any of them can drive any device.
         instances = tuple(replace(group, device="auto") for group in config.instances)
@@ -140,7 +141,7 @@ class TensorModel(Model):
         spec = ModelSpec(
             self._id, (Variant(str(compiled.target), 1.0, _COST),), max_batch, instances
         )
-        services.dispatcher.serve_model(with_batching(spec, config.batching), batcher.run)
+        dispatcher.serve_model(with_batching(spec, config.batching), batcher.run)
 
     async def infer(self, call: Call, options: RequestOptions) -> Mapping[str, Tensor]:
         work = self._batcher.work_for(self._id, call.inputs)
@@ -154,15 +155,17 @@ class TensorModel(Model):
         del self._batcher
 
 
-async def load_tensor_model(services: Services, config: ServedConfig, version: int) -> TensorModel:
+async def load_tensor_model(
+    dispatcher: Dispatcher, models: ModelStore, config: ServedConfig, version: int
+) -> TensorModel:
     """Raises `ModelError`."""
-    instances = config.instances or (InstanceGroup(len(services.dispatcher.partitions)),)
+    instances = config.instances or (InstanceGroup(len(dispatcher.partitions)),)
     config = replace(config, instances=instances)
-    gpus = services.library.gpus
+    gpus = models.gpus
 
     def prepare() -> tuple[Compiled, Batcher]:
         callers = sum(group.count for group in instances)
-        compiled = compile_model(config, version, services.store.cache_dir, callers)
+        compiled = compile_model(config, version, models.cache_dir, callers)
         if compiled.gpus:
             gpus.open(compiled.gpus)
         batcher = Batcher(compiled, gpus)
@@ -170,7 +173,7 @@ async def load_tensor_model(services: Services, config: ServedConfig, version: i
         return compiled, batcher
 
     compiled, batcher = await in_thread(prepare)
-    return TensorModel(services, compiled, version, batcher)
+    return TensorModel(dispatcher, compiled, version, batcher)
 
 
 def _reshaped(

@@ -173,7 +173,7 @@ def web(triton):
 
 @pytest.fixture
 def calls(triton):
-    dispatcher = triton.engine.services.dispatcher
+    dispatcher = triton.engine.dispatcher
     dispatcher.observer = Calls()
     yield dispatcher.observer
     dispatcher.observer = None

@@ -62,7 +62,7 @@ def picture(side):
 
 
 def waiting(triton):
-    return len(triton.engine.services.dispatcher._requests)
+    return len(triton.engine.dispatcher._requests)
 
 
 def parts(calls, count):
@@ -194,4 +194,4 @@ def test_requests_that_were_accepted_outlive_a_reload(triton, connect, start, he
     held.set()
     connect("http").load_model("narrow")
     assert all(each.result() for each in answers)
-    assert sum("narrow" in name for name in triton.engine.services.dispatcher.models) == 1
+    assert sum("narrow" in name for name in triton.engine.dispatcher.models) == 1

@@ -210,7 +210,7 @@ def test_a_model_is_added_loaded_reconfigured_and_unloaded(client, repository):
 
 @pytest.mark.parametrize("model", ["conv", "fast"])
 def test_unloading_a_model_frees_it(triton, connect, pixels, model):
-    client, runners = connect("http"), triton.engine.services.dispatcher._request_runners
+    client, runners = connect("http"), triton.engine.dispatcher._request_runners
     client.ask(model, {"pixels": pixels})
     with pytest.raises(InferenceServerException):
         connect("grpc").ask(model, {"pixels": pixels[0]})
@@ -235,7 +235,7 @@ def test_a_setting_that_is_not_supported_is_named(client):
 
 def test_the_bundled_resnet_loads_when_it_is_first_used(triton, connect):
     assert connect("http").states()["resnet18"]["state"] == "READY"
-    assert not any("resnet18" in name for name in triton.engine.services.dispatcher.models)
+    assert not any("resnet18" in name for name in triton.engine.dispatcher.models)
     metadata = connect("http").get_model_metadata("resnet18")
     assert metadata["inputs"] == [{"name": "input", "datatype": "FP32", "shape": [-1, 3, 224, 224]}]
     result = connect("grpc").ask("resnet18", {"input": np.zeros((8, 3, 224, 224), np.float32)})

@@ -29,7 +29,7 @@ async def test_a_teacher_that_is_killed_or_stopped_is_replaced_and_still_answers
     picture = np.zeros((128, 160, 3), np.uint8)
     picture[40:80, 30:90, 0] = 255
     teacher = TeacherClient(yolo_file(tmp_path), tmp_path, lambda: None)
-    teacher.patience = HangLimits(stopped_s=0.3)
+    teacher.limits = HangLimits(stopped_s=0.3)
     try:
         before = await teacher.ask(picture)
         assert len(before.proposals.boxes)

@@ -123,7 +123,7 @@ async def test_an_engine_shows_other_programs_and_tells_its_teachers(tmp_path, m
     with Store.open(tmp_path / "data") as store:
         async with Engine(store, Options(cores=2)) as engine:
             shares = []
-            engine.services.library.teacher(yolo_file(tmp_path)).share_cores = shares.append
+            engine.teachers[yolo_file(tmp_path)].share_cores = shares.append
             await until(lambda: shares)
             assert shares[0] == 1
             assert [(p.idle, p.other_programs) for p in engine.partitions()] == [(1, 1)] * 2

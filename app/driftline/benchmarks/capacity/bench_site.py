@@ -10,7 +10,6 @@ from statistics import median
 
 import psutil
 
-from driftline.adaptation.policies import make_policy
 from driftline.benchmarks.capacity.scenes import Footage
 from driftline.benchmarks.live import LiveRun, Models, adopt, models_of
 from driftline.benchmarks.rtsp_rig import RtspRig
@@ -82,7 +81,7 @@ class BenchSite:
         if seconds is None:
             await asyncio.sleep(_REFINE_S)
         else:
-            await self.run.until(lambda: camera.learning.desk.time_s >= seconds, _WARM_LIMIT_S)
+            await self.run.until(lambda: camera.learning.timeline.time_s >= seconds, _WARM_LIMIT_S)
         self.learned[scene.kind] = await models_of(camera)
         await self.engine.remove_camera(name)
         return live_s
@@ -96,7 +95,7 @@ class BenchSite:
         await adopt(self.engine, spec, self.learned[scene.kind])
         if pinned:
             camera = self.engine.running[name]
-            camera.learning.desk.policy = make_policy("frozen")  # Or it would still ask for labels.
+            camera.learning.policy.adapts = False  # Or it would still ask for labels.
             for stage in camera.pipeline.stages:
                 await self.engine.pin(name, stage.name, True)
 
@@ -117,7 +116,7 @@ class BenchSite:
         await asyncio.sleep(_DRAIN_S)
 
         def read() -> tuple[float, float, Counter[str]]:
-            here_s = sum(camera.learning.desk.account.cpu_s for camera in cameras)
+            here_s = sum(camera.learning.slack.account.cpu_s for camera in cameras)
             stages = sum((camera.meter.spent_ns for camera in cameras), Counter[str]())
             return time.process_time() - here_s, self.run.site_learning_s, stages
 

@@ -43,7 +43,7 @@ async def busy_frame(site: BenchSite, busy: Busy, peers: Mapping[int, Path]) -> 
         "never_trained_on": Scorer(busy.truth, known).span(first, last),
     }
     (stage,) = load_pipeline(busy.late.pipeline).classifiers
-    trunk = await site.engine.services.library.trunk(stage.model)
+    trunk = await site.engine.model_store.trunk(stage.model)
     heads = Heads.from_bytes(site.learned[busy.late.kind][stage.name].weights)
     found = {key: _detections(result) for key, result in seen.items()}
     for side, model in peers.items():

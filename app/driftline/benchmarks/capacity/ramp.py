@@ -23,7 +23,7 @@ async def most_cameras(
     site: BenchSite, scenes: Iterator[Footage], prefix: str, seconds: float
 ) -> dict[str, Any]:
     """It climbs until a step fails, and if the last good one is far below, comes back down."""
-    cores = len(site.engine.services.dispatcher.partitions)
+    cores = len(site.engine.dispatcher.partitions)
     chosen: list[Footage] = []
     steps: dict[int, dict[str, Any]] = {}
 

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TypeAlias
@@ -14,6 +15,7 @@ from driftline.adaptation.heads import Heads
 from driftline.analytics.tracker import Tracker
 from driftline.benchmarks.capacity.scenes import fingerprint
 from driftline.camera.classify_stage import ClassifyRunner
+from driftline.camera.inbox import InstallHeads
 from driftline.camera.stage_results import DetectedFrame
 from driftline.domain.detections import Detections
 from driftline.domain.frames import Frame
@@ -96,8 +98,7 @@ class PeerLoop:
         self._found = found
         self._scalers = Scalers()
         self._tracker = Tracker(REPORT_SCORE, CONTINUE_SCORE)
-        self._runner = ClassifyRunner(stage, (), feeds=False)
-        self._runner.install(heads, None, "")
+        self._runner = ClassifyRunner(stage, (), deque([InstallHeads("", heads, None, "")]), False)
 
     def __call__(self, decoded: VideoFrame) -> None:
         picture = VideoPicture(decoded, self._scalers)

@@ -35,7 +35,7 @@ log = logging.getLogger(__name__)
 _WORKER = "from driftline.learning.teacher.process import main; main()"
 _RETRY_S = 5.0
 _LOADING = 20
-"""How many times more patience loading gets. It may download, convert, or wait on a lock."""
+"""How many times longer loading may take. It may download, convert, or wait on a lock."""
 
 
 class _LostError(ModelError):
@@ -69,7 +69,9 @@ class TeacherClient:
         self.cost_s = 1.0
         """Of a recent whole frame."""
         self.target = ""
-        self.patience = HangLimits()
+        self.limits = HangLimits()
+        self.tunes_between = False
+        """Tune between two answers, not beside them, so that the same labels come each time."""
         self.priority = Priority()
         self.restarts = 0
         """How often its process has crashed or hung."""
@@ -108,7 +110,7 @@ class TeacherClient:
     def register(self, name: str, bidder: Bidder) -> None:
         self._bidders[name] = bidder
 
-    def withdraw(self, name: str) -> None:
+    def unregister(self, name: str) -> None:
         self._bidders.pop(name, None)
 
     async def rest(self) -> None:
@@ -205,7 +207,7 @@ class TeacherClient:
         while True:
             await self._started()
             with suppress(_ReplacedError):
-                reply: TeacherReply = await self._exchange((image, side), self.patience)
+                reply: TeacherReply = await self._exchange((image, side), self.limits)
                 return reply
 
     async def _started(self) -> TeacherInfo:
@@ -228,19 +230,20 @@ class TeacherClient:
         if self._gives_way:
             with suppress(psutil.NoSuchProcess):
                 give_way(psutil.Process(self._process.pid))
-        usual = self.patience
-        patience = replace(usual, asleep_s=usual.asleep_s * _LOADING, cpu_s=usual.cpu_s * _LOADING)
-        info: TeacherInfo = await self._exchange((self.manifest, self._cache_dir), patience)
+        usual = self.limits
+        limits = replace(usual, asleep_s=usual.asleep_s * _LOADING, cpu_s=usual.cpu_s * _LOADING)
+        setup = self.manifest, self._cache_dir, self.tunes_between
+        info: TeacherInfo = await self._exchange(setup, limits)
         self.info = info
         self.error = None
         self.repairs += info.repairs
         self.cost_s = info.cost_s
         self.target = info.target
 
-    async def _exchange(self, message: object, patience: HangLimits) -> Any:
+    async def _exchange(self, message: object, limits: HangLimits) -> Any:
         process = self._process
         assert process and process.stdin and process.stdout
-        watch = asyncio.create_task(_kill_if_hung(process, patience))
+        watch = asyncio.create_task(_kill_if_hung(process, limits))
         try:
             async with asyncio.timeout(None) as self._wait:
                 process.stdin.write(framed(message))
@@ -283,8 +286,8 @@ class TeacherClient:
         return process
 
 
-async def _kill_if_hung(process: asyncio.subprocess.Process, patience: HangLimits) -> str:
-    how = await until_hung(process.pid, patience)
+async def _kill_if_hung(process: asyncio.subprocess.Process, limits: HangLimits) -> str:
+    how = await until_hung(process.pid, limits)
     _kill_group(process)
     return how
 

@@ -26,9 +26,9 @@ class HangLimits:
     """The CPU time that one answer may take."""
 
 
-async def until_hung(pid: int, patience: HangLimits) -> str:
+async def until_hung(pid: int, limits: HangLimits) -> str:
     """Watch a process that owes an answer. Returns only if it hangs, and says how."""
-    step_s = min(patience.stopped_s, patience.asleep_s) / _CHECKS
+    step_s = min(limits.stopped_s, limits.asleep_s) / _CHECKS
     # Steps are counted, not timed, so that a pause of this process is not blamed on that one.
     idle_s = 0.0
     began_cpu_s = None
@@ -39,11 +39,11 @@ async def until_hung(pid: int, patience: HangLimits) -> str:
             process = family[0]
             cpu_s = used_cpu_s(family)
             began_cpu_s = cpu_s if began_cpu_s is None else began_cpu_s
-            if cpu_s - began_cpu_s > patience.cpu_s:
-                return f"used {patience.cpu_s:.0f} s of CPU time without answering"
+            if cpu_s - began_cpu_s > limits.cpu_s:
+                return f"used {limits.cpu_s:.0f} s of CPU time without answering"
             idle_s = 0.0 if any(map(is_at_work, family)) else idle_s + step_s
             is_stopped = process.status() in (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP)
-            if idle_s >= (patience.stopped_s if is_stopped else patience.asleep_s):
+            if idle_s >= (limits.stopped_s if is_stopped else limits.asleep_s):
                 return f"did nothing for {idle_s:.0f} s"
 
 

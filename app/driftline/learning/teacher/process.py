@@ -62,10 +62,10 @@ class _Tuner:
         self._detector = detector
         self._frames: list[Image] = []
         self._seen = 0
-        self._thread: threading.Thread | None = None
+        self.thread: threading.Thread | None = None
 
     def offer(self, image: Image, proposals: Proposals) -> None:
-        busy = self._thread is not None and self._thread.is_alive()
+        busy = self.thread is not None and self.thread.is_alive()
         if busy or not self._detector.tunable or not (proposals.scores > 0.6).any():
             return
         if self._seen % _TUNING_EVERY == 0:
@@ -73,8 +73,8 @@ class _Tuner:
         self._seen += 1
         if len(self._frames) == _TUNING_FRAMES:
             frames, self._frames = self._frames, []
-            self._thread = threading.Thread(target=self._detector.tune, args=(frames,), daemon=True)
-            self._thread.start()
+            self.thread = threading.Thread(target=self._detector.tune, args=(frames,), daemon=True)
+            self.thread.start()
 
 
 def _serve(inbox: "queue.Queue[Any]", out: BinaryIO) -> None:
@@ -86,7 +86,7 @@ def _serve(inbox: "queue.Queue[Any]", out: BinaryIO) -> None:
         out.write(framed(message))
         out.flush()
 
-    manifest, cache_dir = inbox.get()
+    manifest, cache_dir, tunes_between = inbox.get()
     repairs: list[str] = []
     try:
         with collecting_repairs(repairs):
@@ -109,6 +109,8 @@ def _serve(inbox: "queue.Queue[Any]", out: BinaryIO) -> None:
         send(TeacherReply(proposals, str(detector.target), time.thread_time() - start))
         if side is None:
             tuner.offer(image, proposals)
+        if tunes_between and tuner.thread:
+            tuner.thread.join()
 
 
 def main() -> None:

@@ -1,0 +1,102 @@
+"""Offers the shared models to the scheduler, and runs their batches of frames on a worker."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from driftline.adaptation.labels import check_classes, read_proposals
+from driftline.camera.classify_stage import TUNED, exit_name
+from driftline.camera.graph import FrameWork
+from driftline.camera.stage_results import detail
+from driftline.concurrency.tasks import in_thread
+from driftline.domain.manifests import ClassifierManifest
+from driftline.domain.pipeline import DetectStage, Pipeline
+from driftline.execution.model_store import ModelStore, cost_curve, model_id
+from driftline.inference.detectors.interface import Detector
+from driftline.inference.patterns import dead_leaves
+from driftline.inference.profiler import time_batches
+from driftline.inference.student import input_size
+from driftline.inference.trunks.trunk import Trunk
+from driftline.scheduling.events import Outcome
+from driftline.scheduling.specs import Variant
+
+_CROPPING_MS = 1.0
+_TORCH = 4
+"""A first guess at how much dearer a tuned block is than the whole trunk. Live timings follow."""
+
+
+async def prepare_models(models: ModelStore, pipeline: Pipeline) -> None:
+    """Load and profile all that serves its frames. Raises `ModelError`."""
+    if pipeline.detect:
+        labels = len(pipeline.detect.labels)
+        await models.once("student", partial(in_thread, models.compiler.warm_up, labels))
+    for stage in pipeline.classifiers:
+        await models.once(("offer", stage.model), partial(_offer_trunk, models, stage.model))
+
+
+def run_own(variant: str, frames: Sequence[tuple[FrameWork, str]]) -> list[Outcome]:
+    return [work.graph.begin(work) for work, _ in frames]
+
+
+async def offer_detector(models: ModelStore, stage: DetectStage) -> str:
+    """Make a general detector a model that cameras share. Returns its id."""
+    detector, cost = await models.detector(stage.model)
+    check_classes(stage, detector.classes)
+    run = partial(_run_direct, detector, stage.model.size)
+    await models.offer(stage.model, detector.target, (Variant("direct", 1.0, cost),), run)
+    return model_id(stage.model)
+
+
+async def _offer_trunk(models: ModelStore, manifest: ClassifierManifest) -> None:
+    trunk = await models.trunk(manifest)
+    variants = await in_thread(_profile_exits, trunk)
+    await models.offer(manifest, trunk.target, variants, partial(_classify, trunk))
+
+
+def _run_direct(
+    detector: Detector, side: int, variant: str, frames: Sequence[tuple[FrameWork, str]]
+) -> list[Outcome]:
+    """One pass over every camera's frame that is not still."""
+    moving = [work for work, _ in frames if not work.graph.is_still(work.frame)]
+    images = [detail(work.frame, side) for work in moving]
+    answers = detector.detect(images) if images else []
+    for work, image, proposals in zip(moving, images, answers, strict=True):
+        stage = work.graph.pipeline.detect
+        picture = work.frame.picture
+        assert stage is not None
+        width, height = input_size(picture.width, picture.height)
+        scale = width / image.shape[1], height / image.shape[0]
+        work.taught = read_proposals(proposals, stage).placed(scale)
+    for work, _ in frames:
+        work.stands_in = True
+    return run_own(variant, frames)
+
+
+def _profile_exits(trunk: Trunk) -> tuple[Variant, ...]:
+    crops = dead_leaves(8, trunk.size, trunk.size)
+
+    def profile(exit: int) -> Variant:
+        timings = time_batches(lambda n: trunk.features(crops[:n], exit), (1, 4, 8), budget_s=0.15)
+        # Each camera measures its own heads' accuracy, and offers the exits by that.
+        return Variant(exit_name(exit), 1.0, cost_curve(timings, _CROPPING_MS))
+
+    exits = tuple(map(profile, range(len(trunk.dims))))
+    whole = exits[-1].cost
+    in_torch = replace(whole, fixed_ns=whole.fixed_ns * _TORCH, item_ns=whole.item_ns * _TORCH)
+    return (*exits, Variant(TUNED, 1.0, in_torch))
+
+
+def _classify(trunk: Trunk, variant: str, frames: Sequence[tuple[FrameWork, str]]) -> list[Outcome]:
+    """One pass of the trunk over every camera's crops, then each camera's own head."""
+    exit = next((index for index in range(len(trunk.dims)) if exit_name(index) == variant), 0)
+    crops = [work.graph.crops_for(work, stage) for work, stage in frames]
+    features = trunk.features(np.concatenate(crops), exit)
+    cuts = list(pairwise(accumulate(map(len, crops), initial=0)))
+    by_exit = [[part[start:end] for start, end in cuts] for part in features]
+    return [
+        work.graph.classify(work, stage, [parts[index] for parts in by_exit], variant == TUNED)
+        for index, (work, stage) in enumerate(frames)
+    ]

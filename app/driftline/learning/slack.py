@@ -1,0 +1,70 @@
+"""One camera's use of the time that frames leave over."""
+
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, nullcontext
+from functools import partial
+from typing import TypeVar
+
+from driftline.concurrency.cpu import CpuAccount
+from driftline.concurrency.tasks import in_thread
+from driftline.execution.dispatcher import Dispatcher, Steps
+from driftline.learning.lockstep import Lockstep
+
+T = TypeVar("T")
+
+_PROMPTLY = 4.0
+"""The claim on the slack of short work that a label or a verdict is waiting for."""
+_STARVED_CORES = 0.15
+"""With less, recovering from drift takes minutes, and the user should know."""
+
+
+class Slack:
+    """What it is given runs on another thread, so that may change only what it has made itself."""
+
+    def __init__(self, dispatcher: Dispatcher, camera: str, realtime: bool) -> None:
+        self.account = CpuAccount()
+        self.lockstep = Lockstep(is_on=not realtime)
+        self.starting = False
+        """A camera's start must not wait for slack, since a full machine may have none."""
+        self._dispatcher = dispatcher
+        self._camera = camera
+
+    @property
+    def is_starved(self) -> bool:
+        return self._dispatcher.slack_cores() < _STARVED_CORES
+
+    def cores_for(self, weight: float) -> float:
+        """What one more job of this weight would get."""
+        return 1.0 if self.lockstep.is_on else self._dispatcher.slack_for(weight)
+
+    async def run(
+        self,
+        steps: Steps[T],
+        weight: float = _PROMPTLY,
+        account: CpuAccount | None = None,
+        *,
+        at_once: bool = False,
+    ) -> T:
+        """`at_once` is for work that a partition is standing aside for."""
+        if self.starting or at_once:
+            return await self.in_thread(partial(_all_at_once, steps))
+        return await self._dispatcher.in_slack(steps, weight, account or self.account)
+
+    async def in_thread(self, work: Callable[[], T]) -> T:
+        """For what cannot be cut into steps."""
+        return await in_thread(self.account.charge, work)
+
+    def turn(self, stage: str, cost_ns: int) -> AbstractAsyncContextManager[bool]:
+        """Yields whether the stage's next frame waits for the block, for `cost_ns` at most."""
+        if self.starting:
+            return nullcontext(False)
+        return self._dispatcher.updates.turn(self._camera, stage, cost_ns)
+
+
+def _all_at_once(steps: Steps[T]) -> T:
+    try:
+        while True:
+            next(steps)
+    except StopIteration as end:
+        result: T = end.value
+        return result

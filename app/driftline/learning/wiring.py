@@ -1,0 +1,128 @@
+"""Puts one camera's learning together, and hands each part only what it needs."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from driftline.adaptation.bank import ConditionBank
+from driftline.adaptation.heads import Heads
+from driftline.adaptation.label_demand import LabelDemand
+from driftline.adaptation.labels import Labels, kind_names
+from driftline.adaptation.policies import LearningPolicy
+from driftline.adaptation.replay import Replay
+from driftline.camera.inbox import Inbox
+from driftline.camera.stage_results import DetectedFrame
+from driftline.domain.cameras import CameraSpec
+from driftline.domain.pipeline import REGIONS, Pipeline
+from driftline.execution.dispatcher import Dispatcher
+from driftline.execution.memory_budget import MemoryBudget
+from driftline.execution.model_store import ModelStore
+from driftline.inference.student_compiler import load_weights
+from driftline.learning.answer_pictures import AnswerPictures
+from driftline.learning.classifier import ClassifierLearner
+from driftline.learning.conditions import ConditionSwitcher
+from driftline.learning.coordinator import CameraLearning
+from driftline.learning.crop_examples import CropExampleMaker
+from driftline.learning.crop_store import CropStore
+from driftline.learning.detector import DetectorLearner
+from driftline.learning.frame_answers import FrameAnswers
+from driftline.learning.learner import Learner
+from driftline.learning.lending import Lender
+from driftline.learning.question_writer import QuestionWriter
+from driftline.learning.replay_store import ReplayStore
+from driftline.learning.slack import Slack
+from driftline.learning.student_training import StudentTraining
+from driftline.learning.teacher.client import TeacherClient
+from driftline.learning.timeline import CameraTimeline
+from driftline.learning.versions import Versions
+from driftline.storage.disk_queue import DiskQueue
+from driftline.storage.store import Store
+
+_STEP_SHARE_OF_SLO = 0.25
+"""A frame may have to wait for one step of training."""
+_CORES_FOR_TWO_JOBS = 4
+"""A second job pays only where the teacher and the frames leave two cores free."""
+
+
+def build_learning(
+    spec: CameraSpec,
+    pipeline: Pipeline,
+    inbox: Inbox,
+    *,
+    policy: LearningPolicy,
+    realtime: bool,
+    timeline: CameraTimeline,
+    store: Store,
+    disk: DiskQueue,
+    dispatcher: Dispatcher,
+    memory: MemoryBudget,
+    models: ModelStore,
+    teacher: TeacherClient | None,
+    lenders: dict[str, Lender],
+    on_late_labels: Callable[[DetectedFrame, Labels], None],
+) -> CameraLearning:
+    slack = Slack(dispatcher, spec.name, realtime)
+    bank = ConditionBank()
+    pictures = AnswerPictures(store.blobs)
+    for_versions = spec, pipeline.name, store, disk, bank, timeline
+    for_learner = slack, bank, policy, timeline, inbox
+    kinds = kind_names(pipeline.detect) if pipeline.detect else ()
+    learners: list[Learner[Any]] = []
+
+    if detect := pipeline.detect:
+        students = Versions[Any](*for_versions, detect.name, (detect.labels, kinds), load_weights)
+        jobs = 2 if realtime and len(dispatcher.partitions) >= _CORES_FOR_TWO_JOBS else 1
+        step_s = spec.slo_ms / 1000 * _STEP_SHARE_OF_SLO
+        for_replay = store.blobs, disk, memory, timeline, round(spec.slo_ms * 1e6)
+
+        def training(condition: int, experience: int) -> StudentTraining:
+            rng = np.random.default_rng([condition, experience])
+            replay = ReplayStore(*for_replay, f"replay/{students.id}/{condition}", Replay(rng))
+            return StudentTraining(slack, rng, replay, len(detect.labels), step_s, jobs, experience)
+
+        answers = FrameAnswers(detect, pictures, bank, slack)
+        own = detect, answers, models.compiler, lenders, training
+        learners.append(DetectorLearner(*for_learner, students, *own))
+
+    seen = {}
+    for stage in pipeline.classifiers:
+        shape = stage.model.source, stage.model.size, stage.upstream == REGIONS, stage.taught
+        classifier = ClassifierLearner(
+            *for_learner,
+            Versions(*for_versions, stage.name, shape, Heads.from_bytes),
+            stage,
+            CropStore(store.blobs, disk),
+            models,
+            partial(CropExampleMaker, stage, kinds, pictures),
+            pipeline.accuracy_floor,
+            dispatcher.send,
+        )
+        learners.append(classifier)
+        seen[stage.name] = classifier.seen
+
+    def take_damage() -> list[str]:
+        teachers = [teacher.repairs.pop(0) for _ in list(teacher.repairs)] if teacher else []
+        return models.take_repairs(pipeline) + teachers + pictures.take_news()
+
+    demand = LabelDemand()
+    rng = np.random.default_rng(list(spec.name.encode()))
+    questions = QuestionWriter(
+        spec.name, pipeline, seen, bank, store, disk, slack.account, rng, lenders
+    )
+    on_change = questions.note_drift, demand.hurry
+    return CameraLearning(
+        learners,
+        ConditionSwitcher(bank, learners, timeline, store, disk, on_change),
+        teacher,
+        policy,
+        timeline,
+        slack,
+        inbox,
+        demand,
+        questions,
+        partial(disk, store.samples.answered, spec.name),
+        take_damage,
+        on_late_labels,
+    )
