@@ -26,7 +26,7 @@ _MOST_LIGHTINGS = 24
 class KnownCondition:
     number: int
     lightings: Floats
-    """Those that its models are known to handle, the one that it began with first."""
+    """The lightings that its models are known to handle, the one that it began with first."""
     image_key: str | None = None
 
     @property

@@ -9,9 +9,8 @@ from driftline.adaptation.agreement import Tally
 from driftline.adaptation.bank import NEAR, ConditionBank
 from driftline.adaptation.drift import DriftTest, is_hurt
 from driftline.domain.arrays import Floats
+from driftline.domain.frames import NEW_VIEW_S
 
-_LASTING_S = 0.35
-"""New lighting must last this long, and so for two frames at any rate, to be more than a flash."""
 _ABRUPT_S = 1.0
 """New lighting that begins this soon after a cut is a switch, such as to infrared, not a fade."""
 _FLAWLESS = 0.9
@@ -127,7 +126,8 @@ class ConditionMonitor:
             return False
         if self._strange_since_s is None:
             self._strange_since_s = time_s
-        return is_first or time_s - self._strange_since_s >= _LASTING_S
+        # It must last, since a flash is no new condition.
+        return is_first or time_s - self._strange_since_s >= NEW_VIEW_S
 
     def follow(
         self, lighting: Floats, time_s: float, stages: Sequence[StageState]

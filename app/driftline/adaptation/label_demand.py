@@ -4,10 +4,10 @@ import math
 from typing import NamedTuple
 
 from driftline.adaptation.teacher_queue import Bid, LabelReason
+from driftline.domain.frames import NEW_VIEW_S
 
 _FASTEST_S = 0.3
-_TEST_GAP_S = 0.35
-"""The least time between labelled frames, and between a drift test's. Nearer ones are alike."""
+"""The least time between labelled frames. Nearer ones are alike."""
 _EPISODE_GAP_S = 2.0
 """While a stage is learning and there are objects in view, labels come at least this often."""
 _STEADY_SHARE = 0.008
@@ -75,7 +75,7 @@ class LabelDemand:
         if waited_s < least_gap_s and not frame.is_labelled:
             return None
         if state.is_testing:
-            return Bid(LabelReason.DRIFT_TEST) if waited_s >= _TEST_GAP_S else None
+            return Bid(LabelReason.DRIFT_TEST) if waited_s >= NEW_VIEW_S else None
         is_fresh = frame.time_s - self._motion_s <= _MOTION_STALE_S
         if is_fresh and self.motion_budget.allows(frame.time_s):
             return Bid(LabelReason.MOTION)

@@ -19,7 +19,7 @@ from driftline.camera.stage_results import DetectedFrame
 from driftline.domain.arrays import Floats, Image
 from driftline.domain.boxes import SAME_OBJECT_IOU, Box, as_box, iou, overlaps
 from driftline.domain.detections import Detections
-from driftline.domain.frames import Frame
+from driftline.domain.frames import NEW_VIEW_S, REPEAT_S, Frame
 from driftline.inference.student import CONTINUE_SCORE, REPORT_SCORE, input_size
 from driftline.inference.student_compiler import Student, StudentCompiler
 
@@ -28,8 +28,6 @@ TEACHER = "teacher"
 _STILL_PASS_S = 10.0
 _SETTLING_PASS_S = 1.0
 """A still picture is analysed this seldom; the second while a stopped object awaits its hold."""
-_MOTION_EVERY_S = 0.35
-"""Searching for motion costs as much as tracking, and nobody crosses a picture this quickly."""
 
 
 class DetectRunner:
@@ -49,6 +47,9 @@ class DetectRunner:
         self._motion = UnexplainedMotion(ignored)
         self._last: DetectedFrame | None = None
         self._small: Image = np.zeros((0, 0, 3), np.uint8)
+        """The thumbnail of the last frame that was not still."""
+        self._changes = deque([(-np.inf, self._small)])
+        """Such thumbnails with their times, back to the one that movement is measured against."""
         self._changed_index = 0
         self._taught_index = -1
         self._due_s = self._motion_due_s = 0.0
@@ -92,9 +93,12 @@ class DetectRunner:
                     self._hold_taught(message)
         if not still:
             self._changed_index = frame.index
+        while len(self._changes) > 1 and frame.time_s - self._changes[1][0] >= REPEAT_S:
+            self._changes.popleft()
         self._last = self._analyse(frame, picture, small, taught, still)
         if not still:
             self._small = small
+            self._changes.append((frame.time_s, small))
         settling = self._student is not None and self._stops.waiting
         self._due_s = frame.time_s + (_SETTLING_PASS_S if settling else _STILL_PASS_S)
         return self._last
@@ -179,7 +183,7 @@ class DetectRunner:
         reported = own.boxes[own.scores >= REPORT_SCORE]
         held = self._holds.follow(picture, background.pixels, reported, time_s)
         for box in held.vacated:
-            background.reveal(picture, box, small, self._small)
+            background.reveal(picture, box, small, self._changes[0][1])
         return held.found, held.kinds
 
     def _track(self, own: Detections, extra: Detections, time_s: float) -> Detections:
@@ -205,11 +209,12 @@ class DetectRunner:
         """Unexplained motion, or else an object that has just stopped, for the teacher to check."""
         if time_s < self._motion_due_s:
             return None
-        self._motion_due_s = time_s + _MOTION_EVERY_S
+        self._motion_due_s = time_s + NEW_VIEW_S
         stopped = self._stops.update(own, time_s)
         if len(stopped):
             stopped = self._holds.add_stopped(to_grey(picture), stopped, time_s)
-        motion = self._motion.find(small, self._small, background.thumbnail, found.boxes, time_s)
+        earlier = self._changes[0][1]
+        motion = self._motion.find(small, earlier, background.thumbnail, found.boxes, time_s)
         return motion or (as_box(stopped.boxes[0]) if len(stopped) else None)
 
 
