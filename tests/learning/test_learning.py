@@ -8,11 +8,17 @@ import numpy as np
 import onnxruntime
 import pytest
 
+from driftline.adaptation.labels import Labels
+from driftline.adaptation.ridge import geometry
+from driftline.adaptation.track_crops import TrackCrop
+from driftline.camera.stage_results import Classified, DetectedFrame
 from driftline.domain.boxes import iou
 from driftline.domain.cameras import CameraState
+from driftline.domain.detections import Detections
 from driftline.domain.history import MarkKind
 from driftline.domain.results import Status
 from driftline.domain.samples import CHECKED, Answer, MarkedBox, SampleKind
+from driftline.learning.labelled_frame import LabelledFrame
 from driftline.media.pictures import ArrayPicture
 from driftline.media.sample.scene import SampleScene
 from driftline.media.sample.traffic import Script, Vehicle, Visit
@@ -100,6 +106,38 @@ async def test_the_periodic_policy_retrains_on_its_timer_with_no_drift_test(lear
         promotions = await until(lambda: run.marks(NAME, MarkKind.PROMOTION))
     assert promotions[0].time_s > 7
     assert not run.marks(NAME, MarkKind.DRIFT)
+
+
+async def test_a_run_without_deadlines_can_be_repeated_on_any_number_of_cores(first_day, tmp_path):
+    runs = []
+    for cores in (1, 4):
+        folder = copy_of(first_day[0], tmp_path / str(cores))
+        async with running(folder, camera(NIGHT), realtime=False, cores=cores) as run:
+            await until(lambda run=run: len(set(map(student, run.results[NAME]))) > 1)
+        runs.append([(result.served_by, result.objects) for result in run.results[NAME]])
+    shared = min(map(len, runs))
+    assert runs[0][:shared] == runs[1][:shared]
+
+
+async def test_frames_that_are_prepared_at_once_share_out_the_ended_tracks(learned_dir):
+    async with running(learned_dir, camera(DAY), policy="frozen", duration_s=1) as run:
+        await run.engine.finished()
+        learner = run.engine.running[NAME].learning.classifiers["type"]
+        frame, _ = run.engine.latest(NAME)
+        detected = DetectedFrame(frame, None, None, None, Detections.empty(), "")
+        side = learner.stage.model.size
+        crop = np.zeros((side, side, 3), np.uint8)
+        place = geometry(np.array([[0, 0, 50, 50]], np.float32), (640, 360))[0]
+        for track in range(1000, 1020):
+            learner.seen.see(track, TrackCrop(crop, place, 0))
+            learner.seen.teach(track, "car")
+        learner.see(detected, Classified(None, None, {}, ""))
+        none = np.zeros(0, bool)
+        labels = Labels(Detections.empty(), none, none, np.zeros((0, 3), np.float32))
+        frames = [LabelledFrame(detected, labels) for _ in range(3)]
+        await asyncio.gather(*map(learner.prepare, frames))
+    spread = [example.track for each in frames for example in each.spread["type"]]
+    assert sorted(spread) == list(range(1000, 1020))
 
 
 async def test_a_black_picture_is_a_health_alert_and_teaches_nothing(learned_dir, tmp_path):
