@@ -27,10 +27,12 @@ LOSE_CANDIDATES = """() => {
 
 def remove_camera(page, name):
     go(page, "Cameras")
-    row = page.get_by_role("listitem").filter(has_text=name)
+    row = page.get_by_role("listitem").filter(has_text=name, has_not_text="Purge")
     button(row, "Remove").click()
     button(page.get_by_role("dialog"), "Remove").click()
     expect(row).to_have_count(0)
+    # Its thumbnail may have been on its way.
+    page.errors[:] = [error for error in page.errors if f"/{name}/snapshot" not in str(error)]
 
 
 def expect_webrtc(page):

@@ -11,6 +11,7 @@ from driftline.domain.history import MarkKind
 from driftline.domain.results import Status
 from driftline.domain.samples import Answer, SampleKind
 from driftline.domain.versions import VersionState
+from driftline.storage.folder_blobs import FolderBlobStore
 from driftline.storage.store import Store
 from driftline.storage.tables import camera_models
 from tests.support.damage import HARMS, harm
@@ -119,11 +120,12 @@ async def test_a_condition_whose_version_is_damaged_comes_back_with_another(lear
         assert lost.weights_key in said(run)
 
 
-async def test_an_outage_is_not_taken_for_damage(learned_dir, serving):
+async def test_an_outage_is_not_taken_for_damage(learned_dir, serving, monkeypatch):
     path = file_of(learned_dir, serving["detect"])
     aside = path.rename(learned_dir / "aside")
     path.mkdir()  # Reading it fails as a failing disk's file would, even for root.
-    with pytest.RaisesGroup(OutageError):
+    with monkeypatch.context() as disk, pytest.RaisesGroup(OutageError):
+        disk.setattr(FolderBlobStore, "_takes_files", lambda _: False)  # All of the disk fails.
         async with restarted(learned_dir):
             pass
     path.rmdir()
