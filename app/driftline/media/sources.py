@@ -3,6 +3,7 @@
 import hashlib
 import math
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
@@ -111,6 +112,8 @@ def parse_source(text: str) -> Source:
         return Source(SourceKind(family), address.url, address)
     try:
         path = Path(text).expanduser().absolute()
+        with suppress(FileNotFoundError, NotADirectoryError):
+            path.stat()  # From Python 3.14 on, `is_dir` hides every error.
         return Source(SourceKind.FOLDER if path.is_dir() else SourceKind.FILE, str(path))
     except (OSError, RuntimeError):
         raise SourceError(f"{mask_secrets(text)} is not a path that can be read.") from None

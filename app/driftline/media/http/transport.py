@@ -19,6 +19,7 @@ _MOST_LINE_BYTES = 16384
 _MOST_HEADERS = 200
 _READ_BYTES = 65536
 _STATUS = re.compile(rb"\s*(?:HTTP/\S+|ICY)\s+(\d{3})", re.IGNORECASE)
+_FIELD = re.compile(rb"([\w-]+)\s*:\s*([^\0\r]*)")
 _CHUNK_SIZE = re.compile(rb"[0-9a-f]+", re.IGNORECASE)
 
 
@@ -109,9 +110,8 @@ def _read_head(file: BufferedReader) -> tuple[int, httpx.Headers]:
         line = file.readline(_MOST_LINE_BYTES).strip()
         if not line or line.startswith(b"--"):  # MJPEG's first boundary may follow at once.
             break
-        name, colon, value = line.partition(b":")
-        if colon:
-            fields.append((name.strip(), value.strip()))
+        if field := _FIELD.fullmatch(line):  # httpx refuses any other.
+            fields.append((field[1], field[2]))
     headers = httpx.Headers(fields)
     is_endless = headers.get("Content-Type", "").lower().startswith("multipart/")
     length = re.match(r"[0-9]{1,18}\b", headers.pop("Content-Length", ""))
