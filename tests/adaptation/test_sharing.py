@@ -66,7 +66,8 @@ def test_two_jobs_never_take_the_same_fresh_sample():
 
 
 def test_the_most_different_samples_go_first():
-    replay = Replay(np.random.default_rng(0), [example(200) for _ in range(4)])
+    replay = Replay(np.random.default_rng(0))
+    replay.examples = [example(200) for _ in range(4)]
     odd = example(10)
     for each in (example(201), odd, example(199)):
         replay.add(each)

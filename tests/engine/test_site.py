@@ -90,7 +90,7 @@ async def test_the_bundled_teacher_trains_a_student_whatever_it_costs(
     cost_s, data_dir, monkeypatch
 ):
     async def ready(_):
-        return TeacherInfo(("person",), "openvino int8 on cpu", cost_s)
+        return TeacherInfo(("person",), cost_s)
 
     monkeypatch.setattr(TeacherClient, "ready", ready)
     async with running(data_dir, camera("browser", "people")) as run:

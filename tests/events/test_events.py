@@ -198,9 +198,9 @@ async def test_events_wait_out_a_lost_database_within_a_bound(tmp_path, postgres
             show(log, 0)
             for number in range(8):
                 log.mark(Mark(NAME, MarkKind.DRIFT, 0.0, 0.0, str(number)))
-            await until(lambda: log.status().error)
-        await until(lambda: not log.status().waiting)
-        status = log.status()
+            await until(lambda: log.writer.error)
+        await until(lambda: not log.writer.waiting)
+        status = log.writer
         await log.close()
         assert (status.dropped, status.snapshots_dropped, status.error) == (3, 6, None)
         assert [event.text for event in stored(store)] == list("34567")

@@ -1,5 +1,7 @@
 """People's labels and the versions that come of them, on fixed regions and the real trunk."""
 
+from unittest.mock import patch
+
 import pytest
 
 from driftline.adaptation.gate import Verdict
@@ -46,9 +48,15 @@ async def teach(run, park, frames, names=None):
 
 async def judged(run, change):
     learner = run.engine.running[NAME].learning.classifiers[STAGE]
-    before = learner.verdicts
-    await change
-    await until(lambda: learner.verdicts > before)
+    judge, verdicts = learner._judge, []
+
+    async def noted(*arguments, **options):
+        verdicts.append(await judge(*arguments, **options))
+        return verdicts[-1]
+
+    with patch.object(learner, "_judge", noted):
+        await change
+        await until(lambda: verdicts)
 
 
 async def states(run):

@@ -1,7 +1,6 @@
 """When to learn: Driftline's own policy, and the baselines that it is measured against."""
 
 import math
-from typing import Protocol
 
 from driftline.domain.errors import ConfigError
 
@@ -9,34 +8,23 @@ PERIOD_S = 50.0
 """The retraining window of the `periodic` baseline."""
 
 
-class LearningPolicy(Protocol):
-    """One camera's. All of them start alike, learning until the models first settle."""
+class LearningPolicy:
+    """One camera's. All start alike, learning until the models first settle. This stops there."""
 
-    adapts: bool
+    adapts = False
     """Whether it watches for drift, keeps a bank, and goes on learning in between."""
 
     def retrains(self, time_s: float) -> bool:
         """Asked at each frame after that start: whether to retrain every stage now."""
+        return False
 
 
-class Adaptive:
+class Adaptive(LearningPolicy):
     adapts = True
 
-    def retrains(self, time_s: float) -> bool:
-        return False
 
-
-class Frozen:
-    adapts = False
-
-    def retrains(self, time_s: float) -> bool:
-        return False
-
-
-class Periodic:
+class Periodic(LearningPolicy):
     """After Ekya (NSDI 2022): on a timer, with no drift test."""
-
-    adapts = False
 
     def __init__(self, phase_s: float = 0.0) -> None:
         self._phase_s = phase_s
@@ -53,7 +41,7 @@ def make_policy(name: str) -> LearningPolicy:
     if name == "adaptive":
         return Adaptive()
     if name == "frozen":
-        return Frozen()
+        return LearningPolicy()
     if name == "periodic" or (kind == "periodic" and phase.isascii() and phase.isdigit()):
         return Periodic(int(phase or 0))
     raise ConfigError(f"There is no policy named {name!r}. Use adaptive, frozen or periodic.")

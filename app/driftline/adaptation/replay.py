@@ -1,7 +1,7 @@
 """One condition's labelled frames, with a ledger of those that no job has taken yet."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -16,9 +16,9 @@ _CURRENT_PER_OUTDATED = 4  # Frames in a job. A few outdated ones keep it from f
 
 
 class Replay:
-    def __init__(self, rng: np.random.Generator, stored: Iterable[FrameExample] = ()) -> None:
+    def __init__(self, rng: np.random.Generator) -> None:
         self._rng = rng
-        self.examples = list(stored)
+        self.examples: list[FrameExample] = []
         self._fresh: list[FrameExample] = []
         self.outdated_before_s = -math.inf
         """The scene may have changed since then, so earlier frames get only a small share."""

@@ -2,6 +2,7 @@
 
 import threading
 from collections import deque
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -56,20 +57,16 @@ def teachers_class(stage: ClassifyStage, names: tuple[str, ...], kinds: Floats) 
     return Attribute(names[best], float(kinds[best])) if known else None
 
 
+@dataclass(eq=False)
 class ClassifyRunner:
     """Two of a camera's frames may be in it at once, on different workers, so it has a lock."""
 
-    def __init__(
-        self,
-        stage: ClassifyStage,
-        kind_names: tuple[str, ...],
-        messages: deque[Message],
-        feeds: bool,
-    ) -> None:
-        self._messages = messages
-        self.stage = stage
-        self._kind_names = kind_names
-        self._feeds = feeds
+    stage: ClassifyStage
+    _kind_names: tuple[str, ...]
+    _messages: deque[Message]
+    _feeds: bool
+
+    def __post_init__(self) -> None:
         self._lock = threading.Lock()
         self._heads: Heads | None = None
         self._block: TunedBlock | None = None

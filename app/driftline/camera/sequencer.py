@@ -52,26 +52,20 @@ class FrameObserver(Protocol):
     async def catch_up(self) -> None: ...
 
 
+@dataclass(eq=False)
 class Sequencer:
     """For the event loop, apart from `receive`."""
 
-    def __init__(
-        self,
-        spec: CameraSpec,
-        graph: CameraGraph,
-        dispatcher: Dispatcher,
-        observer: FrameObserver,
-        publish: Callable[[Frame, FrameResult, FrameWork | None], None],
-        realtime: bool,
-    ) -> None:
-        self.graph = graph
-        self.has_model = graph.pipeline.detect is None
+    _spec: CameraSpec
+    graph: CameraGraph
+    _dispatcher: Dispatcher
+    _observer: FrameObserver
+    _publish: Callable[[Frame, FrameResult, FrameWork | None], None]
+    _realtime: bool
+
+    def __post_init__(self) -> None:
+        self.has_model = self.graph.pipeline.detect is None
         """Once set, no frame is `warming` again."""
-        self._spec = spec
-        self._dispatcher = dispatcher
-        self._observer = observer
-        self._publish = publish
-        self._realtime = realtime
         self._loop = asyncio.get_running_loop()
         self._room = threading.Semaphore(_AHEAD[self._realtime])
         self._in_flight: deque[_InFlight] = deque()
@@ -112,9 +106,9 @@ class Sequencer:
                 if not await in_thread(self.graph.is_still, work.frame):
                     work.taught = await self._observer.label(work.frame)
                 work.taught_ns = time.monotonic_ns() - start_ns
-            ended: asyncio.Future[bool] = self._loop.create_future()
-            self._submit(work, None, partial(_resolve, ended))
-            self._finish(entry, await ended)
+            ended = asyncio.Queue[bool]()
+            self._submit(work, None, ended.put_nowait)
+            self._finish(entry, await ended.get())
             await self._observer.catch_up()
 
     def _arrive(self, frame: Frame) -> None:
@@ -209,8 +203,3 @@ class Sequencer:
             self._changed_s = detected.frame.time_s
         is_quiet = detected.frame.time_s - self._changed_s >= _QUIET_S
         return self.has_model or (is_quiet and detected.answered)
-
-
-def _resolve(future: asyncio.Future[bool], value: bool) -> None:
-    if not future.done():
-        future.set_result(value)

@@ -16,7 +16,7 @@ from driftline.cluster.messages import CameraConfig, Machine, Report, Setup
 from driftline.cluster.node import Node
 from driftline.cluster.overview import node_statuses, total
 from driftline.cluster.placement import choose_tutors, freest_first
-from driftline.concurrency.tasks import Tasks, in_thread, log_failure
+from driftline.concurrency.tasks import Tasks, in_thread, log_failure, uninterrupted
 from driftline.domain.errors import ConfigError, SourceError, StorageError, UserError
 from driftline.domain.status import NodeStatus
 from driftline.domain.vitals import SiteVitals
@@ -69,12 +69,7 @@ class Members:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        """A Ctrl-C that comes now must not cut the nodes' saving short."""
-        closing = asyncio.ensure_future(self._close())
-        try:
-            await asyncio.shield(closing)
-        finally:
-            await closing
+        await uninterrupted(self._close())
 
     @property
     def all(self) -> list[Member]:

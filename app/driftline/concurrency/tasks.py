@@ -4,7 +4,7 @@ import asyncio
 import logging
 import threading
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
 from functools import partial
 from typing import Any, ParamSpec, TypeVar
@@ -25,6 +25,15 @@ async def in_thread(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs)
     work = future, partial(function, *args, **kwargs)
     threading.Thread(target=fulfil, args=work, name=_CHORE, daemon=True).start()
     return await asyncio.wrap_future(future)
+
+
+async def uninterrupted(work: Awaitable[object]) -> None:
+    """If the caller is cancelled meanwhile, as by Ctrl-C, it still waits for the work to end."""
+    running = asyncio.ensure_future(work)
+    try:
+        await asyncio.shield(running)
+    finally:
+        await running
 
 
 def wait_for_chores(limit_s: float) -> None:

@@ -17,7 +17,7 @@ from driftline.camera.batches import prepare_models
 from driftline.camera.graph import CameraGraph
 from driftline.camera.inbox import Inbox
 from driftline.concurrency.cpu import usable_cores
-from driftline.concurrency.tasks import Tasks, in_thread
+from driftline.concurrency.tasks import Tasks, in_thread, uninterrupted
 from driftline.config.names import quoted
 from driftline.config.pipelines import load_pipeline
 from driftline.domain.cameras import CameraSpec
@@ -110,12 +110,7 @@ class Engine:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        """A Ctrl-C that comes now must not cut the saving short."""
-        closing = asyncio.ensure_future(self._close())
-        try:
-            await asyncio.shield(closing)
-        finally:
-            await closing
+        await uninterrupted(self._close())
 
     async def _close(self) -> None:
         try:
@@ -178,9 +173,9 @@ class Engine:
         return []
 
     def vitals(self) -> SiteVitals:
-        events = self._events.status()
-        dropped = events.dropped, events.snapshots_dropped
-        return SiteVitals(events.raised, events.waiting, *dropped, self._upkeep.restarts())
+        writer = self._events.writer
+        queued = writer.waiting, writer.dropped, writer.snapshots_dropped
+        return SiteVitals(dict(self._events.raised), *queued, self._upkeep.restarts())
 
     def listen(self, listener: Listener) -> Callable[[], None]:
         self._listeners = [*self._listeners, listener]
@@ -257,7 +252,7 @@ class Engine:
         """For a removed camera that has stopped. Nothing of it is written after this returns,
         so a purge that follows leaves nothing behind."""
         self._events.release(camera, forget=True)
-        await self._events.wait_until_stored(camera)
+        await self._events.writer.wait_until_stored(camera)
         self.recorder.flush()
         await self.disk(lambda: None)  # A call has its turn after the writes that are waiting.
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from driftline.concurrency.tasks import Tasks, in_thread
+from driftline.concurrency.tasks import Tasks, in_thread, uninterrupted
 from driftline.domain.cameras import CameraSpec
 from driftline.domain.errors import UserError
 from driftline.domain.frames import Frame
@@ -110,11 +110,7 @@ class EngineJob:
         videos = ExitStack()
         for video in self._videos.values():
             videos.callback(video.close)
-        closing = asyncio.gather(self._tasks.cancel(), in_thread(videos.close))
-        try:
-            await asyncio.shield(closing)
-        finally:
-            await closing
+        await uninterrupted(asyncio.gather(self._tasks.cancel(), in_thread(videos.close)))
 
     def _film(self, frame: Frame, result: FrameResult) -> None:
         if video := self._videos.get(result.camera):

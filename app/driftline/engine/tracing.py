@@ -4,7 +4,7 @@ import itertools
 import time
 from collections import Counter, OrderedDict, deque
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,22 +13,18 @@ from driftline.concurrency.tasks import in_thread
 from driftline.domain.frames import Frame
 from driftline.domain.pipeline import Pipeline
 from driftline.domain.results import FrameResult, Status
-from driftline.execution.observer import BatchSpan, StepSpan
+from driftline.engine.running_camera import RunningCamera
 from driftline.execution.request_work import Call, RequestWork
 from driftline.inference.backends.interface import Array
 from driftline.outputs.traces.records import INPUT, OUTPUT, Run, Tensor, Trace
 from driftline.outputs.traces.settings import TraceSettings
 from driftline.outputs.traces.writer import TraceWriter
+from driftline.scheduling.actions import RunBatch, RunStep
 
 _LEAD_NS = 250_000_000
 """A trace comes with the partitions' work from this long before it, which is what it met."""
 _RECENT = 4096
 _TEXT_LENGTH = 256
-
-
-class _TracedCamera(Protocol):
-    @property
-    def pipeline(self) -> Pipeline: ...
 
 
 class _TracedStage(NamedTuple):
@@ -41,7 +37,7 @@ class _TracedStage(NamedTuple):
 class Tracer:
     """The dispatcher's observer, and a listener to results. Call it on the event loop."""
 
-    def __init__(self, settings: TraceSettings, cameras: Mapping[str, _TracedCamera]) -> None:
+    def __init__(self, settings: TraceSettings, cameras: Mapping[str, RunningCamera]) -> None:
         self._settings = settings
         self._cameras = cameras
         self._writer = TraceWriter(settings.file)
@@ -58,21 +54,20 @@ class Tracer:
     async def close(self) -> None:
         await in_thread(self._writer.close)
 
-    def batch(self, span: BatchSpan) -> None:
-        items = sum(member.items for member in span.members)
-        times = span.start_ns, span.end_ns
-        run = Run("batch", span.partition, span.model, *times, span.variant, items)
-        for member in span.members:
-            if isinstance(member.work, FrameWork) and member.stream:
-                stages = self._stages.setdefault((member.stream, member.work.frame.index), [])
-                stages.append(_TracedStage(member.stage, member.items, member.queued_ns, run))
+    def batch(self, batch: RunBatch, works: Sequence[object], start_ns: int, end_ns: int) -> None:
+        items = sum(request.items for request in batch.requests)
+        run = Run("batch", batch.partition, batch.model, start_ns, end_ns, batch.variant, items)
+        for request, work in zip(batch.requests, works, strict=True):
+            if isinstance(work, FrameWork) and request.stream:
+                stages = self._stages.setdefault((request.stream, work.frame.index), [])
+                stages.append(_TracedStage(request.stage, request.items, request.queued_ns, run))
         while len(self._stages) > _RECENT:
             self._stages.popitem(last=False)
         self._batches.append(run)
         self._note(run)
 
-    def step(self, span: StepSpan) -> None:
-        self._note(Run("training", span.partition, span.job, span.start_ns, span.end_ns))
+    def step(self, step: RunStep, start_ns: int, end_ns: int) -> None:
+        self._note(Run("training", step.partition, step.job, start_ns, end_ns))
 
     def frame(self, frame: Frame, result: FrameResult) -> None:
         noted = self._stages.pop((result.camera, frame.index), [])

@@ -7,7 +7,6 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any, Protocol
 
 from driftline.adaptation.labels import Labels
@@ -39,32 +38,20 @@ class Watched(Protocol):
     def state(self) -> CameraState: ...
 
 
-@dataclass(frozen=True, slots=True)
-class EventStatus:
-    """Since the start."""
-
-    raised: Mapping[tuple[str, EventKind], int]
-    """Those stored, by camera and kind."""
-    waiting: int
-    dropped: int
-    snapshots_dropped: int
-    error: str | None
-    """Why events are waiting."""
-
-
 class EventLog:
     def __init__(self, store: Events, limits: QueueLimits | None = None) -> None:
         self._store = store
-        self._writer = EventWriter(store, self._on_stored, limits or QueueLimits())
+        self.writer = EventWriter(store, self._on_stored, limits or QueueLimits())
         self._watches: dict[str, CameraWatch] = {}
         self._ignored: dict[str, Masks] = {}
-        self._raised: Counter[tuple[str, EventKind]] = Counter()
+        self.raised: Counter[tuple[str, EventKind]] = Counter()
+        """Those stored since the start, by camera and kind."""
         self._tasks = Tasks()
 
     def start(self, cameras: Iterable[Watched]) -> None:
         """`cameras` is a live view of those whose health is reported."""
-        self._tasks.start(self._writer.keep_encoding())
-        self._tasks.start(self._writer.keep_writing())
+        self._tasks.start(self.writer.keep_encoding())
+        self._tasks.start(self.writer.keep_writing())
         self._tasks.start(self._keep_checking(cameras))
 
     async def close(self) -> None:
@@ -72,7 +59,7 @@ class EventLog:
         await self._tasks.cancel()
         for name in list(self._watches):
             self.release(name)
-        await self._writer.finish()
+        await self.writer.finish()
 
     async def open(self, spec: CameraSpec) -> None:
         """Call before each start of a camera, and after its last start has stopped."""
@@ -83,7 +70,7 @@ class EventLog:
         else:
             with suppress(StorageError):  # A second alert is better than no camera.
                 memory = await in_thread(self._store.memory, spec.name)
-        self._watches[spec.name] = CameraWatch(spec, memory, self._writer)
+        self._watches[spec.name] = CameraWatch(spec, memory, self.writer)
         self._ignored[spec.name] = Masks(spec.layout.ignore)
 
     def release(self, camera: str, *, forget: bool = False) -> None:
@@ -92,11 +79,7 @@ class EventLog:
             del self._ignored[camera]
             watch.flush(math.inf)
         if forget:
-            self._writer.remember(camera, None)
-
-    async def wait_until_stored(self, camera: str) -> None:
-        """After a `release` that forgets it, until its last events are on the disk."""
-        await self._writer.wait_until_stored(camera)
+            self.writer.remember(camera, None)
 
     def observe(self, frame: Frame, result: FrameResult) -> None:
         if watch := self._watches.get(result.camera):
@@ -115,18 +98,8 @@ class EventLog:
         if watch and mark.kind in (MarkKind.DRIFT, MarkKind.RECOVERED):
             watch.note(EventKind.DRIFT, mark.kind.value, mark.text)
 
-    def status(self) -> EventStatus:
-        writer = self._writer
-        return EventStatus(
-            dict(self._raised),
-            writer.waiting,
-            writer.dropped,
-            writer.snapshots_dropped,
-            writer.error,
-        )
-
     def _on_stored(self, events: Sequence[Event]) -> None:
-        self._raised.update((event.camera, event.kind) for event in events)
+        self.raised.update((event.camera, event.kind) for event in events)
         for event in events:
             log.debug("%s: %s", event.camera, event.text)
 

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
 from driftline.concurrency.cpu import CpuAccount
-from driftline.execution.observer import BatchMember, BatchSpan, Observer, StepSpan
+from driftline.execution.observer import Observer
 from driftline.execution.request_work import RequestRunner, RequestTerms, RequestWork
 from driftline.execution.scheduler_log import SchedulerLog
 from driftline.execution.updates import Updates
@@ -274,31 +274,23 @@ class Dispatcher:
         if batch.requests[0].stream is None:
             self.requests_account.cpu_s += ran.cpu_ns / 1e9
         if self.observer:
-            members = tuple(
-                BatchMember(work, each.stream, each.stage, each.items, each.queued_ns)
-                for work, each in zip(works, batch.requests, strict=True)
-            )
-            names = batch.partition, batch.model, batch.variant
-            self.observer.batch(BatchSpan(*names, members, ran.start_ns, ran.end_ns))
+            self.observer.batch(batch, works, ran.start_ns, ran.end_ns)
 
     def _start_step(self, step: RunStep, job: _Job) -> None:
         start_ns = time.monotonic_ns()
 
         def stepped(finish: Callable[[], None] | None) -> None:
-            span = StepSpan(step.partition, step.job, start_ns, time.monotonic_ns())
-            self._stepped(span, job, finish)
+            end_ns = time.monotonic_ns()
+            if finish is not None:
+                self._end_job(step.job)
+                if not job.result.done():
+                    finish()
+            self.send(events.StepFinished(step.partition))
+            if self.observer:
+                self.observer.step(step, start_ns, end_ns)
 
         hung = partial(job.result.set_exception, TimeoutError("a training step has hung"))
         self._workers.start(step.partition, job.step, stepped, partial(stepped, hung))
-
-    def _stepped(self, step: StepSpan, job: _Job, finish: Callable[[], None] | None) -> None:
-        if finish is not None:
-            self._end_job(step.job)
-            if not job.result.done():
-                finish()
-        self.send(events.StepFinished(step.partition))
-        if self.observer:
-            self.observer.step(step)
 
     def _end_request(self, ended: RequestEnded) -> None:
         work, done = self._requests.pop(ended.request)

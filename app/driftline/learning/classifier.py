@@ -331,7 +331,6 @@ class ClassifierLearner(Learner[Classifier]):
                     candidate.heads.to_bytes(), verdict, people_labels, condition
                 )
                 self._knows_more = False
-            self.verdicts += 1
             return evidence.later.gain * verdict.promote
 
     def _offer_variants(self) -> None:

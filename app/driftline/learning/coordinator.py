@@ -54,10 +54,9 @@ class CameraLearning:
         self.classifiers = {x.name: x for x in self.learners if isinstance(x, ClassifierLearner)}
         self._requests = None
         if self.teacher and self.detector:
-            hooks = self._state, self._on_labels
             is_on = self.slack.lockstep.is_on
             self._requests = TeacherRequests(
-                self.teacher, self.detector, self._demand, *hooks, is_on
+                self.teacher, self.detector, self._demand, self._state, self._on_labels, is_on
             )
         self._running = self._was_degraded = self._has_settled = False
         self._following: asyncio.Task[None] | None = None

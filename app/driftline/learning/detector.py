@@ -278,7 +278,6 @@ class DetectorLearner(Learner[Student]):
             data = save_weights(await self._calibrated(candidate))
             await self.versions.promote(data, verdict, candidate.people_labels, self.condition)
             self._served_corrections = candidate.corrections
-        self.verdicts += 1
         if serving is not None:
             self.progress.finish_round(
                 later.gain * verdict.promote, waiting=self.versions.is_waiting

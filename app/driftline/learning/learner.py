@@ -51,8 +51,6 @@ class Learner(ABC, Generic[T]):
         self.condition = 0
         self.training = 0
         """The number of rounds in progress."""
-        self.verdicts = 0
-        """The number of candidates that have been judged."""
         self._work = Tasks()
         self._news = asyncio.Event()
 

@@ -1,6 +1,7 @@
 """Puts a camera's questions to the teacher, when its `LabelDemand` wants them."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -21,27 +22,21 @@ _CROP_SIDE = 256
 """In the teacher's pixels: the least that is cut out around motion, for context."""
 
 
+@dataclass(eq=False)
 class TeacherRequests:
-    """A `Bidder`. `on_labels` gets each answer, in the student's pixels."""
+    """A `Bidder`."""
 
-    def __init__(
-        self,
-        teacher: TeacherClient,
-        detector: DetectorLearner,
-        demand: LabelDemand,
-        state: Callable[[], LearningState],
-        on_labels: Callable[[DetectedFrame, Labels], None],
-        in_lockstep: bool,
-    ) -> None:
+    _teacher: TeacherClient
+    _detector: DetectorLearner
+    _demand: LabelDemand
+    _state: Callable[[], LearningState]
+    _on_labels: Callable[[DetectedFrame, Labels], None]
+    """Gets each answer, in the student's pixels."""
+    _in_lockstep: bool
+
+    def __post_init__(self) -> None:
         self.spent_s = 0.0
         """The teacher's CPU time on this camera."""
-        self._teacher = teacher
-        self._detector = detector
-        self._stage = detector.stage
-        self._demand = demand
-        self._state = state
-        self._on_labels = on_labels
-        self._in_lockstep = in_lockstep
         self._newest: DetectedFrame | None = None
         self._moving: DetectedFrame | None = None
         self._farthest: tuple[float, DetectedFrame] | None = None
@@ -100,14 +95,14 @@ class TeacherRequests:
 
     async def label(self, frame: Frame) -> Labels:
         """A whole frame, whatever the queue."""
-        image = await in_thread(detail, frame, self._stage.model.size)
+        image = await in_thread(detail, frame, self._detector.stage.model.size)
         width, height = input_size(frame.picture.width, frame.picture.height)
         labels, _ = await self._ask(image, None)
         return labels.placed((width / image.shape[1], height / image.shape[0]))
 
     async def _label_motion(self, detected: DetectedFrame) -> Labels:
         assert detected.motion is not None
-        image = await in_thread(detail, detected.frame, self._stage.model.size)
+        image = await in_thread(detail, detected.frame, self._detector.stage.model.size)
         size = image.shape[1], image.shape[0]
         crop = _around(detected.scaled(np.array(detected.motion), size), size)
         x1, y1, x2, y2 = map(int, crop)
@@ -120,8 +115,8 @@ class TeacherRequests:
     async def _ask(self, image: Image, side: int | None) -> tuple[Labels, float]:
         reply = await self._teacher.ask(image, side)
         self.spent_s += reply.cost_s
-        check_classes(self._stage, reply.proposals.classes)
-        return read_proposals(reply.proposals, self._stage), reply.cost_s
+        check_classes(self._detector.stage, reply.proposals.classes)
+        return read_proposals(reply.proposals, self._detector.stage), reply.cost_s
 
 
 def _around(motion: Floats, size: tuple[int, int]) -> Box:

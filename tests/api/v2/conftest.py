@@ -110,10 +110,10 @@ class Calls(list):
 
     call = list.append
 
-    def batch(self, span):
+    def batch(self, *_):
         pass
 
-    def step(self, span):
+    def step(self, *_):
         pass
 
 

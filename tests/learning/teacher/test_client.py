@@ -34,7 +34,7 @@ async def test_a_teacher_that_is_killed_or_stopped_is_replaced_and_still_answers
         before = await teacher.ask(picture)
         assert len(before.proposals.boxes)
         for restarts, number in enumerate((signal.SIGKILL, signal.SIGSTOP), start=1):
-            pid = teacher.pid
+            pid = teacher._process.pid
             os.kill(pid, number)
             after = await asyncio.wait_for(teacher.ask(picture), 300)
             np.testing.assert_array_equal(after.proposals.boxes, before.proposals.boxes)

@@ -47,7 +47,10 @@ def ordinary_user():
 
 
 def policies(teacher):
-    return {os.sched_getscheduler(thread.id) for thread in psutil.Process(teacher.pid).threads()}
+    return {
+        os.sched_getscheduler(thread.id)
+        for thread in psutil.Process(teacher._process.pid).threads()
+    }
 
 
 def looks_until_change(priority, other_share, cores=0.0, wants_to_run=True):
@@ -79,17 +82,17 @@ def test_it_gives_way_again_once_they_have_gone_and_later_each_time_they_come_ba
 
 async def test_every_thread_follows_the_load_from_loading_onwards(teacher):
     asking = asyncio.create_task(teacher.ask(PICTURE))
-    await until(lambda: teacher.pid)
+    await until(lambda: teacher._process)
     assert policies(teacher) == {os.SCHED_IDLE}
     while teacher.priority.gives_way and teacher.info is None:
         teacher.share_cores(1.0)
     assert len((await asking).proposals.boxes)
     assert policies(teacher) == {os.sched_getscheduler(0)}
 
-    pid = teacher.pid
+    pid = teacher._process.pid
     for _ in range(10):
         teacher.share_cores(0.0)
-    assert (teacher.pid, policies(teacher), teacher.restarts) == (pid, {os.SCHED_IDLE}, 0)
+    assert (teacher._process.pid, policies(teacher), teacher.restarts) == (pid, {os.SCHED_IDLE}, 0)
 
 
 @pytest.mark.parametrize("is_loaded", [False, True], ids=["loading", "answering"])
@@ -97,8 +100,8 @@ async def test_an_ordinary_users_teacher_is_replaced_and_no_question_is_lost(tea
     if is_loaded:
         await teacher.ready()
     asking = asyncio.create_task(teacher.ask(PICTURE))
-    await until(lambda: teacher.pid)
-    starved = teacher.pid
+    await until(lambda: teacher._process)
+    starved = teacher._process.pid
     os.kill(starved, signal.SIGSTOP)
     asking_again = asyncio.create_task(teacher.ask(PICTURE))
     teacher.priority.gives_way = False
@@ -106,7 +109,7 @@ async def test_an_ordinary_users_teacher_is_replaced_and_no_question_is_lost(tea
     def is_replaced():
         with ordinary_user():
             teacher.share_cores(1.0)
-        return teacher.pid != starved
+        return not teacher._process or teacher._process.pid != starved
 
     await until(is_replaced)
     for reply in await asyncio.gather(asking, asking_again):

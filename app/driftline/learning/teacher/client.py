@@ -68,7 +68,6 @@ class TeacherClient:
         self.in_demand = False
         self.cost_s = 1.0
         """Of a recent whole frame."""
-        self.target = ""
         self.limits = HangLimits()
         self.tunes_between = False
         """Tune between two answers, not beside them, so that the same labels come each time."""
@@ -97,10 +96,6 @@ class TeacherClient:
             if self._process:
                 self._cpu_s = used_cpu_s(self._family())
         return self._ended_cpu_s + self._cpu_s
-
-    @property
-    def pid(self) -> int | None:
-        return self._process.pid if self._process else None
 
     @property
     def wants_core(self) -> bool:
@@ -198,7 +193,6 @@ class TeacherClient:
             except _LostError as error:  # Only once more: this very picture may be the cause.
                 log.warning("%s", error)
                 reply = await self._reply(image, side)
-        self.target = reply.target
         if side is None:
             self.cost_s += 0.3 * (reply.cost_s - self.cost_s)
         return reply
@@ -238,7 +232,6 @@ class TeacherClient:
         self.error = None
         self.repairs += info.repairs
         self.cost_s = info.cost_s
-        self.target = info.target
 
     async def _exchange(self, message: object, limits: HangLimits) -> Any:
         process = self._process

@@ -30,7 +30,6 @@ _TUNING_EVERY = 3
 @dataclass(frozen=True, slots=True)
 class TeacherInfo:
     classes: tuple[str, ...]
-    target: str
     cost_s: float
     repairs: tuple[str, ...] = ()
     """What was wrong with the model's files."""
@@ -39,7 +38,6 @@ class TeacherInfo:
 @dataclass(frozen=True, slots=True)
 class TeacherReply:
     proposals: Proposals
-    target: str
     cost_s: float
 
 
@@ -100,13 +98,13 @@ def _serve(inbox: "queue.Queue[Any]", out: BinaryIO) -> None:
         detector.detect(pattern)
         if (cost_s := time.thread_time() - start) > 0.3:
             break
-    send(TeacherInfo(detector.classes, str(detector.target), cost_s, tuple(repairs)))
+    send(TeacherInfo(detector.classes, cost_s, tuple(repairs)))
     tuner = _Tuner(detector)
     while True:
         image, side = inbox.get()
         start = time.thread_time()
         (proposals,) = detector.detect([image], side)
-        send(TeacherReply(proposals, str(detector.target), time.thread_time() - start))
+        send(TeacherReply(proposals, time.thread_time() - start))
         if side is None:
             tuner.offer(image, proposals)
         if tunes_between and tuner.thread:
