@@ -39,13 +39,13 @@ class SiteMetrics(Collector):
             "events_dropped",
             "Events, and snapshots of events, that storage could not take in time.",
             ("part",),
-            [(("event",), vitals.dropped_events), (("snapshot",), vitals.dropped_snapshots)],
+            [("event", vitals.dropped_events), ("snapshot", vitals.dropped_snapshots)],
         )
         yield counter(
             "worker_restarts",
             "Workers that crashed or hung, and were replaced.",
             ("worker",),
-            (((role,), count) for role, count in vitals.restarts.items()),
+            vitals.restarts.items(),
         )
 
     def _destinations(self) -> Iterator[Metric]:
@@ -62,7 +62,7 @@ class SiteMetrics(Collector):
             "delivery_failures",
             "Tries to connect or deliver that failed.",
             label,
-            (((name,), health.failures) for name, _, health in each),
+            ((name, health.failures) for name, _, health in each),
         )
         yield gauge(
             "destination_state",
@@ -74,13 +74,13 @@ class SiteMetrics(Collector):
             "outbox_backlog",
             "Events that wait for a destination.",
             label,
-            (((name,), tally.backlog) for name, tally, _ in each),
+            ((name, tally.backlog) for name, tally, _ in each),
         )
         yield gauge(
             "outbox_oldest_seconds",
             "The age of the first of them, or 0.",
             label,
-            (((name,), max(self.now - (t.oldest_at or self.now), 0)) for name, t, _ in each),
+            ((name, max(self.now - (t.oldest_at or self.now), 0)) for name, t, _ in each),
         )
 
     def _storage(self) -> Iterator[Metric]:
@@ -89,13 +89,10 @@ class SiteMetrics(Collector):
             "storage_state",
             "1 for the state that storage is in.",
             ("state",),
-            (((state,), storage.state == state) for state in ("ok", "warning", "failing")),
+            ((state, storage.state == state) for state in ("ok", "warning", "failing")),
         )
         yield gauge(
-            "storage_used_bytes",
-            "As retention last measured it.",
-            ("use",),
-            (((use,), size) for use, size in storage.usage.items()),
+            "storage_used_bytes", "As retention last measured it.", ("use",), storage.usage.items()
         )
         for name, meaning, value in (
             ("quota_bytes", "What retention keeps the stored data under.", storage.quota_bytes),
@@ -107,30 +104,26 @@ class SiteMetrics(Collector):
             "storage_dropped_writes", "Writes that were lost.", (), [((), storage.dropped_writes)]
         )
         yield counter(
-            "storage_removed",
-            "What retention has deleted.",
-            ("what",),
-            (((what,), count) for what, count in storage.removed.items()),
+            "storage_removed", "What retention has deleted.", ("what",), storage.removed.items()
         )
 
     def _nodes(self) -> Iterator[Metric]:
         label = ("node",)
-        nodes = [((node.name,), node) for node in self.nodes]
         yield gauge(
             "node_up",
             "1 for a node that answers.",
             label,
-            ((name, node.state == "up") for name, node in nodes),
+            ((node.name, node.state == "up") for node in self.nodes),
         )
         yield gauge(
             "node_headroom_ratio",
             "The part of a node that admission could still give away.",
             label,
-            ((name, node.headroom) for name, node in nodes),
+            ((node.name, node.headroom) for node in self.nodes),
         )
         yield counter(
             "node_dropped_results",
             "Results that never reached the head.",
             label,
-            ((name, node.dropped_results) for name, node in nodes),
+            ((node.name, node.dropped_results) for node in self.nodes),
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from prometheus_client import (
     CollectorRegistry,
@@ -17,6 +18,9 @@ from prometheus_client.registry import Collector
 from driftline.domain.cameras import CameraState
 from driftline.domain.results import FrameResult, Status
 from driftline.domain.status import CameraStatus, PartitionStatus
+
+Rows: TypeAlias = Iterable[tuple[str | Sequence[str], float | None]]
+"""Each series' label or labels, and its value."""
 
 _LATENCY_BUCKETS_S = (0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.5, 1, 2, 5)
 _WORK = ("inference", "labelling", "training", "idle")
@@ -109,7 +113,7 @@ class _Snapshot(Collector):
             "lost_frames",
             "Frames that were never decoded.",
             ("camera",),
-            (((name,), camera.lost_frames) for name, camera in cameras),
+            ((name, camera.lost_frames) for name, camera in cameras),
         )
         yield gauge(
             "camera_state",
@@ -121,7 +125,7 @@ class _Snapshot(Collector):
             "frame_age_seconds",
             "The age of a camera's newest frame.",
             ("camera",),
-            (((name,), camera.frame_age_s) for name, camera in cameras),
+            ((name, camera.frame_age_s) for name, camera in cameras),
         )
 
     def _stages(self) -> Iterator[Metric]:
@@ -148,24 +152,17 @@ class _Snapshot(Collector):
         )
 
 
-def counter(
-    name: str, meaning: str, labels: Sequence[str], rows: Iterable[tuple[Sequence[str], int]]
-) -> Metric:
-    family = CounterMetricFamily(f"driftline_{name}", meaning, labels=labels)
-    for values, value in rows:
-        family.add_metric(values, value)
-    return family
+def counter(name: str, meaning: str, labels: Sequence[str], rows: Rows) -> Metric:
+    return _filled(CounterMetricFamily(f"driftline_{name}", meaning, labels=labels), rows)
 
 
-def gauge(
-    name: str,
-    meaning: str,
-    labels: Sequence[str],
-    rows: Iterable[tuple[Sequence[str], float | None]],
-) -> Metric:
+def gauge(name: str, meaning: str, labels: Sequence[str], rows: Rows) -> Metric:
+    return _filled(GaugeMetricFamily(f"driftline_{name}", meaning, labels=labels), rows)
+
+
+def _filled(family: CounterMetricFamily | GaugeMetricFamily, rows: Rows) -> Metric:
     """An unknown value has no series, so that it cannot be mistaken for zero."""
-    family = GaugeMetricFamily(f"driftline_{name}", meaning, labels=labels)
-    for values, value in rows:
+    for labels, value in rows:
         if value is not None:
-            family.add_metric(values, float(value))
+            family.add_metric([labels] if isinstance(labels, str) else labels, float(value))
     return family

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from prometheus_client.core import CounterMetricFamily, Metric
+from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
 from driftline.api.v2.service import Service
@@ -20,9 +20,10 @@ class ModelMetrics(Collector):
     service: Service
 
     def collect(self) -> Iterator[Metric]:
+        service = self.service
         models = [
             ((model.config.name, str(model.version)), model.statistics.to_json())
-            for model in self.service.models.loaded()
+            for model in service.models.loaded()
         ]
         yield counter(
             "inference_requests",
@@ -39,21 +40,19 @@ class ModelMetrics(Collector):
             ("inference_batches", "The batches that those items ran in.", "execution_count"),
         ):
             yield counter(name, meaning, _NAMES, ((names, stats[key]) for names, stats in models))
-        seconds = CounterMetricFamily(
-            "driftline_inference_seconds",
+        yield counter(
+            "inference_seconds",
             "The time of the requests that succeeded: the whole as `success`, and its parts.",
-            labels=(*_NAMES, "phase"),
+            (*_NAMES, "phase"),
+            (
+                ((*names, phase), stats["inference_stats"][phase]["ns"] / 1e9)
+                for names, stats in models
+                for phase in _PHASES
+            ),
         )
-        for names, stats in models:
-            for phase in _PHASES:
-                seconds.add_metric((*names, phase), stats["inference_stats"][phase]["ns"] / 1e9)
-        yield seconds
         yield counter(
             "inference_refusals",
             "Requests refused as overload before they reached a model's queue.",
             ("cause",),
-            (
-                (("memory",), self.service.budget.refusals),
-                (("conversion",), self.service.converter.refusals),
-            ),
+            [("memory", service.budget.refusals), ("conversion", service.converter.refusals)],
         )
