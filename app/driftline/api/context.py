@@ -43,6 +43,15 @@ class Context:
                 return camera
         raise NotFoundError(f"There is no camera named {name!r}. See the list of cameras.")
 
+    def stages(self, camera: str | None) -> list[tuple[str, str]]:
+        """The camera's name and the stage's, for each stage of that camera, or of all."""
+        return [
+            (status.spec.name, stage.name)
+            for status in self.site.cameras()
+            for stage in status.stages
+            if camera in (None, status.spec.name)
+        ]
+
 
 async def _context(connection: HTTPConnection) -> Context:
     context: Context = connection.app.state.context

@@ -50,13 +50,8 @@ def score_out(score: Score | None) -> ScoreOut | None:
     if score is None:
         return None
     low, high = score.interval
-    return ScoreOut(
-        value=round(score.value, 4),
-        count=score.count,
-        low=round(low, 4),
-        high=round(high, 4),
-        measure=score.measure,
-    )
+    value = round(score.value, 4)
+    return filled(ScoreOut, score, value=value, low=round(low, 4), high=round(high, 4))
 
 
 def filled(reply: type[M], *sources: object, **given: Any) -> M:

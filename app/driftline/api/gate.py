@@ -16,10 +16,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from driftline.api.access import Access
 from driftline.api.problems import EXPECTED, explain, is_v2
-from driftline.api.settings import DEFAULT_REQUEST_MB
+from driftline.config.text_file import MIB
 from driftline.storage.tokens import Role, Token
 
-MIB = 1 << 20
 BODY_LIMIT_BYTES = MIB
 IMPORT_LIMIT_BYTES = 256 * MIB
 
@@ -79,9 +78,7 @@ class Passes:
 
 
 class Gate:
-    def __init__(
-        self, app: ASGIApp, access: Access, infer_limit_bytes: int = DEFAULT_REQUEST_MB * MIB
-    ) -> None:
+    def __init__(self, app: ASGIApp, access: Access, infer_limit_bytes: int) -> None:
         self._app = app
         self._access = access
         self._passes = Passes(access)

@@ -21,23 +21,21 @@ def is_v2(path: str) -> bool:
     return path == "/v2" or path.startswith("/v2/")
 
 
-def problem(status: int, message: str, headers: Mapping[str, str] | None = None) -> Response:
-    return Response(json.dumps({"detail": message}), status, headers, "application/json")
-
-
 async def explain(connection: HTTPConnection, error: Exception) -> Response:
     """The reply to one of the `EXPECTED` errors."""
-    if isinstance(error, HTTPException) and is_v2(connection.scope["path"]):
-        body = json.dumps({"error": error.detail})
-        return Response(body, error.status_code, error.headers, "application/json")
     if isinstance(error, HTTPException):
-        return problem(error.status_code, error.detail, error.headers)
+        key = "error" if is_v2(connection.scope["path"]) else "detail"
+        return _reply(error.status_code, {key: error.detail}, error.headers)
     if isinstance(error, RequestValidationError):
         # FastAPI's own reply echoes the input, which may hold a camera's password.
         faults = (
             f"{'.'.join(map(str, fault['loc'][1:])) or 'body'}: {fault['msg']}"
             for fault in error.errors()[:3]
         )
-        return problem(422, "; ".join(faults).replace("Value error, ", ""))
+        return _reply(422, {"detail": "; ".join(faults).replace("Value error, ", "")})
     status = next((status for kind, status in _STATUSES if isinstance(error, kind)), 422)
-    return problem(status, str(error))
+    return _reply(status, {"detail": str(error)})
+
+
+def _reply(status: int, body: object, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(json.dumps(body), status, headers, "application/json")

@@ -1,7 +1,6 @@
 """What one import may spend. It is counted over all its files, before each is parsed."""
 
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass
 
 from driftline.api.exchange.archive import MOST_FILES
 from driftline.config.text_file import MIB
@@ -30,12 +29,10 @@ class Quota:
             raise too_much(self.what)
 
 
-@dataclass(frozen=True, slots=True)
 class Allowance:
-    text_bytes: Quota = field(default_factory=partial(Quota, _TEXT_MIB * MIB, "the limit on text"))
-    values: Quota = field(default_factory=partial(Quota, _MOST_VALUES, "the limit on values"))
-    labels: Quota = field(default_factory=partial(Quota, 2 * MOST_LABELS, TOO_MANY_LABELS))
-    """Twice the limit, since a data set may list each label in two files."""
-    entries: Quota = field(
-        default_factory=partial(Quota, MOST_FILES, f"{MOST_FILES:,} images and classes")
-    )
+    def __init__(self) -> None:
+        self.text_bytes = Quota(_TEXT_MIB * MIB, "the limit on text")
+        self.values = Quota(_MOST_VALUES, "the limit on values")
+        self.labels = Quota(2 * MOST_LABELS, TOO_MANY_LABELS)
+        """Twice the limit, since a data set may list each label in two files."""
+        self.entries = Quota(MOST_FILES, f"{MOST_FILES:,} images and classes")

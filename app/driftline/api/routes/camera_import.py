@@ -12,12 +12,11 @@ from pydantic import BaseModel
 from starlette.concurrency import run_in_threadpool
 
 from driftline.api.context import Context, Ctx
-from driftline.api.routes.cameras import allowed_pipelines
+from driftline.api.routes.cameras import allowed_pipelines, check_pipeline
 from driftline.api.sources import allowed_source
 from driftline.config.camera_csv import read_cameras
 from driftline.config.camera_entry import CameraEntry
-from driftline.config.names import quoted, suggestion
-from driftline.domain.errors import ConfigError, ConflictError
+from driftline.domain.errors import ConflictError
 from driftline.domain.site import Site
 from driftline.engine.camera_list import Change, Outcome, plan
 from driftline.media.credentials import mask_secrets
@@ -50,10 +49,7 @@ class _HttpReach:
         return allowed_source(entry.source, *login, stored, self.media_folders)
 
     def pipeline(self, typed: str) -> str:
-        if typed not in self.pipelines:
-            advice = suggestion(typed, self.pipelines)
-            raise ConfigError(f"There is no pipeline named {quoted(typed)}. {advice}")
-        return typed
+        return check_pipeline(typed, self.pipelines)
 
 
 @router.post("/cameras/import", openapi_extra=_CSV_BODY)

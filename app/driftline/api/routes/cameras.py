@@ -1,6 +1,7 @@
 """Adding, testing, changing and removing cameras."""
 
 import base64
+from collections.abc import Sequence
 from dataclasses import replace
 
 from fastapi import APIRouter
@@ -106,6 +107,13 @@ def allowed_pipelines(context: Context) -> list[str]:
     return list(dict.fromkeys([context.settings.pipeline, *bundled_pipelines(), *in_use]))
 
 
+def check_pipeline(typed: str, allowed: Sequence[str]) -> str:
+    if typed not in allowed:
+        advice = suggestion(typed, allowed)
+        raise ConfigError(f"There is no pipeline named {quoted(typed)}. {advice}")
+    return typed
+
+
 def _replaced(context: Context, name: str | None) -> CameraSpec | None:
     return None if name is None else context.camera(name).spec
 
@@ -132,7 +140,5 @@ async def _spec(
         spec = replace(spec, regions=tuple(Region(**dict(region)) for region in body.regions))
     if body.layout is not None:
         spec = replace(spec, layout=body.layout.layout())
-    if spec.pipeline not in (known := allowed_pipelines(context)):
-        advice = suggestion(spec.pipeline, known)
-        raise ConfigError(f"There is no pipeline named {quoted(spec.pipeline)}. {advice}")
+    check_pipeline(spec.pipeline, allowed_pipelines(context))
     return check_camera(spec)

@@ -10,7 +10,7 @@ from starlette.concurrency import run_in_threadpool
 
 from driftline.api import timeline
 from driftline.api.context import Ctx
-from driftline.api.fields import CameraFilter, ScoreOut, score_out
+from driftline.api.fields import CameraFilter, ScoreOut, filled, score_out
 from driftline.api.site_metrics import SiteMetrics
 from driftline.domain.history import MarkKind
 from driftline.domain.status import PartitionStatus
@@ -85,10 +85,7 @@ def history(
     return HistoryOut(
         steps=timeline.steps(grid, frames),
         series=timeline.series(grid, scores),
-        marks=[
-            MarkOut.model_validate(mark, from_attributes=True)
-            for mark in past.marks(camera, grid.start, grid.end)
-        ],
+        marks=[filled(MarkOut, mark) for mark in past.marks(camera, grid.start, grid.end)],
     )
 
 
@@ -99,12 +96,7 @@ async def accuracy(
     seconds: Annotated[int, Query(ge=1, le=_YEAR_S)] = 24 * 3600,
 ) -> list[AccuracyOut]:
     """Each stage against people's answers to the audits drawn in the last `seconds`."""
-    stages = [
-        (status.spec.name, stage.name)
-        for status in context.site.cameras()
-        for stage in status.stages
-        if camera in (None, status.spec.name)
-    ]
+    stages = context.stages(camera)
 
     def measure() -> list[AccuracyOut]:
         now = time.time()

@@ -70,12 +70,7 @@ async def queue(
     limit: Annotated[int, Query(ge=1, le=500)] = 50,
 ) -> list[SampleOut]:
     """Drifted samples first, with the random audit mixed in."""
-    stages = {
-        (status.spec.name, stage.name)
-        for status in context.site.cameras()
-        for stage in status.stages
-        if camera in (None, status.spec.name)
-    }
+    stages = set(context.stages(camera))
     waiting = await run_in_threadpool(_waiting, context.store.samples, camera, stages, limit)
     return await _shown(context, waiting)
 
