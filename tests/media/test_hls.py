@@ -5,9 +5,9 @@ import re
 import pytest
 
 from driftline.domain.errors import SourceError
+from driftline.media.credentials import with_credentials
 from driftline.media.probe import probe
 from driftline.media.reader import ReaderState
-from driftline.media.sources import with_credentials
 from tests.support.certificates import certificate
 from tests.support.clips import ffmpeg
 from tests.support.http_camera import HttpCamera

@@ -8,12 +8,12 @@ import pytest
 
 from driftline.domain.errors import SourceError
 from driftline.media import retries
+from driftline.media.credentials import with_credentials
 from driftline.media.failures import LoginDoubtedError, LoginRefusedError
 from driftline.media.pictures import encode_jpeg
 from driftline.media.probe import probe
 from driftline.media.reader import ReaderState
 from driftline.media.retries import Retries
-from driftline.media.sources import with_credentials
 from tests.support.http_camera import HttpCamera
 from tests.support.logins import PASSWORD, USER, Guard, guarded_rtsp
 from tests.support.rtsp import RtspServer

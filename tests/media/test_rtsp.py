@@ -11,10 +11,11 @@ import pytest
 from driftline.benchmarks.rtsp_rig import RtspRig
 from driftline.domain.errors import SourceError
 from driftline.media import opening
+from driftline.media.credentials import with_credentials
 from driftline.media.opening import open_container
 from driftline.media.probe import probe
 from driftline.media.reader import ReaderState
-from driftline.media.sources import parse_source, with_credentials
+from driftline.media.sources import parse_source
 from driftline.media.tls import CAMERA_CA
 from tests.support.certificates import certificate
 from tests.support.clips import write_clip

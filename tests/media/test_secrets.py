@@ -8,10 +8,11 @@ import pytest
 
 from driftline.config.variables import expand
 from driftline.domain.errors import SourceError
+from driftline.media.credentials import mask_secrets
 from driftline.media.path_keys import is_key
 from driftline.media.probe import probe
 from driftline.media.source_check import check_source
-from driftline.media.sources import default_name, mask_secrets, parse_source
+from driftline.media.sources import default_name, parse_source
 from tests.support.http_camera import HttpCamera
 
 SECRETS = [

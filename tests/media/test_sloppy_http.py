@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from driftline.domain.errors import SourceError
+from driftline.media.credentials import with_credentials
 from driftline.media.pictures import encode_jpeg
 from driftline.media.probe import probe
-from driftline.media.sources import with_credentials
 from tests.support.http_camera import HttpCamera
 from tests.support.logins import PASSWORD, USER, Guard
 from tests.support.watching import Watch, read_all

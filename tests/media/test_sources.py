@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from driftline.domain.errors import SourceError
+from driftline.media.credentials import mask_secrets, with_credentials
 from driftline.media.source_check import check_source
 from driftline.media.sources import (
     SampleOptions,
@@ -14,9 +15,7 @@ from driftline.media.sources import (
     default_name,
     is_finite,
     is_synthetic,
-    mask_secrets,
     parse_source,
-    with_credentials,
     with_seed,
 )
 

@@ -20,7 +20,7 @@ from driftline.domain.samples import (
     SampleKind,
 )
 from driftline.domain.status import CameraStatus
-from driftline.media.pictures import Size, decode_jpeg, encode_jpeg, resize
+from driftline.media.pictures import Size, decode_jpeg, encode_jpeg, resize, shrunk_size
 from driftline.storage.blobs import new_key
 from driftline.storage.reading import parsed
 from driftline.storage.store import Store
@@ -94,8 +94,7 @@ def _as_analysed(jpeg: bytes, pixels: Image, camera: CameraStatus) -> tuple[byte
     height, width = pixels.shape[:2]
     if camera.size is None or camera.size == camera.shown_size:
         return jpeg, (width, height)
-    scale = min(max(width, height) / max(camera.size), 1)
-    size = max(round(camera.size[0] * scale), 1), max(round(camera.size[1] * scale), 1)
+    size = shrunk_size(*camera.size, max(width, height))
     return encode_jpeg(resize(pixels, size), 90), size
 
 

@@ -47,6 +47,11 @@ def shown_size(picture: Picture, longest_px: float = math.inf) -> Size:
     """Its size in square pixels, which is its true shape. Shrunk if it is over `longest_px`."""
     width = picture.width * max(picture.pixel_aspect, 1)
     height = picture.height / min(picture.pixel_aspect, 1)
+    return shrunk_size(width, height, longest_px)
+
+
+def shrunk_size(width: float, height: float, longest_px: float) -> Size:
+    """The same shape in whole pixels, with neither side over `longest_px`. Never enlarged."""
     scale = min(longest_px / max(width, height), 1)
     return max(round(width * scale), 1), max(round(height * scale), 1)
 
@@ -83,21 +88,14 @@ class CachedPicture:
     """Whether it was stored whole, and not as a change to another."""
 
     def __init__(self, width: int, height: int, pixel_aspect: float = 1.0) -> None:
-        self._size = (width, height)
+        self.width = width
+        self.height = height
         self.pixel_aspect = pixel_aspect
         self._lock = threading.Lock()
         self._converted: dict[Size, Image] = {}
 
-    @property
-    def width(self) -> int:
-        return self._size[0]
-
-    @property
-    def height(self) -> int:
-        return self._size[1]
-
     def rgb(self, size: Size | None = None) -> Image:
-        size = size or self._size
+        size = size or (self.width, self.height)
         with self._lock:
             pixels = self._converted.get(size)
             if pixels is None:

@@ -13,13 +13,14 @@ from pathlib import Path
 from driftline.domain.errors import SourceError
 from driftline.domain.frames import Frame, Picture, PictureFault
 from driftline.domain.layout import Polygon
+from driftline.media.credentials import mask_secrets
 from driftline.media.feed import Capture, Feed
 from driftline.media.health import PictureHealth
 from driftline.media.http.feed import HttpFeed
 from driftline.media.privacy import Privacy
 from driftline.media.retries import RETRY_S, Retries
 from driftline.media.sample.feed import SampleFeed
-from driftline.media.sources import Source, SourceKind, mask_secrets, parse_source
+from driftline.media.sources import Source, SourceKind, parse_source
 from driftline.media.stills import FolderFeed, Mailbox, PushedFeed
 from driftline.media.supervised_thread import STUCK_S, SupervisedThread
 from driftline.media.timing import RateGate, RateMeter, Timeline

@@ -10,23 +10,9 @@ from pathlib import Path
 from urllib.parse import parse_qsl
 
 from driftline.domain.errors import SourceError
-from driftline.media.credentials import Address, mask_secrets, split_address, with_credentials
+from driftline.media.credentials import Address, mask_secrets, split_address
+from driftline.media.credentials import with_credentials as with_credentials
 from driftline.media.path_keys import is_key
-
-__all__ = [
-    "SampleOptions",
-    "Source",
-    "SourceKind",
-    "default_name",
-    "is_finite",
-    "is_synthetic",
-    "list_images",
-    "mask_secrets",
-    "name_with_key",
-    "parse_source",
-    "with_credentials",
-    "with_seed",
-]
 
 DEFAULT_CYCLE_S = 360.0
 _JPEG_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".pjpeg", ".pjp"}

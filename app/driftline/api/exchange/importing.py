@@ -22,7 +22,7 @@ from driftline.domain.arrays import Floats
 from driftline.domain.boxes import Box, overlaps
 from driftline.domain.errors import ConfigError, SourceError, StorageError
 from driftline.domain.samples import CHECKED, Answer, MarkedBox, Question, Reason, SampleKind
-from driftline.media.pictures import Size, decode_jpeg, encode_jpeg, resize
+from driftline.media.pictures import Size, decode_jpeg, encode_jpeg, resize, shrunk_size
 from driftline.storage.blobs import new_key
 from driftline.storage.store import Store
 
@@ -208,8 +208,7 @@ def _as_stored(name: str, data: bytes) -> tuple[bytes, Size]:
         pixels = decode_jpeg(data)
     except SourceError as error:
         raise ConfigError(f"{shown(name)}: {error}") from None
-    scale = min(_LONGEST_PX / max(pixels.shape), 1)
-    size = (max(round(pixels.shape[1] * scale), 1), max(round(pixels.shape[0] * scale), 1))
+    size = shrunk_size(pixels.shape[1], pixels.shape[0], _LONGEST_PX)
     return encode_jpeg(resize(pixels, size), 95), size
 
 
