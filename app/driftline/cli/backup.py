@@ -23,10 +23,11 @@ def backup(
 ) -> None:
     """Copy the whole site into one file. The server may keep running."""
     from driftline.storage.backup import back_up
+    from driftline.storage.folder import data_folder
 
     if file.is_dir():
         file /= time.strftime("driftline-%Y-%m-%d-%H%M%S.tar")
-    contents = back_up(_folder(data_dir), database_url, file)
+    contents = back_up(data_folder(data_dir), database_url, file)
     print(f"Wrote {file}: {_describe(contents)}, in {file.stat().st_size / 1e6:,.1f} MB.")
     print("It holds the cameras' and destinations' passwords, so keep it private.")
     _name_missing(contents)
@@ -43,8 +44,9 @@ def restore(
 ) -> None:
     """Rebuild a site from a backup, in a new data folder or an empty PostgreSQL database."""
     from driftline.storage import restore
+    from driftline.storage.folder import data_folder
 
-    folder = _folder(data_dir)
+    folder = data_folder(data_dir)
     contents = restore.verify(file) if check else restore.restore(file, folder, database_url)
     made = time.strftime("%Y-%m-%d %H:%M", time.localtime(contents.made_at))
     if check:
@@ -64,12 +66,6 @@ def _name_missing(contents: "Contents") -> None:
         for key, use in sorted(contents.missing.items()):
             print(f"  blobs/{key}: {use}")
         print("Everything else can be restored. An earlier backup may still hold these files.")
-
-
-def _folder(data_dir: Path | None) -> Path:
-    from driftline.storage.folder import default_data_dir
-
-    return (data_dir or default_data_dir()).expanduser().absolute()
 
 
 def _describe(contents: "Contents") -> str:

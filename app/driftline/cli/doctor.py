@@ -38,12 +38,12 @@ def doctor(
     as_json: Annotated[bool, typer.Option("--json", help="Print the checks as JSON.")] = False,
 ) -> None:
     """Check this machine and installation. Exits with status 1 if it finds a problem."""
-    from driftline.storage.folder import default_data_dir
+    from driftline.storage.folder import data_folder
 
     checks = [
         *_software(),
         *_machine(),
-        *_folder((data_dir or default_data_dir()).expanduser().absolute()),
+        *_folder(data_folder(data_dir)),
         _decoders(),
         _reading(),
         *_backends(),

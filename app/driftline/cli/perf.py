@@ -2,7 +2,6 @@
 
 import signal
 import sys
-from collections.abc import Callable
 from contextlib import ExitStack, closing
 from enum import StrEnum
 from functools import partial
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from driftline.domain.errors import ConfigError, StorageError
+from driftline.domain.errors import ConfigError
 
 if TYPE_CHECKING:
     from driftline.benchmarks.perf.client import Client, Endpoint
@@ -109,7 +108,7 @@ def perf(
     from driftline.benchmarks.perf.plot import check_plot, plot_sweep
     from driftline.benchmarks.perf.shared_memory import shared
     from driftline.benchmarks.perf.sweep import Method, parse_range, sweep
-    from driftline.cli.results_file import check_outputs
+    from driftline.cli.results_file import check_outputs, save
 
     levels = parse_range(concurrency_range, latency_threshold > 0)
     method = Method(
@@ -161,9 +160,9 @@ def perf(
     finally:
         if found:
             say("", *report.closing_lines(found, percentile))
-            _save(csv, partial(report.write_csv, found, verbose=verbose_csv))
+            save(csv, partial(report.write_csv, found, verbose=verbose_csv))
             title = f"{model}, batch size {batch_size}, {transport}"
-            _save(plot, partial(plot_sweep, found, title, percentile))
+            save(plot, partial(plot_sweep, found, title, percentile))
     if not all(each.stable for each in found):
         raise typer.Exit(1)
 
@@ -182,11 +181,3 @@ def _client(
     except (ImportError, RuntimeError):
         raise ConfigError("gRPC needs an extra: pip install 'driftline[triton]'.") from None
     return GrpcClient(address, model, version, streaming)
-
-
-def _save(path: Path | None, write: Callable[[Path], None]) -> None:
-    try:
-        if path:
-            write(path)
-    except OSError as error:
-        raise StorageError(f"Cannot write {path}: {error.strerror}. Name another file.") from None

@@ -7,8 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from driftline.domain.errors import StorageError
-
 if TYPE_CHECKING:
     from rich.console import Console
 
@@ -63,17 +61,10 @@ def profile(
 
 def _cache_dir(data_dir: Path | None) -> Path:
     """Takes no lock, so that it can share the folder with a running server."""
-    from driftline.storage.folder import default_data_dir, unusable
+    from driftline.storage.folder import default_data_dir, make_folder
 
     folder = (data_dir or default_data_dir()).expanduser()
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    except FileExistsError:
-        raise StorageError(
-            f"The data folder {folder} is a file. Give --data-dir a folder."
-        ) from None
-    except OSError as error:
-        raise unusable(folder, error) from None
+    make_folder(folder)
     return folder / "cache"
 
 

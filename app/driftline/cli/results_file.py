@@ -4,7 +4,7 @@ import json
 import os
 import queue
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from driftline.domain.errors import ConfigError, StorageError
@@ -28,6 +28,15 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | str | 
         if not is_usable:
             raise ConfigError(f"Cannot write {path}. Name a file in a folder that exists.")
         taken.add(os.path.realpath(path))
+
+
+def save(path: Path | None, write: Callable[[Path], object]) -> None:
+    """Write an output, if it was asked for."""
+    try:
+        if path:
+            write(path)
+    except OSError as error:
+        raise StorageError(f"Cannot write {path}: {error.strerror}. Name another file.") from None
 
 
 class ResultsFile:

@@ -62,7 +62,6 @@ def run(
     from driftline.media.credentials import mask_secrets
     from driftline.outputs.logs import set_log_format
     from driftline.outputs.traces.settings import trace_settings
-    from driftline.storage.folder import default_data_dir
     from driftline.storage.store import Store
 
     set_log_format(log_format, mask_secrets)
@@ -92,7 +91,7 @@ def run(
         trace=trace_settings(trace_file, trace_rate, trace_level),
     )
 
-    with Store.open(data_dir or default_data_dir(), database_url) as store:
+    with Store.open(data_dir, database_url) as store:
         if sources:
             specs = as_known(specs, store)
         videos = {spec.name: path for spec, path in zip(specs, video_paths, strict=False)}

@@ -81,7 +81,6 @@ def serve(
     from driftline.media.credentials import mask_secrets
     from driftline.outputs.logs import set_log_format
     from driftline.outputs.traces.settings import trace_settings
-    from driftline.storage.folder import default_data_dir
     from driftline.storage.retention import RetentionLimits
     from driftline.storage.store import Store
 
@@ -109,9 +108,7 @@ def serve(
         scheduler_log=scheduler_log,
         trace=trace_settings(trace_file, trace_rate, trace_level),
     )
-    folder = data_dir or default_data_dir()
-
-    with server.listen(settings) as listener, Store.open(folder, database_url) as store:
+    with server.listen(settings) as listener, Store.open(data_dir, database_url) as store:
         specs = cameras_to_serve(config, chosen, specs, store, or_sample=not no_sample)
         if config:
             store.destinations.declare(config.destinations)

@@ -135,12 +135,11 @@ def import_cameras(
     """Add or update cameras from a CSV file, all or none, for the next `serve` to start."""
     from driftline.config.camera_csv import read_cameras
     from driftline.engine.camera_list import LocalReach, plan
-    from driftline.storage.folder import default_data_dir
     from driftline.storage.store import Store
 
     entries = read_cameras(file)
     defaults = _defaults(CameraOptions(pipeline, fps, slo_ms))
-    with Store.open(data_dir or default_data_dir(), database_url) as store:
+    with Store.open(data_dir, database_url) as store:
         changes = plan(entries, store.cameras.list(), defaults, LocalReach(file))
         if not dry_run:
             store.cameras.save_all([change.spec for change in changes])

@@ -73,8 +73,7 @@ def import_start_labels(path: Path, specs: Sequence[CameraSpec], store: Store) -
                 store.blobs.put(key, encode_jpeg(picture.rgb(size), 95))
         store.samples.add_all(answered)
     except BaseException:
-        for key in keys:
-            store.blobs.delete(key)
+        store.blobs.delete_all(keys)
         raise
 
 

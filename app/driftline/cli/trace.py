@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from driftline.domain.errors import ConfigError, StorageError
+from driftline.domain.errors import ConfigError
 
 
 def trace(
@@ -28,7 +28,7 @@ def trace(
     as_json: Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")] = False,
 ) -> None:
     """Show where the traced requests and frames spent their time."""
-    from driftline.cli.results_file import check_outputs
+    from driftline.cli.results_file import check_outputs, save
     from driftline.config.names import quoted, suggestion
     from driftline.outputs.traces.perfetto import to_perfetto
     from driftline.outputs.traces.reader import read_traces
@@ -51,13 +51,7 @@ def trace(
             raise ConfigError(f"{file} has no trace of the {what} {quoted(wanted)}. {advice}")
         roots = [root for root, name in zip(roots, names, strict=True) if wanted in (None, name)]
 
-    if perfetto:
-        try:
-            perfetto.write_text(json.dumps(to_perfetto(found, roots)), encoding="utf-8")
-        except OSError as error:
-            raise StorageError(
-                f"Cannot write {perfetto}: {error.strerror}. Name another file."
-            ) from None
+    save(perfetto, lambda path: path.write_text(json.dumps(to_perfetto(found, roots)), "utf-8"))
     if as_json:
         print(json.dumps(summarise(found, roots), indent=2))
         return

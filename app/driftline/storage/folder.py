@@ -16,6 +16,11 @@ def default_data_dir() -> Path:
     return (base if base.is_absolute() else Path.home() / ".local" / "share") / "driftline"
 
 
+def data_folder(given: Path | str | None) -> Path:
+    """The one that was given, or else the default, as an absolute path."""
+    return Path(default_data_dir() if given is None else given).expanduser().absolute()
+
+
 def unusable(data_dir: Path, error: OSError) -> StorageError:
     return StorageError(
         f"Cannot write to the data folder {data_dir}: {error.strerror}. "
@@ -23,16 +28,21 @@ def unusable(data_dir: Path, error: OSError) -> StorageError:
     )
 
 
+def make_folder(data_dir: Path) -> None:
+    try:
+        if data_dir.exists() and not data_dir.is_dir():
+            raise StorageError(f"The data folder {data_dir} is a file. Give --data-dir a folder.")
+        data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise unusable(data_dir, error) from None
+
+
 class FolderLock:
     """Creates the folder and claims it. The kernel drops the claim however the process ends."""
 
     def __init__(self, data_dir: Path) -> None:
+        make_folder(data_dir)
         try:
-            if data_dir.exists() and not data_dir.is_dir():
-                raise StorageError(
-                    f"The data folder {data_dir} is a file. Give --data-dir a folder."
-                )
-            data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
             descriptor = os.open(data_dir / "driftline.lock", os.O_RDWR | os.O_CREAT, 0o600)
         except OSError as error:
             raise unusable(data_dir, error) from None

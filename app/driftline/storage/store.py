@@ -16,7 +16,7 @@ from driftline.storage.cameras import Cameras
 from driftline.storage.database import Database, Guard
 from driftline.storage.destinations import Destinations
 from driftline.storage.events import Events
-from driftline.storage.folder import FolderLock, unusable
+from driftline.storage.folder import FolderLock, data_folder, unusable
 from driftline.storage.folder_blobs import FOLDER_NAME, FolderBlobStore
 from driftline.storage.health import Health
 from driftline.storage.history import History
@@ -71,12 +71,12 @@ class Store:
         self.leases = Leases(database)
 
     @classmethod
-    def open(cls, data_dir: Path | str, database_url: str | None = None) -> Store:
+    def open(cls, data_dir: Path | str | None, database_url: str | None = None) -> Store:
         """Create the folder if need be, claim it and the database, and migrate the database.
 
         With `database_url`, everything but the cache is kept in PostgreSQL.
         """
-        folder = Path(data_dir).expanduser().absolute()
+        folder = data_folder(data_dir)
         with ExitStack() as resources:
             resources.callback(FolderLock(folder).release)
             store = cls(folder, database_url or None, resources, None)
@@ -92,7 +92,7 @@ class Store:
     @classmethod
     def join(cls, data_dir: Path | str, database_url: str | None, guard: Guard) -> Store:
         """For a node: share what another process has opened. `guard` precedes every change."""
-        folder = Path(data_dir).expanduser().absolute()
+        folder = data_folder(data_dir)
         if not database_url and not (folder / FILE_NAME).exists():
             raise StorageError(
                 f"There is no database in {folder} on this machine. "
