@@ -29,7 +29,7 @@ def flaky(monkeypatch):
 
 
 async def test_calls_and_writes_run_in_the_order_that_they_were_made():
-    disk, seen = DiskQueue(), []
+    disk, seen = DiskQueue(Health()), []
     disk.later(seen.append, 1)
     disk.later(lambda: 1 / 0)
     disk.later(seen.append, 2)

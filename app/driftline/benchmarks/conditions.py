@@ -25,7 +25,7 @@ DUSK_METHOD = (
 )
 
 
-async def bench_nights(cycle_s: float = 180) -> dict[str, Any]:
+async def bench_nights(cycle_s: float) -> dict[str, Any]:
     (spec,) = sample_cameras(1, f"sample?cycle={cycle_s:g}&")
     spans = {f"night {n + 1}": ((n + DUSK[0]) * cycle_s, (n + DAWN[0]) * cycle_s) for n in (0, 1)}
     async with live_run([spec], Options(duration_s=spans["night 2"][1])) as run:
@@ -58,7 +58,7 @@ async def bench_nights(cycle_s: float = 180) -> dict[str, Any]:
     }
 
 
-async def bench_dusk(cameras: int = 6, cycle_s: float = 480) -> dict[str, Any]:
+async def bench_dusk(cameras: int, cycle_s: float) -> dict[str, Any]:
     specs = sample_cameras(cameras, f"sample?cycle={cycle_s:g}&")
     dusk_s = DUSK[0] * cycle_s
     dark_s = DUSK[1] * cycle_s

@@ -88,7 +88,7 @@ async def _one_camera() -> tuple[dict[str, Any], Image]:
     return figures, image
 
 
-async def bench_site(cameras: int = 8, seconds: float = 120) -> dict[str, Any]:
+async def bench_site(cameras: int, seconds: float) -> dict[str, Any]:
     async with live_run(sample_cameras(cameras), Options()) as run:
         live_s = await run.until(lambda: run.is_live, _WARM_LIMIT_S)
         warm = {name: len(results) for name, results in run.results.items()}

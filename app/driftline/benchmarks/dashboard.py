@@ -52,7 +52,7 @@ addEventListener("keydown", ({timeStamp}) => {
 """
 
 
-def bench_dashboard(*, seconds: float = 30) -> dict[str, Any]:
+def bench_dashboard(*, seconds: float) -> dict[str, Any]:
     """Figures and method, ready for JSON. `seconds` is how long the five viewers watch."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory()))

@@ -101,7 +101,7 @@ def _names(pipeline: str) -> list[str]:
     return [stage.name for stage in load_pipeline(pipeline).stages]
 
 
-async def bench_limit(fps: float = 10, seconds: float = 300) -> dict[str, Any]:
+async def bench_limit(fps: float, seconds: float) -> dict[str, Any]:
     specs = [replace(spec, fps=fps) for spec in sample_cameras(_MOST)]
     async with live_run(specs[:1], Options()) as run:
         first = run.engine.running[specs[0].name]

@@ -42,7 +42,8 @@ METHOD = (
 def bench_scheduler(costs: Costs, *, seconds: float = 20, seed: int = 1) -> dict[str, Any]:
     """Figures and method, ready for JSON. `scheduler_costs.profile_costs` measures `costs`."""
     # Tuning the baselines takes nearly all the time, and each workload is tuned by itself.
-    with ProcessPoolExecutor(mp_context=get_context("spawn"), max_workers=_workers()) as pool:
+    workers = min(os.cpu_count() or 1, len(KINDS) * len(_LOADS))
+    with ProcessPoolExecutor(mp_context=get_context("spawn"), max_workers=workers) as pool:
         baselines = compare(costs, seconds, seed, each=pool.map)
         saturated = compare(costs, seconds / 2, seed, loads=(1.2,), exit=0, each=pool.map)
     return {
@@ -181,10 +182,6 @@ def _contest(workload: Workload) -> dict[str, Any]:
         "goodput_over_best": _ratio(policies[OURS]["goodput"], policies[best]["goodput"]),
         "policies": policies,
     }
-
-
-def _workers() -> int:
-    return min(os.cpu_count() or 1, len(KINDS) * len(_LOADS))
 
 
 def _retraining(workload: Workload) -> Workload:

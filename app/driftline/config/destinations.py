@@ -12,7 +12,7 @@ from pydantic import Field, StringConstraints
 from driftline.config.names import quoted
 from driftline.config.schema import ANY_CASE, ONE_OR_MORE, Schema, checked_by, named
 from driftline.config.text_file import MIB, read_text
-from driftline.config.yaml_file import Place, YamlFile
+from driftline.config.yaml_file import YamlFile
 from driftline.domain.destinations import MASK, Destination, Recipient, Transport
 from driftline.domain.errors import ConfigError
 from driftline.domain.events import EventKind
@@ -173,8 +173,9 @@ class _InFile(NewDestination):
     ca_file: str | None = None
 
 
-def read_destinations(file: YamlFile, place: Place = ("destinations",)) -> tuple[Destination, ...]:
-    """The list at that place in a site file. Raises `ConfigError`, with the file and line."""
+def read_destinations(file: YamlFile) -> tuple[Destination, ...]:
+    """Those of a site file. Raises `ConfigError`, with the file and line."""
+    place = ("destinations",)
     found: dict[str, Destination] = {}
     entries = file.validate(list[_InFile], place) if file.value(place) is not None else []
     if len(entries) > MAX_DESTINATIONS:

@@ -38,6 +38,10 @@ class RegionSchema(Schema):
     h: float = Field(gt=0)
     image: str | None = None
 
+    def region(self) -> Region:
+        box = (self.x, self.y, self.x + self.w, self.y + self.h)
+        return Region(self.name, box, self.image or None)
+
 
 class _Regions(Schema):
     regions: list[RegionSchema]
@@ -126,5 +130,4 @@ def _from_yaml(path: Path) -> Iterator[tuple[Region, _Blame]]:
     place = () if is_list else ("regions",)
     written = file.validate(list[RegionSchema]) if is_list else file.validate(_Regions).regions
     for index, one in enumerate(written):
-        box = (one.x, one.y, one.x + one.w, one.y + one.h)
-        yield Region(one.name, box, one.image or None), partial(file.mistake, (*place, index))
+        yield one.region(), partial(file.mistake, (*place, index))

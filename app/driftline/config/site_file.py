@@ -100,8 +100,6 @@ def _regions(file: YamlFile, place: Place) -> tuple[Region, ...]:
     try:
         if isinstance(written, str):
             return load_regions(file.resolve(written.strip()))
-        return check_regions(
-            [Region(r.name, (r.x, r.y, r.x + r.w, r.y + r.h), r.image or None) for r in boxes]
-        )
+        return check_regions([box.region() for box in boxes])
     except ConfigError as error:
         raise file.mistake(place, str(error)) from None

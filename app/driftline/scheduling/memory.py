@@ -10,6 +10,8 @@ Tier: TypeAlias = Literal["resident", "pinned", "disk"]
 """Resident is where work runs: RAM on a CPU, the card's memory on a GPU."""
 
 _GAIN = 0.3
+_ALPHA = 0.4
+"""The weight of a block's SLO in its score. The rest goes to its time to reuse."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,10 +67,9 @@ class MemoryManager:
     score leaves first: (1 − α) × time to reuse + α × SLO, each normalised.
     """
 
-    def __init__(self, budget_bytes: int, pinned_bytes: int = 0, alpha: float = 0.4) -> None:
+    def __init__(self, budget_bytes: int, pinned_bytes: int = 0) -> None:
         self._budgets: dict[Tier, int] = {"resident": budget_bytes, "pinned": pinned_bytes}
         self._used: dict[Tier, int] = {"resident": 0, "pinned": 0, "disk": 0}
-        self._alpha = alpha
         self._holdings: dict[str, Residence] = {}
 
     def add(self, block: Block) -> None:
@@ -140,8 +141,7 @@ class MemoryManager:
         reuses = _normalised([each.reuse_ns(now_ns) for each in holdings])
         slos = _normalised([each.block.slo_ns or float("inf") for each in holdings])
         return [
-            (1 - self._alpha) * reuse + self._alpha * slo
-            for reuse, slo in zip(reuses, slos, strict=True)
+            (1 - _ALPHA) * reuse + _ALPHA * slo for reuse, slo in zip(reuses, slos, strict=True)
         ]
 
     def _followers(self, holding: Residence) -> list[Residence]:

@@ -32,8 +32,8 @@ class DiskQueue:
     awaited go past them. Either kind is bounded, and what is dropped is counted in `health`.
     """
 
-    def __init__(self, health: Health | None = None, most_waiting: int = MOST_WAITING) -> None:
-        self._health = health or Health()
+    def __init__(self, health: Health, most_waiting: int = MOST_WAITING) -> None:
+        self._health = health
         self._most_waiting = most_waiting
         self._numbers = itertools.count()
         self._writes: deque[tuple[int, Callable[[], object]]] = deque()

@@ -12,7 +12,6 @@ import numpy as np
 
 from driftline.benchmarks.perf.model import (
     BF16,
-    BYTES,
     DTYPES,
     InputTensor,
     ModelInfo,
@@ -26,6 +25,7 @@ from driftline.benchmarks.perf.model import (
 from driftline.config.names import quoted, suggestion
 from driftline.config.text_file import MIB, mistake, read_text
 from driftline.domain.errors import ConfigError
+from driftline.domain.serving import BYTES
 
 log = logging.getLogger(__name__)
 

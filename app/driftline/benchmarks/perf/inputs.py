@@ -14,7 +14,6 @@ from driftline.benchmarks.perf.input_file import (
     read_input_file,
 )
 from driftline.benchmarks.perf.model import (
-    BYTES,
     InputTensor,
     ModelInfo,
     PerfRequest,
@@ -27,6 +26,7 @@ from driftline.benchmarks.perf.model import (
 from driftline.config.names import quoted, suggestion
 from driftline.config.text_file import MIB, mistake, read_text
 from driftline.domain.errors import ConfigError
+from driftline.domain.serving import BYTES
 
 _SEQUENCE_LENGTH = 20
 

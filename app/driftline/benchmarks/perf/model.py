@@ -8,17 +8,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from driftline.domain import serving
 from driftline.domain.errors import ModelError
+from driftline.domain.serving import BYTES
 
-BYTES = "BYTES"
 BF16 = "BF16"
-DTYPES: Mapping[str, np.dtype[Any]] = {
-    "BOOL": np.dtype("?"),
-    **{f"INT{8 * size}": np.dtype(f"<i{size}") for size in (1, 2, 4, 8)},
-    **{f"UINT{8 * size}": np.dtype(f"<u{size}") for size in (1, 2, 4, 8)},
-    **{f"FP{8 * size}": np.dtype(f"<f{size}") for size in (2, 4, 8)},
-    BF16: np.dtype("<u2"),
-}
+DTYPES: Mapping[str, np.dtype[Any]] = {**serving.DTYPES, BF16: np.dtype("<u2")}
 
 Shape: TypeAlias = tuple[int, ...]
 
@@ -64,7 +59,7 @@ class ModelInfo:
             for each in metadata.get(key, ()):
                 name = each["name"]
                 datatype = each["datatype"]
-                if datatype not in (*DTYPES, BYTES):
+                if datatype not in DTYPES:
                     raise ModelError(f"Tensor {name!r} has the unknown type {datatype!r}.")
                 shape = tuple(map(int, each.get("shape", ())))[bool(max_batch) :]
                 found[name] = Port(name, datatype, shape, name in optional)
