@@ -122,18 +122,14 @@ class SampleScene:
     def _light_street(self, weather: Weather) -> Image:
         views = self._backdrop
         if weather.rain:
-            start = views.day
-            end = views.rain
-            share = weather.rain
-        elif weather.darkness <= 0.5:
-            start = views.day
-            end = views.sunset
-            share = 2 * weather.darkness
-        else:
-            start = views.sunset
-            end = views.night
-            share = 2 * weather.darkness - 1
-        return np.asarray(cv2.addWeighted(start, 1 - share, end, share, 0), np.uint8)
+            return _blend(views.day, views.rain, weather.rain)
+        if weather.darkness <= 0.5:
+            return _blend(views.day, views.sunset, 2 * weather.darkness)
+        return _blend(views.sunset, views.night, 2 * weather.darkness - 1)
+
+
+def _blend(start: Image, end: Image, share: float) -> Image:
+    return np.asarray(cv2.addWeighted(start, 1 - share, end, share, 0), np.uint8)
 
 
 def _truth(placed: list[tuple[Vehicle, tuple[int, int, int, int]]]) -> Truth:
