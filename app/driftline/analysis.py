@@ -79,7 +79,7 @@ def analyse(
     from driftline.background_run import results_of
     from driftline.domain.cameras import DEFAULT_SLO_MS
     from driftline.engine.camera_options import CameraOptions, check_duration, require_regions
-    from driftline.storage.folder import default_data_dir
+    from driftline.storage.folder import data_folder
 
     with _public_errors():
         check_duration(duration)
@@ -87,7 +87,7 @@ def analyse(
         chosen = CameraOptions(_as_text(pipeline), fps, DEFAULT_SLO_MS, regions_file)
         specs = chosen.cameras([_as_text(source)])
         require_regions(specs)
-    folder = Path(data_dir or default_data_dir()).expanduser().resolve()
+    folder = data_folder(Path(data_dir) if data_dir else None).resolve()
 
     def results() -> Generator[Result, None, None]:
         with _public_errors(), closing(results_of(specs, folder, duration)) as found:

@@ -1,6 +1,7 @@
 import asyncio
 import threading
 import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -31,7 +32,7 @@ def serve(dispatcher, run):
 
     def submit():
         ended, now_ns = asyncio.get_running_loop().create_future(), time.monotonic_ns()
-        work = FrameWork(Frame(0, 0.0, now_ns, None), None)
+        work = FrameWork(Frame(0, 0.0, now_ns, None), SimpleNamespace())
         dispatcher.submit("cam", work, now_ns + 60 * S, ended.set_result)
         return ended
 

@@ -80,15 +80,13 @@ def test_trials_are_kept_and_a_damaged_record_counts_as_none(tmp_path):
     assert load_trials(path) == []
 
 
-def test_timings_leave_out_the_warm_up_and_are_kept(tmp_path):
+def test_timings_leave_out_the_warm_up():
     clock, seen = Clock(), set()
 
     def run(batch):
         clock.now += batch / 1024 if batch in seen else 1
         seen.add(batch)
 
-    record = tmp_path / "timings.json"
-    timings = time_batches(run, (1, 4), clock=clock, record=record)
+    timings = time_batches(run, (1, 4), clock=clock)
     assert timings == [Timing(n, n / 1.024, n / 1.024) for n in (1, 4)]
-    assert time_batches(pytest.fail, (1, 4), record=record) == timings
-    assert len(time_batches(run, (1, 2, 4), clock=clock, record=record)) == 3
+    assert len(time_batches(run, (1, 2, 4), clock=clock)) == 3

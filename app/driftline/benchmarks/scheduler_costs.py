@@ -10,12 +10,11 @@ import numpy as np
 from driftline.benchmarks.scheduler_workloads import MS, Costs
 from driftline.config.manifests import load_manifest
 from driftline.domain.manifests import ClassifierManifest
-from driftline.inference.profiler import time_batches
+from driftline.inference.profiler import cost_curve, time_batches
 from driftline.inference.student import StudentNet, input_size
 from driftline.inference.student_compiler import StudentCompiler
 from driftline.inference.trunks.trunk import load_trunk
 from driftline.scheduling.costs import CostCurve
-from driftline.scheduling.regression import CostPoint, fit_curve
 
 _CROP_COUNTS = (1, 2, 4, 8, 16, 32)
 _STEP_NS = 60 * MS
@@ -43,5 +42,4 @@ def profile_costs(cache_dir: Path) -> Costs:
 
 
 def _curve(run: Callable[[int], object], sizes: Sequence[int]) -> CostCurve:
-    timings = time_batches(run, sizes, repeats=100, clock=time.thread_time)
-    return fit_curve([CostPoint(t.batch, t.p50_ms * MS, t.p99_ms * MS) for t in timings])
+    return cost_curve(time_batches(run, sizes, repeats=100, clock=time.thread_time))

@@ -14,10 +14,10 @@ from driftline.camera.stage_results import detail
 from driftline.concurrency.tasks import in_thread
 from driftline.domain.manifests import ClassifierManifest
 from driftline.domain.pipeline import DetectStage, Pipeline
-from driftline.execution.model_store import ModelStore, cost_curve, model_id
+from driftline.execution.model_store import ModelStore, model_id
 from driftline.inference.detectors.interface import Detector
 from driftline.inference.patterns import dead_leaves
-from driftline.inference.profiler import time_batches
+from driftline.inference.profiler import cost_curve, time_batches
 from driftline.inference.student import input_size
 from driftline.inference.trunks.trunk import Trunk
 from driftline.scheduling.events import Outcome

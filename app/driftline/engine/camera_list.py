@@ -12,14 +12,9 @@ from driftline.config.pipelines import load_pipeline
 from driftline.domain.cameras import CameraSpec
 from driftline.domain.errors import UserError
 from driftline.engine.roster import seeded
+from driftline.media.credentials import with_credentials
 from driftline.media.source_check import check_source
-from driftline.media.sources import (
-    SourceKind,
-    is_synthetic,
-    parse_source,
-    with_credentials,
-    with_seed,
-)
+from driftline.media.sources import SourceKind, is_synthetic, parse_source, with_seed
 
 Outcome = Literal["added", "updated", "unchanged"]
 

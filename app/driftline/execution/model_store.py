@@ -23,14 +23,13 @@ from driftline.inference.detectors.interface import Detector
 from driftline.inference.detectors.loading import load_detector
 from driftline.inference.hub import Manifest
 from driftline.inference.patterns import dead_leaves
-from driftline.inference.profiler import Timing, time_batches
+from driftline.inference.profiler import cost_curve, time_batches
 from driftline.inference.repairs import collecting_repairs
 from driftline.inference.sources import download
 from driftline.inference.student_compiler import StudentCompiler
 from driftline.inference.trunks.trunk import Trunk, load_trunk
 from driftline.scheduling.costs import CostCurve
 from driftline.scheduling.events import Outcome
-from driftline.scheduling.regression import CostPoint, fit_curve
 from driftline.scheduling.specs import ModelSpec, Variant
 
 T = TypeVar("T")
@@ -40,15 +39,6 @@ M = TypeVar("M", bound=Manifest)
 def model_id(manifest: Manifest) -> str:
     """The scheduler's name for it. Two manifests may share a name and nothing else."""
     return f"{manifest.name}-{hashlib.sha256(repr(manifest).encode()).hexdigest()[:6]}"
-
-
-def cost_curve(timings: Sequence[Timing], extra_ms: float = 0.0) -> CostCurve:
-    return fit_curve(
-        [
-            CostPoint(t.batch, (t.p50_ms + extra_ms) * 1e6, (t.p99_ms + extra_ms) * 1e6)
-            for t in timings
-        ]
-    )
 
 
 class ModelStore:

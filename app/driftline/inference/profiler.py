@@ -13,6 +13,8 @@ from pydantic import TypeAdapter, ValidationError
 from driftline.inference.backends.interface import Array, Precision, Runner, Target, summarise
 from driftline.inference.cache import read_record, write_record
 from driftline.inference.repairs import note_repair
+from driftline.scheduling.costs import CostCurve
+from driftline.scheduling.regression import CostPoint, fit_curve
 
 log = logging.getLogger(__name__)
 
@@ -143,15 +145,12 @@ def time_batches(
     repeats: int = 20,
     budget_s: float = 2.0,
     clock: Callable[[], float] = time.perf_counter,
-    record: Path | None = None,
 ) -> list[Timing]:
     """Warm up, then time `run(batch)` for each batch size, for the scheduler's cost curves.
 
     Sizes take turns, so that a noisy moment does not fall on one of them. It stops after `repeats`
-    rounds, or after three once `budget_s` is spent. Timings kept in the file `record` are reused.
+    rounds, or after three once `budget_s` is spent.
     """
-    if record is not None and (kept := _load_timings(record, batches)):
-        return kept
     for batch in batches:
         run(batch)
     rounds: list[list[float]] = []
@@ -162,15 +161,9 @@ def time_batches(
             run(batch)
             rounds[-1].append(clock() - start)
     medians, tails = np.percentile(np.array(rounds) * 1e3, [50, 99], axis=0).tolist()
-    timings = [Timing(*row) for row in zip(batches, medians, tails, strict=True)]
-    if record is not None:
-        write_record(record, [asdict(timing) for timing in timings])
-    return timings
+    return [Timing(*row) for row in zip(batches, medians, tails, strict=True)]
 
 
-def _load_timings(record: Path, batches: Sequence[int]) -> list[Timing]:
-    try:
-        timings = [Timing(**row) for row in read_record(record)]
-    except TypeError:
-        return []
-    return timings if [timing.batch for timing in timings] == list(batches) else []
+def cost_curve(timings: Sequence[Timing], extra_ms: float = 0.0) -> CostCurve:
+    costs = ((t.batch, (t.p50_ms + extra_ms) * 1e6, (t.p99_ms + extra_ms) * 1e6) for t in timings)
+    return fit_curve([CostPoint(*each) for each in costs])

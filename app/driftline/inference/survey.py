@@ -14,10 +14,9 @@ from driftline.inference.backends.registry import available_backends
 from driftline.inference.detectors.interface import Detector
 from driftline.inference.detectors.loading import load_detector
 from driftline.inference.patterns import dead_leaves
-from driftline.inference.profiler import Timing, Trial, time_batches
+from driftline.inference.profiler import Timing, Trial, cost_curve, time_batches
 from driftline.inference.trunks.trunk import Trunk, load_trunk
 from driftline.scheduling.costs import CostCurve
-from driftline.scheduling.regression import CostPoint, fit_curve
 
 M = TypeVar("M", DetectorManifest, ClassifierManifest)
 Loaded = TypeVar("Loaded", Detector, Trunk)
@@ -35,7 +34,10 @@ class Row:
     chosen: bool
     """Whether this is the target that serves."""
     timings: Sequence[Timing]
-    curve: CostCurve
+
+    @property
+    def curve(self) -> CostCurve:
+        return cost_curve(self.timings)
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +76,7 @@ def _teacher(
     def rows(detector: Detector, chosen: bool) -> list[Row]:
         batches = [n for n in _FRAME_BATCHES if n <= manifest.max_batch]
         timings = time_batches(lambda n: detector.detect(frames * n), batches, budget_s=_BUDGET_S)
-        return [_row("frame", detector.target, chosen, timings)]
+        return [Row("frame", detector.target, chosen, timings)]
 
     load = partial(load_detector, cache_dir=cache_dir)
     return Survey(manifest.name, "teacher", size, *_each(manifest, load, rows, others, announce))
@@ -96,7 +98,7 @@ def _trunk(
             )
 
         exits = range(len(trunk.dims))
-        return [_row(f"exit {exit + 1}", trunk.target, chosen, timed(exit)) for exit in exits]
+        return [Row(f"exit {exit + 1}", trunk.target, chosen, timed(exit)) for exit in exits]
 
     load = partial(load_trunk, cache_dir=cache_dir)
     size = (manifest.size, manifest.size)
@@ -143,12 +145,7 @@ def _student(stage: DetectStage, others: Sequence[BackendName]) -> Survey:
         compiler.backend = backend
         student = compiler.compile(weights, size)
         timings = time_batches(lambda _: student.detect(picture, background), (1,))
-        return _row("frame", Target(backend), backend == winner, timings)
+        return Row("frame", Target(backend), backend == winner, timings)
 
     rows = [row(backend) for backend in dict.fromkeys((winner, *others))]
     return Survey(stage.name, "student", size, [Trial(Target(winner), compiler.cost_ms)], rows)
-
-
-def _row(variant: str, target: Target, chosen: bool, timings: Sequence[Timing]) -> Row:
-    curve = fit_curve([CostPoint(t.batch, t.p50_ms * 1e6, t.p99_ms * 1e6) for t in timings])
-    return Row(variant, target, chosen, timings, curve)

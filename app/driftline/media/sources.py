@@ -11,7 +11,6 @@ from urllib.parse import parse_qsl
 
 from driftline.domain.errors import SourceError
 from driftline.media.credentials import Address, mask_secrets, split_address
-from driftline.media.credentials import with_credentials as with_credentials
 from driftline.media.path_keys import is_key
 
 DEFAULT_CYCLE_S = 360.0

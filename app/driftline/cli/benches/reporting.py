@@ -12,9 +12,9 @@ Seconds = Annotated[float, typer.Option(min=1, help="How long to measure for.")]
 
 
 def cache_dir(data_dir: Path | None) -> Path:
-    from driftline.storage.folder import default_data_dir
+    from driftline.storage.folder import data_folder
 
-    return (data_dir or default_data_dir()) / "cache"
+    return data_folder(data_dir) / "cache"
 
 
 def run_and_show(benchmark: Coroutine[Any, Any, dict[str, Any]], as_json: bool) -> None:
