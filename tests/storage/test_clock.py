@@ -62,7 +62,10 @@ class Machine:
         store.history.add([FrameStats("gate", at, {Status.ON_TIME: 1}, 1, 2, 3)])
 
         def is_kept():
-            found = {exists(store.events.snapshot, event), exists(store.samples.get, sample.id)}
+            found = {
+                exists(store.events.with_snapshot, event),
+                exists(store.samples.get, sample.id),
+            }
             (kept,) = found | {bool(store.history.frames("gate", at, at))}
             return kept
 
@@ -200,7 +203,7 @@ def test_the_quota_works_through_a_fault_and_still_takes_the_oldest(machine, fau
     times = [machine.date - 9000 + 100 * number for number in range(60)]
     events = add_events(store, times, snapshot_bytes=100_000)
     machine.restart(fault_s, quota_gb=0.005)
-    pictured = [exists(store.events.snapshot, event) for event in events]
+    pictured = [exists(store.events.with_snapshot, event) for event in events]
     assert (pictured == sorted(pictured), 20 < sum(pictured) < 50) == (True, True)
 
     add_events(store, [machine.date + number for number in range(60)], snapshot_bytes=100_000)

@@ -113,7 +113,8 @@ def test_every_model_loads_and_answers(site):
         for exit, features in enumerate(crops[0].features):
             assert heads.answers(exit, features[None], crops[0].place[None])[0] in heads.classes
 
-    bank = ConditionBank.from_json(store.models.load_state(BANK))
+    bank = ConditionBank()
+    bank.restore(store.models.load_state(BANK))
     assert [each.name for each in bank.conditions.values()] == ["bright", "dark, no colour"]
     assert decode_jpeg(store.blobs.get(bank.conditions[2].image_key)).shape == (240, 432, 3)
 

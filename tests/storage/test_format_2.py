@@ -124,7 +124,7 @@ def test_its_cameras_logins_labels_and_models_are_read(site):
 async def test_its_camera_serves_with_the_models_that_it_had(data_dir):
     format_2.build(data_dir)
     with Store.open(data_dir) as store:
-        gate = store.cameras.get("gate")
+        (gate,) = (spec for spec in store.cameras.list() if spec.name == "gate")
     async with running(data_dir, gate, policy="frozen") as run:
         served = await until(lambda: [each for each in run.results["gate"] if each.served_by])
         models = await run.engine.models()
