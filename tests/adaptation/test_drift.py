@@ -74,7 +74,7 @@ def test_one_long_dusk_makes_one_condition_and_is_recognised_next_time():
     assert bank.recognise(look(35)) == 2
 
 
-def test_a_lorry_that_fills_a_third_of_the_picture_is_no_new_look():
+def test_a_lorry_that_fills_a_third_of_the_picture_is_no_new_lighting():
     bank, covered = ConditionBank(), look(140)
     bank.absorb(look(140))
     covered[:21] = 20

@@ -19,7 +19,7 @@ def crops(label, count, condition=1, light=0.0, **facts):
 
 def recall(examples, condition, tested):
     heads = Heads(CLASSES, (fit_exit(examples, CLASSES, condition, 0),))
-    answers = Heads.from_bytes(heads.to_bytes()).answers(0, *stack(tested, 0))
+    answers = Heads.from_bytes(heads.to_bytes()).predict(0, *stack(tested, 0))
     return np.mean([answer == each.label for answer, each in zip(answers, tested, strict=True)])
 
 

@@ -52,7 +52,7 @@ def test_a_scene_that_has_come_to_rest_is_shown_to_the_teacher_at_once_while_war
     demand = at_rest()
     demand.offer(OfferedFrame(0.2, has_student=False), LEARNING)
     assert demand.bid(LEARNING) is None
-    demand.offer(OfferedFrame(0.4, still=True, answered=False, has_student=False), LEARNING)
+    demand.offer(OfferedFrame(0.4, still=True, is_known=False, has_student=False), LEARNING)
     assert demand.bid(LEARNING) == Bid(LabelReason.WARMING)
 
 

@@ -52,7 +52,7 @@ def test_slack_follows_impact_unless_the_policy_shares_it_equally():
 def test_a_round_is_fitted_to_its_share_and_its_steps_to_the_gaps():
     rich, poor = (plan.fit_round(100, cores, 0.004, 0.1) for cores in (1.0, 0.2))
     assert rich.steps > 2 * poor.steps
-    assert rich.samples > poor.samples
+    assert rich.frames > poor.frames
     assert plan.fit_round(100, 1.0, 0.004, gap_s=0.01).batch == 2
 
 

@@ -15,10 +15,12 @@ from driftline.camera.stage_results import Classified, DetectedFrame
 from driftline.domain.boxes import iou
 from driftline.domain.cameras import CameraState
 from driftline.domain.detections import Detections
+from driftline.domain.errors import ModelError
 from driftline.domain.history import MarkKind
 from driftline.domain.results import Status
 from driftline.domain.samples import CHECKED, Answer, MarkedBox, SampleKind
 from driftline.learning.labelled_frame import LabelledFrame
+from driftline.learning.teacher.client import TeacherClient
 from driftline.media.pictures import ArrayPicture
 from driftline.media.sample.scene import SampleScene
 from driftline.media.sample.traffic import Script, Vehicle, Visit
@@ -117,6 +119,32 @@ async def test_a_run_without_deadlines_can_be_repeated_on_any_number_of_cores(fi
         runs.append([(result.served_by, result.objects) for result in run.results[NAME]])
     shared = min(map(len, runs))
     assert runs[0][:shared] == runs[1][:shared]
+
+
+async def test_a_live_camera_without_deadlines_does_not_wait_for_training(learned_dir):
+    async with running(learned_dir, camera("browser"), realtime=False) as run:
+        endless = asyncio.create_task(asyncio.Event().wait())
+        run.engine.running[NAME].learning.slack.lockstep.add(endless)
+
+        def has_served_a_few():
+            run.engine.push(NAME, ArrayPicture(np.zeros((360, 640, 3), np.uint8)))
+            return sum(result.status is Status.ON_TIME for result in run.results[NAME]) >= 3
+
+        assert await until(has_served_a_few)
+        assert endless.cancel()
+
+
+async def test_a_run_without_deadlines_outlasts_a_label_that_fails(learned_dir, monkeypatch):
+    asked = []
+
+    async def fail(*_):
+        asked.append(True)
+        raise ModelError("The teacher's process ended unexpectedly.")
+
+    monkeypatch.setattr(TeacherClient, "ask", fail)
+    run = await analyse(learned_dir, camera(DAY), duration_s=4)
+    assert [result.status for result in run.results[NAME]] == [Status.ON_TIME] * 20
+    assert len(asked) == 1
 
 
 async def test_frames_that_are_prepared_at_once_share_out_the_ended_tracks(learned_dir):

@@ -111,7 +111,7 @@ def test_every_model_loads_and_answers(site):
         heads = Heads.from_bytes(store.blobs.get(version.weights_key))
         assert (heads.classes, bool(heads.tuning)) == (format_1.CLASSES, version.number == 2)
         for exit, features in enumerate(crops[0].features):
-            assert heads.answers(exit, features[None], crops[0].place[None])[0] in heads.classes
+            assert heads.predict(exit, features[None], crops[0].place[None])[0] in heads.classes
 
     bank = ConditionBank()
     bank.restore(store.models.load_state(BANK))

@@ -39,7 +39,7 @@ class Heads:
         assert self.tuning is not None
         return self.tuning.head
 
-    def answers(self, exit: int | None, features: Floats, places: Floats) -> list[str]:
+    def predict(self, exit: int | None, features: Floats, places: Floats) -> list[str]:
         best = self.head(exit).probabilities(features, places).argmax(axis=1)
         return [self.classes[index] for index in best]
 

@@ -18,15 +18,15 @@ _MOST_UNREAD = 3
 
 _MOTION_BURST = 4.0
 _MOTION_SHARE = 0.004
-"""Questions about motion that may come at once, and the part of a core that earns more."""
+"""Requests about motion that may come at once, and the part of a core that earns more."""
 _MOTION_STALE_S = 10.0
-"""An answer about older motion would come too late to be of use."""
+"""A label of older motion would come too late to be of use."""
 
 
 class OfferedFrame(NamedTuple):
     time_s: float
     still: bool = False
-    answered: bool = True
+    is_known: bool = True
     """False until the teacher has seen the scene as it is now, if there is no student."""
     has_student: bool = True
     is_labelled: bool = False
@@ -51,8 +51,10 @@ class LabelDemand:
         self.motion_budget = MotionBudget()
         self._rate = LabelRate()
         self._newest: OfferedFrame | None = None
-        self._motion_s = self._asked_s = -math.inf
-        self._changed = self._saw_objects = True
+        self._motion_s = -math.inf
+        self._asked_s = -math.inf
+        self._changed = True
+        self._saw_objects = True
 
     def offer(self, frame: OfferedFrame, state: LearningState) -> bool:
         """Returns whether this is now the frame to ask about, if the bid is for motion."""
@@ -82,7 +84,7 @@ class LabelDemand:
         if not self._changed:
             return None
         if not frame.has_student and not frame.is_labelled:
-            at_rest = frame.still and not frame.answered
+            at_rest = frame.still and not frame.is_known
             return Bid(LabelReason.WARMING) if at_rest or is_due else None
         if not state.is_learning:
             return Bid(LabelReason.ROUTINE) if state.adapts and is_due else None

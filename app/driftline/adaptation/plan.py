@@ -7,24 +7,24 @@ from driftline.adaptation.progress import Progress
 _ROUND_S = 4.0
 _STEPS = (40, 120)
 """A round is short, so that its gains serve soon, but long enough to be worth judging."""
-_MOST_STEPS_A_SAMPLE = 15
+_MOST_STEPS_A_FRAME = 15
 """With more, a few frames are learned by heart."""
-_MOST_SAMPLES = 96
+_MOST_FRAMES = 96
 """Frames in a round, each of which is held decoded meanwhile."""
-_PATCHES_A_SAMPLE = 8
+_PATCHES_A_FRAME = 8
 _BATCH = 8
 """A frame counts as seen once when this many patches are cut from it. A step takes as many."""
 
 
 @dataclass(frozen=True, slots=True)
 class RoundSize:
-    samples: int
+    frames: int
     batch: int
     epochs: float
 
     @property
     def steps(self) -> int:
-        return round(self.samples * _PATCHES_A_SAMPLE * self.epochs / self.batch)
+        return round(self.frames * _PATCHES_A_FRAME * self.epochs / self.batch)
 
 
 def weight(progress: Progress, *, has_model: bool, by_impact: bool) -> float:
@@ -36,7 +36,7 @@ def weight(progress: Progress, *, has_model: bool, by_impact: bool) -> float:
     return 0.15 if progress.learning else 0.05
 
 
-def fit_round(samples: int, cores: float, patch_cost_s: float, gap_s: float) -> RoundSize:
+def fit_round(frames: int, cores: float, patch_cost_s: float, gap_s: float) -> RoundSize:
     """The round that `cores` of slack can finish in a few seconds, so that gains serve soon.
 
     `gap_s` is the longest that a step may take.
@@ -45,6 +45,6 @@ def fit_round(samples: int, cores: float, patch_cost_s: float, gap_s: float) -> 
     while batch > 2 and batch * patch_cost_s > gap_s:
         batch //= 2
     affordable = cores * _ROUND_S / (patch_cost_s * _BATCH)
-    full_steps = min(max(min(affordable, _MOST_STEPS_A_SAMPLE * samples), _STEPS[0]), _STEPS[1])
-    samples = min(samples, _MOST_SAMPLES, int(full_steps))
-    return RoundSize(samples, batch, full_steps * _BATCH / (samples * _PATCHES_A_SAMPLE))
+    full_steps = min(max(min(affordable, _MOST_STEPS_A_FRAME * frames), _STEPS[0]), _STEPS[1])
+    frames = min(frames, _MOST_FRAMES, int(full_steps))
+    return RoundSize(frames, batch, full_steps * _BATCH / (frames * _PATCHES_A_FRAME))

@@ -57,15 +57,13 @@ class Replay:
         self.examples = [example for example in self.examples if example not in doomed]
         self._fresh = [example for example in self._fresh if example not in doomed]
 
-    def claim(
-        self, samples: int, *, jobs: int = 1
-    ) -> tuple[list[FrameExample], list[FrameExample]]:
+    def claim(self, frames: int, *, jobs: int = 1) -> tuple[list[FrameExample], list[FrameExample]]:
         """A job's fresh examples, which no other job will get, and older ones to go with them.
 
         With more fresh ones than it has room for, it gets those least like the older ones.
         """
         old = [example for example in self.examples if example not in self._fresh]
-        room = min(max(samples // 2, samples - len(old)), -(-len(self._fresh) // jobs))
+        room = min(max(frames // 2, frames - len(old)), -(-len(self._fresh) // jobs))
         fresh = self._fresh
         if len(fresh) > room:
             known = np.array([example.embedding for example in old])
@@ -77,4 +75,4 @@ class Replay:
         current = [e for e in shuffled if e.by_person or e.time_s >= self.outdated_before_s]
         most_outdated = (len(fresh) + len(current)) // _CURRENT_PER_OUTDATED
         outdated = [e for e in shuffled if e not in current][:most_outdated]
-        return list(fresh), [*current, *outdated][: samples - len(fresh)]
+        return list(fresh), [*current, *outdated][: frames - len(fresh)]

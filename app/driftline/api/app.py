@@ -1,4 +1,4 @@
-"""The web application: routes, behind the gate."""
+"""The web application: routes, behind the check of each request."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -10,8 +10,8 @@ from driftline import __version__
 from driftline.alerts.service import Alerts
 from driftline.api.access import Access
 from driftline.api.context import Context
-from driftline.api.gate import Gate
 from driftline.api.problems import EXPECTED, explain
+from driftline.api.request_check import RequestCheck
 from driftline.api.routes import (
     alerts,
     camera_import,
@@ -94,7 +94,7 @@ def create_app(
     if v2:
         metrics.include(ModelMetrics(v2))
         app.add_middleware(HttpFront, service=v2)
-    app.add_middleware(Gate, access=access, infer_limit_bytes=settings.v2.max_request_bytes)
+    app.add_middleware(RequestCheck, access=access, infer_limit_bytes=settings.v2.max_request_bytes)
     for kind in EXPECTED:
         app.add_exception_handler(kind, explain)
     for router in ROUTERS:

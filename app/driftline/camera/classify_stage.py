@@ -29,6 +29,8 @@ _SHAPE_MARGIN = 0.3
 """Parts of a box's side to add. In the dark a box often holds only the lit part of an object."""
 _MOST_ZOOM = 3.0
 """About how much finer than the student's picture the one is that crops are cut from."""
+_RETENTION = 0.5
+"""For each crop, however often they come: two or three turn a region whose state has changed."""
 _FEW = 3
 """With no more objects than this, or with fixed regions, crops are not rationed."""
 
@@ -71,7 +73,7 @@ class ClassifyRunner:
         self._heads: Heads | None = None
         self._block: TunedBlock | None = None
         self._served_by = self._version = UNKNOWN
-        self._votes = Votes(retention=0.5)
+        self._votes = Votes(_RETENTION)
         self._answers: dict[int, str] = {}
         self._crop_schedule = CropSchedule()
 

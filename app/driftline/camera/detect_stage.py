@@ -157,7 +157,7 @@ class DetectRunner:
             lighting_of(small),
             found,
             served_by=self._served_by if taught is None else TEACHER,
-            answered=own is not None or self._taught_index >= self._changed_index,
+            is_known=own is not None or self._taught_index >= self._changed_index,
             own=own,
             kinds=(None,) * len(tracked_own) + tuple(kinds),
             taught=taught,

@@ -69,7 +69,7 @@ class FrameWork:
 class CameraGraph:
     """Owns all that a camera's frames change: its models, background, tracks and votes.
 
-    Only workers change it, as they run frames. Everything else posts to `inbox`.
+    Only workers change those. Everything else posts to `inbox`, or unloads or abandons it.
     """
 
     def __init__(

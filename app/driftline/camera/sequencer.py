@@ -20,7 +20,7 @@ from driftline.domain.results import FrameResult, Status
 from driftline.execution.dispatcher import Dispatcher
 
 _QUIET_S = 5.0
-"""While a camera warms, the teacher's answer stands for a scene that has been still this long."""
+"""While a camera warms, the teacher's labels stand for a scene that has been still this long."""
 _REST_S = 2.0
 """A still scene goes through the graph this often. In between, its last result stands."""
 _AHEAD = {True: 256, False: 4}
@@ -202,4 +202,4 @@ class Sequencer:
         if not detected.still:
             self._changed_s = detected.frame.time_s
         is_quiet = detected.frame.time_s - self._changed_s >= _QUIET_S
-        return self.has_model or (is_quiet and detected.answered)
+        return self.has_model or (is_quiet and detected.is_known)

@@ -12,7 +12,7 @@ from driftline.domain.frames import Frame
 from driftline.domain.results import Attribute
 from driftline.media.pictures import shown_size
 
-_LARGEST_SIDE = 1280
+_LARGEST_SIDE = 1280  # In pixels. More would add nothing to a crop, and cost more to convert.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -26,7 +26,7 @@ class DetectedFrame:
     lighting: Floats
     found: Detections
     served_by: str
-    answered: bool = True
+    is_known: bool = True
     """False while there is no student, and the teacher has yet to see the scene as it is now."""
     own: Detections | None = None
     """The student's own part of `found`. None if there is no student."""

@@ -13,7 +13,7 @@ BUSY_CROPS = 8
 
 _AROUND_MS = 3.0
 """Scaling, the background model and tracking. Like the tail, live timings soon replace it."""
-_TAIL = 1.5
+_TAIL = 1.5  # A slow frame's cost over a usual one's.
 
 
 def own_model(camera: str, student_ms: float) -> ModelSpec:

@@ -345,8 +345,18 @@ class Engine:
             lenders=self._lenders,
             on_late_labels=partial(self._events.taught, spec.name, pipeline),
         )
-        shared = self.options, self.dispatcher, models, self._memory, self.recorder
-        return RunningCamera(spec, graph, learning, *shared, self._publish, self._affords)
+        return RunningCamera(
+            spec,
+            graph,
+            learning,
+            self.options,
+            self.dispatcher,
+            models,
+            self._memory,
+            self.recorder,
+            self._publish,
+            self._affords,
+        )
 
     @property
     def _specs(self) -> list[CameraSpec]:

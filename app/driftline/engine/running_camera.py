@@ -69,8 +69,14 @@ class RunningCamera:
         """Before its settings were changed, its general detector served it. It must not warm."""
         self.model = ""
         """The scheduler's id for its first stage, once it has one."""
-        hooks = self.learning, self._publish, self._options.realtime
-        self._sequencer = Sequencer(self.spec, first_graph, self._dispatcher, *hooks)
+        self._sequencer = Sequencer(
+            self.spec,
+            first_graph,
+            self._dispatcher,
+            self.learning,
+            self._publish,
+            self._options.realtime,
+        )
         self._reader_state = ReaderState.CONNECTING
         self._fault: PictureFault | None = None
         self._student_block: str | None = None

@@ -26,7 +26,7 @@ BatchRunner: TypeAlias = Callable[[str, Sequence[tuple[Any, str]]], Sequence[Out
 T = TypeVar("T")
 
 HUNG_CHECKS = 60
-"""Looks are counted, not timed, so that a pause of the whole process is blamed on no worker."""
+"""Checks are counted, not timed, so that a pause of the whole process is blamed on no worker."""
 _NICENESS = 10
 """A tenth of a contended core. With less, one that held the GIL would hold up the event loop."""
 

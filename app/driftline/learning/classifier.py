@@ -64,8 +64,10 @@ class ClassifierLearner(Learner[Classifier]):
         self._ended: deque[TrackRecord] = deque(maxlen=20)
         self._scored_tracks: deque[int] = deque(maxlen=100)
         self._exits = ExitScores(1)
-        self._fresh = self._untuned = self._barren = 0
-        self._answered = self._knows_more = False
+        self._fresh = self._untuned = 0
+        self._barren = 0
+        self._answered = False
+        self._knows_more = False
         self._update_ns = _UPDATE_NS
         self._judging = asyncio.Lock()
         self._quality: Quality | None = None
@@ -132,17 +134,16 @@ class ClassifierLearner(Learner[Classifier]):
         ended = [record for record in self._ended if not record.answered]
         self._ended.clear()
 
-        def steps() -> Steps[list[str]]:
-            labelled.crops[self.name] = yield from self._maker.from_teacher(labelled)
-            labelled.spread[self.name] = yield from self._maker.along_tracks(ended)
-            return (yield from head_rounds.answer(model, exit, labelled.crops[self.name]))
+        def steps() -> Steps[tuple[list[CropExample], list[CropExample], list[str]]]:
+            crops = yield from self._maker.from_teacher(labelled)
+            spread = yield from self._maker.along_tracks(ended)
+            return crops, spread, (yield from head_rounds.predict(model, exit, crops))
 
-        answers = await self._slack.run(steps())
-        for answer, example in (
-            zip(answers, labelled.crops[self.name], strict=True) if model else ()
-        ):
+        crops, labelled.spread[self.name], predicted = await self._slack.run(steps())
+        labelled.crops[self.name] = crops
+        for name, example in zip(predicted, crops, strict=True) if model else ():
             weight = _REPEAT_WEIGHT if example.track in self._scored_tracks else 1.0
-            tally += Tally(weight, 0) if answer == example.label else Tally(0, weight)
+            tally += Tally(weight, 0) if name == example.label else Tally(0, weight)
             if weight == 1 and example.track >= 0:
                 self._scored_tracks.append(example.track)
         return tally

@@ -41,6 +41,7 @@ class CameraLearning:
     policy: LearningPolicy
     timeline: CameraTimeline
     slack: Slack
+    _realtime: bool
     _inbox: Inbox
     _demand: LabelDemand
     _questions: QuestionWriter
@@ -54,11 +55,17 @@ class CameraLearning:
         self.classifiers = {x.name: x for x in self.learners if isinstance(x, ClassifierLearner)}
         self._requests = None
         if self.teacher and self.detector:
-            is_on = self.slack.lockstep.is_on
             self._requests = TeacherRequests(
-                self.teacher, self.detector, self._demand, self._state, self._on_labels, is_on
+                self.teacher,
+                self.detector,
+                self._demand,
+                self._state,
+                self._on_labels,
+                self._realtime,
             )
-        self._running = self._was_degraded = self._has_settled = False
+        self._running = False
+        self._was_degraded = False
+        self._has_settled = False
         self._following: asyncio.Task[None] | None = None
         self._elapsed_s = 0.0
         """Of the lockstep's time, since it last caught up."""
@@ -98,7 +105,8 @@ class CameraLearning:
 
     async def start(self) -> None:
         async with self._answering:
-            self._running = self.slack.starting = True
+            self._running = True
+            self.slack.starting = True
             answered = await self._read_answers()
             for learner in self.learners:
                 await learner.start(answered)
@@ -158,8 +166,7 @@ class CameraLearning:
         elapsed_s, self._elapsed_s = self._elapsed_s, 0.0
         await lockstep.advance()
         await lockstep.advance(elapsed_s)
-        while self._requests and self._requests.wanted():
-            await self._requests.take_turn()
+        while self._requests and await self._requests.take_own_turn():
             await lockstep.advance()
 
     def learn_from(self, samples: Sequence[Sample]) -> None:

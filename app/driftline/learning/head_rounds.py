@@ -26,7 +26,7 @@ _TUNED_CROPS_A_STEP = 4
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Classifier:
-    """One version, ready to answer."""
+    """One version, ready to serve."""
 
     heads: Heads
     block: TunedBlock | None = None
@@ -59,7 +59,7 @@ def tuned_features(block: TunedBlock, examples: Sequence[CropExample]) -> Steps[
     return np.concatenate(parts)
 
 
-def answer(
+def predict(
     model: Classifier | None, exit: int, examples: Sequence[CropExample]
 ) -> Steps[list[str]]:
     """At its best: with its tuned block if it has one, and otherwise at `exit`."""
@@ -67,14 +67,14 @@ def answer(
         return [UNKNOWN] * len(examples)
     features, places = stack(examples, exit)
     if model.block is None:
-        return model.heads.answers(exit, features, places)
-    return model.heads.answers(None, (yield from tuned_features(model.block, examples)), places)
+        return model.heads.predict(exit, features, places)
+    return model.heads.predict(None, (yield from tuned_features(model.block, examples)), places)
 
 
 def tally_exits(heads: Heads, examples: Sequence[CropExample]) -> list[Tally]:
     labels = [example.label for example in examples]
     return [
-        tally_classes(heads.answers(exit, *stack(examples, exit)), labels)
+        tally_classes(heads.predict(exit, *stack(examples, exit)), labels)
         for exit in range(len(heads.exits))
     ]
 
@@ -90,13 +90,15 @@ def weigh(
     # One answer is one label, however many crops of its track it has: the first is the one shown.
     shown = {(example.sample, example.label): example for example in reversed(trusted)}
     examples = [*later, *shown.values()]
-    answers = []
+    predicted = []
     for model in rivals:
-        answers.append((yield from answer(model, exit, examples)))
+        predicted.append((yield from predict(model, exit, examples)))
 
     def contest(rows: Sequence[int]) -> Contest:
         labels = [examples[row].label for row in rows]
-        theirs, ours = (tally_classes([a[r] for r in rows], labels, balanced=True) for a in answers)
+        theirs, ours = (
+            tally_classes([p[r] for r in rows], labels, balanced=True) for p in predicted
+        )
         return Contest(theirs, ours)
 
     elsewhere = [row for row, example in enumerate(later) if example.track not in trained_tracks]

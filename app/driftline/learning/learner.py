@@ -31,7 +31,7 @@ HELD_OUT_GAP_S = 0.5
 HOLD_OUT_EVERY = 5
 """One in this many of people's answers is never trained on, so that it can judge."""
 
-_RETRY_S = 10.0
+_RETRY_S = 10.0  # After a round has failed, so that a lasting fault does not fill the log.
 
 
 @dataclass(eq=False)

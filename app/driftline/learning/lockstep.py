@@ -1,4 +1,4 @@
-"""Without deadlines, learning keeps step with the video, so that a run can be repeated.
+"""Without deadlines, learning keeps step with a recording, so that a run can be repeated.
 
 A frame waits for all of learning's tasks, apart from those that are excused: one that has nothing
 to do, or one in a long job whose stated time has not yet passed in the video.
@@ -12,7 +12,7 @@ from typing import Any
 LABEL_S = 0.5
 PATCH_S = 0.004
 """What a teacher's label and a training patch are taken to cost, about as on a modest core."""
-_POLL_S = 0.002
+_POLL_S = 0.002  # Short beside a frame's own work.
 
 
 class Lockstep:
@@ -52,5 +52,5 @@ class Lockstep:
         """Returns once no task has anything left to do by then."""
         self._time_s += seconds
         self._advanced.set()
-        while any(is_due is None or is_due() for is_due in self._is_due.values()):
+        while self.is_on and any(due is None or due() for due in self._is_due.values()):
             await asyncio.sleep(_POLL_S)

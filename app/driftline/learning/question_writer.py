@@ -70,7 +70,8 @@ class QuestionWriter:
         self._pickers = {stage.name: QuestionPicker(self._rng) for stage in self._pipeline.stages}
         self._eager_left = _AT_FIRST
         self._drifted = False
-        self._answered_at = self._stored_s = -np.inf
+        self._answered_at = -np.inf
+        self._stored_s = -np.inf
         self._frame_audit_s = _FIRST_FRAME_AUDIT_S
         self._asked: dict[int, _Asked] = {}
         self._storing = Tasks()

@@ -21,9 +21,9 @@ _STARVED_CORES = 0.15
 class Slack:
     """What it is given runs on another thread, so that may change only what it has made itself."""
 
-    def __init__(self, dispatcher: Dispatcher, camera: str, realtime: bool) -> None:
+    def __init__(self, dispatcher: Dispatcher, camera: str, in_lockstep: bool) -> None:
         self.account = CpuAccount()
-        self.lockstep = Lockstep(is_on=not realtime)
+        self.lockstep = Lockstep(is_on=in_lockstep)
         self.starting = False
         """A camera's start must not wait for slack, since a full machine may have none."""
         self._dispatcher = dispatcher

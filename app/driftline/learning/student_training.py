@@ -57,7 +57,7 @@ class StudentTraining:
         cores = slack.cores_for(weight)
         size = fit_round(len(self.replay), cores, self._patch_cost_s, self._longest_step_s)
         patches = size.steps * size.batch
-        fresh, old = self.replay.claim(size.samples, jobs=self.jobs)
+        fresh, old = self.replay.claim(size.frames, jobs=self.jobs)
         for example in fresh:
             self._until_s = max(self._until_s, example.time_s)
             self._tracks.extend(t for t in example.labels.found.tracks.tolist() if t >= 0)

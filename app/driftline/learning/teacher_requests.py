@@ -1,4 +1,4 @@
-"""Puts a camera's questions to the teacher, when its `LabelDemand` wants them."""
+"""Asks the teacher for a camera's labels, when its `LabelDemand` wants them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,14 +9,14 @@ from driftline.adaptation.label_demand import LabelDemand, LearningState, Offere
 from driftline.adaptation.labels import Labels, check_classes, read_proposals, within_crop
 from driftline.adaptation.teacher_queue import Bid, LabelReason
 from driftline.camera.stage_results import DetectedFrame, detail
-from driftline.concurrency.tasks import in_thread
+from driftline.concurrency.tasks import in_thread, log_failure
 from driftline.domain.arrays import Floats, Image
 from driftline.domain.boxes import Box, as_box
 from driftline.domain.frames import Frame
 from driftline.inference.student import input_size
 from driftline.learning.detector import DetectorLearner
 from driftline.learning.lockstep import LABEL_S
-from driftline.learning.teacher.client import TeacherClient
+from driftline.learning.teacher.client import RETRY_S, TeacherClient
 
 _CROP_SIDE = 256
 """In the teacher's pixels: the least that is cut out around motion, for context."""
@@ -31,26 +31,28 @@ class TeacherRequests:
     _demand: LabelDemand
     _state: Callable[[], LearningState]
     _on_labels: Callable[[DetectedFrame, Labels], None]
-    """Gets each answer, in the student's pixels."""
-    _in_lockstep: bool
+    """Gets what the teacher found, in the student's pixels."""
+    _realtime: bool
+    """Otherwise the camera takes its own turns, between two frames."""
 
     def __post_init__(self) -> None:
         self.spent_s = 0.0
         """The teacher's CPU time on this camera."""
+        self._retry_s = 0.0
         self._newest: DetectedFrame | None = None
         self._moving: DetectedFrame | None = None
         self._farthest: tuple[float, DetectedFrame] | None = None
 
     @property
     def label_cost_s(self) -> float:
-        return LABEL_S if self._in_lockstep else self._teacher.cost_s
+        return self._teacher.cost_s if self._realtime else LABEL_S
 
     def offer(self, detected: DetectedFrame) -> None:
         state = self._state()
         frame = OfferedFrame(
             detected.frame.time_s,
             detected.still,
-            detected.answered,
+            detected.is_known,
             has_student=detected.own is not None,
             is_labelled=detected.taught is not None,
             has_motion=detected.motion is not None,
@@ -71,17 +73,28 @@ class TeacherRequests:
             self._on_labels(detected, detected.taught)
 
     def bid(self) -> Bid | None:
-        """In lockstep the camera takes its own turns, between two frames."""
-        return None if self._in_lockstep else self.wanted()
+        return self._wanted() if self._realtime else None
 
-    def wanted(self) -> Bid | None:
+    async def take_own_turn(self) -> bool:
+        """Returns whether it wanted one. A teacher that fails costs only that label."""
+        if not (self._newest and self._newest.frame.time_s >= self._retry_s and self._wanted()):
+            return False
+        time_s = self._newest.frame.time_s
+        try:
+            await self.take_turn()
+        except Exception as error:
+            log_failure(error)
+            self._retry_s = time_s + RETRY_S
+        return True
+
+    def _wanted(self) -> Bid | None:
         # With no clock to keep, the teacher is asked only as often as it could be in real time.
-        least_gap_s = LABEL_S if self._in_lockstep else 0.0
+        least_gap_s = 0.0 if self._realtime else LABEL_S
         return self._demand.bid(self._state(), least_gap_s) if self._newest else None
 
     async def take_turn(self) -> None:
         detected = self._newest
-        if detected is None or (bid := self.wanted()) is None:
+        if detected is None or (bid := self._wanted()) is None:
             return
         self._demand.ask(bid.reason)
         if bid.reason is LabelReason.MOTION and self._moving:
@@ -108,7 +121,7 @@ class TeacherRequests:
         x1, y1, x2, y2 = map(int, crop)
         labels, cost_s = await self._ask(image[y1:y2, x1:x2], max(x2 - x1, y2 - y1))
         share = (x2 - x1) * (y2 - y1) / (size[0] * size[1])
-        self._demand.motion_budget.spend(LABEL_S * share if self._in_lockstep else cost_s)
+        self._demand.motion_budget.spend(cost_s if self._realtime else LABEL_S * share)
         scale = detected.size[0] / size[0], detected.size[1] / size[1]
         return within_crop(labels, crop, size).placed(scale)
 

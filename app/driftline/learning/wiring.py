@@ -37,6 +37,7 @@ from driftline.learning.student_training import StudentTraining
 from driftline.learning.teacher.client import TeacherClient
 from driftline.learning.timeline import CameraTimeline
 from driftline.learning.versions import Versions
+from driftline.media.sources import is_finite, is_synthetic
 from driftline.storage.disk_queue import DiskQueue
 from driftline.storage.store import Store
 
@@ -63,35 +64,54 @@ def build_learning(
     lenders: dict[str, Lender],
     on_late_labels: Callable[[DetectedFrame, Labels], None],
 ) -> CameraLearning:
-    slack = Slack(dispatcher, spec.name, realtime)
+    # A live camera cannot wait for training: what it sent meanwhile would be lost.
+    in_lockstep = not realtime and (is_finite(spec.source) or is_synthetic(spec.source))
+    slack = Slack(dispatcher, spec.name, in_lockstep)
     bank = ConditionBank()
     pictures = AnswerPictures(store.blobs)
-    for_versions = spec, pipeline.name, store, disk, bank, timeline
-    for_learner = slack, bank, policy, timeline, inbox
+    versions = partial(Versions[Any], spec, pipeline.name, store, disk, bank, timeline)
     kinds = kind_names(pipeline.detect) if pipeline.detect else ()
     learners: list[Learner[Any]] = []
 
     if detect := pipeline.detect:
-        students = Versions[Any](*for_versions, detect.name, (detect.labels, kinds), load_weights)
-        jobs = 2 if realtime and len(dispatcher.partitions) >= _CORES_FOR_TWO_JOBS else 1
+        students = versions(detect.name, (detect.labels, kinds), load_weights)
+        jobs = 2 if not in_lockstep and len(dispatcher.partitions) >= _CORES_FOR_TWO_JOBS else 1
         step_s = spec.slo_ms / 1000 * _STEP_SHARE_OF_SLO
-        for_replay = store.blobs, disk, memory, timeline, round(spec.slo_ms * 1e6)
+        slo_ns = round(spec.slo_ms * 1e6)
 
         def training(condition: int, experience: int) -> StudentTraining:
             rng = np.random.default_rng([condition, experience])
-            replay = ReplayStore(*for_replay, f"replay/{students.id}/{condition}", Replay(rng))
+            folder = f"replay/{students.id}/{condition}"
+            replay = ReplayStore(store.blobs, disk, memory, timeline, slo_ns, folder, Replay(rng))
             return StudentTraining(slack, rng, replay, len(detect.labels), step_s, jobs, experience)
 
         answers = FrameAnswers(detect, pictures, bank, slack)
-        own = detect, answers, models.compiler, lenders, training
-        learners.append(DetectorLearner(*for_learner, students, *own))
+        compiler = models.compiler
+        detector = DetectorLearner(
+            slack,
+            bank,
+            policy,
+            timeline,
+            inbox,
+            students,
+            detect,
+            answers,
+            compiler,
+            lenders,
+            training,
+        )
+        learners.append(detector)
 
     seen = {}
     for stage in pipeline.classifiers:
         shape = stage.model.source, stage.model.size, stage.upstream == REGIONS, stage.taught
         classifier = ClassifierLearner(
-            *for_learner,
-            Versions(*for_versions, stage.name, shape, Heads.from_bytes),
+            slack,
+            bank,
+            policy,
+            timeline,
+            inbox,
+            versions(stage.name, shape, Heads.from_bytes),
             stage,
             CropStore(store.blobs, disk),
             models,
@@ -119,6 +139,7 @@ def build_learning(
         policy,
         timeline,
         slack,
+        realtime,
         inbox,
         demand,
         questions,

@@ -34,7 +34,8 @@ class Statistics:
     def __init__(self) -> None:
         self._requests = _Durations(_PHASES)
         self._batches: defaultdict[int, _Durations] = defaultdict(_Durations)
-        self._items = self._last_ms = 0
+        self._items = 0
+        self._last_ms = 0
 
     def count(self, call: Call) -> None:
         self._last_ms = time.time_ns() // 1_000_000

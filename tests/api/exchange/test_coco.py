@@ -28,7 +28,7 @@ ONE_IN_TEN = {f"{n}.jpg": picture(n) for n in range(10)} | {
 }
 
 
-def detector_lessons(server, camera):
+def taught_labels(server, camera):
     detect = load_pipeline("traffic").detect
     corrections = (read_answer(sample, detect) for sample in stored(server, camera))
     return [correction.labels for correction in corrections if correction]
@@ -37,9 +37,9 @@ def detector_lessons(server, camera):
 def test_images_without_labels_are_skipped_and_counted(server, admin, add_camera):
     camera = add_camera()
     assert send(admin, camera, ONE_IN_TEN).json() == {"imported": 1, "skipped": 9, "unlabelled": 9}
-    [lesson] = detector_lessons(server, camera)
-    assert lesson.region == CORNERS
-    assert lesson.found.boxes[lesson.sure].tolist() == [[*CORNERS]]
+    [taught] = taught_labels(server, camera)
+    assert taught.region == CORNERS
+    assert taught.found.boxes[taught.sure].tolist() == [[*CORNERS]]
 
 
 def test_the_user_can_say_that_every_object_is_boxed_even_afterwards(server, admin, add_camera):
@@ -47,8 +47,8 @@ def test_the_user_can_say_that_every_object_is_boxed_even_afterwards(server, adm
     send(admin, camera, ONE_IN_TEN)
     counts = send(admin, camera, ONE_IN_TEN, complete=True).json()
     assert counts == {"imported": 10, "skipped": 1, "repeated": 1}
-    whole = [lesson for lesson in detector_lessons(server, camera) if lesson.region is None]
-    assert sorted(len(lesson.sure) for lesson in whole) == [0] * 9 + [1]
+    whole = [taught for taught in taught_labels(server, camera) if taught.region is None]
+    assert sorted(len(taught.sure) for taught in whole) == [0] * 9 + [1]
     assert classified(server, camera) == [("car", CORNERS)]
 
 
@@ -56,8 +56,8 @@ def test_an_object_that_reaches_into_a_box_is_not_its_background(server, admin, 
     camera = add_camera()
     labels = [*CAR, ("truck", (25, 10, 20, 20)), ("car", (60, 40, 10, 10))]
     send(admin, camera, {"a.json": coco_file({"a.jpg": labels}), "a.jpg": JPEG})
-    lesson = detector_lessons(server, camera)[0]
-    assert lesson.found.boxes[~lesson.sure].tolist() == [[25, 10, 45, 30]]
+    taught = taught_labels(server, camera)[0]
+    assert taught.found.boxes[~taught.sure].tolist() == [[25, 10, 45, 30]]
 
 
 @pytest.mark.parametrize("form", ["coco", "yolo"])
@@ -67,8 +67,8 @@ def test_a_checked_empty_frame_comes_back_as_one(server, admin, add_camera, ask,
     frame = ask(first, stage="detect", kind=SampleKind.FRAME, box=None)
     admin.put(f"/api/samples/{frame}/label", json={"label": "checked", "wrong": [0, 1]})
     assert send(admin, second, export(admin, first, form)).json() == {"imported": 1, "skipped": 0}
-    [lesson] = detector_lessons(server, second)
-    assert (lesson.region, len(lesson.sure)) == (None, 0)
+    [taught] = taught_labels(server, second)
+    assert (taught.region, len(taught.sure)) == (None, 0)
 
 
 def test_a_crowd_is_neither_an_object_nor_background(server, admin, add_camera):
@@ -78,9 +78,9 @@ def test_a_crowd_is_neither_an_object_nor_background(server, admin, add_camera):
     counts = send(admin, camera, files, complete=True).json()
     assert counts == {"imported": 1, "skipped": 1, "crowds": 1}
     assert classified(server, camera) == [("car", CORNERS)]
-    [lesson] = detector_lessons(server, camera)
-    assert lesson.found.boxes[lesson.sure].tolist() == [[*CORNERS]]
-    assert lesson.region == CORNERS
+    [taught] = taught_labels(server, camera)
+    assert taught.found.boxes[taught.sure].tolist() == [[*CORNERS]]
+    assert taught.region == CORNERS
 
 
 @pytest.mark.parametrize("box", [(0.5, 0.1, 0.3, 0.3), (70, 50, -20, -20), (500, 400, 30, 20)])
@@ -88,7 +88,7 @@ def test_an_object_with_a_faulty_box_is_not_background(server, admin, add_camera
     camera = add_camera()
     files = {"a.json": coco_file({"a.jpg": [*CAR, ("car", box)]}), "a.jpg": JPEG}
     assert send(admin, camera, files, complete=True).json() == {"imported": 1, "skipped": 1}
-    assert [lesson.region for lesson in detector_lessons(server, camera)] == [CORNERS]
+    assert [taught.region for taught in taught_labels(server, camera)] == [CORNERS]
 
 
 def test_an_empty_coco_file_is_named(admin, add_camera):
@@ -274,8 +274,8 @@ def test_an_export_with_only_annotations_json_imports_whole(server, admin, add_c
     files = {name: picture(seed) for seed, name in enumerate(names)}
     send(admin, camera, files | {"annotations.json": json.dumps(document)})
     assert classified(server, camera) == [("car", CORNERS), ("truck", CORNERS)]
-    lessons = detector_lessons(server, camera)
-    assert [(lesson.region, len(lesson.sure)) for lesson in lessons] == [(None, 1), (None, 0)]
+    every = taught_labels(server, camera)
+    assert [(taught.region, len(taught.sure)) for taught in every] == [(None, 1), (None, 0)]
 
 
 @pytest.mark.parametrize("form", ["coco", "yolo", "folders"])

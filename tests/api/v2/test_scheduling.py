@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from tritonclient.utils import InferenceServerException
 
-from driftline.api.v2.budget import Hold
+from driftline.api.v2.budget import Reservation
 from driftline.api.v2.turns import Turns
 from driftline.inference.backends.onnx_runtime import OnnxRuntimeRunner
 from driftline.serving.tensor_model import Batcher
@@ -48,8 +48,10 @@ def held(triton, monkeypatch):
 @pytest.fixture
 def budget(web, monkeypatch):
     """The server's own, with room for a megabyte."""
-    found, enter = [], Hold.__enter__
-    monkeypatch.setattr(Hold, "__enter__", lambda self: found.append(self._budget) or enter(self))
+    found, enter = [], Reservation.__enter__
+    monkeypatch.setattr(
+        Reservation, "__enter__", lambda self: found.append(self._budget) or enter(self)
+    )
     web.post("/v2/models/conv/infer")
     eventually(lambda: found[0].free_bytes == 512 << 20)
     monkeypatch.setattr(found[0], "free_bytes", 1 << 20)

@@ -53,7 +53,7 @@ def policies(teacher):
     }
 
 
-def looks_until_change(priority, other_share, cores=0.0, wants_to_run=True):
+def checks_until_change(priority, other_share, cores=0.0, wants_to_run=True):
     before = priority.gives_way
     for second in range(1, 1000):
         priority.check(other_share, cores * second, wants_to_run=wants_to_run)
@@ -68,15 +68,15 @@ def looks_until_change(priority, other_share, cores=0.0, wants_to_run=True):
     ids=["by other programs", "by the engine itself", "a core is free", "nothing to do"],
 )
 def test_a_teacher_competes_only_when_starved_by_others(other_share, cores, wants_to_run, looks):
-    assert looks_until_change(Priority(), other_share, cores, wants_to_run) == looks
+    assert checks_until_change(Priority(), other_share, cores, wants_to_run) == looks
 
 
 def test_it_gives_way_again_once_they_have_gone_and_later_each_time_they_come_back():
     priority, waits = Priority(), []
     for _ in range(6):
-        assert looks_until_change(priority, 0.9) == 3
-        assert looks_until_change(priority, 0.6, cores=0.6) is None
-        waits.append(looks_until_change(priority, 0.02, cores=1))
+        assert checks_until_change(priority, 0.9) == 3
+        assert checks_until_change(priority, 0.6, cores=0.6) is None
+        waits.append(checks_until_change(priority, 0.02, cores=1))
     assert waits == [10, 20, 40, 80, 160, 160]
 
 

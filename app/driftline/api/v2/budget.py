@@ -13,14 +13,14 @@ class Budget:
     refusals: int = 0
 
 
-class Hold:
+class Reservation:
     """One request's part of a budget. Use it with `with`."""
 
     def __init__(self, budget: Budget) -> None:
         self._budget = budget
         self._held_bytes = 0
 
-    def __enter__(self) -> Hold:
+    def __enter__(self) -> Reservation:
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -20,7 +20,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from driftline.api.problems import is_v2
 from driftline.api.v2 import http_bodies
-from driftline.api.v2.budget import Hold
+from driftline.api.v2.budget import Reservation
 from driftline.api.v2.converting import Effort
 from driftline.api.v2.cuda_memory import CudaRegion
 from driftline.api.v2.messages import Parameters, text, whole_number
@@ -69,9 +69,9 @@ class HttpFront:
         model = _MODEL.fullmatch(path)
         turns = self._service.turns
         if method == "POST" and model and model[3] == "infer":
-            with Hold(self._service.budget) as hold:
-                body = await _read(_chunks(receive, turns), hold)
-                body = await self._unpacked(Headers(scope=scope), body, hold)
+            with Reservation(self._service.budget) as reserved:
+                body = await _read(_chunks(receive, turns), reserved)
+                body = await self._unpacked(Headers(scope=scope), body, reserved)
                 call.receive_end_ns = time.monotonic_ns()
                 return await self._infer(scope, receive, send, model, body, call)
         if method == "POST":
@@ -115,7 +115,9 @@ class HttpFront:
         parts = await service.converter.run(write, effort, may_refuse=False)
         await _send(send, parts)
 
-    async def _unpacked(self, headers: Headers, body: bytearray, hold: Hold) -> bytearray:
+    async def _unpacked(
+        self, headers: Headers, body: bytearray, reserved: Reservation
+    ) -> bytearray:
         encoding = headers.get("content-encoding", "identity").lower()
         if encoding == "identity":
             return body
@@ -123,7 +125,7 @@ class HttpFront:
             raise HTTPException(415, "This Content-Encoding is not supported. Use gzip or deflate.")
         inflate = partial(_inflate, body, self._service.settings.max_request_bytes)
         body = await self._service.converter.run(inflate, Effort.COPYING)
-        hold.take(len(body))
+        reserved.take(len(body))
         return body
 
     async def _get(self, path: str, model: re.Match[str] | None) -> Any:
@@ -218,15 +220,15 @@ async def _chunks(receive: Receive, turns: Turns) -> AsyncIterator[bytes]:
     raise ClientDisconnect
 
 
-async def _read(chunks: AsyncIterator[bytes], hold: Hold) -> bytearray:
+async def _read(chunks: AsyncIterator[bytes], reserved: Reservation) -> bytearray:
     body = bytearray()
     try:
         async for chunk in chunks:
-            hold.take(len(chunk))
+            reserved.take(len(chunk))
             body += chunk
     except OverloadError:
         body.clear()
-        hold.release()
+        reserved.release()
         # After the reply, uvicorn would read the rest as fast as it came, without taking turns.
         async for _ in chunks:
             pass

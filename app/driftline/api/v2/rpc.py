@@ -14,9 +14,9 @@ from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 from tritonclient.grpc import service_pb2
 
-from driftline.api.gate import Passes
+from driftline.api.request_check import Passes
 from driftline.api.v2 import rpc_messages
-from driftline.api.v2.budget import Hold
+from driftline.api.v2.budget import Reservation
 from driftline.api.v2.converting import effort_of
 from driftline.api.v2.cuda_memory import CudaRegion
 from driftline.api.v2.service import Service
@@ -97,12 +97,12 @@ class RpcFront:
         call = Call("", "grpc", time.monotonic_ns())
         try:
             await self._admit(context, Role.ADMIN)
-            with Hold(self._service.budget) as hold:
+            with Reservation(self._service.budget) as reserved:
                 data = await _read(context)
                 call.receive_end_ns = time.monotonic_ns()
                 size = len(data)
                 try:
-                    hold.take(size)
+                    reserved.take(size)
                 except OverloadError:
                     del data
                     raise
@@ -140,14 +140,14 @@ class RpcFront:
         self, context: Any, data: bytes, call: Call, previous: asyncio.Task[None] | None
     ) -> None:
         """An answer may wait long for those before it, and its memory counts until it has gone."""
-        with Hold(self._service.budget) as hold:
+        with Reservation(self._service.budget) as reserved:
             try:
-                hold.take(len(data))
+                reserved.take(len(data))
                 reply = await self._reply(data, call, streamed=True)
             except Exception as error:
                 reply = rpc_messages.write_stream_error(call, _explained(error)[1])
             del data
-            hold.overdraw(len(reply))
+            reserved.overdraw(len(reply))
             if previous:
                 await previous
             await context.write(reply)

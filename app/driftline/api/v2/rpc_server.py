@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from driftline.api.access import Access
-from driftline.api.gate import Passes
+from driftline.api.request_check import Passes
 from driftline.api.settings import ServerSettings
 from driftline.api.v2.service import Service
 from driftline.config.repository_files import NEEDS_TRITON

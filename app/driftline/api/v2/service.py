@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from driftline import __version__
 from driftline.api.settings import V2Settings
 from driftline.api.v2 import describing
-from driftline.api.v2.budget import Budget, Hold
+from driftline.api.v2.budget import Budget, Reservation
 from driftline.api.v2.converting import Converter, Effort, effort_of, from_values, top_classes
 from driftline.api.v2.messages import InferRequest, Input, Output, Parameters, text, whole_number
 from driftline.api.v2.shared_memory import SharedMemory, Span
@@ -98,14 +98,14 @@ class Service:
         call.version = model.version
         call.request_id = request.id
         try:
-            with model.in_use(), Hold(self.budget) as hold:
+            with model.in_use(), Reservation(self.budget) as reserved:
                 config = model.config
                 asked = request.parameters
                 options = RequestOptions(
                     whole_number(asked, "priority"), whole_number(asked, "timeout")
                 )
                 wanted = self._wanted(config, request.outputs)
-                call.inputs = await self._inputs(config, request.inputs, hold)
+                call.inputs = await self._inputs(config, request.inputs, reserved)
                 call.outputs = await model.infer(call, options)
                 pack = partial(_outputs, wanted, call.outputs, bool(config.max_batch))
                 effort = _effort(wanted, call.outputs)
@@ -141,7 +141,7 @@ class Service:
         return wanted
 
     async def _inputs(
-        self, config: ServedConfig, inputs: Sequence[Input], hold: Hold
+        self, config: ServedConfig, inputs: Sequence[Input], reserved: Reservation
     ) -> dict[str, Tensor]:
         check_declared(config, [Declared(each.name, each.datatype, each.shape) for each in inputs])
         spans = [self.shared_memory.span(each.parameters) for each in inputs]
@@ -152,7 +152,7 @@ class Service:
                     f"The input {each.name!r} has no data, or has it twice. "
                     "Send it as values, as bytes or in shared memory."
                 )
-            hold.take(span.size if span else 0)
+            reserved.take(span.size if span else 0)
             size += span.size if span else len(each.raw or b"")
             if each.values is not None or each.datatype == BYTES:
                 values += max(prod(each.shape), each.text_bytes // _VALUE_TEXT_BYTES)

@@ -33,7 +33,8 @@ from driftline.learning.teacher.process import HEADER_BYTES, TeacherInfo, Teache
 log = logging.getLogger(__name__)
 
 _WORKER = "from driftline.learning.teacher.process import main; main()"
-_RETRY_S = 5.0
+RETRY_S = 5.0
+"""After a failure, so that a teacher which cannot load does not take all the time trying."""
 _LOADING = 20
 """How many times longer loading may take. It may download, convert, or wait on a lock."""
 
@@ -51,7 +52,7 @@ class Bidder(Protocol):
         """Whether the camera wants a label now, and why."""
 
     async def take_turn(self) -> None:
-        """Put one question with `TeacherClient.ask`."""
+        """Ask for one frame's labels with `TeacherClient.ask`."""
 
 
 class TeacherClient:
@@ -70,7 +71,7 @@ class TeacherClient:
         """Of a recent whole frame."""
         self.limits = HangLimits()
         self.tunes_between = False
-        """Tune between two answers, not beside them, so that the same labels come each time."""
+        """Tune between two replies, not beside them, so that the same labels come each time."""
         self.priority = Priority()
         self.restarts = 0
         """How often its process has crashed or hung."""
@@ -80,7 +81,7 @@ class TeacherClient:
         self._gives_way = True
         """Whether that process is at idle priority."""
         self._wait: asyncio.Timeout | None = None
-        """For the answer that it owes."""
+        """For the reply that it owes."""
         self._dying: list[asyncio.subprocess.Process] = []
         self._ended_cpu_s = self._cpu_s = 0.0
         self._bidders: dict[str, Bidder] = {}
@@ -128,13 +129,13 @@ class TeacherClient:
 
     async def ready(self) -> TeacherInfo:
         """Start the process if need be. Raises `ModelError` if the model cannot be loaded."""
-        if self.info:  # On a full machine, the question in hand may take very long.
+        if self.info:  # On a full machine, the request in hand may take very long.
             return self.info
         async with self._lock:
             return await self._started()
 
     async def ask(self, image: Image, side: int | None = None) -> TeacherReply:
-        # Shielded: an answer left unread would be taken for the next question's.
+        # Shielded: a reply left unread would be taken for the next request's.
         return await asyncio.shield(self._tasks.start(self._ask(image, side), quiet=True))
 
     async def close(self) -> None:
@@ -181,9 +182,9 @@ class TeacherClient:
                     await self._bidders[chosen].take_turn()
             except Exception as error:
                 log_failure(error)
-                resting[chosen] = time.monotonic() + _RETRY_S
+                resting[chosen] = time.monotonic() + RETRY_S
                 if self.error:  # The fault is the teacher's, and not that one camera's.
-                    await asyncio.sleep(_RETRY_S)
+                    await asyncio.sleep(RETRY_S)
 
     async def _ask(self, image: Image, side: int | None) -> TeacherReply:
         async with self._lock:

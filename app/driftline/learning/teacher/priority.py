@@ -26,7 +26,7 @@ _LOWEST_NICENESS = 19
 
 
 class Priority:
-    """Decides from a look at the machine, about once a second."""
+    """Decides from a reading of the machine, about once a second."""
 
     def __init__(self) -> None:
         self.gives_way = True

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 HEADER_BYTES = 8
 _TUNING_FRAMES = 3
 _TUNING_EVERY = 3
+"""Labelled frames that tuning takes, and how far apart, so that they show different objects."""
 
 
 @dataclass(frozen=True, slots=True)

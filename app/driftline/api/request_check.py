@@ -77,7 +77,7 @@ class Passes:
             return token
 
 
-class Gate:
+class RequestCheck:
     def __init__(self, app: ASGIApp, access: Access, infer_limit_bytes: int) -> None:
         self._app = app
         self._access = access
