@@ -126,6 +126,25 @@ def test_a_slip_in_familiar_lighting_is_retrained_and_is_drift_only_if_grave(tal
     assert list(bank.conditions) == [1]
 
 
+@pytest.mark.parametrize(
+    ("stage", "lighting", "time_s", "is_drift"),
+    [
+        ("type", DAY, 20, False),
+        ("type", DAY, NOW, True),
+        ("type", NIGHT, 20, True),
+        ("detect", DAY, 20, True),
+    ],
+)
+def test_new_kinds_of_object_on_a_new_camera_are_no_drift(stage, lighting, time_s, is_drift):
+    monitor, _ = by_day()
+    stages = [StageState(stage, 0.96, is_slipping=True)]
+    monitor.review(time_s, stages)
+    while not monitor.doubt.test.settled:
+        monitor.doubt.test.add({stage: Tally(1, 2)})
+    kinds = [type(each) for each in monitor.conclude(lighting, time_s + 5, stages, {})]
+    assert (Retrain in kinds, SceneChanged in kinds) == (True, is_drift)
+
+
 def test_harm_that_comes_after_a_condition_began_is_announced_once():
     monitor, _ = by_day()
     change(monitor, NIGHT)

@@ -17,6 +17,8 @@ _FLAWLESS = 0.9
 """Agreement at which the models need no condition of their own for new lighting."""
 _GRAVE = 0.45
 """Lost agreement that is drift even in familiar lighting. Less is a new kind of lorry to learn."""
+_NEW_KINDS_S = 120.0
+"""For this long after a camera starts, each new kind of object can cost a classifier that much."""
 _WORTH_RECALLING = 0.1
 """Agreement by which another condition's student must win, since a test has only a few frames."""
 _DUSK_MEMORY_S = 15.0
@@ -228,7 +230,8 @@ class ConditionMonitor:
         """Whether to raise no alarm, and whether the scene needs a new condition."""
         bank = self._bank
         impacts = doubt.test.impacts()
-        is_mild = bank.is_familiar(lighting) and max(impacts.values(), default=0) < _GRAVE
+        telling = (impacts[x] for x in impacts if x == self._detect or time_s > _NEW_KINDS_S)
+        is_mild = bank.is_familiar(lighting) and max(telling, default=0) < _GRAVE
         if doubt.quiet or is_mild:
             return True, False
         is_flawless = all(t.count and t.value >= _FLAWLESS for t in doubt.test.tallies.values())
