@@ -23,7 +23,10 @@ async def in_thread(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs)
     """Like `asyncio.to_thread`, but a long download or compilation never delays an exit."""
     future: Future[T] = Future()
     work = future, partial(function, *args, **kwargs)
-    threading.Thread(target=fulfil, args=work, name=_CHORE, daemon=True).start()
+    try:
+        threading.Thread(target=fulfil, args=work, name=_CHORE, daemon=True).start()
+    except RuntimeError:  # Early releases of Python 3.12 start none at exit, when an engine saves.
+        fulfil(*work)
     return await asyncio.wrap_future(future)
 
 
