@@ -197,6 +197,8 @@ def test_leaving_the_loop_saves_and_leaves_the_process_as_it_was(pipeline, data_
     taught = tmp_path / "taught.yaml"
     taught.write_text(pipeline.read_text().replace("serve: direct", "serve: student"))
     gc.unfreeze()
+    gc.collect()  # With this, Python 3.12 freezes a few objects of its own.
+    frozen = gc.get_freeze_count()
     before, (threads, children) = settings(), in_process()
     for result in analyse("sample", taught, data_dir=data_dir):
         if result.frame == 2:
@@ -204,7 +206,7 @@ def test_leaving_the_loop_saves_and_leaves_the_process_as_it_was(pipeline, data_
             break
     assert in_process()[1] <= children
     assert stored_frames(data_dir, "sample") >= 3
-    assert (settings(), gc.get_freeze_count()) == (before, 0)
+    assert (settings(), gc.get_freeze_count()) == (before, frozen)
     eventually(lambda: in_process()[0] <= threads)
 
 
