@@ -1,7 +1,6 @@
 """All the cameras of a cluster: what is heard of them, and what is passed on to their nodes."""
 
 import asyncio
-import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -14,14 +13,12 @@ from driftline.cluster.messages import Report, Setup
 from driftline.cluster.remote_camera import RemoteCamera
 from driftline.concurrency.tasks import Tasks, in_thread
 from driftline.domain.frames import Frame
+from driftline.domain.listeners import Listener, Listeners
 from driftline.domain.results import FrameResult
 from driftline.domain.samples import Answer, Sample
-from driftline.domain.site import Listener
 from driftline.domain.status import CameraStatus
 from driftline.engine.engine import Engine
 from driftline.storage.store import Store
-
-log = logging.getLogger(__name__)
 
 
 class RemoteCameras:
@@ -32,7 +29,7 @@ class RemoteCameras:
         self._store = store
         self._options = setup.options
         self._remotes: dict[str, RemoteCamera] = {}
-        self._listeners: list[Listener] = []
+        self._listeners = Listeners()
         self._tasks = Tasks()
 
     async def __aenter__(self) -> Self:
@@ -49,12 +46,7 @@ class RemoteCameras:
         return [remote.status() for remote in self._remotes.values()]
 
     def listen(self, listener: Listener) -> Callable[[], None]:
-        self._listeners = [*self._listeners, listener]
-
-        def stop() -> None:
-            self._listeners = [each for each in self._listeners if each is not listener]
-
-        return stop
+        return self._listeners.add(listener)
 
     async def answer(self, sample_id: int, answer: Answer | None) -> Sample:
         sample = await in_thread(self._store.samples.answer, sample_id, answer)
@@ -83,11 +75,7 @@ class RemoteCameras:
                     self._remotes[name].note(member, hosted)
 
     def _publish(self, frame: Frame, result: FrameResult) -> None:
-        for listener in self._listeners:
-            try:
-                listener(frame, result)
-            except Exception:
-                log.exception("A listener failed on a result")
+        self._listeners.publish(frame, result)
 
 
 async def _pass_on(member: Member, samples: Sequence[Sample]) -> None:

@@ -5,12 +5,11 @@ from typing import Protocol
 
 from driftline.domain.cameras import CameraSpec
 from driftline.domain.frames import Frame, Picture
+from driftline.domain.listeners import Listener
 from driftline.domain.results import FrameResult
 from driftline.domain.samples import Answer, Sample
 from driftline.domain.status import Advice, CameraStatus, ModelStatus, NodeStatus, PartitionStatus
 from driftline.domain.vitals import SiteVitals
-
-Listener = Callable[[Frame, FrameResult], None]
 
 
 class Site(Protocol):

@@ -31,10 +31,10 @@ from driftline.domain.errors import (
     UserError,
 )
 from driftline.domain.frames import Frame, Picture
+from driftline.domain.listeners import Listener, Listeners
 from driftline.domain.pipeline import Pipeline
 from driftline.domain.results import FrameResult
 from driftline.domain.samples import Answer, Sample
-from driftline.domain.site import Listener
 from driftline.domain.status import Advice, CameraStatus, ModelStatus, NodeStatus, PartitionStatus
 from driftline.domain.vitals import SiteVitals
 from driftline.engine import roster
@@ -93,7 +93,7 @@ class Engine:
         self._memory = MemoryBudget(options.memory_mb * 10**6)
         self._lenders: dict[str, Lender] = {}
         self._pipelines = pipelines
-        self._listeners: list[Listener] = [self._events.observe]
+        self._listeners = Listeners(self._events.observe)
         self._tracer = Tracer(options.trace, self.running) if options.trace else None
         if self._tracer:
             dispatcher.observer = self._tracer
@@ -178,12 +178,7 @@ class Engine:
         return SiteVitals(dict(self._events.raised), *queued, self._upkeep.restarts())
 
     def listen(self, listener: Listener) -> Callable[[], None]:
-        self._listeners = [*self._listeners, listener]
-
-        def stop() -> None:
-            self._listeners = [each for each in self._listeners if each is not listener]
-
-        return stop
+        return self._listeners.add(listener)
 
     def latest(self, camera: str) -> tuple[Frame, FrameResult] | None:
         return self._camera(camera).meter.latest
@@ -354,7 +349,7 @@ class Engine:
             models,
             self._memory,
             self.recorder,
-            self._publish,
+            self._listeners.publish,
             self._affords,
         )
 
@@ -384,10 +379,3 @@ class Engine:
         self._camera(camera)
         async with self._restarting[camera]:
             yield self._learner(camera, stage)
-
-    def _publish(self, frame: Frame, result: FrameResult) -> None:
-        for listener in self._listeners:
-            try:
-                listener(frame, result)
-            except Exception:
-                log.exception("A listener failed on a result")

@@ -11,9 +11,9 @@ from driftline.concurrency.tasks import Tasks, in_thread, uninterrupted
 from driftline.domain.cameras import CameraSpec
 from driftline.domain.errors import UserError
 from driftline.domain.frames import Frame
+from driftline.domain.listeners import Listener
 from driftline.domain.results import FrameResult
 from driftline.domain.samples import Answer, Sample
-from driftline.domain.site import Listener
 from driftline.domain.status import CameraStatus
 from driftline.engine.camera_status import camera_status
 from driftline.engine.engine import Engine

@@ -16,9 +16,9 @@ from driftline.domain.cameras import CameraSpec, CameraState
 from driftline.domain.errors import ModelError, SourceError, UserError
 from driftline.domain.frames import Frame, PictureFault
 from driftline.domain.history import MarkKind
+from driftline.domain.listeners import Listener
 from driftline.domain.pipeline import DetectStage
 from driftline.domain.results import FrameResult
-from driftline.domain.site import Listener
 from driftline.engine.options import Options
 from driftline.execution.dispatcher import Dispatcher
 from driftline.execution.memory_budget import MemoryBudget
