@@ -13,7 +13,7 @@ from driftline.domain.samples import NOT_AN_OBJECT
 
 class EventKind(StrEnum):
     OBJECT = "object"
-    """A confirmed track."""
+    """Something has come into view, or begun to move."""
     ZONE = "zone"
     DWELL = "dwell"
     LINE = "line"
@@ -54,6 +54,10 @@ class Event:
     """A JPEG of the whole frame in the blob store, once the event is stored."""
     correction: Correction | None = None
     """What a person said of it. The other fields follow that."""
+    confirmed: bool = True
+    """Independent evidence bears its object out. Events with no object are always confirmed."""
+    guesses: tuple[str, ...] = ()
+    """The stages whose class in `attributes` is still a first guess."""
 
     @property
     def what(self) -> str | None:
@@ -86,6 +90,9 @@ class Revision:
     """A better one for its `object` event, with the `box` and `score` that go with it."""
     box: Box | None = None
     score: float | None = None
+    confirmed: bool = True
+    guesses: tuple[str, ...] = ()
+    """Like `attributes`, these two are how the object stands now."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,6 +16,16 @@ class Status(StrEnum):
     SKIPPED = "skipped"
 
 
+class Standing(StrEnum):
+    """How far an object deserves an alert. A track's only ever moves down this list."""
+
+    SCENERY = "scenery"
+    """It has never been seen to move."""
+    UNCONFIRMED = "unconfirmed"
+    CONFIRMED = "confirmed"
+    """A second look of the teacher's agreed, or a student that has earned trust reports it."""
+
+
 @dataclass(frozen=True, slots=True)
 class Attribute:
     label: str
@@ -30,6 +40,9 @@ class FoundObject:
     track: int | None
     attributes: Mapping[str, Attribute] = field(default_factory=dict)
     region: str | None = None
+    standing: Standing = Standing.CONFIRMED
+    appearance: bytes = field(default=b"", compare=False)
+    """Its colours, to know it again by. Empty in frames where they were not taken."""
 
     def to_json(self) -> dict[str, Any]:
         return {
