@@ -21,6 +21,8 @@ _NEW_KINDS_S = 120.0
 """For this long after a camera starts, each new kind of object can cost a classifier that much."""
 _WORTH_RECALLING = 0.1
 """Agreement by which another condition's student must win, since a test has only a few frames."""
+_FAILED_FROM = 0.7
+"""The agreement to win back, for a model that has no record in the condition where it fails."""
 _DUSK_MEMORY_S = 15.0
 """While the light fades, labels older than this no longer show the scene."""
 
@@ -36,6 +38,8 @@ class StageState(NamedTuple):
     is_degraded: bool = False
     is_slipping: bool = False
     latest: Tally = Tally()
+    has_failed: bool = False
+    """It was once to be trusted, and now finds next to nothing, with no alarm yet."""
 
 
 class Enter(NamedTuple):
@@ -95,6 +99,8 @@ class _Doubt:
     abrupt: bool
     quiet: bool
     """The condition is a known one, so whatever is found raises no alarm."""
+    is_of_lighting: bool
+    """Otherwise only slipping scores have raised it."""
 
 
 class ConditionMonitor:
@@ -166,14 +172,16 @@ class ConditionMonitor:
         for stage in stages:
             # Dusk may do its harm only after it has begun a condition, which no test then covers.
             was = self._watched.get(stage.name)
-            if was is not None and stage.is_learning and is_hurt(was, stage.latest):
+            is_late_harm = was is not None and stage.is_learning and is_hurt(was, stage.latest)
+            if is_late_harm or stage.has_failed:
+                was = was if was and is_late_harm else max(stage.baseline or 0.0, _FAILED_FROM)
                 impact = was - stage.latest.value
                 decisions.append(Retrain(stage.name, impact, was, time_s - _DUSK_MEMORY_S))
                 decisions.append(self._changed({stage.name: impact}, {stage.name: was}))
             elif not stage.is_learning:
                 self._watched.pop(stage.name, None)
         if not self.doubt and any(stage.is_slipping for stage in stages):
-            self._test(stages, math.nextafter(time_s, math.inf))
+            self._test(stages, math.nextafter(time_s, math.inf), is_of_lighting=False)
         return decisions
 
     def rivals(self, lighting: Floats, time_s: float) -> set[int]:
@@ -247,6 +255,7 @@ class ConditionMonitor:
         *,
         abrupt: bool = False,
         quiet: bool = False,
+        is_of_lighting: bool = True,
     ) -> bool:
         """Start a drift test. False if no stage has a score to be compared with."""
         baselines = {
@@ -256,7 +265,8 @@ class ConditionMonitor:
             if (baseline := self._watched.get(stage.name, stage.baseline)) is not None
         }
         if baselines:
-            self.doubt = _Doubt(DriftTest(baselines, patient=not abrupt), since_s, abrupt, quiet)
+            test = DriftTest(baselines, patient=not abrupt)
+            self.doubt = _Doubt(test, since_s, abrupt, quiet, is_of_lighting)
         return bool(baselines)
 
     def _add_condition(self, lighting: Floats, time_s: float, since_s: float, source: int) -> Enter:

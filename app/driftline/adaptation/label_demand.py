@@ -13,6 +13,10 @@ _EPISODE_GAP_S = 2.0
 _STEADY_SHARE = 0.008
 _SLOWEST_S = (10.0, 120.0)
 """The part of a core spent on a camera that agrees with the teacher, and the limits of the gap."""
+_PASSING_S = 1.5
+_BESIDE_PASSES_S = 3.0
+"""Within the first of a foreground pass, such passes are the labels. Beside them the teacher looks
+at its full size only this often, for what is too small for them."""
 _MOST_UNREAD = 3
 """Labelled frames that may wait for the learners. More would only grow old."""
 
@@ -28,11 +32,12 @@ class OfferedFrame(NamedTuple):
     still: bool = False
     is_known: bool = True
     """False until the teacher has seen the scene as it is now, if there is no student."""
-    has_student: bool = True
-    is_labelled: bool = False
-    """The general detector has served it."""
+    is_watched: bool = True
+    """False while neither a student nor a timely teacher serves the camera."""
     has_motion: bool = False
     """Something moves in it that nothing explains."""
+    has_more: bool = False
+    """A full search would show the teacher more of it than a foreground pass does."""
 
 
 class LearningState(NamedTuple):
@@ -52,7 +57,7 @@ class LabelDemand:
         self._rate = LabelRate()
         self._newest: OfferedFrame | None = None
         self._motion_s = -math.inf
-        self._asked_s = -math.inf
+        self._asked_s = self._passed_s = -math.inf
         self._changed = True
         self._saw_objects = True
 
@@ -60,13 +65,25 @@ class LabelDemand:
         """Returns whether this is now the frame to ask about, if the bid is for motion."""
         self._newest = frame
         self._changed |= not frame.still
-        if frame.has_motion and (state.is_learning or not frame.has_student):
+        if frame.has_motion and (state.is_learning or not frame.is_watched):
             self._rate.hurry()
         # A blind student explains no motion, and needs whole frames.
         may_ask = (state.adapts or state.is_learning) and not state.is_blind
-        if is_kept := frame.has_motion and frame.has_student and may_ask:
+        if is_kept := frame.has_motion and frame.is_watched and may_ask:
             self._motion_s = frame.time_s
         return is_kept
+
+    def takes_pass(self, time_s: float, state: LearningState, *, is_direct: bool) -> bool:
+        """Whether to learn from a frame that the teacher has served. It costs no label, but time."""
+        self._newest = None
+        is_wanted = state.is_learning or state.is_testing
+        is_wanted |= state.adapts and (not is_direct or self._rate.is_due(time_s))
+        if not is_wanted or self.unread >= _MOST_UNREAD or time_s - self._passed_s < _FASTEST_S:
+            return False
+        self._passed_s = time_s
+        self._rate.take(time_s)
+        self._changed = False
+        return True
 
     def bid(self, state: LearningState, least_gap_s: float = 0.0) -> Bid | None:
         frame = self._newest
@@ -74,16 +91,17 @@ class LabelDemand:
             return None
         waited_s = frame.time_s - self._asked_s
         is_due = self._rate.is_due(frame.time_s)
-        if waited_s < least_gap_s and not frame.is_labelled:
+        is_passing = frame.time_s - self._passed_s < _PASSING_S
+        if waited_s < (_BESIDE_PASSES_S if is_passing else least_gap_s):
             return None
-        if state.is_testing:
+        if state.is_testing and not is_passing:
             return Bid(LabelReason.DRIFT_TEST) if waited_s >= NEW_VIEW_S else None
         is_fresh = frame.time_s - self._motion_s <= _MOTION_STALE_S
         if is_fresh and self.motion_budget.allows(frame.time_s):
             return Bid(LabelReason.MOTION)
-        if not self._changed:
+        if not self._changed or (is_passing and not frame.has_more):
             return None
-        if not frame.has_student and not frame.is_labelled:
+        if not frame.is_watched:
             at_rest = frame.still and not frame.is_known
             return Bid(LabelReason.WARMING) if at_rest or is_due else None
         if not state.is_learning:

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from driftline.domain.arrays import Floats, Ints, Mask
-from driftline.domain.boxes import SAME_BOX_IOU, Box, areas, as_box, overlaps, suppress
+from driftline.domain.boxes import SAME_BOX_IOU, Box, areas, as_box, iou, overlaps, suppress
 from driftline.domain.detections import Detections, Proposals
 from driftline.domain.errors import ModelError
 from driftline.domain.pipeline import DetectStage
+from driftline.domain.second_look import SecondLook, Verdict
 
 _DOUBT_RATIO = 0.8
 _SURE_RATIO = 1.2
@@ -20,6 +22,13 @@ a high threshold, it is sure once it is this share of the way from there to 1.""
 _COVERED_SHARE = 0.9
 _CUT_PX = 3
 """A crop's labels speak for a box that is nearly all in it, and not for one this near its edge."""
+_RIVAL_IOU = 0.7
+"""Two classes on boxes this alike are one object. A rider and a bicycle overlap less."""
+_CLOSE_UP_IOU = 0.4  # A close-up's box is often tighter than the one that it checks.
+_RIVAL_SCORE = 0.8
+_NOTHING_SCORE = 0.3
+"""In a close-up: all other classes together, to refute an object, and its own, to be no sign."""
+_PIECE_SHARE = 0.7  # A tile's box that lies this far inside a surer one is a part of that.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -96,12 +105,57 @@ def read_proposals(proposals: Proposals, stage: DetectStage) -> Labels:
         sure=scores >= np.minimum(needed * _SURE_RATIO, needed + _SURE_HEADROOM * (1 - needed)),
         kinds=kinds / np.maximum(kinds.sum(axis=1, keepdims=True), 1e-6),
     )
-    possible = everything[scores >= needed * _DOUBT_RATIO]
-    return possible[suppress(possible.found.boxes, possible.found.scores, SAME_BOX_IOU)]
+    rows = np.flatnonzero(scores >= needed * _DOUBT_RATIO)
+    # A deer is often both a likely dog and a fairly likely person.
+    others = proposals.scores.sum(axis=1)[None] - grouped[:, labels[rows]].T
+    alike = iou(proposals.boxes[rows], proposals.boxes) >= _RIVAL_IOU
+    alike &= needed[rows, None] * _DOUBT_RATIO > grouped[:, labels[rows]].T
+    beaten = (alike & (others > scores[rows, None])).any(axis=1)
+    return _distinct(everything[rows[~beaten]])
+
+
+def read_close_up(proposals: Proposals, stage: DetectStage, box: Floats, label: int) -> SecondLook:
+    """What a close-up says of the object of this `label`, whose `box` is in its pixels."""
+    there = iou(proposals.boxes, box[None])[:, 0] >= _CLOSE_UP_IOU
+    scores = proposals.scores[there]
+    labels = read_proposals(Proposals(proposals.boxes[there], scores, proposals.classes), stage)
+    ours = labels.found.labels == label
+    if (ours & labels.sure).any():
+        return SecondLook(Verdict.AGREES)
+    own = scores[:, np.isin(proposals.classes, stage.objects[label].sources)].sum(axis=1)
+    if not (ours & labels.reported).any() and (scores.sum(axis=1) - own >= _RIVAL_SCORE).any():
+        others = labels.found.labels[labels.reported]
+        return SecondLook(Verdict.OTHER_CLASS, int(others[0]) if len(others) else None)
+    return SecondLook(Verdict.UNSURE if (own >= _NOTHING_SCORE).any() else Verdict.NOTHING)
+
+
+def merge_tiles(tiles: Sequence[Labels]) -> Labels:
+    """One frame's labels from those of its tiles, each of which is in the frame's pixels."""
+    if len(tiles) == 1:
+        return tiles[0]
+    merged = Labels(
+        sum((tile.found for tile in tiles), Detections.empty()),
+        np.concatenate([tile.reported for tile in tiles]),
+        np.concatenate([tile.sure for tile in tiles]),
+        np.concatenate([tile.kinds for tile in tiles]),
+    )
+    boxes = merged.found.boxes
+    inside = overlaps(boxes, boxes[merged.reported]) >= _PIECE_SHARE * areas(boxes)[:, None]
+    return _distinct(merged[merged.reported | ~inside.any(axis=1)])
+
+
+def _distinct(labels: Labels) -> Labels:
+    """One box for each object, best first. Boxes of different labels must be more alike."""
+    found = labels.found
+    apart = found.boxes + found.labels[:, None] * (found.boxes.max(initial=0) + 1)
+    labels = labels[suppress(apart, found.scores, SAME_BOX_IOU)]
+    return labels[suppress(labels.found.boxes, labels.found.scores, _RIVAL_IOU)]
 
 
 def within_crop(labels: Labels, crop: Box, frame_size: tuple[int, int]) -> Labels:
     """Labels of a crop, moved into its frame. An object that the crop cuts through is doubtful."""
+    if crop == (0, 0, *frame_size):
+        return labels
     moved = labels.placed((1, 1), crop[:2])
     inner_edge = np.array(crop) != (0, 0, *frame_size)
     cut = ((np.abs(moved.found.boxes - crop) < _CUT_PX) & inner_edge).any(axis=1)

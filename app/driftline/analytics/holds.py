@@ -1,7 +1,7 @@
 """Keeps reporting objects that the student cannot see.
 
-There are two sorts: one that has stopped and is fading into the background, and one that only the
-teacher recognised, a moment ago. Each is held by its appearance until that is gone.
+There are two sorts: one that has stopped and is fading into the background, and one that the
+teacher found in its last pass. Each is held by its appearance until that is gone.
 """
 
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ import numpy as np
 from driftline.analytics.stops import REST_S
 from driftline.analytics.templates import Template, to_grey
 from driftline.domain.arrays import Floats, Image, Mask
-from driftline.domain.boxes import SAME_BOX_IOU, SAME_OBJECT_IOU, Box, areas, iou, overlaps
+from driftline.domain.boxes import SAME_BOX_IOU, SAME_OBJECT_IOU, Box, areas, iou, match, overlaps
 from driftline.domain.detections import Detections
 
 _SAME_LIKENESS = 0.7
@@ -32,9 +32,13 @@ _MOST_REACH = 2.5
 _HIDDEN_S = 30.0
 """One at rest may be hidden by passing traffic for this long, and be reported again after."""
 _IDLE_SEEK_S = 1.0
-_MOST_HOLDS = 100
+_MOST_HOLDS = 300
 """Both bound the cost of a car park. One at rest that is reported anyway is seldom sought."""
 _EXAMINED_SHARE = 0.8  # The teacher can deny only an object that it was shown this much of.
+_BLINKS = {False: 1, True: 2}
+"""Passes in a row that may miss an object which is still to be seen, by whether it is at rest."""
+_STEADY_IOU = 0.7  # One that has not moved keeps its box, unless the teacher's differs more.
+_KINDS_GAIN = 0.3  # One pass's say in an object's class.
 
 
 @dataclass(slots=True, eq=False)
@@ -50,6 +54,8 @@ class _Hold:
     may_move: bool
     visible: bool = True
     sought_s: float = -np.inf
+    likeness: float = 1.0
+    blinks: int = 0
 
     @property
     def at_rest(self) -> bool:
@@ -61,8 +67,7 @@ class Held:
     found: Detections
     kinds: list[Floats | None]
     """For each object, the teacher's class probabilities if it gave them."""
-    vacated: Floats
-    """Where the background still shows an object that the picture no longer does."""
+    at_rest: Mask
 
 
 class Holds:
@@ -83,8 +88,7 @@ class Holds:
         """Let go of what the teacher, looking at `region` at `time_s`, saw no sign of."""
         boxes = self._boxes()
         examined = np.array([hold.visible and hold.moved_s <= time_s for hold in self._holds], bool)
-        if region is not None:
-            examined &= overlaps(boxes, np.array([region]))[:, 0] > _EXAMINED_SHARE * areas(boxes)
+        examined &= _within(boxes, region)
         denied = examined & (iou(boxes, possible).max(axis=1, initial=0) < SAME_OBJECT_IOU)
         self._holds = [hold for hold, no in zip(self._holds, denied, strict=True) if not no]
 
@@ -98,8 +102,47 @@ class Holds:
         self._holds = [hold for hold in self._holds if hold.visible or hold.at_rest]
         self._add(grey, found[new], list(kinds[new]), time_s, may_move=may_move)
 
-    def follow(self, picture: Image, background: Image, reported: Floats, time_s: float) -> Held:
-        """Look for each object in a new picture. Leaves out those that are `reported` already."""
+    def renew(
+        self,
+        grey: Image,
+        found: Detections,
+        reported: Mask,
+        kinds: Floats,
+        region: Box | None,
+        time_s: float,
+    ) -> None:
+        """Take the teacher's word on the picture that was last followed into.
+
+        What it `found` but has not `reported` may continue a hold, and starts none.
+        """
+        boxes = self._boxes()
+        rows, answers = match(boxes, found.boxes, SAME_OBJECT_IOU)
+        renewed = dict(zip(rows.tolist(), answers.tolist(), strict=True))
+        examined = _within(boxes, region)
+        displaced = _covered(boxes, found.boxes[reported])
+        is_new = reported.copy()
+        kept = []
+        for row, hold in enumerate(self._holds):
+            answer = renewed.get(row)
+            if answer is not None and hold.label == found.labels[answer]:
+                if hold.visible or reported[answer]:
+                    _renew(hold, grey, found[answer : answer + 1], kinds[answer], time_s)
+                    is_new[answer] = False
+            elif answer is not None and reported[answer]:
+                continue
+            elif examined[row] and hold.visible:
+                hold.blinks += 1
+                if hold.blinks > _BLINKS[hold.at_rest] or (displaced[row] and not hold.at_rest):
+                    continue
+            kept.append(hold)
+        self._holds = kept
+        self._add(grey, found[is_new], list(kinds[is_new]), time_s, may_move=True, flat_too=True)
+
+    def follow(self, picture: Image, background: Image, reported: Floats, time_s: float) -> Floats:
+        """Look for each object in a new picture, unless it is at rest and `reported` anyway.
+
+        Returns where the background still shows an object that the picture no longer does.
+        """
         sought = [
             hold
             for hold, covered in zip(self._holds, _covered(self._boxes(), reported), strict=True)
@@ -118,6 +161,10 @@ class Holds:
             if (hold.at_rest and time_s - hold.seen_s < _HIDDEN_S)
             or (hold.visible and time_s - hold.cut_s < _FOLLOW_S)
         ]
+        return np.array([hold.box for hold in vacated]).reshape(-1, 4)
+
+    def held(self, reported: Floats) -> Held:
+        """Those that are to be seen, and not `reported` already."""
         covers = zip(self._holds, _covered(self._boxes(), reported), strict=True)
         shown = [hold for hold, covered in covers if hold.visible and not covered]
         found = Detections.untracked(
@@ -125,8 +172,8 @@ class Holds:
             np.array([hold.score for hold in shown], np.float32),
             np.array([hold.label for hold in shown], np.int64),
         )
-        vacated_boxes = np.array([hold.box for hold in vacated]).reshape(-1, 4)
-        return Held(found, [hold.kinds for hold in shown], vacated_boxes)
+        at_rest = np.array([hold.at_rest for hold in shown], bool)
+        return Held(found, [hold.kinds for hold in shown], at_rest)
 
     def _seek(self, hold: _Hold, grey: Image, time_s: float) -> None:
         hold.sought_s = time_s
@@ -140,6 +187,7 @@ class Holds:
         x1, y1, x2, y2 = box.tolist()
         across, down = min(x2, grey.shape[1]) - max(x1, 0), min(y2, grey.shape[0]) - max(y1, 0)
         is_inside = across > 0 and across * down > 0.5 * (x2 - x1) * (y2 - y1)
+        hold.likeness = likeness
         hold.visible = likeness >= _SAME_LIKENESS and is_inside
         if hold.visible:
             hold.seen_s = time_s
@@ -155,12 +203,13 @@ class Holds:
         time_s: float,
         *,
         may_move: bool,
+        flat_too: bool = False,
     ) -> list[_Hold]:
         rows = zip(found.boxes, found.labels.tolist(), found.scores.tolist(), kinds, strict=True)
         holds = [
             _Hold(box, label, score, kind, template, time_s, time_s, time_s, may_move)
             for box, label, score, kind in rows
-            if (template := Template.cut(grey, box)).pixels.std() > _FLAT_LEVELS
+            if (template := Template.cut(grey, box)).pixels.std() > _FLAT_LEVELS or flat_too
         ][: _MOST_HOLDS - len(self._holds)]
         self._holds += holds
         return holds
@@ -171,6 +220,25 @@ class Holds:
     def _overlap(self, boxes: Floats) -> Floats:
         visible = np.array([hold.visible for hold in self._holds], bool)
         return np.asarray(iou(boxes, self._boxes()[visible]).max(axis=1, initial=0))
+
+
+def _renew(hold: _Hold, grey: Image, found: Detections, kinds: Floats, time_s: float) -> None:
+    if hold.likeness < _REFRESH_LIKENESS:
+        hold.moved_s = time_s
+    if not hold.at_rest or iou(hold.box[None], found.boxes)[0, 0] < _STEADY_IOU:
+        hold.box = found.boxes[0]
+    hold.template = Template.cut(grey, hold.box)
+    hold.score = float(found.scores[0])
+    hold.kinds = kinds if hold.kinds is None else hold.kinds + _KINDS_GAIN * (kinds - hold.kinds)
+    hold.cut_s = hold.seen_s = time_s
+    hold.visible = hold.may_move = True
+    hold.blinks = 0
+
+
+def _within(boxes: Floats, region: Box | None) -> Mask:
+    if region is None:
+        return np.ones(len(boxes), bool)
+    return overlaps(boxes, np.array([region]))[:, 0] > _EXAMINED_SHARE * areas(boxes)
 
 
 def _covered(boxes: Floats, reported: Floats) -> Mask:

@@ -7,9 +7,14 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from driftline.domain.arrays import Floats, Image
+from driftline.domain.arrays import Floats, Image, Mask
+
+SCENERY_LIKENESS = 0.8
+"""What is this like the background is part of it, even when a cloud has changed the light."""
 
 _SIDE = 16  # In pixels: cheap to search with, and too coarse to mind noise.
+_NOISE_LEVELS = 4
+"""Patches that differ by less on average are the same, even if too flat to be correlated."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -31,6 +36,19 @@ class Template:
         _, best, _, corner = cv2.minMaxLoc(likeness)
         shift = (np.array(corner) - margin) * (box[2:] - box[:2]) / _SIDE
         return float(best), (box + np.tile(shift, 2)).astype(np.float32)
+
+
+def likeness_to_background(picture: Image, background: Image, box: Floats) -> float:
+    """Up to 1. It goes by colour too, since a coat can be as bright as the road."""
+    ours, theirs = _window(picture, box, 0), _window(background, box, 0)
+    if cv2.norm(ours, theirs, cv2.NORM_L1) < _NOISE_LEVELS * ours.size:
+        return 1.0
+    return float(cv2.matchTemplate(ours, theirs, cv2.TM_CCOEFF_NORMED)[0, 0])
+
+
+def is_scenery(picture: Image, background: Image, boxes: Floats) -> Mask:
+    likenesses = [likeness_to_background(picture, background, box) for box in boxes]
+    return np.array(likenesses) >= SCENERY_LIKENESS
 
 
 def to_grey(picture: Image) -> Image:

@@ -1,86 +1,120 @@
-"""Finds motion that no reported object accounts for."""
+"""Finds motion that nothing accounts for: no trusted student, and nothing that is usual there."""
+
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from driftline.analytics.background import SHRINK
 from driftline.analytics.masks import Masks
-from driftline.domain.arrays import Floats, Image
-from driftline.domain.boxes import Box
+from driftline.domain.arrays import Floats, Image, Mask
+from driftline.domain.boxes import Box, no_boxes
 
-_FOREGROUND_LEVELS = 22
+_FOREGROUND_LEVELS = 18
 _MOVING_LEVELS = 10
-_MIN_CELLS = 5
-"""Motion is so many thumbnail pixels, so many grey levels from the background and the last frame.
-Less sends noise to the teacher, and more misses small or faint objects."""
+_MIN_CELLS = 4
+"""Motion is so many thumbnail pixels, so many grey levels beyond what is usual and from the last
+frame. Less sends noise to the teacher, and more misses small or faint objects."""
 _MARGIN = 0.3
 """In box sizes. Shadows and headlight beams reach about this far beyond a box."""
 _MOST_PATCHES = 12  # Bounds a frame's cost, as in rain.
 
-_CLEARED_HALF_LIFE_S = 600.0
-_CLEARED_ENOUGH = 1.5
-_LARGER_RATIO = 4
-"""Two recent clearances silence a place, for patches up to this many times the cleared area."""
+_USUAL_HALF_LIFE_S = 180.0
+_FADE_EVERY_S = 10.0
+"""A place is as watchful as ever some minutes after the wind has dropped."""
+_LIGHTING_SHARE = 0.4
+"""More of the picture than this does not sway: the light has changed, and the background follows."""
+_NEIGHBOURS = np.ones((3, 3), np.uint8)
+
+
+class Motion(NamedTuple):
+    patches: Floats
+    """Boxes in the full picture's pixels, largest first."""
+    is_muffled: bool = False
+    """Something else moves too, but only as is usual in its place."""
 
 
 class UnexplainedMotion:
-    """A place that the teacher has cleared twice, such as a hedge in the wind, is left alone.
+    """Learns, for each place, the colours in which the teacher has found nothing.
 
-    It is asked about again as that memory fades, and at once by something much larger.
+    So a hedge in the wind is soon left alone, but not someone who walks in front of it.
     """
 
     def __init__(self, ignored: Masks | None = None) -> None:
         self._ignored = ignored
-        self._clearances: Floats = np.zeros((0, 0), np.float32)
-        self._cleared_cells: Floats = np.zeros((0, 0), np.float32)
-        self._time_s = 0.0
+        self._brighter: Image = np.zeros((0, 0, 3), np.uint8)
+        self._darker = self._brighter
+        """How far each channel is known to stray from the background with nothing there."""
+        self._faded_s = 0.0
 
     def find(
         self, small: Image, previous: Image, background: Image, explained: Floats, time_s: float
-    ) -> Box | None:
-        """The largest such patch of three thumbnails. Boxes are in the full picture's pixels."""
-        if previous.shape != small.shape:
-            return None
+    ) -> Motion:
+        """Takes three thumbnails, and boxes in the full picture's pixels."""
         self._fade(small, time_s)
-        mask = (_difference(small, background) > _FOREGROUND_LEVELS).astype(np.uint8)
-        if self._ignored:
-            mask[self._ignored.pixels((mask.shape[1], mask.shape[0]))] = 0
-        margins = (explained[:, 2:] - explained[:, :2]) * _MARGIN + SHRINK
-        for x1, y1, x2, y2 in _cells(explained + np.hstack([-margins, margins])):
-            mask[y1:y2, x1:x2] = 0
-        if np.count_nonzero(mask) < _MIN_CELLS:
-            return None
-        moving = _difference(small, previous) > _MOVING_LEVELS
-        _, _, stats, _ = cv2.connectedComponentsWithStats(mask)
-        patches = stats[1:][stats[1:, 4] >= _MIN_CELLS]
-        for x, y, width, height, _ in patches[np.argsort(-patches[:, 4])][:_MOST_PATCHES].tolist():
-            window = np.s_[y : y + height, x : x + width]
-            cleared = (self._clearances[window] >= _CLEARED_ENOUGH) & (
-                width * height <= _LARGER_RATIO * self._cleared_cells[window]
-            )
-            if moving[window].any() and cleared.mean() < 0.5:
-                return x * SHRINK, y * SHRINK, (x + width) * SHRINK, (y + height) * SHRINK
-        return None
+        if previous.shape != small.shape:
+            return Motion(no_boxes())
+        watched = self._outside(explained, small)
+        moving = _largest_channel(cv2.absdiff(small, previous)) > _MOVING_LEVELS
+        moving &= watched
+        if not moving.any():
+            return Motion(no_boxes())
+        above = cv2.subtract(small, cv2.add(background, self._brighter))
+        below = cv2.subtract(cv2.subtract(background, self._darker), small)
+        unusual = (_largest_channel(cv2.max(above, below)) > _FOREGROUND_LEVELS) & watched
+        found = []
+        if np.count_nonzero(unusual) >= _MIN_CELLS:
+            _, _, stats, _ = cv2.connectedComponentsWithStats(unusual.astype(np.uint8))
+            patches = stats[1:][stats[1:, 4] >= _MIN_CELLS]
+            for x, y, width, height, _ in patches[np.argsort(-patches[:, 4])][:_MOST_PATCHES]:
+                if moving[y : y + height, x : x + width].any():
+                    found.append((x, y, x + width, y + height))
+        boxes = np.array(found, np.float32).reshape(-1, 4) * SHRINK
+        return Motion(boxes, np.count_nonzero(moving) >= _MIN_CELLS)
 
-    def clear(self, box: Box) -> None:
-        """The teacher has looked at this motion, and found nothing in it."""
-        ((x1, y1, x2, y2),) = _cells(np.array([box]))
-        window = np.s_[max(y1 - 2, 0) : y2 + 2, max(x1 - 2, 0) : x2 + 2]
-        self._clearances[window] += 1
-        self._cleared_cells[window] = np.maximum(self._cleared_cells[window], (x2 - x1) * (y2 - y1))
+    def clear(self, small: Image, background: Image, objects: Floats, region: Box | None) -> None:
+        """The teacher has looked at `region` of this picture, and found only `objects` moving."""
+        if small.shape != self._brighter.shape:
+            return
+        differs = _largest_channel(cv2.absdiff(small, background)) > _FOREGROUND_LEVELS
+        empty = self._outside(objects, small)
+        if np.count_nonzero(differs & empty) > _LIGHTING_SHARE * differs.size:
+            return
+        if region is not None:
+            ((x1, y1, x2, y2),) = _cells(np.array([region]))
+            seen = np.zeros_like(empty)
+            seen[y1:y2, x1:x2] = True
+            empty &= seen
+        # A leaf that was here will next be a cell away.
+        brighter = cv2.dilate(cv2.subtract(small, background) * empty[..., None], _NEIGHBOURS)
+        darker = cv2.dilate(cv2.subtract(background, small) * empty[..., None], _NEIGHBOURS)
+        self._brighter = np.maximum(self._brighter, brighter, dtype=np.uint8)
+        self._darker = np.maximum(self._darker, darker, dtype=np.uint8)
+
+    def _outside(self, boxes: Floats, small: Image) -> Mask:
+        """The cells that are neither ignored nor near one of these boxes."""
+        height, width = small.shape[:2]
+        outside = np.ones((height, width), bool)
+        if self._ignored:
+            outside &= ~self._ignored.pixels((width, height))
+        margins = (boxes[:, 2:] - boxes[:, :2]) * _MARGIN + SHRINK
+        for x1, y1, x2, y2 in _cells(boxes + np.hstack([-margins, margins])):
+            outside[y1:y2, x1:x2] = False
+        return outside
 
     def _fade(self, small: Image, time_s: float) -> None:
-        if self._clearances.shape != small.shape[:2]:
-            self._clearances = np.zeros(small.shape[:2], np.float32)
-            self._cleared_cells = np.zeros(small.shape[:2], np.float32)
-        elif time_s - self._time_s >= 10:
-            self._clearances *= 0.5 ** ((time_s - self._time_s) / _CLEARED_HALF_LIFE_S)
-            self._cleared_cells[self._clearances < 0.1] = 0
-            self._time_s = time_s
+        if self._brighter.shape != small.shape:
+            self._brighter = self._darker = np.zeros_like(small)
+            self._faded_s = time_s
+        elif time_s - self._faded_s >= _FADE_EVERY_S:
+            kept = 0.5 ** ((time_s - self._faded_s) / _USUAL_HALF_LIFE_S)
+            self._brighter = (self._brighter * kept).astype(np.uint8)
+            self._darker = (self._darker * kept).astype(np.uint8)
+            self._faded_s = time_s
 
 
-def _difference(a: Image, b: Image) -> Image:
-    red, green, blue = cv2.split(cv2.absdiff(a, b))
+def _largest_channel(image: cv2.typing.MatLike) -> Image:
+    red, green, blue = cv2.split(image)
     return np.asarray(cv2.max(cv2.max(red, green), blue))
 
 

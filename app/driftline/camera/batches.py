@@ -7,10 +7,13 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from driftline.adaptation.labels import check_classes, read_proposals
+from driftline.adaptation.framing import Framing
+from driftline.adaptation.labels import check_classes, merge_tiles
 from driftline.camera.classify_stage import TUNED, exit_name
+from driftline.camera.cutouts import full_search
 from driftline.camera.graph import FrameWork
-from driftline.camera.stage_results import detail
+from driftline.camera.streams import student_variant
+from driftline.camera.teacher_rung import Grant
 from driftline.concurrency.tasks import in_thread
 from driftline.domain.manifests import ClassifierManifest
 from driftline.domain.pipeline import DetectStage, Pipeline
@@ -18,11 +21,11 @@ from driftline.execution.model_store import ModelStore, model_id
 from driftline.inference.detectors.interface import Detector
 from driftline.inference.patterns import dead_leaves
 from driftline.inference.profiler import cost_curve, time_batches
-from driftline.inference.student import input_size
 from driftline.inference.trunks.trunk import Trunk
 from driftline.scheduling.events import Outcome
 from driftline.scheduling.specs import Variant
 
+_DIRECT = "direct"
 _CROPPING_MS = 1.0
 _TORCH = 4
 """A first guess at how much dearer a tuned block is than the whole trunk. Live timings follow."""
@@ -38,15 +41,20 @@ async def prepare_models(models: ModelStore, pipeline: Pipeline) -> None:
 
 
 def run_own(variant: str, frames: Sequence[tuple[FrameWork, str]]) -> list[Outcome]:
+    for work, _ in frames:
+        if work.teacher and variant in work.offered:
+            work.grant = Grant(work.teacher, work.offered[variant])
     return [work.graph.begin(work) for work, _ in frames]
 
 
 async def offer_detector(models: ModelStore, stage: DetectStage) -> str:
     """Make a general detector a model that cameras share. Returns its id."""
-    detector, cost = await models.detector(stage.model)
-    check_classes(stage, detector.classes)
-    run = partial(_run_direct, detector, stage.model.size)
-    await models.offer(stage.model, detector.target, (Variant("direct", 1.0, cost),), run)
+    loaded = await models.detector(stage.model)
+    check_classes(stage, loaded.detector.classes)
+    cost = await models.once(("batches", stage.model), partial(in_thread, loaded.time_batches))
+    variants = Variant(_DIRECT, 1.0, cost), student_variant(models.student_ms, 0.5)
+    run = partial(_run_direct, loaded.detector)
+    await models.offer(stage.model, loaded.detector.target, variants, run)
     return model_id(stage.model)
 
 
@@ -57,22 +65,23 @@ async def _offer_trunk(models: ModelStore, manifest: ClassifierManifest) -> None
 
 
 def _run_direct(
-    detector: Detector, side: int, variant: str, frames: Sequence[tuple[FrameWork, str]]
+    detector: Detector, variant: str, frames: Sequence[tuple[FrameWork, str]]
 ) -> list[Outcome]:
-    """One pass over every camera's frame that is not still."""
-    moving = [work for work, _ in frames if not work.graph.is_still(work.frame)]
-    images = [detail(work.frame, side) for work in moving]
-    answers = detector.detect(images) if images else []
-    for work, image, proposals in zip(moving, images, answers, strict=True):
+    """One pass over every camera's frame that is not still, unless there is no time for it."""
+    searches = {}
+    for work, _ in frames if variant == _DIRECT else ():
         stage = work.graph.pipeline.detect
         picture = work.frame.picture
-        assert stage is not None
-        width, height = input_size(picture.width, picture.height)
-        scale = width / image.shape[1], height / image.shape[0]
-        work.taught = read_proposals(proposals, stage).placed(scale)
-    for work, _ in frames:
-        work.stands_in = True
-    return run_own(variant, frames)
+        if stage and not work.graph.is_still(work.frame):
+            framing = Framing((picture.width, picture.height), 0)
+            searches[work] = stage, full_search(work.frame, framing, stage)
+            if work.guidance.has_teacher:
+                work.grant = Grant(detector.detect, 0, has_passed=True)
+    images = [cutout.image for _, cutouts in searches.values() for cutout in cutouts]
+    answers = iter(detector.detect(images) if images else [])
+    for work, (stage, cutouts) in searches.items():
+        work.taught = merge_tiles([each.labels(next(answers), stage) for each in cutouts])
+    return [replace(outcome, declined=False) for outcome in run_own(variant, frames)]
 
 
 def _profile_exits(trunk: Trunk) -> tuple[Variant, ...]:

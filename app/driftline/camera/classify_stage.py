@@ -73,6 +73,7 @@ class ClassifyRunner:
         self._heads: Heads | None = None
         self._block: TunedBlock | None = None
         self._served_by = self._version = UNKNOWN
+        self._is_corrected = False
         self._votes = Votes(_RETENTION)
         self._answers: dict[int, str] = {}
         self._crop_schedule = CropSchedule()
@@ -156,7 +157,8 @@ class ClassifyRunner:
     def _take_messages(self) -> None:
         while self._messages:
             match self._messages.popleft():
-                case InstallHeads(heads=heads, block=block, version=version):
+                case InstallHeads(heads=heads, block=block, version=version) as install:
+                    self._is_corrected = install.is_corrected
                     if self._heads is None or heads.classes != self._heads.classes:
                         self._votes.reset()
                     self._heads = heads
@@ -175,10 +177,11 @@ class ClassifyRunner:
         return Attribute(self._heads.classes[vote.index], vote.score)
 
     def _from_teacher(self, detected: DetectedFrame, row: int) -> Attribute | None:
-        """Until there is a student, the heads have seen too little to beat the teacher."""
+        """Until there is a student, or people have taught them, the heads know less than it."""
         kinds = detected.kinds[row] if row < len(detected.kinds) else None
-        trusted = self._heads is None or (detected.own is None and detected.taught is None)
-        if kinds is None or not trusted:
+        has_learned = detected.has_student or self._is_corrected
+        is_answered = detected.found.tracks[row] in self._answers
+        if kinds is None or (self._heads is not None and (has_learned or is_answered)):
             return None
         return teachers_class(self.stage, self._kind_names, kinds)
 

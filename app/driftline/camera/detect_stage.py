@@ -1,25 +1,28 @@
-"""A camera's first stage: find the objects in a frame, and track them."""
+"""A camera's first stage: find the objects in a frame, by the cheapest rung that can be trusted."""
 
 from collections import deque
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from driftline.adaptation.foreground_demand import Activity
 from driftline.adaptation.labels import Labels
 from driftline.adaptation.lighting import lighting_of
-from driftline.analytics.background import Background, is_still, thumbnail
-from driftline.analytics.holds import Holds
+from driftline.analytics.background import thumbnail
 from driftline.analytics.masks import Masks
-from driftline.analytics.stops import Stops
-from driftline.analytics.templates import to_grey
-from driftline.analytics.tracker import Tracker
-from driftline.analytics.unexplained import UnexplainedMotion
+from driftline.analytics.scene import Scene
+from driftline.analytics.tracking import Tracked, Tracking
+from driftline.analytics.unexplained import Motion, UnexplainedMotion
+from driftline.camera.guidance import Guidance
 from driftline.camera.inbox import InstallStudent, Message, TeacherLabels
 from driftline.camera.stage_results import DetectedFrame
+from driftline.camera.teacher_rung import Grant, TeacherRung
 from driftline.domain.arrays import Floats, Image
-from driftline.domain.boxes import SAME_OBJECT_IOU, Box, as_box, iou, overlaps
+from driftline.domain.boxes import Box, areas, as_box, no_boxes, overlaps
 from driftline.domain.detections import Detections
-from driftline.domain.frames import NEW_VIEW_S, REPEAT_S, Frame
+from driftline.domain.frames import NEW_VIEW_S, Frame
+from driftline.domain.pipeline import DetectStage
+from driftline.domain.results import Standing
 from driftline.inference.student import CONTINUE_SCORE, REPORT_SCORE, input_size
 from driftline.inference.student_compiler import Student, StudentCompiler
 
@@ -28,35 +31,55 @@ TEACHER = "teacher"
 _STILL_PASS_S = 10.0
 _SETTLING_PASS_S = 1.0
 """A still picture is analysed this seldom; the second while a stopped object awaits its hold."""
+_BEHIND_S = 2.5
+"""When a pass is this overdue, late answers and an unproven student are better than nothing."""
+_SMALL_SHARE = 0.01
+"""Of the picture. Motion this small may be an object that only a crop will show the teacher."""
+
+
+@dataclass(slots=True, eq=False)
+class _Step:
+    """What is known so far of the frame in hand."""
+
+    frame: Frame
+    guidance: Guidance
+    grant: Grant | None
+    trusted: frozenset[int]
+    is_behind: bool
+    waited_s: float
+    own: Detections | None = None
+    """All that the student has found, if it has run."""
+    taught: Labels | None = None
 
 
 class DetectRunner:
     """The scheduler has `run` called for one frame at a time, on any worker."""
 
     def __init__(
-        self, compiler: StudentCompiler, messages: deque[Message], ignored: Masks | None
+        self,
+        stage: DetectStage,
+        compiler: StudentCompiler,
+        messages: deque[Message],
+        ignored: Masks | None,
     ) -> None:
+        self._labels = frozenset(range(len(stage.objects)))
         self._compiler = compiler
         self._messages = messages
         self._student: Student | None = None
-        self._served_by = TEACHER
-        self._background: Background | None = None
-        self._tracker = Tracker(REPORT_SCORE, CONTINUE_SCORE)
-        self._holds = Holds()
-        self._stops = Stops()
+        self._student_name = ""
+        self._scene = Scene()
+        self._tracking = Tracking(REPORT_SCORE, CONTINUE_SCORE, ignored)
         self._motion = UnexplainedMotion(ignored)
+        self._teacher = TeacherRung(stage)
         self._last: DetectedFrame | None = None
-        self._small: Image = np.zeros((0, 0, 3), np.uint8)
-        """The thumbnail of the last frame that was not still."""
-        self._changes = deque([(-np.inf, self._small)])
-        """Such thumbnails with their times, back to the one that movement is measured against."""
-        self._changed_index = 0
+        self._following = no_boxes()
+        """Where the last frame had objects on the move that only the teacher is trusted with."""
         self._taught_index = -1
         self._due_s = self._motion_due_s = 0.0
 
     def succeed(self, abandoned: "DetectRunner") -> None:
         """Before the first frame. Track ids go on, and the student gets a runner of its own."""
-        self._tracker.next_id = abandoned._tracker.next_id
+        self._tracking.tracker.next_id = abandoned._tracking.tracker.next_id
         abandoned.unload()
 
     def unload(self) -> None:
@@ -65,157 +88,213 @@ class DetectRunner:
             student.unload()
 
     def serving(self) -> tuple[Student, str, Image] | None:
-        """The student, its name and the background that it sees, for a picture from outside."""
+        """The student, its name and the background that it sees, if it serves every class."""
         student = self._student
         last = self._last
-        return (student, self._served_by, last.background) if student and last else None
+        if student is None or last is None or last.trusted != self._labels:
+            return None
+        return student, self._student_name, last.background
 
     def is_still(self, frame: Frame) -> bool:
-        return is_still(self._small, thumbnail(_picture(frame)))
+        return self._scene.is_still(thumbnail(_picture(frame)))
 
     def run(
-        self, frame: Frame, taught: Labels | None = None, *, stands_in: bool = False
+        self, frame: Frame, guidance: Guidance, grant: Grant | None, taught: Labels | None
     ) -> DetectedFrame:
-        """With `stands_in`, a general detector serves this camera, and skips its still frames."""
+        """`taught` is the teacher's answer, where it has been asked about the frame already."""
         picture = _picture(frame)
         small = thumbnail(picture)
         last = self._last
-        still = is_still(self._small, small)
-        may_rest = stands_in or (not self._messages and frame.time_s < self._due_s)
+        still = self._scene.is_still(small)
+        may_rest = guidance.is_eager or (not self._messages and frame.time_s < self._due_s)
         if last and still and taught is None and may_rest:
             return replace(last, frame=frame, still=True, cut=False, motion=None, taught=None)
         while self._messages:
             match self._messages.popleft():
                 case InstallStudent(student=student, version=version):
                     self._student = student
-                    self._served_by = f"student {version}"
+                    self._student_name = f"student {version}"
                 case TeacherLabels() as message:
-                    self._hold_taught(message)
-        if not still:
-            self._changed_index = frame.index
-        while len(self._changes) > 1 and frame.time_s - self._changes[1][0] >= REPEAT_S:
-            self._changes.popleft()
-        self._last = self._analyse(frame, picture, small, taught, still)
-        if not still:
-            self._small = small
-            self._changes.append((frame.time_s, small))
-        settling = self._student is not None and self._stops.waiting
-        self._due_s = frame.time_s + (_SETTLING_PASS_S if settling else _STILL_PASS_S)
+                    self._take_late(message)
+        if last and last.picture.shape != picture.shape:
+            self._tracking.reset()
+        self._scene.advance(frame, picture, small, still=still)
+        if last is None or self._scene.cut:
+            self._teacher.survey(frame)
+        wanted_s = self._teacher.demand.wanted_since_s
+        waited_s = 0.0 if wanted_s is None else frame.time_s - wanted_s
+        is_behind = taught is None and (waited_s >= _BEHIND_S or not guidance.has_teacher)
+        trusted = guidance.trusted if self._student and taught is None else frozenset()
+        step = _Step(frame, guidance, grant, trusted, is_behind, waited_s, taught=taught)
+        self._last = self._analyse(step)
+        is_owed = guidance.has_teacher and self._teacher.demand.wanted_since_s is not None
+        rest_s = _SETTLING_PASS_S if self._tracking.is_settling else _STILL_PASS_S
+        self._due_s = frame.time_s + (0.0 if is_owed else rest_s)
         return self._last
 
-    def _hold_taught(self, message: TeacherLabels) -> None:
+    def _take_late(self, message: TeacherLabels) -> None:
         earlier = message.detected
-        labels = message.labels
         if self._last is None or self._last.size != earlier.size:
             return
-        time_s = earlier.frame.time_s
-        self._holds.review(labels.found.boxes, labels.region, time_s)
-        new = labels[labels.reported if earlier.own is None else labels.sure]
-        if earlier.own is not None:
-            nearest = iou(new.found.boxes, earlier.own.boxes).max(axis=1, initial=0)
-            new = new[nearest < SAME_OBJECT_IOU]
-        grey = to_grey(earlier.picture)
-        self._holds.add_taught(grey, new.found, new.kinds, time_s, may_move=message.follow)
+        labels = self._teacher.allowed(message.labels, earlier.picture, None)
+        moving = self._teacher.note_moving(labels, earlier.picture, earlier.background)
+        smalls = thumbnail(earlier.picture), thumbnail(earlier.background)
+        self._motion.clear(*smalls, labels.found.boxes[moving], labels.region)
+        new = labels[labels.sure | (labels.reported & (~moving | (not earlier.trusted)))]
+        self._tracking.take_late(
+            earlier.picture,
+            earlier.frame.time_s,
+            earlier.found[: earlier.own_count],
+            labels.found,
+            new.found,
+            new.kinds,
+            labels.region,
+            may_move=message.follow,
+        )
         if labels.region is None:
             self._taught_index = max(self._taught_index, earlier.frame.index)
-        if earlier.motion and not overlaps(labels.found.boxes, np.array([earlier.motion])).any():
-            self._motion.clear(earlier.motion)
 
-    def _analyse(
-        self, frame: Frame, picture: Image, small: Image, taught: Labels | None, still: bool
-    ) -> DetectedFrame:
-        background = self._background = self._background or Background(picture, frame.time_s)
-        cut = not frame.damaged and background.update(picture, small, frame.time_s)
-        if picture.shape != background.pixels.shape:
-            background = self._background = Background(picture, frame.time_s)
-        if self._last and self._last.picture.shape != picture.shape:
-            self._tracker.reset()
-            self._holds = Holds()
-        own = self._detect(picture, background.pixels)
-
-        kinds: list[Floats | None]
-        if taught is not None:
-            self._taught_index = frame.index
-            served = taught[taught.reported]
-            extra = served.found
-            kinds = list(served.kinds)
-            seen = Detections.empty()
-        else:
-            seen = Detections.empty() if own is None else own
-            extra, kinds = self._held(picture, small, background, seen, frame.time_s)
-        found = self._track(seen, extra, frame.time_s)
-        tracked_own = found[: len(found) - len(extra)]
-        if own is not None:
-            own = tracked_own if taught is None else own[own.scores >= REPORT_SCORE]
-        motion = None
-        if taught is None and not frame.damaged:
-            motion = self._find_motion(picture, small, background, found, tracked_own, frame.time_s)
+    def _analyse(self, step: _Step) -> DetectedFrame:
+        frame = step.frame
+        scene = self._scene
+        served = self._labels if step.guidance.is_corrected or step.is_behind else step.trusted
+        seen = _of_labels(self._detect(step), served) if served else Detections.empty()
+        reported = seen[seen.scores >= REPORT_SCORE]
+        self._tracking.follow(scene, reported.boxes)
+        motion = self._find_motion(step, _of_labels(reported, step.trusted).boxes)
+        if step.taught is None and self._wants_teacher(step, motion) and step.grant:
+            wanted = np.concatenate([motion.patches, self._following])
+            step.taught = self._teacher.look(frame, step.grant, wanted)
+        if step.taught is not None:
+            self._take_pass(step, step.taught, reported)
+        elif len(self._following):
+            # An unproven student may carry on a track that the teacher began, but start none.
+            helping = _of_labels(self._detect(step), self._labels - served)
+            seen += replace(helping, scores=np.minimum(helping.scores, CONTINUE_SCORE))
+        tracked = self._judge(step, self._tracking.track(scene, seen, step.guidance.is_sparse))
+        is_teachers = ~np.isin(tracked.found.labels, list(step.trusted)) & tracked.is_visitor
+        self._following = tracked.found.boxes[is_teachers & ~tracked.at_rest]
+        is_active = len(motion.patches) > 0 or (tracked.is_visitor & ~tracked.at_rest).any()
+        by_student = self._student and (step.is_behind or (step.trusted and not is_teachers.any()))
         return DetectedFrame(
             frame,
-            picture,
-            background.pixels,
-            lighting_of(small),
-            found,
-            served_by=self._served_by if taught is None else TEACHER,
-            is_known=own is not None or self._taught_index >= self._changed_index,
-            own=own,
-            kinds=(None,) * len(tracked_own) + tuple(kinds),
-            taught=taught,
-            live_tracks=tuple(self._tracker.live_ids),
-            still=still and taught is None,
-            cut=cut,
-            motion=motion,
+            scene.picture,
+            scene.background.pixels,
+            lighting_of(scene.small),
+            tracked.found,
+            self._student_name if by_student else TEACHER,
+            is_known=self._student is not None or self._taught_index >= scene.changed_index,
+            own=self._own(step, tracked, served),
+            own_count=tracked.own_count,
+            has_student=self._student is not None,
+            trusted=step.trusted,
+            is_behind=step.is_behind,
+            waited_s=step.waited_s,
+            kinds=tracked.kinds,
+            standings=tracked.standings,
+            appearances=self._tracking.appearances(scene, tracked),
+            taught=step.taught,
+            framing=self._teacher.framing(frame),
+            live_tracks=tuple(self._tracking.tracker.live_ids),
+            still=step.taught is None and (scene.still or not is_active),
+            cut=scene.cut,
+            motion=self._to_examine(step, motion, tracked),
         )
 
-    def _detect(self, picture: Image, background: Image) -> Detections | None:
+    def _detect(self, step: _Step) -> Detections:
+        """The student's boxes, for which it is run once at most."""
         if self._student is None:
+            return Detections.empty()
+        if step.own is None:
+            if (size := self._scene.size) != self._student.size:
+                self._student = self._compiler.compile(self._student.weights, size)
+            step.own = self._student.detect(self._scene.picture, self._scene.background.pixels)
+        return step.own
+
+    def _own(self, step: _Step, tracked: Tracked, served: frozenset[int]) -> Detections | None:
+        """What the student is scored on. One that serves no class runs only where it can be."""
+        is_scored = step.own is not None or step.taught is not None or tracked.is_visitor.any()
+        if self._student is None or not is_scored:
             return None
-        if (size := (picture.shape[1], picture.shape[0])) != self._student.size:
-            self._student = self._compiler.compile(self._student.weights, size)
-        return self._student.detect(picture, background)
+        aside = _of_labels(self._detect(step), self._labels - served)
+        own = _of_labels(tracked.found[: tracked.own_count], served)
+        return own + aside[aside.scores >= REPORT_SCORE]
 
-    def _held(
-        self, picture: Image, small: Image, background: Background, own: Detections, time_s: float
-    ) -> tuple[Detections, list[Floats | None]]:
-        """The held objects that the student does not report itself."""
-        if not self._holds:
-            return Detections.empty(), []
-        reported = own.boxes[own.scores >= REPORT_SCORE]
-        held = self._holds.follow(picture, background.pixels, reported, time_s)
-        for box in held.vacated:
-            background.reveal(picture, box, small, self._changes[0][1])
-        return held.found, held.kinds
-
-    def _track(self, own: Detections, extra: Detections, time_s: float) -> Detections:
-        """All of `extra` is reported, and comes last."""
-        if not len(extra):
-            return self._tracker.update(own, time_s)
-        is_same = (iou(own.boxes, extra.boxes) > SAME_OBJECT_IOU).any(axis=1)
-        doubled = (own.scores < REPORT_SCORE) & is_same
-        confident = replace(extra, scores=np.maximum(extra.scores, REPORT_SCORE + 1e-6))
-        found = self._tracker.update(own[~doubled] + confident, time_s)
-        found.scores[len(found) - len(extra) :] = extra.scores
-        return found
-
-    def _find_motion(
-        self,
-        picture: Image,
-        small: Image,
-        background: Background,
-        found: Detections,
-        own: Detections,
-        time_s: float,
-    ) -> Box | None:
-        """Unexplained motion, or else an object that has just stopped, for the teacher to check."""
-        if time_s < self._motion_due_s:
-            return None
+    def _find_motion(self, step: _Step, explained: Floats) -> Motion:
+        time_s = step.frame.time_s
+        is_seldom = self._teacher.demand.is_busy and step.trusted == self._labels
+        if step.frame.damaged or (is_seldom and time_s < self._motion_due_s):
+            return Motion(no_boxes())
         self._motion_due_s = time_s + NEW_VIEW_S
-        stopped = self._stops.update(own, time_s)
-        if len(stopped):
-            stopped = self._holds.add_stopped(to_grey(picture), stopped, time_s)
-        earlier = self._changes[0][1]
-        motion = self._motion.find(small, earlier, background.thumbnail, found.boxes, time_s)
-        return motion or (as_box(stopped.boxes[0]) if len(stopped) else None)
+        scene = self._scene
+        behind = scene.background.thumbnail
+        return self._motion.find(scene.small, scene.earlier, behind, explained, time_s)
+
+    def _wants_teacher(self, step: _Step, motion: Motion) -> bool:
+        last = self._last
+        has_visitors = last and any(
+            x is not Standing.SCENERY for x in last.standings[: last.own_count]
+        )
+        activity = Activity(
+            is_unexplained=len(motion.patches) > 0,
+            is_following=len(self._following) > 0,
+            is_muffled=motion.is_muffled,
+            has_student_objects=bool(step.trusted and has_visitors),
+            is_all_trusted=step.trusted == self._labels,
+        )
+        is_wanted = self._teacher.demand.wants(activity, step.frame.time_s)
+        return (is_wanted or step.guidance.is_eager) and not step.frame.fault
+
+    def _take_pass(self, step: _Step, taught: Labels, reported: Detections) -> None:
+        scene = self._scene
+        labels = step.taught = self._teacher.allowed(taught, scene.picture, step.guidance.vetoes)
+        moving = self._teacher.note_moving(labels, scene.picture, scene.background.pixels)
+        known = np.concatenate([labels.found.boxes[moving], self._following])
+        self._motion.clear(scene.small, scene.background.thumbnail, known, labels.region)
+        is_new = self._tracking.take_pass(
+            scene, reported, labels.found, labels.reported, labels.kinds, labels.region
+        )
+        is_fruitful = bool((is_new & moving).any()) and not self._teacher.demand.is_busy
+        self._teacher.demand.note_pass(step.frame.time_s, is_fruitful=is_fruitful)
+        self._taught_index = step.frame.index
+
+    def _judge(self, step: _Step, tracked: Tracked) -> Tracked:
+        """Give one object its close-up, and every object its standing."""
+        standings = self._tracking.standings
+        time_s = step.frame.time_s
+        unchecked = step.trusted if self._teacher.demand.is_busy else frozenset()
+        unchecked = self._labels if step.is_behind else unchecked
+        watched = tracked.found[tracked.is_watched]
+        if step.grant and (row := standings.next_close_up(watched, unchecked, time_s)) is not None:
+            box = watched.boxes[row]
+            look = self._teacher.look_closely(step.frame, step.grant, box, watched.labels[row])
+            if standings.note_close_up(track := int(watched.tracks[row]), look, time_s):
+                self._teacher.dismiss(track, self._scene.picture, box)
+        if (taught := step.taught) is not None:
+            is_only = step.guidance.is_sparse
+            kept = self._tracking.note_pass(
+                tracked, taught.found, taught.reported, taught.sure & is_only
+            )
+            step.taught = taught[kept]
+        return self._tracking.judge(tracked, step.trusted, unchecked, time_s)
+
+    def _to_examine(self, step: _Step, motion: Motion, tracked: Tracked) -> Box | None:
+        """What the teacher should see in the background, since a pass will not settle it."""
+        patches = motion.patches
+        if len(patches):
+            visitors = tracked.found.boxes[tracked.is_visitor]
+            patches = patches[~overlaps(patches, visitors).any(axis=1)]
+        if step.taught is not None:
+            width, height = self._scene.size
+            patches = patches[areas(patches) <= _SMALL_SHARE * width * height]
+        elif not (step.is_behind or self._teacher.demand.is_busy):
+            patches = no_boxes()
+        waiting = np.concatenate([patches, tracked.stopped])
+        return as_box(waiting[0]) if len(waiting) else None
+
+
+def _of_labels(found: Detections, labels: frozenset[int]) -> Detections:
+    return found[np.array([label in labels for label in found.labels.tolist()], bool)]
 
 
 def _picture(frame: Frame) -> Image:

@@ -1,6 +1,6 @@
 """One camera's pipeline, as the scheduler's workers run it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -9,9 +9,11 @@ from driftline.adaptation.labels import Labels, kind_names
 from driftline.analytics.masks import Masks
 from driftline.camera.classify_stage import ClassifyRunner
 from driftline.camera.detect_stage import DetectRunner
+from driftline.camera.guidance import Guidance
 from driftline.camera.inbox import Inbox
 from driftline.camera.region_stage import RegionRunner, place_regions
 from driftline.camera.stage_results import Classified, DetectedFrame
+from driftline.camera.teacher_rung import Detect, Grant
 from driftline.domain.arrays import Floats, Image, Ints
 from driftline.domain.cameras import Region
 from driftline.domain.frames import Frame
@@ -37,10 +39,11 @@ class FrameWork:
     graph: "CameraGraph"
     taught: Labels | None = None
     """The general detector's labels, in the student's pixels, if it serves this frame."""
-    taught_ns: int = 0
-    """How long the frame waited for those, outside the scheduler."""
-    stands_in: bool = False
-    """A general detector serves this camera, and skips its still frames."""
+    guidance: Guidance = field(default_factory=Guidance)
+    teacher: Detect | None = None
+    offered: Mapping[str, int] = field(default_factory=dict)
+    """The variants in which it may use `teacher`, each with its side."""
+    grant: Grant | None = None
     detected: DetectedFrame | None = None
     classified: dict[str, Classified] = field(default_factory=dict)
     stage_ns: dict[str, int] = field(default_factory=dict)
@@ -60,7 +63,8 @@ class FrameWork:
     @property
     def is_typical(self) -> bool:
         """Whether its cost says anything about the next frame's."""
-        return self.detected is not None and not self.detected.still
+        is_close_up = self.grant and self.grant.spent_ns and not self.grant.has_passed
+        return self.detected is not None and not self.detected.still and not is_close_up
 
     def abandon(self) -> None:
         self.graph.is_abandoned = True
@@ -87,7 +91,7 @@ class CameraGraph:
         detect = pipeline.detect
         self.detect_runner = None
         if detect:
-            self.detect_runner = DetectRunner(compiler, inbox.open(detect.name), ignored)
+            self.detect_runner = DetectRunner(detect, compiler, inbox.open(detect.name), ignored)
         self._compiler = compiler
         self._ignored = ignored
         self._region_runner = RegionRunner()
@@ -114,14 +118,17 @@ class CameraGraph:
         if self.is_abandoned:
             return Outcome(failed=True)
         if self.detect_runner:
-            detected = self.detect_runner.run(work.frame, work.taught, stands_in=work.stands_in)
+            detected = self.detect_runner.run(work.frame, work.guidance, work.grant, work.taught)
         else:
             detected = self._region_runner.run(work.frame)
         if self._regions:
             regions, names = place_regions(self._regions, work.frame, detected.size)
             detected = replace(detected, found=detected.found + regions, regions=names)
         work.detected = detected
-        return self._pass_on(work, first_stage(self.pipeline))
+        outcome = self._pass_on(work, first_stage(self.pipeline))
+        return (
+            replace(outcome, declined=True) if work.grant and not work.grant.spent_ns else outcome
+        )
 
     def crops_for(self, work: FrameWork, stage: str) -> Image:
         return self._classify_runners[stage].crops(_detected(work), work.classified[stage])
@@ -160,7 +167,10 @@ class CameraGraph:
                 region = detected.regions[row - first_region]
                 objects.append(FoundObject(box, REGIONS, score, None, attributes, region))
             elif row not in hidden and all(a.label != NOT_AN_OBJECT for a in attributes.values()):
-                objects.append(FoundObject(box, labels[label], score, track, attributes))
+                evidence = detected.standings[row], detected.appearances.get(row, b"")
+                objects.append(
+                    FoundObject(box, labels[label], score, track, attributes, None, *evidence)
+                )
         return tuple(objects)
 
     def served_by(self, work: FrameWork) -> dict[str, str]:

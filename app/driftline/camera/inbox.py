@@ -25,6 +25,8 @@ class InstallHeads:
     heads: Heads
     block: TunedBlock | None
     version: str
+    is_corrected: bool = False
+    """They have learned from people."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,6 +5,7 @@ from collections import Counter, deque
 from statistics import fmean, median
 
 from driftline.camera.graph import FrameWork
+from driftline.camera.stage_results import DetectedFrame
 from driftline.domain.frames import Frame
 from driftline.domain.results import FrameResult, Status
 
@@ -12,6 +13,7 @@ DECODING = "(decoding)"
 
 _RECENT = 200
 _ENOUGH = 25
+_ACTIVITY_FRAMES = 3000  # Ten minutes at the usual rate, which is longer than a lull in traffic.
 
 
 class Meter:
@@ -21,8 +23,11 @@ class Meter:
         self.spent_ns: Counter[str] = Counter()
         """The CPU time of its decoding, and of each of its stages."""
         self.latest: tuple[Frame, FrameResult] | None = None
+        self.detected: DetectedFrame | None = None
+        """The last frame that went through its first stage."""
         self.served_by: dict[str, str] = {}
         self._arrived_ns: int | None = None
+        self._moving = 0.0
         self._decodes: deque[tuple[float, int]] = deque(maxlen=_RECENT)
         self._latencies: dict[str, deque[int]] = {}
         self._costs: deque[dict[str, int]] = deque(maxlen=_RECENT)
@@ -34,19 +39,27 @@ class Meter:
         self.spent_ns[DECODING] += frame.decode_ns
         if work:
             self.spent_ns.update(work.cpu_ns)
+            self.detected = work.detected or self.detected
         if frame.due:
             self.analysed += 1
             self.latest = frame, result
+            is_moving = work is not None and work.detected is not None and not work.detected.still
+            self._moving += (is_moving - self._moving) / min(self.analysed, _ACTIVITY_FRAMES)
         self.served_by.update(result.served_by)
         if work and result.status in (Status.ON_TIME, Status.LATE):
             if work.is_typical:
-                self._costs.append(work.cpu_ns)
+                self._costs.append(_without_teacher(work))
             for stage, elapsed_ns in work.stage_ns.items():
                 self._latencies.setdefault(stage, deque(maxlen=_ENOUGH)).append(elapsed_ns)
 
     @property
     def is_measured(self) -> bool:
         return len(self._costs) >= _ENOUGH
+
+    @property
+    def activity(self) -> float | None:
+        """The share of its frames in which something has moved."""
+        return self._moving if self.analysed >= _ENOUGH else None
 
     @property
     def frame_age_s(self) -> float | None:
@@ -65,3 +78,10 @@ class Meter:
     def cost_ns(self, stage: str) -> float | None:
         """The stage's mean CPU time for a frame that is not still, even if it skips it."""
         return fmean(c.get(stage, 0) for c in self._costs) if self.is_measured else None
+
+
+def _without_teacher(work: FrameWork) -> dict[str, int]:
+    """Its passes have a budget of their own."""
+    if work.grant is None or (detect := work.graph.pipeline.detect) is None:
+        return work.cpu_ns
+    return {**work.cpu_ns, detect.name: max(work.cpu_ns[detect.name] - work.grant.spent_ns, 0)}

@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol
 
-from driftline.adaptation.labels import Labels
+from driftline.camera.foreground import Foreground
 from driftline.camera.graph import CameraGraph, FrameWork
+from driftline.camera.guidance import Guidance
 from driftline.camera.stage_results import DetectedFrame
-from driftline.concurrency.tasks import in_thread
 from driftline.domain.cameras import CameraSpec
 from driftline.domain.frames import Frame
 from driftline.domain.results import FrameResult, Status
@@ -23,6 +23,7 @@ _QUIET_S = 5.0
 """While a camera warms, the teacher's labels stand for a scene that has been still this long."""
 _REST_S = 2.0
 """A still scene goes through the graph this often. In between, its last result stands."""
+_SPARSE_S = 1.9  # Two seconds between frames, less room for uneven ones.
 _AHEAD = {True: 256, False: 4}
 """Frames that a reader may have handed over. In real time, deadlines keep them far fewer."""
 
@@ -43,11 +44,10 @@ class FrameObserver(Protocol):
         """Whether it needs every frame, even of a still scene."""
 
     @property
-    def has_detector(self) -> bool: ...
+    def guidance(self) -> Guidance:
+        """With `has_teacher` as whether its policy lets the teacher be asked."""
 
     def observe(self, work: FrameWork) -> None: ...
-
-    async def label(self, frame: Frame) -> Labels: ...
 
     async def catch_up(self) -> None: ...
 
@@ -59,6 +59,7 @@ class Sequencer:
     _spec: CameraSpec
     graph: CameraGraph
     _dispatcher: Dispatcher
+    _foreground: Foreground
     _observer: FrameObserver
     _publish: Callable[[Frame, FrameResult, FrameWork | None], None]
     _realtime: bool
@@ -71,6 +72,8 @@ class Sequencer:
         self._in_flight: deque[_InFlight] = deque()
         self._moved = asyncio.Event()
         self._changed_s = 0.0
+        self._due_s = deque([0.0] * 3, maxlen=3)
+        """The times of the last frames that were due."""
         self._closed = False
         self._standing: tuple[Frame, FrameResult] | None = None
 
@@ -100,12 +103,6 @@ class Sequencer:
             entry = self._in_flight[0]
             work = entry.work
             assert work is not None
-            if self.graph.pipeline.detect and not self._observer.has_detector:
-                start_ns = time.monotonic_ns()
-                work.stands_in = True
-                if not await in_thread(self.graph.is_still, work.frame):
-                    work.taught = await self._observer.label(work.frame)
-                work.taught_ns = time.monotonic_ns() - start_ns
             ended = asyncio.Queue[bool]()
             self._submit(work, None, ended.put_nowait)
             self._finish(entry, await ended.get())
@@ -114,11 +111,21 @@ class Sequencer:
     def _arrive(self, frame: Frame) -> None:
         if self._closed:
             return
+        if frame.due:
+            self._due_s.append(frame.time_s)
         if not self._in_flight and (standing := self._stands_for(frame)):
             self._room.release()
             self._publish(frame, standing, None)
             return
-        work = FrameWork(frame, self.graph) if frame.due else None
+        first_s, second_s, third_s = self._due_s
+        is_sparse = (
+            frame.name is not None or min(second_s - first_s, third_s - second_s) >= _SPARSE_S
+        )
+        work = (
+            FrameWork(frame, self.graph, guidance=Guidance(is_sparse=is_sparse))
+            if frame.due
+            else None
+        )
         entry = _InFlight(frame, work, done=not frame.due)
         self._in_flight.append(entry)
         if entry.work and self._realtime:
@@ -146,11 +153,22 @@ class Sequencer:
         if self.graph.is_abandoned:
             self.graph = self.graph.successor()
         work.graph = self.graph
-        self._dispatcher.submit(self._spec.name, work, deadline_ns, done)
+        work.guidance = self._guidance(work.guidance.is_sparse)
+        extras = self._foreground.offer(work) if work.guidance.has_teacher else ()
+        self._dispatcher.submit(self._spec.name, work, deadline_ns, done, extras)
+
+    def _guidance(self, is_sparse: bool) -> Guidance:
+        guidance = self._observer.guidance
+        is_direct = self._foreground.is_direct
+        has_teacher = is_direct or (guidance.has_teacher and self._foreground.teacher is not None)
+        is_eager = is_direct or (has_teacher and not self._realtime and not guidance.trusted)
+        return replace(guidance, has_teacher=has_teacher, is_eager=is_eager, is_sparse=is_sparse)
 
     def _finish(self, entry: _InFlight, analysed: bool) -> None:
         entry.done = True
         entry.analysed = analysed
+        if entry.work:
+            self._foreground.note_end(entry.work)
         self._flush()
 
     def _flush(self) -> None:
@@ -161,7 +179,7 @@ class Sequencer:
             work = entry.work
             self._publish(entry.frame, result, work)
             if work:
-                stands = self._realtime and result.status is Status.ON_TIME and not work.is_typical
+                stands = self._realtime and result.status is Status.ON_TIME and _is_still(work)
                 self._standing = (entry.frame, result) if stands else None
                 self._observer.observe(work)
         self._moved.set()
@@ -188,7 +206,7 @@ class Sequencer:
             status, latency_ms = self._timing(frame)
             status = status if self._is_served(work.detected) else Status.WARMING
         else:
-            spent_ns = frame.decode_ns + work.taught_ns + sum(work.stage_ns.values())
+            spent_ns = frame.decode_ns + sum(work.stage_ns.values())
             latency_ms = spent_ns / 1e6
             status = Status.ON_TIME
         return result(status, latency_ms, served_by=served_by, objects=objects)
@@ -198,8 +216,12 @@ class Sequencer:
         return Status.ON_TIME if latency_ms <= self._spec.slo_ms else Status.LATE, latency_ms
 
     def _is_served(self, detected: DetectedFrame) -> bool:
-        self.has_model |= detected.own is not None or detected.taught is not None
+        self.has_model |= detected.has_student or detected.taught is not None
         if not detected.still:
             self._changed_s = detected.frame.time_s
         is_quiet = detected.frame.time_s - self._changed_s >= _QUIET_S
         return self.has_model or (is_quiet and detected.is_known)
+
+
+def _is_still(work: FrameWork) -> bool:
+    return work.detected is not None and work.detected.still and not work.detected.waited_s

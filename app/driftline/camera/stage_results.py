@@ -1,15 +1,17 @@
 """What each stage of a camera's graph makes of a frame."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from driftline.adaptation.framing import Framing
 from driftline.adaptation.labels import Labels
 from driftline.domain.arrays import Floats, Image, Ints
 from driftline.domain.boxes import Box
 from driftline.domain.detections import Detections
 from driftline.domain.frames import Frame
-from driftline.domain.results import Attribute
+from driftline.domain.results import Attribute, Standing
 from driftline.media.pictures import shown_size
 
 _LARGEST_SIDE = 1280  # In pixels. More would add nothing to a crop, and cost more to convert.
@@ -29,15 +31,29 @@ class DetectedFrame:
     is_known: bool = True
     """False while there is no student, and the teacher has yet to see the scene as it is now."""
     own: Detections | None = None
-    """The student's own part of `found`. None if there is no student."""
+    """What the student reports, or would if it were trusted. None if it has not run."""
+    own_count: int = 0
+    """The first so many of `found` are the student's."""
+    has_student: bool = False
+    trusted: frozenset[int] = frozenset()
+    """The labels that the student has served alone."""
+    is_behind: bool = False
+    """The teacher cannot be had in time, so its late answers have to do."""
+    waited_s: float = 0.0
+    """How long a pass of the teacher's had been wanted."""
     kinds: tuple[Floats | None, ...] = ()
     """For each object that came from the teacher, its class probabilities."""
+    standings: tuple[Standing, ...] = ()
+    appearances: Mapping[int, bytes] = field(default_factory=dict)
+    """By row, for some of the objects."""
     taught: Labels | None = None
-    """Set when the general detector served this frame itself."""
+    """Set when the teacher has looked at this very frame."""
+    framing: Framing | None = None
     live_tracks: tuple[int, ...] = ()
     regions: tuple[str, ...] = ()
     """For fixed regions, each one's name."""
     still: bool = False
+    """Nothing moves in it, or only what usually does, such as leaves."""
     cut: bool = False
     """Most of the picture has just changed at once."""
     motion: Box | None = None

@@ -11,15 +11,20 @@ from driftline.scheduling.specs import ModelSpec, Quality, StageSpec, StreamSpec
 BUSY_CROPS = 8
 """The crops that a classifier is budgeted for in one frame, until live counts say more."""
 
+_STUDENT = "student"
 _AROUND_MS = 3.0
 """Scaling, the background model and tracking. Like the tail, live timings soon replace it."""
 _TAIL = 1.5  # A slow frame's cost over a usual one's.
 
 
-def own_model(camera: str, student_ms: float) -> ModelSpec:
-    """A camera's own first stage. The slash keeps its id apart from every manifest's."""
+def student_variant(student_ms: float, accuracy: float = 1.0) -> Variant:
     cost = CostCurve(item_ns=(student_ms + _AROUND_MS) * 1e6 * _TAIL, tail=_TAIL)
-    return ModelSpec(f"camera/{camera}", (Variant("student", 1.0, cost),))
+    return Variant(_STUDENT, accuracy, cost)
+
+
+def own_model(camera: str, student_ms: float, extras: tuple[Variant, ...] = ()) -> ModelSpec:
+    """A camera's own first stage. The slash keeps its id apart from every manifest's."""
+    return ModelSpec(f"camera/{camera}", (student_variant(student_ms), *extras))
 
 
 def stream_spec(spec: CameraSpec, pipeline: Pipeline, model: str, *, realtime: bool) -> StreamSpec:
@@ -36,5 +41,7 @@ def stream_spec(spec: CameraSpec, pipeline: Pipeline, model: str, *, realtime: b
         for stage in pipeline.classifiers
     )
     slo_ns = round(spec.slo_ms * 1e6) if realtime else None
-    stages = (StageSpec(first_stage(pipeline), model), *classifiers)
+    is_own = model == own_model(spec.name, 0).id
+    quality = Quality({_STUDENT: 1.0} if is_own else None)
+    stages = (StageSpec(first_stage(pipeline), model, quality=quality), *classifiers)
     return StreamSpec(spec.name, round(1e9 / spec.fps), slo_ns, stages)

@@ -17,8 +17,8 @@ def camera_status(camera: RunningCamera) -> CameraStatus:
     learning = camera.learning
     state = camera.state
     picture = meter.latest[0].picture if meter.latest else None
-    warming = learning.detector and not learning.has_detector
-    teacher_error = learning.teacher.error if learning.teacher else None
+    warming = learning.detector and not camera.has_detector
+    teacher_error = camera.teacher_error or (learning.teacher.error if learning.teacher else None)
     return CameraStatus(
         camera.spec,
         state,
@@ -107,6 +107,4 @@ def _note(camera: RunningCamera, state: CameraState) -> str:
         if not x.is_taught and x is not learning.detector and not x.versions.serving
     ]:
         return f"Label examples of two classes to teach {' and '.join(untaught)}."
-    if camera.is_direct:
-        return "Its detector serves it directly, so it trains no student."
     return "Steady." if learning.policy.adapts else "Settled."

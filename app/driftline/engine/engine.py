@@ -14,6 +14,7 @@ from typing import Any
 from driftline.adaptation.policies import make_policy
 from driftline.analytics.masks import Masks
 from driftline.camera.batches import prepare_models
+from driftline.camera.foreground import Foreground
 from driftline.camera.graph import CameraGraph
 from driftline.camera.inbox import Inbox
 from driftline.concurrency.cpu import usable_cores
@@ -47,6 +48,7 @@ from driftline.engine.upkeep import Upkeep
 from driftline.engine.usage import UsageGauge
 from driftline.events.log import EventLog
 from driftline.execution.dispatcher import Dispatcher
+from driftline.execution.loaded_detector import MOST_CALLERS
 from driftline.execution.memory_budget import MemoryBudget
 from driftline.execution.model_store import ModelStore
 from driftline.execution.scheduler_log import SchedulerLog
@@ -56,6 +58,7 @@ from driftline.learning.teacher.pool import TeacherPool
 from driftline.learning.timeline import CameraTimeline
 from driftline.learning.wiring import build_learning
 from driftline.scheduling.costs import CostCurve
+from driftline.scheduling.foreground import ForegroundBudget
 from driftline.storage.disk_queue import DiskQueue
 from driftline.storage.recorder import Recorder
 from driftline.storage.store import Store
@@ -91,6 +94,7 @@ class Engine:
         checked = self.admission if options.realtime else None
         self._upkeep = Upkeep(dispatcher, gpus, self.teachers, cameras, self._gauge, checked)
         self._memory = MemoryBudget(options.memory_mb * 10**6)
+        self._budget = ForegroundBudget(min(cores, MOST_CALLERS)) if options.realtime else None
         self._lenders: dict[str, Lender] = {}
         self._pipelines = pipelines
         self._listeners = Listeners(self._events.observe)
@@ -230,7 +234,6 @@ class Engine:
             camera = await self._open(spec, tolerant=True)
         if old and is_same_work(spec, old.spec):
             camera.meter = old.meter
-            camera.was_direct = old.is_direct or old.was_direct
             if spec.layout.privacy != old.spec.layout.privacy:
                 camera.meter.latest = None  # It shows what is now to be hidden.
         camera.start_soon()
@@ -344,6 +347,7 @@ class Engine:
             spec,
             graph,
             learning,
+            Foreground(spec.name, self._budget),
             self.options,
             self.dispatcher,
             models,

@@ -8,6 +8,7 @@ from dataclasses import InitVar, dataclass, replace
 
 from driftline.adaptation.labels import check_classes
 from driftline.camera import batches, streams
+from driftline.camera.foreground import Foreground
 from driftline.camera.graph import CameraGraph, FrameWork
 from driftline.camera.meter import Meter
 from driftline.camera.sequencer import Sequencer
@@ -28,6 +29,7 @@ from driftline.learning.coordinator import CameraLearning
 from driftline.media.reader import CameraReader, ReaderState
 from driftline.scheduling.costs import CostCurve
 from driftline.scheduling.events import RemoveStream, SetStream
+from driftline.scheduling.specs import Variant
 from driftline.storage.recorder import Recorder
 
 log = logging.getLogger(__name__)
@@ -46,6 +48,7 @@ class RunningCamera:
     spec: CameraSpec
     first_graph: InitVar[CameraGraph]
     learning: CameraLearning
+    foreground: Foreground
     _options: Options
     _dispatcher: Dispatcher
     _models: ModelStore
@@ -65,14 +68,14 @@ class RunningCamera:
         """What ended it early."""
         self.ended = asyncio.Event()
         self.reader: CameraReader | None = None
-        self.was_direct = False
-        """Before its settings were changed, its general detector served it. It must not warm."""
+        self.teacher_error: str | None = None
         self.model = ""
         """The scheduler's id for its first stage, once it has one."""
         self._sequencer = Sequencer(
             self.spec,
             first_graph,
             self._dispatcher,
+            self.foreground,
             self.learning,
             self._publish,
             self._options.realtime,
@@ -92,13 +95,22 @@ class RunningCamera:
             return CameraState.CONNECTING
         if self._reader_state is not ReaderState.STREAMING:
             return CameraState.OFFLINE
-        if self.pipeline.detect and not self.learning.has_detector:
+        if self.pipeline.detect and not self.has_detector:
             return CameraState.WARMING
-        return CameraState.DEGRADED if self.learning.is_degraded else CameraState.LIVE
+        detected = self.meter.detected
+        is_unproven = detected is not None and detected.is_behind and not detected.trusted
+        return (
+            CameraState.DEGRADED if self.learning.is_degraded or is_unproven else CameraState.LIVE
+        )
+
+    @property
+    def has_detector(self) -> bool:
+        """Whether any rung fits its deadline."""
+        return self.is_direct or self.foreground.teacher is not None or self.learning.has_student
 
     @property
     def is_direct(self) -> bool:
-        return self.learning.detector is not None and self.learning.detector.direct
+        return self.foreground.is_direct
 
     @property
     def graph(self) -> CameraGraph:
@@ -108,21 +120,20 @@ class RunningCamera:
         return self.learning.classifiers[stage].best_variant
 
     async def prepare(self, *, wait_for_teacher: bool) -> None:
-        """Load its models, or raise `UserError`. A stored student never waits for the teacher."""
+        """Load its models, or raise `UserError`. Only a trusted student may start without the
+        teacher, which then loads beside it."""
         detect = self.pipeline.detect
         await self._models.download(self.pipeline)
-        choosing = self._tasks.start(self._choose_detector(detect), quiet=True) if detect else None
+        opening = self._tasks.start(self._open_teacher(detect), quiet=True) if detect else None
         await batches.prepare_models(self._models, self.pipeline)
         if not self.model:
-            own = streams.own_model(self.spec.name, self._models.student_ms if detect else 0.0)
-            self._dispatcher.set_model(own, batches.run_own)
-            self._serve_with(own.id)
+            self._serve_own()
         await self.learning.start()
-        self._sequencer.has_model |= self.learning.has_detector
-        if choosing and (wait_for_teacher or self.was_direct):
-            await choosing
-        elif choosing:
-            choosing.add_done_callback(self._note_failure)
+        self._sequencer.has_model |= self.has_detector
+        if opening and (wait_for_teacher or not self.learning.guidance.trusted):
+            await opening
+        elif opening:
+            opening.add_done_callback(self._note_failure)
 
     def begin(self) -> None:
         """Start reading."""
@@ -180,27 +191,35 @@ class RunningCamera:
                 await self.learning.stop()
                 await asyncio.sleep(_RETRY_S)
 
-    async def _choose_detector(self, stage: DetectStage) -> None:
-        """Serve the general detector itself where the machine can afford it."""
-        detector = self.learning.detector
+    async def _open_teacher(self, stage: DetectStage) -> None:
+        """Make it the top rung: for every frame if the machine can afford that, else as needed."""
         manifest = stage.model
-        assert detector and self.learning.teacher
-        cost = None
-        if manifest.serve != "direct" and not self.was_direct:
-            if detector.versions.serving:
-                return
-            info = await self.learning.teacher.ready()
-            check_classes(stage, info.classes)
-            is_quick = info.cost_s * 1000 < self.spec.slo_ms * _DIRECT_SHARE_OF_SLO
-            cost = CostCurve(item_ns=info.cost_s * 1e9)
-            if manifest.serve == "student" or not is_quick or not self._affords(self, cost):
-                return
-        model = await batches.offer_detector(self._models, stage)
+        loaded = await self._models.detector(manifest)
+        check_classes(stage, loaded.detector.classes)
+        slo_s = self.spec.slo_ms / 1000
+        cost_s = loaded.cost_s(manifest.size)
+
+        def is_affordable() -> bool:
+            is_quick = manifest.serve == "auto" and cost_s < slo_s * _DIRECT_SHARE_OF_SLO
+            cost = CostCurve(item_ns=cost_s * 1e9)
+            return manifest.serve == "direct" or (is_quick and self._affords(self, cost))
+
+        await batches.prepare_models(self._models, self.pipeline)
+        model = await batches.offer_detector(self._models, stage) if is_affordable() else None
         # Asked again, since cameras that start together may each have been the one that fits.
-        if cost is None or self._affords(self, cost):
+        if model and is_affordable():
             self._serve_with(model)
-            self._sequencer.has_model = True
+            self.foreground.is_direct = True
             await self.learning.serve_directly()
+        else:
+            self._serve_own(self.foreground.open(loaded, slo_s))
+        self._sequencer.has_model |= self.has_detector
+
+    def _serve_own(self, extras: tuple[Variant, ...] = ()) -> None:
+        student_ms = self._models.student_ms if self.pipeline.detect else 0.0
+        own = streams.own_model(self.spec.name, student_ms, extras)
+        self._dispatcher.set_model(own, batches.run_own)
+        self._serve_with(own.id)
 
     def _serve_with(self, model: str) -> None:
         self.model = model
@@ -209,13 +228,19 @@ class RunningCamera:
         self._dispatcher.send(SetStream(stream))
 
     def _note_failure(self, task: asyncio.Task[None]) -> None:
-        """A teacher that failed to load is tried again, and shows its own error meanwhile."""
+        """Its student serves on meanwhile, with late answers if the teacher's process loads."""
         if task.cancelled() or (error := task.exception()) is None:
             return
-        log_failure(error)
-        if self.learning.teacher and self.learning.teacher.error is None:
-            self.give_up(_explained(error))
-            self._tasks.start(self._halt())
+        self.teacher_error = str(_explained(error))
+        self._log(logging.ERROR, self.teacher_error)
+        self._tasks.start(self._reopen_teacher())
+
+    async def _reopen_teacher(self) -> None:
+        assert self.pipeline.detect is not None
+        await asyncio.sleep(_RETRY_S)
+        self.teacher_error = None
+        opening = self._tasks.start(self._open_teacher(self.pipeline.detect), quiet=True)
+        opening.add_done_callback(self._note_failure)
 
     async def _halt(self) -> None:
         self._sequencer.close()
@@ -280,7 +305,7 @@ class RunningCamera:
 
     def _house_student(self, work: FrameWork) -> None:
         """Once its scene has long been still, a student may give up its memory to others."""
-        if self.is_direct or not self.learning.has_detector:
+        if not self.learning.has_student:
             return
         block = self._student_block = self._student_block or self._memory.declare(
             f"student/{self.spec.name}",

@@ -19,7 +19,7 @@ from driftline.domain.events import Event, EventKind
 from driftline.domain.frames import Frame
 from driftline.domain.history import Mark, MarkKind
 from driftline.domain.pipeline import Pipeline
-from driftline.domain.results import FrameResult
+from driftline.domain.results import FrameResult, Standing
 from driftline.events.taught import taught_objects
 from driftline.events.watch import CameraWatch
 from driftline.events.writer import EventWriter, QueueLimits
@@ -86,12 +86,19 @@ class EventLog:
             watch.observe(frame, result)
 
     def taught(
-        self, camera: str, pipeline: Pipeline, detected: DetectedFrame, labels: Labels
+        self,
+        camera: str,
+        pipeline: Pipeline,
+        detected: DetectedFrame,
+        labels: Labels,
+        standings: Sequence[Standing],
     ) -> None:
         """The teacher has answered about a frame that was published without it."""
         if watch := self._watches.get(camera):
-            objects = taught_objects(pipeline, detected, labels, self._ignored[camera])
-            watch.teach(detected.frame, objects, alone=detected.own is None)
+            objects = taught_objects(pipeline, detected, labels, standings, self._ignored[camera])
+            watch.teach(
+                detected.frame, objects, alone=detected.is_behind and not detected.has_student
+            )
 
     def mark(self, mark: Mark) -> None:
         watch = self._watches.get(mark.camera)

@@ -1,5 +1,7 @@
 """The teacher's answer about an earlier frame, as objects that may deserve an event."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from driftline.adaptation.labels import Labels, kind_names
@@ -10,18 +12,24 @@ from driftline.camera.stage_results import DetectedFrame
 from driftline.domain.boxes import as_box
 from driftline.domain.detections import NO_TRACK
 from driftline.domain.pipeline import Pipeline
-from driftline.domain.results import FoundObject
+from driftline.domain.results import FoundObject, Standing
 
 
 def taught_objects(
-    pipeline: Pipeline, detected: DetectedFrame, labels: Labels, ignored: Masks
+    pipeline: Pipeline,
+    detected: DetectedFrame,
+    labels: Labels,
+    standings: Sequence[Standing],
+    ignored: Masks,
 ) -> list[FoundObject]:
-    """In the frame's pixels. To overrule a student, the teacher has to be sure."""
+    """In the frame's pixels. To overrule what was served, the teacher has to be sure."""
     detect = pipeline.detect
     picture = detected.frame.picture
     assert detect is not None
-    wanted = labels.reported if detected.own is None else labels.sure
-    labels = labels[wanted & ~ignored.cover(labels.found.boxes, detected.size)]
+    is_alone = detected.is_behind and not detected.has_student
+    wanted = labels.reported if is_alone else labels.sure
+    rows = np.flatnonzero(wanted & ~ignored.cover(labels.found.boxes, detected.size))
+    labels = labels[rows]
     found = on_tracks(labels, detected.found[detected.found.labels >= 0]).found
     boxes = detected.scaled(found.boxes, (picture.width, picture.height))
     objects = []
@@ -36,7 +44,7 @@ def taught_objects(
         }
         box = as_box(boxes[row])
         score = float(found.scores[row])
-        objects.append(
-            FoundObject(box, label, score, None if track == NO_TRACK else track, attributes)
-        )
+        known_as = None if track == NO_TRACK else track
+        standing = standings[rows[row]]
+        objects.append(FoundObject(box, label, score, known_as, attributes, standing=standing))
     return objects

@@ -163,11 +163,13 @@ class Dispatcher:
         work: ScheduledFrame,
         deadline_ns: int | None,
         done: Callable[[bool], None],
+        extras: tuple[str, ...] = (),
     ) -> None:
         """`done` is called once, and told whether the frame went through its whole graph."""
         number = next(self._numbers)
         self._frames[stream, number] = (work, done)
-        self.send(events.FrameArrived(stream, number, work.frame.arrived_ns, deadline_ns))
+        arrived_ns = work.frame.arrived_ns
+        self.send(events.FrameArrived(stream, number, arrived_ns, deadline_ns, extras=extras))
 
     async def request(self, work: RequestWork, terms: RequestTerms) -> None:
         """Returns when `work` has its result, its error, or a reason why it was dropped.

@@ -14,21 +14,18 @@ from driftline.domain.manifests import ClassifierManifest, DetectorManifest, Ins
 from driftline.domain.pipeline import Pipeline
 from driftline.execution.dispatcher import Dispatcher
 from driftline.execution.gpu_pool import GpuPool
+from driftline.execution.loaded_detector import MOST_CALLERS, LoadedDetector, profiled
 from driftline.execution.terms import with_batching
 from driftline.execution.workers import BatchRunner
 from driftline.inference.backends.interface import Target
 from driftline.inference.cache import keep_if_whole
-from driftline.inference.cuda.devices import choose_gpus, find_gpus
-from driftline.inference.detectors.interface import Detector
+from driftline.inference.cuda.devices import Gpu, choose_gpus, find_gpus
 from driftline.inference.detectors.loading import load_detector
 from driftline.inference.hub import Manifest
-from driftline.inference.patterns import dead_leaves
-from driftline.inference.profiler import cost_curve, time_batches
 from driftline.inference.repairs import collecting_repairs
 from driftline.inference.sources import download
 from driftline.inference.student_compiler import StudentCompiler
 from driftline.inference.trunks.trunk import Trunk, load_trunk
-from driftline.scheduling.costs import CostCurve
 from driftline.scheduling.events import Outcome
 from driftline.scheduling.specs import ModelSpec, Variant
 
@@ -81,15 +78,15 @@ class ModelStore:
             return trunk
         return await self._read(load_trunk, manifest)
 
-    async def detector(self, manifest: DetectorManifest) -> tuple[Detector, CostCurve]:
-        """For serving it directly, with its costs."""
-        return await self.once(manifest, partial(self._read, self._load_detector, manifest))
+    async def detector(self, manifest: DetectorManifest) -> LoadedDetector:
+        """For serving frames with it, in this process."""
+        return await self.once(manifest, partial(self._open_detector, manifest))
 
     async def offer(
         self, manifest: Manifest, target: Target, variants: tuple[Variant, ...], run: BatchRunner
     ) -> None:
         """Give the scheduler a shared model. On a GPU, each batch borrows one of its partitions."""
-        gpus = choose_gpus(manifest, find_gpus()) if target.device != "cpu" else []
+        gpus = await self._open_gpus(manifest, target)
         # The scheduler's partitions are the workers, and any of them can drive any device.
         instances = tuple(replace(group, device="auto") for group in manifest.instances)
         if gpus and (count := await in_thread(self.gpus.open, gpus)) and not instances:
@@ -131,10 +128,15 @@ class ModelStore:
 
         return await in_thread(run)
 
-    def _load_detector(
-        self, manifest: DetectorManifest, cache_dir: Path
-    ) -> tuple[Detector, CostCurve]:
-        detector = load_detector(manifest, cache_dir, callers=self._cores)
-        images = list(dead_leaves(1, manifest.size * 3 // 4, manifest.size))
-        timings = time_batches(lambda n: detector.detect(images * n), (1, 2), budget_s=1)
-        return detector, cost_curve(timings)
+    async def _open_detector(self, manifest: DetectorManifest) -> LoadedDetector:
+        callers = min(self._cores, MOST_CALLERS) if manifest.serve == "student" else self._cores
+        detector = await self._read(partial(load_detector, callers=callers, at_once=True), manifest)
+        gpus = await self._open_gpus(manifest, detector.target)
+        enter = partial(self.gpus.enter, gpus, model_id(manifest))
+        return await in_thread(profiled, detector, manifest.size, enter)
+
+    async def _open_gpus(self, manifest: Manifest, target: Target) -> list[Gpu]:
+        gpus = choose_gpus(manifest, find_gpus()) if target.device != "cpu" else []
+        if gpus:
+            await in_thread(self.gpus.open, gpus)
+        return gpus

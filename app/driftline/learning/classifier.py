@@ -349,5 +349,7 @@ class ClassifierLearner(Learner[Classifier]):
         return await self._slack.in_thread(partial(head_rounds.load, self._maker.trunk, data))
 
     def install(self, model: Classifier, version: Version) -> None:
-        self._inbox.post(InstallHeads(self.name, model.heads, model.block, f"v{version.number}"))
+        name = f"v{version.number}"
+        is_corrected = version.people_labels > 0
+        self._inbox.post(InstallHeads(self.name, model.heads, model.block, name, is_corrected))
         self._offer_variants()

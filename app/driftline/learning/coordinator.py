@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 from driftline.adaptation.label_demand import LabelDemand, LearningState
@@ -11,12 +12,13 @@ from driftline.adaptation.policies import PERIOD_S, LearningPolicy
 from driftline.adaptation.spreading import on_tracks
 from driftline.analytics.templates import to_grey
 from driftline.camera.graph import FrameWork
+from driftline.camera.guidance import Guidance
 from driftline.camera.inbox import Inbox, TeacherLabels
 from driftline.camera.stage_results import DetectedFrame
 from driftline.concurrency.tasks import Tasks
 from driftline.domain.boxes import SAME_OBJECT_IOU, iou
-from driftline.domain.frames import Frame
 from driftline.domain.history import MarkKind
+from driftline.domain.results import Standing
 from driftline.domain.samples import Sample
 from driftline.learning.classifier import ClassifierLearner
 from driftline.learning.conditions import ConditionSwitcher
@@ -48,7 +50,7 @@ class CameraLearning:
     _read_answers: Callable[[], Awaitable[Sequence[Sample]]]
     _take_damage: Callable[[], list[str]]
     """What has been found wrong with stored files, off the event loop."""
-    _on_late_labels: Callable[[DetectedFrame, Labels], None]
+    _on_late_labels: Callable[[DetectedFrame, Labels, Sequence[Standing]], None]
 
     def __post_init__(self) -> None:
         self.detector = next((x for x in self.learners if isinstance(x, DetectorLearner)), None)
@@ -63,7 +65,7 @@ class CameraLearning:
                 self._on_labels,
                 self._realtime,
             )
-        self._running = False
+        self._running = self._is_direct = False
         self._was_degraded = False
         self._has_settled = False
         self._following: asyncio.Task[None] | None = None
@@ -73,10 +75,30 @@ class CameraLearning:
         self._tasks = Tasks()
 
     @property
-    def has_detector(self) -> bool:
-        """Whether a detector that fits the deadline serves the camera."""
+    def has_student(self) -> bool:
+        return self.detector is not None and self.detector.versions.current is not None
+
+    @property
+    def guidance(self) -> Guidance:
         detector = self.detector
-        return detector is not None and (detector.direct or detector.versions.current is not None)
+        if detector is None:
+            return Guidance()
+        # Between its episodes, a baseline policy leaves everything to the student.
+        may_ask = self.policy.adapts or not self.has_student or self._state().is_learning
+        trusted = detector.trust.labels if may_ask else frozenset(range(len(detector.stage.labels)))
+        serving = detector.versions.serving
+        return Guidance(
+            frozenset() if self._is_suspect else trusted,
+            is_corrected=serving is not None and serving.people_labels > 0,
+            vetoes=detector.answers.vetoes,
+            has_teacher=may_ask,
+        )
+
+    @property
+    def _is_suspect(self) -> bool:
+        """The light has changed, and no test has yet said whether the student still sees."""
+        doubt = self.conditions.monitor.doubt
+        return doubt is not None and doubt.is_of_lighting
 
     @property
     def is_attentive(self) -> bool:
@@ -84,7 +106,8 @@ class CameraLearning:
 
     @property
     def is_degraded(self) -> bool:
-        return any(learner.is_degraded for learner in self.learners)
+        serving = (x for x in self.learners if not (self._is_direct and x is self.detector))
+        return any(learner.is_degraded for learner in serving)
 
     @property
     def spent_s(self) -> float:
@@ -93,8 +116,8 @@ class CameraLearning:
 
     async def serve_directly(self) -> None:
         """From now on the served results are the labels, so no teacher's process is needed."""
-        assert self.detector and self.teacher
-        self.detector.direct = True
+        assert self.teacher
+        self._is_direct = True
         self.teacher.unregister(self.timeline.camera)
         await self.teacher.rest()
 
@@ -113,7 +136,7 @@ class CameraLearning:
                 await learner.enter()
             self.slack.starting = False
         self._report_damage()
-        if self.teacher and self._requests and self.detector and not self.detector.direct:
+        if self.teacher and self._requests and not self._is_direct:
             self.teacher.register(self.timeline.camera, self._requests)
 
     async def stop(self) -> None:
@@ -152,13 +175,10 @@ class CameraLearning:
                 self._start(self._learn_from(answers, [self.classifiers[name]]))
         if not detected.still:
             self._questions.consider(work, detected)
-        if self._requests and self.detector and (detected.taught or not self.detector.direct):
-            self._requests.offer(detected)
-
-    async def label(self, frame: Frame) -> Labels:
-        assert self._requests is not None
-        self._elapsed_s += LABEL_S
-        return await self._requests.label(frame)
+        if detected.taught is not None and not self._is_direct:
+            self._elapsed_s += LABEL_S
+        if self._requests:
+            self._requests.offer(detected, is_direct=self._is_direct)
 
     async def catch_up(self) -> None:
         """For runs without deadlines. One thing happens at a time, always in the same order."""
@@ -210,16 +230,20 @@ class CameraLearning:
             await self.conditions.follow(detected)
         self._report()
 
-    def _on_labels(self, detected: DetectedFrame, labels: Labels) -> None:
+    def _on_labels(
+        self, detected: DetectedFrame, labels: Labels, standings: Sequence[Standing] | None
+    ) -> None:
         assert self.detector is not None
         if not self._running:
             return
-        if vetoes := self.detector.answers.vetoes:
-            labels = labels[vetoes.allow(labels.found.boxes, to_grey(detected.picture))]
-        if detected.taught is None:
-            self._on_late_labels(detected, labels)
+        if standings is not None:
+            if vetoes := self.detector.answers.vetoes:
+                allowed = vetoes.allow(labels.found.boxes, to_grey(detected.picture))
+                labels = labels[allowed]
+                standings = list(compress(standings, allowed))
+            self._on_late_labels(detected, labels, standings)
             discovered = labels.region is not None and self._announce(detected, labels)
-            follow = discovered or detected.own is None or self.detector.progress.is_blind
+            follow = discovered or not detected.trusted or self.detector.progress.is_blind
             self._inbox.post(TeacherLabels(self.detector.name, detected, labels, follow))
         self._demand.unread += 1
         self._start(self._take(LabelledFrame(detected, on_tracks(labels, detected.found))))
@@ -232,7 +256,7 @@ class CameraLearning:
         if len(new):
             label = self.detector.stage.labels[new.labels[0]]
             late_s = self.timeline.time_s - detected.frame.time_s
-            text = f"The teacher found a {label} that the student missed, {late_s:.1f} s late."
+            text = f"The teacher found a {label} that had been missed, {late_s:.1f} s late."
             self.timeline.mark(MarkKind.DISCOVERY, text, self.detector.name)
         return bool(len(new))
 

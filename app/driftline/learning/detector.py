@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -15,12 +15,16 @@ from driftline.adaptation.held_out import HeldOutFrames
 from driftline.adaptation.labels import Labels
 from driftline.adaptation.lighting import embed, novelty
 from driftline.adaptation.spreading import ConfirmedTracks
+from driftline.adaptation.trust import Trust
+from driftline.analytics.templates import is_scenery
 from driftline.camera.inbox import InstallStudent
 from driftline.camera.stage_results import DetectedFrame
 from driftline.concurrency.tasks import in_thread
+from driftline.domain.detections import Detections
 from driftline.domain.errors import DamagedError, OutageError
 from driftline.domain.history import MarkKind
 from driftline.domain.pipeline import DetectStage
+from driftline.domain.results import Standing
 from driftline.domain.samples import Sample
 from driftline.domain.versions import Version
 from driftline.execution.dispatcher import Steps
@@ -65,8 +69,10 @@ class DetectorLearner(Learner[Student]):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.direct = False
-        """The general detector serves this camera itself, so there is no student to train."""
+        self.trust = Trust(self.stage.labels)
+        self.lost: set[int] = set()
+        """The labels whose trust it has lost in this condition, and not yet won back."""
+        self._has_alarmed = False
         self.warmth = 0.0
         """From 0 to 1: how near the first student is to serving."""
         self._confirmed = ConfirmedTracks()
@@ -78,8 +84,14 @@ class DetectorLearner(Learner[Student]):
         self._trained_s = 0.0
 
     @property
-    def is_taught(self) -> bool:
-        return not self.direct
+    def is_degraded(self) -> bool:
+        return super().is_degraded or (bool(self.lost) and self.is_learning)
+
+    @property
+    def has_failed(self) -> bool:
+        if self._has_alarmed or self.versions.pinned or not self.versions.state.get("was_trusted"):
+            return False
+        return self.progress.is_blind and self.progress.recent.count >= gate.ENOUGH
 
     @property
     def awaits_evidence(self) -> bool:
@@ -108,31 +120,55 @@ class DetectorLearner(Learner[Student]):
 
     async def prepare(self, labelled: LabelledFrame) -> Tally:
         detected = labelled.detected
-        if not self.direct:
-            labels = self._confirmed.spread(labelled.labels, detected.own or detected.found[:0])
-            self._confirmed.keep(detected.live_tracks)
-            labelled.frame = await self._slack.run(_example(detected, labels))
-            labelled.frame.time_s = labelled.time_s
-            labelled.frame.as_taught = labelled.labels
-        return Tally() if detected.own is None else tally_boxes(detected.own, labelled.labels)
+        served = detected.found[detected.found.labels >= 0]
+        spread = self._confirmed.spread(labelled.labels, served)
+        self._confirmed.keep(detected.live_tracks)
+        example = labelled.frame = await self._slack.run(
+            _example(detected, spread, labelled.labels)
+        )
+        own = detected.own
+        return Tally() if own is None else tally_boxes(own, example.as_taught or example.labels)
 
     def take(self, labelled: LabelledFrame) -> None:
         if example := labelled.frame:
             self._training.store.add(example)
             own = labelled.detected.own
-            objects = int(counted(labelled.labels).sum())
-            self._held_out.add(
-                example, max(objects, tally_boxes(own, labelled.labels).count if own else 0)
-            )
+            taught = example.as_taught or example.labels
+            objects = int(counted(taught).sum())
+            self._held_out.add(example, max(objects, tally_boxes(own, taught).count if own else 0))
             if self.versions.serving is None:
                 objects = sum(each.object_count for each in self._training.replay.examples)
                 self.warmth = max(self.warmth, 0.4 * min(objects / (2 * gate.FIRST_EVIDENCE), 1))
+            if own is not None:
+                self._review_trust(labelled.detected, own, taught)
             self.wake()
+
+    def _review_trust(self, detected: DetectedFrame, own: Detections, labels: Labels) -> None:
+        before = self.trust.labels
+        tracks = zip(detected.found.tracks.tolist(), detected.standings, strict=False)
+        confirmed = {track for track, standing in tracks if standing is Standing.CONFIRMED}
+        for label in self.trust.observe(own, labels, confirmed):
+            text = f"The student misses too many of {self.stage.labels[label]}. The teacher serves them."
+            self._timeline.mark(MarkKind.DRIFT, text, self.name)
+            self.lost.add(label)
+            if not self.is_learning and self._policy.adapts:
+                self.begin(None, 0.0, self._timeline.time_s - _BLIND_FOR_S)
+        for label in self.trust.labels - before:
+            text = f"The student has earned trust with {self.stage.labels[label]}, and serves it."
+            self._timeline.mark(MarkKind.LIVE, text, self.name)
+            self.lost.discard(label)
+            self.versions.state["was_trusted"] = True
+            self._has_alarmed = False
+        if self.trust.labels != before:
+            self.save()
 
     def begin(self, impact: float | None, lost_from: float, since_s: float) -> None:
         self.outdate(since_s)
         if impact is not None:
             self._training.restart(forget=True)
+            self.trust.withdraw()
+            self.lost.clear()
+            self._has_alarmed = True
         super().begin(impact, lost_from, since_s)
 
     def outdate(self, before_s: float) -> None:
@@ -140,7 +176,8 @@ class DetectorLearner(Learner[Student]):
 
     def save(self) -> None:
         if self.condition:
-            self.versions.notes(self.condition)["experience"] = self._training.experience
+            notes = self.versions.notes(self.condition)
+            notes.update(experience=self._training.experience, trust=self.trust.to_json())
         super().save()
 
     async def try_remembered(self, condition: int, frames: Sequence[LabelledFrame]) -> Tally | None:
@@ -174,8 +211,11 @@ class DetectorLearner(Learner[Student]):
 
     async def _resume(self) -> None:
         self._training.store.close()
-        experience = self.versions.notes(self.condition).get("experience", 0)
-        self._training = self._make_training(self.condition, experience)
+        notes = self.versions.notes(self.condition)
+        self.trust = Trust(self.stage.labels, notes.get("trust"))
+        self.lost.clear()
+        self._has_alarmed = False
+        self._training = self._make_training(self.condition, notes.get("experience", 0))
         await self._training.store.open()
         self._take_answers(())
         self._held_out = HeldOutFrames()
@@ -228,7 +268,7 @@ class DetectorLearner(Learner[Student]):
 
     def _round_is_due(self, job: int) -> bool:
         replay = self._training.replay
-        if self.direct or not any(example.object_count for example in replay.examples):
+        if not any(example.object_count for example in replay.examples):
             return False
         if self.is_learning and replay.fresh_count >= _FRESH_LEARNING:
             return replay.has_fresh_objects or replay.fresh_count >= _FRESH_STEADY
@@ -284,8 +324,6 @@ class DetectorLearner(Learner[Student]):
             )
             if later.gain < _ASTRAY and not self.is_learning:
                 self._training.restart()
-        elif verdict.promote:
-            self._timeline.mark(MarkKind.LIVE, "Its own detector serves from now on.", self.name)
         self.save()
 
     async def _calibrated(self, candidate: Candidate) -> Weights:
@@ -316,9 +354,20 @@ class DetectorLearner(Learner[Student]):
         self._lend()
 
 
-def _example(detected: DetectedFrame, labels: Labels) -> Steps[FrameExample]:
+def _example(detected: DetectedFrame, spread: Labels, taught: Labels) -> Steps[FrameExample]:
+    """Scenery counts neither for nor against: a student is to find what moves.
+
+    `spread` begins with the objects of `taught`.
+    """
     yield from ()
-    return FrameExample.of(detected.picture, detected.background, labels)
+    if detected.frame.name is None:
+        moving = ~is_scenery(detected.picture, detected.background, spread.found.boxes)
+        spread = replace(spread, sure=spread.sure & moving)
+        taught = replace(taught, sure=taught.sure & moving[: len(taught.found)])
+    example = FrameExample.of(detected.picture, detected.background, spread)
+    example.time_s = detected.frame.time_s
+    example.as_taught = taught
+    return example
 
 
 def _busiest(examples: Sequence[FrameExample]) -> list[FrameExample]:

@@ -68,6 +68,11 @@ class Learner(ABC, Generic[T]):
         return self.progress.impact is not None and not self.versions.pinned
 
     @property
+    def has_failed(self) -> bool:
+        """Whether it needs an alarm that no drift test has raised."""
+        return False
+
+    @property
     def baseline(self) -> float | None:
         """The agreement to expect. A model that has only just begun has its held-out score."""
         score = self.versions.serving.after if self.versions.serving else None
@@ -92,6 +97,7 @@ class Learner(ABC, Generic[T]):
             self.is_degraded,
             self.progress.is_slipping,
             self.progress.latest,
+            self.has_failed,
         )
 
     async def enter(self, start_from: int | None = None) -> None:

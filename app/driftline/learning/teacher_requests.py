@@ -1,25 +1,27 @@
 """Asks the teacher for a camera's labels, when its `LabelDemand` wants them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from driftline.adaptation.label_demand import LabelDemand, LearningState, OfferedFrame
-from driftline.adaptation.labels import Labels, check_classes, read_proposals, within_crop
+from driftline.adaptation.labels import Labels, check_classes, merge_tiles
 from driftline.adaptation.teacher_queue import Bid, LabelReason
-from driftline.camera.stage_results import DetectedFrame, detail
+from driftline.analytics.templates import is_scenery
+from driftline.camera.cutouts import Cutout, full_search
+from driftline.camera.stage_results import DetectedFrame
 from driftline.concurrency.tasks import in_thread, log_failure
-from driftline.domain.arrays import Floats, Image
-from driftline.domain.boxes import Box, as_box
-from driftline.domain.frames import Frame
-from driftline.inference.student import input_size
+from driftline.domain.boxes import SAME_OBJECT_IOU, iou
+from driftline.domain.detections import Proposals
+from driftline.domain.results import Standing
+from driftline.domain.second_look import Verdict
 from driftline.learning.detector import DetectorLearner
 from driftline.learning.lockstep import LABEL_S
 from driftline.learning.teacher.client import RETRY_S, TeacherClient
 
-_CROP_SIDE = 256
-"""In the teacher's pixels: the least that is cut out around motion, for context."""
+_MOST_CLOSE_UPS = 2
+"""For one late answer. More would make the next one later still."""
 
 
 @dataclass(eq=False)
@@ -30,14 +32,16 @@ class TeacherRequests:
     _detector: DetectorLearner
     _demand: LabelDemand
     _state: Callable[[], LearningState]
-    _on_labels: Callable[[DetectedFrame, Labels], None]
-    """Gets what the teacher found, in the student's pixels."""
+    _on_labels: Callable[[DetectedFrame, Labels, Sequence[Standing] | None], None]
+    """Gets what the teacher found, in the student's pixels. A late answer comes with standings."""
     _realtime: bool
     """Otherwise the camera takes its own turns, between two frames."""
 
     def __post_init__(self) -> None:
         self.spent_s = 0.0
         """The teacher's CPU time on this camera."""
+        self._stage = self._detector.stage
+        self._all_labels = frozenset(range(len(self._stage.objects)))
         self._retry_s = 0.0
         self._newest: DetectedFrame | None = None
         self._moving: DetectedFrame | None = None
@@ -47,30 +51,35 @@ class TeacherRequests:
     def label_cost_s(self) -> float:
         return self._teacher.cost_s if self._realtime else LABEL_S
 
-    def offer(self, detected: DetectedFrame) -> None:
+    def offer(self, detected: DetectedFrame, *, is_direct: bool) -> None:
         state = self._state()
+        time_s = detected.frame.time_s
+        framing = detected.framing
+        is_whole = framing is not None and len(framing.tiles()) == 1
         frame = OfferedFrame(
-            detected.frame.time_s,
+            time_s,
             detected.still,
             detected.is_known,
-            has_student=detected.own is not None,
-            is_labelled=detected.taught is not None,
+            is_watched=detected.has_student or not detected.is_behind,
             has_motion=detected.motion is not None,
+            has_more=not (framing and is_whole and framing.side >= self._stage.model.size),
         )
         if self._demand.offer(frame, state):
             self._moving = detected
-        self._newest = detected if detected.taught is None else None
+        self._newest = None if is_direct else detected
+        if detected.taught is not None and self._demand.takes_pass(
+            time_s, state, is_direct=is_direct
+        ):
+            self._farthest = None
+            self._on_labels(detected, detected.taught, None)
+            return
         # A drift test takes, of the frames since its last, the one least like those trained on.
         if not state.is_testing:
             self._farthest = None
         elif (distance := self._detector.distance(detected)) >= (self._farthest or (0.0,))[0]:
             self._farthest = distance, detected
-        if detected.taught is None:
-            if self.bid():
-                self._teacher.poke()
-        elif self._demand.bid(state):
-            self._demand.ask(LabelReason.ROUTINE)
-            self._on_labels(detected, detected.taught)
+        if self.bid():
+            self._teacher.poke()
 
     def bid(self) -> Bid | None:
         return self._wanted() if self._realtime else None
@@ -97,44 +106,55 @@ class TeacherRequests:
         if detected is None or (bid := self._wanted()) is None:
             return
         self._demand.ask(bid.reason)
-        if bid.reason is LabelReason.MOTION and self._moving:
+        if is_motion := bid.reason is LabelReason.MOTION and self._moving is not None:
+            assert self._moving is not None
             detected, self._moving = self._moving, None
             labels = await self._label_motion(detected)
         else:
             detected = self._farthest[1] if self._farthest else detected
             self._farthest = None
-            labels = await self.label(detected.frame)
-        self._on_labels(detected, labels)
+            labels = await self._label(detected)
+        is_checked = detected.is_behind or (is_motion and detected.trusted != self._all_labels)
+        self._on_labels(detected, labels, await self._standings(detected, labels, is_checked))
 
-    async def label(self, frame: Frame) -> Labels:
-        """A whole frame, whatever the queue."""
-        image = await in_thread(detail, frame, self._detector.stage.model.size)
-        width, height = input_size(frame.picture.width, frame.picture.height)
-        labels, _ = await self._ask(image, None)
-        return labels.placed((width / image.shape[1], height / image.shape[0]))
+    async def _label(self, detected: DetectedFrame) -> Labels:
+        assert detected.framing is not None
+        cutouts = await in_thread(full_search, detected.frame, detected.framing, self._stage)
+        tiles = [each.labels(await self._ask(each), self._stage) for each in cutouts]
+        return merge_tiles(tiles)
 
     async def _label_motion(self, detected: DetectedFrame) -> Labels:
         assert detected.motion is not None
-        image = await in_thread(detail, detected.frame, self._detector.stage.model.size)
-        size = image.shape[1], image.shape[0]
-        crop = _around(detected.scaled(np.array(detected.motion), size), size)
-        x1, y1, x2, y2 = map(int, crop)
-        labels, cost_s = await self._ask(image[y1:y2, x1:x2], max(x2 - x1, y2 - y1))
-        share = (x2 - x1) * (y2 - y1) / (size[0] * size[1])
-        self._demand.motion_budget.spend(cost_s if self._realtime else LABEL_S * share)
-        scale = detected.size[0] / size[0], detected.size[1] / size[1]
-        return within_crop(labels, crop, size).placed(scale)
+        cutout = await in_thread(Cutout.around, detected.frame, detected.motion, self._stage)
+        before_s = self.spent_s
+        labels = cutout.labels(await self._ask(cutout), self._stage)
+        stated_s = LABEL_S * (cutout.side / self._stage.model.size) ** 2
+        self._demand.motion_budget.spend(self.spent_s - before_s if self._realtime else stated_s)
+        return labels
 
-    async def _ask(self, image: Image, side: int | None) -> tuple[Labels, float]:
-        reply = await self._teacher.ask(image, side)
+    async def _standings(
+        self, detected: DetectedFrame, labels: Labels, is_checked: bool
+    ) -> list[Standing]:
+        """With `is_checked`, a few that no track has confirmed get a close-up."""
+        found = labels.found
+        scenery = is_scenery(detected.picture, detected.background, found.boxes)
+        scenery &= detected.frame.name is None
+        standings = [Standing.SCENERY if x else Standing.UNCONFIRMED for x in scenery.tolist()]
+        known = detected.found.boxes[: len(detected.standings)]
+        known = known[np.array([x is Standing.CONFIRMED for x in detected.standings], bool)]
+        is_new = iou(found.boxes, known).max(axis=1, initial=0) < SAME_OBJECT_IOU
+        rows = np.flatnonzero(labels.reported & ~scenery & is_new & is_checked)
+        for row in rows[:_MOST_CLOSE_UPS].tolist():
+            box = found.boxes[row]
+            cutout = await in_thread(Cutout.close_up, detected.frame, box, self._stage)
+            look = cutout.second_look(await self._ask(cutout), self._stage, box, found.labels[row])
+            if look.verdict is Verdict.AGREES:
+                standings[row] = Standing.CONFIRMED
+        return standings
+
+    async def _ask(self, cutout: Cutout) -> Proposals:
+        is_usual = cutout.side == max(cutout.image.shape[:2]) and cutout.is_whole
+        reply = await self._teacher.ask(cutout.image, None if is_usual else cutout.side)
         self.spent_s += reply.cost_s
-        check_classes(self._detector.stage, reply.proposals.classes)
-        return read_proposals(reply.proposals, self._detector.stage), reply.cost_s
-
-
-def _around(motion: Floats, size: tuple[int, int]) -> Box:
-    """A square in steps of 64 pixels, because the teacher prepares itself for each new shape."""
-    wanted = max(2 * float((motion[2:] - motion[:2]).max()), _CROP_SIDE)
-    sides = np.minimum(np.ceil(wanted / 64) * 64, size)
-    corner = np.clip((motion[:2] + motion[2:] - sides) // 2, 0, size - sides)
-    return as_box(np.hstack([corner, corner + sides]))
+        check_classes(self._stage, reply.proposals.classes)
+        return reply.proposals

@@ -1,6 +1,6 @@
 """Puts one camera's learning together, and hands each part only what it needs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -16,6 +16,7 @@ from driftline.camera.inbox import Inbox
 from driftline.camera.stage_results import DetectedFrame
 from driftline.domain.cameras import CameraSpec
 from driftline.domain.pipeline import REGIONS, Pipeline
+from driftline.domain.results import Standing
 from driftline.execution.dispatcher import Dispatcher
 from driftline.execution.memory_budget import MemoryBudget
 from driftline.execution.model_store import ModelStore
@@ -62,7 +63,7 @@ def build_learning(
     models: ModelStore,
     teacher: TeacherClient | None,
     lenders: dict[str, Lender],
-    on_late_labels: Callable[[DetectedFrame, Labels], None],
+    on_late_labels: Callable[[DetectedFrame, Labels, Sequence[Standing]], None],
 ) -> CameraLearning:
     # A live camera cannot wait for training: what it sent meanwhile would be lost.
     in_lockstep = not realtime and (is_finite(spec.source) or is_synthetic(spec.source))

@@ -11,7 +11,7 @@ from driftline.scheduling.requests import Throttle, form_batch, suits_spare
 from driftline.scheduling.state import SiteState
 from driftline.scheduling.streams import Task
 from driftline.scheduling.training import Reserve, TrainingJob
-from driftline.scheduling.variants import VariantChooser
+from driftline.scheduling.variants import VariantChooser, extra_for
 from driftline.scheduling.work import TaskBatch, Update
 from driftline.scheduling.workers import Work, Worker
 
@@ -98,6 +98,8 @@ class AdaptivePolicy:
             return Drop(task)
         if state.updates and (update := _update_before(state, worker, task, ladder)):
             return update
+        if extra := extra_for(state, worker, task, ladder):
+            return TaskBatch(ladder.model, extra, [task], task.items, permit)
         # Short of that, fuller batches free enough time for learning, and cost no accuracy.
         is_full = state.slack_share() < _FULL * state.limits.learning_share
         waits = is_full and self._is_learning_owed(state)
@@ -152,7 +154,8 @@ class AdaptivePolicy:
         for task, ladder, permit in offers:
             if task.frame.stream is not None:
                 if ladder.preferred.cost.worst_ns(task.items) <= slack_ns:
-                    return gather(state, worker, task, ladder, ladder.preferred, permit)
+                    rung = extra_for(state, worker, task, ladder) or ladder.preferred
+                    return gather(state, worker, task, ladder, rung, permit)
                 continue
             choice: TaskBatch | Wait | None = self._throttle.wait(state)
             choice = choice or form_batch(state, worker, task, ladder, permit, slack_ns)

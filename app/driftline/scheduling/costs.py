@@ -9,6 +9,7 @@ _LARGEST_TAIL = 3.0
 _TAIL_SAMPLES = 64
 _STALLS_IGNORED = 2
 _STALE_NS = 2_000_000_000
+_FORGOTTEN_NS = 20_000_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +66,12 @@ class LiveCost:
 
     def is_stale(self, now_ns: int) -> bool:
         return self._observed_ns is None or now_ns - self._observed_ns > _STALE_NS
+
+    def recover(self, now_ns: int) -> None:
+        """For optional work: a slow spell that has priced it out must not do so for ever."""
+        self.relax(now_ns)
+        if self._observed_ns is not None and now_ns - self._observed_ns > _FORGOTTEN_NS:
+            self._level = min(self._level, 1 / self.curve.tail)
 
     def relax(self, now_ns: int) -> None:
         """Forget old stalls: work that they keep from running can never disprove them."""

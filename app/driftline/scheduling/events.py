@@ -86,6 +86,11 @@ class FrameArrived:
     """Without one the frame never expires, and its sender must limit how many it has waiting."""
     items: int = 1
     """For the first stage."""
+    extras: tuple[str, ...] = ()
+    """Variants of the first stage's model that are dearer than it is promised, best first.
+
+    It gets the first that fits both its deadline and the slack, and may then do without.
+    """
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,6 +129,8 @@ class Outcome:
     downstream: Mapping[str, int] = field(default_factory=dict)
     """Items for each stage that follows this one. A stage with none, or left out, is skipped."""
     failed: bool = False
+    declined: bool = False
+    """It was given an extra, and needed no more than its usual variant."""
 
 
 @dataclass(frozen=True, slots=True)

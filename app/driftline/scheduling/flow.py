@@ -31,6 +31,7 @@ class FrameFlow:
         stream.root.count(event.items)
         self._state.predict(stream)
         frame = self._watch(FrameTasks(stream, event.frame, event.deadline_ns))
+        frame.extras = event.extras
         stream.frames[frame] = None
         stream.backlog.append(self._create(frame, stream.root, event.items))
         self._advance_backlog(frame)

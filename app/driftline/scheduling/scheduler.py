@@ -128,6 +128,8 @@ class Scheduler:
         elapsed_ns = self._free(worker, batch)
         share = worker.partition.share
         state.limiter.release(batch.permit)
+        if event.outcomes[0].declined and (ladder := batch.tasks[0].stage.ladder):
+            batch.rung = ladder.preferred
         is_telling = event.representative and batch.tasks[0].frame.scale is not None
         if is_telling and not any(outcome.failed for outcome in event.outcomes):
             batch.rung.cost.observe(event.cpu_ns or elapsed_ns, batch.items, share, state.now_ns)

@@ -80,6 +80,7 @@ class FrameTasks:
     scale: float | None = 1.0
     start_by_ns: int | None = None
     lingers: bool = False
+    extras: tuple[str, ...] = ()
     tasks: list[Task] = field(default_factory=list)
     """Those that are waiting or running. The frame ends with the last of them."""
     produced: dict[Stage, int] = field(default_factory=dict)

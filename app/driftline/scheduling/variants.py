@@ -73,6 +73,24 @@ class VariantChooser:
         return ladder.model.debt_ns >= saving_ns - ladder.floor.cost.typical_ns(task.items)
 
 
+def extra_for(state: SiteState, worker: Worker, task: Task, ladder: Ladder) -> Rung | None:
+    """The best of a frame's extras that leaves it and every other frame on time."""
+    if task.stage.spec.upstream is not None:
+        return None
+    for name in task.frame.extras:
+        if (cost := ladder.model.costs.get(name)) is None:
+            continue
+        if task.due_ns is not None:
+            cost.recover(state.now_ns)
+            if state.now_ns + cost.worst_ns(1, worker.partition.share) > task.due_ns:
+                continue
+            wanted_ns = cost.worst_ns() - ladder.floor.cost.worst_ns()
+            if state.slack.safe_slack_ns(state.now_ns, wanted_ns) < wanted_ns:
+                continue
+        return Rung(name, ladder.preferred.accuracy, cost)
+    return None
+
+
 def _affordable(state: SiteState, task: Task, ladder: Ladder) -> int:
     """The highest rung that makes this task's part of the saving that the site needs.
 

@@ -28,17 +28,25 @@ if TYPE_CHECKING:
     from driftline.inference.detectors.torchvision_model import TorchvisionModel
 
 _GRAPH = "detector"
+_BEAR_INT8 = ("facebook/detr-resnet-50",)
+"""With ranges from made-up patterns alone, these agree with floats as well as with a camera's."""
 # Enough to run every layer, where a whole frame would delay the first answer by seconds.
 _SMALL_PROBE = (1, 128, 160)
 
 
 def load_detector(
-    manifest: DetectorManifest, cache_dir: Path, *, callers: int = 1, isolate: bool = True
+    manifest: DetectorManifest,
+    cache_dir: Path,
+    *,
+    callers: int = 1,
+    isolate: bool = True,
+    at_once: bool = False,
 ) -> Detector:
     """Fetch, convert and profile the detector, or take all that from `cache_dir`.
 
     `callers` is how many threads must be able to detect at the same moment. With `isolate`,
     any tracing is done in a child process, and this one imports torch only if it is to run it.
+    `at_once` moves a model that is known to bear it to int8 now, before it has seen a camera.
     """
     source, entry = locate(manifest, cache_dir)
     if manifest.family == "onnx":
@@ -52,6 +60,8 @@ def load_detector(
         record = trials_path(manifest, network)
         detector = TunableDetector(codec, placement, network, record, callers)
         detector.tunable &= manifest.precision != "f32"
+        if at_once and manifest.source in _BEAR_INT8:
+            detector.tune_unseen()
         return detector
     return CompiledDetector(codec, placement.runners[-1], placement.target, placement.trials)
 

@@ -78,20 +78,26 @@ class TunableDetector(CompiledDetector):
 
     def tune(self, images: Sequence[Image]) -> bool:
         with self._tuning:
-            if not self.tunable or not self._show_objects(images):
-                return False
-            self._attempts += 1
-            try:
-                trial = self._try_int8(images)
-            except (ModelError, RuntimeError) as error:
-                trial = Trial(INT8, None, summarise(error))
-            release_memory()
-            if trial is not None:
-                log.info("The detector runs as %s (%s)", self.target, trial.refusal or "tuned")
-                self.tunable = False
-                self.trials = (*self.trials, trial)
-                save_trials(self._record, self.trials)
-            return self.target == INT8
+            return self.tunable and self._show_objects(images) and self._tune(images)
+
+    def tune_unseen(self) -> bool:
+        """Like `tune`, with no check of what it detects."""
+        with self._tuning:
+            return self.tunable and self._tune([])
+
+    def _tune(self, images: Sequence[Image]) -> bool:
+        self._attempts += 1
+        try:
+            trial = self._try_int8(images)
+        except (ModelError, RuntimeError) as error:
+            trial = Trial(INT8, None, summarise(error))
+        release_memory()
+        if trial is not None:
+            log.info("The detector runs as %s (%s)", self.target, trial.refusal or "tuned")
+            self.tunable = False
+            self.trials = (*self.trials, trial)
+            save_trials(self._record, self.trials)
+        return self.target == INT8
 
     def _show_objects(self, images: Sequence[Image]) -> bool:
         """Looks before anything is compiled, and stops as soon as it has seen enough."""
@@ -118,7 +124,7 @@ class TunableDetector(CompiledDetector):
         ]
         runner = OpenVinoBackend().compile_graph(graph, callers=self._callers)
         found = [run_detector(self._codec, runner, [image])[0] for image in images]
-        if (agreement := compare(found, expected).share) < MIN_AGREEMENT:
+        if images and (agreement := compare(found, expected).share) < MIN_AGREEMENT:
             refusal = f"int8 agrees on only {agreement:.0%} of objects"
             return Trial(INT8, None, refusal) if self._attempts >= _ATTEMPTS else None
         if (speed_up := self._speed_up(runner)) <= 1:

@@ -1,0 +1,91 @@
+"""When a camera wants the teacher to look at the frame in hand."""
+
+import math
+from typing import NamedTuple
+
+from driftline.domain.frames import REPEAT_S
+
+_BACK_OFF = 1.4
+_LONGEST_GAP_S = 1.0
+_LONGEST_BUSY_GAP_S = 2.0
+"""Each pass that finds nothing lengthens the gap, but never so far that a walker could cross."""
+_CALM_S = 3.0
+"""After this long with nothing unexplained, the next motion is looked at at once again."""
+_MUFFLED_GAP_S = 20.0
+"""Even what only sways as usual is looked at this often."""
+
+_BUSY_SHARE = 0.3
+_BUSY_MEMORY_S = 30.0
+"""A camera is busy once a trusted student has had moving objects for this part of such a span."""
+_BUSY_BURST = 3.0
+_BUSY_EVERY_S = 30.0
+"""There the student is checked all the time, and something at the edge of every frame is
+unexplained. So if it is trusted with every class, it gets few passes: under 1% of a core."""
+
+
+class Activity(NamedTuple):
+    is_unexplained: bool = False
+    is_following: bool = False
+    """An object that only the teacher can be trusted with is on the move."""
+    is_muffled: bool = False
+    has_student_objects: bool = False
+    is_all_trusted: bool = False
+
+
+class ForegroundDemand:
+    def __init__(self) -> None:
+        self.wanted_since_s: float | None = None
+        """Since when a pass has been wanted and not had."""
+        self._surveys = 0
+        self._passed_s = self._unexplained_s = -math.inf
+        self._time_s: float | None = None
+        self._gap_s = REPEAT_S
+        self._busy = 0.0
+        self._passes = _BUSY_BURST
+
+    @property
+    def is_busy(self) -> bool:
+        return self._busy > _BUSY_SHARE
+
+    def survey(self, passes: int) -> None:
+        """The whole scene is new, so it wants this many passes whether or not anything moves."""
+        self._surveys = passes
+
+    def wants(self, activity: Activity, time_s: float) -> bool:
+        """Call it for each frame that is analysed."""
+        self._advance(activity, time_s)
+        waited_s = time_s - self._passed_s
+        if self._surveys or activity.is_following:
+            is_wanted = waited_s >= REPEAT_S
+        elif self.is_busy and activity.is_all_trusted:
+            is_wanted = activity.is_unexplained and self._passes >= 1 and waited_s >= self._gap_s
+        elif activity.is_unexplained:
+            is_wanted = waited_s >= self._gap_s
+        else:
+            is_wanted = activity.is_muffled and waited_s >= _MUFFLED_GAP_S
+        if not is_wanted:
+            self.wanted_since_s = None
+        elif self.wanted_since_s is None:
+            self.wanted_since_s = time_s
+        return is_wanted
+
+    def note_pass(self, time_s: float, *, is_fruitful: bool) -> None:
+        """`is_fruitful`: it found something moving that no trusted student had."""
+        self.wanted_since_s = None
+        self._passed_s = time_s
+        self._surveys = max(self._surveys - 1, 0)
+        self._passes = max(self._passes - 1, 0.0)
+        longest_s = _LONGEST_BUSY_GAP_S if self.is_busy else _LONGEST_GAP_S
+        self._gap_s = REPEAT_S if is_fruitful else min(self._gap_s * _BACK_OFF, longest_s)
+
+    def _advance(self, activity: Activity, time_s: float) -> None:
+        elapsed_s = 0.0 if self._time_s is None else time_s - self._time_s
+        self._time_s = time_s
+        self._passes = min(self._passes + elapsed_s / _BUSY_EVERY_S, _BUSY_BURST)
+        # A long wait was a still scene, whatever the frame after it shows.
+        self._busy *= math.exp(-elapsed_s / _BUSY_MEMORY_S)
+        self._busy += activity.has_student_objects * min(elapsed_s, 1.0) / _BUSY_MEMORY_S
+        if activity.is_unexplained:
+            if time_s - self._unexplained_s >= _CALM_S:
+                self._gap_s = REPEAT_S
+            self._unexplained_s = time_s

@@ -1,0 +1,101 @@
+"""Offers a camera's frames the teacher, as far as the site's budget goes. For the event loop."""
+
+import time
+from collections import deque
+from dataclasses import dataclass, field
+
+from driftline.adaptation.framing import serving_sides
+from driftline.camera.graph import FrameWork
+from driftline.domain.results import Standing
+from driftline.execution.loaded_detector import LoadedDetector
+from driftline.scheduling.costs import CostCurve
+from driftline.scheduling.foreground import ForegroundBudget
+from driftline.scheduling.specs import Variant
+
+_TAIL = 1.15
+"""A slow pass over a usual one, before live timings say more."""
+_SHARE_OF_SLO = 0.8
+"""The most that the smallest pass may take. Decoding and later stages need the rest."""
+_THINNED_S = 1.0
+"""Passes this far apart, on a camera that wants them, are worth telling the user of."""
+_RECENT_WAITS = 5
+
+
+def variant_name(side: int) -> str:
+    return f"teacher {side}"
+
+
+@dataclass(eq=False)
+class Foreground:
+    """One camera's use of the teacher under its deadline."""
+
+    _camera: str
+    _budget: ForegroundBudget | None
+    """None where there are no deadlines."""
+    teacher: LoadedDetector | None = None
+    """None until it has loaded, and on a machine that is too slow for it."""
+    is_direct: bool = False
+    """It is cheap enough to see every frame that is not still, batched with other cameras'."""
+    is_too_slow: bool = False
+    _wanted_side: int = 0
+    _costs_s: dict[int, float] = field(default_factory=dict)
+    _offered: FrameWork | None = None
+    _waits_s: deque[float] = field(default_factory=lambda: deque(maxlen=_RECENT_WAITS))
+
+    @property
+    def least_cost_s(self) -> float:
+        return min(self._costs_s.values(), default=0.0)
+
+    @property
+    def is_thinned(self) -> bool:
+        return max(self._waits_s, default=0.0) >= _THINNED_S
+
+    def open(self, teacher: LoadedDetector, slo_s: float) -> tuple[Variant, ...]:
+        """Returns the variants that the camera's first stage gains."""
+        costs_s = {side: teacher.cost_s(side) for side in serving_sides(teacher.size)}
+        smallest_s = min(costs_s.values())
+        self.is_too_slow = self._budget is not None and smallest_s * _TAIL > slo_s * _SHARE_OF_SLO
+        if self.is_too_slow:
+            return ()
+        self.teacher = teacher
+        self._costs_s = costs_s
+        return tuple(
+            Variant(variant_name(side), 1.0, _curve(cost_s, smallest_s, slo_s))
+            for side, cost_s in costs_s.items()
+        )
+
+    def offer(self, work: FrameWork) -> tuple[str, ...]:
+        """The extras that this frame may have. One frame at a time, or their delays would add up."""
+        if self.teacher is None or self.is_direct or self._offered is not None:
+            return ()
+        sides = sorted(self._costs_s, reverse=True)
+        wanted = [side for side in sides if side <= (self._wanted_side or sides[1])]
+        if self._budget:
+            if (allowed_s := self._budget.allowance_s(self._camera, time.monotonic())) is None:
+                return ()
+            wanted = [side for side in wanted if self._costs_s[side] <= allowed_s] or sides[-1:]
+        self._offered = work
+        work.offered = {variant_name(side): side for side in wanted}
+        work.teacher = self.teacher.detect
+        return tuple(work.offered)
+
+    def note_end(self, work: FrameWork) -> None:
+        if work is self._offered:
+            self._offered = None
+        if (detected := work.detected) is None:
+            return
+        self._wanted_side = detected.framing.side if detected.framing else 0
+        if detected.still or detected.taught is not None:
+            self._waits_s.append(detected.waited_s)
+        if self._budget and work.grant and work.grant.elapsed_ns:
+            is_unexplained = Standing.CONFIRMED not in detected.standings
+            cost_s = work.grant.elapsed_ns / 1e9
+            self._budget.spend(
+                self._camera, cost_s, time.monotonic(), is_unexplained=is_unexplained
+            )
+
+
+def _curve(pass_s: float, close_up_s: float, slo_s: float) -> CostCurve:
+    """The worst case is a pass and a close-up, unless that would rule out a pass that fits."""
+    worst_s = max(min((pass_s + close_up_s) * _TAIL, slo_s * _SHARE_OF_SLO), pass_s * _TAIL)
+    return CostCurve(item_ns=worst_s * 1e9, tail=worst_s / pass_s)

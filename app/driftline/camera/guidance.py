@@ -1,0 +1,20 @@
+"""What a camera's detect stage is told with each frame, by those who run and teach it."""
+
+from dataclasses import dataclass
+
+from driftline.analytics.vetoes import Vetoes
+
+
+@dataclass(frozen=True, slots=True)
+class Guidance:
+    trusted: frozenset[int] = frozenset()
+    """The labels that its student may serve alone."""
+    is_corrected: bool = False
+    """The student has learned from people, so it may know objects that the teacher does not."""
+    vetoes: Vetoes | None = None
+    has_teacher: bool = False
+    """The teacher is loaded, allowed, and quick enough for the camera's deadline."""
+    is_eager: bool = False
+    """The teacher is to see every frame that is not still."""
+    is_sparse: bool = False
+    """Frames are so far apart that one may be all that shows a passer-by."""

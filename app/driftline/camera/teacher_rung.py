@@ -1,0 +1,91 @@
+"""The teacher's part in a camera's detect stage: what it is shown, and what is made of that."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from driftline.adaptation.foreground_demand import ForegroundDemand
+from driftline.adaptation.framing import Framing, FramingChooser
+from driftline.adaptation.labels import Labels
+from driftline.analytics.templates import is_scenery, to_grey
+from driftline.analytics.vetoes import Vetoes
+from driftline.camera.cutouts import Cutout, in_frame
+from driftline.domain.arrays import Floats, Image, Mask
+from driftline.domain.detections import Proposals
+from driftline.domain.frames import Frame
+from driftline.domain.pipeline import DetectStage
+from driftline.domain.second_look import SecondLook
+
+Detect: TypeAlias = Callable[[Sequence[Image], int | None], list[Proposals]]
+
+
+@dataclass(slots=True, eq=False)
+class Grant:
+    """The scheduler's leave for one frame to use the teacher: for a pass, and for a close-up."""
+
+    detect: Detect
+    side: int
+    spent_ns: int = 0
+    """The CPU time that it has taken."""
+    elapsed_ns: int = 0
+    has_passed: bool = False
+
+    def ask(self, cutout: Cutout) -> Proposals:
+        start_ns = time.monotonic_ns()
+        cpu_ns = time.thread_time_ns()
+        (proposals,) = self.detect([cutout.image], cutout.side)
+        self.spent_ns += time.thread_time_ns() - cpu_ns
+        self.elapsed_ns += time.monotonic_ns() - start_ns
+        return proposals
+
+
+class TeacherRung:
+    """Part of a `DetectRunner`. Boxes and pictures are at the student's size."""
+
+    def __init__(self, stage: DetectStage) -> None:
+        self.demand = ForegroundDemand()
+        self._stage = stage
+        self._chooser = FramingChooser(stage.model.size)
+        self._dismissed = Vetoes()
+        """Scenery that close-ups have shown to be no object, such as a post."""
+        self._passes = 0
+
+    def framing(self, frame: Frame) -> Framing:
+        return self._chooser.framing((frame.picture.width, frame.picture.height))
+
+    def survey(self, frame: Frame) -> None:
+        """Have it look at all of a scene that is new, for what stands there."""
+        tiles = Framing(self.framing(frame).size, 0).tiles()
+        self.demand.survey(max(len(tiles) - 1, 1))
+
+    def look(self, frame: Frame, grant: Grant, wanted: Floats) -> Labels:
+        """One pass, over as many of the `wanted` boxes as it can show."""
+        self._passes += 1
+        framing = self.framing(frame)
+        window = framing.window(in_frame(frame, wanted), self._passes)
+        cutout = Cutout.of(frame, window, min(grant.side, framing.side))
+        grant.has_passed = True
+        return cutout.labels(grant.ask(cutout), self._stage)
+
+    def look_closely(self, frame: Frame, grant: Grant, box: Floats, label: int) -> SecondLook:
+        cutout = Cutout.close_up(frame, box, self._stage)
+        return cutout.second_look(grant.ask(cutout), self._stage, box, label)
+
+    def dismiss(self, track: int, picture: Image, box: Floats) -> None:
+        self._dismissed.add(track, to_grey(picture), box[None])
+
+    def allowed(self, labels: Labels, picture: Image, vetoes: Vetoes | None) -> Labels:
+        """Without what people or close-ups have ruled out."""
+        for each in filter(None, (vetoes, self._dismissed)):
+            labels = labels[each.allow(labels.found.boxes, to_grey(picture))]
+        return labels
+
+    def note_moving(self, labels: Labels, picture: Image, background: Image) -> Mask:
+        """Which of them are no scenery. Their sizes choose the teacher's."""
+        moving = ~is_scenery(picture, background, labels.found.boxes)
+        size = picture.shape[1], picture.shape[0]
+        self._chooser.note(labels.found.boxes[np.asarray(moving & labels.reported)], size)
+        return moving

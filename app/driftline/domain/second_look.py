@@ -1,0 +1,17 @@
+"""What the teacher says of one object, when it is shown a close-up."""
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+
+class Verdict(Enum):
+    AGREES = auto()
+    UNSURE = auto()
+    NOTHING = auto()
+    OTHER_CLASS = auto()
+
+
+class SecondLook(NamedTuple):
+    verdict: Verdict
+    label: int | None = None
+    """For another class: which of the stage's objects that is, if any."""

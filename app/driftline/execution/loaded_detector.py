@@ -1,0 +1,57 @@
+"""A general detector that the engine's own workers run, and what it costs them."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import partial
+
+from driftline.adaptation.framing import serving_sides
+from driftline.domain.arrays import Image
+from driftline.domain.detections import Proposals
+from driftline.inference.detectors.interface import Detector
+from driftline.inference.patterns import dead_leaves
+from driftline.inference.profiler import cost_curve, cost_ms, time_batches
+from driftline.scheduling.costs import CostCurve
+
+MOST_CALLERS = 4
+"""Of a teacher that only stands in for students. Each needs a compiled copy of it."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class LoadedDetector:
+    detector: Detector
+    size: int
+    _smallest_s: float
+    _largest_s: float
+    _on_device: Callable[[], AbstractContextManager[None]]
+
+    def detect(self, images: Sequence[Image], side: int | None) -> list[Proposals]:
+        with self._on_device():
+            return self.detector.detect(images, side)
+
+    def cost_s(self, side: int) -> float:
+        """Of one 4:3 picture. It goes with the area, between the two sides that were timed."""
+        least = serving_sides(self.size)[0]
+        part = (side**2 - least**2) / max(self.size**2 - least**2, 1)
+        return self._smallest_s + part * max(self._largest_s - self._smallest_s, 0)
+
+    def time_batches(self) -> CostCurve:
+        """At its full size. It takes a second or more."""
+        images = _pattern(self.size)
+        return cost_curve(time_batches(lambda n: self.detect(images * n, None), (1, 2), budget_s=1))
+
+
+def profiled(
+    detector: Detector, size: int, on_device: Callable[[], AbstractContextManager[None]]
+) -> LoadedDetector:
+    least, *_, most = serving_sides(size)
+    costs_s = []
+    for side in (least, most):
+        run = partial(detector.detect, _pattern(size), side)
+        run()
+        costs_s.append(cost_ms(run) / 1000)
+    return LoadedDetector(detector, size, costs_s[0], costs_s[1], on_device)
+
+
+def _pattern(size: int) -> list[Image]:
+    return list(dead_leaves(1, size * 3 // 4, size))
