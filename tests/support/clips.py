@@ -7,7 +7,8 @@ from pathlib import Path
 
 import av
 
-from driftline.media.sample.scene import SampleScene, Truth
+from driftline.media.sample.rendering import Truth
+from driftline.media.sample.scene import SampleScene
 
 
 @dataclass(frozen=True)

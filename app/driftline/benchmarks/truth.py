@@ -14,7 +14,7 @@ from driftline.domain.arrays import Floats
 from driftline.domain.boxes import as_box, match
 from driftline.domain.errors import ConfigError
 from driftline.domain.results import FrameResult, Status
-from driftline.media.sample.scene import SampleScene
+from driftline.media.sample.feed import scene_of
 from driftline.media.sources import parse_source
 
 FOOTAGE = "DRIFTLINE_FOOTAGE"
@@ -61,10 +61,10 @@ def highway() -> Clip | None:
 
 
 def sample_clip(source: str, spans_s: Mapping[str, tuple[float, float]]) -> Clip:
-    """A vehicle that is less than half in the picture is doubtful."""
+    """An object that is less than half in the picture is doubtful."""
     options = parse_source(source).sample
     assert options is not None
-    scene = SampleScene.from_options(options)
+    scene = scene_of(options)
     rows = []
     doubtful = set()
     spans = {name: (round(a * FPS), round(b * FPS) - 1) for name, (a, b) in spans_s.items()}

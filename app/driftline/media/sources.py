@@ -22,14 +22,18 @@ _SYSTEM_FILES = frozenset({"thumbs.db", "desktop.ini", "@eadir", "__macosx"})
 _DIGEST_DIGITS = 6
 _SAMPLE = re.compile(r"sample(?::([^?]*))?(?:\?(.*))?")
 _DEVICE = re.compile(r"/dev/video\d+|/dev/v4l/.+|camera:(\d+)")
-_SAMPLE_VIEWS = ("day", "night", "rain", "empty")
-_SAMPLE_RANGES = {
-    "seed": (0, 2**32),
-    "cycle": (1, 10**7),
-    "start": (0, 10**7),
-    "fps": (0.01, 120),
-    "duration": (0.01, 10**7),
+_SAMPLE_VIEWS = ("day", "night", "rain", "empty", "quiet")
+_SAMPLE_RANGES = {"seed": (0, 2**32), "fps": (0.01, 120), "duration": (0.01, 10**7)}
+_ROAD_RANGES = {**_SAMPLE_RANGES, "cycle": (1, 10**7), "start": (0, 10**7)}
+_QUIET_RANGES = {
+    **_SAMPLE_RANGES,
+    "first": (0, 10**7),
+    "every": (1, 10**7),
+    "visitors": (0, 10**7),
+    "stop": (0, 600),
+    "wind": (0, 2),
 }
+_WHOLE_OPTIONS = ("seed", "visitors")
 
 
 class SourceKind(StrEnum):
@@ -45,9 +49,23 @@ class SourceKind(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
+class VisitOptions:
+    """When people cross the quiet scene. What is None is left to the seed."""
+
+    first_s: float | None = None
+    """When the first one reaches the picture's edge."""
+    every_s: float | None = None
+    """From one's arrival to the next's."""
+    count: int | None = None
+    """How many come in all. None is no end of them."""
+    stop_s: float | None = None
+    """How long each stands still on the way."""
+
+
+@dataclass(frozen=True, slots=True)
 class SampleOptions:
     view: str | None = None
-    """`day`, `night`, `rain` or `empty`. None goes through the conditions in turn."""
+    """`day`, `night`, `rain`, `empty` or `quiet`. None goes through the conditions in turn."""
     seed: int = 0
     cycle_s: float = DEFAULT_CYCLE_S
     start_s: float = 0.0
@@ -55,6 +73,9 @@ class SampleOptions:
     fps: float | None = None
     """None draws frames at the rate at which they are analysed."""
     duration_s: float | None = None
+    visits: VisitOptions = VisitOptions()
+    wind: float = 1.0
+    """How hard it blows in the quiet scene, where 1 is a breeze."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -185,20 +206,22 @@ def _sample_options(view: str | None, query: str) -> SampleOptions:
     if view is not None and view not in _SAMPLE_VIEWS:
         choices = ", ".join(f"sample:{name}" for name in _SAMPLE_VIEWS)
         raise SourceError(f"There is no sample:{view}. Use sample, {choices}.")
+    ranges = _QUIET_RANGES if view == "quiet" else _ROAD_RANGES
     values: dict[str, float] = {}
     for name, text in parse_qsl(query, keep_blank_values=True):
-        if name not in _SAMPLE_RANGES:
-            raise SourceError(
-                f"The sample camera has no option {name!r}. It has {', '.join(_SAMPLE_RANGES)}."
-            )
-        low, high = _SAMPLE_RANGES[name]
+        if name not in ranges:
+            scene = "The quiet sample camera" if view == "quiet" else "The sample camera"
+            hint = " That one is for sample:quiet." if name in _QUIET_RANGES else ""
+            raise SourceError(f"{scene} has no option {name!r}. It has {', '.join(ranges)}.{hint}")
+        low, high = ranges[name]
         try:
-            values[name] = int(text) if name == "seed" else float(text)
+            values[name] = int(text) if name in _WHOLE_OPTIONS else float(text)
         except ValueError:
             values[name] = math.nan
         if not low <= values[name] <= high:
-            noun = "whole number" if name == "seed" else "number"
+            noun = "whole number" if name in _WHOLE_OPTIONS else "number"
             raise SourceError(f"The sample camera's {name} must be a {noun} from {low} to {high}.")
+    count = int(values["visitors"]) if "visitors" in values else None
     return SampleOptions(
         view=view,
         seed=int(values.get("seed", 0)),
@@ -206,4 +229,6 @@ def _sample_options(view: str | None, query: str) -> SampleOptions:
         start_s=values.get("start", 0.0),
         fps=values.get("fps"),
         duration_s=values.get("duration"),
+        visits=VisitOptions(values.get("first"), values.get("every"), count, values.get("stop")),
+        wind=values.get("wind", 1.0),
     )

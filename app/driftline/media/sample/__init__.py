@@ -1,1 +1,1 @@
-"""The built-in camera: a drawn road with exact truth."""
+"""The built-in camera: a drawn road, or a quiet car park, with exact truth."""

@@ -10,7 +10,7 @@ from driftline.domain.arrays import Floats, Image
 from driftline.media.sample.pen import Pen, mix, shade
 from driftline.media.sample.traffic import HEIGHT, WIDTH, Colour, Lane
 
-_WALLS: tuple[Colour, ...] = (
+WALLS: tuple[Colour, ...] = (
     (206, 180, 150),
     (176, 112, 92),
     (222, 214, 198),
@@ -44,7 +44,7 @@ def draw_backdrop(seed: int) -> Backdrop:
     )
     pen = Pen(WIDTH, HEIGHT, 2)
     lights = Pen(WIDTH, HEIGHT, 2)
-    _hills(pen, draw, kerb)
+    draw_hills(pen, draw, kerb)
     _town(pen, lights, draw, kerb - 22)
     _road(pen, draw, kerb)
     posts = list(range(draw.randint(40, 150), WIDTH, draw.randint(190, 230)))
@@ -55,9 +55,9 @@ def draw_backdrop(seed: int) -> Backdrop:
 
     rng = np.random.default_rng(seed)
     land = pen.scaled(WIDTH, HEIGHT).astype(np.float32)
-    ground = land[..., :3] * (1 + 0.03 * _texture(rng, 320, 180) + 0.025 * _texture(rng, 12, 40))
+    ground = land[..., :3] * (1 + 0.03 * texture(rng, 320, 180) + 0.025 * texture(rng, 12, 40))
     open_sky = 1 - land[..., 3:] / 255
-    clouds = np.clip(0.5 * _texture(rng, 6, 12) + 0.16 * _texture(rng, 22, 36), 0, 0.85)
+    clouds = np.clip(0.5 * texture(rng, 6, 12) + 0.16 * texture(rng, 22, 36), 0, 0.85)
 
     def sky(top: Colour, bottom: Colour, cloud: Colour) -> Floats:
         height = np.clip(np.arange(HEIGHT, dtype=np.float32) / (kerb - 50), 0, 1)[:, None, None]
@@ -85,7 +85,7 @@ def _floats(colour: tuple[float, float, float]) -> Floats:
     return np.array(colour, np.float32)
 
 
-def _texture(rng: np.random.Generator, columns: int, rows: int) -> Floats:
+def texture(rng: np.random.Generator, columns: int, rows: int) -> Floats:
     coarse = rng.standard_normal((rows, columns), np.float32)
     smooth = cv2.resize(coarse, (WIDTH, HEIGHT), interpolation=cv2.INTER_CUBIC)
     return np.asarray(smooth, np.float32)[..., None]
@@ -97,7 +97,7 @@ def _pool(x: float, y: float, half_width: float, half_height: float) -> Floats:
     return np.outer(down, across)[..., None]
 
 
-def _hills(pen: Pen, draw: random.Random, kerb: int) -> None:
+def draw_hills(pen: Pen, draw: random.Random, kerb: int) -> None:
     for rise, haze in ((112, 0.72), (78, 0.45)):
         ridge = [(x, kerb - rise + draw.uniform(-24, 24)) for x in range(-120, WIDTH + 200, 110)]
         colour = mix((70, 122, 78), _HAZE, haze)
@@ -112,7 +112,7 @@ def _town(pen: Pen, lights: Pen, draw: random.Random, base: int) -> None:
         floors = draw.randint(3, 6)
         right = x + 14 * columns + 8
         top = base - 17 * floors - 8
-        wall = mix(draw.choice(_WALLS), _HAZE, 0.15)
+        wall = mix(draw.choice(WALLS), _HAZE, 0.15)
         pen.box(right, top + 3, right + 7, base, shade(wall, -0.3))
         pen.box(x, top, right, base, wall, shade(wall, -0.14))
         pen.box(x - 2, top - 3, right + 2, top + 1, shade(wall, -0.38))

@@ -1,4 +1,4 @@
-"""A vehicle in the present light, with its shadow, its beam and its reflection."""
+"""Drawings made ready to paste: a vehicle with its shadow, beam and reflection, or any other."""
 
 from dataclasses import dataclass
 
@@ -26,7 +26,7 @@ class Sprite:
     through: Image
     """How much of the picture behind is kept, out of 255."""
     offset: tuple[int, int]
-    """Where the vehicle's top left corner is in the sprite."""
+    """Where the object's top left corner is in the sprite."""
 
     def paste(self, rgb: Image, left: int, top: int) -> None:
         left, top = left - self.offset[0], top - self.offset[1]
@@ -36,6 +36,13 @@ class Sprite:
             part = np.s_[: behind.shape[0], max(-left, 0) : max(-left, 0) + behind.shape[1]]
             kept = cv2.multiply(behind, self.through[part], scale=1 / 255)
             cv2.add(kept, self.colour[part], behind)
+
+
+def as_sprite(rgba: Image, offset: tuple[int, int] = (0, 0)) -> Sprite:
+    """From a drawing whose colours are already multiplied by alpha."""
+    colour = cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB)
+    through = cv2.cvtColor(cv2.bitwise_not(cv2.extractChannel(rgba, 3)), cv2.COLOR_GRAY2RGB)
+    return Sprite(np.asarray(colour, np.uint8), np.asarray(through, np.uint8), offset)
 
 
 def light_vehicle(drawing: Drawing, direction: int, weather: Weather) -> Sprite:
