@@ -31,7 +31,18 @@ def test_the_bundled_pipelines_are_as_documented():
         )
     by_type = ("type", "detect", "vehicle", ("car", "truck", "bus"), True)
     by_role = ("role", "detect", "person", (), False)
+    motorised = ("car", "truck", "bus", "motorcycle")
+    animals = tuple(
+        ["bird", "cat", "dog", "horse", "sheep", "cow", "bear", "zebra", "giraffe", "elephant"]
+    )
+    general = (
+        PERSON,
+        ObjectSpec("vehicle", motorised, 0.75),
+        ObjectSpec("bicycle", ("bicycle",), 0.75),
+        ObjectSpec("animal", animals, 0.75),
+    )
     assert found == {
+        "general": (("detect", general), [("type", "detect", "vehicle", motorised, True)]),
         "traffic": (("detect", (VEHICLE,)), [by_type]),
         "people": (("detect", (PERSON,)), []),
         "surveillance": (("detect", (VEHICLE, PERSON)), [by_type, by_role]),
@@ -41,7 +52,7 @@ def test_the_bundled_pipelines_are_as_documented():
 
 def test_an_unknown_name_lists_the_known():
     with pytest.raises(
-        ConfigError, match=r"mean 'traffic'.*parking, people, surveillance, traffic"
+        ConfigError, match=r"mean 'traffic'.*general, parking, people, surveillance, traffic"
     ):
         load_pipeline("trafic")
 

@@ -22,7 +22,10 @@ Ray = Annotated[
     typer.Option("--ray", metavar="ADDRESS", help="Spread the cameras over this Ray cluster."),
 ]
 PipelineName = Annotated[
-    str, typer.Option("--pipeline", help="traffic, people, surveillance, parking, or a YAML file.")
+    str,
+    typer.Option(
+        "--pipeline", help="traffic, people, surveillance, general, parking, or a YAML file."
+    ),
 ]
 Fps = Annotated[float, typer.Option(help="Frames analysed a second, for each camera.")]
 SloMs = Annotated[float, typer.Option(help="The latest that a frame's result may be.")]
