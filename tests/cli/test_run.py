@@ -27,8 +27,10 @@ def test_a_run_writes_a_line_and_a_picture_for_each_frame(clip, learned_dir, tmp
     person = "--labels", clip.truth_csv, "--label-budget", 3, "--label-after", 2
     done = driftline(
         *("run", clip.path, "--out", out, "--video", video, "--data-dir", learned_dir),
-        *("--realtime", "--slo-ms", 20_000, *person),
+        *("--realtime", "--slo-ms", 20_000, *person, "--events", tmp_path / "events.jsonl"),
     )
+    raised = lines(tmp_path / "events.jsonl")
+    assert ("cam", "object", "vehicle") in {(e["camera"], e["kind"], e["label"]) for e in raised}
     results = lines(out)
     assert [(line["camera"], line["frame"]) for line in results] == [("cam", n) for n in range(40)]
     assert {line["status"] for line in results} == {"on_time"}
@@ -71,6 +73,7 @@ def test_parking_starts_from_a_file_of_labels(data_dir, tmp_path):
             "colour",
         ),
         ("sample --labels out.jsonl", {}, "overwritten"),
+        ("sample --events out.jsonl", {}, "overwritten"),
         ("sample --start-labels s.csv", {"s.csv": ""}, "one source"),
     ],
 )

@@ -129,8 +129,10 @@ def test_a_site_keeps_serving_through_the_loss_of_any_node(
         run = ray.driftline(
             *("run", "run", park.frames, "--pipeline", "parking", "--out", out, "--video", video),
             *("--regions", park.truth_csv, "--start-labels", park.start_csv, *shared),
+            *("--events", tmp_path / "events.jsonl"),
         )
         assert run.wait(LIMIT_S) == 0, ray.log("run")
+    assert {each["kind"] for each in lines(tmp_path / "events.jsonl")} == {"region"}
     served = [[o["attributes"]["occupancy"]["label"] for o in x["objects"]] for x in lines(out)]
     assert served == park.labels
     assert video.read_bytes()[4:8] == b"ftyp"

@@ -1,70 +1,29 @@
-from contextlib import closing
-
 import pytest
-from sqlalchemy import create_engine, insert, select
 
 from driftline.domain.cameras import Region
 from driftline.domain.destinations import Rules
 from driftline.domain.events import Correction, EventFilter, EventKind
 from driftline.domain.layout import Line
 from driftline.domain.results import Status
-from driftline.storage.backup import back_up
-from driftline.storage.database_blobs import put_blob
-from driftline.storage.health import Health
-from driftline.storage.migrate import upgrade
 from driftline.storage.purge import RemovedCamera, purge, removed_cameras
-from driftline.storage.restore import restore
 from driftline.storage.retention import Retention, RetentionLimits
-from driftline.storage.store import Store, open_postgres
-from driftline.storage.tables import metadata
+from driftline.storage.store import Store
 from driftline.storage.tokens import Role, Token
 from tests.storage import format_2
 from tests.storage import test_format_1 as as_in_format_1
 from tests.storage.format_1 import MADE_AT
+from tests.storage.upgrading import upgraded, without_additions
 from tests.support.engines import running, until
 from tests.support.events import event
-from tests.support.stored import DAY, everything_in, shown_event, snapshot_of, stored_camera
-
-ADDED_SINCE = ("frame_summaries", "clock_periods")
-LAST_IDS = {"samples": 9, "outbox": 5}
-"""As in the fixture's `sqlite_sequence`."""
-
-
-def stored_rows(folder):
-    """Read without opening the site, parents' tables first."""
-    engine = create_engine(f"sqlite:///{folder}/driftline.db")
-    with engine.connect() as connection:
-        tables = (t for t in metadata.sorted_tables if t.name not in (*ADDED_SINCE, "blobs"))
-        rows = {table: connection.execute(select(table)).all() for table in tables}
-    engine.dispose()
-    return rows
-
-
-def fill_postgres(url, rows, blobs):
-    with closing(open_postgres(url, Health(), claim=True)) as database, database.write() as writer:
-        upgrade(writer, 2)
-        for table, found in rows.items():
-            writer.execute(insert(table), [row._asdict() for row in found])
-            database.resume_ids(writer, table, LAST_IDS.get(table.name, 0))
-        for key, data in blobs.items():
-            put_blob(writer, key, data)
+from tests.support.stored import DAY, shown_event, snapshot_of, stored_camera
 
 
 @pytest.fixture(params=["in place", "restored"])
 def site(request, tmp_path, backend):
     """The store, and all that it should hold."""
-    blobs, folder = format_2.build(tmp_path / "old"), tmp_path / "old"
-    rows = stored_rows(folder)
     url = request.getfixturevalue("postgres").database() if backend == "postgresql" else None
-    if request.param == "restored":
-        assert back_up(folder, None, tmp_path / "site.tar").missing == {}
-        restore(tmp_path / "site.tar", folder := tmp_path / "new", url)
-        rows = {table: rows[table] for table in rows if table.name not in ("nodes", "leases")}
-    elif url:
-        fill_postgres(url, rows, blobs)
-    expected = {table.name: sorted(map(tuple, found), key=repr) for table, found in rows.items()}
-    with Store.open(folder, url) as store:
-        yield store, expected | {"blobs": blobs}
+    with upgraded(format_2.build, tmp_path, request.param, url) as opened:
+        yield opened
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -75,9 +34,8 @@ def backend(request):
 def test_no_value_changes_even_when_it_is_first_opened_years_later(site):
     store, expected = site
     Retention(store, RetentionLimits()).tidy(MADE_AT + 730 * DAY)
-    found = everything_in(store)
     assert all(expected.values())
-    assert {name: found[name] for name in expected} == expected
+    assert without_additions(store, expected) == expected
     assert "730 days ahead" in store.health.status().problem
 
 

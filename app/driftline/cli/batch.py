@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from driftline.benchmarks.played_person import PlayedPerson
+from driftline.cli.events_file import EventsFile
 from driftline.cli.results_file import ResultsFile
 from driftline.cli.summary import Summary
 from driftline.concurrency.tasks import Tasks
@@ -31,11 +32,17 @@ async def run_batch(
     video_paths: Mapping[str, Path],
     person: PlayedPerson | None,
     ray: str | None = None,
+    events_path: Path | None = None,
 ) -> None:
     console = Console(stderr=True)
     summary = Summary()
     began_at = time.time()
     async with AsyncExitStack() as stack:
+        events = None
+        if events_path:
+            # First in, so that it is written after the engines have stored their last events.
+            events = EventsFile(events_path, store.events, [spec.name for spec in specs])
+            stack.callback(events.close)
         job: Job
         disk = None
         if ray is None:
@@ -50,6 +57,8 @@ async def run_batch(
         with console.status("Loading models. The first run converts them."):
             await job.prepare(specs)
         # Only now, so that a run which cannot start leaves the last results as they were.
+        if events:
+            events.begin()
         results = stack.enter_context(closing(ResultsFile(out)))
 
         def publish(frame: Frame, result: FrameResult) -> None:

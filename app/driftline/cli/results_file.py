@@ -27,6 +27,8 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | str | 
             ) from None
         if not is_usable:
             raise ConfigError(f"Cannot write {path}. Name a file in a folder that exists.")
+        if not os.access(path if path.exists() else path.absolute().parent, os.W_OK):
+            raise ConfigError(f"Cannot write {path}: Permission denied. Name another file.")
         taken.add(os.path.realpath(path))
 
 

@@ -26,6 +26,9 @@ def run(
     video: Annotated[
         Path | None, typer.Option(help="Also write an MP4 with the boxes drawn in.")
     ] = None,
+    events: Annotated[
+        Path | None, typer.Option(help="Also write one JSON line for each event, at the end.")
+    ] = None,
     data_dir: options.DataDir = None,
     database_url: options.DatabaseUrl = None,
     ray: options.Ray = None,
@@ -74,8 +77,8 @@ def run(
         for spec in specs
         if video
     ]
-    inputs = *(spec.source for spec in specs), pipeline, regions, start_labels, labels
-    check_outputs([out, scheduler_log, trace_file, *video_paths], inputs)
+    inputs = *(spec.source for spec in specs), config, pipeline, regions, start_labels, labels
+    check_outputs([out, events, scheduler_log, trace_file, *video_paths], inputs)
     truth = None
     if labels:
         stages = load_pipeline(specs[0].pipeline).classifiers
@@ -103,5 +106,6 @@ def run(
         from driftline.cli.batch import run_batch
         from driftline.cli.signals import run_until_stopped
 
-        if stopped_by := run_until_stopped(run_batch(store, how, specs, out, videos, person, ray)):
+        batch = run_batch(store, how, specs, out, videos, person, ray, events)
+        if stopped_by := run_until_stopped(batch):
             raise typer.Exit(128 + stopped_by)

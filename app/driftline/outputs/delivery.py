@@ -42,6 +42,8 @@ def event_json(event: Event) -> dict[str, Any]:
         "score": None if event.score is None else round(event.score, 3),
         "box": event.box and [round(side, 4) for side in event.box],
         "late": event.late,
+        "confirmed": event.confirmed,
+        "guesses": list(event.guesses),
         "snapshot_path": f"/api/events/{quote(event.id, safe='')}/snapshot" if pictured else None,
     }
 

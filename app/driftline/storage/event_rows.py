@@ -16,7 +16,10 @@ EVENT = TypeAdapter(Event)
 _FIELDS = [field.name for field in fields(Event)]
 _INSERT = insert(events)
 _UPDATE = update(events).where(events.c.id == bindparam("_id"))
-_CHANGING = ("series", "text", "attributes", "score", "box", "snapshot_key", "correction")
+_CHANGING = (
+    *("series", "text", "attributes", "score", "box", "snapshot_key", "correction"),
+    *("confirmed", "guesses"),
+)
 
 
 def as_raised(row: Row[Any]) -> Event:
@@ -51,5 +54,6 @@ def _values(event: Event, series: int) -> dict[str, Any]:
         "series": series,
         "kind": event.kind.value,
         "attributes": dict(event.attributes),
+        "guesses": list(event.guesses),
         "correction": event.correction and asdict(event.correction),
     }

@@ -11,6 +11,7 @@ from sqlalchemy import (
     Text,
     UniqueConstraint,
     text,
+    true,
 )
 
 from driftline.storage.tables import BLOB_KEY, Id, Json, metadata
@@ -30,7 +31,10 @@ event_series = Table(
     Column("place", Text, nullable=False),
     Column("direction", Text, nullable=False),
     Column("dismissed", Boolean, nullable=False),
-    UniqueConstraint("camera", "kind", "label", "what", "place", "direction", "dismissed"),
+    Column("confirmed", Boolean, nullable=False, server_default=true()),
+    UniqueConstraint(
+        "camera", "kind", "label", "what", "place", "direction", "dismissed", "confirmed"
+    ),
 )
 
 # A row holds what the models said, so that a correction can be taken back. Its series follows
@@ -55,6 +59,11 @@ events = Table(
     Column("dwell_s", Double),
     Column("snapshot_key", Text, index=True, info=BLOB_KEY),
     Column("correction", Json),
+    Column("confirmed", Boolean, nullable=False, server_default=true()),
+    Column("guesses", Json, nullable=False, server_default="[]"),
+    Column("time_s", Double),
+    # The destinations that were sent it, or whose cooldown held it back. None gets it again.
+    Column("offered_to", Json, nullable=False, server_default="[]"),
     Index(None, "at", "id"),
     Index(None, "series", "at", "id"),
     Index("ix_events_pictured", "at", sqlite_where=_PICTURED, postgresql_where=_PICTURED),

@@ -182,7 +182,7 @@ def _revised(
     revisions: Sequence[Revision],
     snapshots: Collection[str],
 ) -> dict[str, Event]:
-    """By id. What a person has said of an object holds for its later events too."""
+    """By id. An object's confirmation, and what a person said of it, hold for all its events."""
     said = {event.track: event.correction for event in stored.values() if event.track}
     latest = dict(stored)
     for event in raised:
@@ -191,15 +191,27 @@ def _revised(
     by_track = defaultdict(list)
     for revision in revisions:
         by_track[revision.track].append(revision)
+    confirmed = {event.track for event in latest.values() if event.track and event.confirmed}
+    confirmed |= {revision.track for revision in revisions if revision.confirmed}
     for key, event in latest.items():
         for revision in by_track.get(event.track or "", ()):
-            event = worded(replace(event, attributes={**event.attributes, **revision.attributes}))
+            event = _reclassified(event, revision)
             if event.kind is EventKind.OBJECT and revision.snapshot_key in snapshots:
                 box = revision.box
                 score = revision.score
                 event = replace(event, snapshot_key=revision.snapshot_key, box=box, score=score)
+        if not event.confirmed and event.track in confirmed:
+            event = replace(event, confirmed=True)
         latest[key] = event
     return latest
+
+
+def _reclassified(event: Event, revision: Revision) -> Event:
+    """A stage of which the revision says nothing keeps its class, and that stays a guess."""
+    attributes = {**event.attributes, **revision.attributes}
+    guessed = {*revision.guesses, *(set(event.guesses) - set(revision.attributes))}
+    guesses = tuple(stage for stage in attributes if stage in guessed)
+    return worded(replace(event, attributes=attributes, guesses=guesses))
 
 
 def _remember(connection: Connection, memories: Mapping[str, Mapping[str, Any] | None]) -> None:

@@ -127,5 +127,7 @@ def _json(event: Event) -> dict[str, Any]:
         "score": None if event.score is None else float(event.score),
         "box": None if event.box is None else [float(side) for side in event.box],
         "late": bool(event.late),
+        "confirmed": bool(event.confirmed),
+        "time_s": None if event.time_s is None else float(event.time_s),
         "correction": None,
     }
