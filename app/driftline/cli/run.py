@@ -77,7 +77,7 @@ def run(
         for spec in specs
         if video
     ]
-    inputs = *(spec.source for spec in specs), config, pipeline, regions, start_labels, labels
+    inputs = *(spec.source for spec in specs), pipeline, regions, start_labels, labels
     check_outputs([out, events, scheduler_log, trace_file, *video_paths], inputs)
     truth = None
     if labels:
