@@ -63,6 +63,23 @@ def test_the_list_is_filtered_and_paged(viewer, camera, raise_event):
     assert labels == ["bus", "car", "person", "truck", "vehicle"]
 
 
+def test_unconfirmed_events_are_listed_and_exported_but_not_counted(viewer, camera, raise_event):
+    raise_event(NOON, "car", guesses=("type",))
+    raise_event(NOON + 1, "person", confirmed=False)
+
+    def listed(**params):
+        events = ask(viewer, camera, **params).json()["events"]
+        return [(one["what"], one["confirmed"], one["guesses"]) for one in events]
+
+    person, car = ("person", False, []), ("car", True, ["type"])
+    assert listed() == [person, car]
+    assert (listed(confirmed=True), listed(confirmed=False)) == ([car], [person])
+    totals = ask(viewer, camera, "/totals", since=NOON, until=NOON + 900).json()["totals"]
+    assert [total["what"] for total in totals] == ["car"]
+    rows = csv.reader(io.StringIO(ask(viewer, camera, "/export").text))
+    assert [row[-1] for row in rows] == ["confirmed", "no", "yes"]
+
+
 def test_counts_follow_the_viewers_clock(viewer, camera, raise_event):
     for minute in (10, 20, 70):
         raise_event(NOON + minute * 60)

@@ -139,3 +139,30 @@ def test_a_camera_keeps_its_layout_and_its_memory(store):
     assert store.events.region_states("cam") == {"bay": {"occupancy": "free"}}
     store.events.save([], memories={"cam": None})
     assert store.events.memory("cam") == {}
+
+
+def test_an_object_s_events_join_the_counts_when_it_is_confirmed_and_never_leave(store):
+    first = event(confirmed=False, guesses=("type",))
+    second = event(NOON + 1, **GATE, track=first.track, confirmed=False, guesses=("type",))
+    store.events.save([first, second, other := event(NOON + 2, "person", confirmed=False)])
+    assert (totals(store), store.events.page(ALL)) == ({}, [other, second, first])
+
+    store.events.save([], [Revision(first.track, {"type": "truck"}, guesses=("type",))])
+    assert shown_event(store, second.id).guesses == ("type",)
+    store.events.save([], [Revision(first.track, {"type": "truck"}, confirmed=False)])
+    assert totals(store) == {("object", "truck"): 1, ("line", "truck"): 1}
+    confirmed = store.events.page(EventFilter(confirmed=True))
+    assert [(each.id, each.guesses) for each in confirmed] == [(second.id, ()), (first.id, ())]
+    assert store.events.page(EventFilter(confirmed=False)) == [other]
+    assert totals(store, EventFilter(confirmed=False)) == {("object", "person"): 1}
+
+
+def test_a_person_who_names_a_class_confirms_the_object_until_they_take_it_back(store):
+    store.events.save([one := event(confirmed=False, guesses=("type",))])
+    store.events.correct(one.id, Correction("truck", "type"))
+    shown = shown_event(store, one.id)
+    assert (shown.confirmed, shown.guesses, totals(store)) == (True, (), {("object", "truck"): 1})
+    store.events.correct(one.id, Correction(NOT_AN_OBJECT))
+    assert not shown_event(store, one.id).confirmed
+    store.events.correct(one.id, None)
+    assert (shown_event(store, one.id), totals(store)) == (one, {})

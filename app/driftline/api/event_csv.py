@@ -10,14 +10,14 @@ from driftline.domain.events import Event
 
 COLUMNS = (
     *("time", "utc_offset", "camera", "kind", "label", "what", "place", "direction", "text"),
-    *("score", "late", "corrected", "track", "id"),
+    *("score", "late", "corrected", "track", "id", "confirmed"),
 )
 _BOM = "\ufeff"
 """Without it, Excel reads UTF-8 as another encoding."""
 
 
 def csv_chunks(pages: Iterable[Sequence[Event]], zone: ZoneInfo) -> Iterator[str]:
-    """Dismissed events are left out, so that the rows add up to the counts."""
+    """Dismissed events are left out, so that the confirmed rows add up to the counts."""
     yield _BOM + _lines([COLUMNS])
     for page in pages:
         yield _lines(_row(event, zone) for event in page if not event.dismissed)
@@ -36,6 +36,7 @@ def _row(event: Event, zone: ZoneInfo) -> Sequence[object]:
         "yes" if event.correction else "no",
         event.track,
         event.id,
+        "yes" if event.confirmed else "no",
     )
 
 

@@ -32,17 +32,23 @@ async def _filter(
     direction: _Any = (),
     since: _Time = None,
     until: _Time = None,
+    confirmed: Annotated[
+        bool | None, Query(description="Without it, lists hold all events, and counts confirmed.")
+    ] = None,
 ) -> EventFilter:
     if since is not None and until is not None and since > until:
         raise ConfigError("`since` is later than `until`. Swap them.")
-    return EventFilter(camera, kind, label, place, direction, since, until)
+    return EventFilter(camera, kind, label, place, direction, since, until, confirmed)
 
 
 Filter: TypeAlias = Annotated[EventFilter, Depends(_filter)]
 
 
 class EventOut(BaseModel):
-    """`box` is in parts of the snapshot. `what` is the class if one is known, else the label."""
+    """`box` is in parts of the snapshot. `what` is the class if one is known, else the label.
+
+    `guesses` are the stages in `attributes` whose class is still a first guess.
+    """
 
     id: str
     camera: str
@@ -62,6 +68,8 @@ class EventOut(BaseModel):
     snapshot: str | None
     correction: str | None
     dismissed: bool
+    confirmed: bool
+    guesses: list[str]
 
 
 class EventDetail(EventOut):

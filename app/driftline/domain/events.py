@@ -110,6 +110,8 @@ class EventFilter:
     since: float | None = None
     until: float | None = None
     """Events at this very time are left out, so that ranges can be laid end to end."""
+    confirmed: bool | None = None
+    """None takes both."""
 
 
 def new_id(at: float) -> str:
@@ -118,7 +120,10 @@ def new_id(at: float) -> str:
 
 
 def corrected(event: Event, correction: Correction | None) -> Event:
-    """The event that the models raised, as it reads after a person's correction."""
+    """The event that the models raised, as it reads after a person's correction.
+
+    To name a class is to confirm the object, and to settle that class.
+    """
     if correction is None or correction.label == NOT_AN_OBJECT:
         return replace(event, correction=correction)
     label = correction.label
@@ -126,7 +131,9 @@ def corrected(event: Event, correction: Correction | None) -> Event:
     if correction.stage is not None:
         attributes = {**event.attributes, correction.stage: correction.label}
         label = correction.label if event.kind is EventKind.REGION else event.label or label
-    return worded(replace(event, label=label, attributes=attributes, correction=correction))
+    guesses = tuple(s for s in event.guesses if s in attributes and s != correction.stage)
+    event = replace(event, label=label, attributes=attributes, correction=correction)
+    return worded(replace(event, confirmed=True, guesses=guesses))
 
 
 def worded(event: Event) -> Event:

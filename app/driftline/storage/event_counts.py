@@ -8,7 +8,7 @@ hour before, less its last hour. So a chart reads few rows in any time zone.
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal, TypeAlias
 
@@ -56,7 +56,10 @@ class Total:
 
 
 class EventCounts:
-    """Dismissed events are left out. Times are widened to whole quarters of an hour."""
+    """Dismissed events are left out, and so are unconfirmed ones unless the filter asks for them.
+
+    Times are widened to whole quarters of an hour.
+    """
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -123,6 +126,8 @@ def _sums(
     for step, (since, until) in enumerate(pairwise(edges)):
         for span_s, start, sign in _spans(since, until, _SPANS_S):
             uses[span_s][start].append((step, sign))
+    if wanted.confirmed is None:
+        wanted = replace(wanted, confirmed=True)
     counts = event_counts.c
     names = [event_series.c[facet] for facet in by]
     query = (

@@ -17,6 +17,7 @@ class EventSeries(NamedTuple):
     place: str
     direction: str
     dismissed: bool
+    confirmed: bool
 
 
 _OF_CAMERAS = select(
@@ -27,9 +28,8 @@ _OF_CAMERAS = select(
 def series_of(event: Event) -> EventSeries:
     names = (event.label, event.what, event.place, event.direction)
     label, what, place, direction = (name or "" for name in names)
-    return EventSeries(
-        event.camera, event.kind.value, label, what, place, direction, event.dismissed
-    )
+    standing = event.dismissed, event.confirmed
+    return EventSeries(event.camera, event.kind.value, label, what, place, direction, *standing)
 
 
 def series_ids(connection: Connection, events: Sequence[Event]) -> list[int]:
@@ -58,4 +58,6 @@ def taken_by(wanted: EventFilter) -> list[ColumnElement[bool]]:
     ]
     if wanted.labels:
         conditions.append(or_(columns.label.in_(wanted.labels), columns.what.in_(wanted.labels)))
+    if wanted.confirmed is not None:
+        conditions.append(columns.confirmed == wanted.confirmed)
     return conditions
