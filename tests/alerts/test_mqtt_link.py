@@ -7,6 +7,7 @@ import pytest
 
 from driftline.alerts import mqtt_link
 from driftline.alerts.service import Alerts
+from driftline.config.destinations import DestinationChange
 from driftline.domain.cameras import CameraSpec
 from driftline.domain.layout import Layout, Line, Zone
 from driftline.outputs import mqtt
@@ -84,6 +85,29 @@ async def test_a_camera_is_a_device_whose_entities_follow_its_events(
     assert not any(
         topic.endswith(("/event", "/events")) for topic in broker.retained(f"{prefix}/#")
     )
+
+
+async def test_occupancy_follows_confirmed_objects_unless_that_is_turned_off(
+    site, store, broker, home, heard, prefix
+):
+    def followed():
+        found = entities(broker, prefix)
+        yard = (
+            found["gate", "binary_sensor", "Yard occupancy"],
+            found["gate", "sensor", "Yard count"],
+        )
+        return [(each["unique_id"], each["state_topic"].removeprefix(prefix)) for each in yard]
+
+    await site.add_camera(camera())
+    async with Alerts(site, store) as alerts:
+        await alerts.add(home)
+        await until(lambda: is_online(heard, prefix))
+        (occupancy, followed_first), count = followed()
+        assert (followed_first, count[1]) == ("/gate/confirmed/zones/yard", "/gate/zones/yard")
+        assert heard.last(prefix + followed_first) == b"0"
+        await alerts.change("home", DestinationChange(confirmed_only=False).applied_to)
+        await until(lambda: heard.last(prefix + followed_first) == b"" and is_online(heard, prefix))
+        assert followed() == [(occupancy, "/gate/zones/yard"), count]
 
 
 async def test_any_name_gets_one_topic_level_and_a_device_of_its_own(

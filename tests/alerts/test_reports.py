@@ -4,7 +4,7 @@ from driftline.alerts.reports import Recorded, Reporter
 from driftline.domain.cameras import CameraSpec, CameraState, Region
 from driftline.domain.frames import Frame
 from driftline.domain.layout import Layout, Zone
-from driftline.domain.results import Attribute, FoundObject, FrameResult, Status
+from driftline.domain.results import Attribute, FoundObject, FrameResult, Standing, Status
 
 LEFT = Zone("left", ((0, 0), (0.5, 0), (0.5, 1), (0, 1)))
 
@@ -34,6 +34,16 @@ async def test_a_zone_stays_occupied_through_a_missed_box_and_dropped_frames(sit
     later = [frame(80), *[frame(status=Status.DROPPED)] * 3, frame(80), frame(80)]
     counts = [values(reporter.report(camera, result, None))["zones/left"] for result in later]
     assert counts == ["1", "1", "1", "1", "1", "0"]
+
+
+async def test_parked_and_doubted_objects_are_in_view_but_not_confirmed(site):
+    camera = await live(site, "traffic", layout=Layout(zones=(LEFT,)))
+    picture, result = frame(10, 20, 80)
+    standings = Standing.SCENERY, Standing.UNCONFIRMED, Standing.CONFIRMED
+    objects = [replace(o, standing=s) for o, s in zip(result.objects, standings, strict=True)]
+    found = values(Reporter().report(camera, (picture, replace(result, objects=objects)), None))
+    assert (found["objects/truck"], found["zones/left"]) == ("3", "2")
+    assert (found["confirmed/objects/truck"], found["confirmed/zones/left"]) == ("1", "0")
 
 
 async def test_a_covered_camera_has_a_problem_and_does_not_call_its_scene_empty(site):

@@ -36,6 +36,17 @@ def test_secrets_are_kept_through_a_change_and_never_returned(admin, viewer, rec
         assert "hush" not in reply.text and SECRET not in reply.text
 
 
+def test_a_new_one_waits_for_confirmation_and_a_change_keeps_what_it_omits(admin, receiver):
+    def rules(body):
+        changed = admin.patch(PATH, json=body).json()
+        return [changed[key] for key in ("confirmed_only", "min_score", "min_size", "max_size")]
+
+    assert rules({"cooldown_s": 1}) == [True, 0, 0, 1]
+    rules({"confirmed_only": False, "min_score": 0.8, "min_size": 0.01, "max_size": 0.5})
+    assert rules({"cooldown_s": 2}) == [False, 0.8, 0.01, 0.5]
+    assert admin.patch(PATH, json={"min_size": 0.6}).status_code == 422
+
+
 def test_a_viewer_changes_and_sends_nothing_and_a_name_is_taken_once(admin, viewer, receiver):
     body = {"name": NAME, **receiver.settings}
     assert viewer.post(f"{PATH}/test").status_code == viewer.delete(PATH).status_code == 403

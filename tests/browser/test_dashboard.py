@@ -233,8 +233,10 @@ def test_a_webhook_is_tested_added_and_edited_and_its_backlog_is_shown(page, nam
 
         button(card, "Edit").click()
         form.get_by_label("Cooldown").fill("120")
+        form.get_by_label("Least size").fill("7")
         button(form, "Save").click()
         expect(card).to_contain_text("2 min")
+        expect(card).to_contain_text(re.compile("once confirmed.*7 to 100% of the picture"))
         # The form never saw the address or the secret again, and has kept both.
         button(card, "Test").click()
         expect(card.locator("[role=status] .good")).to_be_visible()

@@ -26,6 +26,7 @@ def data(first_day, tmp_path_factory):
     sorts = [{"kind": EventKind.OBJECT, "label": "person"}] * PEOPLE
     sorts += [crossing | {"place": HOSTILE, "direction": way} for way in ["in"] * TRUCKS + ["out"]]
     seen = {"camera": HOSTILE, "text": "", "box": (0.25, 0.5, 0.75, 1), "snapshot_key": "events/a"}
+    sorts += [{"kind": EventKind.OBJECT, "label": "animal", "confirmed": False}]
     times = [TWO_DAYS_AGO + 60 * index for index in range(len(sorts))]
     events = [
         worded(Event(id=new_id(at), at=at, **seen, **sort))
@@ -152,6 +153,11 @@ def test_events_are_filtered_paged_counted_and_exported(page):
     tiles = page.get_by_role("list", name="Events").get_by_role("listitem")
     expect(tiles).to_have_count(24)
     expect(page.locator(".chart")).to_have_attribute("aria-label", f"person: {PEOPLE}")
+    page.get_by_label("Show unconfirmed").check()
+    expect(tiles.first).to_contain_text(re.compile("An animal appeared.*Unconfirmed"))
+    page.go_back()
+    expect(page.get_by_label("Show unconfirmed")).not_to_be_checked()
+    expect(tiles.first).to_contain_text("A truck crossed")
     button(page, "Older").click()
     expect(tiles).to_have_count(PEOPLE + TRUCKS + 1 - 24)
     expect(button(page, "Older")).to_be_disabled()

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from driftline.config.destinations import DestinationChange, read_destinations
@@ -26,7 +28,7 @@ def test_a_file_names_brokers_and_webhooks(tmp_path):
     assert (target.url, target.username, target.password) == ("mqtts://[::1]:8884", "me", "p@ss")
     assert (target.ca_certificate, target.topic_prefix) == (cert.read_text().strip(), "a/b")
     assert (broker.from_file, target.snapshots, hook.target.snapshots) == (True, True, False)
-    assert hook.rules == Rules(kinds=("zone",), cooldown_s=5)
+    assert hook.rules == Rules(kinds=("zone",), cooldown_s=5, confirmed_only=True)
     assert hook.target.address == "http://h/***"
     assert SECRET not in repr(hook)
 
@@ -51,6 +53,8 @@ def test_a_file_names_brokers_and_webhooks(tmp_path):
         ("url: 'mqtts://h', ca_certificate: hush", "not a certificate"),
         ("url: 'mqtts://h', ca_file: absent.pem", "cannot read it"),
         ("url: 'http://h', kinds: [zones]", "'zone'"),
+        ("url: 'http://h', min_score: 80", "min_score"),
+        ("url: 'http://h', min_size: 0.5, max_size: 0.1", "No object would pass"),
         ("url: 'http://h', cooldown: 5", "Did you mean 'cooldown_s'"),
     ],
 )
@@ -69,7 +73,7 @@ def test_two_of_one_name_are_refused(tmp_path):
 def test_a_change_keeps_a_password_but_never_hands_it_to_another_host():
     old = destination(url="mqtt://a", username="u", password=" hush ", labels=["car"])
     kept = DestinationChange(cooldown_s=9).applied_to(old)
-    assert (kept.target.password, kept.rules) == (" hush ", Rules(labels=("car",), cooldown_s=9))
+    assert (kept.target.password, kept.rules) == (" hush ", replace(old.rules, cooldown_s=9))
     with pytest.raises(ConfigError, match="Give the password again"):
         DestinationChange(url="mqtt://b").applied_to(old)
     assert DestinationChange(url="mqtt://b", password="").applied_to(old).target.password is None

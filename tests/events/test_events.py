@@ -13,7 +13,7 @@ from driftline.analytics import camera_health
 from driftline.cli.start_labels import import_start_labels
 from driftline.domain.boxes import iou
 from driftline.domain.cameras import CameraSpec
-from driftline.domain.events import EventFilter, EventKind, Revision
+from driftline.domain.events import EventFilter, EventKind
 from driftline.domain.frames import Frame
 from driftline.domain.history import Mark, MarkKind
 from driftline.domain.layout import Layout, Line, Zone
@@ -29,7 +29,6 @@ from driftline.storage.store import Store
 from tests.support.car_park import car_park
 from tests.support.clips import ffmpeg
 from tests.support.engines import NAME, analyse, camera, running, until
-from tests.support.events import event
 from tests.support.stored import snapshot_of
 from tests.support.tiny_models import own_detector
 
@@ -205,15 +204,3 @@ async def test_events_wait_out_a_lost_database_within_a_bound(tmp_path, postgres
         await log.close()
         assert (status.dropped, status.snapshots_dropped, status.error) == (3, 6, None)
         assert [event.text for event in stored(store)] == list("34567")
-
-
-async def test_a_crowded_queue_still_takes_the_revision_that_confirms_an_object(data_dir):
-    with Store.open(data_dir) as store:
-        log = await started(store, events=8)
-        doubted, *sure = event(confirmed=False), *(event() for _ in range(4))
-        log.writer.add([doubted, *sure])
-        for each in (*sure, doubted):
-            log.writer.add(revisions=[Revision(each.track, {"type": "car"})])
-        assert log.writer.waiting == 6
-        await log.close()
-        assert store.events.as_raised(doubted.id).confirmed

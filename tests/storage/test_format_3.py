@@ -1,6 +1,9 @@
 import pytest
 
+from driftline.config.destinations import DestinationChange, read_destinations
+from driftline.config.yaml_file import YamlFile
 from driftline.domain.events import EventFilter
+from driftline.storage.store import Store
 from tests.storage import format_3
 from tests.storage.format_1 import MADE_AT
 from tests.storage.upgrading import upgraded, without_additions
@@ -21,3 +24,23 @@ def test_no_value_changes_and_its_events_are_confirmed(request, tmp_path, way, b
         assert store.events.page(EventFilter(confirmed=False)) == [doubted]
         assert sum(total.count for total in store.events.counts.totals(EventFilter())) == 10
         assert store.outbox.waiting("hook")[-1].event == doubted
+
+
+def test_its_destinations_get_everything_until_someone_chooses_otherwise(tmp_path):
+    def waiting_after(choice):
+        (site := tmp_path / "site.yaml").write_text(
+            "destinations:\n"
+            f"  - {{name: broker, url: 'mqtt://127.0.0.1:1'{choice}}}\n"
+            "  - {name: new, url: 'mqtt://127.0.0.1:1'}\n"
+        )
+        store.destinations.declare(read_destinations(YamlFile(site)))
+        return [each.name for each, _ in store.destinations.list() if each.rules.confirmed_only]
+
+    format_3.build(tmp_path / "data")
+    with Store.open(tmp_path / "data") as store:
+        _, (hook, _) = store.destinations.list()
+        store.destinations.save(DestinationChange(cooldown_s=5).applied_to(hook))
+        assert waiting_after("") == waiting_after("") == ["new"]
+        assert waiting_after(", confirmed_only: true") == ["broker", "new"]
+        assert waiting_after(", confirmed_only: false") == ["new"]
+        assert waiting_after("") == ["broker", "new"]

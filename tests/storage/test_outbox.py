@@ -57,6 +57,58 @@ def test_a_car_that_turns_out_a_truck_goes_only_to_those_that_missed_it(store):
     assert [(each.id, each.what) for each in queued(store, "trucks")] == [(car.id, "truck")]
 
 
+def test_each_destination_is_sent_an_event_once_when_it_comes_to_want_it(store):
+    rules = {
+        "at once": {"confirmed_only": False, "labels": ["truck"]},
+        "vehicles": {"labels": ["vehicle"]},
+        "trucks": {"labels": ["truck"]},
+        "sure": {"min_score": 0.8},
+        "large": {"min_size": 0.2},
+        "small": {"max_size": 0.1},
+    }
+    for name, settings in rules.items():
+        store.destinations.save(destination(name, **settings))
+    truck, guessed = {"type": "truck"}, {"guesses": ("type",)}
+    far = {"score": 0.6, "box": (0, 0, 0.1, 0.1)}
+    near = {"score": 0.9, "box": (0, 0, 0.5, 0.5)}
+
+    def sent():
+        return [name for name in rules for _ in queued(store, name)]
+
+    def revise(attributes, key=None, **fields):
+        revision = Revision("a1", attributes, key, **fields)
+        store.events.save([], [revision], {key: b"jpeg"} if key else None)
+        return sent()
+
+    store.events.save([event(attributes=truck, track="a1", confirmed=False, **guessed, **far)])
+    assert sent() == ["at once"]
+    assert revise(truck, **guessed) == ["at once", "vehicles", "small"]
+    assert revise(truck) == ["at once", "vehicles", "trucks", "small"]
+    assert revise({"type": "car"}, "events/near.jpg", **near) == [*rules]
+    assert revise(truck, "events/far.jpg", **far) == [*rules]
+    assert [queued(store, name)[0].confirmed for name in ("at once", "trucks")] == [False, True]
+
+
+def test_limits_on_score_and_size_never_silence_a_camera_s_health_or_a_region(store):
+    store.destinations.save(destination(min_score=0.9, min_size=0.5))
+    faint = {"score": 0.5, "box": (0, 0, 0.1, 0.1)}
+    kept = [event(kind="health", label="offline"), event(kind="region", label="free", **faint)]
+    store.events.save([event(**faint), *kept])
+    assert queued(store) == kept
+
+
+def test_events_that_are_confirmed_late_go_in_order_and_respect_the_cooldown(store):
+    store.destinations.save(destination(cooldown_s=60))
+    doubted = {"confirmed": False, "track": "old"}
+    old = [event(at=10, **doubted), event(kind="zone", place="dock", at=10, **doubted)]
+    store.events.save([*old[::-1], event(at=99, confirmed=False, track="recent")])
+    store.events.save([sure := event(at=100)])
+    store.events.save([], [Revision("old", {}), Revision("recent", {})])
+    store.events.save([event(at=110)])
+    assert [each.id for each in queued(store)] == [sure.id, *(each.id for each in old)]
+    assert tally(store).suppressed == 2
+
+
 def test_a_cooldown_holds_back_only_more_of_the_same(store):
     store.destinations.save(destination(cooldown_s=60))
     car, truck = ({"attributes": {"type": name}} for name in ("car", "truck"))

@@ -42,3 +42,6 @@ export function timeliness(frames) {
   const text = due ? `${Math.floor((1000 * (due - missed)) / due) / 10}%` : "unknown";
   return { due, missed, text };
 }
+
+/** A share as the number that a person typed for it: 0.07 is 7, not 7.000000000000001. */
+export const exactPercent = (share) => Number((share * 100).toPrecision(10));

@@ -22,6 +22,7 @@ from driftline.outputs.topics import (
     ONLINE,
     SNAPSHOT,
     CameraReport,
+    Quantity,
     Reading,
     digest,
     topic,
@@ -157,7 +158,7 @@ class MqttLink:
             if not report.complete:
                 unsure += f"{self._topic(camera)}/", home_assistant.device_id(self._target, camera)
             for reading, value in report.values.items():
-                if reading != SNAPSHOT or self._target.snapshots:
+                if self._takes(reading):
                     key = camera, reading
                     where, announced = entries[key] = self._entries.get(key) or self._entry(*key)
                     messages |= announced
@@ -167,10 +168,17 @@ class MqttLink:
         messages[self._topic("available")] = ONLINE.encode()
         return messages, tuple(unsure)
 
+    def _takes(self, reading: Reading) -> bool:
+        if reading.quantity is Quantity.CONFIRMED:
+            return self._rules.confirmed_only
+        return reading != SNAPSHOT or self._target.snapshots
+
     def _entry(self, camera: str, reading: Reading) -> tuple[str, dict[str, bytes]]:
         announced = {}
         if self._target.home_assistant:
-            announced = home_assistant.announcements(self._target, camera, reading)
+            announced = home_assistant.announcements(
+                self._target, camera, reading, confirmed_only=self._rules.confirmed_only
+            )
         return self._topic(camera, *reading.path), announced
 
 

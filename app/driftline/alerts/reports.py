@@ -2,7 +2,7 @@
 
 from collections import Counter, deque
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from driftline.analytics.places import in_zone
@@ -10,7 +10,7 @@ from driftline.domain.cameras import CameraState
 from driftline.domain.events import EventFilter, EventKind
 from driftline.domain.frames import Frame
 from driftline.domain.pipeline import REGIONS, UNKNOWN
-from driftline.domain.results import FrameResult, Status
+from driftline.domain.results import FrameResult, Standing, Status
 from driftline.domain.status import CameraStatus
 from driftline.outputs import topics
 from driftline.outputs.topics import CameraReport, Quantity, Reading
@@ -67,7 +67,7 @@ class Reporter:
         if not is_watching:
             self._counts.clear()
         elif latest is not None and latest[1].status in (Status.ON_TIME, Status.LATE):
-            self._counts.append(_present(camera, latest[1]))
+            self._counts.append(_present(camera, latest[1]) + _confirmed(camera, latest[1]))
         is_hurt = camera.state in _HURT or camera.error or is_blind
         values: dict[Reading, str | None] = {
             topics.STATE: camera.state.value,
@@ -79,8 +79,9 @@ class Reporter:
         counted = [(("objects", name), _title(name)) for name in _labels(camera)]
         counted += [(("zones", zone.name), _title(zone.name)) for zone in camera.spec.layout.zones]
         for path, title in counted:
-            present = max((each[path] for each in self._counts), default=0)
-            values[Reading(Quantity.PRESENT, path, title)] = str(present)
+            present = Reading(Quantity.PRESENT, path, title)
+            for reading in (present, topics.confirmed_part(present)):
+                values[reading] = str(max((each[reading.path] for each in self._counts), default=0))
         for path, title in (*counted, *_crossings(camera)):
             today = Reading(Quantity.TODAY, ("today", *path), title)
             values[today] = None if recorded is None else str(recorded.today[path])
@@ -105,6 +106,12 @@ def _present(camera: CameraStatus, result: FrameResult) -> Counter[tuple[str, ..
     for zone in camera.spec.layout.zones:
         present["zones", zone.name] = len(in_zone(zone, result))
     return present
+
+
+def _confirmed(camera: CameraStatus, result: FrameResult) -> Counter[tuple[str, ...]]:
+    objects = tuple(found for found in result.objects if found.standing is Standing.CONFIRMED)
+    present = _present(camera, replace(result, objects=objects))
+    return Counter({(topics.CONFIRMED, *path): count for path, count in present.items()})
 
 
 def _crossings(camera: CameraStatus) -> Iterator[tuple[tuple[str, ...], str]]:

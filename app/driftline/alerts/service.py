@@ -7,6 +7,7 @@ import logging
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import NoReturn
 
 from driftline.alerts.mqtt_link import MqttLink
@@ -159,7 +160,8 @@ class Alerts:
         """Read the destinations, and start, stop or wake their senders to match."""
         known = {}
         for stored, tally in await in_thread(self._store.destinations.list):
-            destination = self._declared.get(stored.name, stored) if stored.from_file else stored
+            declared = self._declared.get(stored.name) if stored.from_file else None
+            destination = replace(stored, target=declared.target) if declared else stored
             known[stored.name] = destination, tally
             if stored.name in self._known:
                 _warn_of_overflow(stored.name, self._known[stored.name][1], tally, self._store)

@@ -13,7 +13,7 @@ from driftline.config.names import quoted
 from driftline.config.schema import ANY_CASE, ONE_OR_MORE, Schema, checked_by, named
 from driftline.config.text_file import MIB, read_text
 from driftline.config.yaml_file import YamlFile
-from driftline.domain.destinations import MASK, Destination, Recipient, Transport
+from driftline.domain.destinations import MASK, Destination, Recipient, Rules, Transport
 from driftline.domain.errors import ConfigError
 from driftline.domain.events import EventKind
 
@@ -117,6 +117,7 @@ def _check_header_value(value: str) -> str:
 
 _Filter: TypeAlias = Annotated[list[T], Field(max_length=256), ONE_OR_MORE]
 _Line: TypeAlias = Annotated[str, Field(max_length=4000, pattern=r"^[^\x00-\x1f]*$")]
+_Share: TypeAlias = Annotated[float, Field(ge=0, le=1)]
 _Url: TypeAlias = Annotated[str, Field(max_length=2000), checked_by(_check_url)]
 _Prefix: TypeAlias = Annotated[str, Field(max_length=100), checked_by(_check_prefix)]
 _Headers: TypeAlias = Annotated[
@@ -138,6 +139,10 @@ class DestinationChange(Schema):
     labels: _Filter[Annotated[str, named("label")]] | None = None
     places: _Filter[Annotated[str, named("place")]] | None = None
     cooldown_s: float | None = Field(None, ge=0, le=7 * 24 * 3600)
+    confirmed_only: bool | None = None
+    min_score: _Share | None = None
+    min_size: _Share | None = None
+    max_size: _Share | None = None
     snapshots: bool | None = None
     username: _Line | None = None
     password: Annotated[_Line, StringConstraints(strip_whitespace=False)] | None = None
@@ -154,7 +159,7 @@ class DestinationChange(Schema):
         rules = {key: given.pop(key) for key in asdict(old.rules) if key in given}
         rules = {key: tuple(v) if isinstance(v, list) else v for key, v in rules.items()}
         target = _changed(old.target, given)
-        return replace(old, target=target, rules=replace(old.rules, **rules))
+        return replace(old, target=target, rules=_check_sizes(replace(old.rules, **rules)))
 
 
 class NewDestination(DestinationChange):
@@ -166,7 +171,7 @@ class NewDestination(DestinationChange):
             raise ConfigError("No URL can hold the names . and .., so choose another.")
         url, _ = _without_login(self.url)
         blank = Recipient(url, snapshots=url.startswith("mqtt"))
-        return self.applied_to(Destination(self.name, blank))
+        return self.applied_to(Destination(self.name, blank, Rules(confirmed_only=True)))
 
 
 class _InFile(NewDestination):
@@ -187,10 +192,23 @@ def read_destinations(file: YamlFile) -> tuple[Destination, ...]:
             if entry.ca_file:
                 pem = _check_certificate(read_text(file.resolve(entry.ca_file), MIB))
                 entry = entry.model_copy(update={"ca_certificate": pem})
-            found[entry.name] = replace(entry.destination(), from_file=True)
+            found[entry.name] = replace(
+                entry.destination(),
+                from_file=True,
+                is_confirmed_by_default=entry.confirmed_only is None,
+            )
         except ConfigError as error:
             raise file.mistake((*place, index), str(error)) from None
     return tuple(found.values())
+
+
+def _check_sizes(rules: Rules) -> Rules:
+    if rules.min_size >= rules.max_size:
+        raise ConfigError(
+            "No object would pass, since `max_size` is not above `min_size`. "
+            "Raise it: 1 is the whole picture."
+        )
+    return rules
 
 
 def _without_login(url: str) -> tuple[str, dict[str, str]]:

@@ -2,13 +2,15 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from urllib.parse import urlsplit
 
 from driftline.domain.events import Event, EventKind
 
 MASK = "***"
+
+_OF_OBJECTS = (EventKind.OBJECT, EventKind.ZONE, EventKind.DWELL, EventKind.LINE)
 
 
 class Transport(StrEnum):
@@ -28,6 +30,15 @@ class Rules:
     places: tuple[str, ...] = ()
     cooldown_s: float = 0.0
     """After an event is sent, others with the same `subject` are held back for this long."""
+    confirmed_only: bool = False
+    """It waits for an object's confirmation, and `labels` for its class to settle.
+
+    New destinations have it on. This default is for those stored before there was a choice.
+    """
+    min_score: float = 0.0
+    min_size: float = 0.0
+    max_size: float = 1.0
+    """Sizes are shares of the picture's area."""
 
     def covers(self, camera: str) -> bool:
         return _passes(self.cameras, [camera])
@@ -37,9 +48,27 @@ class Rules:
             self.enabled
             and self.covers(event.camera)
             and _passes(self.kinds, [event.kind])
-            and _passes(self.labels, [event.label, *event.attributes.values()])
+            and _passes(self.labels, self._names(event))
             and _passes(self.places, [event.place])
+            and (event.confirmed or not self.confirmed_only)
+            and self._is_within_limits(event)
         )
+
+    def _names(self, event: Event) -> list[str | None]:
+        doubted = event.guesses if self.confirmed_only else ()
+        classes = (name for stage, name in event.attributes.items() if stage not in doubted)
+        return [event.label, *classes]
+
+    def _is_within_limits(self, event: Event) -> bool:
+        """They are for objects, and never silence a region or a camera that has gone offline."""
+        if event.kind not in _OF_OBJECTS:
+            return True
+        if event.score is not None and event.score < self.min_score:
+            return False
+        if event.box is None:
+            return True
+        x1, y1, x2, y2 = event.box
+        return self.min_size <= min(abs((x2 - x1) * (y2 - y1)), 1.0) <= self.max_size
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -90,6 +119,8 @@ class Destination:
     rules: Rules = Rules()
     from_file: bool = False
     """The site file declares it, and its secrets are never stored."""
+    is_confirmed_by_default: bool = field(default=False, compare=False)
+    """Its entry in the site file leaves `confirmed_only` out."""
 
 
 @dataclass(frozen=True, slots=True)

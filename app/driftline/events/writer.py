@@ -90,7 +90,7 @@ class EventWriter:
     ) -> None:
         limits = self._limits
         snapshot = snapshot or Snapshot(None)
-        settles = [self._settles(each) for each in (*events, *revisions)]
+        settles = [*map(self._settles, events), *map(self._settles, revisions)]
         if not events and not any(settles) and self.waiting > limits.events // 2:
             return  # What room is left is for events, and for revisions that alerts wait on.
         if snapshot.frame and snapshot not in self._unencoded:

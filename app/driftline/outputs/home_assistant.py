@@ -8,7 +8,7 @@ from driftline.domain.cameras import CameraState
 from driftline.domain.destinations import Recipient
 from driftline.domain.events import EventKind
 from driftline.outputs.delivery import encode
-from driftline.outputs.topics import AVAILABLE, Quantity, Reading, digest, topic
+from driftline.outputs.topics import AVAILABLE, Quantity, Reading, confirmed_part, digest, topic
 
 # No template holds a user's text, which Home Assistant would run.
 _ANY = "{{ 'ON' if value | int(0) > 0 else 'OFF' }}"
@@ -25,8 +25,14 @@ def device_id(target: Recipient, camera: str) -> str:
     return f"driftline_{digest(target.topic_prefix, camera)}"
 
 
-def announcements(target: Recipient, camera: str, reading: Reading) -> dict[str, bytes]:
-    """The retained messages that create a reading's entities, by topic."""
+def announcements(
+    target: Recipient, camera: str, reading: Reading, *, confirmed_only: bool
+) -> dict[str, bytes]:
+    """The retained messages that create a reading's entities, by topic.
+
+    With `confirmed_only`, occupancy follows the confirmed objects, and counts still take all.
+    """
+    waits = confirmed_only and reading.quantity is Quantity.PRESENT
     prefix = target.topic_prefix
     device = device_id(target, camera)
     needed = [topic(prefix, "available")]
@@ -50,7 +56,8 @@ def announcements(target: Recipient, camera: str, reading: Reading) -> dict[str,
         entity = digest(platform, *reading.path)
         source = "image_topic" if platform == "image" else "state_topic"
         own = {"name": name, "unique_id": f"{device}_{entity}"}
-        own[source] = topic(prefix, camera, *reading.path)
+        followed = confirmed_part(reading) if waits and platform == "binary_sensor" else reading
+        own[source] = topic(prefix, camera, *followed.path)
         where = f"{target.discovery_prefix}/{platform}/{device}/{entity}/config"
         messages[where] = encode(own | settings | common)
     return messages

@@ -9,6 +9,8 @@ from urllib.parse import quote
 
 ONLINE = "online"
 OFFLINE = "offline"
+CONFIRMED = "confirmed"
+"""The level under which counts are repeated for confirmed objects alone."""
 
 
 class Quantity(Enum):
@@ -20,6 +22,8 @@ class Quantity(Enum):
     EVENT = auto()
     PRESENT = auto()
     """How many objects are there now."""
+    CONFIRMED = auto()
+    """How many of those are confirmed. It is only for the destinations that wait for that."""
     REGIONS = auto()
     """How many regions are in one state."""
     REGION = auto()
@@ -51,6 +55,10 @@ STATE = Reading(Quantity.STATE, ("state",), "State")
 PROBLEM = Reading(Quantity.PROBLEM, ("problem",), "Problem")
 SNAPSHOT = Reading(Quantity.SNAPSHOT, ("snapshot",), "Last snapshot")
 EVENT = Reading(Quantity.EVENT, ("event",), "Event")
+
+
+def confirmed_part(present: Reading) -> Reading:
+    return Reading(Quantity.CONFIRMED, (CONFIRMED, *present.path), present.title)
 
 
 def topic(prefix: str, *levels: str) -> str:

@@ -73,13 +73,22 @@ class Destinations:
         return _LISTED.validate_python([(each, each) for each in stored])
 
 
+def _predates_confirmation(connection: Connection, name: str) -> bool:
+    """Such a destination's stored rules lack the key, until someone makes the choice."""
+    rules = connection.scalar(select(destinations.c.rules).where(destinations.c.name == name))
+    return rules is not None and "confirmed_only" not in rules
+
+
 def _write(connection: Connection, destination: Destination) -> None:
     name = destination.name
     target = destination.target
+    rules = asdict(destination.rules)
+    if destination.is_confirmed_by_default and _predates_confirmation(connection, name):
+        del rules["confirmed_only"]
     values = {
         "from_file": destination.from_file,
         "target": asdict(target.masked() if destination.from_file else target),
-        "rules": asdict(destination.rules),
+        "rules": rules,
     }
     change = update(destinations).where(destinations.c.name == name).values(values)
     if connection.execute(change).rowcount == 0:

@@ -1,6 +1,6 @@
 """Events to rows and back, with their series and counts kept in step."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields
 from typing import Any
 
@@ -18,7 +18,7 @@ _INSERT = insert(events)
 _UPDATE = update(events).where(events.c.id == bindparam("_id"))
 _CHANGING = (
     *("series", "text", "attributes", "score", "box", "snapshot_key", "correction"),
-    *("confirmed", "guesses"),
+    *("confirmed", "guesses", "offered_to"),
 )
 
 
@@ -32,14 +32,23 @@ def as_shown(raised: Event) -> Event:
 
 
 def write_rows(
-    connection: Connection, new: Sequence[Event], changed: Sequence[tuple[Row[Any], Event]] = ()
+    connection: Connection,
+    new: Sequence[Event],
+    changed: Sequence[tuple[Row[Any], Event]] = (),
+    offered: Mapping[str, Sequence[str]] | None = None,
 ) -> None:
-    """Insert the `new` events, and replace each `changed` row with its event, all as raised."""
+    """Insert the `new` events, and replace each `changed` row with its event, all as raised.
+
+    `offered` has, by id, the destinations that have just been offered an event.
+    """
     if not new and not changed:
         return
     raised = [*new, *(event for _, event in changed)]
     placed = list(zip(raised, series_ids(connection, [*map(as_shown, raised)]), strict=True))
     values = [_values(event, series) for event, series in placed]
+    before = {row.id: row.offered_to for row, _ in changed}
+    for each in values:
+        each["offered_to"] = [*before.get(each["id"], ()), *(offered or {}).get(each["id"], ())]
     if new:
         connection.execute(_INSERT, values[: len(new)])
     if changed:

@@ -79,13 +79,7 @@ class Events:
             latest = _revised(stored, raised, revisions, kept)
             new = [event for key, event in latest.items() if key not in stored]
             changed = [(rows[key], latest[key]) for key in rows if latest[key] != stored[key]]
-            write_rows(connection, new, changed)
-            for event in map(as_shown, new):
-                if not event.dismissed:
-                    self._outbox.enqueue(connection, event)
-            for row, event in changed:
-                if event.attributes != row.attributes and event.correction is None:
-                    self._outbox.enqueue(connection, event, stored[row.id])
+            write_rows(connection, new, changed, self._offer(connection, new, changed))
             _remember(connection, memories or {})
             freed = kept | {row.snapshot_key for row, _ in changed if row.snapshot_key}
             freed -= {event.snapshot_key for event in latest.values()}
@@ -162,6 +156,25 @@ class Events:
     def region_states(self, camera: str) -> dict[str, dict[str, str]]:
         """The settled state of each fixed region, by region and then by stage."""
         return dict(self.memory(camera).get("regions", {}))
+
+    def _offer(
+        self,
+        connection: Connection,
+        new: Sequence[Event],
+        changed: Sequence[tuple[Row[Any], Event]],
+    ) -> dict[str, list[str]]:
+        """By id, the destinations that are offered each. What a person has corrected is no news."""
+        offered = {}
+        # An object's events may be confirmed together, and it appears before it enters a zone.
+        in_order = sorted(changed, key=lambda c: (c[1].at, c[1].kind is not EventKind.OBJECT))
+        for row, event in in_order:
+            if event.correction is None:
+                earlier = as_raised(row)
+                offered[row.id] = self._outbox.enqueue(connection, event, earlier, row.offered_to)
+        for event in map(as_shown, new):
+            if not event.dismissed:
+                offered[event.id] = self._outbox.enqueue(connection, event)
+        return offered
 
     def _put(self, snapshots: Mapping[str, bytes]) -> set[str]:
         """An alert without its picture is better than none, so a full disk stops only these."""

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -33,19 +33,30 @@ class Outbox:
         self.on_wake: Callable[[], object] | None = None
         """Set by whoever delivers. It is called on the writer's thread."""
 
-    def enqueue(self, connection: Connection, event: Event, earlier: Event | None = None) -> None:
+    def enqueue(
+        self,
+        connection: Connection,
+        event: Event,
+        earlier: Event | None = None,
+        offered_to: Collection[str] = (),
+    ) -> list[str]:
         """Call in the transaction that stores the event, so that a crash keeps both or neither.
 
-        Call again when its class changes, with what it was `earlier`. It then goes to those
-        that want a truck and did not want a car.
+        Call again when it is revised, with what it was `earlier`. It then goes to those that want
+        it now and did not before, unless it has been `offered_to` them. Returns the destinations
+        to add to those: each has been sent it, or has had it held back by the cooldown.
         """
+        offered = []
         columns = destinations.c
         query = select(columns.name, columns.rules, columns.backlog)
         for name, stored, backlog in connection.execute(query).all():
             rules = RULES.validate_python(stored)
-            if not rules.wants(event) or (earlier is not None and rules.wants(earlier)):
+            is_settled = name in offered_to or (earlier is not None and rules.wants(earlier))
+            if is_settled or not rules.wants(event):
                 continue
-            if rules.cooldown_s and not _claim(connection, name, event, rules.cooldown_s):
+            offered.append(name)
+            wait_s = rules.cooldown_s
+            if wait_s and not _claim(connection, name, event, wait_s, is_revised=bool(earlier)):
                 _count(connection, name, suppressed=1)
                 continue
             row = {"destination": name, "at": event.at, "event": _json(event)}
@@ -56,6 +67,7 @@ class Outbox:
                 through = connection.scalar(oldest.order_by(outbox.c.id).limit(1))
                 dropped = _take(connection, name, through)
             _count(connection, name, backlog=1 - dropped, dropped=dropped)
+        return offered
 
     def wake(self) -> None:
         """Call once that transaction is committed. Without it, delivery waits for its next poll."""
@@ -95,7 +107,9 @@ def drop_camera(connection: Connection, camera: str) -> None:
     connection.execute(delete(cooldowns).where(cooldowns.c.subject.in_(own)))
 
 
-def _claim(connection: Connection, name: str, event: Event, cooldown_s: float) -> bool:
+def _claim(
+    connection: Connection, name: str, event: Event, cooldown_s: float, *, is_revised: bool
+) -> bool:
     """Start a cooldown, unless one is running. A late event may be older than its start."""
     own = cooldowns.c.destination == name
     key = subject(event)
@@ -103,6 +117,8 @@ def _claim(connection: Connection, name: str, event: Event, cooldown_s: float) -
     started = connection.scalar(select(cooldowns.c.at).where(own, same))
     if started is not None and abs(event.at - started) < cooldown_s:
         return False
+    if started is not None and is_revised and event.at < started:
+        return True  # To move the start back to it would end the running cooldown.
     over = cooldowns.c.at < event.at - 2 * cooldown_s
     connection.execute(delete(cooldowns).where(own, same | over))
     connection.execute(insert(cooldowns).values(destination=name, subject=key, at=event.at))

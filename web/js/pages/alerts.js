@@ -1,6 +1,6 @@
 import { call, get, url } from "../api.js";
 import { h, render } from "../dom.js";
-import { clock, count, duration, number } from "../format.js";
+import { clock, count, duration, exactPercent, number } from "../format.js";
 import { destinationForm } from "../parts/destination-form.js";
 import { attempt, dialog } from "../parts/dialogs.js";
 import { icon } from "../parts/icons.js";
@@ -167,13 +167,20 @@ function trouble({ state, last_error, retry_at }) {
   );
 }
 
-function filters({ kinds, cameras, labels, places, cooldown_s }) {
+function filters(destination) {
+  const { kinds, cameras, labels, places, cooldown_s } = destination;
+  const { confirmed_only, min_score, min_size, max_size } = destination;
   const listed = (values) => values.join(", ") || h("span.hint", "all");
   return facts({
     Events: listed(kinds.map((kind) => EVENT_KINDS[kind])),
     Cameras: listed(cameras),
     Objects: listed(labels),
     Places: listed(places),
+    Sent: confirmed_only ? "once confirmed" : "at once, confirmed or not",
+    Score: min_score > 0 && `at least ${exactPercent(min_score)}%`,
+    Size:
+      (min_size > 0 || max_size < 1) &&
+      `${exactPercent(min_size)} to ${exactPercent(max_size)}% of the picture`,
     Cooldown: cooldown_s ? duration(cooldown_s) : h("span.hint", "none"),
   });
 }

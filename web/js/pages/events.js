@@ -52,7 +52,9 @@ export function eventsPage({ signal, parameters }) {
     render(bar, filterBar(filters, known, change));
     // A control that has been used no longer follows its attributes.
     for (const menu of bar.querySelectorAll("select")) menu.value = filters[menu.dataset.key];
-    for (const input of bar.querySelectorAll("input:not(:focus)")) input.value = input.defaultValue;
+    for (const input of bar.querySelectorAll(".moment input:not(:focus)"))
+      input.value = input.defaultValue;
+    bar.querySelector("[type=checkbox]").checked = Boolean(filters.unconfirmed);
     aimExport();
   }
 
@@ -128,7 +130,7 @@ export function eventsPage({ signal, parameters }) {
       return empty(
         "events",
         "No events match",
-        "Those that do will appear here as they happen.",
+        `Those that do will appear here as they ${filters.unconfirmed ? "happen" : "are confirmed"}.`,
         isNarrowed(filters) && action("Clear the filters", ANYTHING),
         filters.span !== "all" && action("Look at any time", within("all")),
       );

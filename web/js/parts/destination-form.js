@@ -1,5 +1,6 @@
 import { call, url } from "../api.js";
 import { h, render } from "../dom.js";
+import { exactPercent } from "../format.js";
 import { site } from "../site.js";
 import { check, choices, ticked } from "./choices.js";
 import { dialog } from "./dialogs.js";
@@ -12,6 +13,10 @@ const NEW = {
   labels: [],
   places: [],
   cooldown_s: 0,
+  confirmed_only: true,
+  min_score: 0,
+  min_size: 0,
+  max_size: 1,
   header_names: [],
   topic_prefix: "driftline",
   home_assistant: true,
@@ -20,6 +25,12 @@ const NEW = {
 const TYPES = {
   mqtt: { noun: "an MQTT broker", example: "mqtt://broker.local:1883", scheme: "mqtts?" },
   webhook: { noun: "a webhook", example: "https://example.com/hook", scheme: "https?" },
+};
+
+const LIMITS = {
+  min_score: "Least score, %",
+  min_size: "Least size, %",
+  max_size: "Greatest size, %",
 };
 
 const newSecret = () =>
@@ -39,6 +50,18 @@ export function destinationForm({ type, existing, onSave }) {
   const forget = (name, text, isSet) => isSet && check(`forget_${name}`, `Remove ${text}`, false);
   const filter = (title, name, offered, text) =>
     choices({ title, name, offered, text, chosen: start[name] });
+  const limit = ([name, title]) =>
+    field(
+      title,
+      input(name, {
+        type: "number",
+        value: exactPercent(start[name]),
+        min: 0,
+        max: 100,
+        step: "any",
+        required: true,
+      }),
+    );
   const tested = h("div", { role: "status", hidden: true });
   const testButton = h(
     "button",
@@ -100,6 +123,16 @@ export function destinationForm({ type, existing, onSave }) {
       ),
       filter("Objects and classes", "labels", labelsOf(site.cameras)),
       filter("Places", "places", placesOf(site.cameras)),
+      h(
+        ".stack.tight",
+        check("confirmed_only", "Only confirmed events", start.confirmed_only),
+        h("p.hint", "Far fewer false alerts, for a wait of a second or two."),
+      ),
+      h(
+        ".stack.tight",
+        h(".fields.limits", Object.entries(LIMITS).map(limit)),
+        h("p.hint", "An object’s size is its box’s share of the picture’s area."),
+      ),
       field(
         "Cooldown, seconds",
         input("cooldown_s", { type: "number", min: 0, step: "any", required: true }),
@@ -165,6 +198,8 @@ export function destinationForm({ type, existing, onSave }) {
       ["kinds", "cameras", "labels", "places"].map((name) => [name, ticked(form, name)]),
     ),
     cooldown_s: Number(fields.cooldown_s.value),
+    confirmed_only: fields.confirmed_only.checked,
+    ...Object.fromEntries(Object.keys(LIMITS).map((name) => [name, fields[name].value / 100])),
     snapshots: fields.snapshots.checked,
     username: fields.username.value || (start.username ? "" : undefined),
     password: secret("password", fields.password.value),

@@ -37,15 +37,17 @@ export function readFilters(parameters) {
   return {
     ...Object.fromEntries(Object.keys(MENUS).map((name) => [name, parameters.get(name) ?? ""])),
     kind: known("kind", EVENT_KINDS),
+    unconfirmed: parameters.get("unconfirmed") ? "shown" : "",
     span: since || until ? "between" : known("span", SPANS),
     since,
     until,
   };
 }
 
-/** The filters as the server takes them, at this moment. */
-export const asked = ({ span, since, until, ...rest }) => ({
+/** The filters as the server takes them, at this moment. A query leaves out what is false. */
+export const asked = ({ span, since, until, unconfirmed, ...rest }) => ({
   ...rest,
+  confirmed: !unconfirmed,
   ...SPANS[span][1]({ since, until }),
 });
 
@@ -110,6 +112,16 @@ export function filterBar(filters, known, change) {
     menu("span", "Time", spans, chooseSpan),
     filters.span === "between" &&
       h(".row.wrap.moments", moment("since", "From"), moment("until", "To")),
+    h(
+      "label.row",
+      { "data-key": "unconfirmed" },
+      h("input", {
+        type: "checkbox",
+        checked: Boolean(filters.unconfirmed),
+        onchange: ({ target }) => change({ unconfirmed: target.checked ? "shown" : "" }),
+      }),
+      "Show unconfirmed",
+    ),
     isNarrowed(filters) && h("button.plain", { onclick: () => change(ANYTHING) }, "Clear"),
   ];
 }

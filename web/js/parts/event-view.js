@@ -10,7 +10,8 @@ import { EVENT_KINDS } from "./vocabulary.js";
 
 const GOOD_NEWS = ["online", "clear", "recovered"];
 
-const remarks = ({ correction, dismissed, late }) => [
+const remarks = ({ confirmed, correction, dismissed, late }) => [
+  !confirmed && !dismissed && pill("warn", "Unconfirmed"),
   correction && pill("violet", dismissed ? "Not an object" : "Corrected"),
   late && pill("warn", "Late"),
 ];
@@ -105,6 +106,9 @@ export async function eventDialog(id, onCorrection) {
     render(
       details,
       h(".row", { hidden: !remarks(event).some(Boolean) }, remarks(event)),
+      !event.confirmed &&
+        !event.dismissed &&
+        h("p.hint", "No second look has borne this out, so it is not counted."),
       eventFacts(event),
     );
     render(correcting, correction());
@@ -124,6 +128,11 @@ function boxed({ snapshot, box, text }) {
   return h(".boxes", h("img", { src: snapshot, alt: text }), box && h(".box.asked", { style }));
 }
 
+const classesOf = ({ attributes, guesses }) =>
+  Object.entries(attributes).map(([stage, name]) =>
+    guesses.includes(stage) ? `${name} (a first guess)` : name,
+  );
+
 const eventFacts = (event) =>
   facts({
     Camera: h("a.link", { href: link("camera", event.camera) }, event.camera),
@@ -133,7 +142,7 @@ const eventFacts = (event) =>
       hourCycle: "h23",
     }),
     Kind: EVENT_KINDS[event.kind],
-    Seen: event.box && [...new Set([event.label, ...Object.values(event.attributes)])].join(", "),
+    Seen: event.box && [...new Set([event.label, ...classesOf(event)])].join(", "),
     Score: event.score != null && percent(event.score),
     Place: event.place,
     Direction: event.direction,

@@ -41,6 +41,10 @@ class DestinationOut(BaseModel):
     labels: list[str]
     places: list[str]
     cooldown_s: float
+    confirmed_only: bool
+    min_score: float
+    min_size: float
+    max_size: float
     snapshots: bool
     username: str | None
     has_password: bool
