@@ -79,13 +79,7 @@ class Events:
             latest = _revised(stored, raised, revisions, kept)
             new = [event for key, event in latest.items() if key not in stored]
             changed = [(rows[key], latest[key]) for key in rows if latest[key] != stored[key]]
-            write_rows(connection, new, changed)
-            for event in map(as_shown, new):
-                if not event.dismissed:
-                    self._outbox.enqueue(connection, event)
-            for row, event in changed:
-                if event.attributes != row.attributes and event.correction is None:
-                    self._outbox.enqueue(connection, event, stored[row.id])
+            write_rows(connection, new, changed, self._offer(connection, new, changed))
             _remember(connection, memories or {})
             freed = kept | {row.snapshot_key for row, _ in changed if row.snapshot_key}
             freed -= {event.snapshot_key for event in latest.values()}
@@ -163,6 +157,25 @@ class Events:
         """The settled state of each fixed region, by region and then by stage."""
         return dict(self.memory(camera).get("regions", {}))
 
+    def _offer(
+        self,
+        connection: Connection,
+        new: Sequence[Event],
+        changed: Sequence[tuple[Row[Any], Event]],
+    ) -> dict[str, list[str]]:
+        """By id, the destinations that are offered each. What a person has corrected is no news."""
+        offered = {}
+        # An object's events may be confirmed together, and it appears before it enters a zone.
+        in_order = sorted(changed, key=lambda c: (c[1].at, c[1].kind is not EventKind.OBJECT))
+        for row, event in in_order:
+            if event.correction is None:
+                earlier = as_raised(row)
+                offered[row.id] = self._outbox.enqueue(connection, event, earlier, row.offered_to)
+        for event in map(as_shown, new):
+            if not event.dismissed:
+                offered[event.id] = self._outbox.enqueue(connection, event)
+        return offered
+
     def _put(self, snapshots: Mapping[str, bytes]) -> set[str]:
         """An alert without its picture is better than none, so a full disk stops only these."""
         if not snapshots:
@@ -182,7 +195,7 @@ def _revised(
     revisions: Sequence[Revision],
     snapshots: Collection[str],
 ) -> dict[str, Event]:
-    """By id. What a person has said of an object holds for its later events too."""
+    """By id. An object's confirmation, and what a person said of it, hold for all its events."""
     said = {event.track: event.correction for event in stored.values() if event.track}
     latest = dict(stored)
     for event in raised:
@@ -191,15 +204,27 @@ def _revised(
     by_track = defaultdict(list)
     for revision in revisions:
         by_track[revision.track].append(revision)
+    confirmed = {event.track for event in latest.values() if event.track and event.confirmed}
+    confirmed |= {revision.track for revision in revisions if revision.confirmed}
     for key, event in latest.items():
         for revision in by_track.get(event.track or "", ()):
-            event = worded(replace(event, attributes={**event.attributes, **revision.attributes}))
+            event = _reclassified(event, revision)
             if event.kind is EventKind.OBJECT and revision.snapshot_key in snapshots:
                 box = revision.box
                 score = revision.score
                 event = replace(event, snapshot_key=revision.snapshot_key, box=box, score=score)
+        if not event.confirmed and event.track in confirmed:
+            event = replace(event, confirmed=True)
         latest[key] = event
     return latest
+
+
+def _reclassified(event: Event, revision: Revision) -> Event:
+    """A stage of which the revision says nothing keeps its class, and that stays a guess."""
+    attributes = {**event.attributes, **revision.attributes}
+    guessed = {*revision.guesses, *(set(event.guesses) - set(revision.attributes))}
+    guesses = tuple(stage for stage in attributes if stage in guessed)
+    return worded(replace(event, attributes=attributes, guesses=guesses))
 
 
 def _remember(connection: Connection, memories: Mapping[str, Mapping[str, Any] | None]) -> None:
