@@ -1,21 +1,11 @@
-import json
 import random
 
 import pytest
 
-from driftline.analytics.event_detector import EventDetector
 from driftline.analytics.places import in_zone
-from driftline.domain.layout import Layout, Line, Zone
+from driftline.domain.layout import Line, Zone
 from driftline.domain.results import Attribute, FoundObject, FrameResult, Status
-
-SIZE, STEP_S = 1000, 0.2
-YARD = Zone("yard", ((0.5, 0.0), (1.0, 0.0), (1.0, 1.0), (0.5, 1.0)), dwell_s=30)
-GATE = Line("gate", (0.5, 0.8), (0.5, 0.2))
-
-
-def car(x, track=1, y=500, kind="car", side=100, score=0.9):
-    box = (x - side / 2, y - side, x + side / 2, y)
-    return FoundObject(box, "vehicle", score, track, {"type": Attribute(kind, 0.9)})
+from tests.support.scripted_camera import GATE, SIZE, STEP_S, YARD, Camera, car
 
 
 def bay(state, score=0.9):
@@ -23,42 +13,7 @@ def bay(state, score=0.9):
     return FoundObject((0, 0, 50, 50), "regions", 1.0, None, attributes, "Bay 1")
 
 
-class Camera:
-    def __init__(self, **layout):
-        self.layout, self.now_s, self.events, self.revisions = Layout(**layout), 1000.0, [], []
-        self.detector = EventDetector("cam", self.layout, {}, self.now_s)
-
-    def show(self, *objects, seconds=STEP_S, step_s=STEP_S, status=Status.ON_TIME):
-        for _ in range(max(round(seconds / step_s), 1)):
-            self.now_s += step_s
-            result = FrameResult("cam", 0, self.now_s, status, 1.0, SIZE, SIZE, {}, objects)
-            self._keep(self.detector.see(result, self.now_s, self.now_s))
-
-    def drive(self, start, end, *others, **settings):
-        for x in range(start, end, 25 if end > start else -25):
-            self.show(car(x, **settings), *others)
-
-    def teach(self, *objects, ago_s=1.0, alone=False):
-        then_s = self.now_s - ago_s
-        self._keep(self.detector.teach(objects, (SIZE, SIZE), then_s, then_s, alone=alone))
-
-    def restart(self, after_s=60, **layout):
-        self.now_s += after_s
-        self.layout = Layout(**layout) if layout else self.layout
-        memory = json.loads(json.dumps(self.detector.memory()))
-        self.detector = EventDetector("cam", self.layout, memory, self.now_s)
-
-    @property
-    def texts(self):
-        return [event.text for event in self.events]
-
-    def _keep(self, brought):
-        if brought:
-            self.events += brought.events
-            self.revisions += brought.revisions
-
-
-def test_a_track_raises_one_event_as_soon_as_it_is_confirmed():
+def test_a_track_raises_one_event_as_soon_as_it_is_established():
     camera = Camera()
     camera.drive(100, 150)
     assert not camera.events
@@ -97,8 +52,8 @@ def test_a_closer_view_and_a_new_class_revise_the_event():
     assert not camera.detector.better_views()
     camera.show(car(300, side=200))
     (closer,) = camera.detector.better_views()
-    camera.show(car(300, side=200, kind="truck"))
-    (reclassed,) = camera.revisions
+    camera.show(car(300, side=200, kind="truck"), seconds=1.2)
+    reclassed = camera.revisions[-1]
     assert (closer.track, closer.box) == (camera.events[0].track, (0.2, 0.3, 0.4, 0.5))
     assert (reclassed.attributes, reclassed.box) == ({"type": "truck"}, None)
 
@@ -150,7 +105,7 @@ def test_a_crossing_waits_for_confirmation_and_for_the_class_that_the_line_count
     camera = Camera(lines=(Line("gate", GATE.start, GATE.end, labels=("Truck",)),))
     camera.drive(475, 700)
     assert camera.texts == ["A car appeared"]
-    camera.show(car(700, kind="truck"))
+    camera.show(car(700, kind="truck"), seconds=1.2)
     assert camera.texts[1:] == ["A truck crossed the gate (in)"]
 
 

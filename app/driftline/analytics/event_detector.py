@@ -7,16 +7,16 @@ from typing import Any
 from driftline.analytics.object_registry import ObjectRegistry
 from driftline.analytics.places import LineSide, ZoneOutline, ZonePresence, is_wanted, relative
 from driftline.analytics.region_states import RegionStates
-from driftline.analytics.tracked_object import Sighting, TrackedObject, quality_of
+from driftline.analytics.sightings import quality_of, sighting_of
+from driftline.analytics.tracked_object import TrackedObject
 from driftline.domain.boxes import Box
 from driftline.domain.events import Event, EventKind, Revision, new_id, worded
 from driftline.domain.layout import Layout
-from driftline.domain.pipeline import UNKNOWN
 from driftline.domain.results import FoundObject, FrameResult, Status
 
-_CONFIRMED = ((3, 0.35), (2, 0.9))
+_ESTABLISHED = ((3, 0.35), (2, 0.9))
 _SPARSE_S = 1.9
-"""A track is confirmed by so many sightings over so many seconds, which outlasts a detector's
+"""A track is established by so many sightings over so many seconds, which outlasts a detector's
 flicker. With frames `_SPARSE_S` apart, one is all that a passer-by may get. 0.9 and 1.9 are whole
 seconds, less room for uneven frames."""
 _STILL_S = 1.0
@@ -27,14 +27,18 @@ _BETTER_RATIO = 1.2
 """A new snapshot costs an encoding, so its quality must be this many times the old one's."""
 _CLASS_FINAL_S = 30.0
 """An object keeps its class once it has rested this long, whatever the light does after."""
+_LEFT_S = 3.0
+"""An object unseen for this long has left. A shorter absence may be a break in its track."""
 
 
 @dataclass(slots=True)
 class FrameEvents:
-    """What one frame has brought. Its revisions are changes of class."""
+    """What one frame has brought. Its revisions are confirmations and classes that settled."""
 
     at: float
     """The frame's time, in seconds since the epoch."""
+    time_s: float
+    """The same on the camera's own clock."""
     late: bool
     events: list[Event] = field(default_factory=list)
     revisions: list[Revision] = field(default_factory=list)
@@ -54,6 +58,9 @@ class EventDetector:
         self._objects: tuple[FoundObject, ...] = ()
         self._now_s = self._due_s = self._swept_s = now_s
         self._gap_s = 0.0
+        self._is_sparse = False
+        self._origin_s = 0.0
+        """`now_s` less the camera's own seconds."""
 
     def memory(self) -> dict[str, Any]:
         """What a new `EventDetector` needs in order not to announce the same things again."""
@@ -67,24 +74,28 @@ class EventDetector:
             return None
         self._objects = result.objects
         is_sparse = result.image is not None or min(self._gap_s, earlier_gap_s) >= _SPARSE_S
+        self._is_sparse = is_sparse
+        self._origin_s = now_s - result.time_s
         if self._gap_s > _BLIND_S and not is_sparse:
             self._registry.postpone_forgetting(self._gap_s)
-        raised = FrameEvents(at, late=result.status is not Status.ON_TIME)
+        raised = FrameEvents(at, result.time_s, late=result.status is not Status.ON_TIME)
         size = result.width, result.height
-        tracked = [_sighting(found, *size) for found in result.objects if found.track is not None]
+        tracked = [sighting_of(found, *size) for found in result.objects if found.track is not None]
         self._registry.follow(tracked, previous_s, now_s)
         self._due_s = now_s + _STILL_S
         for obj in self._registry.in_sight:
-            is_sure = obj.id is None and (is_sparse or _is_confirmed(obj))
-            confirm = is_sure and not self._registry.is_in_doubt(obj)
-            if confirm and (lost := self._registry.predecessor(obj)):
+            is_new = obj.id is None and not obj.is_scenery
+            is_sure = is_new and (is_sparse or _is_established(obj))
+            announce = is_sure and not self._registry.is_in_doubt(obj)
+            if announce and (lost := self._registry.predecessor(obj)):
                 obj.inherit_line_sides(lost)
-            self._report(obj, raised, confirm=confirm)
-            if obj.id is None:
+            self._report(obj, raised, announce=announce)
+            if (is_new and not announce) or obj.verdict.is_open:
                 self._due_s = now_s
         self._report_regions(result, raised)
         if now_s - self._swept_s >= _STILL_S:
             self._swept_s = now_s
+            raised.revisions += self.settle_classes(now_s)
             self._registry.forget(now_s)
         return raised
 
@@ -99,9 +110,7 @@ class EventDetector:
             seen = obj.last
             if obj.id and (quality := quality_of(seen)) > obj.quality * _BETTER_RATIO:
                 obj.quality = quality
-                box = _rounded(seen.box)
-                score = round(seen.score, 3)
-                views.append(Revision(obj.id, obj.attributes, None, box, score))
+                views.append(_revision(obj, _rounded(seen.box), round(seen.score, 3)))
         return views
 
     def teach(
@@ -114,29 +123,48 @@ class EventDetector:
         alone: bool,
     ) -> FrameEvents:
         """Take in what the teacher found in an earlier frame, with the tracks that it matched."""
-        raised = FrameEvents(at, late=True)
-        sightings = [_sighting(found, *size) for found in objects]
+        raised = FrameEvents(at, round(then_s - self._origin_s, 4), late=True)
+        sightings = [sighting_of(found, *size) for found in objects]
         placed = self._registry.place(sightings, then_s, self._now_s, alone=alone)
         for obj, sighting in zip(placed, sightings, strict=True):
             if obj.last is sighting:
-                self._report(obj, raised, confirm=obj.id is None, by_teacher=True)
+                self._report(obj, raised, announce=obj.id is None, by_teacher=True)
             elif obj.id is None and obj.forget_s is not None:
-                # Too brief a track to be confirmed by itself.
+                # Too brief a track to be announced by itself.
                 obj.last = sighting
-                self._report(obj, raised, confirm=not self._registry.is_in_doubt(obj))
+                self._report(obj, raised, announce=not self._registry.is_in_doubt(obj))
+            else:
+                raised.revisions += _news(obj)
         return raised
 
+    def settle_classes(self, now_s: float) -> list[Revision]:
+        """Give those that have left their last verdict. It needs no frame, since none may come."""
+        revisions = []
+        for obj in self._registry.everyone:
+            if obj.id and obj.verdict.is_open and now_s - obj.seen_s >= _LEFT_S:
+                obj.verdict.close()
+                revisions += _news(obj)
+        return revisions
+
     def _report(
-        self, obj: TrackedObject, raised: FrameEvents, *, confirm: bool, by_teacher: bool = False
+        self, obj: TrackedObject, raised: FrameEvents, *, announce: bool, by_teacher: bool = False
     ) -> None:
         seen = obj.last
-        if confirm:
+        if obj.is_scenery:
+            # Should it move, a crossing is measured from where it stood.
+            if not obj.line_sides:
+                obj.line_sides = {line.name: LineSide(line, seen.box) for line in self._lines}
+            return
+        is_final = obj.rested_s >= _CLASS_FINAL_S
+        obj.verdict.weigh(
+            seen.attributes, obj.seen_s, at_once=self._is_sparse, keeps_settled=is_final
+        )
+        if announce:
             obj.id = new_id(raised.at)
             obj.quality = quality_of(seen)
-            obj.attributes = seen.attributes
+            obj.verdict.is_news = False
             raised.events.append(self._event(EventKind.OBJECT, obj, raised))
-        elif obj.id and seen.attributes != obj.attributes:
-            self._revise(obj, raised)
+        raised.revisions += _news(obj)
         for outline in self._outlines:
             self._report_zone(outline, obj, raised, by_teacher)
         for line in self._lines:
@@ -178,17 +206,6 @@ class EventDetector:
             event = self._event(EventKind.ZONE, obj, raised, zone.name)
         raised.events.append(event)
 
-    def _revise(self, obj: TrackedObject, raised: FrameEvents) -> None:
-        assert obj.id is not None
-        seen = obj.last
-        known = obj.attributes
-        if obj.rested_s < _CLASS_FINAL_S:
-            obj.attributes = {**known, **seen.attributes}
-        else:
-            obj.attributes = {**seen.attributes, **known}
-        if obj.attributes != known:
-            raised.revisions.append(Revision(obj.id, obj.attributes))
-
     def _report_regions(self, result: FrameResult, raised: FrameEvents) -> None:
         regions = [found for found in result.objects if found.region is not None]
         at_once = result.image is not None
@@ -206,6 +223,7 @@ class EventDetector:
                 score=round(state.score, 3),
                 box=_rounded(relative(found.box, result.width, result.height)),
                 late=raised.late,
+                time_s=raised.time_s,
             )
             raised.events.append(worded(event))
 
@@ -226,7 +244,7 @@ class EventDetector:
             raised.at,
             "",
             obj.last.label,
-            obj.attributes,
+            obj.verdict.attributes,
             place,
             direction,
             round(obj.last.score, 3),
@@ -234,20 +252,30 @@ class EventDetector:
             raised.late,
             obj.id,
             dwell_s,
+            confirmed=obj.verdict.confirmed,
+            guesses=obj.verdict.guesses,
+            time_s=raised.time_s,
         )
         return worded(event)
 
 
-def _is_confirmed(obj: TrackedObject) -> bool:
+def _is_established(obj: TrackedObject) -> bool:
     age_s = obj.seen_s - obj.first_seen_s
-    return any(obj.hits >= hits and age_s >= least_s for hits, least_s in _CONFIRMED)
+    return any(obj.hits >= hits and age_s >= least_s for hits, least_s in _ESTABLISHED)
 
 
-def _sighting(found: FoundObject, width: int, height: int) -> Sighting:
-    known = {stage: a.label for stage, a in found.attributes.items() if a.label != UNKNOWN}
-    return Sighting(
-        relative(found.box, width, height), found.label, found.score, known, found.track
-    )
+def _news(obj: TrackedObject) -> list[Revision]:
+    """The revision that is owed to its events, if any."""
+    if obj.id is None or not obj.verdict.is_news:
+        return []
+    obj.verdict.is_news = False
+    return [_revision(obj)]
+
+
+def _revision(obj: TrackedObject, box: Box | None = None, score: float | None = None) -> Revision:
+    assert obj.id is not None
+    now = obj.verdict
+    return Revision(obj.id, now.attributes, None, box, score, now.confirmed, now.guesses)
 
 
 def _rounded(box: Box) -> Box:

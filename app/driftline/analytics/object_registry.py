@@ -4,8 +4,10 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from driftline.analytics.sightings import Sighting
 from driftline.analytics.stops import REST_S
-from driftline.analytics.tracked_object import Sighting, TrackedObject
+from driftline.analytics.tracked_object import TrackedObject
+from driftline.domain.results import Standing
 
 _BRIEFLY_S = 10.0
 """After a longer absence, a track in an object's spot is that object only if it stays there."""
@@ -22,6 +24,10 @@ class ObjectRegistry:
     def __init__(self, remembered: Iterable[Mapping[str, Any]], now_s: float) -> None:
         self.in_sight: list[TrackedObject] = []
         self._unseen = [TrackedObject.from_json(stored, now_s) for stored in remembered]
+
+    @property
+    def everyone(self) -> list[TrackedObject]:
+        return [*self.in_sight, *self._unseen]
 
     def to_json(self) -> list[dict[str, Any]]:
         """Those that are parked, without the scraps of track that a busy road leaves."""
@@ -52,8 +58,7 @@ class ObjectRegistry:
 
     def is_in_doubt(self, obj: TrackedObject) -> bool:
         """Whether a new track has yet to leave the spot of a known object, which it may be."""
-        others = (*self.in_sight, *self._unseen)
-        return not obj.moved and any(each.is_parked_at(obj.last) for each in others)
+        return not obj.moved and any(each.is_parked_at(obj.last) for each in self.everyone)
 
     def predecessor(self, new: TrackedObject) -> TrackedObject | None:
         """The one that was lost on its way to where this track began, if lines were watching it."""
@@ -69,7 +74,7 @@ class ObjectRegistry:
 
         `alone` says that there is no student, whose tracks would have followed them since.
         """
-        everyone = [*self.in_sight, *self._unseen]
+        everyone = self.everyone
         tracked = {obj.track: obj for obj in reversed(everyone)}
         placed = {
             row: obj
@@ -77,12 +82,11 @@ class ObjectRegistry:
             if sighting.track is not None and (obj := tracked.get(sighting.track))
         }
         pairs = [
-            (0.0 if each.is_parked_at(sighting) else distance, each.id is None, row, n)
+            (distance, each.id is None, row, n)
             for row, sighting in enumerate(sightings)
             if row not in placed
             for n, each in enumerate(everyone)
-            if (distance := each.path_distance(sighting, then_s, _CLAIMABLE_S)) <= 1
-            or each.is_parked_at(sighting)
+            if (distance := _taught_distance(each, sighting, then_s)) <= 1
         ]
         for _, _, row, n in sorted(pairs):
             if row not in placed and everyone[n] not in placed.values():
@@ -92,6 +96,7 @@ class ObjectRegistry:
                 placed[row] = TrackedObject.first_seen(sighting, then_s)
                 self._unseen.append(placed[row])
             obj = placed[row]
+            obj.take_standing(sighting)
             if is_new or (obj.forget_s is not None and then_s > obj.seen_s):
                 obj.see(sighting, then_s)
                 obj.lose(now_s)
@@ -133,9 +138,18 @@ class ObjectRegistry:
             occupant = max(occupants, key=lambda each: each.seen_s)
             if now_s - occupant.seen_s < _BRIEFLY_S or new.rested_s >= REST_S:
                 return occupant
+        if new.is_scenery:
+            return None
         claimable = [each for each in self._unseen if each.claimable_until_s > now_s and each.id]
         distances = [each.path_distance(sighting, now_s, math.inf) for each in claimable]
         return _nearest(claimable, distances)
+
+
+def _taught_distance(obj: TrackedObject, sighting: Sighting, then_s: float) -> float:
+    """What has never moved is found only in its own spot, so it takes no passer-by's sighting."""
+    if obj.is_scenery or sighting.standing is Standing.SCENERY:
+        return 0.0 if obj.is_at(sighting) else math.inf
+    return 0.0 if obj.is_parked_at(sighting) else obj.path_distance(sighting, then_s, _CLAIMABLE_S)
 
 
 def _nearest(objects: list[TrackedObject], distances: list[float]) -> TrackedObject | None:

@@ -6,14 +6,17 @@ import math
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from driftline.analytics.places import LineSide, ZonePresence, foot
+from driftline.analytics.sightings import Sighting, area, overlap
 from driftline.analytics.stops import REST_S
 from driftline.analytics.tracker import MAX_GAP_S
+from driftline.analytics.verdict import Verdict
 from driftline.domain.boxes import SAME_BOX_IOU, Box
 from driftline.domain.frames import REPEAT_S
 from driftline.domain.layout import Line
+from driftline.domain.results import Standing
 
 _SETTLED_S = 10.0
 """After resting this long it owns its spot, and others that were lost there are forgotten."""
@@ -31,19 +34,6 @@ _TRAIL_POINTS = 100
 _HEADING_S = 1.0
 """Its speed is judged over the last this long of its trail, which evens out jitter."""
 
-_EDGE_SHARE = 0.005
-_CUT_OFF_QUALITY = 0.4
-"""A box this near the picture's edge is cut off, and its snapshot is worth only this much."""
-
-
-class Sighting(NamedTuple):
-    box: Box
-    """As parts of the picture."""
-    label: str
-    score: float
-    attributes: Mapping[str, str]
-    track: int | None
-
 
 @dataclass(slots=True, eq=False)
 class TrackedObject:
@@ -54,7 +44,7 @@ class TrackedObject:
     """Where it has been since `spot_s`."""
     spot_s: float
     id: str | None = None
-    """That of its `object` event, once it is confirmed."""
+    """That of its `object` event, once it is announced."""
     track: int | None = None
     hits: int = 0
     moved: bool = False
@@ -64,23 +54,25 @@ class TrackedObject:
     """None while it is in sight."""
     claimable_until_s: float = -math.inf
     """Only the teacher has seen it, so until then a new track nearby is taken to be it."""
-    attributes: Mapping[str, str] = field(default_factory=dict)
-    """Its classes, as its events have them."""
+    is_scenery: bool = False
+    """It is not announced, and all its sightings have said that it never moved."""
+    verdict: Verdict = field(default_factory=Verdict)
     quality: float = 0.0
     """Of its best snapshot."""
     presences: dict[str, ZonePresence] = field(default_factory=dict)
     line_sides: dict[str, LineSide] = field(default_factory=dict)
     pending_crossings: deque[tuple[Line, str]] = field(default_factory=lambda: deque(maxlen=8))
-    """Crossings that wait for its confirmation, or for a class that the line counts."""
+    """Crossings that wait for it to be announced, or for a class that the line counts."""
     trail: deque[tuple[float, Box]] = field(default_factory=lambda: deque(maxlen=_TRAIL_POINTS))
 
     @classmethod
     def first_seen(cls, sighting: Sighting, now_s: float) -> TrackedObject:
-        return cls(sighting, now_s, now_s, sighting.box, now_s)
+        is_scenery = sighting.standing is Standing.SCENERY
+        return cls(sighting, now_s, now_s, sighting.box, now_s, is_scenery=is_scenery)
 
     @property
     def names(self) -> tuple[str, ...]:
-        return self.last.label, *self.attributes.values()
+        return self.last.label, *self.verdict.attributes.values()
 
     @property
     def rested_s(self) -> float:
@@ -99,13 +91,8 @@ class TrackedObject:
         return self.is_at(sighting) and self.is_parked
 
     def is_at(self, sighting: Sighting) -> bool:
-        (ax1, ay1, ax2, ay2) = self.spot
-        (bx1, by1, bx2, by2) = sighting.box
-        if ax2 <= bx1 or bx2 <= ax1 or ay2 <= by1 or by2 <= ay1:
-            return False
-        shared = (min(ax2, bx2) - max(ax1, bx1)) * (min(ay2, by2) - max(ay1, by1))
-        union = (ax2 - ax1) * (ay2 - ay1) + (bx2 - bx1) * (by2 - by1) - shared
-        return shared >= SAME_BOX_IOU * union and sighting.label == self.last.label
+        is_same_box = overlap(self.spot, sighting.box) >= SAME_BOX_IOU
+        return is_same_box and sighting.label == self.last.label
 
     def see(self, sighting: Sighting, now_s: float) -> None:
         if not self.is_at(sighting):
@@ -114,6 +101,7 @@ class TrackedObject:
             self.spot = sighting.box
             self.spot_s = now_s
             self.moved = True
+        self.take_standing(sighting)
         self.last = sighting
         self.seen_s = now_s
         self.forget_s = None
@@ -122,6 +110,14 @@ class TrackedObject:
         if len(self.trail) > 1 and self.trail[-1][0] - self.trail[-2][0] < REPEAT_S:
             self.trail.pop()
         self.trail.append((now_s, sighting.box))
+
+    def take_standing(self, sighting: Sighting) -> None:
+        """Only its own track can say that scenery has moved."""
+        if sighting.standing is Standing.SCENERY or (self.is_scenery and sighting.track is None):
+            return
+        self.is_scenery = False
+        if sighting.standing is Standing.CONFIRMED:
+            self.verdict.confirm()
 
     def lose(self, now_s: float) -> None:
         least_s, most_s = _REMEMBERED_S
@@ -138,7 +134,7 @@ class TrackedObject:
             self.spot_s,
             self.id,
             forget_s=forget_s,
-            attributes=self.attributes,
+            verdict=self.verdict,
             quality=math.inf,
             presences={name: replace(presence) for name, presence in self.presences.items()},
         )
@@ -150,7 +146,7 @@ class TrackedObject:
         then_s, box = min(self.trail, key=lambda point: abs(point[0] - at_s))
         if (apart_s := abs(then_s - at_s)) > within_s:
             return math.inf
-        size = math.sqrt(max(_area(box), _area(sighting.box), 1e-9))
+        size = math.sqrt(max(area(box), area(sighting.box), 1e-9))
         return math.dist(foot(box), foot(sighting.box)) / (size * (1 + _SIZES_PER_S * apart_s))
 
     def heading_error(self, box: Box, at_s: float) -> float:
@@ -161,7 +157,7 @@ class TrackedObject:
             return math.inf
         onward = gap_s / (last_s - earlier_s)
         expected = [b + (b - a) * onward for a, b in zip(foot(earlier), foot(last), strict=True)]
-        size = math.sqrt(max(_area(last), _area(box), 1e-9))
+        size = math.sqrt(max(area(last), area(box), 1e-9))
         return math.dist(expected, foot(box)) / (size * (1 + gap_s) / 2)
 
     def inherit_line_sides(self, lost: TrackedObject) -> None:
@@ -180,7 +176,9 @@ class TrackedObject:
         return {
             "id": self.id,
             "label": self.last.label,
-            "attributes": dict(self.attributes),
+            "attributes": dict(self.verdict.attributes),
+            "guesses": list(self.verdict.guesses),
+            "confirmed": self.verdict.confirmed,
             "spot": [round(side, 4) for side in self.spot],
             "since": self.spot_s,
             "lost": None if self.forget_s is None else self.seen_s,
@@ -192,8 +190,9 @@ class TrackedObject:
         spot = tuple(stored["spot"])
         since_s = min(stored["since"], now_s)
         rested_s = (stored["lost"] or now_s) - since_s
+        guesses = tuple(stored.get("guesses", ()))
         return cls(
-            Sighting(spot, stored["label"], 0.0, stored["attributes"], None),
+            Sighting(spot, stored["label"], 0.0, {}, None),
             since_s,
             since_s,
             spot,
@@ -201,21 +200,10 @@ class TrackedObject:
             stored["id"],
             forget_s=now_s + min(max(rested_s, _RESTORED_S), _REMEMBERED_S[1]),
             restored=True,
-            attributes=stored["attributes"],
+            verdict=Verdict(stored.get("confirmed", True), stored["attributes"], guesses),
             quality=math.inf,
             presences={
                 name: ZonePresence(min(entered_s, now_s), entered=True, announced=True, dwelt=dwelt)
                 for name, (entered_s, dwelt) in stored["stays"].items()
             },
         )
-
-
-def quality_of(sighting: Sighting) -> float:
-    """A snapshot is better the larger and surer its object is, and worse if that is cut off."""
-    x1, y1, x2, y2 = sighting.box
-    is_whole = min(x1, y1, 1 - x2, 1 - y2) > _EDGE_SHARE
-    return sighting.score * math.sqrt(_area(sighting.box)) * (1.0 if is_whole else _CUT_OFF_QUALITY)
-
-
-def _area(box: Box) -> float:
-    return max(box[2] - box[0], 0.0) * max(box[3] - box[1], 0.0)

@@ -58,6 +58,8 @@ class Event:
     """Independent evidence bears its object out. Events with no object are always confirmed."""
     guesses: tuple[str, ...] = ()
     """The stages whose class in `attributes` is still a first guess."""
+    time_s: float | None = None
+    """The camera's own seconds, as in its results."""
 
     @property
     def what(self) -> str | None:

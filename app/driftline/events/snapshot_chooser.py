@@ -5,7 +5,9 @@ while a busy camera's events wait for a frame that they can share, and each obje
 is the best of those frames.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from driftline.analytics.event_detector import EventDetector, FrameEvents
 from driftline.domain.events import Event, EventKind, Revision, worded
@@ -19,12 +21,23 @@ _OFFER_S = 1.8
 """A frame is offered as a best snapshot at least this often."""
 _HOLD_S = 8.0
 """An approaching object looks better each time, so its best waits this long, or until it leaves."""
+_CONFIRMATION_S = 0.9
+"""A new object's events wait a second to be confirmed, less room for uneven frames."""
+
+_Told = TypeVar("_Told", Event, Revision)
 
 
 @dataclass(slots=True)
-class _Held:
+class _Waiting:
+    event: Event
+    own: Snapshot
+    """The frame in which it was raised."""
+
+
+@dataclass(slots=True)
+class _BestView:
     revision: Revision
-    snapshot: Snapshot | None
+    snapshot: Snapshot
     due_s: float
 
 
@@ -35,8 +48,12 @@ class SnapshotChooser:
         self._detector = detector
         self._writer = writer
         self._pace = Pace(_SHARE_S, _BURST)
-        self._waiting: list[tuple[Event, Snapshot]] = []
-        self._held: dict[str, _Held] = {}
+        self._arrival_pace = Pace(_SHARE_S, _BURST)
+        """For `object` events alone, so that one visitor's zones and lines delay no other."""
+        self._waiting: list[_Waiting] = []
+        self._unconfirmed: dict[str | None, float] = {}
+        """Until when each new object's events wait for its confirmation."""
+        self._views: dict[str, _BestView] = {}
         self._offered_s = float("-inf")
 
     @property
@@ -46,50 +63,79 @@ class SnapshotChooser:
     def add(self, raised: FrameEvents, frame: Frame, now_s: float, *, is_latest: bool) -> None:
         """Only the detector's latest frame can be shared, since only its boxes are known."""
         snapshot = Snapshot(frame)
-        self._waiting += [(event, snapshot) for event in raised.events]
-        for revision in raised.revisions:
-            held = self._hold(revision.track, now_s)
-            held.revision = replace(held.revision, attributes=revision.attributes)
+        for event in raised.events:
+            self._waiting.append(_Waiting(event, snapshot))
+            if event.kind is EventKind.OBJECT and not event.confirmed:
+                self._unconfirmed[event.track] = now_s + _CONFIRMATION_S
+        self.revise(raised.revisions)
         is_shared = is_latest and not frame.damaged
-        is_due = bool(self._waiting) and not self._pace.wait_s(now_s)
-        if is_shared and (is_due or now_s - self._offered_s >= _OFFER_S):
+        due = self._due(now_s, now_s)
+        if is_shared and (due or now_s - self._offered_s >= _OFFER_S):
             self._offered_s = now_s
             for view in self._detector.better_views():
-                held = self._hold(view.track, now_s)
-                held.revision = view
-                held.snapshot = snapshot
-        if is_due:
-            self._release(snapshot if is_shared else None, now_s)
+                earlier = self._views.get(view.track)
+                due_s = earlier.due_s if earlier else now_s + _HOLD_S
+                self._views[view.track] = _BestView(view, snapshot, due_s)
+        if due:
+            self._release(due, snapshot if is_shared else None, now_s)
+
+    def revise(self, revisions: Sequence[Revision]) -> None:
+        """These need no picture, and alerts wait for them, so they leave at once."""
+        for revision in revisions:
+            track = revision.track
+            if revision.confirmed:
+                self._unconfirmed.pop(track, None)
+            if view := self._views.get(track):
+                view.revision = _updated(view.revision, revision)
+            own = [each for each in self._waiting if each.event.track == track]
+            for each in own:
+                each.event = worded(_updated(each.event, revision))
+            if not any(each.event.kind is EventKind.OBJECT for each in own):
+                self._writer.add(revisions=[revision])
 
     def flush(self, now_s: float) -> None:
         """Hand over what has waited long enough. No frame may come to do that."""
-        if self._waiting and not self._pace.wait_s(now_s - _SHARE_S):
-            self._release(None, now_s)
-        elif self._held and not self._waiting and not self._pace.wait_s(now_s - _SHARE_S):
-            self._revise(now_s)
+        if due := self._due(now_s, now_s - _SHARE_S):
+            self._release(due, None, now_s)
+        elif self._views and not self._pace.wait_s(now_s - _SHARE_S):
+            self._release_views(now_s)
 
-    def _hold(self, track: str, now_s: float) -> _Held:
-        if track not in self._held:
-            self._held[track] = _Held(Revision(track, {}), None, now_s + _HOLD_S)
-        return self._held[track]
+    def _due(self, now_s: float, paced_s: float) -> list[_Waiting]:
+        """The events that may leave, if the pace allowed a snapshot at `paced_s`."""
+        ready = [x for x in self._waiting if self._unconfirmed.get(x.event.track, now_s) <= now_s]
+        if not ready or not self._pace.wait_s(paced_s):
+            return ready
+        return ready if _has_arrival(ready) and not self._arrival_pace.wait_s(paced_s) else []
 
-    def _release(self, shared: Snapshot | None, now_s: float) -> None:
-        self._pace.take(now_s)
+    def _release(self, due: list[_Waiting], shared: Snapshot | None, now_s: float) -> None:
+        if not self._pace.wait_s(now_s):
+            self._pace.take(now_s)
+        if _has_arrival(due) and not self._arrival_pace.wait_s(now_s):
+            self._arrival_pace.take(now_s)
         boxes = self._detector.in_sight() if shared else {}
-        for event, own in self._waiting:
-            if held := self._held.get(event.track or ""):
-                event = worded(replace(event, attributes=held.revision.attributes))
+        for each in due:
+            event = each.event
+            self._unconfirmed.pop(event.track, None)
             if event.track in boxes:
                 self._writer.add([replace(event, box=boxes[event.track])], snapshot=shared)
             else:
                 is_fixed = shared and event.kind is EventKind.REGION
-                self._writer.add([event], snapshot=shared if is_fixed else own)
-        self._waiting.clear()
-        self._revise(now_s)
+                self._writer.add([event], snapshot=shared if is_fixed else each.own)
+        self._waiting = [each for each in self._waiting if each.event.track in self._unconfirmed]
+        self._release_views(now_s)
 
-    def _revise(self, now_s: float) -> None:
+    def _release_views(self, now_s: float) -> None:
         present = self._detector.in_sight()
-        for track, held in list(self._held.items()):
-            if held.due_s <= now_s or track not in present:
-                del self._held[track]
-                self._writer.add(revisions=[held.revision], snapshot=held.snapshot)
+        unstored = {each.event.track for each in self._waiting}
+        for track, view in list(self._views.items()):
+            if track not in unstored and (view.due_s <= now_s or track not in present):
+                del self._views[track]
+                self._writer.add(revisions=[view.revision], snapshot=view.snapshot)
+
+
+def _has_arrival(waiting: list[_Waiting]) -> bool:
+    return any(each.event.kind is EventKind.OBJECT for each in waiting)
+
+
+def _updated(told: _Told, news: Revision) -> _Told:
+    return replace(told, attributes=news.attributes, confirmed=news.confirmed, guesses=news.guesses)

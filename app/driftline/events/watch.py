@@ -65,8 +65,11 @@ class CameraWatch:
     def note(self, kind: EventKind, label: str, text: str, *, pictured: bool = True) -> None:
         """Raise an event about the camera itself."""
         at = time.time()
-        snapshot = Snapshot(self._frame) if pictured and self._frame else None
-        self._writer.add([Event(new_id(at), self._name, kind, at, text, label)], (), snapshot)
+        frame = self._frame
+        snapshot = Snapshot(frame) if pictured and frame else None
+        time_s = frame.time_s if frame else None
+        event = Event(new_id(at), self._name, kind, at, text, label, time_s=time_s)
+        self._writer.add([event], (), snapshot)
 
     def check(self, state: CameraState, error: str | None) -> None:
         fault = self._frame.fault if self._frame else None
@@ -77,8 +80,12 @@ class CameraWatch:
 
     def flush(self, now_s: float) -> None:
         """Hand over what is due by that time on the monotonic clock."""
-        if self._snapshots:
-            self._snapshots.flush(now_s + self._lead_s)
+        if self._detector and self._snapshots:
+            camera_s = now_s + self._lead_s
+            if revisions := self._detector.settle_classes(self._origin_s + camera_s):
+                self._snapshots.revise(revisions)
+                self._remember_s = -math.inf
+            self._snapshots.flush(camera_s)
         self._remember(now_s)
 
     def _take(self, raised: FrameEvents, frame: Frame, *, is_latest: bool) -> None:
