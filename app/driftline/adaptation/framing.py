@@ -23,7 +23,7 @@ _KEPT_OBJECTS = 200
 
 _MOST_ASPECT = 2.1
 _TILE_ASPECT = 16 / 9
-"""A frame longer than the first is cut into tiles of the second, which detectors were trained on."""
+"""A frame longer than the first is cut into tiles of the second, which detectors know."""
 _ZOOM = 0.6
 """A zoomed tile's sides, as a part of a plain one's. Two of them overlap by a third."""
 _OVERLAP = 0.15

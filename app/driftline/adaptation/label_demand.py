@@ -74,7 +74,7 @@ class LabelDemand:
         return is_kept
 
     def takes_pass(self, time_s: float, state: LearningState, *, is_direct: bool) -> bool:
-        """Whether to learn from a frame that the teacher has served. It costs no label, but time."""
+        """Whether to learn from a frame that the teacher has served. Reading it takes time."""
         self._newest = None
         is_wanted = state.is_learning or state.is_testing
         is_wanted |= state.adapts and (not is_direct or self._rate.is_due(time_s))

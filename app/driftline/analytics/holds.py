@@ -8,27 +8,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from driftline.analytics.hold import SAME_LIKENESS, Hold
 from driftline.analytics.stops import REST_S
-from driftline.analytics.templates import Template, to_grey
+from driftline.analytics.templates import to_grey
 from driftline.domain.arrays import Floats, Image, Mask
 from driftline.domain.boxes import SAME_BOX_IOU, SAME_OBJECT_IOU, Box, areas, iou, match, overlaps
 from driftline.domain.detections import Detections
 
-_SAME_LIKENESS = 0.7
-_REFRESH_LIKENESS = 0.85
-_UNMOVED_LIKENESS = 0.95
-"""Correlations with its template at which it is still there, is plain enough to be cut afresh, and
-need not be sought nearby."""
 _FLAT_LEVELS = 2  # A patch whose grey levels deviate less would match anything.
-_REFRESH_S = 10.0  # Shadows creep and the light turns, so a template has to keep up.
-
 _FOLLOW_S = 6.0
 """A moving object is followed for this long after the teacher saw it: its template goes stale."""
-_LEAST_REACH = 0.5
-_REACH_PER_S = 2.0
-_MOST_REACH = 2.5
-"""How far it is sought, in box sizes. A wider search costs more, and finds other things."""
-
+_LOST_S = 0.5
+"""One that is lost on the move is kept this long, for the next pass to find it by its speed."""
 _HIDDEN_S = 30.0
 """One at rest may be hidden by passing traffic for this long, and be reported again after."""
 _IDLE_SEEK_S = 1.0
@@ -37,29 +28,6 @@ _MOST_HOLDS = 300
 _EXAMINED_SHARE = 0.8  # The teacher can deny only an object that it was shown this much of.
 _BLINKS = {False: 1, True: 2}
 """Passes in a row that may miss an object which is still to be seen, by whether it is at rest."""
-_STEADY_IOU = 0.7  # One that has not moved keeps its box, unless the teacher's differs more.
-_KINDS_GAIN = 0.3  # One pass's say in an object's class.
-
-
-@dataclass(slots=True, eq=False)
-class _Hold:
-    box: Floats
-    label: int
-    score: float
-    kinds: Floats | None
-    template: Template
-    cut_s: float
-    seen_s: float
-    moved_s: float
-    may_move: bool
-    visible: bool = True
-    sought_s: float = -np.inf
-    likeness: float = 1.0
-    blinks: int = 0
-
-    @property
-    def at_rest(self) -> bool:
-        return self.seen_s - self.moved_s >= REST_S
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -72,7 +40,7 @@ class Held:
 
 class Holds:
     def __init__(self) -> None:
-        self._holds: list[_Hold] = []
+        self._holds: list[Hold] = []
 
     def __bool__(self) -> bool:
         return bool(self._holds)
@@ -116,7 +84,8 @@ class Holds:
         What it `found` but has not `reported` may continue a hold, and starts none.
         """
         boxes = self._boxes()
-        rows, answers = match(boxes, found.boxes, SAME_OBJECT_IOU)
+        places = [x.box if x.visible else x.expected(time_s) for x in self._holds]
+        rows, answers = match(np.array(places).reshape(-1, 4), found.boxes, SAME_OBJECT_IOU)
         renewed = dict(zip(rows.tolist(), answers.tolist(), strict=True))
         examined = _within(boxes, region)
         displaced = _covered(boxes, found.boxes[reported])
@@ -126,11 +95,12 @@ class Holds:
             answer = renewed.get(row)
             if answer is not None and hold.label == found.labels[answer]:
                 if hold.visible or reported[answer]:
-                    _renew(hold, grey, found[answer : answer + 1], kinds[answer], time_s)
+                    score = float(found.scores[answer])
+                    hold.renew(grey, found.boxes[answer], score, kinds[answer], time_s)
                     is_new[answer] = False
             elif answer is not None and reported[answer]:
                 continue
-            elif examined[row] and hold.visible:
+            elif examined[row] and (hold.visible or not hold.at_rest):
                 hold.blinks += 1
                 if hold.blinks > _BLINKS[hold.at_rest] or (displaced[row] and not hold.at_rest):
                     continue
@@ -149,17 +119,16 @@ class Holds:
             if not (hold.at_rest and covered) or time_s - hold.sought_s >= _IDLE_SEEK_S
         ]
         grey = to_grey(picture) if sought else picture
+        behind = to_grey(background) if sought else background
         for hold in sought:
-            self._seek(hold, grey, time_s)
+            hold.seek(grey, behind, time_s)
         vacated = [hold for hold in sought if hold.at_rest and not hold.visible]
-        if vacated:
-            behind = to_grey(background)
-            vacated = [h for h in vacated if h.template.find(behind, h.box)[0] >= _SAME_LIKENESS]
+        vacated = [h for h in vacated if h.template.find(behind, h.box)[0] >= SAME_LIKENESS]
         self._holds = [
             hold
             for hold in self._holds
             if (hold.at_rest and time_s - hold.seen_s < _HIDDEN_S)
-            or (hold.visible and time_s - hold.cut_s < _FOLLOW_S)
+            or (time_s - hold.seen_s < _LOST_S and time_s - hold.cut_s < _FOLLOW_S)
         ]
         return np.array([hold.box for hold in vacated]).reshape(-1, 4)
 
@@ -175,26 +144,6 @@ class Holds:
         at_rest = np.array([hold.at_rest for hold in shown], bool)
         return Held(found, [hold.kinds for hold in shown], at_rest)
 
-    def _seek(self, hold: _Hold, grey: Image, time_s: float) -> None:
-        hold.sought_s = time_s
-        likeness, box = hold.template.find(grey, hold.box)
-        if likeness < _UNMOVED_LIKENESS and hold.may_move and not hold.at_rest:
-            reach = min(_LEAST_REACH + _REACH_PER_S * (time_s - hold.seen_s), _MOST_REACH)
-            likeness, box = hold.template.find(grey, hold.box, reach)
-            if not np.allclose(box, hold.box):
-                hold.box = box
-                hold.moved_s = time_s
-        x1, y1, x2, y2 = box.tolist()
-        across, down = min(x2, grey.shape[1]) - max(x1, 0), min(y2, grey.shape[0]) - max(y1, 0)
-        is_inside = across > 0 and across * down > 0.5 * (x2 - x1) * (y2 - y1)
-        hold.likeness = likeness
-        hold.visible = likeness >= _SAME_LIKENESS and is_inside
-        if hold.visible:
-            hold.seen_s = time_s
-            if hold.at_rest and likeness > _REFRESH_LIKENESS and time_s - hold.cut_s > _REFRESH_S:
-                hold.template = Template.cut(grey, hold.box)
-                hold.cut_s = time_s
-
     def _add(
         self,
         grey: Image,
@@ -204,13 +153,11 @@ class Holds:
         *,
         may_move: bool,
         flat_too: bool = False,
-    ) -> list[_Hold]:
+    ) -> list[Hold]:
         rows = zip(found.boxes, found.labels.tolist(), found.scores.tolist(), kinds, strict=True)
-        holds = [
-            _Hold(box, label, score, kind, template, time_s, time_s, time_s, may_move)
-            for box, label, score, kind in rows
-            if (template := Template.cut(grey, box)).pixels.std() > _FLAT_LEVELS or flat_too
-        ][: _MOST_HOLDS - len(self._holds)]
+        holds = [Hold(*row, grey, time_s, may_move) for row in rows]
+        holds = [each for each in holds if flat_too or each.template.pixels.std() > _FLAT_LEVELS]
+        del holds[_MOST_HOLDS - len(self._holds) :]
         self._holds += holds
         return holds
 
@@ -220,19 +167,6 @@ class Holds:
     def _overlap(self, boxes: Floats) -> Floats:
         visible = np.array([hold.visible for hold in self._holds], bool)
         return np.asarray(iou(boxes, self._boxes()[visible]).max(axis=1, initial=0))
-
-
-def _renew(hold: _Hold, grey: Image, found: Detections, kinds: Floats, time_s: float) -> None:
-    if hold.likeness < _REFRESH_LIKENESS:
-        hold.moved_s = time_s
-    if not hold.at_rest or iou(hold.box[None], found.boxes)[0, 0] < _STEADY_IOU:
-        hold.box = found.boxes[0]
-    hold.template = Template.cut(grey, hold.box)
-    hold.score = float(found.scores[0])
-    hold.kinds = kinds if hold.kinds is None else hold.kinds + _KINDS_GAIN * (kinds - hold.kinds)
-    hold.cut_s = hold.seen_s = time_s
-    hold.visible = hold.may_move = True
-    hold.blinks = 0
 
 
 def _within(boxes: Floats, region: Box | None) -> Mask:

@@ -36,7 +36,8 @@ class Tracked:
 
     @property
     def is_visitor(self) -> Mask:
-        return np.array([x is not Standing.SCENERY for x in self.standings], bool) & self.is_watched
+        has_moved = np.array([x is not Standing.SCENERY for x in self.standings], bool)
+        return np.asarray(has_moved & self.is_watched)
 
 
 class Tracking:

@@ -23,7 +23,7 @@ _USUAL_HALF_LIFE_S = 180.0
 _FADE_EVERY_S = 10.0
 """A place is as watchful as ever some minutes after the wind has dropped."""
 _LIGHTING_SHARE = 0.4
-"""More of the picture than this does not sway: the light has changed, and the background follows."""
+"""More of the picture than this does not sway: the light has changed, as will the background."""
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
@@ -70,7 +70,7 @@ class UnexplainedMotion:
                 if moving[y : y + height, x : x + width].any():
                     found.append((x, y, x + width, y + height))
         boxes = np.array(found, np.float32).reshape(-1, 4) * SHRINK
-        return Motion(boxes, np.count_nonzero(moving) >= _MIN_CELLS)
+        return Motion(boxes, bool(np.count_nonzero(moving) >= _MIN_CELLS))
 
     def clear(self, small: Image, background: Image, objects: Floats, region: Box | None) -> None:
         """The teacher has looked at `region` of this picture, and found only `objects` moving."""

@@ -65,7 +65,7 @@ class Foreground:
         )
 
     def offer(self, work: FrameWork) -> tuple[str, ...]:
-        """The extras that this frame may have. One frame at a time, or their delays would add up."""
+        """The extras that this frame may have. One frame at a time, or delays would add up."""
         if self.teacher is None or self.is_direct or self._offered is not None:
             return ()
         sides = sorted(self._costs_s, reverse=True)

@@ -19,7 +19,8 @@ from driftline.execution.terms import with_batching
 from driftline.execution.workers import BatchRunner
 from driftline.inference.backends.interface import Target
 from driftline.inference.cache import keep_if_whole
-from driftline.inference.cuda.devices import Gpu, choose_gpus, find_gpus
+from driftline.inference.cuda.devices import choose_gpus, find_gpus
+from driftline.inference.cuda.driver import Gpu
 from driftline.inference.detectors.loading import load_detector
 from driftline.inference.hub import Manifest
 from driftline.inference.repairs import collecting_repairs

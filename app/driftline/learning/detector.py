@@ -148,7 +148,8 @@ class DetectorLearner(Learner[Student]):
         tracks = zip(detected.found.tracks.tolist(), detected.standings, strict=False)
         confirmed = {track for track, standing in tracks if standing is Standing.CONFIRMED}
         for label in self.trust.observe(own, labels, confirmed):
-            text = f"The student misses too many of {self.stage.labels[label]}. The teacher serves them."
+            name = self.stage.labels[label]
+            text = f"The student has lost trust with {name}, by missing some. The teacher serves."
             self._timeline.mark(MarkKind.DRIFT, text, self.name)
             self.lost.add(label)
             if not self.is_learning and self._policy.adapts:
