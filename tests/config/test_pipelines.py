@@ -32,14 +32,12 @@ def test_the_bundled_pipelines_are_as_documented():
     by_type = ("type", "detect", "vehicle", ("car", "truck", "bus"), True)
     by_role = ("role", "detect", "person", (), False)
     motorised = ("car", "truck", "bus", "motorcycle")
-    animals = tuple(
-        ["bird", "cat", "dog", "horse", "sheep", "cow", "bear", "zebra", "giraffe", "elephant"]
-    )
+    animals = ("bird", "cat", "dog", "horse", "sheep", "cow", "bear", "zebra", "giraffe")
     general = (
         PERSON,
         ObjectSpec("vehicle", motorised, 0.75),
         ObjectSpec("bicycle", ("bicycle",), 0.75),
-        ObjectSpec("animal", animals, 0.75),
+        ObjectSpec("animal", (*animals, "elephant"), 0.75),
     )
     assert found == {
         "general": (("detect", general), [("type", "detect", "vehicle", motorised, True)]),

@@ -53,7 +53,7 @@ def test_a_visitor_who_stops_stands_still_and_walks_on():
 
 
 def test_a_persons_box_fits_what_was_drawn():
-    drawn = quiet("first=0&visitors=1").render(6)
+    drawn = quiet("first=0&visitors=1&stop=0").render(6)
     empty = quiet("visitors=0").render(6)
     rows, columns = np.nonzero(cv2.absdiff(drawn.rgb, empty.rgb).max(axis=2) > 55)
     extent = [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]
