@@ -4,8 +4,9 @@ import asyncio
 import gc
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple, TypeAlias
 
@@ -19,6 +20,7 @@ from driftline.domain.results import FrameResult, Status
 from driftline.engine.engine import Engine
 from driftline.engine.options import Options
 from driftline.engine.running_camera import RunningCamera
+from driftline.storage.folder import unusable
 from driftline.storage.store import Store
 
 _SUM_EVERY_NS = 100_000_000
@@ -95,14 +97,29 @@ class LiveRun:
 
 
 @asynccontextmanager
-async def live_run(specs: Sequence[CameraSpec], options: Options) -> AsyncIterator[LiveRun]:
-    with TemporaryDirectory(prefix="driftline-bench-") as folder, Store.open(folder) as store:
+async def live_run(
+    specs: Sequence[CameraSpec], options: Options, cache: Path | None = None
+) -> AsyncIterator[LiveRun]:
+    """`cache` is another data folder's cache of converted models, to share."""
+    with _empty_data_folder(cache) as folder, Store.open(folder) as store:
         async with Engine(store, options) as engine:
             run = LiveRun(engine)
             await engine.prepare(specs)
             for camera in engine.running.values():
                 camera.begin()
             yield run
+
+
+@contextmanager
+def _empty_data_folder(cache: Path | None) -> Iterator[str]:
+    with TemporaryDirectory(prefix="driftline-bench-") as folder:
+        if cache:
+            try:
+                cache.mkdir(mode=0o700, parents=True, exist_ok=True)
+            except OSError as error:
+                raise unusable(cache.parent, error) from None
+            Path(folder, "cache").symlink_to(cache.absolute())
+        yield folder
 
 
 async def models_of(camera: RunningCamera) -> Models:

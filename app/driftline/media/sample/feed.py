@@ -14,7 +14,7 @@ from driftline.media.sources import SampleOptions
 def scene_of(options: SampleOptions) -> SampleScene | QuietScene:
     """The scene that a source shows: pass `parse_source(text).sample`."""
     if options.view == "quiet":
-        return QuietScene(options.seed, options.visits, options.wind)
+        return QuietScene.from_options(options)
     return SampleScene.from_options(options)
 
 

@@ -8,7 +8,7 @@ from driftline.media.sample.quiet.people import Figure, draw_person
 from driftline.media.sample.quiet.visitors import Timetable, Visitor
 from driftline.media.sample.rendering import Rendering, Truth, draw_grain, finish_picture, truth_of
 from driftline.media.sample.traffic import HEIGHT, WIDTH
-from driftline.media.sources import VisitOptions
+from driftline.media.sources import SampleOptions, VisitOptions
 
 
 class QuietScene:
@@ -27,6 +27,10 @@ class QuietScene:
         self._wind = wind
         self._park = draw_car_park(seed)
         self._grain = draw_grain(np.random.default_rng(seed))
+
+    @classmethod
+    def from_options(cls, options: SampleOptions) -> "QuietScene":
+        return cls(options.seed, options.visits, options.wind)
 
     def truth(self, time_s: float) -> Truth:
         objects = [("car", track, car.box) for track, car in enumerate(self._park.cars)]

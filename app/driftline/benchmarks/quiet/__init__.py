@@ -1,0 +1,1 @@
+"""`driftline bench quiet`: cameras on which little happens."""
