@@ -37,6 +37,8 @@ class Foreground:
     is_direct: bool = False
     """It is cheap enough to see every frame that is not still, batched with other cameras'."""
     is_too_slow: bool = False
+    needed_slo_s: float = 0.0
+    """The shortest deadline that the smallest pass fits."""
     _wanted_side: int = 0
     _costs_s: dict[int, float] = field(default_factory=dict)
     _offered: FrameWork | None = None
@@ -54,7 +56,8 @@ class Foreground:
         """Returns the variants that the camera's first stage gains."""
         costs_s = {side: teacher.cost_s(side) for side in serving_sides(teacher.size)}
         smallest_s = min(costs_s.values())
-        self.is_too_slow = self._budget is not None and smallest_s * _TAIL > slo_s * _SHARE_OF_SLO
+        self.needed_slo_s = smallest_s * _TAIL / _SHARE_OF_SLO
+        self.is_too_slow = self._budget is not None and self.needed_slo_s > slo_s
         if self.is_too_slow:
             return ()
         self.teacher = teacher

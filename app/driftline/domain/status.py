@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from driftline.domain.cameras import CameraSpec, CameraState
 from driftline.domain.results import Status
@@ -23,6 +23,37 @@ class StageStatus:
     impact: float | None
     """The agreement that drift has cost this stage. None while there is no drift."""
     activity: Literal["idle", "labelling", "training", "pinned"]
+
+
+DetectorRung: TypeAlias = Literal["student", "both", "teacher", "late"]
+"""Who finds objects: the student, the teacher under the deadline, each for its own classes, or
+the teacher's late answers."""
+
+
+@dataclass(frozen=True, slots=True)
+class ClassTrust:
+    """A student's record with one of the detect stage's objects, in the present condition."""
+
+    name: str
+    is_trusted: bool
+    objects: int
+    """Different ones that moved, and that it found."""
+    needed_objects: int
+    recall: float | None
+    """The share that it has lately found, of the moving ones that the teacher was sure of."""
+
+
+@dataclass(frozen=True, slots=True)
+class DetectorStatus:
+    rung: DetectorRung
+    reason: str
+    advice: str
+    """What a user can do about it. Empty if nothing needs doing."""
+    classes: tuple[ClassTrust, ...]
+    teacher_side: int
+    """In pixels: the size that has been chosen for this camera."""
+    tiles: int
+    """How many parts a full search cuts its frames into."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +79,7 @@ class CameraStatus:
     """The node that serves it. None on one machine, and while it waits for a node."""
     shown_size: tuple[int, int] | None = None
     """`size` in square pixels, which is the picture's true shape."""
+    detector: DetectorStatus | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,6 +15,7 @@ from driftline.execution.dispatcher import Dispatcher
 from driftline.execution.model_store import ModelStore
 from driftline.scheduling.admission import CameraLoad, Compute, admit
 from driftline.scheduling.costs import CostCurve
+from driftline.scheduling.foreground import LONGEST_WAIT_S
 from driftline.scheduling.specs import ModelSpec, StageSpec, Variant
 
 log = logging.getLogger(__name__)
@@ -30,6 +31,11 @@ _WAITING_OVER_LOOP = 4.0
 _MOST_LOOP_NS = 4_000_000
 """More than this is not the frames' doing, but that of clients' requests."""
 _UNKNOWN_DECODE_CORES = 0.03
+_LEAST_ACTIVITY = 0.25
+"""A camera is budgeted for the share of its frames that have moved, and this much more: a still
+frame is not free, and several quiet cameras may have visitors at once."""
+_UNKNOWN_ACTIVITY = 0.5
+"""Before any camera has been watched. Most are quiet, and each is judged again once measured."""
 
 
 def is_same_work(a: CameraSpec, b: CameraSpec) -> bool:
@@ -99,6 +105,10 @@ class Admission:
             for each in self._cameras
             if each.pipeline == pipeline and each.is_direct == is_direct
         ]
+        activity = camera.meter.activity if camera else None
+        if activity is None:
+            activity = _typical(each.meter.activity for each in self._cameras)
+        busy = _UNKNOWN_ACTIVITY if activity is None else min(_LEAST_ACTIVITY + activity, 1.0)
         stages = []
         for stage in stream.stages:
             cost_ns = camera.meter.cost_ns(stage.name) if camera else None
@@ -108,7 +118,7 @@ class Admission:
                 profiled = self._dispatcher.models.get(stage.model, own)
                 cost_ns = profiled.variants[0].cost.typical_ns(stage.items)
             name = f"{spec.name}/{stage.name}"
-            models[name] = ModelSpec(name, (Variant("measured", 1.0, CostCurve(cost_ns)),))
+            models[name] = ModelSpec(name, (Variant("measured", 1.0, CostCurve(cost_ns * busy)),))
             stages.append(StageSpec(stage.name, name, stage.upstream))
         decode = camera.meter.decode_cores if camera else None
         if decode is None:
@@ -122,7 +132,17 @@ class Admission:
             decode,
             _FRAME_NS + round(waiting_ns),
             serial_ns=round(_PYTHON_OVER_LOOP * loop_ns),
+            teacher=self._teacher_cores(camera, alike),
         )
+
+    def _teacher_cores(self, camera: RunningCamera | None, alike: list[RunningCamera]) -> float:
+        """Nothing for a camera whose student is trusted with every class."""
+        if camera and (detector := camera.learning.detector):
+            is_proven = len(detector.trust.labels) == len(detector.stage.labels)
+            if is_proven or camera.is_direct:
+                return 0.0
+        cost_s = _typical(each.foreground.least_cost_s or None for each in alike)
+        return (cost_s or 0.0) / LONGEST_WAIT_S
 
 
 def _typical(values: Iterable[float | None]) -> float | None:

@@ -4,7 +4,14 @@ from typing import Any, Literal
 
 from driftline.domain.cameras import CameraState
 from driftline.domain.results import Status
-from driftline.domain.status import CameraStatus, Condition, ModelStatus, StageStatus
+from driftline.domain.status import (
+    CameraStatus,
+    Condition,
+    DetectorStatus,
+    ModelStatus,
+    StageStatus,
+)
+from driftline.engine.detector_status import detector_status
 from driftline.engine.running_camera import RunningCamera
 from driftline.learning.classifier import ClassifierLearner
 from driftline.learning.learner import Learner
@@ -19,6 +26,7 @@ def camera_status(camera: RunningCamera) -> CameraStatus:
     picture = meter.latest[0].picture if meter.latest else None
     warming = learning.detector and not camera.has_detector
     teacher_error = camera.teacher_error or (learning.teacher.error if learning.teacher else None)
+    detector = detector_status(camera)
     return CameraStatus(
         camera.spec,
         state,
@@ -29,11 +37,12 @@ def camera_status(camera: RunningCamera) -> CameraStatus:
         measured_fps=camera.reader.measured_fps if camera.reader else None,
         synthetic=is_synthetic(camera.spec.source),
         progress=learning.detector.warmth if learning.detector and warming else 1.0,
-        note=_note(camera, state),
+        note=_note(camera, state, detector),
         condition=learning.conditions.bank.active,
         stages=tuple(_stage_status(camera, learner) for learner in learning.learners),
         lost_frames=camera.reader.lost_frames if camera.reader else 0,
         shown_size=shown_size(picture) if picture else None,
+        detector=detector,
     )
 
 
@@ -79,7 +88,7 @@ def _stage_status(camera: RunningCamera, learner: Learner[Any]) -> StageStatus:
     )
 
 
-def _note(camera: RunningCamera, state: CameraState) -> str:
+def _note(camera: RunningCamera, state: CameraState, detector: DetectorStatus | None) -> str:
     learning = camera.learning
     if state in (CameraState.PAUSED, CameraState.OFFLINE):
         return ""
@@ -87,6 +96,8 @@ def _note(camera: RunningCamera, state: CameraState) -> str:
         return "Loading its models. The first start downloads them."
     if camera.warning:
         return camera.warning
+    if detector and detector.advice:
+        return f"{detector.reason} {detector.advice}"
     training = [learner.name for learner in learning.learners if learner.is_learning]
     if training and learning.slack.is_starved:
         return "Learning is starved: frames take almost all of this machine. Lower some rates."
@@ -98,6 +109,8 @@ def _note(camera: RunningCamera, state: CameraState) -> str:
         return "Waiting for something to learn from. The teacher looks at any motion."
     if learning.conditions.monitor.doubt:
         return "Checking whether a change in the scene has hurt its models."
+    if detector and detector.rung == "teacher" and not learning.has_student:
+        return "Watching with the general detector, and learning from whatever moves."
     if training:
         verb = "Retraining" if state is CameraState.DEGRADED else "Improving"
         return f"{verb} {' and '.join(training)}."

@@ -37,6 +37,9 @@ class CameraLoad:
     """Cores spent on live video for its viewers."""
     serial_ns: int = 0
     """The part of each analysed frame's time that no other frame's can overlap, on any core."""
+    teacher: float = 0.0
+    """Cores for the fewest passes of the teacher that keep it watched. They are labels too, so
+    they come out of learning's share first."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +51,7 @@ class _Demand:
     stages_ns: tuple[float, ...]
     outside: float
     serial: float
+    teacher: float
 
     @property
     def cores(self) -> float:
@@ -111,6 +115,7 @@ def _demands(models: Mapping[str, ModelSpec], cameras: Sequence[CameraLoad]) -> 
                 tuple(stages_ns),
                 outside,
                 camera.serial_ns / stream.period_ns,
+                camera.teacher,
             )
         )
     return demands
@@ -124,7 +129,8 @@ def _utilisation(machine: Compute, demands: Sequence[_Demand]) -> float:
     cores = _cores(machine)
     used = machine.overhead + sum(demand.cores for demand in demands)
     serial = sum(demand.serial for demand in demands) / _MOST_SERIAL
-    return max(machine.learning_share + used / cores, serial) if cores else math.inf
+    kept = max(machine.learning_share * cores, sum(demand.teacher for demand in demands))
+    return max((kept + used) / cores, serial) if cores else math.inf
 
 
 def _fits(machine: Compute, demands: Sequence[_Demand]) -> bool:
