@@ -85,10 +85,7 @@ class EventDetector:
         self._due_s = now_s + _STILL_S
         for obj in self._registry.in_sight:
             is_new = obj.id is None and not obj.is_scenery
-            is_sure = is_new and (is_sparse or _is_established(obj))
-            announce = is_sure and not self._registry.is_in_doubt(obj)
-            if announce and (lost := self._registry.predecessor(obj)):
-                obj.inherit_line_sides(lost)
+            announce = is_new and self._is_newcomer(obj)
             self._report(obj, raised, announce=announce)
             if (is_new and not announce) or obj.verdict.is_open:
                 self._due_s = now_s
@@ -132,7 +129,8 @@ class EventDetector:
             elif obj.id is None and obj.forget_s is not None:
                 # Too brief a track to be announced by itself.
                 obj.last = sighting
-                self._report(obj, raised, announce=not self._registry.is_in_doubt(obj))
+                is_known = obj.doubles is not None or self._registry.is_in_doubt(obj)
+                self._report(obj, raised, announce=not is_known)
             else:
                 raised.revisions += _news(obj)
         return raised
@@ -141,10 +139,18 @@ class EventDetector:
         """Give those that have left their last verdict. It needs no frame, since none may come."""
         revisions = []
         for obj in self._registry.everyone:
-            if obj.id and obj.verdict.is_open and now_s - obj.seen_s >= _LEFT_S:
+            # One that was in the last frame has not left. Its camera has paused, or stopped.
+            patience_s = _BLIND_S if obj.forget_s is None else _LEFT_S
+            if obj.id and obj.verdict.is_open and now_s - obj.seen_s >= patience_s:
                 obj.verdict.close()
                 revisions += _news(obj)
         return revisions
+
+    def _is_newcomer(self, obj: TrackedObject) -> bool:
+        """With sparse frames there may be no second sighting, and no course to compare."""
+        if self._is_sparse:
+            return not self._registry.is_in_doubt(obj)
+        return _is_established(obj) and self._registry.identify(obj)
 
     def _report(
         self, obj: TrackedObject, raised: FrameEvents, *, announce: bool, by_teacher: bool = False
@@ -155,10 +161,11 @@ class EventDetector:
             if not obj.line_sides:
                 obj.line_sides = {line.name: LineSide(line, seen.box) for line in self._lines}
             return
-        is_final = obj.rested_s >= _CLASS_FINAL_S
-        obj.verdict.weigh(
-            seen.attributes, obj.seen_s, at_once=self._is_sparse, keeps_settled=is_final
-        )
+        if seen.attributes:
+            is_final = obj.rested_s >= _CLASS_FINAL_S
+            obj.verdict.weigh(
+                seen.attributes, obj.seen_s, at_once=self._is_sparse, keeps_settled=is_final
+            )
         if announce:
             obj.id = new_id(raised.at)
             obj.quality = quality_of(seen)

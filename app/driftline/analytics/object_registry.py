@@ -4,7 +4,14 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from driftline.analytics.sightings import Sighting
+from driftline.analytics.rejoining import (
+    is_relabelled,
+    is_second_box,
+    looks_unlike,
+    may_be_replaced,
+    mismatch,
+)
+from driftline.analytics.sightings import Sighting, area, shared_area
 from driftline.analytics.stops import REST_S
 from driftline.analytics.tracked_object import TrackedObject
 from driftline.domain.results import Standing
@@ -15,6 +22,9 @@ _COPY_KEPT_S = 5.0
 """A parked object whose track was carried off has this long to be found again in its spot."""
 _CLAIMABLE_S = 6.0
 """The teacher's sightings are seconds apart. Beyond this, nearness no longer says who is who."""
+_EMERGING_S = 0.9
+"""A track that may be a known object gets a second to show itself, less room for uneven frames."""
+_COVERED_SHARE = 0.1  # Of a box, which holds only what can still be seen of its object.
 _MOST_UNSEEN = 500  # Every new track is compared with each.
 
 
@@ -48,11 +58,17 @@ class ObjectRegistry:
         for obj in missing.values():
             obj.seen_s = previous_s
             obj.lose(now_s)
+            obj.ended_covered = self._is_covered(obj)
             self._unseen.append(obj)
         for index, obj in enumerate(self.in_sight):
-            if obj.id is None and (known := self._known_as(obj, now_s)):
+            if obj.id:
+                continue
+            self._note_company(obj)
+            if known := self._known_as(obj, now_s):
                 self._unseen.remove(known)
                 known.see(obj.last, now_s)
+                if obj.verdict.confirmed:
+                    known.verdict.confirm()
                 known.claimable_until_s = -math.inf
                 self.in_sight[index] = known
 
@@ -60,12 +76,27 @@ class ObjectRegistry:
         """Whether a new track has yet to leave the spot of a known object, which it may be."""
         return not obj.moved and any(each.is_parked_at(obj.last) for each in self.everyone)
 
-    def predecessor(self, new: TrackedObject) -> TrackedObject | None:
-        """The one that was lost on its way to where this track began, if lines were watching it."""
-        first_s, box = new.trail[0]
-        alike = (each for each in self._unseen if each.last.label == new.last.label)
-        lost = [each for each in alike if each.line_sides and not each.is_parked]
-        return _nearest(lost, [each.heading_error(box, first_s) for each in lost])
+    def identify(self, new: TrackedObject) -> bool:
+        """Whether an established track is a newcomer. One that is a lost object takes its id.
+
+        Any other is in doubt, and is to be asked about again.
+        """
+        if self.is_in_doubt(new) or self._is_duplicate(new):
+            return False
+        lost = [each for each in self._unseen if each.id and each.last.label == new.last.label]
+        mismatches = [0.0 if each is new.doubles else mismatch(each, new) for each in lost]
+        earlier = _nearest(lost, mismatches)
+        if earlier is None and new.seen_s - new.first_seen_s < _EMERGING_S:
+            may_be_lost_one = min(mismatches, default=math.inf) < math.inf
+            if may_be_lost_one or self._is_covered(new):
+                return False
+        if predecessor := new.doubles if new.doubles in lost else self._predecessor(new):
+            new.inherit_line_sides(predecessor)
+        new.doubles = None
+        if earlier:
+            self._unseen.remove(earlier)
+            new.continue_as(earlier)
+        return earlier is None
 
     def place(
         self, sightings: Sequence[Sighting], then_s: float, now_s: float, *, alone: bool
@@ -123,24 +154,61 @@ class ObjectRegistry:
         for obj in self._unseen:
             obj.forget_s = (obj.forget_s or 0.0) + seconds
 
+    def _note_company(self, new: TrackedObject) -> None:
+        """A second box is one from its first frame on. Two that were ever seen apart are two."""
+        if new.hits == 1:
+            new.began_covered = self._is_covered(new)
+            others = (each for each in self.in_sight if each is not new)
+            new.doubles = next((each for each in others if is_second_box(each, new)), None)
+        elif new.doubles and new.doubles in self.in_sight and not is_second_box(new.doubles, new):
+            new.doubles = None
+
+    def _is_duplicate(self, new: TrackedObject) -> bool:
+        """Whether it is a second box, or a second label, on an object that is announced."""
+        if new.doubles and new.doubles.id and new.doubles in self.in_sight:
+            return True
+        return any(each.id and is_relabelled(each, new) for each in self._unseen)
+
+    def _is_covered(self, obj: TrackedObject) -> bool:
+        box = obj.last.box
+        least = _COVERED_SHARE * area(box)
+        others = (each for each in self.in_sight if each.id and each is not obj)
+        return any(shared_area(each.last.box, box) > least for each in others)
+
+    def _predecessor(self, new: TrackedObject) -> TrackedObject | None:
+        """The one that was lost on its way to where this track began, if lines were watching it.
+
+        Its colours are not asked: whoever it was, one object has gone across.
+        """
+        first_s, box = new.trail[0]
+        alike = (each for each in self._unseen if each.last.label == new.last.label)
+        lost = [x for x in alike if x.line_sides and not x.is_parked and not x.is_scenery]
+        return _nearest(lost, [each.heading_error(box, first_s) for each in lost])
+
     def _returning(self, sighting: Sighting, now_s: float) -> TrackedObject:
         for obj in self._unseen:
-            if obj.track == sighting.track:
-                self._unseen.remove(obj)
-                return obj
+            if obj.track != sighting.track:
+                continue
+            if may_be_replaced(obj, sighting, now_s):
+                obj.track = None
+                break
+            self._unseen.remove(obj)
+            return obj
         return TrackedObject.first_seen(sighting, now_s)
 
     def _known_as(self, new: TrackedObject, now_s: float) -> TrackedObject | None:
         """A track that drove into a spot is new. One that began there is its old occupant."""
         sighting = new.last
-        occupants = [] if new.moved else [x for x in self._unseen if x.is_parked_at(sighting)]
+        announced = [each for each in self._unseen if each.id]
+        occupants = [] if new.moved else [x for x in announced if x.is_parked_at(sighting)]
         if occupants:
             occupant = max(occupants, key=lambda each: each.seen_s)
-            if now_s - occupant.seen_s < _BRIEFLY_S or new.rested_s >= REST_S:
+            is_recent = now_s - occupant.seen_s < _BRIEFLY_S
+            if new.rested_s >= REST_S or (is_recent and not looks_unlike(occupant, new)):
                 return occupant
         if new.is_scenery:
             return None
-        claimable = [each for each in self._unseen if each.claimable_until_s > now_s and each.id]
+        claimable = [each for each in announced if each.claimable_until_s > now_s]
         distances = [each.path_distance(sighting, now_s, math.inf) for each in claimable]
         return _nearest(claimable, distances)
 

@@ -15,7 +15,7 @@ from driftline.analytics.tracker import MAX_GAP_S
 from driftline.analytics.verdict import Verdict
 from driftline.domain.boxes import SAME_BOX_IOU, Box
 from driftline.domain.frames import REPEAT_S
-from driftline.domain.layout import Line
+from driftline.domain.layout import Line, Point
 from driftline.domain.results import Standing
 
 _SETTLED_S = 10.0
@@ -31,8 +31,10 @@ _SIZES_PER_S = 2.0
 """How far an object is looked for between sparse sightings."""
 _TRAIL_POINTS = 100
 """They are `REPEAT_S` apart at least, so they span 15 s, which a slow teacher may need."""
-_HEADING_S = 1.0
-"""Its speed is judged over the last this long of its trail, which evens out jitter."""
+_HEADING_S = 0.9
+"""Its speed is judged over at least the last this long of its trail, which evens out jitter."""
+_VIEWS = 12
+"""About four seconds of appearances, since the last few before a break are half hidden."""
 
 
 @dataclass(slots=True, eq=False)
@@ -64,6 +66,14 @@ class TrackedObject:
     pending_crossings: deque[tuple[Line, str]] = field(default_factory=lambda: deque(maxlen=8))
     """Crossings that wait for it to be announced, or for a class that the line counts."""
     trail: deque[tuple[float, Box]] = field(default_factory=lambda: deque(maxlen=_TRAIL_POINTS))
+    views: deque[bytes] = field(default_factory=lambda: deque(maxlen=_VIEWS))
+    """Its latest appearances."""
+    upright_hits: int = 0
+    began_covered: bool = False
+    ended_covered: bool = False
+    """Its track began, or was lost, partly in the box of another, which may have hidden it."""
+    doubles: TrackedObject | None = None
+    """The object on which it has seemed to be a second box, ever since it began."""
 
     @classmethod
     def first_seen(cls, sighting: Sighting, now_s: float) -> TrackedObject:
@@ -86,9 +96,30 @@ class TrackedObject:
     def is_settled(self) -> bool:
         return self.id is not None and self.rested_s >= _SETTLED_S
 
+    @property
+    def is_upright(self) -> bool:
+        """It has the shape of someone on foot, who can stop or turn anywhere."""
+        return 2 * self.upright_hits > self.hits
+
+    @property
+    def earlier(self) -> tuple[float, Box]:
+        """The point of its trail against which its heading is judged."""
+        then_s = self.trail[-1][0] - _HEADING_S
+        return next((point for point in reversed(self.trail) if point[0] <= then_s), self.trail[0])
+
+    @property
+    def velocity(self) -> Point:
+        """Of its foot when it was last seen, in parts of the picture a second."""
+        last_s, last = self.trail[-1]
+        earlier_s, earlier = self.earlier
+        (x1, y1) = foot(earlier)
+        (x2, y2) = foot(last)
+        span_s = (last_s - earlier_s) or math.inf
+        return (x2 - x1) / span_s, (y2 - y1) / span_s
+
     def is_parked_at(self, sighting: Sighting) -> bool:
         """Whether it is parked where that was seen."""
-        return self.is_at(sighting) and self.is_parked
+        return self.id is not None and self.is_at(sighting) and self.is_parked
 
     def is_at(self, sighting: Sighting) -> bool:
         is_same_box = overlap(self.spot, sighting.box) >= SAME_BOX_IOU
@@ -101,12 +132,16 @@ class TrackedObject:
             self.spot = sighting.box
             self.spot_s = now_s
             self.moved = True
-        self.take_standing(sighting)
+        if not self.verdict.confirmed:
+            self.take_standing(sighting)
         self.last = sighting
         self.seen_s = now_s
         self.forget_s = None
         self.track = self.track if sighting.track is None else sighting.track
         self.hits += 1
+        self.upright_hits += sighting.is_upright
+        if sighting.appearance:
+            self.views.append(sighting.appearance)
         if len(self.trail) > 1 and self.trail[-1][0] - self.trail[-2][0] < REPEAT_S:
             self.trail.pop()
         self.trail.append((now_s, sighting.box))
@@ -152,23 +187,38 @@ class TrackedObject:
     def heading_error(self, box: Box, at_s: float) -> float:
         """How far a later box is from where it was heading, where 1 is too far to be the same."""
         last_s, last = self.trail[-1]
-        earlier_s, earlier = min(self.trail, key=lambda point: abs(last_s - _HEADING_S - point[0]))
-        if earlier_s >= last_s or not 0 < (gap_s := at_s - last_s) <= MAX_GAP_S:
+        if len(self.trail) < 2 or not 0 < (gap_s := at_s - last_s) <= MAX_GAP_S:
             return math.inf
-        onward = gap_s / (last_s - earlier_s)
-        expected = [b + (b - a) * onward for a, b in zip(foot(earlier), foot(last), strict=True)]
+        expected = [x + speed * gap_s for x, speed in zip(foot(last), self.velocity, strict=True)]
         size = math.sqrt(max(area(last), area(box), 1e-9))
         return math.dist(expected, foot(box)) / (size * (1 + gap_s) / 2)
 
     def inherit_line_sides(self, lost: TrackedObject) -> None:
         """Take over its side of each line, so that a track which broke there is counted once."""
         lines = lost.line_sides
-        moves = [(each.line, each.move(box)) for _, box in self.trail for each in lines.values()]
+        since = [box for at_s, box in self.trail if at_s > lost.seen_s]
+        moves = [(each.line, each.move(box)) for box in since for each in lines.values()]
         self.pending_crossings = lost.pending_crossings.copy()
         self.pending_crossings.extend((line, way) for line, way in moves if way)
         lost.pending_crossings.clear()
         self.line_sides = lines
         lost.line_sides = {}
+
+    def continue_as(self, earlier: TrackedObject) -> None:
+        """Be the object that was announced on an earlier track, and is lost."""
+        if self.verdict.confirmed:
+            earlier.verdict.confirm()
+        self.id = earlier.id
+        self.verdict = earlier.verdict
+        self.quality = earlier.quality
+        self.presences = earlier.presences
+        self.first_seen_s = earlier.first_seen_s
+        self.hits += earlier.hits
+        self.upright_hits += earlier.upright_hits
+        self.moved |= earlier.moved
+        later = [point for point in self.trail if point[0] > earlier.seen_s]
+        self.trail = deque([*earlier.trail, *later], _TRAIL_POINTS)
+        self.views = deque([*earlier.views, *self.views], _VIEWS)
 
     def to_json(self) -> dict[str, Any]:
         """It stays the same for as long as the object stands still, so it is seldom written."""
