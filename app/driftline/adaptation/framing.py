@@ -1,12 +1,11 @@
 """How a camera's frames are cut and scaled for the teacher, by what it has found in them."""
 
-import math
 from collections import deque
 from dataclasses import dataclass
 
 import numpy as np
 
-from driftline.domain.arrays import Floats
+from driftline.domain.arrays import Floats, Mask
 from driftline.domain.boxes import Box, areas, as_box
 
 _SHARES = (0.5, 0.7, 1.0)
@@ -18,6 +17,8 @@ _LARGE_PX = 48
 _TINY_PX = 16
 """At full size. Below it, a frame that has the pixels is cut into tiles."""
 _SMALL_QUANTILE = 0.2
+_UNSURE_SHARES = (0.2, 0.35)
+"""Of its finds. Each of these that its doubtful ones exceed rules out one more side."""
 _ENOUGH_OBJECTS = 6
 _KEPT_OBJECTS = 200
 
@@ -96,23 +97,31 @@ class Framing:
 
 
 class FramingChooser:
-    """Goes by the smaller of the objects that have moved lately."""
+    """Goes by the smaller of the objects that have moved lately, and by how sure the teacher was.
+
+    In the dark it finds only near objects, so their size alone would never show the need for more.
+    """
 
     def __init__(self, full: int) -> None:
         self._sides = serving_sides(full)
         self._shares: deque[float] = deque(maxlen=_KEPT_OBJECTS)
-        self._small: float | None = None
+        self._sure: deque[bool] = deque(maxlen=_KEPT_OBJECTS)
+        self._side = self._sides[_FIRST]
+        self._is_tiny = False
 
-    def note(self, boxes: Floats, size: tuple[int, int]) -> None:
+    def note(self, boxes: Floats, sure: Mask, size: tuple[int, int]) -> None:
         """Boxes in a picture of `size`."""
         self._shares.extend((np.sqrt(areas(boxes)) / Framing(size, 0).tile.max()).tolist())
-        if len(boxes) and len(self._shares) >= _ENOUGH_OBJECTS:
-            self._small = float(np.quantile(self._shares, _SMALL_QUANTILE))
+        self._sure.extend(sure.tolist())
+        if not len(boxes) or len(self._shares) < _ENOUGH_OBJECTS:
+            return
+        small = float(np.quantile(self._shares, _SMALL_QUANTILE))
+        unsure = 1 - sum(self._sure) / len(self._sure)
+        least = sum(unsure > share for share in _UNSURE_SHARES)
+        full = self._sides[-1]
+        self._side = next((x for x in self._sides[least:] if x * small >= _LARGE_PX), full)
+        self._is_tiny = full * small < _TINY_PX
 
     def framing(self, size: tuple[int, int]) -> Framing:
-        if self._small is None:
-            return Framing(size, self._sides[_FIRST])
-        full = self._sides[-1]
-        side = next((each for each in self._sides if each * self._small >= _LARGE_PX), full)
-        has_pixels = math.sqrt(size[0] * size[1]) * _ZOOM >= full * _SHARES[_FIRST]
-        return Framing(size, side, has_pixels and full * self._small < _TINY_PX)
+        has_pixels = max(size) * _ZOOM >= self._sides[-1]
+        return Framing(size, self._side, has_pixels and self._is_tiny)

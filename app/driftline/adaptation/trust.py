@@ -2,24 +2,31 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
+from driftline.adaptation.agreement import counted
 from driftline.adaptation.labels import Labels
 from driftline.domain.boxes import SAME_OBJECT_IOU, iou, match
 from driftline.domain.detections import NO_TRACK, Detections
 
 NEEDED_OBJECTS = 8
 """Different objects that it must have found. Fewer may all have worn the same coat."""
-_EARNS = 0.8
-_KEEPS = 0.55
-"""The shares of the teacher's sure objects that it must find, to gain a class and to keep it."""
+_USUAL_BAR = 0.75
+_BAR_LIMITS = (0.45, 0.9)
+"""To earn a class it must find as many of the teacher's sure objects as the teacher's own last
+pass does, followed into that frame. Where there are no passes to go by, the first is the bar."""
+_MANY_OBJECTS = 48
+"""The bar sinks to the usual one by then: on so busy a camera, passes never stop taking a core."""
+_KEEPS = 0.65
+"""The part of that bar below which it loses the class."""
 _LEAST_PRECISION = 0.5
 """Low, because a student soon finds real objects that the teacher misses."""
 _FADE = 0.92
 """For each labelled frame that shows the class. One visitor who is missed costs the trust."""
+_INHERITED = 0.3  # The part of an unproven record that a new version starts from.
 _LEAST_SIGHTINGS = 8.0
 _MOST_HITS = 10
 """Of one track. A loiterer who is found again and again must not hide those who are missed."""
@@ -32,7 +39,18 @@ class ClassRecord:
     found: float = 0.0
     missed: float = 0.0
     invented: float = 0.0
+    followed: float = 0.0
+    unfollowed: float = 0.0
+    """Like `found` and `missed`, for what the teacher's last pass would have served."""
     is_trusted: bool = False
+
+    @property
+    def bar(self) -> float:
+        if (count := self.followed + self.unfollowed) < _LEAST_SIGHTINGS:
+            return _USUAL_BAR
+        least, most = _BAR_LIMITS
+        most = float(np.interp(self.objects, (NEEDED_OBJECTS, _MANY_OBJECTS), (most, _USUAL_BAR)))
+        return min(max(self.followed / count, least), most)
 
     @property
     def recall(self) -> float | None:
@@ -52,15 +70,18 @@ class Trust:
         return frozenset(n for n, record in enumerate(self.records) if record.is_trusted)
 
     def to_json(self) -> dict[str, Any]:
-        return {
-            name: {slot: getattr(record, slot) for slot in record.__slots__}
-            for name, record in zip(self._names, self.records, strict=True)
-        }
+        return dict(zip(self._names, map(asdict, self.records), strict=True))
 
-    def observe(self, own: Detections, labels: Labels, confirmed: Collection[int]) -> list[int]:
+    def observe(
+        self,
+        own: Detections,
+        labels: Labels,
+        visitors: Collection[int],
+        followed: Detections | None = None,
+    ) -> list[int]:
         """Score the student on a frame whose sure labels all moved. Returns the labels it lost.
 
-        Only the `confirmed` tracks count as objects, so that a deer earns nothing.
+        `visitors` are the tracks that have moved, and `followed` the last pass's boxes.
         """
         own = own[labels.covers(own.boxes)]
         unknown = iou(own.boxes, labels.found.boxes).max(axis=1, initial=0) < SAME_OBJECT_IOU
@@ -68,15 +89,19 @@ class Trust:
             self._hits = Counter(dict(list(self._hits.items())[_MOST_TRACKS // 2 :]))
         lost = []
         for label, record in enumerate(self.records):
-            due = labels.found[labels.sure & (labels.found.labels == label)]
+            due = labels.found[counted(labels) & (labels.found.labels == label)]
             _, rows = match(own.boxes[own.labels == label], due.boxes)
             tracks = due.tracks[rows].tolist()
             telling = [t for t in tracks if t == NO_TRACK or self._hits[t] < _MOST_HITS]
             missed = len(due) - len(tracks)
             invented = int(np.count_nonzero(unknown & (own.labels == label)))
-            counted = [track for track in telling if track in confirmed]
-            record.objects += sum(not self._hits[track] for track in counted)
-            self._hits.update(counted)
+            known = [track for track in telling if track in visitors]
+            record.objects += sum(not self._hits[track] for track in known)
+            self._hits.update(known)
+            if len(due) and followed is not None and not record.is_trusted:
+                kept = len(match(followed.boxes, due.boxes)[0])
+                record.followed = record.followed * _FADE + kept
+                record.unfollowed = record.unfollowed * _FADE + len(due) - kept
             if len(due):
                 record.found = record.found * _FADE + len(tracks if missed else telling)
                 record.missed = record.missed * _FADE + missed
@@ -89,6 +114,14 @@ class Trust:
                 lost.append(label)
         return lost
 
+    def note_new_student(self) -> None:
+        """The misses of its forerunners should not long hold back one that has beaten them."""
+        for record in self.records:
+            if not record.is_trusted and record.found + record.missed > _LEAST_SIGHTINGS:
+                record.found *= _INHERITED
+                record.missed *= _INHERITED
+                record.invented *= _INHERITED
+
     def withdraw(self) -> None:
         """The scene has changed, and its record says nothing any more."""
         self.records = [ClassRecord() for _ in self.records]
@@ -98,7 +131,9 @@ class Trust:
 def _deserves(record: ClassRecord) -> bool:
     recall = record.recall or 0.0
     if record.is_trusted:
-        return recall >= _KEEPS
+        return recall >= _KEEPS * record.bar
     is_precise = record.found >= _LEAST_PRECISION * (record.found + record.invented)
-    has_evidence = record.objects >= NEEDED_OBJECTS and record.found >= _LEAST_SIGHTINGS
-    return has_evidence and is_precise and recall >= _EARNS
+    has_evidence = (
+        record.objects >= NEEDED_OBJECTS and record.found + record.missed >= _LEAST_SIGHTINGS
+    )
+    return has_evidence and is_precise and recall >= record.bar

@@ -39,7 +39,7 @@ def carried(before: Image, now: Image, background: Image, box: Floats, guess: Fl
     error = np.asarray(errors).ravel()
     good &= error <= np.quantile(error[good], 0.7)
     starts = points[good]
-    ends = np.asarray(moved)[good]
+    ends = np.asarray(moved, np.float32)[good]
     centre = (box[:2] + box[2:]) / 2 + np.median(ends - starts, axis=0)
     half = sides / 2 * _growth(starts, ends)
     return np.hstack([centre - half, centre + half]).astype(np.float32)

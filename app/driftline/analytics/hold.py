@@ -47,6 +47,7 @@ class Hold:
     moved_s: float = field(init=False)
     visible: bool = True
     sought_s: float = -np.inf
+    renewals: int = 0
     blinks: int = 0
     """The teacher's passes in a row that have missed it."""
     _likeness: float = 1.0
@@ -63,6 +64,11 @@ class Hold:
     def at_rest(self) -> bool:
         return self.seen_s - self.moved_s >= REST_S
 
+    @property
+    def is_recognised(self) -> bool:
+        """Whether it was last found by its looks, and not only carried along."""
+        return self._likeness >= SAME_LIKENESS
+
     def expected(self, time_s: float) -> Floats:
         """Where it should be by its speed alone."""
         if self._velocity is None or self.at_rest:
@@ -76,7 +82,7 @@ class Hold:
         is_followed = False
         if self._likeness < _UNMOVED_LIKENESS and self.may_move:
             box, is_followed = self._search(grey, background, time_s)
-        self.visible = (is_followed or self._likeness >= SAME_LIKENESS) and _is_inside(box, grey)
+        self.visible = (is_followed or self.is_recognised) and _is_inside(box, grey)
         if not self.visible:
             return
         if np.abs(box - self.box).max() > _MOVED_PX:
@@ -109,6 +115,7 @@ class Hold:
         self.seen_in = grey
         self.seen_s = time_s
         self.visible = self.may_move = True
+        self.renewals += 1
         self.blinks = 0
 
     def _search(self, grey: Image, background: Image, time_s: float) -> tuple[Floats, bool]:

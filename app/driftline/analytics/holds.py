@@ -27,7 +27,8 @@ _MOST_HOLDS = 300
 """Both bound the cost of a car park. One at rest that is reported anyway is seldom sought."""
 _EXAMINED_SHARE = 0.8  # The teacher can deny only an object that it was shown this much of.
 _BLINKS = {False: 1, True: 2}
-"""Passes in a row that may miss an object which is still to be seen, by whether it is at rest."""
+"""Passes in a row that may miss an object which is still to be seen, by whether it is at rest.
+It is never more than have borne it out."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -60,14 +61,15 @@ class Holds:
         denied = examined & (iou(boxes, possible).max(axis=1, initial=0) < SAME_OBJECT_IOU)
         self._holds = [hold for hold, no in zip(self._holds, denied, strict=True) if not no]
 
+    def release_moving(self) -> None:
+        """Before a late answer that takes their place, and that cannot be matched with them."""
+        self._holds = [x for x in self._holds if x.at_rest or (x.visible and x.moved_s <= x.cut_s)]
+
     def add_taught(
         self, grey: Image, found: Detections, kinds: Floats, time_s: float, *, may_move: bool
     ) -> None:
-        """Hold what the teacher found in an earlier picture, in place of what it found before."""
-        for hold in self._holds:
-            hold.visible = hold.visible and not (may_move and hold.moved_s > hold.cut_s)
+        """Hold what the teacher found in an earlier picture."""
         new = self._overlap(found.boxes) < SAME_BOX_IOU
-        self._holds = [hold for hold in self._holds if hold.visible or hold.at_rest]
         self._add(grey, found[new], list(kinds[new]), time_s, may_move=may_move)
 
     def renew(
@@ -102,7 +104,9 @@ class Holds:
                 continue
             elif examined[row] and (hold.visible or not hold.at_rest):
                 hold.blinks += 1
-                if hold.blinks > _BLINKS[hold.at_rest] or (displaced[row] and not hold.at_rest):
+                is_doubtful = displaced[row] or (hold.visible and not hold.is_recognised)
+                allowed = min(hold.renewals, _BLINKS[hold.at_rest])
+                if hold.blinks > allowed or (is_doubtful and not hold.at_rest):
                     continue
             kept.append(hold)
         self._holds = kept

@@ -31,7 +31,8 @@ _SCENERY_GAP_S = 2.0
 _SCENERY_LOOKS = 2
 """Scenery is examined at leisure. It is dismissed if this many close-ups all show nothing."""
 _BACKLOG = 3
-"""With more than this waiting for their first close-up, the teacher's sightings must do."""
+_CROWDED_GAP_S = 1.0
+"""With more than so many waiting, close-ups are spaced, and the teacher's sightings must do."""
 
 
 @dataclass(slots=True, eq=False)
@@ -67,7 +68,7 @@ class Standings:
 
     def __init__(self) -> None:
         self._tracks: dict[int, _Evidence] = {}
-        self._scenery_s = -math.inf
+        self._scenery_s = self._close_up_s = -math.inf
 
     def see(
         self,
@@ -101,19 +102,24 @@ class Standings:
     def next_close_up(
         self, found: Detections, skipped: Collection[int], time_s: float
     ) -> int | None:
-        """The row that most needs one, among those whose label is not `skipped`."""
+        """The row that most needs one, leaving out what moves and has a `skipped` label."""
         labels = found.labels.tolist()
+        tracks = found.tracks.tolist()
         counts = Counter(labels)
         waiting = []
-        for row, track in enumerate(found.tracks.tolist()):
+        unconfirmed = sum(self._tracks[t].standing is Standing.UNCONFIRMED for t in tracks)
+        is_crowded = unconfirmed > _BACKLOG and time_s - self._close_up_s < _CROWDED_GAP_S
+        for row, track in enumerate(tracks):
             evidence = self._tracks[track]
             is_decided = evidence.standing is Standing.CONFIRMED or evidence.is_borne_out
             gap_s = min(NEW_VIEW_S * 2 ** max(evidence.close_ups - 2, 0), _LONGEST_GAP_S)
-            if is_decided or labels[row] in skipped or time_s - evidence.close_up_s < gap_s:
+            if is_decided or time_s - evidence.close_up_s < gap_s:
                 continue
+            is_settled = time_s - max(self._scenery_s, evidence.first_s) >= _SCENERY_GAP_S
             if evidence.standing is Standing.UNCONFIRMED or evidence.is_foreign:
-                waiting.append((0, evidence.close_ups, -found.scores[row], row))
-            elif evidence.close_ups < _SCENERY_LOOKS and time_s - self._scenery_s >= _SCENERY_GAP_S:
+                if labels[row] not in skipped and not is_crowded:
+                    waiting.append((0, evidence.close_ups, -found.scores[row], row))
+            elif evidence.close_ups < _SCENERY_LOOKS and is_settled:
                 # A lone person in a row of cars is likelier to be a post than a car is.
                 waiting.append((1, counts[labels[row]], -evidence.close_ups, row))
         return min(waiting)[-1] if waiting else None
@@ -124,7 +130,7 @@ class Standings:
         if is_scenery := evidence.standing is Standing.SCENERY and not evidence.is_foreign:
             self._scenery_s = time_s
         evidence.close_ups += 1
-        evidence.close_up_s = time_s
+        evidence.close_up_s = self._close_up_s = time_s
         evidence.agreed += look.verdict is Verdict.AGREES
         evidence.blanks += look.verdict is Verdict.NOTHING
         if look.verdict is Verdict.OTHER_CLASS:

@@ -69,6 +69,9 @@ class Tracking:
             for box in self._holds.follow(scene.picture, background.pixels, reported, scene.time_s):
                 background.reveal(scene.picture, box, scene.small, scene.earlier)
 
+    def followed(self) -> Detections:
+        return self._holds.held(no_boxes()).found
+
     def take_pass(
         self,
         scene: Scene,
@@ -96,9 +99,12 @@ class Tracking:
         region: Box | None,
         *,
         may_move: bool,
+        replaces: bool,
     ) -> None:
         """The same for an earlier picture, in which it saw no sign of anything but `possible`."""
         self._holds.review(possible.boxes, region, time_s)
+        if replaces:
+            self._holds.release_moving()
         is_new = _is_apart(found, own)
         grey = to_grey(picture)
         self._holds.add_taught(grey, found[is_new], kinds[is_new], time_s, may_move=may_move)

@@ -21,6 +21,7 @@ from driftline.execution.model_store import ModelStore, model_id
 from driftline.inference.detectors.interface import Detector
 from driftline.inference.patterns import dead_leaves
 from driftline.inference.profiler import cost_curve, time_batches
+from driftline.inference.training.muon import load_optimiser
 from driftline.inference.trunks.trunk import Trunk
 from driftline.scheduling.events import Outcome
 from driftline.scheduling.specs import Variant
@@ -36,14 +37,14 @@ async def prepare_models(models: ModelStore, pipeline: Pipeline) -> None:
     if pipeline.detect:
         labels = len(pipeline.detect.labels)
         await models.once("student", partial(in_thread, models.compiler.warm_up, labels))
+        await models.once("optimiser", partial(in_thread, load_optimiser))
     for stage in pipeline.classifiers:
         await models.once(("offer", stage.model), partial(_offer_trunk, models, stage.model))
 
 
 def run_own(variant: str, frames: Sequence[tuple[FrameWork, str]]) -> list[Outcome]:
     for work, _ in frames:
-        if work.teacher and variant in work.offered:
-            work.grant = Grant(work.teacher, work.offered[variant])
+        work.grant = work.offered.get(variant, work.grant)
     return [work.graph.begin(work) for work, _ in frames]
 
 
@@ -75,8 +76,7 @@ def _run_direct(
         if stage and not work.graph.is_still(work.frame):
             framing = Framing((picture.width, picture.height), 0)
             searches[work] = stage, full_search(work.frame, framing, stage)
-            if work.guidance.has_teacher:
-                work.grant = Grant(detector.detect, 0, has_passed=True)
+            work.grant = Grant(detector.detect, 0) if work.guidance.has_teacher else None
     images = [cutout.image for _, cutouts in searches.values() for cutout in cutouts]
     answers = iter(detector.detect(images) if images else [])
     for work, (stage, cutouts) in searches.items():

@@ -17,7 +17,7 @@ from driftline.camera.guidance import Guidance
 from driftline.camera.inbox import InstallStudent, Message, TeacherLabels
 from driftline.camera.stage_results import DetectedFrame
 from driftline.camera.teacher_rung import Grant, TeacherRung
-from driftline.domain.arrays import Floats, Image
+from driftline.domain.arrays import Floats, Image, Mask
 from driftline.domain.boxes import Box, areas, as_box, no_boxes, overlaps
 from driftline.domain.detections import Detections
 from driftline.domain.frames import NEW_VIEW_S, Frame
@@ -140,16 +140,17 @@ class DetectRunner:
         moving = self._teacher.note_moving(labels, earlier.picture, earlier.background)
         smalls = thumbnail(earlier.picture), thumbnail(earlier.background)
         self._motion.clear(*smalls, labels.found.boxes[moving], labels.region)
-        new = labels[labels.sure | (labels.reported & (~moving | (not earlier.trusted)))]
+        new = labels[_worth_holding(labels, earlier.trusted)]
         self._tracking.take_late(
             earlier.picture,
             earlier.frame.time_s,
-            earlier.found[: earlier.own_count],
+            earlier.found[: earlier.own_count if earlier.is_behind else None],
             labels.found,
             new.found,
             new.kinds,
             labels.region,
             may_move=message.follow,
+            replaces=message.follow and earlier.is_behind,
         )
         if labels.region is None:
             self._taught_index = max(self._taught_index, earlier.frame.index)
@@ -162,10 +163,13 @@ class DetectRunner:
         reported = seen[seen.scores >= REPORT_SCORE]
         self._tracking.follow(scene, reported.boxes)
         motion = self._find_motion(step, _of_labels(reported, step.trusted).boxes)
-        if step.taught is None and self._wants_teacher(step, motion) and step.grant:
+        is_wanted = step.taught is None and self._wants_teacher(step, motion)
+        if is_wanted and step.grant and not self._teacher.yields_to_close_up(frame.time_s):
             wanted = np.concatenate([motion.patches, self._following])
             step.taught = self._teacher.look(frame, step.grant, wanted)
+        followed = None
         if step.taught is not None:
+            followed = self._tracking.followed() if len(self._following) else None
             self._take_pass(step, step.taught, reported)
         elif len(self._following):
             # An unproven student may carry on a track that the teacher began, but start none.
@@ -194,6 +198,8 @@ class DetectRunner:
             standings=tracked.standings,
             appearances=self._tracking.appearances(scene, tracked),
             taught=step.taught,
+            followed=followed,
+            is_reduced=step.grant is not None and step.grant.is_reduced,
             framing=self._teacher.framing(frame),
             live_tracks=tuple(self._tracking.tracker.live_ids),
             still=step.taught is None and (scene.still or not is_active),
@@ -251,8 +257,9 @@ class DetectRunner:
         moving = self._teacher.note_moving(labels, scene.picture, scene.background.pixels)
         known = np.concatenate([labels.found.boxes[moving], self._following])
         self._motion.clear(scene.small, scene.background.thumbnail, known, labels.region)
+        wanted = _worth_holding(labels, step.trusted)
         is_new = self._tracking.take_pass(
-            scene, reported, labels.found, labels.reported, labels.kinds, labels.region
+            scene, reported, labels.found, wanted, labels.kinds, labels.region
         )
         is_fruitful = bool((is_new & moving).any()) and not self._teacher.demand.is_busy
         self._teacher.demand.note_pass(step.frame.time_s, is_fruitful=is_fruitful)
@@ -265,11 +272,14 @@ class DetectRunner:
         unchecked = step.trusted if self._teacher.demand.is_busy else frozenset()
         unchecked = self._labels if step.is_behind else unchecked
         watched = tracked.found[tracked.is_watched]
-        if step.grant and (row := standings.next_close_up(watched, unchecked, time_s)) is not None:
+        row = standings.next_close_up(watched, unchecked, time_s) if step.grant else None
+        if step.grant and row is not None and step.grant.has_time:
             box = watched.boxes[row]
             look = self._teacher.look_closely(step.frame, step.grant, box, watched.labels[row])
             if standings.note_close_up(track := int(watched.tracks[row]), look, time_s):
                 self._teacher.dismiss(track, self._scene.picture, box)
+        elif row is not None:
+            self._teacher.put_off_close_up(time_s)
         if (taught := step.taught) is not None:
             is_only = step.guidance.is_sparse
             kept = self._tracking.note_pass(
@@ -291,6 +301,11 @@ class DetectRunner:
             patches = no_boxes()
         waiting = np.concatenate([patches, tracked.stopped])
         return as_box(waiting[0]) if len(waiting) else None
+
+
+def _worth_holding(labels: Labels, trusted: frozenset[int]) -> Mask:
+    """To overrule a trusted student, the teacher has to be sure."""
+    return np.where(np.isin(labels.found.labels, list(trusted)), labels.sure, labels.reported)
 
 
 def _of_labels(found: Detections, labels: frozenset[int]) -> Detections:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from driftline.adaptation.framing import serving_sides
 from driftline.camera.graph import FrameWork
+from driftline.camera.teacher_rung import Grant
 from driftline.domain.results import Standing
 from driftline.execution.loaded_detector import LoadedDetector
 from driftline.scheduling.costs import CostCurve
@@ -14,8 +15,9 @@ from driftline.scheduling.specs import Variant
 
 _TAIL = 1.15
 """A slow pass over a usual one, before live timings say more."""
-_SHARE_OF_SLO = 0.8
-"""The most that the smallest pass may take. Decoding and later stages need the rest."""
+_SHARE_OF_SLO = 0.85
+"""The most that the teacher may take. Decoding and later stages need the rest."""
+_CLOSE_UP_RATIO = 4 / 3  # Of the smallest pass's cost, since it is square.
 _THINNED_S = 1.0
 """Passes this far apart, on a camera that wants them, are worth telling the user of."""
 _RECENT_WAITS = 5
@@ -39,6 +41,7 @@ class Foreground:
     is_too_slow: bool = False
     needed_slo_s: float = 0.0
     """The shortest deadline that the smallest pass fits."""
+    _slo_s: float = 0.0
     _wanted_side: int = 0
     _costs_s: dict[int, float] = field(default_factory=dict)
     _offered: FrameWork | None = None
@@ -61,9 +64,10 @@ class Foreground:
         if self.is_too_slow:
             return ()
         self.teacher = teacher
+        self._slo_s = slo_s
         self._costs_s = costs_s
         return tuple(
-            Variant(variant_name(side), 1.0, _curve(cost_s, smallest_s, slo_s))
+            Variant(variant_name(side), 1.0, CostCurve(item_ns=cost_s * _TAIL * 1e9, tail=_TAIL))
             for side, cost_s in costs_s.items()
         )
 
@@ -78,8 +82,10 @@ class Foreground:
                 return ()
             wanted = [side for side in wanted if self._costs_s[side] <= allowed_s] or sides[-1:]
         self._offered = work
-        work.offered = {variant_name(side): side for side in wanted}
-        work.teacher = self.teacher.detect
+        spare_s = self._slo_s * _SHARE_OF_SLO - self.least_cost_s * _CLOSE_UP_RATIO
+        by_ns = work.frame.arrived_ns + round(spare_s * 1e9) if self._budget else None
+        detect = self.teacher.detect
+        work.offered = {variant_name(side): Grant(detect, side, by_ns) for side in wanted}
         return tuple(work.offered)
 
     def note_end(self, work: FrameWork) -> None:
@@ -96,9 +102,3 @@ class Foreground:
             self._budget.spend(
                 self._camera, cost_s, time.monotonic(), is_unexplained=is_unexplained
             )
-
-
-def _curve(pass_s: float, close_up_s: float, slo_s: float) -> CostCurve:
-    """The worst case is a pass and a close-up, unless that would rule out a pass that fits."""
-    worst_s = max(min((pass_s + close_up_s) * _TAIL, slo_s * _SHARE_OF_SLO), pass_s * _TAIL)
-    return CostCurve(item_ns=worst_s * 1e9, tail=worst_s / pass_s)

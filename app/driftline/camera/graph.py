@@ -13,7 +13,7 @@ from driftline.camera.guidance import Guidance
 from driftline.camera.inbox import Inbox
 from driftline.camera.region_stage import RegionRunner, place_regions
 from driftline.camera.stage_results import Classified, DetectedFrame
-from driftline.camera.teacher_rung import Detect, Grant
+from driftline.camera.teacher_rung import Grant
 from driftline.domain.arrays import Floats, Image, Ints
 from driftline.domain.cameras import Region
 from driftline.domain.frames import Frame
@@ -40,9 +40,8 @@ class FrameWork:
     taught: Labels | None = None
     """The general detector's labels, in the student's pixels, if it serves this frame."""
     guidance: Guidance = field(default_factory=Guidance)
-    teacher: Detect | None = None
-    offered: Mapping[str, int] = field(default_factory=dict)
-    """The variants in which it may use `teacher`, each with its side."""
+    offered: Mapping[str, Grant] = field(default_factory=dict)
+    """By variant. The scheduler's choice among them becomes its `grant`."""
     grant: Grant | None = None
     detected: DetectedFrame | None = None
     classified: dict[str, Classified] = field(default_factory=dict)
@@ -63,8 +62,8 @@ class FrameWork:
     @property
     def is_typical(self) -> bool:
         """Whether its cost says anything about the next frame's."""
-        is_close_up = self.grant and self.grant.spent_ns and not self.grant.has_passed
-        return self.detected is not None and not self.detected.still and not is_close_up
+        has_close_up = self.grant is not None and self.grant.has_close_up
+        return self.detected is not None and not self.detected.still and not has_close_up
 
     def abandon(self) -> None:
         self.graph.is_abandoned = True

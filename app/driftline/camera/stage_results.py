@@ -48,6 +48,10 @@ class DetectedFrame:
     """By row, for some of the objects."""
     taught: Labels | None = None
     """Set when the teacher has looked at this very frame."""
+    followed: Detections | None = None
+    """With that, what the frame would have had from its earlier passes alone."""
+    is_reduced: bool = False
+    """That look had to be smaller than this camera needs, so it is not fit to learn from."""
     framing: Framing | None = None
     live_tracks: tuple[int, ...] = ()
     regions: tuple[str, ...] = ()

@@ -5,8 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-import numpy as np
-
 from driftline.adaptation.foreground_demand import ForegroundDemand
 from driftline.adaptation.framing import Framing, FramingChooser
 from driftline.adaptation.labels import Labels
@@ -21,6 +19,8 @@ from driftline.domain.second_look import SecondLook
 
 Detect: TypeAlias = Callable[[Sequence[Image], int | None], list[Proposals]]
 
+_OWED_S = 0.5  # A person is to be confirmed within two seconds, and may need a second try.
+
 
 @dataclass(slots=True, eq=False)
 class Grant:
@@ -28,10 +28,19 @@ class Grant:
 
     detect: Detect
     side: int
+    close_up_by_ns: int | None = None
+    """After a pass, the last moment at which a close-up can begin and leave the frame on time."""
     spent_ns: int = 0
     """The CPU time that it has taken."""
     elapsed_ns: int = 0
     has_passed: bool = False
+    has_close_up: bool = False
+    is_reduced: bool = False
+
+    @property
+    def has_time(self) -> bool:
+        by_ns = self.close_up_by_ns
+        return not self.has_passed or by_ns is None or time.monotonic_ns() <= by_ns
 
     def ask(self, cutout: Cutout) -> Proposals:
         start_ns = time.monotonic_ns()
@@ -52,6 +61,7 @@ class TeacherRung:
         self._dismissed = Vetoes()
         """Scenery that close-ups have shown to be no object, such as a post."""
         self._passes = 0
+        self._owed_since_s: float | None = None
 
     def framing(self, frame: Frame) -> Framing:
         return self._chooser.framing((frame.picture.width, frame.picture.height))
@@ -68,10 +78,22 @@ class TeacherRung:
         window = framing.window(in_frame(frame, wanted), self._passes)
         cutout = Cutout.of(frame, window, min(grant.side, framing.side))
         grant.has_passed = True
+        grant.is_reduced = grant.side < framing.side
         return cutout.labels(grant.ask(cutout), self._stage)
+
+    def put_off_close_up(self, time_s: float) -> None:
+        self._owed_since_s = time_s if self._owed_since_s is None else self._owed_since_s
+
+    def yields_to_close_up(self, time_s: float) -> bool:
+        """Where passes leave no time for close-ups, one is left out now and then."""
+        if is_owed := self._owed_since_s is not None and time_s - self._owed_since_s >= _OWED_S:
+            self._owed_since_s = None
+        return is_owed
 
     def look_closely(self, frame: Frame, grant: Grant, box: Floats, label: int) -> SecondLook:
         cutout = Cutout.close_up(frame, box, self._stage)
+        grant.has_close_up = True
+        self._owed_since_s = None
         return cutout.second_look(grant.ask(cutout), self._stage, box, label)
 
     def dismiss(self, track: int, picture: Image, box: Floats) -> None:
@@ -87,5 +109,5 @@ class TeacherRung:
         """Which of them are no scenery. Their sizes choose the teacher's."""
         moving = ~is_scenery(picture, background, labels.found.boxes)
         size = picture.shape[1], picture.shape[0]
-        self._chooser.note(labels.found.boxes[np.asarray(moving & labels.reported)], size)
+        self._chooser.note(labels.found.boxes[moving], labels.sure[moving], size)
         return moving

@@ -28,6 +28,10 @@ def taught_objects(
     assert detect is not None
     is_alone = detected.is_behind and not detected.has_student
     wanted = labels.reported if is_alone else labels.sure
+    if not detected.is_behind:
+        # With its passes watching a class, only a close-up can add to what they have reported.
+        is_confirmed = np.array([x is Standing.CONFIRMED for x in standings], bool)
+        wanted = wanted & (is_confirmed | np.isin(labels.found.labels, list(detected.trusted)))
     rows = np.flatnonzero(wanted & ~ignored.cover(labels.found.boxes, detected.size))
     labels = labels[rows]
     found = on_tracks(labels, detected.found[detected.found.labels >= 0]).found

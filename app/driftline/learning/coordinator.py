@@ -243,7 +243,8 @@ class CameraLearning:
                 standings = list(compress(standings, allowed))
             self._on_late_labels(detected, labels, standings)
             discovered = labels.region is not None and self._announce(detected, labels)
-            follow = discovered or not detected.trusted or self.detector.progress.is_blind
+            is_alone = not detected.trusted or self.detector.progress.is_blind
+            follow = discovered or (detected.is_behind and is_alone)
             self._inbox.post(TeacherLabels(self.detector.name, detected, labels, follow))
         self._demand.unread += 1
         self._start(self._take(LabelledFrame(detected, on_tracks(labels, detected.found))))

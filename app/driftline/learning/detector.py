@@ -51,6 +51,8 @@ _STEADY_SHARE = 0.006
 """The part of a core that refining a settled student may take."""
 _BLIND_FOR_S = 10.0
 """About how long ago the scene changed, by the time that the labels show a student to be blind."""
+_FAILED = 0.2
+"""Agreement that no run of hard frames explains."""
 _ASTRAY = -0.1
 """A candidate's gain in agreement below which training goes back to the serving student."""
 _SAMPLED = 4
@@ -91,7 +93,8 @@ class DetectorLearner(Learner[Student]):
     def has_failed(self) -> bool:
         if self._has_alarmed or self.versions.pinned or not self.versions.state.get("was_trusted"):
             return False
-        return self.progress.is_blind and self.progress.recent.count >= gate.ENOUGH
+        recent = self.progress.recent
+        return not self.trust.labels and recent.count >= gate.ENOUGH and recent.value < _FAILED
 
     @property
     def awaits_evidence(self) -> bool:
@@ -146,8 +149,10 @@ class DetectorLearner(Learner[Student]):
     def _review_trust(self, detected: DetectedFrame, own: Detections, labels: Labels) -> None:
         before = self.trust.labels
         tracks = zip(detected.found.tracks.tolist(), detected.standings, strict=False)
-        confirmed = {track for track, standing in tracks if standing is Standing.CONFIRMED}
-        for label in self.trust.observe(own, labels, confirmed):
+        visitors = {track for track, standing in tracks if standing is not Standing.SCENERY}
+        lost = self.trust.observe(own, labels, visitors, detected.followed)
+        log.debug("%s at %.0f s: %s", self.name, detected.frame.time_s, self.trust.records)
+        for label in lost:
             name = self.stage.labels[label]
             text = f"The student has lost trust with {name}, by missing some. The teacher serves."
             self._timeline.mark(MarkKind.DRIFT, text, self.name)
@@ -352,6 +357,7 @@ class DetectorLearner(Learner[Student]):
 
     def install(self, model: Student, version: Version) -> None:
         self._inbox.post(InstallStudent(self.name, model, f"v{version.number}"))
+        self.trust.note_new_student()
         self._lend()
 
 

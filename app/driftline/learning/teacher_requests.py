@@ -67,11 +67,10 @@ class TeacherRequests:
         if self._demand.offer(frame, state):
             self._moving = detected
         self._newest = None if is_direct else detected
-        if detected.taught is not None and self._demand.takes_pass(
-            time_s, state, is_direct=is_direct
-        ):
+        taught = None if detected.is_reduced else detected.taught
+        if taught is not None and self._demand.takes_pass(time_s, state, is_direct=is_direct):
             self._farthest = None
-            self._on_labels(detected, detected.taught, None)
+            self._on_labels(detected, taught, None)
             return
         # A drift test takes, of the frames since its last, the one least like those trained on.
         if not state.is_testing:

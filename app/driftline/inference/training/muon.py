@@ -47,3 +47,8 @@ def _orthogonalise(update: torch.Tensor) -> torch.Tensor:
         polynomial = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
         update = torch.addmm(update, polynomial, update, beta=3.4445)
     return update
+
+
+def load_optimiser() -> None:
+    """torch's first optimiser imports for over a second, which would make frames late."""
+    torch.optim.AdamW([torch.zeros(1, requires_grad=True)])
