@@ -77,6 +77,8 @@ class Hold:
         return np.asarray(box + np.tile(self._velocity * min(time_s - found_s, _UNCHECKED_S), 2))
 
     def seek(self, grey: Image, background: Image, time_s: float) -> None:
+        if self.sought_s <= self.cut_s and not self.at_rest:
+            self._rest_if_scenery(background)
         self.sought_s = time_s
         self._likeness, box = self.template.find(grey, self.box)
         is_followed = False
@@ -117,6 +119,11 @@ class Hold:
         self.visible = self.may_move = True
         self.renewals += 1
         self.blinks = 0
+
+    def _rest_if_scenery(self, background: Image) -> None:
+        """Or someone who walks past a parked car would carry its box away."""
+        if self.template.find(background, self.box)[0] >= SCENERY_LIKENESS:
+            self.moved_s = self.seen_s - 2 * REST_S
 
     def _search(self, grey: Image, background: Image, time_s: float) -> tuple[Floats, bool]:
         """Where it has gone, and whether that is known without its template."""

@@ -22,6 +22,9 @@ Most are within the second, and about 5% of other walkers'. The third is for bri
 _COVERED_S = 15.0
 _UNSEEN_S = 5.0
 """People who talk may hide each other for the first. A post or a parked car is passed sooner."""
+_HANDOVER_S = 1.2
+"""A track that begins beside one that ends, within this either way, is the tracker's slip in a
+crowd. Should it be a second person after all, the first is announced when they are seen again."""
 _WALKED_SIZES_PER_S = 1.5  # A person's size is about a metre.
 _MOVING_SIZES_PER_S = 0.3  # A box's jitter alone seldom amounts to this.
 _EDGE_SHARE = 0.02
@@ -41,17 +44,20 @@ def mismatch(lost: TrackedObject, new: TrackedObject) -> float:
     """Up to 1, they are one object. It is infinite where no colours could make them so."""
     first_s, first = new.trail[0]
     gap_s = first_s - lost.seen_s
-    if not (0 < gap_s <= _COVERED_S and lost.trail and lost.views and new.views):
+    if not (-_HANDOVER_S < gap_s <= _COVERED_S and lost.trail and lost.views and new.views):
         return math.inf
+    gap_s = abs(gap_s)
+    is_near = math.dist(foot(lost.last.box), foot(first)) <= _reach(lost.last.box, first, gap_s)
+    is_handover = False
     is_on_course = lost.heading_error(first, first_s) <= 1 and not _turns_back(lost, new)
     if _is_at_edge(lost.last.box) or _is_at_edge(first):
         limit = _SAME if is_on_course and gap_s <= _EDGE_GAP_S else 0.0
     elif not lost.is_upright:
         # Vehicles keep their course, follow each other closely, and come in few colours.
         limit = _SAME if is_on_course else 0.0
-    elif is_on_course:
+    elif (is_handover := is_near and gap_s <= _HANDOVER_S) or is_on_course:
         limit = _SIMILAR
-    elif math.dist(foot(lost.last.box), foot(first)) > _reach(lost.last.box, first, gap_s):
+    elif not is_near:
         limit = 0.0
     elif lost.ended_covered and new.began_covered:
         limit = _SIMILAR
@@ -64,6 +70,8 @@ def mismatch(lost: TrackedObject, new: TrackedObject) -> float:
     looks = difference(lost.views, new.views)
     if looks.in_colour:
         return looks.distance / limit
+    if is_handover:
+        return looks.distance / _SAME
     return looks.distance / _SAME_BRIGHTNESS if is_on_course else math.inf
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from driftline.analytics.stops import REST_S
 from driftline.analytics.templates import SCENERY_LIKENESS, likeness_to_background
 from driftline.domain.arrays import Floats, Image
 from driftline.domain.detections import Detections
@@ -27,7 +28,7 @@ _STUDENT_WAIT_S = 2.0
 """A trusted student's word waits this long for a close-up that says otherwise."""
 _LONGEST_GAP_S = 2.0
 """The gap between one track's close-ups doubles up to this."""
-_SCENERY_GAP_S = 2.0
+_SCENERY_GAP_S = 1.0
 _SCENERY_LOOKS = 2
 """Scenery is examined at leisure. It is dismissed if this many close-ups all show nothing."""
 _BACKLOG = 3
@@ -43,6 +44,8 @@ class _Evidence:
     checked_s: float = -math.inf
     foreign_since_s: float | None = None
     is_foreign: bool = False
+    is_established: bool = False
+    """It has stood there for a while as part of the background."""
     sightings: int = 0
     close_ups: int = 0
     close_up_s: float = -math.inf
@@ -115,7 +118,8 @@ class Standings:
             gap_s = min(NEW_VIEW_S * 2 ** max(evidence.close_ups - 2, 0), _LONGEST_GAP_S)
             if is_decided or time_s - evidence.close_up_s < gap_s:
                 continue
-            is_settled = time_s - max(self._scenery_s, evidence.first_s) >= _SCENERY_GAP_S
+            is_settled = time_s - evidence.first_s >= NEW_VIEW_S
+            is_settled &= time_s - self._scenery_s >= _SCENERY_GAP_S
             if evidence.standing is Standing.UNCONFIRMED or evidence.is_foreign:
                 if labels[row] not in skipped and not is_crowded:
                     waiting.append((0, evidence.close_ups, -found.scores[row], row))
@@ -177,9 +181,17 @@ def _has_moved(
         evidence.foreign_since_s = time_s
     if has_shifted and not evidence.is_foreign:
         evidence.origin = box  # Its box has slipped to a neighbour, or changed its mind.
+    evidence.is_established |= not evidence.is_foreign and time_s - evidence.first_s >= REST_S
     since_s = evidence.foreign_since_s
-    has_arrived = since_s is not None and time_s - since_s >= _FOREIGN_S
-    return has_arrived or (has_shifted and evidence.is_foreign)
+    if since_s is not None and time_s - since_s >= _FOREIGN_S:
+        return True
+    if not (has_shifted and evidence.is_foreign):
+        return False
+    # Half hidden by a passer-by, a parked car gets another box. But it has not left its place.
+    return (
+        not evidence.is_established
+        or likeness_to_background(picture, background, evidence.origin) < _FOREIGN_LIKENESS
+    )
 
 
 def _shift(before: Floats, after: Floats) -> float:

@@ -2,7 +2,7 @@
 
 import math
 
-SITE_SHARE = 0.55
+SITE_SHARE = 0.65
 """Of the machine. The rest is for the frames' own work, and for the students that replace it."""
 LONGEST_WAIT_S = 2.5
 """Admission keeps room for each camera that depends on the teacher to get a pass this often."""
