@@ -14,9 +14,9 @@ _CALM_S = 3.0
 _MUFFLED_GAP_S = 20.0
 """Even what only sways as usual is looked at this often."""
 
-_BUSY_SHARE = 0.3
+_BUSY_ARRIVALS = 4.0
 _BUSY_MEMORY_S = 30.0
-"""A camera is busy once a trusted student has had moving objects for this part of such a span."""
+"""A camera is busy while its student serves more new objects than the first in such a span."""
 _BUSY_BURST = 3.0
 _BUSY_EVERY_S = 30.0
 """There the student is checked all the time, and something at the edge of every frame is
@@ -28,7 +28,6 @@ class Activity(NamedTuple):
     is_following: bool = False
     """An object that only the teacher can be trusted with is on the move."""
     is_muffled: bool = False
-    has_student_objects: bool = False
     is_all_trusted: bool = False
 
 
@@ -40,12 +39,26 @@ class ForegroundDemand:
         self._passed_s = self._unexplained_s = -math.inf
         self._time_s: float | None = None
         self._gap_s = REPEAT_S
-        self._busy = 0.0
+        self._arrivals = 0.0
+        self._is_unexplained = False
         self._passes = _BUSY_BURST
 
     @property
     def is_busy(self) -> bool:
-        return self._busy > _BUSY_SHARE
+        return self._arrivals > _BUSY_ARRIVALS
+
+    @property
+    def is_surveying(self) -> bool:
+        return self._surveys > 0
+
+    @property
+    def is_owed(self) -> bool:
+        """Whether it is yet to have a pass for something, even if that has stopped moving."""
+        return self._is_unexplained or self.wanted_since_s is not None
+
+    def note_arrivals(self, count: int) -> None:
+        """So many objects of trusted classes have just been confirmed."""
+        self._arrivals += count
 
     def survey(self, passes: int) -> None:
         """The whole scene is new, so it wants this many passes whether or not anything moves."""
@@ -59,7 +72,8 @@ class ForegroundDemand:
             is_wanted = waited_s >= REPEAT_S
         elif self.is_busy and activity.is_all_trusted:
             is_wanted = activity.is_unexplained and self._passes >= 1 and waited_s >= self._gap_s
-        elif activity.is_unexplained:
+            self._is_unexplained = False
+        elif self._is_unexplained:
             is_wanted = waited_s >= self._gap_s
         else:
             is_wanted = activity.is_muffled and waited_s >= _MUFFLED_GAP_S
@@ -72,6 +86,7 @@ class ForegroundDemand:
     def note_pass(self, time_s: float, *, is_fruitful: bool) -> None:
         """`is_fruitful`: it found something moving that no trusted student had."""
         self.wanted_since_s = None
+        self._is_unexplained = False
         self._passed_s = time_s
         self._surveys = max(self._surveys - 1, 0)
         self._passes = max(self._passes - 1, 0.0)
@@ -82,10 +97,9 @@ class ForegroundDemand:
         elapsed_s = 0.0 if self._time_s is None else time_s - self._time_s
         self._time_s = time_s
         self._passes = min(self._passes + elapsed_s / _BUSY_EVERY_S, _BUSY_BURST)
-        # A long wait was a still scene, whatever the frame after it shows.
-        self._busy *= math.exp(-elapsed_s / _BUSY_MEMORY_S)
-        self._busy += activity.has_student_objects * min(elapsed_s, 1.0) / _BUSY_MEMORY_S
+        self._arrivals *= math.exp(-elapsed_s / _BUSY_MEMORY_S)
         if activity.is_unexplained:
             if time_s - self._unexplained_s >= _CALM_S:
                 self._gap_s = REPEAT_S
             self._unexplained_s = time_s
+            self._is_unexplained = True

@@ -26,8 +26,9 @@ _RIVAL_IOU = 0.7
 """Two classes on boxes this alike are one object. A rider and a bicycle overlap less."""
 _CLOSE_UP_IOU = 0.4  # A close-up's box is often tighter than the one that it checks.
 _RIVAL_SCORE = 0.8
-_NOTHING_SCORE = 0.3
-"""In a close-up: all other classes together, to refute an object, and its own, to be no sign."""
+_LIKELY_SCORE = 0.5
+"""In a close-up, of all other classes together: to refute an object, and to put it in doubt."""
+_NOTHING_SCORE = 0.3  # Below this in a close-up, there is no sign of it.
 _PIECE_SHARE = 0.7  # A tile's box that lies this far inside a surer one is a part of that.
 
 
@@ -123,9 +124,12 @@ def read_close_up(proposals: Proposals, stage: DetectStage, box: Floats, label: 
     if (ours & labels.sure).any():
         return SecondLook(Verdict.AGREES)
     own = scores[:, np.isin(proposals.classes, stage.objects[label].sources)].sum(axis=1)
-    if not (ours & labels.reported).any() and (scores.sum(axis=1) - own >= _RIVAL_SCORE).any():
+    rival = np.max(scores.sum(axis=1) - own, initial=0)
+    if not (ours & labels.reported).any() and rival >= _RIVAL_SCORE:
         others = labels.found.labels[labels.reported]
         return SecondLook(Verdict.OTHER_CLASS, int(others[0]) if len(others) else None)
+    if rival >= max(_LIKELY_SCORE, 2 * own.max(initial=0)):
+        return SecondLook(Verdict.DOUBTS)
     return SecondLook(Verdict.UNSURE if (own >= _NOTHING_SCORE).any() else Verdict.NOTHING)
 
 

@@ -22,8 +22,8 @@ _MANY_OBJECTS = 48
 """The bar sinks to the usual one by then: on so busy a camera, passes never stop taking a core."""
 _KEEPS = 0.65
 """The part of that bar below which it loses the class."""
-_LEAST_PRECISION = 0.5
-"""Low, because a student soon finds real objects that the teacher misses."""
+_LEAST_PRECISION = {False: 0.5, True: 0.25}
+"""To earn a class and to keep it. A student soon finds real objects that the teacher misses."""
 _FADE = 0.92
 """For each labelled frame that shows the class. One visitor who is missed costs the trust."""
 _INHERITED = 0.3  # The part of an unproven record that a new version starts from.
@@ -130,9 +130,10 @@ class Trust:
 
 def _deserves(record: ClassRecord) -> bool:
     recall = record.recall or 0.0
+    least = _LEAST_PRECISION[record.is_trusted]
+    is_precise = record.found >= least * (record.found + record.invented)
     if record.is_trusted:
-        return recall >= _KEEPS * record.bar
-    is_precise = record.found >= _LEAST_PRECISION * (record.found + record.invented)
+        return recall >= _KEEPS * record.bar and (is_precise or record.invented < _LEAST_SIGHTINGS)
     has_evidence = (
         record.objects >= NEEDED_OBJECTS and record.found + record.missed >= _LEAST_SIGHTINGS
     )

@@ -3,75 +3,114 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from driftline.analytics.movement import Movement
+from driftline.analytics.sightings import UPRIGHT_RATIO
 from driftline.analytics.stops import REST_S
-from driftline.analytics.templates import SCENERY_LIKENESS, likeness_to_background
 from driftline.domain.arrays import Floats, Image
+from driftline.domain.boxes import SAME_OBJECT_IOU, iou, no_boxes
 from driftline.domain.detections import Detections
 from driftline.domain.frames import NEW_VIEW_S
 from driftline.domain.results import Standing
 from driftline.domain.second_look import SecondLook, Verdict
 
-_SHIFT = 0.3
-"""In box sizes, of two opposite edges at once. A parked car's box jitters by less."""
-_FOREIGN_LIKENESS = 0.5
-_FOREIGN_S = 1.0
-"""What is this unlike the background from its first moments, and for this long, has arrived even if
-it stands still. Scenery that becomes so later has only been lit by a headlight."""
-
 _ENOUGH_SIGHTINGS = 8
 """The teacher's, which confirm an object whose close-ups show nothing, as at night."""
 _STUDENT_WAIT_S = 2.0
 """A trusted student's word waits this long for a close-up that says otherwise."""
+_PENDING_S = 4.0
+"""For this long, a visitor who keeps still is worth analysing still pictures for."""
 _LONGEST_GAP_S = 2.0
 """The gap between one track's close-ups doubles up to this."""
 _SCENERY_GAP_S = 1.0
-_SCENERY_LOOKS = 2
-"""Scenery is examined at leisure. It is dismissed if this many close-ups all show nothing."""
+"""Scenery is examined at leisure."""
+_TELLING_LOOKS = 2
+"""So many close-ups that say the same dismiss scenery, or give an object another label."""
 _BACKLOG = 3
 _CROWDED_GAP_S = 1.0
 """With more than so many waiting, close-ups are spaced, and the teacher's sightings must do."""
+_CUT_S = 3.0
+"""A lamp comes on because of a visitor, who is then in the new background. So an upright thing that
+is first seen this soon after a cut has arrived, if a close-up bears it out."""
 
 
 @dataclass(slots=True, eq=False)
 class _Evidence:
-    origin: Floats
-    first_s: float
+    movement: Movement
+    came_with_cut: bool
     standing: Standing = Standing.SCENERY
-    checked_s: float = -math.inf
-    foreign_since_s: float | None = None
-    is_foreign: bool = False
-    is_established: bool = False
-    """It has stood there for a while as part of the background."""
+    since_s: float = 0.0
+    """When it got that standing."""
     sightings: int = 0
-    close_ups: int = 0
+    sure_sightings: int = 0
     close_up_s: float = -math.inf
-    agreed: int = 0
-    opposed: int = 0
-    blanks: int = 0
+    verdicts: Counter[Verdict] = field(default_factory=Counter)
     rival: int | None = None
+    rival_looks: int = 0
+
+    @property
+    def close_ups(self) -> int:
+        return self.verdicts.total()
 
     @property
     def is_borne_out(self) -> bool:
-        return 2 * self.agreed > self.opposed
+        return 2 * self.verdicts[Verdict.AGREES] > self.verdicts[Verdict.OTHER_CLASS]
+
+    @property
+    def is_relabelled(self) -> bool:
+        return self.rival is not None and self.rival_looks >= _TELLING_LOOKS
+
+    @property
+    def is_doubted(self) -> bool:
+        doubts = self.verdicts[Verdict.DOUBTS]
+        return self.verdicts[Verdict.OTHER_CLASS] > 0 or 2 * doubts >= self.close_ups > 0
+
+    @property
+    def is_blank(self) -> bool:
+        return self.verdicts[Verdict.NOTHING] + self.verdicts[Verdict.DOUBTS] >= _TELLING_LOOKS
 
     @property
     def is_refuted(self) -> bool:
-        if self.standing is Standing.CONFIRMED or self.is_borne_out:
+        if self.is_borne_out:
             return False
-        is_nothing = self.standing is Standing.SCENERY and self.blanks >= _SCENERY_LOOKS
-        return is_nothing or self.opposed > 0
+        # At night a close-up is often blank, even of a car that every pass is sure of.
+        is_nothing = self.standing is Standing.SCENERY and self.is_blank
+        is_nothing &= 2 * self.sure_sightings <= self.sightings
+        return is_nothing or self.verdicts[Verdict.OTHER_CLASS] > 0
+
+    @property
+    def is_urgent(self) -> bool:
+        """Whether an alert may hang on its next close-up."""
+        is_new = self.came_with_cut and self.close_ups < _TELLING_LOOKS
+        return self.standing is Standing.UNCONFIRMED or self.movement.is_foreign or is_new
 
 
 class Standings:
     """One camera's. Boxes and pictures are at the student's size."""
 
     def __init__(self) -> None:
+        self.arrivals: list[int] = []
+        """The labels of the tracks that the last `judge` confirmed."""
+        self.is_pending = False
+        """Whether one of its tracks may soon change its standing, even if nothing moves."""
         self._tracks: dict[int, _Evidence] = {}
-        self._scenery_s = self._close_up_s = -math.inf
+        self._scenery_s = self._close_up_s = self._cut_s = -math.inf
+        self._before_cut = no_boxes()
+
+    def note_cut(self, time_s: float) -> None:
+        """Most of the picture has changed at once. Call it before `see`."""
+        scenery = [x for x in self._tracks.values() if x.standing is Standing.SCENERY]
+        for evidence in scenery:
+            movement = evidence.movement
+            is_arriving = movement.is_foreign and time_s - movement.first_s < REST_S
+            evidence.came_with_cut |= is_arriving
+        if time_s - self._cut_s > _CUT_S:
+            stood = [x.movement.origin for x in scenery if not x.came_with_cut]
+            self._before_cut = np.array(stood).reshape(-1, 4)
+        self._cut_s = time_s
 
     def see(
         self,
@@ -85,22 +124,33 @@ class Standings:
         """`background` is None where a picture has nothing to do with the one before."""
         for track, box in zip(found.tracks.tolist(), found.boxes, strict=True):
             if (evidence := self._tracks.get(track)) is None:
-                evidence = self._tracks[track] = _Evidence(box, time_s)
+                evidence = _Evidence(Movement(box, time_s), self._comes_with_cut(box, time_s))
+                self._tracks[track] = evidence
             if evidence.standing is not Standing.SCENERY:
                 continue
-            has_moved = background is None or _has_moved(evidence, box, picture, background, time_s)
-            if has_moved or (is_sparse and evidence.is_foreign):
+            movement = evidence.movement
+            if (
+                background is None
+                or movement.has_moved(box, picture, background, time_s)
+                or (is_sparse and movement.is_foreign)
+                or (evidence.came_with_cut and evidence.is_borne_out)
+            ):
                 evidence.standing = Standing.UNCONFIRMED
+                evidence.since_s = time_s
 
     def keep(self, live: Iterable[int]) -> None:
         self._tracks = {track: self._tracks[track] for track in live if track in self._tracks}
 
-    def note_sightings(self, tracks: Iterable[int], enough: Collection[int] = ()) -> None:
-        """The teacher has found these. That is `enough` for some, as no other frame shows them."""
+    def note_sightings(
+        self, tracks: Iterable[int], sure: Collection[int] = (), *, is_sparse: bool = False
+    ) -> None:
+        """The teacher has found these. Where no other frame will show them, `sure` is enough."""
         for track in tracks:
             if evidence := self._tracks.get(track):
                 evidence.sightings += 1
-                evidence.agreed += track in enough and not evidence.opposed
+                evidence.sure_sightings += track in sure
+                if is_sparse and track in sure and not evidence.is_doubted:
+                    evidence.verdicts[Verdict.AGREES] += 1
 
     def next_close_up(
         self, found: Detections, skipped: Collection[int], time_s: float
@@ -114,50 +164,61 @@ class Standings:
         is_crowded = unconfirmed > _BACKLOG and time_s - self._close_up_s < _CROWDED_GAP_S
         for row, track in enumerate(tracks):
             evidence = self._tracks[track]
-            is_decided = evidence.standing is Standing.CONFIRMED or evidence.is_borne_out
-            gap_s = min(NEW_VIEW_S * 2 ** max(evidence.close_ups - 2, 0), _LONGEST_GAP_S)
-            if is_decided or time_s - evidence.close_up_s < gap_s:
+            if evidence.standing is Standing.CONFIRMED or evidence.is_borne_out:
                 continue
-            is_settled = time_s - evidence.first_s >= NEW_VIEW_S
+            close_ups = evidence.close_ups
+            gap_s = min(NEW_VIEW_S * 2 ** min(max(close_ups - 2, 0), 8), _LONGEST_GAP_S)
+            if time_s - evidence.close_up_s < gap_s:
+                continue
+            is_settled = time_s - evidence.movement.first_s >= NEW_VIEW_S
             is_settled &= time_s - self._scenery_s >= _SCENERY_GAP_S
-            if evidence.standing is Standing.UNCONFIRMED or evidence.is_foreign:
+            if evidence.is_urgent:
                 if labels[row] not in skipped and not is_crowded:
-                    waiting.append((0, evidence.close_ups, -found.scores[row], row))
-            elif evidence.close_ups < _SCENERY_LOOKS and is_settled:
+                    waiting.append((0, close_ups, -found.scores[row], row))
+            elif close_ups < _TELLING_LOOKS and is_settled:
                 # A lone person in a row of cars is likelier to be a post than a car is.
-                waiting.append((1, counts[labels[row]], -evidence.close_ups, row))
+                waiting.append((1, counts[labels[row]], -close_ups, row))
         return min(waiting)[-1] if waiting else None
 
     def note_close_up(self, track: int, look: SecondLook, time_s: float) -> bool:
         """Returns whether the track has turned out to be scenery that is no object at all."""
         evidence = self._tracks[track]
-        if is_scenery := evidence.standing is Standing.SCENERY and not evidence.is_foreign:
+        if is_scenery := evidence.standing is Standing.SCENERY and not evidence.movement.is_foreign:
             self._scenery_s = time_s
-        evidence.close_ups += 1
+        evidence.verdicts[look.verdict] += 1
         evidence.close_up_s = self._close_up_s = time_s
-        evidence.agreed += look.verdict is Verdict.AGREES
-        evidence.blanks += look.verdict is Verdict.NOTHING
         if look.verdict is Verdict.OTHER_CLASS:
-            evidence.opposed += 1
+            evidence.rival_looks = 1 + evidence.rival_looks * (look.label == evidence.rival)
             evidence.rival = look.label
-        is_final = evidence.close_ups >= _SCENERY_LOOKS and evidence.rival is None
+        is_final = evidence.close_ups >= _TELLING_LOOKS and evidence.rival is None
         return is_scenery and is_final and evidence.is_refuted
 
     def judge(
-        self, found: Detections, trusted: Collection[int], unchecked: Collection[int], time_s: float
+        self,
+        found: Detections,
+        own_count: int,
+        trusted: Collection[int],
+        unchecked: Collection[int],
+        time_s: float,
     ) -> tuple[Standing, ...]:
-        """The student's word stands at once for the labels that are `unchecked` and `trusted`."""
+        """The first `own_count` are the student's, which stand at once if they are `unchecked`."""
         tracks = [self._tracks[track] for track in found.tracks.tolist()]
         waiting = sum(x.standing is Standing.UNCONFIRMED and not x.close_ups for x in tracks)
-        for evidence, label in zip(tracks, found.labels.tolist(), strict=True):
+        self.arrivals = []
+        for row, (evidence, label) in enumerate(zip(tracks, found.labels.tolist(), strict=True)):
             if evidence.standing is not Standing.UNCONFIRMED:
                 continue
             is_examined = evidence.close_ups > 0 or label in unchecked or waiting > _BACKLOG
             by_teacher = is_examined and evidence.sightings >= _ENOUGH_SIGHTINGS
-            has_waited = label in unchecked or time_s - evidence.first_s >= _STUDENT_WAIT_S
-            by_student = label in trusted and has_waited
-            if evidence.is_borne_out or (not evidence.opposed and (by_teacher or by_student)):
+            has_waited = time_s - evidence.since_s >= _STUDENT_WAIT_S
+            is_plausible = has_waited and (evidence.sightings > 0 or not evidence.is_blank)
+            is_students = row < own_count and label in trusted
+            by_student = is_students and (label in unchecked or is_plausible)
+            by_close_up = evidence.is_borne_out or evidence.is_relabelled
+            if by_close_up or (not evidence.is_doubted and (by_teacher or by_student)):
                 evidence.standing = Standing.CONFIRMED
+                self.arrivals.append(label)
+        self.is_pending = any(_is_pending(evidence, time_s) for evidence in tracks)
         return tuple(evidence.standing for evidence in tracks)
 
     def refuted(self, tracks: Iterable[int]) -> dict[int, int | None]:
@@ -165,38 +226,14 @@ class Standings:
         known = ((track, self._tracks.get(track)) for track in tracks)
         return {track: each.rival for track, each in known if each and each.is_refuted}
 
-
-def _has_moved(
-    evidence: _Evidence, box: Floats, picture: Image, background: Image, time_s: float
-) -> bool:
-    has_shifted = _shift(evidence.origin, box) >= _SHIFT
-    if not has_shifted and time_s - evidence.checked_s < NEW_VIEW_S:
-        return False
-    evidence.checked_s = time_s
-    likeness = likeness_to_background(picture, background, box)
-    evidence.is_foreign = likeness < SCENERY_LIKENESS
-    if likeness >= _FOREIGN_LIKENESS:
-        evidence.foreign_since_s = None
-    elif evidence.foreign_since_s is None and time_s - evidence.first_s < _FOREIGN_S:
-        evidence.foreign_since_s = time_s
-    if has_shifted and not evidence.is_foreign:
-        evidence.origin = box  # Its box has slipped to a neighbour, or changed its mind.
-    evidence.is_established |= not evidence.is_foreign and time_s - evidence.first_s >= REST_S
-    since_s = evidence.foreign_since_s
-    if since_s is not None and time_s - since_s >= _FOREIGN_S:
-        return True
-    if not (has_shifted and evidence.is_foreign):
-        return False
-    # Half hidden by a passer-by, a parked car gets another box. But it has not left its place.
-    return (
-        not evidence.is_established
-        or likeness_to_background(picture, background, evidence.origin) < _FOREIGN_LIKENESS
-    )
+    def _comes_with_cut(self, box: Floats, time_s: float) -> bool:
+        if time_s - self._cut_s > _CUT_S or box[3] - box[1] <= UPRIGHT_RATIO * (box[2] - box[0]):
+            return False
+        return bool(iou(box[None], self._before_cut).max(initial=0) < SAME_OBJECT_IOU)
 
 
-def _shift(before: Floats, after: Floats) -> float:
-    x1, y1, x2, y2 = (after - before).tolist()
-    across = min(abs(x1), abs(x2)) if x1 * x2 > 0 else 0.0
-    down = min(abs(y1), abs(y2)) if y1 * y2 > 0 else 0.0
-    size = float(np.sqrt(np.prod(np.maximum(before[2:] - before[:2], 1))))
-    return math.hypot(across, down) / size
+def _is_pending(evidence: _Evidence, time_s: float) -> bool:
+    if evidence.standing is Standing.SCENERY:
+        is_new = evidence.came_with_cut and time_s - evidence.movement.first_s < _PENDING_S
+        return is_new or evidence.movement.may_have_arrived
+    return evidence.standing is Standing.UNCONFIRMED and time_s - evidence.since_s < _PENDING_S

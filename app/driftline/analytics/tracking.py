@@ -39,6 +39,11 @@ class Tracked:
         has_moved = np.array([x is not Standing.SCENERY for x in self.standings], bool)
         return np.asarray(has_moved & self.is_watched)
 
+    @property
+    def has_confirmed_mover(self) -> bool:
+        rows = zip(self.standings, self.at_rest, strict=True)
+        return any(standing is Standing.CONFIRMED and not rests for standing, rests in rows)
+
 
 class Tracking:
     """For each frame: `follow`, then `take_pass` if there is one, then `track` and `judge`."""
@@ -122,6 +127,8 @@ class Tracking:
         count = len(found) - len(extra)
         self.standings.keep(self.tracker.live_ids)
         behind = scene.background.pixels if scene.is_fixed else None
+        if scene.cut:
+            self.standings.note_cut(scene.time_s)
         self.standings.see(found, scene.picture, behind, scene.time_s, is_sparse=is_sparse)
         hidden = self._ignored.cover(found.boxes, scene.size) if self._ignored else None
         return Tracked(
@@ -133,12 +140,15 @@ class Tracking:
             self._hold_stopped(scene, found[:count]),
         )
 
-    def note_pass(self, tracked: Tracked, found: Detections, reported: Mask, enough: Mask) -> Mask:
+    def note_pass(
+        self, tracked: Tracked, found: Detections, reported: Mask, sure: Mask, is_sparse: bool
+    ) -> Mask:
         """Credit the tracks that the teacher has seen. Returns its boxes that are not refuted."""
         rows, answers = match(tracked.found.boxes, found.boxes, SAME_OBJECT_IOU)
         tracks = tracked.found.tracks[rows]
         agrees = reported[answers] & (tracked.found.labels[rows] == found.labels[answers])
-        self.standings.note_sightings(tracks[agrees].tolist(), tracks[enough[answers]].tolist())
+        certain = tracks[sure[answers]].tolist()
+        self.standings.note_sightings(tracks[agrees].tolist(), certain, is_sparse=is_sparse)
         kept = np.ones(len(found), bool)
         kept[answers] = ~np.isin(tracks, list(self.standings.refuted(tracks.tolist())))
         return kept
@@ -148,7 +158,7 @@ class Tracking:
     ) -> Tracked:
         """With standings. What close-ups have refuted is left out, or gets its real label."""
         found = tracked.found
-        standings = self.standings.judge(found, trusted, unchecked, time_s)
+        standings = self.standings.judge(found, tracked.own_count, trusted, unchecked, time_s)
         if not (refuted := self.standings.refuted(found.tracks.tolist())):
             return replace(tracked, standings=standings)
         pairs = zip(found.tracks.tolist(), found.labels.tolist(), strict=True)

@@ -19,6 +19,8 @@ _MARGIN = 0.3
 """In box sizes. Shadows and headlight beams reach about this far beyond a box."""
 _MOST_PATCHES = 12  # Bounds a frame's cost, as in rain.
 
+_GAIN = 0.25
+"""One pass's say in what is usual. Leaves come back to their place, and a dog does not."""
 _USUAL_HALF_LIFE_S = 180.0
 _FADE_EVERY_S = 10.0
 """A place is as watchful as ever some minutes after the wind has dropped."""
@@ -88,8 +90,8 @@ class UnexplainedMotion:
         # A leaf that was here will next be a cell away.
         brighter = cv2.dilate(cv2.subtract(small, background) * empty[..., None], _NEIGHBOURS)
         darker = cv2.dilate(cv2.subtract(background, small) * empty[..., None], _NEIGHBOURS)
-        self._brighter = np.maximum(self._brighter, brighter, dtype=np.uint8)
-        self._darker = np.maximum(self._darker, darker, dtype=np.uint8)
+        self._brighter = _raised(self._brighter, brighter)
+        self._darker = _raised(self._darker, darker)
 
     def _outside(self, boxes: Floats, small: Image) -> Mask:
         """The cells that are neither ignored nor near one of these boxes."""
@@ -111,6 +113,10 @@ class UnexplainedMotion:
             self._brighter = (self._brighter * kept).astype(np.uint8)
             self._darker = (self._darker * kept).astype(np.uint8)
             self._faded_s = time_s
+
+
+def _raised(usual: Image, seen: cv2.typing.MatLike) -> Image:
+    return np.asarray(cv2.addWeighted(usual, 1, cv2.subtract(seen, usual), _GAIN, 0))
 
 
 def _largest_channel(image: cv2.typing.MatLike) -> Image:

@@ -16,13 +16,13 @@ from driftline.analytics.unexplained import Motion, UnexplainedMotion
 from driftline.camera.guidance import Guidance
 from driftline.camera.inbox import InstallStudent, Message, TeacherLabels
 from driftline.camera.stage_results import DetectedFrame
+from driftline.camera.student_rung import StudentRung, of_labels
 from driftline.camera.teacher_rung import Grant, TeacherRung
 from driftline.domain.arrays import Floats, Image, Mask
 from driftline.domain.boxes import Box, areas, as_box, no_boxes, overlaps
 from driftline.domain.detections import Detections
 from driftline.domain.frames import NEW_VIEW_S, Frame
 from driftline.domain.pipeline import DetectStage
-from driftline.domain.results import Standing
 from driftline.inference.student import CONTINUE_SCORE, REPORT_SCORE, input_size
 from driftline.inference.student_compiler import Student, StudentCompiler
 
@@ -47,8 +47,6 @@ class _Step:
     trusted: frozenset[int]
     is_behind: bool
     waited_s: float
-    own: Detections | None = None
-    """All that the student has found, if it has run."""
     taught: Labels | None = None
 
 
@@ -63,10 +61,8 @@ class DetectRunner:
         ignored: Masks | None,
     ) -> None:
         self._labels = frozenset(range(len(stage.objects)))
-        self._compiler = compiler
         self._messages = messages
-        self._student: Student | None = None
-        self._student_name = ""
+        self._student = StudentRung(compiler)
         self._scene = Scene()
         self._tracking = Tracking(REPORT_SCORE, CONTINUE_SCORE, ignored)
         self._motion = UnexplainedMotion(ignored)
@@ -84,16 +80,16 @@ class DetectRunner:
 
     def unload(self) -> None:
         """For any thread, like `serving` and `is_still`."""
-        if student := self._student:
+        if student := self._student.model:
             student.unload()
 
     def serving(self) -> tuple[Student, str, Image] | None:
         """The student, its name and the background that it sees, if it serves every class."""
-        student = self._student
+        student = self._student.model
         last = self._last
         if student is None or last is None or last.trusted != self._labels:
             return None
-        return student, self._student_name, last.background
+        return student, self._student.name, last.background
 
     def is_still(self, frame: Frame) -> bool:
         return self._scene.is_still(thumbnail(_picture(frame)))
@@ -107,29 +103,28 @@ class DetectRunner:
         last = self._last
         still = self._scene.is_still(small)
         may_rest = guidance.is_eager or (not self._messages and frame.time_s < self._due_s)
-        if last and still and taught is None and may_rest:
+        if last and still and taught is None and may_rest and not last.is_pending:
             return replace(last, frame=frame, still=True, cut=False, motion=None, taught=None)
         while self._messages:
             match self._messages.popleft():
-                case InstallStudent(student=student, version=version):
-                    self._student = student
-                    self._student_name = f"student {version}"
+                case InstallStudent() as install:
+                    self._student.install(install)
                 case TeacherLabels() as message:
                     self._take_late(message)
         if last and last.picture.shape != picture.shape:
             self._tracking.reset()
         self._scene.advance(frame, picture, small, still=still)
+        self._student.advance()
         if last is None or self._scene.cut:
             self._teacher.survey(frame)
         wanted_s = self._teacher.demand.wanted_since_s
         waited_s = 0.0 if wanted_s is None else frame.time_s - wanted_s
         is_behind = taught is None and (waited_s >= _BEHIND_S or not guidance.has_teacher)
-        trusted = guidance.trusted if self._student and taught is None else frozenset()
+        trusted = guidance.trusted if self._student.model and taught is None else frozenset()
         step = _Step(frame, guidance, grant, trusted, is_behind, waited_s, taught=taught)
         self._last = self._analyse(step)
-        is_owed = guidance.has_teacher and self._teacher.demand.wanted_since_s is not None
         rest_s = _SETTLING_PASS_S if self._tracking.is_settling else _STILL_PASS_S
-        self._due_s = frame.time_s + (0.0 if is_owed else rest_s)
+        self._due_s = frame.time_s + rest_s
         return self._last
 
     def _take_late(self, message: TeacherLabels) -> None:
@@ -140,7 +135,7 @@ class DetectRunner:
         moving = self._teacher.note_moving(labels, earlier.picture, earlier.background)
         smalls = thumbnail(earlier.picture), thumbnail(earlier.background)
         self._motion.clear(*smalls, labels.found.boxes[moving], labels.region)
-        new = labels[_worth_holding(labels, earlier.trusted)]
+        new = labels[self._worth_holding(labels, earlier.trusted)]
         self._tracking.take_late(
             earlier.picture,
             earlier.frame.time_s,
@@ -159,41 +154,45 @@ class DetectRunner:
         frame = step.frame
         scene = self._scene
         served = self._labels if step.guidance.is_corrected or step.is_behind else step.trusted
-        seen = _of_labels(self._detect(step), served) if served else Detections.empty()
+        seen = self._student.detect(scene, served)
         reported = seen[seen.scores >= REPORT_SCORE]
         self._tracking.follow(scene, reported.boxes)
-        motion = self._find_motion(step, _of_labels(reported, step.trusted).boxes)
+        motion = self._find_motion(step, of_labels(reported, step.trusted).boxes)
         is_wanted = step.taught is None and self._wants_teacher(step, motion)
+        self._teacher.point_at(np.concatenate([motion.patches, self._following]))
         if is_wanted and step.grant and not self._teacher.yields_to_close_up(frame.time_s):
-            wanted = np.concatenate([motion.patches, self._following])
-            step.taught = self._teacher.look(frame, step.grant, wanted)
+            step.taught = self._teacher.look(frame, step.grant)
         followed = None
         if step.taught is not None:
             followed = self._tracking.followed() if len(self._following) else None
             self._take_pass(step, step.taught, reported)
         elif len(self._following):
             # An unproven student may carry on a track that the teacher began, but start none.
-            helping = _of_labels(self._detect(step), self._labels - served)
+            helping = self._student.detect(scene, self._labels - served)
             seen += replace(helping, scores=np.minimum(helping.scores, CONTINUE_SCORE))
         tracked = self._judge(step, self._tracking.track(scene, seen, step.guidance.is_sparse))
         is_teachers = ~np.isin(tracked.found.labels, list(step.trusted)) & tracked.is_visitor
         self._following = tracked.found.boxes[is_teachers & ~tracked.at_rest]
         is_active = len(motion.patches) > 0 or (tracked.is_visitor & ~tracked.at_rest).any()
-        by_student = self._student and (step.is_behind or (step.trusted and not is_teachers.any()))
+        has_student = self._student.model is not None
+        by_student = has_student and (step.is_behind or (step.trusted and not is_teachers.any()))
+        is_pending = self._teacher.demand.is_owed or self._tracking.standings.is_pending
         return DetectedFrame(
             frame,
             scene.picture,
             scene.background.pixels,
             lighting_of(scene.small),
             tracked.found,
-            self._student_name if by_student else TEACHER,
-            is_known=self._student is not None or self._taught_index >= scene.changed_index,
+            self._student.name if by_student else TEACHER,
+            is_known=has_student or self._taught_index >= scene.changed_index,
             own=self._own(step, tracked, served),
             own_count=tracked.own_count,
-            has_student=self._student is not None,
+            has_student=has_student,
             trusted=step.trusted,
             is_behind=step.is_behind,
             waited_s=step.waited_s,
+            is_pending=is_pending and not step.is_behind and not frame.fault,
+            is_explained=tracked.has_confirmed_mover,
             kinds=tracked.kinds,
             standings=tracked.standings,
             appearances=self._tracking.appearances(scene, tracked),
@@ -207,29 +206,19 @@ class DetectRunner:
             motion=self._to_examine(step, motion, tracked),
         )
 
-    def _detect(self, step: _Step) -> Detections:
-        """The student's boxes, for which it is run once at most."""
-        if self._student is None:
-            return Detections.empty()
-        if step.own is None:
-            if (size := self._scene.size) != self._student.size:
-                self._student = self._compiler.compile(self._student.weights, size)
-            step.own = self._student.detect(self._scene.picture, self._scene.background.pixels)
-        return step.own
-
     def _own(self, step: _Step, tracked: Tracked, served: frozenset[int]) -> Detections | None:
         """What the student is scored on. One that serves no class runs only where it can be."""
-        is_scored = step.own is not None or step.taught is not None or tracked.is_visitor.any()
-        if self._student is None or not is_scored:
+        is_scored = self._student.has_run or step.taught is not None or tracked.is_visitor.any()
+        if self._student.model is None or not is_scored:
             return None
-        aside = _of_labels(self._detect(step), self._labels - served)
-        own = _of_labels(tracked.found[: tracked.own_count], served)
+        aside = self._student.detect(self._scene, self._labels - served)
+        own = of_labels(tracked.found[: tracked.own_count], served)
         return own + aside[aside.scores >= REPORT_SCORE]
 
     def _find_motion(self, step: _Step, explained: Floats) -> Motion:
         time_s = step.frame.time_s
         is_seldom = self._teacher.demand.is_busy and step.trusted == self._labels
-        if step.frame.damaged or (is_seldom and time_s < self._motion_due_s):
+        if step.frame.fault or (is_seldom and time_s < self._motion_due_s):
             return Motion(no_boxes())
         self._motion_due_s = time_s + NEW_VIEW_S
         scene = self._scene
@@ -237,15 +226,10 @@ class DetectRunner:
         return self._motion.find(scene.small, scene.earlier, behind, explained, time_s)
 
     def _wants_teacher(self, step: _Step, motion: Motion) -> bool:
-        last = self._last
-        has_visitors = last and any(
-            x is not Standing.SCENERY for x in last.standings[: last.own_count]
-        )
         activity = Activity(
             is_unexplained=len(motion.patches) > 0,
             is_following=len(self._following) > 0,
             is_muffled=motion.is_muffled,
-            has_student_objects=bool(step.trusted and has_visitors),
             is_all_trusted=step.trusted == self._labels,
         )
         is_wanted = self._teacher.demand.wants(activity, step.frame.time_s)
@@ -256,8 +240,9 @@ class DetectRunner:
         labels = step.taught = self._teacher.allowed(taught, scene.picture, step.guidance.vetoes)
         moving = self._teacher.note_moving(labels, scene.picture, scene.background.pixels)
         known = np.concatenate([labels.found.boxes[moving], self._following])
-        self._motion.clear(scene.small, scene.background.thumbnail, known, labels.region)
-        wanted = _worth_holding(labels, step.trusted)
+        if not step.frame.damaged:
+            self._motion.clear(scene.small, scene.background.thumbnail, known, labels.region)
+        wanted = self._worth_holding(labels, step.trusted)
         is_new = self._tracking.take_pass(
             scene, reported, labels.found, wanted, labels.kinds, labels.region
         )
@@ -281,12 +266,13 @@ class DetectRunner:
         elif row is not None:
             self._teacher.put_off_close_up(time_s)
         if (taught := step.taught) is not None:
-            is_only = step.guidance.is_sparse
             kept = self._tracking.note_pass(
-                tracked, taught.found, taught.reported, taught.sure & is_only
+                tracked, taught.found, taught.reported, taught.sure, step.guidance.is_sparse
             )
             step.taught = taught[kept]
-        return self._tracking.judge(tracked, step.trusted, unchecked, time_s)
+        judged = self._tracking.judge(tracked, step.trusted, unchecked, time_s)
+        self._teacher.demand.note_arrivals(sum(x in step.trusted for x in standings.arrivals))
+        return judged
 
     def _to_examine(self, step: _Step, motion: Motion, tracked: Tracked) -> Box | None:
         """What the teacher should see in the background, since a pass will not settle it."""
@@ -302,14 +288,10 @@ class DetectRunner:
         waiting = np.concatenate([patches, tracked.stopped])
         return as_box(waiting[0]) if len(waiting) else None
 
-
-def _worth_holding(labels: Labels, trusted: frozenset[int]) -> Mask:
-    """To overrule a trusted student, the teacher has to be sure."""
-    return np.where(np.isin(labels.found.labels, list(trusted)), labels.sure, labels.reported)
-
-
-def _of_labels(found: Detections, labels: frozenset[int]) -> Detections:
-    return found[np.array([label in labels for label in found.labels.tolist()], bool)]
+    def _worth_holding(self, labels: Labels, trusted: frozenset[int]) -> Mask:
+        """On a busy camera a trusted student is the better judge, unless the teacher is sure."""
+        is_students = np.isin(labels.found.labels, list(trusted)) & self._teacher.demand.is_busy
+        return np.where(is_students, labels.sure, labels.reported)
 
 
 def _picture(frame: Frame) -> Image:

@@ -1,5 +1,6 @@
 """Offers a camera's frames the teacher, as far as the site's budget goes. For the event loop."""
 
+import math
 import time
 from collections import deque
 from dataclasses import dataclass, field
@@ -7,7 +8,6 @@ from dataclasses import dataclass, field
 from driftline.adaptation.framing import serving_sides
 from driftline.camera.graph import FrameWork
 from driftline.camera.teacher_rung import Grant
-from driftline.domain.results import Standing
 from driftline.execution.loaded_detector import LoadedDetector
 from driftline.scheduling.costs import CostCurve
 from driftline.scheduling.foreground import ForegroundBudget
@@ -21,6 +21,8 @@ _CLOSE_UP_RATIO = 4 / 3  # Of the smallest pass's cost, since it is square.
 _THINNED_S = 1.0
 """Passes this far apart, on a camera that wants them, are worth telling the user of."""
 _RECENT_WAITS = 5
+_RETRY_S = 30.0
+"""A pass that fails takes its frame with it, so the camera does without for this long."""
 
 
 def variant_name(side: int) -> str:
@@ -44,12 +46,17 @@ class Foreground:
     _slo_s: float = 0.0
     _wanted_side: int = 0
     _costs_s: dict[int, float] = field(default_factory=dict)
+    _retry_s: float = -math.inf
     _offered: FrameWork | None = None
     _waits_s: deque[float] = field(default_factory=lambda: deque(maxlen=_RECENT_WAITS))
 
     @property
     def least_cost_s(self) -> float:
         return min(self._costs_s.values(), default=0.0)
+
+    @property
+    def is_ready(self) -> bool:
+        return self.teacher is not None and time.monotonic() >= self._retry_s
 
     @property
     def is_thinned(self) -> bool:
@@ -92,12 +99,14 @@ class Foreground:
         if work is self._offered:
             self._offered = None
         if (detected := work.detected) is None:
+            if work.grant and work.grant.is_unanswered:
+                self._retry_s = time.monotonic() + _RETRY_S
             return
         self._wanted_side = detected.framing.side if detected.framing else 0
         if detected.still or detected.taught is not None:
             self._waits_s.append(detected.waited_s)
         if self._budget and work.grant and work.grant.elapsed_ns:
-            is_unexplained = Standing.CONFIRMED not in detected.standings
+            is_unexplained = not detected.is_explained
             cost_s = work.grant.elapsed_ns / 1e9
             self._budget.spend(
                 self._camera, cost_s, time.monotonic(), is_unexplained=is_unexplained

@@ -160,7 +160,7 @@ class Sequencer:
     def _guidance(self, is_sparse: bool) -> Guidance:
         guidance = self._observer.guidance
         is_direct = self._foreground.is_direct
-        has_teacher = is_direct or (guidance.has_teacher and self._foreground.teacher is not None)
+        has_teacher = is_direct or (guidance.has_teacher and self._foreground.is_ready)
         is_eager = is_direct or (has_teacher and not self._realtime and not guidance.trusted)
         return replace(guidance, has_teacher=has_teacher, is_eager=is_eager, is_sparse=is_sparse)
 
@@ -224,4 +224,4 @@ class Sequencer:
 
 
 def _is_still(work: FrameWork) -> bool:
-    return work.detected is not None and work.detected.still and not work.detected.waited_s
+    return work.detected is not None and work.detected.still and not work.detected.is_pending

@@ -41,6 +41,10 @@ class DetectedFrame:
     """The teacher cannot be had in time, so its late answers have to do."""
     waited_s: float = 0.0
     """How long a pass of the teacher's had been wanted."""
+    is_pending: bool = False
+    """A pass or a confirmation is to come, so the next frame is needed even if nothing moves."""
+    is_explained: bool = False
+    """Something that moves in it has been confirmed."""
     kinds: tuple[Floats | None, ...] = ()
     """For each object that came from the teacher, its class probabilities."""
     standings: tuple[Standing, ...] = ()

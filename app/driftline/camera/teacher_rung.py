@@ -12,6 +12,7 @@ from driftline.analytics.templates import is_scenery, to_grey
 from driftline.analytics.vetoes import Vetoes
 from driftline.camera.cutouts import Cutout, in_frame
 from driftline.domain.arrays import Floats, Image, Mask
+from driftline.domain.boxes import no_boxes
 from driftline.domain.detections import Proposals
 from driftline.domain.frames import Frame
 from driftline.domain.pipeline import DetectStage
@@ -36,6 +37,8 @@ class Grant:
     has_passed: bool = False
     has_close_up: bool = False
     is_reduced: bool = False
+    is_unanswered: bool = False
+    """The teacher has raised an error, or hangs."""
 
     @property
     def has_time(self) -> bool:
@@ -45,7 +48,9 @@ class Grant:
     def ask(self, cutout: Cutout) -> Proposals:
         start_ns = time.monotonic_ns()
         cpu_ns = time.thread_time_ns()
+        self.is_unanswered = True
         (proposals,) = self.detect([cutout.image], cutout.side)
+        self.is_unanswered = False
         self.spent_ns += time.thread_time_ns() - cpu_ns
         self.elapsed_ns += time.monotonic_ns() - start_ns
         return proposals
@@ -61,6 +66,7 @@ class TeacherRung:
         self._dismissed = Vetoes()
         """Scenery that close-ups have shown to be no object, such as a post."""
         self._passes = 0
+        self._wanted = no_boxes()
         self._owed_since_s: float | None = None
 
     def framing(self, frame: Frame) -> Framing:
@@ -71,10 +77,16 @@ class TeacherRung:
         tiles = Framing(self.framing(frame).size, 0).tiles()
         self.demand.survey(max(len(tiles) - 1, 1))
 
-    def look(self, frame: Frame, grant: Grant, wanted: Floats) -> Labels:
-        """One pass, over as many of the `wanted` boxes as it can show."""
+    def point_at(self, boxes: Floats) -> None:
+        """For the next pass, by which time what moved there may have stopped."""
+        self._wanted = boxes if len(boxes) else self._wanted
+
+    def look(self, frame: Frame, grant: Grant) -> Labels:
+        """One pass, over as much of what it was pointed at as it can show."""
         self._passes += 1
         framing = self.framing(frame)
+        wanted = no_boxes() if self.demand.is_surveying else self._wanted
+        self._wanted = no_boxes()
         window = framing.window(in_frame(frame, wanted), self._passes)
         cutout = Cutout.of(frame, window, min(grant.side, framing.side))
         grant.has_passed = True

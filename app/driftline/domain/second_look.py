@@ -8,6 +8,8 @@ class Verdict(Enum):
     AGREES = auto()
     UNSURE = auto()
     NOTHING = auto()
+    DOUBTS = auto()
+    """Another class is likelier, but not enough to rule this one out."""
     OTHER_CLASS = auto()
 
 
