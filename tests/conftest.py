@@ -18,7 +18,11 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="session")
 def model_cache(tmp_path_factory):
     """Converted and profiled models, for data folders to share. The first user fills it."""
-    return tmp_path_factory.mktemp("model-cache")
+    from tests.support.shared_teacher import sharing_teacher
+
+    folder = tmp_path_factory.mktemp("model-cache")
+    with sharing_teacher(folder):
+        yield folder
 
 
 @pytest.fixture
@@ -49,7 +53,7 @@ def first_day(tmp_path_factory, model_cache):
 
     async def learn():
         async with running(folder, camera("sample:day?seed=0"), realtime=False) as run:
-            await until(lambda: run.is_live and run.is_settled)
+            await until(lambda: run.is_trusted and run.is_settled)
             count = len(run.results["cam"])
             # A few unlucky labels may have begun another episode meanwhile.
             await until(lambda: len(run.results["cam"]) >= count + 100 and run.is_settled)

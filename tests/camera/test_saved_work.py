@@ -50,7 +50,7 @@ async def test_crops_that_are_split_over_batches_all_get_their_class(data_dir, t
         assert all(name.startswith("exit") for name in result.served_by.values())
 
 
-async def test_a_new_camera_goes_live_on_the_student_of_one_that_looks_alike(
+async def test_a_new_camera_starts_from_the_student_of_one_that_looks_alike(
     learned_dir, monkeypatch
 ):
     async def never(*_):
@@ -62,5 +62,5 @@ async def test_a_new_camera_goes_live_on_the_student_of_one_that_looks_alike(
         await run.engine.prepare([replace(first, name="next", source="sample:day?seed=0&fps=6")])
         new = run.engine.running["next"]
         new.begin()
-        await until(lambda: new.learning.has_detector)
+        await until(lambda: new.learning.has_student)
     assert new.learning.detector.versions.serving.after.value >= 0.5

@@ -6,6 +6,7 @@ import onnx
 import pytest
 from sqlalchemy import select
 
+from driftline.domain.cameras import CameraState
 from driftline.domain.errors import DamagedError, OutageError
 from driftline.domain.history import MarkKind
 from driftline.domain.results import Status
@@ -171,7 +172,7 @@ async def test_a_damaged_cache_is_made_again_and_the_camera_says_so(learned_dir)
     async with running(learned_dir, camera(DAY), realtime=False) as run:
         assert "exit0.onnx" in said(run)
         await until(lambda: "detector.weights" in said(run))
-        assert run.is_live
+        assert run.engine.running[NAME].state is CameraState.LIVE
 
         for path in learned_dir.glob("cache/*/exit*.weights"):
             harm(path, "empty")

@@ -25,6 +25,7 @@ from driftline.storage.store import Store
 
 _SUM_EVERY_NS = 100_000_000
 _FREEZE_EVERY = 4000
+_SHOWN_OBJECTS = 2  # One may be a mistake of the teacher's.
 
 
 class Learned(NamedTuple):
@@ -53,8 +54,10 @@ class LiveRun:
         return sum(camera.learning.spent_s for camera in self.engine.running.values())
 
     @property
-    def is_live(self) -> bool:
-        return all(camera.state is CameraState.LIVE for camera in self.engine.running.values())
+    def is_trusted(self) -> bool:
+        """Whether every camera is live, and its student serves all that it has seen move."""
+        cameras = self.engine.running.values()
+        return all(each.state is CameraState.LIVE and _is_trusted(each) for each in cameras)
 
     @property
     def is_settled(self) -> bool:
@@ -94,6 +97,14 @@ class LiveRun:
         if frame.arrived_ns - self._summed[0] > _SUM_EVERY_NS:
             self._summed = frame.arrived_ns, self.site_learning_s
         self.learning_s[result.camera].append(self._summed[1])
+
+
+def _is_trusted(camera: RunningCamera) -> bool:
+    if (detector := camera.learning.detector) is None:
+        return True
+    # A class that the scene never shows cannot be earned, and costs the teacher nothing.
+    shown = [x for x in detector.trust.records if x.is_trusted or x.objects >= _SHOWN_OBJECTS]
+    return bool(shown) and all(record.is_trusted for record in shown)
 
 
 @asynccontextmanager
