@@ -71,7 +71,8 @@ async def bench_dusk(cameras: int, cycle_s: float) -> dict[str, Any]:
         scorer = Scorer(clip, run.results[spec.name])
         (first, last) = clip.spans["night"]
         by_day = scorer.span(*clip.spans["day"])["detection_f1"]
-        was_warming = run.states[spec.name][clip.spans["day"][0]] is CameraState.WARMING
+        # A camera that was failing by day has nothing to recover to.
+        was_failing = run.states[spec.name][clip.spans["day"][0]] is not CameraState.LIVE
         ends = range(first, last + 1, FPS)
         f1 = {end: scorer.span(end - _WINDOW_S * FPS, end)["detection_f1"] for end in ends}
         low = [end for end in ends if f1[end] < _RECOVERED * by_day]
@@ -82,7 +83,7 @@ async def bench_dusk(cameras: int, cycle_s: float) -> dict[str, Any]:
                 "day_f1": by_day,
                 "lowest_f1": min(f1.values()),
                 "final_f1": f1[ends[-1]],
-                "recovered_after_s": None if ends[-1] in low or was_warming else recovered_s,
+                "recovered_after_s": None if ends[-1] in low or was_failing else recovered_s,
                 "degraded_s": run.states[spec.name].count(CameraState.DEGRADED) / FPS,
                 "on_time": on_time(run.results[spec.name][first:]),
             }

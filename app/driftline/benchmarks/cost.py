@@ -21,17 +21,18 @@ _MEASURE_S = 20
 _WARM_LIMIT_S = 1200
 
 COST_METHOD = (
-    f"One camera at 5 fps from an empty data folder. Once settled, or in {_LEARN_S} s, its "
-    "models are pinned. A frame's cost is the engine process's CPU time over the next "
-    f"{_MEASURE_S} s,"
-    " decoding included, divided by the frames served. The teacher then runs in plain torch on "
+    "One camera at 5 fps from an empty data folder. Once its student is trusted and has settled, "
+    f"or {_LEARN_S} s after that trust, its models are pinned. A frame's cost is the engine "
+    f"process's CPU time over the next {_MEASURE_S} s, "
+    "decoding included, divided by the frames served. The teacher then runs in plain torch on "
     "one thread, on the last of those frames. Memory is the peak, from the start, of the summed "
     "resident sizes of all processes."
 )
 SITE_METHOD = (
     "Sample cameras by day, each with its own seed, at 5 fps and a 500 ms SLO from an empty data "
-    "folder. `on_time` counts every frame from the moment that all are live, while they go on "
-    "learning. Steady learning is measured once all have settled, and includes the teacher's time."
+    "folder. `on_time` counts every frame from the first, while the teacher serves and the "
+    "students learn. Steady learning is measured once all are trusted and have settled, and "
+    "includes the teacher's time."
 )
 
 
@@ -65,7 +66,7 @@ async def _one_camera() -> tuple[dict[str, Any], Image]:
     spec = CameraSpec("camera", clip.source if clip else "sample:day", "traffic")
     watching = asyncio.create_task(watch_memory())
     async with live_run([spec], Options()) as run:
-        live_s = await run.until(lambda: run.is_live, _WARM_LIMIT_S)
+        trusted_s = await run.until(lambda: run.is_trusted, _WARM_LIMIT_S)
         await run.until(lambda: run.is_settled, _LEARN_S)
         camera = run.engine.running[spec.name]
         for stage in camera.pipeline.stages:
@@ -79,7 +80,7 @@ async def _one_camera() -> tuple[dict[str, Any], Image]:
         image = detail(camera.meter.latest[0], 640)
     figures = {
         "footage": clip.name if clip else "sample",
-        "live_after_s": live_s,
+        "trusted_after_s": trusted_s,
         "objects_a_frame": round(sum(len(r.objects) for r in results) / len(results), 1),
         "on_time": on_time(results),
         "frame_ms": round(cpu_s * 1000 / len(results), 1),
@@ -90,19 +91,18 @@ async def _one_camera() -> tuple[dict[str, Any], Image]:
 
 async def bench_site(cameras: int, seconds: float) -> dict[str, Any]:
     async with live_run(sample_cameras(cameras), Options()) as run:
-        live_s = await run.until(lambda: run.is_live, _WARM_LIMIT_S)
-        warm = {name: len(results) for name, results in run.results.items()}
+        trusted_s = await run.until(lambda: run.is_trusted, _WARM_LIMIT_S)
         settled_s = await run.until(lambda: run.is_settled, _WARM_LIMIT_S)
         # The teacher's rate takes a few labels to come down.
         await asyncio.sleep(seconds / 2)
         learning_s = run.site_learning_s
         await asyncio.sleep(seconds)
         learning_s = run.site_learning_s - learning_s
-        served = [results[warm[name] :] for name, results in run.results.items()]
+        served = [list(results) for results in run.results.values()]
     latencies = [r.latency_ms for results in served for r in results if r.latency_ms is not None]
     return {
         "cameras": cameras,
-        "all_live_after_s": live_s,
+        "all_trusted_after_s": trusted_s,
         "all_settled_after_a_further_s": settled_s,
         "frames": sum(map(len, served)),
         "on_time": on_time([result for results in served for result in results]),

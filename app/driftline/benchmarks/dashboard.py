@@ -9,7 +9,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
-from driftline.benchmarks.serve_process import ServeProcess, serve_process
+from driftline.benchmarks.serve_process import ServeProcess, is_student_serving, serve_process
 from driftline.domain.boxes import as_box
 from driftline.domain.errors import ConfigError
 from driftline.domain.samples import Question, Reason, SampleKind
@@ -21,17 +21,18 @@ from driftline.storage.store import Store
 if TYPE_CHECKING:
     from playwright.sync_api import BrowserContext, Page
 
+_LEARN_S = 600
 _CAMERA = "sample-day"
 _VIEWERS = 5
 _KEYS = 20
 _KEY_GAP_MS = 300
 
 METHOD = (
-    "`driftline serve sample:day` from an empty data folder, once live, with headless Chromium on "
-    "the same machine. First picture runs from the start of a page's navigation to its first live "
-    "video frame, and the first viewer's browser has nothing cached. Next sample runs "
-    "from a key's event to the paint of the next sample with its picture, at one key every "
-    f"{_KEY_GAP_MS} ms, on questions that the benchmark queued beforehand."
+    "`driftline serve sample:day` from an empty data folder, once its student serves, with "
+    "headless Chromium on the same machine. First picture runs from the start of a page's "
+    "navigation to its first live video frame, and the first viewer's browser has nothing cached. "
+    "Next sample runs from a key's event to the paint of the next sample with its picture, at one "
+    f"key every {_KEY_GAP_MS} ms, on questions that the benchmark queued beforehand."
 )
 
 # Both clocks are the page's own, so the time that Playwright takes is in neither.
@@ -63,7 +64,7 @@ def bench_dashboard(*, seconds: float) -> dict[str, Any]:
         browser.add_init_script(_TIMERS)
         browser.request.post(f"{server.url}/api/login", data={"token": server.token})
         site = _WatchedSite(browser, server)
-        server.wait_for("the sample camera to go live", lambda: site.camera()["state"] == "live")
+        server.wait_for("the student to serve", lambda: is_student_serving(site.camera()), _LEARN_S)
         unwatched = site.over(seconds / 3)
         viewers = [site.open("camera", ".player:not([data-transport=''])") for _ in range(_VIEWERS)]
         first_ms = [round(page.evaluate("firstPicture")) for page in viewers]

@@ -28,9 +28,10 @@ _MEASURE_S = 30
 _FLOOD = 10
 
 METHOD = (
-    "Sample cameras by day at a 500 ms SLO. One learns from nothing, and each further one starts "
-    "from a copy of its models and retrains on its own street. They are added until admission "
-    "refuses, and then watched. Next the last is swapped for a camera whose every frame has "
+    "Sample cameras by day at a 500 ms SLO. One learns from nothing until it is trusted, and each "
+    "further one starts from a copy of its models and their trust, and retrains on its own street. "
+    "They are added until admission refuses, and then watched. Next the last is swapped for a "
+    "camera whose every frame has "
     f"{_FLOOD} times the objects, each classified. Then cameras are added regardless, {_STEP_S} s "
     "at a time, until over 1% of frames miss twice running. "
     "The simulator is given the time that a frame "
@@ -107,6 +108,7 @@ async def bench_limit(fps: float, seconds: float) -> dict[str, Any]:
         first = run.engine.running[specs[0].name]
         site = _LimitSite(run, specs)
         await run.until(lambda: all(x.versions.serving for x in first.learning.learners), 600)
+        await run.until(lambda: run.is_trusted, 600)
         await asyncio.sleep(_STEP_S)
         while await site.has_room():
             await site.grow_to(site.count + 1)

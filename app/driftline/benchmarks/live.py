@@ -8,11 +8,12 @@ from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import psutil
 
 from driftline.adaptation.gate import Verdict
+from driftline.adaptation.trust import Trust
 from driftline.domain.cameras import CameraSpec, CameraState
 from driftline.domain.frames import Frame
 from driftline.domain.history import Mark, MarkKind
@@ -31,6 +32,8 @@ _SHOWN_OBJECTS = 2  # One may be a mistake of the teacher's.
 class Learned(NamedTuple):
     weights: bytes
     size: list[int] | None
+    trust: dict[str, Any] | None
+    """A student's, without which its copy would leave every frame to the teacher."""
 
 
 Models: TypeAlias = dict[str, Learned]
@@ -135,8 +138,12 @@ def _empty_data_folder(cache: Path | None) -> Iterator[str]:
 
 async def models_of(camera: RunningCamera) -> Models:
     serving = ((x, x.versions.serving) for x in camera.learning.learners)
+    detector = camera.learning.detector
+    trust = {detector.name: detector.trust.to_json()} if detector else {}
     return {
-        x.name: Learned(await x.versions.weights(version), x.versions.state.get("size"))
+        x.name: Learned(
+            await x.versions.weights(version), x.versions.state.get("size"), trust.get(x.name)
+        )
         for x, version in serving
         if version
     }
@@ -150,6 +157,8 @@ async def adopt(engine: Engine, spec: CameraSpec, models: Models) -> None:
         if learned := models.get(learner.name):
             learner.versions.state["size"] = learned.size
             await learner.versions.promote(learned.weights, Verdict(True, None, None), 0, 1)
+    if (detector := camera.learning.detector) and (learned := models.get(detector.name)):
+        detector.trust = Trust(detector.stage.labels, learned.trust)
     camera.begin()
 
 

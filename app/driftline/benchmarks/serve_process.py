@@ -90,3 +90,8 @@ def serve_process(arguments: Sequence[object], log: Path) -> Iterator[ServeProce
             with suppress(subprocess.TimeoutExpired):
                 process.wait(_STOP_LIMIT_S)
             process.kill()
+
+
+def is_student_serving(camera: Any) -> bool:
+    """Of a camera as the API gives it. It is live long before, on the teacher."""
+    return bool(camera["detector"] and camera["detector"]["rung"] == "student")

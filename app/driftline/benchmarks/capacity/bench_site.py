@@ -71,20 +71,20 @@ class BenchSite:
         self.urls: dict[str, str] = {}
 
     async def learn(self, scene: Footage, seconds: float | None = None) -> float | None:
-        """From nothing, alone, from the file. Returns how long it took to go live."""
+        """From nothing, alone, from the file. Returns how long its student took to earn trust."""
         name = f"first-{scene.kind}"
         start_s = time.monotonic()
         await self.engine.enlist([CameraSpec(name, str(scene.clip), scene.pipeline)])
         camera = self.engine.running[name]
-        went_live = await self.run.until(lambda: self.run.is_live, _WARM_LIMIT_S)
-        live_s = None if went_live is None else round(time.monotonic() - start_s, 1)
+        earned = await self.run.until(lambda: self.run.is_trusted, _WARM_LIMIT_S)
+        trusted_s = None if earned is None else round(time.monotonic() - start_s, 1)
         if seconds is None:
             await asyncio.sleep(_REFINE_S)
         else:
             await self.run.until(lambda: camera.learning.timeline.time_s >= seconds, _WARM_LIMIT_S)
         self.learned[scene.kind] = await models_of(camera)
         await self.engine.remove_camera(name)
-        return live_s
+        return trusted_s
 
     async def publish(self, name: str, scene: Footage) -> str:
         self.urls[name] = await in_thread(self._rig.publish, name, scene.clip)
