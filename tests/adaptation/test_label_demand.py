@@ -37,9 +37,8 @@ def at_rest():
         (OfferedFrame(1, has_motion=True), STEADY, Bid(LabelReason.MOTION)),
         (OfferedFrame(1, has_motion=True), FROZEN, None),
         (OfferedFrame(1, has_motion=True), BLIND, Bid(LabelReason.RECOVERY, 0.8)),
-        (OfferedFrame(1, has_student=False), LEARNING, None),
-        (OfferedFrame(1, has_student=False, has_motion=True), LEARNING, Bid(LabelReason.WARMING)),
-        (OfferedFrame(2, has_student=False, is_labelled=True), LEARNING, Bid(LabelReason.LEARNING)),
+        (OfferedFrame(1, is_watched=False), LEARNING, None),
+        (OfferedFrame(1, is_watched=False, has_motion=True), LEARNING, Bid(LabelReason.WARMING)),
     ],
 )
 def test_what_a_camera_at_rest_bids(frame, state, expected):
@@ -48,11 +47,28 @@ def test_what_a_camera_at_rest_bids(frame, state, expected):
     assert demand.bid(state) == expected
 
 
+@pytest.mark.parametrize(
+    ("frame", "expected"),
+    [
+        (OfferedFrame(3), None),
+        (OfferedFrame(3, has_more=True), Bid(LabelReason.LEARNING)),
+        (OfferedFrame(4), Bid(LabelReason.LEARNING)),
+    ],
+)
+def test_foreground_passes_are_the_labels_unless_a_full_search_would_show_more(frame, expected):
+    demand = at_rest()
+    demand.offer(OfferedFrame(2), LEARNING)
+    assert demand.takes_pass(2, LEARNING, is_direct=False)
+    assert demand.bid(LEARNING) is None
+    demand.offer(frame, LEARNING)
+    assert demand.bid(LEARNING) == expected
+
+
 def test_a_scene_that_has_come_to_rest_is_shown_to_the_teacher_at_once_while_warming():
     demand = at_rest()
-    demand.offer(OfferedFrame(0.2, has_student=False), LEARNING)
+    demand.offer(OfferedFrame(0.2, is_watched=False), LEARNING)
     assert demand.bid(LEARNING) is None
-    demand.offer(OfferedFrame(0.4, still=True, is_known=False, has_student=False), LEARNING)
+    demand.offer(OfferedFrame(0.4, still=True, is_known=False, is_watched=False), LEARNING)
     assert demand.bid(LEARNING) == Bid(LabelReason.WARMING)
 
 

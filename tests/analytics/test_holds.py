@@ -38,6 +38,12 @@ def holding(source, x=40):
     return holds
 
 
+def follow(holds, x, time_s, reported=None):
+    reported = no_boxes() if reported is None else reported
+    holds.follow(picture(x), ROAD, reported, time_s)
+    return holds.held(reported)
+
+
 def parked(_):
     return 40
 
@@ -72,7 +78,7 @@ def test_a_held_object(source, x_at, expected, fps):
     reported = {}
     for frame in range(1, max(expected) * fps + 1):
         time_s = frame / fps
-        boxes = holds.follow(picture(x_at(time_s)), ROAD, no_boxes(), time_s).found.boxes
+        boxes = follow(holds, x_at(time_s), time_s).found.boxes
         reported[time_s] = float(boxes[0, 0]) if len(boxes) else None
     assert {second: reported[second] for second in expected} == pytest.approx(expected, abs=3)
 
@@ -99,17 +105,17 @@ def test_a_hold_is_dropped_only_if_the_teacher_should_have_seen_it(
 @pytest.mark.parametrize(("source", "kinds"), [("stopped", None), ("taught", KINDS[0])])
 def test_it_is_reported_as_it_was_found_unless_the_student_reports_it(source, kinds):
     holds = holding(source)
-    held = holds.follow(picture(40), ROAD, no_boxes(), 1.0)
+    held = follow(holds, 40, 1.0)
     assert (held.found.labels.tolist(), held.found.scores.tolist()) == ([2], [pytest.approx(0.7)])
     np.testing.assert_equal(held.kinds, [kinds])
-    assert not len(holds.follow(picture(40), ROAD, car(44).boxes, 2.0).found)
+    assert not len(follow(holds, 40, 2.0, car(44).boxes).found)
     assert holds
 
 
 @pytest.mark.parametrize(("faded_in", "vacated"), [(40, car(40).boxes.tolist()), (None, [])])
 def test_a_place_is_vacated_only_if_the_background_still_shows_the_object(faded_in, vacated):
-    held = holding("stopped").follow(ROAD, picture(faded_in), no_boxes(), 1.0)
-    assert held.vacated.tolist() == vacated
+    places = holding("stopped").follow(ROAD, picture(faded_in), no_boxes(), 1.0)
+    assert places.tolist() == vacated
 
 
 def test_one_object_gets_one_hold_and_a_flat_patch_gets_none():
@@ -117,4 +123,4 @@ def test_one_object_gets_one_hold_and_a_flat_patch_gets_none():
     grey = to_grey(picture(40))
     assert not len(holds.add_stopped(grey, car(42), 1.0))
     holds.add_taught(grey, car(200), KINDS, 1.0, may_move=False)
-    assert holds.follow(picture(40), ROAD, no_boxes(), 2.0).found.boxes[:, 0].tolist() == [40]
+    assert follow(holds, 40, 2.0).found.boxes[:, 0].tolist() == [40]

@@ -67,8 +67,20 @@ def test_someone_may_turn_round_behind_another():
 def test_two_that_were_in_view_together_are_two_however_alike():
     camera = Camera()
     walk(camera, 100, 400)
+    for x in range(400, 540, 20):
+        camera.show(person(x), person(x + 80, track=2))
+    walk(camera, 620, 800, track=2)
+    assert len(announced(camera)) == 2
+
+
+def test_a_track_that_begins_as_its_neighbour_ends_is_a_slip_unless_both_are_seen_again():
+    camera = Camera()
+    walk(camera, 100, 400)
     camera.show(person(400), person(480, track=2))
-    walk(camera, 500, 700, track=2)
+    walk(camera, 500, 600, track=2)
+    assert len(announced(camera)) == 1
+    for x in range(600, 800, 20):
+        camera.show(person(x - 80), person(x, track=2))
     assert len(announced(camera)) == 2
 
 
