@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+
+from driftline.adaptation.foreground_demand import Activity, ForegroundDemand
+
+MOTION = Activity(is_unexplained=True)
+
+
+def passes(demand, activity, from_s, to_s, *, fps=5, is_fruitful=False):
+    """The times of the passes that it wants, each of which it gets."""
+    times = []
+    for time_s in np.arange(from_s * fps, to_s * fps) / fps:
+        if demand.wants(activity, time_s):
+            demand.note_pass(time_s, is_fruitful=is_fruitful)
+            times.append(time_s)
+    return times
+
+
+@pytest.mark.parametrize("activity", [Activity(), Activity(has_student_objects=True)])
+def test_no_pass_is_wanted_while_all_is_still_or_explained(activity):
+    assert passes(ForegroundDemand(), activity, 0, 60) == []
+
+
+def test_a_new_scene_gets_a_pass_for_each_tile_though_nothing_moves():
+    demand = ForegroundDemand()
+    demand.survey(3)
+    assert passes(demand, Activity(), 0, 60) == [0, 0.2, 0.4]
+
+
+@pytest.mark.parametrize(("fps", "count"), [(1, 10), (5, 50), (30, 60)])
+def test_a_visitor_is_looked_at_on_every_frame_that_shows_something_new(fps, count):
+    assert len(passes(ForegroundDemand(), Activity(is_following=True), 0, 10, fps=fps)) == count
+
+
+def test_fruitless_passes_thin_out_but_never_so_far_that_a_walker_could_cross():
+    gaps = np.diff(passes(ForegroundDemand(), MOTION, 0, 60))
+    assert gaps[0] < 0.5
+    assert 0.9 < gaps[-1] <= gaps.max() < 1.3
+
+
+def test_a_pass_that_finds_something_or_a_calm_spell_restores_the_full_rate():
+    for from_s, is_fruitful in ((20, True), (30, False)):
+        demand = ForegroundDemand()
+        passes(demand, MOTION, 0, 20)
+        assert np.diff(passes(demand, MOTION, from_s, 40, is_fruitful=is_fruitful))[0] < 0.5
+
+
+def test_what_only_sways_as_usual_is_still_looked_at_now_and_then():
+    assert 3 <= len(passes(ForegroundDemand(), Activity(is_muffled=True), 0, 60)) <= 20
+
+
+def test_the_wait_for_a_pass_is_counted_from_when_it_was_first_wanted():
+    demand = ForegroundDemand()
+    assert all(demand.wants(MOTION, time_s) for time_s in (5, 6, 7))
+    assert demand.wanted_since_s == 5
+    demand.note_pass(7, is_fruitful=False)
+    assert demand.wanted_since_s is None
+
+
+@pytest.mark.parametrize(("is_all_trusted", "counts"), [(True, (2, 8)), (False, (50, 130))])
+def test_a_busy_camera_gets_few_passes_only_if_every_class_is_trusted(is_all_trusted, counts):
+    demand = ForegroundDemand()
+    traffic = MOTION._replace(has_student_objects=True, is_all_trusted=is_all_trusted)
+    passes(demand, traffic, 0, 120)
+    assert demand.is_busy
+    assert counts[0] <= len(passes(demand, traffic, 120, 240)) <= counts[1]
+    assert passes(demand, traffic._replace(has_student_objects=False), 600, 601)[0] == 600
+    assert not demand.is_busy
