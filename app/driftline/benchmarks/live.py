@@ -8,11 +8,12 @@ from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import psutil
 
 from driftline.adaptation.gate import Verdict
+from driftline.adaptation.trust import Trust
 from driftline.domain.cameras import CameraSpec, CameraState
 from driftline.domain.frames import Frame
 from driftline.domain.history import Mark, MarkKind
@@ -25,11 +26,14 @@ from driftline.storage.store import Store
 
 _SUM_EVERY_NS = 100_000_000
 _FREEZE_EVERY = 4000
+_SHOWN_OBJECTS = 2  # One may be a mistake of the teacher's.
 
 
 class Learned(NamedTuple):
     weights: bytes
     size: list[int] | None
+    trust: dict[str, Any] | None
+    """A student's, without which its copy would leave every frame to the teacher."""
 
 
 Models: TypeAlias = dict[str, Learned]
@@ -53,8 +57,10 @@ class LiveRun:
         return sum(camera.learning.spent_s for camera in self.engine.running.values())
 
     @property
-    def is_live(self) -> bool:
-        return all(camera.state is CameraState.LIVE for camera in self.engine.running.values())
+    def is_trusted(self) -> bool:
+        """Whether every camera is live, and its student serves all that it has seen move."""
+        cameras = self.engine.running.values()
+        return all(each.state is CameraState.LIVE and _is_trusted(each) for each in cameras)
 
     @property
     def is_settled(self) -> bool:
@@ -96,6 +102,14 @@ class LiveRun:
         self.learning_s[result.camera].append(self._summed[1])
 
 
+def _is_trusted(camera: RunningCamera) -> bool:
+    if (detector := camera.learning.detector) is None:
+        return True
+    # A class that the scene never shows cannot be earned, and costs the teacher nothing.
+    shown = [x for x in detector.trust.records if x.is_trusted or x.objects >= _SHOWN_OBJECTS]
+    return bool(shown) and all(record.is_trusted for record in shown)
+
+
 @asynccontextmanager
 async def live_run(
     specs: Sequence[CameraSpec], options: Options, cache: Path | None = None
@@ -124,8 +138,12 @@ def _empty_data_folder(cache: Path | None) -> Iterator[str]:
 
 async def models_of(camera: RunningCamera) -> Models:
     serving = ((x, x.versions.serving) for x in camera.learning.learners)
+    detector = camera.learning.detector
+    trust = {detector.name: detector.trust.to_json()} if detector else {}
     return {
-        x.name: Learned(await x.versions.weights(version), x.versions.state.get("size"))
+        x.name: Learned(
+            await x.versions.weights(version), x.versions.state.get("size"), trust.get(x.name)
+        )
         for x, version in serving
         if version
     }
@@ -139,6 +157,8 @@ async def adopt(engine: Engine, spec: CameraSpec, models: Models) -> None:
         if learned := models.get(learner.name):
             learner.versions.state["size"] = learned.size
             await learner.versions.promote(learned.weights, Verdict(True, None, None), 0, 1)
+    if (detector := camera.learning.detector) and (learned := models.get(detector.name)):
+        detector.trust = Trust(detector.stage.labels, learned.trust)
     camera.begin()
 
 
