@@ -6,19 +6,25 @@ from driftline.adaptation.foreground_demand import Activity, ForegroundDemand
 MOTION = Activity(is_unexplained=True)
 
 
-def passes(demand, activity, from_s, to_s, *, fps=5, is_fruitful=False):
+def passes(demand, activity, from_s, to_s, *, fps=5, is_fruitful=False, arrivals=0):
     """The times of the passes that it wants, each of which it gets."""
     times = []
     for time_s in np.arange(from_s * fps, to_s * fps) / fps:
+        demand.note_arrivals(arrivals)
         if demand.wants(activity, time_s):
             demand.note_pass(time_s, is_fruitful=is_fruitful)
             times.append(time_s)
     return times
 
 
-@pytest.mark.parametrize("activity", [Activity(), Activity(has_student_objects=True)])
-def test_no_pass_is_wanted_while_all_is_still_or_explained(activity):
-    assert passes(ForegroundDemand(), activity, 0, 60) == []
+def test_no_pass_is_wanted_while_all_is_still_or_explained():
+    assert passes(ForegroundDemand(), Activity(), 0, 60) == []
+
+
+def test_motion_is_owed_its_pass_even_after_it_has_stopped():
+    demand = ForegroundDemand()
+    assert demand.wants(MOTION, 0)
+    assert passes(demand, Activity(), 2, 60) == [2]
 
 
 def test_a_new_scene_gets_a_pass_for_each_tile_though_nothing_moves():
@@ -60,9 +66,9 @@ def test_the_wait_for_a_pass_is_counted_from_when_it_was_first_wanted():
 @pytest.mark.parametrize(("is_all_trusted", "counts"), [(True, (2, 8)), (False, (50, 130))])
 def test_a_busy_camera_gets_few_passes_only_if_every_class_is_trusted(is_all_trusted, counts):
     demand = ForegroundDemand()
-    traffic = MOTION._replace(has_student_objects=True, is_all_trusted=is_all_trusted)
-    passes(demand, traffic, 0, 120)
+    traffic = MOTION._replace(is_all_trusted=is_all_trusted)
+    passes(demand, traffic, 0, 120, arrivals=1)
     assert demand.is_busy
-    assert counts[0] <= len(passes(demand, traffic, 120, 240)) <= counts[1]
-    assert passes(demand, traffic._replace(has_student_objects=False), 600, 601)[0] == 600
+    assert counts[0] <= len(passes(demand, traffic, 120, 240, arrivals=1)) <= counts[1]
+    assert passes(demand, traffic, 600, 601)[0] == 600
     assert not demand.is_busy

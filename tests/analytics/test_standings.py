@@ -34,7 +34,7 @@ def after(lefts, *, is_painted=True, background=GROUND, **settings):
 
 
 def standing(standings, time_s=1.0, trusted=()):
-    return standings.judge(at(0), trusted, (), time_s)[0]
+    return standings.judge(at(0), 1, trusted, (), time_s)[0]
 
 
 @pytest.mark.parametrize(

@@ -122,7 +122,7 @@ def read_close_up(proposals: Proposals, stage: DetectStage, box: Floats, label: 
     labels = read_proposals(Proposals(proposals.boxes[there], scores, proposals.classes), stage)
     ours = labels.found.labels == label
     if (ours & labels.sure).any():
-        return SecondLook(Verdict.AGREES)
+        return SecondLook(Verdict.AGREES, score=float(labels.found.scores[ours].max()))
     own = scores[:, np.isin(proposals.classes, stage.objects[label].sources)].sum(axis=1)
     rival = np.max(scores.sum(axis=1) - own, initial=0)
     if not (ours & labels.reported).any() and rival >= _RIVAL_SCORE:

@@ -9,7 +9,6 @@ import numpy as np
 
 from driftline.analytics.movement import Movement
 from driftline.analytics.sightings import UPRIGHT_RATIO
-from driftline.analytics.stops import REST_S
 from driftline.domain.arrays import Floats, Image
 from driftline.domain.boxes import SAME_OBJECT_IOU, iou, no_boxes
 from driftline.domain.detections import Detections
@@ -33,14 +32,15 @@ _BACKLOG = 3
 _CROWDED_GAP_S = 1.0
 """With more than so many waiting, close-ups are spaced, and the teacher's sightings must do."""
 _CUT_S = 3.0
-"""A lamp comes on because of a visitor, who is then in the new background. So an upright thing that
-is first seen this soon after a cut has arrived, if a close-up bears it out."""
+"""A lamp comes on because of a visitor, who is then in the new background. So what is first seen
+this soon after a cut may have arrived."""
 
 
 @dataclass(slots=True, eq=False)
 class _Evidence:
     movement: Movement
-    came_with_cut: bool
+    may_be_visitor: bool
+    """It is upright and new to its place, so it has arrived if a close-up bears it out."""
     standing: Standing = Standing.SCENERY
     since_s: float = 0.0
     """When it got that standing."""
@@ -48,6 +48,8 @@ class _Evidence:
     sure_sightings: int = 0
     close_up_s: float = -math.inf
     verdicts: Counter[Verdict] = field(default_factory=Counter)
+    score: float = 0.0
+    """The best that a close-up has given it."""
     rival: int | None = None
     rival_looks: int = 0
 
@@ -74,7 +76,7 @@ class _Evidence:
 
     @property
     def is_refuted(self) -> bool:
-        if self.is_borne_out:
+        if self.is_borne_out or (self.standing is Standing.CONFIRMED and not self.is_relabelled):
             return False
         # At night a close-up is often blank, even of a car that every pass is sure of.
         is_nothing = self.standing is Standing.SCENERY and self.is_blank
@@ -84,7 +86,7 @@ class _Evidence:
     @property
     def is_urgent(self) -> bool:
         """Whether an alert may hang on its next close-up."""
-        is_new = self.came_with_cut and self.close_ups < _TELLING_LOOKS
+        is_new = self.may_be_visitor and self.close_ups < _TELLING_LOOKS
         return self.standing is Standing.UNCONFIRMED or self.movement.is_foreign or is_new
 
 
@@ -102,14 +104,9 @@ class Standings:
 
     def note_cut(self, time_s: float) -> None:
         """Most of the picture has changed at once. Call it before `see`."""
-        scenery = [x for x in self._tracks.values() if x.standing is Standing.SCENERY]
-        for evidence in scenery:
-            movement = evidence.movement
-            is_arriving = movement.is_foreign and time_s - movement.first_s < REST_S
-            evidence.came_with_cut |= is_arriving
         if time_s - self._cut_s > _CUT_S:
-            stood = [x.movement.origin for x in scenery if not x.came_with_cut]
-            self._before_cut = np.array(stood).reshape(-1, 4)
+            scenery = (x for x in self._tracks.values() if x.standing is Standing.SCENERY)
+            self._before_cut = np.array([x.movement.origin for x in scenery]).reshape(-1, 4)
         self._cut_s = time_s
 
     def see(
@@ -133,10 +130,11 @@ class Standings:
                 background is None
                 or movement.has_moved(box, picture, background, time_s)
                 or (is_sparse and movement.is_foreign)
-                or (evidence.came_with_cut and evidence.is_borne_out)
+                or (evidence.may_be_visitor and evidence.is_borne_out)
             ):
                 evidence.standing = Standing.UNCONFIRMED
                 evidence.since_s = time_s
+            evidence.may_be_visitor |= movement.may_have_arrived and _is_upright(box)
 
     def keep(self, live: Iterable[int]) -> None:
         self._tracks = {track: self._tracks[track] for track in live if track in self._tracks}
@@ -186,6 +184,7 @@ class Standings:
         if is_scenery := evidence.standing is Standing.SCENERY and not evidence.movement.is_foreign:
             self._scenery_s = time_s
         evidence.verdicts[look.verdict] += 1
+        evidence.score = max(evidence.score, look.score)
         evidence.close_up_s = self._close_up_s = time_s
         if look.verdict is Verdict.OTHER_CLASS:
             evidence.rival_looks = 1 + evidence.rival_looks * (look.label == evidence.rival)
@@ -221,19 +220,28 @@ class Standings:
         self.is_pending = any(_is_pending(evidence, time_s) for evidence in tracks)
         return tuple(evidence.standing for evidence in tracks)
 
+    def scores(self, found: Detections) -> Floats:
+        """A student's run lower than the teacher's, and a filter on scores should not notice."""
+        vouched = [self._tracks[track].score for track in found.tracks.tolist()]
+        return np.maximum(found.scores, np.array(vouched, np.float32))
+
     def refuted(self, tracks: Iterable[int]) -> dict[int, int | None]:
         """The tracks that are not what they seem, each with the label that it has instead."""
         known = ((track, self._tracks.get(track)) for track in tracks)
         return {track: each.rival for track, each in known if each and each.is_refuted}
 
     def _comes_with_cut(self, box: Floats, time_s: float) -> bool:
-        if time_s - self._cut_s > _CUT_S or box[3] - box[1] <= UPRIGHT_RATIO * (box[2] - box[0]):
+        if time_s - self._cut_s > _CUT_S or not _is_upright(box):
             return False
         return bool(iou(box[None], self._before_cut).max(initial=0) < SAME_OBJECT_IOU)
 
 
+def _is_upright(box: Floats) -> bool:
+    return bool(box[3] - box[1] > UPRIGHT_RATIO * (box[2] - box[0]))
+
+
 def _is_pending(evidence: _Evidence, time_s: float) -> bool:
     if evidence.standing is Standing.SCENERY:
-        is_new = evidence.came_with_cut and time_s - evidence.movement.first_s < _PENDING_S
+        is_new = evidence.may_be_visitor and time_s - evidence.movement.first_s < _PENDING_S
         return is_new or evidence.movement.may_have_arrived
     return evidence.standing is Standing.UNCONFIRMED and time_s - evidence.since_s < _PENDING_S

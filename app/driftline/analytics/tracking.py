@@ -157,10 +157,10 @@ class Tracking:
         self, tracked: Tracked, trusted: Collection[int], unchecked: Collection[int], time_s: float
     ) -> Tracked:
         """With standings. What close-ups have refuted is left out, or gets its real label."""
-        found = tracked.found
+        found = replace(tracked.found, scores=self.standings.scores(tracked.found))
         standings = self.standings.judge(found, tracked.own_count, trusted, unchecked, time_s)
         if not (refuted := self.standings.refuted(found.tracks.tolist())):
-            return replace(tracked, standings=standings)
+            return replace(tracked, found=found, standings=standings)
         pairs = zip(found.tracks.tolist(), found.labels.tolist(), strict=True)
         labels = [refuted.get(track, label) for track, label in pairs]
         rows = np.array([row for row, label in enumerate(labels) if label is not None], np.int64)

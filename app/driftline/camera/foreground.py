@@ -22,7 +22,7 @@ _THINNED_S = 1.0
 """Passes this far apart, on a camera that wants them, are worth telling the user of."""
 _RECENT_WAITS = 5
 _RETRY_S = 30.0
-"""A pass that fails takes its frame with it, so the camera does without for this long."""
+"""After a pass has failed, the camera makes do with late answers for this long."""
 
 
 def variant_name(side: int) -> str:
@@ -98,9 +98,9 @@ class Foreground:
     def note_end(self, work: FrameWork) -> None:
         if work is self._offered:
             self._offered = None
+        if work.grant and work.grant.has_failed:
+            self._retry_s = time.monotonic() + _RETRY_S
         if (detected := work.detected) is None:
-            if work.grant and work.grant.is_unanswered:
-                self._retry_s = time.monotonic() + _RETRY_S
             return
         self._wanted_side = detected.framing.side if detected.framing else 0
         if detected.still or detected.taught is not None:

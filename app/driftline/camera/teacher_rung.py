@@ -11,12 +11,13 @@ from driftline.adaptation.labels import Labels
 from driftline.analytics.templates import is_scenery, to_grey
 from driftline.analytics.vetoes import Vetoes
 from driftline.camera.cutouts import Cutout, in_frame
+from driftline.concurrency.tasks import log_failure
 from driftline.domain.arrays import Floats, Image, Mask
 from driftline.domain.boxes import no_boxes
 from driftline.domain.detections import Proposals
 from driftline.domain.frames import Frame
 from driftline.domain.pipeline import DetectStage
-from driftline.domain.second_look import SecondLook
+from driftline.domain.second_look import SecondLook, Verdict
 
 Detect: TypeAlias = Callable[[Sequence[Image], int | None], list[Proposals]]
 
@@ -37,20 +38,23 @@ class Grant:
     has_passed: bool = False
     has_close_up: bool = False
     is_reduced: bool = False
-    is_unanswered: bool = False
-    """The teacher has raised an error, or hangs."""
+    has_failed: bool = False
 
     @property
     def has_time(self) -> bool:
         by_ns = self.close_up_by_ns
         return not self.has_passed or by_ns is None or time.monotonic_ns() <= by_ns
 
-    def ask(self, cutout: Cutout) -> Proposals:
+    def ask(self, cutout: Cutout) -> Proposals | None:
+        """None if the teacher fails, which must not cost the frame what else it can have."""
         start_ns = time.monotonic_ns()
         cpu_ns = time.thread_time_ns()
-        self.is_unanswered = True
-        (proposals,) = self.detect([cutout.image], cutout.side)
-        self.is_unanswered = False
+        try:
+            (proposals,) = self.detect([cutout.image], cutout.side)
+        except Exception as error:
+            log_failure(error)
+            self.has_failed = True
+            return None
         self.spent_ns += time.thread_time_ns() - cpu_ns
         self.elapsed_ns += time.monotonic_ns() - start_ns
         return proposals
@@ -81,7 +85,7 @@ class TeacherRung:
         """For the next pass, by which time what moved there may have stopped."""
         self._wanted = boxes if len(boxes) else self._wanted
 
-    def look(self, frame: Frame, grant: Grant) -> Labels:
+    def look(self, frame: Frame, grant: Grant) -> Labels | None:
         """One pass, over as much of what it was pointed at as it can show."""
         self._passes += 1
         framing = self.framing(frame)
@@ -91,7 +95,8 @@ class TeacherRung:
         cutout = Cutout.of(frame, window, min(grant.side, framing.side))
         grant.has_passed = True
         grant.is_reduced = grant.side < framing.side
-        return cutout.labels(grant.ask(cutout), self._stage)
+        proposals = grant.ask(cutout)
+        return None if proposals is None else cutout.labels(proposals, self._stage)
 
     def put_off_close_up(self, time_s: float) -> None:
         self._owed_since_s = time_s if self._owed_since_s is None else self._owed_since_s
@@ -106,7 +111,9 @@ class TeacherRung:
         cutout = Cutout.close_up(frame, box, self._stage)
         grant.has_close_up = True
         self._owed_since_s = None
-        return cutout.second_look(grant.ask(cutout), self._stage, box, label)
+        if (proposals := grant.ask(cutout)) is None:
+            return SecondLook(Verdict.UNSURE)
+        return cutout.second_look(proposals, self._stage, box, label)
 
     def dismiss(self, track: int, picture: Image, box: Floats) -> None:
         self._dismissed.add(track, to_grey(picture), box[None])

@@ -17,3 +17,5 @@ class SecondLook(NamedTuple):
     verdict: Verdict
     label: int | None = None
     """For another class: which of the stage's objects that is, if any."""
+    score: float = 0.0
+    """Where it agrees."""

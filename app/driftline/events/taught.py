@@ -26,12 +26,12 @@ def taught_objects(
     detect = pipeline.detect
     picture = detected.frame.picture
     assert detect is not None
-    is_alone = detected.is_behind and not detected.has_student
-    wanted = labels.reported if is_alone else labels.sure
+    is_trusted = np.isin(labels.found.labels, list(detected.trusted))
+    wanted = np.where(detected.is_behind & ~is_trusted, labels.reported, labels.sure)
     if not detected.is_behind:
         # With its passes watching a class, only a close-up can add to what they have reported.
         is_confirmed = np.array([x is Standing.CONFIRMED for x in standings], bool)
-        wanted = wanted & (is_confirmed | np.isin(labels.found.labels, list(detected.trusted)))
+        wanted = wanted & (is_confirmed | is_trusted)
     rows = np.flatnonzero(wanted & ~ignored.cover(labels.found.boxes, detected.size))
     labels = labels[rows]
     found = on_tracks(labels, detected.found[detected.found.labels >= 0]).found
