@@ -130,10 +130,12 @@ class RunningCamera:
             self._serve_own()
         await self.learning.start()
         self._sequencer.has_model |= self.has_detector
-        if opening and (wait_for_teacher or not self.learning.guidance.trusted):
+        if opening and (wait_for_teacher or not self.learning.has_student):
             await opening
         elif opening:
             opening.add_done_callback(self._note_failure)
+            if not self.learning.guidance.trusted:
+                await asyncio.wait([opening])  # If it fails, an unproven student beats nothing.
 
     def begin(self) -> None:
         """Start reading."""
