@@ -201,9 +201,10 @@ def test_leaving_the_loop_saves_and_leaves_the_process_as_it_was(pipeline, data_
     frozen = gc.get_freeze_count()
     before, (threads, children) = settings(), in_process()
     for result in analyse("sample", taught, data_dir=data_dir):
-        if result.frame == 2:
-            assert in_process()[1] - children, "The teacher has a process."
+        # The teacher's process starts once a pass in this one is not enough.
+        if result.frame >= 2 and in_process()[1] - children:
             break
+        assert result.frame < 200, "The teacher has a process."
     assert in_process()[1] <= children
     assert stored_frames(data_dir, "sample") >= 3
     assert (settings(), gc.get_freeze_count()) == (before, frozen)

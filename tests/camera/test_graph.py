@@ -6,7 +6,7 @@ from driftline.analytics.tracker import Tracker
 from driftline.camera.inbox import Inbox, InstallHeads, TrackCorrection
 from driftline.domain.results import Status
 from driftline.execution.workers import HUNG_CHECKS
-from tests.support.engines import NAME, camera, running, until
+from tests.support.engines import NAME, camera, rung, running, until
 
 
 def test_a_stage_gets_its_own_messages_in_order_and_a_successor_only_the_newest_model():
@@ -55,5 +55,5 @@ async def test_a_hung_worker_shares_no_state_with_its_replacement(learned_dir, m
     assert all(tracker is not abandoned for tracker, _ in calls[1:])
     assert min(tracks(results[lost:])) > max(tracks(results[:lost]))
     last = next(result for result in reversed(results) if result.objects)
-    assert results[0].served_by["detect"] in last.served_by["detect"]
+    assert rung(results[0]) == rung(last) != "teacher"
     assert last.objects[0].attributes["type"].label != "unknown"

@@ -3,6 +3,7 @@
 import asyncio
 from dataclasses import replace
 
+from driftline.benchmarks.live import adopt, models_of
 from driftline.cli.start_labels import import_start_labels
 from driftline.domain.cameras import Region
 from driftline.domain.results import Status
@@ -10,7 +11,7 @@ from driftline.learning.student_training import StudentTraining
 from driftline.storage.store import Store
 from tests.support.car_park import car_park
 from tests.support.clips import ffmpeg, write_clip
-from tests.support.engines import NAME, camera, running, until
+from tests.support.engines import NAME, camera, rung, running, until
 
 
 async def test_a_still_scene_keeps_its_result_with_no_worker_until_something_moves(
@@ -64,3 +65,12 @@ async def test_a_new_camera_starts_from_the_student_of_one_that_looks_alike(
         new.begin()
         await until(lambda: new.learning.has_student)
     assert new.learning.detector.versions.serving.after.value >= 0.5
+
+
+async def test_a_benchmarks_copy_of_a_student_serves_from_its_first_frame(learned_dir):
+    first = camera("sample:day?seed=0")
+    async with running(learned_dir, first) as run:
+        models = await models_of(run.engine.running[NAME])
+        await adopt(run.engine, replace(first, name="copy"), models)
+        await until(lambda: len(run.results["copy"]) >= 5 and run.is_trusted)
+    assert {rung(result) for result in run.results["copy"][:5]} == {"student v1"}

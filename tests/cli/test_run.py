@@ -113,10 +113,9 @@ def test_a_signal_ends_a_run_with_whole_lines_and_no_orphan(number, data_dir, tm
 
     with started(*arguments, "--out", out, log=log) as run:
         eventually(lambda: any(line["objects"] for line in lines(out)) and labelled(), LIMIT_S)
-        children = run.children(recursive=True)
+        children = eventually(lambda: run.children(recursive=True), LIMIT_S)
         run.send_signal(number)
         assert run.wait(60) == 128 + number
-    assert children
     assert not any(map(psutil.Process.is_running, children))
     assert out.read_text().endswith("\n")
     assert "Traceback" not in log.read_text()

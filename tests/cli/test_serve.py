@@ -66,13 +66,17 @@ def test_a_busy_port_gets_one_message(tmp_path):
 def test_kill_9_while_the_sample_camera_trains_loses_no_label_and_leaves_its_model(data_dir):
     acknowledged = {}
 
+    def student():
+        versions = api.get("/api/models").json()[0]["versions"]
+        return next((each["number"] for each in versions if each["state"] == "serving"), 0)
+
     def is_training():
         answer_one(api, acknowledged, lambda sample: sample["classes"][0])
         (camera,) = api.get("/api/cameras").json()
-        return camera["state"] == "live" and camera["stages"][0]["activity"] == "training"
+        return camera["stages"][0]["activity"] == "training" and student()
 
     with serving(data_dir) as (server, api):
-        eventually(is_training, 400)
+        learned = eventually(is_training, 400)
         children = server.children(recursive=True)
         server.kill()
     eventually(
@@ -85,6 +89,7 @@ def test_kill_9_while_the_sample_camera_trains_loses_no_label_and_leaves_its_mod
         eventually(lambda: api.get("/api/cameras").json()[0]["frames"]["on_time"])
         (camera,) = api.get("/api/cameras").json()
         assert (camera["name"], camera["frames"]["warming"]) == ("sample", 0)
+        assert student() >= learned
         server.terminate()
         assert server.wait(60) == 0
 

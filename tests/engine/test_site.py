@@ -7,20 +7,22 @@ import cv2
 import numpy as np
 import pytest
 
+from driftline.adaptation.trust import Trust
+from driftline.benchmarks.live import LiveRun
 from driftline.domain.cameras import CameraState
 from driftline.domain.errors import CapacityError, ConflictError, ModelError
 from driftline.domain.results import Status
 from driftline.engine.engine import Engine
 from driftline.engine.options import Options
-from driftline.learning.teacher.client import TeacherClient
-from driftline.learning.teacher.process import TeacherInfo
+from driftline.execution.loaded_detector import LoadedDetector
+from driftline.execution.model_store import ModelStore
 from driftline.scheduling.actions import RunBatch, RunStep
 from driftline.scheduling.log import replay
 from driftline.scheduling.scheduler import Scheduler
 from driftline.storage.store import Store
-from tests.support.clips import write_clip
+from tests.support.clips import patch_clip, write_clip
 from tests.support.command import driftline
-from tests.support.engines import NAME, analyse, camera, running, until
+from tests.support.engines import NAME, analyse, camera, rung, running, until
 from tests.support.rtsp import RtspServer
 from tests.support.tiny_models import own_detector
 
@@ -79,20 +81,20 @@ async def test_a_small_detector_serves_directly_and_never_warms(data_dir, tmp_pa
     assert len(run.results[NAME]) == 4
 
 
-async def test_a_camera_that_trains_no_student_says_so(data_dir, tmp_path):
-    async with running(data_dir, camera("sample:day", own_detector(tmp_path))) as run:
-        await until(lambda: run.results[NAME])
-        assert "trains no student" in run.engine.cameras()[0].note
+async def test_a_camera_that_is_served_directly_says_so_and_still_learns(data_dir, tmp_path):
+    spec = camera(patch_clip(tmp_path / "patch", range(10, 250, 10)), own_detector(tmp_path))
+    async with running(data_dir, spec, realtime=False) as run:
+        await until(lambda: list(data_dir.glob("blobs/replay/**/*.npz")))
+        detector = run.engine.cameras()[0].detector
+        assert (detector.rung, "on every frame" in detector.reason) == ("teacher", True)
+        assert not any(teacher.cpu_s for teacher in run.engine.teachers.values())
 
 
 @pytest.mark.parametrize("cost_s", [0.0001, 100])
 async def test_the_bundled_teacher_trains_a_student_whatever_it_costs(
     cost_s, data_dir, monkeypatch
 ):
-    async def ready(_):
-        return TeacherInfo(("person",), cost_s)
-
-    monkeypatch.setattr(TeacherClient, "ready", ready)
+    monkeypatch.setattr(LoadedDetector, "cost_s", lambda *_: cost_s)
     async with running(data_dir, camera("browser", "people")) as run:
         assert not run.engine.running[NAME].is_direct
 
@@ -126,6 +128,31 @@ async def test_cameras_are_admitted_changed_and_kept_for_the_next_start(learned_
                 assert sum(parts) == pytest.approx(1)
             await engine.remove_camera(NAME)
         assert store.cameras.list() == []
+
+
+@pytest.mark.parametrize("is_trusted", [True, False])
+async def test_a_stored_student_serves_on_when_the_teacher_cannot_be_loaded(
+    learned_dir, monkeypatch, is_trusted
+):
+    given_up = asyncio.Event()
+
+    async def fail(*_):
+        await given_up.wait()
+        raise ModelError("There is no room for the teacher.")
+
+    monkeypatch.setattr(ModelStore, "detector", fail)
+    if not is_trusted:  # As a release from before trust left it.
+        monkeypatch.setattr(Trust, "labels", frozenset())
+        given_up.set()
+    with Store.open(learned_dir) as store:
+        async with Engine(store, Options(serving=True)) as engine:
+            run = LiveRun(engine)
+            await engine.enlist([camera("sample:day?seed=0")])
+            await until(lambda: any(result.objects for result in run.results[NAME]))
+            given_up.set()
+            await until(lambda: "no room for the teacher" in (engine.cameras()[0].error or ""))
+    assert rung(run.results[NAME][0]).startswith("student")
+    assert run.states[NAME][0] is (CameraState.LIVE if is_trusted else CameraState.DEGRADED)
 
 
 async def test_recorded_live_inputs_replay_to_the_same_actions(learned_dir, tmp_path, monkeypatch):

@@ -5,7 +5,6 @@ from collections import Counter
 from dataclasses import replace
 from itertools import pairwise
 
-import cv2
 import numpy as np
 import pytest
 
@@ -22,12 +21,13 @@ from driftline.engine.engine import Engine
 from driftline.engine.options import Options
 from driftline.events.log import EventLog
 from driftline.events.writer import QueueLimits
+from driftline.execution.loaded_detector import LoadedDetector
 from driftline.media.pictures import ArrayPicture, decode_jpeg
 from driftline.media.sample.scene import SampleScene
 from driftline.media.sample.traffic import Script, Vehicle, Visit
 from driftline.storage.store import Store
 from tests.support.car_park import car_park
-from tests.support.clips import ffmpeg
+from tests.support.clips import patch_clip
 from tests.support.engines import NAME, analyse, camera, running, until
 from tests.support.stored import snapshot_of
 from tests.support.tiny_models import own_detector
@@ -35,6 +35,7 @@ from tests.support.tiny_models import own_detector
 SPEC = CameraSpec(NAME, "sample", "traffic")
 RIGHT = ((0.5, 0), (1, 0), (1, 1), (0.5, 1))
 TOP = ((0, 0), (1, 0), (1, 0.25), (0, 0.25))
+PARKING = SampleScene(condition="day", traffic=Script([Visit(Vehicle(1), 10, park_s=1e6)]))
 
 pytestmark = pytest.mark.usefixtures("stated_admission")
 
@@ -43,22 +44,12 @@ def stored(store, **wanted):
     return [event for page in store.events.pages(EventFilter(**wanted)) for event in page][::-1]
 
 
-def clip(folder, lefts):
-    """A red patch at each of these places in turn, five times a second."""
-    folder.mkdir()
-    for index, x in enumerate(lefts):
-        picture = np.random.default_rng(0).integers(60, 120, (256, 320, 3), np.uint8)
-        picture[100:160, x : x + 60] = (0, 0, 255)
-        cv2.imwrite(str(folder / f"{index}.png"), picture)
-    return ffmpeg(f"-r 5 -i {folder}/%d.png -pix_fmt yuv420p", folder / "clip.mp4")
-
-
 async def test_a_car_that_parks_is_told_of_once_and_masks_hold(data_dir, tmp_path):
     layout = Layout(
         (Zone("yard", RIGHT, dwell_s=2),), (Line("gate", (0.4, 1), (0.4, 0)),), privacy=(TOP,)
     )
-    arriving = clip(tmp_path / "arriving", [*range(10, 200, 20), *[200] * 20])
-    parked = clip(tmp_path / "parked", [200] * 20)
+    arriving = patch_clip(tmp_path / "arriving", [*range(10, 200, 20), *[200] * 20])
+    parked = patch_clip(tmp_path / "parked", [200] * 20)
     spec = camera(arriving, own_detector(tmp_path), layout=layout)
     await analyse(data_dir, spec)
     after_restart = await analyse(data_dir, replace(spec, source=str(parked)))
@@ -103,29 +94,47 @@ async def test_bays_raise_each_change_of_state_even_one_during_a_restart(data_di
         assert all(event.kind is EventKind.REGION and event.snapshot_key for event in events)
 
 
-async def test_a_car_that_only_the_teacher_has_seen_raises_one_late_event(data_dir):
-    scene = SampleScene(condition="day", traffic=Script([Visit(Vehicle(1), 0, park_s=1e6)]))
-    view = scene.render(20)
-    # No frame waits for the teacher, and there is no student yet.
+async def events_of_showing(data_dir, view, before=None):
+    """Shows `before` for a few frames, and then `view` until it has been reported for a while."""
     async with running(data_dir, camera("browser")) as run:
+        results = run.results[NAME]
 
         async def has_been_shown_for_a_while():
-            run.engine.push(NAME, ArrayPicture(view.rgb))
+            shown = before if before and len(results) < 5 else view
+            run.engine.push(NAME, ArrayPicture(shown.rgb))
             await asyncio.sleep(0.15)
-            return sum(bool(result.objects) for result in run.results[NAME]) >= 8
+            return sum(bool(result.objects) for result in results) >= 20
 
         await until(has_been_shown_for_a_while)
     with Store.open(data_dir) as store:
-        (event,) = stored(store, kinds=(EventKind.OBJECT,))
-        assert (event.label, event.late) == ("vehicle", True)
-        assert iou(np.multiply([event.box], scene.size * 2), view.truth.boxes).max() > 0.5
-        assert decode_jpeg(snapshot_of(store, event.id)).shape == view.rgb.shape
+        events = stored(store, kinds=(EventKind.OBJECT,))
+        return [(event, decode_jpeg(snapshot_of(store, event.id))) for event in events]
+
+
+@pytest.mark.parametrize("is_too_slow", [False, True])
+async def test_a_car_that_only_the_teacher_has_seen_raises_one_event_late_if_it_is_too_slow(
+    data_dir, monkeypatch, is_too_slow
+):
+    monkeypatch.setattr(LoadedDetector, "cost_s", lambda *_: 100 if is_too_slow else 0.1)
+    view = PARKING.render(30)
+    ((event, snapshot),) = await events_of_showing(data_dir, view, before=PARKING.render(0))
+    assert (event.label, event.late) == ("vehicle", is_too_slow)
+    assert iou(np.multiply([event.box], PARKING.size * 2), view.truth.boxes).max() > 0.5
+    assert snapshot.shape == view.rgb.shape
+
+
+@pytest.mark.parametrize("is_too_slow", [False, True])
+async def test_a_car_that_was_there_from_the_start_is_reported_and_raises_no_event(
+    data_dir, monkeypatch, is_too_slow
+):
+    monkeypatch.setattr(LoadedDetector, "cost_s", lambda *_: 100 if is_too_slow else 0.1)
+    assert not await events_of_showing(data_dir, PARKING.render(30))
 
 
 async def test_a_camera_that_goes_away_and_comes_back_raises_both(data_dir, tmp_path, monkeypatch):
     monkeypatch.setattr(camera_health, "FAILED_S", 0)
     monkeypatch.setattr(camera_health, "MENDED_S", 0)
-    source, video = tmp_path / "camera.mp4", clip(tmp_path / "made", [10, 30, 50])
+    source, video = tmp_path / "camera.mp4", patch_clip(tmp_path / "made", [10, 30, 50])
     with Store.open(data_dir) as store:
         async with Engine(store, Options(serving=True)) as engine:
             await engine.enlist([spec := camera(source, own_detector(tmp_path))])

@@ -16,7 +16,7 @@ from driftline.storage.folder_blobs import FolderBlobStore
 from driftline.storage.store import Store
 from driftline.storage.tables import camera_models
 from tests.support.damage import HARMS, harm
-from tests.support.engines import NAME, camera, running, until
+from tests.support.engines import NAME, camera, rung, running, until
 
 DAY = "sample:day?seed=0"
 
@@ -37,7 +37,7 @@ def said(run):
 async def served_on(run):
     await run.engine.finished()
     assert {result.status for result in run.results[NAME]} == {Status.ON_TIME}
-    return run.results[NAME][0].served_by
+    return rung(run.results[NAME][0])
 
 
 @pytest.fixture
@@ -75,7 +75,9 @@ async def test_the_version_before_takes_the_place_of_a_damaged_one(learned_dir, 
             assert (await versions.get(lost.number)).state is VersionState.DAMAGED
             assert lost.weights_key in said(run)
         assert not run.is_settled
-        assert (await served_on(run))["detect"] == f"student v{serving['detect'].number - 1}"
+        # The trust was the lost version's, so the stand-in has to earn its own.
+        assert await served_on(run) == "teacher"
+        assert run.engine.running[NAME].meter.detected.has_student
 
 
 async def test_a_pin_passes_to_the_stand_in_and_a_file_that_is_put_back_serves_again(
@@ -105,7 +107,7 @@ async def test_with_no_version_left_the_teacher_serves_and_a_pin_is_lifted(learn
     async with restarted(learned_dir, realtime=False) as run:
         assert not versions_of(run, "detect").pinned
         assert "unpinned and learns afresh" in said(run)
-        assert (await served_on(run))["detect"] == "teacher"
+        assert await served_on(run) == "teacher"
 
 
 async def test_a_condition_whose_version_is_damaged_comes_back_with_another(learned_dir, serving):
@@ -155,7 +157,7 @@ async def test_lost_crops_frames_and_pictures_cost_no_version_and_no_label(learn
         assert pool.name in said(run)
         assert unseen.question.image_key in said(run)
         assert how == "missing" or "training frames" in said(run)
-        assert (await served_on(run))["detect"].startswith("student")
+        assert (await served_on(run)).startswith("student")
     assert not frames[0].exists()
 
     async with restarted(learned_dir) as run:
@@ -171,7 +173,8 @@ async def test_a_damaged_cache_is_made_again_and_the_camera_says_so(learned_dir)
             harm(path, "truncated")
     async with running(learned_dir, camera(DAY), realtime=False) as run:
         assert "exit0.onnx" in said(run)
-        await until(lambda: "detector.weights" in said(run))
+        assert "detector.weights" in said(run)
+        await until(lambda: run.results[NAME])
         assert run.engine.running[NAME].state is CameraState.LIVE
 
         for path in learned_dir.glob("cache/*/exit*.weights"):

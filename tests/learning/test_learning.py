@@ -2,6 +2,7 @@
 
 import asyncio
 from fractions import Fraction
+from itertools import groupby
 
 import av
 import numpy as np
@@ -24,15 +25,12 @@ from driftline.learning.teacher.client import TeacherClient
 from driftline.media.pictures import ArrayPicture
 from driftline.media.sample.scene import SampleScene
 from driftline.media.sample.traffic import Script, Vehicle, Visit
+from driftline.storage.store import Store
 from tests.support.clips import ffmpeg
-from tests.support.engines import NAME, analyse, camera, copy_of, running, scores, until
+from tests.support.engines import NAME, analyse, camera, copy_of, rung, running, scores, until
 
 # Another street as well, since now and then a student copes with the dark alone.
 DAY, NIGHT = "sample:day?seed=0", "sample:night?seed=1"
-
-
-def student(result):
-    return result.served_by["detect"].removeprefix("still (").removesuffix(")")
 
 
 def overlap(result, truth):
@@ -46,9 +44,9 @@ def first_night(first_day, tmp_path_factory):
 
     async def learn():
         async with running(folder, camera(NIGHT), realtime=False) as run:
-            await until(lambda: run.marks(NAME, MarkKind.RECOVERED))
+            await until(lambda: run.marks(NAME, MarkKind.RECOVERED) and run.is_trusted)
             count = len(run.results[NAME])
-            await until(lambda: len(run.results[NAME]) >= count + 50)
+            await until(lambda: len(run.results[NAME]) >= count + 25)
         return run
 
     return folder, asyncio.run(learn())
@@ -59,29 +57,29 @@ def test_the_teacher_serves_until_a_student_has_earned_its_place(first_day):
     results = run.results[NAME]
     assert [result.frame for result in results] == list(range(len(results)))
     assert {result.status for result in results} == {Status.ON_TIME}
-    assert student(results[0]) == "teacher"
-    assert student(results[-1]).startswith("student v")
+    assert rung(results[0]) == "teacher"
+    assert rung(results[-1]).startswith("student v")
     assert not run.marks(NAME, MarkKind.DRIFT)
     figures = scores(run, DAY, 20)
     assert figures["detection_f1"] > 0.8
     assert figures["class_accuracy"] > 0.6
 
 
-async def test_a_restart_serves_what_was_learned_without_loading_the_teacher(
-    first_day, learned_dir
-):
+async def test_a_restart_serves_what_was_learned_without_asking_the_teacher(first_day, learned_dir):
     async with running(learned_dir, camera(DAY), policy="frozen", duration_s=2) as run:
         await run.engine.finished()
         assert not any(teacher.cpu_s for teacher in run.engine.teachers.values())
     first = run.results[NAME][0]
     assert first.status is Status.ON_TIME
-    assert student(first) == student(first_day[1].results[NAME][-1])
+    assert rung(first) == rung(first_day[1].results[NAME][-1])
 
 
 def test_night_is_reported_as_drift_and_learned(first_night):
     _, run = first_night
     assert run.marks(NAME, MarkKind.DRIFT)
     assert CameraState.DEGRADED in run.states[NAME]
+    assert all(rung(result).startswith("student") for result in run.results[NAME][-20:])
+    assert scores(run, NIGHT, 4)["detection_f1"] > 0.6
     assert scores(run, NIGHT, 10)["detection_f1"] > 0.6
 
 
@@ -90,9 +88,10 @@ async def test_a_server_stopped_by_day_and_started_at_night_picks_its_night_mode
 ):
     folder = copy_of(first_night[0], tmp_path / "data")
     for source, (_, earlier) in ((DAY, first_day), (NIGHT, first_night)):
-        run = await analyse(folder, camera(source), duration_s=2)
-        versions = {student(result) for result in run.results[NAME][1:]}
-        assert versions == {student(earlier.results[NAME][-1])}
+        run = await analyse(folder, camera(source), duration_s=4)
+        # The teacher stands in until a test has shown that the recalled student still sees.
+        rungs = [name for name, _ in groupby(map(rung, run.results[NAME][1:]))]
+        assert rungs == ["teacher", rung(earlier.results[NAME][-1])]
         assert run.marks(NAME, MarkKind.RECALL)
         assert not run.marks(NAME, MarkKind.DRIFT)
 
@@ -100,7 +99,7 @@ async def test_a_server_stopped_by_day_and_started_at_night_picks_its_night_mode
 async def test_the_frozen_policy_learns_nothing_once_it_has_settled(learned_dir):
     run = await analyse(learned_dir, camera(NIGHT), policy="frozen", duration_s=55)
     assert not run.marks(NAME, MarkKind.DRIFT, MarkKind.PROMOTION)
-    assert len({student(result) for result in run.results[NAME]}) == 1
+    assert len({rung(result) for result in run.results[NAME]}) == 1
 
 
 async def test_the_periodic_policy_retrains_on_its_timer_with_no_drift_test(learned_dir):
@@ -111,14 +110,26 @@ async def test_the_periodic_policy_retrains_on_its_timer_with_no_drift_test(lear
 
 
 async def test_a_run_without_deadlines_can_be_repeated_on_any_number_of_cores(first_day, tmp_path):
-    runs = []
+    def has_served_after_training(run):
+        made = (x.time_s for x in run.marks(NAME, MarkKind.PROMOTION) if x.stage == "detect")
+        return any(run.results[NAME][-1].time_s > time_s + 0.3 for time_s in made)
+
+    runs, students = [], []
     for cores in (1, 4):
         folder = copy_of(first_day[0], tmp_path / str(cores))
         async with running(folder, camera(NIGHT), realtime=False, cores=cores) as run:
-            await until(lambda run=run: len(set(map(student, run.results[NAME]))) > 1)
+            await until(lambda run=run: has_served_after_training(run))
         runs.append([(result.served_by, result.objects) for result in run.results[NAME]])
+        # The new student has yet to be trusted, so only its weights show how it was trained.
+        made = next(x for x in run.marks(NAME, MarkKind.PROMOTION) if x.stage == "detect")
+        with Store.open(folder) as store:
+            model = run.engine.running[NAME].learning.detector.versions.id
+            night = [x for x in store.models.versions(model) if x.condition != 1]
+            first = min(night, key=lambda version: version.number)
+            students.append((made.time_s, store.blobs.get(first.weights_key)))
     shared = min(map(len, runs))
     assert runs[0][:shared] == runs[1][:shared]
+    assert students[0] == students[1]
 
 
 async def test_a_live_camera_without_deadlines_does_not_wait_for_training(learned_dir):

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import av
+import cv2
+import numpy as np
 
 from driftline.media.sample.rendering import Truth
 from driftline.media.sample.scene import SampleScene
@@ -63,3 +65,13 @@ def pattern_clip(path, size="320x240", fps=10, seconds=2, options=""):
     """ffmpeg's moving test pattern as H.264, with a keyframe every ten frames."""
     pattern = f"-f lavfi -i testsrc2=s={size}:r={fps}:d={seconds}"
     return ffmpeg(f"{pattern} -c:v libx264 -g 10 -pix_fmt yuv420p -threads 1 {options}", path)
+
+
+def patch_clip(folder, lefts):
+    """A red patch at each of these places in turn, five times a second."""
+    folder.mkdir()
+    for index, x in enumerate(lefts):
+        picture = np.random.default_rng(0).integers(60, 120, (256, 320, 3), np.uint8)
+        picture[100:160, x : x + 60] = (0, 0, 255)
+        cv2.imwrite(str(folder / f"{index}.png"), picture)
+    return ffmpeg(f"-r 5 -i {folder}/%d.png -pix_fmt yuv420p", folder / "clip.mp4")

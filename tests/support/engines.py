@@ -66,5 +66,10 @@ def scores(run, source, last_s):
     return Scorer(clip, run.results[NAME]).span(*clip.spans["end"])
 
 
+def rung(result):
+    """Who found its objects, whether or not the picture was still."""
+    return result.served_by["detect"].removeprefix("still (").removesuffix(")")
+
+
 def copy_of(data_dir, to):
     return shutil.copytree(data_dir, to, symlinks=True)
