@@ -6,7 +6,7 @@ import pytest
 from driftline.adaptation.labels import merge_tiles, read_close_up, read_proposals, within_crop
 from driftline.config.pipelines import load_pipeline
 from driftline.domain.detections import Proposals
-from driftline.domain.second_look import SecondLook, Verdict
+from driftline.domain.second_look import Verdict
 
 GENERAL, SURVEILLANCE = (load_pipeline(name).detect for name in ("general", "surveillance"))
 CLASSES = (*(name for spec in GENERAL.objects for name in spec.sources), "bench")
@@ -75,7 +75,7 @@ def test_a_close_up_of_a_person_speaks_only_of_what_is_in_their_place(said, verd
     look = read_close_up(
         proposals(*said), GENERAL, np.float32(HERE), GENERAL.labels.index("person")
     )
-    assert look == SecondLook(verdict, rival and GENERAL.labels.index(rival))
+    assert (look.verdict, look.label) == (verdict, rival and GENERAL.labels.index(rival))
 
 
 def test_someone_whom_one_tile_cuts_and_another_shows_whole_is_one_object():

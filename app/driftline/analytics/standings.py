@@ -10,7 +10,7 @@ import numpy as np
 from driftline.analytics.movement import Movement
 from driftline.analytics.sightings import UPRIGHT_RATIO
 from driftline.domain.arrays import Floats, Image
-from driftline.domain.boxes import SAME_OBJECT_IOU, iou, no_boxes
+from driftline.domain.boxes import SAME_OBJECT_IOU, areas, iou, no_boxes, overlaps
 from driftline.domain.detections import Detections
 from driftline.domain.frames import NEW_VIEW_S
 from driftline.domain.results import Standing
@@ -31,6 +31,7 @@ _TELLING_LOOKS = 2
 _BACKLOG = 3
 _CROWDED_GAP_S = 1.0
 """With more than so many waiting, close-ups are spaced, and the teacher's sightings must do."""
+_PART_SHARE = 0.8  # Someone who stands before a parked car is taller than it.
 _CUT_S = 3.0
 """A lamp comes on because of a visitor, who is then in the new background. So what is first seen
 this soon after a cut may have arrived."""
@@ -134,7 +135,8 @@ class Standings:
             ):
                 evidence.standing = Standing.UNCONFIRMED
                 evidence.since_s = time_s
-            evidence.may_be_visitor |= movement.may_have_arrived and _is_upright(box)
+            elif movement.may_have_arrived and not evidence.may_be_visitor:
+                evidence.may_be_visitor = _is_upright(box) and not self._is_part(evidence, box)
 
     def keep(self, live: Iterable[int]) -> None:
         self._tracks = {track: self._tracks[track] for track in live if track in self._tracks}
@@ -229,6 +231,13 @@ class Standings:
         """The tracks that are not what they seem, each with the label that it has instead."""
         known = ((track, self._tracks.get(track)) for track in tracks)
         return {track: each.rival for track, each in known if each and each.is_refuted}
+
+    def _is_part(self, evidence: _Evidence, box: Floats) -> bool:
+        """Whether it may be what a passer-by leaves to be seen of something that stood there."""
+        others = (x for x in self._tracks.values() if x is not evidence)
+        stood = [x.movement.origin for x in others if x.standing is Standing.SCENERY]
+        shared = overlaps(box[None], np.array(stood).reshape(-1, 4)).max(initial=0)
+        return bool(shared > _PART_SHARE * areas(box[None])[0])
 
     def _comes_with_cut(self, box: Floats, time_s: float) -> bool:
         if time_s - self._cut_s > _CUT_S or not _is_upright(box):
