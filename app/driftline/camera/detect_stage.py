@@ -31,6 +31,8 @@ TEACHER = "teacher"
 _STILL_PASS_S = 10.0
 _SETTLING_PASS_S = 1.0
 """A still picture is analysed this seldom; the second while a stopped object awaits its hold."""
+_IDLE_S = 1.0
+"""Where all motion is usual, scenery is tracked this seldom, which halves the cost of a hedge."""
 _BEHIND_S = 2.5
 """When a pass is this overdue, late answers and an unproven student are better than nothing."""
 _SMALL_SHARE = 0.01
@@ -71,7 +73,7 @@ class DetectRunner:
         self._following = no_boxes()
         """Where the last frame had objects on the move that only the teacher is trusted with."""
         self._taught_index = -1
-        self._due_s = self._motion_due_s = 0.0
+        self._due_s = self._motion_due_s = self._idle_until_s = 0.0
 
     def succeed(self, abandoned: "DetectRunner") -> None:
         """Before the first frame. Track ids go on, and the student gets a runner of its own."""
@@ -104,8 +106,9 @@ class DetectRunner:
         still = self._scene.is_still(small)
         may_rest = guidance.is_eager or (not self._messages and frame.time_s < self._due_s)
         if last and still and taught is None and may_rest and not last.is_pending:
-            return replace(last, frame=frame, still=True, cut=False, motion=None, taught=None)
+            return _again(last, frame)
         while self._messages:
+            self._idle_until_s = 0.0
             match self._messages.popleft():
                 case InstallStudent() as install:
                     self._student.install(install)
@@ -156,9 +159,12 @@ class DetectRunner:
         served = self._labels if step.guidance.is_corrected or step.is_behind else step.trusted
         seen = self._student.detect(scene, served)
         reported = seen[seen.scores >= REPORT_SCORE]
-        self._tracking.follow(scene, reported.boxes)
         motion = self._find_motion(step, of_labels(reported, step.trusted).boxes)
         is_wanted = step.taught is None and self._wants_teacher(step, motion)
+        if self._last and not served and not is_wanted and self._may_idle(self._last, step):
+            return _again(self._last, frame)
+        self._idle_until_s = frame.time_s + _IDLE_S
+        self._tracking.follow(scene, reported.boxes)
         self._teacher.point_at(np.concatenate([motion.patches, self._following]))
         if is_wanted and step.grant and not self._teacher.yields_to_close_up(frame.time_s):
             step.taught = self._teacher.look(frame, step.grant)
@@ -205,6 +211,12 @@ class DetectRunner:
             cut=scene.cut,
             motion=self._to_examine(step, motion, tracked),
         )
+
+    def _may_idle(self, last: DetectedFrame, step: _Step) -> bool:
+        """Whether only leaves and the like have moved since a frame that had no visitor."""
+        is_calm = last.still and not (last.is_pending or self._teacher.demand.is_owed)
+        is_same = step.taught is None and not self._scene.cut and not self._following.size
+        return is_calm and is_same and step.frame.time_s < self._idle_until_s
 
     def _own(self, step: _Step, tracked: Tracked, served: frozenset[int]) -> Detections | None:
         """What the student is scored on. One that serves no class runs only where it can be."""
@@ -292,6 +304,10 @@ class DetectRunner:
         """On a busy camera a trusted student is the better judge, unless the teacher is sure."""
         is_students = np.isin(labels.found.labels, list(trusted)) & self._teacher.demand.is_busy
         return np.where(is_students, labels.sure, labels.reported)
+
+
+def _again(last: DetectedFrame, frame: Frame) -> DetectedFrame:
+    return replace(last, frame=frame, still=True, cut=False, motion=None, taught=None)
 
 
 def _picture(frame: Frame) -> Image:
