@@ -1,17 +1,25 @@
+import pytest
+
 from driftline.domain.events import Revision
 from driftline.events.writer import EventWriter, QueueLimits
 from driftline.storage.store import Store
 from tests.support.events import event
 
 
-async def test_a_crowded_queue_still_takes_the_revision_that_confirms_an_object(tmp_path):
+@pytest.mark.parametrize(
+    "doubt",
+    [{"confirmed": False}, {"guesses": ("type",)}, {"attributes": {}}, {"what": "truck"}],
+    ids=["unconfirmed", "guessed", "unclassified", "settled otherwise"],
+)
+async def test_a_crowded_queue_takes_a_verdict_but_no_better_view(tmp_path, doubt):
     with Store.open(tmp_path) as store:
         writer = EventWriter(store.events, lambda _: None, QueueLimits(events=8))
-        doubted = event(confirmed=False)
+        doubted = event(**doubt)
         raised = [doubted, *(event() for _ in range(4))]
         writer.add(raised)
-        for each in raised:
-            writer.add(revisions=[Revision(each.track, {"type": "car"})])
+        writer.add(revisions=[Revision(raised[1].track, {}, box=(0, 0, 1, 1), score=0.99)])
+        writer.add(revisions=[Revision(doubted.track, {"type": "car"})])
         assert writer.waiting == len(raised) + 1
         await writer.finish()
-        assert store.events.as_raised(doubted.id).confirmed
+        stored = store.events.as_raised(doubted.id)
+        assert (stored.confirmed, stored.guesses, stored.what) == (True, (), "car")

@@ -21,3 +21,13 @@ export function watch(signal, draw) {
   changes.addEventListener("change", draw, { signal });
   draw();
 }
+
+/** A camera's `detector`, unless no frames come for it to watch. */
+export const watching = ({ state, detector }) =>
+  ["warming", "live", "degraded"].includes(state) ? detector : null;
+
+/** Whether it may be missing objects, which its `state` alone does not say. */
+export function isStrained(camera) {
+  const detector = watching(camera);
+  return Boolean(detector && (detector.rung === "late" || detector.advice));
+}

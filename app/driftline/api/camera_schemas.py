@@ -9,7 +9,7 @@ from driftline.config.layout import LayoutSchema
 from driftline.domain.cameras import CameraState, Region
 from driftline.domain.layout import Layout
 from driftline.domain.results import Status
-from driftline.domain.status import CameraStatus
+from driftline.domain.status import CameraStatus, DetectorStatus
 from driftline.media.credentials import mask_secrets
 
 Side = Annotated[int, Field(ge=1, le=100_000)]
@@ -117,6 +117,7 @@ class CameraOut(BaseModel):
     note: str
     stages: list[StageOut]
     node: str | None
+    detector: DetectorStatus | None
 
 
 def camera_out(camera: CameraStatus) -> CameraOut:

@@ -48,3 +48,7 @@ class Summary:
         console.print(frames, models, sep="\n")
         answered = "" if answers is None else f", with {answers} answers from the labels file"
         console.print(f"Learning took {learning_s:.0f} CPU-seconds{answered}.", highlight=False)
+        for status in cameras:
+            if (detector := status.detector) and detector.rung == "late":
+                text = f"{status.spec.name}: answers came late. {detector.reason} {detector.advice}"
+                console.print(Text(text.strip(), style="yellow"))

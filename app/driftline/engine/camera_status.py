@@ -96,21 +96,15 @@ def _note(camera: RunningCamera, state: CameraState, detector: DetectorStatus | 
         return "Loading its models. The first start downloads them."
     if camera.warning:
         return camera.warning
-    if detector and detector.advice:
-        return f"{detector.reason} {detector.advice}"
+    if detector and (detector.advice or detector.rung == "late"):
+        return f"{detector.reason} {detector.advice}".strip()
     training = [learner.name for learner in learning.learners if learner.is_learning]
     if training and learning.slack.is_starved:
         return "Learning is starved: frames take almost all of this machine. Lower some rates."
-    if state is CameraState.WARMING:
-        if learning.teacher and learning.teacher.info is None:
-            return "Loading the teacher."
-        if learning.detector and learning.detector.warmth:
-            return "Learning from the teacher, which serves what it can meanwhile."
-        return "Waiting for something to learn from. The teacher looks at any motion."
     if learning.conditions.monitor.doubt:
         return "Checking whether a change in the scene has hurt its models."
     if detector and detector.rung == "teacher" and not learning.has_student:
-        return "Watching with the general detector, and learning from whatever moves."
+        return "Learning from whatever moves."
     if training:
         verb = "Retraining" if state is CameraState.DEGRADED else "Improving"
         return f"{verb} {' and '.join(training)}."

@@ -1,5 +1,7 @@
 """Which rung finds a camera's objects, why, and what its user can do about that."""
 
+import math
+
 from driftline.adaptation.trust import NEEDED_OBJECTS
 from driftline.domain.status import ClassTrust, DetectorRung, DetectorStatus
 from driftline.engine.running_camera import RunningCamera
@@ -22,7 +24,8 @@ def detector_status(camera: RunningCamera) -> DetectorStatus | None:
     )
     framing = camera.meter.detected.framing if camera.meter.detected else None
     rung, reason, advice = _explain(camera, learner, classes)
-    side = framing.side if framing and not camera.is_direct else learner.stage.model.size
+    is_scaled = camera.foreground.teacher is not None and not camera.is_direct
+    side = framing.side if framing and is_scaled else learner.stage.model.size
     tiles = max(len(framing.tiles()) - 1, 1) if framing else 1
     return DetectorStatus(rung, reason, advice, classes, side, tiles)
 
@@ -35,39 +38,38 @@ def _explain(
     theirs = _listed([each.name for each in classes if not each.is_trusted])
     ours = _listed([each.name for each in classes if each.is_trusted])
     if foreground.is_direct:
-        reason = "This machine can afford the general detector on every frame that moves."
-        return "teacher", reason, ""
+        return "teacher", "This machine can afford the teacher on every frame that moves.", ""
     if not theirs:
-        reason = "This camera's own detector has proved itself on everything that it looks for."
-        return "student", reason, ""
+        return "student", "The student has proved itself on everything that it looks for.", ""
     if foreground.is_too_slow:
-        slo_ms = foreground.needed_slo_s * 1000
+        slo_ms = math.ceil(foreground.needed_slo_s * 10) * 100
         reason = (
-            f"The general detector is too slow here for a deadline of {camera.spec.slo_ms:g} ms, "
+            f"The teacher is too slow on this machine for a deadline of {camera.spec.slo_ms:g} ms, "
             f"so it reports {theirs} late, and may miss one that passes quickly."
         )
-        return "late", reason, f"Raise this camera's deadline to {round(slo_ms + 50, -2):g} ms."
+        return "late", reason, f"Raise this camera's deadline to {slo_ms} ms or more."
     if foreground.teacher is None:
-        return "late", f"The general detector, which looks for {theirs}, has yet to load.", ""
+        return "late", f"The teacher, which looks for {theirs}, has yet to load.", ""
     if detected and detected.is_behind:
         reason = f"The machine is too busy to look for {theirs} in time, so answers come late."
         return "late", reason, _MAKE_ROOM
-    reason = f"The general detector looks for {theirs} {_why(camera, learner)}."
+    reason = f"The teacher looks for {theirs} {_why(camera, learner)}."
     if ours:
-        reason += f" This camera's own detector has proved itself on {ours}."
+        reason += f" The student has proved itself on {ours}."
     if foreground.is_thinned:
-        reason += " Many cameras want it now, so it looks less often."
+        reason += " The machine is busy, so the teacher looks less often than it should."
     return "both" if ours else "teacher", reason, _MAKE_ROOM if foreground.is_thinned else ""
 
 
 def _why(camera: RunningCamera, learner: DetectorLearner) -> str:
-    if camera.learning.conditions.monitor.doubt:
-        return "while it checks whether the new light has blinded this camera's own detector"
+    doubt = camera.learning.conditions.monitor.doubt
+    if doubt and doubt.is_of_lighting and learner.trust.labels:
+        return "while it checks whether the student still sees in the new light"
     if learner.is_degraded:
-        return "because this camera's own detector has been missing them, and is retraining"
+        return "because the student has been missing some, and is retraining"
     if learner.versions.pinned:
-        return "because the pinned version has not proved itself on them"
-    return f"until this camera's own detector has found {NEEDED_OBJECTS} different ones that moved"
+        return "because the student's pinned version has not proved itself on that"
+    return "until this camera has a student that finds as much"
 
 
 def _listed(names: list[str]) -> str:

@@ -76,8 +76,6 @@ class EventWriter:
         self._writes: deque[_Write] = deque()
         self._unencoded: deque[Snapshot] = deque()
         self._memories: dict[str, Mapping[str, Any] | None] = {}
-        self._doubts: dict[str, tuple[bool, tuple[str, ...]]] = {}
-        """By track, how each object stands that is unconfirmed or has a guessed class."""
         self._jpeg_bytes = 0
         self._to_encode = asyncio.Event()
         self._to_write = asyncio.Event()
@@ -90,9 +88,9 @@ class EventWriter:
     ) -> None:
         limits = self._limits
         snapshot = snapshot or Snapshot(None)
-        settles = [*map(self._settles, events), *map(self._settles, revisions)]
-        if not events and not any(settles) and self.waiting > limits.events // 2:
-            return  # What room is left is for events, and for revisions that alerts wait on.
+        is_only_a_view = not events and all(each.box is not None for each in revisions)
+        if is_only_a_view and self.waiting > limits.events // 2:
+            return  # What room is left is for events, and for the verdicts that alerts wait on.
         if snapshot.frame and snapshot not in self._unencoded:
             if len(self._unencoded) >= limits.frames or self._jpeg_bytes >= limits.jpeg_bytes:
                 snapshot.frame = None
@@ -142,18 +140,6 @@ class EventWriter:
             pass
         if lost := sum(len(write.events) for write in self._writes):
             log.error("%d events could not be stored, and are lost. %s", lost, self.error)
-
-    def _settles(self, news: Event | Revision) -> bool:
-        """Note how its object now stands. Returns whether that ends any doubt about it."""
-        if news.track is None:
-            return False
-        before = self._doubts.pop(news.track, None)
-        now = news.confirmed, news.guesses
-        if news.guesses or not news.confirmed:
-            self._doubts[news.track] = now
-        if len(self._doubts) > self._limits.events:  # Some objects are never confirmed.
-            del self._doubts[next(iter(self._doubts))]
-        return before is not None and before != now
 
     async def _encode(self) -> None:
         while self._unencoded:

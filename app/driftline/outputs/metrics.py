@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import TypeAlias, get_args
 
 from prometheus_client import (
     CollectorRegistry,
@@ -17,13 +17,14 @@ from prometheus_client.registry import Collector
 
 from driftline.domain.cameras import CameraState
 from driftline.domain.results import FrameResult, Status
-from driftline.domain.status import CameraStatus, PartitionStatus
+from driftline.domain.status import CameraStatus, DetectorRung, PartitionStatus
 
 Rows: TypeAlias = Iterable[tuple[str | Sequence[str], float | None]]
 """Each series' label or labels, and its value."""
 
 _LATENCY_BUCKETS_S = (0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.5, 1, 2, 5)
 _WORK = ("inference", "labelling", "training", "idle")
+_RECEIVING = (CameraState.WARMING, CameraState.LIVE, CameraState.DEGRADED)
 
 
 class Metrics:
@@ -83,6 +84,7 @@ class _Snapshot(Collector):
 
     def collect(self) -> Iterator[Metric]:
         yield from self._cameras()
+        yield from self._detectors()
         yield from self._stages()
         yield from self._partitions()
 
@@ -126,6 +128,26 @@ class _Snapshot(Collector):
             "The age of a camera's newest frame.",
             ("camera",),
             ((name, camera.frame_age_s) for name, camera in cameras),
+        )
+
+    def _detectors(self) -> Iterator[Metric]:
+        detectors = [
+            (camera.spec.name, camera.detector)
+            for camera in self.cameras
+            if camera.detector and camera.state in _RECEIVING
+        ]
+        rungs = get_args(DetectorRung)
+        yield gauge(
+            "detector_rung",
+            "1 for what finds a camera's objects: its student, the teacher, both, or late answers.",
+            ("camera", "rung"),
+            (((name, rung), d.rung == rung) for name, d in detectors for rung in rungs),
+        )
+        yield gauge(
+            "detector_trusted",
+            "1 for an object that a camera's student is trusted to find alone.",
+            ("camera", "class"),
+            (((name, each.name), each.is_trusted) for name, d in detectors for each in d.classes),
         )
 
     def _stages(self) -> Iterator[Metric]:

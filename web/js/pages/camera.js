@@ -1,14 +1,14 @@
 import { h, render } from "../dom.js";
-import { percent } from "../format.js";
 import { cameraActions } from "../parts/camera-actions.js";
+import { detectorCard } from "../parts/detector.js";
 import { pipelineGraph } from "../parts/graph.js";
 import { layoutDialog } from "../parts/layout-dialog.js";
-import { card, empty, link, progressBar, statePill } from "../parts/layout.js";
+import { card, empty, link, shownState, statePill } from "../parts/layout.js";
 import { player } from "../parts/player.js";
 import { regionsDialog } from "../parts/regions.js";
 import { todayCard } from "../parts/today.js";
 import { trends } from "../parts/trends.js";
-import { cameraNamed, isAdmin, watch } from "../site.js";
+import { cameraNamed, isAdmin, isStrained, watch } from "../site.js";
 
 export function cameraPage({ signal, camera: name }) {
   if (!cameraNamed(name)) {
@@ -23,6 +23,7 @@ export function cameraPage({ signal, camera: name }) {
   }
   const head = h(".page-head");
   const situation = h(".contents");
+  const detector = h(".contents");
   const graph = h("div");
   const past = trends({ signal, camera: name });
   past.quality.firstChild.append(past.picker);
@@ -63,12 +64,13 @@ export function cameraPage({ signal, camera: name }) {
       ),
     );
     render(situation, notice(camera));
+    render(detector, detectorCard(camera));
     render(
       graph,
       h(
         ".stack",
         pipelineGraph(camera),
-        camera.state === "live" && camera.note && h("p.hint", camera.note),
+        shownState(camera) === "live" && camera.note && h("p.hint", camera.note),
       ),
     );
   });
@@ -80,6 +82,7 @@ export function cameraPage({ signal, camera: name }) {
       h(".stack", player({ signal, camera: name }), past.stats, past.quality, past.timing),
       h(
         ".stack",
+        detector,
         card("Pipeline", null, graph),
         todayCard({ signal, camera: () => name }).node,
         past.gains,
@@ -92,15 +95,16 @@ export function cameraPage({ signal, camera: name }) {
 const usesRegions = ({ stages }) => stages.some(({ upstream }) => upstream === "regions");
 
 function notice(camera) {
-  const { state, error, note, progress } = camera;
+  const { state, error, note, detector } = camera;
   if (error) return h("p.notice.bad", error);
   if (usesRegions(camera) && !camera.regions.length)
     return h("p.notice.info", "This pipeline classifies fixed regions. Draw some to begin.");
-  if (state === "warming")
+  if (isStrained(camera))
     return h(
-      ".notice.info.stack.tight",
-      h("p", h("b", `Warming, ${percent(progress)}. `), note),
-      progressBar(progress),
+      "p.notice.warn",
+      h("b", "This camera may miss things. "),
+      `${detector.reason} `,
+      h("b", detector.advice),
     );
   if (state === "connecting" && note.startsWith("Loading")) return h("p.notice.info", note);
   if (state === "degraded") return h("p.notice.warn", h("b", "Drift has hurt this camera. "), note);

@@ -3,6 +3,7 @@ import { count, timeliness } from "../format.js";
 import { cameraActions } from "../parts/camera-actions.js";
 import { addCameraButton } from "../parts/camera-form.js";
 import { importCamerasButton } from "../parts/camera-import.js";
+import { watcherLabel } from "../parts/detector.js";
 import { link, pageHead, statePill } from "../parts/layout.js";
 import { removedCameras } from "../parts/removed-cameras.js";
 import { thumbnail } from "../parts/snapshot.js";
@@ -35,6 +36,7 @@ function row(camera) {
     h(
       "div",
       h(".row", h("a.clip", { href }, h("b", camera.name)), statePill(camera)),
+      watcherLabel(camera),
       h("p.hint.clip", { title: camera.source }, camera.source),
       camera.error && h("p.hint.bad", h("span.toned", camera.error)),
     ),

@@ -77,7 +77,7 @@ export function modelsPage({ signal, camera: asked }) {
             "ul.list",
             shown.map((version) => versionRow(model, version, path)),
           )
-        : h("p.hint", "No version has been trained yet."),
+        : h("p.hint", noVersion(cameraNamed(camera), stage)),
       shown.length < versions.length &&
         h(
           "button.plain",
@@ -133,3 +133,8 @@ export function modelsPage({ signal, camera: asked }) {
   every(2000, signal, load);
   return [pageHead("Models", cameraPicker("models", camera)), list];
 }
+
+const noVersion = (camera, stage) =>
+  camera?.stages.find(({ name }) => name === stage)?.kind === "detect"
+    ? "No student yet, so the teacher finds this camera’s objects. A student learns from things that move, which can take days on a quiet scene."
+    : "No version has been trained yet.";

@@ -2,8 +2,9 @@ import { h, render } from "../dom.js";
 import { count } from "../format.js";
 import { addCameraButton } from "../parts/camera-form.js";
 import { computeCards } from "../parts/compute.js";
+import { watcherLabel } from "../parts/detector.js";
 import { variant } from "../parts/graph.js";
-import { empty, link, progressBar, statePill } from "../parts/layout.js";
+import { empty, link, shownState, statePill } from "../parts/layout.js";
 import { player } from "../parts/player.js";
 import { figure } from "../parts/scores.js";
 import { thumbnail } from "../parts/snapshot.js";
@@ -12,7 +13,7 @@ import { todayCard } from "../parts/today.js";
 import { trends } from "../parts/trends.js";
 import { isAdmin, site, watch } from "../site.js";
 
-const WORST_FIRST = ["offline", "degraded", "connecting", "warming", "live", "paused"];
+const WORST_FIRST = ["offline", "degraded", "strained", "warming", "connecting", "live", "paused"];
 const MANY = 9;
 
 export function overviewPage({ signal }) {
@@ -52,14 +53,14 @@ export const noCameras = () =>
   empty(
     "cameras",
     "No cameras yet",
-    "Connect a network camera, this browser’s webcam or a drawn sample road. Driftline then learns that scene by itself.",
+    "Connect a network camera, this browser’s webcam or a drawn sample road. Driftline watches it from the first frame, and learns its scene by itself.",
     isAdmin() && addCameraButton(),
   );
 
 function stateCounts(cameras) {
   if (cameras.length < 2) return "";
   const counts = WORST_FIRST.map((state) => [
-    cameras.filter((camera) => camera.state === state).length,
+    cameras.filter((camera) => shownState(camera) === state).length,
     state,
   ]);
   return `${count(cameras.length, "camera")}: ${counts
@@ -88,7 +89,7 @@ function cameraGrid(pageSignal) {
     if (only) return render(facts, soloFacts(only));
     const many = cameras.length > MANY;
     // In a long grid, a camera in trouble must not be out of sight.
-    const rank = ({ state }) => (many ? WORST_FIRST.indexOf(state) : 0);
+    const rank = (camera) => (many ? WORST_FIRST.indexOf(shownState(camera)) : 0);
     const tiles = cameras.toSorted((a, b) => rank(a) - rank(b)).map(tile);
     render(grid, h(".tiles", { class: many ? "many" : cameras.length < 3 && "few" }, tiles));
   });
@@ -104,11 +105,7 @@ function soloFacts(camera) {
     );
   return [
     h(".row", h("h2.clip.grow", camera.name), statePill(camera)),
-    h(
-      ".stack.tight",
-      camera.state === "warming" && progressBar(camera.progress),
-      h("p.hint", camera.error ?? camera.note),
-    ),
+    h(".stack.tight", watcherLabel(camera), h("p.hint", camera.error ?? camera.note)),
     h("ul.list", camera.stages.map(stage)),
     h("a.button", { href: link("camera", camera.name) }, "Open camera"),
   ];
@@ -124,7 +121,7 @@ function tile(camera) {
     h(
       ".tile-text",
       h("b.clip", camera.name),
-      camera.state === "warming" && progressBar(camera.progress),
+      watcherLabel(camera),
       h("p.hint.clip", note || camera.pipeline),
     ),
   );

@@ -1,13 +1,14 @@
 import { query } from "../api.js";
 import { h } from "../dom.js";
-import { capital, width } from "../format.js";
-import { site } from "../site.js";
+import { capital } from "../format.js";
+import { isStrained, site } from "../site.js";
 import { icon } from "./icons.js";
 
 const STATE_TONES = {
   connecting: "quiet",
-  warming: "info",
+  warming: "warn",
   live: "good",
+  strained: "warn",
   degraded: "warn",
   paused: "quiet",
   offline: "bad",
@@ -15,8 +16,11 @@ const STATE_TONES = {
 
 export const link = (page, camera) => `#/${page}${camera ? query({ camera }) : ""}`;
 export const pill = (tone, text) => h("span.pill", { class: tone }, text);
-export const statePill = ({ state }) =>
-  h("span.pill.dotted", { class: STATE_TONES[state] }, capital(state));
+/** A camera that may be missing objects never passes for plain live. */
+export const shownState = (camera) =>
+  camera.state === "live" && isStrained(camera) ? "strained" : camera.state;
+export const statePill = (camera) =>
+  h("span.pill.dotted", { class: STATE_TONES[shownState(camera)] }, capital(shownState(camera)));
 export const field = (name, input, hint) =>
   h("label.field", name, input, hint && h("span.hint", hint));
 export const pageHead = (title, ...tools) => h(".page-head", h("h1", title), tools);
@@ -41,13 +45,6 @@ export const facts = (values) =>
   h(
     "dl.facts",
     Object.entries(values).map(([term, value]) => (value ? [h("dt", term), h("dd", value)] : null)),
-  );
-
-export const progressBar = (share) =>
-  h(
-    ".bar.info",
-    { role: "progressbar", "aria-label": "Warming", "aria-valuenow": Math.round(share * 100) },
-    h("i", { style: width(share) }),
   );
 
 /** A menu that reopens `page` for another camera. */
