@@ -23,3 +23,18 @@ async def test_a_crowded_queue_takes_a_verdict_but_no_better_view(tmp_path, doub
         await writer.finish()
         stored = store.events.as_raised(doubted.id)
         assert (stored.confirmed, stored.guesses, stored.what) == (True, (), "car")
+
+
+async def test_a_full_queue_spares_the_verdict_on_a_stored_event(tmp_path):
+    with Store.open(tmp_path) as store:
+        writer = EventWriter(store.events, lambda _: None, QueueLimits(events=4, verdicts=1))
+        writer.add([doubted := event(confirmed=False)])
+        await writer.finish()
+        writer.add(revisions=[Revision(doubted.track, {})])
+        for later in (event(confirmed=False) for _ in range(10)):
+            writer.add([later])
+            writer.add(revisions=[Revision(later.track, {})])
+        assert writer.waiting == 4
+        await writer.finish()
+        assert store.events.as_raised(doubted.id).confirmed
+        assert store.events.as_raised(later.id).confirmed

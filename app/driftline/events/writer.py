@@ -37,6 +37,8 @@ class QueueLimits:
     events: int = 20_000
     frames: int = 48
     jpeg_bytes: int = 64 << 20
+    verdicts: int = 1_000
+    """So many of the oldest are spared: their events were stored before the queue backed up."""
 
 
 @dataclass(slots=True, eq=False)
@@ -60,6 +62,11 @@ class _Write:
     @property
     def size(self) -> int:
         return len(self.events) + len(self.revisions)
+
+    @property
+    def is_verdict(self) -> bool:
+        """It confirms an object or settles its class, where other revisions bring a better view."""
+        return not self.events and any(each.box is None for each in self.revisions)
 
 
 class EventWriter:
@@ -88,8 +95,8 @@ class EventWriter:
     ) -> None:
         limits = self._limits
         snapshot = snapshot or Snapshot(None)
-        is_only_a_view = not events and all(each.box is not None for each in revisions)
-        if is_only_a_view and self.waiting > limits.events // 2:
+        write = _Write(events, revisions, snapshot)
+        if not (events or write.is_verdict) and self.waiting > limits.events // 2:
             return  # What room is left is for events, and for the verdicts that alerts wait on.
         if snapshot.frame and snapshot not in self._unencoded:
             if len(self._unencoded) >= limits.frames or self._jpeg_bytes >= limits.jpeg_bytes:
@@ -100,10 +107,9 @@ class EventWriter:
                 self._to_encode.set()
         self._jpeg_bytes += 0 if snapshot.writes else len(snapshot.jpeg)
         snapshot.writes += 1
-        self._writes.append(write := _Write(events, revisions, snapshot))
+        self._writes.append(write)
         self.waiting += write.size
-        while self.waiting > limits.events and self._writes:
-            self._drop([self._writes.popleft()])
+        self._shed_oldest()
         self._to_write.set()
 
     def remember(self, camera: str, memory: Mapping[str, Any] | None) -> None:
@@ -140,6 +146,16 @@ class EventWriter:
             pass
         if lost := sum(len(write.events) for write in self._writes):
             log.error("%d events could not be stored, and are lost. %s", lost, self.error)
+
+    def _shed_oldest(self) -> None:
+        spared: list[_Write] = []
+        while self.waiting > self._limits.events and self._writes:
+            oldest = self._writes.popleft()
+            if oldest.is_verdict and len(spared) < self._limits.verdicts:
+                spared.append(oldest)
+            else:
+                self._drop([oldest])
+        self._writes.extendleft(reversed(spared))
 
     async def _encode(self) -> None:
         while self._unencoded:
