@@ -39,6 +39,7 @@ def test_a_run_writes_a_line_and_a_picture_for_each_frame(clip, learned_dir, tmp
         assert len(list(container.decode(video=0))) == 40
     assert "student v" in done.stderr
     assert "with 3 answers" in done.stderr
+    assert "too slow" not in done.stderr
 
 
 def test_parking_starts_from_a_file_of_labels(data_dir, tmp_path):

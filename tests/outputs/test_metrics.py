@@ -1,9 +1,17 @@
+from dataclasses import replace
+
 from prometheus_client.parser import text_string_to_metric_families
 
 from driftline.domain.cameras import CameraSpec, CameraState
 from driftline.domain.results import FrameResult, Status
 from driftline.domain.scores import Score
-from driftline.domain.status import CameraStatus, PartitionStatus, StageStatus
+from driftline.domain.status import (
+    CameraStatus,
+    ClassTrust,
+    DetectorStatus,
+    PartitionStatus,
+    StageStatus,
+)
 from driftline.outputs.metrics import Metrics
 
 
@@ -45,6 +53,23 @@ def test_agreement_comes_with_its_count_and_is_absent_while_unknown():
     assert found["stage_agreement_ratio", "old", "detect"] == 0.9
     assert found["stage_agreement_samples", "old", "detect"] == 40
     assert ("stage_agreement_ratio", "new", "detect") not in found
+
+
+def test_a_live_camera_with_late_answers_is_strained_until_its_frames_stop():
+    classes = ClassTrust("vehicle", True, 9, 8, 0.9), ClassTrust("person", False, 2, 8, None)
+    late = replace(camera(), detector=DetectorStatus("late", "Busy.", "", classes, 320, 1, 6))
+    found = scrape(Metrics(), [late])
+    assert (found["detector_rung", "gate", "late"], found["detector_rung", "gate", "both"]) == (
+        1,
+        0,
+    )
+    assert [found["detector_trusted", "gate", each.name] for each in classes] == [1, 0]
+    assert (found["detector_strained", "gate"], found["detector_late_frames_total", "gate"]) == (
+        1,
+        6,
+    )
+    offline = scrape(Metrics(), [replace(late, state=CameraState.OFFLINE)])
+    assert ("detector_strained", "gate") not in offline
 
 
 def test_latency_counts_analysed_frames_and_goes_with_its_camera():

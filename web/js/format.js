@@ -34,7 +34,7 @@ export function clock(at) {
   return `${date.toLocaleDateString([], { month: "short", day: "numeric" })}, ${time}`;
 }
 
-/** Frames that were due. Warming frames are shown on their own, and never count as a success. */
+/** Frames that were due. Those with only late answers are shown apart, never as a success. */
 export function timeliness(frames) {
   const missed = (frames.late ?? 0) + (frames.dropped ?? 0);
   const due = (frames.on_time ?? 0) + missed;

@@ -27,7 +27,4 @@ export const watching = ({ state, detector }) =>
   ["warming", "live", "degraded"].includes(state) ? detector : null;
 
 /** Whether it may be missing objects, which its `state` alone does not say. */
-export function isStrained(camera) {
-  const detector = watching(camera);
-  return Boolean(detector && (detector.rung === "late" || detector.advice));
-}
+export const isStrained = (camera) => watching(camera)?.strained;

@@ -9,7 +9,7 @@ from driftline.config.layout import LayoutSchema
 from driftline.domain.cameras import CameraState, Region
 from driftline.domain.layout import Layout
 from driftline.domain.results import Status
-from driftline.domain.status import CameraStatus, DetectorStatus
+from driftline.domain.status import CameraStatus, DetectorRung, DetectorStatus
 from driftline.media.credentials import mask_secrets
 
 Side = Annotated[int, Field(ge=1, le=100_000)]
@@ -94,6 +94,25 @@ class StageOut(BaseModel):
     activity: str
 
 
+class TrustOut(BaseModel):
+    name: str
+    trusted: bool
+    objects: int
+    needed_objects: int
+    recall: float | None
+
+
+class DetectorOut(BaseModel):
+    rung: DetectorRung
+    strained: bool
+    reason: str
+    advice: str
+    classes: list[TrustOut]
+    teacher_side: int
+    tiles: int
+    late_frames: int
+
+
 class CameraOut(BaseModel):
     name: str
     source: str
@@ -117,7 +136,7 @@ class CameraOut(BaseModel):
     note: str
     stages: list[StageOut]
     node: str | None
-    detector: DetectorStatus | None
+    detector: DetectorOut | None
 
 
 def camera_out(camera: CameraStatus) -> CameraOut:
@@ -129,4 +148,10 @@ def camera_out(camera: CameraStatus) -> CameraOut:
         error=camera.error and mask_secrets(camera.error),
         frames={status: camera.frames.get(status, 0) for status in Status},
         stages=[filled(StageOut, s, agreement=score_out(s.agreement)) for s in camera.stages],
+        detector=_detector_out(camera.detector) if camera.detector else None,
     )
+
+
+def _detector_out(detector: DetectorStatus) -> DetectorOut:
+    classes = [filled(TrustOut, each, trusted=each.is_trusted) for each in detector.classes]
+    return filled(DetectorOut, detector, strained=detector.is_strained, classes=classes)

@@ -20,6 +20,8 @@ class Meter:
     def __init__(self) -> None:
         self.frames: Counter[Status] = Counter()
         self.analysed = 0
+        self.answered_late = 0
+        """Frames in which some class had neither a trusted student nor the teacher in time."""
         self.spent_ns: Counter[str] = Counter()
         """The CPU time of its decoding, and of each of its stages."""
         self.latest: tuple[Frame, FrameResult] | None = None
@@ -40,6 +42,7 @@ class Meter:
         if work:
             self.spent_ns.update(work.cpu_ns)
             self.detected = work.detected or self.detected
+            self.answered_late += _is_answered_late(work)
         if frame.due:
             self.analysed += 1
             self.latest = frame, result
@@ -78,6 +81,13 @@ class Meter:
     def cost_ns(self, stage: str) -> float | None:
         """The stage's mean CPU time for a frame that is not still, even if it skips it."""
         return fmean(c.get(stage, 0) for c in self._costs) if self.is_measured else None
+
+
+def _is_answered_late(work: FrameWork) -> bool:
+    detect = work.graph.pipeline.detect
+    if detect is None or work.detected is None:
+        return False
+    return work.detected.is_behind and len(work.detected.trusted) < len(detect.labels)
 
 
 def _without_teacher(work: FrameWork) -> dict[str, int]:

@@ -10,7 +10,11 @@ from rich.table import Table
 from rich.text import Text
 
 from driftline.domain.results import FrameResult, Status
+from driftline.domain.status import CameraStatus
 from driftline.engine.job import CameraProgress
+
+_TOLERATED = 0.03
+"""The part of a camera's frames that may miss their deadline without a warning."""
 
 
 class Summary:
@@ -49,6 +53,21 @@ class Summary:
         answered = "" if answers is None else f", with {answers} answers from the labels file"
         console.print(f"Learning took {learning_s:.0f} CPU-seconds{answered}.", highlight=False)
         for status in cameras:
-            if (detector := status.detector) and detector.rung == "late":
-                text = f"{status.spec.name}: answers came late. {detector.reason} {detector.advice}"
-                console.print(Text(text.strip(), style="yellow"))
+            if warning := _slowness(status):
+                console.print(Text(f"{status.spec.name}: {warning}", style="yellow"))
+
+
+def _slowness(status: CameraStatus) -> str:
+    """What a slow machine has cost the camera over the whole run. Empty if next to nothing."""
+    frames = status.frames
+    detector = status.detector
+    due = sum(frames.values()) - frames[Status.SKIPPED]
+    told = []
+    if (missed := frames[Status.LATE] + frames[Status.DROPPED]) > due * _TOLERATED:
+        told.append(f"{missed} of {due} frames missed their deadline")
+    if detector and detector.late_frames:
+        told.append(f"{detector.late_frames} of {due} frames had the teacher's answers late")
+    if not told:
+        return ""
+    advice = (detector and detector.advice) or "Lower --fps, or run fewer cameras at once."
+    return f"this machine was too slow, so objects may be missing. {', and '.join(told)}. {advice}"

@@ -54,6 +54,13 @@ class DetectorStatus:
     """In pixels: the size that has been chosen for this camera."""
     tiles: int
     """How many parts a full search cuts its frames into."""
+    late_frames: int = 0
+    """Since the camera started: those that had to do with the teacher's late answers."""
+
+    @property
+    def is_strained(self) -> bool:
+        """Whether objects may be missed, for want of the teacher's time."""
+        return self.rung == "late" or bool(self.advice)
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +75,7 @@ class CameraStatus:
     measured_fps: float | None
     synthetic: bool
     progress: float
-    """From 0 to 1: how far warming has come."""
+    """From 0 to 1: how near a warming camera is to its first student."""
     note: str
     """What learning is doing or waiting for, as a short sentence."""
     condition: int

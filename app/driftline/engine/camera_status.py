@@ -96,7 +96,7 @@ def _note(camera: RunningCamera, state: CameraState, detector: DetectorStatus | 
         return "Loading its models. The first start downloads them."
     if camera.warning:
         return camera.warning
-    if detector and (detector.advice or detector.rung == "late"):
+    if detector and detector.is_strained:
         return f"{detector.reason} {detector.advice}".strip()
     training = [learner.name for learner in learning.learners if learner.is_learning]
     if training and learning.slack.is_starved:

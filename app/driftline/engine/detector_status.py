@@ -27,7 +27,7 @@ def detector_status(camera: RunningCamera) -> DetectorStatus | None:
     is_scaled = camera.foreground.teacher is not None and not camera.is_direct
     side = framing.side if framing and is_scaled else learner.stage.model.size
     tiles = max(len(framing.tiles()) - 1, 1) if framing else 1
-    return DetectorStatus(rung, reason, advice, classes, side, tiles)
+    return DetectorStatus(rung, reason, advice, classes, side, tiles, camera.meter.answered_late)
 
 
 def _explain(

@@ -144,6 +144,18 @@ class _Snapshot(Collector):
             (((name, rung), d.rung == rung) for name, d in detectors for rung in rungs),
         )
         yield gauge(
+            "detector_strained",
+            "1 while a camera may miss objects, because the teacher answers late or too seldom.",
+            ("camera",),
+            ((name, d.is_strained) for name, d in detectors),
+        )
+        yield counter(
+            "detector_late_frames",
+            "Frames that had to do with the teacher's late answers.",
+            ("camera",),
+            ((c.spec.name, c.detector.late_frames) for c in self.cameras if c.detector),
+        )
+        yield gauge(
             "detector_trusted",
             "1 for an object that a camera's student is trusted to find alone.",
             ("camera", "class"),

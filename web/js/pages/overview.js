@@ -13,7 +13,7 @@ import { todayCard } from "../parts/today.js";
 import { trends } from "../parts/trends.js";
 import { isAdmin, site, watch } from "../site.js";
 
-const WORST_FIRST = ["offline", "degraded", "strained", "warming", "connecting", "live", "paused"];
+const WORST_FIRST = ["offline", "degraded", "strained", "connecting", "live", "paused"];
 const MANY = 9;
 
 export function overviewPage({ signal }) {

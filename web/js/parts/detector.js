@@ -40,10 +40,10 @@ export function watcherLabel(camera) {
   );
 }
 
-function trustRow({ name, is_trusted, objects, needed_objects, recall }) {
+function trustRow({ name, trusted, objects, needed_objects, recall }) {
   const found = Math.min(objects, needed_objects);
   const record = [
-    !is_trusted && `found ${found} of ${needed_objects} different ones that moved`,
+    !trusted && `found ${found} of ${needed_objects} different ones that moved`,
     recall != null && `finds ${percent(recall)} of what the teacher does`,
   ].filter(Boolean);
   const progress = {
@@ -58,9 +58,9 @@ function trustRow({ name, is_trusted, objects, needed_objects, recall }) {
     h(
       ".row",
       h("b.clip.grow", name),
-      is_trusted ? pill("good", "Student trusted") : pill("quiet", "Student not trusted yet"),
+      trusted ? pill("good", "Student trusted") : pill("quiet", "Student not trusted yet"),
     ),
-    !is_trusted && h(".bar.info", progress, h("i", { style: width(found / needed_objects) })),
-    record.length > 0 && h("p.hint", `It ${is_trusted ? "" : "has "}${record.join(", and ")}.`),
+    !trusted && h(".bar.info", progress, h("i", { style: width(found / needed_objects) })),
+    record.length > 0 && h("p.hint", `It ${trusted ? "" : "has "}${record.join(", and ")}.`),
   );
 }

@@ -6,7 +6,6 @@ import { icon } from "./icons.js";
 
 const STATE_TONES = {
   connecting: "quiet",
-  warming: "warn",
   live: "good",
   strained: "warn",
   degraded: "warn",
@@ -18,7 +17,9 @@ export const link = (page, camera) => `#/${page}${camera ? query({ camera }) : "
 export const pill = (tone, text) => h("span.pill", { class: tone }, text);
 /** A camera that may be missing objects never passes for plain live. */
 export const shownState = (camera) =>
-  camera.state === "live" && isStrained(camera) ? "strained" : camera.state;
+  camera.state === "warming" || (camera.state === "live" && isStrained(camera))
+    ? "strained"
+    : camera.state;
 export const statePill = (camera) =>
   h("span.pill.dotted", { class: STATE_TONES[shownState(camera)] }, capital(shownState(camera)));
 export const field = (name, input, hint) =>

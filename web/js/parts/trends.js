@@ -113,7 +113,7 @@ function headline(steps, accuracy, camera, span) {
   });
   const counts = [
     due > 0 && `${number(missed)} of ${count(due, "frame")} missed`,
-    total("warming") > 0 && `${number(total("warming"))}\u00a0warming`,
+    total("warming") > 0 && `${number(total("warming"))} with only late answers`,
   ];
   const recent = steps.findLast((step) => step.p99_ms != null);
   const named = (name) => (camera || site.cameras.length < 2 ? null : name);
