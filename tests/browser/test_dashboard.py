@@ -77,8 +77,11 @@ def test_a_camera_is_added_watched_labelled_retrained_and_rolled_back(
         open_camera(page, "road")
         expect_webrtc(page)
         expect(page.locator(".page-head .pill")).to_have_text("Live")
+        expect(page.locator(".detector li")).to_contain_text(["vehicle"])
         # Drift is a fall from a known agreement, so the day must be learned first.
         eventually(lambda: has_learned(page, "road"), 300)
+        expect(page.locator(".page-head .watcher")).to_have_text("Student is watching")
+        expect(page.locator(".detector .pill")).to_have_text("Student")
         camera.kill_stream()
         camera.publish(night)
         expect(page.get_by_label("Timeline")).to_contain_text("Drift")
@@ -287,6 +290,27 @@ def test_failing_storage_is_on_every_page_until_it_recovers(page):
     expect(page.locator("#storage")).to_contain_text("7 writes lost")
     page.unroute("**/api/storage")
     expect(page.locator("#storage")).to_be_hidden()
+
+
+def test_a_camera_that_may_miss_things_is_not_live_on_any_page_and_says_what_to_do(page):
+    trust = {"name": HOSTILE, "trusted": False, "objects": 3, "needed_objects": 8, "recall": 0.5}
+    detector = {"rung": "late", "strained": True, "reason": HOSTILE, "advice": "Raise it."}
+    detector |= {"classes": [trust], "teacher_side": 448, "tiles": 3}
+    camera = page.api("GET", "/api/cameras/spare") | {"state": "live", "detector": detector}
+    page.route("**/api/cameras", lambda route: route.fulfill(json=[camera]))
+    page.set_viewport_size({"width": 360, "height": 740})
+    for name in ("overview", "cameras", "camera"):
+        page.goto(f"/#/{name}?camera=spare")
+        expect(page).to_have_title(re.compile(f"{name} ·", re.IGNORECASE))
+        expect(page.locator(".pill.dotted")).to_have_text("Strained")
+        expect(page.locator(".watcher")).to_have_text("Teacher answers late")
+    expect(page.locator("main .notice.warn")).to_contain_text(f"{HOSTILE} Raise it.")
+    expect(page.locator(".detector")).to_contain_text(re.compile("3 of the 8.*50%.*448.*3 tiles"))
+    assert page.locator("[onerror]").count() == 0
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    go(page, "Models")
+    expect(page.get_by_role("region", name="detect")).to_contain_text(f"{HOSTILE} Raise it.")
+    page.unroute("**/api/cameras")
 
 
 def test_time_that_other_programs_use_is_not_shown_as_idle(page):

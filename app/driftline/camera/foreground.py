@@ -20,7 +20,7 @@ _SHARE_OF_SLO = 0.85
 _CLOSE_UP_RATIO = 4 / 3  # Of the smallest pass's cost, since it is square.
 _THINNED_S = 1.0
 """Passes this far apart, on a camera that wants them, are worth telling the user of."""
-_RECENT_WAITS = 5
+_RECENT_WAITS = 25
 
 
 def variant_name(side: int) -> str:

@@ -13,6 +13,7 @@ DECODING = "(decoding)"
 
 _RECENT = 200
 _ENOUGH = 25
+_LATELY = 50  # Ten seconds at the usual rate, which is long enough to read a warning.
 _ACTIVITY_FRAMES = 3000  # Ten minutes at the usual rate, which is longer than a lull in traffic.
 
 
@@ -22,6 +23,9 @@ class Meter:
         self.analysed = 0
         self.answered_late = 0
         """Frames in which some class had neither a trusted student nor the teacher in time."""
+        self.lately_late: deque[bool] = deque(maxlen=_LATELY)
+        """For the last frames that were analysed, whether each was such a one."""
+        self._lately_missed: deque[bool] = deque(maxlen=_LATELY)
         self.spent_ns: Counter[str] = Counter()
         """The CPU time of its decoding, and of each of its stages."""
         self.latest: tuple[Frame, FrameResult] | None = None
@@ -42,8 +46,10 @@ class Meter:
         if work:
             self.spent_ns.update(work.cpu_ns)
             self.detected = work.detected or self.detected
-            self.answered_late += _is_answered_late(work)
+            self.lately_late.append(_is_answered_late(work))
+            self.answered_late += self.lately_late[-1]
         if frame.due:
+            self._lately_missed.append(result.status in (Status.LATE, Status.DROPPED))
             self.analysed += 1
             self.latest = frame, result
             is_moving = work is not None and work.detected is not None and not work.detected.still
@@ -58,6 +64,10 @@ class Meter:
     @property
     def is_measured(self) -> bool:
         return len(self._costs) >= _ENOUGH
+
+    @property
+    def is_missing_deadlines(self) -> bool:
+        return sum(self._lately_missed) > _LATELY / 5
 
     @property
     def activity(self) -> float | None:

@@ -59,7 +59,7 @@ class DetectorStatus:
 
     @property
     def is_strained(self) -> bool:
-        """Whether objects may be missed, for want of the teacher's time."""
+        """Whether objects may be missed, because the machine cannot keep up."""
         return self.rung == "late" or bool(self.advice)
 
 

@@ -24,6 +24,9 @@ def detector_status(camera: RunningCamera) -> DetectorStatus | None:
     )
     framing = camera.meter.detected.framing if camera.meter.detected else None
     rung, reason, advice = _explain(camera, learner, classes)
+    if not advice and camera.meter.is_missing_deadlines:
+        reason += " The machine is busy, so many frames miss their deadline."
+        advice = _MAKE_ROOM
     is_scaled = camera.foreground.teacher is not None and not camera.is_direct
     side = framing.side if framing and is_scaled else learner.stage.model.size
     tiles = max(len(framing.tiles()) - 1, 1) if framing else 1
@@ -34,9 +37,10 @@ def _explain(
     camera: RunningCamera, learner: DetectorLearner, classes: tuple[ClassTrust, ...]
 ) -> tuple[DetectorRung, str, str]:
     foreground = camera.foreground
-    detected = camera.meter.detected
     theirs = _listed([each.name for each in classes if not each.is_trusted])
     ours = _listed([each.name for each in classes if each.is_trusted])
+    if len(classes) > 1 and not ours:
+        theirs = "objects"
     if foreground.is_direct:
         return "teacher", "This machine can afford the teacher on every frame that moves.", ""
     if not theirs:
@@ -45,17 +49,17 @@ def _explain(
         slo_ms = math.ceil(foreground.needed_slo_s * 10) * 100
         reason = (
             f"The teacher is too slow on this machine for a deadline of {camera.spec.slo_ms:g} ms, "
-            f"so it reports {theirs} late, and may miss one that passes quickly."
+            f"so it reports {theirs} late, and may miss what passes quickly."
         )
         return "late", reason, f"Raise this camera's deadline to {slo_ms} ms or more."
     if foreground.teacher is None:
         return "late", f"The teacher, which looks for {theirs}, has yet to load.", ""
-    if detected and detected.is_behind:
+    if any(camera.meter.lately_late):
         reason = f"The machine is too busy to look for {theirs} in time, so answers come late."
         return "late", reason, _MAKE_ROOM
     reason = f"The teacher looks for {theirs} {_why(camera, learner)}."
     if ours:
-        reason += f" The student has proved itself on {ours}."
+        reason += f" The student finds {ours} alone."
     if foreground.is_thinned:
         reason += " The machine is busy, so the teacher looks less often than it should."
     return "both" if ours else "teacher", reason, _MAKE_ROOM if foreground.is_thinned else ""
@@ -68,8 +72,8 @@ def _why(camera: RunningCamera, learner: DetectorLearner) -> str:
     if learner.is_degraded:
         return "because the student has been missing some, and is retraining"
     if learner.versions.pinned:
-        return "because the student's pinned version has not proved itself on that"
-    return "until this camera has a student that finds as much"
+        return "because the student's pinned version has not proved itself"
+    return "until this camera's student has proved itself"
 
 
 def _listed(names: list[str]) -> str:

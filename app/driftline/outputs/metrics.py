@@ -145,7 +145,7 @@ class _Snapshot(Collector):
         )
         yield gauge(
             "detector_strained",
-            "1 while a camera may miss objects, because the teacher answers late or too seldom.",
+            "1 while a camera may miss objects, because the machine cannot keep up.",
             ("camera",),
             ((name, d.is_strained) for name, d in detectors),
         )

@@ -1,6 +1,6 @@
 import { h, render } from "../dom.js";
 import { cameraActions } from "../parts/camera-actions.js";
-import { detectorCard } from "../parts/detector.js";
+import { detectorCard, watcherLabel } from "../parts/detector.js";
 import { pipelineGraph } from "../parts/graph.js";
 import { layoutDialog } from "../parts/layout-dialog.js";
 import { card, empty, link, shownState, statePill } from "../parts/layout.js";
@@ -36,6 +36,7 @@ export function cameraPage({ signal, camera: name }) {
       h(
         "div",
         h(".row", h("h1.clip", name), statePill(camera)),
+        watcherLabel(camera),
         h(
           "p.hint",
           `${camera.source} · ${camera.slo_ms} ms deadline`,

@@ -2,6 +2,7 @@ import { call, download, get, query, url } from "../api.js";
 import { h, render } from "../dom.js";
 import { clock, count } from "../format.js";
 import { conditionsCard } from "../parts/conditions.js";
+import { trustNote } from "../parts/detector.js";
 import { attempt, toast } from "../parts/dialogs.js";
 import { cameraPicker, pageHead, pill } from "../parts/layout.js";
 import { changePill, gain } from "../parts/scores.js";
@@ -72,6 +73,7 @@ export function modelsPage({ signal, camera: asked }) {
             { pinned: !pinned },
           ),
       ),
+      detects(cameraNamed(camera), stage) && trustNote(cameraNamed(camera)),
       versions.length
         ? h(
             "ul.list",
@@ -134,7 +136,10 @@ export function modelsPage({ signal, camera: asked }) {
   return [pageHead("Models", cameraPicker("models", camera)), list];
 }
 
+const detects = (camera, stage) =>
+  camera?.stages.some(({ name, kind }) => name === stage && kind === "detect");
+
 const noVersion = (camera, stage) =>
-  camera?.stages.find(({ name }) => name === stage)?.kind === "detect"
-    ? "No student yet, so the teacher finds this camera’s objects. A student learns from things that move, which can take days on a quiet scene."
+  detects(camera, stage)
+    ? "No student yet. It learns from things that move, which can take days on a quiet scene."
     : "No version has been trained yet.";

@@ -11,7 +11,7 @@ import { thumbnail } from "../parts/snapshot.js";
 import { storageCard } from "../parts/storage.js";
 import { todayCard } from "../parts/today.js";
 import { trends } from "../parts/trends.js";
-import { isAdmin, site, watch } from "../site.js";
+import { isAdmin, site, watch, watching } from "../site.js";
 
 const WORST_FIRST = ["offline", "degraded", "strained", "connecting", "live", "paused"];
 const MANY = 9;
@@ -112,7 +112,8 @@ function soloFacts(camera) {
 }
 
 function tile(camera) {
-  const note = camera.error ?? camera.note;
+  // Its label gives the reason already, and there is room for one line.
+  const note = camera.error ?? (watching(camera)?.advice || camera.note);
   return h(
     "a.card.tile",
     { href: link("camera", camera.name), title: note },

@@ -16,10 +16,7 @@ const STATE_TONES = {
 export const link = (page, camera) => `#/${page}${camera ? query({ camera }) : ""}`;
 export const pill = (tone, text) => h("span.pill", { class: tone }, text);
 /** A camera that may be missing objects never passes for plain live. */
-export const shownState = (camera) =>
-  camera.state === "warming" || (camera.state === "live" && isStrained(camera))
-    ? "strained"
-    : camera.state;
+export const shownState = (camera) => (isStrained(camera) ? "strained" : camera.state);
 export const statePill = (camera) =>
   h("span.pill.dotted", { class: STATE_TONES[shownState(camera)] }, capital(shownState(camera)));
 export const field = (name, input, hint) =>

@@ -134,7 +134,7 @@ function headline(steps, accuracy, camera, span) {
       ms(recent?.p99_ms),
       recent ? `median ${ms(recent.p50_ms)}` : "No frames analysed yet",
     ),
-    lowestStat("Agreement", agreement, "No learned model was scored lately"),
+    lowestStat("Agreement", agreement, "Nothing scored lately"),
     lowestStat(
       "Accuracy",
       accuracy.map((row) => ({ ...row, camera: named(row.camera) })),
