@@ -8,6 +8,8 @@ class Verdict(Enum):
     AGREES = auto()
     UNSURE = auto()
     NOTHING = auto()
+    DOUBTS = auto()
+    """Another class is likelier, but not enough to rule this one out."""
     OTHER_CLASS = auto()
 
 
@@ -15,3 +17,5 @@ class SecondLook(NamedTuple):
     verdict: Verdict
     label: int | None = None
     """For another class: which of the stage's objects that is, if any."""
+    score: float = 0.0
+    """Where it agrees."""
