@@ -5,10 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from driftline.api.camera_schemas import camera_out
 from driftline.domain.boxes import iou
 from driftline.domain.cameras import CameraState
 from driftline.domain.events import EventFilter
 from driftline.domain.results import Standing, Status
+from driftline.engine.camera_status import camera_status
 from driftline.engine.detector_status import detector_status
 from driftline.execution.loaded_detector import LoadedDetector
 from driftline.execution.model_store import ModelStore
@@ -105,4 +107,7 @@ async def test_a_teacher_that_fails_in_the_foreground_costs_no_frame(data_dir, m
         results = run.results[NAME]
         await until(lambda: results and results[-1].time_s > 4)
         assert Status.DROPPED not in {result.status for result in results}
-        assert detector_status(run.engine.running[NAME]).rung == "late"
+        shown = camera_out(camera_status(run.engine.running[NAME])).detector
+        assert (shown.rung, shown.strained, shown.classes[0].trusted) == ("late", True, False)
+        assert "has failed" in shown.reason
+        assert shown.late_frames > 0

@@ -54,6 +54,9 @@ def _explain(
         return "late", reason, f"Raise this camera's deadline to {slo_ms} ms or more."
     if foreground.teacher is None:
         return "late", f"The teacher, which looks for {theirs}, has yet to load.", ""
+    if not foreground.is_ready:
+        reason = f"The teacher has failed, so it reports {theirs} late until it is tried again."
+        return "late", reason, "If this lasts, see the server's log."
     if any(camera.meter.lately_late):
         reason = f"The machine is too busy to look for {theirs} in time, so answers come late."
         return "late", reason, _MAKE_ROOM
