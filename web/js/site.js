@@ -21,3 +21,10 @@ export function watch(signal, draw) {
   changes.addEventListener("change", draw, { signal });
   draw();
 }
+
+/** A camera's `detector`, unless no frames come for it to watch. */
+export const watching = ({ state, detector }) =>
+  ["warming", "live", "degraded"].includes(state) ? detector : null;
+
+/** Whether it may be missing objects, which its `state` alone does not say. */
+export const isStrained = (camera) => watching(camera)?.strained;

@@ -2,6 +2,7 @@ import { call, download, get, query, url } from "../api.js";
 import { h, render } from "../dom.js";
 import { clock, count } from "../format.js";
 import { conditionsCard } from "../parts/conditions.js";
+import { trustNote } from "../parts/detector.js";
 import { attempt, toast } from "../parts/dialogs.js";
 import { cameraPicker, pageHead, pill } from "../parts/layout.js";
 import { changePill, gain } from "../parts/scores.js";
@@ -72,12 +73,13 @@ export function modelsPage({ signal, camera: asked }) {
             { pinned: !pinned },
           ),
       ),
+      detects(cameraNamed(camera), stage) && trustNote(cameraNamed(camera)),
       versions.length
         ? h(
             "ul.list",
             shown.map((version) => versionRow(model, version, path)),
           )
-        : h("p.hint", "No version has been trained yet."),
+        : h("p.hint", noVersion(cameraNamed(camera), stage)),
       shown.length < versions.length &&
         h(
           "button.plain",
@@ -133,3 +135,11 @@ export function modelsPage({ signal, camera: asked }) {
   every(2000, signal, load);
   return [pageHead("Models", cameraPicker("models", camera)), list];
 }
+
+const detects = (camera, stage) =>
+  camera?.stages.some(({ name, kind }) => name === stage && kind === "detect");
+
+const noVersion = (camera, stage) =>
+  detects(camera, stage)
+    ? "No student yet. It learns from things that move, which can take days on a quiet scene."
+    : "No version has been trained yet.";
