@@ -20,7 +20,7 @@ _SHARE_OF_SLO = 0.85
 _CLOSE_UP_RATIO = 4 / 3  # Of the smallest pass's cost, since it is square.
 _THINNED_S = 1.0
 """Passes this far apart, on a camera that wants them, are worth telling the user of."""
-_RECENT_WAITS = 5
+_RECENT_WAITS = 25
 _RETRY_S = 30.0
 """After a pass has failed, the camera makes do with late answers for this long."""
 
@@ -103,7 +103,7 @@ class Foreground:
         if (detected := work.detected) is None:
             return
         self._wanted_side = detected.framing.side if detected.framing else 0
-        if detected.still or detected.taught is not None:
+        if detected.still or detected.taught is not None or not detected.waited_s:
             self._waits_s.append(detected.waited_s)
         if self._budget and work.grant and work.grant.elapsed_ns:
             is_unexplained = not detected.is_explained

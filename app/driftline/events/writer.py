@@ -37,6 +37,8 @@ class QueueLimits:
     events: int = 20_000
     frames: int = 48
     jpeg_bytes: int = 64 << 20
+    verdicts: int = 1_000
+    """So many of the oldest are spared: their events were stored before the queue backed up."""
 
 
 @dataclass(slots=True, eq=False)
@@ -61,6 +63,11 @@ class _Write:
     def size(self) -> int:
         return len(self.events) + len(self.revisions)
 
+    @property
+    def is_verdict(self) -> bool:
+        """It confirms an object or settles its class, where other revisions bring a better view."""
+        return not self.events and any(each.box is None for each in self.revisions)
+
 
 class EventWriter:
     """Used on the event loop. `on_stored` hears of new events once they are on the disk."""
@@ -76,8 +83,6 @@ class EventWriter:
         self._writes: deque[_Write] = deque()
         self._unencoded: deque[Snapshot] = deque()
         self._memories: dict[str, Mapping[str, Any] | None] = {}
-        self._doubts: dict[str, tuple[bool, tuple[str, ...]]] = {}
-        """By track, how each object stands that is unconfirmed or has a guessed class."""
         self._jpeg_bytes = 0
         self._to_encode = asyncio.Event()
         self._to_write = asyncio.Event()
@@ -90,9 +95,9 @@ class EventWriter:
     ) -> None:
         limits = self._limits
         snapshot = snapshot or Snapshot(None)
-        settles = [*map(self._settles, events), *map(self._settles, revisions)]
-        if not events and not any(settles) and self.waiting > limits.events // 2:
-            return  # What room is left is for events, and for revisions that alerts wait on.
+        write = _Write(events, revisions, snapshot)
+        if not (events or write.is_verdict) and self.waiting > limits.events // 2:
+            return  # What room is left is for events, and for the verdicts that alerts wait on.
         if snapshot.frame and snapshot not in self._unencoded:
             if len(self._unencoded) >= limits.frames or self._jpeg_bytes >= limits.jpeg_bytes:
                 snapshot.frame = None
@@ -102,10 +107,9 @@ class EventWriter:
                 self._to_encode.set()
         self._jpeg_bytes += 0 if snapshot.writes else len(snapshot.jpeg)
         snapshot.writes += 1
-        self._writes.append(write := _Write(events, revisions, snapshot))
+        self._writes.append(write)
         self.waiting += write.size
-        while self.waiting > limits.events and self._writes:
-            self._drop([self._writes.popleft()])
+        self._shed_oldest()
         self._to_write.set()
 
     def remember(self, camera: str, memory: Mapping[str, Any] | None) -> None:
@@ -143,17 +147,15 @@ class EventWriter:
         if lost := sum(len(write.events) for write in self._writes):
             log.error("%d events could not be stored, and are lost. %s", lost, self.error)
 
-    def _settles(self, news: Event | Revision) -> bool:
-        """Note how its object now stands. Returns whether that ends any doubt about it."""
-        if news.track is None:
-            return False
-        before = self._doubts.pop(news.track, None)
-        now = news.confirmed, news.guesses
-        if news.guesses or not news.confirmed:
-            self._doubts[news.track] = now
-        if len(self._doubts) > self._limits.events:  # Some objects are never confirmed.
-            del self._doubts[next(iter(self._doubts))]
-        return before is not None and before != now
+    def _shed_oldest(self) -> None:
+        spared: list[_Write] = []
+        while self.waiting > self._limits.events and self._writes:
+            oldest = self._writes.popleft()
+            if oldest.is_verdict and len(spared) < self._limits.verdicts:
+                spared.append(oldest)
+            else:
+                self._drop([oldest])
+        self._writes.extendleft(reversed(spared))
 
     async def _encode(self) -> None:
         while self._unencoded:

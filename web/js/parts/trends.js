@@ -113,7 +113,7 @@ function headline(steps, accuracy, camera, span) {
   });
   const counts = [
     due > 0 && `${number(missed)} of ${count(due, "frame")} missed`,
-    total("warming") > 0 && `${number(total("warming"))}\u00a0warming`,
+    total("warming") > 0 && `${number(total("warming"))} with only late answers`,
   ];
   const recent = steps.findLast((step) => step.p99_ms != null);
   const named = (name) => (camera || site.cameras.length < 2 ? null : name);
@@ -134,7 +134,7 @@ function headline(steps, accuracy, camera, span) {
       ms(recent?.p99_ms),
       recent ? `median ${ms(recent.p50_ms)}` : "No frames analysed yet",
     ),
-    lowestStat("Agreement", agreement, "No recent labels from the teacher"),
+    lowestStat("Agreement", agreement, "Nothing scored lately"),
     lowestStat(
       "Accuracy",
       accuracy.map((row) => ({ ...row, camera: named(row.camera) })),
