@@ -180,6 +180,7 @@ class DetectRunner:
         is_teachers = ~np.isin(tracked.found.labels, list(step.trusted)) & tracked.is_visitor
         self._following = tracked.found.boxes[is_teachers & ~tracked.at_rest]
         is_active = len(motion.patches) > 0 or (tracked.is_visitor & ~tracked.at_rest).any()
+        is_active |= self._last is None or scene.cut  # Nothing has had the time to move yet.
         has_student = self._student.model is not None
         by_student = has_student and (step.is_behind or (step.trusted and not is_teachers.any()))
         is_pending = self._teacher.demand.is_owed or self._tracking.standings.is_pending
