@@ -25,6 +25,7 @@ from typer.testing import CliRunner
 
 import driftline
 from driftline import DriftlineError, analyse, background_run
+from driftline.camera.foreground import Foreground
 from driftline.cli.main import app
 from driftline.domain import results as internal
 from driftline.domain.cameras import DEFAULT_FPS
@@ -187,13 +188,17 @@ def test_the_engine_waits_for_a_slow_caller_who_loses_nothing(yard, pipeline, da
     assert [each.frame for each in (first, *results)] == list(range(PICTURES))
 
 
-def test_leaving_the_loop_saves_and_leaves_the_process_as_it_was(pipeline, data_dir, tmp_path):
+def test_leaving_the_loop_saves_and_leaves_the_process_as_it_was(
+    pipeline, data_dir, tmp_path, monkeypatch
+):
     def settings():
         handlers = [signal.getsignal(each) for each in (signal.SIGINT, signal.SIGTERM)]
         root = logging.getLogger()
         cores = os.sched_getaffinity(0)
         return handlers, root.level, list(root.handlers), cores, torch.get_num_threads()
 
+    # With no passes in the foreground, the teacher's process is needed from the first frame.
+    monkeypatch.setattr(Foreground, "open", lambda *_: ())
     taught = tmp_path / "taught.yaml"
     taught.write_text(pipeline.read_text().replace("serve: direct", "serve: student"))
     gc.unfreeze()
@@ -201,10 +206,9 @@ def test_leaving_the_loop_saves_and_leaves_the_process_as_it_was(pipeline, data_
     frozen = gc.get_freeze_count()
     before, (threads, children) = settings(), in_process()
     for result in analyse("sample", taught, data_dir=data_dir):
-        # The teacher's process starts once a pass in this one is not enough.
-        if result.frame >= 2 and in_process()[1] - children:
+        if result.frame == 2:
+            assert in_process()[1] - children, "The teacher has a process."
             break
-        assert result.frame < 200, "The teacher has a process."
     assert in_process()[1] <= children
     assert stored_frames(data_dir, "sample") >= 3
     assert (settings(), gc.get_freeze_count()) == (before, frozen)
