@@ -124,3 +124,14 @@ def test_one_object_gets_one_hold_and_a_flat_patch_gets_none():
     assert not len(holds.add_stopped(grey, car(42), 1.0))
     holds.add_taught(grey, car(200), KINDS, 1.0, may_move=False)
     assert follow(holds, 40, 2.0).found.boxes[:, 0].tolist() == [40]
+
+
+@pytest.mark.parametrize(
+    ("x", "is_sure", "count"), [(58, False, 1), (58, True, 2), (120, False, 2)], ids=str
+)
+def test_a_box_across_a_followed_object_starts_a_hold_only_if_it_is_sure(x, is_sure, count):
+    holds = holding("followed")
+    found = car(40) + car(x)
+    sure = np.array([True, is_sure])
+    holds.renew(to_grey(picture(40)), found, np.ones(2, bool), sure, KINDS[[0, 0]], None, 0.2)
+    assert len(holds.held(no_boxes()).found) == count

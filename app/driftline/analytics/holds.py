@@ -26,6 +26,9 @@ _IDLE_SEEK_S = 1.0
 _MOST_HOLDS = 300
 """Both bound the cost of a car park. One at rest that is reported anyway is seldom sought."""
 _EXAMINED_SHARE = 0.8  # The teacher can deny only an object that it was shown this much of.
+_CROWDED_SHARE = 0.3
+"""The teacher often draws a spare box across a group. So one that lies this far on followed objects
+starts a hold only if it is sure."""
 _BLINKS = {False: 1, True: 2}
 """Passes in a row that may miss an object which is still to be seen, by whether it is at rest.
 It is never more than have borne it out."""
@@ -77,6 +80,7 @@ class Holds:
         grey: Image,
         found: Detections,
         reported: Mask,
+        sure: Mask,
         kinds: Floats,
         region: Box | None,
         time_s: float,
@@ -110,6 +114,7 @@ class Holds:
                     continue
             kept.append(hold)
         self._holds = kept
+        is_new &= sure | ~self._is_among_movers(found)
         self._add(grey, found[is_new], list(kinds[is_new]), time_s, may_move=True, flat_too=True)
 
     def follow(self, picture: Image, background: Image, reported: Floats, time_s: float) -> Floats:
@@ -164,6 +169,12 @@ class Holds:
         del holds[_MOST_HOLDS - len(self._holds) :]
         self._holds += holds
         return holds
+
+    def _is_among_movers(self, found: Detections) -> Mask:
+        movers = np.array([hold.visible and not hold.at_rest for hold in self._holds], bool)
+        is_alike = found.labels[:, None] == np.array([hold.label for hold in self._holds])
+        shared = (overlaps(found.boxes, self._boxes()) * (is_alike & movers)).sum(axis=1)
+        return np.asarray(shared >= _CROWDED_SHARE * areas(found.boxes))
 
     def _boxes(self) -> Floats:
         return np.array([hold.box for hold in self._holds], np.float32).reshape(-1, 4)

@@ -83,6 +83,7 @@ class Tracking:
         own: Detections,
         found: Detections,
         reported: Mask,
+        sure: Mask,
         kinds: Floats,
         region: Box | None,
     ) -> Mask:
@@ -90,7 +91,7 @@ class Tracking:
         if not scene.is_fixed:
             self._holds = Holds()
         is_new = reported & _is_apart(found, own)
-        self._holds.renew(to_grey(scene.picture), found, is_new, kinds, region, scene.time_s)
+        self._holds.renew(to_grey(scene.picture), found, is_new, sure, kinds, region, scene.time_s)
         return is_new
 
     def take_late(

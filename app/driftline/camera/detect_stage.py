@@ -257,7 +257,7 @@ class DetectRunner:
             self._motion.clear(scene.small, scene.background.thumbnail, known, labels.region)
         wanted = self._worth_holding(labels, step.trusted)
         is_new = self._tracking.take_pass(
-            scene, reported, labels.found, wanted, labels.kinds, labels.region
+            scene, reported, labels.found, wanted, labels.sure, labels.kinds, labels.region
         )
         is_fruitful = bool((is_new & moving).any()) and not self._teacher.demand.is_busy
         self._teacher.demand.note_pass(step.frame.time_s, is_fruitful=is_fruitful)

@@ -67,10 +67,11 @@ class LiveCost:
     def is_stale(self, now_ns: int) -> bool:
         return self._observed_ns is None or now_ns - self._observed_ns > _STALE_NS
 
-    def recover(self, now_ns: int) -> None:
+    def recover(self, now_ns: int, *, is_last_resort: bool) -> None:
         """For optional work: a slow spell that has priced it out must not do so for ever."""
         self.relax(now_ns)
-        if self._observed_ns is not None and now_ns - self._observed_ns > _FORGOTTEN_NS:
+        after_ns = _STALE_NS if is_last_resort else _FORGOTTEN_NS
+        if self._observed_ns is not None and now_ns - self._observed_ns > after_ns:
             self._level = min(self._level, 1 / self.curve.tail)
 
     def relax(self, now_ns: int) -> None:

@@ -81,7 +81,7 @@ def extra_for(state: SiteState, worker: Worker, task: Task, ladder: Ladder) -> R
         if (cost := ladder.model.costs.get(name)) is None:
             continue
         if task.due_ns is not None:
-            cost.recover(state.now_ns)
+            cost.recover(state.now_ns, is_last_resort=name == task.frame.extras[-1])
             if state.now_ns + cost.worst_ns(1, worker.partition.share) > task.due_ns:
                 continue
             wanted_ns = cost.worst_ns() - ladder.floor.cost.worst_ns()
