@@ -113,6 +113,14 @@ async def events_of_showing(data_dir, time_of):
         return [(event, decode_jpeg(snapshot_of(store, event.id))) for event in events]
 
 
+async def test_a_car_that_comes_between_two_frames_and_stays_raises_one_event(data_dir):
+    ((event, snapshot),) = await events_of_showing(data_dir, lambda n: PARKED_S * (n >= 5))
+    view = PARKING.render(PARKED_S)
+    assert (event.label, event.late) == ("vehicle", False)
+    assert iou(np.multiply([event.box], PARKING.size * 2), view.truth.boxes).max() > 0.5
+    assert snapshot.shape == view.rgb.shape
+
+
 async def test_a_car_that_only_a_slow_teacher_has_seen_raises_one_late_event(data_dir, monkeypatch):
     monkeypatch.setattr(LoadedDetector, "cost_s", lambda *_: 100)
     ((event, snapshot),) = await events_of_showing(data_dir, lambda frame: 9 + 0.2 * frame)
