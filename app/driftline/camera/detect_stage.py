@@ -179,8 +179,8 @@ class DetectRunner:
         tracked = self._judge(step, self._tracking.track(scene, seen, step.guidance.is_sparse))
         is_teachers = ~np.isin(tracked.found.labels, list(step.trusted)) & tracked.is_visitor
         self._following = tracked.found.boxes[is_teachers & ~tracked.at_rest]
+        is_new = self._last is None or scene.cut  # Nothing has had the time to move yet.
         is_active = len(motion.patches) > 0 or (tracked.is_visitor & ~tracked.at_rest).any()
-        is_active |= self._last is None or scene.cut  # Nothing has had the time to move yet.
         has_student = self._student.model is not None
         by_student = has_student and (step.is_behind or (step.trusted and not is_teachers.any()))
         is_pending = self._teacher.demand.is_owed or self._tracking.standings.is_pending
@@ -208,7 +208,7 @@ class DetectRunner:
             is_reduced=step.grant is not None and step.grant.is_reduced,
             framing=self._teacher.framing(frame),
             live_tracks=tuple(self._tracking.tracker.live_ids),
-            still=step.taught is None and (scene.still or not is_active),
+            still=step.taught is None and (scene.still or not (is_active or is_new)),
             cut=scene.cut,
             motion=self._to_examine(step, motion, tracked),
         )
