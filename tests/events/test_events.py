@@ -36,6 +36,7 @@ SPEC = CameraSpec(NAME, "sample", "traffic")
 RIGHT = ((0.5, 0), (1, 0), (1, 1), (0.5, 1))
 TOP = ((0, 0), (1, 0), (1, 0.25), (0, 0.25))
 PARKING = SampleScene(condition="day", traffic=Script([Visit(Vehicle(1), 10, park_s=1e6)]))
+PARKED_S = 30
 
 pytestmark = pytest.mark.usefixtures("stated_admission")
 
@@ -94,16 +95,17 @@ async def test_bays_raise_each_change_of_state_even_one_during_a_restart(data_di
         assert all(event.kind is EventKind.REGION and event.snapshot_key for event in events)
 
 
-async def events_of_showing(data_dir, view, before=None):
-    """Shows `before` for a few frames, and then `view` until it has been reported for a while."""
+async def events_of_showing(data_dir, time_of):
+    """Shows `PARKING` at each frame's `time_of`, until its parked car has long been reported."""
+    parked = PARKING.truth(PARKED_S).boxes
     async with running(data_dir, camera("browser")) as run:
         results = run.results[NAME]
 
         async def has_been_shown_for_a_while():
-            shown = before if before and len(results) < 5 else view
-            run.engine.push(NAME, ArrayPicture(shown.rgb))
+            run.engine.push(NAME, ArrayPicture(PARKING.render(time_of(len(results))).rgb))
             await asyncio.sleep(0.15)
-            return sum(bool(result.objects) for result in results) >= 20
+            boxes = [each.box for result in results for each in result.objects]
+            return (iou(np.reshape(boxes, (-1, 4)), parked) > 0.5).sum() >= 15
 
         await until(has_been_shown_for_a_while)
     with Store.open(data_dir) as store:
@@ -111,16 +113,19 @@ async def events_of_showing(data_dir, view, before=None):
         return [(event, decode_jpeg(snapshot_of(store, event.id))) for event in events]
 
 
-@pytest.mark.parametrize("is_too_slow", [False, True])
-async def test_a_car_that_only_the_teacher_has_seen_raises_one_event_late_if_it_is_too_slow(
-    data_dir, monkeypatch, is_too_slow
-):
-    monkeypatch.setattr(LoadedDetector, "cost_s", lambda *_: 100 if is_too_slow else 0.1)
-    view = PARKING.render(30)
-    ((event, snapshot),) = await events_of_showing(data_dir, view, before=PARKING.render(0))
-    assert (event.label, event.late) == ("vehicle", is_too_slow)
+async def test_a_car_that_comes_between_two_frames_and_stays_raises_one_event(data_dir):
+    ((event, snapshot),) = await events_of_showing(data_dir, lambda n: PARKED_S * (n >= 5))
+    view = PARKING.render(PARKED_S)
+    assert (event.label, event.late) == ("vehicle", False)
     assert iou(np.multiply([event.box], PARKING.size * 2), view.truth.boxes).max() > 0.5
     assert snapshot.shape == view.rgb.shape
+
+
+async def test_a_car_that_only_a_slow_teacher_has_seen_raises_one_late_event(data_dir, monkeypatch):
+    monkeypatch.setattr(LoadedDetector, "cost_s", lambda *_: 100)
+    ((event, snapshot),) = await events_of_showing(data_dir, lambda frame: 9 + 0.2 * frame)
+    assert (event.label, event.late) == ("vehicle", True)
+    assert snapshot.shape == PARKING.render(0).rgb.shape
 
 
 @pytest.mark.parametrize("is_too_slow", [False, True])
@@ -128,7 +133,7 @@ async def test_a_car_that_was_there_from_the_start_is_reported_and_raises_no_eve
     data_dir, monkeypatch, is_too_slow
 ):
     monkeypatch.setattr(LoadedDetector, "cost_s", lambda *_: 100 if is_too_slow else 0.1)
-    assert not await events_of_showing(data_dir, PARKING.render(30))
+    assert not await events_of_showing(data_dir, lambda _: PARKED_S)
 
 
 async def test_a_camera_that_goes_away_and_comes_back_raises_both(data_dir, tmp_path, monkeypatch):

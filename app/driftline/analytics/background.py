@@ -1,5 +1,7 @@
 """What a camera's scene looks like with nothing moving in it."""
 
+from collections import deque
+
 import cv2
 import numpy as np
 
@@ -15,6 +17,7 @@ _MOST_LEVELS = 6
 _EARLY_LEVELS = 40
 """It keeps up with the light, but no one frame may print a passer-by into it. Its first picture
 may be full of traffic, so update number n moves it by `_EARLY_LEVELS` / n if that is more."""
+_EARLIER_UPDATES = 3  # The teacher may need that many frames to find what has come.
 
 _CUT_LEVELS = 14
 _CUT_SHARE = 0.6
@@ -38,10 +41,15 @@ class Background:
 
     It strides at first, and starts again when most of the picture changes at once, as when a
     camera switches to infrared. `pixels` is replaced and never changed, so it can be kept.
+    `earlier` is what it was a few updates ago, before anything that has just come left its print.
     """
 
     def __init__(self, picture: Image, time_s: float) -> None:
         self._restart(picture, time_s)
+
+    @property
+    def earlier(self) -> Image:
+        return self._past[0]
 
     def update(self, picture: Image, small: Image, time_s: float) -> bool:
         """`small` is the picture's thumbnail. Returns whether the scene changed abruptly."""
@@ -50,6 +58,7 @@ class Background:
             return True
         if (due := round((time_s - self._time_s) * _LEVELS_PER_S)) > 0:
             self._updates += 1
+            self._past.append(self.pixels)
             levels = max(min(due, _MOST_LEVELS), _EARLY_LEVELS // self._updates)
             step = np.full(4, float(levels))
             raised = cv2.max(picture, cv2.subtract(self.pixels, step))
@@ -76,6 +85,7 @@ class Background:
 
     def _restart(self, picture: Image, time_s: float) -> None:
         self._updates = 0
+        self._past = deque([picture], maxlen=_EARLIER_UPDATES)
         self._set(picture, time_s)
 
     def _set(self, pixels: Image, time_s: float) -> None:

@@ -24,6 +24,9 @@ class Movement:
 
     origin: Floats
     first_s: float
+    before: Image | None = None
+    """The background from before it was first seen. One update prints an object's pattern into the
+    present one, faintly, and a likeness takes no notice of contrast."""
     is_foreign: bool = False
     """It does not look like the background."""
     _checked_s: float = -math.inf
@@ -43,17 +46,21 @@ class Movement:
         self._checked_s = time_s
         likeness = likeness_to_background(picture, background, box)
         self.is_foreign = likeness < SCENERY_LIKENESS
+        if self.before is not None and self.before.shape == picture.shape:
+            likeness = likeness_to_background(picture, self.before, box)
         if likeness >= _FOREIGN_LIKENESS:
-            self._foreign_since_s = None
+            self._foreign_since_s = self.before = None
         elif self._foreign_since_s is None and time_s - self.first_s < _FOREIGN_S:
             self._foreign_since_s = time_s
         if has_shifted and not self.is_foreign:
             self.origin = box  # Its box has slipped to a neighbour, or changed its mind.
         self._is_established |= not self.is_foreign and time_s - self.first_s >= REST_S
         if self._foreign_since_s is not None and time_s - self._foreign_since_s >= _FOREIGN_S:
+            self.before = None
             return True
         if not (has_shifted and self.is_foreign):
             return False
+        self.before = None
         # Half hidden by a passer-by, a parked car gets another box. But it has not left its place.
         return (
             not self._is_established

@@ -118,11 +118,14 @@ class Standings:
         time_s: float,
         *,
         is_sparse: bool = False,
+        earlier: Image | None = None,
     ) -> None:
         """`background` is None where a picture has nothing to do with the one before."""
         for track, box in zip(found.tracks.tolist(), found.boxes, strict=True):
             if (evidence := self._tracks.get(track)) is None:
                 evidence = _Evidence(Movement(box, time_s), self._comes_with_cut(box, time_s))
+                if not self._is_part(evidence, box):
+                    evidence.movement.before = earlier
                 self._tracks[track] = evidence
             if evidence.standing is not Standing.SCENERY:
                 continue

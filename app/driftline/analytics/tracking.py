@@ -130,7 +130,10 @@ class Tracking:
         behind = scene.background.pixels if scene.is_fixed else None
         if scene.cut:
             self.standings.note_cut(scene.time_s)
-        self.standings.see(found, scene.picture, behind, scene.time_s, is_sparse=is_sparse)
+        earlier = scene.background.earlier if scene.is_fixed else None
+        self.standings.see(
+            found, scene.picture, behind, scene.time_s, is_sparse=is_sparse, earlier=earlier
+        )
         hidden = self._ignored.cover(found.boxes, scene.size) if self._ignored else None
         return Tracked(
             found,
