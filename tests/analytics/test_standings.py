@@ -121,3 +121,14 @@ def test_a_visitor_gets_its_close_up_before_scenery_does_and_neither_gets_more_t
         if row is not None:
             standings.note_close_up(row + 1, AGREES, time_s)
     assert rows == [1, 0, None]
+
+
+@pytest.mark.parametrize("trusted", [(), {0}])
+def test_what_only_appeared_as_a_lit_bush_does_needs_a_close_up_to_agree(trusted):
+    standings = after([10] * 9)
+    standings.note_sightings([1] * 20)
+    for time_s in (2, 3):
+        standings.note_close_up(1, NOTHING, time_s)
+    assert standing(standings, 9, trusted) is Standing.UNCONFIRMED
+    standings.see(at(30), painted(30), GROUND, 10)
+    assert standing(standings, 10, trusted) is Standing.CONFIRMED

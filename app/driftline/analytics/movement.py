@@ -39,8 +39,12 @@ class Movement:
         """Whether it needs only to stay a little longer to count as having moved."""
         return self._foreign_since_s is not None
 
+    def is_away(self, box: Floats) -> bool:
+        """Whether this box has left the place in which it was first seen."""
+        return _shift(self.origin, box) >= _SHIFT
+
     def has_moved(self, box: Floats, picture: Image, background: Image, time_s: float) -> bool:
-        has_shifted = _shift(self.origin, box) >= _SHIFT
+        has_shifted = self.is_away(box)
         if not has_shifted and time_s - self._checked_s < NEW_VIEW_S:
             return False
         self._checked_s = time_s

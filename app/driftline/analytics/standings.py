@@ -45,6 +45,8 @@ class _Evidence:
     standing: Standing = Standing.SCENERY
     since_s: float = 0.0
     """When it got that standing."""
+    has_travelled: bool = False
+    """Otherwise it has only appeared, as a bush does under a lamp, and all its views are one."""
     sightings: int = 0
     sure_sightings: int = 0
     close_up_s: float = -math.inf
@@ -127,9 +129,14 @@ class Standings:
                 if not self._is_part(evidence, box):
                     evidence.movement.before = earlier
                 self._tracks[track] = evidence
-            if evidence.standing is not Standing.SCENERY:
-                continue
             movement = evidence.movement
+            if evidence.standing is Standing.CONFIRMED:
+                continue
+            evidence.has_travelled = (
+                evidence.has_travelled and evidence.standing is Standing.UNCONFIRMED
+            ) or (background is None or movement.is_away(box))
+            if evidence.standing is Standing.UNCONFIRMED:
+                continue
             if (
                 background is None
                 or movement.has_moved(box, picture, background, time_s)
@@ -213,9 +220,11 @@ class Standings:
             if evidence.standing is not Standing.UNCONFIRMED:
                 continue
             is_examined = evidence.close_ups > 0 or label in unchecked or waiting > _BACKLOG
+            is_examined &= evidence.has_travelled
             by_teacher = is_examined and evidence.sightings >= _ENOUGH_SIGHTINGS
             has_waited = time_s - evidence.since_s >= _STUDENT_WAIT_S
-            is_plausible = has_waited and (evidence.sightings > 0 or not evidence.is_blank)
+            is_seen = evidence.sightings > 0 and evidence.has_travelled
+            is_plausible = has_waited and (is_seen or not evidence.is_blank)
             is_students = row < own_count and label in trusted
             by_student = is_students and (label in unchecked or is_plausible)
             by_close_up = evidence.is_borne_out or evidence.is_relabelled
