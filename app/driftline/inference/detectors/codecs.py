@@ -16,6 +16,12 @@ STRIDE = 32
 MAX_ENLARGEMENT = 2
 _MIN_SIDE = 2 * STRIDE
 
+_SAG_HEIGHTS_PX = (192, 400)
+_SAGS_PX = (11.0, 0.0)
+"""In an input of these heights, DETR puts a box's top so much lower than it does at full size, and
+its bottom half as much. It was trained on none under 480 pixels."""
+_AT_EDGE = 0.98  # A box that the picture cuts off ends there, however it sags.
+
 
 class Codec(Protocol):
     @property
@@ -67,6 +73,8 @@ class QueryCodec:
     flexible: bool
     """Whether the network takes any shape, rather than only a square of `size`."""
     max_batch: int
+    sags: bool = False
+    """Whether its boxes sit too low in a short input."""
 
     def encode(self, image: Image, side: int | None) -> Array:
         shape = input_shape(image, self.size, side) if self.flexible else (self.size, self.size)
@@ -75,9 +83,12 @@ class QueryCodec:
     def decode(self, outputs: Sequence[Array], encoded: Array, image: Image) -> Proposals:
         scores, boxes = outputs
         height, width = image.shape[:2]
-        return proposals(
-            corners(boxes) * (width, height, width, height), scores, self.classes, image
-        )
+        boxes = corners(boxes)
+        if self.sags:
+            sag = np.interp(len(encoded), _SAG_HEIGHTS_PX, _SAGS_PX) / len(encoded)
+            boxes[:, 1] -= sag
+            boxes[boxes[:, 3] < _AT_EDGE, 3] -= sag / 2
+        return proposals(boxes * (width, height, width, height), scores, self.classes, image)
 
 
 def queries_agree(

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 _GRAPH = "detector"
 _BEAR_INT8 = ("facebook/detr-resnet-50",)
 """With ranges from made-up patterns alone, these agree with floats as well as with a camera's."""
+_SAG = ("facebook/detr-resnet-50",)
 # Enough to run every layer, where a whole frame would delay the first answer by seconds.
 _SMALL_PROBE = (1, 128, 160)
 
@@ -76,7 +77,10 @@ def load_torch_detector(manifest: DetectorManifest) -> Detector:
             "Choose a transformers or torchvision model."
         )
     model = _module(manifest)
-    codec = QueryCodec(model.classes, manifest.size, model.takes_any_shape(), manifest.max_batch)
+    sags = manifest.source in _SAG
+    codec = QueryCodec(
+        model.classes, manifest.size, model.takes_any_shape(), manifest.max_batch, sags
+    )
     return CompiledDetector(codec, TorchRunner(model), Target("torch"))
 
 
@@ -107,7 +111,8 @@ def _prepare_queries(
 
     facts = cached_facts(entry) or make()
     batch = manifest.max_batch if facts["batched"] else 1
-    codec = QueryCodec(tuple(facts["classes"]), manifest.size, facts["flexible"], batch)
+    sags = manifest.source in _SAG
+    codec = QueryCodec(tuple(facts["classes"]), manifest.size, facts["flexible"], batch, sags)
     side = manifest.size * MAX_ENLARGEMENT
     return codec, Network(_GRAPH, entry, exported(entry, _GRAPH), module, (batch, side, side, 3))
 
