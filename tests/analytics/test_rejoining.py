@@ -168,3 +168,14 @@ def test_scenery_is_not_taken_for_one_who_was_lost_beside_it():
     camera.drive(100, 400, appearance=RED)
     camera.show(car(400, track=2, appearance=RED, standing=Standing.SCENERY), seconds=3)
     assert camera.detector.in_sight() == {}
+
+
+def test_a_cyclist_who_hides_a_walker_for_a_moment_is_not_taken_for_them():
+    camera = Camera()
+    walk(camera, 700, 500)
+    camera.show(person(500), person(300, track=2))
+    camera.show(person(480), person(390, track=2))
+    for x in (480, 570, 660):
+        camera.show(person(x, track=2))
+    walk(camera, 400, 200)
+    assert len(announced(camera)) == 2

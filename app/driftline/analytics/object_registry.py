@@ -84,11 +84,12 @@ class ObjectRegistry:
         if self.is_in_doubt(new) or self._is_duplicate(new):
             return False
         lost = [each for each in self._unseen if each.id and each.last.label == new.last.label]
+        lost = [each for each in lost if each.id not in new.seen_apart_from]
         mismatches = [0.0 if each is new.doubles else mismatch(each, new) for each in lost]
         earlier = _nearest(lost, mismatches)
         if earlier is None and new.seen_s - new.first_seen_s < _EMERGING_S:
             may_be_lost_one = min(mismatches, default=math.inf) < math.inf
-            if may_be_lost_one or self._is_covered(new):
+            if may_be_lost_one or (new.began_covered and self._is_covered(new)):
                 return False
         if predecessor := new.doubles if new.doubles in lost else self._predecessor(new):
             new.inherit_line_sides(predecessor)
@@ -156,6 +157,9 @@ class ObjectRegistry:
 
     def _note_company(self, new: TrackedObject) -> None:
         """A second box is one from its first frame on. Two that were ever seen apart are two."""
+        if not new.is_scenery:
+            apart = (x for x in self.in_sight if not shared_area(x.last.box, new.last.box))
+            new.seen_apart_from.update(each.id for each in apart if each.id)
         if new.hits == 1:
             new.began_covered = self._is_covered(new)
             others = (each for each in self.in_sight if each is not new)

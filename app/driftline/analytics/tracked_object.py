@@ -72,6 +72,8 @@ class TrackedObject:
     began_covered: bool = False
     ended_covered: bool = False
     """Its track began, or was lost, partly in the box of another, which may have hidden it."""
+    seen_apart_from: set[str] = field(default_factory=set)
+    """The objects that were elsewhere in a frame that showed it, before it was announced."""
     doubles: TrackedObject | None = None
     """The object on which it has seemed to be a second box, ever since it began."""
 
