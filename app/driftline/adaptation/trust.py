@@ -15,7 +15,7 @@ from driftline.domain.detections import NO_TRACK, Detections
 NEEDED_OBJECTS = 8
 """Different objects that it must have found. Fewer may all have worn the same coat."""
 _USUAL_BAR = 0.75
-_BAR_LIMITS = (0.45, 0.9)
+_BAR_LIMITS = (0.35, 0.9)
 """To earn a class it must find as many of the teacher's sure objects as the teacher's own last
 pass does, followed into that frame. Where there are no passes to go by, the first is the bar."""
 _MANY_OBJECTS = 48

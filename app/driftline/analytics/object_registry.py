@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from driftline.analytics.rejoining import (
+    are_apart,
     is_relabelled,
     is_second_box,
     looks_unlike,
@@ -157,8 +158,8 @@ class ObjectRegistry:
 
     def _note_company(self, new: TrackedObject) -> None:
         """A second box is one from its first frame on. Two that were ever seen apart are two."""
-        if not new.is_scenery:
-            apart = (x for x in self.in_sight if not shared_area(x.last.box, new.last.box))
+        if not new.is_scenery or new.seen_s - new.first_seen_s < REST_S:
+            apart = (x for x in self.in_sight if are_apart(x.last.box, new.last.box))
             new.seen_apart_from.update(each.id for each in apart if each.id)
         if new.hits == 1:
             new.began_covered = self._is_covered(new)

@@ -91,6 +91,11 @@ def may_be_replaced(lost: TrackedObject, sighting: Sighting, now_s: float) -> bo
     return any(room < _EDGE_SHARE and outward > least for room, outward in edges)
 
 
+def are_apart(a: Box, b: Box) -> bool:
+    """Whether two boxes of one frame are too far apart to be one object, however they slip."""
+    return math.dist(foot(a), foot(b)) > _reach(a, b, 0.0) and not shared_area(a, b)
+
+
 def looks_unlike(known: TrackedObject, new: TrackedObject) -> bool:
     """Whether their colours say that they are two objects."""
     if not (known.views and new.views):

@@ -72,7 +72,10 @@ class Foreground:
             return ()
         self.teacher = teacher
         self._slo_s = slo_s
+        if self._budget:
+            costs_s = {x: s for x, s in costs_s.items() if s * _TAIL <= slo_s * _SHARE_OF_SLO}
         self._costs_s = costs_s
+        self._wanted_side = serving_sides(teacher.size)[1]
         return tuple(
             Variant(variant_name(side), 1.0, CostCurve(item_ns=cost_s * _TAIL * 1e9, tail=_TAIL))
             for side, cost_s in costs_s.items()
@@ -83,16 +86,19 @@ class Foreground:
         if self.teacher is None or self.is_direct or self._offered is not None:
             return ()
         sides = sorted(self._costs_s, reverse=True)
-        wanted = [side for side in sides if side <= (self._wanted_side or sides[1])]
+        wanted = [side for side in sides if side <= self._wanted_side]
         if self._budget:
             if (allowed_s := self._budget.allowance_s(self._camera, time.monotonic())) is None:
                 return ()
             wanted = [side for side in wanted if self._costs_s[side] <= allowed_s] or sides[-1:]
         self._offered = work
-        spare_s = self._slo_s * _SHARE_OF_SLO - self.least_cost_s * _CLOSE_UP_RATIO
-        by_ns = work.frame.arrived_ns + round(spare_s * 1e9) if self._budget else None
+        spare_ns = round(self._slo_s * _SHARE_OF_SLO * 1e9)
+        by_ns = work.frame.arrived_ns + spare_ns if self._budget else None
+        close_up_ns = round(self.least_cost_s * _CLOSE_UP_RATIO * 1e9)
         detect = self.teacher.detect
-        work.offered = {variant_name(side): Grant(detect, side, by_ns) for side in wanted}
+        work.offered = {
+            variant_name(side): Grant(detect, side, by_ns, close_up_ns) for side in wanted
+        }
         return tuple(work.offered)
 
     def note_end(self, work: FrameWork) -> None:
@@ -102,7 +108,7 @@ class Foreground:
             self._retry_s = time.monotonic() + _RETRY_S
         if (detected := work.detected) is None:
             return
-        self._wanted_side = detected.framing.side if detected.framing else 0
+        self._wanted_side = detected.framing.side if detected.framing else self._wanted_side
         if detected.still or detected.taught is not None or not detected.waited_s:
             self._waits_s.append(detected.waited_s)
         if self._budget and work.grant and work.grant.elapsed_ns:

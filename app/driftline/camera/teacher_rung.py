@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from driftline.adaptation.foreground_demand import ForegroundDemand
-from driftline.adaptation.framing import Framing, FramingChooser
+from driftline.adaptation.framing import Framing, FramingChooser, serving_sides
 from driftline.adaptation.labels import Labels
 from driftline.analytics.templates import is_scenery, to_grey
 from driftline.analytics.vetoes import Vetoes
@@ -30,20 +30,21 @@ class Grant:
 
     detect: Detect
     side: int
-    close_up_by_ns: int | None = None
-    """After a pass, the last moment at which a close-up can begin and leave the frame on time."""
+    finish_by_ns: int | None = None
+    """A close-up must end by then, to leave the frame on time."""
+    close_up_ns: int = 0
+    """What one is expected to take."""
     spent_ns: int = 0
     """The CPU time that it has taken."""
     elapsed_ns: int = 0
-    has_passed: bool = False
     has_close_up: bool = False
     is_reduced: bool = False
     has_failed: bool = False
 
     @property
     def has_time(self) -> bool:
-        by_ns = self.close_up_by_ns
-        return not self.has_passed or by_ns is None or time.monotonic_ns() <= by_ns
+        by_ns = self.finish_by_ns
+        return by_ns is None or time.monotonic_ns() + self.close_up_ns <= by_ns
 
     def ask(self, cutout: Cutout) -> Proposals | None:
         """None if the teacher fails, which must not cost the frame what else it can have."""
@@ -93,9 +94,13 @@ class TeacherRung:
         self._wanted = no_boxes()
         window = framing.window(in_frame(frame, wanted), self._passes)
         cutout = Cutout.of(frame, window, min(grant.side, framing.side))
-        grant.has_passed = True
         grant.is_reduced = grant.side < framing.side
         proposals = grant.ask(cutout)
+        # The pass shows how fast the machine is at this moment, and time goes with area.
+        least_side = serving_sides(self._stage.model.size)[0]
+        height, width = cutout.image.shape[:2]
+        area = cutout.side**2 * min(width, height) / max(width, height)
+        grant.close_up_ns = round(grant.elapsed_ns * least_side**2 / area)
         return None if proposals is None else cutout.labels(proposals, self._stage)
 
     def put_off_close_up(self, time_s: float) -> None:
