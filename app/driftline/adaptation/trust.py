@@ -53,6 +53,12 @@ class ClassRecord:
         return min(max(self.followed / count, least), most)
 
     @property
+    def may_assist(self) -> bool:
+        """Whether what it finds is worth reporting beside the teacher's passes."""
+        is_precise = self.found > _LEAST_PRECISION[False] * (self.found + self.invented)
+        return not self.is_trusted and self.objects >= NEEDED_OBJECTS and is_precise
+
+    @property
     def recall(self) -> float | None:
         return self.found / (self.found + self.missed) if self.found + self.missed else None
 
@@ -68,6 +74,10 @@ class Trust:
     @property
     def labels(self) -> frozenset[int]:
         return frozenset(n for n, record in enumerate(self.records) if record.is_trusted)
+
+    @property
+    def assisting(self) -> frozenset[int]:
+        return frozenset(n for n, record in enumerate(self.records) if record.may_assist)
 
     def to_json(self) -> dict[str, Any]:
         return dict(zip(self._names, map(asdict, self.records), strict=True))
@@ -95,10 +105,11 @@ class Trust:
             telling = [t for t in tracks if t == NO_TRACK or self._hits[t] < _MOST_HITS]
             missed = len(due) - len(tracks)
             invented = int(np.count_nonzero(unknown & (own.labels == label)))
+            is_alone = not (record.is_trusted or record.may_assist)
             known = [track for track in telling if track in visitors]
             record.objects += sum(not self._hits[track] for track in known)
             self._hits.update(known)
-            if len(due) and followed is not None and not record.is_trusted:
+            if len(due) and followed is not None and is_alone:
                 kept = len(match(followed.boxes, due.boxes)[0])
                 record.followed = record.followed * _FADE + kept
                 record.unfollowed = record.unfollowed * _FADE + len(due) - kept

@@ -42,6 +42,8 @@ class _Evidence:
     movement: Movement
     may_be_visitor: bool
     """It is upright and new to its place, so it has arrived if a close-up bears it out."""
+    is_surveyed: bool
+    """It was found when the scene was new."""
     standing: Standing = Standing.SCENERY
     since_s: float = 0.0
     """When it got that standing."""
@@ -87,6 +89,14 @@ class _Evidence:
         return is_nothing or self.verdicts[Verdict.OTHER_CLASS] > 0
 
     @property
+    def is_phantom(self) -> bool:
+        """Passes now and then take a fence for a car. It waits for a close-up to be reported."""
+        is_scenery = self.standing is Standing.SCENERY and not self.movement.is_foreign
+        has_sign = self.verdicts[Verdict.AGREES] + self.verdicts[Verdict.UNSURE] > 0
+        is_unsure = 0 < self.sightings >= 2 * self.sure_sightings
+        return is_scenery and is_unsure and not (has_sign or self.is_surveyed)
+
+    @property
     def is_urgent(self) -> bool:
         """Whether an alert may hang on its next close-up."""
         is_new = self.may_be_visitor and self.close_ups < _TELLING_LOOKS
@@ -103,6 +113,7 @@ class Standings:
         """Whether one of its tracks may soon change its standing, even if nothing moves."""
         self._tracks: dict[int, _Evidence] = {}
         self._scenery_s = self._close_up_s = self._cut_s = -math.inf
+        self._start_s = math.inf
         self._before_cut = no_boxes()
 
     def note_cut(self, time_s: float) -> None:
@@ -123,9 +134,12 @@ class Standings:
         earlier: Image | None = None,
     ) -> None:
         """`background` is None where a picture has nothing to do with the one before."""
+        self._start_s = min(self._start_s, time_s)
         for track, box in zip(found.tracks.tolist(), found.boxes, strict=True):
             if (evidence := self._tracks.get(track)) is None:
-                evidence = _Evidence(Movement(box, time_s), self._comes_with_cut(box, time_s))
+                is_surveyed = time_s - max(self._start_s, self._cut_s) <= _CUT_S
+                with_cut = self._comes_with_cut(box, time_s)
+                evidence = _Evidence(Movement(box, time_s), with_cut, is_surveyed)
                 if not self._is_part(evidence, box):
                     evidence.movement.before = earlier
                 self._tracks[track] = evidence
@@ -242,7 +256,7 @@ class Standings:
     def refuted(self, tracks: Iterable[int]) -> dict[int, int | None]:
         """The tracks that are not what they seem, each with the label that it has instead."""
         known = ((track, self._tracks.get(track)) for track in tracks)
-        return {track: each.rival for track, each in known if each and each.is_refuted}
+        return {track: x.rival for track, x in known if x and (x.is_refuted or x.is_phantom)}
 
     def _is_part(self, evidence: _Evidence, box: Floats) -> bool:
         """Whether it may be what a passer-by leaves to be seen of something that stood there."""

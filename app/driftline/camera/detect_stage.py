@@ -156,7 +156,8 @@ class DetectRunner:
     def _analyse(self, step: _Step) -> DetectedFrame:
         frame = step.frame
         scene = self._scene
-        served = self._labels if step.guidance.is_corrected or step.is_behind else step.trusted
+        served = step.trusted | (step.guidance.assisting if step.taught is None else frozenset())
+        served = self._labels if step.guidance.is_corrected or step.is_behind else served
         seen = self._student.detect(scene, served)
         reported = seen[seen.scores >= REPORT_SCORE]
         motion = self._find_motion(step, of_labels(reported, step.trusted).boxes)

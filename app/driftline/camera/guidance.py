@@ -16,5 +16,7 @@ class Guidance:
     """The teacher is loaded, allowed, and quick enough for the camera's deadline."""
     is_eager: bool = False
     """The teacher is to see every frame that is not still."""
+    assisting: frozenset[int] = frozenset()
+    """The labels that its student may report, while the teacher still looks for what it misses."""
     is_sparse: bool = False
     """Frames are so far apart that one may be all that shows a passer-by."""

@@ -92,6 +92,7 @@ class CameraLearning:
             is_corrected=serving is not None and serving.people_labels > 0,
             vetoes=detector.answers.vetoes,
             has_teacher=may_ask,
+            assisting=frozenset() if self._is_suspect else detector.trust.assisting,
         )
 
     @property
