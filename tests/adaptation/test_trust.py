@@ -111,3 +111,16 @@ def test_a_new_scene_withdraws_every_class():
 def test_trust_is_stored_by_name_so_it_outlasts_an_edit_of_the_pipeline():
     stored = json.loads(json.dumps(proven(1).to_json()))
     assert Trust(("person", "animal"), stored).labels == {0}
+
+
+@pytest.mark.parametrize(
+    ("record", "assists"),
+    [
+        ({"objects": 3, "found": 4, "missed": 9, "invented": 4}, True),
+        ({"objects": 3, "found": 2, "invented": 9}, False),
+        ({"objects": 1, "found": 9}, False),
+        ({"objects": 9, "found": 9, "is_trusted": True}, False),
+    ],
+)
+def test_a_student_that_is_often_right_may_assist_before_it_is_trusted(record, assists):
+    assert Trust(["person"], {"person": record}).assisting == ({0} if assists else set())

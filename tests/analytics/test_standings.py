@@ -132,3 +132,15 @@ def test_what_only_appeared_as_a_lit_bush_does_needs_a_close_up_to_agree(trusted
     assert standing(standings, 9, trusted) is Standing.UNCONFIRMED
     standings.see(at(30), painted(30), GROUND, 10)
     assert standing(standings, 10, trusted) is Standing.CONFIRMED
+
+
+@pytest.mark.parametrize(
+    ("first_s", "sure", "is_hidden"), [(0, (), False), (9, (), True), (9, [2], False)]
+)
+def test_unsure_scenery_that_turns_up_later_waits_for_a_close_up(first_s, sure, is_hidden):
+    standings = after([10], is_painted=False)
+    standings.see(at(10, 300), GROUND, GROUND, first_s)
+    standings.note_sightings([2], sure)
+    assert (2 in standings.refuted([2])) == is_hidden
+    standings.note_close_up(2, SecondLook(Verdict.UNSURE), first_s + 1)
+    assert not standings.refuted([2])

@@ -24,6 +24,9 @@ _KEEPS = 0.65
 """The part of that bar below which it loses the class."""
 _LEAST_PRECISION = {False: 0.5, True: 0.25}
 """To earn a class and to keep it. A student soon finds real objects that the teacher misses."""
+_ASSISTING_OBJECTS = 2
+_ASSISTING_PRECISION = 1 / 3
+"""Passes at less than the size that a camera needs are right about as often as this."""
 _FADE = 0.92
 """For each labelled frame that shows the class. One visitor who is missed costs the trust."""
 _INHERITED = 0.3  # The part of an unproven record that a new version starts from.
@@ -54,9 +57,9 @@ class ClassRecord:
 
     @property
     def may_assist(self) -> bool:
-        """Whether what it finds is worth reporting beside the teacher's passes."""
-        is_precise = self.found > _LEAST_PRECISION[False] * (self.found + self.invented)
-        return not self.is_trusted and self.objects >= NEEDED_OBJECTS and is_precise
+        """Whether what it finds is worth reporting beside passes that are too small."""
+        is_precise = self.found > _ASSISTING_PRECISION * (self.found + self.invented)
+        return not self.is_trusted and self.objects >= _ASSISTING_OBJECTS and is_precise
 
     @property
     def recall(self) -> float | None:
@@ -105,11 +108,10 @@ class Trust:
             telling = [t for t in tracks if t == NO_TRACK or self._hits[t] < _MOST_HITS]
             missed = len(due) - len(tracks)
             invented = int(np.count_nonzero(unknown & (own.labels == label)))
-            is_alone = not (record.is_trusted or record.may_assist)
             known = [track for track in telling if track in visitors]
             record.objects += sum(not self._hits[track] for track in known)
             self._hits.update(known)
-            if len(due) and followed is not None and is_alone:
+            if len(due) and followed is not None and not record.is_trusted:
                 kept = len(match(followed.boxes, due.boxes)[0])
                 record.followed = record.followed * _FADE + kept
                 record.unfollowed = record.unfollowed * _FADE + len(due) - kept

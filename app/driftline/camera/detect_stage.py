@@ -156,7 +156,7 @@ class DetectRunner:
     def _analyse(self, step: _Step) -> DetectedFrame:
         frame = step.frame
         scene = self._scene
-        served = step.trusted | (step.guidance.assisting if step.taught is None else frozenset())
+        served = step.trusted | self._assisting(step)
         served = self._labels if step.guidance.is_corrected or step.is_behind else served
         seen = self._student.detect(scene, served)
         reported = seen[seen.scores >= REPORT_SCORE]
@@ -206,6 +206,7 @@ class DetectRunner:
             appearances=self._tracking.appearances(scene, tracked),
             taught=step.taught,
             followed=followed,
+            is_assisted=bool(served - step.trusted),
             is_reduced=step.grant is not None and step.grant.is_reduced,
             framing=self._teacher.framing(frame),
             live_tracks=tuple(self._tracking.tracker.live_ids),
@@ -213,6 +214,9 @@ class DetectRunner:
             cut=scene.cut,
             motion=self._to_examine(step, motion, tracked),
         )
+
+    def _assisting(self, step: _Step) -> frozenset[int]:
+        return step.guidance.assisting if self._teacher.is_reduced else frozenset()
 
     def _may_idle(self, last: DetectedFrame, step: _Step) -> bool:
         """Whether only leaves and the like have moved since a frame that had no visitor."""
@@ -257,6 +261,7 @@ class DetectRunner:
         if not step.frame.damaged:
             self._motion.clear(scene.small, scene.background.thumbnail, known, labels.region)
         wanted = self._worth_holding(labels, step.trusted)
+        wanted &= labels.sure | ~np.isin(labels.found.labels, list(self._assisting(step)))
         is_new = self._tracking.take_pass(
             scene, reported, labels.found, wanted, labels.sure, labels.kinds, labels.region
         )

@@ -54,6 +54,8 @@ class DetectedFrame:
     """Set when the teacher has looked at this very frame."""
     followed: Detections | None = None
     """With that, what the frame would have had from its earlier passes alone."""
+    is_assisted: bool = False
+    """The student has also reported labels that it is not trusted with."""
     is_reduced: bool = False
     """That look had to be smaller than this camera needs, so it is not fit to learn from."""
     framing: Framing | None = None

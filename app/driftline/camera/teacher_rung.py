@@ -66,6 +66,8 @@ class TeacherRung:
 
     def __init__(self, stage: DetectStage) -> None:
         self.demand = ForegroundDemand()
+        self.is_reduced = False
+        """Its last pass was smaller than the camera needs."""
         self._stage = stage
         self._chooser = FramingChooser(stage.model.size)
         self._dismissed = Vetoes()
@@ -94,7 +96,7 @@ class TeacherRung:
         self._wanted = no_boxes()
         window = framing.window(in_frame(frame, wanted), self._passes)
         cutout = Cutout.of(frame, window, min(grant.side, framing.side))
-        grant.is_reduced = grant.side < framing.side
+        self.is_reduced = grant.is_reduced = grant.side < framing.side
         proposals = grant.ask(cutout)
         # The pass shows how fast the machine is at this moment, and time goes with area.
         least_side = serving_sides(self._stage.model.size)[0]

@@ -379,9 +379,10 @@ def _example(detected: DetectedFrame, spread: Labels, taught: Labels) -> Steps[F
 
 def _passes_answer(detected: DetectedFrame) -> Detections | None:
     """What a student has to match. A pass that is itself the label cannot be judged by it."""
-    if detected.taught is not None and not detected.is_reduced:
-        return detected.followed
-    return None if detected.is_behind else detected.found
+    if detected.is_assisted:
+        return None
+    is_label = detected.taught is not None and not detected.is_reduced
+    return detected.followed if is_label else detected.found
 
 
 def _busiest(examples: Sequence[FrameExample]) -> list[FrameExample]:
