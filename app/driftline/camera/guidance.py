@@ -17,6 +17,6 @@ class Guidance:
     is_eager: bool = False
     """The teacher is to see every frame that is not still."""
     assisting: frozenset[int] = frozenset()
-    """The labels that its student may report untrusted, where the teacher's passes are too small."""
+    """The labels that its student may report untrusted, where passes are too small."""
     is_sparse: bool = False
     """Frames are so far apart that one may be all that shows a passer-by."""
