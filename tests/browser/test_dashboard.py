@@ -118,7 +118,10 @@ def test_a_camera_is_added_watched_labelled_retrained_and_rolled_back(
         assert download.value.path().stat().st_size > 1000
 
         open_camera(page, "road")
-        expect(page.locator(".graph")).to_contain_text(f"student v{number}")
+        expect(page.locator(".graph")).to_contain_text("Pinned")
+        # The old version serves only while it holds trust, which a poor one soon loses.
+        serves = rf"student v{number}(?!\d)|pinned version has not proved itself"
+        expect(page.locator("main")).to_contain_text(re.compile(serves))
         remove_camera(page, "road")
 
 

@@ -48,10 +48,6 @@ class ForegroundDemand:
         return self._arrivals > _BUSY_ARRIVALS
 
     @property
-    def is_surveying(self) -> bool:
-        return self._surveys > 0
-
-    @property
     def is_owed(self) -> bool:
         """Whether it is yet to have a pass for something, even if that has stopped moving."""
         return self._is_unexplained or self.wanted_since_s is not None

@@ -92,9 +92,8 @@ class TeacherRung:
         """One pass, over as much of what it was pointed at as it can show."""
         self._passes += 1
         framing = self.framing(frame)
-        wanted = no_boxes() if self.demand.is_surveying else self._wanted
+        window = framing.window(in_frame(frame, self._wanted), self._passes)
         self._wanted = no_boxes()
-        window = framing.window(in_frame(frame, wanted), self._passes)
         cutout = Cutout.of(frame, window, min(grant.side, framing.side))
         self.is_reduced = grant.is_reduced = grant.side < framing.side
         proposals = grant.ask(cutout)

@@ -69,13 +69,13 @@ def _explain(
 
 
 def _why(camera: RunningCamera, learner: DetectorLearner) -> str:
+    if learner.versions.pinned:
+        return "because the student's pinned version has not proved itself"
     doubt = camera.learning.conditions.monitor.doubt
     if doubt and doubt.is_of_lighting and learner.trust.labels:
         return "while it checks whether the student still sees in the new light"
     if learner.is_degraded:
         return "because the student has been missing some, and is retraining"
-    if learner.versions.pinned:
-        return "because the student's pinned version has not proved itself"
     return "until this camera's student has proved itself"
 
 
