@@ -21,6 +21,10 @@ _BUSY_BURST = 3.0
 _BUSY_EVERY_S = 30.0
 """There the student is checked all the time, and something at the edge of every frame is
 unexplained. So if it is trusted with every class, it gets few passes: under 1% of a core."""
+_YIELDING_GAP_S = 1.5
+"""Between passes that make way for training, which at their full pace they slow by half."""
+_DRIFT_TEST_S = 4.0
+"""After trust has ended, it takes about this long for training to begin."""
 
 
 class Activity(NamedTuple):
@@ -29,6 +33,8 @@ class Activity(NamedTuple):
     """An object that only the teacher can be trusted with is on the move."""
     is_muffled: bool = False
     is_all_trusted: bool = False
+    is_yielding: bool = False
+    """Passes are to make way for training."""
 
 
 class ForegroundDemand:
@@ -36,7 +42,7 @@ class ForegroundDemand:
         self.wanted_since_s: float | None = None
         """Since when a pass has been wanted and not had."""
         self._surveys = 0
-        self._passed_s = self._unexplained_s = -math.inf
+        self._passed_s = self._unexplained_s = self._all_trusted_s = -math.inf
         self._time_s: float | None = None
         self._gap_s = REPEAT_S
         self._arrivals = 0.0
@@ -73,6 +79,8 @@ class ForegroundDemand:
             is_wanted = waited_s >= self._gap_s
         else:
             is_wanted = activity.is_muffled and waited_s >= _MUFFLED_GAP_S
+        if activity.is_yielding and time_s - self._all_trusted_s >= _DRIFT_TEST_S:
+            is_wanted &= waited_s >= _YIELDING_GAP_S
         if not is_wanted:
             self.wanted_since_s = None
         elif self.wanted_since_s is None:
@@ -94,6 +102,8 @@ class ForegroundDemand:
         self._time_s = time_s
         self._passes = min(self._passes + elapsed_s / _BUSY_EVERY_S, _BUSY_BURST)
         self._arrivals *= math.exp(-elapsed_s / _BUSY_MEMORY_S)
+        if activity.is_all_trusted:
+            self._all_trusted_s = time_s
         if activity.is_unexplained:
             if time_s - self._unexplained_s >= _CALM_S:
                 self._gap_s = REPEAT_S

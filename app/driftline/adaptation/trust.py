@@ -94,10 +94,12 @@ class Trust:
     ) -> list[int]:
         """Score the student on a frame whose sure labels all moved. Returns the labels it lost.
 
-        `visitors` are the tracks that have moved, and `followed` the last pass's boxes.
+        `visitors` are the tracks that have moved, and `followed` is what passes give the frame.
         """
         own = own[labels.covers(own.boxes)]
         unknown = iou(own.boxes, labels.found.boxes).max(axis=1, initial=0) < SAME_OBJECT_IOU
+        # The teacher has borne these tracks out before, so it is the one that has blinked.
+        unknown &= ~np.isin(own.tracks, list(self._hits.keys() - {NO_TRACK}))
         if len(self._hits) > _MOST_TRACKS:
             self._hits = Counter(dict(list(self._hits.items())[_MOST_TRACKS // 2 :]))
         lost = []

@@ -177,7 +177,7 @@ class Standings:
                     evidence.verdicts[Verdict.AGREES] += 1
 
     def next_close_up(
-        self, found: Detections, skipped: Collection[int], time_s: float
+        self, found: Detections, skipped: Collection[int], time_s: float, *, is_spaced: bool = False
     ) -> int | None:
         """The row that most needs one, leaving out what moves and has a `skipped` label."""
         labels = found.labels.tolist()
@@ -185,7 +185,8 @@ class Standings:
         counts = Counter(labels)
         waiting = []
         unconfirmed = sum(self._tracks[t].standing is Standing.UNCONFIRMED for t in tracks)
-        is_crowded = unconfirmed > _BACKLOG and time_s - self._close_up_s < _CROWDED_GAP_S
+        is_spaced |= unconfirmed > _BACKLOG
+        is_crowded = is_spaced and time_s - self._close_up_s < _CROWDED_GAP_S
         for row, track in enumerate(tracks):
             evidence = self._tracks[track]
             if evidence.standing is Standing.CONFIRMED or evidence.is_borne_out:

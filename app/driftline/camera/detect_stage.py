@@ -205,8 +205,7 @@ class DetectRunner:
             standings=tracked.standings,
             appearances=self._tracking.appearances(scene, tracked),
             taught=step.taught,
-            followed=followed,
-            is_assisted=bool(served - step.trusted),
+            by_passes=self._by_passes(step, tracked, followed, served),
             is_reduced=step.grant is not None and step.grant.is_reduced,
             framing=self._teacher.framing(frame),
             live_tracks=tuple(self._tracking.tracker.live_ids),
@@ -216,7 +215,20 @@ class DetectRunner:
         )
 
     def _assisting(self, step: _Step) -> frozenset[int]:
+        if self._teacher.is_yielding and self._student.model:
+            return self._labels - step.trusted
         return step.guidance.assisting if self._teacher.is_reduced else frozenset()
+
+    def _by_passes(
+        self, step: _Step, tracked: Tracked, followed: Detections | None, served: frozenset[int]
+    ) -> Detections | None:
+        """A pass that is itself the label cannot be judged by it, so then the one before is."""
+        if self._teacher.is_yielding:
+            return tracked.found[tracked.own_count :]
+        if served - step.trusted:
+            return None
+        is_label = step.taught is not None and not (step.grant and step.grant.is_reduced)
+        return followed if is_label else tracked.found
 
     def _may_idle(self, last: DetectedFrame, step: _Step) -> bool:
         """Whether only leaves and the like have moved since a frame that had no visitor."""
@@ -249,6 +261,7 @@ class DetectRunner:
             is_following=len(self._following) > 0,
             is_muffled=motion.is_muffled,
             is_all_trusted=step.trusted == self._labels,
+            is_yielding=self._teacher.is_yielding,
         )
         is_wanted = self._teacher.demand.wants(activity, step.frame.time_s)
         return (is_wanted or step.guidance.is_eager) and not step.frame.fault
@@ -276,7 +289,10 @@ class DetectRunner:
         unchecked = step.trusted if self._teacher.demand.is_busy else frozenset()
         unchecked = self._labels if step.is_behind else unchecked
         watched = tracked.found[tracked.is_watched]
-        row = standings.next_close_up(watched, unchecked, time_s) if step.grant else None
+        row = None
+        if step.grant:
+            is_spaced = self._teacher.is_yielding
+            row = standings.next_close_up(watched, unchecked, time_s, is_spaced=is_spaced)
         if step.grant and row is not None and step.grant.has_time:
             box = watched.boxes[row]
             look = self._teacher.look_closely(step.frame, step.grant, box, watched.labels[row])

@@ -52,12 +52,10 @@ class DetectedFrame:
     """By row, for some of the objects."""
     taught: Labels | None = None
     """Set when the teacher has looked at this very frame."""
-    followed: Detections | None = None
-    """With that, what the frame would have had from its earlier passes alone."""
-    is_assisted: bool = False
-    """The student has also reported labels that it is not trusted with."""
     is_reduced: bool = False
     """That look had to be smaller than this camera needs, so it is not fit to learn from."""
+    by_passes: Detections | None = None
+    """What passes give this frame, which a student has to match. None if that is not known."""
     framing: Framing | None = None
     live_tracks: tuple[int, ...] = ()
     regions: tuple[str, ...] = ()

@@ -150,7 +150,7 @@ class DetectorLearner(Learner[Student]):
         before = self.trust.labels
         tracks = zip(detected.found.tracks.tolist(), detected.standings, strict=False)
         visitors = {track for track, standing in tracks if standing is not Standing.SCENERY}
-        lost = self.trust.observe(own, labels, visitors, _passes_answer(detected))
+        lost = self.trust.observe(own, labels, visitors, detected.by_passes)
         log.debug("%s at %.0f s: %s", self.name, detected.frame.time_s, self.trust.records)
         for label in lost:
             name = self.stage.labels[label]
@@ -375,14 +375,6 @@ def _example(detected: DetectedFrame, spread: Labels, taught: Labels) -> Steps[F
     example.time_s = detected.frame.time_s
     example.as_taught = taught
     return example
-
-
-def _passes_answer(detected: DetectedFrame) -> Detections | None:
-    """What a student has to match. A pass that is itself the label cannot be judged by it."""
-    if detected.is_assisted:
-        return None
-    is_label = detected.taught is not None and not detected.is_reduced
-    return detected.followed if is_label else detected.found
 
 
 def _busiest(examples: Sequence[FrameExample]) -> list[FrameExample]:
