@@ -72,3 +72,12 @@ def test_a_busy_camera_gets_few_passes_only_if_every_class_is_trusted(is_all_tru
     assert counts[0] <= len(passes(demand, traffic, 120, 240, arrivals=1)) <= counts[1]
     assert passes(demand, traffic, 600, 601)[0] == 600
     assert not demand.is_busy
+
+
+def test_passes_make_way_for_training_only_after_the_first_seconds_of_drift():
+    demand = ForegroundDemand()
+    passes(demand, Activity(is_all_trusted=True), 0, 10)
+    drifted = Activity(is_following=True, is_yielding=True)
+    assert len(passes(demand, drifted, 10, 13)) == 15
+    gaps = np.diff(passes(demand, drifted, 15, 45))
+    assert 1 < gaps.min() <= gaps.max() < 2

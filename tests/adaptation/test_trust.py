@@ -61,6 +61,23 @@ def test_boxes_outside_the_part_that_the_teacher_saw_are_not_held_against_it():
     assert trust.labels == {0}
 
 
+@pytest.mark.parametrize(("passes", "is_earned"), [((0,), False), ((0, 2, 4), True)])
+def test_it_has_to_match_the_passes_whose_false_boxes_count_against_them(passes, is_earned):
+    trust = Trust(NAMES)
+    for track in range(2 * NEEDED_OBJECTS):
+        labels = labels_of(boxes_at(0, tracks=[track]))
+        trust.observe(boxes_at(*(0,) * (track % 3 > 0)), labels, {track}, boxes_at(*passes))
+    assert bool(trust.labels) == is_earned
+
+
+@pytest.mark.parametrize(("track", "lost"), [(MANY - 1, []), (999, [0])])
+def test_what_the_teacher_overlooks_is_false_unless_it_has_seen_it_before(track, lost):
+    trust = proven(0)
+    nothing = labels_of(boxes_at())
+    own = boxes_at(0, tracks=[track])
+    assert [x for _ in range(60) for x in trust.observe(own, nothing, {track})] == lost
+
+
 def test_one_missed_visitor_costs_that_class_and_no_other():
     trust = proven(0, 1)
     assert show(trust, 999, frames=12, own=(), label=1) == [1]
@@ -93,7 +110,7 @@ def test_a_new_student_is_held_back_less_by_its_forerunners_misses():
     def objects_needed(is_new):
         trust = Trust(NAMES)
         for track in range(40):
-            show(trust, track, frames=1, own=(0,) * (track % 4 == 0))
+            show(trust, track, frames=1, own=(0,) * (track % 8 == 0))
         if is_new:
             trust.note_new_student()
         return next(n for n in range(99) if show(trust, 100 + n, frames=1) or trust.labels)

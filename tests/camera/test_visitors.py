@@ -181,3 +181,20 @@ def test_a_trusted_student_that_explains_the_motion_spares_the_teacher():
     assert confirmed_s(seen) <= 3
     assert seen[-1].served_by == "student v1"
     assert helped.calls < alone.calls / 4
+
+
+@pytest.mark.parametrize(
+    ("every_s", "side", "yields"),
+    [
+        pytest.param(2, 200, True, id="a busy camera's small passes"),
+        pytest.param(2, 640, False, id="passes that are labels too"),
+        pytest.param(18, 200, False, id="a quiet camera's"),
+    ],
+)
+def test_the_passes_that_make_way_for_a_student_that_has_lost_trust_are(every_s, side, yields):
+    walkers = [walker(from_s, 5) for from_s in range(1, 24, every_s)]
+    student = Student({"person": PERSON})
+    seen = watch(walkers, 24, student=student, trusted=BOTH, trusted_until_s=16, side=side)
+    late = [each for each in seen if 20.5 <= each.frame.time_s < 23.5]
+    assert (sum(each.taught is not None for each in late) <= 3) == yields
+    assert all(len(each.found) for each in late)

@@ -110,6 +110,8 @@ def watch(
     teacher=None,
     student=None,
     trusted=(),
+    trusted_until_s=np.inf,
+    side=STAGE.model.size,
     size=lambda time_s: (640, 360),
     light=lambda time_s: 0,
     is_granted=lambda time_s: True,
@@ -120,7 +122,6 @@ def watch(
     teacher = teacher or Teacher()
     installed = [InstallStudent(STAGE.name, student, "v1")] if student else []
     runner = DetectRunner(STAGE, None, Inbox(installed).open(STAGE.name), None)
-    guidance = Guidance(frozenset(trusted), has_teacher=True)
     seen = []
     for index in range(round(seconds * fps)):
         if not is_sent(time_s := index / fps):
@@ -130,7 +131,9 @@ def watch(
             thing.paint(rgb, time_s)
         rgb = cv2.add(rgb, np.full(4, float(light(time_s))))
         frame = Frame(index, time_s, 0, ArrayPicture(rgb), damaged=is_damaged(time_s))
-        grant = Grant(teacher.detect, STAGE.model.size) if is_granted(time_s) else None
+        labels = trusted if time_s < trusted_until_s else ()
+        guidance = Guidance(frozenset(labels), has_teacher=True)
+        grant = Grant(teacher.detect, side) if is_granted(time_s) else None
         seen.append(runner.run(frame, guidance, grant, None))
     return seen
 

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from driftline.adaptation.agreement import counted
+from driftline.adaptation.agreement import Tally, counted
 from driftline.adaptation.labels import Labels
+from driftline.domain.arrays import Mask
 from driftline.domain.boxes import SAME_OBJECT_IOU, iou, match
 from driftline.domain.detections import NO_TRACK, Detections
 
@@ -16,12 +17,12 @@ NEEDED_OBJECTS = 8
 """Different objects that it must have found. Fewer may all have worn the same coat."""
 _USUAL_BAR = 0.75
 _BAR_LIMITS = (0.35, 0.9)
-"""To earn a class it must find as many of the teacher's sure objects as the teacher's own last
-pass does, followed into that frame. Where there are no passes to go by, the first is the bar."""
+"""To earn a class it must agree with the teacher's labels, by F1, as well as the passes that it
+would replace. Where there are no passes to go by, the first is the bar."""
 _MANY_OBJECTS = 48
 """The bar sinks to the usual one by then: on so busy a camera, passes never stop taking a core."""
-_KEEPS = 0.65
-"""The part of that bar below which it loses the class."""
+_LEAST_RECALL = {False: 0.8, True: 0.65}
+"""As a part of that bar, to earn a class and to keep it. Precision does not make up for misses."""
 _LEAST_PRECISION = {False: 0.5, True: 0.25}
 """To earn a class and to keep it. A student soon finds real objects that the teacher misses."""
 _ASSISTING_OBJECTS = 2
@@ -44,7 +45,7 @@ class ClassRecord:
     invented: float = 0.0
     followed: float = 0.0
     unfollowed: float = 0.0
-    """Like `found` and `missed`, for what the teacher's last pass would have served."""
+    """What passes have got right and wrong, as in a `Tally`."""
     is_trusted: bool = False
 
     @property
@@ -60,6 +61,10 @@ class ClassRecord:
         """Whether what it finds is worth reporting beside passes that are too small."""
         is_precise = self.found > _ASSISTING_PRECISION * (self.found + self.invented)
         return not self.is_trusted and self.objects >= _ASSISTING_OBJECTS and is_precise
+
+    @property
+    def agreement(self) -> float:
+        return Tally(self.found, (self.missed + self.invented) / 2).value
 
     @property
     def recall(self) -> float | None:
@@ -96,12 +101,10 @@ class Trust:
 
         `visitors` are the tracks that have moved, and `followed` is what passes give the frame.
         """
-        own = own[labels.covers(own.boxes)]
-        unknown = iou(own.boxes, labels.found.boxes).max(axis=1, initial=0) < SAME_OBJECT_IOU
-        # The teacher has borne these tracks out before, so it is the one that has blinked.
-        unknown &= ~np.isin(own.tracks, list(self._hits.keys() - {NO_TRACK}))
         if len(self._hits) > _MOST_TRACKS:
             self._hits = Counter(dict(list(self._hits.items())[_MOST_TRACKS // 2 :]))
+        own = own[labels.covers(own.boxes)]
+        unknown = self._are_unknown(own, labels)
         lost = []
         for label, record in enumerate(self.records):
             due = labels.found[counted(labels) & (labels.found.labels == label)]
@@ -114,9 +117,11 @@ class Trust:
             record.objects += sum(not self._hits[track] for track in known)
             self._hits.update(known)
             if len(due) and followed is not None and not record.is_trusted:
-                kept = len(match(followed.boxes, due.boxes)[0])
+                theirs = followed[labels.covers(followed.boxes) & (followed.labels == label)]
+                kept = len(match(theirs.boxes, due.boxes)[0])
+                wrong = len(due) - kept + int(self._are_unknown(theirs, labels).sum())
                 record.followed = record.followed * _FADE + kept
-                record.unfollowed = record.unfollowed * _FADE + len(due) - kept
+                record.unfollowed = record.unfollowed * _FADE + wrong / 2
             if len(due):
                 record.found = record.found * _FADE + len(tracks if missed else telling)
                 record.missed = record.missed * _FADE + missed
@@ -142,14 +147,19 @@ class Trust:
         self.records = [ClassRecord() for _ in self.records]
         self._hits.clear()
 
+    def _are_unknown(self, found: Detections, labels: Labels) -> Mask:
+        """On a track that the teacher has borne out before, it is the teacher that has blinked."""
+        is_apart = iou(found.boxes, labels.found.boxes).max(axis=1, initial=0) < SAME_OBJECT_IOU
+        return np.asarray(is_apart & ~np.isin(found.tracks, list(self._hits.keys() - {NO_TRACK})))
+
 
 def _deserves(record: ClassRecord) -> bool:
-    recall = record.recall or 0.0
+    finds_enough = (record.recall or 0.0) >= _LEAST_RECALL[record.is_trusted] * record.bar
     least = _LEAST_PRECISION[record.is_trusted]
     is_precise = record.found >= least * (record.found + record.invented)
     if record.is_trusted:
-        return recall >= _KEEPS * record.bar and (is_precise or record.invented < _LEAST_SIGHTINGS)
+        return finds_enough and (is_precise or record.invented < _LEAST_SIGHTINGS)
     has_evidence = (
         record.objects >= NEEDED_OBJECTS and record.found + record.missed >= _LEAST_SIGHTINGS
     )
-    return has_evidence and is_precise and recall >= record.bar
+    return has_evidence and is_precise and finds_enough and record.agreement >= record.bar
