@@ -179,3 +179,19 @@ def test_a_cyclist_who_hides_a_walker_for_a_moment_is_not_taken_for_them():
         camera.show(person(x, track=2))
     walk(camera, 400, 200)
     assert len(announced(camera)) == 2
+
+
+@pytest.mark.parametrize(("colours", "events"), [(RED, 1), (BLUE, 2)])
+def test_a_walker_who_carries_off_the_track_of_a_post_is_known_by_colour(colours, events):
+    camera = Camera()
+    post = person(420, track=2, colours=b"", bottom=380, standing=Standing.SCENERY)
+    walk(camera, 100, 400, post)
+    walk(camera, 420, 700, track=2, colours=colours)
+    assert len(announced(camera)) == events
+
+
+def test_a_walker_whose_legs_are_hidden_is_the_same_walker():
+    camera = Camera()
+    walk(camera, 100, 400)
+    walk(camera, 400, 600, track=2, bottom=350)
+    assert len(announced(camera)) == 1

@@ -88,7 +88,7 @@ class ObjectRegistry:
         lost = [each for each in lost if each.id not in new.seen_apart_from]
         mismatches = [0.0 if each is new.doubles else mismatch(each, new) for each in lost]
         earlier = _nearest(lost, mismatches)
-        if earlier is None and new.seen_s - new.first_seen_s < _EMERGING_S:
+        if earlier is None and new.seen_s - new.trail[0][0] < _EMERGING_S:
             may_be_lost_one = min(mismatches, default=math.inf) < math.inf
             if may_be_lost_one or (new.began_covered and self._is_covered(new)):
                 return False
@@ -158,11 +158,13 @@ class ObjectRegistry:
 
     def _note_company(self, new: TrackedObject) -> None:
         """A second box is one from its first frame on. Two that were ever seen apart are two."""
-        if not new.is_scenery or new.seen_s - new.first_seen_s < REST_S:
-            apart = (x for x in self.in_sight if are_apart(x.last.box, new.last.box))
-            new.seen_apart_from.update(each.id for each in apart if each.id)
-        if new.hits == 1:
+        if len(new.trail) == 1:
             new.began_covered = self._is_covered(new)
+            new.seen_apart_from.clear()
+        box = new.last.box
+        apart = (x.id for x in self.in_sight if x.id and are_apart(x.last.box, box))
+        new.seen_apart_from.update(apart)
+        if new.hits == 1:
             others = (each for each in self.in_sight if each is not new)
             new.doubles = next((each for each in others if is_second_box(each, new)), None)
         elif new.doubles and new.doubles in self.in_sight and not is_second_box(new.doubles, new):

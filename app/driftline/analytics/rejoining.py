@@ -47,7 +47,7 @@ def mismatch(lost: TrackedObject, new: TrackedObject) -> float:
     if not (-_HANDOVER_S < gap_s <= _COVERED_S and lost.trail and lost.views and new.views):
         return math.inf
     gap_s = abs(gap_s)
-    is_near = math.dist(foot(lost.last.box), foot(first)) <= _reach(lost.last.box, first, gap_s)
+    is_near = not are_apart(lost.last.box, first, gap_s)
     is_handover = False
     is_on_course = lost.heading_error(first, first_s) <= 1 and not _turns_back(lost, new)
     if _is_at_edge(lost.last.box) or _is_at_edge(first):
@@ -91,9 +91,10 @@ def may_be_replaced(lost: TrackedObject, sighting: Sighting, now_s: float) -> bo
     return any(room < _EDGE_SHARE and outward > least for room, outward in edges)
 
 
-def are_apart(a: Box, b: Box) -> bool:
-    """Whether two boxes of one frame are too far apart to be one object, however they slip."""
-    return math.dist(foot(a), foot(b)) > _reach(a, b, 0.0) and not shared_area(a, b)
+def are_apart(a: Box, b: Box, gap_s: float = 0.0) -> bool:
+    """Whether two boxes are too far apart to be one object, even one whose legs are hidden."""
+    reach = math.sqrt(max(area(a), area(b))) * (1 + _WALKED_SIZES_PER_S * gap_s)
+    return math.dist(foot(a), foot(b)) > reach and not shared_area(a, b)
 
 
 def looks_unlike(known: TrackedObject, new: TrackedObject) -> bool:
@@ -131,10 +132,6 @@ def is_relabelled(lost: TrackedObject, new: TrackedObject) -> bool:
 
 def _is_at_edge(box: Box) -> bool:
     return min(box[0], box[1], 1 - box[2], 1 - box[3]) < _EDGE_SHARE
-
-
-def _reach(a: Box, b: Box, gap_s: float) -> float:
-    return math.sqrt(max(area(a), area(b))) * (1 + _WALKED_SIZES_PER_S * gap_s)
 
 
 def _is_moving(obj: TrackedObject) -> bool:

@@ -134,6 +134,8 @@ class TrackedObject:
             self.spot = sighting.box
             self.spot_s = now_s
             self.moved = True
+        if self.is_scenery and now_s - self.first_seen_s > _HEADING_S:
+            self.trail.clear()  # A passer-by may carry off a post's track, which then begins anew.
         if not self.verdict.confirmed:
             self.take_standing(sighting)
         self.last = sighting
