@@ -74,6 +74,15 @@ def test_a_known_hedge_does_not_excuse(patch, time_s):
     assert found.patches.tolist() == pixels(patch[0]).tolist()
 
 
+@pytest.mark.parametrize(("every_s", "is_usual"), [(1, True), (30, False)])
+def test_a_place_stays_usual_while_it_sways_but_not_for_a_rare_passer_by(every_s, is_usual):
+    hedge = showing((HEDGE, LEAF))
+    motion = taught(hedge)
+    for time_s in range(10, 600, every_s):
+        found = find(motion, hedge, time_s)
+    assert (not len(found.patches)) == is_usual
+
+
 @pytest.mark.parametrize(
     ("small", "settings"),
     [

@@ -21,9 +21,12 @@ _MOST_PATCHES = 12  # Bounds a frame's cost, as in rain.
 
 _GAIN = 0.25
 """One pass's say in what is usual. Leaves come back to their place, and a dog does not."""
-_USUAL_HALF_LIFE_S = 180.0
-_FADE_EVERY_S = 10.0
-"""A place is as watchful as ever some minutes after the wind has dropped."""
+_CALM_HALF_LIFE_S = 180.0
+_SWAYING_HALF_LIFE_S = 1800.0
+_FADE_EVERY_S = 60.0
+"""A place is as watchful as ever some minutes after the wind has dropped. Until then, what is
+forgotten would only have to be shown to the teacher again."""
+_SWAYING_SHARE = 0.1  # Of frames, in which a cell or its neighbour moves. A passer-by makes fewer.
 _LIGHTING_SHARE = 0.4
 """More of the picture than this does not sway: the light has changed, as will the background."""
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
@@ -47,6 +50,9 @@ class UnexplainedMotion:
         self._brighter: Image = np.zeros((0, 0, 3), np.uint8)
         self._darker = self._brighter
         """How far each channel is known to stray from the background with nothing there."""
+        self._moves: Floats = np.zeros((0, 0), np.float32)
+        self._frames = 0
+        """In how many frames each cell has moved since the last fading, and out of how many."""
         self._faded_s = 0.0
 
     def find(
@@ -59,8 +65,10 @@ class UnexplainedMotion:
         watched = self._outside(explained, small)
         moving = _largest_channel(cv2.absdiff(small, previous)) > _MOVING_LEVELS
         moving &= watched
+        self._frames += 1
         if not moving.any():
             return Motion(no_boxes())
+        self._moves += moving
         above = cv2.subtract(small, cv2.add(background, self._brighter))
         below = cv2.subtract(cv2.subtract(background, self._darker), small)
         unusual = (_largest_channel(cv2.max(above, below)) > _FOREGROUND_LEVELS) & watched
@@ -107,12 +115,19 @@ class UnexplainedMotion:
     def _fade(self, small: Image, time_s: float) -> None:
         if self._brighter.shape != small.shape:
             self._brighter = self._darker = np.zeros_like(small)
-            self._faded_s = time_s
         elif time_s - self._faded_s >= _FADE_EVERY_S:
-            kept = 0.5 ** ((time_s - self._faded_s) / _USUAL_HALF_LIFE_S)
+            # It is shown no still frames, so one a second is assumed.
+            frames = max(self._frames, time_s - self._faded_s)
+            sways = cv2.dilate(self._moves, _NEIGHBOURS) >= _SWAYING_SHARE * frames
+            half_life_s = np.where(sways, _SWAYING_HALF_LIFE_S, _CALM_HALF_LIFE_S)[..., None]
+            kept = 0.5 ** ((time_s - self._faded_s) / half_life_s)
             self._brighter = (self._brighter * kept).astype(np.uint8)
             self._darker = (self._darker * kept).astype(np.uint8)
-            self._faded_s = time_s
+        else:
+            return
+        self._moves = np.zeros(small.shape[:2], np.float32)
+        self._frames = 0
+        self._faded_s = time_s
 
 
 def _raised(usual: Image, seen: cv2.typing.MatLike) -> Image:
