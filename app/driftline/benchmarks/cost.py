@@ -80,7 +80,7 @@ async def _one_camera() -> tuple[dict[str, Any], Image]:
         image = detail(camera.meter.latest[0], 640)
     figures = {
         "footage": clip.name if clip else "sample",
-        "trusted_after_s": trusted_s,
+        "live_after_s": trusted_s,
         "objects_a_frame": round(sum(len(r.objects) for r in results) / len(results), 1),
         "on_time": on_time(results),
         "frame_ms": round(cpu_s * 1000 / len(results), 1),
@@ -102,7 +102,7 @@ async def bench_site(cameras: int, seconds: float) -> dict[str, Any]:
     latencies = [r.latency_ms for results in served for r in results if r.latency_ms is not None]
     return {
         "cameras": cameras,
-        "all_trusted_after_s": trusted_s,
+        "all_live_after_s": trusted_s,
         "all_settled_after_a_further_s": settled_s,
         "frames": sum(map(len, served)),
         "on_time": on_time([result for results in served for result in results]),

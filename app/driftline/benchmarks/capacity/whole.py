@@ -37,7 +37,7 @@ async def bench_capacity(
     with RtspRig() as rig:
         async with live_run([], Options(serving=True)) as run:
             site = BenchSite(run, rig)
-            figures["trusted_after_s"] = await site.learn(busy.early, busy.span[0] / FPS - 1)
+            figures["live_after_s"] = await site.learn(busy.early, busy.span[0] / FPS - 1)
             if "frame" in parts:
                 figures["busy"] = await busy_frame(site, busy, peers)
                 for still in stills:
