@@ -12,7 +12,7 @@ from driftline.domain.results import Attribute, FoundObject, Standing
 _EDGE_SHARE = 0.005
 _CUT_OFF_QUALITY = 0.4
 """A box this near the picture's edge is cut off, and its snapshot is worth only this much."""
-UPRIGHT_RATIO = 1.6
+_UPRIGHT_RATIO = 1.6
 """Height to width. Someone on foot has 2 to 3, and a lorry from behind less than 1.5."""
 
 
@@ -32,11 +32,16 @@ class Sighting(NamedTuple):
 def sighting_of(found: FoundObject, width: int, height: int) -> Sighting:
     box = relative(found.box, width, height)
     known = {stage: each for stage, each in found.attributes.items() if each.label != UNKNOWN}
-    x1, y1, x2, y2 = found.box
-    upright = y2 - y1 > UPRIGHT_RATIO * (x2 - x1)
+    upright = is_upright(found.box)
     return Sighting(
         box, found.label, found.score, known, found.track, found.standing, found.appearance, upright
     )
+
+
+def is_upright(box: Box) -> bool:
+    """The box is in pixels."""
+    x1, y1, x2, y2 = box
+    return y2 - y1 > _UPRIGHT_RATIO * (x2 - x1)
 
 
 def quality_of(sighting: Sighting) -> float:

@@ -3,14 +3,14 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
 
 import numpy as np
 
 from driftline.analytics.movement import Movement
-from driftline.analytics.sightings import UPRIGHT_RATIO
+from driftline.analytics.sightings import is_upright
+from driftline.analytics.track_evidence import TELLING_LOOKS, TrackEvidence
 from driftline.domain.arrays import Floats, Image
-from driftline.domain.boxes import SAME_OBJECT_IOU, areas, iou, no_boxes, overlaps
+from driftline.domain.boxes import SAME_OBJECT_IOU, areas, as_box, iou, no_boxes, overlaps
 from driftline.domain.detections import Detections
 from driftline.domain.frames import NEW_VIEW_S
 from driftline.domain.results import Standing
@@ -26,8 +26,6 @@ _LONGEST_GAP_S = 2.0
 """The gap between one track's close-ups doubles up to this."""
 _SCENERY_GAP_S = 1.0
 """Scenery is examined at leisure."""
-_TELLING_LOOKS = 2
-"""So many close-ups that say the same dismiss scenery, or give an object another label."""
 _BACKLOG = 3
 _CROWDED_GAP_S = 1.0
 """With more than so many waiting, close-ups are spaced, and the teacher's sightings must do."""
@@ -35,72 +33,6 @@ _PART_SHARE = 0.8  # Someone who stands before a parked car is taller than it.
 _CUT_S = 3.0
 """A lamp comes on because of a visitor, who is then in the new background. So what is first seen
 this soon after a cut may have arrived."""
-
-
-@dataclass(slots=True, eq=False)
-class _Evidence:
-    movement: Movement
-    may_be_visitor: bool
-    """It is upright and new to its place, so it has arrived if a close-up bears it out."""
-    is_surveyed: bool
-    """It was found when the scene was new."""
-    standing: Standing = Standing.SCENERY
-    since_s: float = 0.0
-    """When it got that standing."""
-    has_travelled: bool = False
-    """Otherwise it has only appeared, as a bush does under a lamp, and all its views are one."""
-    sightings: int = 0
-    sure_sightings: int = 0
-    close_up_s: float = -math.inf
-    verdicts: Counter[Verdict] = field(default_factory=Counter)
-    score: float = 0.0
-    """The best that a close-up has given it."""
-    rival: int | None = None
-    rival_looks: int = 0
-
-    @property
-    def close_ups(self) -> int:
-        return self.verdicts.total()
-
-    @property
-    def is_borne_out(self) -> bool:
-        return 2 * self.verdicts[Verdict.AGREES] > self.verdicts[Verdict.OTHER_CLASS]
-
-    @property
-    def is_relabelled(self) -> bool:
-        return self.rival is not None and self.rival_looks >= _TELLING_LOOKS
-
-    @property
-    def is_doubted(self) -> bool:
-        doubts = self.verdicts[Verdict.DOUBTS]
-        return self.verdicts[Verdict.OTHER_CLASS] > 0 or 2 * doubts >= self.close_ups > 0
-
-    @property
-    def is_blank(self) -> bool:
-        return self.verdicts[Verdict.NOTHING] + self.verdicts[Verdict.DOUBTS] >= _TELLING_LOOKS
-
-    @property
-    def is_refuted(self) -> bool:
-        if self.is_borne_out or (self.standing is Standing.CONFIRMED and not self.is_relabelled):
-            return False
-        # At night a close-up is often blank, even of a car that every pass is sure of.
-        is_nothing = self.standing is Standing.SCENERY and self.is_blank
-        is_nothing &= 2 * self.sure_sightings <= self.sightings
-        return is_nothing or self.verdicts[Verdict.OTHER_CLASS] > 0
-
-    @property
-    def is_phantom(self) -> bool:
-        """Passes now and then take a fence for a car. It waits for a close-up to be reported."""
-        is_scenery = self.standing is Standing.SCENERY and not self.movement.is_foreign
-        has_sign = self.verdicts[Verdict.AGREES] + self.verdicts[Verdict.UNSURE] > 0
-        is_unsure = 0 < self.sightings >= 2 * self.sure_sightings
-        return is_scenery and is_unsure and not (has_sign or self.is_surveyed)
-
-    @property
-    def is_urgent(self) -> bool:
-        """Whether an alert may hang on its next close-up."""
-        is_new = self.may_be_visitor and self.close_ups < _TELLING_LOOKS
-        return self.standing is Standing.UNCONFIRMED or self.movement.is_foreign or is_new
 
 
 class Standings:
@@ -111,7 +43,7 @@ class Standings:
         """The labels of the tracks that the last `judge` confirmed."""
         self.is_pending = False
         """Whether one of its tracks may soon change its standing, even if nothing moves."""
-        self._tracks: dict[int, _Evidence] = {}
+        self._tracks: dict[int, TrackEvidence] = {}
         self._scenery_s = self._close_up_s = self._cut_s = -math.inf
         self._start_s = math.inf
         self._before_cut = no_boxes()
@@ -139,7 +71,7 @@ class Standings:
             if (evidence := self._tracks.get(track)) is None:
                 is_surveyed = time_s - max(self._start_s, self._cut_s) <= _CUT_S
                 with_cut = self._comes_with_cut(box, time_s)
-                evidence = _Evidence(Movement(box, time_s), with_cut, is_surveyed)
+                evidence = TrackEvidence(Movement(box, time_s), with_cut, is_surveyed)
                 if not self._is_part(evidence, box):
                     evidence.movement.before = earlier
                 self._tracks[track] = evidence
@@ -160,7 +92,9 @@ class Standings:
                 evidence.standing = Standing.UNCONFIRMED
                 evidence.since_s = time_s
             elif movement.may_have_arrived and not evidence.may_be_visitor:
-                evidence.may_be_visitor = _is_upright(box) and not self._is_part(evidence, box)
+                evidence.may_be_visitor = is_upright(as_box(box)) and not self._is_part(
+                    evidence, box
+                )
 
     def keep(self, live: Iterable[int]) -> None:
         self._tracks = {track: self._tracks[track] for track in live if track in self._tracks}
@@ -200,7 +134,7 @@ class Standings:
             if evidence.is_urgent:
                 if labels[row] not in skipped and not is_crowded:
                     waiting.append((0, close_ups, -found.scores[row], row))
-            elif close_ups < _TELLING_LOOKS and is_settled:
+            elif close_ups < TELLING_LOOKS and is_settled:
                 # A lone person in a row of cars is likelier to be a post than a car is.
                 waiting.append((1, counts[labels[row]], -close_ups, row))
         return min(waiting)[-1] if waiting else None
@@ -216,7 +150,7 @@ class Standings:
         if look.verdict is Verdict.OTHER_CLASS:
             evidence.rival_looks = 1 + evidence.rival_looks * (look.label == evidence.rival)
             evidence.rival = look.label
-        is_final = evidence.close_ups >= _TELLING_LOOKS and evidence.rival is None
+        is_final = evidence.close_ups >= TELLING_LOOKS and evidence.rival is None
         return is_scenery and is_final and evidence.is_refuted
 
     def judge(
@@ -259,7 +193,7 @@ class Standings:
         known = ((track, self._tracks.get(track)) for track in tracks)
         return {track: x.rival for track, x in known if x and (x.is_refuted or x.is_phantom)}
 
-    def _is_part(self, evidence: _Evidence, box: Floats) -> bool:
+    def _is_part(self, evidence: TrackEvidence, box: Floats) -> bool:
         """Whether it may be what a passer-by leaves to be seen of something that stood there."""
         others = (x for x in self._tracks.values() if x is not evidence)
         stood = [x.movement.origin for x in others if x.standing is Standing.SCENERY]
@@ -267,16 +201,12 @@ class Standings:
         return bool(shared > _PART_SHARE * areas(box[None])[0])
 
     def _comes_with_cut(self, box: Floats, time_s: float) -> bool:
-        if time_s - self._cut_s > _CUT_S or not _is_upright(box):
+        if time_s - self._cut_s > _CUT_S or not is_upright(as_box(box)):
             return False
         return bool(iou(box[None], self._before_cut).max(initial=0) < SAME_OBJECT_IOU)
 
 
-def _is_upright(box: Floats) -> bool:
-    return bool(box[3] - box[1] > UPRIGHT_RATIO * (box[2] - box[0]))
-
-
-def _is_pending(evidence: _Evidence, time_s: float) -> bool:
+def _is_pending(evidence: TrackEvidence, time_s: float) -> bool:
     if evidence.standing is Standing.SCENERY:
         is_new = evidence.may_be_visitor and time_s - evidence.movement.first_s < _PENDING_S
         return is_new or evidence.movement.may_have_arrived

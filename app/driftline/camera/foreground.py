@@ -65,15 +65,15 @@ class Foreground:
     def open(self, teacher: LoadedDetector, slo_s: float) -> tuple[Variant, ...]:
         """Returns the variants that the camera's first stage gains."""
         costs_s = {side: teacher.cost_s(side) for side in serving_sides(teacher.size)}
-        smallest_s = min(costs_s.values())
-        self.needed_slo_s = smallest_s * _TAIL / _SHARE_OF_SLO
-        self.is_too_slow = self._budget is not None and self.needed_slo_s > slo_s
+        needed_s = {side: cost_s * _TAIL / _SHARE_OF_SLO for side, cost_s in costs_s.items()}
+        self.needed_slo_s = min(needed_s.values())
+        if self._budget:
+            costs_s = {side: each for side, each in costs_s.items() if needed_s[side] <= slo_s}
+        self.is_too_slow = not costs_s
         if self.is_too_slow:
             return ()
         self.teacher = teacher
         self._slo_s = slo_s
-        if self._budget:
-            costs_s = {x: s for x, s in costs_s.items() if s * _TAIL <= slo_s * _SHARE_OF_SLO}
         self._costs_s = costs_s
         self._wanted_side = serving_sides(teacher.size)[1]
         return tuple(
