@@ -109,6 +109,24 @@ def test_a_crossing_waits_for_confirmation_and_for_the_class_that_the_line_count
     assert camera.texts[1:] == ["A truck crossed the gate (in)"]
 
 
+@pytest.mark.parametrize(
+    ("later", "kinds"),
+    [
+        pytest.param([car(560, kind="car")], [], id="and turns out wrong"),
+        pytest.param([car(560, kind="truck")], ["zone", "line"], id="and settles"),
+        pytest.param([], ["zone", "line"], id="and is lost from sight"),
+    ],
+)
+def test_a_place_that_counts_a_class_waits_while_that_is_a_first_guess(later, kinds):
+    yard = Zone("yard", ((0.5, 0), (1, 0), (1, 1), (0.5, 1)), labels=("truck",))
+    camera = Camera(zones=(yard,), lines=(Line("gate", GATE.start, GATE.end, labels=("truck",)),))
+    for x in (440, 480, 520, 560):
+        camera.show(car(x, kind="truck"))
+    assert [event.kind for event in camera.events] == ["object"]
+    camera.show(*later, seconds=2)
+    assert [event.kind for event in camera.events[1:]] == kinds
+
+
 def test_dwell_is_raised_once_although_the_picture_is_still():
     camera = Camera(zones=(YARD,))
     camera.drive(300, 700)

@@ -11,7 +11,7 @@ from driftline.analytics.sightings import quality_of, sighting_of
 from driftline.analytics.tracked_object import TrackedObject
 from driftline.domain.boxes import Box
 from driftline.domain.events import Event, EventKind, Revision, new_id, worded
-from driftline.domain.layout import Layout
+from driftline.domain.layout import Layout, Zone
 from driftline.domain.results import FoundObject, FrameResult, Status
 
 _ESTABLISHED = ((3, 0.35), (2, 0.9))
@@ -81,7 +81,9 @@ class EventDetector:
         raised = FrameEvents(at, result.time_s, late=result.status is not Status.ON_TIME)
         size = result.width, result.height
         tracked = [sighting_of(found, *size) for found in result.objects if found.track is not None]
-        self._registry.follow(tracked, previous_s, now_s)
+        for obj in self._registry.follow(tracked, previous_s, now_s):
+            if obj.verdict.guesses:
+                self._report_places(obj, raised, is_lost=True)
         self._due_s = now_s + _STILL_S
         for obj in self._registry.in_sight:
             is_new = obj.id is None and not obj.is_scenery
@@ -173,45 +175,40 @@ class EventDetector:
             raised.events.append(self._event(EventKind.OBJECT, obj, raised))
         raised.revisions += _news(obj)
         for outline in self._outlines:
-            self._report_zone(outline, obj, raised, by_teacher)
+            _follow_zone(outline, obj, by_teacher)
         for line in self._lines:
             if (side := obj.line_sides.get(line.name)) is None:
                 obj.line_sides[line.name] = LineSide(line, seen.box)
             elif direction := side.move(seen.box):
                 obj.pending_crossings.append((line, direction))
+        self._report_places(obj, raised, is_lost=by_teacher)
+
+    def _report_places(self, obj: TrackedObject, raised: FrameEvents, *, is_lost: bool) -> None:
+        """A place that counts a class waits for that to settle, but not beyond its last chance."""
+        if obj.id is None:
+            return
+        for outline in self._outlines:
+            zone = outline.zone
+            if (presence := obj.presences.get(zone.name)) and presence.entered:
+                names = obj.names(with_guesses=is_lost or presence.outside_s is not None)
+                if is_wanted(zone.labels, names):
+                    self._report_zone(zone, presence, obj, raised)
         for line, direction in tuple(obj.pending_crossings):
-            if obj.id and is_wanted(line.labels, obj.names):
+            if is_wanted(line.labels, obj.names(with_guesses=is_lost)):
                 obj.pending_crossings.remove((line, direction))
                 raised.events.append(self._event(EventKind.LINE, obj, raised, line.name, direction))
 
     def _report_zone(
-        self, outline: ZoneOutline, obj: TrackedObject, raised: FrameEvents, by_teacher: bool
+        self, zone: Zone, presence: ZonePresence, obj: TrackedObject, raised: FrameEvents
     ) -> None:
-        zone = outline.zone
-        now_s = obj.seen_s
-        depth = outline.depth(obj.last.box)
-        if (presence := obj.presences.get(zone.name)) is None:
-            if depth < 0:
-                return
-            # A zone that was drawn around a parked car has not been entered.
-            was_there = obj.restored and not obj.moved
-            presence = ZonePresence(now_s, entered=was_there or by_teacher, announced=was_there)
-        if (presence := presence.step(depth, obj.last.box, now_s)) is None:
-            obj.presences.pop(zone.name, None)
-            return
-        obj.presences[zone.name] = presence
-        has_dwelt = zone.dwell_s is not None and now_s - presence.since_s >= zone.dwell_s
-        is_dwell_due = has_dwelt and not presence.dwelt and presence.outside_s is None
-        is_due = presence.entered and (is_dwell_due or not presence.announced)
-        if not (is_due and obj.id and is_wanted(zone.labels, obj.names)):
-            return
-        if presence.announced:
-            presence.dwelt = True
-            event = self._event(EventKind.DWELL, obj, raised, zone.name, dwell_s=zone.dwell_s)
-        else:
+        has_dwelt = zone.dwell_s is not None and obj.seen_s - presence.since_s >= zone.dwell_s
+        if not presence.announced:
             presence.announced = True
-            event = self._event(EventKind.ZONE, obj, raised, zone.name)
-        raised.events.append(event)
+            raised.events.append(self._event(EventKind.ZONE, obj, raised, zone.name))
+        elif has_dwelt and not presence.dwelt and presence.outside_s is None:
+            presence.dwelt = True
+            dwell = self._event(EventKind.DWELL, obj, raised, zone.name, dwell_s=zone.dwell_s)
+            raised.events.append(dwell)
 
     def _report_regions(self, result: FrameResult, raised: FrameEvents) -> None:
         regions = [found for found in result.objects if found.region is not None]
@@ -264,6 +261,21 @@ class EventDetector:
             time_s=raised.time_s,
         )
         return worded(event)
+
+
+def _follow_zone(outline: ZoneOutline, obj: TrackedObject, by_teacher: bool) -> None:
+    name = outline.zone.name
+    depth = outline.depth(obj.last.box)
+    if (presence := obj.presences.get(name)) is None:
+        if depth < 0:
+            return
+        # A zone that was drawn around a parked car has not been entered.
+        was_there = obj.restored and not obj.moved
+        presence = ZonePresence(obj.seen_s, entered=was_there or by_teacher, announced=was_there)
+    if (presence := presence.step(depth, obj.last.box, obj.seen_s)) is None:
+        obj.presences.pop(name, None)
+    else:
+        obj.presences[name] = presence
 
 
 def _is_established(obj: TrackedObject) -> bool:

@@ -46,8 +46,10 @@ class ObjectRegistry:
         parked = (each for each in (*self.in_sight, *lasting) if each.is_parked)
         return sorted((each.to_json() for each in parked), key=lambda stored: stored["id"])
 
-    def follow(self, sightings: Sequence[Sighting], previous_s: float, now_s: float) -> None:
-        """Take in a frame. `previous_s` is the time of the one before, however still it was."""
+    def follow(
+        self, sightings: Sequence[Sighting], previous_s: float, now_s: float
+    ) -> list[TrackedObject]:
+        """Returns those that this frame has lost. `previous_s` is the last one's, however still."""
         missing = {obj.track: obj for obj in self.in_sight}
         self.in_sight = []
         for sighting in sightings:
@@ -72,6 +74,7 @@ class ObjectRegistry:
                     known.verdict.confirm()
                 known.claimable_until_s = -math.inf
                 self.in_sight[index] = known
+        return [obj for obj in missing.values() if obj.forget_s is not None]
 
     def is_in_doubt(self, obj: TrackedObject) -> bool:
         """Whether a new track has yet to leave the spot of a known object, which it may be."""

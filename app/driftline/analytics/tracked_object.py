@@ -82,9 +82,10 @@ class TrackedObject:
         is_scenery = sighting.standing is Standing.SCENERY
         return cls(sighting, now_s, now_s, sighting.box, now_s, is_scenery=is_scenery)
 
-    @property
-    def names(self) -> tuple[str, ...]:
-        return self.last.label, *self.verdict.attributes.values()
+    def names(self, *, with_guesses: bool) -> list[str]:
+        doubted = () if with_guesses else self.verdict.guesses
+        classes = (name for stage, name in self.verdict.attributes.items() if stage not in doubted)
+        return [self.last.label, *classes]
 
     @property
     def rested_s(self) -> float:
