@@ -74,10 +74,11 @@ def test_a_busy_camera_gets_few_passes_only_if_every_class_is_trusted(is_all_tru
     assert not demand.is_busy
 
 
-def test_passes_make_way_for_training_only_after_the_first_seconds_of_drift():
+def test_small_passes_make_way_for_training_after_the_first_seconds_of_drift_but_not_for_ever():
     demand = ForegroundDemand()
-    passes(demand, Activity(is_all_trusted=True), 0, 10)
-    drifted = Activity(is_following=True, is_yielding=True)
+    passes(demand, Activity(is_all_trusted=True), 0, 10, arrivals=1)
+    drifted = Activity(is_following=True, is_reduced=True)
     assert len(passes(demand, drifted, 10, 13)) == 15
-    gaps = np.diff(passes(demand, drifted, 15, 45))
+    gaps = np.diff(passes(demand, drifted, 15, 45, arrivals=1))
+    assert len(passes(demand, drifted, 80, 83, arrivals=1)) == 15
     assert 1 < gaps.min() <= gaps.max() < 2

@@ -190,6 +190,21 @@ def test_a_walker_who_carries_off_the_track_of_a_post_is_known_by_colour(colours
     assert len(announced(camera)) == events
 
 
+def test_one_who_had_always_stood_there_is_not_a_walker_who_was_lost_beside_them():
+    camera, stander = Camera(), person(470, track=2, colours=b"", standing=Standing.SCENERY)
+    walk(camera, 100, 400, stander)
+    camera.show(stander, seconds=2)
+    walk(camera, 490, 900, track=2)
+    assert len(announced(camera)) == 2
+
+
+def test_one_who_comes_out_in_front_of_a_far_walker_is_another():
+    camera = Camera()
+    walk(camera, 100, 400)
+    walk(camera, 400, 700, track=2, top=450, bottom=950)
+    assert len(announced(camera)) == 2
+
+
 def test_a_walker_whose_legs_are_hidden_is_the_same_walker():
     camera = Camera()
     walk(camera, 100, 400)

@@ -198,3 +198,24 @@ def test_the_passes_that_make_way_for_a_student_that_has_lost_trust_are(every_s,
     late = [each for each in seen if 20.5 <= each.frame.time_s < 23.5]
     assert (sum(each.taught is not None for each in late) <= 3) == yields
     assert all(len(each.found) for each in late)
+
+
+@pytest.mark.parametrize(
+    "camera",
+    [
+        pytest.param({"teacher": Teacher({"person": ("person", 0.88)})}, id="an unsure teacher"),
+        pytest.param({"teacher": Teacher(close_ups={})}, id="blank close-ups"),
+        pytest.param(
+            {"student": Student({"car": VEHICLE, "person": VEHICLE})},
+            id="a student that takes them for a vehicle",
+        ),
+    ],
+)
+def test_a_rare_walker_on_a_busy_street_is_confirmed_in_spite_of(camera):
+    route = [(0, 0, 110, 50), (4, 640, 110, 50)]
+    cars = [
+        Thing("car", [(from_s + after_s, *at) for after_s, *at in route], level=190, aspect=2)
+        for from_s in range(1, 18, 2)
+    ]
+    street = {"student": Student({"car": VEHICLE}), "trusted": (VEHICLE,), "side": 200}
+    assert confirmed_s(watch([*cars, walker(15)], 18, **street | camera)) <= 17.5

@@ -24,7 +24,8 @@ unexplained. So if it is trusted with every class, it gets few passes: under 1% 
 _YIELDING_GAP_S = 1.5
 """Between passes that make way for training, which at their full pace they slow by half."""
 _DRIFT_TEST_S = 4.0
-"""After trust has ended, it takes about this long for training to begin."""
+_RETRAINING_S = 60.0
+"""After trust has ended, training begins by the first. By the second it should have won it back."""
 
 
 class Activity(NamedTuple):
@@ -33,14 +34,19 @@ class Activity(NamedTuple):
     """An object that only the teacher can be trusted with is on the move."""
     is_muffled: bool = False
     is_all_trusted: bool = False
-    is_yielding: bool = False
-    """Passes are to make way for training."""
+    is_reduced: bool = False
+    """Passes are smaller than the camera needs."""
 
 
 class ForegroundDemand:
     def __init__(self) -> None:
         self.wanted_since_s: float | None = None
         """Since when a pass has been wanted and not had."""
+        self.is_bridging = False
+        """A busy camera has just lost its trust in a student that served it all, and has only small
+        passes. They serve poorly and teach nothing, so the student is to serve on beside them."""
+        self.is_yielding = False
+        """And by now it is retraining, for which the passes make way."""
         self._surveys = 0
         self._passed_s = self._unexplained_s = self._all_trusted_s = -math.inf
         self._time_s: float | None = None
@@ -79,7 +85,7 @@ class ForegroundDemand:
             is_wanted = waited_s >= self._gap_s
         else:
             is_wanted = activity.is_muffled and waited_s >= _MUFFLED_GAP_S
-        if activity.is_yielding and time_s - self._all_trusted_s >= _DRIFT_TEST_S:
+        if self.is_yielding:
             is_wanted &= waited_s >= _YIELDING_GAP_S
         if not is_wanted:
             self.wanted_since_s = None
@@ -104,6 +110,9 @@ class ForegroundDemand:
         self._arrivals *= math.exp(-elapsed_s / _BUSY_MEMORY_S)
         if activity.is_all_trusted:
             self._all_trusted_s = time_s
+        untrusted_s = time_s - self._all_trusted_s
+        self.is_bridging = activity.is_reduced and self.is_busy and 0 < untrusted_s < _RETRAINING_S
+        self.is_yielding = self.is_bridging and untrusted_s >= _DRIFT_TEST_S
         if activity.is_unexplained:
             if time_s - self._unexplained_s >= _CALM_S:
                 self._gap_s = REPEAT_S

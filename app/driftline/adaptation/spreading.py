@@ -14,10 +14,14 @@ _ON_TRACK_IOU = 0.4  # Looser than a correct box: a student that draws badly has
 
 def on_tracks(labels: Labels, served: Detections) -> Labels:
     """Give each label the track of the served box that it matches."""
-    tracks = labels.found.tracks.copy()
-    theirs, ours = match(labels.found.boxes, served.boxes, _ON_TRACK_IOU)
+    return replace(labels, found=with_tracks(labels.found, served))
+
+
+def with_tracks(found: Detections, served: Detections) -> Detections:
+    tracks = found.tracks.copy()
+    theirs, ours = match(found.boxes, served.boxes, _ON_TRACK_IOU)
     tracks[theirs] = served.tracks[ours]
-    return replace(labels, found=replace(labels.found, tracks=tracks))
+    return replace(found, tracks=tracks)
 
 
 class ConfirmedTracks:

@@ -10,6 +10,7 @@ from driftline.analytics.rejoining import (
     is_second_box,
     looks_unlike,
     may_be_replaced,
+    may_carry_off,
     mismatch,
 )
 from driftline.analytics.sightings import Sighting, area, shared_area
@@ -163,13 +164,14 @@ class ObjectRegistry:
         """A second box is one from its first frame on. Two that were ever seen apart are two."""
         if len(new.trail) == 1:
             new.began_covered = self._is_covered(new)
-            new.seen_apart_from.clear()
+            if new.seen_apart_from and not new.is_scenery:
+                new.seen_apart_from -= {x.id for x in self.everyone if may_carry_off(x, new)}
         box = new.last.box
         apart = (x.id for x in self.in_sight if x.id and are_apart(x.last.box, box))
         new.seen_apart_from.update(apart)
         if new.hits == 1:
-            others = (each for each in self.in_sight if each is not new)
-            new.doubles = next((each for each in others if is_second_box(each, new)), None)
+            beside = (each for each in self.in_sight if each is not new)
+            new.doubles = next((each for each in beside if is_second_box(each, new)), None)
         elif new.doubles and new.doubles in self.in_sight and not is_second_box(new.doubles, new):
             new.doubles = None
 

@@ -47,7 +47,7 @@ def mismatch(lost: TrackedObject, new: TrackedObject) -> float:
     if not (-_HANDOVER_S < gap_s <= _COVERED_S and lost.trail and lost.views and new.views):
         return math.inf
     gap_s = abs(gap_s)
-    is_near = not are_apart(lost.last.box, first, gap_s)
+    is_near = _is_within_reach(lost.last.box, first, gap_s) or _is_top_of(lost.last.box, first)
     is_handover = False
     is_on_course = lost.heading_error(first, first_s) <= 1 and not _turns_back(lost, new)
     if _is_at_edge(lost.last.box) or _is_at_edge(first):
@@ -91,10 +91,15 @@ def may_be_replaced(lost: TrackedObject, sighting: Sighting, now_s: float) -> bo
     return any(room < _EDGE_SHARE and outward > least for room, outward in edges)
 
 
-def are_apart(a: Box, b: Box, gap_s: float = 0.0) -> bool:
-    """Whether two boxes are too far apart to be one object, even one whose legs are hidden."""
-    reach = math.sqrt(max(area(a), area(b))) * (1 + _WALKED_SIZES_PER_S * gap_s)
-    return math.dist(foot(a), foot(b)) > reach and not shared_area(a, b)
+def are_apart(a: Box, b: Box) -> bool:
+    """Whether two boxes of one frame are too far apart to be one object, however they slip."""
+    return not _is_within_reach(a, b, 0.0) and not shared_area(a, b)
+
+
+def may_carry_off(known: TrackedObject, scenery: TrackedObject) -> bool:
+    """Whether it has just been in the place of scenery whose track has now begun to move."""
+    is_recent = scenery.seen_s - known.seen_s <= _HANDOVER_S
+    return is_recent and shared_area(known.last.box, scenery.last.box) > 0
 
 
 def looks_unlike(known: TrackedObject, new: TrackedObject) -> bool:
@@ -132,6 +137,18 @@ def is_relabelled(lost: TrackedObject, new: TrackedObject) -> bool:
 
 def _is_at_edge(box: Box) -> bool:
     return min(box[0], box[1], 1 - box[2], 1 - box[3]) < _EDGE_SHARE
+
+
+def _is_within_reach(a: Box, b: Box, gap_s: float) -> bool:
+    reach = math.sqrt(max(area(a), area(b))) * (1 + _WALKED_SIZES_PER_S * gap_s)
+    return math.dist(foot(a), foot(b)) <= reach
+
+
+def _is_top_of(a: Box, b: Box) -> bool:
+    """Whether one may be the other with its legs hidden: their heads are level, and as wide."""
+    narrow, wide = sorted((a[2] - a[0], b[2] - b[0]))
+    is_level = abs(a[1] - b[1]) <= _ALIGNED_SHARE * max(a[3] - a[1], b[3] - b[1])
+    return is_level and wide < _NEARER_RATIO * narrow and shared_area(a, b) > 0
 
 
 def _is_moving(obj: TrackedObject) -> bool:

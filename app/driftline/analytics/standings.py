@@ -111,9 +111,15 @@ class Standings:
                     evidence.verdicts[Verdict.AGREES] += 1
 
     def next_close_up(
-        self, found: Detections, skipped: Collection[int], time_s: float, *, is_spaced: bool = False
+        self,
+        found: Detections,
+        skipped: Collection[int],
+        time_s: float,
+        odd: Collection[int] = (),
+        *,
+        is_spaced: bool = False,
     ) -> int | None:
-        """The row that most needs one, leaving out what moves and has a `skipped` label."""
+        """The row that most needs one. What moves with a `skipped` label must be `odd` for it."""
         labels = found.labels.tolist()
         tracks = found.tracks.tolist()
         counts = Counter(labels)
@@ -132,7 +138,7 @@ class Standings:
             is_settled = time_s - evidence.movement.first_s >= NEW_VIEW_S
             is_settled &= time_s - self._scenery_s >= _SCENERY_GAP_S
             if evidence.is_urgent:
-                if labels[row] not in skipped and not is_crowded:
+                if (labels[row] not in skipped or track in odd) and not is_crowded:
                     waiting.append((0, close_ups, -found.scores[row], row))
             elif close_ups < TELLING_LOOKS and is_settled:
                 # A lone person in a row of cars is likelier to be a post than a car is.
@@ -160,22 +166,27 @@ class Standings:
         trusted: Collection[int],
         unchecked: Collection[int],
         time_s: float,
+        odd: Collection[int] = (),
     ) -> tuple[Standing, ...]:
-        """The first `own_count` are the student's, which stand at once if they are `unchecked`."""
+        """The first `own_count` are the student's, which stand at once if they are `unchecked`.
+
+        The tracks that are `odd` are checked whatever their label.
+        """
         tracks = [self._tracks[track] for track in found.tracks.tolist()]
         waiting = sum(x.standing is Standing.UNCONFIRMED and not x.close_ups for x in tracks)
         self.arrivals = []
         for row, (evidence, label) in enumerate(zip(tracks, found.labels.tolist(), strict=True)):
             if evidence.standing is not Standing.UNCONFIRMED:
                 continue
-            is_examined = evidence.close_ups > 0 or label in unchecked or waiting > _BACKLOG
+            is_unchecked = label in unchecked and found.tracks[row] not in odd
+            is_examined = evidence.close_ups > 0 or is_unchecked or waiting > _BACKLOG
             is_examined &= evidence.has_travelled
             by_teacher = is_examined and evidence.sightings >= _ENOUGH_SIGHTINGS
             has_waited = time_s - evidence.since_s >= _STUDENT_WAIT_S
             is_seen = evidence.sightings > 0 and evidence.has_travelled
             is_plausible = has_waited and (is_seen or not evidence.is_blank)
             is_students = row < own_count and label in trusted
-            by_student = is_students and (label in unchecked or is_plausible)
+            by_student = is_students and (is_unchecked or is_plausible)
             by_close_up = evidence.is_borne_out or evidence.is_relabelled
             if by_close_up or (not evidence.is_doubted and (by_teacher or by_student)):
                 evidence.standing = Standing.CONFIRMED

@@ -145,24 +145,37 @@ class Tracking:
         )
 
     def note_pass(
-        self, tracked: Tracked, found: Detections, reported: Mask, sure: Mask, is_sparse: bool
+        self,
+        tracked: Tracked,
+        found: Detections,
+        reported: Mask,
+        sure: Mask,
+        is_sparse: bool,
+        *,
+        worth: int,
     ) -> Mask:
         """Credit the tracks that the teacher has seen. Returns its boxes that are not refuted."""
         rows, answers = match(tracked.found.boxes, found.boxes, SAME_OBJECT_IOU)
         tracks = tracked.found.tracks[rows]
         agrees = reported[answers] & (tracked.found.labels[rows] == found.labels[answers])
         certain = tracks[sure[answers]].tolist()
-        self.standings.note_sightings(tracks[agrees].tolist(), certain, is_sparse=is_sparse)
+        sighted = tracks[agrees].tolist() * worth
+        self.standings.note_sightings(sighted, certain, is_sparse=is_sparse)
         kept = np.ones(len(found), bool)
         kept[answers] = ~np.isin(tracks, list(self.standings.refuted(tracks.tolist())))
         return kept
 
     def judge(
-        self, tracked: Tracked, trusted: Collection[int], unchecked: Collection[int], time_s: float
+        self,
+        tracked: Tracked,
+        trusted: Collection[int],
+        unchecked: Collection[int],
+        time_s: float,
+        odd: Collection[int],
     ) -> Tracked:
         """With standings. What close-ups have refuted is left out, or gets its real label."""
         found = replace(tracked.found, scores=self.standings.scores(tracked.found))
-        standings = self.standings.judge(found, tracked.own_count, trusted, unchecked, time_s)
+        standings = self.standings.judge(found, tracked.own_count, trusted, unchecked, time_s, odd)
         if not (refuted := self.standings.refuted(found.tracks.tolist())):
             return replace(tracked, found=found, standings=standings)
         pairs = zip(found.tracks.tolist(), found.labels.tolist(), strict=True)

@@ -9,6 +9,7 @@ from driftline.analytics.background import SHRINK
 from driftline.analytics.masks import Masks
 from driftline.domain.arrays import Floats, Image, Mask
 from driftline.domain.boxes import Box, no_boxes
+from driftline.domain.frames import NEW_VIEW_S
 
 _FOREGROUND_LEVELS = 18
 _MOVING_LEVELS = 10
@@ -26,7 +27,8 @@ _SWAYING_HALF_LIFE_S = 1800.0
 _FADE_EVERY_S = 60.0
 """A place is as watchful as ever some minutes after the wind has dropped. Until then, what is
 forgotten would only have to be shown to the teacher again."""
-_SWAYING_SHARE = 0.1  # Of frames, in which a cell or its neighbour moves. A passer-by makes fewer.
+_SWAYING_SHARE = 0.2
+"""Of frames, in which a cell or its neighbour moves as usual. Passers-by seldom make so many."""
 _LIGHTING_SHARE = 0.4
 """More of the picture than this does not sway: the light has changed, as will the background."""
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
@@ -68,10 +70,10 @@ class UnexplainedMotion:
         self._frames += 1
         if not moving.any():
             return Motion(no_boxes())
-        self._moves += moving
         above = cv2.subtract(small, cv2.add(background, self._brighter))
         below = cv2.subtract(cv2.subtract(background, self._darker), small)
         unusual = (_largest_channel(cv2.max(above, below)) > _FOREGROUND_LEVELS) & watched
+        self._moves += moving & ~unusual
         found = []
         if np.count_nonzero(unusual) >= _MIN_CELLS:
             _, _, stats, _ = cv2.connectedComponentsWithStats(unusual.astype(np.uint8))
@@ -116,8 +118,8 @@ class UnexplainedMotion:
         if self._brighter.shape != small.shape:
             self._brighter = self._darker = np.zeros_like(small)
         elif time_s - self._faded_s >= _FADE_EVERY_S:
-            # It is shown no still frames, so one a second is assumed.
-            frames = max(self._frames, time_s - self._faded_s)
+            # It is shown no still frames, so there are more than it has counted.
+            frames = max(self._frames, (time_s - self._faded_s) / NEW_VIEW_S)
             sways = cv2.dilate(self._moves, _NEIGHBOURS) >= _SWAYING_SHARE * frames
             half_life_s = np.where(sways, _SWAYING_HALF_LIFE_S, _CALM_HALF_LIFE_S)[..., None]
             kept = 0.5 ** ((time_s - self._faded_s) / half_life_s)

@@ -8,11 +8,13 @@ import numpy as np
 from driftline.adaptation.foreground_demand import Activity
 from driftline.adaptation.labels import Labels
 from driftline.adaptation.lighting import lighting_of
+from driftline.adaptation.spreading import with_tracks
 from driftline.analytics.background import thumbnail
 from driftline.analytics.masks import Masks
 from driftline.analytics.scene import Scene
 from driftline.analytics.tracking import Tracked, Tracking
 from driftline.analytics.unexplained import Motion, UnexplainedMotion
+from driftline.analytics.usual_shapes import UsualShapes
 from driftline.camera.guidance import Guidance
 from driftline.camera.inbox import InstallStudent, Message, TeacherLabels
 from driftline.camera.stage_results import DetectedFrame
@@ -35,6 +37,7 @@ _IDLE_S = 1.0
 """Where all motion is usual, scenery is tracked this seldom, which halves the cost of a hedge."""
 _BEHIND_S = 2.5
 """When a pass is this overdue, late answers and an unproven student are better than nothing."""
+_YIELDED_WORTH = 3  # In passes, for one of those that are few and far between.
 _SMALL_SHARE = 0.01
 """Of the picture. Motion this small may be an object that only a crop will show the teacher."""
 
@@ -67,6 +70,7 @@ class DetectRunner:
         self._student = StudentRung(compiler)
         self._scene = Scene()
         self._tracking = Tracking(REPORT_SCORE, CONTINUE_SCORE, ignored)
+        self._shapes = UsualShapes()
         self._motion = UnexplainedMotion(ignored)
         self._teacher = TeacherRung(stage)
         self._last: DetectedFrame | None = None
@@ -205,7 +209,8 @@ class DetectRunner:
             standings=tracked.standings,
             appearances=self._tracking.appearances(scene, tracked),
             taught=step.taught,
-            by_passes=self._by_passes(step, tracked, followed, served),
+            is_yielding=self._teacher.demand.is_yielding,
+            by_passes=_by_passes(step, tracked.found, followed),
             is_reduced=step.grant is not None and step.grant.is_reduced,
             framing=self._teacher.framing(frame),
             live_tracks=tuple(self._tracking.tracker.live_ids),
@@ -215,20 +220,9 @@ class DetectRunner:
         )
 
     def _assisting(self, step: _Step) -> frozenset[int]:
-        if self._teacher.is_yielding and self._student.model:
+        if self._teacher.demand.is_bridging:
             return self._labels - step.trusted
         return step.guidance.assisting if self._teacher.is_reduced else frozenset()
-
-    def _by_passes(
-        self, step: _Step, tracked: Tracked, followed: Detections | None, served: frozenset[int]
-    ) -> Detections | None:
-        """A pass that is itself the label cannot be judged by it, so then the one before is."""
-        if self._teacher.is_yielding:
-            return tracked.found[tracked.own_count :]
-        if served - step.trusted:
-            return None
-        is_label = step.taught is not None and not (step.grant and step.grant.is_reduced)
-        return followed if is_label else tracked.found
 
     def _may_idle(self, last: DetectedFrame, step: _Step) -> bool:
         """Whether only leaves and the like have moved since a frame that had no visitor."""
@@ -243,7 +237,7 @@ class DetectRunner:
             return None
         aside = self._student.detect(self._scene, self._labels - served)
         own = of_labels(tracked.found[: tracked.own_count], served)
-        return own + aside[aside.scores >= REPORT_SCORE]
+        return own + with_tracks(aside[aside.scores >= REPORT_SCORE], tracked.found)
 
     def _find_motion(self, step: _Step, explained: Floats) -> Motion:
         time_s = step.frame.time_s
@@ -261,7 +255,7 @@ class DetectRunner:
             is_following=len(self._following) > 0,
             is_muffled=motion.is_muffled,
             is_all_trusted=step.trusted == self._labels,
-            is_yielding=self._teacher.is_yielding,
+            is_reduced=self._teacher.is_reduced,
         )
         is_wanted = self._teacher.demand.wants(activity, step.frame.time_s)
         return (is_wanted or step.guidance.is_eager) and not step.frame.fault
@@ -274,7 +268,8 @@ class DetectRunner:
         if not step.frame.damaged:
             self._motion.clear(scene.small, scene.background.thumbnail, known, labels.region)
         wanted = self._worth_holding(labels, step.trusted)
-        wanted &= labels.sure | ~np.isin(labels.found.labels, list(self._assisting(step)))
+        assisted = self._assisting(step).intersection(reported.labels.tolist())
+        wanted &= labels.sure | ~np.isin(labels.found.labels, list(assisted))
         is_new = self._tracking.take_pass(
             scene, reported, labels.found, wanted, labels.sure, labels.kinds, labels.region
         )
@@ -289,10 +284,12 @@ class DetectRunner:
         unchecked = step.trusted if self._teacher.demand.is_busy else frozenset()
         unchecked = self._labels if step.is_behind else unchecked
         watched = tracked.found[tracked.is_watched]
+        # A student that has only ever seen cars takes a person for one.
+        odd = self._shapes.odd(watched) if unchecked and unchecked != self._labels else []
+        is_spaced = self._teacher.demand.is_yielding
         row = None
         if step.grant:
-            is_spaced = self._teacher.is_yielding
-            row = standings.next_close_up(watched, unchecked, time_s, is_spaced=is_spaced)
+            row = standings.next_close_up(watched, unchecked, time_s, odd, is_spaced=is_spaced)
         if step.grant and row is not None and step.grant.has_time:
             box = watched.boxes[row]
             look = self._teacher.look_closely(step.frame, step.grant, box, watched.labels[row])
@@ -302,10 +299,15 @@ class DetectRunner:
             self._teacher.put_off_close_up(time_s)
         if (taught := step.taught) is not None:
             kept = self._tracking.note_pass(
-                tracked, taught.found, taught.reported, taught.sure, step.guidance.is_sparse
+                tracked,
+                taught.found,
+                taught.reported,
+                taught.sure,
+                step.guidance.is_sparse,
+                worth=_YIELDED_WORTH if is_spaced else 1,
             )
             step.taught = taught[kept]
-        judged = self._tracking.judge(tracked, step.trusted, unchecked, time_s)
+        judged = self._tracking.judge(tracked, step.trusted, unchecked, time_s, odd)
         self._teacher.demand.note_arrivals(sum(x in step.trusted for x in standings.arrivals))
         return judged
 
@@ -327,6 +329,14 @@ class DetectRunner:
         """On a busy camera a trusted student is the better judge, unless the teacher is sure."""
         is_students = np.isin(labels.found.labels, list(trusted)) & self._teacher.demand.is_busy
         return np.where(is_students, labels.sure, labels.reported)
+
+
+def _by_passes(step: _Step, found: Detections, followed: Detections | None) -> Detections | None:
+    """A pass that is itself the label cannot be judged by it, so then the one before is."""
+    if step.is_behind or step.guidance.is_corrected:
+        return None
+    is_label = step.taught is not None and not (step.grant and step.grant.is_reduced)
+    return followed if is_label else found
 
 
 def _again(last: DetectedFrame, frame: Frame) -> DetectedFrame:

@@ -54,8 +54,10 @@ class DetectedFrame:
     """Set when the teacher has looked at this very frame."""
     is_reduced: bool = False
     """That look had to be smaller than this camera needs, so it is not fit to learn from."""
+    is_yielding: bool = False
+    """Passes are making way for training."""
     by_passes: Detections | None = None
-    """What passes give this frame, which a student has to match. None if that is not known."""
+    """What it gets with the help of passes, which a student has to match without them."""
     framing: Framing | None = None
     live_tracks: tuple[int, ...] = ()
     regions: tuple[str, ...] = ()

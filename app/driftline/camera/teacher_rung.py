@@ -76,12 +76,6 @@ class TeacherRung:
         self._wanted = no_boxes()
         self._owed_since_s: float | None = None
 
-    @property
-    def is_yielding(self) -> bool:
-        """Passes that are too small serve poorly, teach nothing, and take the time that training
-        needs. On a busy camera, which has examples in plenty, the student soon does better."""
-        return self.is_reduced and self.demand.is_busy
-
     def framing(self, frame: Frame) -> Framing:
         return self._chooser.framing((frame.picture.width, frame.picture.height))
 

@@ -63,7 +63,9 @@ def _explain(
     reason = f"The teacher looks for {theirs} {_why(camera, learner)}."
     if ours:
         reason += f" The student finds {ours} alone."
-    if foreground.is_thinned:
+    if camera.meter.detected and camera.meter.detected.is_yielding:
+        reason += " It looks less often to leave time for training, and the student helps."
+    elif foreground.is_thinned:
         reason += " The machine is busy, so the teacher looks less often than it should."
     return "both" if ours else "teacher", reason, _MAKE_ROOM if foreground.is_thinned else ""
 
