@@ -1,7 +1,7 @@
 """A camera's first stage: find the objects in a frame, by the cheapest rung that can be trusted."""
 
 from collections import deque
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,7 +14,8 @@ from driftline.analytics.masks import Masks
 from driftline.analytics.scene import Scene
 from driftline.analytics.tracking import Tracked, Tracking
 from driftline.analytics.unexplained import Motion, UnexplainedMotion
-from driftline.analytics.usual_shapes import UsualShapes
+from driftline.camera.confirmer import Confirmer
+from driftline.camera.detect_step import DetectStep
 from driftline.camera.guidance import Guidance
 from driftline.camera.inbox import InstallStudent, Message, TeacherLabels
 from driftline.camera.stage_results import DetectedFrame
@@ -37,22 +38,8 @@ _IDLE_S = 1.0
 """Where all motion is usual, scenery is tracked this seldom, which halves the cost of a hedge."""
 _BEHIND_S = 2.5
 """When a pass is this overdue, late answers and an unproven student are better than nothing."""
-_YIELDED_WORTH = 3  # In passes, for one of those that are few and far between.
 _SMALL_SHARE = 0.01
 """Of the picture. Motion this small may be an object that only a crop will show the teacher."""
-
-
-@dataclass(slots=True, eq=False)
-class _Step:
-    """What is known so far of the frame in hand."""
-
-    frame: Frame
-    guidance: Guidance
-    grant: Grant | None
-    trusted: frozenset[int]
-    is_behind: bool
-    waited_s: float
-    taught: Labels | None = None
 
 
 class DetectRunner:
@@ -70,9 +57,9 @@ class DetectRunner:
         self._student = StudentRung(compiler)
         self._scene = Scene()
         self._tracking = Tracking(REPORT_SCORE, CONTINUE_SCORE, ignored)
-        self._shapes = UsualShapes()
         self._motion = UnexplainedMotion(ignored)
         self._teacher = TeacherRung(stage)
+        self._confirmer = Confirmer(self._labels, self._tracking, self._teacher)
         self._last: DetectedFrame | None = None
         self._following = no_boxes()
         """Where the last frame had objects on the move that only the teacher is trusted with."""
@@ -128,7 +115,7 @@ class DetectRunner:
         waited_s = 0.0 if wanted_s is None else frame.time_s - wanted_s
         is_behind = taught is None and (waited_s >= _BEHIND_S or not guidance.has_teacher)
         trusted = guidance.trusted if self._student.model and taught is None else frozenset()
-        step = _Step(frame, guidance, grant, trusted, is_behind, waited_s, taught=taught)
+        step = DetectStep(frame, guidance, grant, trusted, is_behind, waited_s, taught=taught)
         self._last = self._analyse(step)
         rest_s = _SETTLING_PASS_S if self._tracking.is_settling else _STILL_PASS_S
         self._due_s = frame.time_s + rest_s
@@ -157,7 +144,7 @@ class DetectRunner:
         if labels.region is None:
             self._taught_index = max(self._taught_index, earlier.frame.index)
 
-    def _analyse(self, step: _Step) -> DetectedFrame:
+    def _analyse(self, step: DetectStep) -> DetectedFrame:
         frame = step.frame
         scene = self._scene
         served = step.trusted | self._assisting(step)
@@ -181,7 +168,8 @@ class DetectRunner:
             # An unproven student may carry on a track that the teacher began, but start none.
             helping = self._student.detect(scene, self._labels - served)
             seen += replace(helping, scores=np.minimum(helping.scores, CONTINUE_SCORE))
-        tracked = self._judge(step, self._tracking.track(scene, seen, step.guidance.is_sparse))
+        tracked = self._tracking.track(scene, seen, step.guidance.is_sparse)
+        tracked = self._confirmer.judge(step, tracked, scene.picture)
         is_teachers = ~np.isin(tracked.found.labels, list(step.trusted)) & tracked.is_visitor
         self._following = tracked.found.boxes[is_teachers & ~tracked.at_rest]
         is_new = self._last is None or scene.cut  # Nothing has had the time to move yet.
@@ -219,18 +207,18 @@ class DetectRunner:
             motion=self._to_examine(step, motion, tracked),
         )
 
-    def _assisting(self, step: _Step) -> frozenset[int]:
+    def _assisting(self, step: DetectStep) -> frozenset[int]:
         if self._teacher.demand.is_bridging:
             return self._labels - step.trusted
         return step.guidance.assisting if self._teacher.is_reduced else frozenset()
 
-    def _may_idle(self, last: DetectedFrame, step: _Step) -> bool:
+    def _may_idle(self, last: DetectedFrame, step: DetectStep) -> bool:
         """Whether only leaves and the like have moved since a frame that had no visitor."""
         is_calm = last.still and not (last.is_pending or self._teacher.demand.is_owed)
         is_same = step.taught is None and not self._scene.cut and not self._following.size
         return is_calm and is_same and step.frame.time_s < self._idle_until_s
 
-    def _own(self, step: _Step, tracked: Tracked, served: frozenset[int]) -> Detections | None:
+    def _own(self, step: DetectStep, tracked: Tracked, served: frozenset[int]) -> Detections | None:
         """What the student is scored on. One that serves no class runs only where it can be."""
         is_scored = self._student.has_run or step.taught is not None or tracked.is_visitor.any()
         if self._student.model is None or not is_scored:
@@ -239,7 +227,7 @@ class DetectRunner:
         own = of_labels(tracked.found[: tracked.own_count], served)
         return own + with_tracks(aside[aside.scores >= REPORT_SCORE], tracked.found)
 
-    def _find_motion(self, step: _Step, explained: Floats) -> Motion:
+    def _find_motion(self, step: DetectStep, explained: Floats) -> Motion:
         time_s = step.frame.time_s
         is_seldom = self._teacher.demand.is_busy and step.trusted == self._labels
         if step.frame.fault or (is_seldom and time_s < self._motion_due_s):
@@ -249,7 +237,7 @@ class DetectRunner:
         behind = scene.background.thumbnail
         return self._motion.find(scene.small, scene.earlier, behind, explained, time_s)
 
-    def _wants_teacher(self, step: _Step, motion: Motion) -> bool:
+    def _wants_teacher(self, step: DetectStep, motion: Motion) -> bool:
         activity = Activity(
             is_unexplained=len(motion.patches) > 0,
             is_following=len(self._following) > 0,
@@ -260,7 +248,7 @@ class DetectRunner:
         is_wanted = self._teacher.demand.wants(activity, step.frame.time_s)
         return (is_wanted or step.guidance.is_eager) and not step.frame.fault
 
-    def _take_pass(self, step: _Step, taught: Labels, reported: Detections) -> None:
+    def _take_pass(self, step: DetectStep, taught: Labels, reported: Detections) -> None:
         scene = self._scene
         labels = step.taught = self._teacher.allowed(taught, scene.picture, step.guidance.vetoes)
         moving = self._teacher.note_moving(labels, scene.picture, scene.background.pixels)
@@ -277,41 +265,7 @@ class DetectRunner:
         self._teacher.demand.note_pass(step.frame.time_s, is_fruitful=is_fruitful)
         self._taught_index = step.frame.index
 
-    def _judge(self, step: _Step, tracked: Tracked) -> Tracked:
-        """Give one object its close-up, and every object its standing."""
-        standings = self._tracking.standings
-        time_s = step.frame.time_s
-        unchecked = step.trusted if self._teacher.demand.is_busy else frozenset()
-        unchecked = self._labels if step.is_behind else unchecked
-        watched = tracked.found[tracked.is_watched]
-        # A student that has only ever seen cars takes a person for one.
-        odd = self._shapes.odd(watched) if unchecked and unchecked != self._labels else []
-        is_spaced = self._teacher.demand.is_yielding
-        row = None
-        if step.grant:
-            row = standings.next_close_up(watched, unchecked, time_s, odd, is_spaced=is_spaced)
-        if step.grant and row is not None and step.grant.has_time:
-            box = watched.boxes[row]
-            look = self._teacher.look_closely(step.frame, step.grant, box, watched.labels[row])
-            if standings.note_close_up(track := int(watched.tracks[row]), look, time_s):
-                self._teacher.dismiss(track, self._scene.picture, box)
-        elif row is not None:
-            self._teacher.put_off_close_up(time_s)
-        if (taught := step.taught) is not None:
-            kept = self._tracking.note_pass(
-                tracked,
-                taught.found,
-                taught.reported,
-                taught.sure,
-                step.guidance.is_sparse,
-                worth=_YIELDED_WORTH if is_spaced else 1,
-            )
-            step.taught = taught[kept]
-        judged = self._tracking.judge(tracked, step.trusted, unchecked, time_s, odd)
-        self._teacher.demand.note_arrivals(sum(x in step.trusted for x in standings.arrivals))
-        return judged
-
-    def _to_examine(self, step: _Step, motion: Motion, tracked: Tracked) -> Box | None:
+    def _to_examine(self, step: DetectStep, motion: Motion, tracked: Tracked) -> Box | None:
         """What the teacher should see in the background, since a pass will not settle it."""
         patches = motion.patches
         if len(patches):
@@ -331,7 +285,9 @@ class DetectRunner:
         return np.where(is_students, labels.sure, labels.reported)
 
 
-def _by_passes(step: _Step, found: Detections, followed: Detections | None) -> Detections | None:
+def _by_passes(
+    step: DetectStep, found: Detections, followed: Detections | None
+) -> Detections | None:
     """A pass that is itself the label cannot be judged by it, so then the one before is."""
     if step.is_behind or step.guidance.is_corrected:
         return None

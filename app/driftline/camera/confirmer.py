@@ -1,0 +1,53 @@
+"""Gathers the teacher's evidence on a frame's tracks, by which they are confirmed."""
+
+from driftline.analytics.tracking import Tracked, Tracking
+from driftline.analytics.usual_shapes import UsualShapes
+from driftline.camera.detect_step import DetectStep
+from driftline.camera.teacher_rung import TeacherRung
+from driftline.domain.arrays import Image
+
+_YIELDED_WORTH = 3  # In passes, for one of those that are few and far between.
+
+
+class Confirmer:
+    """Part of a `DetectRunner`."""
+
+    def __init__(self, labels: frozenset[int], tracking: Tracking, teacher: TeacherRung) -> None:
+        self._labels = labels
+        self._tracking = tracking
+        self._teacher = teacher
+        self._shapes = UsualShapes()
+
+    def judge(self, step: DetectStep, tracked: Tracked, picture: Image) -> Tracked:
+        """Give one object its close-up, and every object its standing."""
+        standings = self._tracking.standings
+        time_s = step.frame.time_s
+        unchecked = step.trusted if self._teacher.demand.is_busy else frozenset()
+        unchecked = self._labels if step.is_behind else unchecked
+        watched = tracked.found[tracked.is_watched]
+        # A student that has only ever seen cars takes a person for one.
+        odd = self._shapes.odd(watched) if unchecked and unchecked != self._labels else []
+        is_spaced = self._teacher.demand.is_yielding
+        row = None
+        if step.grant:
+            row = standings.next_close_up(watched, unchecked, time_s, odd, is_spaced=is_spaced)
+        if step.grant and row is not None and step.grant.has_time:
+            box = watched.boxes[row]
+            look = self._teacher.look_closely(step.frame, step.grant, box, watched.labels[row])
+            if standings.note_close_up(track := int(watched.tracks[row]), look, time_s):
+                self._teacher.dismiss(track, picture, box)
+        elif row is not None:
+            self._teacher.put_off_close_up(time_s)
+        if (taught := step.taught) is not None:
+            kept = self._tracking.note_pass(
+                tracked,
+                taught.found,
+                taught.reported,
+                taught.sure,
+                step.guidance.is_sparse,
+                worth=_YIELDED_WORTH if is_spaced else 1,
+            )
+            step.taught = taught[kept]
+        judged = self._tracking.judge(tracked, step.trusted, unchecked, time_s, odd)
+        self._teacher.demand.note_arrivals(sum(x in step.trusted for x in standings.arrivals))
+        return judged
