@@ -88,8 +88,8 @@ async def test_a_server_stopped_by_day_and_started_at_night_picks_its_night_mode
 ):
     folder = copy_of(first_night[0], tmp_path / "data")
     for source, (_, earlier) in ((DAY, first_day), (NIGHT, first_night)):
-        run = await analyse(folder, camera(source), duration_s=4)
-        # The teacher stands in until a test has shown that the recalled student still sees.
+        # The teacher stands in until a test, of twelve labels at most, shows that the student sees.
+        run = await analyse(folder, camera(source), duration_s=7)
         rungs = [name for name, _ in groupby(map(rung, run.results[NAME][1:]))]
         assert rungs == ["teacher", rung(earlier.results[NAME][-1])]
         assert run.marks(NAME, MarkKind.RECALL)

@@ -152,12 +152,12 @@ class DetectorLearner(Learner[Student]):
         visitors = {track for track, standing in tracks if standing is not Standing.SCENERY}
         lost = self.trust.observe(own, labels, visitors, detected.by_passes)
         log.debug("%s at %.0f s: %s", self.name, detected.frame.time_s, self.trust.records)
-        for label in lost:
+        self.lost.update(lost)
+        for label in lost if self._policy.adapts else ():
             name = self.stage.labels[label]
             text = f"The student has lost trust with {name}, by missing some. The teacher serves."
             self._timeline.mark(MarkKind.DRIFT, text, self.name)
-            self.lost.add(label)
-            if not self.is_learning and self._policy.adapts:
+            if not self.is_learning:
                 self.begin(None, 0.0, self._timeline.time_s - _BLIND_FOR_S)
         for label in self.trust.labels - before:
             text = f"The student has earned trust with {self.stage.labels[label]}, and serves it."
