@@ -7,7 +7,7 @@ import pytest
 from driftline.domain.errors import StorageError
 from driftline.domain.frames import Frame
 from driftline.domain.results import Attribute, FoundObject, FrameResult, Status
-from driftline.media.annotated import AnnotatedVideo
+from driftline.media.annotated import AnnotatedVideo, draw_objects
 from driftline.media.pictures import ArrayPicture
 from tests.support.watching import read_all
 
@@ -54,3 +54,11 @@ def test_a_full_disk_is_reported_and_blocks_nothing():
         video.write(*pair(index))
     with pytest.raises(StorageError, match="No space left"):
         video.close()
+
+
+def test_an_object_whose_class_is_unknown_is_named_by_its_label():
+    drawn = []
+    for attributes in ({}, {"role": Attribute("unknown", 0.0)}, {"role": Attribute("staff", 0.9)}):
+        drawn.append(np.zeros((90, 160, 3), np.uint8))
+        draw_objects(drawn[-1], (FoundObject((20, 30, 60, 80), "person", 0.9, 1, attributes),))
+    assert [np.array_equal(drawn[0], each) for each in drawn[1:]] == [True, False]

@@ -15,7 +15,7 @@ from av.video.stream import VideoStream
 from driftline.domain.arrays import Image
 from driftline.domain.errors import StorageError
 from driftline.domain.frames import Frame
-from driftline.domain.results import FoundObject, FrameResult, Status
+from driftline.domain.results import UNKNOWN, FoundObject, FrameResult, Status
 from driftline.media.pictures import shown_size
 
 _TICK = Fraction(1, 1000)
@@ -128,7 +128,8 @@ def draw_objects(
     size = max(pixels.shape[1] / 1600, 0.4)
     for found in objects:
         x1, y1, x2, y2 = (round(v * k) for v, k in zip(found.box, scale * 2, strict=True))
-        name = " ".join(value.label for value in found.attributes.values()) or found.label
+        classes = (value.label for value in found.attributes.values() if value.label != UNKNOWN)
+        name = " ".join(classes) or found.label
         colour = _COLOURS[zlib.adler32(name.encode()) % len(_COLOURS)]
         text = name if found.track is None else f"{name} {found.track}"
         (width, height), below = cv2.getTextSize(text, _FONT, size, 1)
