@@ -219,3 +219,8 @@ def test_a_rare_walker_on_a_busy_street_is_confirmed_in_spite_of(camera):
     ]
     street = {"student": Student({"car": VEHICLE}), "trusted": (VEHICLE,), "side": 200}
     assert confirmed_s(watch([*cars, walker(15)], 18, **street | camera)) <= 17.5
+
+
+def test_a_walker_whose_close_ups_are_blank_is_confirmed_by_few_passes_on_a_strained_machine():
+    rarely = {"is_granted": lambda time_s: round(time_s * 5) % 8 == 0}
+    assert confirmed_s(watch([walker(1)], 7, teacher=Teacher(close_ups={}), **rarely)) <= 5

@@ -18,6 +18,10 @@ from driftline.domain.second_look import SecondLook, Verdict
 
 _ENOUGH_SIGHTINGS = 8
 """The teacher's, which confirm an object whose close-ups show nothing, as at night."""
+_THINNED_S = 1.2
+_THINNED_WORTH = {False: 3, True: 7}
+"""A pass so long after the last stands for those that were left out, and for more if it is sure.
+Otherwise a walker on a strained camera would be gone before there were enough."""
 _STUDENT_WAIT_S = 2.0
 """A trusted student's word waits this long for a close-up that says otherwise."""
 _PENDING_S = 4.0
@@ -100,13 +104,23 @@ class Standings:
         self._tracks = {track: self._tracks[track] for track in live if track in self._tracks}
 
     def note_sightings(
-        self, tracks: Iterable[int], sure: Collection[int] = (), *, is_sparse: bool = False
+        self,
+        tracks: Iterable[int],
+        sure: Collection[int] = (),
+        *,
+        is_sparse: bool = False,
+        gap_s: float = 0.0,
     ) -> None:
-        """The teacher has found these. Where no other frame will show them, `sure` is enough."""
+        """The teacher has found these, `gap_s` after its last pass.
+
+        Where no other frame will show them, `sure` is enough.
+        """
         for track in tracks:
             if evidence := self._tracks.get(track):
-                evidence.sightings += 1
-                evidence.sure_sightings += track in sure
+                is_followed = evidence.standing is Standing.UNCONFIRMED and evidence.sightings > 0
+                worth = _THINNED_WORTH[track in sure] if is_followed and gap_s >= _THINNED_S else 1
+                evidence.sightings += worth
+                evidence.sure_sightings += worth * (track in sure)
                 if is_sparse and track in sure and not evidence.is_doubted:
                     evidence.verdicts[Verdict.AGREES] += 1
 

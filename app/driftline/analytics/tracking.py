@@ -152,15 +152,15 @@ class Tracking:
         sure: Mask,
         is_sparse: bool,
         *,
-        worth: int,
+        gap_s: float,
     ) -> Mask:
         """Credit the tracks that the teacher has seen. Returns its boxes that are not refuted."""
         rows, answers = match(tracked.found.boxes, found.boxes, SAME_OBJECT_IOU)
         tracks = tracked.found.tracks[rows]
         agrees = reported[answers] & (tracked.found.labels[rows] == found.labels[answers])
         certain = tracks[sure[answers]].tolist()
-        sighted = tracks[agrees].tolist() * worth
-        self.standings.note_sightings(sighted, certain, is_sparse=is_sparse)
+        sighted = tracks[agrees].tolist()
+        self.standings.note_sightings(sighted, certain, is_sparse=is_sparse, gap_s=gap_s)
         kept = np.ones(len(found), bool)
         kept[answers] = ~np.isin(tracks, list(self.standings.refuted(tracks.tolist())))
         return kept

@@ -6,8 +6,6 @@ from driftline.camera.detect_step import DetectStep
 from driftline.camera.teacher_rung import TeacherRung
 from driftline.domain.arrays import Image
 
-_YIELDED_WORTH = 3  # In passes, for one of those that are few and far between.
-
 
 class Confirmer:
     """Part of a `DetectRunner`."""
@@ -17,6 +15,7 @@ class Confirmer:
         self._tracking = tracking
         self._teacher = teacher
         self._shapes = UsualShapes()
+        self._passed_s = 0.0
 
     def judge(self, step: DetectStep, tracked: Tracked, picture: Image) -> Tracked:
         """Give one object its close-up, and every object its standing."""
@@ -45,8 +44,9 @@ class Confirmer:
                 taught.reported,
                 taught.sure,
                 step.guidance.is_sparse,
-                worth=_YIELDED_WORTH if is_spaced else 1,
+                gap_s=time_s - self._passed_s,
             )
+            self._passed_s = time_s
             step.taught = taught[kept]
         judged = self._tracking.judge(tracked, step.trusted, unchecked, time_s, odd)
         self._teacher.demand.note_arrivals(sum(x in step.trusted for x in standings.arrivals))
