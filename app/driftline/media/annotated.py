@@ -15,7 +15,8 @@ from av.video.stream import VideoStream
 from driftline.domain.arrays import Image
 from driftline.domain.errors import StorageError
 from driftline.domain.frames import Frame
-from driftline.domain.results import UNKNOWN, FoundObject, FrameResult, Status
+from driftline.domain.pipeline import UNKNOWN
+from driftline.domain.results import FoundObject, FrameResult, Status
 from driftline.media.pictures import shown_size
 
 _TICK = Fraction(1, 1000)
