@@ -26,6 +26,7 @@ _KEYS_OF = {"detect": ("objects",), "classify": ("input", "select", "classes", "
 class _Object(Schema):
     classes: tuple[Annotated[str, named("class")], ...] = ()
     threshold: float = Field(default=0.5, gt=0, lt=1)
+    teacher: bool = True
 
 
 class _Stage(Schema):
@@ -126,10 +127,16 @@ def _detect(file: YamlFile, name: str, stage: _Stage) -> DetectStage:
         if label == REGIONS:
             raise file.mistake((*place, label), "this label is reserved. Choose another.")
         written = given or _Object()
-        sources = tuple(dict.fromkeys(written.classes or (label,)))
+        if written.classes and not written.teacher:
+            cause = (
+                "these are the teacher's classes, and 'teacher' is false. Remove one of the two."
+            )
+            raise file.mistake((*place, label, "classes"), cause)
+        sources = tuple(dict.fromkeys(written.classes or (label,))) if written.teacher else ()
         for source in sources:
             if model.classes and source not in model.classes:
                 cause = f"the model has no class {source!r}. {suggestion(source, model.classes)}"
+                cause += " To teach it yourself, write `teacher: false`."
                 raise file.mistake((*place, label, "classes"), cause)
         objects.append(ObjectSpec(label, sources, written.threshold))
     return DetectStage(name, model, tuple(objects))

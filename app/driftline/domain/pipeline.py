@@ -19,6 +19,7 @@ class ObjectSpec:
 
     label: str
     sources: tuple[str, ...]
+    """Empty for an object that is learned from people alone."""
     threshold: float
 
 
@@ -27,6 +28,9 @@ class DetectStage:
     name: str
     model: DetectorManifest
     objects: tuple[ObjectSpec, ...]
+    written: tuple[ObjectSpec, ...] | None = None
+    """The pipeline file's objects, where a camera looks for others. They identify its student,
+    which so keeps what it has learned when objects are added or removed."""
 
     @property
     def labels(self) -> tuple[str, ...]:

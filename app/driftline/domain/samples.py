@@ -25,6 +25,10 @@ class Reason(StrEnum):
     IMPORTED = "imported"
     CORRECTED = "corrected"
     """A person said that an event was wrong."""
+    MISSED = "missed"
+    """Something moved that the detector missed or boxed badly. The question's box is a proposal."""
+    TAUGHT = "taught"
+    """A person drew the box on a live frame or an event."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +47,12 @@ class Answer:
     missed: tuple[MarkedBox, ...] = ()
     """Boxes that the person drew on the sample's frame. Allowed on crops too."""
     wrong: tuple[int, ...] = ()
-    """Indices into the sample's `boxes` that are not objects."""
+    """Indices into the sample's `boxes` that are not objects. One that lies under a box in
+    `missed` has been mended."""
+    box: Box | None = None
+    """A crop's own box, if the person has mended it."""
+    kind: str | None = None
+    """With a crop's object label, its class in a later stage, as in a `MarkedBox`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +81,10 @@ class Question:
     """The camera's condition when the frame was taken. 0 applies to every condition."""
     background_key: str | None = None
     """The camera's background at that moment, which the student needs to learn from the frame."""
+    batch: str | None = None
+    """The import that brought it."""
+    features: bytes | None = None
+    """A crop's looks, as a unit vector of float16. Those of one stage and length compare."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,3 +93,8 @@ class Sample:
     question: Question
     answer: Answer | None = None
     answered_at: float | None = None
+
+    @property
+    def box(self) -> Box | None:
+        """The crop, as the person left it."""
+        return (self.answer and self.answer.box) or self.question.box

@@ -29,6 +29,8 @@ def question_values(question: Question) -> dict[str, Any]:
         "priority": float(question.priority),
         "condition": int(question.condition),
         "background_key": question.background_key,
+        "batch": question.batch,
+        "features": question.features,
     }
 
 
@@ -39,6 +41,8 @@ def answer_values(answer: Answer | None, at: float | None) -> dict[str, Any]:
         "label": answer.label,
         "missed": [_marked_json(marked) for marked in answer.missed],
         "wrong": [int(index) for index in answer.wrong],
+        "box": None if answer.box is None else [float(side) for side in answer.box],
+        "kind": answer.kind,
     }
     return {"answer": stored, "answered_at": at, "skipped": False}
 

@@ -117,6 +117,8 @@ samples = Table(
     Column("skipped", Boolean, nullable=False),
     Column("answer", Json),
     Column("answered_at", Double, index=True),
+    Column("batch", Text),
+    Column("features", LargeBinary),
     Index(None, "camera", "answered_at"),
     # A page may still show a dropped sample, and its answer must not land on a new one.
     sqlite_autoincrement=True,
