@@ -7,6 +7,7 @@ from starlette.concurrency import run_in_threadpool
 
 from driftline.config.names import quoted, suggestion
 from driftline.config.pipelines import load_pipeline
+from driftline.domain.boxes import Box
 from driftline.domain.errors import ConfigError
 from driftline.domain.pipeline import ClassifyStage, Pipeline
 from driftline.domain.samples import CHECKED, NOT_AN_OBJECT, Answer, Question, SampleKind
@@ -47,8 +48,12 @@ class Vocabulary:
         return [*((label, None) for label in labels), *with_class]
 
     def answers(self, question: Question) -> tuple[str, ...]:
-        whole = question.kind is SampleKind.FRAME
-        return (CHECKED,) if whole else self.classes.get(question.stage, ())
+        if question.kind is SampleKind.FRAME:
+            return (CHECKED,)
+        detect = self.pipeline.detect
+        if detect and question.stage == detect.name:
+            return detect.labels
+        return self.classes.get(question.stage, ())
 
     def check(self, question: Question, answer: Answer) -> None:
         allowed = self.answers(question)
@@ -61,14 +66,35 @@ class Vocabulary:
             )
         if any(index >= len(question.boxes) for index in answer.wrong):
             raise ConfigError(f"This sample has {len(question.boxes)} boxes, counted from 0.")
+        if answer.box is not None:
+            if question.kind is not SampleKind.CROP:
+                raise ConfigError(
+                    "A whole frame has no `box` of its own. To mend one of its boxes, list that "
+                    "in `wrong` and the right one in `missed`."
+                )
+            _check_box(answer.box, question)
+        if answer.kind is not None:
+            detect = self.pipeline.detect
+            if question.kind is not SampleKind.CROP or not detect or question.stage != detect.name:
+                raise ConfigError(
+                    "Only a crop of the detect stage takes a `kind`. Give the class as `label`."
+                )
+            self._check_drawable(answer.label, answer.kind)
         for marked in answer.missed:
-            x1, y1, x2, y2 = marked.box
-            if min(x1, y1) < 0 or x2 > question.width or y2 > question.height:
-                raise ConfigError(
-                    f"Keep boxes inside the {question.width}×{question.height} frame."
-                )
-            if (marked.label, marked.kind) not in self.drawable():
-                raise ConfigError(
-                    f"This camera does not look for {quoted(marked.kind or marked.label)}. "
-                    "Use one of the sample's `drawable` pairs."
-                )
+            _check_box(marked.box, question)
+            self._check_drawable(marked.label, marked.kind)
+
+    def _check_drawable(self, label: str, kind: str | None) -> None:
+        if (label, kind) not in self.drawable():
+            raise ConfigError(
+                f"This camera does not look for {quoted(kind or label)}. "
+                "Use one of the sample's `drawable` pairs."
+            )
+
+
+def _check_box(box: Box, question: Question) -> None:
+    x1, y1, x2, y2 = box
+    if not (min(x1, y1) >= 0 and x2 <= question.width and y2 <= question.height):
+        raise ConfigError(f"Keep boxes inside the {question.width}×{question.height} frame.")
+    if not (x1 < x2 and y1 < y2):
+        raise ConfigError("A box is x1, y1, x2, y2, from its top left to its bottom right corner.")
