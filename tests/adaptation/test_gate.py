@@ -7,7 +7,6 @@ from driftline.adaptation.gate import (
     Contest,
     Evidence,
     judge,
-    judge_costlier,
     judge_first,
 )
 from driftline.adaptation.held_out import HeldOutFrames
@@ -49,13 +48,6 @@ def test_a_first_student_needs_both_agreement_and_evidence():
     assert not judge_first(Tally(5, 0), steps=100).promote
     assert not judge_first(Tally(10, 20), steps=100).promote
     assert judge_first(Tally(10, 20), steps=2000).promote
-
-
-def test_a_costlier_candidate_must_win_by_more_than_chance():
-    narrow = Contest(Tally(80, 20), Tally(84, 16))
-    assert judge(Evidence(narrow, narrow)).promote
-    assert not judge_costlier(Evidence(narrow, narrow)).promote
-    assert judge_costlier(Evidence(WIN, WIN)).promote
 
 
 def test_finding_nothing_does_not_win_on_one_false_alarm():

@@ -12,7 +12,7 @@ from tests.support.engines import NAME, camera, rung, running, until
 def test_a_stage_gets_its_own_messages_in_order_and_a_successor_only_the_newest_model():
     inbox = Inbox()
     mine, other = inbox.open("type"), inbox.open("colour")
-    old, new = (InstallHeads("type", None, None, version) for version in ("v1", "v2"))
+    old, new = (InstallHeads("type", None, version) for version in ("v1", "v2"))
     messages = [old, TrackCorrection("type", 7, "bus"), new]
     assert inbox.is_empty
     for message in messages:

@@ -126,11 +126,7 @@ async def test_a_site_of_format_1_serves_and_a_dusk_in_an_outage_is_taken_up_aft
             await until(lambda: results and results[-1].served_by.get("detect") == "student v4")
             learning = engine.running["gate"].learning
             heads = learning.classifiers["type"].versions
-            assert (heads.serving.number, heads.pinned, bool(heads.current.block)) == (
-                2,
-                True,
-                True,
-            )
+            assert (heads.serving.number, heads.pinned, len(heads.current.exits)) == (2, True, 3)
 
             with postgres.stopped():
                 learning.conditions.bank.active = 2

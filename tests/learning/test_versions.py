@@ -1,7 +1,9 @@
 """People's labels and the versions that come of them, on fixed regions and the real trunk."""
 
+import io
 from unittest.mock import patch
 
+import numpy as np
 import pytest
 
 from driftline.adaptation.gate import Verdict
@@ -9,7 +11,6 @@ from driftline.domain.errors import ConflictError, NotFoundError
 from driftline.domain.history import MarkKind
 from driftline.domain.samples import Answer, Question, Reason, SampleKind
 from driftline.domain.versions import VersionState
-from driftline.learning.fine_tuning import fine_tune
 from driftline.storage.blobs import new_key
 from tests.support.car_park import car_park
 from tests.support.damage import harm
@@ -154,17 +155,23 @@ async def test_questions_about_regions_reach_the_queue_and_their_answers_teach(d
         assert "unknown" not in (await next_answers(run, park))[0]
 
 
-async def test_a_fine_tuned_block_serves_as_a_variant_and_survives_a_restart(data_dir, park):
+async def test_a_stored_version_with_a_tuned_block_serves_by_its_exits(data_dir, park):
     async with watching(data_dir, park) as run:
         await teach(run, park, range(4))
-        learner = run.engine.running[NAME].learning.classifiers[STAGE]
-        slack = run.engine.running[NAME].learning.slack
-        trunk = await run.engine.model_store.trunk(learner.stage.model)
-        heads, examples = learner.versions.current.heads, learner._crops.to_train_on(OPPOSITE)
-        tuned = await fine_tune(slack, trunk, heads, examples, 1)
-        await learner.versions.promote(tuned.heads.to_bytes(), Verdict(True, None, None), 0, 1)
+        versions = run.engine.running[NAME].learning.classifiers[STAGE].versions
+        stored = dict(np.load(io.BytesIO(versions.current.to_bytes())))
+        last = stored["rows"][-1]
+        np.savez(
+            older := io.BytesIO(),
+            classes=stored["classes"],
+            matrices=np.concatenate([stored["matrices"], -stored["matrices"][-last:]]),
+            rows=[*stored["rows"], last],
+            biases=np.concatenate([stored["biases"], -stored["biases"][-1:]]),
+            block=np.ones(100, np.uint8),
+        )
+        await versions.promote(older.getvalue(), Verdict(True, None, None), 0, 1)
 
     async with watching(data_dir, park) as run:
         served, truth = await next_answers(run, park)
-        assert run.results[NAME][-1].served_by == {STAGE: "tuned v2"}
+        assert run.results[NAME][-1].served_by == {STAGE: "exit 1 v2"}
     assert served == truth

@@ -69,7 +69,7 @@ async def test_a_pipeline_and_a_cameras_own_models_are_each_one_model(site):
     outputs, result, call = await look(models, f"camera.{NAME}", image)
     assert (iou(view.truth.boxes, outputs["boxes"]).max(axis=1) > 0.5).mean() >= 0.5
     assert result["served_by"]["detect"].startswith("student v")
-    assert result["served_by"]["type"].startswith(("exit", "tuned"))
+    assert result["served_by"]["type"].startswith("exit")
     assert {each["attributes"]["type"]["label"] for each in result["objects"]} <= {
         "car",
         "truck",

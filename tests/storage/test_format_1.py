@@ -109,7 +109,7 @@ def test_every_model_loads_and_answers(site):
     assert unpack(crops[2].crop).shape == (64, 64, 3)
     for version in store.models.versions(CLASSIFIER):
         heads = Heads.from_bytes(store.blobs.get(version.weights_key))
-        assert (heads.classes, bool(heads.tuning)) == (format_1.CLASSES, version.number == 2)
+        assert (heads.classes, len(heads.exits)) == (format_1.CLASSES, len(format_1.DIMS))
         for exit, features in enumerate(crops[0].features):
             assert heads.predict(exit, features[None], crops[0].place[None])[0] in heads.classes
 

@@ -77,14 +77,6 @@ def judge(evidence: Evidence, *, knows_more: bool = False) -> Verdict:
     return _verdict(wins, later, Measure.AGREEMENT)
 
 
-def judge_costlier(evidence: Evidence) -> Verdict:
-    """A candidate that costs more to serve must win by more than chance."""
-    verdict = judge(evidence)
-    before, after = verdict.before, verdict.after
-    clearly = before is not None and after is not None and after.interval[0] > before.value
-    return Verdict(verdict.promote and clearly, before, after)
-
-
 def judge_first(held_out: Tally, steps: int) -> Verdict:
     """A first student has no rival, so it is held to a standard."""
     needed = FIRST_AGREEMENT if steps < HARD_SCENE_STEPS else HARD_SCENE_AGREEMENT

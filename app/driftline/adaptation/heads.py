@@ -19,40 +19,22 @@ _ENOUGH_LABELS = 60  # On fewer, a deeper and costlier exit may lead by luck.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Tuning:
-    """A fine-tuned last block, and the head on its features."""
-
-    block: bytes
-    head: Head
-
-
-@dataclass(frozen=True, slots=True, eq=False)
 class Heads:
     classes: tuple[str, ...]
     exits: tuple[Head, ...]
-    tuning: Tuning | None = None
 
-    def head(self, exit: int | None) -> Head:
-        """None is the tuned block's."""
-        if exit is not None:
-            return self.exits[exit]
-        assert self.tuning is not None
-        return self.tuning.head
-
-    def predict(self, exit: int | None, features: Floats, places: Floats) -> list[str]:
-        best = self.head(exit).probabilities(features, places).argmax(axis=1)
+    def predict(self, exit: int, features: Floats, places: Floats) -> list[str]:
+        best = self.exits[exit].probabilities(features, places).argmax(axis=1)
         return [self.classes[index] for index in best]
 
     def to_bytes(self) -> bytes:
         buffer = io.BytesIO()
-        heads = (*self.exits, self.tuning.head) if self.tuning else self.exits
         np.savez(
             buffer,
             classes=np.array(self.classes),
-            matrices=np.concatenate([head.matrix for head in heads]),
-            rows=[len(head.matrix) for head in heads],
-            biases=np.stack([head.bias for head in heads]),
-            block=np.frombuffer(self.tuning.block if self.tuning else b"", np.uint8),
+            matrices=np.concatenate([head.matrix for head in self.exits]),
+            rows=[len(head.matrix) for head in self.exits],
+            biases=np.stack([head.bias for head in self.exits]),
         )
         return buffer.getvalue()
 
@@ -61,9 +43,9 @@ class Heads:
         with np.load(io.BytesIO(data)) as file:
             matrices = np.split(file["matrices"], np.cumsum(file["rows"])[:-1])
             heads = list(map(Head, matrices, file["biases"]))
-            block = file["block"].tobytes()
-            tuning = Tuning(block, heads.pop()) if block else None
-            return cls(tuple(file["classes"].tolist()), tuple(heads), tuning)
+            if "block" in file and file["block"].size:
+                heads.pop()  # An older release stored a fine-tuned block, with its head last.
+            return cls(tuple(file["classes"].tolist()), tuple(heads))
 
 
 class ExitScores:

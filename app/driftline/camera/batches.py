@@ -9,7 +9,7 @@ import numpy as np
 
 from driftline.adaptation.framing import Framing
 from driftline.adaptation.labels import check_classes, merge_tiles
-from driftline.camera.classify_stage import TUNED, exit_name
+from driftline.camera.classify_stage import exit_name
 from driftline.camera.cutouts import full_search
 from driftline.camera.graph import FrameWork
 from driftline.camera.streams import student_variant
@@ -28,8 +28,6 @@ from driftline.scheduling.specs import Variant
 
 _DIRECT = "direct"
 _CROPPING_MS = 1.0
-_TORCH = 4
-"""A first guess at how much dearer a tuned block is than the whole trunk. Live timings follow."""
 
 
 async def prepare_models(models: ModelStore, pipeline: Pipeline) -> None:
@@ -92,10 +90,7 @@ def _profile_exits(trunk: Trunk) -> tuple[Variant, ...]:
         # Each camera measures its own heads' accuracy, and offers the exits by that.
         return Variant(exit_name(exit), 1.0, cost_curve(timings, _CROPPING_MS))
 
-    exits = tuple(map(profile, range(len(trunk.dims))))
-    whole = exits[-1].cost
-    in_torch = replace(whole, fixed_ns=whole.fixed_ns * _TORCH, item_ns=whole.item_ns * _TORCH)
-    return (*exits, Variant(TUNED, 1.0, in_torch))
+    return tuple(map(profile, range(len(trunk.dims))))
 
 
 def _classify(trunk: Trunk, variant: str, frames: Sequence[tuple[FrameWork, str]]) -> list[Outcome]:
@@ -106,6 +101,6 @@ def _classify(trunk: Trunk, variant: str, frames: Sequence[tuple[FrameWork, str]
     cuts = list(pairwise(accumulate(map(len, crops), initial=0)))
     by_exit = [[part[start:end] for start, end in cuts] for part in features]
     return [
-        work.graph.classify(work, stage, [parts[index] for parts in by_exit], variant == TUNED)
+        work.graph.classify(work, stage, [parts[index] for parts in by_exit])
         for index, (work, stage) in enumerate(frames)
     ]

@@ -17,12 +17,8 @@ from driftline.domain.arrays import Floats, Image, Ints
 from driftline.domain.boxes import areas
 from driftline.domain.pipeline import REGIONS, UNKNOWN, ClassifyStage
 from driftline.domain.results import Attribute
-from driftline.inference.training.block_trainer import TunedBlock
 from driftline.inference.trunks.crops import crop_boxes, equalise
 from driftline.media.video_picture import VideoPicture
-
-TUNED = "tuned"
-"""The variant that runs a camera's own fine-tuned block."""
 
 _MARGIN = 0.1
 _SHAPE_MARGIN = 0.3
@@ -71,7 +67,6 @@ class ClassifyRunner:
     def __post_init__(self) -> None:
         self._lock = threading.Lock()
         self._heads: Heads | None = None
-        self._block: TunedBlock | None = None
         self._served_by = self._version = UNKNOWN
         self._is_corrected = False
         self._votes = Votes(_RETENTION)
@@ -121,26 +116,15 @@ class ClassifyRunner:
             part.crops = cut_crops(self.stage, image, boxes)
         return part.crops
 
-    def classify(
-        self, detected: DetectedFrame, part: Classified, features: list[Floats], tuned: bool
-    ) -> None:
+    def classify(self, detected: DetectedFrame, part: Classified, features: list[Floats]) -> None:
         """`features` reach as far as the exit that the scheduler chose."""
         found = detected.found[part.cropped]
         exit = len(features) - 1
-        with self._lock:
-            self._take_messages()
-            block = self._block
-        own = block.features(part.crops) if tuned and block and part.crops is not None else None
         places = part.places = places_of(self.stage, found.boxes, detected.size)
         with self._lock:
+            self._take_messages()
             assert self._heads is not None
-            if own is not None and block is self._block:
-                variant = TUNED
-                odds = self._heads.head(None).probabilities(own, places)
-            else:
-                head = self._heads.head(exit)
-                variant = exit_name(exit)
-                odds = head.probabilities(features[exit], places)
+            odds = self._heads.exits[exit].probabilities(features[exit], places)
             tracks = found.tracks.tolist()
             sizes = self._sizes(detected, part.cropped)
             kept = [
@@ -151,18 +135,17 @@ class ClassifyRunner:
             votes = self._votes.observe(found.tracks, odds, np.square(sizes), fading)
             for row, track, vote in zip(part.cropped.tolist(), tracks, votes, strict=True):
                 part.attributes[row] = self._attribute(track, vote)
-            part.served_by = self._served_by = f"{variant} {self._version}"
+            part.served_by = self._served_by = f"{exit_name(exit)} {self._version}"
         part.features = features[0]
 
     def _take_messages(self) -> None:
         while self._messages:
             match self._messages.popleft():
-                case InstallHeads(heads=heads, block=block, version=version) as install:
+                case InstallHeads(heads=heads, version=version) as install:
                     self._is_corrected = install.is_corrected
                     if self._heads is None or heads.classes != self._heads.classes:
                         self._votes.reset()
                     self._heads = heads
-                    self._block = block
                     self._version = version
                     self._crop_schedule.reset()
                 case TrackCorrection(track=track, label=label):

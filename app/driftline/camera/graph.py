@@ -132,11 +132,11 @@ class CameraGraph:
     def crops_for(self, work: FrameWork, stage: str) -> Image:
         return self._classify_runners[stage].crops(_detected(work), work.classified[stage])
 
-    def classify(self, work: FrameWork, stage: str, features: list[Floats], tuned: bool) -> Outcome:
+    def classify(self, work: FrameWork, stage: str, features: list[Floats]) -> Outcome:
         if self.is_abandoned:
             return Outcome(failed=True)
         runner = self._classify_runners[stage]
-        runner.classify(_detected(work), work.classified[stage], features, tuned)
+        runner.classify(_detected(work), work.classified[stage], features)
         return self._pass_on(work, stage)
 
     def objects(self, work: FrameWork) -> tuple[FoundObject, ...]:

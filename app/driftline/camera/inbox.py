@@ -9,7 +9,6 @@ from driftline.adaptation.heads import Heads
 from driftline.adaptation.labels import Labels
 from driftline.camera.stage_results import DetectedFrame
 from driftline.inference.student_compiler import Student
-from driftline.inference.training.block_trainer import TunedBlock
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +22,6 @@ class InstallStudent:
 class InstallHeads:
     stage: str
     heads: Heads
-    block: TunedBlock | None
     version: str
     is_corrected: bool = False
     """They have learned from people."""

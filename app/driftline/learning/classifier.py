@@ -1,18 +1,16 @@
 """Learns the heads of one of a camera's classify stages."""
 
-import asyncio
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 from driftline.adaptation import gate
 from driftline.adaptation.agreement import Tally
 from driftline.adaptation.crop_pool import CropExample
 from driftline.adaptation.heads import ExitScores, Heads
 from driftline.adaptation.track_crops import TrackCrop, TrackCrops, TrackRecord
-from driftline.camera.classify_stage import TUNED, exit_name
+from driftline.camera.classify_stage import exit_name
 from driftline.camera.inbox import InstallHeads, TrackCorrection
 from driftline.camera.stage_results import Classified, DetectedFrame
 from driftline.concurrency.tasks import in_thread
@@ -24,10 +22,9 @@ from driftline.domain.versions import Version
 from driftline.execution.dispatcher import Steps
 from driftline.execution.model_store import ModelStore
 from driftline.inference.trunks.trunk import Trunk
-from driftline.learning import fine_tuning, head_rounds
-from driftline.learning.crop_examples import CropExampleMaker, taught_boxes
+from driftline.learning import head_rounds
+from driftline.learning.crop_examples import CropExampleMaker
 from driftline.learning.crop_store import CropStore
-from driftline.learning.head_rounds import Classifier
 from driftline.learning.labelled_frame import LabelledFrame
 from driftline.learning.learner import HELD_OUT_GAP_S, Learner
 from driftline.scheduling.events import SetQuality
@@ -49,7 +46,7 @@ _REPEAT_WEIGHT = 0.3
 
 
 @dataclass(eq=False)
-class ClassifierLearner(Learner[Classifier]):
+class ClassifierLearner(Learner[Heads]):
     stage: ClassifyStage
     _crops: CropStore
     _models: ModelStore
@@ -64,12 +61,11 @@ class ClassifierLearner(Learner[Classifier]):
         self._ended: deque[TrackRecord] = deque(maxlen=20)
         self._scored_tracks: deque[int] = deque(maxlen=100)
         self._exits = ExitScores(1)
-        self._fresh = self._untuned = 0
+        self._fresh = 0
         self._barren = 0
         self._answered = False
         self._knows_more = False
         self._update_ns = _UPDATE_NS
-        self._judging = asyncio.Lock()
         self._quality: Quality | None = None
 
     @property
@@ -87,8 +83,7 @@ class ClassifierLearner(Learner[Classifier]):
 
     @property
     def best_variant(self) -> str:
-        current = self.versions.current
-        return TUNED if current and current.block else exit_name(self._exits.best)
+        return exit_name(self._exits.best)
 
     async def start(self, answered: Sequence[Sample]) -> None:
         """Fits to answers that no version has learned yet, before the first frame is served."""
@@ -97,7 +92,7 @@ class ClassifierLearner(Learner[Classifier]):
         last = self.versions.serving
         await self.versions.start(self)
         loss = await self._crops.load(self.versions.id)
-        said = {s.id: {n for _, n in taught_boxes(s, self.name, self.classes)} for s in answered}
+        said = {s.id: {n for _, n in self._maker.taught_boxes(s, self.classes)} for s in answered}
         outdated = self._crops.outdated(said)
         self._answered = self._crops.replace_answers(outdated, [])
         await self.learn_from([sample for sample in answered if sample.id in outdated])
@@ -137,7 +132,7 @@ class ClassifierLearner(Learner[Classifier]):
         def steps() -> Steps[tuple[list[CropExample], list[CropExample], list[str]]]:
             crops = yield from self._maker.from_teacher(labelled)
             spread = yield from self._maker.along_tracks(ended)
-            return crops, spread, (yield from head_rounds.predict(model, exit, crops))
+            return crops, spread, head_rounds.predict(model, exit, crops)
 
         crops, labelled.spread[self.name], predicted = await self._slack.run(steps())
         labelled.crops[self.name] = crops
@@ -159,14 +154,13 @@ class ClassifierLearner(Learner[Classifier]):
 
         examples = placed(labelled.crops.get(self.name, []))
         if (model := self.versions.current) and examples:
-            self._exits.observe(head_rounds.tally_exits(model.heads, examples))
+            self._exits.observe(head_rounds.tally_exits(model, examples))
         for example in examples:
             self.seen.teach(example.track, example.label)
         self._crops.pool.add([*placed(labelled.spread.get(self.name, [])), *examples])
         self._recent.extend(examples)
         self._barren = 0 if examples else self._barren + bool(labelled.labels.reported.any())
         self._fresh += len(examples)
-        self._untuned += len(examples)
         self._offer_variants()
         self.wake()
 
@@ -180,7 +174,6 @@ class ClassifierLearner(Learner[Classifier]):
                 label = sample.answer.label if sample.answer else None
                 self._inbox.post(TrackCorrection(self.name, record.track, label))
         self._answered |= self._crops.replace_answers({sample.id for sample in samples}, made)
-        self._untuned += fine_tuning.ANSWER_WORTH * len({example.sample for example in made})
         self.wake()
 
     async def export_onnx(self, version: Version) -> bytes:
@@ -205,21 +198,19 @@ class ClassifierLearner(Learner[Classifier]):
 
     async def _resume(self) -> None:
         self._recent.clear()
-        self._fresh = self._untuned = 0
+        self._fresh = 0
         self._offer_variants()
 
     async def _learn(self) -> None:
-        async with asyncio.TaskGroup() as group:
-            self._slack.lockstep.add(group.create_task(self._keep_tuning()))
-            while True:
-                await self._until(self._refit_is_due)
-                was_answered = self._answered
-                await self._refit()
-                self._offer_variants()
-                self.save()
-                self._crops.save()
-                if was_answered:
-                    await self._pause(_ANSWERS_GAP_S)
+        while True:
+            await self._until(self._refit_is_due)
+            was_answered = self._answered
+            await self._refit()
+            self._offer_variants()
+            self.save()
+            self._crops.save()
+            if was_answered:
+                await self._pause(_ANSWERS_GAP_S)
 
     def _refit_is_due(self) -> bool:
         if not self.progress.learning and not self._policy.adapts:
@@ -251,7 +242,7 @@ class ClassifierLearner(Learner[Classifier]):
         # A person's answer makes this candidate stale.
         await self._until(lambda: self._answered or len(self._later(examples)) >= _JUDGING)
         if not self._answered:
-            gain = await self._judge(Classifier(heads), examples, self._verdict)
+            gain = await self._judge(heads, examples)
             self.progress.finish_round(gain, waiting=self.versions.is_waiting)
 
     async def _update(self, fitting: Steps[Heads], examples: Sequence[CropExample]) -> None:
@@ -261,7 +252,7 @@ class ClassifierLearner(Learner[Classifier]):
             with self._in_training():
                 heads = await self._slack.run(fitting, at_once=at_once)
             try:
-                await self._judge(Classifier(heads), examples, self._verdict, at_once=at_once)
+                await self._judge(heads, examples, at_once=at_once)
             except OutageError:
                 self._answered = True
                 raise
@@ -270,86 +261,44 @@ class ClassifierLearner(Learner[Classifier]):
             else:  # One slow update must not rule out all later ones.
                 self._update_ns = (self._update_ns + _UPDATE_NS) // 2
 
-    def _verdict(self, evidence: gate.Evidence) -> gate.Verdict:
-        return gate.judge(evidence, knows_more=self._knows_more)
-
-    async def _keep_tuning(self) -> None:
-        while True:
-            await self._until(self._tuning_is_due)
-            assert self.versions.current is not None
-            heads = self.versions.current.heads
-            self._untuned = 0
-            examples = self._crops.to_train_on(heads.classes)
-            here = [example for example in examples if example.condition in (0, self.condition)]
-            if here:
-                with self._in_training():
-                    candidate = await fine_tuning.fine_tune(
-                        self._slack, self._maker.trunk, heads, here, self.condition
-                    )
-                await self._until(partial(self._can_judge_tuning, examples))
-                await self._judge(candidate, examples, gate.judge_costlier)
-
-    def _tuning_is_due(self) -> bool:
-        if self._untuned < fine_tuning.NEW_LABELS or self.versions.serving is None:
-            return False
-        score = self.progress.agreement if self.is_taught else self.versions.serving.after
-        falls_short = score is not None and score.value < fine_tuning.GOOD_ENOUGH
-        spare_cores = self._slack.cores_for(fine_tuning.WEIGHT)
-        is_free = not self.is_learning and spare_cores >= fine_tuning.SPARE_CORES
-        return falls_short and is_free and self._policy.adapts
-
-    def _can_judge_tuning(self, examples: Sequence[CropExample]) -> bool:
-        return not self.is_taught or len(self._later(examples)) >= fine_tuning.JUDGING
-
     def _later(self, trained_on: Sequence[CropExample]) -> list[CropExample]:
         after_s = max(example.time_s for example in trained_on) + HELD_OUT_GAP_S
         return [example for example in self._recent if example.time_s > after_s]
 
     async def _judge(
-        self,
-        candidate: Classifier,
-        trained_on: Sequence[CropExample],
-        judge: Callable[[gate.Evidence], gate.Verdict],
-        *,
-        at_once: bool = False,
+        self, candidate: Heads, trained_on: Sequence[CropExample], *, at_once: bool = False
     ) -> float:
         """Returns what its promotion gained on the teacher's labels."""
-        async with self._judging:
-            serving = self.versions.current
-            condition = self.condition or self._bank.active
-            tracks = {example.track for example in trained_on if example.track >= 0}
-            trusted = [e for e in self._crops.trusted(condition) if e.track not in tracks]
-            rivals = (serving, candidate)
-            later = self._later(trained_on)
-            evidence = await self._slack.run(
-                head_rounds.weigh(rivals, self._exits.best, later, tracks, trusted), at_once=at_once
-            )
-            verdict = judge(evidence)
-            if verdict.promote:
-                verdict = verdict if serving else replace(verdict, before=None)
-                people_labels = len({example.sample for example in trained_on} - {None})
-                await self.versions.promote(
-                    candidate.heads.to_bytes(), verdict, people_labels, condition
-                )
-                self._knows_more = False
-            return evidence.later.gain * verdict.promote
+        serving = self.versions.current
+        condition = self.condition or self._bank.active
+        tracks = {example.track for example in trained_on if example.track >= 0}
+        trusted = [e for e in self._crops.trusted(condition) if e.track not in tracks]
+        rivals = (serving, candidate)
+        later = self._later(trained_on)
+        evidence = await self._slack.run(
+            head_rounds.weigh(rivals, self._exits.best, later, tracks, trusted), at_once=at_once
+        )
+        verdict = gate.judge(evidence, knows_more=self._knows_more)
+        if verdict.promote:
+            verdict = verdict if serving else replace(verdict, before=None)
+            people_labels = len({example.sample for example in trained_on} - {None})
+            await self.versions.promote(candidate.to_bytes(), verdict, people_labels, condition)
+            self._knows_more = False
+        return evidence.later.gain * verdict.promote
 
     def _offer_variants(self) -> None:
         worth = self._exits.worth_serving()
         accuracies = {exit_name(exit): max(round(value, 2), 0.01) for exit, value in worth.items()}
-        if self.versions.current and self.versions.current.block:
-            # It is in this version only because it beat the exits.
-            accuracies[TUNED] = max(accuracies.values()) + 0.01
         quality = Quality(accuracies, self._accuracy_floor, self.is_learning)
         if quality != self._quality:
             self._quality = quality
             self._tell_scheduler(SetQuality(self._timeline.camera, self.name, quality))
 
-    async def load(self, data: bytes) -> Classifier:
-        return await self._slack.in_thread(partial(head_rounds.load, self._maker.trunk, data))
+    async def load(self, data: bytes) -> Heads:
+        return Heads.from_bytes(data)
 
-    def install(self, model: Classifier, version: Version) -> None:
+    def install(self, model: Heads, version: Version) -> None:
         name = f"v{version.number}"
         is_corrected = version.people_labels > 0
-        self._inbox.post(InstallHeads(self.name, model.heads, model.block, name, is_corrected))
+        self._inbox.post(InstallHeads(self.name, model, name, is_corrected))
         self._offer_variants()

@@ -14,8 +14,8 @@ from driftline.camera.stage_results import detail
 from driftline.domain.arrays import Floats, Image
 from driftline.domain.boxes import Box
 from driftline.domain.detections import NO_TRACK
-from driftline.domain.pipeline import ClassifyStage
-from driftline.domain.samples import Sample, SampleKind
+from driftline.domain.pipeline import REGIONS, ClassifyStage, Pipeline
+from driftline.domain.samples import MarkedBox, Sample, SampleKind
 from driftline.execution.dispatcher import Steps
 from driftline.inference.trunks.trunk import Trunk
 from driftline.learning.answer_pictures import AnswerPictures
@@ -29,15 +29,32 @@ _SPREAD_WEIGHT = 0.5
 """Further crops of a labelled track, and their weight: the teacher has not seen them itself."""
 
 
-def taught_boxes(sample: Sample, stage: str, classes: Collection[str]) -> list[tuple[Box, str]]:
+def objects_of(pipeline: Pipeline, stage: ClassifyStage) -> tuple[str, ...]:
+    """The detected objects that can reach this stage."""
+    for upstream in pipeline.classifiers:
+        if upstream.name == stage.upstream:
+            return objects_of(pipeline, upstream)
+    if pipeline.detect is None or stage.upstream == REGIONS:
+        return ()
+    return tuple(label for label in pipeline.detect.labels if stage.select in (None, label))
+
+
+def taught_boxes(
+    sample: Sample, pipeline: Pipeline, stage: ClassifyStage, classes: Collection[str]
+) -> list[tuple[Box, str]]:
     """What one answer says about this stage: the class of its crop, and of any drawn boxes."""
     question = sample.question
     answer = sample.answer
     if answer is None:
         return []
-    boxes = [(m.box, m.kind) for m in answer.missed if m.kind is not None and m.kind in classes]
-    if question.stage == stage and question.kind is SampleKind.CROP and question.box:
-        boxes.insert(0, (question.box, answer.label))
+    crop = sample.box if question.kind is SampleKind.CROP else None
+    marked = list(answer.missed)
+    if crop and pipeline.detect and question.stage == pipeline.detect.name:
+        marked.insert(0, MarkedBox(crop, answer.label, answer.kind))
+    objects = objects_of(pipeline, stage)
+    boxes = [(m.box, m.kind) for m in marked if m.kind and m.kind in classes and m.label in objects]
+    if crop and question.stage == stage.name:
+        boxes.insert(0, (crop, answer.label))
     return boxes
 
 
@@ -45,10 +62,14 @@ def taught_boxes(sample: Sample, stage: str, classes: Collection[str]) -> list[t
 class CropExampleMaker:
     """Its examples have no condition yet, apart from those made of people's answers."""
 
+    _pipeline: Pipeline
     _stage: ClassifyStage
     _kind_names: tuple[str, ...]
     _pictures: AnswerPictures
     trunk: Trunk
+
+    def taught_boxes(self, sample: Sample, classes: Collection[str]) -> list[tuple[Box, str]]:
+        return taught_boxes(sample, self._pipeline, self._stage, classes)
 
     def from_teacher(self, labelled: LabelledFrame) -> Steps[list[CropExample]]:
         labels = labelled.labels
@@ -90,14 +111,14 @@ class CropExampleMaker:
         records: Mapping[int, TrackRecord],
     ) -> Steps[list[CropExample]]:
         made = []
-        useful = [sample for sample in samples if taught_boxes(sample, self._stage.name, classes)]
+        useful = [sample for sample in samples if self.taught_boxes(sample, classes)]
         for key, of_one_frame in groupby(useful, lambda sample: sample.question.image_key):
             if (image := self._pictures.get(key)) is None:
                 continue
             for sample in of_one_frame:
-                for box, label in taught_boxes(sample, self._stage.name, classes):
+                for box, label in self.taught_boxes(sample, classes):
                     crops = self._cut(image, np.array([box], np.float32), -np.inf)
-                    record = records.get(sample.id) if box == sample.question.box else None
+                    record = records.get(sample.id) if box == sample.box else None
                     crops += list(record.crops) if record else []
                     track = record.track if record else NO_TRACK
                     condition = sample.question.condition

@@ -116,7 +116,7 @@ def build_learning(
             stage,
             CropStore(store.blobs, disk),
             models,
-            partial(CropExampleMaker, stage, kinds, pictures),
+            partial(CropExampleMaker, pipeline, stage, kinds, pictures),
             pipeline.accuracy_floor,
             dispatcher.send,
         )

@@ -71,24 +71,12 @@ def test_a_first_start_on_a_plain_resnet_imports_no_torch(tmp_path):
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
 
 
-def test_training_the_last_block_touches_nothing_else(trunk, expected):
-    front, block = trunk.split()
-    features = block(front(torch.from_numpy(CROPS)))
-    assert outputs_close([features.detach().numpy()], expected[-1:])
-    features.sum().backward()
-    torch.optim.SGD(block.parameters(), lr=1).step()
-    assert not any(weight.requires_grad for weight in front.parameters())
-    maps = front(torch.from_numpy(CROPS))
-    assert not torch.allclose(block(maps), features)
-    assert torch.allclose(trunk.split()[1](maps), features)
-
-
 def test_a_vision_transformer_is_resized_and_exits_at_even_depths(tmp_path):
     manifest = timm_classifier(tmp_path / "vit", "test_vit", backend="onnxruntime")
     vit = load_trunk(manifest, tmp_path / "cache")
-    front, block = vit.split()
-    assert front.backbone.exit_names == ("blocks.1", "blocks.3", "blocks.5")
-    last = block(front(torch.from_numpy(CROPS))).detach().numpy()
+    backbone = Backbone(fetch(manifest), manifest.size)
+    assert backbone.exit_names == ("blocks.1", "blocks.3", "blocks.5")
+    last = backbone.up_to(2)(torch.from_numpy(CROPS))[-1].numpy()
     assert outputs_close(vit.features(CROPS, 2)[-1:], [last])
 
 
@@ -100,14 +88,12 @@ def test_a_vision_transformer_is_resized_and_exits_at_even_depths(tmp_path):
         ("swin_tiny_patch4_window7_224", {"embed_dim": 24, "depths": [1, 1, 1, 1]}),
     ],
 )
-def test_other_families_pool_to_their_channels_and_split(tmp_path, architecture, arguments):
+def test_other_families_pool_to_their_channels(tmp_path, architecture, arguments):
     timm_classifier(tmp_path, architecture, arguments=arguments)
     backbone, crops = Backbone(tmp_path, 64), torch.from_numpy(CROPS)
     features = backbone.up_to(2)(crops)
     channels = [stage["num_chs"] for stage in backbone.model.feature_info[-3:]]
     assert [tuple(found.shape) for found in features] == [(6, count) for count in channels]
-    front, block = backbone.split()
-    assert torch.allclose(block(front(crops)), features[-1], atol=1e-5)
 
 
 def test_a_model_that_is_not_timms_is_refused(tmp_path):

@@ -98,7 +98,7 @@ class PeerLoop:
         self._found = found
         self._scalers = Scalers()
         self._tracker = Tracker(REPORT_SCORE, CONTINUE_SCORE)
-        self._runner = ClassifyRunner(stage, (), deque([InstallHeads("", heads, None, "")]), False)
+        self._runner = ClassifyRunner(stage, (), deque([InstallHeads("", heads, "")]), False)
 
     def __call__(self, decoded: VideoFrame) -> None:
         picture = VideoPicture(decoded, self._scalers)
@@ -117,4 +117,4 @@ class PeerLoop:
         part = self._runner.plan(detected, np.arange(len(found)))
         if len(part.cropped):
             features = self._trunk.features(self._runner.crops(detected, part), 0)
-            self._runner.classify(detected, part, features, False)
+            self._runner.classify(detected, part, features)

@@ -7,7 +7,6 @@ outputs and stop the model at the last one that is wanted, which works when trac
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
-from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -35,8 +34,8 @@ class _DeepEnough(Exception):
 
 @dataclass(slots=True)
 class _Pass:
-    exits: int | None
-    """How many outputs to collect. None asks for the last block's input instead."""
+    exits: int
+    """How many outputs to collect."""
     maps: list[torch.Tensor] = field(default_factory=list)
 
 
@@ -44,17 +43,11 @@ _PASS: ContextVar[_Pass | None] = ContextVar("backbone pass", default=None)
 
 
 def _after_exit(module: nn.Module, inputs: Any, output: torch.Tensor) -> None:
-    if (current := _PASS.get()) and current.exits is not None:
+    if current := _PASS.get():
         # The next layer may work in place.
         current.maps.append(output.clone())
         if len(current.maps) == current.exits:
             raise _DeepEnough
-
-
-def _before_last_block(module: nn.Module, inputs: tuple[torch.Tensor, ...]) -> None:
-    if (current := _PASS.get()) and current.exits is None:
-        current.maps.append(inputs[0])
-        raise _DeepEnough
 
 
 class Pool(nn.Module):
@@ -91,23 +84,12 @@ class Backbone(nn.Module):
         self.pools = nn.ModuleList(Pool(channels_last) for _ in stages)
         for name in self.exit_names:
             self.model.get_submodule(name).register_forward_hook(_after_exit)
-        self._last_block().register_forward_pre_hook(_before_last_block)
 
     def up_to(self, exit: int) -> nn.Module:
         """A module that gives the pooled features of exits 0 to `exit`. It shares these weights."""
         return _Exits(self, exit + 1).eval()
 
-    def split(self) -> tuple[nn.Module, nn.Module]:
-        """The frozen front, from crops to a feature map, and a trainable copy of the last block.
-
-        The second takes that map and gives the last exit's pooled features.
-        """
-        block = deepcopy(self._last_block())
-        block._forward_hooks.clear()
-        block._forward_pre_hooks.clear()
-        return _Front(self).eval(), nn.Sequential(block.requires_grad_(), self.pools[-1]).eval()
-
-    def collect(self, crops: torch.Tensor, exits: int | None) -> list[torch.Tensor]:
+    def collect(self, crops: torch.Tensor, exits: int) -> list[torch.Tensor]:
         current = _Pass(exits)
         token = _PASS.set(current)
         try:
@@ -116,10 +98,6 @@ class Backbone(nn.Module):
         finally:
             _PASS.reset(token)
         return current.maps
-
-    def _last_block(self) -> nn.Module:
-        block: nn.Module = self.model.get_submodule(self.exit_names[-1])
-        return block
 
 
 class _Exits(nn.Module):
@@ -131,15 +109,6 @@ class _Exits(nn.Module):
     def forward(self, crops: torch.Tensor) -> tuple[torch.Tensor, ...]:
         maps = self.backbone.collect(crops, self.count)
         return tuple(pool(found) for pool, found in zip(self.backbone.pools, maps, strict=False))
-
-
-class _Front(nn.Module):
-    def __init__(self, backbone: Backbone) -> None:
-        super().__init__()
-        self.backbone = backbone
-
-    def forward(self, crops: torch.Tensor) -> torch.Tensor:
-        return self.backbone.collect(crops, None)[0]
 
 
 def _load(folder: Path, size: int) -> Any:

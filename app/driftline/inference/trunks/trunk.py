@@ -1,6 +1,6 @@
 """The frozen feature extractor that classifier heads sit on."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -36,7 +36,6 @@ class Trunk:
         dims: Sequence[int],
         networks: Sequence[Network],
         placement: Placement,
-        backbone: "Callable[[], Backbone]",
     ) -> None:
         self.size = manifest.size
         self.dims = tuple(dims)
@@ -47,7 +46,6 @@ class Trunk:
         self.trials = placement.trials
         self._max_batch = manifest.max_batch
         self._runners = placement.runners
-        self._backbone = backbone
 
     def features(self, crops: Image, exit: int) -> list[Floats]:
         """For N × size × size × 3 `crops`, an N × dim matrix for each exit from 0 to `exit`."""
@@ -58,14 +56,6 @@ class Trunk:
         if not len(crops):
             return [np.zeros((0, dim), np.float32) for dim in self.dims[: exit + 1]]
         return in_parts(self._runners[exit], [crops], self._max_batch)
-
-    def split(self) -> "tuple[nn.Module, nn.Module]":
-        """For fine-tuning: the frozen front, and a new trainable copy of the last block.
-
-        The front takes crops, as a tensor of bytes, and gives a feature map. The block takes that
-        map and gives the last exit's features. The first call imports timm and loads the model.
-        """
-        return self._backbone().split()
 
 
 def load_trunk(
@@ -101,7 +91,7 @@ def load_trunk(
         for exit, name in enumerate(map(_graph_name, range(len(dims))))
     ]
     placement = place(manifest, networks, outputs_close, callers)
-    return Trunk(manifest, dims, networks, placement, backbone)
+    return Trunk(manifest, dims, networks, placement)
 
 
 def _graph_name(exit: int) -> str:
