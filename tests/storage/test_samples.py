@@ -15,6 +15,7 @@ from driftline.domain.scores import Measure, Score
 from tests.support.questions import question
 
 CAR = MarkedBox((1.0, 2.0, 3.0, 4.0), "vehicle", "car")
+FAR = MarkedBox((11.0, 12.0, 13.0, 14.0), "vehicle")
 
 
 def audit(**changes):
@@ -133,8 +134,30 @@ def test_whole_frames_are_scored_by_f1(store):
     frame = {"stage": "detect", "kind": SampleKind.FRAME, "box": None, "guess": None}
     store.samples.add(audit(**frame), Answer(CHECKED))
     assert accuracy(store, "detect") is None
-    store.samples.add(audit(**frame, boxes=(CAR,) * 4), Answer(CHECKED, (CAR, CAR), wrong=(1, 1)))
+    store.samples.add(audit(**frame, boxes=(CAR,) * 4), Answer(CHECKED, (FAR, FAR), wrong=(1, 1)))
     assert accuracy(store, "detect") == Score(6 / 9, 6, Measure.ACCURACY)
+
+
+@pytest.mark.parametrize(
+    ("mended", "frame_score", "crop_score"),
+    [
+        (MarkedBox((1, 2, 3.2, 4), "vehicle"), 1, 1),
+        (MarkedBox((1, 2, 9, 4), "vehicle"), 0, 0),
+        (MarkedBox(CAR.box, "person"), 0, 0),
+    ],
+    ids=["touched up", "a quarter was boxed", "another object"],
+)
+def test_a_mended_box_counts_against_the_detector_only_if_it_was_far_off(
+    store, mended, frame_score, crop_score
+):
+    frame = audit(stage="frames", kind=SampleKind.FRAME, box=None, guess=None, boxes=(CAR,))
+    store.samples.add(frame, Answer(CHECKED, (mended,), wrong=(0,)))
+    crop = {"box": CAR.box, "boxes": (CAR,)}
+    detected = audit(stage="crops", guess="vehicle", **crop)
+    store.samples.add(detected, Answer(mended.label, box=mended.box))
+    store.samples.add(audit(**crop), Answer("car", box=mended.box))
+    scores = [accuracy(store, stage).value for stage in ("frames", "crops", "type")]
+    assert scores == [frame_score, crop_score, 1]
 
 
 def test_accuracy_over_time_goes_by_when_the_frame_was_seen(store):

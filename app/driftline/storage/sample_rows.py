@@ -3,9 +3,16 @@
 from typing import Any
 
 from pydantic import TypeAdapter
-from sqlalchemy import Row
+from sqlalchemy import BigInteger, Row, Text, case, cast, func
 
-from driftline.domain.samples import Answer, MarkedBox, Question, Sample
+from driftline.domain.samples import Answer, MarkedBox, Question, Reason, Sample
+from driftline.storage.tables import samples
+
+_STORED_AT_MS = cast(cast(samples.c.answered_at * 1000, BigInteger), Text)
+BATCH = func.coalesce(
+    samples.c.batch, case((samples.c.reason == Reason.IMPORTED.value, _STORED_AT_MS))
+)
+"""The import that brought a sample. One without a name stored all its answers at one instant."""
 
 _SAMPLE = TypeAdapter(Sample)
 

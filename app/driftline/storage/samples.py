@@ -2,19 +2,20 @@
 
 import time
 from collections import defaultdict, deque
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import islice
 
-from sqlalchemy import ColumnElement, Connection, Select, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Select, func, insert, select, tuple_, update
 
-from driftline.domain.errors import NotFoundError
+from driftline.domain.errors import ConflictError, NotFoundError
 from driftline.domain.history import ScorePoint
 from driftline.domain.samples import Answer, Question, Reason, Sample
 from driftline.storage.audits import audit_score
 from driftline.storage.blob_rows import delete_rows
 from driftline.storage.blobs import BlobStore
 from driftline.storage.database import Database
-from driftline.storage.sample_rows import answer_values, question_values, sample_from
+from driftline.storage.sample_rows import BATCH, answer_values, question_values, sample_from
 from driftline.storage.tables import samples
 
 AUDIT_EVERY = 5
@@ -28,6 +29,16 @@ _ANSWERED = samples.c.answered_at.is_not(None)
 _WAITING = ~_ANSWERED & ~samples.c.skipped
 _NEWEST = (samples.c.asked_at.desc(), samples.c.id.desc())
 _MOST_URGENT = (samples.c.priority.desc(), *_NEWEST)
+
+
+@dataclass(frozen=True, slots=True)
+class Askable:
+    """What can be answered today. Questions outlive their cameras, stages and objects."""
+
+    classifiers: Collection[tuple[str, str]]
+    """Cameras and their classify stages that have classes."""
+    objects: Mapping[tuple[str, str], Collection[str]]
+    """By camera and detect stage."""
 
 
 class Samples:
@@ -56,20 +67,57 @@ class Samples:
         with self._database.read() as connection:
             return _get(connection, sample_id)
 
+    def find(self, ids: Collection[int]) -> list[Sample]:
+        """Those of them that are still stored."""
+        with self._database.read() as connection:
+            return _fetch(connection, select(samples).where(samples.c.id.in_(ids)))
+
     def answer(self, sample_id: int, answer: Answer | None, at: float | None = None) -> Sample:
         """Returns once the answer is on the disk. None takes back an answer or a skip."""
         return self._change(sample_id, answer_values(answer, time.time() if at is None else at))
+
+    def answer_all(self, answers: Sequence[tuple[Sample, Answer | None]]) -> list[Sample]:
+        """In one transaction, unless someone has answered one of them since it was read.
+
+        Those that have been dropped since are left out.
+        """
+        now = time.time()
+        changed = []
+        with self._database.write() as connection:
+            for read, answer in answers:
+                this = samples.c.id == read.id
+                for stored in _fetch(connection, select(samples).where(this)):
+                    if stored.answer != answer:
+                        check_unchanged(stored, read.answered_at)
+                        _update(connection, this, answer_values(answer, now))
+                    changed.append(_get(connection, read.id))
+        return changed
+
+    def skip_all(self, ids: Collection[int]) -> None:
+        with self._database.write() as connection:
+            _update(connection, samples.c.id.in_(ids) & ~_ANSWERED, {"skipped": True})
 
     def skip(self, sample_id: int) -> Sample:
         """Take it out of the queue. It can still be answered until `trim` drops it."""
         return self._change(sample_id, {"skipped": True})
 
     def queue(
-        self, camera: str | None = None, stage: str | None = None, limit: int = 50
+        self,
+        camera: str | None = None,
+        stage: str | None = None,
+        limit: int = 50,
+        *,
+        askable: Askable | None = None,
+        only: Collection[int] | None = None,
+        without: Collection[int] = (),
     ) -> list[Sample]:
         """What to ask next: highest priority first, with the newest audit in every fifth place."""
         scope = _scope(camera, stage)
-        waiting = select(samples).where(*scope, _WAITING).limit(limit)
+        waiting = select(samples).where(*scope, _WAITING, samples.c.id.not_in(without)).limit(limit)
+        if askable is not None:
+            waiting = waiting.where(_can_be_answered(askable))
+        if only is not None:
+            waiting = waiting.where(samples.c.id.in_(only))
         with self._database.read() as connection:
             audits = deque(_fetch(connection, waiting.where(_AUDIT).order_by(*_NEWEST)))
             others = deque(_fetch(connection, waiting.where(~_AUDIT).order_by(*_MOST_URGENT)))
@@ -135,8 +183,33 @@ class Samples:
     def _change(self, sample_id: int, values: dict[str, object]) -> Sample:
         with self._database.write() as connection:
             _get(connection, sample_id)
-            connection.execute(update(samples).where(samples.c.id == sample_id).values(values))
+            _update(connection, samples.c.id == sample_id, values)
             return _get(connection, sample_id)
+
+
+def check_unchanged(sample: Sample, answered_at: float | None) -> None:
+    """`answered_at` is that of the sample as the person saw it."""
+    if sample.answered_at != answered_at:
+        raise ConflictError(
+            f"Someone else has changed the label of sample {sample.id} since you saw it, "
+            "so nothing was changed. Look at it again."
+        )
+
+
+def _update(connection: Connection, where: ColumnElement[bool], values: dict[str, object]) -> None:
+    # The batch is written out, since an older import is known by the time that this changes.
+    connection.execute(update(samples).where(where).values(values | {"batch": BATCH}))
+
+
+def _can_be_answered(askable: Askable) -> ColumnElement[bool]:
+    stage = tuple_(samples.c.camera, samples.c.stage)
+    guess = tuple_(samples.c.camera, samples.c.stage, samples.c.guess)
+    objects = [(*where, label) for where, labels in askable.objects.items() for label in labels]
+    return (
+        stage.in_(list(askable.classifiers))
+        | (stage.in_(list(askable.objects)) & samples.c.guess.is_(None))
+        | guess.in_(objects)
+    )
 
 
 def _scope(camera: str | None, stage: str | None) -> list[ColumnElement[bool]]:

@@ -275,7 +275,11 @@ def test_an_export_with_only_annotations_json_imports_whole(server, admin, add_c
     send(admin, camera, files | {"annotations.json": json.dumps(document)})
     assert classified(server, camera) == [("car", CORNERS), ("truck", CORNERS)]
     every = taught_labels(server, camera)
-    assert [(taught.region, len(taught.sure)) for taught in every] == [(None, 1), (None, 0)]
+    assert [(taught.region, len(taught.sure)) for taught in every] == [
+        (CORNERS, 1),
+        (None, 1),
+        (None, 0),
+    ]
 
 
 @pytest.mark.parametrize("form", ["coco", "yolo", "folders"])

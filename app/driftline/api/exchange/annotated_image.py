@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from driftline.api.vocabulary import Vocabulary
-from driftline.domain.boxes import Box, iou
+from driftline.domain.arrays import Floats
+from driftline.domain.boxes import Box, areas, iou, overlaps
 from driftline.domain.errors import NotFoundError
 from driftline.domain.samples import NOT_AN_OBJECT, MarkedBox, Sample, SampleKind
 from driftline.media.pictures import decode_jpeg
@@ -20,6 +21,8 @@ log = logging.getLogger(__name__)
 STAGE_MARK = ": "
 """Between a stage and its class, in a name such as `doors: open`."""
 _SAME_OBJECT_IOU = 0.7
+_MENDED_SHARE = 0.5
+"""Of the smaller of two boxes. A box on a lorry's cab lies wholly under the one that mends it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,31 +88,88 @@ def with_pictures(
 
 
 def _annotations(samples: Sequence[Sample], vocabulary: Vocabulary) -> tuple[Annotation, ...]:
-    crops = [
-        Annotation(sample.answer.label, sample.question.stage, sample.question.box)
-        for sample in samples
-        if sample.answer and sample.question.box
-        if all(drawn.box != sample.question.box for drawn in sample.answer.missed)
-        or vocabulary.classifier(sample.question.stage)
-    ]
-    others = np.array([crop.box for crop in crops], np.float32).reshape(-1, 4)
-    for marked in marked_boxes(samples):
-        # An answer about a crop says more about the same object, and so replaces its box.
-        box = np.array([marked.box], np.float32)
-        if (iou(box, others) < _SAME_OBJECT_IOU).all():
-            others = np.vstack([others, box])
-            name = marked.kind or marked.label
-            stages = (stage for stage, known in vocabulary.classes.items() if name in known)
-            crops.append(Annotation(name, next(stages, None), marked.box))
-    return tuple(crops)
+    """Each object once. What says more about it replaces what says less."""
+    detect = vocabulary.pipeline.detect.name if vocabulary.pipeline.detect else None
+    classified = []
+    plain = []
+    for sample in samples:
+        answer = sample.answer
+        if answer is None or sample.box is None or answer.label == NOT_AN_OBJECT:
+            continue
+        if answer.kind:
+            classified.append(_named(MarkedBox(sample.box, answer.label, answer.kind), vocabulary))
+        elif sample.question.stage == detect:
+            plain.append(Annotation(answer.label, detect, sample.box))
+        else:
+            classified.append(Annotation(answer.label, sample.question.stage, sample.box))
+    for drawn in (drawn for sample in samples if sample.answer for drawn in sample.answer.missed):
+        found = _named(drawn, vocabulary)
+        if not drawn.kind:
+            plain.append(found)
+        elif not _is_among(drawn.box, [x.box for x in classified if x.stage == found.stage]):
+            classified.append(found)
+    with_class = [found.box for found in classified]
+    found_by_people = [*classified, *(x for x in plain if not _is_among(x.box, with_class))]
+    rejected = list(rejections(samples, detect))
+    spoken_of = [x.box for x in (*found_by_people, *rejected)] + [s.question.box for s in samples]
+    passed = [_named(x, vocabulary) for x in _passed(samples) if not _is_among(x.box, spoken_of)]
+    return tuple(dict.fromkeys([*found_by_people, *passed, *rejected]))
+
+
+def _named(marked: MarkedBox, vocabulary: Vocabulary) -> Annotation:
+    if marked.kind is None:
+        detect = vocabulary.pipeline.detect
+        return Annotation(marked.label, detect.name if detect else None, marked.box)
+    stages = (
+        stage.name
+        for stage in vocabulary.pipeline.classifiers
+        if marked.kind in vocabulary.classes.get(stage.name, ())
+        and marked.label in vocabulary.objects_of(stage)
+    )
+    return Annotation(marked.kind, next(stages, None), marked.box)
+
+
+def _is_among(box: Box | None, others: Iterable[Box | None]) -> bool:
+    return bool((iou(_array([box]), _array(others)) >= _SAME_OBJECT_IOU).any())
+
+
+def _array(boxes: Iterable[Box | None]) -> Floats:
+    return np.array([box for box in boxes if box], np.float32).reshape(-1, 4)
+
+
+def rejections(samples: Sequence[Sample], detect: str | None) -> Iterator[Annotation]:
+    """The boxes that are no objects. One under a box of the same answer was only drawn badly."""
+    for sample in samples:
+        question = sample.question
+        answer = sample.answer
+        if answer is None:
+            continue
+        struck: list[tuple[str | None, Box]] = [
+            (detect, each.box) for index, each in enumerate(question.boxes) if index in answer.wrong
+        ]
+        kept = [drawn.box for drawn in answer.missed]
+        if sample.box:
+            if answer.label == NOT_AN_OBJECT:
+                struck.append((question.stage, sample.box))
+            else:
+                kept.append(sample.box)
+        right = _array(kept)
+        for stage, box in struck:
+            smaller = np.minimum(areas(right), areas(_array([box])))
+            if (overlaps(_array([box]), right)[0] < _MENDED_SHARE * smaller).all():
+                yield Annotation(NOT_AN_OBJECT, stage, box)
 
 
 def marked_boxes(samples: Sequence[Sample]) -> Iterator[MarkedBox]:
+    """Every box that a person drew, or passed on a whole frame."""
     for sample in samples:
-        if sample.answer is None:
-            continue
-        yield from sample.answer.missed
-        if sample.question.kind is SampleKind.FRAME:
+        yield from sample.answer.missed if sample.answer else ()
+    yield from _passed(samples)
+
+
+def _passed(samples: Sequence[Sample]) -> Iterator[MarkedBox]:
+    for sample in samples:
+        if sample.answer and sample.question.kind is SampleKind.FRAME:
             for index, reported in enumerate(sample.question.boxes):
                 if index not in sample.answer.wrong:
                     # The person checked the box, but its class is still the model's guess.
@@ -118,6 +178,10 @@ def marked_boxes(samples: Sequence[Sample]) -> Iterator[MarkedBox]:
 
 def objects(image: AnnotatedImage) -> list[Annotation]:
     return [found for found in image.annotations if found.name != NOT_AN_OBJECT]
+
+
+def non_objects(image: AnnotatedImage) -> list[Annotation]:
+    return [found for found in image.annotations if found.name == NOT_AN_OBJECT]
 
 
 def distinct_names(classes: Collection[tuple[str | None, str]]) -> list[str]:

@@ -3,6 +3,9 @@
 An export lists its labels twice. CVAT and Datumaro read `_INSTANCES`, whose paths are relative to
 the pictures' folder. `_ANNOTATIONS` is for programs that take its paths from the top of the ZIP
 file. It holds the checksum of the other, which tells an import which of the two was edited.
+
+Boxes that are no objects are in their image's `not_objects`. As annotations, other tools would
+learn to detect them.
 """
 
 import json
@@ -18,12 +21,15 @@ from driftline.api.exchange.annotated_image import (
     Annotation,
     ImageList,
     distinct_names,
+    non_objects,
     objects,
 )
 from driftline.api.exchange.archive import Archive, shown
 from driftline.api.exchange.coco_json import Document, read_document
 from driftline.api.exchange.locating import Locator
+from driftline.domain.boxes import Box
 from driftline.domain.errors import ConfigError
+from driftline.domain.samples import NOT_AN_OBJECT
 
 _ANNOTATIONS = "annotations.json"
 _INSTANCES = "annotations/instances_default.json"
@@ -41,6 +47,11 @@ def write(out: ZipFile, pictures: Iterable[tuple[AnnotatedImage, bytes]]) -> Non
         out.writestr(f"{_PICTURES}/{name}", jpeg)
         shape = {"width": width, "height": height, "complete": image.complete}
         listed.append({"id": number, "file_name": name, **shape})
+        if rejected := non_objects(image):
+            listed[-1]["not_objects"] = [
+                {"bbox": _bbox(found.box or (0, 0, width, height)), "stage": found.stage}
+                for found in rejected
+            ]
         for found in objects(image):
             x1, y1, x2, y2 = found.box or (0, 0, width, height)
             category = categories.setdefault((found.stage, found.name), len(categories) + 1)
@@ -49,7 +60,7 @@ def write(out: ZipFile, pictures: Iterable[tuple[AnnotatedImage, bytes]]) -> Non
                     "id": len(annotations) + 1,
                     "image_id": number,
                     "category_id": category,
-                    "bbox": [round(value, 2) for value in (x1, y1, x2 - x1, y2 - y1)],
+                    "bbox": _bbox((x1, y1, x2, y2)),
                     "area": round((x2 - x1) * (y2 - y1), 2),
                     "segmentation": [],
                     "iscrowd": 0,
@@ -75,6 +86,16 @@ def write(out: ZipFile, pictures: Iterable[tuple[AnnotatedImage, bytes]]) -> Non
     out.writestr(_ANNOTATIONS, document(info, f"{_PICTURES}/", (name for _, name in categories)))
 
 
+def _bbox(box: Box) -> list[float]:
+    x1, y1, x2, y2 = box
+    return [round(value, 2) for value in (x1, y1, x2 - x1, y2 - y1)]
+
+
+def _box(bbox: tuple[float, float, float, float]) -> Box:
+    x, y, width, height = bbox
+    return x, y, x + width, y + height
+
+
 def read(archive: Archive, allowance: Allowance) -> ImageList | None:
     """None if the archive holds no COCO file."""
     documents = list(_documents(archive, allowance))
@@ -89,7 +110,9 @@ def read(archive: Archive, allowance: Allowance) -> ImageList | None:
                 raise ConfigError(f"{shown(name)} gives two images one id. Number them again.")
             size = (round(image.width or 0), round(image.height or 0))
             path = locator.locate(image.file_name, name)
-            found = tuple(by_image.pop(image.id))
+            rejected = [Annotation(NOT_AN_OBJECT, x.stage, _box(x.bbox)) for x in image.not_objects]
+            allowance.labels.spend(len(rejected))
+            found = (*by_image.pop(image.id), *rejected)
             listing.images.append(
                 AnnotatedImage(path, size if min(size) > 0 else None, found, image.complete)
             )
@@ -121,8 +144,7 @@ def _by_image(name: str, document: Document) -> dict[str, list[Annotation]]:
     for annotation in document.annotations:
         if (category := categories.get(annotation.category_id)) is None:
             raise ConfigError(f"{shown(name)} uses a category that it does not list. Add it.")
-        x, y, width, height = annotation.bbox
-        box = (x, y, x + width, y + height)
+        box = _box(annotation.bbox)
         found = Annotation(category.name, category.supercategory, box, bool(annotation.iscrowd))
         by_image.setdefault(annotation.image_id, []).append(found)
     return by_image

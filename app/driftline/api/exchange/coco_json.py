@@ -39,12 +39,18 @@ _Text: TypeAlias = Annotated[str, BeforeValidator(_as_text)]
 _OrNone = BeforeValidator(lambda value: None if value == "" else value)
 
 
+class NotObject(BaseModel):
+    bbox: tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
+    stage: _Text | None = None
+
+
 class Image(BaseModel):
     id: _Text
     file_name: str
     width: Annotated[FiniteFloat | None, _OrNone] = None
     height: Annotated[FiniteFloat | None, _OrNone] = None
     complete: bool | None = None
+    not_objects: Annotated[tuple[NotObject, ...], FailFast()] = ()
 
 
 class CocoAnnotation(BaseModel):

@@ -1,6 +1,7 @@
 """Turns an uploaded file into answered samples: all of them, or on any fault none."""
 
 import time
+import uuid
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -21,7 +22,15 @@ from driftline.api.vocabulary import Vocabulary
 from driftline.domain.arrays import Floats
 from driftline.domain.boxes import Box, overlaps
 from driftline.domain.errors import ConfigError, SourceError, StorageError
-from driftline.domain.samples import CHECKED, Answer, MarkedBox, Question, Reason, SampleKind
+from driftline.domain.samples import (
+    CHECKED,
+    NOT_AN_OBJECT,
+    Answer,
+    MarkedBox,
+    Question,
+    Reason,
+    SampleKind,
+)
 from driftline.media.pictures import Size, decode_jpeg, encode_jpeg, resize, shrunk_size
 from driftline.storage.blobs import new_key
 from driftline.storage.store import Store
@@ -45,6 +54,7 @@ class Import:
         self.skipped: Counter[Skip] = Counter()
         self.meanings = Meanings(vocabulary)
         self._camera = camera
+        self._batch = uuid.uuid4().hex
         self._vocabulary = vocabulary
         self._detect = vocabulary.pipeline.detect
         self._store = store
@@ -104,7 +114,8 @@ class Import:
         frame = (picture, self._is_complete(image))
         key = picture.key or self._new_keys.setdefault(frame, new_key("frames", ".jpg"))
         asked = (SampleKind.CROP, Reason.IMPORTED, time.time(), 0, key, *picture.size)
-        answered = self._answers(Question(self._camera, "", *asked), image, picture)
+        blank = Question(self._camera, "", *asked, batch=self._batch)
+        answered = self._answers(blank, image, picture)
         if not answered:
             return
         self.answered += answered
@@ -142,36 +153,41 @@ class Import:
         boxes = np.array([marked.box for marked in objects], np.float32).reshape(-1, 4)
         answered = []
         new = []
+        struck = []
         for found, meaning, box in usable:
             if found.is_crowd or picture.has(meaning.stage, meaning.name, box):
                 self.skipped["crowds" if found.is_crowd else "repeated"] += 1
                 continue
             picture.add(meaning.stage, meaning.name, box)
+            is_classified = self._vocabulary.classifier(meaning.stage) is not None
+            if is_checked and not (picture.is_checked or is_classified or meaning.object):
+                struck.append(MarkedBox(box, NOT_AN_OBJECT))
+                continue
             new.append(meaning)
             crop = replace(blank, stage=meaning.stage, box=box)
-            is_classified = self._vocabulary.classifier(meaning.stage) is not None
             marked = (MarkedBox(box, meaning.object),) if meaning.object else ()
             if is_classified or not marked:
                 answered.append((crop, Answer(meaning.name)))
             if is_checked or not marked or self._detect is None:
                 continue
-            if image.complete is not False or not (is_classified or found.stage == meaning.stage):
+            if found.box is not None:
                 # As a box that a person drew, which says nothing about the rest of the frame.
                 near = _neighbours(box, objects, boxes)
                 drawn = replace(crop, stage=self._detect.name, boxes=near)
                 answered.append((drawn, Answer(marked[0].label, marked)))
-            elif not is_classified:  # An answer about one of the detector's own boxes.
+            elif not is_classified:  # A class folder's crop of one of the detector's own boxes.
                 answered.append((replace(crop, boxes=marked), Answer(meaning.name)))
         self.imported += len(new)
         if is_checked and self._detect:
             if not picture.is_checked or any(meaning.object for meaning in new):
                 frame = replace(blank, stage=self._detect.name, kind=SampleKind.FRAME)
-                answered.append((frame, Answer(CHECKED, tuple(dict.fromkeys(objects)))))
+                answer = Answer(CHECKED, tuple(dict.fromkeys(objects)), tuple(range(len(struck))))
+                answered.append((replace(frame, boxes=tuple(struck)), answer))
                 picture.is_checked = True
                 self.imported += not new
             elif not usable:
                 self.skipped["repeated"] += 1
-        return answered
+        return list(dict.fromkeys(answered))  # An object with two classes is drawn once.
 
     def _usable(
         self, annotations: Sequence[Annotation], size: Size

@@ -12,11 +12,16 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from driftline.api.exchange import folders
-from driftline.api.exchange.annotated_image import annotated_images, marked_boxes, with_pictures
+from driftline.api.exchange.annotated_image import (
+    annotated_images,
+    marked_boxes,
+    rejections,
+    with_pictures,
+)
 from driftline.api.vocabulary import Vocabulary
 from driftline.domain.arrays import Floats
 from driftline.domain.boxes import Box
-from driftline.domain.samples import Sample, SampleKind
+from driftline.domain.samples import MarkedBox, Sample, SampleKind
 from driftline.media.pictures import Size
 from driftline.storage.blobs import BlobStore
 
@@ -90,12 +95,18 @@ class KnownLabels:
 
     def _note(self, picture: KnownPicture, samples: Sequence[Sample]) -> None:
         detect = self._vocabulary.pipeline.detect
+        boxes = list(marked_boxes(samples))
         for sample in samples:
             question = sample.question
             picture.is_checked |= question.kind is SampleKind.FRAME
-            if sample.answer and question.box:
-                picture.add(question.stage, sample.answer.label, question.box)
-        for marked in marked_boxes(samples):
+            if sample.answer and sample.box:
+                picture.add(question.stage, sample.answer.label, sample.box)
+                if sample.answer.kind:
+                    boxes.append(MarkedBox(sample.box, sample.answer.label, sample.answer.kind))
+        for rejected in rejections(samples, detect.name if detect else None):
+            if rejected.box:
+                picture.add(rejected.stage, rejected.name, rejected.box)
+        for marked in boxes:
             picture.add(detect.name if detect else None, marked.label, marked.box)
             for stage, classes in self._vocabulary.classes.items():
                 if marked.kind and marked.kind in classes:

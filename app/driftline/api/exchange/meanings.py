@@ -30,6 +30,7 @@ class Meanings:
         self._vocabulary = vocabulary
         self._detect = vocabulary.pipeline.detect
         self._known = [name for classes in vocabulary.classes.values() for name in classes]
+        self._known.append(NOT_AN_OBJECT)
         for spec in self._detect.objects if self._detect else ():
             self._known += spec.sources
 
@@ -42,8 +43,9 @@ class Meanings:
             return Meaning(classifier.name, name, label)
         if self._detect is None:
             return None
-        if named_stage == self._detect.name and name in (*self._detect.labels, NOT_AN_OBJECT):
-            return Meaning(named_stage, name, label)
+        is_its_own = named_stage == self._detect.name and name in self._detect.labels
+        if is_its_own or name == NOT_AN_OBJECT:
+            return Meaning(self._detect.name, name, label)
         # A class folder's picture is all object, which tells the detector nothing of its size.
         return Meaning(self._detect.name, label, label) if label and found.box else None
 

@@ -18,6 +18,7 @@ from driftline.api.exchange.annotated_image import (
     Annotation,
     ImageList,
     distinct_names,
+    non_objects,
     objects,
 )
 from driftline.api.exchange.archive import Archive, plain_path, shown
@@ -26,40 +27,55 @@ from driftline.config.names import quoted
 from driftline.config.text_file import mistake
 from driftline.domain.boxes import Box
 from driftline.domain.errors import ConfigError
+from driftline.domain.samples import NOT_AN_OBJECT
 from driftline.media.sources import IMAGE_SUFFIXES
 
 _CHECKED = "checked.txt"
 """An export's list of the pictures in which every object is boxed."""
+_NOT_OBJECTS = "not_objects.txt"
+"""An export's boxes that are no objects, as lines of `PICTURE X Y W H STAGE`. As a class, other
+tools would learn to detect them."""
 _SHARES = (1, 1)
 """The size of the picture that the boxes were drawn on."""
 _MOST_SHARE = 1.5
 """A box may hang over the edge, but a number above this is in pixels or percent."""
 _FILLED_LINE = re.compile(r"\S[^\n]*")
 _LINE_FORM = "Write a class's number, and the box's centre and size as shares: `0 0.5 0.4 0.2 0.1`."
+_REJECTED_FORM = "Write a picture's path, and the box's centre and size: `a.jpg 0.5 0.4 0.2 0.1`."
 
 
 def write(out: ZipFile, pictures: Iterable[tuple[AnnotatedImage, bytes]]) -> None:
     classes: dict[tuple[str | None, str], int] = {}
     checked = []
+    rejected = []
     for number, (image, jpeg) in enumerate(pictures, 1):
-        width, height = image.size or _SHARES
         lines = []
         for found in objects(image):
-            sides = zip(found.box or (0, 0, width, height), (width, height) * 2, strict=True)
-            x1, y1, x2, y2 = (min(max(side / length, 0), 1) for side, length in sides)
             index = classes.setdefault((found.stage, found.name), len(classes))
-            shares = ((x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1)
-            lines.append(f"{index} {' '.join(f'{share:.6f}' for share in shares)}\n")
-        # To YOLO, a picture without boxes is background.
+            lines.append(f"{index} {_shares(found, image)}\n")
+        # To YOLO, a picture without boxes is background, so such a one is kept apart.
+        path = f"not_objects/{number:06}.jpg"
         if lines or image.complete:
-            out.writestr(f"images/train/{number:06}.jpg", jpeg)
+            path = f"images/train/{number:06}.jpg"
             out.writestr(f"labels/train/{number:06}.txt", "".join(lines))
+        if image.annotations or image.complete:
+            out.writestr(path, jpeg)
         if image.complete:
-            checked.append(f"./images/train/{number:06}.jpg\n")
+            checked.append(f"./{path}\n")
+        rejected += [f"./{path} {_shares(x, image)} {x.stage or ''}\n" for x in non_objects(image)]
+    if rejected:
+        out.writestr(_NOT_OBJECTS, "".join(rejected))
     names = dict(enumerate(distinct_names(classes)))
     settings = {"train": "images/train", "val": "images/train", "names": names}
     out.writestr("data.yaml", yaml.safe_dump(settings, allow_unicode=True, sort_keys=False))
     out.writestr(_CHECKED, "".join(checked))
+
+
+def _shares(found: Annotation, image: AnnotatedImage) -> str:
+    width, height = image.size or _SHARES
+    sides = zip(found.box or (0, 0, width, height), (width, height) * 2, strict=True)
+    x1, y1, x2, y2 = (min(max(side / length, 0), 1) for side, length in sides)
+    return " ".join(f"{share:.6f}" for share in ((x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1))
 
 
 def read(archive: Archive, allowance: Allowance) -> ImageList | None:
@@ -71,8 +87,9 @@ def read(archive: Archive, allowance: Allowance) -> ImageList | None:
         if posixpath.splitext(name)[1].lower() in IMAGE_SUFFIXES
     }
     paired = {name for name in label_files.values() if name}
+    rejected = list(_rejected(archive, allowance))
     if not paired:
-        return None
+        return ImageList(rejected) if rejected else None
     class_lists = ClassLists(archive, allowance)
     if not class_lists:
         if not any("/labels/" in f"/{name.casefold()}" for name in paired):
@@ -84,7 +101,7 @@ def read(archive: Archive, allowance: Allowance) -> ImageList | None:
         for name in sorted(paired)
     }
     complete = _completeness(archive, class_lists, label_files, allowance)
-    listing = ImageList()
+    listing = ImageList(rejected)
     for picture, name in label_files.items():
         found = by_file[name] if name else ()
         listing.images.append(AnnotatedImage(picture, _SHARES, found, complete.get(picture)))
@@ -93,6 +110,28 @@ def read(archive: Archive, allowance: Allowance) -> ImageList | None:
         for path, name in texts.items()
     )
     return listing
+
+
+def _rejected(archive: Archive, allowance: Allowance) -> Iterator[AnnotatedImage]:
+    """A line whose picture was taken out of the data set is passed over.
+
+    Whether a picture is complete is for `_CHECKED` to say.
+    """
+    for name in (name for name in archive.names if posixpath.basename(name) == _NOT_OBJECTS):
+        allowance.text_bytes.spend(archive.size(name))
+        text = read_text(archive, name)
+        for line in _FILLED_LINE.finditer(text):
+            allowance.labels.spend(1)
+            picture, *cells = line[0].split(maxsplit=5)
+            try:
+                box = _placed([float(cell.replace(",", ".")) for cell in cells[:4]])
+            except (ValueError, ConfigError):
+                number = text.count("\n", 0, line.start()) + 1
+                raise mistake(Path(name), number, f"this is not a box. {_REJECTED_FORM}") from None
+            found = Annotation(NOT_AN_OBJECT, "".join(cells[4:]).strip() or None, box)
+            path = plain_path(posixpath.join(posixpath.dirname(name), picture))
+            if path in archive:
+                yield AnnotatedImage(path, _SHARES, (found,), complete=False)
 
 
 def _label_paths(picture: str) -> Iterator[str]:
@@ -140,16 +179,21 @@ def _annotations(
 def _annotation(cells: list[str], classes: ClassList) -> Annotation:
     try:
         index, *numbers = map(float, cells)
-        box = _box(numbers[:4] if classes.has_keypoints else numbers)
+        box = _placed(numbers[:4] if classes.has_keypoints else numbers)
     except ValueError:
         raise ConfigError(f"{quoted(' '.join(cells[:9]))} is not a box. {_LINE_FORM}") from None
-    if not all(abs(side) <= _MOST_SHARE for side in box):
-        raise ConfigError(f"this box lies far outside the picture. {_LINE_FORM}")
     if not index.is_integer() or int(index) not in classes.names:
         raise ConfigError(
             f"{shown(classes.path)} has no class {quoted(cells[0])}. Its classes count from 0."
         )
     return Annotation(classes.names[int(index)], None, box)
+
+
+def _placed(numbers: list[float]) -> Box:
+    box = _box(numbers)
+    if not all(abs(side) <= _MOST_SHARE for side in box):
+        raise ConfigError(f"this box lies far outside the picture. {_LINE_FORM}")
+    return box
 
 
 def _box(numbers: list[float]) -> Box:

@@ -1,0 +1,1 @@
+"""Who is asked what, and what becomes of their answers."""

@@ -1,0 +1,36 @@
+"""Finds crops that are alike enough to be given one label."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from driftline.domain.samples import Sample
+
+_ALIKE = 0.8
+"""The least cosine between a group's first crop and another."""
+
+
+def largest_group(crops: Sequence[Sample], limit: int) -> list[Sample]:
+    """Of one camera's stage, most alike first. Of equal groups, that of the earliest crop.
+
+    Crops that have no features are grouped by the model's guess.
+    """
+    comparable: dict[tuple[object, ...], list[Sample]] = defaultdict(list)
+    for crop in crops:
+        asked = crop.question
+        sort = len(asked.features) if asked.features else asked.guess
+        comparable[asked.camera, asked.stage, sort].append(crop)
+    return max((_most_alike(each, limit) for each in comparable.values()), key=len, default=[])
+
+
+def _most_alike(crops: list[Sample], limit: int) -> list[Sample]:
+    if not crops[0].question.features:
+        return crops[:limit]
+    stored = [np.frombuffer(crop.question.features or b"", np.float16) for crop in crops]
+    features = np.array(stored, np.float32)
+    likeness = features @ features.T
+    np.fill_diagonal(likeness, np.inf)
+    sizes = np.minimum((likeness >= _ALIKE).sum(axis=1), limit)
+    first = int(sizes.argmax())
+    return [crops[index] for index in np.argsort(-likeness[first], kind="stable")[: sizes[first]]]
