@@ -1,54 +1,52 @@
 import { get, query } from "../api.js";
 import { h, render } from "../dom.js";
 import { count } from "../format.js";
+import { cropGrid } from "../parts/crop-grid.js";
 import { labelFileButtons } from "../parts/label-files.js";
-import { LabelQueue } from "../parts/label-queue.js";
-import { cameraPicker, card, empty, pageHead } from "../parts/layout.js";
-import { question } from "../parts/question.js";
+import { labelLibrary, libraryLink } from "../parts/label-library.js";
+import { cameraPicker, card, pageHead } from "../parts/layout.js";
+import { queueView } from "../parts/queue-view.js";
 import { figure, gainList, winners } from "../parts/scores.js";
 import { cameraNamed, site } from "../site.js";
 import { every } from "../timing.js";
 import { noCameras } from "./overview.js";
 
-export function labelPage({ signal, camera: asked }) {
-  if (!site.cameras.length) return [pageHead("Label"), noCameras()];
-  const camera = cameraNamed(asked)?.name;
-  const stage = h(".stack");
-  const tally = h("p", { role: "status" });
+const VIEWS = {
+  queue: { title: "Queue", open: (visit) => answering(queueView, visit) },
+  grid: { title: "Grid", open: (visit) => answering(cropGrid, visit) },
+  library: { title: "Library", open: labelLibrary },
+};
+
+export function labelPage({ signal, camera: asked, parameters }) {
+  const view = Object.hasOwn(VIEWS, parameters.get("view")) ? parameters.get("view") : "queue";
+  if (!site.cameras.length && view !== "library") return [pageHead("Label"), noCameras()];
+  // Labels outlive their camera.
+  const camera = view === "library" ? asked : cameraNamed(asked)?.name;
+  const address = (name, chosen) => `#/label${query({ view: name, camera: chosen })}`;
+  const picker = cameraPicker("label", camera, true);
+  if (camera && !cameraNamed(camera))
+    picker.append(h("option", { value: camera, selected: true }, camera));
+  picker.onchange = () => (location.hash = address(view, picker.value));
+  const tab = ([name, { title }]) =>
+    h("a", { href: address(name, camera), "aria-current": name === view && "page" }, title);
+  const tabs = h(".segmented.views", Object.entries(VIEWS).map(tab));
+  const [main, side] = VIEWS[view].open({ signal, camera, parameters });
+  return [
+    pageHead("Label", tabs, picker, site.cameras.length > 0 && labelFileButtons(camera)),
+    h(".with-side", main, h(".stack", side)),
+  ];
+}
+
+/** A way to answer samples, and beside it what the answers have done. */
+function answering(openView, { signal, camera }) {
+  const status = h("p", { role: "status" });
+  const total = h("a.link", { href: libraryLink({ camera }) });
   const gains = h("div");
   const measured = h("div");
-  const queue = new LabelQueue(camera, draw);
-  let shown = null;
-  let view = null;
 
-  function draw() {
-    const [sample] = queue.waiting;
-    if (sample && sample !== shown) {
-      view = question(sample, queue);
-      stage.replaceChildren(view.node);
-    }
-    if (sample) view.draw();
-    else if (queue.loaded) {
-      if (shown) stage.replaceChildren();
-      view = { commands: [{ key: "u", run: () => queue.undo() }] };
-      render(stage, nothingToLabel(queue));
-    }
-    shown = sample;
-    render(tally, tallyText(queue.done));
-  }
-
-  function onKey(event) {
-    const typing =
-      event.target.closest("input, select, dialog") ||
-      (event.key === "Enter" && event.target.closest("button:not(.box), a"));
-    // A held key would label samples that nobody has seen.
-    if (typing || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
-    const command = view?.commands.find(
-      ({ key }) => key?.toLowerCase() === event.key.toLowerCase(),
-    );
-    if (!command) return;
-    event.preventDefault();
-    command.run();
+  async function showTotal() {
+    const page = await get(`/api/labels${query({ camera, limit: 1 })}`);
+    render(total, `${count(page.total, "label")} in the library`);
   }
 
   async function showEffects() {
@@ -79,21 +77,14 @@ export function labelPage({ signal, camera: asked }) {
     );
   }
 
-  addEventListener("keydown", onKey, { signal });
-  every(1500, signal, () => queue.fill());
+  every(2500, signal, showTotal);
   every(2500, signal, showEffects);
-  draw();
   return [
-    pageHead("Label", cameraPicker("label", camera, true), labelFileButtons(camera)),
-    h(
-      ".with-side",
-      stage,
-      h(
-        ".stack",
-        card("What labels changed", null, h(".stack", tally, gains)),
-        card("Accuracy", "On random audits, scored before training on them", measured),
-      ),
-    ),
+    openView({ camera, signal, status }),
+    [
+      card("What labels changed", null, h(".stack", h("div", status, total), gains)),
+      card("Accuracy", "On random audits, scored before training on them", measured),
+    ],
   ];
 }
 
@@ -101,30 +92,3 @@ function withNewestTaught(model) {
   const taught = model.versions.filter((v) => v.people_labels > 0 && v.state !== "rejected");
   return { ...model, versions: taught.slice(0, 1) };
 }
-
-function tallyText(done) {
-  const saved = done.filter((step) => step.saved);
-  if (!saved.length) return "No answers in this sitting yet.";
-  const corrected = ({ sample, answer }) =>
-    answer.missed.length ||
-    answer.wrong.length ||
-    (sample.kind === "crop" && answer.label !== sample.guess);
-  return [
-    h("b", `${count(saved.length, "answer")} saved`),
-    `, of which ${saved.filter(corrected).length} corrected the model.`,
-  ];
-}
-
-const nothingToLabel = (queue) =>
-  empty(
-    "label",
-    "Nothing to label",
-    "New samples appear here when a scene drifts or a model is unsure, with a few random audits.",
-    queue.done.length > 0 && h("button", { onclick: () => queue.undo() }, "Undo"),
-    queue.skipped > 0 &&
-      h(
-        "button",
-        { onclick: () => queue.askSkippedAgain() },
-        `Ask the ${queue.skipped} skipped again`,
-      ),
-  );

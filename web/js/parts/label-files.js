@@ -73,6 +73,7 @@ const importDialog = (chosen) =>
     async submit({ camera, file, complete }) {
       const path = url`/api/cameras/${camera.value}/labels?complete=${complete.checked}`;
       toast(outcome(await call("POST", path, file.files[0])));
+      dispatchEvent(new Event("imported"));
     },
   });
 

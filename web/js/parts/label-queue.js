@@ -1,16 +1,16 @@
 // The samples in hand. Pictures are fetched ahead and answers are saved behind, so that a key
 // never waits for the network.
-import { call, get, query, send, url } from "../api.js";
-import { h } from "../dom.js";
+import { send, url } from "../api.js";
+import { sleep } from "../timing.js";
 import { toast } from "./dialogs.js";
+import { asSeen, askFor } from "./labeller.js";
+import { withPicture } from "./sample-picture.js";
 
-const AHEAD = 6;
-const MOST = 500;
-const STALE_MS = 20_000;
+const IN_HAND = 10;
 const RETRY_MS = 3_000;
 
-let unsaved = 0;
-addEventListener("beforeunload", (event) => unsaved && event.preventDefault());
+let unsent = 0;
+addEventListener("beforeunload", (event) => unsent && event.preventDefault());
 
 export class LabelQueue {
   /** Samples to ask, the one on screen first. */
@@ -18,8 +18,10 @@ export class LabelQueue {
   /** Steps that can be undone: `{sample, answer, saved}`, with no answer for a skip. */
   done = [];
   loaded = false;
-  #activeAt = Date.now();
-  #seen = new Set();
+  /** By id, the samples whose answer or undo is on its way, which the server's list lags. */
+  #sending = new Map();
+  #changes = 0;
+  #filling = null;
   #saving = Promise.resolve();
 
   constructor(camera, onChange) {
@@ -28,102 +30,113 @@ export class LabelQueue {
   }
 
   get skipped() {
-    return this.done.filter(({ answer }) => !answer).length;
+    return this.done.filter(({ answer }) => !answer).map(({ sample }) => sample.id);
   }
 
-  async fill() {
-    const isStale = () => Date.now() - this.#activeAt > STALE_MS;
-    if (this.waiting.length >= AHEAD && !isStale()) return;
-    const limit = Math.min(this.skipped + 3 * AHEAD, MOST);
-    const samples = await get(`/api/samples${query({ camera: this.camera, limit })}`);
-    if (isStale()) await this.#dropStale();
-    for (const sample of samples) {
-      if (this.#seen.has(sample.id) || this.waiting.length >= 2 * AHEAD) continue;
-      this.#seen.add(sample.id);
-      sample.picture = h("img", {
-        src: url`/api/samples/${sample.id}/image`,
-        alt: "The whole frame",
-      });
-      sample.ready = sample.picture.decode().then(
-        () => true,
-        () => false,
-      );
-      this.waiting.push(sample);
-    }
-    this.loaded = true;
-    this.onChange();
+  /** The server decides what comes next, since more urgent samples and other people turn up. */
+  fill() {
+    return (this.#filling ??= this.#fill().finally(() => (this.#filling = null)));
   }
 
   /** Answer the sample on screen, or skip it. */
   next(answer) {
-    this.#activeAt = Date.now();
-    const step = { sample: this.waiting.shift(), answer, saved: false };
+    const step = { sample: this.waiting.shift(), answer, saved: null };
     this.done.push(step);
+    if (answer) this.#inTurn(step.sample, () => this.#save(step));
     this.onChange();
-    if (answer) {
-      unsaved++;
-      this.#inTurn(() => this.#save(step));
-    }
-    if (this.waiting.length === AHEAD - 1) this.fill().catch(console.debug);
+    if (this.waiting.length <= IN_HAND / 2) this.fill().catch(console.debug);
   }
 
   undo() {
     const step = this.done.pop();
     if (!step) return;
-    this.#activeAt = Date.now();
+    this.#changes++;
     this.waiting.unshift(step.sample);
+    if (step.answer) this.#inTurn(step.sample, () => this.#takeBack(step));
     this.onChange();
-    this.#inTurn(() => step.saved && call("DELETE", url`/api/samples/${step.sample.id}/label`));
   }
 
   askSkippedAgain() {
-    this.waiting.push(...this.done.filter(({ answer }) => !answer).map(({ sample }) => sample));
     this.done = this.done.filter(({ answer }) => answer);
+    this.fill().catch(console.debug);
+  }
+
+  async #fill() {
+    const [showing] = this.waiting;
+    const changes = this.#changes;
+    const sending = new Set(this.#sending.keys());
+    const offered = await askFor("/api/samples", {
+      camera: this.camera,
+      limit: IN_HAND,
+      showing: showing?.id,
+      skipped: [...this.skipped, ...sending],
+    });
+    if (changes !== this.#changes) return;
+    const [shown] = this.waiting;
+    const isOffered = offered.some(({ id }) => id === shown?.id);
+    const isGone = shown && shown === showing && !isOffered && !sending.has(shown.id);
+    if (isGone) toast("That sample has left the queue, or gone to someone else.", "info");
+    const kept = shown && !isGone ? [shown] : [];
+    const dealtWith = new Set([...kept, ...this.done.map(({ sample }) => sample)].map((s) => s.id));
+    const inHand = new Map(this.waiting.map((sample) => [sample.id, sample]));
+    const samples = offered.map((fresh) =>
+      inHand.has(fresh.id) ? Object.assign(inHand.get(fresh.id), fresh) : fresh,
+    );
+    const coming = samples.filter(({ id }) => !dealtWith.has(id));
+    this.waiting = [...kept, ...coming.map((each) => (each.picture ? each : this.#fetch(each)))];
+    this.loaded = true;
     this.onChange();
   }
 
-  /** While nobody answers, more urgent samples come, and old ones are deleted to make room. */
-  async #dropStale() {
-    this.#activeAt = Date.now();
-    for (const { id } of this.waiting.splice(1)) this.#seen.delete(id);
-    const [shown] = this.waiting;
-    if (!shown) return;
-    await get(url`/api/samples/${shown.id}`).catch((error) => {
-      if (error.refused) this.waiting = this.waiting.filter((sample) => sample !== shown);
+  #fetch(sample) {
+    withPicture(sample).ready.then((ok) => {
+      if (ok) return;
+      this.waiting = this.waiting.filter((other) => other !== sample);
+      this.onChange();
     });
+    return sample;
   }
 
-  /** An answer is kept until the server takes or refuses it, through a restart if need be. */
-  async #put({ sample, answer }) {
+  /** A change is kept until the server takes or refuses it, through a restart if need be. */
+  async #put(path, body) {
     for (let attempt = 0; ; attempt++) {
       try {
-        const path = url`/api/samples/${sample.id}/label`;
-        return await send("PUT", path, answer, AbortSignal.timeout(30_000));
+        return await (await send("PUT", path, body, AbortSignal.timeout(30_000))).json();
       } catch (error) {
         if (error.refused) throw error;
         if (!attempt) toast(`${error.message} Your answers wait here, and will be sent.`, "bad");
-        await new Promise((resume) => setTimeout(resume, RETRY_MS));
+        await sleep(RETRY_MS);
       }
     }
   }
 
   async #save(step) {
     try {
-      await this.#put(step);
-      step.saved = true;
+      const path = url`/api/samples/${step.sample.id}/label`;
+      step.saved = await this.#put(path, { ...step.answer, answered_at: null });
     } catch (error) {
       // If the server still wants this sample, the next fill asks it again.
-      if (this.done.includes(step)) this.#seen.delete(step.sample.id);
       this.done = this.done.filter((other) => other !== step);
       throw new Error(`That answer was not saved. ${error.message}`);
-    } finally {
-      unsaved--;
-      this.onChange();
     }
   }
 
+  async #takeBack({ saved }) {
+    if (saved) await this.#put("/api/labels", { samples: asSeen([saved]), label: null });
+  }
+
   /** An undo must not overtake the answer that it takes back. */
-  #inTurn(task) {
-    this.#saving = this.#saving.then(task).catch((error) => toast(error.message, "bad"));
+  #inTurn({ id }, task) {
+    unsent++;
+    const turn = this.#saving
+      .then(task)
+      .catch((error) => toast(error.message, "bad"))
+      .then(() => {
+        unsent--;
+        if (this.#sending.get(id) === turn) this.#sending.delete(id);
+        this.onChange();
+      });
+    this.#saving = turn;
+    this.#sending.set(id, turn);
   }
 }

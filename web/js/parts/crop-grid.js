@@ -1,0 +1,199 @@
+// Crops that look alike, labelled together.
+import { call } from "../api.js";
+import { h, render } from "../dom.js";
+import { count } from "../format.js";
+import { isAdmin } from "../site.js";
+import { every } from "../timing.js";
+import { ARROWS } from "./box-editor.js";
+import { Commands } from "./commands.js";
+import { toast } from "./dialogs.js";
+import { choiceButtons, nameOf, noteAnswer, suggestionFor } from "./label-choices.js";
+import { asSeen, askFor } from "./labeller.js";
+import { empty } from "./layout.js";
+import { newClassDialog } from "./new-class.js";
+import { cropAddress } from "./sample-picture.js";
+
+/** `status` is where it says what this sitting has saved. */
+export function cropGrid({ camera, signal, status }) {
+  const node = h(".stack");
+  /** Steps that can be undone: `{group, saved}`, with nothing saved for a skip. */
+  const done = [];
+  /** Samples, each with its `tile` and the `tick` on it. Null until the first have come. */
+  let group = null;
+  let commands = new Commands();
+  let isBusy = false;
+  let answers = h("div");
+
+  const skipped = () => done.flatMap((step) => (step.saved ? [] : step.group.map(({ id }) => id)));
+  const ticked = () => group.filter(({ tick }) => tick.checked);
+  const ask = (showing) => askFor("/api/samples/similar", { camera, showing, skipped: skipped() });
+
+  /** One change at a time, and no key counts until the next crops can be seen. */
+  async function change(task) {
+    if (isBusy) return;
+    isBusy = true;
+    node.setAttribute("aria-busy", "true");
+    await task().catch((error) => toast(error.message, "bad"));
+    isBusy = false;
+    node.removeAttribute("aria-busy");
+    draw();
+  }
+
+  async function showNext() {
+    let samples = [];
+    try {
+      samples = await ask();
+      await Promise.all(samples.map(makeTile));
+    } finally {
+      show(samples);
+    }
+  }
+
+  async function makeTile(sample) {
+    const picture = h("img", { src: cropAddress(sample), alt: "" });
+    const name = `Crop ${sample.id}`;
+    sample.tick = h("input", { type: "checkbox", checked: true, "aria-label": name });
+    sample.tile = h("label.crop-tile", { "data-crop": sample.id }, picture, sample.tick);
+    await picture.decode().catch(() => setAvailable(sample, false));
+  }
+
+  function setAvailable({ tick }, isAvailable) {
+    tick.disabled = !isAvailable;
+    tick.checked &&= isAvailable;
+  }
+
+  /** It also renews their reservation. Tiles stay where they are, under the person's finger. */
+  async function refresh() {
+    if (isBusy) return;
+    const asked = group;
+    const fresh = await ask(asked?.map(({ id }) => id));
+    if (isBusy || asked !== group) return;
+    if (!fresh.length && group?.length !== 0) return show([]);
+    if (!group?.length) return fresh.length && change(showNext);
+    const available = new Set(fresh.map(({ id }) => id));
+    for (const sample of group) setAvailable(sample, available.has(sample.id));
+    draw();
+  }
+
+  const answer = (choice) =>
+    change(async () => {
+      const saved = await call("PUT", "/api/labels", {
+        samples: asSeen(ticked()),
+        label: choice.label,
+        kind: choice.kind,
+      });
+      noteAnswer(group[0], { label: choice.label, kind: choice.kind });
+      done.push({ group, saved });
+      await showNext();
+    });
+
+  const skip = () =>
+    change(() => {
+      done.push({ group });
+      return showNext();
+    });
+
+  const undo = () =>
+    change(async () => {
+      const step = done.at(-1);
+      const body = step.saved && { samples: asSeen(step.saved), label: null };
+      if (body)
+        await call("PUT", "/api/labels", body).catch((error) => {
+          // One that can never be undone must not stand before the others.
+          if (error.refused) done.pop();
+          throw error;
+        });
+      show(done.pop().group);
+    });
+
+  function tickAll() {
+    const checked = !ticked().length;
+    for (const { tick } of group) tick.checked = checked && !tick.disabled;
+    draw();
+  }
+
+  function show(samples) {
+    group = samples;
+    commands = new Commands();
+    answers = h(".grid-answers");
+    if (group.length) {
+      const [{ camera: name, stage }] = group;
+      const hint = `${name} · ${stage}. Untick the odd ones, and label the rest together.`;
+      const head = h(".card-head", h("div", h("h2", "What are these?"), h("p.hint", hint)));
+      const tiles = h(".crop-tiles", { onchange: draw }, group.map(({ tile }) => tile));
+      node.replaceChildren(h("section.card", head, tiles, answers));
+    } else node.replaceChildren(answers);
+    draw();
+  }
+
+  function draw() {
+    commands.clear();
+    const saved = done.reduce((sum, step) => sum + (step.saved?.length ?? 0), 0);
+    const tally = [h("b", `${count(saved, "answer")} saved`), " in this sitting."];
+    render(status, saved ? tally : "No answers in this sitting yet.");
+    if (group) render(answers, group.length ? controls() : nothingAlike());
+  }
+
+  function controls() {
+    const chosen = ticked();
+    const disabled = !chosen.length || !isAdmin();
+    const sample = { ...group[0], guess: commonestGuess(chosen.length ? chosen : group) };
+    const suggestion = suggestionFor(sample);
+    const note = { guess: "guess", last: "as before" }[suggestion.source];
+    const yes = `Yes, ${chosen.length === 1 ? "it is" : `all ${chosen.length} are`}`;
+    if (!disabled) commands.bind("y", () => answer(suggestion));
+    return [
+      h(
+        ".row.wrap",
+        commands.button(
+          "button.primary",
+          "Enter",
+          `${yes}: ${nameOf(suggestion)}`,
+          () => answer(suggestion),
+          { disabled },
+        ),
+        choiceButtons(commands, sample, answer, { suggestion, note, disabled }),
+      ),
+      h(
+        ".tools",
+        commands.button("button.plain", "s", "Skip", skip),
+        commands.button("button.plain", "u", "Undo", undo, { disabled: !done.length }),
+        commands.button("button.plain", "a", chosen.length ? "Untick all" : "Tick all", tickAll),
+        sample.extendable &&
+          commands.button("button.plain", "n", "New class", () => newClassDialog(sample, answer), {
+            disabled,
+          }),
+        h("span.hint", `${chosen.length} of ${group.length} ticked`),
+      ),
+    ];
+  }
+
+  const nothingAlike = () =>
+    empty(
+      "label",
+      "No crops to label",
+      "Whole frames and random audits are asked one at a time, in the queue.",
+      done.length > 0 && commands.button("button", "u", "Undo", undo),
+    );
+
+  function onKey(event) {
+    const arrow = ARROWS[event.key];
+    if (!arrow || !group?.length || event.altKey || event.target.closest("select, dialog"))
+      return commands.handle(event);
+    event.preventDefault();
+    const columns = group.filter(({ tile }) => tile.offsetTop === group[0].tile.offsetTop).length;
+    const at = group.findIndex(({ tick }) => tick === event.target);
+    group[at < 0 ? 0 : at + arrow[0] + arrow[1] * columns]?.tick.focus();
+  }
+
+  addEventListener("keydown", onKey, { signal });
+  change(showNext);
+  every(3000, signal, refresh);
+  return node;
+}
+
+function commonestGuess(samples) {
+  const votes = (guess) => samples.filter((sample) => sample.guess === guess).length;
+  const guesses = samples.map(({ guess }) => guess).filter(Boolean);
+  return guesses.sort((a, b) => votes(b) - votes(a))[0];
+}

@@ -1,0 +1,16 @@
+// The server gives each labeller samples of their own. A tab keeps its name through a reload.
+import { get, query } from "../api.js";
+
+/** The most that the server takes in one request. */
+const MOST_SKIPPED = 500;
+
+sessionStorage.labeller ??= crypto.getRandomValues(new Uint32Array(2)).join("-");
+
+/** Asking again, within a few seconds, keeps them from being given to someone else. */
+export function askFor(path, { skipped, ...filters }) {
+  const without = skipped.slice(-MOST_SKIPPED);
+  return get(path + query({ ...filters, without, labeller: sessionStorage.labeller }));
+}
+
+/** Samples as they were seen, so that a change to them cannot undo someone else's. */
+export const asSeen = (samples) => samples.map(({ id, answered_at }) => ({ id, answered_at }));
