@@ -13,7 +13,7 @@ from tests.support.questions import question
 from tests.support.served import Served
 
 _CAMERA = {"name": "gate", "source": "sample:day", "paused": True}
-_REAL = {"name": "gate", "stage": "type", "id": 1, "number": 1, "batch": "1"}
+_REAL = {"name": "gate", "stage": "type", "id": 1, "number": 1, "batch": "1", "lesson": "type"}
 
 
 def test_no_request_gives_a_server_error(data_dir):

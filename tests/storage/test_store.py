@@ -29,7 +29,9 @@ def schema_of(path):
         rows = connection.execute(
             "SELECT name, sql FROM sqlite_master WHERE sql NOT NULL AND name != 'alembic_version'"
         )
-        return {name: set(re.split(r"\s*[,\n]\s*", sql)) for name, sql in rows}
+        # A table's closing bracket has its own line, unless a column was added just before it.
+        bodies = {name: sql.removesuffix(")").rstrip() for name, sql in rows}
+        return {name: set(re.split(r"\s*[,\n]\s*", sql)) for name, sql in bodies.items()}
 
 
 def test_the_migrated_schema_equals_the_table_definitions(store):

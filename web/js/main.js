@@ -7,6 +7,7 @@ import { cameraPage } from "./pages/camera.js";
 import { camerasPage } from "./pages/cameras.js";
 import { eventsPage } from "./pages/events.js";
 import { labelPage } from "./pages/label.js";
+import { lessonsPage } from "./pages/lessons.js";
 import { modelsPage } from "./pages/models.js";
 import { overviewPage } from "./pages/overview.js";
 import { icon } from "./parts/icons.js";
@@ -21,6 +22,7 @@ const PAGES = {
   events: { title: "Events", open: eventsPage },
   alerts: { title: "Alerts", open: alertsPage },
   label: { title: "Label", open: labelPage },
+  lessons: { title: "Lessons", open: lessonsPage },
   models: { title: "Models", open: modelsPage },
   access: { title: "Access", open: accessPage, adminOnly: true },
 };

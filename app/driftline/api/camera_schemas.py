@@ -20,6 +20,7 @@ class RegionIn(Body):
     box: BoxIn
     image: Text | None = None
     frame_size: tuple[Side, Side] | None = None
+    lesson: Text | None = None
 
 
 class Credentials(Body):
@@ -41,6 +42,7 @@ class CameraChange(Credentials):
     layout: LayoutSchema | None = None
     approve_first: bool | None = None
     slow_to_learn: bool | None = None
+    looks_for: Annotated[list[Text], Field(max_length=200)] | None = None
 
 
 class NewCamera(CameraChange):
@@ -74,12 +76,16 @@ class PipelineOut(BaseModel):
 
 
 class Defaults(BaseModel):
-    """What a new camera gets unless it says otherwise, and the pipelines that it may choose."""
+    """What a new camera gets unless it says otherwise, and the pipelines that it may choose.
+
+    The dashboard's form starts with `suggested_pipeline`.
+    """
 
     pipeline: str
     fps: float
     slo_ms: float
     pipelines: list[PipelineOut]
+    suggested_pipeline: str
 
 
 class StageOut(BaseModel):
@@ -137,6 +143,8 @@ class CameraOut(BaseModel):
     stages: list[StageOut]
     node: str | None
     detector: DetectorOut | None
+    looks_for: list[str]
+    lessons: list[str]
 
 
 def camera_out(camera: CameraStatus) -> CameraOut:
@@ -149,6 +157,8 @@ def camera_out(camera: CameraStatus) -> CameraOut:
         frames={status: camera.frames.get(status, 0) for status in Status},
         stages=[filled(StageOut, s, agreement=score_out(s.agreement)) for s in camera.stages],
         detector=_detector_out(camera.detector) if camera.detector else None,
+        looks_for=[name for s in camera.stages if s.kind == "detect" for name in s.classes],
+        lessons=[lesson.name for lesson in camera.spec.lessons],
     )
 
 

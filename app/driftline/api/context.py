@@ -9,6 +9,7 @@ from starlette.requests import HTTPConnection
 
 from driftline.alerts.service import Alerts
 from driftline.api.access import Access
+from driftline.api.frozen_pictures import FrozenPictures
 from driftline.api.settings import ServerSettings
 from driftline.api.video.broadcast import Broadcasts
 from driftline.api.video.snapshots import Snapshots
@@ -29,6 +30,7 @@ class Context:
     broadcasts: Broadcasts
     snapshots: Snapshots
     alerts: Alerts
+    pictures: FrozenPictures = field(default_factory=FrozenPictures)
     shared_webcams: set[str] = field(default_factory=set)
     editing_cameras: asyncio.Lock = field(default_factory=asyncio.Lock)
     """Held from reading a camera's settings to saving them, so that no edit undoes another."""

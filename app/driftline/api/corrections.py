@@ -5,25 +5,19 @@ from dataclasses import replace
 from starlette.concurrency import run_in_threadpool
 
 from driftline.api.context import Context
+from driftline.api.frozen_pictures import event_picture
 from driftline.api.vocabulary import Vocabulary
 from driftline.config.names import quoted, suggestion
-from driftline.domain.arrays import Image
 from driftline.domain.errors import ConfigError, ConflictError, NotFoundError
 from driftline.domain.events import Correction, Event, EventKind
+from driftline.domain.pipeline import ClassifyStage
 from driftline.domain.samples import (
     NOT_AN_OBJECT,
     Answer,
     MarkedBox,
-    Question,
     Reason,
     Sample,
-    SampleKind,
 )
-from driftline.domain.status import CameraStatus
-from driftline.media.pictures import Size, decode_jpeg, encode_jpeg, resize, shrunk_size
-from driftline.storage.blobs import new_key
-from driftline.storage.reading import parsed
-from driftline.storage.store import Store
 
 _Asked = tuple[Correction, str]
 """A correction, and the stage whose question it answers."""
@@ -41,7 +35,7 @@ async def choices_for(context: Context, event: Event) -> dict[str, _Asked]:
     is_region = event.kind is EventKind.REGION
     choices: dict[str, _Asked] = {}
     for stage in vocabulary.pipeline.classifiers:
-        if stage.name in event.attributes or event.label in vocabulary.objects_of(stage):
+        if stage.name in event.attributes or _reaches(event, stage, vocabulary):
             for name in vocabulary.classes.get(stage.name, ()):
                 if name != event.attributes.get(stage.name):
                     choices.setdefault(name, (Correction(name, stage.name), stage.name))
@@ -53,6 +47,12 @@ async def choices_for(context: Context, event: Event) -> dict[str, _Asked]:
         # The classifier learns to refuse such a crop, and the detector learns from any answer.
         choices[NOT_AN_OBJECT] = Correction(NOT_AN_OBJECT), classifier
     return choices
+
+
+def _reaches(event: Event, stage: ClassifyStage, vocabulary: Vocabulary) -> bool:
+    """A stage on trucks has nothing to say of a car."""
+    given = event.attributes.get(stage.upstream, stage.select)
+    return event.label in vocabulary.objects_of(stage) and stage.select in (None, given)
 
 
 async def correct(context: Context, event_id: str, label: str) -> None:
@@ -68,8 +68,7 @@ async def correct(context: Context, event_id: str, label: str) -> None:
             f"{quoted(label)} does not correct this event. {suggestion(label, choices)}"
         )
     correction, stage = choices[label]
-    camera = context.camera(event.camera)
-    sample = await run_in_threadpool(_label, context.store, camera, event_id, correction, stage)
+    sample = await _label(context, event, correction, stage)
     if sample:
         await context.site.learn_from([sample])
     await _replace(context, event_id, replace(correction, sample=sample.id if sample else None))
@@ -89,44 +88,22 @@ async def _replace(context: Context, event_id: str, correction: Correction | Non
             pass  # Its answer was taken back on the labelling page, and it has been dropped since.
 
 
-def _as_analysed(jpeg: bytes, pixels: Image, camera: CameraStatus) -> tuple[bytes, Size]:
-    """A snapshot has square pixels, and a model learns from the camera's own."""
-    height, width = pixels.shape[:2]
-    if camera.size is None or camera.size == camera.shown_size:
-        return jpeg, (width, height)
-    size = shrunk_size(*camera.size, max(width, height))
-    return encode_jpeg(resize(pixels, size), 90), size
-
-
-def _label(
-    store: Store, camera: CameraStatus, event_id: str, correction: Correction, stage: str
+async def _label(
+    context: Context, event: Event, correction: Correction, stage: str
 ) -> Sample | None:
+    camera = context.camera(event.camera)
     try:
-        event, jpeg = store.events.with_snapshot(event_id)
-        pixels = parsed(event.snapshot_key, jpeg, decode_jpeg)
+        picture, box = await event_picture(context.site, context.store, camera, event.id)
     except NotFoundError:
         return None
-    jpeg, (width, height) = _as_analysed(jpeg, pixels, camera)
-    x1, y1, x2, y2 = event.box or (0, 0, 0, 0)
-    box = x1 * width, y1 * height, x2 * width, y2 * height
-    if min(box[2] - box[0], box[3] - box[1]) < 1:
+    if box is None:
         return None
-    # Its own copy, since a person's label outlives the event.
-    image_key = new_key("frames", ".jpg")
-    store.blobs.put(image_key, jpeg)
     is_other_object = correction.stage is None and correction.label != NOT_AN_OBJECT
-    question = Question(
-        event.camera,
-        stage,
-        SampleKind.CROP,
-        Reason.CORRECTED,
-        event.at,
-        0,
-        image_key,
-        width,
-        height,
-        box=box,
+    question = picture.question(stage, box, Reason.CORRECTED, camera.spec)
+    question = replace(
+        question,
         boxes=(MarkedBox(box, correction.label),) if is_other_object else (),
         guess=event.attributes.get(stage, event.label),
     )
-    return store.samples.add(question, Answer(correction.label))
+    await run_in_threadpool(picture.put, context.store.blobs)
+    return await run_in_threadpool(context.store.samples.add, question, Answer(correction.label))

@@ -54,3 +54,5 @@ class ServerSettings:
     v2: V2Settings = field(default_factory=V2Settings)
     trusted_proxies: tuple[str, ...] = ()
     """`--trusted-proxy`: addresses or networks that may say whom they forward for."""
+    suggested_pipeline: str = "general"
+    """What the dashboard offers for a new camera: `pipeline`, if the user has named that."""

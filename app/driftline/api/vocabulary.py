@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from starlette.concurrency import run_in_threadpool
 
+from driftline.config.camera_pipeline import camera_pipeline
 from driftline.config.names import quoted, suggestion
-from driftline.config.pipelines import load_pipeline
 from driftline.domain.boxes import Box
 from driftline.domain.errors import ConfigError
 from driftline.domain.pipeline import ClassifyStage, Pipeline
@@ -21,8 +21,8 @@ class Vocabulary:
     """By stage, with those that people added."""
 
     @classmethod
-    async def of(cls, camera: CameraStatus, pipeline: Pipeline | None = None) -> "Vocabulary":
-        pipeline = pipeline or await run_in_threadpool(load_pipeline, camera.spec.pipeline)
+    async def of(cls, camera: CameraStatus) -> "Vocabulary":
+        pipeline = await run_in_threadpool(camera_pipeline, camera.spec)
         return cls(pipeline, {stage.name: stage.classes for stage in camera.stages})
 
     def classifier(self, name: str | None) -> ClassifyStage | None:

@@ -1,5 +1,6 @@
 """`driftline serve`: the engine with its dashboard."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -13,6 +14,7 @@ from driftline.engine.camera_options import CameraOptions
 
 
 def serve(
+    context: typer.Context,
     sources: Annotated[
         list[str] | None,
         typer.Argument(help="Cameras to add to the stored ones.", metavar="[SOURCE]..."),
@@ -100,6 +102,9 @@ def serve(
     settings = ServerSettings(
         host, port, None, tls_cert, tls_key, folders, *defaults, destinations, v2, proxies
     )
+    source = context.get_parameter_source("pipeline")
+    if source and source.name != "DEFAULT":
+        settings = replace(settings, suggested_pipeline=settings.pipeline)
     how = Options(
         serving=True,
         policy=policy,

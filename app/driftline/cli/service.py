@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING
 
 from driftline.api import server
 from driftline.api.settings import ServerSettings
+from driftline.cli.looking_for import looking_for
 from driftline.cli.systemd import report_to_systemd
+from driftline.concurrency.tasks import in_thread
 from driftline.domain.cameras import CameraSpec
 from driftline.engine.engine import Engine
 from driftline.engine.options import Options
@@ -50,5 +52,7 @@ async def serve_site(
         link = await stack.enter_async_context(
             server.serve(listener, site, store, settings, models)
         )
+        for line in await in_thread(looking_for, [camera.spec for camera in site.cameras()]):
+            print(line, "Choose other objects on the camera's page.")
         print(f"Driftline is running. Open {link}", flush=True)
         await report_to_systemd(lambda: engine.dispatcher.is_healthy)

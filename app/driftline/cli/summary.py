@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from driftline.cli.looking_for import looking_for
 from driftline.domain.results import FrameResult, Status
 from driftline.domain.status import CameraStatus
 from driftline.engine.job import CameraProgress
@@ -50,6 +51,8 @@ class Summary:
                 models.add_row(name, Text(stage.name), stage.served_by or "-", agreement)
         learning_s = sum(report.learning_s for report in progress_reports)
         console.print(frames, models, sep="\n")
+        for line in looking_for([status.spec for status in cameras]):
+            console.print(Text(f"{line} Choose other objects with --pipeline."))
         answered = "" if answers is None else f", with {answers} answers from the labels file"
         console.print(f"Learning took {learning_s:.0f} CPU-seconds{answered}.", highlight=False)
         for status in cameras:

@@ -22,6 +22,7 @@ from driftline.domain.errors import CapacityError, ConflictError, NotFoundError,
 from driftline.domain.frames import Frame, Picture
 from driftline.domain.results import FrameResult
 from driftline.domain.status import Advice, ModelStatus, NodeStatus, PartitionStatus
+from driftline.domain.stills import Still
 from driftline.domain.vitals import SiteVitals
 from driftline.engine import roster
 from driftline.engine.admission import needs_admission
@@ -69,6 +70,9 @@ class ClusterSite(RemoteCameras):
     def latest(self, camera: str) -> tuple[Frame, FrameResult] | None:
         remote = self._remote(camera)
         return remote.latest if remote.holder and remote.holder.phase == "up" else None
+
+    async def still(self, camera: str) -> Still | None:
+        return await self._holder(camera).ask_engine(Engine.still, camera)
 
     def push(self, camera: str, picture: Picture) -> None:
         """One is on its way at a time. Of those that come meanwhile, the newest goes next."""

@@ -32,6 +32,7 @@ from driftline.media.pictures import ArrayPicture, Size, decode_jpeg
 from driftline.scheduling.admission import utilisation
 from driftline.storage.folder import default_data_dir
 from driftline.storage.store import Store
+from driftline.storage.version_renames import has_renames
 
 _BATCH_S = 0.2
 _STATE_EVERY_S = 0.5
@@ -132,7 +133,12 @@ class Node:
     async def host(self, config: CameraConfig) -> NodeState:
         """Start a camera, or give it new settings. One that runs as configured is left running."""
         name = config.spec.name
-        if self._configs.get(name) != config or self._engine.running[name].failure:
+        is_as_configured = self._configs.get(name) == config
+        if (
+            not is_as_configured
+            or self._engine.running[name].failure
+            or await in_thread(has_renames, self._engine.store, name)
+        ):
             epoch = await self._claim(config)
             try:
                 await self._engine.host(config.spec)

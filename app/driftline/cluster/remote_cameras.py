@@ -55,10 +55,12 @@ class RemoteCameras:
 
     async def learn_from(self, samples: Sequence[Sample]) -> None:
         """Waits for no node. Answers are stored, and a camera reads them wherever it starts."""
+        sharing = {x.holder for x in self._remotes.values() if x.holder and x.config.spec.lessons}
         by_member = defaultdict(list)
         for sample in samples:
-            if (remote := self._remotes.get(sample.question.camera)) and remote.holder:
-                by_member[remote.holder].append(sample)
+            remote = self._remotes.get(sample.question.camera)
+            for member in {*sharing, *([remote.holder] if remote and remote.holder else ())}:
+                by_member[member].append(sample)
         for member, its_samples in by_member.items():
             self._tasks.start(_pass_on(member, its_samples))
 

@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from driftline.domain.boxes import Box
 from driftline.domain.layout import Layout
+from driftline.domain.lessons import Lesson
 
 DEFAULT_FPS = 5.0
 DEFAULT_SLO_MS = 500.0
@@ -29,6 +30,8 @@ class Region:
     """In a folder of images, the one file that this box applies to. None means every frame."""
     frame_size: tuple[int, int] | None = None
     """The frame size that it was drawn on, so that it can follow a change of size."""
+    lesson: str | None = None
+    """The one stage that gives it a state. None leaves it to the pipeline file's stages."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,3 +50,7 @@ class CameraSpec:
     slow_to_learn: bool = False
     """While drift has blinded it, analyse fewer frames to pay for its learning."""
     layout: Layout = field(default_factory=Layout)
+    looks_for: tuple[str, ...] | None = None
+    """Objects of its pipeline and classes of its teacher. None is what the pipeline lists."""
+    lessons: tuple[Lesson, ...] = ()
+    """Those of the site's that are switched on."""

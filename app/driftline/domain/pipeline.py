@@ -50,6 +50,8 @@ class ClassifyStage:
     classes: tuple[str, ...]
     taught: bool
     """Whether the detector's teacher knows `classes`. If not, only people teach this stage."""
+    regions: tuple[str, ...] | None = None
+    """With `REGIONS` upstream, the names of those that it classifies. None takes them all."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,6 +9,7 @@ from driftline.domain.listeners import Listener
 from driftline.domain.results import FrameResult
 from driftline.domain.samples import Answer, Sample
 from driftline.domain.status import Advice, CameraStatus, ModelStatus, NodeStatus, PartitionStatus
+from driftline.domain.stills import Still
 from driftline.domain.vitals import SiteVitals
 
 
@@ -33,6 +34,9 @@ class Site(Protocol):
     def latest(self, camera: str) -> tuple[Frame, FrameResult] | None:
         """The camera's newest frame that was due for analysis."""
 
+    async def still(self, camera: str) -> Still | None:
+        """That frame, as a person may teach from it. None before the first."""
+
     def push(self, camera: str, picture: Picture) -> None:
         """Hand over a picture for a camera whose source is `browser`."""
 
@@ -49,7 +53,8 @@ class Site(Protocol):
         """Store a person's answer, then learn from it. None takes an answer back."""
 
     async def learn_from(self, samples: Sequence[Sample]) -> None:
-        """Learn from answered samples that an import has just stored."""
+        """Learn from answered samples that have just been stored, on every camera that shares
+        a lesson with theirs."""
 
     async def add_class(self, camera: str, stage: str, name: str) -> None: ...
 

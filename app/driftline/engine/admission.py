@@ -40,7 +40,9 @@ _UNKNOWN_ACTIVITY = 0.5
 
 def is_same_work(a: CameraSpec, b: CameraSpec) -> bool:
     """Whether what was measured of one holds for the other."""
-    return (a.source, a.pipeline, a.regions) == (b.source, b.pipeline, b.regions)
+    # A lesson's region is drawn by hand, one at a time, and costs too little to be refused.
+    first, second = ([region for region in x.regions if not region.lesson] for x in (a, b))
+    return (a.source, a.pipeline, first) == (b.source, b.pipeline, second)
 
 
 def needs_admission(spec: CameraSpec, was: CameraSpec) -> bool:

@@ -11,7 +11,7 @@ from driftline.config.catalogue import is_path
 from driftline.config.pipelines import load_pipeline
 from driftline.domain.cameras import CameraSpec
 from driftline.domain.errors import UserError
-from driftline.engine.roster import seeded
+from driftline.engine.roster import seeded, with_taught_regions
 from driftline.media.credentials import with_credentials
 from driftline.media.source_check import check_source
 from driftline.media.sources import SourceKind, is_synthetic, parse_source, with_seed
@@ -97,6 +97,10 @@ def plan(
             source = reach.source(entry, old.source if old else None)
             if old and not reset:
                 source = _with_its_password(source, old.source)
+            if "regions" in settings:
+                settings["regions"] = with_taught_regions(settings["regions"], base)
+            if settings.get("pipeline", base.pipeline) != base.pipeline:
+                settings["looks_for"] = None
             spec = replace(
                 base,
                 source=_with_its_street(source, base.source, list(by_name.values())),

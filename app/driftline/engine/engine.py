@@ -11,6 +11,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from driftline.adaptation.heads import Heads
 from driftline.adaptation.policies import make_policy
 from driftline.analytics.masks import Masks
 from driftline.camera.batches import prepare_models
@@ -19,6 +20,7 @@ from driftline.camera.graph import CameraGraph
 from driftline.camera.inbox import Inbox
 from driftline.concurrency.cpu import usable_cores
 from driftline.concurrency.tasks import Tasks, in_thread, uninterrupted
+from driftline.config.camera_pipeline import camera_pipeline
 from driftline.config.names import quoted
 from driftline.config.pipelines import load_pipeline
 from driftline.domain.cameras import CameraSpec
@@ -29,6 +31,7 @@ from driftline.domain.errors import (
     ModelError,
     NotFoundError,
     SourceError,
+    StorageError,
     UserError,
 )
 from driftline.domain.frames import Frame, Picture
@@ -37,12 +40,16 @@ from driftline.domain.pipeline import Pipeline
 from driftline.domain.results import FrameResult
 from driftline.domain.samples import Answer, Sample
 from driftline.domain.status import Advice, CameraStatus, ModelStatus, NodeStatus, PartitionStatus
+from driftline.domain.stills import Still
 from driftline.domain.vitals import SiteVitals
 from driftline.engine import roster
 from driftline.engine.admission import Admission, is_same_work, needs_admission
 from driftline.engine.camera_status import camera_status, model_statuses
 from driftline.engine.options import Options
+from driftline.engine.reader_link import reads_the_same
 from driftline.engine.running_camera import RunningCamera
+from driftline.engine.shared_answers import read_answers, shared_with
+from driftline.engine.stills import take_still
 from driftline.engine.tracing import Tracer
 from driftline.engine.upkeep import Upkeep
 from driftline.engine.usage import UsageGauge
@@ -62,6 +69,7 @@ from driftline.scheduling.foreground import ForegroundBudget
 from driftline.storage.disk_queue import DiskQueue
 from driftline.storage.recorder import Recorder
 from driftline.storage.store import Store
+from driftline.storage.version_renames import Renames, apply_renames
 
 log = logging.getLogger(__name__)
 
@@ -104,6 +112,7 @@ class Engine:
             self.listen(self._tracer.frame)
         self._changing = asyncio.Lock()
         self._restarting: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._sharing = asyncio.Lock()
         self._tasks = Tasks()
 
     async def __aenter__(self) -> Engine:
@@ -138,7 +147,7 @@ class Engine:
         Raises `ModelError` if a model that one of `specs` needs cannot be downloaded.
         """
         for spec in specs:
-            await self.model_store.download(await in_thread(self._pipelines, spec.pipeline))
+            await self.model_store.download(await self._pipeline_of(spec))
         for spec in specs:
             await self.disk(self.store.cameras.save, spec)
         for spec in await self.disk(self.store.cameras.list):
@@ -187,12 +196,15 @@ class Engine:
     def latest(self, camera: str) -> tuple[Frame, FrameResult] | None:
         return self._camera(camera).meter.latest
 
+    async def still(self, camera: str) -> Still | None:
+        return await take_still(self._camera(camera))
+
     def push(self, camera: str, picture: Picture) -> None:
         if reader := self._camera(camera).reader:
             reader.push(picture)
 
     async def advise(self, spec: CameraSpec, replacing: str | None = None) -> Advice:
-        pipeline = await in_thread(self._pipelines, spec.pipeline)
+        pipeline = await self._pipeline_of(spec)
         if spec.paused:
             return Advice(True, "It costs nothing while it is paused.")
         with suppress(ModelError):  # The camera will show it, and keep trying.
@@ -230,13 +242,19 @@ class Engine:
         """Start a stored camera, or start it again with new settings, whatever admission says."""
         async with self._restarting[spec.name]:
             if old := self.running.get(spec.name):
-                await old.stop()
-            camera = await self._open(spec, tolerant=True)
-        if old and is_same_work(spec, old.spec):
-            camera.meter = old.meter
-            if spec.layout.privacy != old.spec.layout.privacy:
-                camera.meter.latest = None  # It shows what is now to be hidden.
-        camera.start_soon()
+                await (old.stand_by() if reads_the_same(spec, old.spec) else old.stop())
+            try:
+                camera = await self._open(spec, tolerant=True)
+                if old and is_same_work(spec, old.spec):
+                    camera.meter = old.meter
+                    if spec.layout.privacy != old.spec.layout.privacy:
+                        camera.meter.latest = None  # It shows what is now to be hidden.
+                if old and not camera.failure:
+                    camera.take_over(old)
+            finally:
+                if old:
+                    await old.disconnect()
+            camera.start_soon()
         if spec.paused:
             self._tasks.start(self.teachers.rest())
 
@@ -266,6 +284,14 @@ class Engine:
             by_camera[sample.question.camera].append(sample)
         for name in by_camera.keys() & self.running.keys():
             self.running[name].learning.learn_from(by_camera[name])
+        if not any(camera.spec.lessons for camera in self.running.values()):
+            return
+        async with self._sharing:  # Or an answer could overtake the one that it replaces.
+            with suppress(StorageError):  # Each camera reads them all when it next starts.
+                sources = await in_thread(self.store.lessons.sources)
+                for camera in self.running.values():
+                    if parts := shared_with(camera, samples, sources):
+                        camera.learning.learn_from(parts)
 
     async def add_class(self, camera: str, stage: str, name: str) -> None:
         async with self._editing(camera, stage) as learner:
@@ -300,18 +326,23 @@ class Engine:
         if not advice.fits:
             raise CapacityError(advice.message)
 
+    async def _pipeline_of(self, spec: CameraSpec) -> Pipeline:
+        return await in_thread(lambda: camera_pipeline(spec, self._pipelines(spec.pipeline)))
+
     async def _open(self, spec: CameraSpec, *, tolerant: bool = False) -> RunningCamera:
         """With `tolerant`, a camera whose pipeline file has broken is listed with that error."""
         failure = None
         try:
-            pipeline = await in_thread(self._pipelines, spec.pipeline)
+            pipeline = await self._pipeline_of(spec)
         except ConfigError as error:
             if not tolerant:
                 raise
             pipeline = Pipeline(spec.pipeline, None, ())
             failure = error
         await self._events.open(spec)
+        await self.disk(apply_renames, self.store, spec.name, _renamed)
         camera = self._build(spec, pipeline)
+        camera.learning._read_answers = partial(read_answers, camera, self.store, self.disk)
         await camera.learning.open(pipeline.name)
         if failure:
             camera.give_up(failure)
@@ -383,3 +414,11 @@ class Engine:
         self._camera(camera)
         async with self._restarting[camera]:
             yield self._learner(camera, stage)
+
+
+def _renamed(renames: Renames, weights: bytes) -> bytes:
+    heads = Heads.from_bytes(weights)
+    classes = heads.classes
+    for old, new in renames:
+        classes = tuple(new if name == old else name for name in classes)
+    return replace(heads, classes=classes).to_bytes()

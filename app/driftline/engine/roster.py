@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import count
 
-from driftline.domain.cameras import CameraSpec
+from driftline.domain.cameras import CameraSpec, Region
 from driftline.domain.layout import Layout
 from driftline.media.credentials import mask_passwords
 from driftline.media.sources import (
@@ -32,6 +32,12 @@ def resumed(spec: CameraSpec, known: Collection[str]) -> CameraSpec:
     return spec
 
 
+def with_taught_regions(listed: Sequence[Region], old: CameraSpec) -> tuple[Region, ...]:
+    """A file's regions replace the stored ones, apart from those that were drawn for a lesson."""
+    names = {region.name for region in listed}
+    return (*listed, *(each for each in old.regions if each.lesson and each.name not in names))
+
+
 def merged(spec: CameraSpec, stored: Sequence[CameraSpec]) -> CameraSpec:
     """A camera from the command line is the stored one of its source, whatever its password.
 
@@ -45,10 +51,12 @@ def merged(spec: CameraSpec, stored: Sequence[CameraSpec]) -> CameraSpec:
             return replace(
                 spec,
                 name=name,
-                regions=spec.regions or old.regions,
+                regions=with_taught_regions(spec.regions, old) if spec.regions else old.regions,
                 layout=old.layout if spec.layout == Layout() else spec.layout,
                 approve_first=spec.approve_first or old.approve_first,
                 slow_to_learn=old.slow_to_learn,
                 paused=old.paused,
+                looks_for=old.looks_for if spec.pipeline == old.pipeline else None,
+                lessons=old.lessons,
             )
     return replace(spec, name=name)

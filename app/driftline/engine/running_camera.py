@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import InitVar, dataclass, replace
 
 from driftline.adaptation.labels import check_classes
@@ -21,6 +20,7 @@ from driftline.domain.listeners import Listener
 from driftline.domain.pipeline import DetectStage
 from driftline.domain.results import FrameResult
 from driftline.engine.options import Options
+from driftline.engine.reader_link import ReaderLink
 from driftline.execution.dispatcher import Dispatcher
 from driftline.execution.memory_budget import MemoryBudget
 from driftline.execution.model_store import ModelStore
@@ -84,7 +84,7 @@ class RunningCamera:
         self._fault: PictureFault | None = None
         self._student_block: str | None = None
         self._moved_s = 0.0
-        self._loop = asyncio.get_running_loop()
+        self._link: ReaderLink | None = None
         self._tasks = Tasks()
 
     @property
@@ -95,6 +95,8 @@ class RunningCamera:
             return CameraState.CONNECTING
         if self._reader_state is not ReaderState.STREAMING:
             return CameraState.OFFLINE
+        if self.reader is None:  # It has taken over a reader, and is about to begin.
+            return CameraState.LIVE
         if self.pipeline.detect and not self.has_detector:
             return CameraState.WARMING
         detected = self.meter.detected
@@ -139,18 +141,36 @@ class RunningCamera:
 
     def begin(self) -> None:
         """Start reading."""
-        self.reader = CameraReader(
-            self.spec.source,
-            self.spec.fps,
-            self._options.realtime,
-            self._on_frame,
-            self._on_reader_state,
-            loop=self._options.serving,
-            privacy=self.spec.layout.privacy,
-        )
+        if self._link:
+            self._link.on_frame = self._on_frame
+            self.reader = self._link.reader
+            self.reader.fps = self.spec.fps
+            return
+        self._reader_state = ReaderState.CONNECTING
+        self.error = None
+        self._link = ReaderLink(self.spec, self._options, self._on_frame, self._set_reader_state)
+        self.reader = self._link.reader
         self.reader.start()
         if not self._options.realtime:
             self._tasks.start(self._run_offline())
+
+    async def stand_by(self) -> None:
+        """Stop all but a reader that is streaming, for a successor to `take_over`."""
+        if self._link and self._options.realtime and self._reader_state is ReaderState.STREAMING:
+            self.reader = None
+            self._link.bypass(self._publish)
+            await self._stop_analysing()
+        else:
+            await self.stop()
+
+    def take_over(self, old: "RunningCamera") -> None:
+        self._link, old._link = old._link, None
+        if self._link:
+            self._link.on_state = self._set_reader_state
+            self._link.bypass(self._publish)
+            self._reader_state = old._reader_state
+            self.error = old.error
+            self._fault = old._fault
 
     def start_soon(self) -> None:
         """Prepare and begin in the background, trying again for as long as that fails."""
@@ -172,7 +192,19 @@ class RunningCamera:
 
     async def stop(self) -> None:
         await self._tasks.cancel()
-        await self._halt()
+        await self.disconnect()
+        await self._stop_analysing()
+
+    async def disconnect(self) -> None:
+        self._sequencer.close()
+        if self._link:
+            await in_thread(self._link.reader.stop)
+            self._link = None
+
+    async def _stop_analysing(self) -> None:
+        self._sequencer.close()
+        await self._tasks.cancel()
+        await self.learning.stop()
         if self._student_block:
             self._memory.forget(self._student_block)
         self._dispatcher.send(RemoveStream(self.spec.name))
@@ -183,10 +215,11 @@ class RunningCamera:
         while self.reader is None:
             try:
                 await self.prepare(wait_for_teacher=False)
-                self._reader_state = ReaderState.CONNECTING
-                self.error = None
                 self.begin()
             except Exception as error:
+                if self._link:
+                    await in_thread(self._link.reader.stop)
+                    self._link = None
                 self._reader_state = ReaderState.OFFLINE
                 self.error = str(_explained(error))
                 self._log(logging.ERROR, self.error)
@@ -244,12 +277,6 @@ class RunningCamera:
         opening = self._tasks.start(self._open_teacher(self.pipeline.detect), quiet=True)
         opening.add_done_callback(self._note_failure)
 
-    async def _halt(self) -> None:
-        self._sequencer.close()
-        if self.reader:
-            await in_thread(self.reader.stop)
-        await self.learning.stop()
-
     async def _run_offline(self) -> None:
         try:
             await self._sequencer.run_offline()
@@ -258,15 +285,11 @@ class RunningCamera:
 
     def _on_frame(self, frame: Frame) -> None:
         duration_s = self._options.duration_s
-        if duration_s is not None and frame.time_s >= duration_s and self.reader:
-            self.reader.stop()
-            self._on_reader_state(ReaderState.ENDED, None)
+        if duration_s is not None and frame.time_s >= duration_s and (link := self._link):
+            link.reader.stop()
+            link.report(ReaderState.ENDED, None)
         else:
             self._sequencer.receive(frame)
-
-    def _on_reader_state(self, state: ReaderState, message: str | None) -> None:
-        with suppress(RuntimeError):  # The event loop has closed.
-            self._loop.call_soon_threadsafe(self._set_reader_state, state, message)
 
     def _set_reader_state(self, state: ReaderState, message: str | None) -> None:
         if self.failure:

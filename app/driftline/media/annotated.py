@@ -130,7 +130,7 @@ def draw_objects(
     for found in objects:
         x1, y1, x2, y2 = (round(v * k) for v, k in zip(found.box, scale * 2, strict=True))
         classes = (value.label for value in found.attributes.values() if value.label != UNKNOWN)
-        name = " ".join(classes) or found.label
+        name = " ".join(classes) or found.region or found.label
         colour = _COLOURS[zlib.adler32(name.encode()) % len(_COLOURS)]
         text = name if found.track is None else f"{name} {found.track}"
         (width, height), below = cv2.getTextSize(text, _FONT, size, 1)

@@ -24,7 +24,7 @@ _SAMPLE = re.compile(r"sample(?::([^?]*))?(?:\?(.*))?")
 _DEVICE = re.compile(r"/dev/video\d+|/dev/v4l/.+|camera:(\d+)")
 _SAMPLE_VIEWS = ("day", "night", "rain", "empty", "quiet")
 _SAMPLE_RANGES = {"seed": (0, 2**32), "fps": (0.01, 120), "duration": (0.01, 10**7)}
-_ROAD_RANGES = {**_SAMPLE_RANGES, "cycle": (1, 10**7), "start": (0, 10**7)}
+_ROAD_RANGES = {**_SAMPLE_RANGES, "cycle": (1, 10**7), "start": (0, 10**7), "depot": (0, 1)}
 _QUIET_RANGES = {
     **_SAMPLE_RANGES,
     "first": (0, 10**7),
@@ -33,7 +33,7 @@ _QUIET_RANGES = {
     "stop": (0, 600),
     "wind": (0, 2),
 }
-_WHOLE_OPTIONS = ("seed", "visitors")
+_WHOLE_OPTIONS = ("seed", "visitors", "depot")
 
 
 class SourceKind(StrEnum):
@@ -76,6 +76,8 @@ class SampleOptions:
     visits: VisitOptions = VisitOptions()
     wind: float = 1.0
     """How hard it blows in the quiet scene, where 1 is a breeze."""
+    has_depot: bool = False
+    """The road has things to teach: a fleet's vehicles, a gate and a balloon."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -231,4 +233,5 @@ def _sample_options(view: str | None, query: str) -> SampleOptions:
         duration_s=values.get("duration"),
         visits=VisitOptions(values.get("first"), values.get("every"), count, values.get("stop")),
         wind=values.get("wind", 1.0),
+        has_depot=bool(values.get("depot")),
     )

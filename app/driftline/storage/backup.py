@@ -1,5 +1,6 @@
 """Copies a site as it is at one moment, whether or not its server is running."""
 
+import base64
 import gzip
 import json
 import os
@@ -94,10 +95,14 @@ def _add_tables(writer: archive.Writer, database: Database, snapshot: Connection
         query = select(table).execution_options(yield_per=_ROWS_A_PART)
         for number, rows in enumerate(snapshot.execute(query).mappings().partitions()):
             part = [dict(row) for row in rows]
-            text = json.dumps(part)
+            text = json.dumps(part, default=_as_text)
             writer.add(f"tables/{table.name}/{number}.json.gz", gzip.compress(text.encode(), 1))
             contents.add_rows(table.name, part)
     return contents
+
+
+def _as_text(binary: bytes) -> str:
+    return base64.b64encode(binary).decode()
 
 
 def _blob_rows(snapshot: Connection) -> Iterator[tuple[str, bytes]]:

@@ -2,22 +2,29 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from sqlalchemy import ColumnElement, Connection, Table, delete, exists, func, select
+from sqlalchemy import ColumnElement, Connection, Table, delete, exists, func, select, update
 
 from driftline.domain.errors import ConflictError
+from driftline.domain.lessons import Lesson, shared_part, with_classes
+from driftline.domain.samples import NOT_AN_OBJECT, Reason, Sample
 from driftline.storage import tables
 from driftline.storage.blob_rows import condition_pictures, delete_rows
+from driftline.storage.cameras import read_cameras
 from driftline.storage.event_tables import camera_memories, event_counts, event_series, events
+from driftline.storage.lessons import read_sources, write_sources
 from driftline.storage.outbox import drop_camera
 from driftline.storage.queries import distinct_values
+from driftline.storage.sample_rows import answer_values, question_values, sample_from
 from driftline.storage.store import Store
 from driftline.storage.tables import camera_models, cameras, models, samples, versions
 
 _HISTORY = (tables.frame_stats, tables.score_points, tables.marks)
 _LISTED = (camera_models, samples, event_series, camera_memories, *_HISTORY)
 """Each has an index that begins with the camera, and other tables have rows only if one does."""
+_DETECT = "detect"
+"""The detect stage's name in every bundled pipeline. Storage reads no pipeline file."""
 _BATCH = 2000
 """Rows or blobs at a time, so that other cameras' writes get their turn."""
 
@@ -46,6 +53,7 @@ def purge(store: Store, camera: str) -> None:
     if the site has a camera of that name, or gets one meanwhile.
     """
     with _writing(store, camera) as connection:
+        _bequeath_examples(connection, camera)
         drop_camera(connection, camera)
         for table in (tables.frame_summaries, camera_memories):
             connection.execute(delete(table).filter_by(camera=camera))
@@ -57,6 +65,28 @@ def purge(store: Store, camera: str) -> None:
         connection.execute(delete(event_counts).where(_of_series(event_counts, camera)))
         connection.execute(delete(event_series).filter_by(camera=camera))
     store.database.reclaim()
+
+
+def _bequeath_examples(connection: Connection, camera: str) -> None:
+    """What it taught a lesson goes to a camera that has that lesson on, as if it were imported."""
+    sources = read_sources(connection)
+    answered = select(samples).filter_by(camera=camera).where(samples.c.answered_at.is_not(None))
+    for heir in read_cameras(connection):
+        shared = [lesson for lesson in heir.lessons if camera in sources[lesson.name]]
+        for sample in map(sample_from, connection.execute(answered).all() if shared else ()):
+            part = shared_part(sample, [_as_answered(x, sample) for x in shared], _DETECT)
+            if part.answer:
+                question = replace(part.question, camera=heir.name, reason=Reason.IMPORTED)
+                values = question_values(question) | answer_values(part.answer, part.answered_at)
+                connection.execute(update(samples).filter_by(id=sample.id).values(values))
+    others = {name: [x for x in had_it if x != camera] for name, had_it in sources.items()}
+    write_sources(connection, others)
+
+
+def _as_answered(lesson: Lesson, sample: Sample) -> Lesson:
+    """A stage that extends a pipeline's has that one's classes too, which are not stored."""
+    label = sample.answer.label if sample.answer else NOT_AN_OBJECT
+    return with_classes(lesson, {} if label == NOT_AN_OBJECT else {sample.question.stage: [label]})
 
 
 def _counted(connection: Connection, camera: str) -> RemovedCamera:

@@ -1,5 +1,6 @@
 """Turns a backup into a site, on either database: all of it, or nothing."""
 
+import base64
 import gzip
 import io
 import json
@@ -14,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, Field, PositiveInt, ValidationError
-from sqlalchemy import Connection, Table, delete, insert, inspect
+from sqlalchemy import Connection, LargeBinary, Table, delete, insert, inspect
 from sqlalchemy.exc import OperationalError, StatementError
 
 from driftline.domain.errors import ConfigError, ConflictError
@@ -145,11 +146,14 @@ def _insert(path: Path, writer: Connection, table: Table | None, name: str, data
     misfit = _misfit(path, name)
     if table is None or any(row.keys() != set(table.c.keys()) for row in rows):
         raise misfit
+    binary = [column.name for column in table.c if isinstance(column.type, LargeBinary)]
     try:
+        for row in rows:
+            row.update({key: base64.b64decode(row[key]) for key in binary if row[key] is not None})
         writer.execute(insert(table), rows)
     except OperationalError:
         raise
-    except StatementError:
+    except (StatementError, TypeError, ValueError):
         raise misfit from None
 
 

@@ -21,6 +21,7 @@ from driftline.storage.folder_blobs import FOLDER_NAME, FolderBlobStore
 from driftline.storage.health import Health
 from driftline.storage.history import History
 from driftline.storage.leases import Leases
+from driftline.storage.lessons import Lessons
 from driftline.storage.migrate import FORMAT_VERSION, migrate, stored_format
 from driftline.storage.models import Models
 from driftline.storage.outbox import Outbox
@@ -60,6 +61,7 @@ class Store:
         except OSError as error:
             raise unusable(data_dir, error) from None
         self.cameras = Cameras(database)
+        self.lessons = Lessons(database)
         self.models = Models(database, blobs)
         self.samples = Samples(database, blobs)
         self.history = History(database)

@@ -50,6 +50,21 @@ cameras = Table(
     Column("approve_first", Boolean, nullable=False),
     Column("slow_to_learn", Boolean, nullable=False),
     Column("layout", Json),
+    Column("looks_for", Json),
+    # The names of those that are switched on.
+    Column("lessons", Json),
+)
+
+lessons = Table(
+    "lessons",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("classes", Json, nullable=False),
+    Column("upstream", Text),
+    Column("subject", Text),
+    # Every camera that has had it on. Their answers are its examples.
+    Column("sources", Json, nullable=False),
 )
 
 models = Table(
@@ -60,6 +75,8 @@ models = Table(
     Column("classes", Json, nullable=False),
     Column("last_number", Integer, nullable=False),
     Column("state", Json, nullable=False),
+    # Pairs of an old and a new class name, which its versions take when its camera next starts.
+    Column("renames", Json),
 )
 
 camera_models = Table(

@@ -1,11 +1,14 @@
 import { h, render } from "../dom.js";
 import { cameraActions } from "../parts/camera-actions.js";
 import { detectorCard, watcherLabel } from "../parts/detector.js";
+import { attempt } from "../parts/dialogs.js";
 import { pipelineGraph } from "../parts/graph.js";
 import { layoutDialog } from "../parts/layout-dialog.js";
 import { card, empty, link, shownState, statePill } from "../parts/layout.js";
+import { looksForCard } from "../parts/looks-for.js";
 import { player } from "../parts/player.js";
 import { regionsDialog } from "../parts/regions.js";
+import { teachDialog } from "../parts/teach.js";
 import { todayCard } from "../parts/today.js";
 import { trends } from "../parts/trends.js";
 import { cameraNamed, isAdmin, isStrained, watch } from "../site.js";
@@ -45,6 +48,12 @@ export function cameraPage({ signal, camera: name }) {
       ),
       h(
         ".actions",
+        isAdmin() &&
+          h(
+            "button.primary",
+            { disabled: !camera.size, onclick: attempt(() => teachDialog(name)) },
+            "Teach from this picture",
+          ),
         h("a.button", { href: link("events", name) }, "Events"),
         h("a.button", { href: link("label", name) }, "Label"),
         h("a.button", { href: link("models", name) }, "Models"),
@@ -65,7 +74,7 @@ export function cameraPage({ signal, camera: name }) {
       ),
     );
     render(situation, notice(camera));
-    render(detector, detectorCard(camera));
+    render(detector, looksForCard(camera), detectorCard(camera));
     render(
       graph,
       h(

@@ -43,6 +43,7 @@ function row(camera) {
     h(
       "div",
       h("p.clip", camera.pipeline, camera.node && h("span.hint", ` on ${camera.node}`)),
+      h("p.hint.clip", { title: camera.looks_for.join(", ") }, camera.looks_for.join(", ")),
       h("p.hint", `${camera.fps} fps, ${camera.slo_ms} ms deadline`),
     ),
     h(

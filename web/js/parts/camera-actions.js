@@ -18,6 +18,8 @@ export function cameraActions(camera) {
           "Its events, labels and models stay in the data folder, and return if you add a camera of the same name.",
         ),
         check("purge", "Delete them for good instead, with its pictures and history"),
+        camera.lessons.length > 0 &&
+          h("p.hint", "Its examples of lessons that other cameras have on stay in any case."),
       ],
       confirm: "Remove",
       tone: "danger",

@@ -13,8 +13,8 @@ export const addCameraButton = () =>
 
 /** The dialog that adds a camera, or edits `existing`. */
 export async function cameraForm(existing) {
-  const { pipelines, ...defaults } = await get("/api/defaults");
-  const start = existing ?? defaults;
+  const { pipelines, suggested_pipeline, ...defaults } = await get("/api/defaults");
+  const start = existing ?? { ...defaults, pipeline: suggested_pipeline };
   const input = (name, attributes) =>
     h("input", { name, value: start[name], autocomplete: "off", ...attributes });
   const preset = (text, source) =>

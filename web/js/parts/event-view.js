@@ -2,15 +2,20 @@
 import { call, get, url } from "../api.js";
 import { h, render } from "../dom.js";
 import { clock, duration, percent } from "../format.js";
-import { isAdmin } from "../site.js";
-import { dialog } from "./dialogs.js";
+import { cameraNamed, isAdmin } from "../site.js";
+import { attempt, dialog } from "./dialogs.js";
 import { icon } from "./icons.js";
 import { facts, link, pill } from "./layout.js";
+import { teachDialog } from "./teach.js";
 import { EVENT_KINDS } from "./vocabulary.js";
 
 const GOOD_NEWS = ["online", "clear", "recovered"];
 
-const remarks = ({ confirmed, correction, dismissed, late }) => [
+const remarks = ({ confirmed, correction, dismissed, late, attributes }) => [
+  // Its text names only the first class.
+  ...Object.values(attributes)
+    .slice(1)
+    .map((name) => pill("info", name)),
   !confirmed && !dismissed && pill("warn", "Unconfirmed"),
   correction && pill("violet", dismissed ? "Not an object" : "Corrected"),
   late && pill("warn", "Late"),
@@ -117,6 +122,15 @@ export async function eventDialog(id, onCorrection) {
   const form = dialog({
     title: event.text,
     wide: Boolean(event.snapshot),
+    tools:
+      isAdmin() &&
+      event.snapshot &&
+      cameraNamed(event.camera) &&
+      button(
+        "button",
+        "Teach from this picture",
+        attempt(() => teachDialog(event.camera, id)),
+      ),
     content: h(".event-detail", picture, h(".stack", details, correcting, problem)),
   });
   draw();

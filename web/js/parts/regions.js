@@ -1,4 +1,4 @@
-import { call, url } from "../api.js";
+import { call, get, url } from "../api.js";
 import { h } from "../dom.js";
 import { refresh } from "../site.js";
 import { DRAWING_HELP, boxEditor } from "./box-editor.js";
@@ -14,11 +14,15 @@ export function regionsDialog(camera) {
   });
   const editor = boxEditor({ image, width, height, shape: camera.shown_size, onDraw: add });
   const names = h(".region-names");
+  // Where the pipeline file has no stage for regions, a new one gets the states that were taught.
+  const stages = camera.stages.filter(({ upstream }) => upstream === "regions");
+  const isTaught = ({ name }) => regions.some((region) => region.lesson === name);
+  const lesson = stages.every(isTaught) ? stages[0]?.name : null;
 
   function add(box) {
     let number = regions.length + 1;
     while (regions.some(({ name }) => name === `${number}`)) number++;
-    regions.push({ name: `${number}`, box, frame_size: camera.size });
+    regions.push({ name: `${number}`, box, frame_size: camera.size, lesson });
     draw();
   }
 
@@ -59,6 +63,15 @@ export function regionsDialog(camera) {
     names.replaceChildren(...drawable().map(nameField));
   }
 
+  async function save() {
+    const path = url`/api/cameras/${camera.name}`;
+    const known = new Set(camera.regions.map(({ name }) => name));
+    // Those that were added elsewhere while this was open.
+    const newer = (await get(path)).regions.filter(({ name }) => !known.has(name));
+    await call("PATCH", path, { regions: [...regions, ...newer] });
+    await refresh();
+  }
+
   draw();
   dialog({
     title: `Regions of ${camera.name}`,
@@ -70,6 +83,6 @@ export function regionsDialog(camera) {
       "New region",
     ),
     confirm: "Save",
-    submit: () => call("PATCH", url`/api/cameras/${camera.name}`, { regions }).then(refresh),
+    submit: save,
   });
 }

@@ -21,6 +21,7 @@ from driftline.api.camera_schemas import (
 from driftline.api.context import Context, Ctx
 from driftline.api.fields import InPath, filled
 from driftline.api.sources import allowed_source
+from driftline.api.teaching.objects import checked_choice
 from driftline.config.cameras import check_camera
 from driftline.config.names import quoted, suggestion
 from driftline.config.pipelines import bundled_pipelines, load_pipeline
@@ -141,4 +142,10 @@ async def _spec(
     if body.layout is not None:
         spec = replace(spec, layout=body.layout.layout())
     check_pipeline(spec.pipeline, allowed_pipelines(context))
+    if stored and spec.pipeline != stored.pipeline:
+        spec = replace(spec, looks_for=None)
+    if body.looks_for is not None:
+        cache_dir = context.store.cache_dir
+        chosen = await run_in_threadpool(checked_choice, spec, body.looks_for, cache_dir)
+        spec = replace(spec, looks_for=chosen)
     return check_camera(spec)

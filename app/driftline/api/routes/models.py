@@ -8,6 +8,7 @@ from starlette.concurrency import run_in_threadpool
 
 from driftline.api.context import Ctx
 from driftline.api.fields import Body, CameraFilter, InPath, Name, ScoreOut, filled, score_out
+from driftline.api.teaching import catalogue
 from driftline.config.names import check_class_name
 from driftline.domain.errors import NotFoundError
 from driftline.domain.status import ModelStatus
@@ -90,7 +91,8 @@ async def pin(name: InPath, stage: InPath, body: Pin, context: Ctx) -> None:
 
 @router.post(_STAGE + "/classes", status_code=204)
 async def add_class(name: InPath, stage: InPath, body: NewClass, context: Ctx) -> None:
-    await context.site.add_class(name, stage, check_class_name(body.name))
+    async with context.editing_cameras:
+        await catalogue.add_class(context, name, stage, check_class_name(body.name))
 
 
 @router.get(_STAGE + "/conditions/{number}/image", response_class=Response)

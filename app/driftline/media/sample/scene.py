@@ -5,6 +5,7 @@ import numpy as np
 
 from driftline.domain.arrays import Image
 from driftline.media.sample.backdrop import draw_backdrop
+from driftline.media.sample.depot import FleetFlow, draw_depot
 from driftline.media.sample.rendering import (
     OVERLAY_ROWS,
     PixelBox,
@@ -38,11 +39,13 @@ class SampleScene:
         cycle_s: float = DEFAULT_CYCLE_S,
         start_s: float = 0.0,
         traffic: Traffic | None = None,
+        has_depot: bool = False,
     ) -> None:
+        self._has_depot = has_depot
         self._held = None if condition is None else HELD[condition]
         self._cycle_s = cycle_s
         self._start_s = start_s
-        self._traffic = traffic or Flow(seed)
+        self._traffic = traffic or (FleetFlow(seed) if has_depot else Flow(seed))
         self._backdrop = draw_backdrop(seed)
         rng = np.random.default_rng(seed)
         self._grain = draw_grain(rng)
@@ -55,15 +58,16 @@ class SampleScene:
     def from_options(cls, options: SampleOptions) -> "SampleScene":
         """The road that a source shows: pass `parse_source(text).sample`."""
         if options.view == "empty":
-            return cls(options.seed, "day", traffic=Script())
-        return cls(options.seed, options.view, options.cycle_s, options.start_s)
+            return cls(options.seed, "day", traffic=Script(), has_depot=options.has_depot)
+        timing = options.cycle_s, options.start_s
+        return cls(options.seed, options.view, *timing, has_depot=options.has_depot)
 
     def weather(self, time_s: float) -> Weather:
         return self._held or weather_at((time_s + self._start_s) / self._cycle_s)
 
     def truth(self, time_s: float) -> Truth:
         """The truth alone, which costs no drawing."""
-        return _truth(self._place(time_s))
+        return _truth(self.place(time_s))
 
     def render(self, time_s: float) -> Rendering:
         weather = self.weather(time_s)
@@ -71,8 +75,10 @@ class SampleScene:
             self._weather = weather
             self._street = self._light_street(weather)
             self._sprites = {}
-        placed = self._place(time_s)
+        placed = self.place(time_s)
         rgb = self._street.copy()
+        if self._has_depot:
+            draw_depot(rgb, time_s, weather.darkness)
         for vehicle, (left, top, _, _) in placed:
             self._sprite(vehicle).paste(rgb, left, top)
         if len(self._sprites) > len(placed):
@@ -83,7 +89,7 @@ class SampleScene:
         finish_picture(rgb, self._grain, time_s)
         return Rendering(rgb, _truth(placed))
 
-    def _place(self, time_s: float) -> list[tuple[Vehicle, PixelBox]]:
+    def place(self, time_s: float) -> list[tuple[Vehicle, PixelBox]]:
         """Each vehicle with its whole box, far lane first. Some light the road from outside."""
         lanes = self._backdrop.lanes
         placed = []

@@ -1,0 +1,1 @@
+"""Teaching from a picture, and the lessons that a site keeps."""

@@ -1,0 +1,173 @@
+// Teach from this picture: a frame is held still, and each box that is named becomes an example.
+import { call, get, url } from "../api.js";
+import { h, render } from "../dom.js";
+import { cameraNamed, refresh } from "../site.js";
+import { boxEditor } from "./box-editor.js";
+import { dialog } from "./dialogs.js";
+import { lessonNeeds } from "./lesson-progress.js";
+import { teachFields } from "./teach-fields.js";
+
+/** On the camera's newest frame, or on the snapshot of the `event` with that id. */
+export async function teachDialog(name, event) {
+  const path = url`/api/cameras/${name}`;
+  let [picture, lessons] = await Promise.all([
+    call("POST", `${path}/pictures`, { event }),
+    get("/api/lessons"),
+  ]);
+  // A double click asks twice.
+  if (document.querySelector(".teaching")) return;
+  let editor, box, last, lesson;
+  let named = [];
+  let isBusy = false;
+  const camera = () => cameraNamed(name);
+  const frame = h("div");
+  const progress = h(".stack.tight", { role: "status" });
+  const problem = h("p.notice.bad", { role: "alert", hidden: true });
+  const button = (text, onclick) => h("button", { type: "button", onclick }, text);
+  const fields = teachFields({
+    camera,
+    lessons: () => lessons,
+    onName: (known) => guarded(() => teach(known)),
+    onRegion: draw,
+  });
+
+  async function guarded(action) {
+    if (isBusy) return;
+    isBusy = problem.hidden = true;
+    form.setAttribute("aria-busy", "true");
+    try {
+      await action();
+    } catch (error) {
+      Object.assign(problem, { hidden: false, textContent: error.message });
+      problem.scrollIntoView({ block: "nearest" });
+    }
+    isBusy = false;
+    form.removeAttribute("aria-busy");
+  }
+
+  function show() {
+    const { image, width, height } = picture;
+    box = null;
+    named = [];
+    editor = boxEditor({
+      image: h("img", { src: image, alt: "The picture to teach from" }),
+      width,
+      height,
+      shape: camera().shown_size ?? [width, height],
+      onDraw: select,
+    });
+    frame.replaceChildren(editor.node);
+    const [only] = picture.objects;
+    if (event && only?.region) fields.choose({ kind: "state", region: only.region });
+    else if (event && only) box = only.box;
+    draw();
+  }
+
+  function select(drawn) {
+    box = drawn;
+    if (fields.region()) fields.choose({ region: "" });
+    draw();
+  }
+
+  function regionBox({ box, frame_size }) {
+    const drawnOn = frame_size ?? camera().size ?? [picture.width, picture.height];
+    const size = [picture.width, picture.height];
+    return box.map((side, index) => {
+      const scaled = (side * size[index % 2]) / drawnOn[index % 2];
+      return Math.min(Math.max(scaled, 0), size[index % 2]);
+    });
+  }
+
+  const target = () => (fields.region() ? regionBox(fields.region()) : box);
+
+  function draw() {
+    const isOfRegions = fields.chosen.kind === "state";
+    const isTaken = (other) => named.some((each) => each.box === other) || other === box;
+    const regions = camera().regions.filter((each) => !each.image && each !== fields.region());
+    const offered = isOfRegions
+      ? regions.map((region) => ({
+          box: regionBox(region),
+          text: region.name,
+          onclick: () => fields.choose({ region: region.name }),
+        }))
+      : picture.objects
+          .filter((found) => !found.region && !isTaken(found.box))
+          .map(({ box, label, classes }) => ({
+            box,
+            text: Object.values(classes).join(" ") || label,
+            onclick: () => select(box),
+          }));
+    editor.show([
+      ...offered.map((each) => ({ ...each, kind: "seen" })),
+      ...(target() ? [{ box: target(), kind: "asked" }] : []),
+      ...named.map((each) => ({ ...each, kind: "drawn" })),
+    ]);
+    render(
+      progress,
+      last &&
+        h(".row", h("span.grow", "Saved as ", h("b", last.name), "."), button("Undo", undoLast)),
+      lesson && [
+        h("p.hint", lesson.classes.map(({ name, examples }) => `${name}: ${examples}`).join(" · ")),
+        lessonNeeds(lesson),
+      ],
+    );
+  }
+
+  async function teach(known) {
+    if (!target()) throw new Error("Draw a box on the picture first, or click one.");
+    const example = { ...fields.example(known), box: target() };
+    if (example.region && named.some(({ region }) => region === example.region))
+      throw new Error("This picture has that region’s state already. Take a new picture.");
+    const saved = await call("POST", `${path}/examples`, { ...example, picture: picture.id });
+    last = { ...example, samples: saved.samples };
+    lesson = saved.lesson;
+    named.push({ box: example.box, text: example.name, region: example.region });
+    box = null;
+    await refresh();
+    fields.taught(example, lesson);
+    draw();
+  }
+
+  const undoLast = () =>
+    guarded(async () => {
+      const stored = await Promise.all(last.samples.map((id) => get(`/api/samples/${id}`)));
+      const samples = stored.map(({ id, answered_at }) => ({ id, answered_at }));
+      await call("POST", "/api/labels/delete", { samples });
+      named = named.filter((each) => each.box !== last.box);
+      last = null;
+      lessons = await get("/api/lessons");
+      lesson = lessons.find(({ name }) => name === lesson?.name);
+      draw();
+    });
+
+  const retake = () =>
+    guarded(async () => {
+      picture = await call("POST", `${path}/pictures`, {});
+      event = undefined;
+      show();
+    });
+
+  const form = dialog({
+    title: `Teach ${name}`,
+    wide: true,
+    content: h(
+      ".teaching",
+      h(
+        ".stack.tight",
+        frame,
+        h(
+          ".row.wrap",
+          h("span.hint.grow", "Drag a box round it, or click one. Then say what it is."),
+          h("span.keys-only", button("Draw by keyboard", () => editor.startDraft())),
+          button("New picture", retake),
+        ),
+      ),
+      h(".stack", fields.node, h("button.primary", "Teach"), problem, progress),
+    ),
+  });
+  form.onsubmit = (submitted) => {
+    submitted.preventDefault();
+    guarded(teach);
+  };
+  show();
+}
