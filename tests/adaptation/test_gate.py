@@ -7,6 +7,7 @@ from driftline.adaptation.gate import (
     Contest,
     Evidence,
     judge,
+    judge_answered,
     judge_first,
 )
 from driftline.adaptation.held_out import HeldOutFrames
@@ -41,6 +42,15 @@ def test_a_tie_or_a_handful_of_objects_keeps_the_serving_model():
     tie, few = Contest(Tally(18, 2), Tally(18, 2)), Contest(Tally(0, 3), Tally(3, 0))
     assert not judge(Evidence(tie, tie)).promote
     assert not judge(Evidence(few, few)).promote
+
+
+def test_new_answers_outrank_the_teacher_and_a_held_out_slip_but_no_more():
+    def wins(lost, count):
+        trusted = Contest(Tally(count, 0), Tally(count - lost, lost))
+        return judge_answered(Evidence(LOSS, LOSS, trusted, lost)).promote
+
+    assert [wins(0, 0), wins(1, 4), wins(2, 20)] == [True] * 3
+    assert [wins(2, 4), wins(2, 10), wins(3, 20)] == [False] * 3
 
 
 def test_a_first_student_needs_both_agreement_and_evidence():

@@ -24,7 +24,7 @@ _HALF_LIFE_LABELS = 800
 _TRUST = np.array([1.0, 2.0, 2.0])
 """In the teacher's labels from this condition, in people's, and in those from other conditions."""
 _TRUSTED_FROM = 20
-"""A source with this many crops of a class has half of its full say in that class."""
+"""A source with this many labels of a class has half of its full say in that class."""
 _ENOUGH_TO_CENTRE = 10  # The mean of fewer crops says more of their objects than of the light.
 
 
@@ -33,8 +33,9 @@ class CropExample:
     crop: bytes
     """Packed."""
     features: tuple[Floats, ...]
-    """At each exit."""
+    """At each exit. A stage that sees colours has only the first, with the colours after it."""
     place: Floats
+    """Not a number for another camera's crop, whose place says nothing here."""
     label: str
     weight: float
     condition: int
@@ -50,6 +51,21 @@ def stack(examples: Sequence[CropExample], exit: int) -> tuple[Floats, Floats]:
     """Their features at one exit, and their places."""
     features = np.array([example.features[exit] for example in examples], np.float32)
     return features, np.array([example.place for example in examples], np.float32)
+
+
+def fill_places(places: Floats) -> Floats:
+    """Other cameras' crops stand at the mean of this one's places."""
+    known = places[~np.isnan(places[:, 0])]
+    return np.where(np.isnan(places), known.sum(axis=0) / max(len(known), 1), places)
+
+
+def shown_crops(examples: Iterable[CropExample]) -> list[CropExample]:
+    """One for each answer and class, however many its track has: the one that the person saw."""
+    shown: dict[tuple[int, str], CropExample] = {}
+    for example in examples:
+        if example.sample is not None:
+            shown.setdefault((example.sample, example.label), example)
+    return list(shown.values())
 
 
 class CropPool:
@@ -131,6 +147,7 @@ def fit_exit(
     features, places = stack(examples, exit)
     labels = np.array([classes.index(example.label) for example in examples])
     conditions = np.array([example.condition or condition for example in examples])
+    samples = np.array([example.sample or 0 for example in examples])
     by_person = np.array([example.sample is not None for example in examples])
     weights = np.array([example.weight for example in examples])
     here = conditions == condition
@@ -144,7 +161,10 @@ def fit_exit(
     for label in np.unique(labels):
         rows = labels == label
         counts = np.bincount(sources[rows], minlength=3)
-        says = _TRUST * counts / (counts + _TRUSTED_FROM)
+        # An answer is one piece of evidence however many crops it has, and it may be a slip.
+        evidence = counts[0], len(np.unique(samples[rows & here & by_person])), counts[2]
+        says = _TRUST * evidence / np.add(evidence, _TRUSTED_FROM)
         totals = np.maximum(np.bincount(sources[rows], weights[rows], minlength=3), 1e-9)
         weights[rows] *= (counts.sum() * says / says.sum() / totals)[sources[rows]]
-    return fit_head(features, places, np.eye(len(classes), dtype=np.float32)[labels], weights)
+    targets = np.eye(len(classes), dtype=np.float32)[labels]
+    return fit_head(features, fill_places(places), targets, weights)

@@ -1,5 +1,6 @@
 """Whether a candidate has earned the serving model's place."""
 
+import math
 from dataclasses import dataclass, field
 
 from driftline.adaptation.agreement import Tally
@@ -18,6 +19,8 @@ HARD_SCENE_STEPS = 1000
 
 _TOLERATED_LOSS = 0.15
 """The agreement with the teacher that a candidate may give up to follow people's corrections."""
+_MISTAKEN_SHARE = 0.1
+"""Of people's answers: those that may be slips of the hand."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +47,8 @@ class Evidence:
     """Those of them on tracks that were never trained on."""
     trusted: Contest = field(default_factory=Contest)
     """People's labels."""
+    answers_lost: int = 0
+    """How many fewer of those a classifier's candidate has right."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +80,16 @@ def judge(evidence: Evidence, *, knows_more: bool = False) -> Verdict:
     later = evidence.later
     wins = later.count >= ENOUGH and later.gain > 0 and evidence.other_tracks.gain >= 0
     return _verdict(wins, later, Measure.AGREEMENT)
+
+
+def judge_answered(evidence: Evidence) -> Verdict:
+    """For a classifier that has learned new answers. The teacher, whom they correct, has no say.
+
+    It loses if it has fewer held-out answers right, by more than may themselves be mistaken.
+    """
+    trusted = evidence.trusted
+    promote = evidence.answers_lost <= math.ceil(_MISTAKEN_SHARE * trusted.count - 1e-9)
+    return _verdict(promote, trusted, Measure.HELD_OUT)
 
 
 def judge_first(held_out: Tally, steps: int) -> Verdict:

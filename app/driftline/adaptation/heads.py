@@ -5,12 +5,12 @@ from __future__ import annotations
 import io
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
 from driftline.adaptation.agreement import Tally
-from driftline.adaptation.ridge import Head
+from driftline.adaptation.ridge import ColourKernel, Head
 from driftline.domain.arrays import Floats
 
 _MEMORY_LABELS = 400
@@ -22,6 +22,7 @@ _ENOUGH_LABELS = 60  # On fewer, a deeper and costlier exit may lead by luck.
 class Heads:
     classes: tuple[str, ...]
     exits: tuple[Head, ...]
+    """A stage that sees colours has only the first."""
 
     def predict(self, exit: int, features: Floats, places: Floats) -> list[str]:
         best = self.exits[exit].probabilities(features, places).argmax(axis=1)
@@ -29,12 +30,14 @@ class Heads:
 
     def to_bytes(self) -> bytes:
         buffer = io.BytesIO()
+        kernel = self.exits[0].colours
         np.savez(
             buffer,
             classes=np.array(self.classes),
             matrices=np.concatenate([head.matrix for head in self.exits]),
             rows=[len(head.matrix) for head in self.exits],
             biases=np.stack([head.bias for head in self.exits]),
+            **({f"colour_{key}": value for key, value in asdict(kernel).items()} if kernel else {}),
         )
         return buffer.getvalue()
 
@@ -45,6 +48,10 @@ class Heads:
             heads = list(map(Head, matrices, file["biases"]))
             if "block" in file and file["block"].size:
                 heads.pop()  # An older release stored a fine-tuned block, with its head last.
+            if "colour_gain" in file:
+                gain = float(file["colour_gain"])
+                kernel = ColourKernel(file["colour_centres"], gain, file["colour_matrix"])
+                heads[0] = replace(heads[0], colours=kernel)
             return cls(tuple(file["classes"].tolist()), tuple(heads))
 
 

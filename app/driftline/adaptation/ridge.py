@@ -13,7 +13,7 @@ GEOMETRY = 9
 _PENALTY = 1.5  # On inputs of unit spread. Less fits the labels' mistakes, and more blurs classes.
 _GEOMETRY_GAIN = 10.0
 """A few of these stand beside hundreds of features, and would otherwise be drowned out."""
-_SHARPNESS = 6.0  # Turns fitted values, which lie near 0 to 1, into logits.
+SHARPNESS = 6.0  # Turns fitted values, which lie near 0 to 1, into logits.
 _BALANCE_FLOOR = 0.05  # Of all weight, added to each class's so that a lone crop cannot dominate.
 
 
@@ -29,13 +29,36 @@ def geometry(boxes: Floats, size: tuple[int, int]) -> Floats:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
+class ColourKernel:
+    """Logits from how like each example's colours a crop's are. Colours are unit vectors."""
+
+    centres: Floats
+    gain: float
+    matrix: Floats
+    """Examples × classes."""
+
+    def likeness(self, colours: Floats) -> Floats:
+        return np.asarray(np.exp(2 * self.gain * (colours @ self.centres.T - 1)))
+
+    def logits(self, colours: Floats) -> Floats:
+        return self.likeness(colours) @ self.matrix
+
+
+@dataclass(frozen=True, slots=True, eq=False)
 class Head:
     matrix: Floats
-    """(Features + `GEOMETRY`) × classes."""
+    """(The trunk's features + `GEOMETRY`) × classes."""
     bias: Floats
+    colours: ColourKernel | None = None
+
+    def logits(self, features: Floats, places: Floats) -> Floats:
+        """A crop's colours may follow the trunk's features."""
+        dim = len(self.matrix) - GEOMETRY
+        logits = features[:, :dim] @ self.matrix[:dim] + places @ self.matrix[dim:] + self.bias
+        return logits + self.colours.logits(features[:, dim:]) if self.colours else logits
 
     def probabilities(self, features: Floats, places: Floats) -> Floats:
-        logits = features @ self.matrix[:-GEOMETRY] + places @ self.matrix[-GEOMETRY:] + self.bias
+        logits = self.logits(features, places)
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
@@ -60,4 +83,4 @@ def fit_head(features: Floats, places: Floats, targets: Floats, weights: Floats)
     gram = (inputs.T @ inputs).astype(np.float64) + _PENALTY * np.eye(inputs.shape[1])
     matrix = np.linalg.solve(gram, inputs.T @ ((targets - prior) * roots)) / spread[:, None]
     bias = prior - mean @ matrix
-    return Head((matrix * _SHARPNESS).astype(np.float32), (bias * _SHARPNESS).astype(np.float32))
+    return Head((matrix * SHARPNESS).astype(np.float32), (bias * SHARPNESS).astype(np.float32))

@@ -22,6 +22,7 @@ from driftline.inference.detectors.interface import Detector
 from driftline.inference.patterns import dead_leaves
 from driftline.inference.profiler import cost_curve, time_batches
 from driftline.inference.training.muon import load_optimiser
+from driftline.inference.trunks.colours import sees_colours, with_colours
 from driftline.inference.trunks.trunk import Trunk
 from driftline.scheduling.events import Outcome
 from driftline.scheduling.specs import Variant
@@ -99,8 +100,12 @@ def _classify(trunk: Trunk, variant: str, frames: Sequence[tuple[FrameWork, str]
     crops = [work.graph.crops_for(work, stage) for work, stage in frames]
     features = trunk.features(np.concatenate(crops), exit)
     cuts = list(pairwise(accumulate(map(len, crops), initial=0)))
-    by_exit = [[part[start:end] for start, end in cuts] for part in features]
-    return [
-        work.graph.classify(work, stage, [parts[index] for parts in by_exit])
-        for index, (work, stage) in enumerate(frames)
-    ]
+    outcomes = []
+    for (work, name), own, (start, end) in zip(frames, crops, cuts, strict=True):
+        by_exit = [part[start:end] for part in features]
+        if any(
+            each.name == name and sees_colours(each) for each in work.graph.pipeline.classifiers
+        ):
+            by_exit = [with_colours(by_exit[0], own)]
+        outcomes.append(work.graph.classify(work, name, by_exit))
+    return outcomes

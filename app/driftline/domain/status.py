@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from driftline.domain.cameras import CameraSpec, CameraState
+from driftline.domain.proof import Proof
 from driftline.domain.results import Status
 from driftline.domain.scores import Score
 from driftline.domain.versions import Version
@@ -155,6 +156,8 @@ class ModelStatus:
     versions: tuple[Version, ...]
     """Newest first."""
     conditions: tuple[Condition, ...]
+    proof: Proof | None = None
+    """As last worked out. Asking for the status has it brought up to date."""
 
 
 @dataclass(frozen=True, slots=True)

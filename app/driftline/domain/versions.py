@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from driftline.domain.scores import Score
+from driftline.domain.scores import Change, Measure, Score, change_between
 
 
 class VersionState(StrEnum):
@@ -33,3 +33,18 @@ class Version:
     """This version on the same labels."""
     people_labels: int = 0
     """How many of its training samples a person labelled."""
+
+    @property
+    def change(self) -> Change:
+        return change_between(self.before, self.after)
+
+
+def describe_promotion(version: Version) -> str:
+    before, after = version.before, version.after
+    if after is None:
+        return f"Version {version.number} serves, taught by {version.people_labels} answers."
+    score = f"{before.value:.2f} to {after.value:.2f}" if before else f"{after.value:.2f}"
+    source = "the teacher" if after.measure is Measure.AGREEMENT else "people"
+    noise = ", which is within the noise" if before and version.change is Change.UNCLEAR else ""
+    labels = f"{after.count} held-out labels from {source}"
+    return f"Version {version.number} serves: {score} on {labels}{noise}."

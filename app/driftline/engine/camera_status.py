@@ -1,5 +1,6 @@
 """A running camera, as the dashboard and the command line show it."""
 
+from collections.abc import Callable
 from typing import Any, Literal
 
 from driftline.domain.cameras import CameraState
@@ -14,6 +15,7 @@ from driftline.domain.status import (
 from driftline.engine.detector_status import detector_status
 from driftline.engine.running_camera import RunningCamera
 from driftline.learning.classifier import ClassifierLearner
+from driftline.learning.examiners import Examiner
 from driftline.learning.learner import Learner
 from driftline.media.pictures import shown_size
 from driftline.media.sources import is_synthetic
@@ -60,9 +62,19 @@ async def model_statuses(camera: RunningCamera) -> list[ModelStatus]:
             learner.versions.pinned,
             tuple(await learner.versions.all()),
             conditions,
+            learner.proof.latest(_examiner(camera, learner)),
         )
         for learner in camera.learning.learners
     ]
+
+
+def _examiner(camera: RunningCamera, learner: Learner[Any]) -> Callable[[], Examiner] | None:
+    """None while the camera is paused or starting."""
+    if not learner.versions.is_started or camera.learning.slack.starting:
+        return None
+    if isinstance(learner, ClassifierLearner):
+        return learner.examiner
+    return None
 
 
 def _stage_status(camera: RunningCamera, learner: Learner[Any]) -> StageStatus:

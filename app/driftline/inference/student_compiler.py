@@ -23,6 +23,7 @@ from driftline.inference.network import INT8
 from driftline.inference.patterns import dead_leaves
 from driftline.inference.profiler import ProbeBatch, Trial, fastest, outputs_close, race
 from driftline.inference.student import ACTIVATIONS, PEAKS, StudentNet, Weights, decode, input_size
+from driftline.inference.student_export import with_boxes
 
 log = logging.getLogger(__name__)
 
@@ -135,9 +136,10 @@ class StudentCompiler:
         if not self.has_int8 and (labels, size, self.backend) not in self._architectures:
             self.compile(StudentNet(labels).state_dict(), size)
 
-    def to_onnx(self, weights: Weights, size: Size) -> bytes:
+    def to_onnx(self, weights: Weights, size: Size, labels: Sequence[str]) -> bytes:
         with self._lock:
-            return self._architecture(label_count(weights), size, "torch").to_onnx(weights)
+            net = self._architecture(label_count(weights), size, "torch").to_onnx(weights)
+        return with_boxes(net, size, labels)
 
     def _build(self, weights: Weights, size: Size) -> Runner:
         with self._lock:

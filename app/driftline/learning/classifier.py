@@ -4,9 +4,13 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
 
 from driftline.adaptation import gate
 from driftline.adaptation.agreement import Tally
+from driftline.adaptation.crop_overruling import Overrulings
 from driftline.adaptation.crop_pool import CropExample
 from driftline.adaptation.heads import ExitScores, Heads
 from driftline.adaptation.track_crops import TrackCrop, TrackCrops, TrackRecord
@@ -21,10 +25,12 @@ from driftline.domain.samples import NOT_AN_OBJECT, Sample
 from driftline.domain.versions import Version
 from driftline.execution.dispatcher import Steps
 from driftline.execution.model_store import ModelStore
+from driftline.inference.trunks.colours import sees_colours
 from driftline.inference.trunks.trunk import Trunk
 from driftline.learning import head_rounds
 from driftline.learning.crop_examples import CropExampleMaker
 from driftline.learning.crop_store import CropStore
+from driftline.learning.examiners import HeadExaminer
 from driftline.learning.labelled_frame import LabelledFrame
 from driftline.learning.learner import HELD_OUT_GAP_S, Learner
 from driftline.scheduling.events import SetQuality
@@ -43,6 +49,8 @@ _UPDATE_NS = 100_000_000
 """A first guess at what a refit to an answer takes."""
 _REPEAT_WEIGHT = 0.3
 """The same lorry in ten frames is not ten pieces of evidence."""
+_REVISION = "answers"
+"""Counts changes to people's answers. Each condition notes the count that it was last fitted at."""
 
 
 @dataclass(eq=False)
@@ -92,10 +100,13 @@ class ClassifierLearner(Learner[Heads]):
         last = self.versions.serving
         await self.versions.start(self)
         loss = await self._crops.load(self.versions.id)
+        pool = self._crops.pool
+        pool.examples = await self._slack.run(self._maker.brought_up_to_date(pool.examples))
         said = {s.id: {n for _, n in self._maker.taught_boxes(s, self.classes)} for s in answered}
         outdated = self._crops.outdated(said)
         self._answered = self._crops.replace_answers(outdated, [])
         await self.learn_from([sample for sample in answered if sample.id in outdated])
+        await self._overrule()
         if last and self.versions.serving != last:  # What stands in may not know the answers.
             self._answered |= any(e.sample is not None for e in self._crops.pool.examples)
         if loss and (last or isinstance(loss, DamagedError)):
@@ -136,7 +147,8 @@ class ClassifierLearner(Learner[Heads]):
 
         crops, labelled.spread[self.name], predicted = await self._slack.run(steps())
         labelled.crops[self.name] = crops
-        for name, example in zip(predicted, crops, strict=True) if model else ():
+        overruled = self._crops.overrulings.apply(crops)
+        for name, example in zip(predicted, overruled, strict=True) if model else ():
             weight = _REPEAT_WEIGHT if example.track in self._scored_tracks else 1.0
             tally += Tally(weight, 0) if name == example.label else Tally(0, weight)
             if weight == 1 and example.track >= 0:
@@ -154,7 +166,8 @@ class ClassifierLearner(Learner[Heads]):
 
         examples = placed(labelled.crops.get(self.name, []))
         if (model := self.versions.current) and examples:
-            self._exits.observe(head_rounds.tally_exits(model, examples))
+            overruled = self._crops.overrulings.apply(examples)
+            self._exits.observe(head_rounds.tally_exits(model, overruled))
         for example in examples:
             self.seen.teach(example.track, example.label)
         self._crops.pool.add([*placed(labelled.spread.get(self.name, [])), *examples])
@@ -168,12 +181,16 @@ class ClassifierLearner(Learner[Heads]):
         asked = {s.id: record for s in samples if (record := self.seen.asked(s.id))}
         copies = {key: replace(record, crops=list(record.crops)) for key, record in asked.items()}
         made = await self._slack.run(self._maker.from_people(samples, self.classes, copies))
+        shared = {s.id for s in samples if s.question.camera != self._timeline.camera}
+        made = [replace(e, place=e.place * np.nan) if e.sample in shared else e for e in made]
         for sample in samples:
             if record := asked.get(sample.id):
                 record.answered = sample if sample.answer else None
                 label = sample.answer.label if sample.answer else None
                 self._inbox.post(TrackCorrection(self.name, record.track, label))
-        self._answered |= self._crops.replace_answers({sample.id for sample in samples}, made)
+        if self._crops.replace_answers({sample.id for sample in samples}, made):
+            self._answered = True
+            self.versions.state[_REVISION] = self.versions.state.get(_REVISION, 0) + 1
         self.wake()
 
     async def export_onnx(self, version: Version) -> bytes:
@@ -183,9 +200,12 @@ class ClassifierLearner(Learner[Heads]):
         heads = Heads.from_bytes(await self.versions.weights(version))
         exit = self._exits.best
         head = heads.exits[exit]
-        return await in_thread(
-            classifier_to_onnx, trunk, exit, head.matrix, head.bias, heads.classes
-        )
+        return await in_thread(classifier_to_onnx, self.stage, trunk, exit, head, heads.classes)
+
+    def examiner(self) -> HeadExaminer:
+        crops = self._crops
+        known = self.name, self._maker, self.classes, self._exits.best
+        return HeadExaminer(*known, crops.pool.examples, crops.is_held_out)
 
     def _start_over(self, loss: NotFoundError) -> None:
         """Go on without the crops that its versions were fitted to."""
@@ -197,6 +217,10 @@ class ClassifierLearner(Learner[Heads]):
             self.versions.notes(self._bank.active)["settled"] = False
 
     async def _resume(self) -> None:
+        state = self.versions.state
+        if self.condition and self.versions.notes(self.condition).get("version"):
+            fitted = self.versions.notes(self.condition).get(_REVISION, 0)
+            self._answered |= fitted != state.get(_REVISION, 0)
         self._recent.clear()
         self._fresh = 0
         self._offer_variants()
@@ -220,22 +244,40 @@ class ClassifierLearner(Learner[Heads]):
 
     def _trainable_classes(self) -> tuple[str, ...]:
         """None where people have shown only one class, since all would be given that one."""
-        labels = {example.label for example in self._crops.pool.examples if not example.held_out}
+        labels = {
+            example.label for example in self._crops.to_train_on((*self.classes, NOT_AN_OBJECT))
+        }
         classes = tuple(name for name in self.classes if name in labels)
         if len(classes) < (1 if self.stage.taught else 2):
             return ()
         return (*classes, NOT_AN_OBJECT) if NOT_AN_OBJECT in labels else classes
 
+    async def _overrule(self) -> None:
+        if self.is_taught:
+            examples = self._crops.pool.examples
+            self._crops.overrulings = await self._slack.in_thread(partial(Overrulings, examples))
+
+    def _fit(self, examples: Sequence[CropExample], classes: tuple[str, ...]) -> Steps[Heads]:
+        if sees_colours(self.stage):
+            return (yield from head_rounds.fit_with_colours(examples, classes))
+        overruled = [e for e in self._crops.overrulings.apply(examples) if e.label in classes]
+        yield
+        return (yield from head_rounds.fit(overruled, classes, self.condition or self._bank.active))
+
     async def _refit(self) -> None:
-        classes = self._trainable_classes()
         answered = self._answered
-        examples = self._crops.to_train_on(classes)
+        revision = self.versions.state.get(_REVISION, 0)
         self._fresh = 0
         self._answered = False
         self._knows_more |= answered
-        steps = head_rounds.fit(examples, classes, self.condition or self._bank.active)
+        await self._overrule()
+        if not (classes := self._trainable_classes()):
+            return
+        examples = self._crops.to_train_on(classes)
+        steps = self._fit(examples, classes)
         if answered:
             await self._update(steps, examples)
+            self.versions.notes(self.condition or self._bank.active)[_REVISION] = revision
             return
         with self._in_training():
             heads = await self._slack.run(steps, self.weight)
@@ -274,11 +316,11 @@ class ClassifierLearner(Learner[Heads]):
         tracks = {example.track for example in trained_on if example.track >= 0}
         trusted = [e for e in self._crops.trusted(condition) if e.track not in tracks]
         rivals = (serving, candidate)
-        later = self._later(trained_on)
+        later = self._crops.overrulings.apply(self._later(trained_on))
         evidence = await self._slack.run(
             head_rounds.weigh(rivals, self._exits.best, later, tracks, trusted), at_once=at_once
         )
-        verdict = gate.judge(evidence, knows_more=self._knows_more)
+        verdict = (gate.judge_answered if self._knows_more else gate.judge)(evidence)
         if verdict.promote:
             verdict = verdict if serving else replace(verdict, before=None)
             people_labels = len({example.sample for example in trained_on} - {None})

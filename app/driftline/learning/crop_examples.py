@@ -7,7 +7,7 @@ from itertools import groupby
 import numpy as np
 
 from driftline.adaptation.crop_pool import CropExample
-from driftline.adaptation.examples import pack
+from driftline.adaptation.examples import pack, unpack
 from driftline.adaptation.track_crops import TrackCrop, TrackRecord
 from driftline.camera.classify_stage import cut_crops, places_of, teachers_class
 from driftline.camera.stage_results import detail
@@ -17,6 +17,7 @@ from driftline.domain.detections import NO_TRACK
 from driftline.domain.pipeline import REGIONS, ClassifyStage, Pipeline
 from driftline.domain.samples import MarkedBox, Sample, SampleKind
 from driftline.execution.dispatcher import Steps
+from driftline.inference.trunks.colours import sees_colours, with_colours
 from driftline.inference.trunks.trunk import Trunk
 from driftline.learning.answer_pictures import AnswerPictures
 from driftline.learning.labelled_frame import LabelledFrame
@@ -70,6 +71,12 @@ class CropExampleMaker:
 
     def taught_boxes(self, sample: Sample, classes: Collection[str]) -> list[tuple[Box, str]]:
         return taught_boxes(sample, self._pipeline, self._stage, classes)
+
+    def crop_of(self, sample: Sample, box: Box, made: Sequence[CropExample]) -> CropExample | None:
+        """Which of the examples that were `made` of an answer shows this box of it."""
+        size = sample.question.width, sample.question.height
+        (place,) = places_of(self._stage, np.array([box], np.float32), size)
+        return next((each for each in made if np.allclose(each.place, place, atol=1e-4)), None)
 
     def from_teacher(self, labelled: LabelledFrame) -> Steps[list[CropExample]]:
         labels = labelled.labels
@@ -128,6 +135,18 @@ class CropExampleMaker:
                     ]
         return made
 
+    def brought_up_to_date(self, stored: Sequence[CropExample]) -> Steps[list[CropExample]]:
+        """An older release stored no colours."""
+        examples = []
+        for example in stored:
+            if sees_colours(self._stage) and len(example.features[0]) == self.trunk.dims[0]:
+                (features,) = with_colours(example.features[0][None], unpack(example.crop)[None])
+                examples.append(replace(example, features=(features.astype(np.float16),)))
+                yield
+            else:
+                examples.append(example)
+        return examples
+
     def _cut(self, image: Image, boxes: Floats, time_s: float) -> list[TrackCrop]:
         cuts = cut_crops(self._stage, image, boxes)
         places = places_of(self._stage, boxes, (image.shape[1], image.shape[0]))
@@ -138,7 +157,10 @@ class CropExampleMaker:
         for start in range(0, len(crops), _CROPS_A_STEP):
             some = crops[start : start + _CROPS_A_STEP]
             pixels = np.stack([crop.pixels for crop in some])
-            by_exit = self.trunk.features(pixels, len(self.trunk.dims) - 1)
+            if sees_colours(self._stage):
+                by_exit = [with_colours(self.trunk.features(pixels, 0)[0], pixels)]
+            else:
+                by_exit = self.trunk.features(pixels, len(self.trunk.dims) - 1)
             examples += [
                 CropExample(
                     pack(crop.pixels),

@@ -6,6 +6,9 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
+
+from driftline.adaptation.crop_overruling import Overrulings
 from driftline.adaptation.crop_pool import CropExample, CropPool
 from driftline.domain.errors import NotFoundError
 from driftline.learning.learner import HOLD_OUT_EVERY
@@ -23,6 +26,7 @@ class CropStore:
 
     def __init__(self, blobs: BlobStore, disk: DiskQueue) -> None:
         self.pool = CropPool()
+        self.overrulings = Overrulings()
         self._blobs = blobs
         self._disk = disk
         self._key = ""
@@ -71,12 +75,19 @@ class CropStore:
         for example in made:
             if example.sample is not None and example.sample not in held_out:
                 counts[example.label] += 1
-                held_out[example.sample] = counts[example.label] % HOLD_OUT_EVERY == _FIRST_HELD_OUT
+                is_drawn = counts[example.label] % HOLD_OUT_EVERY == _FIRST_HELD_OUT
+                # Another camera's answer cannot say how well a version sees here.
+                held_out[example.sample] = is_drawn and not np.isnan(example.place[0])
         self.pool.add([replace(e, held_out=held_out[e.sample or 0]) for e in made])
         return changed
 
+    def is_held_out(self, example: CropExample) -> bool:
+        return example.held_out and example.sample not in self.overrulings.samples
+
     def to_train_on(self, classes: Collection[str]) -> list[CropExample]:
-        return [e for e in self.pool.examples if e.label in classes and not e.held_out]
+        """With the teacher's labels as it gave them."""
+        return [e for e in self.pool.examples if e.label in classes and not self.is_held_out(e)]
 
     def trusted(self, condition: int) -> list[CropExample]:
-        return [e for e in self.pool.examples if e.held_out and e.condition in (0, condition)]
+        here = (e for e in self.pool.examples if e.condition in (0, condition))
+        return [example for example in here if self.is_held_out(example)]

@@ -213,7 +213,7 @@ class DetectorLearner(Learner[Student]):
 
     async def export_onnx(self, version: Version) -> bytes:
         weights = load_weights(await self.versions.weights(version))
-        return await in_thread(self._compiler.to_onnx, weights, self._size)
+        return await in_thread(self._compiler.to_onnx, weights, self._size, self.stage.labels)
 
     async def _resume(self) -> None:
         self._training.store.close()

@@ -2,12 +2,16 @@
 
 from collections.abc import Collection, Sequence
 
+import numpy as np
+
 from driftline.adaptation.agreement import Tally, tally_classes
-from driftline.adaptation.crop_pool import CropExample, fit_exit, stack
+from driftline.adaptation.colour_head import fit_colour_head
+from driftline.adaptation.crop_pool import CropExample, fill_places, fit_exit, shown_crops, stack
 from driftline.adaptation.gate import Contest, Evidence
 from driftline.adaptation.heads import Heads
 from driftline.domain.pipeline import UNKNOWN
 from driftline.execution.dispatcher import Steps
+from driftline.inference.trunks.colours import COLOURS
 
 
 def fit(examples: Sequence[CropExample], classes: tuple[str, ...], condition: int) -> Steps[Heads]:
@@ -16,6 +20,17 @@ def fit(examples: Sequence[CropExample], classes: tuple[str, ...], condition: in
         exits.append(fit_exit(examples, classes, condition, exit))
         yield
     return Heads(classes, tuple(exits))
+
+
+def fit_with_colours(examples: Sequence[CropExample], classes: tuple[str, ...]) -> Steps[Heads]:
+    """One head for all conditions, since each has only the few examples that people gave."""
+    inputs, places = stack(examples, 0)
+    features, colours = np.split(inputs, [-COLOURS], axis=1)
+    labels = np.array([classes.index(example.label) for example in examples])
+    targets = np.eye(len(classes), dtype=np.float32)[labels]
+    answers = np.array([example.sample or 0 for example in examples]) * len(classes) + labels
+    head = yield from fit_colour_head(features, colours, fill_places(places), targets, answers)
+    return Heads(classes, (head,))
 
 
 def predict(heads: Heads | None, exit: int, examples: Sequence[CropExample]) -> list[str]:
@@ -40,9 +55,7 @@ def weigh(
     trusted: Sequence[CropExample],
 ) -> Steps[Evidence]:
     """`rivals` are the serving version and the candidate."""
-    # One answer is one label, however many crops of its track it has: the first is the one shown.
-    shown = {(example.sample, example.label): example for example in reversed(trusted)}
-    examples = [*later, *shown.values()]
+    examples = [*later, *shown_crops(trusted)]
     predicted = []
     for model in rivals:
         predicted.append(predict(model, exit, examples))
@@ -56,6 +69,6 @@ def weigh(
         return Contest(theirs, ours)
 
     elsewhere = [row for row, example in enumerate(later) if example.track not in trained_tracks]
-    return Evidence(
-        contest(range(len(later))), contest(elsewhere), contest(range(len(later), len(examples)))
-    )
+    answers = range(len(later), len(examples))
+    theirs, ours = (sum(p[row] == examples[row].label for row in answers) for p in predicted)
+    return Evidence(contest(range(len(later))), contest(elsewhere), contest(answers), theirs - ours)

@@ -20,6 +20,7 @@ from driftline.domain.samples import Sample
 from driftline.domain.scores import Measure
 from driftline.domain.versions import Version
 from driftline.learning.labelled_frame import LabelledFrame
+from driftline.learning.proof_keeper import ProofKeeper
 from driftline.learning.slack import Slack
 from driftline.learning.timeline import CameraTimeline
 from driftline.learning.versions import Versions
@@ -51,6 +52,7 @@ class Learner(ABC, Generic[T]):
         self.condition = 0
         self.training = 0
         """The number of rounds in progress."""
+        self.proof = ProofKeeper(self.versions, self._bank, self._slack)
         self._work = Tasks()
         self._news = asyncio.Event()
 
@@ -111,6 +113,7 @@ class Learner(ABC, Generic[T]):
 
     async def stop(self) -> None:
         await self._work.cancel()
+        await self.proof.stop()
         self.save()
 
     def save(self) -> None:

@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import pairwise
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -14,10 +14,11 @@ from driftline.concurrency.tasks import Tasks, in_thread
 from driftline.domain.cameras import CameraSpec
 from driftline.domain.errors import ConflictError, DamagedError, NotFoundError
 from driftline.domain.history import MarkKind
-from driftline.domain.versions import Version, VersionState
+from driftline.domain.versions import Version, VersionState, describe_promotion
 from driftline.learning.lost_versions import describe_loss, stand_ins, unloadable
+from driftline.learning.sittings import Sitting, Sittings
 from driftline.learning.timeline import CameraTimeline
-from driftline.storage.blobs import new_key
+from driftline.storage.blobs import BlobStore, new_key
 from driftline.storage.disk_queue import DiskQueue
 from driftline.storage.reading import read_whole
 from driftline.storage.store import Store
@@ -25,7 +26,8 @@ from driftline.storage.store import Store
 T = TypeVar("T")
 
 KEPT_VERSIONS = 12
-"""Besides the one that serves, the last of each condition, and `KEPT_VETERANS`."""
+"""Besides the one that serves, the last of each condition, those from before the last sitting, and
+`KEPT_VETERANS`."""
 KEPT_VETERANS = 8
 """Those that lasted longest, so that a burst of new versions leaves something to go back to."""
 
@@ -62,6 +64,7 @@ class Versions(Generic[T]):
         self.is_waiting = False
         """Whether its last winner awaits approval."""
         self.state: dict[str, Any] = {}
+        self.sittings = Sittings(self._spec.name, self._store.samples, self._disk)
         self._loader: Loader[T] | None = None
         """Only while the camera runs."""
         self._lock = asyncio.Lock()
@@ -70,6 +73,14 @@ class Versions(Generic[T]):
     @property
     def is_reachable(self) -> bool:
         return self._store.health.outage is None
+
+    @property
+    def is_started(self) -> bool:
+        return self._loader is not None
+
+    @property
+    def blobs(self) -> BlobStore:
+        return self._store.blobs
 
     async def open(self) -> None:
         models = self._store.models
@@ -134,6 +145,22 @@ class Versions(Generic[T]):
         """That condition's version, or what stands in for one that cannot be read."""
         async with self._lock:
             return await self._remembered(condition)
+
+    def by_condition(self) -> dict[str, int]:
+        """The version that would serve in each condition. That of condition 0 serves now."""
+        noted = self.state.get("conditions", {}).items() if not self.pinned else ()
+        numbers = {key: notes["version"] for key, notes in noted if "version" in notes}
+        return numbers | ({"0": self.serving.number} if self.serving else {})
+
+    async def sitting(self) -> Sitting | None:
+        """The last one. Every promotion asks first, so that it is noted before anything changes."""
+        known = Sitting(**self.state["sitting"]) if "sitting" in self.state else None
+        was_trusted = bool(self.state.get("was_trusted"))
+        sitting = await self.sittings.last(known, self.by_condition(), self.all, was_trusted)
+        if sitting and sitting != known:
+            self.state["sitting"] = asdict(sitting)
+            self.save()
+        return sitting
 
     async def promote(
         self, data: bytes, verdict: Verdict, people_labels: int, condition: int
@@ -201,6 +228,7 @@ class Versions(Generic[T]):
         async with self._lock:
             if self.pinned or not self._loader:
                 return
+            sitting = await self.sitting()
             # With nothing to serve in the meantime, a first version needs no approval.
             waits = self._spec.approve_first and self.serving is not None
             self.is_waiting = waits
@@ -225,8 +253,9 @@ class Versions(Generic[T]):
             if loaded is not None:
                 self._serve(loaded, version)
                 self._remember(condition)
-                self._timeline.mark(MarkKind.PROMOTION, _describe(version), self.stage)
+                self._timeline.mark(MarkKind.PROMOTION, describe_promotion(version), self.stage)
             kept = {notes.get("version") for notes in self.state.get("conditions", {}).values()}
+            kept |= set(sitting.before.values() if sitting else ())
             kept |= _longest_serving(await self.all())
             self._disk.later(self._store.models.prune, self.id, newest=KEPT_VERSIONS, keep=kept)
 
@@ -293,11 +322,3 @@ class Versions(Generic[T]):
 def _longest_serving(newest_first: Sequence[Version]) -> set[int]:
     lives = {old.number: new.created_at - old.created_at for new, old in pairwise(newest_first)}
     return set(sorted(lives, key=lives.__getitem__)[-KEPT_VETERANS:])
-
-
-def _describe(version: Version) -> str:
-    before, after = version.before, version.after
-    if after is None:
-        return f"Version {version.number} serves, taught by {version.people_labels} answers."
-    change = f"{before.value:.2f} to {after.value:.2f}" if before else f"{after.value:.2f}"
-    return f"Version {version.number} serves: {change} on {after.count} held-out labels."

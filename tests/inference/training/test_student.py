@@ -10,6 +10,7 @@ from driftline.inference.student_compiler import StudentCompiler, load_weights, 
 from driftline.inference.training.patches import PatchSampler
 from driftline.inference.training.student_trainer import StudentTrainer, mean_weights
 from tests.support.damage import spotted
+from tests.support.exported import detect
 from tests.support.labelled import boxes_at, labels_of
 
 
@@ -91,3 +92,18 @@ def test_weights_that_int8_would_spoil_stay_in_floats(weights, compiler):
     calibrated = compiler.calibrate(loud, [each.pixels() for each in frames(2, 4)])
     assert not calibrated[PEAKS].any()
     assert agreement(compiler.compile(calibrated, (160, 128))) > 0.8
+
+
+@pytest.mark.parametrize("count", [0, 1, 3])
+def test_an_exported_student_gives_the_served_boxes(weights, compiler, count):
+    background = np.random.default_rng(count).integers(90, 130, (128, 160, 3), np.uint8)
+    picture = background.copy()
+    x1, y1, x2, y2 = boxes_at(0).boxes[0].astype(int)
+    for x, y in [(0, 0), (100, 30), (40, 80)][:count]:
+        picture[y + y1 : y + y2, x + x1 : x + x2] = 230
+    served = compiler.compile(weights, (160, 128)).detect(picture, background)
+    model = compiler.to_onnx(weights, (160, 128), ["Kätzchen"])
+    boxes, scores, names = detect(model, picture, background)
+    assert names == ["Kätzchen"] * count
+    np.testing.assert_allclose(boxes, served.boxes, atol=0.5)
+    np.testing.assert_allclose(scores, served.scores, atol=0.02)

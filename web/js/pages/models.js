@@ -5,6 +5,7 @@ import { conditionsCard } from "../parts/conditions.js";
 import { trustNote } from "../parts/detector.js";
 import { attempt, toast } from "../parts/dialogs.js";
 import { cameraPicker, pageHead, pill } from "../parts/layout.js";
+import { holdNotice, proofView } from "../parts/proof.js";
 import { changePill, gain } from "../parts/scores.js";
 import { cameraNamed, isAdmin, site } from "../site.js";
 import { every, newest } from "../timing.js";
@@ -60,7 +61,7 @@ export function modelsPage({ signal, camera: asked }) {
           h(
             "p.hint",
             pinned
-              ? "It keeps this version until you unpin it."
+              ? "It keeps this version, and learns from no label, until you unpin it."
               : "A new version is tested against the old one, on labels that neither trained on.",
           ),
         ),
@@ -74,6 +75,13 @@ export function modelsPage({ signal, camera: asked }) {
           ),
       ),
       detects(cameraNamed(camera), stage) && trustNote(cameraNamed(camera)),
+      model.proof &&
+        h(
+          ".stack.tight",
+          { style: "margin-bottom: 14px" },
+          proofView(model),
+          !pinned && holdNotice(model, load),
+        ),
       versions.length
         ? h(
             "ul.list",

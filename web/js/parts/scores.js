@@ -1,8 +1,9 @@
 // A figure is never shown without what it was measured against, its count and its interval.
 import { h } from "../dom.js";
-import { clock, count, number, percent, width } from "../format.js";
+import { clock, number, percent, width } from "../format.js";
 import { site } from "../site.js";
 import { link, pill, stat } from "./layout.js";
+import { holdNotice, proofView } from "./proof.js";
 
 const AGAINST = {
   accuracy: "Accuracy on random audits",
@@ -51,38 +52,49 @@ function scoreRow(name, score, tone) {
 }
 
 /** A version beside the model that it challenged, on the same held-out labels. */
-export function gain({ before, after }) {
+export function gain({ before, after, change }) {
   if (!known(after)) return h("p.hint", "Not scored: no labels were held out yet.");
+  const isNoise = known(before) && change === "unclear";
   return h(
     ".gain",
     known(before) && scoreRow("Before", before, "quiet"),
-    scoreRow(known(before) ? "After" : "Score", after, "accent"),
+    scoreRow(known(before) ? "After" : "Score", after, isNoise ? "quiet" : "accent"),
     h("p.hint", `${AGAINST[after.measure]}, ${sampleCount(after)}`),
   );
 }
 
-export function changePill({ before, after }) {
+/** Points are given only for a change beyond the noise, and in colour only on people's labels. */
+export function changePill({ before, after, change }) {
   if (!known(before) || !known(after)) return null;
-  const points = Math.round(after.value * 100) - Math.round(before.value * 100);
-  const tone = points < 0 ? "bad" : points > 0 ? "good" : "quiet";
-  return pill(tone, `${points < 0 ? "−" : "+"}${Math.abs(points)} pts`);
+  if (change === "unclear") return pill("quiet", "No clear change");
+  const isBetter = change === "better";
+  if (after.measure === "agreement")
+    return pill("quiet", `${isBetter ? "Closer to" : "Further from"} the teacher`);
+  const points = Math.abs(Math.round(after.value * 100) - Math.round(before.value * 100));
+  return pill(isBetter ? "good" : "bad", `${isBetter ? "+" : "−"}${points} pts`);
 }
 
-/** Versions that won, newest first, each with its camera and stage. */
+/** Versions that won, newest first, each with its model. So too a proof that has no version. */
 export const winners = (models) =>
   models
-    .flatMap(({ camera, stage, versions }) =>
-      versions.map((version) => ({ ...version, camera, stage })),
-    )
-    .filter(({ state }) => state !== "rejected")
+    .flatMap((model) => {
+      const { camera, stage, proof } = model;
+      const won = model.versions.filter(({ state }) => state !== "rejected");
+      const rows = won.length || !proof ? won : [{ created_at: proof.began_at }];
+      return rows.map((version) => ({ ...version, camera, stage, model }));
+    })
     .sort((a, b) => b.created_at - a.created_at);
 
 /** Each answer can make a version that only ties, and those would bury the real gains. */
-export const isNews = ({ state, parent, before, after }) =>
-  state === "pending" || parent == null || (known(before) && after.value > before.value);
+export const isNews = ({ number, state, parent, change }) =>
+  number != null && (state === "pending" || parent == null || change === "better");
 
+/** What people's labels did is told by their proof, once for each stage, never by agreement. */
 export function gainList(versions, whenEmpty) {
-  if (!versions.length) return h("p.hint", whenEmpty);
+  const isTaught = (version) => version.number == null || version.people_labels > 0;
+  const firstTaught = ({ model }) => versions.find((v) => v.model === model && isTaught(v));
+  const shown = versions.filter((v) => !isTaught(v) || v === firstTaught(v));
+  if (!shown.length) return h("p.hint", whenEmpty);
   const item = (version) =>
     h(
       "li.stack.tight",
@@ -91,19 +103,16 @@ export function gainList(versions, whenEmpty) {
         h(
           "a.clip",
           { href: link("models", version.camera) },
-          h("b", `${version.stage} v${version.number}`),
+          h("b", version.stage, !isTaught(version) && ` v${version.number}`),
           " ",
           site.cameras.length > 1 && h("span.hint", version.camera),
         ),
         h("span.grow"),
-        version.state === "pending"
-          ? pill("warn", "Needs approval")
-          : h("time.hint", { style: "flex: none" }, clock(version.created_at)),
-        changePill(version),
+        h("time.hint", { style: "flex: none" }, clock(version.created_at)),
+        !isTaught(version) && changePill(version),
       ),
-      gain(version),
-      version.people_labels > 0 &&
-        h("p.hint", `Trained on ${count(version.people_labels, "label")} from people`),
+      isTaught(version) ? proofView(version.model) : gain(version),
+      (isTaught(version) || version.state === "pending") && holdNotice(version.model),
     );
-  return h("ul.list", versions.map(item));
+  return h("ul.list", shown.map(item));
 }

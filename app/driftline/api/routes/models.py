@@ -11,6 +11,8 @@ from driftline.api.fields import Body, CameraFilter, InPath, Name, ScoreOut, fil
 from driftline.api.teaching import catalogue
 from driftline.config.names import check_class_name
 from driftline.domain.errors import NotFoundError
+from driftline.domain.proof import Proof
+from driftline.domain.scores import Change
 from driftline.domain.status import ModelStatus
 from driftline.domain.versions import VersionState
 from driftline.media.pictures import decode_jpeg
@@ -30,6 +32,7 @@ class VersionOut(BaseModel):
     before: ScoreOut | None
     after: ScoreOut | None
     people_labels: int
+    change: Change
 
 
 class ConditionOut(BaseModel):
@@ -46,6 +49,7 @@ class ModelOut(BaseModel):
     pinned: bool
     versions: list[VersionOut]
     conditions: list[ConditionOut]
+    proof: Proof | None
 
 
 class Pin(Body):

@@ -6,8 +6,19 @@ import cv2
 import numpy as np
 
 from driftline.domain.arrays import Floats, Image
+from driftline.domain.pipeline import REGIONS, ClassifyStage
 
 _FAR = 1e9
+_MARGIN = 0.1
+_SHAPE_MARGIN = 0.3
+"""Parts of a box's side to add. In the dark a box often holds only the lit part of an object."""
+
+
+def crop_margin(stage: ClassifyStage) -> float:
+    """A bay's margin shows its neighbours, where an object's shows how large it is."""
+    if stage.taught:
+        return _SHAPE_MARGIN
+    return 0.0 if stage.upstream == REGIONS else _MARGIN
 
 
 def crop_boxes(image: Image, boxes: Floats, size: int, margin: float = 0.0) -> Image:

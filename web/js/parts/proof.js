@@ -1,0 +1,177 @@
+// What the last sitting's answers changed in one stage's model, and what holds that back.
+import { call, url } from "../api.js";
+import { h } from "../dom.js";
+import { clock, count, number } from "../format.js";
+import { cameraNamed, isAdmin } from "../site.js";
+import { attempt, dialog, toast } from "./dialogs.js";
+import { pill } from "./layout.js";
+
+const MOST_CROPS = 12;
+const CROP_PX = 64;
+const AROUND = 1.3; // A crop's side, over its box's longer one.
+const VERDICTS = {
+  better: ["good", "Better"],
+  worse: ["bad", "Worse"],
+  unclear: ["quiet", "No clear change"],
+};
+
+const are = (value) => (value === 1 ? "is" : "are");
+const these = (value) => (value === 1 ? "this one" : `these ${number(value)}`);
+
+export function proofView({ proof }) {
+  if (!proof) return h("p.hint", "It has learned from people’s labels.");
+  const { trained_on, kept_out, still_wrong, broken } = proof;
+  const sum = (name) => trained_on[name] + kept_out[name];
+  const corrections = sum("count");
+  const waiting = still_wrong.filter(({ is_waiting }) => is_waiting).length;
+  const note = (shown, text) => shown > 0 && h("p.hint", text);
+  return h(
+    ".proof.stack.tight",
+    corrections
+      ? h(
+          "p",
+          h("b", `Fixed ${number(sum("fixed"))} of your ${count(corrections, "correction")}`),
+          still_wrong.length > 0 &&
+            `; ${these(still_wrong.length)} ${are(still_wrong.length)} still wrong`,
+          still_wrong.length ? ":" : ".",
+        )
+      : h("p", `Your ${count(proof.answers, "answer")} found nothing to correct.`),
+    crops(still_wrong),
+    note(waiting, `${waiting} ${are(waiting)} from other light, and learned when that returns.`),
+    note(sum("already_right"), `The earlier model had ${sum("already_right")} of them right too.`),
+    note(corrections, `${share(trained_on, "to learn from")} ${share(kept_out, "held out")}`),
+    broken.length > 0 && [
+      h("p", `Right before, but wrong now: ${these(broken.length)}.`),
+      crops(broken),
+    ],
+    heldOut(proof.held_out),
+    h("p.hint", rivals(proof)),
+  );
+}
+
+const share = ({ count: total, fixed }, use) =>
+  total ? `Of the ${number(total)} ${use}, ${number(fixed)} ${are(fixed)} fixed.` : "";
+
+function heldOut({ count: total, right_before, right_now, change }) {
+  if (!total) return h("p.hint", "No answer is held out yet, so nothing shows how it does on others.");
+  return h(
+    "p",
+    pill(...VERDICTS[change]),
+    ` On your held-out answers, which it never learns from, it has ${right_now} of ${total} right,`,
+    ` against ${right_before} before.`,
+    change === "unclear" && right_now !== right_before && " That could be chance.",
+  );
+}
+
+function rivals({ before, now, began_at }) {
+  const since = `when you began, at ${clock(began_at)}`;
+  if (now == null) return `No model has been trained yet. You began at ${clock(began_at)}.`;
+  if (now === before) return `v${now} still serves, as it did ${since}.`;
+  return `v${now}, against ${before == null ? "what was shown" : `v${before}, which served`} ${since}.`;
+}
+
+function crops(mistakes) {
+  if (!mistakes.length) return null;
+  const more = mistakes.length - MOST_CROPS;
+  const showAll = () =>
+    dialog({ title: "Still wrong", content: h(".row.wrap", mistakes.map(crop)), wide: true });
+  return h(
+    ".row.wrap",
+    mistakes.slice(-MOST_CROPS).map(crop),
+    more > 0 && h("button.plain", { onclick: showAll }, `and ${number(more)} more`),
+  );
+}
+
+function told({ said, found }) {
+  const yours = said === "not an object" ? "that this is not an object" : `“${said}”`;
+  const its = {
+    "not an object": "finds nothing here",
+    "badly boxed": "draws another box",
+    unknown: "has no answer yet",
+  };
+  return `You said ${yours}. The model ${Object.hasOwn(its, found) ? its[found] : `says “${found}”`}.`;
+}
+
+function crop(mistake) {
+  const { sample, box, width } = mistake;
+  const [x1, y1, x2, y2] = box;
+  const zoom = CROP_PX / (AROUND * Math.max(x2 - x1, y2 - y1));
+  const shift = (low, high) => `${(CROP_PX - (low + high) * zoom) / 2}px`;
+  return h(
+    "button",
+    {
+      type: "button",
+      "data-key": `${sample} ${box}`,
+      "aria-label": told(mistake),
+      title: told(mistake),
+      style: `position: relative; overflow: hidden; flex: none; padding: 0; width: ${CROP_PX}px; height: ${CROP_PX}px`,
+      onclick: () => open(mistake),
+    },
+    h("img", {
+      src: url`/api/samples/${sample}/image`,
+      alt: "",
+      style: `position: absolute; max-width: none; width: ${width * zoom}px; left: ${shift(x1, x2)}; top: ${shift(y1, y2)}`,
+    }),
+  );
+}
+
+function open(mistake) {
+  const { sample, box, width, height, is_held_out } = mistake;
+  const [x1, y1, x2, y2] = box;
+  const inset = [y1 / height, 1 - x2 / width, 1 - y2 / height, x1 / width]
+    .map((part) => `${100 * part}%`)
+    .join(" ");
+  dialog({
+    title: told(mistake),
+    wide: true,
+    content: [
+      h(
+        "div",
+        { style: `position: relative; justify-self: center; width: min(100%, ${(60 * width) / height}vh)` },
+        h("img", {
+          src: url`/api/samples/${sample}/image`,
+          alt: "The whole frame",
+          style: "display: block; width: 100%",
+        }),
+        h("i", { style: `position: absolute; inset: ${inset}; outline: 2px solid var(--bad)` }),
+      ),
+      h(
+        "p.hint",
+        is_held_out
+          ? "This answer is held out: it tests the model, which never learns from it."
+          : "More answers about things like it will help. If yours was a slip, change it in the library.",
+      ),
+    ],
+  });
+}
+
+/** Says why new labels do not reach what serves, with a button that lifts that. */
+export function holdNotice({ camera, stage, pinned, versions }, onLifted) {
+  const path = url`/api/cameras/${camera}/stages/${stage}`;
+  const notice = (text, name, done, ...request) => {
+    const lift = async () => {
+      await call(...request);
+      toast(done);
+      await onLifted?.();
+    };
+    return h(
+      ".notice.warn.row",
+      h("span.grow", text),
+      name && isAdmin() && h("button", { onclick: attempt(lift), style: "flex: none" }, name),
+    );
+  };
+  const pending = versions.find(({ state }) => state === "pending");
+  if (pinned) {
+    const text = `${stage} is pinned, so it learns nothing from your answers. They are kept.`;
+    return notice(text, "Unpin", `${stage} is learning again.`, "PUT", `${path}/pin`, {
+      pinned: false,
+    });
+  }
+  if (pending) {
+    const name = `v${pending.number}`;
+    const text = `${name} waits for approval. Until then, what it learned changes nothing.`;
+    const serve = `${path}/versions/${pending.number}/serve`;
+    return notice(text, `Approve ${name}`, `${stage} ${name} is approved.`, "POST", serve);
+  }
+  return cameraNamed(camera)?.paused && notice(`${camera} is paused, and learns when you resume it.`);
+}
