@@ -122,6 +122,12 @@ def test_an_edit_keeps_the_masked_password_but_not_for_another_host(server, admi
 
 
 def test_regions_are_saved(admin, add_camera):
-    region = {"name": "bay", "box": [1, 2, 30, 40], "image": None, "frame_size": [640, 360], "lesson": None}
+    region = {
+        "name": "bay",
+        "box": [1, 2, 30, 40],
+        "image": None,
+        "frame_size": [640, 360],
+        "lesson": None,
+    }
     path = add_camera(pipeline="parking")["path"]
     assert admin.patch(path, json={"regions": [region]}).json()["regions"] == [region]

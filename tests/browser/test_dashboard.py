@@ -66,6 +66,8 @@ def test_a_camera_is_added_watched_labelled_retrained_and_rolled_back(
         go(page, "Cameras")
         button(page, "Add camera").click()
         page.get_by_label("Name").fill("road")
+        expect(page.get_by_label("Pipeline")).to_have_value("general")
+        page.get_by_label("Pipeline").select_option("traffic")
         page.get_by_label("Source").fill(camera.publish(day))
         page.get_by_label("Camera user").fill("me")
         page.get_by_label("Camera password").fill("p@#/? x")

@@ -119,7 +119,7 @@ export function teachFields({ camera, lessons, onName, onRegion }) {
       chosen.kind === "class" && classFields(),
       chosen.kind === "state" && stateFields(),
       names().length > 0 && keyed("names", h(".row.wrap", h("b", "It is"), names().map(nameButton))),
-      text(isFirst ? "It is" : `Or a new ${noun}`, "name", example),
+      text(isFirst ? "It is" : `Or a new ${noun}`, "name", isFirst && example),
       isFirst &&
         text(
           "At other times",

@@ -7,6 +7,10 @@ import { dialog } from "./dialogs.js";
 import { lessonNeeds } from "./lesson-progress.js";
 import { teachFields } from "./teach-fields.js";
 
+/** A press that moves less on the screen is a click. */
+const CLICK_PX = 4;
+const area = ([x1, y1, x2, y2]) => (x2 - x1) * (y2 - y1);
+
 /** On the camera's newest frame, or on the snapshot of the `event` with that id. */
 export async function teachDialog(name, event) {
   const path = url`/api/cameras/${name}`;
@@ -16,7 +20,8 @@ export async function teachDialog(name, event) {
   ]);
   // A double click asks twice.
   if (document.querySelector(".teaching")) return;
-  let editor, box, last, lesson;
+  let editor, box, last, lesson, pressed;
+  let offered = [];
   let named = [];
   let isBusy = false;
   const camera = () => cameraNamed(name);
@@ -57,10 +62,24 @@ export async function teachDialog(name, event) {
       onDraw: select,
     });
     frame.replaceChildren(editor.node);
+    editor.node.addEventListener("pointerdown", (press) => (pressed = press));
+    editor.node.addEventListener("pointerup", pick);
     const [only] = picture.objects;
     if (event && only?.region) fields.choose({ kind: "state", region: only.region });
     else if (event && only) box = only.box;
     draw();
+  }
+
+  /** Offered boxes let the pointer through, so that a better box can be drawn from inside one. */
+  function pick({ clientX, clientY }) {
+    if (!pressed || Math.hypot(clientX - pressed.clientX, clientY - pressed.clientY) >= CLICK_PX)
+      return;
+    if (pressed.target.closest(".asked")) return;
+    const view = editor.node.getBoundingClientRect();
+    const x = ((clientX - view.left) / view.width) * picture.width;
+    const y = ((clientY - view.top) / view.height) * picture.height;
+    const under = offered.filter(({ box: [x1, y1, x2, y2] }) => x1 <= x && x <= x2 && y1 <= y && y <= y2);
+    under.sort((a, b) => area(a.box) - area(b.box))[0]?.onclick();
   }
 
   function select(drawn) {
@@ -78,13 +97,14 @@ export async function teachDialog(name, event) {
     });
   }
 
+  const mendable = { name: "The box", selected: true, onSelect: () => {}, onMend: select };
   const target = () => (fields.region() ? regionBox(fields.region()) : box);
 
   function draw() {
     const isOfRegions = fields.chosen.kind === "state";
     const isTaken = (other) => named.some((each) => each.box === other) || other === box;
     const regions = camera().regions.filter((each) => !each.image && each !== fields.region());
-    const offered = isOfRegions
+    offered = isOfRegions
       ? regions.map((region) => ({
           box: regionBox(region),
           text: region.name,
@@ -99,7 +119,7 @@ export async function teachDialog(name, event) {
           }));
     editor.show([
       ...offered.map((each) => ({ ...each, kind: "seen" })),
-      ...(target() ? [{ box: target(), kind: "asked" }] : []),
+      ...(target() ? [{ box: target(), kind: "asked", ...(!fields.region() && mendable) }] : []),
       ...named.map((each) => ({ ...each, kind: "drawn" })),
     ]);
     render(
