@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from driftline.domain.cameras import CameraSpec
 from driftline.domain.samples import Answer, MarkedBox, Reason, SampleKind
 from driftline.media.pictures import encode_jpeg
 from driftline.media.sample.scene import SampleScene

@@ -16,11 +16,15 @@ from driftline.cluster.links import UnreachableError
 from driftline.cluster.messages import Setup
 from driftline.domain.cameras import CameraState, Region
 from driftline.domain.errors import CapacityError, SourceError
+from driftline.domain.lessons import Lesson, LessonKind
+from driftline.domain.relabelling import Relabelling
 from driftline.domain.results import Status
 from driftline.domain.samples import Answer
 from driftline.engine.options import Options
 from driftline.execution import model_store
 from driftline.media.pictures import ArrayPicture
+from driftline.storage.class_edits import relabel
+from driftline.storage.version_renames import has_renames
 from tests.support.engines import until
 from tests.support.fleet import Fleet
 
@@ -228,3 +232,31 @@ async def test_another_machine_cannot_share_sqlite(store):
             await head.enlist()
             (node,) = head.nodes()
     assert (node.state, "--database-url" in node.error) == ("lost", True)
+
+
+async def test_a_lesson_is_taught_and_renamed_across_nodes(store, bays):
+    lesson = Lesson("occupancy", LessonKind.STATES, ("cone",))
+    store.lessons.save(lesson, ["north", "south"])
+
+    async def learned(name):
+        models = [model for model in await head.models() if model.camera == name]
+        return max((version.number for x in models for version in x.versions), default=0)
+
+    async with site(store, "a", "b") as (head, _):
+        await head.add_camera(bays("north", store, lessons=(lesson,)))
+        await head.add_camera(bays("south", lessons=(lesson,)))
+        assert {await served(head, name) for name in ("north", "south")} == {"a", "b"}
+        first = await until(lambda: learned("south"))
+        assert (await head.still("south")).result.camera == "south"
+
+        await head.answer(store.samples.answered("north")[0].id, Answer("cone"))
+
+        async def has_followed():
+            return await learned("south") > first
+
+        await until(has_followed)
+        relabel(store, Relabelling(lesson, ("cone",), "blocked"), ["north", "south"], ())
+        for spec in store.cameras.list():
+            await head.update_camera(spec)
+        assert status(head, "south").stages[0].classes == ("free", "occupied", "blocked")
+        assert not has_renames(store, "south")
