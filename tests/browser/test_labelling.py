@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import replace
+from zipfile import ZipFile
 
 import numpy as np
 import pytest
@@ -12,7 +13,8 @@ from driftline.media.pictures import encode_jpeg
 from driftline.media.sample.scene import SampleScene
 from driftline.storage.store import Store
 from tests.browser.conftest import URL
-from tests.browser.steps import button
+from tests.browser.steps import button, go
+from tests.support.label_files import BOX, coco_file, picture, zipped
 from tests.support.questions import question
 from tests.support.served import data_folder
 from tests.support.waiting import eventually
@@ -193,3 +195,25 @@ def test_the_library_pages_filters_changes_deletes_and_takes_an_import_back(page
     button(page.get_by_role("dialog"), "Take back").click()
     expect(page.get_by_role("heading", name="48 labels")).to_be_visible()
     assert {sample["label"] for sample in labels(page, "library")} == {"car"}
+
+
+def test_an_import_says_what_it_skipped_and_learns_background_only_by_choice(page, tmp_path):
+    labels = coco_file({"a.jpg": [("car", BOX)], "b.jpg": [], "c.jpg": []})
+    pictures = {f"{name}.jpg": picture(seed) for seed, name in enumerate("abc")}
+    (file := tmp_path / "labels.zip").write_bytes(zipped(pictures | {"a.json": labels}))
+    go(page, "Label")
+    for is_ticked, outcome in (
+        (False, "Imported 1 label. Skipped 2 images without labels."),
+        (True, "Imported 3 labels. Skipped 1 label that the camera already has."),
+    ):
+        button(page, "Import").click()
+        page.get_by_label("ZIP file").set_input_files(file)
+        page.get_by_label("Every object is boxed").set_checked(is_ticked)
+        button(page, "Upload").click()
+        expect(page.get_by_text(outcome)).to_be_visible()
+
+    button(page, "Export").click()
+    page.get_by_label("Format").select_option("yolo")
+    with page.expect_download() as download:
+        button(page, "Download").click()
+    assert len(ZipFile(download.value.path()).read("checked.txt").splitlines()) == 3

@@ -7,7 +7,7 @@ import { newest } from "../timing.js";
 import { toast } from "./dialogs.js";
 import { CHECKED } from "./label-choices.js";
 import { changeDialog, deleteDialog, editDialog, takeBackDialog } from "./label-dialogs.js";
-import { card, empty } from "./layout.js";
+import { card, empty, link } from "./layout.js";
 import { REASONS } from "./question.js";
 import { cropAddress } from "./sample-picture.js";
 
@@ -147,7 +147,8 @@ export function labelLibrary({ camera, parameters, signal }) {
 
   addEventListener("imported", reload, { signal });
   reload();
-  return [list, [card("Totals", null, totals), card("Imports", null, imports)]];
+  const toLessons = h("a.link", { href: link("lessons") }, "Rename, merge or remove a class");
+  return [list, [card("Totals", toLessons, totals), card("Imports", null, imports)]];
 }
 
 function totalsList(totals, filters) {

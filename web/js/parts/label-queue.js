@@ -51,7 +51,7 @@ export class LabelQueue {
     const step = this.done.pop();
     if (!step) return;
     this.#changes++;
-    this.waiting.unshift(step.sample);
+    this.waiting.unshift(Object.assign(step.sample, { isTakenBack: true }));
     if (step.answer) this.#inTurn(step.sample, () => this.#takeBack(step));
     this.onChange();
   }
@@ -62,21 +62,21 @@ export class LabelQueue {
   }
 
   async #fill() {
-    const [showing] = this.waiting;
+    const inView = () => this.waiting.filter((sample, place) => !place || sample.isTakenBack);
+    const showing = inView().map(({ id }) => id);
     const changes = this.#changes;
     const sending = new Set(this.#sending.keys());
     const offered = await askFor("/api/samples", {
       camera: this.camera,
-      limit: IN_HAND,
-      showing: showing?.id,
+      limit: Math.max(IN_HAND, showing.length),
+      showing,
       skipped: [...this.skipped, ...sending],
     });
     if (changes !== this.#changes) return;
-    const [shown] = this.waiting;
-    const isOffered = offered.some(({ id }) => id === shown?.id);
-    const isGone = shown && shown === showing && !isOffered && !sending.has(shown.id);
-    if (isGone) toast("That sample has left the queue, or gone to someone else.", "info");
-    const kept = shown && !isGone ? [shown] : [];
+    const mayStay = new Set([...offered.map(({ id }) => id), ...sending]);
+    const kept = inView().filter(({ id }) => mayStay.has(id) || !showing.includes(id));
+    if (kept[0] !== this.waiting[0])
+      toast("That sample has left the queue, or gone to someone else.", "info");
     const dealtWith = new Set([...kept, ...this.done.map(({ sample }) => sample)].map((s) => s.id));
     const inHand = new Map(this.waiting.map((sample) => [sample.id, sample]));
     const samples = offered.map((fresh) =>

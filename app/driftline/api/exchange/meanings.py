@@ -1,5 +1,6 @@
 """What a file's class names mean to one camera's stages."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from driftline.api.exchange.annotated_image import STAGE_MARK, Annotation
@@ -51,14 +52,13 @@ class Meanings:
 
     def _stage_and_name(self, found: Annotation) -> tuple[str | None, str]:
         """Another tool's `Car` is our `car`. Skipping it would teach that cars are background."""
-        stage = found.stage
+        stage = found.stage and found.stage[: _LONGEST_NAME + 1]
         name = found.name[: _LONGEST_NAME + 1]
         before, _, after = name.partition(STAGE_MARK)
         if name not in self._known and after and before in self._vocabulary.classes:
             stage = before
             name = after
-        alike = (known for known in self._known if known.casefold() == tidy(name).casefold())
-        return stage, name if name in self._known else next(alike, name)
+        return stage and _spelled(stage, self._vocabulary.classes), _spelled(name, self._known)
 
     def _classifier(self, named_stage: str | None, name: str) -> ClassifyStage | None:
         """Naming the stage lets it gain a class."""
@@ -80,3 +80,8 @@ class Meanings:
         named = (spec.label for spec in self._detect.objects if name in (spec.label, *spec.sources))
         implied = self._vocabulary.objects_of(classifier) if classifier else ()
         return next(named, implied[0] if implied else None)
+
+
+def _spelled(name: str, known: Collection[str]) -> str:
+    alike = (each for each in known if each.casefold() == tidy(name).casefold())
+    return name if name in known else next(alike, name)

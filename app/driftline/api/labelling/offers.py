@@ -58,7 +58,8 @@ class Offers:
 
     async def queue(self, limit: int) -> list[Sample]:
         def choose(free: list[Sample], share: int) -> list[Sample]:
-            return free[: min(limit, share)]
+            showing = sum(sample.id in self._asker.showing for sample in free)
+            return free[: min(limit, max(share, showing))]
 
         return await self._offer(limit, choose, only=None)
 

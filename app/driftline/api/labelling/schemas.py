@@ -4,13 +4,17 @@ from collections.abc import Sequence
 from typing import Annotated, Literal, TypeAlias
 
 from pydantic import BaseModel, Field, NonNegativeInt
+from starlette.concurrency import run_in_threadpool
 
 from driftline.api.context import Context
 from driftline.api.fields import Body, BoxIn, Text, filled
 from driftline.api.vocabulary import Vocabulary
+from driftline.config.camera_pipeline import camera_pipeline
+from driftline.config.pipelines import load_pipeline
 from driftline.domain.boxes import Box
 from driftline.domain.pipeline import Pipeline
 from driftline.domain.samples import Answer, MarkedBox, Question, Reason, Sample, SampleKind
+from driftline.domain.status import CameraStatus
 
 MOST_AT_ONCE = 500
 """Samples in one request or reply."""
@@ -97,13 +101,22 @@ class LabelPage(BaseModel):
 
 async def shown(context: Context, samples: Sequence[Sample]) -> list[SampleOut]:
     names = {sample.question.camera for sample in samples}
-    vocabularies = {
-        camera.spec.name: await Vocabulary.of(camera)
-        for camera in context.site.cameras()
-        if camera.spec.name in names
-    }
+    cameras = [camera for camera in context.site.cameras() if camera.spec.name in names]
+    vocabularies = await run_in_threadpool(_vocabularies, cameras)
     removed = Vocabulary(Pipeline("", None, ()), {})
     return [_shown(each, vocabularies.get(each.question.camera, removed)) for each in samples]
+
+
+def _vocabularies(cameras: Sequence[CameraStatus]) -> dict[str, Vocabulary]:
+    """A pipeline's file is read once, however many cameras use it."""
+    written = {name: load_pipeline(name) for name in {each.spec.pipeline for each in cameras}}
+    return {
+        camera.spec.name: Vocabulary(
+            camera_pipeline(camera.spec, written[camera.spec.pipeline]),
+            {stage.name: stage.classes for stage in camera.stages},
+        )
+        for camera in cameras
+    }
 
 
 def _shown(sample: Sample, vocabulary: Vocabulary) -> SampleOut:
