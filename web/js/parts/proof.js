@@ -39,7 +39,12 @@ export function proofView({ proof }) {
     crops(still_wrong),
     note(waiting, `${waiting} ${are(waiting)} from other light, and learned when that returns.`),
     note(sum("already_right"), `The earlier model had ${sum("already_right")} of them right too.`),
-    note(corrections, `${share(trained_on, "to learn from")} ${share(kept_out, "held out")}`),
+    note(
+      corrections && proof.held_out.count,
+      kept_out.count
+        ? `Fixed ${share(trained_on)} that it learns from, and ${share(kept_out)} held out.`
+        : "It learns from all of those corrections.",
+    ),
     broken.length > 0 && [
       h("p", `Right before, but wrong now: ${these(broken.length)}.`),
       crops(broken),
@@ -49,11 +54,11 @@ export function proofView({ proof }) {
   );
 }
 
-const share = ({ count: total, fixed }, use) =>
-  total ? `Of the ${number(total)} ${use}, ${number(fixed)} ${are(fixed)} fixed.` : "";
+const share = ({ count: total, fixed }) => `${number(fixed)} of ${number(total)}`;
 
 function heldOut({ count: total, right_before, right_now, change }) {
-  if (!total) return h("p.hint", "No answer is held out yet, so nothing shows how it does on others.");
+  if (!total)
+    return h("p.hint", "It learns from all of these. None is held out yet to test it on others.");
   return h(
     "p",
     pill(...VERDICTS[change]),
@@ -74,7 +79,7 @@ function crops(mistakes) {
   if (!mistakes.length) return null;
   const more = mistakes.length - MOST_CROPS;
   const showAll = () =>
-    dialog({ title: "Still wrong", content: h(".row.wrap", mistakes.map(crop)), wide: true });
+    dialog({ title: "Wrong now", content: h(".row.wrap", mistakes.map(crop)), wide: true });
   return h(
     ".row.wrap",
     mistakes.slice(-MOST_CROPS).map(crop),
