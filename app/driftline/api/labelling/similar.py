@@ -7,20 +7,20 @@ import numpy as np
 
 from driftline.domain.samples import Sample
 
-_ALIKE = 0.8
-"""The least cosine between a group's first crop and another."""
+_ALIKE = 0.5
+"""The least cosine between a group's first crop and another. On a real road, a higher one leaves
+most crops alone in their groups, and a lower one mixes in more than a person cares to untick."""
 
 
 def largest_group(crops: Sequence[Sample], limit: int) -> list[Sample]:
-    """Of one camera's stage, most alike first. Of equal groups, that of the earliest crop.
+    """Of one camera's stage and with one guess, most alike first. Ties go to the earliest crop.
 
-    Crops that have no features are grouped by the model's guess.
+    Crops that have no features are grouped by the guess alone.
     """
     comparable: dict[tuple[object, ...], list[Sample]] = defaultdict(list)
     for crop in crops:
         asked = crop.question
-        sort = len(asked.features) if asked.features else asked.guess
-        comparable[asked.camera, asked.stage, sort].append(crop)
+        comparable[asked.camera, asked.stage, asked.guess, len(asked.features or b"")].append(crop)
     return max((_most_alike(each, limit) for each in comparable.values()), key=len, default=[])
 
 
