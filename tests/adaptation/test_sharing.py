@@ -13,6 +13,7 @@ from driftline.adaptation.questions import QuestionPicker
 from driftline.adaptation.replay import CAPACITY, Replay
 from driftline.adaptation.teacher_queue import Bid, LabelReason, TeacherQueue
 from driftline.domain.samples import Reason
+from driftline.config.pipelines import load_pipeline
 from tests.support.labelled import example
 
 
@@ -82,9 +83,12 @@ def test_a_persons_label_never_makes_way_for_the_teachers():
     assert theirs in replay.examples
 
 
+STAGE = load_pipeline("traffic").detect
+
+
 def test_a_labelled_frame_comes_back_from_storage():
     stored = example(objects=2)
-    loaded = FrameExample.from_bytes(stored.to_bytes(), "key")
+    loaded = FrameExample.from_bytes(stored.to_bytes(STAGE), "key", STAGE)
     assert np.array_equal(loaded.labels.found.boxes, stored.labels.found.boxes)
     assert np.array_equal(loaded.pixels()[0], stored.pixels()[0])
 

@@ -3,7 +3,7 @@
 import threading
 
 from driftline.analytics.tracker import Tracker
-from driftline.camera.inbox import Inbox, InstallHeads, TrackCorrection
+from driftline.camera.inbox import Corrections, Inbox, InstallHeads, TeacherLabels
 from driftline.domain.results import Status
 from driftline.execution.workers import HUNG_CHECKS
 from tests.support.engines import NAME, camera, rung, running, until
@@ -13,14 +13,14 @@ def test_a_stage_gets_its_own_messages_in_order_and_a_successor_only_the_newest_
     inbox = Inbox()
     mine, other = inbox.open("type"), inbox.open("colour")
     old, new = (InstallHeads("type", None, version) for version in ("v1", "v2"))
-    messages = [old, TrackCorrection("type", 7, "bus"), new]
+    messages = [old, TeacherLabels("type", None, None, False), Corrections("type", ()), new]
     assert inbox.is_empty
     for message in messages:
         inbox.post(message)
     assert (list(mine), list(other), inbox.is_empty) == (messages, [], False)
     successor = inbox.open("type")
     inbox.post(messages[1])
-    assert (list(mine), list(successor)) == (messages, [new, messages[1]])
+    assert (list(mine), list(successor)) == (messages, [new, messages[2], messages[1]])
 
 
 async def test_a_hung_worker_shares_no_state_with_its_replacement(learned_dir, monkeypatch):

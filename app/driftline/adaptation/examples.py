@@ -3,17 +3,23 @@
 from __future__ import annotations
 
 import io
+import json
 import math
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple, dataclass, field, replace
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
-from driftline.adaptation.labels import Labels
+from driftline.adaptation.labels import Labels, kind_names
 from driftline.adaptation.lighting import embed
+from driftline.adaptation.overruling import overrule
 from driftline.domain.arrays import Floats, Image
-from driftline.domain.boxes import as_box
-from driftline.domain.detections import Detections
+from driftline.domain.boxes import as_box, no_boxes
+from driftline.domain.detections import NO_TRACK, Detections
+from driftline.domain.pipeline import DetectStage
+from driftline.domain.rulings import Ruling
 
 _JPEG_QUALITY = 92  # High, or the student would train on artefacts that live frames lack.
 _LEAST_COVERAGE = 0.15  # Of a frame. A small crop's discovery must still be trained on.
@@ -27,6 +33,19 @@ def pack(image: Image) -> bytes:
 
 def unpack(data: bytes) -> Image:
     return np.asarray(cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB), np.uint8)
+
+
+def unpack_grey(data: bytes) -> Image:
+    return np.asarray(cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_GRAYSCALE), np.uint8)
+
+
+class Moment(NamedTuple):
+    """When a frame was served."""
+
+    at: float = 0.0
+    """Seconds since the epoch."""
+    frame: int = 0
+    time_s: float = 0.0
 
 
 @dataclass(slots=True, eq=False)
@@ -47,7 +66,14 @@ class FrameExample:
     """The id of the person's answer that it was made from."""
     by_person: bool = False
     """Whether that answer corrects the detector, and does not just confirm its box."""
+    is_checked: bool = False
+    """A person has looked at all of it, so what moves without a box is background."""
+    has_teacher: bool = True
+    """False for a frame that is kept only for what people have said of it."""
+    moment: Moment = field(default_factory=Moment)
+    rulings: tuple[Ruling, ...] = ()
     key: str | None = None
+    _unruled: Labels | None = None
     _pixels: tuple[Image, Image] | None = field(default=None, repr=False)
 
     @classmethod
@@ -67,6 +93,17 @@ class FrameExample:
         x1, y1, x2, y2 = self.labels.region
         return max((x2 - x1) * (y2 - y1) / (self.size[0] * self.size[1]), _LEAST_COVERAGE)
 
+    @property
+    def unruled(self) -> Labels:
+        """Its labels without people's rulings."""
+        return self._unruled or self.labels
+
+    def rule(self, rulings: Sequence[Ruling], stage: DetectStage) -> None:
+        """These take the place of any earlier ones."""
+        self._unruled = self.unruled
+        self.rulings = tuple(rulings)
+        self.labels = overrule(self._unruled, rulings, stage)
+
     def pixels(self) -> tuple[Image, Image]:
         """The picture and its background, which stay decoded until `release`."""
         pixels = self._pixels = self._pixels or (unpack(self.picture), unpack(self.background))
@@ -79,8 +116,15 @@ class FrameExample:
         """Let go of the pictures, which can be read again from `key`."""
         self.picture = self.background = b""
 
-    def to_bytes(self) -> bytes:
-        labels = self.labels
+    def to_bytes(self, stage: DetectStage) -> bytes:
+        labels = self.unruled
+        facts = {
+            "objects": stage.labels,
+            "kinds": kind_names(stage),
+            "has_teacher": self.has_teacher,
+            "moment": self.moment,
+            "rulings": [astuple(ruling) for ruling in self.rulings],
+        }
         buffer = io.BytesIO()
         np.savez(
             buffer,
@@ -95,15 +139,44 @@ class FrameExample:
             sure=labels.sure,
             kinds=labels.kinds,
             region=np.array(labels.region or ()),
+            tracks=labels.found.tracks,
+            empty=labels.empty,
+            facts=json.dumps(facts),
         )
         return buffer.getvalue()
 
     @classmethod
-    def from_bytes(cls, data: bytes, key: str) -> FrameExample:
+    def from_bytes(cls, data: bytes, key: str, stage: DetectStage) -> FrameExample:
+        """Up to format 4, a file ends with its region and has the objects of its pipeline file."""
         with np.load(io.BytesIO(data)) as file:
-            found = Detections.untracked(file["boxes"], file["scores"], file["labels"])
-            region = as_box(file["region"]) if len(file["region"]) else None
-            labels = Labels(found, file["reported"], file["sure"], file["kinds"], region)
+            facts = json.loads(str(file.get("facts", "{}")))
+            labels = _read_labels(file, facts, stage)
             width, height = file["size"].tolist()
             images = file["picture"].tobytes(), file["background"].tobytes()
-            return cls(*images, (width, height), labels, file["embedding"], key=key)
+            example = cls(*images, (width, height), labels, file["embedding"], key=key)
+        example.has_teacher = facts.get("has_teacher", True)
+        example.moment = Moment(*facts.get("moment", ()))
+        stored = (Ruling(*fields) for fields in facts.get("rulings", ()))
+        example.rule([replace(each, box=as_box(np.array(each.box))) for each in stored], stage)
+        return example
+
+
+def _read_labels(file: Mapping[str, Any], facts: Mapping[str, Any], stage: DetectStage) -> Labels:
+    """An object that the camera no longer looks for is doubtful."""
+    names = np.array(facts.get("objects", stage.as_written.labels))[file["labels"]].tolist()
+    is_wanted = np.array([name in stage.labels for name in names], bool)
+    labels = np.array([stage.labels.index(n) if n in stage.labels else 0 for n in names], np.int64)
+    tracks = file.get("tracks", np.full(len(names), NO_TRACK))
+    had = facts.get("kinds", kind_names(stage.as_written))
+    same = np.array([[old == new for new in kind_names(stage)] for old in had], np.float32)
+    kinds = file["kinds"] @ same.reshape(len(had), len(kind_names(stage)))
+    # What was some other thing then may be one of the objects now.
+    is_same_stage = tuple(facts.get("objects", ())) == stage.labels
+    return Labels(
+        Detections(file["boxes"], file["scores"], labels, tracks),
+        file["reported"] & is_wanted,
+        file["sure"] & is_wanted,
+        kinds,
+        as_box(file["region"]) if len(file["region"]) else None,
+        file["empty"] if is_same_stage else no_boxes(),
+    )

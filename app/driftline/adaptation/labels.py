@@ -3,12 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from driftline.domain.arrays import Floats, Ints, Mask
-from driftline.domain.boxes import SAME_BOX_IOU, Box, areas, as_box, iou, overlaps, suppress
+from driftline.domain.boxes import (
+    SAME_BOX_IOU,
+    Box,
+    areas,
+    as_box,
+    iou,
+    lie_within,
+    no_boxes,
+    overlaps,
+    suppress,
+)
 from driftline.domain.detections import Detections, Proposals
 from driftline.domain.errors import ModelError
 from driftline.domain.pipeline import DetectStage
@@ -29,7 +39,6 @@ _RIVAL_SCORE = 0.8
 _LIKELY_SCORE = 0.5
 """In a close-up, of all other classes together: to refute an object, and to put it in doubt."""
 _NOTHING_SCORE = 0.3  # Below this in a close-up, there is no sign of it.
-_PIECE_SHARE = 0.7  # A tile's box that lies this far inside a surer one is a part of that.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -48,16 +57,25 @@ class Labels:
     """For each object, the probability of each of `kind_names(stage)`. All zero if unknown."""
     region: Box | None = None
     """The only part of the frame that was looked at. None is the whole of it."""
+    empty: Floats = field(default_factory=no_boxes)
+    """Boxes on things that are known to be none of the objects. Whatever else moves is unknown."""
+
+    @classmethod
+    def doubtful(cls, found: Detections, stage: DetectStage) -> Labels:
+        """Nobody has vouched for these, or for anything else that moves."""
+        no = np.zeros(len(found), bool)
+        return cls(found, no, no, np.zeros((len(found), len(kind_names(stage))), np.float32))
 
     def __getitem__(self, rows: Mask | Ints) -> Labels:
         columns = self.found[rows], self.reported[rows], self.sure[rows], self.kinds[rows]
-        return Labels(*columns, self.region)
+        return Labels(*columns, self.region, self.empty)
 
     @property
     def balance_classes(self) -> Ints:
         """The finest class of each sure object, for balancing what is trained on."""
         kinds = self.kinds[self.sure]
-        return np.where(kinds.any(axis=1), kinds.argmax(axis=1), -1 - self.found.labels[self.sure])
+        finest = kinds.argmax(axis=1) if kinds.size else 0
+        return np.where(kinds.any(axis=1), finest, -1 - self.found.labels[self.sure])
 
     def placed(self, scale: tuple[float, float], shift: tuple[float, float] = (0, 0)) -> Labels:
         """The same labels in another picture's pixels: shifted first, then scaled."""
@@ -66,7 +84,8 @@ class Labels:
             return np.asarray((boxes + np.tile(shift, 2)) * np.tile(scale, 2), np.float32)
 
         region = self.region and as_box(move(np.array(self.region)))
-        return replace(self, found=replace(self.found, boxes=move(self.found.boxes)), region=region)
+        found = replace(self.found, boxes=move(self.found.boxes))
+        return replace(self, found=found, region=region, empty=move(self.empty))
 
     def covers(self, boxes: Floats) -> Mask:
         """Which of these boxes lie in the part that was looked at."""
@@ -94,6 +113,7 @@ def read_proposals(proposals: Proposals, stage: DetectStage) -> Labels:
     names = kind_names(stage)
     kinds = proposals.scores[:, [proposals.classes.index(name) for name in names]]
     member = np.array([[name in spec.sources for spec in stage.objects] for name in names])
+    member = member.reshape(len(names), len(stage.objects))
     thresholds = np.array([spec.threshold for spec in stage.objects])
     grouped = np.minimum(kinds @ member, 1.0).astype(np.float32)
     labels = (grouped / np.maximum(thresholds, 1e-6)).argmax(axis=1)
@@ -105,6 +125,7 @@ def read_proposals(proposals: Proposals, stage: DetectStage) -> Labels:
         reported=scores >= needed,
         sure=scores >= np.minimum(needed * _SURE_RATIO, needed + _SURE_HEADROOM * (1 - needed)),
         kinds=kinds / np.maximum(kinds.sum(axis=1, keepdims=True), 1e-6),
+        empty=_other_things(proposals, stage, scores),
     )
     rows = np.flatnonzero(scores >= needed * _DOUBT_RATIO)
     # A deer is often both a likely dog and a fairly likely person.
@@ -113,6 +134,14 @@ def read_proposals(proposals: Proposals, stage: DetectStage) -> Labels:
     alike &= needed[rows, None] * _DOUBT_RATIO > grouped[:, labels[rows]].T
     beaten = (alike & (others > scores[rows, None])).any(axis=1)
     return _distinct(everything[rows[~beaten]])
+
+
+def _other_things(proposals: Proposals, stage: DetectStage, ours: Floats) -> Floats:
+    """Such as a dog. The teacher would give an object that people teach some name of its own."""
+    if stage.untaught:
+        return no_boxes()
+    best = proposals.scores.max(axis=1, initial=0)
+    return np.asarray(proposals.boxes[(best >= _RIVAL_SCORE) & (ours < _NOTHING_SCORE)])
 
 
 def read_close_up(proposals: Proposals, stage: DetectStage, box: Floats, label: int) -> SecondLook:
@@ -142,9 +171,10 @@ def merge_tiles(tiles: Sequence[Labels]) -> Labels:
         np.concatenate([tile.reported for tile in tiles]),
         np.concatenate([tile.sure for tile in tiles]),
         np.concatenate([tile.kinds for tile in tiles]),
+        empty=np.concatenate([tile.empty for tile in tiles]),
     )
     boxes = merged.found.boxes
-    inside = overlaps(boxes, boxes[merged.reported]) >= _PIECE_SHARE * areas(boxes)[:, None]
+    inside = lie_within(boxes, boxes[merged.reported])
     return _distinct(merged[merged.reported | ~inside.any(axis=1)])
 
 
@@ -163,4 +193,4 @@ def within_crop(labels: Labels, crop: Box, frame_size: tuple[int, int]) -> Label
     moved = labels.placed((1, 1), crop[:2])
     inner_edge = np.array(crop) != (0, 0, *frame_size)
     cut = ((np.abs(moved.found.boxes - crop) < _CUT_PX) & inner_edge).any(axis=1)
-    return Labels(moved.found, moved.reported & ~cut, moved.sure & ~cut, moved.kinds, crop)
+    return replace(moved, reported=moved.reported & ~cut, sure=moved.sure & ~cut, region=crop)

@@ -3,10 +3,12 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 
 from driftline.adaptation.lighting import novelty, unit
-from driftline.domain.arrays import Floats, Mask
+from driftline.domain.arrays import Floats, Image, Mask
+from driftline.domain.boxes import Box
 from driftline.domain.frames import REPEAT_S
 from driftline.domain.samples import Reason
 
@@ -24,6 +26,7 @@ _NOVELTY_WORTH = 5
 _REMEMBERED_QUESTIONS = 200
 _DRIFT_PRIORITY = 5
 """Doubt counts for more than novelty, which is capped at 1, and drift for more than both."""
+_MISS_PRIORITY = 5.2  # The most that doubt, novelty and a rare class add up to.
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +34,19 @@ class Pick:
     row: int
     reason: Reason
     priority: float
+
+
+def miss_priority(side: float, *, drifted: bool) -> float:
+    """Above every other question of its time. `side` is in the student's pixels."""
+    return _MISS_PRIORITY + _DRIFT_PRIORITY * drifted + min(side / (2 * _LEGIBLE_PX), 1)
+
+
+def looks_of(picture: Image, box: Box) -> bytes:
+    """A crop's coarse shape and colours, by which like crops are labelled together."""
+    x1, y1, x2, y2 = np.maximum(np.rint(box), 0).astype(int).tolist()
+    crop = picture[min(y1, len(picture) - 1) : y2 + 1, min(x1, picture.shape[1] - 1) : x2 + 1]
+    cells = cv2.resize(crop, (8, 8), interpolation=cv2.INTER_AREA).astype(np.float32)
+    return unit((cells - cells.mean()).ravel()).astype(np.float16).tobytes()
 
 
 class QuestionPicker:

@@ -9,8 +9,9 @@ from driftline.adaptation.examples import FrameExample
 from driftline.adaptation.lighting import novelty
 
 CAPACITY = 160
-_MOST_FROM_PEOPLE = 60
-"""In frames, from the teacher and from people. More cost memory, and fewer are learned by heart."""
+_MOST_FROM_PEOPLE = 100
+"""In frames, from the teacher and from people. More cost memory, and fewer are learned by heart.
+There is room for as many again as the teacher's, into which answers have been followed."""
 _MOST_EMPTY_SHARE = 0.25  # Or a quiet night would push out every frame with an object.
 _CURRENT_PER_OUTDATED = 4  # Frames in a job. A few outdated ones keep it from forgetting.
 
@@ -31,10 +32,6 @@ class Replay:
         return len(self._fresh)
 
     @property
-    def has_fresh_from_people(self) -> bool:
-        return any(example.by_person for example in self._fresh)
-
-    @property
     def has_fresh_objects(self) -> bool:
         return any(example.object_count for example in self._fresh)
 
@@ -43,7 +40,7 @@ class Replay:
         self.examples.append(example)
         if fresh:
             self._fresh.append(example)
-        alike = [each for each in self.examples if each.by_person == example.by_person]
+        alike = [each for each in self.examples if _source(each) == _source(example)]
         if len(alike) <= (_MOST_FROM_PEOPLE if example.by_person else CAPACITY):
             return []
         empty = [each for each in alike if not each.object_count]
@@ -52,6 +49,11 @@ class Replay:
         doomed = pool[self._rng.integers(len(pool) // 2)]
         self.remove([doomed])
         return [doomed]
+
+    def refresh(self, example: FrameExample) -> None:
+        """Its labels have changed."""
+        if example in self.examples and example not in self._fresh:
+            self._fresh.append(example)
 
     def remove(self, doomed: Sequence[FrameExample]) -> None:
         self.examples = [example for example in self.examples if example not in doomed]
@@ -76,3 +78,7 @@ class Replay:
         most_outdated = (len(fresh) + len(current)) // _CURRENT_PER_OUTDATED
         outdated = [e for e in shuffled if e not in current][:most_outdated]
         return list(fresh), [*current, *outdated][: frames - len(fresh)]
+
+
+def _source(example: FrameExample) -> tuple[bool, bool]:
+    return example.by_person, example.has_teacher

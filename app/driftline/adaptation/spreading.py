@@ -49,6 +49,7 @@ class ConfirmedTracks:
             np.concatenate([labels.sure | (labels.reported & np.isin(tracks, confirmed)), no]),
             np.concatenate([labels.kinds, np.zeros((len(no), labels.kinds.shape[1]), np.float32)]),
             labels.region,
+            labels.empty,
         )
 
     def keep(self, live: Iterable[int]) -> None:

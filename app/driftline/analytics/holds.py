@@ -4,6 +4,7 @@ There are two sorts: one that has stopped and is fading into the background, and
 teacher found in its last pass. Each is held by its appearance until that is gone.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,8 +44,10 @@ class Held:
 
 
 class Holds:
-    def __init__(self) -> None:
+    def __init__(self, untaught: Collection[int] = ()) -> None:
         self._holds: list[Hold] = []
+        self._untaught = list(untaught)
+        """The labels that the teacher does not look for, and so cannot deny."""
 
     def __bool__(self) -> bool:
         return bool(self._holds)
@@ -60,7 +63,7 @@ class Holds:
         """Let go of what the teacher, looking at `region` at `time_s`, saw no sign of."""
         boxes = self._boxes()
         examined = np.array([hold.visible and hold.moved_s <= time_s for hold in self._holds], bool)
-        examined &= _within(boxes, region)
+        examined &= self._examined(region)
         denied = examined & (iou(boxes, possible).max(axis=1, initial=0) < SAME_OBJECT_IOU)
         self._holds = [hold for hold, no in zip(self._holds, denied, strict=True) if not no]
 
@@ -93,7 +96,7 @@ class Holds:
         places = [x.box if x.visible else x.expected(time_s) for x in self._holds]
         rows, answers = match(np.array(places).reshape(-1, 4), found.boxes, SAME_OBJECT_IOU)
         renewed = dict(zip(rows.tolist(), answers.tolist(), strict=True))
-        examined = _within(boxes, region)
+        examined = self._examined(region)
         displaced = _covered(boxes, found.boxes[reported])
         is_new = reported.copy()
         kept = []
@@ -175,6 +178,10 @@ class Holds:
         is_alike = found.labels[:, None] == np.array([hold.label for hold in self._holds])
         shared = (overlaps(found.boxes, self._boxes()) * (is_alike & movers)).sum(axis=1)
         return np.asarray(shared >= _CROWDED_SHARE * areas(found.boxes))
+
+    def _examined(self, region: Box | None) -> Mask:
+        labels = [hold.label for hold in self._holds]
+        return _within(self._boxes(), region) & ~np.isin(labels, self._untaught)
 
     def _boxes(self) -> Floats:
         return np.array([hold.box for hold in self._holds], np.float32).reshape(-1, 4)

@@ -103,6 +103,11 @@ class Standings:
     def keep(self, live: Iterable[int]) -> None:
         self._tracks = {track: self._tracks[track] for track in live if track in self._tracks}
 
+    def vouch_for(self, tracks: Collection[int]) -> None:
+        """People have said what these are, and none of the others."""
+        for track, evidence in self._tracks.items():
+            evidence.is_vouched_for = track in tracks
+
     def note_sightings(
         self,
         tracks: Iterable[int],

@@ -32,6 +32,8 @@ class TrackEvidence:
     """The best that a close-up has given it."""
     rival: int | None = None
     rival_looks: int = 0
+    is_vouched_for: bool = False
+    """A person has said what it is."""
 
     @property
     def close_ups(self) -> int:
@@ -39,7 +41,8 @@ class TrackEvidence:
 
     @property
     def is_borne_out(self) -> bool:
-        return 2 * self.verdicts[Verdict.AGREES] > self.verdicts[Verdict.OTHER_CLASS]
+        agrees = 2 * self.verdicts[Verdict.AGREES] > self.verdicts[Verdict.OTHER_CLASS]
+        return agrees or self.is_vouched_for
 
     @property
     def is_relabelled(self) -> bool:
@@ -69,7 +72,9 @@ class TrackEvidence:
         is_scenery = self.standing is Standing.SCENERY and not self.movement.is_foreign
         has_sign = self.verdicts[Verdict.AGREES] + self.verdicts[Verdict.UNSURE] > 0
         is_unsure = 0 < self.sightings >= 2 * self.sure_sightings
-        return is_scenery and is_unsure and not (has_sign or self.is_surveyed)
+        return (
+            is_scenery and is_unsure and not (has_sign or self.is_surveyed or self.is_vouched_for)
+        )
 
     @property
     def is_urgent(self) -> bool:

@@ -2,10 +2,12 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
 from driftline.analytics.appearance import describe
+from driftline.analytics.corrected_objects import CorrectedObjects
 from driftline.analytics.holds import Holds
 from driftline.analytics.masks import Masks
 from driftline.analytics.scene import Scene
@@ -48,12 +50,20 @@ class Tracked:
 class Tracking:
     """For each frame: `follow`, then `take_pass` if there is one, then `track` and `judge`."""
 
-    def __init__(self, high_score: float, low_score: float, ignored: Masks | None) -> None:
+    def __init__(
+        self,
+        high_score: float,
+        low_score: float,
+        ignored: Masks | None,
+        untaught: Collection[int] = (),
+    ) -> None:
         self.tracker = Tracker(high_score, low_score)
         self.standings = Standings()
         self._high_score = high_score
         self._ignored = ignored
-        self._holds = Holds()
+        self.corrected = CorrectedObjects()
+        self._untaught = untaught
+        self._holds = Holds(untaught)
         self._stops = Stops()
         self._stops_due_s = 0.0
         self._described_s: dict[int, float] = {}
@@ -65,7 +75,7 @@ class Tracking:
 
     def reset(self) -> None:
         self.tracker.reset()
-        self._holds = Holds()
+        self._holds = Holds(self._untaught)
 
     def follow(self, scene: Scene, reported: Floats) -> None:
         """Look for the held objects in a new picture."""
@@ -89,7 +99,7 @@ class Tracking:
     ) -> Mask:
         """Hold what the teacher has found in this picture. Returns which the student lacks."""
         if not scene.is_fixed:
-            self._holds = Holds()
+            self._holds = Holds(self._untaught)
         is_new = reported & _is_apart(found, own)
         self._holds.renew(to_grey(scene.picture), found, is_new, sure, kinds, region, scene.time_s)
         return is_new
@@ -124,6 +134,14 @@ class Tracking:
             extra = held.found
             kinds = held.kinds
             at_rest = held.at_rest
+        if self.corrected.objects:
+            self.corrected.locate(scene)
+            given, replaced = self.corrected.boxes(own + extra)
+            is_left = ~replaced[len(own) :]
+            own = own[~replaced[: len(own)]]
+            extra = extra[is_left] + given
+            kinds = [*compress(kinds, is_left), *[None] * len(given)]
+            at_rest = np.concatenate([at_rest[is_left], self.corrected.are_at_rest(given)])
         found = self._update(own, extra, scene.time_s)
         count = len(found) - len(extra)
         self.standings.keep(self.tracker.live_ids)
@@ -134,6 +152,9 @@ class Tracking:
         self.standings.see(
             found, scene.picture, behind, scene.time_s, is_sparse=is_sparse, earlier=earlier
         )
+        self.corrected.bind(found, self.tracker.live_ids)
+        said = self.corrected.labels()
+        self.standings.vouch_for([track for track in said if said[track] is not None])
         hidden = self._ignored.cover(found.boxes, scene.size) if self._ignored else None
         return Tracked(
             found,
@@ -173,10 +194,10 @@ class Tracking:
         time_s: float,
         odd: Collection[int],
     ) -> Tracked:
-        """With standings. What close-ups have refuted is left out, or gets its real label."""
+        """With standings. What close-ups or people have refuted is left out, or relabelled."""
         found = replace(tracked.found, scores=self.standings.scores(tracked.found))
         standings = self.standings.judge(found, tracked.own_count, trusted, unchecked, time_s, odd)
-        if not (refuted := self.standings.refuted(found.tracks.tolist())):
+        if not (refuted := self.standings.refuted(found.tracks.tolist()) | self.corrected.labels()):
             return replace(tracked, found=found, standings=standings)
         pairs = zip(found.tracks.tolist(), found.labels.tolist(), strict=True)
         labels = [refuted.get(track, label) for track, label in pairs]

@@ -39,6 +39,7 @@ class Motion(NamedTuple):
     """Boxes in the full picture's pixels, largest first."""
     is_muffled: bool = False
     """Something else moves too, but only as is usual in its place."""
+    is_sought: bool = True
 
 
 class UnexplainedMotion:

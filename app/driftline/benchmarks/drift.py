@@ -9,9 +9,10 @@ from typing import Any
 
 from driftline.benchmarks.drift_plot import Curve, plot_drift
 from driftline.benchmarks.live import live_run, sample_cameras
-from driftline.benchmarks.played_person import PlayedPerson
+from driftline.benchmarks.played_person import PlayedPerson, Sitting
 from driftline.benchmarks.truth import FPS, Clip, Scorer, highway, sample_clip
 from driftline.concurrency.tasks import Tasks
+from driftline.config.pipelines import load_pipeline
 from driftline.domain.cameras import CameraSpec
 from driftline.domain.history import MarkKind
 from driftline.engine.options import Options
@@ -71,7 +72,9 @@ async def _one_pass(
 ) -> tuple[dict[str, Any], Curve]:
     specs = [CameraSpec(_CAMERA, clip.source, "traffic"), *sample_cameras(setup.neighbours)]
     dusk, dawn = clip.spans["night"]
-    person = PlayedPerson(clip.rows, _CAMERA, setup.answers, round(dusk / FPS))
+    person = PlayedPerson(
+        clip.rows, _CAMERA, load_pipeline("traffic"), Sitting(setup.answers, round(dusk / FPS))
+    )
     tasks = Tasks()
     async with live_run(specs, Options(policy=policy, duration_s=(last + 0.5) / FPS)) as run:
         run.engine.listen(person.watch)

@@ -11,7 +11,7 @@ from driftline.adaptation.ridge import geometry
 from driftline.analytics.crop_schedule import CropSchedule
 from driftline.analytics.votes import Vote, Votes
 from driftline.camera.detect_stage import TEACHER
-from driftline.camera.inbox import InstallHeads, Message, TrackCorrection
+from driftline.camera.inbox import InstallHeads, Message
 from driftline.camera.stage_results import Classified, DetectedFrame, detail
 from driftline.domain.arrays import Floats, Image, Ints
 from driftline.domain.boxes import areas
@@ -70,7 +70,6 @@ class ClassifyRunner:
         self._served_by = self._version = UNKNOWN
         self._is_corrected = False
         self._votes = Votes(_RETENTION)
-        self._answers: dict[int, str] = {}
         self._crop_schedule = CropSchedule()
 
     def plan(self, detected: DetectedFrame, rows: Ints) -> Classified:
@@ -80,7 +79,6 @@ class ClassifyRunner:
             live = (*detected.live_tracks, *detected.found.tracks.tolist())
             self._votes.prune(live)
             self._crop_schedule.prune(live)
-            self._answers = {t: self._answers[t] for t in live if t in self._answers}
             attributes = {}
             cropped = []
             served_by = self._served_by
@@ -88,13 +86,15 @@ class ClassifyRunner:
             tracks = detected.found.tracks[rows].tolist()
             sizes = self._sizes(detected, rows).tolist()
             for row, track, size in zip(rows.tolist(), tracks, sizes, strict=True):
-                if taught := self._from_teacher(detected, row):
+                if said := detected.said_classes.get(track, {}).get(self.stage.name):
+                    attributes[row] = Attribute(said, 1.0)
+                elif taught := self._from_teacher(detected, row):
                     attributes[row] = taught
                     served_by = TEACHER
                 elif self._heads is None:
                     attributes[row] = Attribute(UNKNOWN, 0.0)
                 elif vote := self._standing_vote(track, size, detected, eager=eager):
-                    attributes[row] = self._attribute(track, vote)
+                    attributes[row] = self._attribute(vote)
                 else:
                     cropped.append(row)
             return Classified(rows, np.array(cropped, np.int64), attributes, served_by)
@@ -133,8 +133,8 @@ class ClassifyRunner:
             ]
             fading = None if self.stage.upstream == REGIONS else kept
             votes = self._votes.observe(found.tracks, odds, np.square(sizes), fading)
-            for row, track, vote in zip(part.cropped.tolist(), tracks, votes, strict=True):
-                part.attributes[row] = self._attribute(track, vote)
+            for row, vote in zip(part.cropped.tolist(), votes, strict=True):
+                part.attributes[row] = self._attribute(vote)
             part.served_by = self._served_by = f"{exit_name(exit)} {self._version}"
         part.features = features[0]
 
@@ -148,23 +148,16 @@ class ClassifyRunner:
                     self._heads = heads
                     self._version = version
                     self._crop_schedule.reset()
-                case TrackCorrection(track=track, label=label):
-                    self._answers.pop(track, None)
-                    if label is not None:
-                        self._answers[track] = label
 
-    def _attribute(self, track: int, vote: Vote) -> Attribute:
+    def _attribute(self, vote: Vote) -> Attribute:
         assert self._heads is not None
-        if track in self._answers:
-            return Attribute(self._answers[track], 1.0)
         return Attribute(self._heads.classes[vote.index], vote.score)
 
     def _from_teacher(self, detected: DetectedFrame, row: int) -> Attribute | None:
         """Until there is a student, or people have taught them, the heads know less than it."""
         kinds = detected.kinds[row] if row < len(detected.kinds) else None
         has_learned = detected.has_student or self._is_corrected
-        is_answered = detected.found.tracks[row] in self._answers
-        if kinds is None or (self._heads is not None and (has_learned or is_answered)):
+        if kinds is None or (self._heads is not None and has_learned):
             return None
         return teachers_class(self.stage, self._kind_names, kinds)
 

@@ -3,15 +3,18 @@
 from driftline.analytics.tracking import Tracked, Tracking
 from driftline.analytics.usual_shapes import UsualShapes
 from driftline.camera.detect_step import DetectStep
+from driftline.camera.student_rung import of_labels
 from driftline.camera.teacher_rung import TeacherRung
 from driftline.domain.arrays import Image
+from driftline.domain.pipeline import DetectStage
 
 
 class Confirmer:
     """Part of a `DetectRunner`."""
 
-    def __init__(self, labels: frozenset[int], tracking: Tracking, teacher: TeacherRung) -> None:
-        self._labels = labels
+    def __init__(self, stage: DetectStage, tracking: Tracking, teacher: TeacherRung) -> None:
+        self._labels = frozenset(range(len(stage.objects)))
+        self._untaught = stage.untaught
         self._tracking = tracking
         self._teacher = teacher
         self._shapes = UsualShapes()
@@ -23,7 +26,7 @@ class Confirmer:
         time_s = step.frame.time_s
         unchecked = step.trusted if self._teacher.demand.is_busy else frozenset()
         unchecked = self._labels if step.is_behind else unchecked
-        watched = tracked.found[tracked.is_watched]
+        watched = of_labels(tracked.found[tracked.is_watched], self._labels - self._untaught)
         # A student that has only ever seen cars takes a person for one.
         odd = self._shapes.odd(watched) if unchecked and unchecked != self._labels else []
         is_spaced = self._teacher.demand.is_yielding
@@ -48,6 +51,7 @@ class Confirmer:
             )
             self._passed_s = time_s
             step.taught = taught[kept]
+        unchecked |= self._untaught
         judged = self._tracking.judge(tracked, step.trusted, unchecked, time_s, odd)
         self._teacher.demand.note_arrivals(sum(x in step.trusted for x in standings.arrivals))
         return judged

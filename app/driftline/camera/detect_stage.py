@@ -12,12 +12,14 @@ from driftline.adaptation.spreading import with_tracks
 from driftline.analytics.background import thumbnail
 from driftline.analytics.masks import Masks
 from driftline.analytics.scene import Scene
+from driftline.analytics.templates import to_grey
 from driftline.analytics.tracking import Tracked, Tracking
 from driftline.analytics.unexplained import Motion, UnexplainedMotion
 from driftline.camera.confirmer import Confirmer
 from driftline.camera.detect_step import DetectStep
+from driftline.camera.frame_keeper import FrameKeeper
 from driftline.camera.guidance import Guidance
-from driftline.camera.inbox import InstallStudent, Message, TeacherLabels
+from driftline.camera.inbox import Corrections, InstallStudent, Message, TeacherLabels
 from driftline.camera.stage_results import DetectedFrame
 from driftline.camera.student_rung import StudentRung, of_labels
 from driftline.camera.teacher_rung import Grant, TeacherRung
@@ -25,7 +27,7 @@ from driftline.domain.arrays import Floats, Image, Mask
 from driftline.domain.boxes import Box, areas, as_box, no_boxes, overlaps
 from driftline.domain.detections import Detections
 from driftline.domain.frames import NEW_VIEW_S, Frame
-from driftline.domain.pipeline import DetectStage
+from driftline.domain.pipeline import UNKNOWN, DetectStage
 from driftline.inference.student import CONTINUE_SCORE, REPORT_SCORE, input_size
 from driftline.inference.student_compiler import Student, StudentCompiler
 
@@ -53,13 +55,16 @@ class DetectRunner:
         ignored: Masks | None,
     ) -> None:
         self._labels = frozenset(range(len(stage.objects)))
+        self._untaught = stage.untaught
+        self._has_teacher = stage.has_teacher
         self._messages = messages
+        self._keeper = FrameKeeper(stage)
         self._student = StudentRung(compiler)
         self._scene = Scene()
-        self._tracking = Tracking(REPORT_SCORE, CONTINUE_SCORE, ignored)
+        self._tracking = Tracking(REPORT_SCORE, CONTINUE_SCORE, ignored, stage.untaught)
         self._motion = UnexplainedMotion(ignored)
         self._teacher = TeacherRung(stage)
-        self._confirmer = Confirmer(self._labels, self._tracking, self._teacher)
+        self._confirmer = Confirmer(stage, self._tracking, self._teacher)
         self._last: DetectedFrame | None = None
         self._following = no_boxes()
         """Where the last frame had objects on the move that only the teacher is trusted with."""
@@ -105,16 +110,22 @@ class DetectRunner:
                     self._student.install(install)
                 case TeacherLabels() as message:
                     self._take_late(message)
+                case Corrections(objects=objects):
+                    self._tracking.corrected.take(objects)
         if last and last.picture.shape != picture.shape:
             self._tracking.reset()
         self._scene.advance(frame, picture, small, still=still)
         self._student.advance()
-        if last is None or self._scene.cut:
+        if self._scene.cut:
+            self._keeper.note_cut()
+        if self._has_teacher and (last is None or self._scene.cut):
             self._teacher.survey(frame)
         wanted_s = self._teacher.demand.wanted_since_s
         waited_s = 0.0 if wanted_s is None else frame.time_s - wanted_s
         is_behind = taught is None and (waited_s >= _BEHIND_S or not guidance.has_teacher)
-        trusted = guidance.trusted if self._student.model and taught is None else frozenset()
+        is_behind &= self._has_teacher
+        trusted = self._untaught | (guidance.trusted if taught is None else frozenset())
+        trusted = trusted if self._student.model else frozenset()
         step = DetectStep(frame, guidance, grant, trusted, is_behind, waited_s, taught=taught)
         self._last = self._analyse(step)
         rest_s = _SETTLING_PASS_S if self._tracking.is_settling else _STILL_PASS_S
@@ -147,13 +158,16 @@ class DetectRunner:
     def _analyse(self, step: DetectStep) -> DetectedFrame:
         frame = step.frame
         scene = self._scene
-        served = step.trusted | self._assisting(step)
-        served = self._labels if step.guidance.is_corrected or step.is_behind else served
+        served = step.trusted | self._assisting(step) | step.guidance.corrected
+        served = self._labels if step.is_behind else served
         seen = self._student.detect(scene, served)
+        if (vetoes := step.guidance.vetoes) and len(seen):
+            seen = seen[vetoes.allow(seen.boxes, to_grey(scene.picture))]
         reported = seen[seen.scores >= REPORT_SCORE]
         motion = self._find_motion(step, of_labels(reported, step.trusted).boxes)
-        is_wanted = step.taught is None and self._wants_teacher(step, motion)
-        if self._last and not served and not is_wanted and self._may_idle(self._last, step):
+        is_wanted = self._has_teacher and step.taught is None and self._wants_teacher(step, motion)
+        may_idle = self._has_teacher and not (served or is_wanted)
+        if self._last and may_idle and self._may_idle(self._last, step):
             return _again(self._last, frame)
         self._idle_until_s = frame.time_s + _IDLE_S
         self._tracking.follow(scene, reported.boxes)
@@ -177,13 +191,16 @@ class DetectRunner:
         has_student = self._student.model is not None
         by_student = has_student and (step.is_behind or (step.trusted and not is_teachers.any()))
         is_pending = self._teacher.demand.is_owed or self._tracking.standings.is_pending
+        is_still = step.taught is None and (scene.still or not (is_active or is_new))
+        is_kept = not is_still and (step.guidance.is_asking or not self._teacher.demand.is_busy)
+        corrected = self._tracking.corrected
         return DetectedFrame(
             frame,
             scene.picture,
             scene.background.pixels,
             lighting_of(scene.small),
             tracked.found,
-            self._student.name if by_student else TEACHER,
+            self._student.name if by_student else TEACHER if self._has_teacher else UNKNOWN,
             is_known=has_student or self._taught_index >= scene.changed_index,
             own=self._own(step, tracked, served),
             own_count=tracked.own_count,
@@ -202,9 +219,13 @@ class DetectRunner:
             is_reduced=step.grant is not None and step.grant.is_reduced,
             framing=self._teacher.framing(frame),
             live_tracks=tuple(self._tracking.tracker.live_ids),
-            still=step.taught is None and (scene.still or not (is_active or is_new)),
+            still=is_still,
             cut=scene.cut,
             motion=self._to_examine(step, motion, tracked),
+            unexplained=motion.patches if motion.is_sought else None,
+            rulings=corrected.rulings,
+            said_classes=corrected.classes(),
+            kept=self._keeper.keep(frame, scene, tracked.found) if is_kept else None,
         )
 
     def _assisting(self, step: DetectStep) -> frozenset[int]:
@@ -223,6 +244,8 @@ class DetectRunner:
         is_scored = self._student.has_run or step.taught is not None or tracked.is_visitor.any()
         if self._student.model is None or not is_scored:
             return None
+        if self._tracking.corrected.by_track:  # People's boxes stand in for some of its own.
+            served = frozenset()
         aside = self._student.detect(self._scene, self._labels - served)
         own = of_labels(tracked.found[: tracked.own_count], served)
         return own + with_tracks(aside[aside.scores >= REPORT_SCORE], tracked.found)
@@ -231,7 +254,7 @@ class DetectRunner:
         time_s = step.frame.time_s
         is_seldom = self._teacher.demand.is_busy and step.trusted == self._labels
         if step.frame.fault or (is_seldom and time_s < self._motion_due_s):
-            return Motion(no_boxes())
+            return Motion(no_boxes(), is_sought=False)
         self._motion_due_s = time_s + NEW_VIEW_S
         scene = self._scene
         behind = scene.background.thumbnail
@@ -289,14 +312,14 @@ def _by_passes(
     step: DetectStep, found: Detections, followed: Detections | None
 ) -> Detections | None:
     """A pass that is itself the label cannot be judged by it, so then the one before is."""
-    if step.is_behind or step.guidance.is_corrected:
+    if step.is_behind or step.guidance.corrected:
         return None
     is_label = step.taught is not None and not (step.grant and step.grant.is_reduced)
     return followed if is_label else found
 
 
 def _again(last: DetectedFrame, frame: Frame) -> DetectedFrame:
-    return replace(last, frame=frame, still=True, cut=False, motion=None, taught=None)
+    return replace(last, frame=frame, still=True, cut=False, motion=None, taught=None, kept=None)
 
 
 def _picture(frame: Frame) -> Image:

@@ -9,8 +9,8 @@ from driftline.analytics.vetoes import Vetoes
 class Guidance:
     trusted: frozenset[int] = frozenset()
     """The labels that its student may serve alone."""
-    is_corrected: bool = False
-    """The student has learned from people, so it may know objects that the teacher does not."""
+    corrected: frozenset[int] = frozenset()
+    """The labels that people have taught its student, so that it may know more than the teacher."""
     vetoes: Vetoes | None = None
     has_teacher: bool = False
     """The teacher is loaded, allowed, and quick enough for the camera's deadline."""
@@ -20,3 +20,5 @@ class Guidance:
     """The labels that its student may report untrusted, where passes are too small."""
     is_sparse: bool = False
     """Frames are so far apart that one may be all that shows a passer-by."""
+    is_asking: bool = False
+    """People are being asked a lot, so even a busy camera keeps its frames for their answers."""

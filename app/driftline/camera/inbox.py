@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 from driftline.adaptation.heads import Heads
 from driftline.adaptation.labels import Labels
+from driftline.analytics.corrected_objects import CorrectedObject
 from driftline.camera.stage_results import DetectedFrame
 from driftline.inference.student_compiler import Student
 
@@ -38,16 +39,15 @@ class TeacherLabels:
 
 
 @dataclass(frozen=True, slots=True)
-class TrackCorrection:
-    """A person's answer, which stands for as long as its track lasts. None takes it back."""
+class Corrections:
+    """All of people's answers that may still hold for an object in view, oldest first."""
 
     stage: str
-    track: int
-    label: str | None
+    objects: tuple[CorrectedObject, ...]
 
 
 Install: TypeAlias = InstallStudent | InstallHeads
-Message: TypeAlias = Install | TeacherLabels | TrackCorrection
+Message: TypeAlias = Install | TeacherLabels | Corrections
 
 
 class Inbox:
@@ -56,6 +56,7 @@ class Inbox:
     def __init__(self, installed: Iterable[Install] = ()) -> None:
         self.installed = {each.stage: each for each in installed}
         """Each stage's newest model."""
+        self._corrections: dict[str, Corrections] = {}
         self._queues: dict[str, deque[Message]] = defaultdict(deque)
 
     @property
@@ -65,9 +66,12 @@ class Inbox:
     def post(self, message: Message) -> None:
         if isinstance(message, Install):
             self.installed[message.stage] = message
+        elif isinstance(message, Corrections):
+            self._corrections[message.stage] = message
         self._queues[message.stage].append(message)
 
     def open(self, stage: str) -> deque[Message]:
         """A queue that begins with the stage's model. Whoever had the last one gets no more."""
-        self._queues[stage] = deque([self.installed[stage]] if stage in self.installed else [])
+        lasting = self.installed.get(stage), self._corrections.get(stage)
+        self._queues[stage] = deque(message for message in lasting if message)
         return self._queues[stage]

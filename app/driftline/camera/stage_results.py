@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from driftline.adaptation.examples import FrameExample
 from driftline.adaptation.framing import Framing
 from driftline.adaptation.labels import Labels
 from driftline.domain.arrays import Floats, Image, Ints
@@ -12,6 +13,7 @@ from driftline.domain.boxes import Box
 from driftline.domain.detections import Detections
 from driftline.domain.frames import Frame
 from driftline.domain.results import Attribute, Standing
+from driftline.domain.rulings import Ruling
 from driftline.media.pictures import shown_size
 
 _LARGEST_SIDE = 1280  # In pixels. More would add nothing to a crop, and cost more to convert.
@@ -68,6 +70,14 @@ class DetectedFrame:
     """Most of the picture has just changed at once."""
     motion: Box | None = None
     """Something that the teacher should look at."""
+    unexplained: Floats | None = None
+    """Patches of motion that no trusted student explains. None if they were not looked for."""
+    rulings: tuple[Ruling, ...] = ()
+    """The answers whose objects are in view."""
+    said_classes: Mapping[int, Mapping[str, str]] = field(default_factory=dict)
+    """People's, by track and then by stage."""
+    kept: FrameExample | None = None
+    """Packed, so that an answer can be followed through it."""
 
     @property
     def size(self) -> tuple[int, int]:

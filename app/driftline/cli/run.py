@@ -47,16 +47,19 @@ def run(
     trace_rate: options.TraceRate = None,
     trace_level: options.TraceLevel = None,
     labels: Annotated[
-        Path | None, typer.Option(help="Play a person who answers class questions from this CSV.")
+        Path | None, typer.Option(help="Play a person who answers questions from this CSV.")
     ] = None,
     label_budget: Annotated[
-        int, typer.Option(min=0, help="The most answers that they give.")
+        int, typer.Option(min=0, help="The most actions that they take.")
     ] = 100,
     label_after: Annotated[float, typer.Option(min=0, help="The second at which they begin.")] = 0,
+    label_mistakes: Annotated[
+        float, typer.Option(min=0, max=1, help="The share of their actions that are wrong.")
+    ] = 0,
 ) -> None:
     """Analyse sources and write the results to a file. What is learned is kept for next time."""
     from driftline.adaptation.policies import make_policy
-    from driftline.benchmarks.played_person import PlayedPerson
+    from driftline.benchmarks.played_person import PlayedPerson, Sitting
     from driftline.cli.results_file import check_outputs
     from driftline.cli.start_labels import import_start_labels
     from driftline.config.labels import load_labels
@@ -80,10 +83,10 @@ def run(
     inputs = *(spec.source for spec in specs), pipeline, regions, start_labels, labels
     check_outputs([out, events, scheduler_log, trace_file, *video_paths], inputs)
     truth = None
+    played = load_pipeline(specs[0].pipeline)
     if labels:
-        stages = load_pipeline(specs[0].pipeline).classifiers
-        classes = [name for stage in stages for name in stage.classes]
-        truth = load_labels(labels, classes)
+        classes = [name for stage in played.classifiers for name in stage.classes]
+        truth = load_labels(labels, [*classes, *(played.detect.labels if played.detect else ())])
     how = Options(
         realtime,
         policy=policy,
@@ -98,9 +101,8 @@ def run(
         if sources:
             specs = as_known(specs, store)
         videos = {spec.name: path for spec, path in zip(specs, video_paths, strict=False)}
-        person = (
-            None if truth is None else PlayedPerson(truth, specs[0].name, label_budget, label_after)
-        )
+        sitting = Sitting(label_budget, label_after, label_mistakes)
+        person = None if truth is None else PlayedPerson(truth, specs[0].name, played, sitting)
         if start_labels:
             import_start_labels(start_labels, specs, store)
         from driftline.cli.batch import run_batch

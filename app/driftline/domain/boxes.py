@@ -4,7 +4,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from driftline.domain.arrays import Floats, Ints
+from driftline.domain.arrays import Floats, Ints, Mask
 
 Box: TypeAlias = tuple[float, float, float, float]
 
@@ -12,6 +12,7 @@ SAME_OBJECT_IOU = 0.3
 """Boxes that overlap this much are taken for one object, even if two models drew them loosely."""
 SAME_BOX_IOU = 0.5
 """The field's usual bar for a correct box, and so also for a duplicate."""
+_WITHIN_SHARE = 0.7  # A part's box, such as a cab's, often juts out a little from the whole's.
 
 
 def as_box(row: Floats) -> Box:
@@ -37,6 +38,11 @@ def overlaps(a: Floats, b: Floats) -> Floats:
 def iou(a: Floats, b: Floats) -> Floats:
     shared = overlaps(a, b)
     return np.asarray(shared / np.maximum(areas(a)[:, None] + areas(b)[None] - shared, 1e-9))
+
+
+def lie_within(a: Floats, b: Floats) -> Mask:
+    """Whether most of each box of `a` is inside each of `b`."""
+    return np.asarray(overlaps(a, b) >= _WITHIN_SHARE * areas(a)[:, None])
 
 
 def match(a: Floats, b: Floats, min_iou: float = SAME_BOX_IOU) -> tuple[Ints, Ints]:

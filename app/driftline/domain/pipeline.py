@@ -36,6 +36,19 @@ class DetectStage:
     def labels(self) -> tuple[str, ...]:
         return tuple(spec.label for spec in self.objects)
 
+    @property
+    def as_written(self) -> DetectStage:
+        return DetectStage(self.name, self.model, self.written or self.objects)
+
+    @property
+    def has_teacher(self) -> bool:
+        return any(spec.sources for spec in self.objects)
+
+    @property
+    def untaught(self) -> frozenset[int]:
+        """The objects, by index, that are learned from people alone."""
+        return frozenset(n for n, spec in enumerate(self.objects) if not spec.sources)
+
 
 @dataclass(frozen=True, slots=True)
 class ClassifyStage:

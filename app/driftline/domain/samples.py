@@ -86,6 +86,10 @@ class Question:
     features: bytes | None = None
     """A crop's looks, as a unit vector of float16. Those of one stage and length compare."""
 
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.width, self.height
+
 
 @dataclass(frozen=True, slots=True)
 class Sample:

@@ -41,6 +41,11 @@ def _explain(
     ours = _listed([each.name for each in classes if each.is_trusted])
     if len(classes) > 1 and not ours:
         theirs = "objects"
+    if not learner.is_taught:
+        advice = (
+            "" if ours else "Teach it from a picture, or answer its questions on the Label page."
+        )
+        return "student", f"Only people teach it to find {ours or theirs}.", advice
     if foreground.is_direct:
         return "teacher", "This machine can afford the teacher on every frame that moves.", ""
     if not theirs:

@@ -355,7 +355,8 @@ class Engine:
         graph = CameraGraph(
             pipeline, spec.regions, models.compiler, inbox, Masks(spec.layout.ignore)
         )
-        teacher = self.teachers[pipeline.detect.model] if pipeline.detect else None
+        detect = pipeline.detect
+        teacher = self.teachers[detect.model] if detect and detect.has_teacher else None
         if teacher:
             teacher.tunes_between = not self.options.realtime
         learning = build_learning(

@@ -126,7 +126,9 @@ class RunningCamera:
         teacher, which then loads beside it."""
         detect = self.pipeline.detect
         await self._models.download(self.pipeline)
-        opening = self._tasks.start(self._open_teacher(detect), quiet=True) if detect else None
+        opening = None
+        if detect and detect.has_teacher:
+            opening = self._tasks.start(self._open_teacher(detect), quiet=True)
         await batches.prepare_models(self._models, self.pipeline)
         if not self.model:
             self._serve_own()

@@ -22,6 +22,8 @@ Weights: TypeAlias = Mapping[str, torch.Tensor]
 
 PEAKS = "peaks"
 """The largest value of each of `StudentNet.activations`, for int8. All 0 means unknown."""
+OBJECTS = "objects"
+"""Beside the weights in a file, the names of its labels."""
 ACTIVATIONS = 9
 
 STRIDE = 8  # Pixels to a cell of its maps.

@@ -22,7 +22,15 @@ from driftline.inference.backends.registry import available_backends, get_backen
 from driftline.inference.network import INT8
 from driftline.inference.patterns import dead_leaves
 from driftline.inference.profiler import ProbeBatch, Trial, fastest, outputs_close, race
-from driftline.inference.student import ACTIVATIONS, PEAKS, StudentNet, Weights, decode, input_size
+from driftline.inference.student import (
+    ACTIVATIONS,
+    OBJECTS,
+    PEAKS,
+    StudentNet,
+    Weights,
+    decode,
+    input_size,
+)
 from driftline.inference.student_export import with_boxes
 
 log = logging.getLogger(__name__)
@@ -59,6 +67,7 @@ def load_weights(data: bytes) -> Weights:
         is_whole = stored.equal(_checksum(tensors))
     if not is_whole:
         raise ValueError("these are not the weights that were saved")
+    tensors.pop(OBJECTS, None)
     return {PEAKS: torch.zeros(ACTIVATIONS), **tensors}
 
 

@@ -15,7 +15,7 @@ from driftline.adaptation.crop_pool import CropExample
 from driftline.adaptation.heads import ExitScores, Heads
 from driftline.adaptation.track_crops import TrackCrop, TrackCrops, TrackRecord
 from driftline.camera.classify_stage import exit_name
-from driftline.camera.inbox import InstallHeads, TrackCorrection
+from driftline.camera.inbox import InstallHeads
 from driftline.camera.stage_results import Classified, DetectedFrame
 from driftline.concurrency.tasks import in_thread
 from driftline.domain.errors import DamagedError, NotFoundError, OutageError
@@ -186,8 +186,6 @@ class ClassifierLearner(Learner[Heads]):
         for sample in samples:
             if record := asked.get(sample.id):
                 record.answered = sample if sample.answer else None
-                label = sample.answer.label if sample.answer else None
-                self._inbox.post(TrackCorrection(self.name, record.track, label))
         if self._crops.replace_answers({sample.id for sample in samples}, made):
             self._answered = True
             self.versions.state[_REVISION] = self.versions.state.get(_REVISION, 0) + 1

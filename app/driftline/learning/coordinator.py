@@ -87,12 +87,14 @@ class CameraLearning:
         may_ask = self.policy.adapts or not self.has_student or self._state().is_learning
         trusted = detector.trust.labels if may_ask else frozenset(range(len(detector.stage.labels)))
         serving = detector.versions.serving
+        is_corrected = serving is not None and serving.people_labels > 0
         return Guidance(
-            frozenset() if self._is_suspect else trusted,
-            is_corrected=serving is not None and serving.people_labels > 0,
+            detector.stage.untaught | (frozenset() if self._is_suspect else trusted),
+            corrected=detector.answers.corrected if is_corrected else frozenset(),
             vetoes=detector.answers.vetoes,
             has_teacher=may_ask,
             assisting=frozenset() if self._is_suspect else detector.trust.assisting,
+            is_asking=self._questions.is_eager,
         )
 
     @property
@@ -135,6 +137,8 @@ class CameraLearning:
             for learner in self.learners:
                 await learner.start(answered)
                 await learner.enter()
+            if self.detector:
+                self.detector.spreader.start()
             self.slack.starting = False
         self._report_damage()
         if self.teacher and self._requests and not self._is_direct:
@@ -161,7 +165,7 @@ class CameraLearning:
         if detected.frame.damaged:
             return
         if self.detector:
-            self.detector.note_size(detected.size)
+            self.detector.see(detected)
         self.conditions.begin_bank(detected)
         may_follow = self.policy.adapts and (self._following is None or self._following.done())
         if may_follow and self.conditions.monitor.see(detected.lighting, time_s, cut=detected.cut):

@@ -2,8 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -12,11 +12,11 @@ from driftline.adaptation import gate
 from driftline.adaptation.agreement import Tally, counted, tally_boxes
 from driftline.adaptation.examples import FrameExample
 from driftline.adaptation.held_out import HeldOutFrames
-from driftline.adaptation.labels import Labels
+from driftline.adaptation.labels import Labels, kind_names
 from driftline.adaptation.lighting import embed, novelty
+from driftline.adaptation.owed_training import OwedTraining
 from driftline.adaptation.spreading import ConfirmedTracks
 from driftline.adaptation.trust import Trust
-from driftline.analytics.templates import is_scenery
 from driftline.camera.inbox import InstallStudent
 from driftline.camera.stage_results import DetectedFrame
 from driftline.concurrency.tasks import in_thread
@@ -27,16 +27,15 @@ from driftline.domain.pipeline import DetectStage
 from driftline.domain.results import Standing
 from driftline.domain.samples import Sample
 from driftline.domain.versions import Version
-from driftline.execution.dispatcher import Steps
 from driftline.inference.student import Weights
 from driftline.inference.student_compiler import (
     Student,
     StudentCompiler,
-    load_weights,
-    save_weights,
 )
+from driftline.inference.student_objects import load_student, save_student
+from driftline.learning.answer_spreader import AnswerSpreader
 from driftline.learning.frame_answers import FrameAnswers
-from driftline.learning.labelled_frame import LabelledFrame
+from driftline.learning.labelled_frame import LabelledFrame, teachers_example
 from driftline.learning.learner import HELD_OUT_GAP_S, Learner
 from driftline.learning.lending import Lender, best_lender
 from driftline.learning.student_rounds import Candidate, try_out, weigh
@@ -55,6 +54,8 @@ _FAILED = 0.2
 """Agreement that no run of hard frames explains."""
 _ASTRAY = -0.1
 """A candidate's gain in agreement below which training goes back to the serving student."""
+_CORRECTED_WEIGHT = 1.0
+"""Its claim on the slack while it learns corrections, since a person is waiting."""
 _SAMPLED = 4
 """Frames on which a lender is tried, or int8 is calibrated. The busiest few tell enough."""
 
@@ -63,6 +64,7 @@ _SAMPLED = 4
 class DetectorLearner(Learner[Student]):
     stage: DetectStage
     answers: FrameAnswers
+    spreader: AnswerSpreader
     _compiler: StudentCompiler
     _lenders: dict[str, Lender]
     """The whole site's, by camera."""
@@ -81,13 +83,22 @@ class DetectorLearner(Learner[Student]):
         self._held_out = HeldOutFrames()
         self._candidate: Candidate | None = None
         self._borrowed: Weights | None = None
-        self._corrections = self._served_corrections = 0
+        self._owed = OwedTraining()
+        self._served_corrections = 0
         self._training = self._make_training(0, 0)
         self._trained_s = 0.0
 
     @property
+    def is_taught(self) -> bool:
+        return self.stage.has_teacher
+
+    @property
     def is_degraded(self) -> bool:
         return super().is_degraded or (bool(self.lost) and self.is_learning)
+
+    @property
+    def weight(self) -> float:
+        return max(super().weight, _CORRECTED_WEIGHT * bool(self._owed.steps))
 
     @property
     def has_failed(self) -> bool:
@@ -99,18 +110,21 @@ class DetectorLearner(Learner[Student]):
     @property
     def awaits_evidence(self) -> bool:
         """Whether people have corrected it since its last version."""
-        return self._corrections > self._served_corrections
+        return self._owed.progress > self._served_corrections
 
     def distance(self, detected: DetectedFrame) -> float:
         """The frame's cosine distance from the nearest that is trained on."""
         known = np.array([example.embedding for example in self._training.replay.examples])
         return float(novelty(embed(detected.picture)[None], known)[0])
 
-    def note_size(self, size: tuple[int, int]) -> None:
-        """Kept, so that a restart can have the student ready before the first frame."""
-        if self.versions.state.get("size") != list(size):
-            self.versions.state["size"] = list(size)
+    def see(self, detected: DetectedFrame) -> None:
+        # Kept, so that a restart can have the student ready before the first frame.
+        if self.versions.state.get("size") != list(detected.size):
+            self.versions.state["size"] = list(detected.size)
             self.versions.save()
+            self.wake()
+        if detected.kept:
+            self.spreader.see(detected.kept, detected.rulings, self._training.store)
 
     async def start(self, answered: Sequence[Sample]) -> None:
         await self.versions.start(self)
@@ -126,16 +140,16 @@ class DetectorLearner(Learner[Student]):
         served = detected.found[detected.found.labels >= 0]
         spread = self._confirmed.spread(labelled.labels, served)
         self._confirmed.keep(detected.live_tracks)
-        example = labelled.frame = await self._slack.run(
-            _example(detected, spread, labelled.labels)
-        )
-        own = detected.own
+        making = teachers_example(detected, spread, labelled.labels, self.stage)
+        example = labelled.frame = await self._slack.run(making)
+        own = self._own(detected)
         return Tally() if own is None else tally_boxes(own, example.as_taught or example.labels)
 
     def take(self, labelled: LabelledFrame) -> None:
         if example := labelled.frame:
+            self.spreader.adopt(example, labelled.detected.rulings, self._training.store)
             self._training.store.add(example)
-            own = labelled.detected.own
+            own = self._own(labelled.detected)
             taught = example.as_taught or example.labels
             objects = int(counted(taught).sum())
             self._held_out.add(example, max(objects, tally_boxes(own, taught).count if own else 0))
@@ -145,6 +159,11 @@ class DetectorLearner(Learner[Student]):
             if own is not None:
                 self._review_trust(labelled.detected, own, taught)
             self.wake()
+
+    def _own(self, detected: DetectedFrame) -> Detections | None:
+        """What the student is held to the teacher's labels for."""
+        own = detected.own
+        return None if own is None else own[~np.isin(own.labels, list(self.stage.untaught))]
 
     def _review_trust(self, detected: DetectedFrame, own: Detections, labels: Labels) -> None:
         before = self.trust.labels
@@ -184,6 +203,7 @@ class DetectorLearner(Learner[Student]):
         if self.condition:
             notes = self.versions.notes(self.condition)
             notes.update(experience=self._training.experience, trust=self.trust.to_json())
+            notes.update(owed_steps=self._owed.steps)
         super().save()
 
     async def try_remembered(self, condition: int, frames: Sequence[LabelledFrame]) -> Tally | None:
@@ -191,18 +211,34 @@ class DetectorLearner(Learner[Student]):
         try:
             if (version := await self.versions.remembered(condition)) is None:
                 return None
-            weights = load_weights(await self.versions.weights(version))
+            weights = load_student(await self.versions.weights(version), self.stage)
         except (OutageError, DamagedError):
             return None
         examples = [labelled.frame for labelled in frames if labelled.frame]
-        return (await self._slack.run(try_out(weights, examples)))[0]
+        return (await self._slack.run(try_out(weights, examples, self.stage)))[0]
 
     async def learn_from(self, samples: Sequence[Sample]) -> None:
-        self._corrections += await self.answers.read(samples)
-        self._take_answers({sample.id for sample in samples})
+        await self.answers.read(samples)
+        await self._take_answers([sample.id for sample in samples])
+        self.save()
         self.wake()
 
-    def _take_answers(self, new: Collection[int]) -> None:
+    async def _take_answers(self, new: Sequence[int]) -> None:
+        """Also those that this condition has yet to see, as after a pause."""
+        answers = self.answers
+        notes = self.versions.notes(self.condition)
+        taken = notes.get("corrections", {})
+        now = answers.corrections(self.condition)
+        changed = [int(key) for key in now if taken.get(key) != now[key]]
+        changed += [
+            key for key in map(int, taken.keys() - now) if key in new or not answers.stands(key)
+        ]
+        objects = sorted(self.stage.labels[n] for n in answers.corrected & self.stage.untaught)
+        is_new_object = not set(objects).issubset(notes.get("objects", ()))
+        new = list(dict.fromkeys((*changed, *new)))
+        await self.spreader.spread(new, self._training.store, self.condition)
+        self._owed.add(len(changed), is_new_object=is_new_object)
+        notes.update(corrections=now, objects=objects)
         store = self._training.store
         kept = self.answers.examples(self.condition, held_out=False)
         theirs = [example for example in store.replay.examples if example.sample is not None]
@@ -212,7 +248,7 @@ class DetectorLearner(Learner[Student]):
                 store.keep(example, fresh=example.sample in new)
 
     async def export_onnx(self, version: Version) -> bytes:
-        weights = load_weights(await self.versions.weights(version))
+        weights = load_student(await self.versions.weights(version), self.stage)
         return await in_thread(self._compiler.to_onnx, weights, self._size, self.stage.labels)
 
     async def _resume(self) -> None:
@@ -223,7 +259,9 @@ class DetectorLearner(Learner[Student]):
         self._has_alarmed = False
         self._training = self._make_training(self.condition, notes.get("experience", 0))
         await self._training.store.open()
-        self._take_answers(())
+        self.spreader.forget_frames()
+        self._owed.steps = notes.get("owed_steps", 0)
+        await self._take_answers(())
         self._held_out = HeldOutFrames()
         self._candidate = None
         self._lend()
@@ -238,17 +276,19 @@ class DetectorLearner(Learner[Student]):
 
     def _lend(self) -> None:
         if self._serving and (condition := self._bank.conditions.get(self._bank.active)):
-            lender = Lender(self.versions.shape, condition.lightings, self._serving)
+            lender = Lender(self._shape, condition.lightings, self._serving)
             self._lenders[self._timeline.camera] = lender
 
     async def _borrow(self) -> None:
         """Another camera's student is a first candidate, and where training starts from."""
         await self._until(lambda: self.versions.serving is not None or self._round_is_due(0))
-        lenders = [each for each in self._lenders.values() if each.shape == self.versions.shape]
+        lenders = [each for each in self._lenders.values() if each.shape == self._shape]
         if not lenders or self.versions.serving:
             return
         async with self._training.store.using(_busiest(self._training.replay.examples)) as frames:
-            weights = await self._slack.run(best_lender(lenders, frames)) if frames else None
+            weights = (
+                await self._slack.run(best_lender(lenders, frames, self.stage)) if frames else None
+            )
         if weights:
             self._borrowed = weights
             chosen_s = max(frame.time_s for frame in frames)
@@ -265,9 +305,10 @@ class DetectorLearner(Learner[Student]):
                 training.restart(forget=True)
                 self.outdate(self._timeline.time_s - _BLIND_FOR_S)
             with self._in_training():
-                made = await training.round(
-                    job, self._serving or self._borrowed, self.weight, self._corrections
-                )
+                steps = training.experience
+                parent = self._serving or self._borrowed
+                made = await training.round(job, parent, self.weight, self._owed.progress)
+                self._owed.pay(max(training.experience - steps, 1))
             self._candidate = made or self._candidate
             self._trained_s = self._timeline.time_s
             self.wake()
@@ -276,11 +317,13 @@ class DetectorLearner(Learner[Student]):
         replay = self._training.replay
         if not any(example.object_count for example in replay.examples):
             return False
+        if self._owed.steps and (self._policy.adapts or self.versions.serving is None):
+            return "size" in self.versions.state
         if self.is_learning and replay.fresh_count >= _FRESH_LEARNING:
             return replay.has_fresh_objects or replay.fresh_count >= _FRESH_STEADY
         rested_s = self._timeline.time_s - self._trained_s
         has_rested = rested_s >= self._training.round_cost_s / _STEADY_SHARE
-        due = replay.has_fresh_from_people or (replay.fresh_count >= _FRESH_STEADY and has_rested)
+        due = replay.fresh_count >= _FRESH_STEADY and has_rested
         return job == 0 and due and self._policy.adapts
 
     async def _keep_judging(self) -> None:
@@ -296,11 +339,19 @@ class DetectorLearner(Learner[Student]):
 
     def _later(self, candidate: Candidate) -> list[FrameExample] | None:
         needed: float = gate.ENOUGH
-        if self.versions.serving is None:
+        if self._is_peoples(candidate):
+            needed = 0  # The teacher cannot tell whether it has learned their objects.
+        elif self.versions.serving is None:
             needed = gate.FIRST_EVIDENCE
         elif candidate.corrections > self._served_corrections:
             needed = 0.5  # A person is waiting to see it.
         return self._held_out.after(candidate.trained_until_s + HELD_OUT_GAP_S, needed)
+
+    def _is_peoples(self, candidate: Candidate) -> bool:
+        """Whether it has news of an object that only people teach."""
+        has_news = candidate.corrections > self._served_corrections
+        has_news &= bool(self.answers.corrected & self.stage.untaught)
+        return has_news or not self.is_taught
 
     def _can_judge(self, candidate: Candidate) -> bool:
         return self._later(candidate) is not None
@@ -309,9 +360,13 @@ class DetectorLearner(Learner[Student]):
         serving = self._serving
         trusted = self.answers.examples(self.condition, held_out=True)
         async with self._training.store.using(self._later(candidate) or []) as frames:
-            evidence = await self._slack.run(weigh(serving, candidate, frames, trusted))
+            evidence = await self._slack.run(weigh(serving, candidate, frames, trusted, self.stage))
         later = evidence.later
-        if serving is None:
+        if serving is None and self._is_peoples(candidate):
+            shown = self.answers.examples(self.condition, held_out=False)[-2 * _SAMPLED :]
+            fit, _ = await self._slack.run(try_out(candidate.weights, shown, self.stage))
+            verdict = gate.Verdict(fit.count > 0 and fit.value >= gate.FIRST_AGREEMENT, None, None)
+        elif serving is None:
             verdict = gate.judge_first(later.candidate, candidate.steps)
             nearness = min(later.candidate.value / gate.FIRST_AGREEMENT, 1)
             self.warmth = max(self.warmth, 0.4 + 0.55 * nearness * bool(later.count))
@@ -321,14 +376,14 @@ class DetectorLearner(Learner[Student]):
         time_s = self._timeline.time_s
         log.debug("%s at %.0f s, %d steps: %s", self.name, time_s, candidate.steps, evidence)
         if verdict.promote:
-            data = save_weights(await self._calibrated(candidate))
+            data = save_student(await self._calibrated(candidate), self.stage)
             await self.versions.promote(data, verdict, candidate.people_labels, self.condition)
             self._served_corrections = candidate.corrections
         if serving is not None:
             self.progress.finish_round(
                 later.gain * verdict.promote, waiting=self.versions.is_waiting
             )
-            if later.gain < _ASTRAY and not self.is_learning:
+            if later.gain < _ASTRAY and not (self.is_learning or self._owed.steps):
                 self._training.restart()
         self.save()
 
@@ -347,34 +402,25 @@ class DetectorLearner(Learner[Student]):
         return self.versions.current.weights if self.versions.current else None
 
     @property
+    def _shape(self) -> object:
+        """Students of the same shape find the same things."""
+        return self.stage.labels, kind_names(self.stage)
+
+    @property
     def _size(self) -> tuple[int, int]:
         width, height = self.versions.state["size"]
         return width, height
 
     async def load(self, data: bytes) -> Student:
         size = self._size
-        return await self._slack.in_thread(lambda: self._compiler.compile(load_weights(data), size))
+        return await self._slack.in_thread(
+            lambda: self._compiler.compile(load_student(data, self.stage), size)
+        )
 
     def install(self, model: Student, version: Version) -> None:
         self._inbox.post(InstallStudent(self.name, model, f"v{version.number}"))
         self.trust.note_new_student()
         self._lend()
-
-
-def _example(detected: DetectedFrame, spread: Labels, taught: Labels) -> Steps[FrameExample]:
-    """Scenery counts neither for nor against: a student is to find what moves.
-
-    `spread` begins with the objects of `taught`.
-    """
-    yield from ()
-    if detected.frame.name is None:
-        moving = ~is_scenery(detected.picture, detected.background, spread.found.boxes)
-        spread = replace(spread, sure=spread.sure & moving)
-        taught = replace(taught, sure=taught.sure & moving[: len(taught.found)])
-    example = FrameExample.of(detected.picture, detected.background, spread)
-    example.time_s = detected.frame.time_s
-    example.as_taught = taught
-    return example
 
 
 def _busiest(examples: Sequence[FrameExample]) -> list[FrameExample]:

@@ -1,17 +1,20 @@
 """Turns people's answers into frames for the student to learn from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from driftline.adaptation.bank import ConditionBank
-from driftline.adaptation.corrections import read_answer
+from driftline.adaptation.corrections import AnswerLabels, Statement, read_answer, statements_of
 from driftline.adaptation.examples import FrameExample
 from driftline.adaptation.lighting import lighting_of
-from driftline.analytics.templates import to_grey
+from driftline.analytics.templates import Template, is_scenery, to_grey
 from driftline.analytics.vetoes import Vetoes
 from driftline.domain.arrays import Floats, Image
+from driftline.domain.boxes import as_box
 from driftline.domain.pipeline import DetectStage
-from driftline.domain.samples import Sample
+from driftline.domain.samples import NOT_AN_OBJECT, Reason, Sample, SampleKind
 from driftline.execution.dispatcher import Steps
 from driftline.inference.student import input_size
 from driftline.learning.answer_pictures import AnswerPictures
@@ -19,21 +22,37 @@ from driftline.learning.learner import HOLD_OUT_EVERY
 from driftline.learning.slack import Slack
 from driftline.media.pictures import resize
 
-_MOST = {True: 200, False: 20}
+_MOST = {True: 200, False: 60}
 """Corrections that are kept, and answers that only confirm, which teach little that is new."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
+class Sighting:
+    """One box that a person spoke of, in the student's pixels, with how it looked."""
+
+    statement: Statement
+    template: Template
+    is_scenery: bool
+
+
+@dataclass(frozen=True, slots=True, eq=False)
 class FrameAnswer:
+    sample: Sample
     example: FrameExample
-    condition: int
-    held_out: bool
+    teaches: bool
+    """Whether its frame tells the student anything."""
+    sightings: tuple[Sighting, ...]
+    """None where the picture is not this camera's own."""
+    lighting: Floats
+    condition: int = 0
+    held_out: bool = False
 
 
 @dataclass(eq=False)
 class FrameAnswers:
     """The latest of them, by sample. They are made again from the database at each start."""
 
+    _camera: str
     _stage: DetectStage
     _pictures: AnswerPictures
     _bank: ConditionBank
@@ -41,55 +60,101 @@ class FrameAnswers:
 
     def __post_init__(self) -> None:
         self.vetoes = Vetoes()
-        self._answers: dict[int, FrameAnswer] = {}
+        self.by_sample: dict[int, FrameAnswer] = {}
+        self._answered: set[int] = set()
+        self.corrected: frozenset[int] = frozenset()
+        """The labels of the objects that people have boxed."""
 
     def examples(self, condition: int, *, held_out: bool) -> list[FrameExample]:
-        answers = self._answers.values()
+        answers = (each for each in self.by_sample.values() if each.teaches)
         return [a.example for a in answers if a.condition == condition and a.held_out == held_out]
 
-    async def read(self, samples: Sequence[Sample]) -> bool:
-        """Returns whether a correction was given or taken back."""
+    def corrections(self, condition: int) -> dict[str, float | None]:
+        """When each was answered, by sample, as JSON has it.
+
+        Of an object that only people teach, a confirmed box is as much news as a drawn one.
+        """
+        return {
+            str(key): each.sample.answered_at
+            for key, each in self.by_sample.items()
+            if each.condition == condition
+            if each.example.by_person or _kind(each)[1] & self._stage.untaught
+        }
+
+    def stands(self, sample: int) -> bool:
+        """Whether it is still answered, even if it is too old to be among these."""
+        return sample in self._answered
+
+    def is_held_out(self, sample: int) -> bool:
+        return sample in self.by_sample and self.by_sample[sample].held_out
+
+    async def read(self, samples: Sequence[Sample]) -> None:
         made = await self._slack.run(self._make(samples))
-        corrected = False
+        answers = self.by_sample
         for sample in samples:
             self.vetoes.withdraw(sample.id)
-            if old := self._answers.pop(sample.id, None):
-                corrected |= old.example.by_person
-        for sample, example, grey, rejected, lighting in made:
-            corrected |= example.by_person
-            self.vetoes.add(sample.id, grey, rejected)
-            earlier = sum(k < sample.id and a.example.by_person for k, a in self._answers.items())
-            is_drawn = sample.id % HOLD_OUT_EVERY == 0 and earlier >= HOLD_OUT_EVERY - 1
+            answers.pop(sample.id, None)
+            self._answered.discard(sample.id)
+        self._answered.update(sample.id for sample in samples if sample.answer)
+        for answer, grey in made:
+            key = answer.sample.id
+            rejected = [x.statement for x in answer.sightings if x.statement.label == NOT_AN_OBJECT]
+            self.vetoes.add(key, grey, np.array([each.box for each in rejected], np.float32))
+            earlier = sum(k < key and _kind(a) == _kind(answer) for k, a in answers.items())
+            is_drawn = key % HOLD_OUT_EVERY == 0 and earlier >= HOLD_OUT_EVERY - 1
             # An imported daytime frame must not veto every student for the night.
-            condition = sample.question.condition or self._bank.nearest(lighting)
-            held_out = example.by_person and is_drawn
-            self._answers[sample.id] = FrameAnswer(example, condition, held_out)
+            condition = answer.sample.question.condition or self._bank.nearest(answer.lighting)
+            held_out = answer.example.by_person and is_drawn
+            answers[key] = replace(answer, condition=condition, held_out=held_out)
         for judges, most in _MOST.items():
-            kept = [key for key, a in self._answers.items() if a.example.by_person == judges]
-            for key in kept[:-most]:
-                del self._answers[key]
-        return corrected
+            for key in [k for k, a in answers.items() if a.example.by_person == judges][:-most]:
+                del answers[key]
+        boxed = (a.example.labels for a in answers.values() if a.example.by_person)
+        self.corrected = frozenset(n for x in boxed for n in x.found.labels[x.sure].tolist())
 
-    def _make(
-        self, samples: Sequence[Sample]
-    ) -> Steps[list[tuple[Sample, FrameExample, Image, Floats, Floats]]]:
-        """Each with its grey picture, the boxes that were rejected in that, and its lighting."""
-        read = [(s, said) for s in samples if (said := read_answer(s, self._stage))]
+    def _make(self, samples: Sequence[Sample]) -> Steps[list[tuple[FrameAnswer, Image]]]:
+        """Each with its grey picture."""
+        read = [(sample, read_answer(sample, self._stage)) for sample in samples]
+        read = [(sample, said) for sample, said in read if said or self._statements(sample)]
         made = []
         for judges, most in _MOST.items():
-            for sample, said in [each for each in read if each[1].can_judge == judges][-most:]:
+            alike = [each for each in read if bool(each[1] and each[1].can_judge) == judges]
+            for sample, said in alike[-most:]:
                 yield
-                question = sample.question
-                size = input_size(question.width, question.height)
-                scale = size[0] / question.width, size[1] / question.height
-                if (picture := self._pictures.get(question.image_key)) is None:
-                    continue
-                picture = resize(picture, size)
-                stored = self._pictures.get(key) if (key := question.background_key) else None
-                background = picture if stored is None else resize(stored, size)
-                example = FrameExample.of(picture, background, said.labels.placed(scale))
-                example.sample = sample.id
-                example.by_person = judges
-                rejected = said.rejected * (scale * 2)
-                made.append((sample, example, to_grey(picture), rejected, lighting_of(picture)))
+                if (picture := self._pictures.get(sample.question.image_key)) is not None:
+                    picture = resize(picture, input_size(*sample.question.size))
+                    made.append((self._answer(sample, said, picture), to_grey(picture)))
         return made
+
+    def _answer(self, sample: Sample, said: AnswerLabels | None, picture: Image) -> FrameAnswer:
+        question = sample.question
+        size = picture.shape[1], picture.shape[0]
+        scale = size[0] / question.width, size[1] / question.height
+        stored = self._pictures.get(key) if (key := question.background_key) else None
+        background = picture if stored is None else resize(stored, size)
+        labels = (said or AnswerLabels.nothing(self._stage)).labels.placed(scale)
+        # With a background, all that stands still is known to be no visitor.
+        trained_on = labels if stored is None else replace(labels, region=None)
+        example = FrameExample.of(picture, background, trained_on)
+        example.as_taught = labels
+        example.sample = sample.id
+        example.by_person = said is not None and said.can_judge
+        example.is_checked = question.kind is SampleKind.FRAME
+        sightings = []
+        for statement in self._statements(sample):
+            box = np.array(statement.box, np.float32) * (scale * 2)
+            stands = stored is not None and bool(is_scenery(picture, background, box[None])[0])
+            placed = replace(statement, box=as_box(box))
+            sightings.append(Sighting(placed, Template.cut(picture, box), stands))
+        return FrameAnswer(sample, example, bool(said), tuple(sightings), lighting_of(picture))
+
+    def _statements(self, sample: Sample) -> list[Statement]:
+        question = sample.question
+        is_own = question.camera == self._camera and question.reason is not Reason.IMPORTED
+        return statements_of(sample, self._stage) if is_own else []
+
+
+def _kind(answer: FrameAnswer) -> tuple[bool, frozenset[int]]:
+    """An object's first few examples are all trained on."""
+    labels = answer.example.labels
+    return answer.example.by_person, frozenset(labels.found.labels[labels.sure].tolist())

@@ -1,7 +1,7 @@
 """One condition's labelled frames: always in the blob store, and in memory while there is room."""
 
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -9,6 +9,8 @@ from driftline.adaptation.examples import FrameExample
 from driftline.adaptation.replay import CAPACITY, Replay
 from driftline.domain.errors import DamagedError, NotFoundError
 from driftline.domain.history import MarkKind
+from driftline.domain.pipeline import DetectStage
+from driftline.domain.rulings import Ruling
 from driftline.execution.memory_budget import MemoryBudget
 from driftline.learning.timeline import CameraTimeline
 from driftline.storage.blobs import BlobStore, new_key
@@ -27,6 +29,7 @@ class ReplayStore:
     _timeline: CameraTimeline
     _slo_ns: int
     _folder: str
+    _stage: DetectStage
     replay: Replay
     _block: str = ""
 
@@ -40,24 +43,41 @@ class ReplayStore:
         self._memory.forget(self._block)
 
     def add(self, example: FrameExample) -> None:
+        if example.key is not None:
+            return
         example.key = new_key(self._folder, ".npz")
-        self._disk.later(self._blobs.put, example.key, example.to_bytes())
-        if not self._memory.is_resident(self._block):
+        self._disk.later(self._blobs.put, example.key, example.to_bytes(self._stage))
+        # The other sort is among the recent frames too, which are in memory anyway.
+        if example.has_teacher and not self._memory.is_resident(self._block):
             example.stow()
         self.keep(example)
 
-    def keep(self, example: FrameExample, *, fresh: bool = True) -> None:
-        """Without storing it: people's answers are in the database."""
-        for old in self.replay.add(example, fresh=fresh):
-            if key := old.key:
-                old.key = None
+    def update(self, example: FrameExample) -> None:
+        """Its rulings have changed. One that was stored only for them goes with the last."""
+        if not example.has_teacher and not example.rulings:
+            self.remove([example])
+        elif key := example.key:
+            self._disk.later(self._rewrite, key, example.rulings)
+            self.replay.refresh(example)
+
+    def remove(self, examples: Sequence[FrameExample]) -> None:
+        self.replay.remove(examples)
+        for example in examples:
+            if key := example.key:
+                example.key = None
                 self._disk.later(self._blobs.delete, key)
 
+    def keep(self, example: FrameExample, *, fresh: bool = True) -> None:
+        """Without storing it: people's answers are in the database."""
+        self.remove(self.replay.add(example, fresh=fresh))
+
     @asynccontextmanager
-    async def using(self, examples: Sequence[FrameExample]) -> AsyncIterator[list[FrameExample]]:
-        """Those of them that are still to be had, with their pictures."""
+    async def using(
+        self, examples: Sequence[FrameExample], *, decoded: bool = True
+    ) -> AsyncIterator[list[FrameExample]]:
+        """Those of them that are still to be had. `decoded` makes room to hold their pixels."""
         decoded_bytes = sum(6 * example.size[0] * example.size[1] for example in examples)
-        async with self._memory.hold(self._block, decoded_bytes):
+        async with self._memory.hold(self._block, decoded_bytes * decoded):
             stowed = {e.key: e for e in examples if e.key and not e.picture}
             for key, stored in (await self._read(list(stowed))).items():
                 stowed[key].picture = stored.picture
@@ -66,7 +86,7 @@ class ReplayStore:
             try:
                 yield [example for example in examples if example.picture]
             finally:
-                for example in examples:
+                for example in examples if decoded else ():
                     example.release()
 
     async def _read(self, keys: Sequence[str], *, stow: bool = False) -> dict[str, FrameExample]:
@@ -77,9 +97,7 @@ class ReplayStore:
         def read_all() -> None:
             for key in keys:
                 try:
-                    found[key] = read_blob(
-                        self._blobs, key, partial(FrameExample.from_bytes, key=key)
-                    )
+                    found[key] = self._read_one(key)
                 except DamagedError:
                     damaged.append(key)
                 except NotFoundError:
@@ -94,6 +112,16 @@ class ReplayStore:
             text = f"Damaged training frames were dropped from {self._folder}: {len(damaged)}."
             self._timeline.mark(MarkKind.DAMAGE, text)
         return found
+
+    def _read_one(self, key: str) -> FrameExample:
+        parse = partial(FrameExample.from_bytes, key=key, stage=self._stage)
+        return read_blob(self._blobs, key, parse)
+
+    def _rewrite(self, key: str, rulings: Sequence[Ruling]) -> None:
+        with suppress(NotFoundError):  # The next round finds that out.
+            example = self._read_one(key)
+            example.rule(rulings, self._stage)
+            self._blobs.put(key, example.to_bytes(self._stage))
 
     def _stow_all(self) -> None:
         for example in self.replay.examples:

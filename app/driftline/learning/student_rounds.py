@@ -3,10 +3,13 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from driftline.adaptation.agreement import Tally, tally_boxes
 from driftline.adaptation.examples import FrameExample, unpack
 from driftline.adaptation.gate import Contest, Evidence
 from driftline.adaptation.plan import RoundSize
+from driftline.domain.pipeline import DetectStage
 from driftline.execution.dispatcher import Steps
 from driftline.inference.student import REPORT_SCORE, Weights, detect_with
 from driftline.inference.student_compiler import net_from
@@ -22,7 +25,7 @@ class Candidate:
     steps: int
     people_labels: int
     corrections: int
-    """How many of people's corrections had been given or taken back when it was trained."""
+    """The progress of the training that corrections were owed, when its round began."""
 
 
 def train(trainer: StudentTrainer, sampler: PatchSampler, setting: RoundSize) -> Steps[Weights]:
@@ -33,7 +36,10 @@ def train(trainer: StudentTrainer, sampler: PatchSampler, setting: RoundSize) ->
 
 
 def try_out(
-    weights: Weights | None, examples: Sequence[FrameExample], left_out: Collection[int] = ()
+    weights: Weights | None,
+    examples: Sequence[FrameExample],
+    stage: DetectStage,
+    left_out: Collection[int] = (),
 ) -> Steps[tuple[Tally, Tally]]:
     """A student's tally on all the labels, and on those that are off the tracks `left_out`."""
     everywhere = elsewhere = Tally()
@@ -42,6 +48,8 @@ def try_out(
         for example in examples:
             found = detect_with(net, unpack(example.picture), unpack(example.background))
             found = found[found.scores >= REPORT_SCORE]
+            if example.sample is None:
+                found = found[~np.isin(found.labels, list(stage.untaught))]
             labels = example.as_taught or example.labels
             everywhere += tally_boxes(found, labels)
             elsewhere += tally_boxes(found, labels, left_out)
@@ -54,10 +62,11 @@ def weigh(
     candidate: Candidate,
     later: Sequence[FrameExample],
     trusted: Sequence[FrameExample],
+    stage: DetectStage,
 ) -> Steps[Evidence]:
-    theirs = yield from try_out(serving, later, candidate.trained_tracks)
-    ours = yield from try_out(candidate.weights, later, candidate.trained_tracks)
-    theirs_trusted, _ = yield from try_out(serving, trusted)
-    ours_trusted, _ = yield from try_out(candidate.weights, trusted)
+    theirs = yield from try_out(serving, later, stage, candidate.trained_tracks)
+    ours = yield from try_out(candidate.weights, later, stage, candidate.trained_tracks)
+    theirs_trusted, _ = yield from try_out(serving, trusted, stage)
+    ours_trusted, _ = yield from try_out(candidate.weights, trusted, stage)
     later_contest, other_tracks = map(Contest, theirs, ours)
     return Evidence(later_contest, other_tracks, Contest(theirs_trusted, ours_trusted))

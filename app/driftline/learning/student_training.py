@@ -81,7 +81,7 @@ class StudentTraining:
         self.round_cost_s = patches * PATCH_S if slack.lockstep.is_on else spent.cpu_s
         self._patch_cost_s = self.round_cost_s / patches
         self.experience += size.steps // self.jobs
-        people_labels = sum(example.sample is not None for example in (*fresh, *old))
+        people_labels = sum(example.sample is not None for example in self.replay.examples)
         tracks = frozenset(self._tracks)
         return Candidate(
             weights, self._until_s, tracks, self.experience, people_labels, corrections

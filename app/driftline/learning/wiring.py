@@ -12,6 +12,7 @@ from driftline.adaptation.label_demand import LabelDemand
 from driftline.adaptation.labels import Labels, kind_names
 from driftline.adaptation.policies import LearningPolicy
 from driftline.adaptation.replay import Replay
+from driftline.adaptation.track_crops import TrackCrops
 from driftline.camera.inbox import Inbox
 from driftline.camera.stage_results import DetectedFrame
 from driftline.domain.cameras import CameraSpec
@@ -22,6 +23,7 @@ from driftline.execution.memory_budget import MemoryBudget
 from driftline.execution.model_store import ModelStore
 from driftline.inference.student_compiler import load_weights
 from driftline.learning.answer_pictures import AnswerPictures
+from driftline.learning.answer_spreader import AnswerSpreader
 from driftline.learning.classifier import ClassifierLearner
 from driftline.learning.conditions import ConditionSwitcher
 from driftline.learning.coordinator import CameraLearning
@@ -74,8 +76,19 @@ def build_learning(
     kinds = kind_names(pipeline.detect) if pipeline.detect else ()
     learners: list[Learner[Any]] = []
 
+    seen: dict[str, TrackCrops] = {}
+    classifiers: list[ClassifierLearner] = []
+
+    def classes() -> dict[str, tuple[str, ...]]:
+        return {each.name: each.classes for each in classifiers}
+
+    rng = np.random.default_rng(list(spec.name.encode()))
+    questions = QuestionWriter(
+        spec.name, pipeline, seen, classes, bank, store, disk, slack.account, rng, lenders
+    )
     if detect := pipeline.detect:
-        students = versions(detect.name, (detect.labels, kinds), load_weights)
+        written = detect.as_written
+        students = versions(detect.name, (written.labels, kind_names(written)), load_weights)
         jobs = 2 if not in_lockstep and len(dispatcher.partitions) >= _CORES_FOR_TWO_JOBS else 1
         step_s = spec.slo_ms / 1000 * _STEP_SHARE_OF_SLO
         slo_ns = round(spec.slo_ms * 1e6)
@@ -83,10 +96,13 @@ def build_learning(
         def training(condition: int, experience: int) -> StudentTraining:
             rng = np.random.default_rng([condition, experience])
             folder = f"replay/{students.id}/{condition}"
-            replay = ReplayStore(store.blobs, disk, memory, timeline, slo_ns, folder, Replay(rng))
+            replay = ReplayStore(
+                store.blobs, disk, memory, timeline, slo_ns, folder, detect, Replay(rng)
+            )
             return StudentTraining(slack, rng, replay, len(detect.labels), step_s, jobs, experience)
 
-        answers = FrameAnswers(detect, pictures, bank, slack)
+        answers = FrameAnswers(spec.name, detect, pictures, bank, slack)
+        spreader = AnswerSpreader(detect, answers, slack, inbox, classes, questions.drop_settled)
         compiler = models.compiler
         detector = DetectorLearner(
             slack,
@@ -97,13 +113,13 @@ def build_learning(
             students,
             detect,
             answers,
+            spreader,
             compiler,
             lenders,
             training,
         )
         learners.append(detector)
 
-    seen = {}
     for stage in pipeline.classifiers:
         shape = stage.model.source, stage.model.size, stage.upstream == REGIONS, stage.taught
         classifier = ClassifierLearner(
@@ -121,6 +137,7 @@ def build_learning(
             dispatcher.send,
         )
         learners.append(classifier)
+        classifiers.append(classifier)
         seen[stage.name] = classifier.seen
 
     def take_damage() -> list[str]:
@@ -128,10 +145,6 @@ def build_learning(
         return models.take_repairs(pipeline) + teachers + pictures.take_news()
 
     demand = LabelDemand()
-    rng = np.random.default_rng(list(spec.name.encode()))
-    questions = QuestionWriter(
-        spec.name, pipeline, seen, bank, store, disk, slack.account, rng, lenders
-    )
     on_change = questions.note_drift, demand.hurry
     return CameraLearning(
         learners,

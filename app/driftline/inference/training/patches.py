@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from driftline.adaptation.examples import FrameExample
-from driftline.domain.arrays import Floats, Image, Ints
+from driftline.domain.arrays import Floats, Image, Ints, Mask
 from driftline.domain.boxes import areas
 from driftline.inference.student import STRIDE
 
@@ -28,6 +28,10 @@ _OFFSET_LEVELS = 10
 """Augmentation, in logarithms but for the last. It is mild, since a camera's view hardly varies."""
 _CORE = 0.1
 """Where an object's Gaussian is above this, a cell learns its box."""
+_MOVING_LEVELS = 18
+_MARGIN = 0.15
+"""A cell that is this far from the background may show an object that nobody has boxed, unless it
+is this near one that is boxed, in box sizes."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -61,7 +65,7 @@ class PatchSampler:
         self._rarity = {kind: count**-0.5 for kind, count in kinds.items()}
         # A frame counts by the part of it that was labelled, and for more if it shows something.
         weights = np.array([e.coverage if e.object_count else _EMPTY_WEIGHT for e in examples])
-        weights *= [_PERSON_WEIGHT if e.by_person else 1.0 for e in examples]
+        weights *= [_PERSON_WEIGHT if e.by_person and e.is_checked else 1.0 for e in examples]
         self._odds = weights / weights.sum()
         if fresh and replay and (share := self._odds[: len(fresh)].sum()) < _FRESH_SHARE:
             self._odds[: len(fresh)] *= _FRESH_SHARE / share
@@ -95,19 +99,24 @@ class PatchSampler:
                 moved[:, [0, 2]] = PATCH - moved[:, [2, 0]]
             return moved
 
+        picture = cut(picture)
+        background = cut(background)
         boxes = place(labels.found.boxes)
         centres = (boxes[:, :2] + boxes[:, 2:]) / 2
         taught = labels.sure & ((centres > 0) & (centres < PATCH)).all(axis=1)
         known = np.ones((len(_CELLS), len(_CELLS)), bool)
+        if not example.is_checked:
+            margins = np.tile((boxes[:, 2:] - boxes[:, :2]) * _MARGIN, 2) * (-1, -1, 1, 1)
+            explained = np.vstack([(boxes + margins)[labels.sure], place(labels.empty)])
+            known = ~_moving(picture, background) | _inside(explained)
         if labels.region is not None:
-            x1, y1, x2, y2 = place(np.array([labels.region]))[0]
-            known = np.outer((y1 < _CELLS) & (y2 > _CELLS), (x1 < _CELLS) & (x2 > _CELLS))
+            known &= _inside(place(np.array([labels.region])))
         unsure = np.clip(boxes[~taught], 0, PATCH)
         if len(unsure := unsure[areas(unsure) > 0]):
             known &= _gaussians(unsure).max(axis=0) <= _CORE
         heat, targets, weights = self._targets(boxes[taught], labels.found.labels[taught])
         care = (known | (weights > 0)).astype(np.float32)
-        return cut(picture), cut(background), heat, care, targets, weights
+        return picture, background, heat, care, targets, weights
 
     def _centre(self, example: FrameExample, side: int) -> Floats:
         rng = self._rng
@@ -135,6 +144,21 @@ class PatchSampler:
         cores = gaussians * (gaussians > _CORE)
         weights = cores.max(axis=0) / np.maximum(cores.sum(axis=(1, 2)), 1)[owner]
         return heat, boxes[owner], weights
+
+
+def _moving(picture: Image, background: Image) -> Mask:
+    """The cells that differ from the background, with those between them."""
+    red, green, blue = cv2.split(cv2.absdiff(picture, background))
+    cells = len(_CELLS), len(_CELLS)
+    levels = cv2.resize(cv2.max(cv2.max(red, green), blue), cells, interpolation=cv2.INTER_AREA)
+    moving = (levels > _MOVING_LEVELS).astype(np.uint8)
+    return np.asarray(cv2.morphologyEx(moving, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8)) > 0)
+
+
+def _inside(boxes: Floats) -> Mask:
+    """The cells that lie in any of these boxes."""
+    within = (boxes[:, :2, None] < _CELLS) & (boxes[:, 2:, None] > _CELLS)
+    return np.asarray((within[:, 1, :, None] & within[:, 0, None, :]).any(axis=0))
 
 
 def _gaussians(boxes: Floats) -> Floats:

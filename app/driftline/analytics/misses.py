@@ -1,0 +1,68 @@
+"""Proposes a box for what keeps moving where the detector reports nothing, or only a part."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from driftline.analytics.tracker import Tracker
+from driftline.domain.arrays import Floats
+from driftline.domain.boxes import areas, overlaps
+from driftline.domain.detections import Detections
+
+_NEAR_PX = 6.0  # Patches this close are one thing, such as a walker's coat and legs.
+_LEAST_SIDE_PX = 12.0
+"""Anything smaller is too small for a person to name, or a student to learn."""
+_LARGEST_SHARE = 0.5  # Of the picture. More is a change of light.
+_REPORTED_SHARE = 0.4
+"""Motion that lies this far on reported boxes is theirs."""
+_LASTED_S = 0.3
+"""A visitor who has only just come is no miss, and a flicker is no thing."""
+_ASK_AGAIN_S = 3.0
+
+
+@dataclass(slots=True)
+class _Mover:
+    first_s: float
+    asked_s: float = -np.inf
+
+
+class MissFinder:
+    """One camera's. Boxes are in the student's pixels."""
+
+    def __init__(self) -> None:
+        self._tracker = Tracker(0.5, 0.5)
+        self._movers: dict[int, _Mover] = {}
+        self._open: list[tuple[Floats, _Mover]] = []
+
+    def see(self, patches: Floats, reported: Floats, size: tuple[int, int], time_s: float) -> None:
+        """`patches` are the frame's unexplained motion."""
+        boxes = _joined(patches)
+        area = areas(boxes)
+        is_missed = overlaps(boxes, reported).sum(axis=1) < _REPORTED_SHARE * area
+        is_missed &= (area >= _LEAST_SIDE_PX**2) & (area <= _LARGEST_SHARE * size[0] * size[1])
+        boxes = np.minimum(boxes[is_missed], size * 2).astype(np.float32)
+        ones = np.ones(len(boxes), np.float32)
+        found = Detections.untracked(boxes, ones, np.zeros(len(boxes), np.int64))
+        found = self._tracker.update(found, time_s)
+        self._movers = {t: self._movers.get(t) or _Mover(time_s) for t in self._tracker.live_ids}
+        seen = zip(found.boxes, map(self._movers.__getitem__, found.tracks.tolist()), strict=True)
+        self._open = [(box, mover) for box, mover in seen if time_s - mover.first_s >= _LASTED_S]
+
+    def propose(self, time_s: float, *, again: bool) -> Floats | None:
+        """The largest in the last frame seen. Each gets one question, or more with `again`."""
+        wait_s = _ASK_AGAIN_S if again else np.inf
+        waiting = [(box, mover) for box, mover in self._open if time_s - mover.asked_s >= wait_s]
+        if not waiting:
+            return None
+        box, mover = max(waiting, key=lambda each: areas(each[0][None])[0])
+        mover.asked_s = time_s
+        return box
+
+
+def _joined(patches: Floats) -> Floats:
+    grown = patches + np.array([-_NEAR_PX, -_NEAR_PX, _NEAR_PX, _NEAR_PX])
+    count, group = connected_components(overlaps(grown, patches) > 0) if len(patches) else (0, [])
+    members = (patches[np.equal(group, number)] for number in range(count))
+    joined = [np.hstack([each[:, :2].min(axis=0), each[:, 2:].max(axis=0)]) for each in members]
+    return np.array(joined, np.float32).reshape(-1, 4)
