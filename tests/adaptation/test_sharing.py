@@ -12,8 +12,8 @@ from driftline.adaptation.progress import Progress
 from driftline.adaptation.questions import QuestionPicker
 from driftline.adaptation.replay import CAPACITY, Replay
 from driftline.adaptation.teacher_queue import Bid, LabelReason, TeacherQueue
-from driftline.domain.samples import Reason
 from driftline.config.pipelines import load_pipeline
+from driftline.domain.samples import Reason
 from tests.support.labelled import example
 
 

@@ -342,7 +342,6 @@ class Engine:
         await self._events.open(spec)
         await self.disk(apply_renames, self.store, spec.name, _renamed)
         camera = self._build(spec, pipeline)
-        camera.learning._read_answers = partial(read_answers, camera, self.store, self.disk)
         await camera.learning.open(pipeline.name)
         if failure:
             camera.give_up(failure)
@@ -373,9 +372,10 @@ class Engine:
             models=models,
             teacher=teacher,
             lenders=self._lenders,
+            read_answers=lambda: read_answers(camera, self.store, self.disk),
             on_late_labels=partial(self._events.taught, spec.name, pipeline),
         )
-        return RunningCamera(
+        camera: RunningCamera = RunningCamera(
             spec,
             graph,
             learning,
@@ -388,6 +388,7 @@ class Engine:
             self._listeners.publish,
             self._affords,
         )
+        return camera
 
     @property
     def _specs(self) -> list[CameraSpec]:

@@ -13,7 +13,8 @@ from driftline.domain.pipeline import DetectStage
 from driftline.domain.samples import NOT_AN_OBJECT, MarkedBox, Sample
 from driftline.execution.dispatcher import Steps
 from driftline.inference.student import REPORT_SCORE, detect_with, input_size
-from driftline.inference.student_compiler import load_weights, net_from
+from driftline.inference.student_compiler import net_from
+from driftline.inference.student_objects import load_student
 from driftline.learning import head_rounds
 from driftline.learning.answer_pictures import AnswerPictures
 from driftline.learning.crop_examples import CropExampleMaker
@@ -51,7 +52,7 @@ class StudentExaminer:
         return chosen
 
     def examine(self, weights: bytes, claims: Sequence[Claim]) -> Steps[dict[Claim, str]]:
-        net = net_from(load_weights(weights))
+        net = net_from(load_student(weights, self._stage))
         readings: dict[Claim, str] = {}
         for question, of_one in groupby(claims, lambda claim: claim.sample.question):
             yield

@@ -1,6 +1,6 @@
 """Puts one camera's learning together, and hands each part only what it needs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -18,6 +18,7 @@ from driftline.camera.stage_results import DetectedFrame
 from driftline.domain.cameras import CameraSpec
 from driftline.domain.pipeline import REGIONS, Pipeline
 from driftline.domain.results import Standing
+from driftline.domain.samples import Sample
 from driftline.execution.dispatcher import Dispatcher
 from driftline.execution.memory_budget import MemoryBudget
 from driftline.execution.model_store import ModelStore
@@ -65,6 +66,7 @@ def build_learning(
     models: ModelStore,
     teacher: TeacherClient | None,
     lenders: dict[str, Lender],
+    read_answers: Callable[[], Awaitable[Sequence[Sample]]],
     on_late_labels: Callable[[DetectedFrame, Labels, Sequence[Standing]], None],
 ) -> CameraLearning:
     # A live camera cannot wait for training: what it sent meanwhile would be lost.
@@ -157,7 +159,7 @@ def build_learning(
         inbox,
         demand,
         questions,
-        partial(disk, store.samples.answered, spec.name),
+        read_answers,
         take_damage,
         on_late_labels,
     )
