@@ -1,6 +1,7 @@
 """A running camera, as the dashboard and the command line show it."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Literal
 
 from driftline.domain.cameras import CameraState
@@ -14,8 +15,10 @@ from driftline.domain.status import (
 )
 from driftline.engine.detector_status import detector_status
 from driftline.engine.running_camera import RunningCamera
+from driftline.learning.answer_pictures import AnswerPictures
 from driftline.learning.classifier import ClassifierLearner
-from driftline.learning.examiners import Examiner
+from driftline.learning.detector import DetectorLearner
+from driftline.learning.examiners import Examiner, StudentExaminer
 from driftline.learning.learner import Learner
 from driftline.media.pictures import shown_size
 from driftline.media.sources import is_synthetic
@@ -74,7 +77,9 @@ def _examiner(camera: RunningCamera, learner: Learner[Any]) -> Callable[[], Exam
         return None
     if isinstance(learner, ClassifierLearner):
         return learner.examiner
-    return None
+    assert isinstance(learner, DetectorLearner)
+    pictures = AnswerPictures(learner.versions.blobs)
+    return partial(StudentExaminer, learner.stage, pictures, learner.answers.is_held_out)
 
 
 def _stage_status(camera: RunningCamera, learner: Learner[Any]) -> StageStatus:

@@ -5,13 +5,21 @@ import torch
 
 from driftline.adaptation.agreement import tally_boxes, total
 from driftline.adaptation.examples import FrameExample
-from driftline.inference.student import PEAKS
+from driftline.domain.pipeline import DetectStage, ObjectSpec
+from driftline.domain.samples import CHECKED, NOT_AN_OBJECT, Answer, MarkedBox, Sample, SampleKind
+from driftline.inference.student import PEAKS, input_size
 from driftline.inference.student_compiler import StudentCompiler, load_weights, save_weights
 from driftline.inference.training.patches import PatchSampler
 from driftline.inference.training.student_trainer import StudentTrainer, mean_weights
+from driftline.learning.answer_pictures import AnswerPictures
+from driftline.learning.examiners import StudentExaminer
+from driftline.learning.slack import _all_at_once
+from driftline.media.pictures import encode_jpeg, resize
+from driftline.storage.store import Store
 from tests.support.damage import spotted
 from tests.support.exported import detect
 from tests.support.labelled import boxes_at, labels_of
+from tests.support.questions import question
 
 
 def frame(rng):
@@ -107,3 +115,29 @@ def test_an_exported_student_gives_the_served_boxes(weights, compiler, count):
     assert names == ["Kätzchen"] * count
     np.testing.assert_allclose(boxes, served.boxes, atol=0.5)
     np.testing.assert_allclose(scores, served.scores, atol=0.02)
+
+
+def test_a_student_is_examined_on_an_answers_own_picture_and_background(weights, tmp_path):
+    width, height = input_size(16, 9)
+    background = np.random.default_rng(0).integers(90, 130, (height, width, 3), np.uint8)
+    picture = background.copy()
+    x1, y1, x2, y2 = box = boxes_at(0).boxes[0].astype(int) + 100
+    picture[y1:y2, x1:x2] = 230
+    seen, unseen, false = (MarkedBox(tuple((2 * box + x).tolist()), "cat") for x in (0, -150, 150))
+    frame = {"width": 2 * width, "height": 2 * height, "image_key": "p.jpg", "boxes": (false,)}
+    asked = question(kind=SampleKind.FRAME, box=None, background_key="b.jpg", **frame)
+    samples = [
+        Sample(1, asked, Answer(CHECKED, (seen, unseen), (0,))),
+        Sample(2, asked, Answer(CHECKED)),
+    ]
+    stage = DetectStage("detect", None, (ObjectSpec("cat", (), 0.5),))
+    with Store.open(tmp_path) as store:
+        for key, image in (("p.jpg", picture), ("b.jpg", background)):
+            store.blobs.put(key, encode_jpeg(resize(image, (2 * width, 2 * height))))
+        examiner = StudentExaminer(stage, AnswerPictures(store.blobs), lambda sample: False)
+        readings = _all_at_once(examiner.examine(save_weights(weights), examiner.claims(samples)))
+    assert [(claim.said, claim.shown, found) for claim, found in readings.items()] == [
+        ("cat", NOT_AN_OBJECT, "cat"),
+        ("cat", NOT_AN_OBJECT, NOT_AN_OBJECT),
+        (NOT_AN_OBJECT, "cat", NOT_AN_OBJECT),
+    ]
