@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -39,8 +40,9 @@ _SAMPLE_SPANS_S = {
 class DriftSetup:
     neighbours: int = 0
     """Steady sample cameras that run beside the clip."""
-    answers: int = 0
-    """A person's, from nightfall on."""
+    answers: Sequence[int] = (0,)
+    """A person's actions, from nightfall on. Each policy has a pass for each."""
+    mistakes: float = 0.0
     until: str | None = None
     """End with this span."""
     keep: Path | None = None
@@ -52,8 +54,8 @@ async def bench_drift(policies: Sequence[str], setup: DriftSetup, plot: Path) ->
     last = clip.spans[setup.until][1] if setup.until else max(b for _, b in clip.spans.values())
     passes = []
     traces = []
-    for number, policy in enumerate(policies, 1):
-        figures, trace = await _one_pass(clip, policy, setup, last, number)
+    for number, (policy, answers) in enumerate(product(policies, setup.answers), 1):
+        figures, trace = await _one_pass(clip, policy, answers, setup, last, number)
         passes.append(figures)
         traces.append(trace)
     plot_drift(traces, clip, plot)
@@ -68,12 +70,15 @@ async def bench_drift(policies: Sequence[str], setup: DriftSetup, plot: Path) ->
 
 
 async def _one_pass(
-    clip: Clip, policy: str, setup: DriftSetup, last: int, number: int
+    clip: Clip, policy: str, answers: int, setup: DriftSetup, last: int, number: int
 ) -> tuple[dict[str, Any], Curve]:
     specs = [CameraSpec(_CAMERA, clip.source, "traffic"), *sample_cameras(setup.neighbours)]
     dusk, dawn = clip.spans["night"]
     person = PlayedPerson(
-        clip.rows, _CAMERA, load_pipeline("traffic"), Sitting(setup.answers, round(dusk / FPS))
+        clip.rows,
+        _CAMERA,
+        load_pipeline("traffic"),
+        Sitting(answers, round(dusk / FPS), setup.mistakes),
     )
     tasks = Tasks()
     async with live_run(specs, Options(policy=policy, duration_s=(last + 0.5) / FPS)) as run:
@@ -99,10 +104,12 @@ async def _one_pass(
         "learning_cpu_s": round(spent[-1]),
         "learning_cpu_at_night_s": round(spent[min(dawn, len(spent) - 1)] - spent[dusk]),
         "scores": [
-            {"policy": policy, "span": name, **scorer.span(*span)}
+            {"policy": policy, "answers": person.answers, "span": name, **scorer.span(*span)}
             for name, span in clip.spans.items()
             if span[1] <= last
         ],
     }
     promotions = run.marks(_CAMERA, MarkKind.PROMOTION, MarkKind.RECALL)
-    return figures, Curve(policy, scorer, len(results), alarms_s, [m.time_s for m in promotions])
+    return figures, Curve(
+        policy, person.answers, scorer, len(results), alarms_s, [m.time_s for m in promotions]
+    )

@@ -57,7 +57,11 @@ def drift(
         typer.Option(help="One pass for each. The default is adaptive, periodic and frozen."),
     ] = None,
     neighbours: Annotated[int, typer.Option(min=0, help="Steady sample cameras beside it.")] = 0,
-    answers: Annotated[int, typer.Option(min=0, help="A person's, from nightfall on.")] = 0,
+    answers: Annotated[
+        list[int] | None,
+        typer.Option(min=0, help="A person's actions, from nightfall on. One pass for each."),
+    ] = None,
+    mistakes: Annotated[float, typer.Option(min=0, max=1, help="The share that are wrong.")] = 0,
     night_only: Annotated[bool, typer.Option("--night-only", help="End at dawn.")] = False,
     plot: Path = Path("drift.png"),
     keep: Annotated[Path | None, typer.Option(help="A folder for each pass's results.")] = None,
@@ -69,12 +73,13 @@ def drift(
     from driftline.benchmarks.perf.plot import check_plot
     from driftline.cli.results_file import check_outputs
 
-    policies = policy or ["adaptive", "periodic", "frozen"]
+    budgets = answers or [0]
+    policies = policy or (["adaptive"] if len(budgets) > 1 else ["adaptive", "periodic", "frozen"])
     for name in policies:
         make_policy(name)
     check_outputs([plot, keep and keep / "results.jsonl"], [])
     check_plot(plot)
-    setup = DriftSetup(neighbours, answers, "night" if night_only else None, keep)
+    setup = DriftSetup(neighbours, budgets, mistakes, "night" if night_only else None, keep)
     run_and_show(bench_drift(policies, setup, plot), as_json)
 
 
