@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 from driftline.benchmarks.drift_plot import Curve, plot_drift
 from driftline.benchmarks.truth import Clip, Scorer
 from driftline.config.labels import LabelRow
@@ -35,8 +37,19 @@ def test_a_late_frame_finds_nothing_and_a_wrong_class_is_no_goodput():
 
 def test_the_plot_names_each_policy(tmp_path):
     scorer = Scorer(CLIP, [result(frame, Status.ON_TIME, (CAR, "car")) for frame in range(20)])
-    traces = [Curve(policy, scorer, 20, [1.0], [2.0]) for policy in ("adaptive", "frozen")]
+    traces = [Curve(policy, 0, scorer, 20, [1.0], [2.0]) for policy in ("adaptive", "frozen")]
     plot_drift(traces, CLIP, tmp_path / "drift.svg")
     drawn = (tmp_path / "drift.svg").read_text()
     assert "adaptive" in drawn
     assert "frozen" in drawn
+    assert "actions" not in drawn
+
+
+def test_the_plot_shows_scores_against_a_persons_actions(tmp_path):
+    clip = replace(CLIP, spans={**CLIP.spans, "night-settled": (0, 2)})
+    scorer = Scorer(clip, [result(frame, Status.ON_TIME, (CAR, "car")) for frame in range(20)])
+    traces = [Curve("adaptive", actions, scorer, 20, [], []) for actions in (0, 50)]
+    plot_drift(traces, clip, tmp_path / "drift.svg")
+    drawn = (tmp_path / "drift.svg").read_text()
+    assert "Worst recall, adaptive" in drawn
+    assert "adaptive, 50 actions" in drawn

@@ -117,11 +117,13 @@ def watch(
     is_granted=lambda time_s: True,
     is_damaged=lambda time_s: False,
     is_sent=lambda time_s: True,
+    message=lambda seen: None,
 ):
     """What the stage makes of each frame."""
     teacher = teacher or Teacher()
     installed = [InstallStudent(STAGE.name, student, "v1")] if student else []
-    runner = DetectRunner(STAGE, None, Inbox(installed).open(STAGE.name), None)
+    inbox = Inbox(installed)
+    runner = DetectRunner(STAGE, None, inbox.open(STAGE.name), None)
     seen = []
     for index in range(round(seconds * fps)):
         if not is_sent(time_s := index / fps):
@@ -135,6 +137,8 @@ def watch(
         guidance = Guidance(frozenset(labels), has_teacher=True)
         grant = Grant(teacher.detect, side) if is_granted(time_s) else None
         seen.append(runner.run(frame, guidance, grant, None))
+        if posted := message(seen):
+            inbox.post(posted)
     return seen
 
 

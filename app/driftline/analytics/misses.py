@@ -12,7 +12,8 @@ from driftline.domain.detections import Detections
 
 _NEAR_PX = 6.0  # Patches this close are one thing, such as a walker's coat and legs.
 _LEAST_SIDE_PX = 12.0
-"""Anything smaller is too small for a person to name, or a student to learn."""
+_THINNEST_PX = 8.0
+"""Anything smaller is too small for a person to name, or is the trail that a passer-by leaves."""
 _LARGEST_SHARE = 0.5  # Of the picture. More is a change of light.
 _REPORTED_SHARE = 0.4
 """Motion that lies this far on reported boxes is theirs."""
@@ -41,6 +42,7 @@ class MissFinder:
         area = areas(boxes)
         is_missed = overlaps(boxes, reported).sum(axis=1) < _REPORTED_SHARE * area
         is_missed &= (area >= _LEAST_SIDE_PX**2) & (area <= _LARGEST_SHARE * size[0] * size[1])
+        is_missed &= (boxes[:, 2:] - boxes[:, :2]).min(axis=1) >= _THINNEST_PX
         boxes = np.minimum(boxes[is_missed], size * 2).astype(np.float32)
         ones = np.ones(len(boxes), np.float32)
         found = Detections.untracked(boxes, ones, np.zeros(len(boxes), np.int64))

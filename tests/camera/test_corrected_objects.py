@@ -1,0 +1,108 @@
+"""A person's answer holds in live results, whatever the teacher goes on saying."""
+
+import numpy as np
+
+from driftline.analytics.corrected_objects import CorrectedObject
+from driftline.analytics.follower import Follower
+from driftline.analytics.misses import MissFinder
+from driftline.analytics.templates import Template, to_grey
+from driftline.camera.inbox import Corrections
+from driftline.domain.boxes import as_box, iou
+from driftline.domain.results import Standing
+from driftline.domain.rulings import Ruling
+from tests.support.painted_yard import (
+    PERSON,
+    STAGE,
+    VEHICLE,
+    Teacher,
+    Thing,
+    boxes_of,
+    walker,
+    watch,
+)
+
+ANSWERED = 10
+"""The frame after which the answer comes."""
+PARKED = Thing("car", [(0, 300, 200, 80), (60, 300, 200, 80)], aspect=2.0)
+
+
+def answer(kind, *, label=None, is_rejected=False, classes=None, follows=True, until=None):
+    def message(seen):
+        if len(seen) == until:
+            return Corrections(STAGE.name, ())
+        if len(seen) != ANSWERED:
+            return None
+        last = seen[-1]
+        box = np.array(boxes_of(last.picture, kind)[0], np.float32)
+        ruling = Ruling(1, 1.0, as_box(box), None if label is None else STAGE.labels[label])
+        follower = Follower(box, to_grey(last.picture), last.frame.time_s) if follows else None
+        template = Template.cut(last.picture, box)
+        corrected = CorrectedObject(ruling, template, label, is_rejected, classes or {}, False)
+        corrected.follower = follower
+        return Corrections(STAGE.name, (corrected,))
+
+    return message
+
+
+def labels(seen):
+    return [each.found.labels.tolist() for each in seen]
+
+
+def test_a_walker_whom_the_teacher_misses_is_reported_and_confirmed_from_the_next_frame():
+    seen = watch([walker(1)], 6, teacher=Teacher({}), message=answer("person", label=PERSON))
+    assert labels(seen[:ANSWERED]) == [[]] * ANSWERED
+    assert labels(seen[ANSWERED:]) == [[PERSON]] * 20
+    assert seen[-1].standings == (Standing.CONFIRMED,)
+    truth = np.array(boxes_of(seen[-1].picture, "person"))
+    assert iou(seen[-1].found.boxes, truth).item() > 0.7
+
+
+def test_a_dog_that_the_teacher_calls_a_person_is_hidden_and_a_real_one_is_not():
+    teacher = Teacher({"dog": ("person", 0.99), "person": ("person", 0.99)})
+    dog = Thing("dog", [(1, 0, 120, 80), (7, 640, 120, 80)])
+    seen = watch([dog, walker(4)], 6, teacher=teacher, message=answer("dog", is_rejected=True))
+    assert labels(seen)[ANSWERED - 1] == [PERSON]
+    assert labels(seen[ANSWERED:20]) == [[]] * 10
+    assert iou(seen[-1].found.boxes, np.array(boxes_of(seen[-1].picture, "person"))).item() > 0.5
+
+
+def test_a_relabelled_object_keeps_its_track():
+    teacher = Teacher({"person": ("car", 0.99)})
+    seen = watch([walker(1)], 6, teacher=teacher, message=answer("person", label=PERSON))
+    assert labels(seen[ANSWERED - 1 :]) == [[VEHICLE]] + [[PERSON]] * 20
+    assert len({each.found.tracks.item() for each in seen[ANSWERED - 1 :]}) == 1
+
+
+def test_a_parked_cars_class_holds_by_its_place_until_the_answer_is_taken_back():
+    said = answer("car", classes={"type": "car"}, follows=False, until=100)
+    seen = watch([PARKED, walker(5)], 21, message=said)
+    for each in seen[ANSWERED:100]:
+        (track,) = each.found.tracks[each.found.labels == VEHICLE]
+        assert each.said_classes == {track: {"type": "car"}}
+    assert not seen[100].said_classes
+
+
+def test_a_box_drawn_on_a_parked_car_goes_when_the_car_does():
+    leaving = Thing("car", [(0, 300, 200, 80), (8, 300, 200, 80)], aspect=2.0)
+    said = answer("car", label=VEHICLE, follows=False)
+    seen = watch([leaving], 12, teacher=Teacher({}), message=said)
+    assert labels(seen[ANSWERED:40]) == [[VEHICLE]] * 30
+    assert labels(seen[42:]) == [[]] * 18
+
+
+def proposals(seen):
+    finder = MissFinder()
+    for each in seen:
+        if each.unexplained is not None and not each.still:
+            finder.see(each.unexplained, each.found.boxes, each.size, each.frame.time_s)
+            if (box := finder.propose(each.frame.time_s, again=False)) is not None:
+                yield each, box
+
+
+def test_what_the_detector_misses_is_proposed_once_with_a_box_that_fits():
+    ((frame, box),) = proposals(watch([walker(1)], 6, teacher=Teacher({})))
+    assert iou(box[None], np.array(boxes_of(frame.picture, "person"))).item() > 0.5
+
+
+def test_what_it_reports_is_no_miss():
+    assert not list(proposals(watch([walker(1)], 6)))
