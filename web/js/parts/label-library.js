@@ -69,7 +69,8 @@ export function labelLibrary({ camera, parameters, signal }) {
       isAdmin() &&
         h("label", h("input", { type: "checkbox", checked, onchange, "aria-label": `Tick ${name}` })),
       h("b.clip", { title: name }, name),
-      h("span.hint.clip", `${sample.camera} · ${clock(sample.answered_at)}`),
+      !camera && h("span.hint.clip", sample.camera),
+      h("time.hint.clip", clock(sample.answered_at)),
     );
   }
 
