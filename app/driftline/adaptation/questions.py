@@ -8,7 +8,7 @@ import numpy as np
 
 from driftline.adaptation.lighting import novelty, unit
 from driftline.domain.arrays import Floats, Image, Mask
-from driftline.domain.boxes import Box
+from driftline.domain.boxes import Box, areas
 from driftline.domain.frames import REPEAT_S
 from driftline.domain.samples import Reason
 
@@ -36,8 +36,9 @@ class Pick:
     priority: float
 
 
-def miss_priority(side: float, *, drifted: bool) -> float:
-    """Above every other question of its time. `side` is in the student's pixels."""
+def miss_priority(box: Box, *, drifted: bool) -> float:
+    """Above every other question of its time. `box` is in the student's pixels."""
+    side = float(np.sqrt(areas(np.array([box]))[0]))
     return _MISS_PRIORITY + _DRIFT_PRIORITY * drifted + min(side / (2 * _LEGIBLE_PX), 1)
 
 

@@ -223,7 +223,7 @@ class CameraLearning:
         )
 
     async def _learn_from(self, samples: Sequence[Sample], by: Sequence[Learner[Any]]) -> None:
-        async with self._answering:
+        async with self._answering, self.conditions.lock:
             for learner in by:
                 await learner.learn_from(samples)
         self._report_damage()

@@ -36,9 +36,11 @@ from driftline.inference.student_objects import load_student, save_student
 from driftline.learning.answer_spreader import AnswerSpreader
 from driftline.learning.frame_answers import FrameAnswers
 from driftline.learning.labelled_frame import LabelledFrame, teachers_example
-from driftline.learning.learner import HELD_OUT_GAP_S, Learner
+from driftline.learning.learner import Learner
 from driftline.learning.lending import Lender, best_lender
-from driftline.learning.student_rounds import Candidate, try_out, weigh
+from driftline.learning.student_answers import StudentAnswers
+from driftline.learning.student_judge import StudentJudge
+from driftline.learning.student_rounds import Candidate, try_out
 from driftline.learning.student_training import StudentTraining
 
 log = logging.getLogger(__name__)
@@ -80,11 +82,11 @@ class DetectorLearner(Learner[Student]):
         self.warmth = 0.0
         """From 0 to 1: how near the first student is to serving."""
         self._confirmed = ConfirmedTracks()
-        self._held_out = HeldOutFrames()
+        self._judge = StudentJudge(self.stage, self.answers, self._slack)
         self._candidate: Candidate | None = None
         self._borrowed: Weights | None = None
         self._owed = OwedTraining()
-        self._served_corrections = 0
+        self._taught = StudentAnswers(self.stage, self.answers, self.spreader, self._owed)
         self._training = self._make_training(0, 0)
         self._trained_s = 0.0
 
@@ -110,7 +112,7 @@ class DetectorLearner(Learner[Student]):
     @property
     def awaits_evidence(self) -> bool:
         """Whether people have corrected it since its last version."""
-        return self._owed.progress > self._served_corrections
+        return self._owed.progress > self._judge.served_corrections
 
     def distance(self, detected: DetectedFrame) -> float:
         """The frame's cosine distance from the nearest that is trained on."""
@@ -152,7 +154,8 @@ class DetectorLearner(Learner[Student]):
             own = self._own(labelled.detected)
             taught = example.as_taught or example.labels
             objects = int(counted(taught).sum())
-            self._held_out.add(example, max(objects, tally_boxes(own, taught).count if own else 0))
+            evidence = max(objects, tally_boxes(own, taught).count if own else 0)
+            self._judge.held_out.add(example, evidence)
             if self.versions.serving is None:
                 objects = sum(each.object_count for each in self._training.replay.examples)
                 self.warmth = max(self.warmth, 0.4 * min(objects / (2 * gate.FIRST_EVIDENCE), 1))
@@ -224,28 +227,8 @@ class DetectorLearner(Learner[Student]):
         self.wake()
 
     async def _take_answers(self, new: Sequence[int]) -> None:
-        """Also those that this condition has yet to see, as after a pause."""
-        answers = self.answers
         notes = self.versions.notes(self.condition)
-        taken = notes.get("corrections", {})
-        now = answers.corrections(self.condition)
-        changed = [int(key) for key in now if taken.get(key) != now[key]]
-        changed += [
-            key for key in map(int, taken.keys() - now) if key in new or not answers.stands(key)
-        ]
-        objects = sorted(self.stage.labels[n] for n in answers.corrected & self.stage.untaught)
-        is_new_object = not set(objects).issubset(notes.get("objects", ()))
-        new = list(dict.fromkeys((*changed, *new)))
-        await self.spreader.spread(new, self._training.store, self.condition)
-        self._owed.add(len(changed), is_new_object=is_new_object)
-        notes.update(corrections=now, objects=objects)
-        store = self._training.store
-        kept = self.answers.examples(self.condition, held_out=False)
-        theirs = [example for example in store.replay.examples if example.sample is not None]
-        store.replay.remove([example for example in theirs if example not in kept])
-        for example in kept:
-            if example not in theirs:
-                store.keep(example, fresh=example.sample in new)
+        await self._taught.take(new, self._training.store, self.condition, notes)
 
     async def export_onnx(self, version: Version) -> bytes:
         weights = load_student(await self.versions.weights(version), self.stage)
@@ -262,7 +245,7 @@ class DetectorLearner(Learner[Student]):
         self.spreader.forget_frames()
         self._owed.steps = notes.get("owed_steps", 0)
         await self._take_answers(())
-        self._held_out = HeldOutFrames()
+        self._judge.held_out = HeldOutFrames()
         self._candidate = None
         self._lend()
 
@@ -286,9 +269,8 @@ class DetectorLearner(Learner[Student]):
         if not lenders or self.versions.serving:
             return
         async with self._training.store.using(_busiest(self._training.replay.examples)) as frames:
-            weights = (
-                await self._slack.run(best_lender(lenders, frames, self.stage)) if frames else None
-            )
+            trial = best_lender(lenders, frames, self.stage)
+            weights = await self._slack.run(trial) if frames else None
         if weights:
             self._borrowed = weights
             chosen_s = max(frame.time_s for frame in frames)
@@ -335,50 +317,28 @@ class DetectorLearner(Learner[Student]):
             if self.versions.serving is None:
                 await in_thread(self._compiler.warm_up, len(self.stage.labels), self._size)
             await self._until(partial(self._can_judge, candidate))
-            await self._judge(candidate)
+            await self._decide(candidate)
 
     def _later(self, candidate: Candidate) -> list[FrameExample] | None:
-        needed: float = gate.ENOUGH
-        if self._is_peoples(candidate):
-            needed = 0  # The teacher cannot tell whether it has learned their objects.
-        elif self.versions.serving is None:
-            needed = gate.FIRST_EVIDENCE
-        elif candidate.corrections > self._served_corrections:
-            needed = 0.5  # A person is waiting to see it.
-        return self._held_out.after(candidate.trained_until_s + HELD_OUT_GAP_S, needed)
-
-    def _is_peoples(self, candidate: Candidate) -> bool:
-        """Whether it has news of an object that only people teach."""
-        has_news = candidate.corrections > self._served_corrections
-        has_news &= bool(self.answers.corrected & self.stage.untaught)
-        return has_news or not self.is_taught
+        return self._judge.later(candidate, is_first=self.versions.serving is None)
 
     def _can_judge(self, candidate: Candidate) -> bool:
         return self._later(candidate) is not None
 
-    async def _judge(self, candidate: Candidate) -> None:
+    async def _decide(self, candidate: Candidate) -> None:
         serving = self._serving
-        trusted = self.answers.examples(self.condition, held_out=True)
-        async with self._training.store.using(self._later(candidate) or []) as frames:
-            evidence = await self._slack.run(weigh(serving, candidate, frames, trusted, self.stage))
+        store = self._training.store
+        verdict, evidence = await self._judge.judge(candidate, serving, store, self.condition)
         later = evidence.later
-        if serving is None and self._is_peoples(candidate):
-            shown = self.answers.examples(self.condition, held_out=False)[-2 * _SAMPLED :]
-            fit, _ = await self._slack.run(try_out(candidate.weights, shown, self.stage))
-            verdict = gate.Verdict(fit.count > 0 and fit.value >= gate.FIRST_AGREEMENT, None, None)
-        elif serving is None:
-            verdict = gate.judge_first(later.candidate, candidate.steps)
+        if serving is None:
             nearness = min(later.candidate.value / gate.FIRST_AGREEMENT, 1)
             self.warmth = max(self.warmth, 0.4 + 0.55 * nearness * bool(later.count))
-        else:
-            knows_more = candidate.corrections > self._served_corrections
-            verdict = gate.judge(evidence, knows_more=knows_more)
         time_s = self._timeline.time_s
         log.debug("%s at %.0f s, %d steps: %s", self.name, time_s, candidate.steps, evidence)
         if verdict.promote:
             data = save_student(await self._calibrated(candidate), self.stage)
             await self.versions.promote(data, verdict, candidate.people_labels, self.condition)
-            self._served_corrections = candidate.corrections
+            self._judge.served_corrections = candidate.corrections
         if serving is not None:
             self.progress.finish_round(
                 later.gain * verdict.promote, waiting=self.versions.is_waiting

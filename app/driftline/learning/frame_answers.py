@@ -67,7 +67,9 @@ class FrameAnswers:
 
     def examples(self, condition: int, *, held_out: bool) -> list[FrameExample]:
         answers = (each for each in self.by_sample.values() if each.teaches)
-        return [a.example for a in answers if a.condition == condition and a.held_out == held_out]
+        return [
+            a.example for a in answers if self._counts_in(a, condition) and a.held_out == held_out
+        ]
 
     def corrections(self, condition: int) -> dict[str, float | None]:
         """When each was answered, by sample, as JSON has it.
@@ -77,7 +79,7 @@ class FrameAnswers:
         return {
             str(key): each.sample.answered_at
             for key, each in self.by_sample.items()
-            if each.condition == condition
+            if self._counts_in(each, condition)
             if each.example.by_person or _kind(each)[1] & self._stage.untaught
         }
 
@@ -111,6 +113,11 @@ class FrameAnswers:
                 del answers[key]
         boxed = (a.example.labels for a in answers.values() if a.example.by_person)
         self.corrected = frozenset(n for x in boxed for n in x.found.labels[x.sure].tolist())
+
+    def _counts_in(self, answer: FrameAnswer, condition: int) -> bool:
+        """No teacher would teach people's own objects again in each new light."""
+        is_own = bool(_kind(answer)[1] & self._stage.untaught)
+        return answer.condition == condition or (is_own and not answer.held_out)
 
     def _make(self, samples: Sequence[Sample]) -> Steps[list[tuple[FrameAnswer, Image]]]:
         """Each with its grey picture."""

@@ -10,18 +10,18 @@ import numpy as np
 from driftline.adaptation.bank import ConditionBank
 from driftline.adaptation.questions import Pick, QuestionPicker, looks_of, miss_priority
 from driftline.adaptation.track_crops import TrackCrops
-from driftline.analytics.misses import MissFinder
 from driftline.camera.graph import FrameWork
 from driftline.camera.stage_results import Classified, DetectedFrame, detail
 from driftline.concurrency.cpu import CpuAccount
 from driftline.concurrency.tasks import Tasks
 from driftline.domain.arrays import Floats, Ints
-from driftline.domain.boxes import Box, areas, as_box, lie_within, overlaps
+from driftline.domain.boxes import Box, areas, as_box
 from driftline.domain.detections import NO_TRACK
 from driftline.domain.errors import NotFoundError
-from driftline.domain.pipeline import DetectStage, Pipeline
+from driftline.domain.pipeline import Pipeline
 from driftline.domain.rulings import Ruling
 from driftline.domain.samples import MarkedBox, Question, Reason, Sample, SampleKind
+from driftline.learning.miss_questions import MissQuestions
 from driftline.media.pictures import encode_jpeg
 from driftline.storage.blobs import new_key
 from driftline.storage.disk_queue import DiskQueue
@@ -45,8 +45,6 @@ _NEARER = 1.4
 _FIRST_FRAME_AUDIT_S = 10.0
 _FRAME_AUDIT_S = 120.0
 """Whole frames show what was missed, but are slow to check, so they are asked about seldom."""
-_MISS_GAP_S = {True: 0.5, False: 20.0}
-"""Between questions about misses, by whether it is asking eagerly."""
 _PRIORITY_AN_HOUR = 1.0
 """Newer questions gain this much on older ones, or the queue would fill with old drift."""
 
@@ -82,10 +80,8 @@ class QuestionWriter:
         self._frame_audit_s = _FIRST_FRAME_AUDIT_S
         self._asked: dict[int, _Asked] = {}
         self._storing = Tasks()
-        self._misses = MissFinder()
-        self._missed_s = -np.inf
-        self._open_misses: dict[int, tuple[int, Box]] = {}
-        """By frame, the latest questions about them, with their boxes in the student's pixels."""
+        detect = self._pipeline.detect
+        self._misses = MissQuestions(detect) if detect else None
 
     @property
     def is_eager(self) -> bool:
@@ -93,13 +89,8 @@ class QuestionWriter:
 
     def drop_settled(self, rulings: Sequence[tuple[int, Ruling]]) -> None:
         """An answer has been followed into these frames, so nobody need be asked there again."""
-        for frame, ruling in rulings:
-            if frame in self._open_misses and ruling.is_sure:
-                sample, box = self._open_misses[frame]
-                both = np.array([box, ruling.box])
-                if sample != ruling.sample and lie_within(both, both).sum() > len(both):
-                    del self._open_misses[frame]
-                    self._disk.later(self._skip, sample)
+        for sample in self._misses.settle(rulings) if self._misses else ():
+            self._disk.later(self._skip, sample)
 
     def _skip(self, sample: int) -> None:
         with suppress(NotFoundError):
@@ -122,17 +113,18 @@ class QuestionWriter:
         detect = self._pipeline.detect
         live = (*detected.live_tracks, *detected.found.tracks.tolist())
         self._asked = {track: self._asked[track] for track in live if track in self._asked}
-        if detected.unexplained is not None:
-            reported = detected.found.boxes[detected.found.labels >= 0]
-            self._misses.see(detected.unexplained, reported, detected.size, time_s)
+        if self._misses:
+            self._misses.see(detected)
         gap_s = len(self._live_cameras) / _A_SECOND_FOR_THE_SITE
         if len(self._storing) or (time_s - self._stored_s < gap_s and not self._is_attended):
             return
         eager = self.is_eager
         self._drifted &= eager
         questions = []
-        if detect and detected.unexplained is not None and not detected.is_behind:
-            questions += self._about_misses(detect, detected, eager=eager)
+        again = self._is_attended
+        miss = self._misses and self._misses.propose(detected, eager=eager, again=again)
+        if detect and miss:
+            questions.append(self._about_miss(detect.name, detected, *miss))
         classes = self._classes()
         asking = {stage: part for stage, part in work.classified.items() if classes[stage]}
         for stage, part in asking.items():
@@ -151,30 +143,11 @@ class QuestionWriter:
             self._stored_s = time_s
             self._storing.start(self._save(detected, questions))
 
-    def _about_misses(
-        self, stage: DetectStage, detected: DetectedFrame, *, eager: bool
-    ) -> list[Question]:
-        time_s = detected.frame.time_s
-        if time_s - self._missed_s < _MISS_GAP_S[eager]:
-            return []
-        if (box := self._misses.propose(time_s, again=self._is_attended)) is None:
-            return []
-        self._missed_s = time_s
-        labels = detected.found.labels
-        near = overlaps(box[None], detected.found.boxes[labels >= 0])[0]
-        label = labels[labels >= 0][near.argmax()] if near.any() else min(stage.untaught, default=0)
-        question = self._question(stage.name, detected, None)
-        priority = miss_priority(float(np.sqrt(areas(box[None])[0])), drifted=self._drifted)
-        return [
-            replace(
-                question,
-                kind=SampleKind.CROP,
-                reason=Reason.MISSED,
-                box=as_box(box),
-                guess=stage.labels[label],
-                priority=question.priority + priority,
-            )
-        ]
+    def _about_miss(self, stage: str, detected: DetectedFrame, box: Box, guess: str) -> Question:
+        question = self._question(stage, detected, None)
+        priority = question.priority + miss_priority(box, drifted=self._drifted)
+        asked = replace(question, kind=SampleKind.CROP, reason=Reason.MISSED)
+        return replace(asked, box=box, guess=guess, priority=priority)
 
     def _about_classes(
         self, stage: str, detected: DetectedFrame, part: Classified
@@ -291,10 +264,8 @@ class QuestionWriter:
         ]
         stored = await self._disk(self._account.charge, lambda: self._write(detected, questions))
         for sample, question, record in zip(stored, questions, records, strict=True):
-            if question.reason is Reason.MISSED and question.box:
-                self._open_misses[question.frame] = sample.id, question.box
-                if len(self._open_misses) > MOST_WAITING:
-                    del self._open_misses[next(iter(self._open_misses))]
+            if self._misses and question.reason is Reason.MISSED and question.box:
+                self._misses.note_asked(sample.id, question.frame, question.box)
             if record:
                 self._seen[sample.question.stage].keep_for(sample.id, record)
 

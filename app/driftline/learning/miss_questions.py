@@ -1,0 +1,68 @@
+"""A camera's questions about what its detector missed: when to ask, and when to stop."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from driftline.analytics.misses import MissFinder
+from driftline.camera.stage_results import DetectedFrame
+from driftline.domain.boxes import Box, as_box, lie_within, overlaps
+from driftline.domain.pipeline import DetectStage
+from driftline.domain.rulings import Ruling
+
+_GAP_S = {True: 0.5, False: 20.0}
+"""Between two, by whether the camera is asking eagerly."""
+_REMEMBERED = 300  # As many as may wait in the queue.
+
+
+class MissQuestions:
+    """Boxes are in the student's pixels."""
+
+    def __init__(self, stage: DetectStage) -> None:
+        self._stage = stage
+        self._finder = MissFinder()
+        self._asked_s = -math.inf
+        self._open: dict[int, tuple[int, Box]] = {}
+        """By frame: the sample, and its proposed box."""
+
+    def see(self, detected: DetectedFrame) -> None:
+        if detected.unexplained is not None:
+            reported = detected.found.boxes[detected.found.labels >= 0]
+            self._finder.see(detected.unexplained, reported, detected.size, detected.frame.time_s)
+
+    def propose(
+        self, detected: DetectedFrame, *, eager: bool, again: bool
+    ) -> tuple[Box, str] | None:
+        """A box in the frame last seen, with a guess at its object.
+
+        There is none while the teacher is behind, since it has yet to have its say.
+        """
+        time_s = detected.frame.time_s
+        is_due = time_s - self._asked_s >= _GAP_S[eager]
+        if not is_due or detected.unexplained is None or detected.is_behind:
+            return None
+        if (box := self._finder.propose(time_s, again=again)) is None:
+            return None
+        self._asked_s = time_s
+        found = detected.found[detected.found.labels >= 0]
+        near = overlaps(box[None], found.boxes)[0]
+        label = found.labels[near.argmax()] if near.any() else min(self._stage.untaught, default=0)
+        return as_box(box), self._stage.labels[label]
+
+    def note_asked(self, sample: int, frame: int, box: Box) -> None:
+        self._open[frame] = sample, box
+        if len(self._open) > _REMEMBERED:
+            del self._open[next(iter(self._open))]
+
+    def settle(self, rulings: Sequence[tuple[int, Ruling]]) -> list[int]:
+        """The samples that other answers have settled, by being followed into these frames."""
+        settled = []
+        for frame, ruling in rulings:
+            if frame in self._open and ruling.is_sure:
+                sample, box = self._open[frame]
+                both = np.array([box, ruling.box])
+                if sample != ruling.sample and lie_within(both, both).sum() > len(both):
+                    del self._open[frame]
+                    settled.append(sample)
+        return settled

@@ -1,0 +1,64 @@
+"""Gathers the evidence on a camera's candidate students, and has the gate decide."""
+
+from dataclasses import dataclass
+
+from driftline.adaptation import gate
+from driftline.adaptation.examples import FrameExample
+from driftline.adaptation.held_out import HeldOutFrames
+from driftline.domain.pipeline import DetectStage
+from driftline.inference.student import Weights
+from driftline.learning.frame_answers import FrameAnswers
+from driftline.learning.learner import HELD_OUT_GAP_S
+from driftline.learning.replay_store import ReplayStore
+from driftline.learning.slack import Slack
+from driftline.learning.student_rounds import Candidate, try_out, weigh
+
+_LATEST_ANSWERS = 8
+"""A first student that only people have taught must at least find what they showed it."""
+
+
+@dataclass(eq=False)
+class StudentJudge:
+    _stage: DetectStage
+    _answers: FrameAnswers
+    _slack: Slack
+
+    def __post_init__(self) -> None:
+        self.held_out = HeldOutFrames()
+        self.served_corrections = 0
+        """The `corrections` of the candidate that now serves."""
+
+    def later(self, candidate: Candidate, *, is_first: bool) -> list[FrameExample] | None:
+        """The teacher's frames to judge it on. None until they are enough."""
+        needed: float = gate.ENOUGH
+        if self._is_peoples(candidate):
+            needed = 0  # The teacher cannot tell whether it has learned their objects.
+        elif is_first:
+            needed = gate.FIRST_EVIDENCE
+        elif self._knows_more(candidate):
+            needed = 0.5  # A person is waiting to see it.
+        return self.held_out.after(candidate.trained_until_s + HELD_OUT_GAP_S, needed)
+
+    async def judge(
+        self, candidate: Candidate, serving: Weights | None, store: ReplayStore, condition: int
+    ) -> tuple[gate.Verdict, gate.Evidence]:
+        stage = self._stage
+        trusted = self._answers.examples(condition, held_out=True)
+        async with store.using(self.later(candidate, is_first=serving is None) or []) as frames:
+            evidence = await self._slack.run(weigh(serving, candidate, frames, trusted, stage))
+        if serving is not None:
+            return gate.judge(evidence, knows_more=self._knows_more(candidate)), evidence
+        if not self._is_peoples(candidate):
+            return gate.judge_first(evidence.later.candidate, candidate.steps), evidence
+        shown = self._answers.examples(condition, held_out=False)[-_LATEST_ANSWERS:]
+        fit, _ = await self._slack.run(try_out(candidate.weights, shown, stage))
+        has_learned = fit.right > 0 and fit.value >= gate.FIRST_AGREEMENT
+        return gate.Verdict(has_learned, None, None), evidence
+
+    def _knows_more(self, candidate: Candidate) -> bool:
+        return candidate.corrections > self.served_corrections
+
+    def _is_peoples(self, candidate: Candidate) -> bool:
+        """Whether it has news of an object that only people teach."""
+        has_own_objects = bool(self._answers.corrected & self._stage.untaught)
+        return (has_own_objects and self._knows_more(candidate)) or not self._stage.has_teacher
