@@ -17,12 +17,9 @@ from driftline.domain.arrays import Floats, Image, Ints
 from driftline.domain.boxes import areas
 from driftline.domain.pipeline import REGIONS, UNKNOWN, ClassifyStage
 from driftline.domain.results import Attribute
-from driftline.inference.trunks.crops import crop_boxes, equalise
+from driftline.inference.trunks.crops import crop_boxes, crop_margin, equalise
 from driftline.media.video_picture import VideoPicture
 
-_MARGIN = 0.1
-_SHAPE_MARGIN = 0.3
-"""Parts of a box's side to add. In the dark a box often holds only the lit part of an object."""
 _MOST_ZOOM = 3.0
 """About how much finer than the student's picture the one is that crops are cut from."""
 _RETENTION = 0.5
@@ -37,10 +34,8 @@ def exit_name(exit: int) -> str:
 
 def cut_crops(stage: ClassifyStage, image: Image, boxes: Floats) -> Image:
     """The teacher's classes are shapes. Those that only people teach may be colours."""
-    if stage.taught:
-        return equalise(crop_boxes(image, boxes, stage.model.size, _SHAPE_MARGIN))
-    # A bay's margin shows its neighbours, where an object's shows how large it is.
-    return crop_boxes(image, boxes, stage.model.size, 0.0 if stage.upstream == REGIONS else _MARGIN)
+    crops = crop_boxes(image, boxes, stage.model.size, crop_margin(stage))
+    return equalise(crops) if stage.taught else crops
 
 
 def places_of(stage: ClassifyStage, boxes: Floats, size: tuple[int, int]) -> Floats:
@@ -107,7 +102,7 @@ class ClassifyRunner:
             plane, *levels = luma
             size = (picture.width, picture.height)
             grey = crop_boxes(
-                plane, detected.scaled(boxes, size), self.stage.model.size, _SHAPE_MARGIN
+                plane, detected.scaled(boxes, size), self.stage.model.size, crop_margin(self.stage)
             )
             part.crops = equalise(grey, *levels)
         else:

@@ -316,14 +316,18 @@ class DetectorLearner(Learner[Student]):
             assert candidate is not None
             if self.versions.serving is None:
                 await in_thread(self._compiler.warm_up, len(self.stage.labels), self._size)
-            await self._until(partial(self._can_judge, candidate))
-            await self._decide(candidate)
+            await self._until(partial(self._has_waited, candidate))
+            if self._later(candidate) is not None:
+                await self._decide(candidate)
 
     def _later(self, candidate: Candidate) -> list[FrameExample] | None:
         return self._judge.later(candidate, is_first=self.versions.serving is None)
 
-    def _can_judge(self, candidate: Candidate) -> bool:
-        return self._later(candidate) is not None
+    def _has_waited(self, candidate: Candidate) -> bool:
+        """One that has learned newer answers must not wait behind it for the teacher."""
+        newer = self._candidate
+        is_outdated = newer is not None and newer.corrections > candidate.corrections
+        return is_outdated or self._later(candidate) is not None
 
     async def _decide(self, candidate: Candidate) -> None:
         serving = self._serving
