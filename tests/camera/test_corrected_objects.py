@@ -95,13 +95,26 @@ def proposals(seen):
     for each in seen:
         if each.unexplained is not None and not each.still:
             finder.see(each.unexplained, each.found.boxes, each.size, each.frame.time_s)
-            if (box := finder.propose(each.frame.time_s, again=False)) is not None:
+            box = finder.propose(each.picture, each.background, each.frame.time_s, again=False)
+            if box is not None:
                 yield each, box
 
 
 def test_what_the_detector_misses_is_proposed_once_with_a_box_that_fits():
     ((frame, box),) = proposals(watch([walker(1)], 6, teacher=Teacher({})))
     assert iou(box[None], np.array(boxes_of(frame.picture, "person"))).item() > 0.5
+
+
+def test_a_beam_of_light_is_no_miss():
+    class Beam:
+        def paint(self, rgb, time_s):
+            y, x = np.indices(rgb.shape[:2])
+            glow = 60 * np.exp(-((x - 100 * time_s) ** 2 + (y - 180) ** 2) / 3000) * (time_s > 1)
+            rgb += glow[..., None].astype(np.uint8)
+
+    seen = watch([Beam()], 6)
+    assert any(len(each.unexplained) for each in seen)
+    assert not list(proposals(seen))
 
 
 def test_what_it_reports_is_no_miss():

@@ -53,7 +53,9 @@ def statements_of(sample: Sample, stage: DetectStage) -> list[Statement]:
     if (answer := sample.answer) is None:
         return []
     said = [Statement(drawn.box, drawn.label, drawn.kind) for drawn in answer.missed]
-    if asked := _about_crop(question, answer, stage):
+    asked = _about_crop(question, answer, stage)
+    # An imported object is both the crop and a drawn box.
+    if asked and not any((asked.box, asked.label) == (each.box, each.label) for each in said):
         said.insert(0, asked)
     drawn = _boxes([each for each in said if each.label != NOT_AN_OBJECT and each.corrects])
     wrong = _boxes([question.boxes[index] for index in answer.wrong])

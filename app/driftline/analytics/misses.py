@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
+from driftline.analytics.templates import to_grey
 from driftline.analytics.tracker import Tracker
-from driftline.domain.arrays import Floats
+from driftline.domain.arrays import Floats, Image
 from driftline.domain.boxes import areas, overlaps
 from driftline.domain.detections import Detections
 
@@ -19,7 +21,12 @@ _REPORTED_SHARE = 0.4
 """Motion that lies this far on reported boxes is theirs."""
 _LASTED_S = 0.3
 """A visitor who has only just come is no miss, and a flicker is no thing."""
+_ENTERING_S = 1.5
+"""For this long, one at the picture's edge is given time to show all of itself."""
 _ASK_AGAIN_S = 3.0
+_EDGE_LEVELS = 12
+_LEAST_EDGE_SHARE = 0.1
+"""A thing brings outlines of its own. A beam or a shadow changes the ground smoothly."""
 
 
 @dataclass(slots=True)
@@ -51,15 +58,26 @@ class MissFinder:
         seen = zip(found.boxes, map(self._movers.__getitem__, found.tracks.tolist()), strict=True)
         self._open = [(box, mover) for box, mover in seen if time_s - mover.first_s >= _LASTED_S]
 
-    def propose(self, time_s: float, *, again: bool) -> Floats | None:
+    def propose(
+        self, picture: Image, background: Image, time_s: float, *, again: bool
+    ) -> Floats | None:
         """The largest in the last frame seen. Each gets one question, or more with `again`."""
         wait_s = _ASK_AGAIN_S if again else np.inf
-        waiting = [(box, mover) for box, mover in self._open if time_s - mover.asked_s >= wait_s]
-        if not waiting:
-            return None
-        box, mover = max(waiting, key=lambda each: areas(each[0][None])[0])
-        mover.asked_s = time_s
-        return box
+        for box, mover in sorted(self._open, key=lambda each: -areas(each[0][None])[0]):
+            is_cut_off = box[:2].min() <= 0 or (box[2:] >= picture.shape[1::-1]).any()
+            is_entering = is_cut_off and time_s - mover.first_s < _ENTERING_S
+            is_due = time_s - mover.asked_s >= wait_s and not is_entering
+            if is_due and _has_outlines(picture, background, box):
+                mover.asked_s = time_s
+                return box
+        return None
+
+
+def _has_outlines(picture: Image, background: Image, box: Floats) -> bool:
+    x1, y1, x2, y2 = box.astype(int).tolist()
+    now, before = (to_grey(each[y1:y2, x1:x2]).astype(np.float32) for each in (picture, background))
+    edges = np.abs(cv2.Laplacian(cv2.blur(now - before, (2, 2)), cv2.CV_32F))
+    return bool((edges[1:-1, 1:-1] > _EDGE_LEVELS).mean() >= _LEAST_EDGE_SHARE)
 
 
 def _joined(patches: Floats) -> Floats:

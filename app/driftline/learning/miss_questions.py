@@ -42,7 +42,8 @@ class MissQuestions:
         is_due = time_s - self._asked_s >= _GAP_S[eager]
         if not is_due or detected.unexplained is None or detected.is_behind:
             return None
-        if (box := self._finder.propose(time_s, again=again)) is None:
+        box = self._finder.propose(detected.picture, detected.background, time_s, again=again)
+        if box is None:
             return None
         self._asked_s = time_s
         found = detected.found[detected.found.labels >= 0]

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from driftline.adaptation.examples import FrameExample
+from driftline.adaptation.labels import Labels
 from driftline.domain.arrays import Floats, Image, Ints, Mask
 from driftline.domain.boxes import areas
 from driftline.inference.student import STRIDE
@@ -59,9 +60,11 @@ class PatchSampler:
         rng: np.random.Generator,
     ) -> None:
         self._examples = examples = [*fresh, *replay]
+        self._taught = [example.labels for example in examples]
+        """As they are now, since an answer may change them during a round."""
         self._labels = labels
         self._rng = rng
-        kinds = Counter(kind for e in self._examples for kind in e.labels.balance_classes.tolist())
+        kinds = Counter(kind for each in self._taught for kind in each.balance_classes.tolist())
         self._rarity = {kind: count**-0.5 for kind, count in kinds.items()}
         # A frame counts by the part of it that was labelled, and for more if it shows something.
         weights = np.array([e.coverage if e.object_count else _EMPTY_WEIGHT for e in examples])
@@ -73,16 +76,17 @@ class PatchSampler:
 
     def batch(self, size: int) -> Batch:
         chosen = self._rng.choice(len(self._examples), size, p=self._odds)
-        patches = [self._patch(self._examples[index]) for index in chosen]
+        patches = [self._patch(self._examples[index], self._taught[index]) for index in chosen]
         return Batch(*(np.stack(column) for column in zip(*patches, strict=True)))
 
-    def _patch(self, example: FrameExample) -> tuple[Image, Image, Floats, Floats, Floats, Floats]:
+    def _patch(
+        self, example: FrameExample, labels: Labels
+    ) -> tuple[Image, Image, Floats, Floats, Floats, Floats]:
         rng = self._rng
-        labels = example.labels
         picture, background = example.pixels()
         height, width = picture.shape[:2]
         side = min(int(PATCH * np.exp(rng.uniform(-_MAX_ZOOM, _MAX_ZOOM))), height, width)
-        corner = self._centre(example, side) - side / 2
+        corner = self._centre(labels, example.size, side) - side / 2
         x, y = np.clip(corner, 0, (width - side, height - side)).astype(int).tolist()
         flip = rng.random() < 0.5
         gain = np.exp(rng.normal(0, _GAIN_SPREAD) + rng.normal(0, _TINT_SPREAD, 3))
@@ -118,9 +122,8 @@ class PatchSampler:
         care = (known | (weights > 0)).astype(np.float32)
         return picture, background, heat, care, targets, weights
 
-    def _centre(self, example: FrameExample, side: int) -> Floats:
+    def _centre(self, labels: Labels, size: tuple[int, int], side: int) -> Floats:
         rng = self._rng
-        labels = example.labels
         boxes = labels.found.boxes[labels.sure]
         if len(boxes) and rng.random() < _ON_OBJECT_SHARE:
             # Large objects have more to learn, and rare classes would otherwise be given up.
@@ -128,7 +131,7 @@ class PatchSampler:
             odds = np.cumsum(np.sqrt(areas(boxes) + 1) * rarity)
             box = boxes[min(np.searchsorted(odds, rng.random() * odds[-1]), len(boxes) - 1)]
             return np.asarray((box[:2] + box[2:]) / 2 + rng.uniform(-0.3, 0.3, 2) * side)
-        x1, y1, x2, y2 = labels.region or (0, 0, *example.size)
+        x1, y1, x2, y2 = labels.region or (0, 0, *size)
         return rng.uniform((x1, y1), (x2, y2))
 
     def _targets(self, boxes: Floats, labels: Ints) -> tuple[Floats, Floats, Floats]:
