@@ -176,6 +176,18 @@ def test_states_are_learned_without_reconnecting_shared_renamed_and_outlive_a_pu
     assert {sample.id for sample in server.store.samples.answered(second["name"])} == examples
 
 
+def test_a_lessons_region_gets_its_states_and_no_other_region_does(server, teach, add_camera):
+    bay = {"name": "bay", "box": BOX}
+    camera = add_camera(pipeline="parking", paused=False, regions=[bay])
+    teach_gate(teach, camera)
+
+    def stages():
+        latest = server.engine.latest(camera["name"])
+        return {x.region: list(x.attributes) for x in latest[1].objects} if latest else {}
+
+    eventually(lambda: stages() == {"bay": ["occupancy"], "gate": ["gate"]})
+
+
 def learned_from(server, camera):
     learner = server.engine.running[camera["name"]].learning.classifiers.get("gate")
     return {example.sample for example in learner._crops.pool.examples} if learner else set()

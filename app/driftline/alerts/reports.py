@@ -123,11 +123,13 @@ def _crossings(camera: CameraStatus) -> Iterator[tuple[tuple[str, ...], str]]:
 def _regions(camera: CameraStatus, recorded: Recorded | None) -> dict[Reading, str | None]:
     """Their settled states, which are the ones that events tell of."""
     values: dict[Reading, str | None] = {}
-    names = dict.fromkeys(region.name for region in camera.spec.regions)
+    lessons = {region.name: region.lesson for region in camera.spec.regions}
     stages = [stage for stage in camera.stages if stage.upstream == REGIONS]
     known = recorded.regions if recorded else {}
     for stage in stages:
         quantity = Quantity.BAY if set(stage.classes) == {"free", "occupied"} else Quantity.REGION
+        is_taught = stage.name in lessons.values()
+        names = [name for name, x in lessons.items() if x == (stage.name if is_taught else None)]
         suffix = f" {stage.name}" if len(stages) > 1 else ""
         states = {name: known.get(name, {}).get(stage.name, UNKNOWN) for name in names}
         for name, state in states.items():

@@ -198,7 +198,9 @@ class CameraGraph:
     def _rows(self, work: FrameWork, stage: ClassifyStage) -> Ints:
         labels = _detected(work).found.labels
         if stage.upstream == REGIONS:
-            return np.flatnonzero(labels < 0)
+            wanted = stage.regions
+            names = _detected(work).regions
+            return np.flatnonzero(labels < 0)[[wanted is None or name in wanted for name in names]]
         if upstream := work.classified.get(stage.upstream):
             chosen = [
                 row for row, a in upstream.attributes.items() if stage.select in (None, a.label)

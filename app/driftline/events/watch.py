@@ -29,7 +29,14 @@ class CameraWatch:
         self._layout = spec.layout
         self._writer = writer
         regions = {region.name for region in spec.regions}
-        states = {name: s for name, s in memory.get("regions", {}).items() if name in regions}
+        # A state that has been renamed or removed since is no change to tell of.
+        taught = {x.lesson for x in spec.regions}
+        classes = {x.name: x.classes for x in spec.lessons if x.name in taught}
+        states = {
+            name: {stage: s for stage, s in settled.items() if s in classes.get(stage, (s,))}
+            for name, settled in memory.get("regions", {}).items()
+            if name in regions
+        }
         self._remembered = {"parked": memory.get("parked", []), "regions": states}
         self._detector: EventDetector | None = None
         self._health = CameraHealth(memory.get("vitals", {}))

@@ -46,7 +46,8 @@ class Slack:
         at_once: bool = False,
     ) -> T:
         """`at_once` is for work that a partition is standing aside for."""
-        if self.starting or at_once:
+        # A round of training has an account of its own, and is no part of a start.
+        if at_once or (self.starting and account is None):
             return await self.in_thread(partial(_all_at_once, steps))
         return await self._dispatcher.in_slack(steps, weight, account or self.account)
 

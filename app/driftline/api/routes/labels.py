@@ -26,6 +26,7 @@ from driftline.api.labelling.schemas import (
     SeenSamples,
     shown,
 )
+from driftline.api.teaching.catalogue import add_class
 from driftline.api.vocabulary import Vocabulary
 from driftline.domain.samples import Reason
 from driftline.storage import label_library
@@ -139,7 +140,8 @@ async def import_labels(
             try:
                 await run_in_threadpool(job.store_pictures)
                 for stage, new_class in job.meanings.new_classes:
-                    await context.site.add_class(name, stage, new_class)
+                    async with context.editing_cameras:
+                        await add_class(context, name, stage, new_class)
                 samples = await run_in_threadpool(store.samples.add_all, job.answered)
             except Exception:
                 await run_in_threadpool(job.discard)
