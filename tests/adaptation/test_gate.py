@@ -8,6 +8,7 @@ from driftline.adaptation.gate import (
     Evidence,
     judge,
     judge_answered,
+    judge_corrected,
     judge_first,
 )
 from driftline.adaptation.held_out import HeldOutFrames
@@ -20,10 +21,10 @@ WIN, LOSS = Contest(Tally(10, 10), Tally(18, 2)), Contest(Tally(18, 2), Tally(10
 
 
 @settings(derandomize=True, deadline=None)
-@given(st.builds(Evidence, contests, contests, contests), st.booleans())
-def test_a_candidate_that_is_worse_on_trusted_labels_never_wins(evidence, knows_more):
+@given(st.builds(Evidence, contests, contests, contests))
+def test_a_candidate_that_is_worse_on_trusted_labels_never_wins(evidence):
     if evidence.trusted.candidate.value < evidence.trusted.serving.value:
-        assert not judge(evidence, knows_more=knows_more).promote
+        assert not judge(evidence).promote
 
 
 def test_people_outrank_the_teacher():
@@ -51,6 +52,16 @@ def test_new_answers_outrank_the_teacher_and_a_held_out_slip_but_no_more():
 
     assert [wins(0, 0), wins(1, 4), wins(2, 20)] == [True] * 3
     assert [wins(2, 4), wins(2, 10), wins(3, 20)] == [False] * 3
+
+
+def test_a_corrected_student_may_lose_a_held_out_slip_but_not_the_teachers_objects():
+    def wins(lost, count, later):
+        trusted = Contest(Tally(count, 0), Tally(count - lost, lost))
+        return judge_corrected(Evidence(later, later, trusted)).promote
+
+    tie = Contest(Tally(18, 2), Tally(18, 2))
+    assert [wins(0, 0, tie), wins(1, 4, tie), wins(2, 20, tie)] == [True] * 3
+    assert [wins(2, 4, WIN), wins(3, 20, WIN), wins(0, 4, LOSS)] == [False] * 3
 
 
 def test_a_first_student_needs_both_agreement_and_evidence():

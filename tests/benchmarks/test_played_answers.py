@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from driftline.benchmarks.played_answers import actions_for, mistaken
+from driftline.benchmarks.played_answers import actions_for, mistaken, with_drawn_box
 from driftline.domain.boxes import iou
 from driftline.domain.samples import NOT_AN_OBJECT, Answer, MarkedBox
 from tests.support.questions import question
@@ -32,6 +32,12 @@ PROPOSAL = {"stage": "detect", "guess": "vehicle"}
 def test_a_box_and_a_class_are_two_actions(asked, actions):
     found = actions_for(question(**asked), TRUTH, CLASSES, usual_kind="car", least_area=900)
     assert found == actions
+
+
+def test_the_largest_object_without_a_box_is_drawn_and_a_small_one_is_not():
+    asked = question(box=CAR, boxes=(MarkedBox(CAR, "vehicle"), MarkedBox(CAB, "vehicle")))
+    assert with_drawn_box(Answer("car"), asked, TRUTH, least_area=900).missed == (TRUTH[1],)
+    assert with_drawn_box(Answer("truck"), question(box=LORRY), TRUTH, least_area=2000) is None
 
 
 def test_a_mistake_is_a_wrong_class_or_a_box_that_is_off():

@@ -58,21 +58,13 @@ class Verdict:
     after: Score | None
 
 
-def judge(evidence: Evidence, *, knows_more: bool = False) -> Verdict:
-    """People's labels decide first, and a candidate that is worse on them never wins.
-
-    `knows_more` says that it has learned from people's labels that the serving model has not. Those
-    may be corrections of the teacher, so it is then enough not to fall far behind on the teacher's.
-    """
+def judge(evidence: Evidence) -> Verdict:
+    """People's labels decide first, and a candidate that is worse on them never wins."""
     trusted = evidence.trusted
     if abs(trusted.gain) > 1e-9:
         # Finding nothing at all would win a lone "not an object".
         is_sound = trusted.count >= ENOUGH / 2 or evidence.later.gain > -_TOLERATED_LOSS
         return _verdict(trusted.gain > 0 and is_sound, trusted, Measure.HELD_OUT)
-    if knows_more and trusted.count:
-        return _verdict(evidence.later.gain > -_TOLERATED_LOSS, trusted, Measure.HELD_OUT)
-    if knows_more:
-        return _verdict(evidence.later.gain > -_TOLERATED_LOSS, evidence.later, Measure.AGREEMENT)
     if evidence.other_tracks.count >= ENOUGH:
         wins = evidence.other_tracks.gain > 0 and evidence.later.gain >= 0
         return _verdict(wins, evidence.other_tracks, Measure.AGREEMENT)
@@ -90,6 +82,22 @@ def judge_answered(evidence: Evidence) -> Verdict:
     trusted = evidence.trusted
     promote = evidence.answers_lost <= math.ceil(_MISTAKEN_SHARE * trusted.count - 1e-9)
     return _verdict(promote, trusted, Measure.HELD_OUT)
+
+
+def judge_corrected(evidence: Evidence) -> Verdict:
+    """For a student that has learned new corrections, which may be of the teacher.
+
+    It may lose as many held-out boxes as may be mistaken, or two or three would stall a sitting.
+    """
+    trusted = evidence.trusted
+    if trusted.gain > 0:
+        return judge(evidence)
+    lost = -trusted.gain * trusted.count
+    is_level = lost <= math.ceil(_MISTAKEN_SHARE * trusted.count - 1e-9)
+    promote = is_level and evidence.later.gain > -_TOLERATED_LOSS
+    if trusted.count:
+        return _verdict(promote, trusted, Measure.HELD_OUT)
+    return _verdict(promote, evidence.later, Measure.AGREEMENT)
 
 
 def judge_first(held_out: Tally, steps: int) -> Verdict:

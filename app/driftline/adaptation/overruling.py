@@ -1,6 +1,6 @@
 """Puts people's word in the place of the teacher's, in one frame's labels."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -38,6 +38,20 @@ def overrule(taught: Labels, rulings: Sequence[Ruling], stage: DetectStage) -> L
         taught.region,
         np.concatenate([taught.empty, boxes[is_empty]]),
     )
+
+
+def excuse_other_fits(taught: Labels, own: Detections, corrected: Collection[int]) -> Labels:
+    """A student whose boxes people have mended is not held to how the teacher draws them.
+
+    Where both have found an object and disagree on its box, it counts neither for nor against.
+    """
+    theirs = taught.found.boxes
+    overlap = iou(theirs, own.boxes)
+    is_same = (overlap >= SAME_OBJECT_IOU) | lie_within(theirs, own.boxes)
+    is_same &= taught.found.labels[:, None] == own.labels
+    differs = is_same.any(axis=1) & (overlap.max(axis=1, initial=0) < SAME_BOX_IOU)
+    differs &= np.isin(taught.found.labels, list(corrected))
+    return replace(taught, sure=taught.sure & ~differs)
 
 
 def _distinct(rulings: Sequence[Ruling]) -> list[Ruling]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from driftline.domain.boxes import SAME_BOX_IOU, areas, as_box, iou, lie_within
+from driftline.domain.boxes import SAME_BOX_IOU, Box, areas, as_box, iou, lie_within
 from driftline.domain.samples import NOT_AN_OBJECT, Answer, MarkedBox, Question
 
 _GOOD_IOU = 0.7  # A proposed box that fits less well is mended.
@@ -55,6 +55,17 @@ def actions_for(
     return [mended, Answer(meant.label, box=meant.box, kind=meant.kind)]
 
 
+def with_drawn_box(
+    answer: Answer, question: Question, truth: Sequence[MarkedBox], *, least_area: float
+) -> Answer | None:
+    """The same answer, with the frame's largest other object that has no box that fits."""
+    boxed = [*(each.box for each in question.boxes), *filter(None, [answer.box or question.box])]
+    boxes = np.array([each.box for each in truth])
+    is_missed = iou(boxes, np.array(boxed)).max(axis=1) < SAME_BOX_IOU
+    sizes = areas(boxes) * (is_missed & np.array([bool(each.label) for each in truth]))
+    return replace(answer, missed=(truth[sizes.argmax()],)) if sizes.max() >= least_area else None
+
+
 def mistaken(
     answer: Answer,
     before: Answer | None,
@@ -63,12 +74,11 @@ def mistaken(
     rng: np.random.Generator,
 ) -> Answer:
     """The same sort of action, done wrong: a box that is off, another class, or the wrong key."""
+    if answer.missed:
+        (drawn,) = answer.missed
+        return replace(answer, missed=(replace(drawn, box=_slipped(drawn.box, question, rng)),))
     if answer.box is not None and before is None:
-        box = np.array(answer.box)
-        angle = rng.uniform(0, 2 * np.pi)
-        shift = _SLIP * (box[2:] - box[:2]) * (np.cos(angle), np.sin(angle))
-        shift = np.clip(shift, -box[:2], question.size - box[2:])
-        return replace(answer, box=as_box(box + np.tile(shift, 2)))
+        return replace(answer, box=_slipped(answer.box, question, rng))
     if answer.label == NOT_AN_OBJECT:
         return Answer(question.guess or answer.label)
     said = answer.kind or answer.label
@@ -77,3 +87,10 @@ def mistaken(
         return Answer(NOT_AN_OBJECT)
     other = others[rng.integers(len(others))]
     return replace(answer, kind=other) if answer.kind else replace(answer, label=other)
+
+
+def _slipped(true_box: Box, question: Question, rng: np.random.Generator) -> Box:
+    box = np.array(true_box)
+    angle = rng.uniform(0, 2 * np.pi)
+    shift = _SLIP * (box[2:] - box[:2]) * (np.cos(angle), np.sin(angle))
+    return as_box(box + np.tile(np.clip(shift, -box[:2], question.size - box[2:]), 2))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from driftline.benchmarks.played_answers import actions_for, mistaken
+from driftline.benchmarks.played_answers import actions_for, mistaken, with_drawn_box
 from driftline.concurrency.tasks import in_thread
 from driftline.config.labels import LabelRow
 from driftline.domain.boxes import areas, as_box
@@ -108,7 +108,14 @@ class PlayedPerson:
         question: Question,
         classes: Mapping[str, Sequence[str]],
     ) -> Answer:
-        answer = replace(answer, box=before.box) if before else answer
+        """An earlier action's mistake stays."""
+        if before:
+            has_drawn = bool(answer.missed)
+            answer = (
+                replace(before, missed=answer.missed)
+                if has_drawn
+                else replace(answer, box=before.box)
+            )
         is_wrong = self._rng.random() < self._sitting.mistakes
         return mistaken(answer, before, question, classes, self._rng) if is_wrong else answer
 
@@ -126,7 +133,14 @@ class PlayedPerson:
             return []
         ((usual_kind, _),) = Counter(each.kind for each in self._shown).most_common(1)
         usual_area = float(np.median(areas(np.array([each.box for each in self._shown]))))
-        return actions_for(question, truth, classes, usual_kind=usual_kind, least_area=usual_area)
+        actions = actions_for(
+            question, truth, classes, usual_kind=usual_kind, least_area=usual_area
+        )
+        if actions and (
+            more := with_drawn_box(actions[-1], question, truth, least_area=usual_area)
+        ):
+            actions.append(more)
+        return actions
 
 
 def _objects_by_label(pipeline: Pipeline) -> dict[str, str]:

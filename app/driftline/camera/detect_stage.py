@@ -231,7 +231,8 @@ class DetectRunner:
     def _assisting(self, step: DetectStep) -> frozenset[int]:
         if self._teacher.demand.is_bridging:
             return self._labels - step.trusted
-        return step.guidance.assisting if self._teacher.is_reduced else frozenset()
+        assisting = step.guidance.assisting | (step.guidance.corrected - step.trusted)
+        return assisting if self._teacher.is_reduced else frozenset()
 
     def _may_idle(self, last: DetectedFrame, step: DetectStep) -> bool:
         """Whether only leaves and the like have moved since a frame that had no visitor."""

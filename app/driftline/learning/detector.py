@@ -14,6 +14,7 @@ from driftline.adaptation.examples import FrameExample
 from driftline.adaptation.held_out import HeldOutFrames
 from driftline.adaptation.labels import Labels, kind_names
 from driftline.adaptation.lighting import embed, novelty
+from driftline.adaptation.overruling import excuse_other_fits
 from driftline.adaptation.owed_training import OwedTraining
 from driftline.adaptation.spreading import ConfirmedTracks
 from driftline.adaptation.trust import Trust
@@ -144,8 +145,11 @@ class DetectorLearner(Learner[Student]):
         self._confirmed.keep(detected.live_tracks)
         making = teachers_example(detected, spread, labelled.labels, self.stage)
         example = labelled.frame = await self._slack.run(making)
-        own = self._own(detected)
-        return Tally() if own is None else tally_boxes(own, example.as_taught or example.labels)
+        if (own := self._own(detected)) is None:
+            return Tally()
+        taught = example.as_taught or example.labels
+        example.as_taught = excuse_other_fits(taught, own, self.answers.corrected)
+        return tally_boxes(own, example.as_taught)
 
     def take(self, labelled: LabelledFrame) -> None:
         if example := labelled.frame:

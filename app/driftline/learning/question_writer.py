@@ -152,8 +152,9 @@ class QuestionWriter:
     def _about_classes(
         self, stage: str, detected: DetectedFrame, part: Classified
     ) -> list[Question]:
-        confidence = np.array([part.attributes[row].score for row in part.rows.tolist()])
         rows = part.rows
+        confidence = np.array([part.attributes[row].score for row in rows.tolist()])
+        confidence *= detected.found.scores[rows]  # A doubtful box is often a bad one.
         features = part.features
         candidates = part.cropped if features is not None else rows
         pick = self._pick(stage, detected, rows, candidates, confidence, features)

@@ -47,7 +47,8 @@ class StudentJudge:
         async with store.using(self.later(candidate, is_first=serving is None) or []) as frames:
             evidence = await self._slack.run(weigh(serving, candidate, frames, trusted, stage))
         if serving is not None:
-            return gate.judge(evidence, knows_more=self._knows_more(candidate)), evidence
+            judge = gate.judge_corrected if self._knows_more(candidate) else gate.judge
+            return judge(evidence), evidence
         if not self._is_peoples(candidate):
             return gate.judge_first(evidence.later.candidate, candidate.steps), evidence
         shown = self._answers.examples(condition, held_out=False)[-_LATEST_ANSWERS:]

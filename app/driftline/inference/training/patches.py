@@ -127,8 +127,7 @@ class PatchSampler:
         boxes = labels.found.boxes[labels.sure]
         if len(boxes) and rng.random() < _ON_OBJECT_SHARE:
             # Large objects have more to learn, and rare classes would otherwise be given up.
-            # An answer may have given the frame a new class since the round began.
-            rarity = [self._rarity.get(kind, 1.0) for kind in labels.balance_classes.tolist()]
+            rarity = [self._rarity[kind] for kind in labels.balance_classes.tolist()]
             odds = np.cumsum(np.sqrt(areas(boxes) + 1) * rarity)
             box = boxes[min(np.searchsorted(odds, rng.random() * odds[-1]), len(boxes) - 1)]
             return np.asarray((box[:2] + box[2:]) / 2 + rng.uniform(-0.3, 0.3, 2) * side)
