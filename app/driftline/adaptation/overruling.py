@@ -16,10 +16,11 @@ def overrule(taught: Labels, rulings: Sequence[Ruling], stage: DetectStage) -> L
     """A teacher's box that lies within a person's may be a part, such as a cab. It is doubtful."""
     names = stage.labels
     rulings = _distinct([each for each in rulings if each.label is None or each.label in names])
+    theirs = taught.found.boxes
+    rulings = [each for each in rulings if each.is_sure or not _agrees(each, taught, names)]
     if not rulings:
         return taught
     boxes = np.array([each.box for each in rulings], np.float32)
-    theirs = taught.found.boxes
     replaced, by = match(theirs, boxes, SAME_OBJECT_IOU)
     left = replace(taught, sure=taught.sure & ~lie_within(theirs, boxes).any(axis=1))
     left = left[np.setdiff1d(np.arange(len(theirs)), replaced)]
@@ -43,7 +44,7 @@ def overrule(taught: Labels, rulings: Sequence[Ruling], stage: DetectStage) -> L
 def excuse_other_fits(taught: Labels, own: Detections, corrected: Collection[int]) -> Labels:
     """A student whose boxes people have mended is not held to how the teacher draws them.
 
-    Where both have found an object and disagree on its box, it counts neither for nor against.
+    Where both have found an object and disagree on its box, the student's is taken as right.
     """
     theirs = taught.found.boxes
     overlap = iou(theirs, own.boxes)
@@ -51,7 +52,16 @@ def excuse_other_fits(taught: Labels, own: Detections, corrected: Collection[int
     is_same &= taught.found.labels[:, None] == own.labels
     differs = is_same.any(axis=1) & (overlap.max(axis=1, initial=0) < SAME_BOX_IOU)
     differs &= np.isin(taught.found.labels, list(corrected))
-    return replace(taught, sure=taught.sure & ~differs)
+    boxes = theirs.copy()
+    if differs.any():
+        boxes[differs] = own.boxes[(overlap * is_same).argmax(axis=1)[differs]]
+    return replace(taught, found=replace(taught.found, boxes=boxes))
+
+
+def _agrees(ruling: Ruling, taught: Labels, names: Sequence[str]) -> bool:
+    """Whether the teacher has this object much as the ruling does."""
+    fits = iou(taught.found.boxes, np.array([ruling.box]))[:, 0] >= SAME_BOX_IOU
+    return any(names[label] == ruling.label for label in taught.found.labels[fits])
 
 
 def _distinct(rulings: Sequence[Ruling]) -> list[Ruling]:

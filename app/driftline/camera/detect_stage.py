@@ -225,7 +225,7 @@ class DetectRunner:
             unexplained=motion.patches if motion.is_sought else None,
             rulings=corrected.rulings,
             said_classes=corrected.classes(),
-            kept=self._keeper.keep(frame, scene, tracked) if is_kept else None,
+            kept=self._keeper.keep(frame, scene, tracked.found) if is_kept else None,
         )
 
     def _assisting(self, step: DetectStep) -> frozenset[int]:

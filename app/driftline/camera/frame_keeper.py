@@ -2,23 +2,16 @@
 
 import math
 import time
-from dataclasses import replace
-
-import numpy as np
 
 from driftline.adaptation.examples import FrameExample, Moment, pack
 from driftline.adaptation.labels import Labels
 from driftline.adaptation.lighting import embed
 from driftline.analytics.scene import Scene
-from driftline.analytics.tracking import Tracked
+from driftline.domain.detections import Detections
 from driftline.domain.frames import REPEAT_S, Frame
 from driftline.domain.pipeline import DetectStage
-from driftline.domain.results import Standing
 
 _BACKGROUND_S = 0.75  # It changes slowly, so a few frames share one.
-_SURE_SCORE = 0.45
-"""A confirmed visitor with this score is a label too. Frames that showed only what people had
-corrected would teach the student that the usual objects are rare."""
 
 
 class FrameKeeper:
@@ -29,7 +22,7 @@ class FrameKeeper:
         self._kept_s = self._background_s = -math.inf
         self._background = b""
 
-    def keep(self, frame: Frame, scene: Scene, served: Tracked) -> FrameExample | None:
+    def keep(self, frame: Frame, scene: Scene, served: Detections) -> FrameExample | None:
         """None if it is too like the last, or has nothing to do with its neighbours."""
         if frame.time_s - self._kept_s < REPEAT_S or frame.damaged or not scene.is_fixed:
             return None
@@ -37,15 +30,11 @@ class FrameKeeper:
         if frame.time_s - self._background_s >= _BACKGROUND_S:
             self._background_s = frame.time_s
             self._background = pack(scene.background.pixels)
-        found = served.found
-        is_sure = np.array([each is Standing.CONFIRMED for each in served.standings], bool)
-        is_sure &= (found.scores >= _SURE_SCORE) & ~served.at_rest
-        is_sure &= ~np.isin(found.labels, list(self._stage.untaught))
         return FrameExample(
             pack(scene.picture),
             self._background,
             scene.size,
-            replace(Labels.doubtful(found, self._stage), reported=is_sure, sure=is_sure),
+            Labels.doubtful(served, self._stage),
             embed(scene.picture),
             frame.time_s,
             has_teacher=False,

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from driftline.domain.boxes import Box
 
-SURE_S = 2.0
+SURE_S = 1.2
 """A box that flow has carried for longer has slipped too often to be taught."""
 
 

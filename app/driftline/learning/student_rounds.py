@@ -1,6 +1,6 @@
 """The student's training and trials, in steps that fit between frames."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,7 +28,10 @@ class Candidate:
     """The progress of the training that corrections were owed, when its round began."""
 
 
-def train(trainer: StudentTrainer, sampler: PatchSampler, setting: RoundSize) -> Steps[Weights]:
+def train(
+    trainer: StudentTrainer, make_sampler: Callable[[], PatchSampler], setting: RoundSize
+) -> Steps[Weights]:
+    sampler = make_sampler()
     for _ in range(setting.steps):
         trainer.step(sampler.batch(setting.batch))
         yield

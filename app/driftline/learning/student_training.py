@@ -1,12 +1,17 @@
 """Rounds of training for one camera's student in one condition."""
 
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from driftline.adaptation.box_style import BoxStyle
+from driftline.adaptation.examples import FrameExample
 from driftline.adaptation.plan import fit_round
 from driftline.concurrency.cpu import CpuAccount
+from driftline.domain.pipeline import DetectStage
 from driftline.inference.student import Weights
 from driftline.inference.training.patches import PatchSampler
 from driftline.inference.training.student_trainer import StudentTrainer, mean_weights
@@ -26,7 +31,7 @@ class StudentTraining:
     _slack: Slack
     _rng: np.random.Generator
     store: ReplayStore
-    _labels: int
+    _stage: DetectStage
     _longest_step_s: float
     jobs: int
     experience: int
@@ -74,7 +79,8 @@ class StudentTraining:
             if not usable:
                 return None
             fresh, old = ([each for each in some if each in usable] for some in (fresh, old))
-            steps = train(trainer, PatchSampler(fresh, old, self._labels, rng), size)
+            sampler = partial(_sampler, fresh, old, list(self.replay.examples), self._stage, rng)
+            steps = train(trainer, sampler, size)
             weights = await slack.run(steps, weight, spent)
         latest[job] = weights
         trainers[job] = trainer
@@ -92,5 +98,15 @@ class StudentTraining:
         trainer = self._trainers.pop(job, None)
         if trainer is None or len(self._latest) > 1:
             parent = mean_weights(list(self._latest.values())) if self._latest else serving
-            trainer = StudentTrainer(self._labels, parent, self.experience)
+            trainer = StudentTrainer(len(self._stage.labels), parent, self.experience)
         return trainer
+
+
+def _sampler(
+    fresh: Sequence[FrameExample],
+    old: Sequence[FrameExample],
+    stored: Sequence[FrameExample],
+    stage: DetectStage,
+    rng: np.random.Generator,
+) -> PatchSampler:
+    return PatchSampler(fresh, old, len(stage.labels), rng, BoxStyle.of(stored, stage).labels)

@@ -101,7 +101,7 @@ def build_learning(
             replay = ReplayStore(
                 store.blobs, disk, memory, timeline, slo_ns, folder, detect, Replay(rng)
             )
-            return StudentTraining(slack, rng, replay, len(detect.labels), step_s, jobs, experience)
+            return StudentTraining(slack, rng, replay, detect, step_s, jobs, experience)
 
         answers = FrameAnswers(spec.name, detect, pictures, bank, slack)
         spreader = AnswerSpreader(detect, answers, slack, inbox, classes, questions.drop_settled)

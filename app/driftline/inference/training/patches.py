@@ -1,8 +1,9 @@
 """Cuts training batches for the student out of labelled frames."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 
 import cv2
 import numpy as np
@@ -22,6 +23,9 @@ _EMPTY_WEIGHT = 0.2
 _ON_OBJECT_SHARE = 0.8
 """Patches favour what teaches most: new frames, people's corrections, and objects."""
 
+_FOLLOWED_WEIGHT = 0.3
+"""Of a frame that has only followed answers, about objects that the teacher labels too. Those are
+the odd ones, and many views of each would crowd out the usual."""
 _MAX_ZOOM = 0.2
 _GAIN_SPREAD = 0.15
 _TINT_SPREAD = 0.04
@@ -58,9 +62,10 @@ class PatchSampler:
         replay: Sequence[FrameExample],
         labels: int,
         rng: np.random.Generator,
+        labels_of: Callable[[FrameExample], Labels] = attrgetter("labels"),
     ) -> None:
         self._examples = examples = [*fresh, *replay]
-        self._taught = [example.labels for example in examples]
+        self._taught = [labels_of(example) for example in examples]
         """As they are now, since an answer may change them during a round."""
         self._labels = labels
         self._rng = rng
@@ -69,6 +74,10 @@ class PatchSampler:
         # A frame counts by the part of it that was labelled, and for more if it shows something.
         weights = np.array([e.coverage if e.object_count else _EMPTY_WEIGHT for e in examples])
         weights *= [_PERSON_WEIGHT if e.by_person and e.is_checked else 1.0 for e in examples]
+        taught = {n for e in examples if e.has_teacher and e.sample is None for n in _objects(e)}
+        weights *= [
+            1.0 if e.has_teacher or _objects(e) - taught else _FOLLOWED_WEIGHT for e in examples
+        ]
         self._odds = weights / weights.sum()
         if fresh and replay and (share := self._odds[: len(fresh)].sum()) < _FRESH_SHARE:
             self._odds[: len(fresh)] *= _FRESH_SHARE / share
@@ -147,6 +156,10 @@ class PatchSampler:
         cores = gaussians * (gaussians > _CORE)
         weights = cores.max(axis=0) / np.maximum(cores.sum(axis=(1, 2)), 1)[owner]
         return heat, boxes[owner], weights
+
+
+def _objects(example: FrameExample) -> set[int]:
+    return set(example.labels.found.labels[example.labels.sure].tolist())
 
 
 def _moving(picture: Image, background: Image) -> Mask:
