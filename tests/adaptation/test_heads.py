@@ -1,7 +1,9 @@
+from dataclasses import replace
+
 import numpy as np
 
 from driftline.adaptation.agreement import Tally
-from driftline.adaptation.crop_pool import CropExample, CropPool, fit_exit, stack
+from driftline.adaptation.crop_pool import CropExample, CropPool, doubt_teacher, fit_exit, stack
 from driftline.adaptation.heads import ExitScores, Heads
 
 CLASSES = ("car", "bus")
@@ -54,3 +56,12 @@ def test_a_deeper_exit_is_offered_only_if_it_is_better_by_more_than_chance():
 def test_many_answers_about_cars_do_not_drown_the_teachers_buses():
     examples = crops("car", 300) + crops("bus", 20) + crops("car", 700, sample=1)
     assert recall(examples, 1, crops("bus", 100)) > 0.9
+
+
+def test_the_teachers_labels_that_the_rest_contradict_count_for_less_but_never_peoples():
+    slips = [replace(each, label="bus") for each in crops("car", 10)]
+    answer = replace(slips[0], sample=1)
+    examples = [*slips, *crops("car", 100), *crops("bus", 101), answer]
+    weights = [each.weight for each in doubt_teacher(examples, CLASSES, 1)]
+    assert max(weights[:10]) < 0.5
+    assert min(weights[10:]) == weights[-1] == 1

@@ -8,6 +8,7 @@ import pytest
 from driftline.adaptation.corrections import read_answer, statements_of
 from driftline.adaptation.examples import FrameExample, Moment
 from driftline.adaptation.labels import Labels, read_proposals
+from driftline.adaptation.overruling import excuse_other_fits
 from driftline.config.pipelines import load_pipeline
 from driftline.domain.detections import Detections, Proposals
 from driftline.domain.pipeline import ObjectSpec
@@ -38,9 +39,25 @@ def test_a_persons_box_replaces_the_teachers_and_a_rejected_one_is_background():
 
 def test_a_part_of_a_persons_box_and_a_box_that_was_followed_far_teach_nothing():
     whole = Ruling(1, 1.0, (28, 0, 128, 32), "vehicle")
-    far = Ruling(2, 1.0, (0, 0, 20, 20), "vehicle", followed_s=2 * SURE_S)
+    far = Ruling(2, 1.0, (0, 0, 24, 40), "vehicle", followed_s=2 * SURE_S)
     labels = ruled(whole, far).labels
     assert labels.found.boxes[labels.sure].tolist() == [list(whole.box)]
+
+
+def test_a_box_that_was_followed_far_leaves_the_teachers_alone_where_they_agree():
+    far = Ruling(2, 1.0, (1, 1, 21, 21), "vehicle", followed_s=2 * SURE_S)
+    labels = ruled(far).labels
+    assert labels.sure.all()
+    assert labels.found.boxes.tolist() == example(objects=3).labels.found.boxes.tolist()
+
+
+def test_a_corrected_student_is_excused_another_fit_but_not_a_miss():
+    taught = example(objects=3).labels
+    taller = np.array([[0, 0, 20, 50]], np.float32)
+    own = Detections.untracked(taller, np.ones(1, np.float32), np.zeros(1, np.int64))
+    theirs = taught.found.boxes.tolist()
+    assert excuse_other_fits(taught, own, {0}).found.boxes.tolist() == [[0, 0, 20, 50], *theirs[1:]]
+    assert excuse_other_fits(taught, own, ()).found.boxes.tolist() == theirs
 
 
 def test_the_teacher_has_its_word_back_once_the_ruling_goes_even_after_a_restart():

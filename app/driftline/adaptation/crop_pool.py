@@ -6,7 +6,7 @@ import io
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -133,6 +133,23 @@ class CropPool:
                 )
                 for crop, features, place, label, weight, condition, sample, held_out in rows
             )
+
+
+def doubt_teacher(
+    examples: Sequence[CropExample], classes: Sequence[str], condition: int
+) -> list[CropExample]:
+    """The teacher's labels in this condition count for less where a first fit contradicts them.
+
+    So an answer also tells against the teacher's mistakes on other objects that look like its own.
+    """
+    odds = fit_exit(examples, classes, condition, 0).probabilities(*stack(examples, 0))
+    beliefs = np.square(odds / odds.max(axis=1, keepdims=True)).tolist()
+    return [
+        replace(each, weight=each.weight * belief[classes.index(each.label)])
+        if each.sample is None and each.condition == condition
+        else each
+        for each, belief in zip(examples, beliefs, strict=True)
+    ]
 
 
 def fit_exit(

@@ -126,7 +126,8 @@ class CropExampleMaker:
                 for box, label in self.taught_boxes(sample, classes):
                     crops = self._cut(image, np.array([box], np.float32), -np.inf)
                     record = records.get(sample.id) if box == sample.box else None
-                    crops += list(record.crops) if record else []
+                    # Where the box had to be mended, the track's others are as bad.
+                    crops += record.crops if record and box == sample.question.box else []
                     track = record.track if record else NO_TRACK
                     condition = sample.question.condition
                     made += [

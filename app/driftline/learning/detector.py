@@ -148,8 +148,9 @@ class DetectorLearner(Learner[Student]):
         if (own := self._own(detected)) is None:
             return Tally()
         taught = example.as_taught or example.labels
-        example.as_taught = excuse_other_fits(taught, own, self.answers.corrected)
-        return tally_boxes(own, example.as_taught)
+        if (serving := self.versions.serving) and serving.people_labels:
+            taught = example.as_taught = excuse_other_fits(taught, own, self.answers.corrected)
+        return tally_boxes(own, taught)
 
     def take(self, labelled: LabelledFrame) -> None:
         if example := labelled.frame:

@@ -6,7 +6,14 @@ import numpy as np
 
 from driftline.adaptation.agreement import Tally, tally_classes
 from driftline.adaptation.colour_head import fit_colour_head
-from driftline.adaptation.crop_pool import CropExample, fill_places, fit_exit, shown_crops, stack
+from driftline.adaptation.crop_pool import (
+    CropExample,
+    doubt_teacher,
+    fill_places,
+    fit_exit,
+    shown_crops,
+    stack,
+)
 from driftline.adaptation.gate import Contest, Evidence
 from driftline.adaptation.heads import Heads
 from driftline.domain.pipeline import UNKNOWN
@@ -15,6 +22,8 @@ from driftline.inference.trunks.colours import COLOURS
 
 
 def fit(examples: Sequence[CropExample], classes: tuple[str, ...], condition: int) -> Steps[Heads]:
+    examples = doubt_teacher(examples, classes, condition)
+    yield
     exits = []
     for exit in range(len(examples[0].features)):
         exits.append(fit_exit(examples, classes, condition, exit))

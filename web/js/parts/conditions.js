@@ -30,7 +30,7 @@ export function conditionsCard(camera, models) {
 
 function newestFor({ stage, versions }, condition) {
   const version = versions.find(
-    (v) => v.condition === condition && !["rejected", "damaged"].includes(v.state),
+    (v) => v.condition === condition && !["pending", "rejected", "damaged"].includes(v.state),
   );
   if (!version) return h("p.hint", `${stage}: no version of its own`);
   const { before, after } = version;

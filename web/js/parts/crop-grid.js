@@ -13,7 +13,7 @@ import { empty } from "./layout.js";
 import { newClassDialog } from "./new-class.js";
 import { cropAddress } from "./sample-picture.js";
 
-/** `status` is where it says what this sitting has saved. */
+/** `status` is where it says what has been saved here. */
 export function cropGrid({ camera, signal, status }) {
   const node = h(".stack");
   /** Steps that can be undone: `{group, saved}`, with nothing saved for a skip. */
@@ -129,8 +129,8 @@ export function cropGrid({ camera, signal, status }) {
   function draw() {
     commands.clear();
     const saved = done.reduce((sum, step) => sum + (step.saved?.length ?? 0), 0);
-    const tally = [h("b", `${count(saved, "answer")} saved`), " in this sitting."];
-    render(status, saved ? tally : "No answers in this sitting yet.");
+    const tally = [h("b", `${count(saved, "answer")} saved`), " since you opened this page."];
+    render(status, saved ? tally : "No answers since you opened this page.");
     if (group) render(answers, group.length ? controls() : nothingAlike());
   }
 

@@ -8,7 +8,7 @@ import { LabelQueue } from "./label-queue.js";
 import { empty } from "./layout.js";
 import { question } from "./question.js";
 
-/** `status` is where it says what this sitting has saved. */
+/** `status` is where it says what has been saved here. */
 export function queueView({ camera, signal, status }) {
   const node = h(".stack");
   const queue = new LabelQueue(camera, draw);
@@ -58,7 +58,7 @@ export function queueView({ camera, signal, status }) {
 
 function tallyText(done) {
   const saved = done.filter((step) => step.saved);
-  if (!saved.length) return "No answers in this sitting yet.";
+  if (!saved.length) return "No answers since you opened this page.";
   const corrected = ({ sample, answer }) =>
     answer.box ||
     answer.missed.length ||
@@ -68,6 +68,6 @@ function tallyText(done) {
       : sample.kind === "crop" && answer.label !== sample.guess);
   return [
     h("b", `${count(saved.length, "answer")} saved`),
-    ` in this sitting, of which ${saved.filter(corrected).length} corrected the model.`,
+    ` since you opened this page, of which ${saved.filter(corrected).length} corrected the model.`,
   ];
 }
