@@ -11,7 +11,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from driftline.adaptation.heads import Heads
+from driftline.adaptation.heads import rename_classes
 from driftline.adaptation.policies import make_policy
 from driftline.analytics.masks import Masks
 from driftline.camera.batches import prepare_models
@@ -31,7 +31,6 @@ from driftline.domain.errors import (
     ModelError,
     NotFoundError,
     SourceError,
-    StorageError,
     UserError,
 )
 from driftline.domain.frames import Frame, Picture
@@ -44,11 +43,11 @@ from driftline.domain.stills import Still
 from driftline.domain.vitals import SiteVitals
 from driftline.engine import roster
 from driftline.engine.admission import Admission, is_same_work, needs_admission
+from driftline.engine.answer_router import AnswerRouter
 from driftline.engine.camera_status import camera_status, model_statuses
 from driftline.engine.options import Options
 from driftline.engine.reader_link import reads_the_same
 from driftline.engine.running_camera import RunningCamera
-from driftline.engine.shared_answers import read_answers, shared_with
 from driftline.engine.stills import take_still
 from driftline.engine.tracing import Tracer
 from driftline.engine.upkeep import Upkeep
@@ -69,7 +68,7 @@ from driftline.scheduling.foreground import ForegroundBudget
 from driftline.storage.disk_queue import DiskQueue
 from driftline.storage.recorder import Recorder
 from driftline.storage.store import Store
-from driftline.storage.version_renames import Renames, apply_renames
+from driftline.storage.version_renames import apply_renames
 
 log = logging.getLogger(__name__)
 
@@ -112,7 +111,7 @@ class Engine:
             self.listen(self._tracer.frame)
         self._changing = asyncio.Lock()
         self._restarting: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._sharing = asyncio.Lock()
+        self._answers = AnswerRouter(self.running, store, disk)
         self._tasks = Tasks()
 
     async def __aenter__(self) -> Engine:
@@ -279,19 +278,7 @@ class Engine:
         return sample
 
     async def learn_from(self, samples: Sequence[Sample]) -> None:
-        by_camera = defaultdict(list)
-        for sample in samples:
-            by_camera[sample.question.camera].append(sample)
-        for name in by_camera.keys() & self.running.keys():
-            self.running[name].learning.learn_from(by_camera[name])
-        if not any(camera.spec.lessons for camera in self.running.values()):
-            return
-        async with self._sharing:  # Or an answer could overtake the one that it replaces.
-            with suppress(StorageError):  # Each camera reads them all when it next starts.
-                sources = await in_thread(self.store.lessons.sources)
-                for camera in self.running.values():
-                    if parts := shared_with(camera, samples, sources):
-                        camera.learning.learn_from(parts)
+        await self._answers.deliver(samples)
 
     async def add_class(self, camera: str, stage: str, name: str) -> None:
         async with self._editing(camera, stage) as learner:
@@ -340,7 +327,7 @@ class Engine:
             pipeline = Pipeline(spec.pipeline, None, ())
             failure = error
         await self._events.open(spec)
-        await self.disk(apply_renames, self.store, spec.name, _renamed)
+        await self.disk(apply_renames, self.store, spec.name, rename_classes)
         camera = self._build(spec, pipeline)
         await camera.learning.open(pipeline.name)
         if failure:
@@ -372,7 +359,7 @@ class Engine:
             models=models,
             teacher=teacher,
             lenders=self._lenders,
-            read_answers=lambda: read_answers(camera, self.store, self.disk),
+            read_answers=lambda: self._answers.read_all(camera),
             on_late_labels=partial(self._events.taught, spec.name, pipeline),
         )
         camera: RunningCamera = RunningCamera(
@@ -416,11 +403,3 @@ class Engine:
         self._camera(camera)
         async with self._restarting[camera]:
             yield self._learner(camera, stage)
-
-
-def _renamed(renames: Renames, weights: bytes) -> bytes:
-    heads = Heads.from_bytes(weights)
-    classes = heads.classes
-    for old, new in renames:
-        classes = tuple(new if name == old else name for name in classes)
-    return replace(heads, classes=classes).to_bytes()
