@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from driftline.benchmarks.played_answers import actions_for, mistaken, with_drawn_box
+from driftline.benchmarks.played_answers import actions_for, after, mistaken, with_drawn_box
 from driftline.domain.boxes import iou
 from driftline.domain.samples import NOT_AN_OBJECT, Answer, MarkedBox
 from tests.support.questions import question
@@ -34,10 +34,22 @@ def test_a_box_and_a_class_are_two_actions(asked, actions):
     assert found == actions
 
 
-def test_the_largest_object_without_a_box_is_drawn_and_a_small_one_is_not():
+@pytest.mark.parametrize(("last", "kinds"), [("truck", ["truck"]), ("car", ["car", "truck"])])
+def test_a_drawn_box_has_the_last_class_and_another_is_one_more_action(last, kinds):
     asked = question(box=CAR, boxes=(MarkedBox(CAR, "vehicle"), MarkedBox(CAB, "vehicle")))
-    assert with_drawn_box(Answer("car"), asked, TRUTH, least_area=900).missed == (TRUTH[1],)
-    assert with_drawn_box(Answer("truck"), question(box=LORRY), TRUTH, least_area=2000) is None
+    actions = with_drawn_box(Answer("car"), asked, TRUTH, last=("vehicle", last), least_area=900)
+    assert [each.missed for each in actions] == [(MarkedBox(LORRY, "vehicle", x),) for x in kinds]
+
+
+def test_a_small_object_is_not_drawn():
+    asked = question(box=LORRY)
+    assert not with_drawn_box(Answer("truck"), asked, TRUTH, last=("vehicle", None), least_area=2e3)
+
+
+def test_a_box_that_slipped_stays_off_when_it_is_given_its_class():
+    slipped = Answer("truck", (MarkedBox(CAB, "vehicle", "car"),))
+    named = after(slipped, Answer("car", (TRUTH[1],)))
+    assert named == Answer("truck", (MarkedBox(CAB, "vehicle", "truck"),))
 
 
 def test_a_mistake_is_a_wrong_class_or_a_box_that_is_off():

@@ -12,6 +12,9 @@ _GOOD_IOU = 0.7  # A proposed box that fits less well is mended.
 _TOUCHING_IOU = 0.1
 _SLIP = 0.75  # In box sizes: how far from its object a box is drawn by mistake.
 
+Choice = tuple[str, str | None]
+"""An object, and perhaps one of its classes."""
+
 
 def actions_for(
     question: Question,
@@ -56,14 +59,35 @@ def actions_for(
 
 
 def with_drawn_box(
-    answer: Answer, question: Question, truth: Sequence[MarkedBox], *, least_area: float
-) -> Answer | None:
-    """The same answer, with the frame's largest other object that has no box that fits."""
+    answer: Answer,
+    question: Question,
+    truth: Sequence[MarkedBox],
+    *,
+    last: Choice,
+    least_area: float,
+) -> list[Answer]:
+    """The further actions that add the frame's largest other object that has no box that fits.
+
+    As on the page, a new box is what they `last` chose, and any other class is one more action.
+    """
     boxed = [*(each.box for each in question.boxes), *filter(None, [answer.box or question.box])]
     boxes = np.array([each.box for each in truth])
     is_missed = iou(boxes, np.array(boxed)).max(axis=1) < SAME_BOX_IOU
     sizes = areas(boxes) * (is_missed & np.array([bool(each.label) for each in truth]))
-    return replace(answer, missed=(truth[sizes.argmax()],)) if sizes.max() >= least_area else None
+    if sizes.max() < least_area:
+        return []
+    meant = truth[sizes.argmax()]
+    drawn = dict.fromkeys((MarkedBox(meant.box, *last), meant))
+    return [replace(answer, missed=(each,)) for each in drawn]
+
+
+def after(before: Answer, answer: Answer) -> Answer:
+    """An action changes one part of an answer, so an earlier mistake in another part stays."""
+    if before.missed:
+        return replace(before, missed=(replace(answer.missed[0], box=before.missed[0].box),))
+    if answer.missed:
+        return replace(before, missed=answer.missed)
+    return replace(answer, box=before.box)
 
 
 def mistaken(
@@ -74,6 +98,8 @@ def mistaken(
     rng: np.random.Generator,
 ) -> Answer:
     """The same sort of action, done wrong: a box that is off, another class, or the wrong key."""
+    if before and before.missed:
+        return before
     if answer.missed:
         (drawn,) = answer.missed
         return replace(answer, missed=(replace(drawn, box=_slipped(drawn.box, question, rng)),))

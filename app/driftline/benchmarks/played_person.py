@@ -4,12 +4,12 @@ import asyncio
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from driftline.benchmarks.played_answers import actions_for, mistaken, with_drawn_box
+from driftline.benchmarks.played_answers import Choice, actions_for, after, mistaken, with_drawn_box
 from driftline.concurrency.tasks import in_thread
 from driftline.config.labels import LabelRow
 from driftline.domain.boxes import areas, as_box
@@ -17,7 +17,7 @@ from driftline.domain.errors import NotFoundError
 from driftline.domain.frames import Frame
 from driftline.domain.pipeline import REGIONS, Pipeline
 from driftline.domain.results import FrameResult
-from driftline.domain.samples import Answer, MarkedBox, Question
+from driftline.domain.samples import NOT_AN_OBJECT, Answer, MarkedBox, Question
 from driftline.domain.site import Site
 from driftline.storage.disk_queue import DiskQueue
 from driftline.storage.store import Store
@@ -49,6 +49,8 @@ class PlayedPerson:
         self._camera = camera
         self._sitting = sitting
         self._objects = _objects_by_label(pipeline)
+        self._region_stages = {x.name for x in pipeline.classifiers if x.upstream == REGIONS}
+        self._last: Choice = pipeline.detect.labels[0] if pipeline.detect else "", None
         self._next_s = sitting.after_s
         self._rows: dict[int | str | None, list[LabelRow]] = defaultdict(list)
         for row in rows:
@@ -108,14 +110,7 @@ class PlayedPerson:
         question: Question,
         classes: Mapping[str, Sequence[str]],
     ) -> Answer:
-        """An earlier action's mistake stays."""
-        if before:
-            has_drawn = bool(answer.missed)
-            answer = (
-                replace(before, missed=answer.missed)
-                if has_drawn
-                else replace(answer, box=before.box)
-            )
+        answer = after(before, answer) if before else answer
         is_wrong = self._rng.random() < self._sitting.mistakes
         return mistaken(answer, before, question, classes, self._rng) if is_wrong else answer
 
@@ -136,11 +131,20 @@ class PlayedPerson:
         actions = actions_for(
             question, truth, classes, usual_kind=usual_kind, least_area=usual_area
         )
-        if actions and (
-            more := with_drawn_box(actions[-1], question, truth, least_area=usual_area)
-        ):
-            actions.append(more)
+        if question.stage in self._region_stages:
+            return [each for each in actions if each.label != NOT_AN_OBJECT]
+        if actions:
+            self._note_choice(actions[-1])
+            actions += with_drawn_box(
+                actions[-1], question, truth, last=self._last, least_area=usual_area
+            )
+            self._note_choice(actions[-1])
         return actions
+
+    def _note_choice(self, answer: Answer) -> None:
+        said = answer.missed[0] if answer.missed else answer
+        if label := self._objects.get(said.label):
+            self._last = label, said.kind if label == said.label else said.label
 
 
 def _objects_by_label(pipeline: Pipeline) -> dict[str, str]:
