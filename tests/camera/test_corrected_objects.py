@@ -37,7 +37,11 @@ def answer(kind, *, label=None, is_rejected=False, classes=None, follows=True, u
         ruling = Ruling(1, 1.0, as_box(box), None if label is None else STAGE.labels[label])
         follower = Follower(box, to_grey(last.picture), last.frame.time_s) if follows else None
         template = Template.cut(last.picture, box)
-        corrected = CorrectedObject(ruling, template, label, is_rejected, classes or {}, False)
+        shown = last.found.labels[iou(last.found.boxes, box[None])[:, 0] > 0.3].tolist()
+        shown_as = shown[0] if shown else None
+        corrected = CorrectedObject(
+            ruling, template, label, shown_as, is_rejected, classes or {}, has_stood=False
+        )
         corrected.follower = follower
         return Corrections(STAGE.name, (corrected,))
 
@@ -88,6 +92,22 @@ def test_a_box_drawn_on_a_parked_car_goes_when_the_car_does():
     seen = watch([leaving], 12, teacher=Teacher({}), message=said)
     assert labels(seen[ANSWERED:40]) == [[VEHICLE]] * 30
     assert labels(seen[42:]) == [[]] * 18
+
+
+def test_a_walker_who_passes_behind_a_drawn_object_is_reported_all_the_way():
+    drawn = Thing("car", [(0, 320, 300, 100), (60, 320, 300, 100)], level=170)
+    teacher = Teacher({"person": ("person", 0.99)})
+    said = answer("car", label=VEHICLE, follows=False)
+    seen = watch([walker(3, seconds=12), drawn], 14, teacher=teacher, message=said)
+    assert all(set(each) == {PERSON, VEHICLE} for each in labels(seen[25:]))
+
+
+def test_a_renamed_statues_track_loses_the_name_when_it_walks_off():
+    statue = Thing("person", [(0, 200, 300, 120), (5, 200, 300, 120), (10, 600, 300, 120)])
+    said = answer("person", label=VEHICLE, follows=False)
+    seen = watch([statue], 9, message=said)
+    assert labels(seen[ANSWERED:24]) == [[VEHICLE]] * 14
+    assert labels(seen[35:]) == [[PERSON]] * 10
 
 
 def proposals(seen):

@@ -41,3 +41,11 @@ def test_a_stage_learns_only_what_was_said_of_its_own_objects(stage, answer, tau
     question = Question("gate", stage, kind, Reason.AUDIT, 0, 0, "key", 64, 64, ASKED)
     sample = Sample(1, question, answer)
     assert taught_boxes(sample, pipeline, pipeline.classifiers[0], ("car", "other")) == taught
+
+
+def test_a_stage_that_goes_by_colour_never_learns_to_hide_people():
+    pipeline = load_pipeline("surveillance")
+    stage = pipeline.classifiers[1]
+    asked = Question("gate", stage.name, SampleKind.CROP, Reason.AUDIT, 0, 0, "key", 64, 64, ASKED)
+    assert taught_boxes(Sample(1, asked, Answer("postie")), pipeline, stage, ("postie",))
+    assert not taught_boxes(Sample(1, asked, Answer(NOT_AN_OBJECT)), pipeline, stage, ("postie",))

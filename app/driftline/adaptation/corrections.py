@@ -10,7 +10,15 @@ from driftline.domain.arrays import Floats
 from driftline.domain.boxes import SAME_OBJECT_IOU, Box, as_box, iou, lie_within
 from driftline.domain.detections import Detections
 from driftline.domain.pipeline import DetectStage
-from driftline.domain.samples import NOT_AN_OBJECT, Answer, MarkedBox, Question, Sample, SampleKind
+from driftline.domain.samples import (
+    NOT_AN_OBJECT,
+    Answer,
+    MarkedBox,
+    Question,
+    Reason,
+    Sample,
+    SampleKind,
+)
 
 _ASKED_IOU = 0.9  # The box that was asked about is one of those shown, but for rounding.
 
@@ -102,6 +110,15 @@ def read_answer(sample: Sample, stage: DetectStage) -> AnswerLabels | None:
     kinds = kinds.reshape(len(boxes), len(names))
     can_judge = whole or any(each.corrects for each in said)
     return AnswerLabels(Labels(found, sure, sure, kinds, region, rejected), can_judge)
+
+
+def shown_as(question: Question, box: Box, stage: DetectStage) -> str | None:
+    """The object that the detector had reported at a box of the question's picture."""
+    if question.reason is Reason.CORRECTED and question.guess in stage.labels:
+        return question.guess
+    overlap = iou(_boxes(question.boxes), np.array([box]))[:, 0]
+    is_shown = overlap.max(initial=0) >= SAME_OBJECT_IOU
+    return question.boxes[int(overlap.argmax())].label if is_shown else None
 
 
 def _about_crop(question: Question, answer: Answer, stage: DetectStage) -> Statement | None:

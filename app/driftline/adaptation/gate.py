@@ -100,6 +100,11 @@ def judge_corrected(evidence: Evidence) -> Verdict:
     return _verdict(promote, evidence.later, Measure.AGREEMENT)
 
 
+def has_forgotten(known: Contest) -> bool:
+    """On frames that both may have trained on, which can show a loss but no gain."""
+    return known.count >= ENOUGH and known.gain <= -_TOLERATED_LOSS
+
+
 def judge_first(held_out: Tally, steps: int) -> Verdict:
     """A first student has no rival, so it is held to a standard."""
     needed = FIRST_AGREEMENT if steps < HARD_SCENE_STEPS else HARD_SCENE_AGREEMENT

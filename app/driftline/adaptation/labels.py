@@ -71,6 +71,11 @@ class Labels:
         return Labels(*columns, self.region, self.empty)
 
     @property
+    def objects(self) -> frozenset[int]:
+        """The labels that it is sure of."""
+        return frozenset(self.found.labels[self.sure].tolist())
+
+    @property
     def balance_classes(self) -> Ints:
         """The finest class of each sure object, for balancing what is trained on."""
         kinds = self.kinds[self.sure]

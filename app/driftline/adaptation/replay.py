@@ -80,5 +80,7 @@ class Replay:
         return list(fresh), [*current, *outdated][: frames - len(fresh)]
 
 
-def _source(example: FrameExample) -> tuple[bool, bool]:
-    return example.by_person, example.has_teacher
+def _source(example: FrameExample) -> tuple[bool, bool, frozenset[int]]:
+    """Many answers about one object must not push out the few about another."""
+    objects = example.labels.objects if example.by_person else frozenset()
+    return example.by_person, example.has_teacher, objects

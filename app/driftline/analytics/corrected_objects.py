@@ -9,14 +9,14 @@ import numpy as np
 from driftline.analytics.follower import Follower
 from driftline.analytics.scene import Scene
 from driftline.analytics.templates import SCENERY_LIKENESS, Template, to_grey
-from driftline.domain.arrays import Floats, Mask
+from driftline.domain.arrays import Floats, Ints, Mask
 from driftline.domain.boxes import (
     SAME_BOX_IOU,
     SAME_OBJECT_IOU,
     as_box,
     iou,
     lie_within,
-    match,
+    pair_off,
     suppress,
 )
 from driftline.domain.detections import Detections
@@ -40,6 +40,8 @@ class CorrectedObject:
     """In colour."""
     label: int | None
     """None if it is no object, or if only its class was given."""
+    shown_as: int | None
+    """What the models took it for. None if they had missed it."""
     is_rejected: bool
     classes: Mapping[str, str]
     """By stage."""
@@ -49,6 +51,15 @@ class CorrectedObject:
     box: Floats | None = None
     """Where it is now, if that is known."""
     sought_s: float = -math.inf
+
+    @property
+    def overrules_label(self) -> bool:
+        return self.label is not None and self.label != self.shown_as
+
+    def may_be(self, labels: Ints) -> Mask:
+        """A person who walks in front of a drawn bin is not that bin."""
+        known = [each for each in (self.label, self.shown_as) if each is not None]
+        return np.isin(labels, known) if known else np.ones(len(labels), bool)
 
 
 class CorrectedObjects:
@@ -90,12 +101,15 @@ class CorrectedObjects:
 
         Each has the label of the one that it replaces, so that the track goes on.
         """
-        vouched = [(each.label, box) for each, box in self._seen if each.label is not None]
+        vouched = [(each, box) for each, box in self._seen if each.label is not None]
         boxes = np.array([box for _, box in vouched], np.float32).reshape(-1, 4)
-        labels = np.array([label for label, _ in vouched], np.int64)
-        given = Detections.untracked(boxes, np.ones(len(boxes), np.float32), labels)
-        given = given[suppress(boxes, np.arange(len(boxes), dtype=np.float32), SAME_BOX_IOU)]
-        theirs, ours = match(found.boxes, given.boxes, SAME_OBJECT_IOU)
+        labels = np.array([each.label for each, _ in vouched], np.int64)
+        kept = suppress(boxes, np.arange(len(boxes), dtype=np.float32), SAME_BOX_IOU)
+        given = Detections.untracked(boxes, np.ones(len(boxes), np.float32), labels)[kept]
+        overlap = iou(found.boxes, given.boxes)
+        for column, row in enumerate(kept):
+            overlap[:, column] *= vouched[row][0].may_be(found.labels)
+        theirs, ours = pair_off(overlap, SAME_OBJECT_IOU)
         is_part = lie_within(found.boxes, given.boxes) & (found.labels[:, None] == given.labels)
         is_part[:, ours] = False
         replaced = (is_part & (is_part.cumsum(axis=0) == 1)).any(axis=1)  # One part at most.
@@ -112,7 +126,8 @@ class CorrectedObjects:
         """An answer stays with the track that its object is on, for as long as that lasts."""
         on_it = {}
         for each, box in self._seen:
-            rows, _ = match(found.boxes, box[None], SAME_BOX_IOU)
+            overlap = iou(found.boxes, box[None]) * each.may_be(found.labels)[:, None]
+            rows, _ = pair_off(overlap, SAME_BOX_IOU)
             if len(rows):
                 on_it[each] = int(found.tracks[rows[0]])
                 if not each.is_rejected or (
@@ -121,7 +136,8 @@ class CorrectedObjects:
                     each.track = on_it[each]
         self.by_track = {}
         for each in self.objects:
-            each.track = each.track if each.track in live else None
+            if each.track not in live or (each not in on_it and _is_taken_over(each, found)):
+                each.track = None
             if (track := on_it.get(each, each.track)) is not None:
                 self.by_track.setdefault(track, []).append(each)
 
@@ -144,6 +160,14 @@ class CorrectedObjects:
 
 def has_travelled(moving_s: float) -> bool:
     return moving_s >= _TRAVELLED_S
+
+
+def _is_taken_over(corrected: CorrectedObject, found: Detections) -> bool:
+    """A statue's track can leave with a walker, who must not be given the statue's name."""
+    if not (corrected.has_stood and corrected.overrules_label):
+        return False
+    now = found.boxes[found.tracks == corrected.track]
+    return bool((iou(now, np.array([corrected.ruling.box])) < SAME_BOX_IOU).any())
 
 
 def _seek_in_place(corrected: CorrectedObject, scene: Scene) -> None:

@@ -17,6 +17,7 @@ from driftline.domain.arrays import Floats, Image, Ints
 from driftline.domain.boxes import areas
 from driftline.domain.pipeline import REGIONS, UNKNOWN, ClassifyStage
 from driftline.domain.results import Attribute
+from driftline.domain.samples import NOT_AN_OBJECT
 from driftline.inference.trunks.crops import crop_boxes, crop_margin, equalise
 from driftline.media.video_picture import VideoPicture
 
@@ -89,7 +90,7 @@ class ClassifyRunner:
                 elif self._heads is None:
                     attributes[row] = Attribute(UNKNOWN, 0.0)
                 elif vote := self._standing_vote(track, size, detected, eager=eager):
-                    attributes[row] = self._attribute(vote)
+                    attributes[row] = self._attribute(vote, track in detected.said_classes)
                 else:
                     cropped.append(row)
             return Classified(rows, np.array(cropped, np.int64), attributes, served_by)
@@ -128,8 +129,8 @@ class ClassifyRunner:
             ]
             fading = None if self.stage.upstream == REGIONS else kept
             votes = self._votes.observe(found.tracks, odds, np.square(sizes), fading)
-            for row, vote in zip(part.cropped.tolist(), votes, strict=True):
-                part.attributes[row] = self._attribute(vote)
+            for row, track, vote in zip(part.cropped.tolist(), tracks, votes, strict=True):
+                part.attributes[row] = self._attribute(vote, track in detected.said_classes)
             part.served_by = self._served_by = f"{exit_name(exit)} {self._version}"
         part.features = features[0]
 
@@ -144,9 +145,13 @@ class ClassifyRunner:
                     self._version = version
                     self._crop_schedule.reset()
 
-    def _attribute(self, vote: Vote) -> Attribute:
+    def _attribute(self, vote: Vote, is_answered: bool) -> Attribute:
+        """What a person has vouched for is never hidden."""
         assert self._heads is not None
-        return Attribute(self._heads.classes[vote.index], vote.score)
+        name = self._heads.classes[vote.index]
+        if is_answered and name == NOT_AN_OBJECT:
+            return Attribute(UNKNOWN, 0.0)
+        return Attribute(name, vote.score)
 
     def _from_teacher(self, detected: DetectedFrame, row: int) -> Attribute | None:
         """Until there is a student, or people have taught them, the heads know less than it."""

@@ -47,7 +47,10 @@ def lie_within(a: Floats, b: Floats) -> Mask:
 
 def match(a: Floats, b: Floats, min_iou: float = SAME_BOX_IOU) -> tuple[Ints, Ints]:
     """Pair boxes one to one, best overlap first. Returns their indices in `a` and in `b`."""
-    overlap = iou(a, b)
+    return pair_off(iou(a, b), min_iou)
+
+
+def pair_off(overlap: Floats, min_iou: float) -> tuple[Ints, Ints]:
     rows, columns = np.nonzero(overlap >= min_iou)
     pairs: dict[int, int] = {}
     taken: set[int] = set()

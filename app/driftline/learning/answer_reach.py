@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from driftline.adaptation.examples import FrameExample, unpack_grey
-from driftline.analytics.corrected_objects import LONGEST_FOLLOW_S
+from driftline.analytics.corrected_objects import LONGEST_FOLLOW_S, has_travelled
 from driftline.analytics.follower import Follower
 from driftline.analytics.templates import SCENERY_LIKENESS, Template
 from driftline.domain.arrays import Image
@@ -17,8 +17,31 @@ from driftline.domain.samples import Question
 from driftline.execution.dispatcher import Steps
 
 _SAME_RUN_S = 120.0
-"""Frame numbers and tracks start again with a camera, so they compare only within this time."""
+"""Frame numbers start again with a camera, so they compare only within this time."""
 _FRAMES_A_STEP = 8
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Origin:
+    """The frame that an answer is about."""
+
+    question: Question
+    grey: Image
+    began_at: float
+    """When the camera last started, and its tracks were numbered anew."""
+
+    @property
+    def is_of_this_run(self) -> bool:
+        return self.question.asked_at >= self.began_at
+
+    def run_among(self, frames: Sequence[FrameExample]) -> list[FrameExample]:
+        """Those whose numbers count from the same start as its own."""
+        return [
+            each
+            for each in frames
+            if abs(each.moment.at - self.question.asked_at) <= _SAME_RUN_S
+            and (each.moment.at >= self.began_at) == self.is_of_this_run
+        ]
 
 
 @dataclass(slots=True, eq=False)
@@ -30,27 +53,26 @@ class Reach:
 
 
 def follow_both_ways(
-    ruling: Ruling, question: Question, grey: Image, frames: Sequence[FrameExample]
+    ruling: Ruling, origin: Origin, frames: Sequence[FrameExample]
 ) -> Steps[Reach]:
-    """As far as flow carries it. `grey` is the answer's picture, and `frames` are oldest first."""
+    """As far as flow carries it. `frames` are oldest first."""
     reach = Reach()
-    run = [each for each in frames if _is_of_run(each, question)]
-    if run:
+    question = origin.question
+    if run := origin.run_among(frames):
         time_s = _time_of(question.frame, run)
         earlier = [each for each in reversed(run) if each.moment.frame < question.frame]
         later = [each for each in run if each.moment.frame >= question.frame]
-        yield from _follow(ruling, grey, time_s, earlier, reach)
-        follower = yield from _follow(ruling, grey, time_s, later, reach)
+        yield from _follow(ruling, origin, time_s, earlier, reach)
+        follower = yield from _follow(ruling, origin, time_s, later, reach)
         reach.follower = follower if run[-1] is frames[-1] else None
     elif not frames or frames[-1].moment.at < question.asked_at:  # Nothing has moved since.
-        reach.follower = Follower(np.array(ruling.box, np.float32), grey, -math.inf)
+        reach.follower = Follower(np.array(ruling.box, np.float32), origin.grey, -math.inf)
     return reach
 
 
 def find_in_frames(
     ruling: Ruling,
-    question: Question,
-    grey: Image,
+    origin: Origin,
     frames: Sequence[FrameExample],
     *,
     track: int | None,
@@ -58,10 +80,9 @@ def find_in_frames(
     is_scenery: bool,
 ) -> Steps[Reach]:
     """By flow where frames are close together, else by its place, else by its track."""
-    reach = yield from follow_both_ways(ruling, question, grey, frames)
-    run = [each for each in frames if _is_of_run(each, question)]
+    reach = yield from follow_both_ways(ruling, origin, frames)
     box = np.array(ruling.box, np.float32)
-    template = Template.cut(grey, box)
+    template = Template.cut(origin.grey, box)
     if frames and not is_scenery:  # It may have parked since.
         is_scenery = template.find(unpack_grey(frames[-1].background), box)[0] >= SCENERY_LIKENESS
     for number, frame in enumerate(frames if is_scenery else ()):
@@ -70,20 +91,21 @@ def find_in_frames(
             reach.rulings[frame] = ruling
         if number % _FRAMES_A_STEP == 0:
             yield
-    for frame in run if track is not None else ():
+    # A model's box is right only if the person left it. And a walker can take over a post's track.
+    is_exact = not is_mended and (ruling.label is not None or has_travelled(reach.moving_s))
+    for frame in origin.run_among(frames) if track is not None and origin.is_of_this_run else ():
         found = frame.unruled.found
         for theirs in found.boxes[found.tracks == track] if frame not in reach.rulings else ():
-            # The model's box is right only where the person left it as it was.
-            reach.rulings[frame] = replace(ruling, box=as_box(theirs), is_exact=not is_mended)
+            reach.rulings[frame] = replace(ruling, box=as_box(theirs), is_exact=is_exact)
     return reach
 
 
 def _follow(
-    ruling: Ruling, grey: Image, time_s: float, frames: Sequence[FrameExample], reach: Reach
+    ruling: Ruling, origin: Origin, time_s: float, frames: Sequence[FrameExample], reach: Reach
 ) -> Steps[Follower | None]:
-    follower = Follower(np.array(ruling.box, np.float32), grey, time_s)
+    follower = Follower(np.array(ruling.box, np.float32), origin.grey, time_s)
     for number, frame in enumerate(frames, 1):
-        if frame.moment.time_s == time_s:
+        if frame.moment.frame == origin.question.frame:
             reach.rulings[frame] = ruling
             continue
         pictures = unpack_grey(frame.picture), unpack_grey(frame.background)
@@ -95,10 +117,6 @@ def _follow(
         if number % _FRAMES_A_STEP == 0:
             yield
     return follower
-
-
-def _is_of_run(frame: FrameExample, question: Question) -> bool:
-    return abs(frame.moment.at - question.asked_at) <= _SAME_RUN_S
 
 
 def _time_of(number: int, run: Sequence[FrameExample]) -> float:

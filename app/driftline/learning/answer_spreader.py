@@ -15,7 +15,7 @@ from driftline.domain.frames import NEW_VIEW_S
 from driftline.domain.pipeline import DetectStage
 from driftline.domain.rulings import Ruling
 from driftline.domain.samples import NOT_AN_OBJECT
-from driftline.learning.answer_reach import Reach, find_in_frames, follow_both_ways
+from driftline.learning.answer_reach import Origin, Reach, find_in_frames, follow_both_ways
 from driftline.learning.frame_answers import FrameAnswer, FrameAnswers, Sighting
 from driftline.learning.replay_store import ReplayStore
 from driftline.learning.slack import Slack
@@ -52,10 +52,7 @@ class AnswerSpreader:
     def start(self) -> None:
         """The answers so far hold for whatever still stands where they show it."""
         self._began_at = time.time()
-        self._live = {
-            key: [self._corrected(answer, each, None) for each in answer.sightings]
-            for key, answer in self._answers.by_sample.items()
-        }
+        self._live = {key: self._unfollowed(x) for key, x in self._answers.by_sample.items()}
         self._post()
 
     def forget_frames(self) -> None:
@@ -100,13 +97,15 @@ class AnswerSpreader:
             self._newly_stored.pop(key, None)
         self.withdraw(store)
         answers = [self._answers.by_sample[x] for x in samples if x in self._answers.by_sample]
-        for number, answer in enumerate(answers, -len(answers)):
-            is_followed = number >= -_MOST_FOLLOWED and answer.condition == condition
-            objects = self._live[answer.sample.id] = []
-            for sighting in answer.sightings:
-                reach = await self._reach(answer, sighting, store) if is_followed else None
-                objects.append(self._corrected(answer, sighting, reach))
-        self._post()
+        self._live.update((each.sample.id, self._unfollowed(each)) for each in answers)
+        self._post()  # Following may take longer than live results can wait.
+        for answer in answers[-_MOST_FOLLOWED:]:
+            if answer.condition == condition:
+                self._live[answer.sample.id] = [
+                    self._corrected(answer, each, await self._reach(answer, each, store))
+                    for each in answer.sightings
+                ]
+                self._post()
 
     def withdraw(self, store: ReplayStore) -> None:
         """Give the teacher its word back where an answer no longer stands."""
@@ -128,7 +127,8 @@ class AnswerSpreader:
         stored = store.replay.examples if statement.label else []
         frames = [x for x in dict.fromkeys((*self._recent.frames, *stored)) if x.sample is None]
         frames = sorted((x for x in frames if x.size == answer.example.size), key=_moment)
-        asked = _ruling(answer, sighting), question, unpack_grey(answer.example.picture)
+        origin = Origin(question, unpack_grey(answer.example.picture), self._began_at)
+        asked = _ruling(answer, sighting), origin
         async with store.using(frames, decoded=False) as usable:
             if statement.label is None:
                 return await self._slack.run(follow_both_ways(*asked, usable))
@@ -157,6 +157,9 @@ class AnswerSpreader:
         ours = [frame for frame in reach.rulings if frame.moment.at >= self._began_at]
         self._on_rulings([(frame.moment.frame, reach.rulings[frame]) for frame in ours])
 
+    def _unfollowed(self, answer: FrameAnswer) -> list[CorrectedObject]:
+        return [self._corrected(answer, each, None) for each in answer.sightings]
+
     def _corrected(
         self, answer: FrameAnswer, sighting: Sighting, reach: Reach | None
     ) -> CorrectedObject:
@@ -176,6 +179,7 @@ class AnswerSpreader:
             _ruling(answer, sighting),
             sighting.template,
             labels.index(statement.label) if statement.label in labels else None,
+            labels.index(sighting.shown_as) if sighting.shown_as in labels else None,
             is_rejected,
             classes,
             has_stood=sighting.is_scenery,

@@ -15,7 +15,7 @@ from driftline.domain.arrays import Floats, Image
 from driftline.domain.boxes import Box
 from driftline.domain.detections import NO_TRACK
 from driftline.domain.pipeline import REGIONS, ClassifyStage, Pipeline
-from driftline.domain.samples import MarkedBox, Sample, SampleKind
+from driftline.domain.samples import NOT_AN_OBJECT, MarkedBox, Sample, SampleKind
 from driftline.execution.dispatcher import Steps
 from driftline.inference.trunks.colours import sees_colours, with_colours
 from driftline.inference.trunks.trunk import Trunk
@@ -54,7 +54,9 @@ def taught_boxes(
         marked.insert(0, MarkedBox(crop, answer.label, answer.kind))
     objects = objects_of(pipeline, stage)
     boxes = [(m.box, m.kind) for m in marked if m.kind and m.kind in classes and m.label in objects]
-    if crop and question.stage == stage.name:
+    # By colour, one rejected bush would hide everyone in a green coat.
+    is_taught = answer.label != NOT_AN_OBJECT or not sees_colours(stage)
+    if crop and question.stage == stage.name and is_taught:
         boxes.insert(0, (crop, answer.label))
     return boxes
 

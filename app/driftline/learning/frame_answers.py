@@ -1,12 +1,20 @@
 """Turns people's answers into frames for the student to learn from."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
 from driftline.adaptation.bank import ConditionBank
-from driftline.adaptation.corrections import AnswerLabels, Statement, read_answer, statements_of
+from driftline.adaptation.corrections import (
+    AnswerLabels,
+    Statement,
+    read_answer,
+    shown_as,
+    statements_of,
+)
 from driftline.adaptation.examples import FrameExample
 from driftline.adaptation.lighting import lighting_of
 from driftline.analytics.templates import Template, is_scenery, to_grey
@@ -22,8 +30,10 @@ from driftline.learning.learner import HOLD_OUT_EVERY
 from driftline.learning.slack import Slack
 from driftline.media.pictures import resize
 
-_MOST = {True: 200, False: 60}
-"""Corrections that are kept, and answers that only confirm, which teach little that is new."""
+_MOST = {"box": 200, "class": 100, "confirmation": 60}
+"""The answers that are kept, by what they correct. Each object of people's own has as many."""
+_Group = tuple[str, frozenset[int]]
+_Item = TypeVar("_Item")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -33,6 +43,7 @@ class Sighting:
     statement: Statement
     template: Template
     is_scenery: bool
+    shown_as: str | None
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -44,8 +55,14 @@ class FrameAnswer:
     sightings: tuple[Sighting, ...]
     """None where the picture is not this camera's own."""
     lighting: Floats
+    group: _Group
     condition: int = 0
     held_out: bool = False
+
+    @property
+    def own_objects(self) -> frozenset[int]:
+        """Those in it that only people teach."""
+        return self.group[1]
 
 
 @dataclass(eq=False)
@@ -80,7 +97,7 @@ class FrameAnswers:
             str(key): each.sample.answered_at
             for key, each in self.by_sample.items()
             if self._counts_in(each, condition)
-            if each.example.by_person or _kind(each)[1] & self._stage.untaught
+            if each.example.by_person or each.own_objects
         }
 
     def stands(self, sample: int) -> bool:
@@ -108,29 +125,25 @@ class FrameAnswers:
             condition = answer.sample.question.condition or self._bank.nearest(answer.lighting)
             held_out = answer.example.by_person and is_drawn
             answers[key] = replace(answer, condition=condition, held_out=held_out)
-        for judges, most in _MOST.items():
-            for key in [k for k, a in answers.items() if a.example.by_person == judges][:-most]:
-                del answers[key]
+        for key in answers.keys() - _latest(list(answers), lambda key: answers[key].group):
+            del answers[key]
         boxed = (a.example.labels for a in answers.values() if a.example.by_person)
-        self.corrected = frozenset(n for x in boxed for n in x.found.labels[x.sure].tolist())
+        self.corrected = frozenset(n for labels in boxed for n in labels.objects)
 
     def _counts_in(self, answer: FrameAnswer, condition: int) -> bool:
         """No teacher would teach people's own objects again in each new light."""
-        is_own = bool(_kind(answer)[1] & self._stage.untaught)
-        return answer.condition == condition or (is_own and not answer.held_out)
+        return answer.condition == condition or (bool(answer.own_objects) and not answer.held_out)
 
     def _make(self, samples: Sequence[Sample]) -> Steps[list[tuple[FrameAnswer, Image]]]:
         """Each with its grey picture."""
         read = [(sample, read_answer(sample, self._stage)) for sample in samples]
         read = [(sample, said) for sample, said in read if said or self._statements(sample)]
         made = []
-        for judges, most in _MOST.items():
-            alike = [each for each in read if bool(each[1] and each[1].can_judge) == judges]
-            for sample, said in alike[-most:]:
-                yield
-                if (picture := self._pictures.get(sample.question.image_key)) is not None:
-                    picture = resize(picture, input_size(*sample.question.size))
-                    made.append((self._answer(sample, said, picture), to_grey(picture)))
+        for sample, said in _latest(read, lambda each: self._group(*each)):
+            yield
+            if (picture := self._pictures.get(sample.question.image_key)) is not None:
+                picture = resize(picture, input_size(*sample.question.size))
+                made.append((self._answer(sample, said, picture), to_grey(picture)))
         return made
 
     def _answer(self, sample: Sample, said: AnswerLabels | None, picture: Image) -> FrameAnswer:
@@ -152,8 +165,19 @@ class FrameAnswers:
             box = np.array(statement.box, np.float32) * (scale * 2)
             stands = stored is not None and bool(is_scenery(picture, background, box[None])[0])
             placed = replace(statement, box=as_box(box))
-            sightings.append(Sighting(placed, Template.cut(picture, box), stands))
-        return FrameAnswer(sample, example, bool(said), tuple(sightings), lighting_of(picture))
+            shown = shown_as(question, statement.box, self._stage)
+            sightings.append(Sighting(placed, Template.cut(picture, box), stands, shown))
+        lighting = lighting_of(picture)
+        group = self._group(sample, said)
+        return FrameAnswer(sample, example, bool(said), tuple(sightings), lighting, group)
+
+    def _group(self, sample: Sample, said: AnswerLabels | None) -> _Group:
+        """Many answers of one sort must not push out the few of another."""
+        own = said.labels.objects & self._stage.untaught if said else frozenset()
+        if said and said.can_judge:
+            return "box", own
+        is_confirmed = sample.answer is None or sample.answer.label == sample.question.guess
+        return "confirmation" if is_confirmed else "class", own
 
     def _statements(self, sample: Sample) -> list[Statement]:
         question = sample.question
@@ -163,5 +187,15 @@ class FrameAnswers:
 
 def _kind(answer: FrameAnswer) -> tuple[bool, frozenset[int]]:
     """An object's first few examples are all trained on."""
-    labels = answer.example.labels
-    return answer.example.by_person, frozenset(labels.found.labels[labels.sure].tolist())
+    return answer.example.by_person, answer.example.labels.objects
+
+
+def _latest(items: Sequence[_Item], group_of: Callable[[_Item], _Group]) -> list[_Item]:
+    """As many of each group as are kept, in their order."""
+    counts: Counter[_Group] = Counter()
+    kept = []
+    for item in reversed(items):
+        counts[group := group_of(item)] += 1
+        if counts[group] <= _MOST[group[0]]:
+            kept.append(item)
+    return kept[::-1]

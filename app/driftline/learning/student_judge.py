@@ -15,6 +15,8 @@ from driftline.learning.student_rounds import Candidate, try_out, weigh
 
 _LATEST_ANSWERS = 8
 """A first student that only people have taught must at least find what they showed it."""
+_LATEST_TAUGHT = 16
+"""The teacher's frames that stand in for later ones, where a candidate does not wait for any."""
 
 
 @dataclass(eq=False)
@@ -47,6 +49,9 @@ class StudentJudge:
         async with store.using(self.later(candidate, is_first=serving is None) or []) as frames:
             evidence = await self._slack.run(weigh(serving, candidate, frames, trusted, stage))
         if serving is not None:
+            is_unproven = self._is_peoples(candidate) and evidence.later.count < gate.ENOUGH
+            if is_unproven and await self._forgets(candidate, serving, store):
+                return gate.Verdict(False, None, None), evidence
             judge = gate.judge_corrected if self._knows_more(candidate) else gate.judge
             return judge(evidence), evidence
         if not self._is_peoples(candidate):
@@ -55,6 +60,14 @@ class StudentJudge:
         fit, _ = await self._slack.run(try_out(candidate.weights, shown, stage))
         has_learned = fit.right > 0 and fit.value >= gate.FIRST_AGREEMENT
         return gate.Verdict(has_learned, None, None), evidence
+
+    async def _forgets(self, candidate: Candidate, serving: Weights, store: ReplayStore) -> bool:
+        """Learning a new object must not cost it the teacher's."""
+        examples = store.replay.examples
+        taught = [x for x in examples if x.sample is None and x.has_teacher and x.object_count]
+        async with store.using(taught[-_LATEST_TAUGHT:]) as frames:
+            evidence = await self._slack.run(weigh(serving, candidate, frames, (), self._stage))
+        return gate.has_forgotten(evidence.later)
 
     def _knows_more(self, candidate: Candidate) -> bool:
         return candidate.corrections > self.served_corrections
