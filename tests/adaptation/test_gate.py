@@ -64,6 +64,12 @@ def test_a_corrected_student_may_lose_a_held_out_slip_but_not_the_teachers_objec
     assert [wins(2, 4, WIN), wins(3, 20, WIN), wins(0, 4, LOSS)] == [False] * 3
 
 
+def test_versions_cannot_each_lose_one_more_of_the_same_held_out_answers():
+    evidence = Evidence(trusted=Contest(Tally(3, 1), Tally(2, 2)))
+    assert judge_corrected(evidence).promote
+    assert not judge_corrected(evidence, lost_before=1).promote
+
+
 def test_a_first_student_needs_both_agreement_and_evidence():
     assert judge_first(Tally(15, 10), steps=100).promote
     assert not judge_first(Tally(5, 0), steps=100).promote

@@ -137,6 +137,13 @@ def test_a_mistake_is_named_and_stores_nothing(
     assert admin.get("/api/labels", params={"camera": camera["name"]}).json()["total"] == 0
 
 
+def test_a_box_on_a_picture_can_be_called_no_object(admin, teach, add_camera):
+    camera = add_camera()
+    (sample,) = teach(camera, "object", "not an object")["samples"]
+    assert admin.get(f"/api/samples/{sample}").json()["label"] == "not an object"
+    assert admin.get(camera["path"]).json()["looks_for"] == ["vehicle"]
+
+
 def test_a_class_of_a_files_stage_stays_on_its_camera_until_it_is_shared(admin, teach, add_camera):
     first, second = add_camera(), add_camera()
     teach(first, "class", "van", stage="type")

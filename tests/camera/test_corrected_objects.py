@@ -10,6 +10,7 @@ from driftline.camera.inbox import Corrections
 from driftline.domain.boxes import as_box, iou
 from driftline.domain.results import Standing
 from driftline.domain.rulings import Ruling
+from driftline.learning.miss_questions import MissQuestions
 from tests.support.painted_yard import (
     PERSON,
     STAGE,
@@ -23,6 +24,7 @@ from tests.support.painted_yard import (
 
 ANSWERED = 10
 """The frame after which the answer comes."""
+SEES_NO_DOG = {name: (name, 0.99) for name in ("person", "car")}
 PARKED = Thing("car", [(0, 300, 200, 80), (60, 300, 200, 80)], aspect=2.0)
 
 
@@ -123,6 +125,32 @@ def proposals(seen):
 def test_what_the_detector_misses_is_proposed_once_with_a_box_that_fits():
     ((frame, box),) = proposals(watch([walker(1)], 6, teacher=Teacher({})))
     assert iou(box[None], np.array(boxes_of(frame.picture, "person"))).item() > 0.5
+
+
+def test_a_queue_of_traffic_is_not_proposed_as_one_thing():
+    def open_boxes(patches, reported):
+        finder = MissFinder()
+        for time_s in (0.0, 0.2, 0.4, 0.6):
+            finder.see(np.float32(patches), np.float32(reported).reshape(-1, 4), (400, 300), time_s)
+        return sorted(as_box(box) for box, _ in finder._open)
+
+    slanting = [(20 + 34 * n, 20 + 34 * n, 50 + 34 * n, 50 + 34 * n) for n in range(4)]
+    assert open_boxes(slanting, []) == slanting
+    assert open_boxes([(20, 20, 150, 150)], slanting[:1]) == [(20, 20, 150, 150)]
+    assert open_boxes([(20, 20, 150, 150)], slanting[:2]) == []
+
+
+def test_a_miss_is_guessed_to_be_what_has_had_its_size_and_place():
+    car = Thing("car", [(0, 0, 120, 60), (3, 640, 120, 60)], aspect=2.0)
+    seen = watch([car, walker(0, 3), walker(4, kind="dog")], 8, teacher=Teacher(SEES_NO_DOG))
+    questions = MissQuestions(STAGE)
+    guesses = []
+    for each in (x for x in seen if not x.still):
+        questions.see(each)
+        if each.frame.time_s > 4 and (miss := questions.propose(each, eager=True, again=False)):
+            guesses.append(miss[1])
+    assert guesses == ["person"]
+    assert STAGE.labels[0] != "person"
 
 
 def test_a_beam_of_light_is_no_miss():

@@ -33,6 +33,11 @@ def test_a_class_that_is_ticked_by_itself_leaves_its_group():
     assert "cat" in animal.sources
 
 
+def test_a_class_that_a_stage_tells_apart_stays_in_its_ticked_group():
+    assert pipeline("traffic", looks_for=("vehicle", "car")).detect.labels == ("vehicle",)
+    assert pipeline("traffic", looks_for=("car", "truck")).detect.labels == ("car", "truck")
+
+
 def test_stages_rest_while_their_object_is_unticked():
     assert stages(pipeline(lessons=(OWNER,))) == ["detect", "type", "owner"]
     assert stages(pipeline(lessons=(OWNER,), looks_for=("person",))) == ["detect"]

@@ -153,7 +153,7 @@ async def test_lost_crops_frames_and_pictures_cost_no_version_and_no_label(learn
     async with restarted(learned_dir) as run:
         assert run.engine.store.samples.answered(NAME) == answered
         # A head that was fitted to that one answer would call everything a bus.
-        assert "car" in versions_of(run, "type").current.heads.classes
+        assert "car" in versions_of(run, "type").current.classes
         assert pool.name in said(run)
         assert unseen.question.image_key in said(run)
         assert how == "missing" or "training frames" in said(run)

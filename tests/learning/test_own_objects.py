@@ -1,5 +1,7 @@
 """An object that only people teach, from a single answer on, with no teacher loaded."""
 
+from dataclasses import replace
+
 import av
 import numpy as np
 import pytest
@@ -8,10 +10,12 @@ from driftline.adaptation import owed_training
 from driftline.config.pipelines import load_pipeline
 from driftline.domain.boxes import iou
 from driftline.domain.pipeline import ObjectSpec
+from driftline.domain.relabelling import Rename
 from driftline.domain.samples import Answer, Reason
 from driftline.inference.student import StudentNet, detect_with
 from driftline.inference.student_compiler import net_from, save_weights
 from driftline.inference.student_objects import load_student, save_student
+from driftline.learning.renaming import rename_in_version
 from tests.support.engines import NAME, analyse, camera, rung, running, until
 from tests.support.painted_yard import _ground, boxes_of, walker
 
@@ -80,6 +84,14 @@ async def test_one_answer_reaches_frames_both_ways_and_teaches_a_student(
         assert stored_frames(run.engine)
         await run.engine.answer(asked.id, None)
         await until(lambda: not stored_frames(run.engine))
+
+
+def test_a_renamed_object_keeps_its_output():
+    stage = load_pipeline("people").detect
+    before, after = (replace(stage, objects=(ObjectSpec(x, (), 0.5),)) for x in ("mowr", "mower"))
+    weights = StudentNet(1).state_dict()
+    data = rename_in_version([Rename("mowr", "mower", True)], save_student(weights, before))
+    assert load_student(data, after)["head.weight"].equal(weights["head.weight"])
 
 
 def test_a_student_keeps_what_it_knows_when_objects_are_added_or_removed():

@@ -77,7 +77,7 @@ def object_claims(sample: Sample, stage: str, labels: Collection[str]) -> list[C
         elif old:
             objects.append((sample.box, old.label, old))
     claims = []
-    for box, said, old in objects:
+    for box, said, old in dict.fromkeys(objects):  # An imported one is there twice.
         if said == NOT_AN_OBJECT or said in labels:
             claim = Claim(sample, box, said, None, old.box if old else None)
             shown = None if question.reason is Reason.IMPORTED else read(claim, question.boxes)

@@ -38,6 +38,11 @@ class Contest:
     def gain(self) -> float:
         return self.candidate.value - self.serving.value
 
+    @property
+    def lost(self) -> float:
+        """In labels."""
+        return -self.gain * self.count
+
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
@@ -84,15 +89,16 @@ def judge_answered(evidence: Evidence) -> Verdict:
     return _verdict(promote, trusted, Measure.HELD_OUT)
 
 
-def judge_corrected(evidence: Evidence) -> Verdict:
+def judge_corrected(evidence: Evidence, lost_before: float = 0.0) -> Verdict:
     """For a student that has learned new corrections, which may be of the teacher.
 
     It may lose as many held-out boxes as may be mistaken, or two or three would stall a sitting.
+    That counts those that earlier versions have `lost_before` on the very same answers.
     """
     trusted = evidence.trusted
     if trusted.gain > 0:
         return judge(evidence)
-    lost = -trusted.gain * trusted.count
+    lost = trusted.lost + lost_before
     is_level = lost <= math.ceil(_MISTAKEN_SHARE * trusted.count - 1e-9)
     promote = is_level and evidence.later.gain > -_TOLERATED_LOSS
     if trusted.count:

@@ -55,14 +55,6 @@ class Heads:
             return cls(tuple(file["classes"].tolist()), tuple(heads))
 
 
-def rename_classes(renames: Sequence[tuple[str, str]], stored: bytes) -> bytes:
-    heads = Heads.from_bytes(stored)
-    classes = heads.classes
-    for old, new in renames:
-        classes = tuple(new if name == old else name for name in classes)
-    return replace(heads, classes=classes).to_bytes()
-
-
 class ExitScores:
     """How well each exit does on labels that it has not trained on."""
 

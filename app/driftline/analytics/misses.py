@@ -9,10 +9,12 @@ from scipy.sparse.csgraph import connected_components
 from driftline.analytics.templates import to_grey
 from driftline.analytics.tracker import Tracker
 from driftline.domain.arrays import Floats, Image
-from driftline.domain.boxes import areas, overlaps
+from driftline.domain.boxes import areas, lie_within, overlaps
 from driftline.domain.detections import Detections
 
 _NEAR_PX = 6.0  # Patches this close are one thing, such as a walker's coat and legs.
+_JOINED_SHARE = 0.4
+"""Of the box round them all. Patches that fill less of it are several things, as in a queue."""
 _LEAST_SIDE_PX = 12.0
 _THINNEST_PX = 8.0
 """Anything smaller is too small for a person to name, or is the trail that a passer-by leaves."""
@@ -50,6 +52,7 @@ class MissFinder:
         is_missed = overlaps(boxes, reported).sum(axis=1) < _REPORTED_SHARE * area
         is_missed &= (area >= _LEAST_SIDE_PX**2) & (area <= _LARGEST_SHARE * size[0] * size[1])
         is_missed &= (boxes[:, 2:] - boxes[:, :2]).min(axis=1) >= _THINNEST_PX
+        is_missed &= lie_within(reported, boxes).sum(axis=0) <= 1  # No one name fits a group.
         boxes = np.minimum(boxes[is_missed], size * 2).astype(np.float32)
         ones = np.ones(len(boxes), np.float32)
         found = Detections.untracked(boxes, ones, np.zeros(len(boxes), np.int64))
@@ -83,6 +86,8 @@ def _has_outlines(picture: Image, background: Image, box: Floats) -> bool:
 def _joined(patches: Floats) -> Floats:
     grown = patches + np.array([-_NEAR_PX, -_NEAR_PX, _NEAR_PX, _NEAR_PX])
     count, group = connected_components(overlaps(grown, patches) > 0) if len(patches) else (0, [])
-    members = (patches[np.equal(group, number)] for number in range(count))
-    joined = [np.hstack([each[:, :2].min(axis=0), each[:, 2:].max(axis=0)]) for each in members]
+    joined: list[Floats] = []
+    for members in (patches[np.equal(group, number)] for number in range(count)):
+        whole = np.hstack([members[:, :2].min(axis=0), members[:, 2:].max(axis=0)])[None]
+        joined.extend(whole if areas(members).sum() >= _JOINED_SHARE * areas(whole) else members)
     return np.array(joined, np.float32).reshape(-1, 4)

@@ -98,6 +98,7 @@ class StageOut(BaseModel):
     agreement: ScoreOut | None
     impact: float | None
     activity: str
+    objects: tuple[str, ...]
 
 
 class TrustOut(BaseModel):
@@ -106,6 +107,7 @@ class TrustOut(BaseModel):
     objects: int
     needed_objects: int
     recall: float | None
+    own: bool
 
 
 class DetectorOut(BaseModel):
@@ -163,5 +165,8 @@ def camera_out(camera: CameraStatus) -> CameraOut:
 
 
 def _detector_out(detector: DetectorStatus) -> DetectorOut:
-    classes = [filled(TrustOut, each, trusted=each.is_trusted) for each in detector.classes]
+    classes = [
+        filled(TrustOut, each, trusted=each.is_trusted, own=each.is_own)
+        for each in detector.classes
+    ]
     return filled(DetectorOut, detector, strained=detector.is_strained, classes=classes)

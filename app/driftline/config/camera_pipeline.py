@@ -24,7 +24,7 @@ def camera_pipeline(spec: CameraSpec, written: Pipeline | None = None) -> Pipeli
     written = written or load_pipeline(spec.pipeline)
     if spec.looks_for is None and not spec.lessons and not any(x.lesson for x in spec.regions):
         return written
-    detect = written.detect and _detect(written.detect, spec)
+    detect = written.detect and _detect(written.detect, written.classifiers, spec)
     stages = {stage.name: stage for stage in written.classifiers}
     for lesson in spec.lessons:
         if lesson.kind is not LessonKind.OBJECT:
@@ -51,8 +51,15 @@ def _general() -> Pipeline:
     return load_pipeline("general")
 
 
-def _detect(stage: DetectStage, spec: CameraSpec) -> DetectStage | None:
-    chosen = stage.objects if spec.looks_for is None else _chosen(stage, spec.looks_for)
+def _detect(
+    stage: DetectStage, classifiers: Collection[ClassifyStage], spec: CameraSpec
+) -> DetectStage | None:
+    chosen = list(stage.objects)
+    if (names := spec.looks_for) is not None:
+        # With `vehicle`, cars are reported already, and what was taught about them must go on.
+        working = (x for x in classifiers if x.upstream == stage.name and x.select in names)
+        told_apart = {name for x in working for name in x.classes} - set(stage.labels)
+        chosen = _chosen(stage, [name for name in names if name not in told_apart])
     objects = {each.label: each for each in chosen}
     for lesson in spec.lessons:
         if lesson.kind is LessonKind.OBJECT:

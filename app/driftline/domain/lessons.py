@@ -42,7 +42,8 @@ def marked_boxes(sample: Sample) -> Iterator[MarkedBox]:
         yield from (marked for index, marked in boxes if index not in answer.wrong)
     elif box := sample.box:
         yield MarkedBox(box, answer.label, answer.kind)
-    yield from answer.missed
+    # An imported object is both the crop and a drawn box.
+    yield from (x for x in answer.missed if (x.box, x.label) != (sample.box, answer.label))
 
 
 def examples_in(sample: Sample, lesson: Lesson) -> list[MarkedBox]:

@@ -2,9 +2,24 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from driftline.domain.lessons import Lesson, LessonKind
 from driftline.domain.samples import Answer, MarkedBox, Reason, Sample, SampleKind
+
+
+class Rename(NamedTuple):
+    """One that a model's stored versions have yet to take."""
+
+    old: str
+    new: str
+    is_object: bool
+
+
+def renamed(names: Iterable[str], renames: Iterable[Rename]) -> tuple[str, ...]:
+    for old, new, _ in renames:
+        names = [new if name == old else name for name in names]
+    return tuple(names)
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,7 +34,7 @@ class Relabelling:
     is_whole: bool = False
     """Whether the lesson goes, or as an object takes the new name."""
     detect: str = "detect"
-    """The stage that is left with a sample's drawn boxes once its own crop has been removed."""
+    """The detect stage, which keeps a sample's drawn boxes once its own crop has been removed."""
 
     def names(self, names: Iterable[str]) -> tuple[str, ...]:
         changed = (self.new if name in self.old else name for name in names)

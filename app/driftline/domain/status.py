@@ -24,6 +24,8 @@ class StageStatus:
     impact: float | None
     """The agreement that drift has cost this stage. None while there is no drift."""
     activity: Literal["idle", "labelling", "training", "pinned"]
+    objects: tuple[str, ...] = ()
+    """Those that reach a classify stage."""
 
 
 DetectorRung: TypeAlias = Literal["student", "both", "teacher", "late"]
@@ -42,6 +44,8 @@ class ClassTrust:
     needed_objects: int
     recall: float | None
     """The share that it has lately found, of the moving ones that the teacher was sure of."""
+    is_own: bool = False
+    """Only people teach it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,6 +17,7 @@ from driftline.engine.detector_status import detector_status
 from driftline.engine.running_camera import RunningCamera
 from driftline.learning.answer_pictures import AnswerPictures
 from driftline.learning.classifier import ClassifierLearner
+from driftline.learning.crop_examples import objects_of
 from driftline.learning.detector import DetectorLearner
 from driftline.learning.examiners import Examiner, StudentExaminer
 from driftline.learning.learner import Learner
@@ -102,6 +103,7 @@ def _stage_status(camera: RunningCamera, learner: Learner[Any]) -> StageStatus:
         learner.progress.agreement,
         learner.progress.impact,
         activity,
+        objects_of(camera.pipeline, classifier.stage) if classifier else (),
     )
 
 

@@ -16,8 +16,11 @@ def detector_status(camera: RunningCamera) -> DetectorStatus | None:
     if learner is None or camera.reader is None:
         return None
     trusted = camera.learning.guidance.trusted if camera.learning.has_student else frozenset()
+    own = learner.stage.untaught
     classes = tuple(
-        ClassTrust(name, label in trusted, record.objects, NEEDED_OBJECTS, record.recall)
+        ClassTrust(
+            name, label in trusted, record.objects, NEEDED_OBJECTS, record.recall, label in own
+        )
         for label, (name, record) in enumerate(
             zip(learner.stage.labels, learner.trust.records, strict=True)
         )

@@ -11,7 +11,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from driftline.adaptation.heads import rename_classes
 from driftline.adaptation.policies import make_policy
 from driftline.analytics.masks import Masks
 from driftline.camera.batches import prepare_models
@@ -60,6 +59,7 @@ from driftline.execution.model_store import ModelStore
 from driftline.execution.scheduler_log import SchedulerLog
 from driftline.learning.learner import Learner
 from driftline.learning.lending import Lender
+from driftline.learning.renaming import rename_in_version
 from driftline.learning.teacher.pool import TeacherPool
 from driftline.learning.timeline import CameraTimeline
 from driftline.learning.wiring import build_learning
@@ -327,7 +327,7 @@ class Engine:
             pipeline = Pipeline(spec.pipeline, None, ())
             failure = error
         await self._events.open(spec)
-        await self.disk(apply_renames, self.store, spec.name, rename_classes)
+        await self.disk(apply_renames, self.store, spec.name, rename_in_version)
         camera = self._build(spec, pipeline)
         await camera.learning.open(pipeline.name)
         if failure:

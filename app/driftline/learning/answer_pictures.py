@@ -1,7 +1,10 @@
 """The pictures that go with people's answers."""
 
+from collections.abc import Sequence
+
 from driftline.domain.arrays import Image
 from driftline.domain.errors import NotFoundError
+from driftline.domain.samples import Sample
 from driftline.media.pictures import decode_jpeg
 from driftline.storage.blobs import BlobStore
 from driftline.storage.reading import read_blob
@@ -14,6 +17,7 @@ class AnswerPictures:
         self._blobs = blobs
         self._lost: set[str] = set()
         self._told: set[str] = set()
+        """Or not worth telling of."""
 
     def get(self, key: str) -> Image | None:
         """None if it is missing or damaged. For any thread."""
@@ -22,6 +26,11 @@ class AnswerPictures:
         except NotFoundError:
             self._lost.add(key)
             return None
+
+    def note_answers(self, samples: Sequence[Sample]) -> None:
+        """A deleted label takes its picture along, perhaps while learning is about to read it."""
+        self._told.update(x.question.image_key for x in samples if x.answer is None)
+        self._told -= {x.question.image_key for x in samples if x.answer} - self._lost
 
     def take_news(self) -> list[str]:
         """What to tell the user of the pictures lost since the last call."""

@@ -20,6 +20,7 @@ from driftline.domain.boxes import SAME_OBJECT_IOU, iou
 from driftline.domain.history import MarkKind
 from driftline.domain.results import Standing
 from driftline.domain.samples import Sample
+from driftline.learning.answer_pictures import AnswerPictures
 from driftline.learning.classifier import ClassifierLearner
 from driftline.learning.conditions import ConditionSwitcher
 from driftline.learning.detector import DetectorLearner
@@ -48,6 +49,7 @@ class CameraLearning:
     _demand: LabelDemand
     _questions: QuestionWriter
     _read_answers: Callable[[], Awaitable[Sequence[Sample]]]
+    _pictures: AnswerPictures
     _take_damage: Callable[[], list[str]]
     """What has been found wrong with stored files, off the event loop."""
     _on_late_labels: Callable[[DetectedFrame, Labels, Sequence[Standing]], None]
@@ -197,6 +199,7 @@ class CameraLearning:
     def learn_from(self, samples: Sequence[Sample]) -> None:
         """The answers are on the disk already, so one that is missed here is read at a start."""
         self._questions.note_answer()
+        self._pictures.note_answers(samples)
         if self._running:
             self._start(self._learn_from(samples, self.learners))
 
@@ -283,7 +286,7 @@ class CameraLearning:
             self.teacher.poke()
 
     def _report_damage(self) -> None:
-        for text in self._take_damage():
+        for text in self._take_damage() + self._pictures.take_news():
             self.timeline.mark(MarkKind.DAMAGE, text)
 
     def _report(self) -> None:

@@ -1,19 +1,24 @@
 """A camera's questions about what its detector missed: when to ask, and when to stop."""
 
 import math
+from collections import deque
 from collections.abc import Sequence
 
 import numpy as np
 
 from driftline.analytics.misses import MissFinder
 from driftline.camera.stage_results import DetectedFrame
-from driftline.domain.boxes import Box, as_box, lie_within, overlaps
+from driftline.domain.arrays import Floats
+from driftline.domain.boxes import Box, as_box, lie_within
 from driftline.domain.pipeline import DetectStage
 from driftline.domain.rulings import Ruling
 
 _GAP_S = {True: 0.5, False: 20.0}
 """Between two, by whether the camera is asking eagerly."""
 _REMEMBERED = 300  # As many as may wait in the queue.
+_LOOKS_KEPT = 200
+_UNLIKE = 0.7
+"""In `_looks_of`: twice as wide, or a third of the picture away."""
 
 
 class MissQuestions:
@@ -25,11 +30,18 @@ class MissQuestions:
         self._asked_s = -math.inf
         self._open: dict[int, tuple[int, Box]] = {}
         """By frame: the sample, and its proposed box."""
+        self._looks: dict[int, deque[Floats]] = {}
+        """By label: those of the latest visitors."""
 
     def see(self, detected: DetectedFrame) -> None:
         if detected.unexplained is not None:
             reported = detected.found.boxes[detected.found.labels >= 0]
             self._finder.see(detected.unexplained, reported, detected.size, detected.frame.time_s)
+        if detected.appearances:  # Visitors that are due for a description, so not at each frame.
+            found = detected.found[np.array(list(detected.appearances))]
+            looks = _looks_of(found.boxes, detected.size)
+            for label, look in zip(found.labels.tolist(), looks, strict=True):
+                self._looks.setdefault(label, deque(maxlen=_LOOKS_KEPT)).append(look)
 
     def propose(
         self, detected: DetectedFrame, *, eager: bool, again: bool
@@ -46,10 +58,21 @@ class MissQuestions:
         if box is None:
             return None
         self._asked_s = time_s
+        return as_box(box), self._stage.labels[self._guess(box, detected)]
+
+    def _guess(self, box: Floats, detected: DetectedFrame) -> int:
+        """The object of which a part was found, or else the one of most like size and place."""
         found = detected.found[detected.found.labels >= 0]
-        near = overlaps(box[None], found.boxes)[0]
-        label = found.labels[near.argmax()] if near.any() else min(self._stage.untaught, default=0)
-        return as_box(box), self._stage.labels[label]
+        if len(parts := found.labels[lie_within(found.boxes, box[None])[:, 0]]):
+            return int(parts[0])
+        look = _looks_of(box[None], detected.size)
+        distances = {
+            label: float(np.linalg.norm(np.array(looks) - look, axis=1).min())
+            for label, looks in self._looks.items()
+        }
+        for label in sorted(self._stage.untaught):  # Its student may have found none yet.
+            distances.setdefault(label, _UNLIKE)
+        return min(distances, key=distances.__getitem__, default=0)
 
     def note_asked(self, sample: int, frame: int, box: Box) -> None:
         self._open[frame] = sample, box
@@ -67,3 +90,8 @@ class MissQuestions:
                     del self._open[frame]
                     settled.append(sample)
         return settled
+
+
+def _looks_of(boxes: Floats, size: tuple[int, int]) -> Floats:
+    sides = np.log(np.maximum(boxes[:, 2:] - boxes[:, :2], 1))
+    return np.hstack([sides, (boxes[:, :2] + boxes[:, 2:]) / size])

@@ -29,6 +29,9 @@ class StudentJudge:
         self.held_out = HeldOutFrames()
         self.served_corrections = 0
         """The `corrections` of the candidate that now serves."""
+        self._lost = 0.0
+        self._lost_on: object = None
+        """The held-out boxes that versions have given up since these corrections last changed."""
 
     def later(self, candidate: Candidate, *, is_first: bool) -> list[FrameExample] | None:
         """The teacher's frames to judge it on. None until they are enough."""
@@ -52,14 +55,22 @@ class StudentJudge:
             is_unproven = self._is_peoples(candidate) and evidence.later.count < gate.ENOUGH
             if is_unproven and await self._forgets(candidate, serving, store):
                 return gate.Verdict(False, None, None), evidence
-            judge = gate.judge_corrected if self._knows_more(candidate) else gate.judge
-            return judge(evidence), evidence
+            if self._knows_more(candidate):
+                return self._judge_corrected(evidence, condition), evidence
+            return gate.judge(evidence), evidence
         if not self._is_peoples(candidate):
             return gate.judge_first(evidence.later.candidate, candidate.steps), evidence
         shown = self._answers.examples(condition, held_out=False)[-_LATEST_ANSWERS:]
         fit, _ = await self._slack.run(try_out(candidate.weights, shown, stage))
         has_learned = fit.right > 0 and fit.value >= gate.FIRST_AGREEMENT
         return gate.Verdict(has_learned, None, None), evidence
+
+    def _judge_corrected(self, evidence: gate.Evidence, condition: int) -> gate.Verdict:
+        if (corrections := self._answers.corrections(condition)) != self._lost_on:
+            self._lost, self._lost_on = 0.0, corrections
+        verdict = gate.judge_corrected(evidence, self._lost)
+        self._lost = max(self._lost + evidence.trusted.lost * verdict.promote, 0.0)
+        return verdict
 
     async def _forgets(self, candidate: Candidate, serving: Weights, store: ReplayStore) -> bool:
         """Learning a new object must not cost it the teacher's."""

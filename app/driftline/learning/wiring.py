@@ -144,7 +144,7 @@ def build_learning(
 
     def take_damage() -> list[str]:
         teachers = [teacher.repairs.pop(0) for _ in list(teacher.repairs)] if teacher else []
-        return models.take_repairs(pipeline) + teachers + pictures.take_news()
+        return models.take_repairs(pipeline) + teachers
 
     demand = LabelDemand()
     on_change = questions.note_drift, demand.hurry
@@ -160,6 +160,7 @@ def build_learning(
         demand,
         questions,
         read_answers,
+        pictures,
         take_damage,
         on_late_labels,
     )

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, delete, select, update
 from driftline.domain.errors import ConflictError
 from driftline.domain.lessons import Lesson, LessonKind
 from driftline.domain.pipeline import UNKNOWN
-from driftline.domain.relabelling import Relabelling
+from driftline.domain.relabelling import Relabelling, Rename
 from driftline.storage.blob_rows import delete_rows
 from driftline.storage.cameras import read_cameras, write_camera
 from driftline.storage.class_filters import follow_in_filters
@@ -33,7 +33,8 @@ def relabel(
     with store.database.write() as connection:
         from_file = follow_in_filters(connection, change, cameras, used_elsewhere)
         _change_lessons(connection, change)
-        if change.lesson.kind is not LessonKind.OBJECT:
+        # A student has an output for each object, so only a new name can be given to one.
+        if change.lesson.kind is not LessonKind.OBJECT or (change.new and not change.is_merge):
             _change_models(connection, change, cameras)
         unused = _change_samples(connection, change, cameras)
     store.blobs.delete_all(unused)
@@ -75,9 +76,11 @@ def _change_lessons(connection: Connection, change: Relabelling) -> None:
 
 
 def _change_models(connection: Connection, change: Relabelling, cameras: Collection[str]) -> None:
-    used = select(camera_models.c.model).filter_by(stage=change.lesson.name)
+    is_object = change.lesson.kind is LessonKind.OBJECT
+    stage = change.detect if is_object else change.lesson.name
+    used = select(camera_models.c.model).filter_by(stage=stage)
     of_stage = models.c.id.in_(used.where(camera_models.c.camera.in_(cameras)))
-    renames = [[old, change.new or UNKNOWN] for old in change.old]
+    renames = [Rename(old, change.new or UNKNOWN, is_object) for old in change.old]
     for row in connection.execute(select(models).where(of_stage)).all():
         values = {"classes": change.names(row.classes), "renames": (row.renames or []) + renames}
         connection.execute(update(models).filter_by(id=row.id).values(values))

@@ -75,7 +75,7 @@ models = Table(
     Column("classes", Json, nullable=False),
     Column("last_number", Integer, nullable=False),
     Column("state", Json, nullable=False),
-    # Pairs of an old and a new class name, which its versions take when its camera next starts.
+    # The changes of name that its versions take when its camera next starts.
     Column("renames", Json),
 )
 

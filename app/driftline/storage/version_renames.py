@@ -1,4 +1,4 @@
-"""Gives stored versions the class names that people have changed since they were trained.
+"""Gives stored versions the names that people have changed since they were trained.
 
 That waits for a camera's next start, since one that runs may yet store a version with old names.
 """
@@ -10,13 +10,14 @@ from functools import partial
 from sqlalchemy import Connection, select, update
 
 from driftline.domain.errors import NotFoundError
+from driftline.domain.relabelling import Rename
 from driftline.storage.blobs import new_key
 from driftline.storage.reading import read_blob
 from driftline.storage.store import Store
 from driftline.storage.tables import camera_models, models, versions
 
-Renames = Sequence[tuple[str, str]]
-"""Old and new names, in the order of the changes."""
+Renames = Sequence[Rename]
+"""In the order of the changes."""
 
 
 def has_renames(store: Store, camera: str) -> bool:
@@ -47,4 +48,4 @@ def apply_renames(store: Store, camera: str, rename: Callable[[Renames, bytes], 
 def _pending(connection: Connection, camera: str) -> dict[str, Renames]:
     own = select(camera_models.c.model).filter_by(camera=camera)
     query = select(models).where(models.c.id.in_(own), models.c.renames.is_not(None))
-    return {row.id: row.renames for row in connection.execute(query)}
+    return {row.id: [Rename(*x) for x in row.renames] for row in connection.execute(query)}

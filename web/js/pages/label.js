@@ -4,7 +4,7 @@ import { count } from "../format.js";
 import { cropGrid } from "../parts/crop-grid.js";
 import { labelFileButtons } from "../parts/label-files.js";
 import { labelLibrary, libraryLink } from "../parts/label-library.js";
-import { cameraPicker, card, pageHead } from "../parts/layout.js";
+import { cameraPicker, card, link, pageHead } from "../parts/layout.js";
 import { queueView } from "../parts/queue-view.js";
 import { figure, gainList, winners } from "../parts/scores.js";
 import { cameraNamed, site } from "../site.js";
@@ -37,6 +37,8 @@ export function labelPage({ signal, camera: asked, parameters }) {
   ];
 }
 
+const MOST_STAGES = 8;
+
 /** A way to answer samples, and beside it what the answers have done. */
 function answering(openView, { signal, camera }) {
   const status = h("p", { role: "status" });
@@ -58,9 +60,11 @@ function answering(openView, { signal, camera }) {
     render(
       gains,
       gainList(
-        taught.slice(0, 3),
+        taught.slice(0, MOST_STAGES),
         "A model trained on people’s labels appears here once it serves.",
       ),
+      taught.length > MOST_STAGES &&
+        h("a.link", { href: link("models", camera) }, `${taught.length - MOST_STAGES} more`),
     );
     const row = ({ camera: name, stage: stageName, score }) =>
       h(

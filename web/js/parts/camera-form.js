@@ -170,7 +170,10 @@ export async function cameraForm(existing) {
 
   function changed() {
     about.textContent = pipelines.find(({ name }) => name === fields.pipeline.value).description;
-    advise();
+    // A press on Add leaves a field, and advice must not move the button from under it.
+    if (form.matches(":active"))
+      addEventListener("pointerup", () => setTimeout(advise), { once: true });
+    else advise();
   }
 
   function usePreset(value) {

@@ -51,7 +51,7 @@ export function trustNote(camera) {
   return h("p.notice.trust", { class: strained ? "warn" : "info" }, `${reason} ${advice}`.trim());
 }
 
-function trustRow({ name, trusted, objects, needed_objects, recall }, rung) {
+function trustRow({ name, trusted, objects, needed_objects, recall, own }, rung) {
   const record = [
     objects > 0 &&
       objects < needed_objects &&
@@ -65,7 +65,8 @@ function trustRow({ name, trusted, objects, needed_objects, recall }, rung) {
       ".row",
       h("b.clip.grow", name),
       // Where the machine affords the teacher for everything, a trusted student only stands by.
-      trusted && rung !== "teacher" ? pill("good", "Student") : pill("info", "Teacher"),
+      own && pill("violet", "Your examples"),
+      !own && (trusted && rung !== "teacher" ? pill("good", "Student") : pill("info", "Teacher")),
     ),
     record.length > 0 && h("p.hint", `The student ${record.join(", and ")}.`),
   );

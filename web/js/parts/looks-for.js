@@ -90,6 +90,7 @@ async function looksForDialog(camera) {
         ),
       others.length > 0 && [
         further,
+        h("p.hint", "Without its group, a class such as car is a new object and is learned anew."),
         h("input", { type: "search", placeholder: "Find", "aria-label": "Find", oninput: search }),
       ],
     ],

@@ -1,5 +1,6 @@
 // The part of the teaching dialog that says what a box is.
 import { h, render } from "../dom.js";
+import { NOT_AN_OBJECT } from "./label-choices.js";
 import { field } from "./layout.js";
 
 const KINDS = {
@@ -24,6 +25,8 @@ export function teachFields({ camera, lessons, onName, onRegion }) {
     subject: null,
     lesson: NEW,
   };
+  /** What the camera took the box for, if it reported it. */
+  let seenAs;
   const node = h(".stack");
   const typed = (name) => node.querySelector(`input[name=${name}]`)?.value.trim() ?? "";
   const text = (title, name, placeholder, hint) =>
@@ -38,6 +41,27 @@ export function teachFields({ camera, lessons, onName, onRegion }) {
     Object.assign(chosen, values);
     draw();
     if ("region" in values || "kind" in values) onRegion();
+  }
+
+  /** A stage of vehicles is no place for a person, so the choices go with the box. */
+  function follow(label) {
+    seenAs = label;
+    const fits = ({ objects }) => objects.includes(label);
+    const stage = objectStages().find(({ name }) => name === chosen.stage);
+    if (label && stage && !fits(stage)) chosen.stage = objectStages().find(fits)?.name ?? NEW;
+    if (label && objectOf(chosen.subject) !== label) chosen.subject = label;
+    draw();
+  }
+
+  const objectOf = (name) =>
+    objectStages().find(({ classes }) => classes.includes(name))?.objects[0] ?? name;
+
+  function renaming() {
+    const stage = objectStages().find(({ name }) => name === chosen.stage);
+    const objects = stage?.objects ?? [objectOf(chosen.subject ?? subjects()[0])];
+    if (!seenAs || objects.includes(seenAs)) return null;
+    const told = `The camera took this box for ${seenAs}. This also teaches that it is ${objects[0]}.`;
+    return keyed("renaming", h("p.notice.warn", told));
   }
 
   function menu(title, name, options) {
@@ -61,7 +85,10 @@ export function teachFields({ camera, lessons, onName, onRegion }) {
   }
 
   function names() {
-    if (chosen.kind === "object") return camera().looks_for;
+    const isOn = ({ kind, name }) => kind === "object" && camera().lessons.includes(name);
+    const own = lessons().filter(isOn);
+    if (chosen.kind === "object")
+      return distinct([...camera().looks_for, ...own.map(({ name }) => name)]);
     const stage = camera().stages.find(({ name }) => name === stageName());
     const lesson = lessons().find(({ name }) => name === stageName());
     return stage?.classes ?? lesson?.classes.map(({ name }) => name) ?? [];
@@ -80,6 +107,7 @@ export function teachFields({ camera, lessons, onName, onRegion }) {
         subjects().map((name) => [name, name]),
       ),
     ],
+    renaming(),
   ];
 
   const stateFields = () => [
@@ -132,6 +160,7 @@ export function teachFields({ camera, lessons, onName, onRegion }) {
 
   /** What to send for an example of `name`, which is the typed one unless it is given. */
   function example(name = typed("name")) {
+    if (name === NOT_AN_OBJECT) return { kind: "object", name };
     const { kind, stage, region, subject, lesson } = chosen;
     const required = (value, what) => {
       if (!value) throw new Error(`Give the ${what} a name.`);
@@ -158,12 +187,19 @@ export function teachFields({ camera, lessons, onName, onRegion }) {
     draw();
   }
 
+  function forgetRemoved() {
+    const kept = (all, name) => (all.some((each) => each.name === name) ? name : NEW);
+    choose({ stage: kept(objectStages(), chosen.stage), region: kept(regions(), chosen.region) });
+  }
+
   draw();
   return {
     node,
     choose,
+    follow,
     example,
     taught,
+    forgetRemoved,
     chosen,
     region: () => chosen.kind === "state" && regions().find(({ name }) => name === chosen.region),
   };

@@ -4,12 +4,21 @@ import { h, render } from "../dom.js";
 import { cameraNamed, refresh } from "../site.js";
 import { boxEditor } from "./box-editor.js";
 import { dialog } from "./dialogs.js";
+import { NOT_AN_OBJECT } from "./label-choices.js";
 import { lessonNeeds } from "./lesson-progress.js";
 import { teachFields } from "./teach-fields.js";
 
 /** A press that moves less on the screen is a click. */
 const CLICK_PX = 4;
 const area = ([x1, y1, x2, y2]) => (x2 - x1) * (y2 - y1);
+/** As the server pairs a box with a reported object. */
+const SAME_OBJECT_IOU = 0.3;
+
+function iou(a, b) {
+  const side = (n) => Math.max(Math.min(a[n + 2], b[n + 2]) - Math.max(a[n], b[n]), 0);
+  const shared = side(0) * side(1);
+  return shared / (area(a) + area(b) - shared);
+}
 
 /** On the camera's newest frame, or on the snapshot of the `event` with that id. */
 export async function teachDialog(name, event) {
@@ -29,6 +38,7 @@ export async function teachDialog(name, event) {
   const progress = h(".stack.tight", { role: "status" });
   const problem = h("p.notice.bad", { role: "alert", hidden: true });
   const button = (text, onclick) => h("button", { type: "button", onclick }, text);
+  const reject = button("Not an object", () => guarded(() => teach(NOT_AN_OBJECT)));
   const fields = teachFields({
     camera,
     lessons: () => lessons,
@@ -67,6 +77,7 @@ export async function teachDialog(name, event) {
     const [only] = picture.objects;
     if (event && only?.region) fields.choose({ kind: "state", region: only.region });
     else if (event && only) box = only.box;
+    fields.follow(seenAs());
     draw();
   }
 
@@ -82,9 +93,16 @@ export async function teachDialog(name, event) {
     under.sort((a, b) => area(a.box) - area(b.box))[0]?.onclick();
   }
 
+  function seenAs() {
+    const fit = (found) => (box && !found.region ? iou(found.box, box) : 0);
+    const [best] = picture.objects.toSorted((a, b) => fit(b) - fit(a));
+    return best && fit(best) >= SAME_OBJECT_IOU ? best.label : null;
+  }
+
   function select(drawn) {
     box = drawn;
     if (fields.region()) fields.choose({ region: "" });
+    fields.follow(seenAs());
     draw();
   }
 
@@ -122,6 +140,7 @@ export async function teachDialog(name, event) {
       ...(target() ? [{ box: target(), kind: "asked", ...(!fields.region() && mendable) }] : []),
       ...named.map((each) => ({ ...each, kind: "drawn" })),
     ]);
+    reject.hidden = isOfRegions;
     render(
       progress,
       last &&
@@ -139,13 +158,27 @@ export async function teachDialog(name, event) {
     if (example.region && named.some(({ region }) => region === example.region))
       throw new Error("This picture has that region’s state already. Take a new picture.");
     const saved = await call("POST", `${path}/examples`, { ...example, picture: picture.id });
-    last = { ...example, samples: saved.samples };
     lesson = saved.lesson;
+    last = { ...example, samples: saved.samples, before: lessons };
     named.push({ box: example.box, text: example.name, region: example.region });
     box = null;
-    await refresh();
+    [lessons] = await Promise.all([get("/api/lessons"), refresh()]);
     fields.taught(example, lesson);
+    fields.follow(null);
     draw();
+  }
+
+  /** A name that came with the undone example, such as a misspelt one, goes with it. */
+  async function removeAdded({ name: said, before }) {
+    const find = (all, name) => all.find((each) => each.name === name);
+    const now = find(await get("/api/lessons"), lesson?.name);
+    const added = now && find(now.classes, said);
+    if (!added?.editable || added.examples) return;
+    const route = url`/api/lessons/${now.name}`;
+    const earlier = find(before, now.name);
+    if (!earlier && now.classes.every(({ examples }) => !examples)) await call("DELETE", route);
+    else if (earlier && !find(earlier.classes, said))
+      await call("DELETE", route + url`/classes/${said}`);
   }
 
   const undoLast = () =>
@@ -153,9 +186,12 @@ export async function teachDialog(name, event) {
       const stored = await Promise.all(last.samples.map((id) => get(`/api/samples/${id}`)));
       const samples = stored.map(({ id, answered_at }) => ({ id, answered_at }));
       await call("POST", "/api/labels/delete", { samples });
-      named = named.filter((each) => each.box !== last.box);
+      const undone = last;
+      named = named.filter((each) => each.box !== undone.box);
       last = null;
-      lessons = await get("/api/lessons");
+      await removeAdded(undone);
+      [lessons] = await Promise.all([get("/api/lessons"), refresh()]);
+      fields.forgetRemoved();
       lesson = lessons.find(({ name }) => name === lesson?.name);
       draw();
     });
@@ -182,7 +218,7 @@ export async function teachDialog(name, event) {
           button("New picture", retake),
         ),
       ),
-      h(".stack", fields.node, h("button.primary", "Teach"), problem, progress),
+      h(".stack", fields.node, h("button.primary", "Teach"), reject, problem, progress),
     ),
   });
   form.onsubmit = (submitted) => {

@@ -20,7 +20,7 @@ from driftline.domain.cameras import CameraSpec, Region
 from driftline.domain.errors import ConfigError, ConflictError
 from driftline.domain.lessons import Lesson, LessonKind, with_classes
 from driftline.domain.pipeline import REGIONS
-from driftline.domain.samples import Answer, Question, Reason, Sample
+from driftline.domain.samples import NOT_AN_OBJECT, Answer, Question, Reason, Sample
 
 _LEAST_SIDE_PX = 4
 
@@ -83,6 +83,8 @@ class _Example:
         return detect.labels if detect else ()
 
     async def of_object(self, entries: dict[str, Entry]) -> _Taught:
+        if self._body.name == NOT_AN_OBJECT and (stage := self._vocabulary.pipeline.detect):
+            return stage.name, [(self._question(stage.name, self._body.box), Answer(NOT_AN_OBJECT))]
         name = _spelled(check_class_name(tidy(self._body.name)), [*self._objects, *entries])
         if name not in self._objects:
             self._check_unused([name], None)
