@@ -152,6 +152,16 @@ def test_video_falls_back_to_mjpeg_where_a_call_is_answered_but_never_connects(p
     expect_mjpeg(page)
 
 
+def test_the_first_press_on_add_counts_although_it_leaves_the_source_field(page):
+    go(page, "Cameras")
+    button(page, "Add camera").click()
+    page.get_by_label("Name").fill("porch")
+    page.get_by_label("Pipeline").select_option("parking")
+    page.get_by_label("Source").press_sequentially("sample:day")
+    button(page, "Add").click(delay=100)
+    expect(page.get_by_role("link", name="porch", exact=True)).to_be_visible()
+
+
 def test_a_webcam_feeds_a_camera_on_which_regions_are_drawn_until_it_goes_stale(page):
     go(page, "Cameras")
     button(page, "Add camera").click()

@@ -237,10 +237,7 @@ async def test_a_drawn_box_teaches_the_detector_and_the_classifier(learned_dir):
             return all(model.versions[0].people_labels for model in await engine.models())
 
         await until(both_have_learned)
-        assert (
-            "shed"
-            in engine.running[NAME].learning.classifiers["type"].versions.current.heads.classes
-        )
+        assert "shed" in engine.running[NAME].learning.classifiers["type"].versions.current.classes
 
         for model in await engine.models():
             exported = await engine.export_onnx(NAME, model.stage, model.versions[0].number)
