@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 from driftline.adaptation.examples import FrameExample
+from driftline.config.pipelines import load_pipeline
 from tests.support.car_park import car_park
 from tests.support.clips import write_clip
 from tests.support.command import LIMIT_S, driftline, lines, started
@@ -121,7 +122,8 @@ def test_a_signal_ends_a_run_with_whole_lines_and_no_orphan(number, data_dir, tm
     assert out.read_text().endswith("\n")
     assert "Traceback" not in log.read_text()
     assert labelled()
-    assert all(FrameExample.from_bytes(path.read_bytes(), path.name) for path in labelled())
+    stage = load_pipeline("traffic").detect
+    assert all(FrameExample.from_bytes(x.read_bytes(), x.name, stage) for x in labelled())
 
 
 def test_installed_from_a_wheel_it_runs_outside_the_checkout(clip, learned_dir, tmp_path):

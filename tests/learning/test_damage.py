@@ -10,7 +10,7 @@ from driftline.domain.cameras import CameraState
 from driftline.domain.errors import DamagedError, OutageError
 from driftline.domain.history import MarkKind
 from driftline.domain.results import Status
-from driftline.domain.samples import Answer, SampleKind
+from driftline.domain.samples import Answer
 from driftline.domain.versions import VersionState
 from driftline.storage.folder_blobs import FolderBlobStore
 from driftline.storage.store import Store
@@ -141,7 +141,7 @@ async def test_an_outage_is_not_taken_for_damage(learned_dir, serving, monkeypat
 @pytest.mark.parametrize("how", ["missing", "truncated"])
 async def test_lost_crops_frames_and_pictures_cost_no_version_and_no_label(learned_dir, how):
     with Store.open(learned_dir) as store:
-        crops = [s for s in store.samples.queue(limit=500) if s.question.kind is SampleKind.CROP]
+        crops = [s for s in store.samples.queue(limit=500) if s.question.stage == "type"]
         unseen = crops[0]
         seen = next(s for s in crops if s.question.image_key != unseen.question.image_key)
         answered = [store.samples.answer(s.id, Answer("bus")) for s in (unseen, seen)]

@@ -1,5 +1,6 @@
 """The work of `driftline serve`: its parts, started in order and stopped in reverse."""
 
+import logging
 import socket
 from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
@@ -21,6 +22,8 @@ from driftline.storage.store import Store
 
 if TYPE_CHECKING:
     from driftline.cluster.head import ClusterSite
+
+log = logging.getLogger(__name__)
 
 
 async def serve_site(
@@ -53,6 +56,6 @@ async def serve_site(
             server.serve(listener, site, store, settings, models)
         )
         for line in await in_thread(looking_for, [camera.spec for camera in site.cameras()]):
-            print(line, "Choose other objects on the camera's page.")
+            log.info("%s Choose other objects on the camera's page.", line)
         print(f"Driftline is running. Open {link}", flush=True)
         await report_to_systemd(lambda: engine.dispatcher.is_healthy)
