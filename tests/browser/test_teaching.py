@@ -120,7 +120,8 @@ class Teaching:
 
     def send(self, by):
         with self.page.expect_response("**/examples") as reply:
-            button(self.dialog, by).click()
+            # A reported box is a button too, and may have the same name.
+            button(self.dialog, by).and_(self.page.locator(":not(.box)")).click()
         assert reply.value.ok, reply.value.text()
         expect(self.dialog.locator("[aria-busy]")).to_have_count(0)
         return reply.value.json()["lesson"]
