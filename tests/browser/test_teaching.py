@@ -130,6 +130,8 @@ class Teaching:
         button(self.dialog, kind).click()
         if box:
             self.drag(box)
+        if kind == "A class":  # A young student may have taken the vehicle for a balloon.
+            self.choose("Stage", "owner")
         return self.send(name)
 
 

@@ -27,6 +27,8 @@ export function teachFields({ camera, lessons, onName, onRegion }) {
   };
   /** What the camera took the box for, if it reported it. */
   let seenAs;
+  /** The stage that was last chosen or taught, which comes back with a box that fits it. */
+  let wanted = chosen.stage;
   const node = h(".stack");
   const typed = (name) => node.querySelector(`input[name=${name}]`)?.value.trim() ?? "";
   const text = (title, name, placeholder, hint) =>
@@ -39,6 +41,7 @@ export function teachFields({ camera, lessons, onName, onRegion }) {
 
   function choose(values) {
     Object.assign(chosen, values);
+    wanted = values.stage ?? wanted;
     draw();
     if ("region" in values || "kind" in values) onRegion();
   }
@@ -47,7 +50,8 @@ export function teachFields({ camera, lessons, onName, onRegion }) {
   function follow(label) {
     seenAs = label;
     const fits = ({ objects }) => objects.includes(label);
-    const stage = objectStages().find(({ name }) => name === chosen.stage);
+    const stage = objectStages().find(({ name }) => name === wanted);
+    chosen.stage = wanted;
     if (label && stage && !fits(stage)) chosen.stage = objectStages().find(fits)?.name ?? NEW;
     if (label && objectOf(chosen.subject) !== label) chosen.subject = label;
     draw();
@@ -181,7 +185,7 @@ export function teachFields({ camera, lessons, onName, onRegion }) {
   /** The next example is most likely of the same lesson. */
   function taught({ kind, region }, lesson) {
     node.querySelector("input[name=name]").value = "";
-    if (kind === "class") chosen.stage = lesson.name;
+    if (kind === "class") wanted = chosen.stage = lesson.name;
     if (kind === "state")
       chosen.region = regions().find(({ name }) => name.toLowerCase() === region.toLowerCase()).name;
     draw();
@@ -189,7 +193,7 @@ export function teachFields({ camera, lessons, onName, onRegion }) {
 
   function forgetRemoved() {
     const kept = (all, name) => (all.some((each) => each.name === name) ? name : NEW);
-    choose({ stage: kept(objectStages(), chosen.stage), region: kept(regions(), chosen.region) });
+    choose({ stage: kept(objectStages(), wanted), region: kept(regions(), chosen.region) });
   }
 
   draw();
