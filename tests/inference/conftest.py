@@ -1,8 +1,5 @@
 import pytest
 
-from driftline.inference.trunks.trunk import load_trunk
-from tests.support.tiny_models import RESNET
-
 
 @pytest.fixture(scope="session")
 def model_cache(tmp_path_factory):
@@ -11,4 +8,8 @@ def model_cache(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def trunk(model_cache):
+    # Not at the top, since the GPU tests below this folder run where little is installed.
+    from driftline.inference.trunks.trunk import load_trunk
+    from tests.support.tiny_models import RESNET
+
     return load_trunk(RESNET, model_cache)

@@ -12,8 +12,7 @@ from driftline.config.pipelines import load_pipeline
 from driftline.domain.pipeline import ObjectSpec
 from driftline.domain.samples import Answer, MarkedBox, Sample
 from driftline.execution.memory_budget import MemoryBudget
-from driftline.inference.student import StudentNet, detect_with
-from driftline.inference.student_compiler import net_from
+from driftline.inference.student import StudentNet, detect_with, net_from
 from driftline.learning.answer_pictures import AnswerPictures
 from driftline.learning.frame_answers import FrameAnswers
 from driftline.learning.replay_store import ReplayStore

@@ -12,8 +12,8 @@ from driftline.domain.boxes import iou
 from driftline.domain.pipeline import ObjectSpec
 from driftline.domain.relabelling import Rename
 from driftline.domain.samples import Answer, Reason
-from driftline.inference.student import StudentNet, detect_with
-from driftline.inference.student_compiler import net_from, save_weights
+from driftline.inference.student import StudentNet, detect_with, net_from
+from driftline.inference.student_compiler import save_weights
 from driftline.inference.student_objects import load_student, save_student
 from driftline.learning.renaming import rename_in_version
 from tests.support.engines import NAME, analyse, camera, rung, running, until

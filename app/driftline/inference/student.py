@@ -11,7 +11,6 @@ from typing import TypeAlias
 import cv2
 import numpy as np
 import torch
-from scipy.special import expit
 from torch import nn
 
 from driftline.domain.arrays import Floats, Image
@@ -19,6 +18,7 @@ from driftline.domain.boxes import SAME_BOX_IOU
 from driftline.domain.detections import Detections
 
 Weights: TypeAlias = Mapping[str, torch.Tensor]
+Size: TypeAlias = tuple[int, int]
 
 PEAKS = "peaks"
 """The largest value of each of `StudentNet.activations`, for int8. All 0 means unknown."""
@@ -33,6 +33,7 @@ CONTINUE_SCORE = 0.3
 """The first starts a track. The second only continues one, where a false box is less likely."""
 
 _CONTINUE_LOGIT = math.log(CONTINUE_SCORE / (1 - CONTINUE_SCORE))
+_LEAST_LOGIT = -80.0  # The exponential of much more overflows a float.
 _SQUARE = np.ones((3, 3), np.uint8)
 _INPUT_PIXELS = 105_000  # More finds smaller objects, and costs more on every frame.
 _MAX_ASPECT = 6.0
@@ -106,6 +107,16 @@ class StudentNet(nn.Module):
         return [cells, stem, fine, down, near, far, up, both, self.mix(both)]
 
 
+def label_count(weights: Weights) -> int:
+    return len(weights["head.bias"]) - 4
+
+
+def net_from(weights: Weights) -> StudentNet:
+    net = StudentNet(label_count(weights))
+    net.load_state_dict(weights)
+    return net.to(memory_format=torch.channels_last).eval()
+
+
 def detect_with(net: StudentNet, picture: Image, background: Image) -> Detections:
     """Run a student that has not been compiled. It must be in evaluation mode."""
     with torch.inference_mode():
@@ -128,7 +139,7 @@ def decode(maps: Floats) -> Detections:
     height, width = best.shape
     ys = np.minimum(np.maximum(rows[:, None] + _NEIGHBOURS[:, 0], 0), height - 1)
     xs = np.minimum(np.maximum(columns[:, None] + _NEIGHBOURS[:, 1], 0), width - 1)
-    heat = expit(best[ys, xs])
+    heat = 1 / (1 + np.exp(-np.maximum(best[ys, xs], _LEAST_LOGIT)))
     votes = heat * heat * heat
     near = geometry[:, ys, xs]
     near[0], near[1] = 2 * near[0] + xs, 2 * near[1] + ys

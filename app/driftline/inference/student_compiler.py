@@ -6,19 +6,18 @@ import threading
 import zlib
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TypeAlias
 
 import numpy as np
 import safetensors.torch
 import torch
 
 from driftline.domain.arrays import Floats, Image
-from driftline.domain.detections import Detections
 from driftline.domain.errors import ModelError
 from driftline.domain.manifests import BackendName
 from driftline.inference.backends.architecture import Architecture
 from driftline.inference.backends.interface import Runner, Target
 from driftline.inference.backends.registry import available_backends, get_backend
+from driftline.inference.cuda.partitions import current_partition
 from driftline.inference.network import INT8
 from driftline.inference.patterns import dead_leaves
 from driftline.inference.profiler import ProbeBatch, Trial, fastest, outputs_close, race
@@ -26,16 +25,17 @@ from driftline.inference.student import (
     ACTIVATIONS,
     OBJECTS,
     PEAKS,
+    Size,
     StudentNet,
     Weights,
-    decode,
     input_size,
+    label_count,
+    net_from,
 )
 from driftline.inference.student_export import with_boxes
+from driftline.inference.student_runner import Student as Student
 
 log = logging.getLogger(__name__)
-
-Size: TypeAlias = tuple[int, int]
 
 _WIDESCREEN = input_size(16, 9)
 LOADED_BYTES = 6_000_000
@@ -76,34 +76,6 @@ def _checksum(tensors: Weights) -> torch.Tensor:
     return torch.tensor([zlib.crc32(b"".join(parts))])
 
 
-def label_count(weights: Weights) -> int:
-    return len(weights["head.bias"]) - 4
-
-
-def net_from(weights: Weights) -> StudentNet:
-    net = StudentNet(label_count(weights))
-    net.load_state_dict(weights)
-    return net.to(memory_format=torch.channels_last).eval()
-
-
-class Student:
-    """One version, ready for pictures of one size."""
-
-    def __init__(self, weights: Weights, size: Size, build: Callable[[], Runner]) -> None:
-        self.weights = weights
-        self.size = size
-        self._build = build
-        self._runner: Runner | None = build()
-
-    def detect(self, picture: Image, background: Image) -> Detections:
-        runner = self._runner = self._runner or self._build()
-        return decode(runner(picture[None], background[None])[0][0])
-
-    def unload(self) -> None:
-        """Free nine tenths of its memory, until it is next used."""
-        self._runner = None
-
-
 class StudentCompiler:
     """Shared by a site's cameras. The backends race once, and each shape is traced once."""
 
@@ -116,8 +88,12 @@ class StudentCompiler:
         """Whether integers are faster still."""
         self.cost_ms: float | None = None
 
-    def compile(self, weights: Weights, size: Size) -> Student:
-        return Student(weights, size, partial(self._build, weights, size))
+    def compile(self, weights: Weights, size: Size, *, for_gpu: bool = False) -> Student:
+        """`for_gpu`, or in a GPU's partition, it is compiled only if it comes to run on a CPU."""
+        student = Student(weights, size, partial(self._build, weights, size))
+        if not for_gpu and current_partition() is None:
+            student.load()
+        return student
 
     def calibrate(self, weights: Weights, frames: Sequence[tuple[Image, Image]]) -> Weights:
         """With the peaks that int8 needs, if it then agrees with floats on these frames.

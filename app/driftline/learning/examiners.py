@@ -12,9 +12,9 @@ from driftline.domain.boxes import as_box
 from driftline.domain.pipeline import DetectStage
 from driftline.domain.samples import NOT_AN_OBJECT, MarkedBox, Sample
 from driftline.execution.dispatcher import Steps
-from driftline.inference.student import REPORT_SCORE, detect_with, input_size
-from driftline.inference.student_compiler import net_from
+from driftline.inference.student import REPORT_SCORE, input_size
 from driftline.inference.student_objects import load_student
+from driftline.inference.student_runner import UncompiledStudent
 from driftline.learning import head_rounds
 from driftline.learning.answer_pictures import AnswerPictures
 from driftline.learning.crop_examples import CropExampleMaker
@@ -52,7 +52,7 @@ class StudentExaminer:
         return chosen
 
     def examine(self, weights: bytes, claims: Sequence[Claim]) -> Steps[dict[Claim, str]]:
-        net = net_from(load_student(weights, self._stage))
+        student = UncompiledStudent(load_student(weights, self._stage))
         readings: dict[Claim, str] = {}
         for question, of_one in groupby(claims, lambda claim: claim.sample.question):
             yield
@@ -61,7 +61,7 @@ class StudentExaminer:
             size = input_size(question.width, question.height)
             stored = self._pictures.get(key) if (key := question.background_key) else None
             background = picture if stored is None else stored
-            found = detect_with(net, resize(picture, size), resize(background, size))
+            found = student.detect(resize(picture, size), resize(background, size))
             found = found[found.scores >= REPORT_SCORE]
             boxes = found.boxes * ((question.width / size[0], question.height / size[1]) * 2)
             labels = [self._stage.labels[label] for label in found.labels]

@@ -11,8 +11,8 @@ from driftline.adaptation.gate import Contest, Evidence
 from driftline.adaptation.plan import RoundSize
 from driftline.domain.pipeline import DetectStage
 from driftline.execution.dispatcher import Steps
-from driftline.inference.student import REPORT_SCORE, Weights, detect_with
-from driftline.inference.student_compiler import net_from
+from driftline.inference.student import REPORT_SCORE, Weights
+from driftline.inference.student_runner import UncompiledStudent
 from driftline.inference.training.patches import PatchSampler
 from driftline.inference.training.student_trainer import StudentTrainer
 
@@ -47,9 +47,9 @@ def try_out(
     """A student's tally on all the labels, and on those that are off the tracks `left_out`."""
     everywhere = elsewhere = Tally()
     if weights is not None:
-        net = net_from(weights)
+        student = UncompiledStudent(weights)
         for example in examples:
-            found = detect_with(net, unpack(example.picture), unpack(example.background))
+            found = student.detect(unpack(example.picture), unpack(example.background))
             found = found[found.scores >= REPORT_SCORE]
             if example.sample is None:
                 found = found[~np.isin(found.labels, list(stage.untaught))]

@@ -72,6 +72,10 @@ class MemoryManager:
         self._used: dict[Tier, int] = {"resident": 0, "pinned": 0, "disk": 0}
         self._holdings: dict[str, Residence] = {}
 
+    def resize(self, budget_bytes: int, pinned_bytes: int) -> None:
+        """What no longer fits leaves when the next block arrives."""
+        self._budgets = {"resident": budget_bytes, "pinned": pinned_bytes}
+
     def add(self, block: Block) -> None:
         """Declare a block that is on disk, or describe a known one anew at the same size."""
         if block.size_bytes > self._budgets["resident"]:
@@ -130,11 +134,19 @@ class MemoryManager:
 
     def prefetch(self, block: str, now_ns: int) -> list[Move]:
         """While a block is in use, fetch its followers, displacing only what scores higher."""
-        moves = []
-        for follower in self._followers(self._holdings[block]):
-            if follower.tier != "resident" and not follower.block.intermediate:
-                moves += self._bring(follower, now_ns, forced=False) or []
-        return moves
+        return self._fetch(self._followers(self._holdings[block]), now_ns)
+
+    def expect(self, blocks: Sequence[str], now_ns: int) -> list[Move]:
+        """Prefetch these, for a caller that knows by itself that they are needed next."""
+        holdings = [self._holdings[each] for each in blocks if each in self._holdings]
+        for holding in holdings:
+            holding.announced_ns = now_ns
+        return self._fetch(holdings, now_ns)
+
+    def vacate(self, now_ns: int) -> list[Move]:
+        """Evict all that is not in use."""
+        idle = [h for h in self._holdings.values() if h.tier == "resident" and not h.users]
+        return [move for each in idle for move in self._evict(each, now_ns, spared=each)]
 
     def scores(self, holdings: Sequence[Residence], now_ns: int) -> list[float]:
         """The highest is evicted first."""
@@ -151,13 +163,21 @@ class MemoryManager:
         victims = self._victims("resident", holding, now_ns, forced=forced, spared=holding)
         if victims is None:
             return None
-        moves = []
-        for victim in victims:
-            displaced = self._victims("pinned", victim, now_ns, forced=False, spared=holding)
-            moves += [self._move(each, "disk") for each in displaced or ()]
-            moves.append(self._move(victim, "disk" if displaced is None else "pinned"))
+        moves = [move for each in victims for move in self._evict(each, now_ns, spared=holding)]
         arrival = self._move(holding, "resident")
         return moves if holding.block.intermediate else [*moves, arrival]
+
+    def _fetch(self, holdings: Sequence[Residence], now_ns: int) -> list[Move]:
+        moves = []
+        for holding in holdings:
+            if holding.tier != "resident" and not holding.block.intermediate:
+                moves += self._bring(holding, now_ns, forced=False) or []
+        return moves
+
+    def _evict(self, victim: Residence, now_ns: int, *, spared: Residence) -> list[Move]:
+        displaced = self._victims("pinned", victim, now_ns, forced=False, spared=spared)
+        moves = [self._move(each, "disk") for each in displaced or ()]
+        return [*moves, self._move(victim, "disk" if displaced is None else "pinned")]
 
     def _victims(
         self, tier: Tier, incoming: Residence, now_ns: int, *, forced: bool, spared: Residence

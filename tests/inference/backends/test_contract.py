@@ -16,7 +16,8 @@ from driftline.inference.backends.architecture import Architecture
 from driftline.inference.backends.pytorch import TorchRunner
 from driftline.inference.backends.registry import available_backends, get_backend
 from driftline.inference.profiler import outputs_close
-from tests.support.tiny_models import SmallNet, small_inputs, to_onnx
+from tests.support.small_net import SmallNet, small_inputs
+from tests.support.tiny_models import to_onnx
 
 ONNX_BACKENDS = [name for name in available_backends() if name != "torch"]
 

@@ -1,17 +1,22 @@
 """A stand-in for the driver, so that every decision about GPUs is tested on a CPU."""
 
 from contextlib import nullcontext
+from dataclasses import replace
 
 import pytest
 
 from driftline.inference.cuda.driver import Driver, DriverError, Gpu, GreenStream, SmGroup
+from driftline.inference.cuda.partitions import Need, open_partitions
+from driftline.inference.cuda.stand_in import StandInDriver
 
 
 class PaperDriver(Driver):
     """Splits as the reference describes, and notes which multiprocessors each stream was given."""
 
     def __init__(self):
-        self.cards = [Gpu(n, "Hopper", 132, (9, 0), 80 << 30, f"0:{n}", 13000) for n in (0, 1)]
+        self.cards = [
+            Gpu(n, "Hopper", 132, (9, 0), 80 << 30, f"0:{n}", 13000, True) for n in (0, 1)
+        ]
         self.green, self.priorities = {}, []
         self.splits = 0
         self.can_split = self.takes_leftovers = True
@@ -47,3 +52,11 @@ class PaperDriver(Driver):
 @pytest.fixture
 def driver():
     return PaperDriver()
+
+
+@pytest.fixture
+def stand_in(request):
+    """Two partitions of a card that no other test has used."""
+    driver = StandInDriver()
+    gpu = replace(driver.gpus()[0], name=request.node.nodeid)
+    return open_partitions(gpu, [Need("first", 1), Need("second", 1)], driver)

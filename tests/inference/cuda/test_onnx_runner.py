@@ -21,3 +21,4 @@ def test_tensorrt_and_its_fallback_share_the_partitions_device_and_stream(driver
     chain = providers(driver.cards[1], 48, {})
     assert [name for name, _ in chain] == [TENSORRT, CUDA, "CPUExecutionProvider"]
     assert {(o["device_id"], o["user_compute_stream"]) for _, o in chain[:2]} == {("1", "48")}
+    assert "has_user_compute_stream" not in chain[0][1]

@@ -4,7 +4,6 @@ import safetensors.torch
 import torch
 
 from driftline.adaptation.agreement import tally_boxes, total
-from driftline.adaptation.examples import FrameExample
 from driftline.domain.pipeline import DetectStage, ObjectSpec
 from driftline.domain.samples import CHECKED, NOT_AN_OBJECT, Answer, MarkedBox, Sample, SampleKind
 from driftline.inference.student import PEAKS, input_size
@@ -18,17 +17,9 @@ from driftline.media.pictures import encode_jpeg, resize
 from driftline.storage.store import Store
 from tests.support.damage import spotted
 from tests.support.exported import detect
-from tests.support.labelled import boxes_at, labels_of
+from tests.support.labelled import boxes_at
 from tests.support.questions import question
-
-
-def frame(rng):
-    background = rng.integers(90, 130, (128, 160, 3), np.uint8)
-    picture, found = background.copy(), boxes_at(0)
-    found.boxes[:] += np.tile(rng.integers(10, 100, 2), 2)
-    x1, y1, x2, y2 = found.boxes[0].astype(int)
-    picture[y1:y2, x1:x2] = 230
-    return FrameExample.of(picture, background, labels_of(found))
+from tests.support.random_students import bright_square
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +30,7 @@ def weights():
 
     def train(parent, steps):
         trainer = StudentTrainer(1, parent, experience=0 if parent is None else 500)
-        sampler = PatchSampler([frame(rng) for _ in range(12)], [], 1, rng)
+        sampler = PatchSampler([bright_square(rng) for _ in range(12)], [], 1, rng)
         for _ in range(steps):
             trainer.step(sampler.batch(4))
         return trainer.snapshot()
@@ -58,7 +49,7 @@ def compiler():
 
 def frames(seed, count):
     rng = np.random.default_rng(seed)
-    return [frame(rng) for _ in range(count)]
+    return [bright_square(rng) for _ in range(count)]
 
 
 def agreement(student):

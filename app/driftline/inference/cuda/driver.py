@@ -4,11 +4,12 @@ Follows the CUDA Driver API reference, "Green Contexts", and the signatures in `
 """
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from typing import Any
 
 _TEXT_BYTES = 256
+_DIE_SENSOR = 0  # NVML_TEMPERATURE_GPU, whose name differs between versions of the bindings.
 
 
 class DriverError(Exception):
@@ -24,6 +25,8 @@ class Gpu:
     memory_bytes: int
     pci_bus_id: str
     driver_version: int
+    is_stand_in: bool = False
+    """The CPU plays its part: see `stand_in.py`."""
 
     @property
     def device(self) -> str:
@@ -56,8 +59,14 @@ class GpuReading:
 
 class Driver:
     def gpus(self) -> list[Gpu]:
+        """Also readies them for FFmpeg, which shares only a context that waits by blocking."""
         _call("cuInit", 0)
-        return [self._describe(index) for index in range(_call("cuDeviceGetCount"))]
+        indices = range(_call("cuDeviceGetCount"))
+        for index in indices:
+            with suppress(DriverError):  # Only decoding needs it, and that says so if it fails.
+                blocking = int(_api().CUctx_flags.CU_CTX_SCHED_BLOCKING_SYNC)
+                _call("cuDevicePrimaryCtxSetFlags", _call("cuDeviceGet", index), blocking)
+        return [self._describe(index) for index in indices]
 
     def split(self, gpu: Gpu, sms_each: int) -> tuple[list[SmGroup], SmGroup]:
         """As many equal groups of at least `sms_each` as there can be, and what is left over."""
@@ -118,7 +127,7 @@ class Driver:
             return GpuReading(
                 None if rates is None else rates.gpu / 100,
                 None if memory is None else memory.used,
-                ask(nvml.device_get_temperature_v, nvml.TemperatureSensors.GPU),
+                ask(nvml.device_get_temperature_v, _DIE_SENSOR),
                 None if milliwatts is None else milliwatts / 1000,
             )
         finally:

@@ -2,17 +2,16 @@
 
 import threading
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 import onnx
 import onnxruntime as ort
 
 from driftline.domain.errors import ModelError
-from driftline.inference.backends.interface import Array, Precision, summarise
+from driftline.inference.backends.interface import Array, Precision
 from driftline.inference.backends.onnx_runtime import CPU, OnnxRuntimeRunner, Provider
 from driftline.inference.cuda.driver import Gpu
-from driftline.inference.cuda.partitions import current_partition
-from driftline.inference.cuda.recovery import GpuMemoryError
 
 TENSORRT = "TensorrtExecutionProvider"
 CUDA = "CUDAExecutionProvider"
@@ -23,6 +22,12 @@ def gpu_precisions() -> list[Precision]:
     """What this build of ONNX Runtime offers on a GPU. The plain `onnxruntime` wheel has none."""
     offers: dict[str, Precision] = {TENSORRT: "f16", CUDA: "f32"}
     return [offers[name] for name in offers if name in ort.get_available_providers()]
+
+
+@cache
+def _load_libraries() -> None:
+    """CUDA and cuDNN come in NVIDIA's wheels, where the system's loader does not look."""
+    ort.preload_dlls()
 
 
 def shape_profile(model: Path, largest: Sequence[int]) -> dict[str, str]:
@@ -46,22 +51,28 @@ def shape_profile(model: Path, largest: Sequence[int]) -> dict[str, str]:
     }
 
 
-def providers(gpu: Gpu, stream: int | None, tensorrt: dict[str, str] | None) -> list[Provider]:
+def providers(gpu: Gpu, stream: int, tensorrt: dict[str, str] | None) -> list[Provider]:
     """Best first. Each takes the operators that those before it cannot."""
-    common = {"device_id": str(gpu.index)}
-    if stream is not None:
-        common |= {"has_user_compute_stream": "1", "user_compute_stream": str(stream)}
+    # Both infer `has_user_compute_stream`, and TensorRT's refuses to be given it.
+    common = {"device_id": str(gpu.index), "user_compute_stream": str(stream)}
     # The default search tries every convolution algorithm anew for each shape.
     cuda: Provider = (CUDA, common | {"cudnn_conv_algo_search": "HEURISTIC"})
     return [cuda, CPU] if tensorrt is None else [(TENSORRT, common | tensorrt), cuda, CPU]
 
 
 class OnnxGpuRunner:
-    """A session is tied to one stream, so each partition that calls gets its own, on first use."""
+    """A session is tied to one stream, so each partition that calls gets its own, on first use.
+
+    A call from outside runs in a partition too, so a self-test takes the path that frames will.
+    """
 
     def __init__(
         self, model: Path, gpu: Gpu, precision: Precision, largest: Sequence[int], engines: Path
     ) -> None:
+        # It imports torch, which a process that only asks for `gpu_precisions` has no use for.
+        from driftline.inference.cuda.card import card_of
+
+        self._card = card_of(gpu)
         self._model = model
         self._gpu = gpu
         self._tensorrt = None
@@ -71,26 +82,25 @@ class OnnxGpuRunner:
                 "trt_engine_cache_enable": "True",
                 "trt_engine_cache_path": str(engines),
             }
-        self._sessions: dict[int | None, OnnxRuntimeRunner] = {}
+        self._sessions: dict[int, OnnxRuntimeRunner] = {}
         self._opening = threading.Lock()
 
     def __call__(self, *inputs: Array) -> list[Array]:
-        partition = current_partition(self._gpu)
-        try:
-            return self._session(partition.stream if partition else None)(*inputs)
-        except Exception as error:  # Only the text tells its errors apart.
-            if any(sign in str(error) for sign in ("out of memory", "Failed to allocate", "ALLOC")):
-                raise GpuMemoryError(summarise(error)) from error
-            raise
+        with self._card.working() as stream:
+            for retired in self._card.retired_streams():
+                self._sessions.pop(retired, None)
+            return self._session(stream.handle)(*inputs)
 
     def release(self) -> None:
         """A session's arena only shrinks when the session ends."""
         self._sessions.clear()
+        self._card.release()
 
-    def _session(self, stream: int | None) -> OnnxRuntimeRunner:
+    def _session(self, stream: int) -> OnnxRuntimeRunner:
         if runner := self._sessions.get(stream):
             return runner
         with self._opening:
+            _load_libraries()
             wanted = providers(self._gpu, stream, self._tensorrt)
             runner = OnnxRuntimeRunner(self._model, wanted)
             # It falls back to the CPU without a word when a provider's libraries are missing.

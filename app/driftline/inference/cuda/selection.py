@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
-from driftline.domain.errors import ModelError
+from driftline.domain.errors import CapacityError, ModelError
 from driftline.inference.backends.interface import Array, Runner, Target, summarise
 from driftline.inference.cuda.capture_policy import WARM_RUNS
 from driftline.inference.cuda.devices import WITHOUT_GPU, demands_gpu, wanted_devices
@@ -63,7 +63,8 @@ def build_on_gpu(network: Network, gpu: Gpu, target: Target) -> GpuRunner:
         assert network.module is not None
         # What cannot be traced branches on its data, and so cannot be captured either.
         capture = network.onnx is not None
-        return TorchGpuRunner(network.module(), gpu, target.precision, capture=capture)
+        name = f"The network {network.name}"
+        return TorchGpuRunner(network.module(), gpu, target.precision, capture=capture, name=name)
     from driftline.inference.cuda.onnx_runner import OnnxGpuRunner
 
     assert network.onnx is not None
@@ -97,7 +98,7 @@ def place_on_gpus(
             continue
         try:
             runners = [*(build(network, gpu, target) for network in networks[:-1]), winner]
-        except RuntimeError as error:  # The card had room for the part that was tested, not all.
+        except (RuntimeError, CapacityError) as error:  # Only the tested part had room.
             _refuse(manifest, gpu, [Trial(target, None, summarise(error))])
             continue
         passed[gpu] = target, [Recovering(*pair) for pair in zip(runners, fallbacks, strict=True)]

@@ -1,117 +1,105 @@
 """A torch module on a GPU, with FP16, pinned asynchronous copies and CUDA graphs."""
 
 import logging
-import threading
-from collections.abc import Hashable, Sequence
-from contextlib import nullcontext
+import os
+from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from itertools import accumulate
 
 import torch
 from torch import Tensor, nn
 
-from driftline.inference.backends.interface import Array, Precision, summarise
-from driftline.inference.backends.pytorch import as_tensor, as_tensors
-from driftline.inference.cuda.capture_policy import CapturePolicy
+from driftline.inference.backends.interface import Array, Precision
+from driftline.inference.backends.pytorch import as_tensors
+from driftline.inference.cuda.capture_policy import bucket
+from driftline.inference.cuda.card import card_of
 from driftline.inference.cuda.driver import Gpu
-from driftline.inference.cuda.partitions import current_partition
-from driftline.inference.cuda.recovery import GpuMemoryError
+from driftline.inference.cuda.graphs import CaptureError, StreamGraphs
 
 log = logging.getLogger(__name__)
 
-# torch allows one capture at a time in a process.
-_CAPTURING = threading.Lock()
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class _Recording:
-    graph: torch.cuda.CUDAGraph
-    inputs: Sequence[Tensor]
-    outputs: Sequence[Tensor]
+_ALIGNMENT = 256  # As of a tensor that CUDA allocates, which cuDNN's fastest kernels expect.
 
 
 class TorchGpuRunner:
-    """Runs on the partition that the calling thread has entered, else on a stream of its own.
+    """Runs on the partition that the calling thread has entered, else on the whole card.
 
-    Partitions share the weights. Each has its own graphs, since a graph keeps to the
-    multiprocessors of the stream that it was captured on.
+    Partitions share the weights, which the card's memory may evict between calls. Raises
+    `CapacityError` if they are larger than its budget.
     """
 
-    def __init__(self, module: nn.Module, gpu: Gpu, precision: Precision, *, capture: bool) -> None:
-        self._gpu = gpu
-        self._half = precision == "f16"
-        self._module = deepcopy(module).eval().to(gpu.device)
-        torch.cuda.synchronize(gpu.index)
-        self._own_stream = torch.cuda.Stream(gpu.index)  # type: ignore[no-untyped-call]
-        self._own_stream_busy = threading.Lock()
-        self._policy = CapturePolicy(enabled=capture)
-        self._recordings: dict[Hashable, _Recording] = {}
+    def __init__(
+        self, module: nn.Module, gpu: Gpu, precision: Precision, *, capture: bool, name: str = "It"
+    ) -> None:
+        self._card = card_of(gpu)
+        self._module = deepcopy(module).eval().requires_grad_(False)
+        packing = _Packing([*self._module.parameters(), *self._module.buffers()])
+        self.weights = self._card.memory.add(name, packing.pack(), packing.point_at)
+        self._half = precision == "f16" and self._card.device.is_cuda
+        self._pads = capture
+        self._captures = capture and self._card.device.is_cuda
+        if self._captures:
+            # transformers' checks of shapes read a value from the card, which ends a capture.
+            os.environ.setdefault("TRANSFORMERS_DISABLE_TORCH_CHECK", "1")
 
     def __call__(self, *inputs: Array) -> list[Array]:
-        entered = current_partition(self._gpu) is not None
-        try:
-            with (
-                nullcontext() if entered else self._own_stream_busy,
-                nullcontext() if entered else torch.cuda.stream(self._own_stream),
-                torch.no_grad(),
-            ):
-                return self._run(inputs, torch.cuda.current_stream(self._gpu.index))
-        except RuntimeError as error:
-            # cuBLAS and cuDNN report their own failed allocations as plain errors.
-            if "out of memory" in str(error) or "ALLOC" in str(error):
-                raise GpuMemoryError(summarise(error)) from error
-            raise
+        card = self._card
+        count = len(inputs[0])
+        size = bucket(count) if self._pads else count
+        with card.working() as stream, card.memory.holding([self.weights]) as (held,):
+            with torch.no_grad():
+                tensors = [_padded(card.device.put(array), size) for array in inputs]
+                outputs = self._run(tensors, stream.graphs, held.data_ptr())
+            return card.device.take(outputs if size == count else [o[:count] for o in outputs])
 
     def release(self) -> None:
-        self._policy.give_up()
-        with _CAPTURING:
-            self._recordings.clear()
-            torch.cuda.empty_cache()
+        self._card.release()
 
-    def _run(self, inputs: Sequence[Array], stream: torch.cuda.Stream) -> list[Array]:
-        # torch keeps a pool of pinned blocks, so these cost a copy and no allocation.
-        pinned = [as_tensor(array).pin_memory() for array in inputs]
-        key = (stream.cuda_stream, *((array.shape, array.dtype) for array in inputs))
-        if recording := self._recordings.get(key):
-            for fixed, tensor in zip(recording.inputs, pinned, strict=True):
-                fixed.copy_(tensor, non_blocking=True)
-            recording.graph.replay()
-            outputs = recording.outputs
-        else:
-            on_device = [tensor.to(self._gpu.device, non_blocking=True) for tensor in pinned]
-            outputs = self._forward(on_device)
-            if self._policy.should_capture(key):
-                self._capture(key, on_device, outputs)
-        results = [
-            torch.empty(o.shape, dtype=o.dtype, pin_memory=True).copy_(o, non_blocking=True)
-            for o in outputs
-        ]
-        # A blocking event puts the thread to sleep, where waiting on the stream would spin a core.
-        done = torch.cuda.Event(blocking=True)  # type: ignore[no-untyped-call]
-        done.record(stream)
-        done.synchronize()
-        return [result.numpy().copy() for result in results]
+    def _run(self, inputs: Sequence[Tensor], graphs: StreamGraphs, address: int) -> list[Tensor]:
+        if self._captures:
+            try:
+                return graphs.run(self.weights.block.id, address, self._forward, inputs)
+            except CaptureError as error:
+                log.info("This model runs without CUDA graphs: %s", error)
+                self._captures = self._pads = False
+        return self._forward(inputs)
 
     def _forward(self, inputs: Sequence[Tensor]) -> list[Tensor]:
+        kind = self._card.device.where.type
         # Autocast's cache of cast weights is freed on leaving, and a graph would still point at it.
-        with torch.autocast("cuda", torch.float16, enabled=self._half, cache_enabled=False):
+        with torch.autocast(kind, torch.float16, enabled=self._half, cache_enabled=False):
             outputs = as_tensors(self._module(*inputs))
         return [output.float() if output.dtype == torch.float16 else output for output in outputs]
 
-    def _capture(self, key: Hashable, inputs: Sequence[Tensor], expected: Sequence[Tensor]) -> None:
-        graph = torch.cuda.CUDAGraph()
-        try:
-            with _CAPTURING:
-                # Other partitions go on launching and allocating meanwhile.
-                graph.capture_begin(capture_error_mode="thread_local")
-                try:
-                    outputs = self._forward(inputs)
-                finally:
-                    graph.capture_end()
-            graph.replay()
-            torch.testing.assert_close(outputs, list(expected), rtol=0.01, atol=0.01)
-        except (RuntimeError, AssertionError) as error:
-            log.info("This model runs without CUDA graphs: %s", summarise(error))
-            self._policy.give_up()
-        else:
-            self._recordings[key] = _Recording(graph, inputs, outputs)
+
+def _padded(batch: Tensor, size: int) -> Tensor:
+    """With copies of its last item, which the model is known to take."""
+    if len(batch) == size:
+        return batch
+    return torch.cat([batch, batch[-1:].expand(size - len(batch), *batch.shape[1:])])
+
+
+class _Packing:
+    """Makes a module's tensors views of one tensor of bytes, so that they move in one copy."""
+
+    def __init__(self, tensors: Sequence[Tensor]) -> None:
+        self._tensors = tensors
+        lengths = (-(-tensor.nbytes // _ALIGNMENT) * _ALIGNMENT for tensor in tensors)
+        *self._starts, self._length = accumulate(lengths, initial=0)
+
+    def pack(self) -> Tensor:
+        whole = torch.zeros(self._length, dtype=torch.uint8)
+        for tensor, view in zip(self._tensors, self._views(whole), strict=True):
+            view.copy_(tensor)
+        self.point_at(whole)
+        return whole
+
+    def point_at(self, whole: Tensor) -> None:
+        for tensor, view in zip(self._tensors, self._views(whole), strict=True):
+            tensor.data = view
+
+    def _views(self, whole: Tensor) -> list[Tensor]:
+        return [
+            whole[start : start + tensor.nbytes].view(tensor.dtype).view(tensor.shape)
+            for tensor, start in zip(self._tensors, self._starts, strict=True)
+        ]

@@ -22,6 +22,18 @@ class Muon:
         self._adam = torch.optim.AdamW(
             others, _OTHER_RATE, betas=(0.9, 0.99), weight_decay=_WEIGHT_DECAY, fused=True
         )
+        # It would make these in its first step, and be left with half if memory ran out there.
+        for each in others:
+            self._adam.state[each] = {
+                "step": torch.zeros(()),
+                "exp_avg": torch.zeros_like(each),
+                "exp_avg_sq": torch.zeros_like(each),
+            }
+
+    def state(self) -> list[torch.Tensor]:
+        """All that it carries from step to step, which must be where the weights are."""
+        adam = [value for each in self._adam.state.values() for value in each.values()]
+        return [*self._momenta, *adam]
 
     def step(self, pace: float) -> None:
         """Apply the gradients at `pace` times the full learning rate, and clear them."""

@@ -2,10 +2,14 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
+from functools import partial
 
+import numpy as np
 import torch
 from torch.nn import functional
 
+from driftline.inference.cuda.device import Device
+from driftline.inference.cuda.movable import MovableState
 from driftline.inference.student import MAX_LOG_CELLS, STRIDE, StudentNet, Weights
 from driftline.inference.training.muon import Muon
 from driftline.inference.training.patches import Batch
@@ -31,7 +35,8 @@ def mean_weights(models: Sequence[Weights]) -> Weights:
 class StudentTrainer:
     """`experience` is the number of steps that `parent` has had in this condition.
 
-    The learning rate falls with it, so a settled model is refined and not shaken up.
+    The learning rate falls with it, so a settled model is refined and not shaken up. Each
+    step runs on the GPU whose partition it is called in, and on the CPU outside any.
     """
 
     def __init__(self, labels: int, parent: Weights | None, experience: int = 0) -> None:
@@ -49,41 +54,56 @@ class StudentTrainer:
         )
         self._live = _floats(self._net)
         self._averaged = _floats(self._average)
+        self._state = MovableState(
+            [*_tensors(self._net), *_tensors(self._average), *self._optimiser.state()]
+        )
         self._experience = experience
         self._steps = 0
 
-    def step(self, batch: Batch) -> None:
-        maps = self._net(torch.from_numpy(batch.pictures), torch.from_numpy(batch.backgrounds))
-        _loss(maps, batch).backward()  # type: ignore[no-untyped-call]
+    def step(self, batch: Batch) -> float:
+        """Returns the batch's loss before the step."""
         self._steps += 1
+        return float(self._state.run(partial(self._step, batch)))
+
+    def snapshot(self) -> Weights:
+        weights = self._average.state_dict()
+        return {name: value.to("cpu", copy=True) for name, value in weights.items()}
+
+    def _step(self, batch: Batch, device: Device) -> torch.Tensor:
+        maps = self._net(device.put(batch.pictures), device.put(batch.backgrounds))
+        loss = _loss(maps, batch, device)
+        loss.backward()  # type: ignore[no-untyped-call]
         total = self._experience + self._steps
         pace = max((1 + total / _SLOWING_STEPS) ** -0.75, _SLOWEST_PACE)
         self._optimiser.step(pace * min(self._steps / _WARM_UP_STEPS, 1))
         with torch.no_grad():
             torch._foreach_lerp_(self._averaged, self._live, max(_AVERAGING, 5 / (total + 4)))
+        return loss.detach()
 
-    def snapshot(self) -> Weights:
-        return {name: value.clone() for name, value in self._average.state_dict().items()}
+
+def _tensors(net: StudentNet) -> list[torch.Tensor]:
+    return list(net.state_dict(keep_vars=True).values())
 
 
 def _floats(net: StudentNet) -> list[torch.Tensor]:
-    return [value for value in net.state_dict().values() if value.is_floating_point()]
+    return [value for value in _tensors(net) if value.is_floating_point()]
 
 
-def _loss(maps: torch.Tensor, batch: Batch) -> torch.Tensor:
+def _loss(maps: torch.Tensor, batch: Batch, device: Device) -> torch.Tensor:
     """Quality focal loss (Li et al., 2020) on the heat maps, and GIoU loss on the boxes."""
-    heat = torch.from_numpy(batch.heat)
-    weights = torch.from_numpy(batch.box_weights)
+    heat = device.put(batch.heat)
+    weights = device.put(batch.box_weights)
     logits = maps[:, :-4]
     errors = functional.binary_cross_entropy_with_logits(logits, heat, reduction="none")
-    errors = errors * (logits.sigmoid() - heat).square() * torch.from_numpy(batch.care)[:, None]
+    errors = errors * (logits.sigmoid() - heat).square() * device.put(batch.care)[:, None]
 
-    patch, row, column = torch.nonzero(weights, as_tuple=True)
+    # Found on the host, which would otherwise have to wait for the device to learn how many.
+    patch, row, column = device.put(np.stack(np.nonzero(batch.box_weights)))
     geometry = maps[patch, -4:, row, column]
     centres = (torch.stack([column, row], dim=1) + 0.5 + geometry[:, :2] * 2) * STRIDE
     halves = geometry[:, 2:].clamp(max=MAX_LOG_CELLS).exp() * (STRIDE / 2)
     low, high = centres - halves, centres + halves
-    true_low, true_high = torch.from_numpy(batch.boxes)[patch, row, column].chunk(2, dim=1)
+    true_low, true_high = device.put(batch.boxes)[patch, row, column].chunk(2, dim=1)
     shared = _area((torch.minimum(high, true_high) - torch.maximum(low, true_low)).clamp(min=0))
     union = _area(high - low) + _area(true_high - true_low) - shared + 1e-6
     hull = _area(torch.maximum(high, true_high) - torch.minimum(low, true_low)) + 1e-6
