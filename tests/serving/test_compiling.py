@@ -3,7 +3,6 @@ import pytest
 
 from driftline.config.repository import read_model
 from driftline.domain.errors import ModelError
-from driftline.execution.gpu_pool import GpuPool
 from driftline.serving.compiling import compile_model
 from driftline.serving.tensor_model import Batcher
 from tests.support.model_repository import CONV, LOOKUP, SPIN, add_model, onnx_runtime_says
@@ -16,7 +15,7 @@ QUEUE_OF_TWO = "default_queue_policy { max_queue_size: 2 }"
 
 def compiled(folder, cache):
     model = compile_model(read_model(folder), 1, cache, callers=1)
-    Batcher(model, GpuPool()).warm_up()
+    Batcher(model).warm_up()
     return model
 
 

@@ -66,7 +66,7 @@ class Rig:
 
     def shares(self):
         """Each stream's part of all partitions' time under overload."""
-        state = self.scheduler._state
+        state = self.scheduler._pools.cores
         capacity = state.slack.capacity
         return {name: state.grant(each) / capacity for name, each in state.streams.items()}
 

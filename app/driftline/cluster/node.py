@@ -29,7 +29,6 @@ from driftline.engine.engine import Engine
 from driftline.engine.job import EngineJob
 from driftline.learning.teacher.process import TeacherReply
 from driftline.media.pictures import ArrayPicture, Size, decode_jpeg
-from driftline.scheduling.admission import utilisation
 from driftline.storage.folder import default_data_dir
 from driftline.storage.store import Store
 from driftline.storage.version_renames import has_renames
@@ -100,7 +99,7 @@ class Node:
             for name, camera in engine.running.items()
             if name in self._epochs
         }
-        headroom = 1 - utilisation(*engine.admission.snapshot())
+        headroom = 1 - engine.admission.utilisation()
         partitions = tuple(engine.partitions())
         counts = self._tutored, self._backlog.dropped, engine.vitals()
         return NodeState(time.monotonic_ns(), cameras, partitions, headroom, *counts)

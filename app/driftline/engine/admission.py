@@ -9,11 +9,12 @@ from driftline.camera import streams
 from driftline.domain.cameras import CameraSpec
 from driftline.domain.pipeline import Pipeline
 from driftline.domain.status import Advice
+from driftline.engine.gpu_admission import advise_gpus, gpu_utilisation
 from driftline.engine.running_camera import RunningCamera
 from driftline.engine.usage import UsageGauge
 from driftline.execution.dispatcher import Dispatcher
-from driftline.execution.model_store import ModelStore
-from driftline.scheduling.admission import CameraLoad, Compute, admit
+from driftline.execution.model_store import ModelStore, model_id
+from driftline.scheduling.admission import CameraLoad, Compute, admit, utilisation
 from driftline.scheduling.costs import CostCurve
 from driftline.scheduling.foreground import LONGEST_WAIT_S
 from driftline.scheduling.specs import ModelSpec, StageSpec, Variant
@@ -75,11 +76,19 @@ class Admission:
         if itself and (itself.spec.source, itself.pipeline) != (spec.source, pipeline):
             itself = None
         candidate = self._load(spec, pipeline, itself, models)
-        if detector:
+        if detector and not self._models.devices_for(pipeline):
             first = candidate.stream.stages[0].model
             models[first] = ModelSpec(first, (Variant("direct", 1.0, detector),))
         log.debug("Admitting %s beside %.2f cores of overhead", spec.name, machine.overhead)
-        return admit(machine, models, others, candidate)
+        advice = admit(machine, models, others, candidate)
+        on_gpus = self._advise_gpus(spec, pipeline, itself, detector, name)
+        if refusal := next((each for each in (advice, *on_gpus) if not each.fits), None):
+            return refusal
+        return Advice(True, " ".join(each.message for each in (advice, *on_gpus)))
+
+    def utilisation(self) -> float:
+        """The part that is spoken for of the cores or of the GPUs, whichever is more."""
+        return max(utilisation(*self.snapshot()), gpu_utilisation(self._dispatcher))
 
     def snapshot(self) -> tuple[Compute, dict[str, ModelSpec], list[CameraLoad]]:
         """The machine, and the running cameras with a model for each stage at its mean cost."""
@@ -88,6 +97,30 @@ class Admission:
         models: dict[str, ModelSpec] = {}
         running = (c for c in self._cameras if not c.spec.paused and not c.ended.is_set())
         return machine, models, [self._load(c.spec, c.pipeline, c, models) for c in running]
+
+    def _advise_gpus(
+        self,
+        spec: CameraSpec,
+        pipeline: Pipeline,
+        camera: RunningCamera | None,
+        detector: CostCurve | None,
+        replacing: str,
+    ) -> list[Advice]:
+        if not self._dispatcher.gpus.current:
+            return []
+        models = self._dispatcher.models
+        first = streams.own_model(spec.name, self._models.student_ms if pipeline.detect else 0.0)
+        if detect := pipeline.detect:
+            general = model_id(detect.model)
+            is_direct = camera.is_direct if camera else detect.model.serve != "student"
+            if general in models and (detector or is_direct):
+                first = models[general]
+            elif detector:
+                first = ModelSpec(general, (Variant("direct", 1.0, detector),))
+        models = {**models, first.id: replace(first, devices=self._models.devices_for(pipeline))}
+        stream = streams.stream_spec(spec, pipeline, first.id, realtime=True)
+        stream = self._dispatcher.gpus.placed(stream, pipeline.name, models)
+        return advise_gpus(self._dispatcher, stream, models, replacing)
 
     def _load(
         self,
@@ -118,6 +151,8 @@ class Admission:
                 cost_ns = _typical(each.meter.cost_ns(stage.name) for each in alike)
             if cost_ns is None:
                 profiled = self._dispatcher.models.get(stage.model, own)
+                if profiled.devices:  # That time is the card's, and is counted there.
+                    profiled = streams.own_model(spec.name, 0.0)
                 cost_ns = profiled.variants[0].cost.typical_ns(stage.items)
             name = f"{spec.name}/{stage.name}"
             models[name] = ModelSpec(name, (Variant("measured", 1.0, CostCurve(cost_ns * busy)),))
@@ -138,7 +173,9 @@ class Admission:
         )
 
     def _teacher_cores(self, camera: RunningCamera | None, alike: list[RunningCamera]) -> float:
-        """Nothing for a camera whose student is trusted with every class."""
+        """Nothing for a camera whose student is trusted with every class, or that is on a GPU."""
+        if alike and self._models.devices_for(alike[0].pipeline):
+            return 0.0
         if camera and (detector := camera.learning.detector):
             is_proven = len(detector.trust.labels) == len(detector.stage.labels)
             if is_proven or camera.is_direct:

@@ -95,11 +95,10 @@ class Engine:
         self.recorder = Recorder(store.history, disk, self._events.mark)
         self.running: dict[str, RunningCamera] = {}
         cameras = self.running.values()
-        gpus = self.model_store.gpus
-        self._gauge = UsageGauge(dispatcher, gpus, self.teachers, cameras)
+        self._gauge = UsageGauge(dispatcher, self.teachers, cameras)
         self.admission = Admission(dispatcher, self.model_store, cameras, self._gauge)
         checked = self.admission if options.realtime else None
-        self._upkeep = Upkeep(dispatcher, gpus, self.teachers, cameras, self._gauge, checked)
+        self._upkeep = Upkeep(dispatcher, self.teachers, cameras, self._gauge, checked)
         self._memory = MemoryBudget(options.memory_mb * 10**6)
         self._budget = ForegroundBudget(min(cores, MOST_CALLERS)) if options.realtime else None
         self._lenders: dict[str, Lender] = {}

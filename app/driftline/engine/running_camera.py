@@ -28,7 +28,7 @@ from driftline.inference.student_compiler import LOADED_BYTES
 from driftline.learning.coordinator import CameraLearning
 from driftline.media.reader import CameraReader, ReaderState
 from driftline.scheduling.costs import CostCurve
-from driftline.scheduling.events import RemoveStream, SetStream
+from driftline.scheduling.events import RemoveStream
 from driftline.scheduling.specs import Variant
 from driftline.storage.recorder import Recorder
 
@@ -255,6 +255,7 @@ class RunningCamera:
     def _serve_own(self, extras: tuple[Variant, ...] = ()) -> None:
         student_ms = self._models.student_ms if self.pipeline.detect else 0.0
         own = streams.own_model(self.spec.name, student_ms, extras)
+        own = replace(own, devices=self._models.devices_for(self.pipeline))
         self._dispatcher.set_model(own, batches.run_own)
         self._serve_with(own.id)
 
@@ -262,7 +263,7 @@ class RunningCamera:
         self.model = model
         spec = replace(self.spec, fps=self.reader.fps) if self.reader else self.spec
         stream = streams.stream_spec(spec, self.pipeline, model, realtime=self._options.realtime)
-        self._dispatcher.send(SetStream(stream))
+        self._dispatcher.set_stream(stream, self.pipeline.name)
 
     def _note_failure(self, task: asyncio.Task[None]) -> None:
         """Its student serves on meanwhile, with late answers if the teacher's process loads."""

@@ -11,7 +11,6 @@ from driftline.engine.admission import Admission
 from driftline.engine.running_camera import RunningCamera
 from driftline.engine.usage import UsageGauge
 from driftline.execution.dispatcher import Dispatcher
-from driftline.execution.gpu_pool import GpuPool
 from driftline.inference.placement import release_memory
 from driftline.learning.teacher.pool import TeacherPool
 
@@ -19,12 +18,12 @@ log = logging.getLogger(__name__)
 
 _TIDY_EVERY_S = 30
 _RECHECK_EVERY_S = 10
+_REBALANCE_EVERY_S = 10
 
 
 @dataclass(eq=False)
 class Upkeep:
     _dispatcher: Dispatcher
-    _gpus: GpuPool
     _teachers: TeacherPool
     _cameras: Collection[RunningCamera]
     _gauge: UsageGauge
@@ -44,7 +43,7 @@ class Upkeep:
         }
 
     async def run(self) -> None:
-        gpus = self._gpus
+        gpus = self._dispatcher.gpus
         try:
             for second in count(1):
                 await asyncio.sleep(1)
@@ -56,8 +55,9 @@ class Upkeep:
                     self._check_admission(self._admission, again=second % _RECHECK_EVERY_S == 0)
                 if second % _TIDY_EVERY_S == 0:
                     self._chores.start(in_thread(release_memory))
-                    self._chores.start(in_thread(gpus.rebalance))
-                elif gpus.busy_ns() and not self._chores:
+                if gpus.current and second % _REBALANCE_EVERY_S == 0:
+                    self._chores.start(gpus.rebalance())
+                elif gpus.current and not self._chores:
                     self._chores.start(in_thread(gpus.read))
         finally:
             await self._chores.cancel()

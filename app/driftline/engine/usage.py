@@ -3,29 +3,34 @@
 import time
 from collections import deque
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median
+from typing import NamedTuple
 
 from driftline.domain.status import DeviceStatus, PartitionStatus
 from driftline.engine.other_load import CorePool, read_pools, taken_cores
 from driftline.engine.running_camera import RunningCamera
 from driftline.execution.dispatcher import Dispatcher
-from driftline.execution.gpu_pool import GpuPool
-from driftline.inference.cuda.partitions import GpuPartition
 from driftline.learning.teacher.pool import TeacherPool
 from driftline.scheduling.workers import Usage
 
 _READINGS = 16
 _SHOWN_S = 3
 _ENOUGH_FRAMES = 25
+_UNUSED = Usage(0, 0, 0)
+
+
+class _Busy(NamedTuple):
+    inference: float
+    labelling: float
+    training: float
 
 
 @dataclass(frozen=True, slots=True)
 class _Reading:
     at_ns: int
     usage: dict[str, Usage]
-    gpu_busy_ns: dict[GpuPartition, int]
     teacher_s: float
     unaccounted_s: float
     frames: int
@@ -37,7 +42,6 @@ class _Reading:
 @dataclass(eq=False)
 class UsageGauge:
     _dispatcher: Dispatcher
-    _gpus: GpuPool
     _teachers: TeacherPool
     _cameras: Collection[RunningCamera]
 
@@ -73,45 +77,48 @@ class UsageGauge:
     def other_programs_share(self) -> float:
         """Other programs' part of the engine's cores, between the last two ticks."""
         old, new = self._readings[-2], self._readings[-1]
-        return _other_programs_cores(old, new) / len(new.usage)
+        cores = len(self._dispatcher.partitions)
+        return _other_programs_cores(old, new, cores) / cores
 
     def partitions(self) -> list[PartitionStatus]:
-        """The teacher and other programs run on any core, so they are spread by idleness."""
         old, new = self._readings[-min(_SHOWN_S + 1, len(self._readings))], self._readings[-1]
-        span_ns = max(new.at_ns - old.at_ns, 1)
-        busy = {
-            name: (
-                (usage.inference_ns - old.usage[name].inference_ns) / span_ns,
-                (usage.training_ns - old.usage[name].training_ns) / span_ns,
-            )
-            for name, usage in new.usage.items()
-        }
+        return [*self._cores(old, new), *self._on_gpus(old, new)]
+
+    def _cores(self, old: _Reading, new: _Reading) -> list[PartitionStatus]:
+        """The teacher and other programs run on any core, so they are spread by idleness."""
+        busy = {core.id: _busy(old, new, core.id) for core in self._dispatcher.partitions}
         free = {name: max(1 - sum(shares), 0.0) for name, shares in busy.items()}
-        teacher = (new.teacher_s - old.teacher_s) * 1e9 / span_ns
+        teacher = (new.teacher_s - old.teacher_s) * 1e9 / max(new.at_ns - old.at_ns, 1)
         taken = min(teacher / max(sum(free.values()), 1e-9), 1.0)
         idle = sum(free.values()) * (1 - taken)
-        crowded = min(_other_programs_cores(old, new) / max(idle, 1e-9), 1.0)
-        statuses = [
+        crowded = min(_other_programs_cores(old, new, len(busy)) / max(idle, 1e-9), 1.0)
+        return [
             PartitionStatus(
                 name,
                 "CPU core's time",
                 1 / len(busy),
                 inference,
-                labelling=free[name] * taken,
+                labelling=labelling + free[name] * taken,
                 training=training,
                 idle=free[name] * (1 - taken),
                 other_programs=free[name] * (1 - taken) * crowded,
             )
-            for name, (inference, training) in busy.items()
+            for name, (inference, labelling, training) in busy.items()
         ]
-        for part, busy_ns in new.gpu_busy_ns.items():
-            used = min((busy_ns - old.gpu_busy_ns.get(part, 0)) / span_ns, 1.0)
-            status = PartitionStatus(part.name, part.kind, part.share, used, 0, 0, 1 - used)
-            if read := self._gpus.readings.get(part.gpu):
+
+    def _on_gpus(self, old: _Reading, new: _Reading) -> list[PartitionStatus]:
+        gpus = self._dispatcher.gpus
+        statuses = []
+        for name, part in gpus.current.items():
+            busy = _busy(old, new, name)
+            device = None
+            if read := gpus.readings.get(part.gpu):
                 figures = read.utilisation, read.memory_used_bytes, part.gpu.memory_bytes
-                name = f"{part.gpu.device}, {part.gpu.name}"
-                status = replace(status, device=DeviceStatus(name, *figures))
-            statuses.append(status)
+                device = DeviceStatus(f"{part.gpu.device}, {part.gpu.name}", *figures)
+            idle = max(1 - sum(busy), 0.0)
+            statuses.append(
+                PartitionStatus(name, part.kind, part.share, *busy, idle, device=device)
+            )
         return statuses
 
     def _read(self) -> _Reading:
@@ -123,7 +130,6 @@ class UsageGauge:
         return _Reading(
             now_ns,
             self._dispatcher.scheduler.usage(now_ns),
-            self._gpus.busy_ns(),
             sum(teacher.cpu_s for teacher in self._teachers.values()),
             time.process_time() - accounted_s,
             sum(camera.meter.analysed for camera in self._cameras),
@@ -133,7 +139,21 @@ class UsageGauge:
         )
 
 
-def _other_programs_cores(old: _Reading, new: _Reading) -> float:
+def _busy(old: _Reading, new: _Reading, partition: str) -> _Busy:
+    """A GPU's partition may have come since either reading, or gone and come again."""
+    after = new.usage.get(partition, _UNUSED)
+    before = old.usage.get(partition, _UNUSED)
+    if after.idle_ns < before.idle_ns:
+        before = _UNUSED
+    span_ns = max(new.at_ns - old.at_ns, 1)
+    return _Busy(
+        max(after.inference_ns - before.inference_ns, 0) / span_ns,
+        max(after.labelling_ns - before.labelling_ns, 0) / span_ns,
+        max(after.training_ns - before.training_ns, 0) / span_ns,
+    )
+
+
+def _other_programs_cores(old: _Reading, new: _Reading, cores: int) -> float:
     own_s = new.process_s - old.process_s + new.teacher_s - old.teacher_s
     span_s = max(new.at_ns - old.at_ns, 1) / 1e9
-    return taken_cores(old.pools, new.pools, own_s, span_s, len(new.usage))
+    return taken_cores(old.pools, new.pools, own_s, span_s, cores)

@@ -4,14 +4,15 @@ import asyncio
 import itertools
 import time
 from collections.abc import Callable, Generator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 from driftline.concurrency.cpu import CpuAccount
+from driftline.execution.gpu_partitions import GpuPartitions, device_of_pool
 from driftline.execution.observer import Observer
 from driftline.execution.request_work import RequestRunner, RequestTerms, RequestWork
-from driftline.execution.scheduler_log import SchedulerLog
+from driftline.execution.slack_job import SlackJob
 from driftline.execution.updates import Updates
 from driftline.execution.workers import (
     BatchResult,
@@ -35,7 +36,10 @@ from driftline.scheduling.actions import (
 )
 from driftline.scheduling.events import Event
 from driftline.scheduling.scheduler import Scheduler
-from driftline.scheduling.specs import JobSpec, Limits, ModelSpec, Partition
+from driftline.scheduling.specs import CORES, JobSpec, Limits, ModelSpec, Partition, StreamSpec
+
+if TYPE_CHECKING:  # It brings pydantic and the database, which a bare GPU machine may lack.
+    from driftline.execution.scheduler_log import SchedulerLog
 
 T = TypeVar("T")
 Steps: TypeAlias = Generator[None, None, T]
@@ -45,32 +49,18 @@ _STEP_NS = 40_000_000
 _MOST_HUNG = 3
 
 
-@dataclass(frozen=True, slots=True)
-class _Job:
-    steps: Steps[Any]
-    weight: float
-    account: CpuAccount
-    result: asyncio.Future[Any]
-
-    def step(self) -> Callable[[], None] | None:
-        """On a worker. If that was the last, returns what to call on the event loop."""
-        try:
-            self.account.charge(partial(next, self.steps))
-        except StopIteration as end:
-            return partial(self.result.set_result, end.value)
-        except Exception as error:
-            return partial(self.result.set_exception, error)
-        return None
-
-
 class Dispatcher:
     """For the event loop only."""
 
-    def __init__(self, cores: int, learning_share: float, log: SchedulerLog | None = None) -> None:
+    def __init__(
+        self, cores: int, learning_share: float, log: "SchedulerLog | None" = None
+    ) -> None:
         self._log = log
         self.scheduler = Scheduler()
         self.learning_share = learning_share
         self.partitions = tuple(Partition(f"cpu{index}") for index in range(cores))
+        """The CPU's."""
+        self.gpus = GpuPartitions(self.scheduler, self._set_partitions)
         self.models: dict[str, ModelSpec] = {}
         self.observer: Observer | None = None
         self.requests_account = CpuAccount()
@@ -83,12 +73,12 @@ class Dispatcher:
         self._request_runners: dict[str, RequestRunner] = {}
         self._requests: dict[int, tuple[RequestWork, asyncio.Future[None]]] = {}
         self._frames: dict[tuple[str, int], tuple[ScheduledFrame, Callable[[bool], None]]] = {}
-        self._jobs: dict[str, _Job] = {}
+        self._jobs: dict[str, SlackJob] = {}
         self._numbers = itertools.count()
         self._timer: asyncio.TimerHandle | None = None
         self._limits = Limits(learning_share=learning_share)
         self._closed = False
-        self.send(events.SetPartitions(self.partitions))
+        self._set_partitions()
         self.send(events.SetLimits(self._limits))
 
     @property
@@ -120,10 +110,10 @@ class Dispatcher:
     def serve_model(self, spec: ModelSpec, runner: RequestRunner) -> None:
         """Like `set_model`, for a model that takes only plain requests."""
         wanted = max(sum(group.count for group in spec.instances), len(self.partitions))
-        if wanted > len(self._spares):
+        if wanted > len(self._spares) and not spec.devices:
             names = (f"spare{index}" for index in range(wanted))
             self._spares = {name: Partition(name, is_spare=True) for name in names}
-            self.send(events.SetPartitions((*self.partitions, *self._spares.values())))
+            self._set_partitions()
         self.models[spec.id] = spec
         self._request_runners[spec.id] = runner
         self.send(events.SetModel(spec))
@@ -133,6 +123,16 @@ class Dispatcher:
         self.models.pop(model, None)
         self._runners.pop(model, None)
         self._request_runners.pop(model, None)
+
+    def set_stream(self, stream: StreamSpec, pipeline: str) -> None:
+        """Each stage whose model has `devices` runs in the pipeline's partition of one of them."""
+        stream = self.gpus.placed(stream, pipeline, self.models)
+        self.gpus.provide_for(stream)
+        self.send(events.SetStream(stream))
+
+    def device_of(self, stream: str) -> str:
+        """Where its first stage and its jobs run: `cpu` or `cuda:N`."""
+        return device_of_pool(self._pool_of(stream))
 
     def leave_cores_free(self, count: int) -> None:
         """Keep training off this many cores, for the teacher, but never off all of them."""
@@ -147,15 +147,19 @@ class Dispatcher:
         self._limits = replace(self._limits, resources=dict(counts))
         self.send(events.SetLimits(self._limits))
 
-    def slack_cores(self) -> float:
-        """The cores' worth of time that training can expect."""
+    def slack_cores(self, stream: str | None = None) -> float:
+        """The cores' worth of time that training can expect. A GPU's partition counts as one."""
+        if pool := self._pool_of(stream):
+            return self.scheduler.slack_share(pool)
         slack = self.scheduler.slack_share() * len(self.partitions)
         return min(slack, self._limits.training_partitions or slack)
 
-    def slack_for(self, weight: float) -> float:
+    def slack_for(self, weight: float, stream: str | None = None) -> float:
         """The cores that one more job of this weight would get."""
-        weights = weight + sum(job.weight for job in self._jobs.values())
-        return min(self.slack_cores() * weight / weights, 1.0)
+        pool = self._pool_of(stream)
+        others = sum(job.spec.weight for job in self._jobs.values() if job.spec.pool == pool)
+        weights = weight + others
+        return min(self.slack_cores(stream) * weight / weights, 1.0)
 
     def submit(
         self,
@@ -202,12 +206,24 @@ class Dispatcher:
             self.send(events.RequestWithdrawn(number))
             raise
 
-    async def in_slack(self, steps: Steps[T], weight: float, account: CpuAccount) -> T:
-        """Take the steps as the scheduler finds time for them. Cancelling drops the rest."""
+    async def in_slack(
+        self,
+        steps: Steps[T],
+        weight: float,
+        account: CpuAccount,
+        *,
+        stream: str | None = None,
+        is_labelling: bool = False,
+    ) -> T:
+        """Take the steps as the scheduler finds time for them. Cancelling drops the rest.
+
+        They all run on the device that `stream` has now, even if it then moves.
+        """
         name = f"job{next(self._numbers)}"
         result: asyncio.Future[T] = self._loop.create_future()
-        self._jobs[name] = _Job(steps, weight, account, result)
-        self.send(events.SetJob(JobSpec(name, weight, _STEP_NS)))
+        spec = JobSpec(name, weight, _STEP_NS, self._pool_of(stream), is_labelling)
+        self._jobs[name] = SlackJob(spec, steps, account, result)
+        self.send(events.SetJob(spec))
         try:
             return await result
         finally:
@@ -221,6 +237,14 @@ class Dispatcher:
         self._workers.close()
         for number in list(self._requests):
             self._end_request(RequestEnded(number, "dropped", "removed"))
+
+    def _pool_of(self, stream: str | None) -> str:
+        spec = None if stream is None else self.scheduler.stream(stream)
+        return spec.stages[0].pool if spec else CORES
+
+    def _set_partitions(self) -> None:
+        every = (*self.partitions, *self._spares.values(), *self.gpus.specs())
+        self.send(events.SetPartitions(every))
 
     def _carry_out(self, action: Action) -> None:
         match action:
@@ -244,18 +268,19 @@ class Dispatcher:
 
     def _start_batch(self, batch: RunBatch) -> None:
         works: Sequence[ScheduledFrame | RequestWork]
+        on_gpu = self.gpus.current.get(batch.partition)
         if batch.requests[0].stream is None:
             works = plain = [self._requests[each.number][0] for each in batch.requests]
             runner = self._request_runners.get(batch.model)
             runner = runner or partial(run_as_frames, batch.variant, self._runners[batch.model])
-            run = partial(run_requests, batch, runner, plain)
+            run = partial(run_requests, batch, runner, plain, on_gpu)
         else:
             works = whole = [self._frames[r.stream or "", r.number][0] for r in batch.requests]
             frames = [
                 (work.piece(r.stage, r.first, r.items), r.stage)
                 for work, r in zip(whole, batch.requests, strict=True)
             ]
-            run = partial(run_frames, batch, self._runners[batch.model], frames)
+            run = partial(run_frames, batch, self._runners[batch.model], frames, on_gpu)
         ran = partial(self._ran, batch, works)
 
         def hung() -> None:
@@ -278,7 +303,7 @@ class Dispatcher:
         if self.observer:
             self.observer.batch(batch, works, ran.start_ns, ran.end_ns)
 
-    def _start_step(self, step: RunStep, job: _Job) -> None:
+    def _start_step(self, step: RunStep, job: SlackJob) -> None:
         start_ns = time.monotonic_ns()
 
         def stepped(finish: Callable[[], None] | None) -> None:
@@ -292,7 +317,8 @@ class Dispatcher:
                 self.observer.step(step, start_ns, end_ns)
 
         hung = partial(job.result.set_exception, TimeoutError("a training step has hung"))
-        self._workers.start(step.partition, job.step, stepped, partial(stepped, hung))
+        run = partial(job.step, self.gpus.current.get(step.partition))
+        self._workers.start(step.partition, run, stepped, partial(stepped, hung))
 
     def _end_request(self, ended: RequestEnded) -> None:
         work, done = self._requests.pop(ended.request)

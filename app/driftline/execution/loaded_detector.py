@@ -1,7 +1,7 @@
 """A general detector that the engine's own workers run, and what it costs them."""
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -23,11 +23,11 @@ class LoadedDetector:
     size: int
     _smallest_s: float
     _largest_s: float
-    _on_device: Callable[[], AbstractContextManager[None]]
+    devices: tuple[str, ...] = ()
+    """The GPUs that hold it."""
 
     def detect(self, images: Sequence[Image], side: int | None) -> list[Proposals]:
-        with self._on_device():
-            return self.detector.detect(images, side)
+        return self.detector.detect(images, side)
 
     def cost_s(self, side: int) -> float:
         """Of one 4:3 picture. It goes with the area, between the two sides that were timed."""
@@ -38,19 +38,19 @@ class LoadedDetector:
     def time_batches(self) -> CostCurve:
         """At its full size. It takes a second or more."""
         images = _pattern(self.size)
-        return cost_curve(time_batches(lambda n: self.detect(images * n, None), (1, 2), budget_s=1))
+        sizes = (1, 2, 4, 8) if self.devices else (1, 2)
+        return cost_curve(time_batches(lambda n: self.detect(images * n, None), sizes, budget_s=1))
 
 
-def profiled(
-    detector: Detector, size: int, on_device: Callable[[], AbstractContextManager[None]]
-) -> LoadedDetector:
+def profiled(detector: Detector, size: int, devices: tuple[str, ...]) -> LoadedDetector:
+    clock = time.perf_counter if devices else time.thread_time
     least, *_, most = serving_sides(size)
     costs_s = []
     for side in (least, most):
         run = partial(detector.detect, _pattern(size), side)
         run()
-        costs_s.append(cost_ms(run) / 1000)
-    return LoadedDetector(detector, size, costs_s[0], costs_s[1], on_device)
+        costs_s.append(cost_ms(run, clock) / 1000)
+    return LoadedDetector(detector, size, costs_s[0], costs_s[1], devices)
 
 
 def _pattern(size: int) -> list[Image]:

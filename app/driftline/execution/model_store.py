@@ -3,31 +3,27 @@
 import asyncio
 import gc
 import hashlib
-from collections.abc import Callable, Coroutine, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Coroutine
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 from driftline.concurrency.tasks import in_thread
-from driftline.domain.manifests import ClassifierManifest, DetectorManifest, InstanceGroup
+from driftline.domain.manifests import ClassifierManifest, DetectorManifest
 from driftline.domain.pipeline import Pipeline
 from driftline.execution.dispatcher import Dispatcher
-from driftline.execution.gpu_pool import GpuPool
 from driftline.execution.loaded_detector import MOST_CALLERS, LoadedDetector, profiled
 from driftline.execution.terms import with_batching
 from driftline.execution.workers import BatchRunner
 from driftline.inference.backends.interface import Target
 from driftline.inference.cache import keep_if_whole
 from driftline.inference.cuda.devices import choose_gpus, find_gpus
-from driftline.inference.cuda.driver import Gpu
 from driftline.inference.detectors.loading import load_detector
 from driftline.inference.hub import Manifest
 from driftline.inference.repairs import collecting_repairs
 from driftline.inference.sources import download
 from driftline.inference.student_compiler import StudentCompiler
 from driftline.inference.trunks.trunk import Trunk, load_trunk
-from driftline.scheduling.events import Outcome
 from driftline.scheduling.specs import ModelSpec, Variant
 
 T = TypeVar("T")
@@ -44,18 +40,25 @@ class ModelStore:
 
     def __init__(self, cache_dir: Path, dispatcher: Dispatcher, *, realtime: bool) -> None:
         self.compiler = StudentCompiler()
-        self.gpus = GpuPool()
         self.cache_dir = cache_dir
         self._dispatcher = dispatcher
         self._realtime = realtime
         self._cores = len(dispatcher.partitions)
         self._loads: dict[object, asyncio.Task[Any]] = {}
         self._repairs: dict[Manifest, list[str]] = {}
+        self._detector_devices: dict[DetectorManifest, tuple[str, ...]] = {}
 
     @property
     def student_ms(self) -> float:
         """What a student costs on this machine. Known once a detector has been prepared."""
         return self.compiler.cost_ms or 0.0
+
+    def devices_for(self, pipeline: Pipeline) -> tuple[str, ...]:
+        """The GPUs that its cameras may live on: its detector's once loaded, or else a trunk's."""
+        if pipeline.detect:
+            return self._detector_devices.get(pipeline.detect.model, ())
+        trunks = (self._dispatcher.models.get(model_id(x.model)) for x in pipeline.classifiers)
+        return next((trunk.devices for trunk in trunks if trunk and trunk.devices), ())
 
     async def download(self, pipeline: Pipeline) -> None:
         """Raises `ModelError`."""
@@ -86,21 +89,11 @@ class ModelStore:
     async def offer(
         self, manifest: Manifest, target: Target, variants: tuple[Variant, ...], run: BatchRunner
     ) -> None:
-        """Give the scheduler a shared model. On a GPU, each batch borrows one of its partitions."""
-        gpus = await self._open_gpus(manifest, target)
-        # The scheduler's partitions are the workers, and any of them can drive any device.
-        instances = tuple(replace(group, device="auto") for group in manifest.instances)
-        if gpus and (count := await in_thread(self.gpus.open, gpus)) and not instances:
-            instances = (InstanceGroup(count),)
-
+        """Give the scheduler a shared model."""
+        devices = await self._open_gpus(manifest, target)
         name = model_id(manifest)
-
-        def run_on_device(variant: str, frames: Sequence[tuple[Any, str]]) -> Sequence[Outcome]:
-            with self.gpus.enter(gpus, name):
-                return run(variant, frames)
-
-        spec = ModelSpec(name, variants, manifest.max_batch, instances)
-        self._dispatcher.set_model(with_batching(spec, manifest.batching), run_on_device)
+        spec = ModelSpec(name, variants, manifest.max_batch, manifest.instances, devices=devices)
+        self._dispatcher.set_model(with_batching(spec, manifest.batching), run)
 
     async def close(self) -> None:
         for task in self._loads.values():
@@ -132,12 +125,11 @@ class ModelStore:
     async def _open_detector(self, manifest: DetectorManifest) -> LoadedDetector:
         callers = min(self._cores, MOST_CALLERS) if manifest.serve == "student" else self._cores
         detector = await self._read(partial(load_detector, callers=callers, at_once=True), manifest)
-        gpus = await self._open_gpus(manifest, detector.target)
-        enter = partial(self.gpus.enter, gpus, model_id(manifest))
-        return await in_thread(profiled, detector, manifest.size, enter)
+        devices = await self._open_gpus(manifest, detector.target)
+        loaded = await in_thread(profiled, detector, manifest.size, devices)
+        self._detector_devices[manifest] = devices
+        return loaded
 
-    async def _open_gpus(self, manifest: Manifest, target: Target) -> list[Gpu]:
+    async def _open_gpus(self, manifest: Manifest, target: Target) -> tuple[str, ...]:
         gpus = choose_gpus(manifest, find_gpus()) if target.device != "cpu" else []
-        if gpus:
-            await in_thread(self.gpus.open, gpus)
-        return gpus
+        return await self._dispatcher.gpus.open(gpus)

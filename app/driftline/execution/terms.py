@@ -27,6 +27,10 @@ def with_batching(spec: ModelSpec, batching: Batching | None) -> ModelSpec:
     batching = batching or _DEFAULTS
     return replace(
         spec,
+        # A model that may use a GPU, and did not get one, has all its instances on the cores.
+        instances=spec.instances
+        if spec.devices
+        else tuple(replace(x, device="auto") for x in spec.instances),
         max_queue=batching.max_queue or spec.max_queue,
         max_backlog_ns=None if batching.max_queue else _BACKLOG_NS,
         preferred_batches=batching.preferred,

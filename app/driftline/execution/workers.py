@@ -15,6 +15,7 @@ from typing import Any, NamedTuple, Protocol, Self, TypeAlias, TypeVar
 
 from driftline.domain.frames import Frame
 from driftline.execution.request_work import RequestRunner, RequestWork
+from driftline.inference.cuda.partitions import GpuPartition
 from driftline.scheduling.actions import RunBatch
 from driftline.scheduling.events import Outcome
 
@@ -122,13 +123,24 @@ def failed(count: int) -> BatchResult:
     return BatchResult((Outcome(failed=True),) * count, False, now_ns, now_ns, 0)
 
 
+def call_in(partition: GpuPartition | None, work: Callable[[], T]) -> T:
+    """None is a core, which there is no need to enter."""
+    if partition is None:
+        return work()
+    with partition.enter():
+        return work()
+
+
 def run_frames(
-    batch: RunBatch, runner: BatchRunner, frames: Sequence[tuple[ScheduledFrame, str]]
+    batch: RunBatch,
+    runner: BatchRunner,
+    frames: Sequence[tuple[ScheduledFrame, str]],
+    partition: GpuPartition | None,
 ) -> BatchResult:
     start_ns = time.monotonic_ns()
     cpu_ns = time.thread_time_ns()
     try:
-        outcomes = tuple(runner(batch.variant, frames))
+        outcomes = tuple(call_in(partition, partial(runner, batch.variant, frames)))
     except Exception:
         log.exception("Model %s failed on a batch", batch.model)
         outcomes = (Outcome(failed=True),) * len(frames)
@@ -137,18 +149,21 @@ def run_frames(
     for work, stage in frames:
         work.stage_ns[stage] = work.stage_ns.get(stage, 0) + end_ns - start_ns
         work.cpu_ns[stage] = work.cpu_ns.get(stage, 0) + cpu_ns // len(frames)
-    return BatchResult(
-        outcomes, all(work.is_typical for work, _ in frames), start_ns, end_ns, cpu_ns
-    )
+    # A GPU's batches are so large that nearly all hold a still frame, and must count all the same.
+    is_typical = (any if partition else all)(work.is_typical for work, _ in frames)
+    return BatchResult(outcomes, is_typical, start_ns, end_ns, cpu_ns)
 
 
 def run_requests(
-    batch: RunBatch, runner: RequestRunner, works: Sequence[RequestWork]
+    batch: RunBatch,
+    runner: RequestRunner,
+    works: Sequence[RequestWork],
+    partition: GpuPartition | None,
 ) -> BatchResult:
     start_ns = time.monotonic_ns()
     cpu_ns = time.thread_time_ns()
     try:
-        runner(works)
+        call_in(partition, partial(runner, works))
     except Exception as error:
         for work in works:
             work.error = error

@@ -97,6 +97,12 @@ class _Snapshot(Collector):
             (((*labels, work), getattr(part, work)) for labels, part in parts for work in _WORK),
         )
         yield gauge(
+            "partition_share_ratio",
+            "The part of its device that a partition can use.",
+            ("partition", "kind"),
+            ((labels, part.share) for labels, part in parts),
+        )
+        yield gauge(
             "partition_other_programs_ratio",
             "The part of those seconds that other programs used. It is counted as idle too.",
             ("partition", "kind"),

@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from driftline.scheduling.batching import feeder, gather
+from driftline.scheduling.batching import feeder, gather, is_window_open
 from driftline.scheduling.limiter import Permit
 from driftline.scheduling.models import Ladder
 from driftline.scheduling.policy import Choice, Drop, Wait
@@ -41,7 +41,8 @@ class AdaptivePolicy:
             return self._background(state, worker)
         if state.queues.urgent_count:
             # Learning's reserved share may go ahead of waiting frames, but only with time to spare.
-            if self._is_learning_owed(state) and (
+            # So may any step while a batch fills: small batches would use up a GPU's slack.
+            if (self._is_learning_owed(state) or is_window_open(state)) and (
                 step := self._step(state, worker, spare_ns=state.window_ns / 2)
             ):
                 return step
@@ -124,8 +125,12 @@ class AdaptivePolicy:
             # enough time to queue for a shared batch. Their later stages wait behind the first
             # stages of newer frames, which are due earlier by their own worst case.
             slo_ns = stream.spec.slo_ns or 0
-            rest_ns = min(task.stage.after.worst_ns, slo_ns // 2) + int(_SHEDDING_MARGIN * slo_ns)
+            after_ns = task.stage.after.worst_ns + task.stage.after.waiting_ns
+            rest_ns = min(after_ns, slo_ns // 2) + int(_SHEDDING_MARGIN * slo_ns)
         items = task.items * (task.frame.scale or 1.0)
+        if items < (planned := ladder.model.batch_items) < state.queues.category_items(task):
+            # Behind a backlog, a small batch for one frame's sake would cost several others.
+            items = planned
         if state.now_ns + rest_ns + cost.typical_ns(items, worker.partition.share) <= deadline_ns:
             return False
         # An estimate that drops everything would never be corrected, so now and then test it.

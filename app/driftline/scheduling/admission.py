@@ -10,7 +10,7 @@ from driftline.scheduling.models import ModelState
 from driftline.scheduling.specs import ModelSpec, Partition, StreamSpec
 from driftline.scheduling.stages import Stage
 
-_RATES_FPS = (30, 25, 20, 15, 12, 10, 8, 5, 3, 2, 1, 0.5, 0.2)
+RATES_FPS = (30, 25, 20, 15, 12, 10, 8, 5, 3, 2, 1, 0.5, 0.2)
 _NUMBERS = "no one two three four five six seven eight nine ten eleven twelve"
 _MOST_REPLAYED = 5_000
 _MOST_SERIAL = 0.45
@@ -210,7 +210,7 @@ def _refusal(
     stream = candidate.stream
     assert stream.slo_ns is not None
     fps = round(1e9 / stream.period_ns, 2)
-    lower = [rate for rate in _RATES_FPS if rate < fps]
+    lower = [rate for rate in RATES_FPS if rate < fps]
     count = capacity(machine, models, candidate)
     advice = f"{_in_words(count)} {'camera fits' if count == 1 else 'cameras fit'} at {fps:g} fps"
     for rate in lower:

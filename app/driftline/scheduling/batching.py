@@ -65,12 +65,24 @@ def feeder(state: SiteState, worker: Worker, head: Task, ladder: Ladder) -> Task
     return task
 
 
+def is_window_open(state: SiteState) -> bool:
+    """Whether, on a GPU, the most urgent batch is short of its planned size and may wait for it."""
+    if not state.is_on_gpu:
+        return False
+    head = next(state.queues.urgent())
+    if (ladder := head.stage.ladder) is None or head.stage.spec.upstream is not None:
+        return False
+    is_short = state.queues.category_items(head) < ladder.model.batch_items
+    return is_short and state.now_ns - head.queued_ns < state.window_ns / 2
+
+
 def _allowance_ns(state: SiteState, head: Task, ladder: Ladder, rung: Rung) -> float:
     """Companions run ahead of their turn, so they may hold up frames with earlier deadlines.
 
-    In overload that is a price worth paying, since batching is one of the ways out of it.
+    In overload that is a price worth paying, since batching is one of the ways out of it. On a GPU
+    the slack has counted on it.
     """
-    if head.is_urgent and not state.slack.is_guaranteed:
+    if head.is_urgent and (state.is_on_gpu or not state.slack.is_guaranteed):
         return math.inf
     counted_ns = ladder.floor.cost.worst_ns(head.items) if head.is_urgent else 0
     full_ns = rung.cost.worst_ns(ladder.spec.max_batch)

@@ -1,7 +1,7 @@
 """What a batch costs: the profiled curve, and its correction from live timings."""
 
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 _GAIN = 0.15
 _LARGEST_JUMP = 2.0
@@ -30,6 +30,13 @@ class CostCurve:
 
     def typical_ns(self, items: float = 1, share: float = 1.0) -> float:
         return self.worst_ns(items, share) / self.tail
+
+    def scaled(self, factor: float) -> "CostCurve":
+        return replace(self, fixed_ns=self.fixed_ns * factor, item_ns=self.item_ns * factor)
+
+    def at_share(self, share: float) -> "CostCurve":
+        """For a partition of this share, which then counts as 1."""
+        return self if share == 1 else self.scaled(self.serial + (1 - self.serial) / share)
 
 
 class LiveCost:
@@ -63,6 +70,12 @@ class LiveCost:
         self._level *= 1 + _GAIN * (min(ratio, _LARGEST_JUMP) - 1)
         self._spreads.append(min(ratio, max(_LARGEST_TAIL, self.curve.tail)))
         self._tail = max(1.0, sorted(self._spreads)[-1 - _STALLS_IGNORED])
+
+    def slowdown(self, profile: CostCurve) -> float | None:
+        """Its typical run over that of a curve of the same shape. None until it has run."""
+        if self._observed_ns is None or not profile.typical_ns():
+            return None
+        return self.curve.worst_ns() * self._level / profile.typical_ns()
 
     def is_stale(self, now_ns: int) -> bool:
         return self._observed_ns is None or now_ns - self._observed_ns > _STALE_NS

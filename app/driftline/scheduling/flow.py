@@ -5,31 +5,32 @@ import math
 
 from driftline.scheduling.actions import Action, DropReason, Ending, FrameEnded, RequestEnded
 from driftline.scheduling.events import FrameArrived, Outcome, RequestArrived
+from driftline.scheduling.pools import Pools
 from driftline.scheduling.requests import is_full
-from driftline.scheduling.specs import Quality, StageSpec
+from driftline.scheduling.specs import CORES, GPU_REQUESTS, Quality, StageSpec
 from driftline.scheduling.stages import Stage
-from driftline.scheduling.state import SiteState
 from driftline.scheduling.streams import FrameTasks, Task
 
 
 class FrameFlow:
     """Appends its `FrameEnded` and `RequestEnded` actions to the list that it is given."""
 
-    def __init__(self, state: SiteState, actions: list[Action]) -> None:
-        self._state = state
+    def __init__(self, pools: Pools, actions: list[Action]) -> None:
+        self._pools = pools
         self._actions = actions
         self._deadlines: list[tuple[int, int, FrameTasks]] = []
         self._arrivals = 0
         self._requests: dict[int, FrameTasks] = {}
 
     def admit_frame(self, event: FrameArrived) -> None:
-        stream = self._state.streams.get(event.stream)
+        stream = self._pools.streams.get(event.stream)
         if stream is None:
             self._actions.append(FrameEnded(event.stream, event.frame, "dropped", "removed"))
             return
         stream.note_arrival(event.arrived_ns)
         stream.root.count(event.items)
-        self._state.predict(stream)
+        for pool in stream.entries:
+            self._pools[pool].predict(stream)
         frame = self._watch(FrameTasks(stream, event.frame, event.deadline_ns))
         frame.extras = event.extras
         stream.frames[frame] = None
@@ -37,19 +38,23 @@ class FrameFlow:
         self._advance_backlog(frame)
 
     def admit_request(self, event: RequestArrived) -> None:
-        model = self._state.models.get(event.model)
-        if model is not None and is_full(self._state, model, event.items * (event.scale or 1)):
+        model = self._pools.cores.models.get(event.model)
+        state = self._pools[GPU_REQUESTS if model and model.spec.devices else CORES]
+        model = state.models.get(event.model)
+        if model is not None and is_full(state, model, event.items * (event.scale or 1)):
             self._actions.append(RequestEnded(event.request, "dropped", "queue_full"))
             return
         quality = Quality(None if event.variant is None else {event.variant: 1.0}, floor=1.0)
-        spec = StageSpec("", event.model, items=event.items, shape=event.shape, quality=quality)
+        spec = StageSpec(
+            "", event.model, items=event.items, shape=event.shape, quality=quality, pool=state.pool
+        )
         frame = self._watch(FrameTasks(None, event.request, event.deadline_ns, event.priority))
         frame.scale = event.scale
         frame.start_by_ns = event.start_by_ns
         frame.lingers = event.lingers
         self._check_at(event.start_by_ns, frame)
         self._requests[event.request] = frame
-        self.enqueue(self._create(frame, Stage(spec, self._state.models), event.items))
+        self.enqueue(self._create(frame, Stage(spec, state.models), event.items))
 
     def withdraw(self, request: int) -> None:
         frame = self._requests.get(request)
@@ -57,7 +62,7 @@ class FrameFlow:
             self.drop(frame, "removed")
 
     def enqueue(self, task: Task) -> None:
-        state = self._state
+        state = self._pools[task.stage.spec.pool]
         frame = task.frame
         ladder = task.stage.ladder
         if ladder is None:
@@ -74,15 +79,16 @@ class FrameFlow:
             state.queues.add(task, (frame.priority, due_ns))
 
     def dequeue(self, task: Task) -> None:
+        state = self._pools[task.stage.spec.pool]
         if task.ticket and task.frame.stream is None:
-            self._state.models[task.stage.spec.model].requests_waiting -= 1
-        self._state.queues.remove(task)
+            state.models[task.stage.spec.model].requests_waiting -= 1
+        state.queues.remove(task)
 
     def start(self, task: Task) -> None:
         self.dequeue(task)
         task.running = True
         if task.is_urgent:
-            self._state.slack.hold(task, task.stage.after)
+            self._pools[task.stage.spec.pool].slack.hold(task, task.stage.after)
 
     def finish(self, task: Task, outcome: Outcome) -> None:
         frame = task.frame
@@ -107,14 +113,15 @@ class FrameFlow:
         self._settle(frame)
 
     def expire(self) -> None:
-        while self._deadlines and self._deadlines[0][0] < self._state.now_ns:
+        while self._deadlines and self._deadlines[0][0] < self._pools.cores.now_ns:
             time_ns, _, frame = heapq.heappop(self._deadlines)
             if all(task.running for task in frame.tasks):
                 continue
             if frame.lingers and time_ns != frame.deadline_ns:
                 frame.start_by_ns = None
-                self._state.queues.remove(frame.tasks[0])
-                self._state.queues.add(frame.tasks[0], (frame.priority, math.inf, 1))
+                queues = self._pools[frame.tasks[0].stage.spec.pool].queues
+                queues.remove(frame.tasks[0])
+                queues.add(frame.tasks[0], (frame.priority, math.inf, 1))
             else:
                 self.drop(frame, "deadline")
 
@@ -136,11 +143,12 @@ class FrameFlow:
         task = Task(frame, stage, items, first)
         frame.tasks.append(task)
         if frame.deadline_ns is not None:
-            task.due_ns = frame.deadline_ns - stage.after.worst_ns
+            task.due_ns = frame.deadline_ns - stage.after.worst_ns - stage.after.waiting_ns
             if frame.stream is not None:
                 task.is_urgent = True
-                forecast = self._state.within_share(frame.stream, stage.forecast_for(items, items))
-                self._state.slack.hold(task, forecast)
+                state = self._pools[stage.spec.pool]
+                forecast = state.within_share(frame.stream, stage.forecast_for(items, items))
+                state.slack.hold(task, forecast)
         return task
 
     def _fan_out(self, frame: FrameTasks, stage: Stage) -> None:
@@ -153,7 +161,7 @@ class FrameFlow:
                 self._create(frame, child, min(size, items - first), first)
                 for first in range(0, items, size)
             ]
-        if tasks and frame.deadline_ns is not None and frame.deadline_ns < self._state.now_ns:
+        if tasks and frame.deadline_ns is not None and frame.deadline_ns < self._pools.cores.now_ns:
             self.drop(frame, "deadline")
         for task in tasks:
             if not frame.dropped:
@@ -166,14 +174,15 @@ class FrameFlow:
             return max(items, 1)
         size = min(items, ladder.spec.max_batch)
         cost = ladder.floor.cost
-        if cost.worst_ns(1) < self._state.window_ns:
-            while size > 1 and cost.worst_ns(size) > self._state.window_ns:
+        window_ns = self._pools[stage.spec.pool].window_ns
+        if cost.worst_ns(1) < window_ns:
+            while size > 1 and cost.worst_ns(size) > window_ns:
                 size = (size + 1) // 2
         return math.ceil(items / math.ceil(items / size))
 
     def _retire(self, task: Task) -> None:
         task.frame.tasks.remove(task)
-        self._state.slack.release(task)
+        self._pools[task.stage.spec.pool].slack.release(task)
         stream = task.frame.stream
         if stream is None or task.stage.spec.upstream is not None:
             return
@@ -199,7 +208,7 @@ class FrameFlow:
         if frame.tasks or frame.ended:
             return
         frame.ended = True
-        is_late = frame.deadline_ns is not None and self._state.now_ns > frame.deadline_ns
+        is_late = frame.deadline_ns is not None and self._pools.cores.now_ns > frame.deadline_ns
         status: Ending = "dropped" if frame.dropped else "late" if is_late else "on_time"
         if frame.stream is None:
             self._requests.pop(frame.number, None)

@@ -48,6 +48,9 @@ class RateLimiter:
 
     def offer(self, model: ModelSpec, device: str) -> Permit | None:
         """The instance that would run a batch on this device now. It is not taken yet."""
+        # A core has such work only from a camera that has just moved, and must finish it.
+        if model.devices and device not in (*model.devices, "cpu"):
+            return None
         if not model.instances:
             return Permit((model.id, 0, device), 1, ())
         leases = (

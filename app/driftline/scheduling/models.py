@@ -2,29 +2,61 @@
 
 import math
 from collections.abc import Iterable
+from copy import copy
 from dataclasses import dataclass
 
-from driftline.scheduling.costs import LiveCost
+from driftline.scheduling.costs import CostCurve, LiveCost
+from driftline.scheduling.regression import fit_shares
 from driftline.scheduling.specs import ModelSpec, Quality
 
 
 class ModelState:
-    def __init__(self, spec: ModelSpec) -> None:
+    """In one pool. Its costs are for that pool's share of the device."""
+
+    def __init__(self, spec: ModelSpec, share: float = 1.0) -> None:
         self.costs: dict[str, LiveCost] = {}
         self.debt_ns = 0
         """Time by which its batches overran, and which cheaper variants have yet to save."""
         self.debt_epoch = 0
         self.requests_waiting = 0
+        self.batch_items = 0.0
+        """On a GPU, the size of batch that its frames are counted on to share."""
+        self._share = share
+        self._profiles: dict[str, CostCurve] = {}
+        self._slowdowns: dict[str, dict[float, float]] = {}
+        """For each variant and each share that it has had: its time over its profile's."""
         self.replace(spec)
 
     def replace(self, spec: ModelSpec) -> None:
         self.spec = spec
         before, self.costs = self.costs, {}
         for variant in spec.variants:
-            known = before.get(variant.name)
-            self.costs[variant.name] = (
-                known if known and known.curve == variant.cost else LiveCost(variant.cost)
-            )
+            if self._profiles.get(variant.name) == variant.cost:
+                self.costs[variant.name] = before[variant.name]
+            else:
+                self.costs[variant.name] = LiveCost(variant.cost.at_share(self._share))
+                self._slowdowns[variant.name] = {}
+        self._profiles = {variant.name: variant.cost for variant in spec.variants}
+
+    def fitted(self, variant: str) -> CostCurve:
+        """Its cost at any share of the device, by its profile and all its live timings."""
+        profile = self._profiles[variant]
+        slowdowns = self._slowdowns[variant]
+        if slowdown := self.costs[variant].slowdown(profile):
+            slowdowns[self._share] = slowdown
+        return fit_shares(profile, slowdowns) if slowdowns else profile
+
+    def resize(self, share: float) -> None:
+        """A batch that is running keeps the old cost, so its time is not taken for the new."""
+        self.costs = {name: LiveCost(self.fitted(name).at_share(share)) for name in self.costs}
+        self._share = share
+        self.spec = copy(self.spec)  # Stages build their ladders again for another spec.
+
+    def batched_part(self, cost: LiveCost, items: float) -> float:
+        """What these items cost in a batch of the planned size, over what they cost alone."""
+        if items >= self.batch_items or not (alone_ns := cost.curve.worst_ns(items)):
+            return 1.0
+        return min(cost.curve.worst_ns(self.batch_items) * items / self.batch_items / alone_ns, 1.0)
 
 
 @dataclass(frozen=True, slots=True)

@@ -61,6 +61,10 @@ class Queues:
         self._tickets = 0
 
     @property
+    def is_empty(self) -> bool:
+        return not self._categories
+
+    @property
     def urgent_count(self) -> int:
         return self._urgent.size
 

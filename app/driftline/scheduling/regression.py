@@ -1,6 +1,6 @@
-"""Fits a cost curve to a profiler's timings."""
+"""Fits a cost curve to a profiler's timings, and to live ones on parts of a GPU."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from statistics import median
@@ -46,6 +46,25 @@ def fit_curve(measurements: Sequence[CostPoint]) -> CostCurve:
         curve = fits[1.0][1]
     tail = max(1.0, median(m.p99_ns / m.p50_ns for m in measurements))
     return replace(curve, fixed_ns=curve.fixed_ns * tail, item_ns=curve.item_ns * tail, tail=tail)
+
+
+def fit_shares(profile: CostCurve, slowdowns: Mapping[float, float]) -> CostCurve:
+    """Refit a curve's level and serial part, given how many times slower it ran at each share.
+
+    The profile itself stands for the whole card, until the model has run there.
+    """
+    points = {1.0: 1.0, **slowdowns}
+    if len(points) == 1:
+        return profile.scaled(points[1.0])
+    rows = np.array([[1 / slowdown, 1 / share / slowdown] for share, slowdown in points.items()])
+    weights = np.linalg.lstsq(rows, np.ones(len(rows)))[0]
+    if weights.min() < 0:
+        # Slower or faster than Amdahl's law allows. Then live timings outrank the profile.
+        serial = float(weights[1] < 0)
+        level = median(x / (serial + (1 - serial) / share) for share, x in slowdowns.items())
+        return replace(profile.scaled(level), serial=serial)
+    level = float(weights.sum())
+    return replace(profile.scaled(level), serial=float(weights[0]) / level)
 
 
 def _terms(sizes: int) -> list[tuple[int, ...]]:

@@ -1,5 +1,9 @@
 """The scheduler: an event and the time go in, and actions come out."""
 
+from collections import defaultdict
+from copy import deepcopy
+from functools import partial
+
 from driftline.scheduling.actions import Action, Request, RunBatch, RunStep, RunUpdate, WakeAt
 from driftline.scheduling.adaptive import AdaptivePolicy
 from driftline.scheduling.configure import configure
@@ -14,6 +18,9 @@ from driftline.scheduling.events import (
 )
 from driftline.scheduling.flow import FrameFlow
 from driftline.scheduling.policy import Drop, Policy, Wait
+from driftline.scheduling.pools import Pools
+from driftline.scheduling.shares import StageLoad, share_needed
+from driftline.scheduling.specs import CORES, StreamSpec
 from driftline.scheduling.state import SiteState
 from driftline.scheduling.streams import Task
 from driftline.scheduling.training import TrainingJob
@@ -33,16 +40,18 @@ class Scheduler:
     """
 
     def __init__(self, policy: Policy | None = None) -> None:
-        self._policy = policy or AdaptivePolicy()
-        self._state = SiteState()
+        """Each pool has a copy of the policy."""
+        self._policies = defaultdict[str, Policy](partial(deepcopy, policy or AdaptivePolicy()))
+        self._pools = Pools()
         self._actions: list[Action] = []
-        self._flow = FrameFlow(self._state, self._actions)
+        self._flow = FrameFlow(self._pools, self._actions)
         self._wake_ns: int | None = None
 
     def handle(self, event: Event, now_ns: int) -> list[Action]:
         """A time earlier than the last one counts as the last one."""
-        state = self._state
-        state.now_ns = max(now_ns, state.now_ns)
+        states = self._pools.values()
+        for state in states:
+            state.now_ns = max(now_ns, state.now_ns)
         match event:
             case BatchFinished():
                 self._finish_batch(event)
@@ -57,43 +66,68 @@ class Scheduler:
             case Tick():
                 self._wake_ns = None
             case _:
-                configure(state, self._flow, event)
+                configure(self._pools, self._flow, event)
         self._flow.expire()
-        state.refresh()
-        wakes_ns = [
-            self._occupy(worker) for worker in state.workers.values() if worker.work is None
-        ]
-        for spare in state.spares.values():
-            if spare.work is None:
-                wakes_ns.append(self._occupy(spare))
+        wakes_ns = []
+        for state in states:
+            state.refresh()
+            for worker in state.workers.values():
+                if worker.work is None:
+                    wakes_ns.append(self._occupy(state, worker))
+            for spare in state.spares.values():
                 if spare.work is None:
-                    break
-        self._ask_to_wake([*wakes_ns, self._flow.next_expiry_ns()])
+                    wakes_ns.append(self._occupy(state, spare))
+                    if spare.work is None:
+                        break
+        wakes_ns.append(self._flow.next_expiry_ns())
+        self._ask_to_wake(wakes_ns)
         actions = self._actions.copy()
         self._actions.clear()
         return actions
 
-    def slack_share(self) -> float:
-        """The part of all partitions' time, from 0 to 1, that live streams should leave unused."""
-        return self._state.slack_share()
+    def slack_share(self, pool: str = CORES) -> float:
+        """The part of a pool's time, from 0 to 1, that live streams should leave unused."""
+        return self._pools[pool].slack_share()
 
     def usage(self, now_ns: int) -> dict[str, Usage]:
         """Where each partition's time has gone."""
-        now_ns = max(now_ns, self._state.now_ns)
-        return {name: worker.usage(now_ns) for name, worker in self._state.workers.items()}
+        return {
+            name: worker.usage(max(now_ns, state.now_ns))
+            for state in self._pools.values()
+            for name, worker in state.workers.items()
+        }
 
-    def _occupy(self, worker: Worker) -> int | None:
+    def stream(self, name: str) -> StreamSpec | None:
+        stream = self._pools.streams.get(name)
+        return stream.spec if stream else None
+
+    def loads(self, pool: str) -> list[StageLoad]:
+        return self._pools[pool].loads()
+
+    def need(self, pool: str) -> float:
+        """The share of a GPU that a pool's cameras need for their SLOs, and to learn."""
+        return share_needed(self.loads(pool), self._pools[pool].limits.learning_share)
+
+    def frame_rate(self, pool: str) -> float:
+        return sum(1e9 / stream.spec.period_ns for stream in self._pools[pool].streams.values())
+
+    def is_unused(self, pool: str) -> bool:
+        state = self._pools[pool]
+        is_idle = all(worker.work is None for worker in state.workers.values())
+        return is_idle and state.queues.is_empty and not state.streams and not state.jobs
+
+    def _occupy(self, state: SiteState, worker: Worker) -> int | None:
         """Find work for an idle partition. Returns a time if the policy would rather wait."""
-        while isinstance(choice := self._policy.choose(self._state, worker), Drop):
+        policy = self._policies[state.pool]
+        while isinstance(choice := policy.choose(state, worker), Drop):
             self._flow.drop(choice.task.frame, choice.reason)
         if isinstance(choice, Wait):
             return choice.until_ns
         if choice is not None:
-            self._start(worker, choice)
+            self._start(state, worker, choice)
         return None
 
-    def _start(self, worker: Worker, work: Work) -> None:
-        state = self._state
+    def _start(self, state: SiteState, worker: Worker, work: Work) -> None:
         name = worker.partition.id
         share = worker.partition.share
         if isinstance(work, TaskBatch):
@@ -119,13 +153,13 @@ class Scheduler:
         worker.start(work, worst_ns, state.now_ns)
 
     def _finish_batch(self, event: BatchFinished) -> None:
-        state = self._state
+        state = self._pools.holding(event.partition)
         worker = state.workers.get(event.partition) or state.spares.get(event.partition)
         if worker is None or not isinstance(batch := worker.work, TaskBatch):
             raise ProtocolError(f"partition {event.partition} is running no batch")
         if len(event.outcomes) != len(batch.tasks):
             raise ProtocolError(f"{len(event.outcomes)} outcomes for {len(batch.tasks)} requests")
-        elapsed_ns = self._free(worker, batch)
+        elapsed_ns = self._free(state, worker, batch)
         share = worker.partition.share
         state.limiter.release(batch.permit)
         if event.outcomes[0].declined and (ladder := batch.tasks[0].stage.ladder):
@@ -141,11 +175,11 @@ class Scheduler:
             self._flow.finish(task, outcome)
 
     def _finish_step(self, event: StepFinished) -> None:
-        state = self._state
+        state = self._pools.holding(event.partition)
         worker = state.workers.get(event.partition)
         if worker is None or not isinstance(work := worker.work, TrainingJob | Update):
             raise ProtocolError(f"partition {event.partition} is running no step")
-        elapsed_ns = self._free(worker, work)
+        elapsed_ns = self._free(state, worker, work)
         if isinstance(work, TrainingJob):
             state.jobs.finish(work, elapsed_ns)
             if event.representative:
@@ -153,13 +187,12 @@ class Scheduler:
         elif work.waiter and not work.waiter.frame.dropped:
             self._flow.enqueue(work.waiter)
 
-    def _free(self, worker: Worker, work: Work) -> int:
-        state = self._state
+    def _free(self, state: SiteState, worker: Worker, work: Work) -> int:
         overrun_ns = max(0, state.now_ns - worker.free_ns)
         elapsed_ns = worker.finish(state.now_ns)
         if worker.retired:
             del (state.spares if worker.partition.is_spare else state.workers)[worker.partition.id]
-        self._policy.finished(state, work, elapsed_ns, overrun_ns)
+        self._policies[state.pool].finished(state, work, elapsed_ns, overrun_ns)
         return elapsed_ns
 
     def _ask_to_wake(self, times_ns: list[int | None]) -> None:

@@ -37,6 +37,7 @@ class SlackEstimator:
         self._sudden = Demand()
         """Every stream's worst case if its next frame came this instant, by time from now."""
         self._rechecks: list[tuple[int, int, Stream]] = []
+        self._recheck_ns: dict[Stream, int] = {}
         self._pushes = 0
         self.rescale(1.0, (), 0)
 
@@ -94,22 +95,23 @@ class SlackEstimator:
         due_ns = next_ns + int((1 - _HEADROOM) * slo_ns)
         self._expected.put(stream, due_ns, forecast.expected_ns // 2, load)
         self._set_load(stream, load, forecast.least_ns / stream.gap_ns, worst_load)
-        stream.recheck_ns = next_ns + slo_ns // 8 + 1
+        recheck_ns = self._recheck_ns[stream] = next_ns + slo_ns // 8 + 1
         self._pushes += 1
-        heapq.heappush(self._rechecks, (stream.recheck_ns, self._pushes, stream))
+        heapq.heappush(self._rechecks, (recheck_ns, self._pushes, stream))
 
     def forget(self, stream: Stream) -> None:
         for demand in (self._expected, self._predicted, self._sudden):
             demand.discard(stream)
         self._set_load(stream, 0.0, 0.0, 0.0)
         del self._loads[stream]
+        self._recheck_ns.pop(stream, None)
 
     def overdue(self, now_ns: int) -> list[Stream]:
         """Streams whose predicted frame has not come, and which must be predicted again."""
         streams = []
         while self._rechecks and self._rechecks[0][0] <= now_ns:
             recheck_ns, _, stream = heapq.heappop(self._rechecks)
-            if recheck_ns == stream.recheck_ns and stream in self._loads:
+            if recheck_ns == self._recheck_ns.get(stream):
                 streams.append(stream)
         return streams
 
@@ -169,7 +171,7 @@ class SlackEstimator:
 
     def _lead_ns(self, forecast: Forecast) -> int:
         """Demand is spread over all partitions, but a frame may get only one (Graham's bound)."""
-        return int(forecast.worst_ns * self._unshared)
+        return int(forecast.worst_ns * self._unshared) + forecast.waiting_ns
 
     def _rebase(self, now_ns: int) -> None:
         self._origin_ns = now_ns

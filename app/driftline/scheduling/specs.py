@@ -6,6 +6,11 @@ from dataclasses import dataclass, field
 from driftline.domain.manifests import InstanceGroup
 from driftline.scheduling.costs import CostCurve
 
+CORES = ""
+"""The pool of the CPU's partitions."""
+GPU_REQUESTS = "requests"
+"""The pool that takes plain requests for models that are on GPUs."""
+
 
 @dataclass(frozen=True, slots=True)
 class Partition:
@@ -21,6 +26,8 @@ class Partition:
 
     It takes only plain requests, and adds nothing to the capacity.
     """
+    pool: str = CORES
+    """Partitions take only their own pool's work. Off the cores, a pool's are of one share."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +53,8 @@ class ModelSpec:
     """Plain requests set out at once when they make up one of these sizes."""
     max_delay_ns: int = 0
     """How long a plain request may wait for others to share its batch."""
+    devices: tuple[str, ...] = ()
+    """The GPUs that hold it. Empty for a model on the CPU."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +82,7 @@ class StageSpec:
     """Only work in the same shape bucket shares a batch."""
     quality: Quality | None = None
     """None keeps what the stage of this name had before."""
+    pool: str = CORES
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,6 +115,9 @@ class JobSpec:
     """Its drift impact. Jobs share the slack in proportion to this."""
     step_ns: int
     """An estimate of one step's worst case. Live timings correct it."""
+    pool: str = CORES
+    is_labelling: bool = False
+    """Its time is reported as labelling, and not as training."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from driftline.scheduling.models import Ladder, ModelState, build_ladder
@@ -23,6 +23,12 @@ class Forecast(NamedTuple):
     """The same on the cheapest variants."""
     worst_ns: int = 0
     """Worst-case timings and a busy frame's counts, on the floor variants."""
+    waiting_ns: int = 0
+    """What a frame takes beyond that: the rest of its batches, and its stages in other pools."""
+
+
+def total(forecasts: Iterable[Forecast]) -> Forecast:
+    return Forecast(*map(sum, zip(*forecasts, strict=True)))
 
 
 class Stage:
@@ -65,12 +71,11 @@ class Stage:
         return [ladder.floor.cost.curve.worst_ns(self.spec.items / parts)] * parts
 
     def forecast(self) -> Forecast:
-        """A coming frame's work, from this stage on."""
+        """A coming frame's work in this stage's pool, from this stage on."""
         if len(self.children) == 1:
-            self.after = self.children[0].forecast()
+            self.after = self._onward(self.children[0])
         elif self.children:
-            branches = [child.forecast() for child in self.children]
-            self.after = Forecast(*map(sum, zip(*branches, strict=True)))
+            self.after = total(map(self._onward, self.children))
         return self.forecast_for(self.mean_items, self.busy_items)
 
     def forecast_for(self, mean_items: float, busy_items: float) -> Forecast:
@@ -85,9 +90,23 @@ class Stage:
             floor = int(ladder.floor.cost.typical_ns(items) * chance)
             least = int(ladder.rungs[0].cost.typical_ns(items) * chance)
         parts = ladder.parts(busy_items) if self.spec.divisible else 1
+        worst = parts * ladder.floor.cost.worst_ns(busy_items / parts)
+        waiting = 0
+        if (model := ladder.model).batch_items:
+            part = model.batched_part(ladder.floor.cost, items)
+            expected, floor, least = int(expected * part), int(floor * part), int(least * part)
+            worst = int(worst * model.batched_part(ladder.floor.cost, busy_items / parts))
+            waiting = max(ladder.floor.cost.worst_ns(model.batch_items) - worst, 0)
         return Forecast(
             after.expected_ns + expected,
             after.floor_ns + floor,
             after.least_ns + least,
-            after.worst_ns + parts * ladder.floor.cost.worst_ns(busy_items / parts),
+            after.worst_ns + worst,
+            after.waiting_ns + waiting,
         )
+
+    def _onward(self, child: Stage) -> Forecast:
+        forecast = child.forecast()
+        if child.spec.pool == self.spec.pool:
+            return forecast
+        return Forecast(waiting_ns=forecast.worst_ns + forecast.waiting_ns)

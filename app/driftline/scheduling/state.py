@@ -1,19 +1,30 @@
-"""The scheduler's picture of the site, which a policy reads to make its choice."""
+"""The scheduler's picture of one pool of partitions, which a policy reads to make its choice."""
+
+from functools import cache
 
 from driftline.scheduling.limiter import RateLimiter
 from driftline.scheduling.models import ModelState
 from driftline.scheduling.queues import Queues
+from driftline.scheduling.shares import StageLoad, batch_sizes
 from driftline.scheduling.slack import SlackEstimator
-from driftline.scheduling.specs import Limits
+from driftline.scheduling.specs import CORES, Limits
 from driftline.scheduling.stages import Forecast
 from driftline.scheduling.streams import Stream
 from driftline.scheduling.training import TrainingJobs
 from driftline.scheduling.work import TaskBatch, Update
 from driftline.scheduling.workers import Worker
 
+_PLAN_LASTS_NS = 1_000_000_000
+_OFFLINE_SLO_NS = 1_000_000_000
+"""A stream without deadlines needs a share too, and is given one as if this were its SLO."""
+
 
 class SiteState:
-    def __init__(self) -> None:
+    def __init__(self, pool: str, limiter: RateLimiter) -> None:
+        self.pool = pool
+        self.is_on_gpu = pool != CORES
+        self.share = 1.0
+        """Its part of a GPU. That is in its models' costs, so each of its workers counts as 1."""
         self.now_ns = 0
         self.limits = Limits()
         self.workers: dict[str, Worker] = {}
@@ -23,7 +34,7 @@ class SiteState:
         self.updates: dict[tuple[str, str], Update] = {}
         self.jobs = TrainingJobs()
         self.queues = Queues()
-        self.limiter = RateLimiter()
+        self.limiter = limiter
         self.slack = SlackEstimator(self.workers.values())
         self.window_ns: float = float("inf")
         """The longest that a batch may grow: half the smallest SLO, which it might hold up."""
@@ -31,6 +42,7 @@ class SiteState:
         """Set when partitions or streams change so that the slack estimator needs a new scale."""
         self._slos_ns: set[int] = set()
         self._need = 0.0
+        self._plan_ends_ns = 0
 
     def refresh(self) -> None:
         if self.is_resized:
@@ -41,42 +53,76 @@ class SiteState:
             self.slack.rescale(capacity, self._slos_ns, self.now_ns)
             for stream in self.streams.values():
                 self.reassess(stream)
+        if self.is_on_gpu and self.queues.urgent_count and self.now_ns >= self._plan_ends_ns:
+            self._plan_batches()
         for stream in self.slack.overdue(self.now_ns):
             self.predict(stream)
+
+    def set_share(self, share: float) -> None:
+        if share != self.share:
+            self.share = share
+            for model in self.models.values():
+                model.resize(share)
+            self._plan_ends_ns = 0
+
+    def loads(self) -> list[StageLoad]:
+        """What its cameras ask of it, at their declared rates and live costs and counts."""
+        fitted = cache(ModelState.fitted)
+        return [
+            StageLoad(
+                name,
+                stage.spec.name,
+                stage.spec.model,
+                fitted(ladder.model, ladder.floor.name),
+                ladder.spec.max_batch,
+                stage.mean_items,
+                stream.spec.period_ns,
+                stream.spec.slo_ns or _OFFLINE_SLO_NS,
+            )
+            for name, stream in self.streams.items()
+            for stage in stream.stages_in(self.pool)
+            if (ladder := stage.ladder)
+        ]
 
     def resize_for(self, slo_ns: int | None) -> None:
         self.is_resized |= slo_ns not in self._slos_ns
 
     def reassess(self, stream: Stream) -> None:
         """Take account of a change in a stream's graph, variants or models."""
-        need = stream.declared_need()
-        self._need += need - stream.need
-        stream.need = need
+        if stream.pool == self.pool:
+            need = stream.declared_need()
+            self._need += need - stream.need
+            stream.need = need
         self.predict(stream)
 
     def forget(self, stream: Stream) -> None:
-        self._need -= stream.need
-        stream.need = 0.0
+        del self.streams[stream.spec.id]
+        if stream.pool == self.pool:
+            self._need -= stream.need
+            stream.need = 0.0
         self.slack.forget(stream)
         self.is_resized = True
 
     def predict(self, stream: Stream) -> None:
-        self.slack.predict(stream, self.within_share(stream, stream.root.forecast()), self.now_ns)
+        forecast = self.within_share(stream, stream.forecast(self.pool))
+        self.slack.predict(stream, forecast, self.now_ns)
 
     def grant(self, stream: Stream) -> float:
         """Its time share, in partitions: its need over the total need, of all there is."""
-        return self.slack.capacity * stream.need / self._need if stream.need else 0.0
+        if not stream.need or stream.pool != self.pool:
+            return 0.0
+        return self.slack.capacity * stream.need / self._need
 
     def overdraft_ns(self, stream: Stream) -> int:
         return max(0, stream.solvent_ns - self.now_ns)
 
     def within_share(self, stream: Stream, forecast: Forecast) -> Forecast:
         """Other streams give up no accuracy for what an overdrawn one wants beyond its share."""
-        if stream.solvent_ns <= self.now_ns:
+        if stream.solvent_ns <= self.now_ns or stream.pool != self.pool:
             return forecast
         allowed_ns = int(self.grant(stream) * min(stream.gap_ns, stream.spec.period_ns))
         least_ns = min(forecast.least_ns, allowed_ns)
-        return Forecast(least_ns, least_ns, least_ns, forecast.worst_ns)
+        return Forecast(least_ns, least_ns, least_ns, forecast.worst_ns, forecast.waiting_ns)
 
     def slack_share(self) -> float:
         capacity = self.slack.capacity
@@ -99,3 +145,13 @@ class SiteState:
             worker.work is not None and not isinstance(worker.work, TaskBatch | Update)
             for worker in self.workers.values()
         )
+
+    def _plan_batches(self) -> None:
+        """On a GPU a batch costs little more than one frame, so forecasts must count on them."""
+        is_first = not self._plan_ends_ns
+        self._plan_ends_ns = self.now_ns + _PLAN_LASTS_NS
+        for model, items in batch_sizes(self.loads(), self.share).items():
+            self.models[model].batch_items = items
+        if is_first:
+            for stream in self.streams.values():
+                self.predict(stream)

@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from driftline.scheduling.actions import DropReason
 from driftline.scheduling.models import ModelState
 from driftline.scheduling.specs import StreamSpec
-from driftline.scheduling.stages import Stage
+from driftline.scheduling.stages import Forecast, Stage, total
 
 _GAIN = 0.2
 _BURST_NS = 1_500_000_000
 
 
 class Stream:
-    def __init__(self, spec: StreamSpec, models: Mapping[str, ModelState], now_ns: int) -> None:
+    def __init__(
+        self, spec: StreamSpec, models: Callable[[str], Mapping[str, ModelState]], now_ns: int
+    ) -> None:
+        """`models` gives those of a pool."""
         self.stages: dict[str, Stage] = {}
         self.frames: dict[FrameTasks, None] = {}
         self.backlog: deque[Task] = deque()
@@ -24,8 +27,7 @@ class Stream:
         self.leader: Task | None = None
         self.arrived_ns: int | None = None
         self.need = 0.0
-        """The partitions that its declared load would keep busy."""
-        self.recheck_ns = 0
+        """The partitions that its declared load would keep busy, in its first stage's pool."""
         self.solvent_ns = now_ns
         """When its share will have paid for all that it has used, but for an allowed burst."""
         self._paid_up_ns = now_ns
@@ -35,14 +37,27 @@ class Stream:
     def replace(self, spec: StreamSpec) -> None:
         self.spec = spec
         self.gap_ns = float(spec.period_ns)
+        self.pool = spec.stages[0].pool
+        self.entries: dict[str, list[Stage]] = {}
+        """By pool, the stages at which its frames come into it."""
         before, self.stages = self.stages, {}
         for stage_spec in spec.stages:
-            stage = self.stages[stage_spec.name] = Stage(stage_spec, self._models)
+            stage = self.stages[stage_spec.name] = Stage(stage_spec, self._models(stage_spec.pool))
             if stage_spec.quality is None and stage_spec.name in before:
                 stage.set_quality(before[stage_spec.name].quality)
-            if stage_spec.upstream is not None:
-                self.stages[stage_spec.upstream].children.append(stage)
+            parent = None if stage_spec.upstream is None else self.stages[stage_spec.upstream]
+            if parent:
+                parent.children.append(stage)
+            if parent is None or parent.spec.pool != stage_spec.pool:
+                self.entries.setdefault(stage_spec.pool, []).append(stage)
         self.root = self.stages[spec.stages[0].name]
+
+    def forecast(self, pool: str) -> Forecast:
+        entries = self.entries[pool]
+        return entries[0].forecast() if len(entries) == 1 else total(map(Stage.forecast, entries))
+
+    def stages_in(self, pool: str) -> list[Stage]:
+        return [stage for stage in self.stages.values() if stage.spec.pool == pool]
 
     def note_arrival(self, arrived_ns: int) -> None:
         if self.arrived_ns is not None:
@@ -56,7 +71,7 @@ class Stream:
         """From profiled costs and declared counts, so that a flood cannot raise its own share."""
         if self.spec.slo_ns is None:
             return 0.0
-        work_ns = sum(sum(stage.promised_ns()) for stage in self.stages.values())
+        work_ns = sum(sum(stage.promised_ns()) for stage in self.stages_in(self.pool))
         return work_ns / self.spec.period_ns
 
     def charge(self, work_ns: float, grant: float, now_ns: int) -> None:

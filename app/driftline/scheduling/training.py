@@ -27,6 +27,9 @@ class TrainingJobs:
         self._waiting: list[TrainingJob] | None = []
         self._clock = 0.0
 
+    def __len__(self) -> int:
+        return len(self._jobs)
+
     def set(self, spec: JobSpec) -> None:
         job = self._jobs.get(spec.id)
         cost = LiveCost(CostCurve(fixed_ns=max(spec.step_ns, 1)))

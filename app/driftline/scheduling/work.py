@@ -22,6 +22,9 @@ class TaskBatch:
         What a variant costs beyond the floor was a gift out of the slack, and is not billed.
         """
         part = task.items / self.items if self.items else 1 / len(self.tasks)
+        if self.model.batch_items:
+            # Nor is it a stream's doing that the partition had the time for a small batch.
+            part *= self.model.batched_part(self.rung.cost, self.items)
         ladder = task.stage.ladder
         if ladder is None or ladder.floor.cost is self.rung.cost:
             return part

@@ -1,6 +1,6 @@
 """A partition as it runs: what it is doing, and where its time went."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from driftline.scheduling.specs import Partition
@@ -17,6 +17,7 @@ class Usage:
     inference_ns: int
     training_ns: int
     idle_ns: int
+    labelling_ns: int = 0
 
 
 @dataclass(eq=False, slots=True)
@@ -30,6 +31,7 @@ class Worker:
     retired: bool = False
     inference_ns: int = 0
     training_ns: int = 0
+    labelling_ns: int = 0
 
     def start(self, work: Work, worst_ns: int, now_ns: int) -> None:
         self.work = work
@@ -41,6 +43,8 @@ class Worker:
         elapsed_ns = now_ns - self.started_ns
         if isinstance(self.work, TaskBatch):
             self.inference_ns += elapsed_ns
+        elif isinstance(self.work, TrainingJob) and self.work.spec.is_labelling:
+            self.labelling_ns += elapsed_ns
         else:
             self.training_ns += elapsed_ns
         self.work = None
@@ -48,10 +52,9 @@ class Worker:
         return elapsed_ns
 
     def usage(self, now_ns: int) -> Usage:
-        inference_ns = self.inference_ns
-        training_ns = self.training_ns
-        if isinstance(self.work, TaskBatch):
-            inference_ns += now_ns - self.started_ns
-        elif self.work is not None:
-            training_ns += now_ns - self.started_ns
-        return Usage(inference_ns, training_ns, now_ns - self.added_ns - inference_ns - training_ns)
+        ended = replace(self)
+        if ended.work is not None:
+            ended.finish(now_ns)
+        busy_ns = ended.inference_ns + ended.training_ns + ended.labelling_ns
+        idle_ns = now_ns - self.added_ns - busy_ns
+        return Usage(ended.inference_ns, ended.training_ns, idle_ns, ended.labelling_ns)

@@ -11,7 +11,6 @@ from driftline.domain.errors import ModelError
 from driftline.domain.manifests import InstanceGroup
 from driftline.domain.serving import BYTES, RequestError, ServedConfig, Tensor
 from driftline.execution.dispatcher import Dispatcher
-from driftline.execution.gpu_pool import GpuPool
 from driftline.execution.model_store import ModelStore
 from driftline.execution.request_work import Call, RequestWork
 from driftline.execution.terms import RequestOptions, run_part, terms_for, with_batching
@@ -34,11 +33,10 @@ _MOST_SHAPES = 1024
 class Batcher:
     """Runs batches on any thread, and keeps what an item of each shape costs."""
 
-    def __init__(self, compiled: Compiled, gpus: GpuPool) -> None:
+    def __init__(self, compiled: Compiled) -> None:
         self.scales: dict[str, float] = {}
         self._compiled = compiled
         self._config = compiled.config
-        self._gpus = gpus
         by_name = {spec.name: spec for spec in self._config.inputs}
         self._inputs = [by_name[each.name] for each in compiled.signature.inputs]
         self._places = {each.name: n for n, each in enumerate(compiled.signature.outputs)}
@@ -69,8 +67,7 @@ class Batcher:
 
     def run(self, works: Sequence[RequestWork]) -> None:
         try:
-            with self._gpus.enter(self._compiled.gpus):
-                self._run_together(works)
+            self._run_together(works)
         except Exception as error:
             if len(works) == 1:
                 works[0].error = error.with_traceback(None)
@@ -135,12 +132,10 @@ class TensorModel(Model):
         config = compiled.config
         super().__init__(dispatcher, config, version, compiled.target.backend)
         self._batcher = batcher
-        # The scheduler's partitions are the workers, and any of them can drive any device.
-        instances = tuple(replace(group, device="auto") for group in config.instances)
+        devices = tuple(gpu.device for gpu in compiled.gpus)
         max_batch = max(config.max_batch or 0, 1) if config.batching else 1
-        spec = ModelSpec(
-            self._id, (Variant(str(compiled.target), 1.0, _COST),), max_batch, instances
-        )
+        variant = Variant(str(compiled.target), 1.0, _COST)
+        spec = ModelSpec(self._id, (variant,), max_batch, config.instances, devices=devices)
         dispatcher.serve_model(with_batching(spec, config.batching), batcher.run)
 
     async def infer(self, call: Call, options: RequestOptions) -> Mapping[str, Tensor]:
@@ -161,18 +156,16 @@ async def load_tensor_model(
     """Raises `ModelError`."""
     instances = config.instances or (InstanceGroup(len(dispatcher.partitions)),)
     config = replace(config, instances=instances)
-    gpus = models.gpus
 
     def prepare() -> tuple[Compiled, Batcher]:
         callers = sum(group.count for group in instances)
         compiled = compile_model(config, version, models.cache_dir, callers)
-        if compiled.gpus:
-            gpus.open(compiled.gpus)
-        batcher = Batcher(compiled, gpus)
+        batcher = Batcher(compiled)
         batcher.warm_up()
         return compiled, batcher
 
     compiled, batcher = await in_thread(prepare)
+    await dispatcher.gpus.open(compiled.gpus)
     return TensorModel(dispatcher, compiled, version, batcher)
 
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from driftline.execution.gpu_pool import GpuPool
-from driftline.inference.cuda.partitions import Need, apportion, current_partition, open_partitions
+from driftline.inference.cuda.partitions import Need, current_partition, open_partitions
+from driftline.scheduling.shares import apportion
 
 NEEDS = [Need("serving", 3), Need("learning", 1, urgent=False)]
 
@@ -57,37 +57,3 @@ def test_a_partition_is_current_only_for_the_thread_inside_it(driver):
         assert current_partition(driver.cards[1]) is None
         assert pool.submit(current_partition).result() is None
     assert current_partition() is None
-
-
-def test_the_engines_batches_take_turns_on_the_partitions_of_their_own_gpus(driver):
-    pool, (first, second) = GpuPool(driver), driver.cards
-    assert pool.open([first]) == 2
-    assert pool.open([first, second]) == 4
-    assert driver.splits == 2
-    used = []
-    for _ in range(2):
-        with pool.enter([second]):
-            used.append(current_partition().name)
-    assert used == ["cuda:1/0", "cuda:1/1"]
-    assert {each.name for each, busy_ns in pool.busy_ns().items() if busy_ns} == set(used)
-    with pool.enter([]):
-        assert current_partition() is None
-
-
-def test_models_that_share_a_card_get_partitions_by_their_need(driver, monkeypatch):
-    pool, cards, now_ns = GpuPool(driver), driver.cards[:1], [0]
-    monkeypatch.setattr("driftline.execution.gpu_pool.time.monotonic_ns", lambda: now_ns[0])
-
-    def run(model, work_ns):
-        with pool.enter(cards, model):
-            now_ns[0] += round(work_ns / current_partition().share)
-            return current_partition()
-
-    pool.open(cards)
-    for _ in range(3):
-        detector, trunk = run("detector", 3000), run("trunk", 1000)
-        pool.rebalance()
-    assert (detector.name, detector.share, trunk.share) == ("cuda:0/detector", 100 / 132, 32 / 132)
-    assert not set(driver.green[detector.stream]) & set(driver.green[trunk.stream])
-    assert driver.splits == 2
-    assert run("newcomer", 1) in (detector, trunk)

@@ -4,7 +4,7 @@ Follows the CUDA Driver API reference, "Green Contexts", and the signatures in `
 """
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -100,10 +100,19 @@ class Driver:
         return int(torch.cuda.Stream(gpu.index, priority).cuda_stream)  # type: ignore[no-untyped-call]
 
     def use_stream(self, gpu: Gpu, handle: int) -> AbstractContextManager[object]:
-        """Makes the stream and its device current for torch, on this thread."""
+        """Makes the stream and its device current for torch, on this thread.
+
+        Leaving waits for its kernels, so that their time is counted and another stream may follow.
+        """
         import torch
 
-        return torch.cuda.stream(torch.cuda.ExternalStream(handle, gpu.index))  # type: ignore[no-untyped-call]
+        stream = torch.cuda.ExternalStream(handle, gpu.index)  # type: ignore[no-untyped-call]
+        with ExitStack() as leaving:
+            leaving.enter_context(torch.cuda.stream(stream))
+            done = torch.cuda.Event(blocking=True)  # type: ignore[no-untyped-call]
+            leaving.callback(done.synchronize)
+            leaving.callback(done.record, stream)
+            return leaving.pop_all()
 
     def read(self, gpu: Gpu) -> GpuReading:
         try:

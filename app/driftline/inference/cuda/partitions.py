@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from driftline.inference.cuda.driver import Driver, DriverError, Gpu, GreenStream
+from driftline.scheduling.shares import apportion
 
 log = logging.getLogger(__name__)
 
-Kind: TypeAlias = Literal["CUDA green context", "CUDA stream"]
+Kind: TypeAlias = Literal["CUDA green context", "CUDA stream", "thread standing in"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +36,7 @@ class GpuPartition:
         self, name: str, kind: Kind, share: float, gpu: Gpu, stream: int, driver: Driver
     ) -> None:
         self.name = name
-        self.kind = kind
+        self.kind: Kind = "thread standing in" if gpu.is_stand_in else kind
         self.gpu = gpu
         self.stream = stream
         self.share = share
@@ -70,35 +71,29 @@ def smallest_group(gpu: Gpu) -> int:
     return 8 if major >= 9 else 4 if major == 8 else 2
 
 
-def apportion(groups: int, amounts: Sequence[float]) -> list[int]:
-    """Deal out all the groups: one each, then each to whoever is furthest below its part."""
-    counts = [1] * len(amounts)
-    total = sum(amounts)
-    for _ in range(groups - len(amounts)):
-        shortfalls = [groups * a / total - n for a, n in zip(amounts, counts, strict=True)]
-        counts[shortfalls.index(max(shortfalls))] += 1
-    return counts
-
-
 def open_partitions(
     gpu: Gpu, needs: Sequence[Need], driver: Driver | None = None
 ) -> list[GpuPartition]:
-    """One partition for each need. Call it once for a GPU: two splits would overlap."""
+    """One partition for each need. Those of two calls overlap."""
     if not needs or not all(need.amount > 0 for need in needs):
         raise ValueError("partitions need at least one amount, and each above zero")
     driver = driver or Driver()
     if len(needs) > 1:
         try:
-            return _green_contexts(gpu, needs, driver)
+            return green_contexts(gpu, needs, driver)
         except DriverError as error:
             log.info("%s is shared through streams, not green contexts: %s", gpu.device, error)
-    return [
-        GpuPartition(n.name, "CUDA stream", 1.0, gpu, driver.plain_stream(gpu, n.priority), driver)
-        for n in needs
-    ]
+    return [plain_stream(gpu, need, driver) for need in needs]
 
 
-def _green_contexts(gpu: Gpu, needs: Sequence[Need], driver: Driver) -> list[GpuPartition]:
+def plain_stream(gpu: Gpu, need: Need, driver: Driver) -> GpuPartition:
+    """It shares all the multiprocessors with whatever else runs."""
+    handle = driver.plain_stream(gpu, need.priority)
+    return GpuPartition(need.name, "CUDA stream", 1.0, gpu, handle, driver)
+
+
+def green_contexts(gpu: Gpu, needs: Sequence[Need], driver: Driver) -> list[GpuPartition]:
+    """Disjoint from each other, but not from those of another call. Raises `DriverError`."""
     # A split makes equal groups, so unequal shares are put together from the smallest ones.
     groups, rest = driver.split(gpu, smallest_group(gpu))
     if len(groups) < len(needs):
