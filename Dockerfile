@@ -3,9 +3,12 @@
 FROM python:3.12-slim AS build
 # Such as `postgres` or `postgres,triton`.
 ARG EXTRAS=""
+# Any value installs ONNX Runtime's GPU build.
+ARG GPU=""
 COPY . /source
 RUN python -m venv /opt/driftline \
-    && /opt/driftline/bin/pip install --no-cache-dir "/source${EXTRAS:+[$EXTRAS]}"
+    && /opt/driftline/bin/pip install --no-cache-dir "/source${EXTRAS:+[$EXTRAS]}" \
+    && if [ -n "$GPU" ]; then /source/deploy/install-gpu-onnxruntime /opt/driftline/bin/python; fi
 
 FROM python:3.12-slim
 RUN useradd --uid 1000 --no-create-home --home-dir /data driftline \
@@ -13,6 +16,8 @@ RUN useradd --uid 1000 --no-create-home --home-dir /data driftline \
 COPY --from=build /opt/driftline /opt/driftline
 # The data folder is /data/driftline, and downloaded models go to /data/downloads.
 ENV PATH=/opt/driftline/bin:$PATH XDG_DATA_HOME=/data XDG_CACHE_HOME=/data/downloads
+# With `--gpus`, NVIDIA's toolkit leaves out the decoder's libraries unless `video` is named.
+ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility,video
 USER driftline
 WORKDIR /data
 VOLUME /data

@@ -1,7 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
+GPU_RUNTIME := deploy/install-gpu-onnxruntime $(BIN)/python
+# Installing Driftline writes the plain ONNX Runtime over the GPU's.
+KEEP_GPU_RUNTIME := ! $(BIN)/pip show -qq onnxruntime-gpu || $(GPU_RUNTIME)
 
-.PHONY: run test lint install
+.PHONY: run test lint install install-gpu
 
 run: install
 	$(BIN)/driftline serve $(ARGS)
@@ -20,6 +23,9 @@ lint: .venv/.dev
 
 install: .venv/.installed
 
+install-gpu: install
+	$(GPU_RUNTIME)
+
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Driftline needs Python 3.11 or later. Name one with: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
@@ -30,8 +36,10 @@ $(BIN)/pip:
 
 .venv/.installed: .venv/.torch
 	$(BIN)/pip install --disable-pip-version-check -e .
+	@$(KEEP_GPU_RUNTIME)
 	@touch $@
 
 .venv/.dev: .venv/.torch
 	$(BIN)/pip install --disable-pip-version-check -e '.[dev]'
+	@$(KEEP_GPU_RUNTIME)
 	@touch $@ .venv/.installed

@@ -7,9 +7,11 @@ import subprocess
 import sys
 import threading
 import tomllib
+import venv
 import zipfile
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -32,17 +34,24 @@ def test_openvino_is_installed_wherever_it_has_wheels(machine, wanted):
     assert openvino.marker.evaluate({"platform_machine": machine}) == wanted
 
 
+def write_wheel(folder, name, version, files=()):
+    folder.mkdir(parents=True, exist_ok=True)
+    info = f"{name}-{version}.dist-info"
+    contents = dict(files) | {
+        f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n",
+        f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n",
+    }
+    with zipfile.ZipFile(folder / f"{name}-{version}-py3-none-any.whl", "w") as wheel:
+        for path, text in contents.items():
+            wheel.writestr(path, text)
+        wheel.writestr(f"{info}/RECORD", "".join(f"{path},,\n" for path in contents))
+
+
 @pytest.fixture
 def index(tmp_path):
     """A package index on loopback, whose torch and torchvision are empty."""
     for name in ("torch", "torchvision"):
-        (folder := tmp_path / "index" / name).mkdir(parents=True)
-        with zipfile.ZipFile(folder / f"{name}-99+cpu-py3-none-any.whl", "w") as wheel:
-            info = f"{name}-99+cpu.dist-info"
-            about = f"Metadata-Version: 2.1\nName: {name}\nVersion: 99+cpu\n"
-            wheel.writestr(f"{info}/METADATA", about)
-            wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
-            wheel.writestr(f"{info}/RECORD", "")
+        write_wheel(tmp_path / "index" / name, name, "99+cpu")
     handler = partial(SimpleHTTPRequestHandler, directory=tmp_path / "index")
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
@@ -86,3 +95,18 @@ def test_an_index_that_refuses_or_never_answers_does_not_stop_the_install(tmp_pa
         printed, installed = install_cpu_torch(tmp_path, f"http://127.0.0.1:{port}")
     assert "out of reach" in printed
     assert installed == []
+
+
+def test_onnx_runtimes_gpu_build_comes_back_after_the_plain_one_was_written_over_it(tmp_path):
+    for name in ("onnxruntime", "onnxruntime_gpu"):
+        write_wheel(tmp_path / "wheels", name, "99", {"onnxruntime/build": name})
+    venv.create(tmp_path / "venv")
+    (packages,) = tmp_path.glob("venv/lib/*/site-packages")
+    (packages / "pip").symlink_to(Path(find_spec("pip").origin).parent)
+    for name in ("onnxruntime_gpu", "onnxruntime"):
+        shutil.unpack_archive(tmp_path / f"wheels/{name}-99-py3-none-any.whl", packages, "zip")
+    offline = {"PIP_CONFIG_FILE": os.devnull, "PIP_NO_INDEX": "1", "PIP_FIND_LINKS": "wheels"}
+    command = [ROOT / "deploy" / "install-gpu-onnxruntime", "venv/bin/python"]
+    subprocess.run(command, cwd=tmp_path, env=offline, check=True, timeout=LIMIT_S)
+    assert (packages / "onnxruntime/build").read_text() == "onnxruntime_gpu"
+    assert not (packages / "onnxruntime-99.dist-info/METADATA").exists()

@@ -47,6 +47,10 @@ LearningShare = Annotated[
 MemoryMb = Annotated[
     int, typer.Option(min=100, help="The RAM for students and the frames that they learn from.")
 ]
+GpuMemoryMb = Annotated[
+    int | None,
+    typer.Option(min=10, help="Each GPU's memory for weights.", show_default="half of the card"),
+]
 SchedulerLog = Annotated[
     Path | None, typer.Option(help="Record the scheduler's inputs, for simulate --replay.")
 ]

@@ -36,6 +36,7 @@ def serve(
     approve_first: options.ApproveFirst = False,
     learning_share: options.LearningShare = 0.2,
     memory_mb: options.MemoryMb = 768,
+    gpu_memory_mb: options.GpuMemoryMb = None,
     scheduler_log: options.SchedulerLog = None,
     log_format: options.LogFormat = "text",
     trace_file: options.TraceFile = None,
@@ -110,6 +111,7 @@ def serve(
         policy=policy,
         learning_share=learning_share,
         memory_mb=memory_mb,
+        gpu_memory_mb=gpu_memory_mb,
         scheduler_log=scheduler_log,
         trace=trace_settings(trace_file, trace_rate, trace_level),
     )

@@ -51,6 +51,7 @@ class _Engine(Schema):
     policy: Annotated[str, checked_by(_check_policy)] | None = None
     learning_share: float | None = Field(default=None, ge=0, le=0.9)
     memory_mb: int | None = Field(default=None, ge=100)
+    gpu_memory_mb: int | None = Field(default=None, ge=10)
     ray: str | None = None
 
 

@@ -24,3 +24,5 @@ class Options:
     scheduler_log: Path | None = None
     """Where to record the scheduler's inputs, for `driftline simulate --replay`."""
     trace: TraceSettings | None = None
+    gpu_memory_mb: int | None = None
+    """Each GPU's memory for weights. The rest wait in pinned RAM. None takes half of the card."""

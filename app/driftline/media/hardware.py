@@ -4,6 +4,7 @@ import logging
 import os
 from contextlib import suppress
 from functools import cache
+from pathlib import Path
 
 import av
 from av.codec.hwaccel import HWAccel, hwdevices_available
@@ -16,13 +17,14 @@ log = logging.getLogger(__name__)
 SETTING = "DRIFTLINE_HWACCEL"
 _DEVICES = ("vaapi", "cuda", "videotoolbox")
 """Those that FFmpeg's own decoders can use."""
+_NVIDIA = Path("/dev/nvidiactl")
 _LEAST_PIXELS = 1280 * 720
 """A smaller picture costs more to fetch back from the device than to decode."""
 
 
 def accelerated(software: VideoCodecContext) -> VideoCodecContext | None:
     """A decoder for the same stream on the first device that takes it."""
-    wanted = os.environ.get(SETTING, "auto").strip().lower() or "auto"
+    wanted = _wanted()
     if wanted not in ("auto", "off", *_DEVICES):
         raise SourceError(f"{SETTING} is {wanted!r}. Use auto, off, {', '.join(_DEVICES)}.")
     if software.width * software.height < _LEAST_PIXELS:
@@ -42,6 +44,10 @@ def twin(software: VideoCodecContext, device: HWAccel | None) -> VideoCodecConte
     return codec
 
 
+def _wanted() -> str:
+    return os.environ.get(SETTING, "auto").strip().lower() or "auto"
+
+
 @cache
 def _opens(device: str, codec: str) -> bool:
     if device not in hwdevices_available():
@@ -49,7 +55,9 @@ def _opens(device: str, codec: str) -> bool:
     try:
         av.CodecContext.create(codec, "r", hwaccel=_on(device))
     except (av.FFmpegError, RuntimeError) as error:
-        log.debug("No %s for %s: %s", device, codec, error)
+        is_expected = _wanted() == device or (device == "cuda" and _NVIDIA.exists())
+        level = logging.WARNING if is_expected else logging.DEBUG
+        log.log(level, "%s cannot decode %s, which is left to the CPU: %s", device, codec, error)
         return False
     log.info("Large %s streams are decoded with %s.", codec, device)
     return True
@@ -57,5 +65,6 @@ def _opens(device: str, codec: str) -> bool:
 
 def _on(device: str) -> HWAccel:
     # Each camera would otherwise get a CUDA context of its own, at hundreds of megabytes.
+    # FFmpeg shares the one that torch uses only with the flag that `Driver.gpus` sets.
     options: dict[str, object] = {"primary_ctx": "1"} if device == "cuda" else {}
     return HWAccel(device, allow_software_fallback=False, options=options)

@@ -1,5 +1,6 @@
 """Compiles one version of a served model for the backend and devices that its config names."""
 
+import logging
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -7,16 +8,25 @@ from pathlib import Path
 from driftline.domain.errors import ModelError
 from driftline.domain.manifests import ClassifierManifest
 from driftline.domain.serving import BYTES, ServedConfig, TensorSpec
-from driftline.inference.backends.interface import Array, Runner, Target
+from driftline.inference.backends.interface import Array, Runner, Target, summarise
 from driftline.inference.backends.registry import available_backends
 from driftline.inference.cache import entry_for
-from driftline.inference.cuda.devices import choose_gpus, demands_gpu, find_gpus, may_use_gpu
+from driftline.inference.cuda.devices import (
+    WITHOUT_GPU,
+    choose_gpus,
+    demands_gpu,
+    find_gpus,
+    may_use_gpu,
+)
 from driftline.inference.cuda.driver import Gpu
 from driftline.inference.cuda.selection import Router, build_on_gpu, gpu_targets
 from driftline.inference.network import Network
 from driftline.inference.trunks.logits import load_classifier
 from driftline.serving import warm_up
+from driftline.serving.gpu_self_test import SelfTest
 from driftline.serving.signature import Signature, complete, read_signature
+
+log = logging.getLogger(__name__)
 
 _LARGEST_FREE_LENGTH = 1024
 """TensorRT builds an engine for a range of shapes."""
@@ -52,11 +62,11 @@ def compile_model(config: ServedConfig, version: int, cache_dir: Path, callers: 
     tensors = (*signature.inputs, *signature.outputs)
     if backend != "onnxruntime" and any(each.datatype == BYTES for each in tensors):
         raise ModelError(f"Model {config.name} has strings. Run it on onnxruntime alone.")
-    if on_gpus := _on_gpus(config, network):
-        return Compiled(config, signature, *on_gpus)
+    if on_gpus := _on_gpus(config, signature, network):
+        return on_gpus
     if config.precision == "f16":
         note = f"Model {config.name} runs on the CPU, so tensorrt and its FP16 have no effect."
-        config = replace(config, precision=None, notes=(*config.notes, note))
+        config = _noted(replace(config, precision=None), note)
     target = Target(backend, config.precision or "f32")
     return Compiled(config, signature, network.compile(target, callers), target)
 
@@ -84,24 +94,42 @@ def _calibration(config: ServedConfig) -> list[Array]:
     return batches
 
 
-def _on_gpus(
-    config: ServedConfig, network: Network
-) -> tuple[Runner, Target, tuple[Gpu, ...]] | None:
-    """Unverified on a GPU."""
+def _on_gpus(config: ServedConfig, signature: Signature, network: Network) -> Compiled | None:
+    """On each that passes a self-test. Unverified on a GPU."""
+    precision = config.precision or "f32"
     wish = ClassifierManifest(
-        config.name, "", backend=config.backend, instances=config.instances, precision="f32"
+        config.name, "", backend=config.backend, instances=config.instances, precision=precision
     )
-    runners = {}
-    target = None
+    placed: dict[Gpu, tuple[Target, Runner]] = {}
+    test = None
     for gpu in choose_gpus(wish, find_gpus()) if may_use_gpu(wish) else ():
-        targets = gpu_targets(replace(wish, precision=config.precision or "f32"), network, gpu)
-        if target := next((t for t in targets if t.precision == (config.precision or "f32")), None):
-            runners[gpu] = build_on_gpu(network, gpu, target)
-    if runners and target:
-        return Router(runners, next(iter(runners.values()))), target, tuple(runners)
+        for target in gpu_targets(wish, network, gpu)[:1]:
+            test = test or SelfTest(signature.inputs, network.compile(Target(target.backend)))
+            try:
+                runner = build_on_gpu(network, gpu, target)
+                agrees = test.agrees(runner)
+            except Exception as error:  # Each library fails in its own way.
+                failure = f"Model {config.name} fails on {gpu.device} ({summarise(error)})."
+                if demands_gpu(wish):
+                    raise ModelError(f"{failure} Check the driver, or {WITHOUT_GPU}.") from error
+                log.warning("%s It will not run there.", failure)
+                continue
+            placed[gpu] = target, runner
+            if not agrees:
+                # No reason to refuse it: a model that ranks or samples may differ on noise.
+                note = f"Model {config.name} answers otherwise on {gpu.device} than on the CPU."
+                config = _noted(config, f"{note} Check it on your own data.")
+    if placed:
+        target, default = next(iter(placed.values()))
+        router = Router({gpu: runner for gpu, (_, runner) in placed.items()}, default)
+        return Compiled(config, signature, router, target, tuple(placed))
     if demands_gpu(wish):
         raise ModelError(
             f"Model {config.name} asks for a GPU, which its backend cannot use here. "
-            "Install onnxruntime-gpu, or set its instances' kind to KIND_CPU."
+            "Run `make install-gpu`, or set its instances' kind to KIND_CPU."
         )
     return None
+
+
+def _noted(config: ServedConfig, note: str) -> ServedConfig:
+    return replace(config, notes=(*config.notes, note))
