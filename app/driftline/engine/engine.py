@@ -53,10 +53,12 @@ from driftline.engine.upkeep import Upkeep
 from driftline.engine.usage import UsageGauge
 from driftline.events.log import EventLog
 from driftline.execution.dispatcher import Dispatcher
+from driftline.execution.gpu_memory import limit_gpu_memory
 from driftline.execution.loaded_detector import MOST_CALLERS
 from driftline.execution.memory_budget import MemoryBudget
 from driftline.execution.model_store import ModelStore
 from driftline.execution.scheduler_log import SchedulerLog
+from driftline.inference.cuda.devices import find_gpus
 from driftline.learning.learner import Learner
 from driftline.learning.lending import Lender
 from driftline.learning.renaming import rename_in_version
@@ -83,6 +85,8 @@ class Engine:
         self, store: Store, options: Options, pipelines: Callable[[str], Pipeline] = load_pipeline
     ) -> None:
         make_policy(options.policy)
+        if options.gpu_memory_mb:
+            limit_gpu_memory(find_gpus(), options.gpu_memory_mb)
         self.store = store
         self.options = options
         self.disk = disk = DiskQueue(store.health)

@@ -9,6 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 from driftline.concurrency.cpu import CpuAccount
+from driftline.execution.gpu_memory import prefetching
 from driftline.execution.gpu_partitions import GpuPartitions, device_of_pool
 from driftline.execution.observer import Observer
 from driftline.execution.request_work import RequestRunner, RequestTerms, RequestWork
@@ -280,7 +281,10 @@ class Dispatcher:
                 (work.piece(r.stage, r.first, r.items), r.stage)
                 for work, r in zip(whole, batch.requests, strict=True)
             ]
-            run = partial(run_frames, batch, self._runners[batch.model], frames, on_gpu)
+            serve = self._runners[batch.model]
+            if on_gpu:
+                serve = prefetching(serve, batch, self.scheduler, on_gpu.gpu)
+            run = partial(run_frames, batch, serve, frames, on_gpu)
         ran = partial(self._ran, batch, works)
 
         def hung() -> None:
