@@ -14,9 +14,7 @@ class PaperDriver(Driver):
     """Splits as the reference describes, and notes which multiprocessors each stream was given."""
 
     def __init__(self):
-        self.cards = [
-            Gpu(n, "Hopper", 132, (9, 0), 80 << 30, f"0:{n}", 13000, True) for n in (0, 1)
-        ]
+        self.cards = [Gpu(n, "Hopper", 132, (9, 0), 80 << 30, f"0:{n}", 13000) for n in (0, 1)]
         self.green, self.priorities = {}, []
         self.splits = 0
         self.can_split = self.takes_leftovers = True
