@@ -5,16 +5,16 @@ stages:
     model: detr-resnet-50
     objects:
       person:
-        threshold: 0.8
+        threshold: auto
       vehicle:
         classes: [car, truck, bus, motorcycle]
-        threshold: 0.75
+        threshold: auto
       bicycle:
-        threshold: 0.75
+        threshold: auto
       # The detector knows no deer or fox, and shares such an animal's score among these.
       animal:
         classes: [bird, cat, dog, horse, sheep, cow, bear, zebra, giraffe, elephant]
-        threshold: 0.75
+        threshold: auto
   type:
     kind: classify
     model: resnet18

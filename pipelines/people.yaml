@@ -5,4 +5,4 @@ stages:
     model: detr-resnet-50
     objects:
       person:
-        threshold: 0.8
+        threshold: auto

@@ -6,9 +6,9 @@ stages:
     objects:
       vehicle:
         classes: [car, truck, bus]
-        threshold: 0.75
+        threshold: auto
       person:
-        threshold: 0.8
+        threshold: auto
   type:
     kind: classify
     model: resnet18

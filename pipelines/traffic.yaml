@@ -6,7 +6,7 @@ stages:
     objects:
       vehicle:
         classes: [car, truck, bus]
-        threshold: 0.75
+        threshold: auto
   type:
     kind: classify
     model: resnet18

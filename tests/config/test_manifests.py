@@ -56,6 +56,7 @@ def test_a_torchvision_model_may_bring_its_own_weights(write):
     ("settings", "message"),
     [
         ("source: a/b", "'kind' is missing"),
+        ("kind: detector, source: a/b, pixels: bgr", "only an ONNX file has this"),
         ("kind: detector, source: gone.onnx", "nothing to read at"),
         ("kind: classifier, source: ./gone", "nothing to read at"),
         ("kind: detector, source: a.onnx, backend: torch", "torch cannot run an ONNX file"),

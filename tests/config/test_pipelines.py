@@ -8,8 +8,8 @@ from driftline.config.pipelines import bundled_pipelines, load_pipeline, pipelin
 from driftline.domain.errors import ConfigError
 from driftline.domain.pipeline import REGIONS, ObjectSpec
 
-VEHICLE = ObjectSpec("vehicle", ("car", "truck", "bus"), 0.75)
-PERSON = ObjectSpec("person", ("person",), 0.8)
+VEHICLE = ObjectSpec("vehicle", ("car", "truck", "bus"), None)
+PERSON = ObjectSpec("person", ("person",), None)
 DETECT = "detect: {kind: detect, model: detr-resnet-50, objects: {pet: {classes: [cat, dog]}}}"
 
 
@@ -35,9 +35,9 @@ def test_the_bundled_pipelines_are_as_documented():
     animals = ("bird", "cat", "dog", "horse", "sheep", "cow", "bear", "zebra", "giraffe")
     general = (
         PERSON,
-        ObjectSpec("vehicle", motorised, 0.75),
-        ObjectSpec("bicycle", ("bicycle",), 0.75),
-        ObjectSpec("animal", (*animals, "elephant"), 0.75),
+        ObjectSpec("vehicle", motorised, None),
+        ObjectSpec("bicycle", ("bicycle",), None),
+        ObjectSpec("animal", (*animals, "elephant"), None),
     )
     assert found == {
         "general": (("detect", general), [("type", "detect", "vehicle", motorised, True)]),
@@ -46,6 +46,15 @@ def test_the_bundled_pipelines_are_as_documented():
         "surveillance": (("detect", (VEHICLE, PERSON)), [by_type, by_role]),
         "parking": (None, [("occupancy", REGIONS, None, ("free", "occupied"), False)]),
     }
+
+
+def test_a_threshold_is_a_number_or_auto_and_a_half_if_left_out(write):
+    objects = "{cat: {threshold: 0.3}, dog: {threshold: Auto}, motorbike: }"
+    model = "{source: a/b, classes: coco}"
+    text = stages(f"detect: {{kind: detect, model: {model}, objects: {objects}}}")
+    stage = load_pipeline(write("p.yaml", text)).detect
+    assert [spec.threshold for spec in stage.objects] == [0.3, None, 0.5]
+    assert (len(stage.model.classes), stage.model.is_size_given) == (80, False)
 
 
 def test_an_unknown_name_lists_the_known():

@@ -20,8 +20,9 @@ from driftline.domain.boxes import (
     suppress,
 )
 from driftline.domain.detections import Detections, Proposals
+from driftline.domain.detector_classes import UNUSED, find_class
 from driftline.domain.errors import ModelError
-from driftline.domain.pipeline import DetectStage
+from driftline.domain.pipeline import DetectStage, ObjectSpec
 from driftline.domain.second_look import SecondLook, Verdict
 
 _DOUBT_RATIO = 0.8
@@ -35,10 +36,6 @@ _CUT_PX = 3
 _RIVAL_IOU = 0.7
 """Two classes on boxes this alike are one object. A rider and a bicycle overlap less."""
 _CLOSE_UP_IOU = 0.4  # A close-up's box is often tighter than the one that it checks.
-_RIVAL_SCORE = 0.8
-_LIKELY_SCORE = 0.5
-"""In a close-up, of all other classes together: to refute an object, and to put it in doubt."""
-_NOTHING_SCORE = 0.3  # Below this in a close-up, there is no sign of it.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -105,21 +102,43 @@ def kind_names(stage: DetectStage) -> tuple[str, ...]:
 
 
 def check_classes(stage: DetectStage, classes: tuple[str, ...]) -> None:
-    if missing := [name for name in kind_names(stage) if name not in classes]:
-        known = ", ".join(name for name in classes if name and name != "N/A")
+    if missing := [name for name in kind_names(stage) if find_class(name, classes) is None]:
+        known = ", ".join(name for name in classes if name and name != UNUSED)
         raise ModelError(
             f"Stage {stage.name} asks for {missing[0]!r}, which the model {stage.model.name} does "
             f"not know. Use some of its classes: {known}."
         )
+    for spec in stage.objects:
+        if len({find_class(name, classes) for name in spec.sources}) < len(spec.sources):
+            raise ModelError(
+                f"The object {spec.label} lists a class of the model {stage.model.name} twice, "
+                f"under two names. Keep one of them: {', '.join(spec.sources)}."
+            )
+
+
+def threshold_of(spec: ObjectSpec, proposals: Proposals) -> float:
+    return proposals.scale.threshold_for(spec.sources) if spec.threshold is None else spec.threshold
+
+
+def _columns_of(spec: ObjectSpec, proposals: Proposals) -> Floats:
+    """1 for each of the detector's classes that is part of the object, and 0 for the others."""
+    columns = np.zeros(len(proposals.classes), np.float32)
+    columns[_find_all(spec.sources, proposals)] = 1
+    return columns
+
+
+def _find_all(names: Sequence[str], proposals: Proposals) -> Ints:
+    """They have passed `check_classes`."""
+    return np.array([find_class(name, proposals.classes) for name in names], np.int64)
 
 
 def read_proposals(proposals: Proposals, stage: DetectStage) -> Labels:
     """Group a general detector's classes into the stage's objects, one box for each object."""
     names = kind_names(stage)
-    kinds = proposals.scores[:, [proposals.classes.index(name) for name in names]]
+    kinds = proposals.scores[:, _find_all(names, proposals)]
     member = np.array([[name in spec.sources for spec in stage.objects] for name in names])
     member = member.reshape(len(names), len(stage.objects))
-    thresholds = np.array([spec.threshold for spec in stage.objects])
+    thresholds = np.array([threshold_of(spec, proposals) for spec in stage.objects])
     grouped = np.minimum(kinds @ member, 1.0).astype(np.float32)
     labels = (grouped / np.maximum(thresholds, 1e-6)).argmax(axis=1)
     scores = grouped[np.arange(len(labels)), labels]
@@ -134,10 +153,11 @@ def read_proposals(proposals: Proposals, stage: DetectStage) -> Labels:
     )
     rows = np.flatnonzero(scores >= needed * _DOUBT_RATIO)
     # A deer is often both a likely dog and a fairly likely person.
-    others = proposals.scores.sum(axis=1)[None] - grouped[:, labels[rows]].T
+    owns = (_columns_of(spec, proposals) for spec in stage.objects)
+    others = np.array([proposals.scale.of_others(proposals.scores, own) for own in owns])
     alike = iou(proposals.boxes[rows], proposals.boxes) >= _RIVAL_IOU
     alike &= needed[rows, None] * _DOUBT_RATIO > grouped[:, labels[rows]].T
-    beaten = (alike & (others > scores[rows, None])).any(axis=1)
+    beaten = (alike & (others[labels[rows]] > scores[rows, None])).any(axis=1)
     return _distinct(everything[rows[~beaten]])
 
 
@@ -146,25 +166,28 @@ def _other_things(proposals: Proposals, stage: DetectStage, ours: Floats) -> Flo
     if stage.untaught:
         return no_boxes()
     best = proposals.scores.max(axis=1, initial=0)
-    return np.asarray(proposals.boxes[(best >= _RIVAL_SCORE) & (ours < _NOTHING_SCORE)])
+    scale = proposals.scale
+    return np.asarray(proposals.boxes[(best >= scale.certain) & (ours < scale.faint)])
 
 
 def read_close_up(proposals: Proposals, stage: DetectStage, box: Floats, label: int) -> SecondLook:
     """What a close-up says of the object of this `label`, whose `box` is in its pixels."""
     there = iou(proposals.boxes, box[None])[:, 0] >= _CLOSE_UP_IOU
     scores = proposals.scores[there]
-    labels = read_proposals(Proposals(proposals.boxes[there], scores, proposals.classes), stage)
+    labels = read_proposals(replace(proposals, boxes=proposals.boxes[there], scores=scores), stage)
     ours = labels.found.labels == label
     if (ours & labels.sure).any():
         return SecondLook(Verdict.AGREES, score=float(labels.found.scores[ours].max()))
-    own = scores[:, np.isin(proposals.classes, stage.objects[label].sources)].sum(axis=1)
-    rival = np.max(scores.sum(axis=1) - own, initial=0)
-    if not (ours & labels.reported).any() and rival >= _RIVAL_SCORE:
+    scale = proposals.scale
+    columns = _columns_of(stage.objects[label], proposals)
+    own = scores @ columns
+    rival = scale.of_others(scores, columns).max(initial=0)
+    if not (ours & labels.reported).any() and rival >= scale.certain:
         others = labels.found.labels[labels.reported]
         return SecondLook(Verdict.OTHER_CLASS, int(others[0]) if len(others) else None)
-    if rival >= max(_LIKELY_SCORE, 2 * own.max(initial=0)):
+    if rival >= max(scale.likely, 2 * own.max(initial=0)):
         return SecondLook(Verdict.DOUBTS)
-    return SecondLook(Verdict.UNSURE if (own >= _NOTHING_SCORE).any() else Verdict.NOTHING)
+    return SecondLook(Verdict.UNSURE if (own >= scale.faint).any() else Verdict.NOTHING)
 
 
 def merge_tiles(tiles: Sequence[Labels]) -> Labels:

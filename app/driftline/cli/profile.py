@@ -1,4 +1,4 @@
-"""`driftline profile`: what each model of a pipeline costs on this machine."""
+"""`driftline profile`: what each model of a pipeline costs on this machine, or finds."""
 
 import json
 from dataclasses import asdict
@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+from driftline.domain.errors import ConfigError
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -29,8 +31,34 @@ def profile(
         bool, typer.Option(help="Also time the backends that were not chosen.")
     ] = True,
     as_json: Annotated[bool, typer.Option("--json", help="Print every figure as JSON.")] = False,
+    picture: Annotated[
+        Path | None,
+        typer.Option(help="Draw the detector's boxes on this picture, and time nothing."),
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option(help="Where to write that. By default NAME-boxes.jpg, here.")
+    ] = None,
+    model: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME_OR_FILE",
+            help="Draw all that this detector finds: an ONNX file or a manifest.",
+        ),
+    ] = None,
 ) -> None:
-    """Time a pipeline's models by backend and batch size."""
+    """Time a pipeline's models by backend and batch size, or try its detector on a picture."""
+    if picture:
+        from driftline.cli.profile_picture import preview
+
+        drawn = preview(picture, output, pipeline, model, _cache_dir(data_dir))
+        typer.echo(json.dumps(drawn.to_json(), indent=2) if as_json else drawn.to_text())
+    elif output or model:
+        raise ConfigError("--model and --output need --picture. Add it, or leave them out.")
+    else:
+        _time(pipeline, data_dir, compare=compare, as_json=as_json)
+
+
+def _time(pipeline: str, data_dir: Path | None, *, compare: bool, as_json: bool) -> None:
     from rich.console import Console
 
     from driftline.config.pipelines import load_pipeline

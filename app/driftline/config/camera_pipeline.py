@@ -6,11 +6,10 @@ from functools import cache
 
 from driftline.config.pipelines import load_pipeline
 from driftline.domain.cameras import CameraSpec
+from driftline.domain.detector_classes import find_class
 from driftline.domain.lessons import Lesson, LessonKind
 from driftline.domain.pipeline import REGIONS, ClassifyStage, DetectStage, ObjectSpec, Pipeline
 
-_TEACHERS_THRESHOLD = 0.75
-"""As the bundled pipelines have it for everything but people."""
 _TAUGHT_THRESHOLD = 0.5
 """A pipeline file's default."""
 
@@ -76,10 +75,10 @@ def _chosen(stage: DetectStage, names: Collection[str]) -> list[ObjectSpec]:
     single = [name for name in names if name not in offered]
     objects = []
     for spec in offered.values():
-        sources = tuple(name for name in spec.sources if name not in single)
+        sources = tuple(name for name in spec.sources if find_class(name, single) is None)
         if spec.label in names and (sources or not spec.sources):
             objects.append(replace(spec, sources=sources))
-    return objects + [ObjectSpec(name, (name,), _TEACHERS_THRESHOLD) for name in single]
+    return objects + [ObjectSpec(name, (name,), None) for name in single]
 
 
 def _new_stage(lesson: Lesson, detect: DetectStage | None) -> ClassifyStage:

@@ -7,13 +7,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from driftline.config.catalogue import locate
 from driftline.config.model_settings import RunSettings, SettingsReader
 from driftline.config.schema import ANY_CASE, named
 from driftline.config.yaml_file import Place, YamlFile
-from driftline.domain.manifests import BackendName, ClassifierManifest, DetectorManifest
+from driftline.domain.detector_classes import COCO
+from driftline.domain.manifests import (
+    BackendName,
+    ClassifierManifest,
+    DetectorManifest,
+    PixelFormat,
+)
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +27,8 @@ Manifest: TypeAlias = DetectorManifest | ClassifierManifest
 ModelKind: TypeAlias = Literal["detector", "classifier"]
 
 _HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
-_DETECTOR_KEYS = ("family", "classes", "weights", "serve")
+_DETECTOR_KEYS = ("family", "pixels", "classes", "weights", "serve")
+_OR_COCO = BeforeValidator(lambda given: COCO if str(given).strip().lower() == "coco" else given)
 
 
 class _Manifest(RunSettings):
@@ -30,7 +37,8 @@ class _Manifest(RunSettings):
     family: Annotated[Literal["transformers", "torchvision", "onnx"], ANY_CASE] | None = None
     source: str = Field(min_length=1)
     size: int | None = Field(default=None, ge=32, le=4096)
-    classes: tuple[Annotated[str, named("class")], ...] = ()
+    classes: Annotated[tuple[Annotated[str, named("class")], ...], _OR_COCO] = ()
+    pixels: Annotated[PixelFormat, ANY_CASE] | None = None
     weights: str | None = None
     backend: Annotated[BackendName, ANY_CASE] | None = None
     serve: Annotated[Literal["auto", "direct", "student"], ANY_CASE] = "auto"
@@ -86,6 +94,8 @@ def _detector(file: YamlFile, place: Place, written: _Manifest, name: str) -> Ma
     family = written.family or ("onnx" if is_onnx else "transformers")
     if written.weights and family != "torchvision":
         raise file.mistake((*place, "weights"), "only the torchvision family has this. Remove it.")
+    if written.pixels and family != "onnx":
+        raise file.mistake((*place, "pixels"), "only an ONNX file has this. Remove it.")
     if family == "onnx" and written.backend == "torch":
         raise file.mistake(
             (*place, "backend"), "torch cannot run an ONNX file. Use onnxruntime or openvino."
@@ -96,7 +106,9 @@ def _detector(file: YamlFile, place: Place, written: _Manifest, name: str) -> Ma
         family=family,
         source=find_source(file, (*place, "source"), written.source),
         size=written.size or 640,
+        is_size_given=written.size is not None or family != "transformers",
         classes=written.classes,
+        pixels=written.pixels,
         weights=find_file(file, (*place, "weights"), written.weights) if written.weights else None,
         serve=written.serve,
         max_batch=written.max_batch_size or 8,

@@ -5,13 +5,14 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Annotated, Literal, TypeVar
 
-from pydantic import Field, JsonValue
+from pydantic import BeforeValidator, Field, JsonValue
 
 from driftline.config.catalogue import bundled_names, is_path, locate
 from driftline.config.manifests import ModelKind, read_manifest
 from driftline.config.names import quoted, suggestion
 from driftline.config.schema import ANY_CASE, ClassName, Schema, named
 from driftline.config.yaml_file import YamlFile
+from driftline.domain.detector_classes import find_class
 from driftline.domain.errors import ConfigError
 from driftline.domain.manifests import ClassifierManifest, DetectorManifest
 from driftline.domain.pipeline import REGIONS, ClassifyStage, DetectStage, ObjectSpec, Pipeline
@@ -21,11 +22,12 @@ MAX_STAGES = 32
 M = TypeVar("M", DetectorManifest, ClassifierManifest)
 
 _KEYS_OF = {"detect": ("objects",), "classify": ("input", "select", "classes", "teacher")}
+_OR_AUTO = BeforeValidator(lambda given: None if str(given).strip().lower() == "auto" else given)
 
 
 class _Object(Schema):
     classes: tuple[Annotated[str, named("class")], ...] = ()
-    threshold: float = Field(default=0.5, gt=0, lt=1)
+    threshold: Annotated[Annotated[float, Field(gt=0, lt=1)] | None, _OR_AUTO] = 0.5
     teacher: bool = True
 
 
@@ -134,7 +136,7 @@ def _detect(file: YamlFile, name: str, stage: _Stage) -> DetectStage:
             raise file.mistake((*place, label, "classes"), cause)
         sources = tuple(dict.fromkeys(written.classes or (label,))) if written.teacher else ()
         for source in sources:
-            if model.classes and source not in model.classes:
+            if model.classes and find_class(source, model.classes) is None:
                 cause = f"the model has no class {source!r}. {suggestion(source, model.classes)}"
                 cause += " To teach it yourself, write `teacher: false`."
                 raise file.mistake((*place, label, "classes"), cause)

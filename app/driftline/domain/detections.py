@@ -8,6 +8,7 @@ import numpy as np
 
 from driftline.domain.arrays import Floats, Ints, Mask
 from driftline.domain.boxes import no_boxes
+from driftline.domain.score_scales import SOFTMAX, ScoreScale
 
 NO_TRACK = -1
 
@@ -60,3 +61,4 @@ class Proposals:
     boxes: Floats
     scores: Floats
     classes: tuple[str, ...]
+    scale: ScoreScale = SOFTMAX

@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias
 
 BackendName: TypeAlias = Literal["torch", "onnxruntime", "openvino"]
 Precision: TypeAlias = Literal["f32", "f16", "int8"]
+PixelFormat: TypeAlias = Literal["rgb", "bgr", "rgb-255", "bgr-255", "imagenet"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +66,10 @@ class DetectorManifest:
     precision: Precision | None = None
     """None lets the profiler choose."""
     batching: Batching | None = None
+    pixels: PixelFormat | None = None
+    """For an ONNX file that takes others than its layout usually does."""
+    is_size_given: bool = True
+    """If not, a hub model's own size goes before `size`."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -20,7 +20,8 @@ class ObjectSpec:
     label: str
     sources: tuple[str, ...]
     """Empty for an object that is learned from people alone."""
-    threshold: float
+    threshold: float | None
+    """None leaves it to the scale of the scores of whichever detector is asked."""
 
 
 @dataclass(frozen=True, slots=True)

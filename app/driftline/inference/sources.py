@@ -39,5 +39,6 @@ def _conversions(manifest: Manifest, cache_dir: Path) -> list[Path]:
 
 def _settings(manifest: Manifest) -> tuple[object, ...]:
     if isinstance(manifest, DetectorManifest):
-        return manifest.family, manifest.source, manifest.size, manifest.classes
+        size = manifest.size, manifest.is_size_given
+        return manifest.family, manifest.source, size, manifest.classes, manifest.pixels
     return manifest.source, manifest.size

@@ -12,7 +12,8 @@ from safetensors.torch import load_file, save_file
 from driftline.domain.boxes import iou
 from driftline.domain.errors import ModelError
 from driftline.domain.manifests import DetectorManifest
-from driftline.inference.detectors.hub_config import is_plain_detr, normalisation
+from driftline.domain.score_scales import SIGMOID, SOFTMAX
+from driftline.inference.detectors.hub_config import input_size, is_plain_detr, normalisation
 from driftline.inference.detectors.loading import load_detector, load_torch_detector
 from driftline.inference.hub import fetch
 from driftline.inference.patterns import dead_leaves
@@ -45,6 +46,7 @@ def test_it_finds_what_the_models_own_processing_finds(manifest, detector):
         ("person", "car", "truck"),
         "onnxruntime",
     )
+    assert ours.scale == (SOFTMAX if manifest.name == "yolos" else SIGMOID)
     assert len(theirs["boxes"]) >= 5
     same_place = iou(theirs["boxes"].numpy().clip(0, 96), ours.boxes) > 0.95
     same_score = np.abs(ours.scores[:, theirs["labels"]] - theirs["scores"].numpy()).T < 0.002
@@ -66,6 +68,33 @@ def test_a_models_own_normalisation_is_used(tmp_path):
     (tmp_path / "preprocessor_config.json").write_text(json.dumps(settings))
     gain, offset = normalisation(tmp_path)
     np.testing.assert_allclose([offset, 255 * gain + offset], [[-2] * 3, [2] * 3], rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("own", "is_given", "expected"),
+    [
+        ({"height": 384, "width": 512}, False, (512, (384, 512))),
+        ({"height": 384, "width": 512}, True, (640, None)),
+        ({"shortest_edge": 800, "longest_edge": 1333}, False, (640, None)),
+        ({"max_height": 480, "max_width": 480}, False, (480, None)),
+        (800, False, (640, None)),
+    ],
+)
+def test_a_models_own_size_holds_unless_the_manifest_gives_one(tmp_path, own, is_given, expected):
+    (tmp_path / "preprocessor_config.json").write_text(json.dumps({"size": own}))
+    manifest = DetectorManifest("m", "transformers", str(tmp_path), is_size_given=is_given)
+    assert input_size(manifest, tmp_path) == expected
+
+
+def test_a_model_is_shown_pictures_in_the_shape_that_its_processor_has(tmp_path):
+    manifest = hub_detector(tmp_path, "yolos", 640, is_size_given=False, backend="onnxruntime")
+    (tmp_path / "preprocessor_config.json").write_text('{"size": {"height": 64, "width": 96}}')
+    (small,) = dead_leaves(1, 64, 96)
+    (expected,) = load_torch_detector(replace(manifest, is_size_given=True)).detect([small])
+    detector = load_detector(manifest, tmp_path / "cache", isolate=False)
+    (found,) = detector.detect([small.repeat(4, axis=0).repeat(2, axis=1)])
+    assert len(found.boxes) >= 5
+    np.testing.assert_allclose(found.boxes / (2, 4, 2, 4), expected.boxes, atol=0.1)
 
 
 def test_a_detr_that_differs_from_the_original_is_left_to_the_tracer(tmp_path):

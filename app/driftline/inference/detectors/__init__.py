@@ -1,1 +1,1 @@
-"""General object detectors: transformers, torchvision and YOLO-style ONNX files."""
+"""General object detectors: transformers, torchvision and users' ONNX files."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from driftline.domain.arrays import Floats, Image
 from driftline.domain.detections import Proposals
+from driftline.domain.score_scales import SOFTMAX, ScoreScale
 from driftline.inference.backends.interface import Array, Precision
 from driftline.inference.detectors.interface import proposals
 
@@ -33,8 +34,11 @@ class Codec(Protocol):
     def encode(self, image: Image, side: int | None) -> Array:
         """One row of the network's input batch."""
 
+    def part(self, outputs: Sequence[Array], index: int) -> list[Array]:
+        """What a batch's outputs hold for one of its pictures."""
+
     def decode(self, outputs: Sequence[Array], encoded: Array, image: Image) -> Proposals:
-        """The proposals in one row of each output."""
+        """The proposals in one picture's `part`."""
 
 
 def wanted_side(image: Image, size: int, side: int | None) -> int:
@@ -71,14 +75,21 @@ class QueryCodec:
     classes: tuple[str, ...]
     size: int
     flexible: bool
-    """Whether the network takes any shape, rather than only a square of `size`."""
+    """Whether the network takes any shape, rather than only `shape`."""
     max_batch: int
     sags: bool = False
     """Whether its boxes sit too low in a short input."""
+    scale: ScoreScale = SOFTMAX
+    shape: tuple[int, int] | None = None
+    """The height and width of an input that is not flexible. By default a square of `size`."""
 
     def encode(self, image: Image, side: int | None) -> Array:
-        shape = input_shape(image, self.size, side) if self.flexible else (self.size, self.size)
-        return resize(image, *shape)
+        if self.flexible:
+            return resize(image, *input_shape(image, self.size, side))
+        return resize(image, *(self.shape or (self.size, self.size)))
+
+    def part(self, outputs: Sequence[Array], index: int) -> list[Array]:
+        return [output[index] for output in outputs]
 
     def decode(self, outputs: Sequence[Array], encoded: Array, image: Image) -> Proposals:
         scores, boxes = outputs
@@ -88,7 +99,8 @@ class QueryCodec:
             sag = np.interp(len(encoded), _SAG_HEIGHTS_PX, _SAGS_PX) / len(encoded)
             boxes[:, 1] -= sag
             boxes[boxes[:, 3] < _AT_EDGE, 3] -= sag / 2
-        return proposals(boxes * (width, height, width, height), scores, self.classes, image)
+        boxes = boxes * (width, height, width, height)
+        return proposals(boxes, scores, self.classes, image, self.scale)
 
 
 def queries_agree(

@@ -26,7 +26,7 @@ def run_detector(
             batch = indices[start : start + codec.max_batch]
             outputs = runner(np.stack([encoded[index] for index in batch]))
             for row, index in enumerate(batch):
-                rows = [output[row] for output in outputs]
+                rows = codec.part(outputs, row)
                 answers[index] = codec.decode(rows, encoded[index], images[index])
     return [answers[index] for index in range(len(images))]
 

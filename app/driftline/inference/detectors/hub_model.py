@@ -14,7 +14,12 @@ from driftline.inference.backends.onnx_runtime import OnnxRuntimeRunner
 from driftline.inference.backends.pytorch import TorchRunner
 from driftline.inference.conversion import Conversion
 from driftline.inference.detectors.codecs import STRIDE, queries_agree
-from driftline.inference.detectors.hub_config import class_names, normalisation
+from driftline.inference.detectors.hub_config import (
+    InputSize,
+    class_names,
+    has_softmax,
+    normalisation,
+)
 from driftline.inference.patterns import dead_leaves
 from driftline.inference.profiler import cost_ms
 
@@ -31,6 +36,7 @@ class HubModel(nn.Module):
         super().__init__()
         self.model = _load(folder)
         self.classes = class_names(folder, self.model.config.num_labels)
+        self.has_softmax = has_softmax(folder)
         for name, values in zip(("gain", "offset"), normalisation(folder), strict=True):
             self.register_buffer(name, torch.from_numpy(values).view(1, 3, 1, 1))
 
@@ -82,17 +88,18 @@ def _load(folder: Path) -> transformers.PreTrainedModel:
     return model.eval()
 
 
-def convert_hub_model(folder: Path, size: int, path: Path) -> Conversion:
+def convert_hub_model(folder: Path, size: InputSize, path: Path) -> Conversion:
     model = HubModel(folder)
     reference = TorchRunner(model)
-    pixels = dead_leaves(1, size, size)
+    shape = size.shape or (size.longer_side, size.longer_side)
+    pixels = dead_leaves(1, *shape)
     expected = reference(pixels)
     torch_ms = cost_ms(lambda: reference(pixels))
-    flexible = model.takes_any_shape()
+    flexible = size.shape is None and model.takes_any_shape()
     batched = True
     try:
         # A trace can bake in the shape that it saw, and only another shape shows whether it did.
-        other = dead_leaves(2, *((3 * STRIDE, 5 * STRIDE) if flexible else (size, size)), seed=1)
+        other = dead_leaves(2, *((3 * STRIDE, 5 * STRIDE) if flexible else shape), seed=1)
         free_axes = {0: "batch", 1: "height", 2: "width"} if flexible else {0: "batch"}
         graph = trace(model, [pixels], free_axes)
         if not _generalises(graph, reference, other):
@@ -103,6 +110,7 @@ def convert_hub_model(folder: Path, size: int, path: Path) -> Conversion:
     else:
         path.write_bytes(graph)
     facts = {"classes": model.classes, "flexible": flexible, "batched": batched}
+    facts |= {"softmax": model.has_softmax, "size": size}
     return Conversion(facts, pixels, expected, torch_ms)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from driftline.domain.arrays import Floats, Image
 from driftline.domain.detections import Proposals
+from driftline.domain.score_scales import ScoreScale
 from driftline.inference.backends.interface import Target
 from driftline.inference.profiler import Trial
 
@@ -47,9 +48,11 @@ class Detector(Protocol):
         """
 
 
-def proposals(boxes: Floats, scores: Floats, classes: tuple[str, ...], image: Image) -> Proposals:
+def proposals(
+    boxes: Floats, scores: Floats, classes: tuple[str, ...], image: Image, scale: ScoreScale
+) -> Proposals:
     """Clip `boxes`, in pixels, to the image, and drop those that are empty or hopeless."""
     height, width = image.shape[:2]
     boxes = np.clip(boxes, 0, (width, height, width, height)).astype(np.float32)
     keep = (scores.sum(axis=1) >= MIN_TOTAL_SCORE) & (boxes[:, 2:] > boxes[:, :2]).all(axis=1)
-    return Proposals(boxes[keep], scores[keep].astype(np.float32), classes)
+    return Proposals(boxes[keep], scores[keep].astype(np.float32), classes, scale)

@@ -29,6 +29,8 @@ class TorchvisionModel(nn.Module):
             )
         published = models.get_model_weights(manifest.source).DEFAULT
         own_classes = manifest.classes if manifest.weights else ()
+        # SSD ends in a softmax too, but its scores are as low as a YOLO's.
+        self.has_softmax = "rcnn" in manifest.source
         # Label 0 is the background.
         self.classes: tuple[str, ...] = own_classes or tuple(published.meta["categories"][1:])
         self.model = (

@@ -53,7 +53,7 @@ def compare(ours: Sequence[Proposals], theirs: Sequence[Proposals]) -> Compariso
     confirmed = objects = 0
     for first, second in (*zip(ours, theirs, strict=True), *zip(theirs, ours, strict=True)):
         best = first.scores.max(axis=1)
-        rows = np.flatnonzero(best >= _CONFIDENT)
+        rows = np.flatnonzero(best >= min(_CONFIDENT, first.scale.threshold))
         rows = rows[suppress(first.boxes[rows], best[rows], 0.5)]
         their_scores = second.scores[:, first.scores[rows].argmax(axis=1)].T
         near = iou(first.boxes[rows], second.boxes) >= 0.5
@@ -119,7 +119,7 @@ class TunableDetector(CompiledDetector):
         graph, outputs = self._network.quantise(pixels[None] for pixels in encoded)
         release_memory()
         expected = [
-            self._codec.decode([output[0] for output in answer], pixels, image)
+            self._codec.decode(self._codec.part(answer, 0), pixels, image)
             for answer, pixels, image in zip(outputs, encoded, images, strict=False)
         ]
         runner = OpenVinoBackend().compile_graph(graph, callers=self._callers)

@@ -1,0 +1,1 @@
+"""Users' own detectors, as ONNX files."""
