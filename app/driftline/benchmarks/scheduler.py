@@ -11,6 +11,7 @@ from statistics import median
 from typing import Any
 
 from driftline.benchmarks import scheduler_workloads as workloads
+from driftline.benchmarks.scheduler_gpu import compare_on_gpu
 from driftline.benchmarks.scheduler_workloads import KINDS, MS, Costs, S
 from driftline.scheduling.actions import Action, RunBatch, RunStep
 from driftline.scheduling.events import Event
@@ -41,9 +42,7 @@ METHOD = (
 
 def bench_scheduler(costs: Costs, *, seconds: float = 20, seed: int = 1) -> dict[str, Any]:
     """Figures and method, ready for JSON. `scheduler_costs.profile_costs` measures `costs`."""
-    # Tuning the baselines takes nearly all the time, and each workload is tuned by itself.
-    workers = min(os.cpu_count() or 1, len(KINDS) * len(_LOADS))
-    with ProcessPoolExecutor(mp_context=get_context("spawn"), max_workers=workers) as pool:
+    with _processes() as pool:
         baselines = compare(costs, seconds, seed, each=pool.map)
         saturated = compare(costs, seconds / 2, seed, loads=(1.2,), exit=0, each=pool.map)
     return {
@@ -53,11 +52,18 @@ def bench_scheduler(costs: Costs, *, seconds: float = 20, seed: int = 1) -> dict
         "costs": asdict(costs),
         "baselines": baselines,
         "saturated": saturated,
+        **bench_simulated_gpu(),
         "overruns": overruns(costs, seconds, seed),
         "flood": flood(costs, seconds, seed),
         "memory": memory(seconds, seed),
         "decisions": [decisions(costs, cameras, seed) for cameras in (10, 50, 200, 1000)],
     }
+
+
+def bench_simulated_gpu() -> dict[str, Any]:
+    """The part that needs no costs of this machine's."""
+    with _processes() as pool:
+        return {"simulated_gpu": compare_on_gpu(each=pool.map)}
 
 
 def compare(
@@ -167,6 +173,12 @@ def decisions(costs: Costs, cameras: int, seed: int) -> dict[str, Any]:
         "median_starting_work_us": round(median(starting_ns) / 1e3, 1),
         "p99_us": round(sorted(every_ns)[len(every_ns) * 99 // 100] / 1e3, 1),
     }
+
+
+def _processes() -> ProcessPoolExecutor:
+    """Tuning the baselines takes nearly all the time, and each workload is tuned by itself."""
+    workers = min(os.cpu_count() or 1, len(KINDS) * len(_LOADS))
+    return ProcessPoolExecutor(mp_context=get_context("spawn"), max_workers=workers)
 
 
 def _contest(workload: Workload) -> dict[str, Any]:

@@ -112,9 +112,19 @@ def limit(
 
 
 @bench.command()
-def scheduler(data_dir: DataDir = None, as_json: AsJson = False) -> None:
+def scheduler(
+    data_dir: DataDir = None,
+    simulated_gpu: Annotated[
+        bool, typer.Option("--simulated-gpu", help="Only the GPU whose costs are assumed.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
     """The scheduler against its baselines, on a virtual clock with this machine's costs."""
-    from driftline.benchmarks.scheduler import bench_scheduler
+    from driftline.benchmarks.scheduler import bench_scheduler, bench_simulated_gpu
+
+    if simulated_gpu:
+        show(bench_simulated_gpu(), as_json)
+        return
     from driftline.benchmarks.scheduler_costs import profile_costs
 
     show(bench_scheduler(profile_costs(cache_dir(data_dir))), as_json)

@@ -13,12 +13,12 @@ from driftline.engine.usage import UsageGauge
 from driftline.execution.dispatcher import Dispatcher
 from driftline.inference.placement import release_memory
 from driftline.learning.teacher.pool import TeacherPool
+from driftline.scheduling.shares import REVIEW_EVERY_S
 
 log = logging.getLogger(__name__)
 
 _TIDY_EVERY_S = 30
 _RECHECK_EVERY_S = 10
-_REBALANCE_EVERY_S = 10
 
 
 @dataclass(eq=False)
@@ -55,7 +55,7 @@ class Upkeep:
                     self._check_admission(self._admission, again=second % _RECHECK_EVERY_S == 0)
                 if second % _TIDY_EVERY_S == 0:
                     self._chores.start(in_thread(release_memory))
-                if gpus.current and second % _REBALANCE_EVERY_S == 0:
+                if gpus.current and second % REVIEW_EVERY_S == 0:
                     self._chores.start(gpus.rebalance())
                 elif gpus.current and not self._chores:
                     self._chores.start(in_thread(gpus.read))

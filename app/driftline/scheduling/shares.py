@@ -13,6 +13,7 @@ from driftline.scheduling.costs import CostCurve
 
 MOST_LAYOUTS = 6
 """A green context lasts as long as the process, so each new layout costs memory for good."""
+REVIEW_EVERY_S = 10
 
 _CYCLE_OF_SLO = 1 / 3
 """A frame waits one cycle for its batches and is served in the next. A third is left for tails."""

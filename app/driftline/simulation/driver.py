@@ -12,6 +12,7 @@ from driftline.scheduling.actions import Action, FrameEnded, RunBatch, RunStep, 
 from driftline.scheduling.costs import CostCurve
 from driftline.scheduling.events import Event
 from driftline.scheduling.scheduler import Scheduler
+from driftline.scheduling.shares import REVIEW_EVERY_S, SplitPlanner
 from driftline.scheduling.specs import JobSpec, Quality
 from driftline.simulation.score import SimScore
 from driftline.simulation.traffic import Arrival
@@ -30,7 +31,7 @@ class _Drifted:
     drift: Drift
 
 
-_Happening: TypeAlias = Arrival | RunBatch | RunStep | WakeAt | _Drifted
+_Happening: TypeAlias = Arrival | RunBatch | RunStep | WakeAt | _Drifted | SplitPlanner
 
 
 class Simulator:
@@ -88,9 +89,21 @@ class Simulator:
             self._send(events.SetModel(model))
         for stream in self._streams.values():
             self._send(events.SetStream(stream))
+        if self._workload.gpu_groups:
+            self._review_shares(SplitPlanner(self._workload.gpu_groups))
         for camera in self._cameras:
             if camera.drift:
                 self._plan(camera.drift.at_ns, _Drifted(camera.stream.id, camera.drift))
+
+    def _review_shares(self, planner: SplitPlanner) -> None:
+        partitions = self._workload.partitions
+        planner.review({each.id: self._scheduler.need(each.pool) for each in partitions})
+        for name, count in planner.counts.items():
+            self._shares[name] = count / self._workload.gpu_groups
+        granted = tuple(replace(each, share=self._shares[each.id]) for each in partitions)
+        self._send(events.SetPartitions(granted))
+        if (next_ns := self._now_ns + REVIEW_EVERY_S * 10**9) < self._workload.duration_ns:
+            self._plan(next_ns, planner)
 
     def _plan(self, time_ns: int, happening: _Happening) -> None:
         self._planned += 1
@@ -116,7 +129,12 @@ class Simulator:
                 self._drifts[camera] = drift
                 self._steps_left[camera] = drift.steps
                 self._set_retraining(camera, True)
-                self._send(events.SetJob(JobSpec(camera, drift.impact, drift.step_ns)))
+                # A GPU's partition is named as its pool is, and its jobs are timed on it.
+                pool = self._streams[camera].stages[0].pool
+                step_ns = _step_cost(drift).worst_ns(1, self._shares[pool] if pool else 1.0)
+                self._send(events.SetJob(JobSpec(camera, drift.impact, round(step_ns), pool)))
+            case SplitPlanner():
+                self._review_shares(happening)
             case WakeAt() if happening is self._wake:
                 self._send(events.Tick())
 
@@ -130,7 +148,7 @@ class Simulator:
                 case FrameEnded():
                     self._end_frame(action)
                 case RunStep(partition, job):
-                    cost = CostCurve(fixed_ns=self._drifts[job].step_ns, tail=_STEP_TAIL)
+                    cost = _step_cost(self._drifts[job])
                     self._plan(self._end_ns(cost, 1, partition), action)
                 case WakeAt(time_ns):
                     self._wake = action
@@ -178,3 +196,7 @@ class Simulator:
         stage = self._streams[camera].stages[0]
         quality = replace(stage.quality or Quality(), retraining=retraining)
         self._send(events.SetQuality(camera, stage.name, quality))
+
+
+def _step_cost(drift: Drift) -> CostCurve:
+    return CostCurve(fixed_ns=drift.step_ns, serial=drift.serial, tail=_STEP_TAIL)

@@ -1,7 +1,8 @@
 """Finds the settings at which a baseline does best on a workload."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import product
 from types import MappingProxyType
 from typing import Any
@@ -22,14 +23,20 @@ class Baseline:
     policy: type[baselines.UnbatchedEdf]
     knobs: Mapping[str, Sequence[Any]]
     """Its own settings, with the values to try."""
+    gpu_knobs: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    """Wider ranges for a GPU, where larger batches pay."""
 
 
 BASELINES = MappingProxyType(
     {
         "edf": Baseline(baselines.UnbatchedEdf, {}),
-        "fixed-batch": Baseline(baselines.FixedBatch, {"batch": _BATCHES}),
+        "fixed-batch": Baseline(
+            baselines.FixedBatch, {"batch": _BATCHES}, {"batch": (*_BATCHES, 8)}
+        ),
         "triton": Baseline(
-            baselines.DelayedBatch, {"batch": _BATCHES[::-1], "delay_ms": (0, 5, 25)}
+            baselines.DelayedBatch,
+            {"batch": _BATCHES[::-1], "delay_ms": (0, 5, 25)},
+            {"delay_ms": (0, 5, 25, 50, 100, 200)},
         ),
         "clipper": Baseline(baselines.Aimd, {"latency_target": (0.25, 0.1, 0.5, 1.0)}),
         "ekya": Baseline(
@@ -59,6 +66,8 @@ def tune(
         return scores[repr(settings)].goodput, -scores[repr(settings)].misses
 
     knobs = {"idle_trainers": _trainers(workload), **baseline.knobs}
+    if any(partition.pool for partition in workload.partitions):
+        knobs.update(baseline.gpu_knobs)
     accurate = {m.id: max(m.variants, key=lambda v: v.accuracy).name for m in workload.models}
     best = BaselineSettings(accurate, **{knob: values[0] for knob, values in knobs.items()})
     pairs = product(_other_variants(best, workload), knobs["idle_trainers"])
@@ -75,7 +84,7 @@ def tune(
 def _trainers(workload: Workload) -> list[int]:
     if not any(camera.drift for camera in workload.cameras):
         return [0]
-    count = len(workload.partitions)
+    count = max(Counter(partition.pool for partition in workload.partitions).values())
     return sorted({0, 1, count // 2, count - 1, count})
 
 

@@ -34,6 +34,8 @@ class Drift:
     impact: float
     steps: int
     step_ns: int
+    serial: float = 0.0
+    """The part of a step that a larger share does not shorten."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +72,8 @@ class Workload:
     overruns: Episodes | None = None
     """Multiplies the time of every run."""
     policies: tuple[str, ...] = ("driftline",)
+    gpu_groups: int = 0
+    """If set, the partitions are parts of a GPU of this many groups, and get them by need."""
 
     def deployed(self) -> tuple[dict[str, ModelSpec], list[StreamSpec]]:
         """The models and streams as the scheduler sees them, with each camera's own copies."""
