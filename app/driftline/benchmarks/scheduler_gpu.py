@@ -67,7 +67,8 @@ METHOD = (
     f"5 fps, and every third camera drifts and wants retraining: {_RETRAINING:.0%} of the card in "
     "all. Each model has one variant, and admission is off. Every baseline is tuned on each "
     "seed's own frames in each layout, and the best of them is taken. Goodput is a part of all "
-    "frames, as the mean over the seeds."
+    "frames, as the mean over the seeds. The gains are the least and the most goodput, on any "
+    "seed, by which Driftline with shares by need is ahead of that row."
 )
 
 
