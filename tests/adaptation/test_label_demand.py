@@ -58,7 +58,7 @@ def test_what_a_camera_at_rest_bids(frame, state, expected):
 def test_foreground_passes_are_the_labels_unless_a_full_search_would_show_more(frame, expected):
     demand = at_rest()
     demand.offer(OfferedFrame(2), LEARNING)
-    assert demand.takes_pass(2, LEARNING, is_direct=False)
+    assert demand.takes_pass(2, LEARNING)
     assert demand.bid(LEARNING) is None
     demand.offer(frame, LEARNING)
     assert demand.bid(LEARNING) == expected

@@ -118,13 +118,6 @@ def test_a_new_student_is_held_back_less_by_its_forerunners_misses():
     assert objects_needed(True) < objects_needed(False)
 
 
-def test_a_new_scene_withdraws_every_class():
-    trust = proven(0, 1)
-    trust.withdraw()
-    show(trust, 999)
-    assert not trust.labels
-
-
 def test_trust_is_stored_by_name_so_it_outlasts_an_edit_of_the_pipeline():
     stored = json.loads(json.dumps(proven(1).to_json()))
     assert Trust(("person", "animal"), stored).labels == {0}

@@ -33,12 +33,12 @@ def answer(cutout):
 def test_whatever_the_teacher_is_shown_its_box_comes_back_in_the_students_pixels(size, across):
     frame, box = frame_with_a_person(size, across)
     framing = Framing(size, 448)
-    close_up = Cutout.close_up(frame, box, STAGE)
+    close_up = Cutout.close_up(frame, box, STAGE.model)
     for cutouts in (
         [Cutout.of(frame, framing.window(in_frame(frame, box[None]), 0), 448)],
-        [Cutout.around(frame, tuple(box), STAGE)],
+        [Cutout.around(frame, tuple(box), STAGE.model)],
         [close_up],
-        full_search(frame, framing, STAGE),
+        full_search(frame, framing, STAGE.model),
     ):
         labels = merge_tiles([each.labels(answer(each), STAGE) for each in cutouts])
         assert labels.found.boxes[labels.sure] == pytest.approx(box[None], abs=2)
@@ -48,7 +48,7 @@ def test_whatever_the_teacher_is_shown_its_box_comes_back_in_the_students_pixels
 
 def test_a_part_of_the_frame_speaks_only_for_that_part():
     frame, box = frame_with_a_person((1280, 720), 0.1)
-    part, whole = Cutout.close_up(frame, box, STAGE), Cutout.of(frame, (0, 0, 1280, 720), 320)
+    part, whole = Cutout.close_up(frame, box, STAGE.model), Cutout.of(frame, (0, 0, 1280, 720), 320)
     boxes = np.array([box, box + np.array((300, 0, 300, 0))])
     assert part.labels(answer(part), STAGE).covers(boxes).tolist() == [True, False]
     assert whole.labels(answer(whole), STAGE).covers(boxes).tolist() == [True, True]
@@ -57,4 +57,6 @@ def test_a_part_of_the_frame_speaks_only_for_that_part():
 @pytest.mark.parametrize(("wanted", "side"), [(320, 400), (640, 640)])
 def test_a_small_frame_is_enlarged_only_if_its_objects_need_that(wanted, side):
     frame, _ = frame_with_a_person((400, 300), 0.5)
-    assert [each.side for each in full_search(frame, Framing((400, 300), wanted), STAGE)] == [side]
+    assert [each.side for each in full_search(frame, Framing((400, 300), wanted), STAGE.model)] == [
+        side
+    ]

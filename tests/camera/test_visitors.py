@@ -167,6 +167,12 @@ def test_an_animal_is_never_confirmed_as_the_person_that_it_is_taken_for_by(came
     assert confirmed_s(watch([walker(1, kind="dog")], 6, **camera)) == math.inf
 
 
+def test_a_student_that_people_have_corrected_is_still_compared_with_the_passes():
+    told = {"corrected": frozenset([PERSON])}
+    seen = watch([walker(1)], 3, student=Student({}), side=320, told=told)
+    assert len(seen[-1].by_passes) == 1
+
+
 def test_one_loiterer_does_not_make_a_camera_too_busy_to_check_its_student():
     loiterer = Thing("person", [(1, 0, 150, 100), (16, 640, 150, 100)])
     student = Student({"person": PERSON, "dog": VEHICLE})

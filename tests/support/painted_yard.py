@@ -9,6 +9,7 @@ from functools import cache
 import cv2
 import numpy as np
 
+from driftline.camera.cutouts import Cutout
 from driftline.camera.detect_stage import DetectRunner
 from driftline.camera.guidance import Guidance
 from driftline.camera.inbox import Inbox, InstallStudent
@@ -111,6 +112,7 @@ def watch(
     student=None,
     trusted=(),
     trusted_until_s=np.inf,
+    told=None,
     side=STAGE.model.size,
     size=lambda time_s: (640, 360),
     light=lambda time_s: 0,
@@ -119,7 +121,7 @@ def watch(
     is_sent=lambda time_s: True,
     message=lambda seen: None,
 ):
-    """What the stage makes of each frame."""
+    """What the stage makes of each frame. `told` is the rest of its guidance."""
     teacher = teacher or Teacher()
     installed = [InstallStudent(STAGE.name, student, "v1")] if student else []
     inbox = Inbox(installed)
@@ -134,9 +136,13 @@ def watch(
         rgb = cv2.add(rgb, np.full(4, float(light(time_s))))
         frame = Frame(index, time_s, 0, ArrayPicture(rgb), damaged=is_damaged(time_s))
         labels = trusted if time_s < trusted_until_s else ()
-        guidance = Guidance(frozenset(labels), has_teacher=True)
+        guidance = Guidance(frozenset(labels), has_teacher=True, **told or {})
         grant = Grant(teacher.detect, side) if is_granted(time_s) else None
-        seen.append(runner.run(frame, guidance, grant, None))
+        taught = None
+        if guidance.is_direct:
+            whole = Cutout.of(frame, (0, 0, *size(time_s)), side)
+            taught = whole.labels(grant.ask(whole), STAGE)
+        seen.append(runner.run(frame, guidance, grant, taught))
         if posted := message(seen):
             inbox.post(posted)
     return seen

@@ -30,6 +30,8 @@ _ZOOM = 0.6
 _OVERLAP = 0.15
 _MARGIN = 0.05  # Of a window, between its edge and the motion that it is to show whole.
 
+_MOST_USEFUL_PX = 1280  # Detectors are seldom trained on larger pictures.
+_LEAST_CLOSE_UP_PX = 320  # In a smaller picture, a detector's word is not worth having.
 _CLOSE_UP_RATIO = 3.0
 """A close-up is so many times its object, since the teacher needs context."""
 
@@ -37,6 +39,10 @@ _CLOSE_UP_RATIO = 3.0
 def serving_sides(full: int) -> tuple[int, ...]:
     """Smallest first, for a detector whose manifest has this `size`."""
     return tuple(round(full * share) for share in _SHARES)
+
+
+def close_up_side(full: int) -> int:
+    return max(serving_sides(full)[0], min(full, _LEAST_CLOSE_UP_PX))
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +64,11 @@ class Framing:
         size = np.array(self.size, np.float64)
         is_long = size.max() > _MOST_ASPECT * size.min()
         return np.minimum(size, size.min() * _TILE_ASPECT).round() if is_long else size
+
+    def enlarged(self, full: int, takes_any_size: bool) -> "Framing":
+        """In which a detector that serves at its `full` size sees more, to be its own teacher."""
+        side = min(2 * full, _MOST_USEFUL_PX) if takes_any_size else full
+        return Framing(self.size, max(side, full), is_zoomed=side <= full)
 
     def tiles(self) -> list[Box]:
         """All that a full search takes. The whole frame is first, for what the tiles cut."""

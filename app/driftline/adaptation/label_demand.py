@@ -73,11 +73,10 @@ class LabelDemand:
             self._motion_s = frame.time_s
         return is_kept
 
-    def takes_pass(self, time_s: float, state: LearningState, *, is_direct: bool) -> bool:
+    def takes_pass(self, time_s: float, state: LearningState) -> bool:
         """Whether to learn from a frame that the teacher has served. Reading it takes time."""
         self._newest = None
-        is_wanted = state.is_learning or state.is_testing
-        is_wanted |= state.adapts and (not is_direct or self._rate.is_due(time_s))
+        is_wanted = state.is_learning or state.is_testing or state.adapts
         if not is_wanted or self.unread >= _MOST_UNREAD or time_s - self._passed_s < _FASTEST_S:
             return False
         self._passed_s = time_s

@@ -142,11 +142,6 @@ class Trust:
                 record.missed *= _INHERITED
                 record.invented *= _INHERITED
 
-    def withdraw(self) -> None:
-        """The scene has changed, and its record says nothing any more."""
-        self.records = [ClassRecord() for _ in self.records]
-        self._hits.clear()
-
     def _are_unknown(self, found: Detections, labels: Labels) -> Mask:
         """On a track that the teacher has borne out before, it is the teacher that has blinked."""
         is_apart = iou(found.boxes, labels.found.boxes).max(axis=1, initial=0) < SAME_OBJECT_IOU

@@ -13,7 +13,16 @@ from driftline.analytics.hold import SAME_LIKENESS, Hold
 from driftline.analytics.stops import REST_S
 from driftline.analytics.templates import to_grey
 from driftline.domain.arrays import Floats, Image, Mask
-from driftline.domain.boxes import SAME_BOX_IOU, SAME_OBJECT_IOU, Box, areas, iou, match, overlaps
+from driftline.domain.boxes import (
+    SAME_BOX_IOU,
+    SAME_OBJECT_IOU,
+    Box,
+    are_covered,
+    areas,
+    iou,
+    match,
+    overlaps,
+)
 from driftline.domain.detections import Detections
 
 _FLAT_LEVELS = 2  # A patch whose grey levels deviate less would match anything.
@@ -97,7 +106,7 @@ class Holds:
         rows, answers = match(np.array(places).reshape(-1, 4), found.boxes, SAME_OBJECT_IOU)
         renewed = dict(zip(rows.tolist(), answers.tolist(), strict=True))
         examined = self._examined(region)
-        displaced = _covered(boxes, found.boxes[reported])
+        displaced = are_covered(boxes, found.boxes[reported])
         is_new = reported.copy()
         kept = []
         for row, hold in enumerate(self._holds):
@@ -127,7 +136,7 @@ class Holds:
         """
         sought = [
             hold
-            for hold, covered in zip(self._holds, _covered(self._boxes(), reported), strict=True)
+            for hold, covered in zip(self._holds, are_covered(self._boxes(), reported), strict=True)
             if not (hold.at_rest and covered) or time_s - hold.sought_s >= _IDLE_SEEK_S
         ]
         grey = to_grey(picture) if sought else picture
@@ -146,7 +155,7 @@ class Holds:
 
     def held(self, reported: Floats) -> Held:
         """Those that are to be seen, and not `reported` already."""
-        covers = zip(self._holds, _covered(self._boxes(), reported), strict=True)
+        covers = zip(self._holds, are_covered(self._boxes(), reported), strict=True)
         shown = [hold for hold, covered in covers if hold.visible and not covered]
         found = Detections.untracked(
             np.array([hold.box for hold in shown], np.float32).reshape(-1, 4),
@@ -195,8 +204,3 @@ def _within(boxes: Floats, region: Box | None) -> Mask:
     if region is None:
         return np.ones(len(boxes), bool)
     return overlaps(boxes, np.array([region]))[:, 0] > _EXAMINED_SHARE * areas(boxes)
-
-
-def _covered(boxes: Floats, reported: Floats) -> Mask:
-    smaller = np.minimum(areas(boxes)[:, None], areas(reported)[None])
-    return np.asarray((overlaps(boxes, reported) >= 0.5 * smaller).any(axis=1))

@@ -158,7 +158,7 @@ async def adopt(engine: Engine, spec: CameraSpec, models: Models) -> None:
             learner.versions.state["size"] = learned.size
             await learner.versions.promote(learned.weights, Verdict(True, None, None), 0, 1)
     if (detector := camera.learning.detector) and (learned := models.get(detector.name)):
-        detector.trust = Trust(detector.stage.labels, learned.trust)
+        detector.record.trust = Trust(detector.stage.labels, learned.trust)
     camera.begin()
 
 

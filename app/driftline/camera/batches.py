@@ -13,11 +13,13 @@ from driftline.camera.classify_stage import exit_name
 from driftline.camera.cutouts import full_search
 from driftline.camera.graph import FrameWork
 from driftline.camera.streams import student_variant
+from driftline.camera.student_rung import run_together
 from driftline.camera.teacher_rung import Grant
 from driftline.concurrency.tasks import in_thread
 from driftline.domain.manifests import ClassifierManifest
 from driftline.domain.pipeline import DetectStage, Pipeline
 from driftline.execution.model_store import ModelStore, model_id
+from driftline.inference.cuda.card import current_card
 from driftline.inference.detectors.interface import Detector
 from driftline.inference.patterns import dead_leaves
 from driftline.inference.profiler import cost_curve, time_batches
@@ -44,6 +46,8 @@ async def prepare_models(models: ModelStore, pipeline: Pipeline) -> None:
 def run_own(variant: str, frames: Sequence[tuple[FrameWork, str]]) -> list[Outcome]:
     for work, _ in frames:
         work.grant = work.offered.get(variant, work.grant)
+    if current_card() is not None:
+        run_together(work.graph.prepare(work) for work, _ in frames)
     return [work.graph.begin(work) for work, _ in frames]
 
 
@@ -74,7 +78,7 @@ def _run_direct(
         picture = work.frame.picture
         if stage and not work.graph.is_still(work.frame):
             framing = Framing((picture.width, picture.height), 0)
-            searches[work] = stage, full_search(work.frame, framing, stage)
+            searches[work] = stage, full_search(work.frame, framing, stage.model)
             work.grant = Grant(detector.detect, 0) if work.guidance.has_teacher else None
     images = [cutout.image for _, cutouts in searches.values() for cutout in cutouts]
     answers = iter(detector.detect(images) if images else [])

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from driftline.adaptation.framing import Framing, serving_sides
+from driftline.adaptation.framing import Framing, close_up_side
 from driftline.adaptation.labels import Labels, read_close_up, read_proposals, within_crop
 from driftline.camera.stage_results import detail
 from driftline.domain.arrays import Floats, Image
 from driftline.domain.boxes import Box, as_box
 from driftline.domain.detections import Proposals
 from driftline.domain.frames import Frame
+from driftline.domain.manifests import DetectorManifest
 from driftline.domain.pipeline import DetectStage
 from driftline.domain.second_look import SecondLook
 from driftline.inference.student import input_size
@@ -48,18 +49,18 @@ class Cutout:
         return cls(whole[y1:y2, x1:x2], side, as_box(np.array((x1, y1, x2, y2))), size, scale)
 
     @classmethod
-    def close_up(cls, frame: Frame, box: Floats, stage: DetectStage) -> Cutout:
+    def close_up(cls, frame: Frame, box: Floats, model: DetectorManifest) -> Cutout:
         """Around a box in the student's pixels."""
         framing = Framing((frame.picture.width, frame.picture.height), 0)
         window = framing.close_up(in_frame(frame, box), _CLOSE_UP_SHARE)
-        return cls.of(frame, window, serving_sides(stage.model.size)[0])
+        return cls.of(frame, window, close_up_side(model.size))
 
     @classmethod
-    def around(cls, frame: Frame, motion: Box, stage: DetectStage) -> Cutout:
+    def around(cls, frame: Frame, motion: Box, model: DetectorManifest) -> Cutout:
         """For finding what moves there. It has more context than a close-up."""
         framing = Framing((frame.picture.width, frame.picture.height), 0)
         window = framing.close_up(in_frame(frame, np.array(motion)), _CONTEXT_SHARE)
-        return cls.of(frame, window, serving_sides(stage.model.size)[0])
+        return cls.of(frame, window, close_up_side(model.size))
 
     @property
     def is_whole(self) -> bool:
@@ -76,10 +77,10 @@ class Cutout:
         return read_close_up(proposals, stage, inside, label)
 
 
-def full_search(frame: Frame, framing: Framing, stage: DetectStage) -> list[Cutout]:
+def full_search(frame: Frame, framing: Framing, model: DetectorManifest) -> list[Cutout]:
     """The whole frame and its tiles, at the teacher's best. Enlarged only if that finds more."""
     return [
-        Cutout.of(frame, tile, max(framing.side, min(stage.model.size, _longer_side(tile))))
+        Cutout.of(frame, tile, max(framing.side, min(model.size, _longer_side(tile))))
         for tile in framing.tiles()
     ]
 

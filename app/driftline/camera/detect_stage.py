@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from driftline.adaptation.amendments import are_removable
 from driftline.adaptation.foreground_demand import Activity
 from driftline.adaptation.labels import Labels
 from driftline.adaptation.lighting import lighting_of
@@ -21,7 +22,7 @@ from driftline.camera.frame_keeper import FrameKeeper
 from driftline.camera.guidance import Guidance
 from driftline.camera.inbox import Corrections, InstallStudent, Message, TeacherLabels
 from driftline.camera.stage_results import DetectedFrame
-from driftline.camera.student_rung import StudentRung, of_labels
+from driftline.camera.student_rung import StudentRung, StudentTurn, of_labels
 from driftline.camera.teacher_rung import Grant, TeacherRung
 from driftline.domain.arrays import Floats, Image, Mask
 from driftline.domain.boxes import Box, areas, as_box, no_boxes, overlaps
@@ -66,6 +67,7 @@ class DetectRunner:
         self._teacher = TeacherRung(stage)
         self._confirmer = Confirmer(stage, self._tracking, self._teacher)
         self._last: DetectedFrame | None = None
+        self._prepared: tuple[Frame | None, bool] = None, False
         self._following = no_boxes()
         """Where the last frame had objects on the move that only the teacher is trusted with."""
         self._taught_index = -1
@@ -92,17 +94,41 @@ class DetectRunner:
     def is_still(self, frame: Frame) -> bool:
         return self._scene.is_still(thumbnail(_picture(frame)))
 
+    def prepare(self, frame: Frame, guidance: Guidance, taught: Labels | None) -> StudentTurn:
+        """Optional, before `run`: take in the frame, so that its student can share a batch."""
+        self._prepared = frame, self._advance(frame, guidance, taught)
+        return (self._student, self._scene) if self._prepared[1] else None
+
     def run(
         self, frame: Frame, guidance: Guidance, grant: Grant | None, taught: Labels | None
     ) -> DetectedFrame:
         """`taught` is the teacher's answer, where it has been asked about the frame already."""
+        (prepared, is_new), self._prepared = self._prepared, (None, False)
+        if not (is_new if prepared is frame else self._advance(frame, guidance, taught)):
+            assert self._last is not None
+            return _again(self._last, frame)
+        wanted_s = self._teacher.demand.wanted_since_s
+        waited_s = 0.0 if wanted_s is None else frame.time_s - wanted_s
+        is_behind = taught is None and (waited_s >= _BEHIND_S or not guidance.has_teacher)
+        is_behind &= self._has_teacher
+        may_serve = taught is None or guidance.is_direct
+        trusted = self._untaught | (guidance.trusted if may_serve else frozenset())
+        trusted = trusted if self._student.model else frozenset()
+        step = DetectStep(frame, guidance, grant, trusted, is_behind, waited_s, taught=taught)
+        self._last = self._analyse(step)
+        rest_s = _SETTLING_PASS_S if self._tracking.is_settling else _STILL_PASS_S
+        self._due_s = frame.time_s + rest_s
+        return self._last
+
+    def _advance(self, frame: Frame, guidance: Guidance, taught: Labels | None) -> bool:
+        """Returns whether the frame needs analysing."""
         picture = _picture(frame)
         small = thumbnail(picture)
         last = self._last
         still = self._scene.is_still(small)
         may_rest = guidance.is_eager or (not self._messages and frame.time_s < self._due_s)
         if last and still and taught is None and may_rest and not last.is_pending:
-            return _again(last, frame)
+            return False
         while self._messages:
             self._idle_until_s = 0.0
             match self._messages.popleft():
@@ -120,17 +146,7 @@ class DetectRunner:
             self._keeper.note_cut()
         if self._has_teacher and (last is None or self._scene.cut):
             self._teacher.survey(frame)
-        wanted_s = self._teacher.demand.wanted_since_s
-        waited_s = 0.0 if wanted_s is None else frame.time_s - wanted_s
-        is_behind = taught is None and (waited_s >= _BEHIND_S or not guidance.has_teacher)
-        is_behind &= self._has_teacher
-        trusted = self._untaught | (guidance.trusted if taught is None else frozenset())
-        trusted = trusted if self._student.model else frozenset()
-        step = DetectStep(frame, guidance, grant, trusted, is_behind, waited_s, taught=taught)
-        self._last = self._analyse(step)
-        rest_s = _SETTLING_PASS_S if self._tracking.is_settling else _STILL_PASS_S
-        self._due_s = frame.time_s + rest_s
-        return self._last
+        return True
 
     def _take_late(self, message: TeacherLabels) -> None:
         earlier = message.detected
@@ -165,7 +181,7 @@ class DetectRunner:
             seen = seen[vetoes.allow(seen.boxes, to_grey(scene.picture))]
         reported = seen[seen.scores >= REPORT_SCORE]
         motion = self._find_motion(step, of_labels(reported, step.trusted).boxes)
-        is_wanted = self._has_teacher and step.taught is None and self._wants_teacher(step, motion)
+        is_wanted = self._has_teacher and self._wants_teacher(step, motion) and step.taught is None
         may_idle = self._has_teacher and not (served or is_wanted)
         if self._last and may_idle and self._may_idle(self._last, step):
             return _again(self._last, frame)
@@ -189,7 +205,6 @@ class DetectRunner:
         is_new = self._last is None or scene.cut  # Nothing has had the time to move yet.
         is_active = len(motion.patches) > 0 or (tracked.is_visitor & ~tracked.at_rest).any()
         has_student = self._student.model is not None
-        by_student = has_student and (step.is_behind or (step.trusted and not is_teachers.any()))
         is_pending = self._teacher.demand.is_owed or self._tracking.standings.is_pending
         is_still = step.taught is None and (scene.still or not (is_active or is_new))
         is_kept = not is_still and (step.guidance.is_asking or not self._teacher.demand.is_busy)
@@ -200,7 +215,7 @@ class DetectRunner:
             scene.background.pixels,
             lighting_of(scene.small),
             tracked.found,
-            self._student.name if by_student else TEACHER if self._has_teacher else UNKNOWN,
+            self._served_by(step, has_teachers=bool(is_teachers.any())),
             is_known=has_student or self._taught_index >= scene.changed_index,
             own=self._own(step, tracked, served),
             own_count=tracked.own_count,
@@ -214,6 +229,7 @@ class DetectRunner:
             standings=tracked.standings,
             appearances=self._tracking.appearances(scene, tracked),
             taught=step.taught,
+            is_direct=step.guidance.is_direct,
             is_yielding=self._teacher.demand.is_yielding,
             by_passes=_by_passes(step, tracked.found, followed),
             is_reduced=step.grant is not None and step.grant.is_reduced,
@@ -227,6 +243,13 @@ class DetectRunner:
             said_classes=corrected.classes(),
             kept=self._keeper.keep(frame, scene, tracked.found) if is_kept else None,
         )
+
+    def _served_by(self, step: DetectStep, *, has_teachers: bool) -> str:
+        if step.trusted and step.guidance.is_direct and step.taught is not None:
+            return f"{TEACHER} and {self._student.name}"
+        if self._student.model and (step.is_behind or (step.trusted and not has_teachers)):
+            return self._student.name
+        return TEACHER if self._has_teacher else UNKNOWN
 
     def _assisting(self, step: DetectStep) -> frozenset[int]:
         if self._teacher.demand.is_bridging:
@@ -280,6 +303,9 @@ class DetectRunner:
         if not step.frame.damaged:
             self._motion.clear(scene.small, scene.background.thumbnail, known, labels.region)
         wanted = self._worth_holding(labels, step.trusted)
+        if step.guidance.is_direct:
+            is_checked = np.isin(labels.found.labels, list(step.guidance.removes & step.trusted))
+            wanted = labels.reported & ~(is_checked & are_removable(labels, moving))
         assisted = self._assisting(step).intersection(reported.labels.tolist())
         wanted &= labels.sure | ~np.isin(labels.found.labels, list(assisted))
         is_new = self._tracking.take_pass(
@@ -313,7 +339,7 @@ def _by_passes(
     step: DetectStep, found: Detections, followed: Detections | None
 ) -> Detections | None:
     """A pass that is itself the label cannot be judged by it, so then the one before is."""
-    if step.is_behind or step.guidance.corrected:
+    if step.is_behind:
         return None
     is_label = step.taught is not None and not (step.grant and step.grant.is_reduced)
     return followed if is_label else found

@@ -5,7 +5,7 @@ import time
 from collections import deque
 from dataclasses import dataclass, field
 
-from driftline.adaptation.framing import serving_sides
+from driftline.adaptation.framing import close_up_side, serving_sides
 from driftline.camera.graph import FrameWork
 from driftline.camera.teacher_rung import Grant
 from driftline.execution.loaded_detector import LoadedDetector
@@ -17,7 +17,7 @@ _TAIL = 1.15
 """A slow pass over a usual one, before live timings say more."""
 _SHARE_OF_SLO = 0.85
 """The most that the teacher may take. Decoding and later stages need the rest."""
-_CLOSE_UP_RATIO = 4 / 3  # Of the smallest pass's cost, since it is square.
+_CLOSE_UP_RATIO = 4 / 3  # Of the cost of a pass at its side, since it is square.
 _THINNED_S = 1.0
 """Passes this far apart, on a camera that wants them, are worth telling the user of."""
 _RECENT_WAITS = 25
@@ -94,7 +94,9 @@ class Foreground:
         self._offered = work
         spare_ns = round(self._slo_s * _SHARE_OF_SLO * 1e9)
         by_ns = work.frame.arrived_ns + spare_ns if self._budget else None
-        close_up_ns = round(self.least_cost_s * _CLOSE_UP_RATIO * 1e9)
+        close_up_ns = round(
+            self.teacher.cost_s(close_up_side(self.teacher.size)) * _CLOSE_UP_RATIO * 1e9
+        )
         detect = self.teacher.detect
         work.offered = {
             variant_name(side): Grant(detect, side, by_ns, close_up_ns) for side in wanted

@@ -13,6 +13,7 @@ from driftline.camera.guidance import Guidance
 from driftline.camera.inbox import Inbox
 from driftline.camera.region_stage import RegionRunner, place_regions
 from driftline.camera.stage_results import Classified, DetectedFrame
+from driftline.camera.student_rung import StudentTurn
 from driftline.camera.teacher_rung import Grant
 from driftline.domain.arrays import Floats, Image, Ints
 from driftline.domain.cameras import Region
@@ -111,6 +112,11 @@ class CameraGraph:
 
     def is_still(self, frame: Frame) -> bool:
         return self.detect_runner is not None and self.detect_runner.is_still(frame)
+
+    def prepare(self, work: FrameWork) -> StudentTurn:
+        if self.is_abandoned or self.detect_runner is None:
+            return None
+        return self.detect_runner.prepare(work.frame, work.guidance, work.taught)
 
     def begin(self, work: FrameWork) -> Outcome:
         """Run the first stage."""

@@ -162,7 +162,13 @@ class Sequencer:
         is_direct = self._foreground.is_direct
         has_teacher = is_direct or (guidance.has_teacher and self._foreground.is_ready)
         is_eager = is_direct or (has_teacher and not self._realtime and not guidance.trusted)
-        return replace(guidance, has_teacher=has_teacher, is_eager=is_eager, is_sparse=is_sparse)
+        return replace(
+            guidance,
+            has_teacher=has_teacher,
+            is_direct=is_direct,
+            is_eager=is_eager,
+            is_sparse=is_sparse,
+        )
 
     def _finish(self, entry: _InFlight, analysed: bool) -> None:
         entry.done = True

@@ -56,6 +56,8 @@ class DetectedFrame:
     """Set when the teacher has looked at this very frame."""
     is_reduced: bool = False
     """That look had to be smaller than this camera needs, so it is not fit to learn from."""
+    is_direct: bool = False
+    """Every frame gets such a look, so its student has to learn from a better one."""
     is_yielding: bool = False
     """Passes are making way for training."""
     by_passes: Detections | None = None

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from driftline.adaptation.foreground_demand import ForegroundDemand
-from driftline.adaptation.framing import Framing, FramingChooser, serving_sides
+from driftline.adaptation.framing import Framing, FramingChooser, close_up_side
 from driftline.adaptation.labels import Labels
 from driftline.analytics.templates import is_scenery, to_grey
 from driftline.analytics.vetoes import Vetoes
@@ -98,7 +98,7 @@ class TeacherRung:
         self.is_reduced = grant.is_reduced = grant.side < framing.side
         proposals = grant.ask(cutout)
         # The pass shows how fast the machine is at this moment, and time goes with area.
-        least_side = serving_sides(self._stage.model.size)[0]
+        least_side = close_up_side(self._stage.model.size)
         height, width = cutout.image.shape[:2]
         area = cutout.side**2 * min(width, height) / max(width, height)
         grant.close_up_ns = round(grant.elapsed_ns * least_side**2 / area)
@@ -114,7 +114,7 @@ class TeacherRung:
         return is_owed
 
     def look_closely(self, frame: Frame, grant: Grant, box: Floats, label: int) -> SecondLook:
-        cutout = Cutout.close_up(frame, box, self._stage)
+        cutout = Cutout.close_up(frame, box, self._stage.model)
         grant.has_close_up = True
         self._owed_since_s = None
         if (proposals := grant.ask(cutout)) is None:

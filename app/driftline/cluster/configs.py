@@ -21,9 +21,9 @@ def read_config(spec: CameraSpec) -> CameraConfig:
     if spec.paused:
         return CameraConfig(spec, pipeline)
     source = parse_source(spec.source)
-    paths = [stage.model.source for stage in pipeline.stages]
-    if pipeline.detect and pipeline.detect.model.weights:
-        paths.append(pipeline.detect.model.weights)
+    paths = [stage.model.source for stage in pipeline.classifiers]
+    for model in (pipeline.detect.model, pipeline.detect.labeller) if pipeline.detect else ():
+        paths += filter(None, (model.source, model.weights))
     if source.kind in (SourceKind.FILE, SourceKind.FOLDER):
         paths.append(source.location)
     files = {path: _size(path) for path in paths if Path(path).is_absolute()}

@@ -7,13 +7,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, JsonValue
 
-from driftline.config.catalogue import locate
+from driftline.config.catalogue import bundled_names, locate
 from driftline.config.model_settings import RunSettings, SettingsReader
+from driftline.config.names import quoted, suggestion
 from driftline.config.schema import ANY_CASE, named
 from driftline.config.yaml_file import Place, YamlFile
 from driftline.domain.detector_classes import COCO
+from driftline.domain.errors import ConfigError
 from driftline.domain.manifests import (
     BackendName,
     ClassifierManifest,
@@ -27,7 +29,7 @@ Manifest: TypeAlias = DetectorManifest | ClassifierManifest
 ModelKind: TypeAlias = Literal["detector", "classifier"]
 
 _HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
-_DETECTOR_KEYS = ("family", "pixels", "classes", "weights", "serve")
+_DETECTOR_KEYS = ("family", "pixels", "classes", "weights", "serve", "teacher")
 _OR_COCO = BeforeValidator(lambda given: COCO if str(given).strip().lower() == "coco" else given)
 
 
@@ -42,6 +44,7 @@ class _Manifest(RunSettings):
     weights: str | None = None
     backend: Annotated[BackendName, ANY_CASE] | None = None
     serve: Annotated[Literal["auto", "direct", "student"], ANY_CASE] = "auto"
+    teacher: JsonValue = None
     max_batch_size: int | None = Field(default=None, ge=1, le=1024)
     model_warmup: tuple[Any, ...] = ()
 
@@ -51,7 +54,18 @@ def load_manifest(name_or_path: str | Path) -> Manifest:
     return read_manifest(YamlFile(locate("models", name_or_path)))
 
 
-def read_manifest(file: YamlFile, place: Place = (), wanted: ModelKind | None = None) -> Manifest:
+def read_model(
+    file: YamlFile, place: Place, written: JsonValue, kind: ModelKind, *, is_teacher: bool = False
+) -> Manifest:
+    """The model that is `written` at that place: a bundled name, a path or a manifest itself."""
+    if isinstance(written, str):
+        file, place = _manifest_file(file, place, written), ()
+    return read_manifest(file, place, kind, is_teacher=is_teacher)
+
+
+def read_manifest(
+    file: YamlFile, place: Place = (), wanted: ModelKind | None = None, *, is_teacher: bool = False
+) -> Manifest:
     """The manifest at that place. It may leave out `kind` where a stage says what is `wanted`."""
     reader = SettingsReader(file, place)
     written: _Manifest = reader.validate(_Manifest)
@@ -61,6 +75,8 @@ def read_manifest(file: YamlFile, place: Place = (), wanted: ModelKind | None = 
     name = written.name or (Path(written.source).name if place else file.path.stem)
     build = _detector if kind == "detector" else _classifier
     manifest = build(file, place, written, name)
+    if isinstance(manifest, DetectorManifest) and written.teacher is not None and not is_teacher:
+        manifest = replace(manifest, teacher=_teacher(file, (*place, "teacher"), written.teacher))
     backend, precision = reader.acceleration(written, written.backend)
     if written.model_warmup:
         reader.note(
@@ -75,6 +91,36 @@ def read_manifest(file: YamlFile, place: Place = (), wanted: ModelKind | None = 
         instances=reader.instances(written),
         batching=reader.batching(written, manifest.max_batch),
     )
+
+
+def _teacher(file: YamlFile, place: Place, written: JsonValue) -> DetectorManifest:
+    if not isinstance(written, str | dict):
+        raise file.mistake(
+            place,
+            "this must name a detector, such as detr-resnet-50, or be a manifest. "
+            "Remove it for the detector to be its own teacher.",
+        )
+    teacher = read_model(file, place, written, "detector", is_teacher=True)
+    if not isinstance(teacher, DetectorManifest):
+        raise file.mistake(place, f"{teacher.name!r} is no detector. Choose another teacher.")
+    return teacher
+
+
+def _manifest_file(file: YamlFile, place: Place, reference: str) -> YamlFile:
+    if Path(reference).suffix.lower() in (".yaml", ".yml", ".json"):
+        try:
+            return YamlFile(file.resolve(reference))
+        except ConfigError as error:
+            raise file.mistake(place, str(error)) from None
+    known = bundled_names("models")
+    if reference not in known:
+        raise file.mistake(
+            place,
+            f"there is no bundled model {quoted(reference)}. {suggestion(reference, known)} "
+            "For another, give a manifest's .yaml path, "
+            f"or write `{place[-1]}: {{source: ID_OR_PATH}}`.",
+        )
+    return YamlFile(locate("models", reference))
 
 
 def _classifier(file: YamlFile, place: Place, written: _Manifest, name: str) -> Manifest:

@@ -8,12 +8,11 @@ from typing import Annotated, Literal, TypeVar
 from pydantic import BeforeValidator, Field, JsonValue
 
 from driftline.config.catalogue import bundled_names, is_path, locate
-from driftline.config.manifests import ModelKind, read_manifest
+from driftline.config.manifests import ModelKind, read_model
 from driftline.config.names import quoted, suggestion
 from driftline.config.schema import ANY_CASE, ClassName, Schema, named
 from driftline.config.yaml_file import YamlFile
 from driftline.domain.detector_classes import find_class
-from driftline.domain.errors import ConfigError
 from driftline.domain.manifests import ClassifierManifest, DetectorManifest
 from driftline.domain.pipeline import REGIONS, ClassifyStage, DetectStage, ObjectSpec, Pipeline
 
@@ -191,28 +190,8 @@ def _detector_classes(
 def _model(file: YamlFile, name: str, stage: _Stage, wanted: type[M]) -> M:
     place = ("stages", name, "model")
     kind: ModelKind = "detector" if stage.kind == "detect" else "classifier"
-    if isinstance(stage.model, str):
-        manifest = read_manifest(_manifest_file(file, name, stage.model), wanted=kind)
-    else:
-        manifest = read_manifest(file, place, kind)
+    manifest = read_model(file, place, stage.model, kind)
     if not isinstance(manifest, wanted):
         cause = f"a {stage.kind} stage needs a {kind}, and {manifest.name!r} is not one."
         raise file.mistake(place, f"{cause} Choose another model.")
     return manifest
-
-
-def _manifest_file(file: YamlFile, name: str, reference: str) -> YamlFile:
-    place = ("stages", name, "model")
-    if Path(reference).suffix.lower() in (".yaml", ".yml", ".json"):
-        try:
-            return YamlFile(file.resolve(reference))
-        except ConfigError as error:
-            raise file.mistake(place, str(error)) from None
-    known = bundled_names("models")
-    if reference not in known:
-        raise file.mistake(
-            place,
-            f"there is no bundled model {quoted(reference)}. {suggestion(reference, known)} "
-            "For another, give a manifest's .yaml path, or write `model: {source: ID_OR_PATH}`.",
-        )
-    return YamlFile(locate("models", reference))

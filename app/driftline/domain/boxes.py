@@ -40,6 +40,12 @@ def iou(a: Floats, b: Floats) -> Floats:
     return np.asarray(shared / np.maximum(areas(a)[:, None] + areas(b)[None] - shared, 1e-9))
 
 
+def are_covered(boxes: Floats, others: Floats) -> Mask:
+    """Which of `boxes` share half of the smaller box with one of the `others`."""
+    smaller = np.minimum(areas(boxes)[:, None], areas(others)[None])
+    return np.asarray((overlaps(boxes, others) >= 0.5 * smaller).any(axis=1))
+
+
 def lie_within(a: Floats, b: Floats) -> Mask:
     """Whether most of each box of `a` is inside each of `b`."""
     return np.asarray(overlaps(a, b) >= _WITHIN_SHARE * areas(a)[:, None])

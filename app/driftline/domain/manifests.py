@@ -70,6 +70,8 @@ class DetectorManifest:
     """For an ONNX file that takes others than its layout usually does."""
     is_size_given: bool = True
     """If not, a hub model's own size goes before `size`."""
+    teacher: "DetectorManifest | None" = None
+    """A larger or slower detector that labels frames in its place."""
 
 
 @dataclass(frozen=True, slots=True)

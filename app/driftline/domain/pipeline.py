@@ -42,6 +42,11 @@ class DetectStage:
         return DetectStage(self.name, self.model, self.written or self.objects)
 
     @property
+    def labeller(self) -> DetectorManifest:
+        """The detector that labels frames in the background."""
+        return self.model.teacher or self.model
+
+    @property
     def has_teacher(self) -> bool:
         return any(spec.sources for spec in self.objects)
 

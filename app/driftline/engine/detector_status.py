@@ -2,6 +2,7 @@
 
 import math
 
+from driftline.adaptation.amendments import Amending
 from driftline.adaptation.trust import NEEDED_OBJECTS
 from driftline.domain.status import ClassTrust, DetectorRung, DetectorStatus
 from driftline.engine.running_camera import RunningCamera
@@ -17,12 +18,13 @@ def detector_status(camera: RunningCamera) -> DetectorStatus | None:
         return None
     trusted = camera.learning.guidance.trusted if camera.learning.has_student else frozenset()
     own = learner.stage.untaught
+    records = [(each.objects, each.recall) for each in learner.trust.records]
+    if camera.is_direct:
+        records = [(each.objects, None) for each in learner.record.amendments.records]
     classes = tuple(
-        ClassTrust(
-            name, label in trusted, record.objects, NEEDED_OBJECTS, record.recall, label in own
-        )
-        for label, (name, record) in enumerate(
-            zip(learner.stage.labels, learner.trust.records, strict=True)
+        ClassTrust(name, label in trusted, objects, NEEDED_OBJECTS, recall, label in own)
+        for label, (name, (objects, recall)) in enumerate(
+            zip(learner.stage.labels, records, strict=True)
         )
     )
     framing = camera.meter.detected.framing if camera.meter.detected else None
@@ -50,7 +52,7 @@ def _explain(
         )
         return "student", f"Only people teach it to find {ours or theirs}.", advice
     if foreground.is_direct:
-        return "teacher", "This machine can afford the teacher on every frame that moves.", ""
+        return "both" if ours else "teacher", _explain_direct(learner, classes), ""
     if not theirs:
         return "student", "The student has proved itself on everything that it looks for.", ""
     if foreground.is_too_slow:
@@ -76,6 +78,23 @@ def _explain(
     elif foreground.is_thinned:
         reason += " The machine is busy, so the teacher looks less often than it should."
     return "both" if ours else "teacher", reason, _MAKE_ROOM if foreground.is_thinned else ""
+
+
+def _explain_direct(learner: DetectorLearner, classes: tuple[ClassTrust, ...]) -> str:
+    reason = "The general detector is run on every frame that moves."
+    amended = [
+        (each.name, record)
+        for each, record in zip(classes, learner.record.amendments.records, strict=True)
+        if each.is_trusted and record.amending
+    ]
+    for name, record in amended:
+        alone, now = (record.tally(way).value for way in (Amending.NOTHING, record.amending))
+        removes = " and removes what it invents" * (record.amending == Amending.ADDS_AND_REMOVES)
+        reason += (
+            f" The student adds what it misses of “{name}”{removes}, which raises agreement with "
+            f"a closer look from {alone:.0%} to {now:.0%}."
+        )
+    return reason if amended else f"{reason} The student will help once that proves better."
 
 
 def _why(camera: RunningCamera, learner: DetectorLearner) -> str:

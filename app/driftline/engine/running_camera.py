@@ -247,7 +247,7 @@ class RunningCamera:
         if model and is_affordable():
             self._serve_with(model)
             self.foreground.is_direct = True
-            await self.learning.serve_directly()
+            self.learning.serve_directly()
         else:
             self._serve_own(self.foreground.open(loaded, slo_s))
         self._sequencer.has_model |= self.has_detector

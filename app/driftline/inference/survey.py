@@ -57,9 +57,10 @@ def survey_pipeline(
     others = available_backends() if compare else ()
     if stage := pipeline.detect:
         yield _teacher(stage.model, cache_dir, others, announce)
-        if stage.model.serve != "direct":
-            announce("student")
-            yield _student(stage, others)
+        if stage.model.teacher:
+            yield _teacher(stage.model.teacher, cache_dir, others, announce)
+        announce("student")
+        yield _student(stage, others)
     for manifest in dict.fromkeys(stage.model for stage in pipeline.classifiers):
         yield _trunk(manifest, cache_dir, others, announce)
 

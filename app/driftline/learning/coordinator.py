@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import compress
 from typing import Any
 
+from driftline.adaptation.amendments import Amending
 from driftline.adaptation.label_demand import LabelDemand, LearningState
 from driftline.adaptation.labels import Labels
 from driftline.adaptation.policies import PERIOD_S, LearningPolicy
@@ -87,17 +88,32 @@ class CameraLearning:
             return Guidance()
         # Between its episodes, a baseline policy leaves everything to the student.
         may_ask = self.policy.adapts or not self.has_student or self._state().is_learning
-        trusted = detector.trust.labels if may_ask else frozenset(range(len(detector.stage.labels)))
+        trusted, removes = self._earned(detector, may_ask=may_ask)
         serving = detector.versions.serving
         is_corrected = serving is not None and serving.people_labels > 0
         return Guidance(
-            detector.stage.untaught | (frozenset() if self._is_suspect else trusted),
+            detector.stage.untaught | trusted,
+            removes=removes,
             corrected=detector.answers.corrected if is_corrected else frozenset(),
             vetoes=detector.answers.vetoes,
             has_teacher=may_ask,
             assisting=frozenset() if self._is_suspect else detector.trust.assisting,
             is_asking=self._questions.is_eager,
         )
+
+    def _earned(
+        self, detector: DetectorLearner, *, may_ask: bool
+    ) -> tuple[frozenset[int], frozenset[int]]:
+        """The labels that the student serves, and those of which it removes doubtful boxes."""
+        nothing = frozenset[int]()
+        # Amendments stand only while labels keep checking them.
+        if self._is_suspect or (self._is_direct and not may_ask):
+            return nothing, nothing
+        if self._is_direct:
+            earned = detector.record.amendments.labels
+            return earned(Amending.ADDS), earned(Amending.ADDS_AND_REMOVES)
+        everything = frozenset(range(len(detector.stage.labels)))
+        return detector.trust.labels if may_ask else everything, nothing
 
     @property
     def _is_suspect(self) -> bool:
@@ -111,20 +127,16 @@ class CameraLearning:
 
     @property
     def is_degraded(self) -> bool:
-        serving = (x for x in self.learners if not (self._is_direct and x is self.detector))
-        return any(learner.is_degraded for learner in serving)
+        return any(learner.is_degraded for learner in self.learners)
 
     @property
     def spent_s(self) -> float:
         """Its CPU time, in this process and the teacher's."""
         return self.slack.account.cpu_s + (self._requests.spent_s if self._requests else 0.0)
 
-    async def serve_directly(self) -> None:
-        """From now on the served results are the labels, so no teacher's process is needed."""
-        assert self.teacher
+    def serve_directly(self) -> None:
+        """From now on the general detector sees every frame, and the student only amends it."""
         self._is_direct = True
-        self.teacher.unregister(self.timeline.camera)
-        await self.teacher.rest()
 
     async def open(self, pipeline: str) -> None:
         await self.conditions.open(pipeline)
@@ -143,7 +155,7 @@ class CameraLearning:
                 self.detector.spreader.start()
             self.slack.starting = False
         self._report_damage()
-        if self.teacher and self._requests and not self._is_direct:
+        if self.teacher and self._requests:
             self.teacher.register(self.timeline.camera, self._requests)
 
     async def stop(self) -> None:
@@ -185,7 +197,7 @@ class CameraLearning:
         if detected.taught is not None and not self._is_direct:
             self._elapsed_s += LABEL_S
         if self._requests:
-            self._requests.offer(detected, is_direct=self._is_direct)
+            self._requests.offer(detected)
 
     async def catch_up(self) -> None:
         """For runs without deadlines. One thing happens at a time, always in the same order."""

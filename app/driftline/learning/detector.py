@@ -23,9 +23,7 @@ from driftline.camera.stage_results import DetectedFrame
 from driftline.concurrency.tasks import in_thread
 from driftline.domain.detections import Detections
 from driftline.domain.errors import DamagedError, OutageError
-from driftline.domain.history import MarkKind
 from driftline.domain.pipeline import DetectStage
-from driftline.domain.results import Standing
 from driftline.domain.samples import Sample
 from driftline.domain.versions import Version
 from driftline.inference.student import Weights
@@ -41,6 +39,7 @@ from driftline.learning.learner import Learner
 from driftline.learning.lending import Lender, best_lender
 from driftline.learning.student_answers import StudentAnswers
 from driftline.learning.student_judge import StudentJudge
+from driftline.learning.student_record import StudentRecord
 from driftline.learning.student_rounds import Candidate, try_out
 from driftline.learning.student_training import StudentTraining
 
@@ -76,9 +75,7 @@ class DetectorLearner(Learner[Student]):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.trust = Trust(self.stage.labels)
-        self.lost: set[int] = set()
-        """The labels whose trust it has lost in this condition, and not yet won back."""
+        self.record = StudentRecord(self.stage, self._timeline)
         self._has_alarmed = False
         self.warmth = 0.0
         """From 0 to 1: how near the first student is to serving."""
@@ -92,12 +89,16 @@ class DetectorLearner(Learner[Student]):
         self._trained_s = 0.0
 
     @property
+    def trust(self) -> Trust:
+        return self.record.trust
+
+    @property
     def is_taught(self) -> bool:
         return self.stage.has_teacher
 
     @property
     def is_degraded(self) -> bool:
-        return super().is_degraded or (bool(self.lost) and self.is_learning)
+        return super().is_degraded or (bool(self.record.lost) and self.is_learning)
 
     @property
     def weight(self) -> float:
@@ -165,7 +166,7 @@ class DetectorLearner(Learner[Student]):
                 objects = sum(each.object_count for each in self._training.replay.examples)
                 self.warmth = max(self.warmth, 0.4 * min(objects / (2 * gate.FIRST_EVIDENCE), 1))
             if own is not None:
-                self._review_trust(labelled.detected, own, taught)
+                self._review(labelled.detected, own, taught)
             self.wake()
 
     def _own(self, detected: DetectedFrame) -> Detections | None:
@@ -173,34 +174,24 @@ class DetectorLearner(Learner[Student]):
         own = detected.own
         return None if own is None else own[~np.isin(own.labels, list(self.stage.untaught))]
 
-    def _review_trust(self, detected: DetectedFrame, own: Detections, labels: Labels) -> None:
-        before = self.trust.labels
-        tracks = zip(detected.found.tracks.tolist(), detected.standings, strict=False)
-        visitors = {track for track, standing in tracks if standing is not Standing.SCENERY}
-        lost = self.trust.observe(own, labels, visitors, detected.by_passes)
-        log.debug("%s at %.0f s: %s", self.name, detected.frame.time_s, self.trust.records)
-        self.lost.update(lost)
-        for label in lost if self._policy.adapts else ():
-            name = self.stage.labels[label]
-            text = f"The student has lost trust with {name}, by missing some. The teacher serves."
-            self._timeline.mark(MarkKind.DRIFT, text, self.name)
-            if not self.is_learning:
-                self.begin(None, 0.0, self._timeline.time_s - _BLIND_FOR_S)
-        for label in self.trust.labels - before:
-            text = f"The student has earned trust with {self.stage.labels[label]}, and serves it."
-            self._timeline.mark(MarkKind.LIVE, text, self.name)
-            self.lost.discard(label)
+    def _review(self, detected: DetectedFrame, own: Detections, labels: Labels) -> None:
+        record = self.record
+        earned, trusted = record.earned, record.trust.labels
+        adapts = self._policy.adapts
+        has_lost = record.observe(detected, own, labels, tells_of_loss=adapts)
+        if has_lost and adapts and not self.is_learning:
+            self.begin(None, 0.0, self._timeline.time_s - _BLIND_FOR_S)
+        if record.trust.labels - trusted:
             self.versions.state["was_trusted"] = True
             self._has_alarmed = False
-        if self.trust.labels != before:
+        if record.earned != earned:
             self.save()
 
     def begin(self, impact: float | None, lost_from: float, since_s: float) -> None:
         self.outdate(since_s)
         if impact is not None:
             self._training.restart(forget=True)
-            self.trust.withdraw()
-            self.lost.clear()
+            self.record = StudentRecord(self.stage, self._timeline)
             self._has_alarmed = True
         super().begin(impact, lost_from, since_s)
 
@@ -210,7 +201,7 @@ class DetectorLearner(Learner[Student]):
     def save(self) -> None:
         if self.condition:
             notes = self.versions.notes(self.condition)
-            notes.update(experience=self._training.experience, trust=self.trust.to_json())
+            notes.update(self.record.notes(), experience=self._training.experience)
             notes.update(owed_steps=self._owed.steps)
         super().save()
 
@@ -242,8 +233,7 @@ class DetectorLearner(Learner[Student]):
     async def _resume(self) -> None:
         self._training.store.close()
         notes = self.versions.notes(self.condition)
-        self.trust = Trust(self.stage.labels, notes.get("trust"))
-        self.lost.clear()
+        self.record = StudentRecord(self.stage, self._timeline, notes)
         self._has_alarmed = False
         self._training = self._make_training(self.condition, notes.get("experience", 0))
         await self._training.store.open()

@@ -1,7 +1,7 @@
 """Asks the teacher for a camera's labels, when its `LabelDemand` wants them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -41,6 +41,9 @@ class TeacherRequests:
         self.spent_s = 0.0
         """The teacher's CPU time on this camera."""
         self._stage = self._detector.stage
+        self._model = self._stage.labeller
+        self._enlarged_s = 0.0
+        """The cost of the last label, if that took more than the teacher's own size."""
         self._all_labels = frozenset(range(len(self._stage.objects)))
         self._retry_s = 0.0
         self._newest: DetectedFrame | None = None
@@ -49,9 +52,9 @@ class TeacherRequests:
 
     @property
     def label_cost_s(self) -> float:
-        return self._teacher.cost_s if self._realtime else LABEL_S
+        return max(self._teacher.cost_s, self._enlarged_s) if self._realtime else LABEL_S
 
-    def offer(self, detected: DetectedFrame, *, is_direct: bool) -> None:
+    def offer(self, detected: DetectedFrame) -> None:
         state = self._state()
         time_s = detected.frame.time_s
         framing = detected.framing
@@ -66,9 +69,11 @@ class TeacherRequests:
         )
         if self._demand.offer(frame, state):
             self._moving = detected
-        self._newest = None if is_direct else detected
-        taught = None if detected.is_reduced else detected.taught
-        if taught is not None and self._demand.takes_pass(time_s, state, is_direct=is_direct):
+        self._newest = detected
+        # Where the teacher knows better, a pass would teach the student the detector's mistakes.
+        is_label = not (detected.is_reduced or detected.is_direct or self._stage.model.teacher)
+        taught = detected.taught if is_label else None
+        if taught is not None and self._demand.takes_pass(time_s, state):
             self._farthest = None
             self._on_labels(detected, taught, None)
             return
@@ -117,17 +122,24 @@ class TeacherRequests:
         self._on_labels(detected, labels, await self._standings(detected, labels, is_checked))
 
     async def _label(self, detected: DetectedFrame) -> Labels:
-        assert detected.framing is not None
-        cutouts = await in_thread(full_search, detected.frame, detected.framing, self._stage)
+        framing = detected.framing
+        assert framing is not None
+        if is_enlarged := detected.is_direct and self._stage.model.teacher is None:
+            framing = framing.enlarged(
+                self._model.size, (await self._teacher.ready()).takes_any_size
+            )
+        before_s = self.spent_s
+        cutouts = await in_thread(full_search, detected.frame, framing, self._model)
         tiles = [each.labels(await self._ask(each), self._stage) for each in cutouts]
+        self._enlarged_s = (self.spent_s - before_s) * is_enlarged
         return merge_tiles(tiles)
 
     async def _label_motion(self, detected: DetectedFrame) -> Labels:
         assert detected.motion is not None
-        cutout = await in_thread(Cutout.around, detected.frame, detected.motion, self._stage)
+        cutout = await in_thread(Cutout.around, detected.frame, detected.motion, self._model)
         before_s = self.spent_s
         labels = cutout.labels(await self._ask(cutout), self._stage)
-        stated_s = LABEL_S * (cutout.side / self._stage.model.size) ** 2
+        stated_s = LABEL_S * (cutout.side / self._model.size) ** 2
         self._demand.motion_budget.spend(self.spent_s - before_s if self._realtime else stated_s)
         return labels
 
@@ -145,15 +157,17 @@ class TeacherRequests:
         rows = np.flatnonzero(labels.reported & ~scenery & is_new & is_checked)
         for row in rows[:_MOST_CLOSE_UPS].tolist():
             box = found.boxes[row]
-            cutout = await in_thread(Cutout.close_up, detected.frame, box, self._stage)
+            cutout = await in_thread(Cutout.close_up, detected.frame, box, self._model)
             look = cutout.second_look(await self._ask(cutout), self._stage, box, found.labels[row])
             if look.verdict is Verdict.AGREES:
                 standings[row] = Standing.CONFIRMED
         return standings
 
     async def _ask(self, cutout: Cutout) -> Proposals:
-        is_usual = cutout.side == max(cutout.image.shape[:2]) and cutout.is_whole
+        is_usual = cutout.is_whole and self._model.size >= cutout.side == max(
+            cutout.image.shape[:2]
+        )
         reply = await self._teacher.ask(cutout.image, None if is_usual else cutout.side)
         self.spent_s += reply.cost_s
-        check_classes(self._stage, reply.proposals.classes)
+        check_classes(replace(self._stage, model=self._model), reply.proposals.classes)
         return reply.proposals

@@ -36,7 +36,7 @@ export function detectorCard(camera) {
       !strained && h("p", reason),
       h(
         "ul.list",
-        classes.map((each) => trustRow(each, rung)),
+        classes.map(trustRow),
       ),
       h("p.hint", `The teacher sees the picture at up to ${teacher_side}\u00a0px${parts}.`),
     ),
@@ -51,7 +51,7 @@ export function trustNote(camera) {
   return h("p.notice.trust", { class: strained ? "warn" : "info" }, `${reason} ${advice}`.trim());
 }
 
-function trustRow({ name, trusted, objects, needed_objects, recall, own }, rung) {
+function trustRow({ name, trusted, objects, needed_objects, recall, own }) {
   const record = [
     objects > 0 &&
       objects < needed_objects &&
@@ -64,9 +64,8 @@ function trustRow({ name, trusted, objects, needed_objects, recall, own }, rung)
     h(
       ".row",
       h("b.clip.grow", name),
-      // Where the machine affords the teacher for everything, a trusted student only stands by.
       own && pill("violet", "Your examples"),
-      !own && (trusted && rung !== "teacher" ? pill("good", "Student") : pill("info", "Teacher")),
+      !own && (trusted ? pill("good", "Student") : pill("info", "Teacher")),
     ),
     record.length > 0 && h("p.hint", `The student ${record.join(", and ")}.`),
   );

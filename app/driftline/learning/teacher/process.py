@@ -34,6 +34,7 @@ class TeacherInfo:
     cost_s: float
     repairs: tuple[str, ...] = ()
     """What was wrong with the model's files."""
+    takes_any_size: bool = True
 
 
 @dataclass(frozen=True, slots=True)

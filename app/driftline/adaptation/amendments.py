@@ -1,0 +1,95 @@
+"""Where a student may amend the answers of a general detector that sees every frame.
+
+Each labelled frame scores three ways of serving it before anything is trained on it: the detector
+alone, with the student's boxes added, and with the detector's doubtful ones removed as well.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+
+from driftline.adaptation.agreement import Tally, counted, tally_boxes
+from driftline.adaptation.labels import Labels
+from driftline.adaptation.trust import NEEDED_OBJECTS
+from driftline.domain.arrays import Mask
+from driftline.domain.boxes import are_covered, match
+from driftline.domain.detections import NO_TRACK, Detections
+
+_FADE = 0.95
+"""For each labelled frame that shows the class."""
+_LEAST_SIGHTINGS = 8.0
+_WORTHWHILE = 0.03
+"""The agreement that a change in the way of serving must gain, so that noise does not flip it."""
+_REMEMBERED_TRACKS = 500
+
+
+class Amending(IntEnum):
+    NOTHING = 0
+    ADDS = 1
+    ADDS_AND_REMOVES = 2
+
+
+@dataclass(slots=True)
+class AmendmentRecord:
+    objects: int = 0
+    """Different ones that the student has found."""
+    right: list[float] = field(default_factory=lambda: [0.0] * len(Amending))
+    wrong: list[float] = field(default_factory=lambda: [0.0] * len(Amending))
+    """As in a `Tally`, for each way of serving."""
+    amending: int = Amending.NOTHING
+
+    def tally(self, way: int) -> Tally:
+        return Tally(self.right[way], self.wrong[way])
+
+    def add(self, tallies: Sequence[Tally]) -> None:
+        self.right = [x * _FADE + t.right for x, t in zip(self.right, tallies, strict=True)]
+        self.wrong = [x * _FADE + t.wrong for x, t in zip(self.wrong, tallies, strict=True)]
+        values = [self.tally(way).value for way in Amending]
+        if values[self.amending] < values[Amending.NOTHING]:
+            self.amending = Amending.NOTHING
+        best = Amending(int(np.argmax(values)))
+        has_evidence = self.objects >= NEEDED_OBJECTS and self.tally(best).count >= _LEAST_SIGHTINGS
+        if has_evidence and values[best] >= values[self.amending] + _WORTHWHILE:
+            self.amending = best
+
+
+class Amendments:
+    """One camera's, in one condition. Labels index the detect stage's objects."""
+
+    def __init__(self, names: Sequence[str], stored: Mapping[str, Any] | None = None) -> None:
+        self.records = [AmendmentRecord(**(stored or {}).get(name, {})) for name in names]
+        self._names = names
+        self._found: list[int] = []
+
+    def labels(self, at_least: Amending) -> frozenset[int]:
+        return frozenset(n for n, each in enumerate(self.records) if each.amending >= at_least)
+
+    def to_json(self) -> dict[str, Any]:
+        return dict(zip(self._names, map(asdict, self.records), strict=True))
+
+    def observe(self, general: Labels, moving: Mask, own: Detections, labels: Labels) -> None:
+        """Score a frame by the teacher's `labels`. `moving` is for the general detector's boxes."""
+        lacked = general.reported & ~are_covered(general.found.boxes, own.boxes)
+        ways = (
+            general.found[general.reported],
+            own + general.found[lacked],
+            own + general.found[lacked & ~are_removable(general, moving)],
+        )
+        for label, record in enumerate(self.records):
+            theirs = labels[labels.found.labels == label]
+            tallies = [tally_boxes(found[found.labels == label], theirs) for found in ways]
+            if any(tally.count for tally in tallies):
+                due = theirs.found[counted(theirs)]
+                _, rows = match(own.boxes[own.labels == label], due.boxes)
+                new = set(due.tracks[rows].tolist()) - {NO_TRACK, *self._found}
+                self._found = [*self._found[-_REMEMBERED_TRACKS:], *new]
+                record.objects += len(new)
+                record.add(tallies)
+
+
+def are_removable(general: Labels, moving: Mask) -> Mask:
+    """A student is blind to scenery, and to a kind of visitor that it has never been shown."""
+    return np.asarray(moving & ~general.sure)

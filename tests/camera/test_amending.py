@@ -1,0 +1,46 @@
+"""What is served where the general detector sees every frame, and a student amends it."""
+
+import pytest
+
+from tests.support.painted_yard import (
+    PERSON,
+    VEHICLE,
+    Student,
+    Teacher,
+    Thing,
+    confirmed_s,
+    sightings,
+    walker,
+    watch,
+)
+
+BOTH = frozenset([VEHICLE, PERSON])
+DIRECT = {"is_direct": True, "is_eager": True}
+REMOVING = {"trusted": BOTH, "told": DIRECT | {"removes": BOTH}, "student": Student({})}
+
+
+@pytest.mark.parametrize("adds", [True, False])
+def test_what_the_detector_misses_is_added_only_once_that_is_earned(adds):
+    blind = Teacher(passes={}, close_ups={"person": ("person", 0.99)})
+    student = Student({"person": PERSON})
+    trusted = [PERSON] * adds
+    seen = watch([walker(1)], 4, teacher=blind, student=student, trusted=trusted, told=DIRECT)
+    assert (confirmed_s(seen) < 3) == adds
+    assert seen[-1].served_by == ("teacher and student v1" if adds else "teacher")
+
+
+@pytest.mark.parametrize(("score", "is_reported"), [(0.87, False), (0.99, True)])
+def test_only_a_doubtful_box_is_removed_for_want_of_the_students_support(score, is_reported):
+    teacher = Teacher({"person": ("person", score)})
+    assert (
+        bool(sightings(watch([walker(1)], 3, teacher=teacher, **REMOVING), PERSON)) == is_reported
+    )
+    adding = REMOVING | {"told": DIRECT}
+    assert sightings(watch([walker(1)], 3, teacher=teacher, **adding), PERSON)
+
+
+def test_a_parked_car_is_never_removed():
+    parked = Thing("car", [(0, 300, 290, 70), (99, 300, 290, 70)], level=190, aspect=2)
+    teacher = Teacher({"car": ("car", 0.8)}, close_ups={"car": ("car", 0.99)})
+    seen = watch([parked], 2, teacher=teacher, **REMOVING)
+    assert len(sightings(seen, VEHICLE)) == len(seen)
