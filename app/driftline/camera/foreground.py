@@ -3,6 +3,7 @@
 import math
 import time
 from collections import deque
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from driftline.adaptation.framing import close_up_side, serving_sides
@@ -11,7 +12,7 @@ from driftline.camera.teacher_rung import Grant
 from driftline.execution.loaded_detector import LoadedDetector
 from driftline.scheduling.costs import CostCurve
 from driftline.scheduling.foreground import ForegroundBudget
-from driftline.scheduling.specs import Variant
+from driftline.scheduling.specs import CORES, Variant
 
 _TAIL = 1.15
 """A slow pass over a usual one, before live timings say more."""
@@ -29,13 +30,23 @@ def variant_name(side: int) -> str:
     return f"teacher {side}"
 
 
+def pass_variants(teacher: LoadedDetector) -> tuple[Variant, ...]:
+    """What a camera's first stage gains by it."""
+    costs_ns = {side: teacher.cost_s(side) * _TAIL * 1e9 for side in serving_sides(teacher.size)}
+    return tuple(
+        Variant(variant_name(side), 1.0, CostCurve(item_ns=cost_ns, tail=_TAIL))
+        for side, cost_ns in costs_ns.items()
+    )
+
+
 @dataclass(eq=False)
 class Foreground:
     """One camera's use of the teacher under its deadline."""
 
     _camera: str
-    _budget: ForegroundBudget | None
-    """None where there are no deadlines."""
+    _budgets: Mapping[str, ForegroundBudget] | None
+    """By the scheduler's pool. None where there are no deadlines."""
+    pool: str = CORES
     teacher: LoadedDetector | None = None
     """None until it has loaded, and on a machine that is too slow for it."""
     is_direct: bool = False
@@ -51,6 +62,10 @@ class Foreground:
     _waits_s: deque[float] = field(default_factory=lambda: deque(maxlen=_RECENT_WAITS))
 
     @property
+    def _budget(self) -> ForegroundBudget | None:
+        return None if self._budgets is None else self._budgets[self.pool]
+
+    @property
     def least_cost_s(self) -> float:
         return min(self._costs_s.values(), default=0.0)
 
@@ -62,8 +77,7 @@ class Foreground:
     def is_thinned(self) -> bool:
         return max(self._waits_s, default=0.0) >= _THINNED_S
 
-    def open(self, teacher: LoadedDetector, slo_s: float) -> tuple[Variant, ...]:
-        """Returns the variants that the camera's first stage gains."""
+    def open(self, teacher: LoadedDetector, slo_s: float) -> None:
         costs_s = {side: teacher.cost_s(side) for side in serving_sides(teacher.size)}
         needed_s = {side: cost_s * _TAIL / _SHARE_OF_SLO for side, cost_s in costs_s.items()}
         self.needed_slo_s = min(needed_s.values())
@@ -71,15 +85,11 @@ class Foreground:
             costs_s = {side: each for side, each in costs_s.items() if needed_s[side] <= slo_s}
         self.is_too_slow = not costs_s
         if self.is_too_slow:
-            return ()
+            return
         self.teacher = teacher
         self._slo_s = slo_s
         self._costs_s = costs_s
         self._wanted_side = serving_sides(teacher.size)[1]
-        return tuple(
-            Variant(variant_name(side), 1.0, CostCurve(item_ns=cost_s * _TAIL * 1e9, tail=_TAIL))
-            for side, cost_s in costs_s.items()
-        )
 
     def offer(self, work: FrameWork) -> tuple[str, ...]:
         """The extras that this frame may have. One frame at a time, or delays would add up."""

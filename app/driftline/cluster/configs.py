@@ -9,6 +9,7 @@ from driftline.cluster.messages import CameraConfig
 from driftline.config.pipelines import load_pipeline
 from driftline.domain.cameras import CameraSpec
 from driftline.domain.errors import ConfigError
+from driftline.domain.manifests import DetectorManifest
 from driftline.media.sources import SourceKind, parse_source
 
 
@@ -21,9 +22,8 @@ def read_config(spec: CameraSpec) -> CameraConfig:
     if spec.paused:
         return CameraConfig(spec, pipeline)
     source = parse_source(spec.source)
-    paths = [stage.model.source for stage in pipeline.classifiers]
-    for model in (pipeline.detect.model, pipeline.detect.labeller) if pipeline.detect else ():
-        paths += filter(None, (model.source, model.weights))
+    paths = [model.source for model in pipeline.models]
+    paths += [x.weights for x in pipeline.models if isinstance(x, DetectorManifest) and x.weights]
     if source.kind in (SourceKind.FILE, SourceKind.FOLDER):
         paths.append(source.location)
     files = {path: _size(path) for path in paths if Path(path).is_absolute()}

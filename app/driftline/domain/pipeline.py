@@ -86,3 +86,8 @@ class Pipeline:
     @property
     def stages(self) -> tuple[DetectStage | ClassifyStage, ...]:
         return (self.detect, *self.classifiers) if self.detect else self.classifiers
+
+    @property
+    def models(self) -> tuple[DetectorManifest | ClassifierManifest, ...]:
+        teachers = [self.detect.labeller] if self.detect else []
+        return tuple(dict.fromkeys([*(stage.model for stage in self.stages), *teachers]))

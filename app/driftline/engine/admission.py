@@ -113,6 +113,7 @@ class Admission:
         if detect := pipeline.detect:
             general = model_id(detect.model)
             is_direct = camera.is_direct if camera else detect.model.serve != "student"
+            first = models.get(streams.students_id(detect.model), first)
             if general in models and (detector or is_direct):
                 first = models[general]
             elif detector:

@@ -67,6 +67,7 @@ from driftline.learning.timeline import CameraTimeline
 from driftline.learning.wiring import build_learning
 from driftline.scheduling.costs import CostCurve
 from driftline.scheduling.foreground import ForegroundBudget
+from driftline.scheduling.specs import CORES
 from driftline.storage.disk_queue import DiskQueue
 from driftline.storage.recorder import Recorder
 from driftline.storage.store import Store
@@ -104,7 +105,9 @@ class Engine:
         checked = self.admission if options.realtime else None
         self._upkeep = Upkeep(dispatcher, self.teachers, cameras, self._gauge, checked)
         self._memory = MemoryBudget(options.memory_mb * 10**6)
-        self._budget = ForegroundBudget(min(cores, MOST_CALLERS)) if options.realtime else None
+        # A GPU's partition runs one pass at a time.
+        self._budgets: dict[str, ForegroundBudget] = defaultdict(partial(ForegroundBudget, 1))
+        self._budgets[CORES] = ForegroundBudget(min(cores, MOST_CALLERS))
         self._lenders: dict[str, Lender] = {}
         self._pipelines = pipelines
         self._listeners = Listeners(self._events.observe)
@@ -369,7 +372,7 @@ class Engine:
             spec,
             graph,
             learning,
-            Foreground(spec.name, self._budget),
+            Foreground(spec.name, self._budgets if self.options.realtime else None),
             self.options,
             self.dispatcher,
             models,

@@ -7,7 +7,7 @@ from dataclasses import InitVar, dataclass, replace
 
 from driftline.adaptation.labels import check_classes
 from driftline.camera import batches, streams
-from driftline.camera.foreground import Foreground
+from driftline.camera.foreground import Foreground, pass_variants
 from driftline.camera.graph import CameraGraph, FrameWork
 from driftline.camera.meter import Meter
 from driftline.camera.sequencer import Sequencer
@@ -22,6 +22,7 @@ from driftline.domain.results import FrameResult
 from driftline.engine.options import Options
 from driftline.engine.reader_link import ReaderLink
 from driftline.execution.dispatcher import Dispatcher
+from driftline.execution.loaded_detector import LoadedDetector
 from driftline.execution.memory_budget import MemoryBudget
 from driftline.execution.model_store import ModelStore
 from driftline.inference.student_compiler import LOADED_BYTES
@@ -249,8 +250,21 @@ class RunningCamera:
             self.foreground.is_direct = True
             self.learning.serve_directly()
         else:
-            self._serve_own(self.foreground.open(loaded, slo_s))
+            self.foreground.open(loaded, slo_s)
+            self._serve_students(stage, loaded)
+        labeller = await self._models.detector_on_gpu(manifest.teacher) if manifest.teacher else loaded
+        if labeller and labeller.devices:
+            self.learning.label_on_gpu(labeller)
         self._sequencer.has_model |= self.has_detector
+
+    def _serve_students(self, stage: DetectStage, loaded: LoadedDetector) -> None:
+        if not loaded.devices:
+            self._serve_own(pass_variants(loaded))
+            return
+        shared = streams.shared_students(stage.model, pass_variants(loaded))
+        if shared.id not in self._dispatcher.models:
+            self._dispatcher.set_model(replace(shared, devices=loaded.devices), batches.run_own)
+        self._serve_with(shared.id)
 
     def _serve_own(self, extras: tuple[Variant, ...] = ()) -> None:
         student_ms = self._models.student_ms if self.pipeline.detect else 0.0
@@ -264,6 +278,7 @@ class RunningCamera:
         spec = replace(self.spec, fps=self.reader.fps) if self.reader else self.spec
         stream = streams.stream_spec(spec, self.pipeline, model, realtime=self._options.realtime)
         self._dispatcher.set_stream(stream, self.pipeline.name)
+        self.foreground.pool = self._dispatcher.pool_of(self.spec.name)
 
     def _note_failure(self, task: asyncio.Task[None]) -> None:
         """Its student serves on meanwhile, with late answers if the teacher's process loads."""

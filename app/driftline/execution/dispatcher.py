@@ -133,7 +133,7 @@ class Dispatcher:
 
     def device_of(self, stream: str) -> str:
         """Where its first stage and its jobs run: `cpu` or `cuda:N`."""
-        return device_of_pool(self._pool_of(stream))
+        return device_of_pool(self.pool_of(stream))
 
     def leave_cores_free(self, count: int) -> None:
         """Keep training off this many cores, for the teacher, but never off all of them."""
@@ -150,14 +150,14 @@ class Dispatcher:
 
     def slack_cores(self, stream: str | None = None) -> float:
         """The cores' worth of time that training can expect. A GPU's partition counts as one."""
-        if pool := self._pool_of(stream):
+        if pool := self.pool_of(stream):
             return self.scheduler.slack_share(pool)
         slack = self.scheduler.slack_share() * len(self.partitions)
         return min(slack, self._limits.training_partitions or slack)
 
     def slack_for(self, weight: float, stream: str | None = None) -> float:
         """The cores that one more job of this weight would get."""
-        pool = self._pool_of(stream)
+        pool = self.pool_of(stream)
         others = sum(job.spec.weight for job in self._jobs.values() if job.spec.pool == pool)
         weights = weight + others
         return min(self.slack_cores(stream) * weight / weights, 1.0)
@@ -222,7 +222,7 @@ class Dispatcher:
         """
         name = f"job{next(self._numbers)}"
         result: asyncio.Future[T] = self._loop.create_future()
-        spec = JobSpec(name, weight, _STEP_NS, self._pool_of(stream), is_labelling)
+        spec = JobSpec(name, weight, _STEP_NS, self.pool_of(stream), is_labelling)
         self._jobs[name] = SlackJob(spec, steps, account, result)
         self.send(events.SetJob(spec))
         try:
@@ -239,7 +239,7 @@ class Dispatcher:
         for number in list(self._requests):
             self._end_request(RequestEnded(number, "dropped", "removed"))
 
-    def _pool_of(self, stream: str | None) -> str:
+    def pool_of(self, stream: str | None) -> str:
         spec = None if stream is None else self.scheduler.stream(stream)
         return spec.stages[0].pool if spec else CORES
 

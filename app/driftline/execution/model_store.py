@@ -18,6 +18,7 @@ from driftline.execution.workers import BatchRunner
 from driftline.inference.backends.interface import Target
 from driftline.inference.cache import keep_if_whole
 from driftline.inference.cuda.devices import choose_gpus, find_gpus
+from driftline.inference.cuda.driver import Gpu
 from driftline.inference.detectors.loading import load_detector
 from driftline.inference.hub import Manifest
 from driftline.inference.repairs import collecting_repairs
@@ -62,12 +63,12 @@ class ModelStore:
 
     async def download(self, pipeline: Pipeline) -> None:
         """Raises `ModelError`."""
-        for stage in pipeline.stages:
-            await self.once(("fetch", stage.model), partial(self._read, download, stage.model))
+        for model in pipeline.models:
+            await self.once(("fetch", model), partial(self._read, download, model))
 
     def take_repairs(self, pipeline: Pipeline) -> list[str]:
         """What was wrong with the files of its models, if no camera has been told yet."""
-        waiting = [self._repairs.get(stage.model, []) for stage in pipeline.stages]
+        waiting = [self._repairs.get(model, []) for model in pipeline.models]
         # One at a time, since a load on another thread may be adding to them.
         return [repairs.pop(0) for repairs in waiting for _ in range(len(repairs))]
 
@@ -85,6 +86,13 @@ class ModelStore:
     async def detector(self, manifest: DetectorManifest) -> LoadedDetector:
         """For serving frames with it, in this process."""
         return await self.once(manifest, partial(self._open_detector, manifest))
+
+    async def detector_on_gpu(self, manifest: DetectorManifest) -> LoadedDetector | None:
+        """None where it would run on the CPU."""
+        if not await in_thread(self._gpus_for, manifest):
+            return None
+        loaded = await self.detector(manifest)
+        return loaded if loaded.devices else None
 
     async def offer(
         self, manifest: Manifest, target: Target, variants: tuple[Variant, ...], run: BatchRunner
@@ -131,5 +139,8 @@ class ModelStore:
         return loaded
 
     async def _open_gpus(self, manifest: Manifest, target: Target) -> tuple[str, ...]:
-        gpus = choose_gpus(manifest, find_gpus()) if target.device != "cpu" else []
+        gpus = self._gpus_for(manifest) if target.device != "cpu" else []
         return await self._dispatcher.gpus.open(gpus)
+
+    def _gpus_for(self, manifest: Manifest) -> list[Gpu]:
+        return choose_gpus(manifest, find_gpus())

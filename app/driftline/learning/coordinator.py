@@ -21,6 +21,7 @@ from driftline.domain.boxes import SAME_OBJECT_IOU, iou
 from driftline.domain.history import MarkKind
 from driftline.domain.results import Standing
 from driftline.domain.samples import Sample
+from driftline.execution.loaded_detector import LoadedDetector
 from driftline.learning.answer_pictures import AnswerPictures
 from driftline.learning.classifier import ClassifierLearner
 from driftline.learning.conditions import ConditionSwitcher
@@ -30,7 +31,8 @@ from driftline.learning.learner import Learner
 from driftline.learning.lockstep import LABEL_S
 from driftline.learning.question_writer import QuestionWriter
 from driftline.learning.slack import Slack
-from driftline.learning.teacher.client import TeacherClient
+from driftline.learning.teacher.client import Teacher
+from driftline.learning.teacher.on_gpu import GpuTeacher
 from driftline.learning.teacher_requests import TeacherRequests
 from driftline.learning.timeline import CameraTimeline
 
@@ -41,7 +43,7 @@ class CameraLearning:
 
     learners: Sequence[Learner[Any]]
     conditions: ConditionSwitcher
-    teacher: TeacherClient | None
+    teacher: Teacher | None
     policy: LearningPolicy
     timeline: CameraTimeline
     slack: Slack
@@ -137,6 +139,14 @@ class CameraLearning:
     def serve_directly(self) -> None:
         """From now on the general detector sees every frame, and the student only amends it."""
         self._is_direct = True
+
+    def label_on_gpu(self, labeller: LoadedDetector) -> None:
+        """In place of the teacher's process."""
+        assert self.teacher and self._requests
+        self.teacher.unregister(self.timeline.camera)
+        self.teacher = self._requests.teacher = GpuTeacher(labeller, self.slack)
+        if self._running:
+            self.teacher.register(self.timeline.camera, self._requests)
 
     async def open(self, pipeline: str) -> None:
         await self.conditions.open(pipeline)

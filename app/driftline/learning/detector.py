@@ -214,7 +214,7 @@ class DetectorLearner(Learner[Student]):
         except (OutageError, DamagedError):
             return None
         examples = [labelled.frame for labelled in frames if labelled.frame]
-        return (await self._slack.run(try_out(weights, examples, self.stage)))[0]
+        return (await self._slack.run(try_out(weights, examples, self.stage), on_device=True))[0]
 
     async def learn_from(self, samples: Sequence[Sample]) -> None:
         await self.answers.read(samples)
@@ -265,7 +265,7 @@ class DetectorLearner(Learner[Student]):
             return
         async with self._training.store.using(_busiest(self._training.replay.examples)) as frames:
             trial = best_lender(lenders, frames, self.stage)
-            weights = await self._slack.run(trial) if frames else None
+            weights = await self._slack.run(trial, on_device=True) if frames else None
         if weights:
             self._borrowed = weights
             chosen_s = max(frame.time_s for frame in frames)
@@ -309,7 +309,7 @@ class DetectorLearner(Learner[Student]):
             await self._until(lambda: self._candidate is not None)
             candidate, self._candidate = self._candidate, None
             assert candidate is not None
-            if self.versions.serving is None:
+            if self.versions.serving is None and not self._slack.is_on_gpu:
                 await in_thread(self._compiler.warm_up, len(self.stage.labels), self._size)
             await self._until(partial(self._has_waited, candidate))
             if self._later(candidate) is not None:
@@ -348,6 +348,8 @@ class DetectorLearner(Learner[Student]):
 
     async def _calibrated(self, candidate: Candidate) -> Weights:
         """On the busiest of the frames that judged it, and a few of any age."""
+        if self._slack.is_on_gpu:
+            return self._compiler.calibrate(candidate.weights, ())
         store = self._training.store
         older = store.replay.examples[:: max(len(store.replay.examples) // _SAMPLED, 1)]
         chosen = [*_busiest(self._later(candidate) or []), *older[: _SAMPLED + 1]]
@@ -371,10 +373,8 @@ class DetectorLearner(Learner[Student]):
         return width, height
 
     async def load(self, data: bytes) -> Student:
-        size = self._size
-        return await self._slack.in_thread(
-            lambda: self._compiler.compile(load_student(data, self.stage), size)
-        )
+        compile = partial(self._compiler.compile, size=self._size, for_gpu=self._slack.is_on_gpu)
+        return await self._slack.in_thread(lambda: compile(load_student(data, self.stage)))
 
     def install(self, model: Student, version: Version) -> None:
         self._inbox.post(InstallStudent(self.name, model, f"v{version.number}"))

@@ -118,7 +118,7 @@ class ProofKeeper:
             with suppress(DamagedError, NotFoundError):
                 weights = await self._versions.weights(await self._versions.get(number))
                 steps = examiner.examine(weights, new)
-                readings |= await self._slack.run(steps, _WEIGHT, self._account)
+                readings |= await self._slack.run(steps, _WEIGHT, self._account, on_device=True)
         return readings
 
 

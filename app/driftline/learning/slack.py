@@ -14,6 +14,8 @@ T = TypeVar("T")
 
 _PROMPTLY = 4.0
 """The claim on the slack of short work that a label or a verdict is waiting for."""
+_LABELLING = 1.0
+"""As much as the most urgent training, which is of no use without labels."""
 _STARVED_CORES = 0.15
 """With less, recovering from drift takes minutes, and the user should know."""
 
@@ -31,11 +33,15 @@ class Slack:
 
     @property
     def is_starved(self) -> bool:
-        return self._dispatcher.slack_cores() < _STARVED_CORES
+        return self._dispatcher.slack_cores(self._camera) < _STARVED_CORES
+
+    @property
+    def is_on_gpu(self) -> bool:
+        return self._dispatcher.device_of(self._camera) != "cpu"
 
     def cores_for(self, weight: float) -> float:
         """What one more job of this weight would get."""
-        return 1.0 if self.lockstep.is_on else self._dispatcher.slack_for(weight)
+        return 1.0 if self.lockstep.is_on else self._dispatcher.slack_for(weight, self._camera)
 
     async def run(
         self,
@@ -44,12 +50,24 @@ class Slack:
         account: CpuAccount | None = None,
         *,
         at_once: bool = False,
+        on_device: bool = False,
     ) -> T:
-        """`at_once` is for work that a partition is standing aside for."""
+        """`at_once` is for work that a partition is standing aside for.
+
+        Steps that run a network go `on_device`: to the camera's partition, if it is on a GPU.
+        """
         # A round of training has an account of its own, and is no part of a start.
         if at_once or (self.starting and account is None):
             return await self.in_thread(partial(_all_at_once, steps))
-        return await self._dispatcher.in_slack(steps, weight, account or self.account)
+        stream = self._camera if on_device else None
+        account = account or self.account
+        return await self._dispatcher.in_slack(steps, weight, account, stream=stream)
+
+    async def label(self, steps: Steps[T]) -> T:
+        """For a teacher on the camera's own device."""
+        return await self._dispatcher.in_slack(
+            steps, _LABELLING, self.account, stream=self._camera, is_labelling=True
+        )
 
     async def in_thread(self, work: Callable[[], T]) -> T:
         """For what cannot be cut into steps."""

@@ -1,17 +1,21 @@
 """Gathers the evidence on a camera's candidate students, and has the gate decide."""
 
 from dataclasses import dataclass
+from typing import TypeVar
 
 from driftline.adaptation import gate
 from driftline.adaptation.examples import FrameExample
 from driftline.adaptation.held_out import HeldOutFrames
 from driftline.domain.pipeline import DetectStage
+from driftline.execution.dispatcher import Steps
 from driftline.inference.student import Weights
 from driftline.learning.frame_answers import FrameAnswers
 from driftline.learning.learner import HELD_OUT_GAP_S
 from driftline.learning.replay_store import ReplayStore
 from driftline.learning.slack import Slack
 from driftline.learning.student_rounds import Candidate, try_out, weigh
+
+T = TypeVar("T")
 
 _LATEST_ANSWERS = 8
 """A first student that only people have taught must at least find what they showed it."""
@@ -50,7 +54,7 @@ class StudentJudge:
         stage = self._stage
         trusted = self._answers.examples(condition, held_out=True)
         async with store.using(self.later(candidate, is_first=serving is None) or []) as frames:
-            evidence = await self._slack.run(weigh(serving, candidate, frames, trusted, stage))
+            evidence = await self._run(weigh(serving, candidate, frames, trusted, stage))
         if serving is not None:
             is_unproven = self._is_peoples(candidate) and evidence.later.count < gate.ENOUGH
             if is_unproven and await self._forgets(candidate, serving, store):
@@ -61,7 +65,7 @@ class StudentJudge:
         if not self._is_peoples(candidate):
             return gate.judge_first(evidence.later.candidate, candidate.steps), evidence
         shown = self._answers.examples(condition, held_out=False)[-_LATEST_ANSWERS:]
-        fit, _ = await self._slack.run(try_out(candidate.weights, shown, stage))
+        fit, _ = await self._run(try_out(candidate.weights, shown, stage))
         has_learned = fit.right > 0 and fit.value >= gate.FIRST_AGREEMENT
         return gate.Verdict(has_learned, None, None), evidence
 
@@ -77,8 +81,11 @@ class StudentJudge:
         examples = store.replay.examples
         taught = [x for x in examples if x.sample is None and x.has_teacher and x.object_count]
         async with store.using(taught[-_LATEST_TAUGHT:]) as frames:
-            evidence = await self._slack.run(weigh(serving, candidate, frames, (), self._stage))
+            evidence = await self._run(weigh(serving, candidate, frames, (), self._stage))
         return gate.has_forgotten(evidence.later)
+
+    async def _run(self, steps: Steps[T]) -> T:
+        return await self._slack.run(steps, on_device=True)
 
     def _knows_more(self, candidate: Candidate) -> bool:
         return candidate.corrections > self.served_corrections

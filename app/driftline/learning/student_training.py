@@ -81,7 +81,7 @@ class StudentTraining:
             fresh, old = ([each for each in some if each in usable] for some in (fresh, old))
             sampler = partial(_sampler, fresh, old, list(self.replay.examples), self._stage, rng)
             steps = train(trainer, sampler, size)
-            weights = await slack.run(steps, weight, spent)
+            weights = await slack.run(steps, weight, spent, on_device=True)
         latest[job] = weights
         trainers[job] = trainer
         self.round_cost_s = patches * PATCH_S if slack.lockstep.is_on else spent.cpu_s

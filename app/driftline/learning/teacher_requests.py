@@ -18,7 +18,7 @@ from driftline.domain.results import Standing
 from driftline.domain.second_look import Verdict
 from driftline.learning.detector import DetectorLearner
 from driftline.learning.lockstep import LABEL_S
-from driftline.learning.teacher.client import RETRY_S, TeacherClient
+from driftline.learning.teacher.client import RETRY_S, Teacher
 
 _MOST_CLOSE_UPS = 2
 """For one late answer. More would make the next one later still."""
@@ -28,7 +28,7 @@ _MOST_CLOSE_UPS = 2
 class TeacherRequests:
     """A `Bidder`."""
 
-    _teacher: TeacherClient
+    teacher: Teacher
     _detector: DetectorLearner
     _demand: LabelDemand
     _state: Callable[[], LearningState]
@@ -52,7 +52,7 @@ class TeacherRequests:
 
     @property
     def label_cost_s(self) -> float:
-        return max(self._teacher.cost_s, self._enlarged_s) if self._realtime else LABEL_S
+        return max(self.teacher.cost_s, self._enlarged_s) if self._realtime else LABEL_S
 
     def offer(self, detected: DetectedFrame) -> None:
         state = self._state()
@@ -83,7 +83,7 @@ class TeacherRequests:
         elif (distance := self._detector.distance(detected)) >= (self._farthest or (0.0,))[0]:
             self._farthest = distance, detected
         if self.bid():
-            self._teacher.poke()
+            self.teacher.poke()
 
     def bid(self) -> Bid | None:
         return self._wanted() if self._realtime else None
@@ -126,7 +126,7 @@ class TeacherRequests:
         assert framing is not None
         if is_enlarged := detected.is_direct and self._stage.model.teacher is None:
             framing = framing.enlarged(
-                self._model.size, (await self._teacher.ready()).takes_any_size
+                self._model.size, (await self.teacher.ready()).takes_any_size
             )
         before_s = self.spent_s
         cutouts = await in_thread(full_search, detected.frame, framing, self._model)
@@ -167,7 +167,7 @@ class TeacherRequests:
         is_usual = cutout.is_whole and self._model.size >= cutout.side == max(
             cutout.image.shape[:2]
         )
-        reply = await self._teacher.ask(cutout.image, None if is_usual else cutout.side)
+        reply = await self.teacher.ask(cutout.image, None if is_usual else cutout.side)
         self.spent_s += reply.cost_s
         check_classes(replace(self._stage, model=self._model), reply.proposals.classes)
         return reply.proposals

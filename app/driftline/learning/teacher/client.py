@@ -52,7 +52,24 @@ class Bidder(Protocol):
         """Whether the camera wants a label now, and why."""
 
     async def take_turn(self) -> None:
-        """Ask for one frame's labels with `TeacherClient.ask`."""
+        """Ask for one frame's labels with `Teacher.ask`."""
+
+
+class Teacher(Protocol):
+    """As a camera's learning meets it."""
+
+    cost_s: float
+    error: str | None
+
+    def register(self, name: str, bidder: Bidder) -> None: ...
+
+    def unregister(self, name: str) -> None: ...
+
+    def poke(self) -> None: ...
+
+    async def ready(self) -> TeacherInfo: ...
+
+    async def ask(self, image: Image, side: int | None = None) -> TeacherReply: ...
 
 
 class TeacherClient:
