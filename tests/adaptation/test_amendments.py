@@ -17,7 +17,7 @@ def show(amendments, count, general, own, *, doubtful=(), moving=True, first=0, 
         tracks = [column + 2 * n * (not is_same) for column in TRUTH]
         theirs = labels_of(boxes_at(*general), doubtful)
         truth = labels_of(boxes_at(*TRUTH, tracks=tracks))
-        amendments.observe(theirs, np.full(len(general), moving), boxes_at(*own), truth)
+        amendments.observe(theirs, np.full(len(general), moving), boxes_at(*own), truth, n / 2)
     return amendments.records[0].amending
 
 
@@ -46,6 +46,18 @@ def test_a_student_amends_only_where_that_wins(general, own, looks, expected):
 
 def test_a_few_good_frames_are_not_enough():
     assert not show(Amendments(NAMES), NEEDED_OBJECTS // 2 - 1, (0,), TRUTH)
+
+
+def test_it_is_earned_where_the_detector_is_so_blind_that_nothing_has_a_track():
+    amendments = Amendments(NAMES)
+    found = boxes_at(*TRUTH)
+    earned = []
+    for time_s in range(20):
+        amendments.observe(
+            labels_of(boxes_at()), np.zeros(0, bool), found, labels_of(found), time_s
+        )
+        earned.append(bool(amendments.labels(Amending.ADDS)))
+    assert earned.index(True) == 9
 
 
 def test_a_student_that_turns_harmful_stands_aside():

@@ -1,5 +1,7 @@
 """What is served where the general detector sees every frame, and a student amends it."""
 
+import math
+
 import pytest
 
 from tests.support.painted_yard import (
@@ -37,6 +39,14 @@ def test_only_a_doubtful_box_is_removed_for_want_of_the_students_support(score, 
     )
     adding = REMOVING | {"told": DIRECT}
     assert sightings(watch([walker(1)], 3, teacher=teacher, **adding), PERSON)
+
+
+def test_while_the_light_is_in_doubt_it_adds_objects_and_confirms_none():
+    told = DIRECT | {"assisting": BOTH}
+    student = Student({"person": PERSON})
+    seen = watch([walker(1)], 4, teacher=Teacher({}), student=student, told=told)
+    assert sightings(seen, PERSON)
+    assert confirmed_s(seen) == math.inf
 
 
 def test_a_parked_car_is_never_removed():

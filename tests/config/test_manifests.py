@@ -64,7 +64,7 @@ def test_a_torchvision_model_may_bring_its_own_weights(write):
         ("kind: classifier, source: a/b, serve: direct", "only a detector's manifest"),
         ("kind: detector, source: a/b, size: 0", "size: this should be greater"),
         ("kind: detector, source: a/b, teacher: resnet18", "is no detector"),
-        ("kind: detector, source: a/b, teacher: false", "must name a detector"),
+        ("kind: detector, source: a/b, teacher: [a]", "must name a detector"),
         ("kind: detector, source: a/b, teacher: detr", "no bundled model"),
         ("kind: detector, source: a/b, instance_group: [{kind: cpu, gpus: [0]}]", "has no GPUs"),
     ],
@@ -79,5 +79,7 @@ def test_a_wrong_manifest_gets_one_clear_message(write, settings, message):
 )
 def test_a_teacher_is_named_as_any_model_is(write, teacher):
     write("big.yaml", "{source: facebook/detr-resnet-50, teacher: big.yaml}")
-    manifest = load_manifest(write("m.yaml", f"{{kind: detector, source: a/b, teacher: {teacher}}}"))
+    manifest = load_manifest(
+        write("m.yaml", f"{{kind: detector, source: a/b, teacher: {teacher}}}")
+    )
     assert (manifest.teacher.source, manifest.teacher.teacher) == ("facebook/detr-resnet-50", None)

@@ -81,13 +81,14 @@ async def test_a_small_detector_serves_directly_and_never_warms(data_dir, tmp_pa
     assert len(run.results[NAME]) == 4
 
 
-async def test_a_camera_that_is_served_directly_says_so_and_still_learns(data_dir, tmp_path):
+async def test_a_detector_that_is_served_directly_is_its_own_teacher(data_dir, tmp_path):
     spec = camera(patch_clip(tmp_path / "patch", range(10, 250, 10)), own_detector(tmp_path))
     async with running(data_dir, spec, realtime=False) as run:
         await until(lambda: list(data_dir.glob("blobs/replay/**/*.npz")))
         detector = run.engine.cameras()[0].detector
         assert (detector.rung, "on every frame" in detector.reason) == ("teacher", True)
-        assert not any(teacher.cpu_s for teacher in run.engine.teachers.values())
+        (teacher,) = run.engine.teachers.values()
+        assert not teacher.info.takes_any_size
 
 
 @pytest.mark.parametrize("cost_s", [0.0001, 100])

@@ -107,12 +107,13 @@ def timm_classifier(folder, architecture, size=64, arguments=None, **settings):
 
 
 class RedFinder(nn.Module):
-    def __init__(self, layout):
+    def __init__(self, layout, redness=0.5):
         super().__init__()
         self.layout = layout
+        self.redness = redness
 
     def forward(self, pixels):
-        red = (pixels[:, 0] - pixels[:, 1] > 0.5).float()
+        red = (pixels[:, 0] - pixels[:, 1] > self.redness).float()
         columns, rows = red.amax(1), red.amax(2)
         x, y = ((line.cumsum(1) == 0).float().sum(1) for line in (columns, rows))
         width, height, one = columns.sum(1), rows.sum(1), torch.ones_like(x)
@@ -125,9 +126,9 @@ class RedFinder(nn.Module):
         return anchors.transpose(1, 2) if self.layout == "v8" else anchors
 
 
-def yolo_file(folder, layout="v8", names=NAMES, free_axes=None, batch=1):
+def yolo_file(folder, layout="v8", names=NAMES, free_axes=None, batch=1, finder=None):
     example = np.zeros((batch, 3, 128, 160), np.float32)
-    model = onnx.load_from_string(trace(RedFinder(layout), [example], free_axes or {}))
+    model = onnx.load_from_string(trace(finder or RedFinder(layout), [example], free_axes or {}))
     onnx.helper.set_model_props(model, {"names": names})
     onnx.save(model, folder / "yolo.onnx")
     return DetectorManifest("yolo", "onnx", str(folder / "yolo.onnx"), 160, instances=ON_CPU)

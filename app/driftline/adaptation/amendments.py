@@ -4,7 +4,8 @@ Each labelled frame scores three ways of serving it before anything is trained o
 alone, with the student's boxes added, and with the detector's doubtful ones removed as well.
 """
 
-from collections.abc import Mapping, Sequence
+from collections import deque
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from enum import IntEnum
 from typing import Any
@@ -24,6 +25,8 @@ _LEAST_SIGHTINGS = 8.0
 _WORTHWHILE = 0.03
 """The agreement that a change in the way of serving must gain, so that noise does not flip it."""
 _REMEMBERED_TRACKS = 500
+_UNTRACKED_S = 3.0
+"""What the detector misses altogether has no track. After this long it counts as another object."""
 
 
 class Amending(IntEnum):
@@ -62,7 +65,7 @@ class Amendments:
     def __init__(self, names: Sequence[str], stored: Mapping[str, Any] | None = None) -> None:
         self.records = [AmendmentRecord(**(stored or {}).get(name, {})) for name in names]
         self._names = names
-        self._found: list[int] = []
+        self._found: deque[Hashable] = deque(maxlen=_REMEMBERED_TRACKS)
 
     def labels(self, at_least: Amending) -> frozenset[int]:
         return frozenset(n for n, each in enumerate(self.records) if each.amending >= at_least)
@@ -70,7 +73,9 @@ class Amendments:
     def to_json(self) -> dict[str, Any]:
         return dict(zip(self._names, map(asdict, self.records), strict=True))
 
-    def observe(self, general: Labels, moving: Mask, own: Detections, labels: Labels) -> None:
+    def observe(
+        self, general: Labels, moving: Mask, own: Detections, labels: Labels, time_s: float
+    ) -> None:
         """Score a frame by the teacher's `labels`. `moving` is for the general detector's boxes."""
         lacked = general.reported & ~are_covered(general.found.boxes, own.boxes)
         ways = (
@@ -84,10 +89,14 @@ class Amendments:
             if any(tally.count for tally in tallies):
                 due = theirs.found[counted(theirs)]
                 _, rows = match(own.boxes[own.labels == label], due.boxes)
-                new = set(due.tracks[rows].tolist()) - {NO_TRACK, *self._found}
-                self._found = [*self._found[-_REMEMBERED_TRACKS:], *new]
-                record.objects += len(new)
+                record.objects += self._count_new(due.tracks[rows].tolist(), label, time_s)
                 record.add(tallies)
+
+    def _count_new(self, tracks: Sequence[int], label: int, time_s: float) -> int:
+        untracked = [(label, time_s // _UNTRACKED_S, n) for n in range(tracks.count(NO_TRACK))]
+        new = {*tracks, *untracked} - {NO_TRACK, *self._found}
+        self._found.extend(new)
+        return len(new)
 
 
 def are_removable(general: Labels, moving: Mask) -> Mask:

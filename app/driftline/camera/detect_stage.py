@@ -252,6 +252,8 @@ class DetectRunner:
         return TEACHER if self._has_teacher else UNKNOWN
 
     def _assisting(self, step: DetectStep) -> frozenset[int]:
+        if step.guidance.is_direct:
+            return step.guidance.assisting
         if self._teacher.demand.is_bridging:
             return self._labels - step.trusted
         assisting = step.guidance.assisting | (step.guidance.corrected - step.trusted)
@@ -302,12 +304,13 @@ class DetectRunner:
         known = np.concatenate([labels.found.boxes[moving], self._following])
         if not step.frame.damaged:
             self._motion.clear(scene.small, scene.background.thumbnail, known, labels.region)
-        wanted = self._worth_holding(labels, step.trusted)
         if step.guidance.is_direct:
             is_checked = np.isin(labels.found.labels, list(step.guidance.removes & step.trusted))
             wanted = labels.reported & ~(is_checked & are_removable(labels, moving))
-        assisted = self._assisting(step).intersection(reported.labels.tolist())
-        wanted &= labels.sure | ~np.isin(labels.found.labels, list(assisted))
+        else:
+            assisted = self._assisting(step).intersection(reported.labels.tolist())
+            wanted = self._worth_holding(labels, step.trusted)
+            wanted &= labels.sure | ~np.isin(labels.found.labels, list(assisted))
         is_new = self._tracking.take_pass(
             scene, reported, labels.found, wanted, labels.sure, labels.kinds, labels.region
         )

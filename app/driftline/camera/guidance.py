@@ -21,7 +21,7 @@ class Guidance:
     is_eager: bool = False
     """The teacher is to see every frame that is not still."""
     assisting: frozenset[int] = frozenset()
-    """The labels that its student may report untrusted, where passes are too small."""
+    """The labels that its student may report untrusted, beside passes that are too small."""
     is_sparse: bool = False
     """Frames are so far apart that one may be all that shows a passer-by."""
     is_asking: bool = False

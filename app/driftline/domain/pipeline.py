@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from driftline.domain.manifests import ClassifierManifest, DetectorManifest
 
@@ -42,9 +42,15 @@ class DetectStage:
         return DetectStage(self.name, self.model, self.written or self.objects)
 
     @property
-    def labeller(self) -> DetectorManifest:
-        """The detector that labels frames in the background."""
-        return self.model.teacher or self.model
+    def as_labelled(self) -> DetectStage:
+        """For the detector that labels frames in the background.
+
+        A threshold that was written for one model's scores says nothing of another's.
+        """
+        if self.model.teacher is None:
+            return self
+        objects = tuple(replace(spec, threshold=None) for spec in self.objects)
+        return DetectStage(self.name, self.model.teacher, objects)
 
     @property
     def has_teacher(self) -> bool:
@@ -89,5 +95,5 @@ class Pipeline:
 
     @property
     def models(self) -> tuple[DetectorManifest | ClassifierManifest, ...]:
-        teachers = [self.detect.labeller] if self.detect else []
+        teachers = [self.detect.as_labelled.model] if self.detect else []
         return tuple(dict.fromkeys([*(stage.model for stage in self.stages), *teachers]))

@@ -348,7 +348,7 @@ class Engine:
             pipeline, spec.regions, models.compiler, inbox, Masks(spec.layout.ignore)
         )
         detect = pipeline.detect
-        teacher = self.teachers[detect.labeller] if detect and detect.has_teacher else None
+        teacher = self.teachers[detect.as_labelled.model] if detect and detect.has_teacher else None
         if teacher:
             teacher.tunes_between = not self.options.realtime
         learning = build_learning(

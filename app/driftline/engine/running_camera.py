@@ -252,7 +252,9 @@ class RunningCamera:
         else:
             self.foreground.open(loaded, slo_s)
             self._serve_students(stage, loaded)
-        labeller = await self._models.detector_on_gpu(manifest.teacher) if manifest.teacher else loaded
+        labeller = (
+            await self._models.detector_on_gpu(manifest.teacher) if manifest.teacher else loaded
+        )
         if labeller and labeller.devices:
             self.learning.label_on_gpu(labeller)
         self._sequencer.has_model |= self.has_detector

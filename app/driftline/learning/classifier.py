@@ -101,7 +101,9 @@ class ClassifierLearner(Learner[Heads]):
         await self.versions.start(self)
         loss = await self._crops.load(self.versions.id)
         pool = self._crops.pool
-        pool.examples = await self._slack.run(self._maker.brought_up_to_date(pool.examples), on_device=True)
+        pool.examples = await self._slack.run(
+            self._maker.brought_up_to_date(pool.examples), on_device=True
+        )
         said = {s.id: {n for _, n in self._maker.taught_boxes(s, self.classes)} for s in answered}
         outdated = self._crops.outdated(said)
         self._answered = self._crops.replace_answers(outdated, [])
@@ -145,7 +147,9 @@ class ClassifierLearner(Learner[Heads]):
             spread = yield from self._maker.along_tracks(ended)
             return crops, spread, head_rounds.predict(model, exit, crops)
 
-        crops, labelled.spread[self.name], predicted = await self._slack.run(steps(), on_device=True)
+        crops, labelled.spread[self.name], predicted = await self._slack.run(
+            steps(), on_device=True
+        )
         labelled.crops[self.name] = crops
         overruled = self._crops.overrulings.apply(crops)
         for name, example in zip(predicted, overruled, strict=True) if model else ():
@@ -180,7 +184,9 @@ class ClassifierLearner(Learner[Heads]):
     async def learn_from(self, samples: Sequence[Sample]) -> None:
         asked = {s.id: record for s in samples if (record := self.seen.asked(s.id))}
         copies = {key: replace(record, crops=list(record.crops)) for key, record in asked.items()}
-        made = await self._slack.run(self._maker.from_people(samples, self.classes, copies), on_device=True)
+        made = await self._slack.run(
+            self._maker.from_people(samples, self.classes, copies), on_device=True
+        )
         shared = {s.id for s in samples if s.question.camera != self._timeline.camera}
         made = [replace(e, place=e.place * np.nan) if e.sample in shared else e for e in made]
         for sample in samples:

@@ -90,32 +90,33 @@ class CameraLearning:
             return Guidance()
         # Between its episodes, a baseline policy leaves everything to the student.
         may_ask = self.policy.adapts or not self.has_student or self._state().is_learning
-        trusted, removes = self._earned(detector, may_ask=may_ask)
         serving = detector.versions.serving
         is_corrected = serving is not None and serving.people_labels > 0
+        trusted, assisting, removes = self._earned(detector, may_ask=may_ask)
         return Guidance(
             detector.stage.untaught | trusted,
             removes=removes,
             corrected=detector.answers.corrected if is_corrected else frozenset(),
             vetoes=detector.answers.vetoes,
             has_teacher=may_ask,
-            assisting=frozenset() if self._is_suspect else detector.trust.assisting,
+            assisting=assisting,
             is_asking=self._questions.is_eager,
         )
 
-    def _earned(
-        self, detector: DetectorLearner, *, may_ask: bool
-    ) -> tuple[frozenset[int], frozenset[int]]:
-        """The labels that the student serves, and those of which it removes doubtful boxes."""
-        nothing = frozenset[int]()
-        # Amendments stand only while labels keep checking them.
-        if self._is_suspect or (self._is_direct and not may_ask):
-            return nothing, nothing
+    def _earned(self, detector: DetectorLearner, *, may_ask: bool) -> tuple[frozenset[int], ...]:
+        """The labels that the student is trusted with, assists with, and removes boxes of."""
+        none = frozenset[int]()
         if self._is_direct:
+            if not may_ask:  # Amendments stand only while labels keep checking them.
+                return none, none, none
             earned = detector.record.amendments.labels
-            return earned(Amending.ADDS), earned(Amending.ADDS_AND_REMOVES)
+            if self._is_suspect:  # The detector may be blind, so the student must not fall silent.
+                return none, earned(Amending.ADDS), none
+            return earned(Amending.ADDS), none, earned(Amending.ADDS_AND_REMOVES)
+        if self._is_suspect:
+            return none, none, none
         everything = frozenset(range(len(detector.stage.labels)))
-        return detector.trust.labels if may_ask else everything, nothing
+        return detector.trust.labels if may_ask else everything, detector.trust.assisting, none
 
     @property
     def _is_suspect(self) -> bool:

@@ -75,7 +75,7 @@ class StudentRecord:
         records = self.amendments.records
         before = [record.amending for record in records]
         moving = ~is_scenery(detected.picture, detected.background, general.found.boxes)
-        self.amendments.observe(general, moving, own, labels)
+        self.amendments.observe(general, moving, own, labels, detected.frame.time_s)
         log.debug("%s at %.0f s: %s", self._stage.name, detected.frame.time_s, records)
         for label, record in enumerate(records):
             if record.amending != before[label]:

@@ -1,7 +1,7 @@
 """Asks the teacher for a camera's labels, when its `LabelDemand` wants them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -40,8 +40,8 @@ class TeacherRequests:
     def __post_init__(self) -> None:
         self.spent_s = 0.0
         """The teacher's CPU time on this camera."""
-        self._stage = self._detector.stage
-        self._model = self._stage.labeller
+        self._stage = self._detector.stage.as_labelled
+        self._is_named = self._detector.stage.model.teacher is not None
         self._enlarged_s = 0.0
         """The cost of the last label, if that took more than the teacher's own size."""
         self._all_labels = frozenset(range(len(self._stage.objects)))
@@ -71,7 +71,7 @@ class TeacherRequests:
             self._moving = detected
         self._newest = detected
         # Where the teacher knows better, a pass would teach the student the detector's mistakes.
-        is_label = not (detected.is_reduced or detected.is_direct or self._stage.model.teacher)
+        is_label = not (detected.is_reduced or detected.is_direct or self._is_named)
         taught = detected.taught if is_label else None
         if taught is not None and self._demand.takes_pass(time_s, state):
             self._farthest = None
@@ -124,22 +124,22 @@ class TeacherRequests:
     async def _label(self, detected: DetectedFrame) -> Labels:
         framing = detected.framing
         assert framing is not None
-        if is_enlarged := detected.is_direct and self._stage.model.teacher is None:
+        if is_enlarged := detected.is_direct and not self._is_named:
             framing = framing.enlarged(
-                self._model.size, (await self.teacher.ready()).takes_any_size
+                self._stage.model.size, (await self.teacher.ready()).takes_any_size
             )
         before_s = self.spent_s
-        cutouts = await in_thread(full_search, detected.frame, framing, self._model)
+        cutouts = await in_thread(full_search, detected.frame, framing, self._stage.model)
         tiles = [each.labels(await self._ask(each), self._stage) for each in cutouts]
         self._enlarged_s = (self.spent_s - before_s) * is_enlarged
         return merge_tiles(tiles)
 
     async def _label_motion(self, detected: DetectedFrame) -> Labels:
         assert detected.motion is not None
-        cutout = await in_thread(Cutout.around, detected.frame, detected.motion, self._model)
+        cutout = await in_thread(Cutout.around, detected.frame, detected.motion, self._stage.model)
         before_s = self.spent_s
         labels = cutout.labels(await self._ask(cutout), self._stage)
-        stated_s = LABEL_S * (cutout.side / self._model.size) ** 2
+        stated_s = LABEL_S * (cutout.side / self._stage.model.size) ** 2
         self._demand.motion_budget.spend(self.spent_s - before_s if self._realtime else stated_s)
         return labels
 
@@ -157,17 +157,17 @@ class TeacherRequests:
         rows = np.flatnonzero(labels.reported & ~scenery & is_new & is_checked)
         for row in rows[:_MOST_CLOSE_UPS].tolist():
             box = found.boxes[row]
-            cutout = await in_thread(Cutout.close_up, detected.frame, box, self._model)
+            cutout = await in_thread(Cutout.close_up, detected.frame, box, self._stage.model)
             look = cutout.second_look(await self._ask(cutout), self._stage, box, found.labels[row])
             if look.verdict is Verdict.AGREES:
                 standings[row] = Standing.CONFIRMED
         return standings
 
     async def _ask(self, cutout: Cutout) -> Proposals:
-        is_usual = cutout.is_whole and self._model.size >= cutout.side == max(
+        is_usual = cutout.is_whole and self._stage.model.size >= cutout.side == max(
             cutout.image.shape[:2]
         )
         reply = await self.teacher.ask(cutout.image, None if is_usual else cutout.side)
         self.spent_s += reply.cost_s
-        check_classes(replace(self._stage, model=self._model), reply.proposals.classes)
+        check_classes(self._stage, reply.proposals.classes)
         return reply.proposals

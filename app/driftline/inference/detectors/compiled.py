@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from driftline.domain.detections import Proposals
 from driftline.inference.backends.interface import Runner, Target
 from driftline.inference.detectors.codecs import Codec
 from driftline.inference.profiler import Trial
+
+_HUGE_PX = 4096
 
 
 def run_detector(
@@ -41,6 +44,11 @@ class CompiledDetector:
         self.tunable = False
         self._codec = codec
         self._runner = runner
+
+    @cached_property
+    def takes_any_size(self) -> bool:
+        blank = np.zeros((8, 8, 3), np.uint8)
+        return self._codec.encode(blank, 1).shape != self._codec.encode(blank, _HUGE_PX).shape
 
     def detect(self, images: Sequence[Image], side: int | None = None) -> list[Proposals]:
         return run_detector(self._codec, self._runner, images, side)

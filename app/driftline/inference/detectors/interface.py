@@ -28,6 +28,10 @@ class Detector(Protocol):
         """The targets that were tried, with what each cost or why it was turned down."""
 
     @property
+    def takes_any_size(self) -> bool:
+        """Whether `detect` heeds its `side`."""
+
+    @property
     def tunable(self) -> bool:
         """Whether `tune` may still find a faster path."""
 

@@ -100,7 +100,7 @@ def _serve(inbox: "queue.Queue[Any]", out: BinaryIO) -> None:
         detector.detect(pattern)
         if (cost_s := time.thread_time() - start) > 0.3:
             break
-    send(TeacherInfo(detector.classes, cost_s, tuple(repairs)))
+    send(TeacherInfo(detector.classes, cost_s, tuple(repairs), detector.takes_any_size))
     tuner = _Tuner(detector)
     while True:
         image, side = inbox.get()
