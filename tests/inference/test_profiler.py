@@ -80,6 +80,17 @@ def test_trials_are_kept_and_a_damaged_record_counts_as_none(tmp_path):
     assert load_trials(path) == []
 
 
+def test_a_slow_run_among_the_warm_ups_is_not_the_worst_case():
+    clock = [0.0]
+    costs_s = iter([0.001, 0.001, 1.0, *[0.001] * 20])
+
+    def run(batch):
+        clock[0] += next(costs_s)
+
+    (timing,) = time_batches(run, (1,), warm_ups=3, clock=lambda: clock[0])
+    assert round(timing.p99_ms) == 1
+
+
 def test_timings_leave_out_the_warm_up():
     clock, seen = Clock(), set()
 

@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from driftline.domain.manifests import ClassifierManifest, DetectorManifest, InstanceGroup
 from driftline.inference.backends.interface import Target
+from driftline.inference.cuda.capture_policy import WARM_RUNS
 from driftline.inference.cuda.devices import find_gpus
 from driftline.inference.cuda.driver import Driver, DriverError, Gpu
 from driftline.inference.cuda.partitions import GpuPartition, Need, open_partitions
@@ -22,6 +24,7 @@ from driftline.media.sample.scene import SampleScene
 
 _NEEDS = (Need("serving", 3), Need("learning", 1, urgent=False))
 _FRAMES = 8
+_time = partial(time_batches, repeats=100, warm_ups=WARM_RUNS)
 
 METHOD = (
     "Each model is loaded as the server loads it, self-test included. Agreement is the share of "
@@ -74,9 +77,9 @@ def _bench_one(
     partitions = open_partitions(gpu, _NEEDS)
     for partition, other in zip(partitions, reversed(partitions), strict=True):
         with partition.enter():
-            (alone,) = time_batches(detect, (1,), repeats=100)
+            (alone,) = _time(detect, (1,))
             with _busy(other, lambda: detect(_FRAMES)):
-                (beside,) = time_batches(detect, (1,), repeats=100)
+                (beside,) = _time(detect, (1,))
                 agreed = agreement()
                 with suppress(DriverError):
                     report["reading"] = asdict(Driver().read(gpu))
@@ -97,9 +100,7 @@ def _bench_one(
 def _timed(
     target: Target, run: Callable[[int], object], batches: tuple[int, ...]
 ) -> dict[str, Any]:
-    # The first rounds capture the CUDA graphs.
-    time_batches(run, batches, repeats=3)
-    timings = time_batches(run, batches, repeats=100)
+    timings = _time(run, batches)
     return {"target": str(target), "timings": [asdict(timing) for timing in timings]}
 
 

@@ -8,6 +8,7 @@ from functools import partial
 from driftline.adaptation.framing import serving_sides
 from driftline.domain.arrays import Image
 from driftline.domain.detections import Proposals
+from driftline.inference.cuda.capture_policy import WARM_RUNS
 from driftline.inference.detectors.interface import Detector
 from driftline.inference.patterns import dead_leaves
 from driftline.inference.profiler import cost_curve, cost_ms, time_batches
@@ -39,7 +40,11 @@ class LoadedDetector:
         """At its full size. It takes a second or more."""
         images = _pattern(self.size)
         sizes = (1, 2, 4, 8) if self.devices else (1, 2)
-        return cost_curve(time_batches(lambda n: self.detect(images * n, None), sizes, budget_s=1))
+        warm_ups = WARM_RUNS if self.devices else 1
+        timings = time_batches(
+            lambda n: self.detect(images * n, None), sizes, budget_s=1, warm_ups=warm_ups
+        )
+        return cost_curve(timings)
 
 
 def profiled(detector: Detector, size: int, devices: tuple[str, ...]) -> LoadedDetector:

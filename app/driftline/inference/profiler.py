@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
-from pydantic import TypeAdapter, ValidationError
 
 from driftline.inference.backends.interface import Array, Precision, Runner, Target, summarise
 from driftline.inference.cache import read_record, write_record
@@ -130,11 +129,14 @@ def save_trials(path: Path, trials: Sequence[Trial]) -> None:
 
 
 def load_trials(path: Path) -> list[Trial]:
+    if not path.exists():
+        return []
+    from pydantic import TypeAdapter, ValidationError  # A bare GPU machine may lack it.
+
     try:
         return TypeAdapter(list[Trial]).validate_python(read_record(path))
     except ValidationError:
-        if path.exists():
-            note_repair(f"The cached file {path} was damaged, and is made again.")
+        note_repair(f"The cached file {path} was damaged, and is made again.")
         return []
 
 
@@ -144,14 +146,16 @@ def time_batches(
     *,
     repeats: int = 20,
     budget_s: float = 2.0,
+    warm_ups: int = 1,
     clock: Callable[[], float] = time.perf_counter,
 ) -> list[Timing]:
     """Warm up, then time `run(batch)` for each batch size, for the scheduler's cost curves.
 
     Sizes take turns, so that a noisy moment does not fall on one of them. It stops after `repeats`
-    rounds, or after three once `budget_s` is spent.
+    rounds, or after three once `budget_s` is spent. A GPU needs enough `warm_ups` to capture its
+    graphs, or a capture is taken for the worst case.
     """
-    for batch in batches:
+    for batch in [*batches] * warm_ups:
         run(batch)
     rounds: list[list[float]] = []
     while len(rounds) < repeats and (len(rounds) < 3 or np.sum(rounds) < budget_s):

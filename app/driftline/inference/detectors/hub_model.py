@@ -10,7 +10,6 @@ from torch import nn
 from driftline.domain.errors import ModelError
 from driftline.inference.backends.export import trace
 from driftline.inference.backends.interface import Array, summarise
-from driftline.inference.backends.onnx_runtime import OnnxRuntimeRunner
 from driftline.inference.backends.pytorch import TorchRunner
 from driftline.inference.conversion import Conversion
 from driftline.inference.detectors.codecs import STRIDE, queries_agree
@@ -115,6 +114,8 @@ def convert_hub_model(folder: Path, size: InputSize, path: Path) -> Conversion:
 
 
 def _generalises(graph: bytes, reference: TorchRunner, pixels: Array) -> bool:
+    from driftline.inference.backends.onnx_runtime import OnnxRuntimeRunner
+
     try:
         return queries_agree(OnnxRuntimeRunner(graph, optimise=False)(pixels), reference(pixels))
     except Exception:  # ONNX Runtime's errors share no narrower base class.
