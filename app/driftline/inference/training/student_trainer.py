@@ -11,6 +11,7 @@ from torch.nn import functional
 from driftline.inference.cuda.device import Device
 from driftline.inference.cuda.movable import MovableState
 from driftline.inference.student import MAX_LOG_CELLS, STRIDE, StudentNet, Weights
+from driftline.inference.training.batch_norm import use_native_batch_norm
 from driftline.inference.training.muon import Muon
 from driftline.inference.training.patches import Batch
 
@@ -41,6 +42,7 @@ class StudentTrainer:
 
     def __init__(self, labels: int, parent: Weights | None, experience: int = 0) -> None:
         self._net = StudentNet(labels)
+        use_native_batch_norm(self._net)
         if parent is not None:
             self._net.load_state_dict(parent)
         self._net.to(memory_format=torch.channels_last)
