@@ -88,9 +88,16 @@ def test_models_that_evict_each_other_from_two_threads_still_answer_right(stand_
     assert sum(runner.weights.on_card is not None for runner in runners) == 1
 
 
-def test_a_runner_that_ran_out_of_memory_can_empty_the_card(stand_in):
+@pytest.mark.parametrize(
+    "message",
+    [
+        "CUDA error: CUBLAS_STATUS_ALLOC_FAILED",
+        "GET was unable to find an engine to execute this computation",
+    ],
+)
+def test_a_runner_that_ran_out_of_memory_can_empty_the_card(stand_in, message):
     def full(*_):
-        raise RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED")
+        raise RuntimeError(message)
 
     module = SmallNet()
     module.register_forward_hook(full)

@@ -27,8 +27,9 @@ DEFAULT_SHARE = 0.5
 """Of a card's memory, for weights. The rest is for activations, graphs, training and decoding."""
 _RETIRED_S = 300.0
 """A stream that is unused for so long has most likely been replaced in a new split."""
-_OUT_OF_MEMORY = ("out of memory", "Failed to allocate", "ALLOC")
-"""Only the text tells, for cuBLAS, cuDNN and ONNX Runtime."""
+_OUT_OF_MEMORY = ("out of memory", "Failed to allocate", "ALLOC", "unable to find an engine")
+"""Only the text tells, for cuBLAS, cuDNN and ONNX Runtime. The last is what torch says of a
+convolution once it has found no room for any algorithm's workspace."""
 
 
 @dataclass(slots=True, eq=False)
