@@ -32,9 +32,10 @@ def _load_libraries() -> None:
 
 def shape_profile(model: Path, largest: Sequence[int]) -> dict[str, str]:
     """The range of input shapes for one engine. Without it, each new shape rebuilds the engine."""
-    value = onnx.load(model, load_external_data=False).graph.input[0]
-    fixed = [axis.dim_value for axis in value.type.tensor_type.shape.dim]
-    if all(fixed):
+    value, *others = onnx.load(model, load_external_data=False).graph.input
+    fixed = _lengths(value)
+    # Only the first input's range is known, and TensorRT refuses a profile that leaves one out.
+    if all(fixed) or not all(all(_lengths(other)) for other in others):
         return {}
     shapes = {
         "min": [1, *(min(n, _SMALLEST_SIDE) for n in largest[1:])],
@@ -49,6 +50,11 @@ def shape_profile(model: Path, largest: Sequence[int]) -> dict[str, str]:
         + "x".join(str(given or free) for given, free in zip(fixed, shape, strict=True))
         for bound, shape in shapes.items()
     }
+
+
+def _lengths(value: onnx.ValueInfoProto) -> list[int]:
+    """0 for a free axis."""
+    return [axis.dim_value for axis in value.type.tensor_type.shape.dim]
 
 
 def providers(gpu: Gpu, stream: int, tensorrt: dict[str, str] | None) -> list[Provider]:
