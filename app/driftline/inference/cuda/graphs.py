@@ -60,16 +60,21 @@ class StreamGraphs:
         if self._policy.should_start_again():
             self.drop()
         outputs = forward(inputs)
-        if self._policy.should_capture(key):
-            try:
-                self._recordings[key] = self._capture(weights, forward, inputs, outputs)
-            except (RuntimeError, AssertionError) as error:
-                failure = summarise(error)
-            else:
-                return outputs
-            # Here the traceback has let go of the failed graph, whose end spoils the others.
-            self.drop()
-            raise CaptureError(failure)
+        if not self._policy.should_capture(key):
+            return outputs
+        graph = torch.cuda.CUDAGraph()
+        try:
+            self._recordings[key] = self._capture(graph, weights, forward, inputs, outputs)
+        except Exception as error:  # A model may raise anything where it cannot be captured.
+            # The garbage collector could end it later, and so spoil the graphs made since.
+            with _CAPTURING:
+                graph.reset()
+            is_full = isinstance(error, torch.OutOfMemoryError)
+            self.drop(and_rest=is_full)
+            if not is_full:
+                raise CaptureError(summarise(error)) from None
+            # The model is not at fault: during a capture, torch cannot free what it has cached.
+            free_cached_memory()
         return outputs
 
     def drop(self, *, and_rest: bool = False) -> None:
@@ -78,11 +83,15 @@ class StreamGraphs:
             self._recordings.clear()
 
     def _capture(
-        self, weights: int, forward: Forward, inputs: Sequence[Tensor], expected: list[Tensor]
+        self,
+        graph: torch.cuda.CUDAGraph,
+        weights: int,
+        forward: Forward,
+        inputs: Sequence[Tensor],
+        expected: list[Tensor],
     ) -> _Recording:
         # They never run at once, so they can share the memory for their activations.
         pool = next((each.graph.pool() for each in self._recordings.values()), None)
-        graph = torch.cuda.CUDAGraph()
         mode = CaptureMode(weights)
         with _CAPTURING:
             # Other partitions go on launching and allocating meanwhile.
@@ -93,7 +102,9 @@ class StreamGraphs:
             finally:
                 graph.capture_end()
         graph.replay()
-        torch.testing.assert_close(outputs, expected, rtol=0.01, atol=0.01)
+        pairs = zip(outputs, expected, strict=True)
+        if not all(torch.allclose(*pair, rtol=0.01, atol=0.01) for pair in pairs):
+            raise CaptureError("its graph gives another answer")
         return _Recording(graph, inputs, outputs, mode.borrowed)
 
 
