@@ -39,8 +39,8 @@ def holding(source, x=40):
 
 
 def follow(holds, x, time_s, reported=None):
-    reported = no_boxes() if reported is None else reported
-    holds.follow(picture(x), ROAD, reported, time_s)
+    reported = Detections.empty() if reported is None else reported
+    holds.follow(picture(x), ROAD, reported.boxes, time_s)
     return holds.held(reported)
 
 
@@ -108,7 +108,7 @@ def test_it_is_reported_as_it_was_found_unless_the_student_reports_it(source, ki
     held = follow(holds, 40, 1.0)
     assert (held.found.labels.tolist(), held.found.scores.tolist()) == ([2], [pytest.approx(0.7)])
     np.testing.assert_equal(held.kinds, [kinds])
-    assert not len(follow(holds, 40, 2.0, car(44).boxes).found)
+    assert not len(follow(holds, 40, 2.0, car(44)).found)
     assert holds
 
 
@@ -134,4 +134,4 @@ def test_a_box_across_a_followed_object_starts_a_hold_only_if_it_is_sure(x, is_s
     found = car(40) + car(x)
     sure = np.array([True, is_sure])
     holds.renew(to_grey(picture(40)), found, np.ones(2, bool), sure, KINDS[[0, 0]], None, 0.2)
-    assert len(holds.held(no_boxes()).found) == count
+    assert len(holds.held(Detections.empty()).found) == count

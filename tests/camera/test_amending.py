@@ -54,3 +54,32 @@ def test_a_parked_car_is_never_removed():
     teacher = Teacher({"car": ("car", 0.8)}, close_ups={"car": ("car", 0.99)})
     seen = watch([parked], 2, teacher=teacher, **REMOVING)
     assert len(sightings(seen, VEHICLE)) == len(seen)
+
+
+def test_the_students_lorry_does_not_hide_someone_who_walks_beside_it():
+    lorry = Thing("car", [(1, 0, 310, 170), (7, 640, 310, 170)], level=190, aspect=2)
+    student = Student({"car": VEHICLE})
+    for told in (DIRECT, {"is_eager": True}):
+        seen = watch([lorry, walker(1)], 4, student=student, trusted=[VEHICLE], told=told)
+        assert confirmed_s(seen) < 4
+
+
+def test_the_students_bicycle_does_not_stand_for_its_rider():
+    mount = Thing("car", [(1, 0, 320, 120), (7, 640, 320, 120)], level=190, aspect=0.7)
+    student = Student({"car": VEHICLE})
+    seen = watch([mount, walker(1)], 4, student=student, trusted=[VEHICLE], told=DIRECT)
+    assert len(sightings(seen, PERSON)) == 15
+
+
+def test_the_detectors_name_for_someone_goes_before_the_students():
+    student = Student({"person": VEHICLE})
+    teacher = Teacher(close_ups={})
+    seen = watch([walker(1)], 4, teacher=teacher, student=student, trusted=BOTH, told=DIRECT)
+    assert confirmed_s(seen) < 4
+    assert not sightings(seen, VEHICLE)
+
+
+def test_what_the_detector_knows_for_a_dog_is_not_added_as_a_person():
+    student = Student({"dog": PERSON})
+    seen = watch([walker(1, kind="dog")], 3, student=student, trusted=BOTH, told=DIRECT)
+    assert not sightings(seen, PERSON)

@@ -24,7 +24,7 @@ from tests.support.clips import patch_clip, write_clip
 from tests.support.command import driftline
 from tests.support.engines import NAME, analyse, camera, rung, running, until
 from tests.support.rtsp import RtspServer
-from tests.support.tiny_models import own_detector
+from tests.support.tiny_models import own_detector, yolo_file
 
 pytestmark = pytest.mark.usefixtures("stated_admission")
 
@@ -103,6 +103,18 @@ async def test_the_bundled_teacher_trains_a_student_whatever_it_costs(
 async def test_a_class_that_the_detector_does_not_know_is_named(data_dir, tmp_path):
     with pytest.RaisesGroup(pytest.RaisesExc(ModelError, match=r"'horse'.*cat, patch, dog")):
         await analyse(data_dir, camera("sample:day", own_detector(tmp_path, "horse")))
+
+
+async def test_a_class_that_a_named_teacher_does_not_know_is_shown(data_dir, tmp_path):
+    (folder := tmp_path / "teacher").mkdir()
+    source = yolo_file(folder, names="{0: 'a', 1: 'b', 2: 'c'}").source
+    pipeline = own_detector(tmp_path)
+    named = f"size: 160, serve: direct, teacher: {{source: '{source}', size: 160}}"
+    pipeline.write_text(pipeline.read_text().replace("size: 160", named))
+    spec = camera(patch_clip(tmp_path / "patch", range(10, 250, 10)), pipeline)
+    async with running(data_dir, spec, serving=True) as run:
+        assert "'patch'" in await until(lambda: run.engine.cameras()[0].error)
+        assert any(result.objects for result in run.results[NAME])
 
 
 async def test_cameras_are_admitted_changed_and_kept_for_the_next_start(learned_dir):

@@ -12,7 +12,7 @@ from driftline.config.pipelines import load_pipeline
 from driftline.domain.pipeline import ObjectSpec
 from driftline.domain.samples import Answer, MarkedBox, Sample
 from driftline.execution.memory_budget import MemoryBudget
-from driftline.inference.student import StudentNet, detect_with, net_from
+from driftline.inference.student import StudentNet, net_from
 from driftline.learning.answer_pictures import AnswerPictures
 from driftline.learning.frame_answers import FrameAnswers
 from driftline.learning.replay_store import ReplayStore
@@ -25,6 +25,7 @@ from driftline.storage.folder_blobs import FolderBlobStore
 from driftline.storage.health import Health
 from tests.support.labelled import boxes_at, labels_of
 from tests.support.questions import question
+from tests.support.random_students import detect_with
 
 TRAFFIC = load_pipeline("traffic").detect
 STAGE = replace(TRAFFIC, objects=(*TRAFFIC.objects, ObjectSpec("bin", (), 0.5)))

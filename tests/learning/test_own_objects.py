@@ -12,12 +12,13 @@ from driftline.domain.boxes import iou
 from driftline.domain.pipeline import ObjectSpec
 from driftline.domain.relabelling import Rename
 from driftline.domain.samples import Answer, Reason
-from driftline.inference.student import StudentNet, detect_with, net_from
+from driftline.inference.student import StudentNet, net_from
 from driftline.inference.student_compiler import save_weights
 from driftline.inference.student_objects import load_student, save_student
 from driftline.learning.renaming import rename_in_version
 from tests.support.engines import NAME, analyse, camera, rung, running, until
 from tests.support.painted_yard import _ground, boxes_of, walker
+from tests.support.random_students import detect_with
 
 PIPELINE = """
 stages:

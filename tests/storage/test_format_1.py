@@ -88,8 +88,9 @@ def test_labels_and_the_queue_are_kept_with_their_pictures(site):
 
 def test_every_model_loads_and_answers(site):
     from driftline.config.pipelines import load_pipeline
-    from driftline.inference.student import detect_with, net_from
+    from driftline.inference.student import net_from
     from driftline.inference.student_compiler import load_weights
+    from tests.support.random_students import detect_with
 
     store, _ = site
     (key,) = store.blobs.list(f"replay/{DETECTOR}/2/")

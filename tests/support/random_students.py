@@ -5,7 +5,7 @@ import torch
 
 from driftline.adaptation.examples import FrameExample
 from driftline.inference.patterns import dead_leaves
-from driftline.inference.student import StudentNet, detect_with, net_from
+from driftline.inference.student import StudentNet, decode, net_from
 from driftline.inference.student_runner import Student
 from driftline.inference.training.patches import PatchSampler
 from tests.support.labelled import boxes_at, labels_of
@@ -25,6 +25,12 @@ def views(students):
     """A picture and a background for each."""
     pairs = [dead_leaves(2, *each.size[::-1], seed=n) for n, each in enumerate(students)]
     return [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+
+
+def detect_with(net, picture, background):
+    """In plain torch, apart from all that the product runs students with."""
+    with torch.inference_mode():
+        return decode(net(torch.tensor(picture[None]), torch.tensor(background[None]))[0].numpy())
 
 
 def assert_as_alone(found, students):

@@ -16,8 +16,8 @@ from driftline.adaptation.agreement import Tally, counted, tally_boxes
 from driftline.adaptation.labels import Labels
 from driftline.adaptation.trust import NEEDED_OBJECTS
 from driftline.domain.arrays import Mask
-from driftline.domain.boxes import are_covered, match
-from driftline.domain.detections import NO_TRACK, Detections
+from driftline.domain.boxes import SAME_OBJECT_IOU, iou, match
+from driftline.domain.detections import NO_TRACK, Detections, are_among
 
 _FADE = 0.95
 """For each labelled frame that shows the class."""
@@ -77,7 +77,8 @@ class Amendments:
         self, general: Labels, moving: Mask, own: Detections, labels: Labels, time_s: float
     ) -> None:
         """Score a frame by the teacher's `labels`. `moving` is for the general detector's boxes."""
-        lacked = general.reported & ~are_covered(general.found.boxes, own.boxes)
+        own = own[~are_contradicted(own, general)]
+        lacked = general.reported & ~are_among(general.found, own)
         ways = (
             general.found[general.reported],
             own + general.found[lacked],
@@ -97,6 +98,16 @@ class Amendments:
         new = {*tracks, *untracked} - {NO_TRACK, *self._found}
         self._found.extend(new)
         return len(new)
+
+
+def are_contradicted(own: Detections, general: Labels) -> Mask:
+    """Where the detector has named an object, a student's other name for it does not count."""
+    named = general.found[general.reported]
+    is_same = iou(own.boxes, named.boxes) >= SAME_OBJECT_IOU
+    is_alike = own.labels[:, None] == named.labels
+    is_other = (is_same & ~is_alike).any(axis=1)
+    is_other |= (iou(own.boxes, general.empty) >= SAME_OBJECT_IOU).any(axis=1)
+    return np.asarray(is_other & ~(is_same & is_alike).any(axis=1))
 
 
 def are_removable(general: Labels, moving: Mask) -> Mask:

@@ -9,6 +9,7 @@ import numpy as np
 
 from driftline.domain.arrays import Floats, Ints, Mask
 from driftline.domain.boxes import (
+    RIVAL_IOU,
     SAME_BOX_IOU,
     Box,
     areas,
@@ -33,8 +34,6 @@ a high threshold, it is sure once it is this share of the way from there to 1.""
 _COVERED_SHARE = 0.9
 _CUT_PX = 3
 """A crop's labels speak for a box that is nearly all in it, and not for one this near its edge."""
-_RIVAL_IOU = 0.7
-"""Two classes on boxes this alike are one object. A rider and a bicycle overlap less."""
 _CLOSE_UP_IOU = 0.4  # A close-up's box is often tighter than the one that it checks.
 
 
@@ -155,7 +154,7 @@ def read_proposals(proposals: Proposals, stage: DetectStage) -> Labels:
     # A deer is often both a likely dog and a fairly likely person.
     owns = (_columns_of(spec, proposals) for spec in stage.objects)
     others = np.array([proposals.scale.of_others(proposals.scores, own) for own in owns])
-    alike = iou(proposals.boxes[rows], proposals.boxes) >= _RIVAL_IOU
+    alike = iou(proposals.boxes[rows], proposals.boxes) >= RIVAL_IOU
     alike &= needed[rows, None] * _DOUBT_RATIO > grouped[:, labels[rows]].T
     beaten = (alike & (others[labels[rows]] > scores[rows, None])).any(axis=1)
     return _distinct(everything[rows[~beaten]])
@@ -211,7 +210,7 @@ def _distinct(labels: Labels) -> Labels:
     found = labels.found
     apart = found.boxes + found.labels[:, None] * (found.boxes.max(initial=0) + 1)
     labels = labels[suppress(apart, found.scores, SAME_BOX_IOU)]
-    return labels[suppress(labels.found.boxes, labels.found.scores, _RIVAL_IOU)]
+    return labels[suppress(labels.found.boxes, labels.found.scores, RIVAL_IOU)]
 
 
 def within_crop(labels: Labels, crop: Box, frame_size: tuple[int, int]) -> Labels:

@@ -6,6 +6,7 @@ teacher found in its last pass. Each is held by its appearance until that is gon
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -17,13 +18,13 @@ from driftline.domain.boxes import (
     SAME_BOX_IOU,
     SAME_OBJECT_IOU,
     Box,
-    are_covered,
     areas,
+    covers,
     iou,
     match,
     overlaps,
 )
-from driftline.domain.detections import Detections
+from driftline.domain.detections import Detections, are_among
 
 _FLAT_LEVELS = 2  # A patch whose grey levels deviate less would match anything.
 _FOLLOW_S = 6.0
@@ -106,7 +107,7 @@ class Holds:
         rows, answers = match(np.array(places).reshape(-1, 4), found.boxes, SAME_OBJECT_IOU)
         renewed = dict(zip(rows.tolist(), answers.tolist(), strict=True))
         examined = self._examined(region)
-        displaced = are_covered(boxes, found.boxes[reported])
+        displaced = _covered(boxes, found.boxes[reported])
         is_new = reported.copy()
         kept = []
         for row, hold in enumerate(self._holds):
@@ -136,7 +137,7 @@ class Holds:
         """
         sought = [
             hold
-            for hold, covered in zip(self._holds, are_covered(self._boxes(), reported), strict=True)
+            for hold, covered in zip(self._holds, _covered(self._boxes(), reported), strict=True)
             if not (hold.at_rest and covered) or time_s - hold.sought_s >= _IDLE_SEEK_S
         ]
         grey = to_grey(picture) if sought else picture
@@ -153,17 +154,18 @@ class Holds:
         ]
         return np.array([hold.box for hold in vacated]).reshape(-1, 4)
 
-    def held(self, reported: Floats) -> Held:
+    def held(self, reported: Detections) -> Held:
         """Those that are to be seen, and not `reported` already."""
-        covers = zip(self._holds, are_covered(self._boxes(), reported), strict=True)
-        shown = [hold for hold, covered in covers if hold.visible and not covered]
+        visible = [hold for hold in self._holds if hold.visible]
         found = Detections.untracked(
-            np.array([hold.box for hold in shown], np.float32).reshape(-1, 4),
-            np.array([hold.score for hold in shown], np.float32),
-            np.array([hold.label for hold in shown], np.int64),
+            np.array([hold.box for hold in visible], np.float32).reshape(-1, 4),
+            np.array([hold.score for hold in visible], np.float32),
+            np.array([hold.label for hold in visible], np.int64),
         )
+        is_shown = ~are_among(found, reported)
+        shown = list(compress(visible, is_shown))
         at_rest = np.array([hold.at_rest for hold in shown], bool)
-        return Held(found, [hold.kinds for hold in shown], at_rest)
+        return Held(found[is_shown], [hold.kinds for hold in shown], at_rest)
 
     def _add(
         self,
@@ -204,3 +206,7 @@ def _within(boxes: Floats, region: Box | None) -> Mask:
     if region is None:
         return np.ones(len(boxes), bool)
     return overlaps(boxes, np.array([region]))[:, 0] > _EXAMINED_SHARE * areas(boxes)
+
+
+def _covered(boxes: Floats, reported: Floats) -> Mask:
+    return np.asarray(covers(boxes, reported).any(axis=1))

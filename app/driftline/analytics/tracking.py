@@ -85,7 +85,7 @@ class Tracking:
                 background.reveal(scene.picture, box, scene.small, scene.earlier)
 
     def followed(self) -> Detections:
-        return self._holds.held(no_boxes()).found
+        return self._holds.held(Detections.empty()).found
 
     def take_pass(
         self,
@@ -130,7 +130,7 @@ class Tracking:
         kinds: list[Floats | None] = []
         at_rest = np.zeros(0, bool)
         if self._holds:
-            held = self._holds.held(own.boxes[own.scores >= self._high_score])
+            held = self._holds.held(own[own.scores >= self._high_score])
             extra = held.found
             kinds = held.kinds
             at_rest = held.at_rest

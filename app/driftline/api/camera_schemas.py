@@ -108,6 +108,7 @@ class TrustOut(BaseModel):
     needed_objects: int
     recall: float | None
     own: bool
+    amends: bool
 
 
 class DetectorOut(BaseModel):

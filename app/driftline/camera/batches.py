@@ -22,7 +22,7 @@ from driftline.execution.model_store import ModelStore, model_id
 from driftline.inference.cuda.card import current_card
 from driftline.inference.detectors.interface import Detector
 from driftline.inference.patterns import dead_leaves
-from driftline.inference.profiler import cost_curve, time_batches
+from driftline.inference.profiler import cost_curve, time_batches, warm_ups_on
 from driftline.inference.training.muon import load_optimiser
 from driftline.inference.trunks.colours import sees_colours, with_colours
 from driftline.inference.trunks.trunk import Trunk
@@ -91,7 +91,12 @@ def _profile_exits(trunk: Trunk) -> tuple[Variant, ...]:
     crops = dead_leaves(8, trunk.size, trunk.size)
 
     def profile(exit: int) -> Variant:
-        timings = time_batches(lambda n: trunk.features(crops[:n], exit), (1, 4, 8), budget_s=0.15)
+        timings = time_batches(
+            lambda n: trunk.features(crops[:n], exit),
+            (1, 4, 8),
+            budget_s=0.15,
+            warm_ups=warm_ups_on(trunk.target),
+        )
         # Each camera measures its own heads' accuracy, and offers the exits by that.
         return Variant(exit_name(exit), 1.0, cost_curve(timings, _CROPPING_MS))
 

@@ -24,7 +24,8 @@ class Confirmer:
         """Give one object its close-up, and every object its standing."""
         standings = self._tracking.standings
         time_s = step.frame.time_s
-        unchecked = step.trusted if self._teacher.demand.is_busy else frozenset()
+        is_spared = self._teacher.demand.is_busy and not step.guidance.is_direct
+        unchecked = step.trusted if is_spared else frozenset()
         unchecked = self._labels if step.is_behind else unchecked
         watched = of_labels(tracked.found[tracked.is_watched], self._labels - self._untaught)
         # A student that has only ever seen cars takes a person for one.

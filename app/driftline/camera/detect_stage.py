@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from driftline.adaptation.amendments import are_removable
+from driftline.adaptation.amendments import are_contradicted, are_removable
 from driftline.adaptation.foreground_demand import Activity
 from driftline.adaptation.labels import Labels
 from driftline.adaptation.lighting import lighting_of
@@ -179,6 +179,9 @@ class DetectRunner:
         seen = self._student.detect(scene, served)
         if (vetoes := step.guidance.vetoes) and len(seen):
             seen = seen[vetoes.allow(seen.boxes, to_grey(scene.picture))]
+        if step.guidance.is_direct and step.taught is not None:
+            is_own = np.isin(seen.labels, list(self._untaught))
+            seen = seen[is_own | ~are_contradicted(seen, step.taught)]
         reported = seen[seen.scores >= REPORT_SCORE]
         motion = self._find_motion(step, of_labels(reported, step.trusted).boxes)
         is_wanted = self._has_teacher and self._wants_teacher(step, motion) and step.taught is None
@@ -307,6 +310,8 @@ class DetectRunner:
         if step.guidance.is_direct:
             is_checked = np.isin(labels.found.labels, list(step.guidance.removes & step.trusted))
             wanted = labels.reported & ~(is_checked & are_removable(labels, moving))
+            # All are held, or the student's bicycle would stand for its rider too.
+            reported = of_labels(reported, self._untaught)
         else:
             assisted = self._assisting(step).intersection(reported.labels.tolist())
             wanted = self._worth_holding(labels, step.trusted)

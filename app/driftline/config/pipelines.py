@@ -135,10 +135,13 @@ def _detect(file: YamlFile, name: str, stage: _Stage) -> DetectStage:
             raise file.mistake((*place, label, "classes"), cause)
         sources = tuple(dict.fromkeys(written.classes or (label,))) if written.teacher else ()
         for source in sources:
-            if model.classes and find_class(source, model.classes) is None:
-                cause = f"the model has no class {source!r}. {suggestion(source, model.classes)}"
-                cause += " To teach it yourself, write `teacher: false`."
-                raise file.mistake((*place, label, "classes"), cause)
+            for role, each in (("model", model), ("model's teacher", model.teacher)):
+                if each and each.classes and find_class(source, each.classes) is None:
+                    cause = (
+                        f"the {role} has no class {source!r}. {suggestion(source, each.classes)}"
+                    )
+                    cause += " To teach it yourself, write `teacher: false`."
+                    raise file.mistake((*place, label, "classes"), cause)
         objects.append(ObjectSpec(label, sources, written.threshold))
     return DetectStage(name, model, tuple(objects))
 

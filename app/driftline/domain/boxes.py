@@ -8,6 +8,8 @@ from driftline.domain.arrays import Floats, Ints, Mask
 
 Box: TypeAlias = tuple[float, float, float, float]
 
+RIVAL_IOU = 0.7
+"""Two classes on boxes this alike are one object. A rider and a bicycle overlap less."""
 SAME_OBJECT_IOU = 0.3
 """Boxes that overlap this much are taken for one object, even if two models drew them loosely."""
 SAME_BOX_IOU = 0.5
@@ -40,10 +42,10 @@ def iou(a: Floats, b: Floats) -> Floats:
     return np.asarray(shared / np.maximum(areas(a)[:, None] + areas(b)[None] - shared, 1e-9))
 
 
-def are_covered(boxes: Floats, others: Floats) -> Mask:
-    """Which of `boxes` share half of the smaller box with one of the `others`."""
+def covers(boxes: Floats, others: Floats) -> Mask:
+    """For each pair, whether they share half of the smaller one."""
     smaller = np.minimum(areas(boxes)[:, None], areas(others)[None])
-    return np.asarray((overlaps(boxes, others) >= 0.5 * smaller).any(axis=1))
+    return np.asarray(overlaps(boxes, others) >= 0.5 * smaller)
 
 
 def lie_within(a: Floats, b: Floats) -> Mask:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from driftline.domain.arrays import Floats, Ints, Mask
-from driftline.domain.boxes import no_boxes
+from driftline.domain.boxes import RIVAL_IOU, covers, iou, no_boxes
 from driftline.domain.score_scales import SOFTMAX, ScoreScale
 
 NO_TRACK = -1
@@ -49,6 +49,15 @@ class Detections:
             np.concatenate([self.labels, other.labels]),
             np.concatenate([self.tracks, other.tracks]),
         )
+
+
+def are_among(found: Detections, others: Detections) -> Mask:
+    """Which of `found` the `others` already show, whole or in part.
+
+    Someone who walks beside a lorry is inside its box, and is no part of it.
+    """
+    is_part = covers(found.boxes, others.boxes) & (found.labels[:, None] == others.labels)
+    return np.asarray((is_part | (iou(found.boxes, others.boxes) >= RIVAL_IOU)).any(axis=1))
 
 
 @dataclass(frozen=True, slots=True, eq=False)

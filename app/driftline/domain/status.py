@@ -46,6 +46,8 @@ class ClassTrust:
     """The share that it has lately found, of the moving ones that the teacher was sure of."""
     is_own: bool = False
     """Only people teach it."""
+    amends: bool = False
+    """The student serves it beside a general detector that sees every frame."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -133,7 +133,7 @@ class Admission:
         """Adds a model of the camera's own to `models` for each stage, at that stage's cost."""
         loop_ns = min(self._gauge.loop_ns() or _FRAME_NS, _MOST_LOOP_NS)
         own = streams.own_model(spec.name, self._models.student_ms if pipeline.detect else 0.0)
-        model = camera.model if camera and camera.model else own.id
+        model = (camera.first_stage.model if camera else "") or own.id
         stream = streams.stream_spec(spec, pipeline, model, realtime=True)
         is_direct = camera is not None and camera.is_direct
         alike = [

@@ -31,7 +31,7 @@ def camera_status(camera: RunningCamera) -> CameraStatus:
     state = camera.state
     picture = meter.latest[0].picture if meter.latest else None
     warming = learning.detector and not camera.has_detector
-    teacher_error = camera.teacher_error or (learning.teacher.error if learning.teacher else None)
+    teacher_error = camera.teacher_error or learning.teacher_error
     detector = detector_status(camera)
     return CameraStatus(
         camera.spec,

@@ -22,7 +22,15 @@ def detector_status(camera: RunningCamera) -> DetectorStatus | None:
     if camera.is_direct:
         records = [(each.objects, None) for each in learner.record.amendments.records]
     classes = tuple(
-        ClassTrust(name, label in trusted, objects, NEEDED_OBJECTS, recall, label in own)
+        ClassTrust(
+            name,
+            label in trusted,
+            objects,
+            NEEDED_OBJECTS,
+            recall,
+            label in own,
+            camera.is_direct and label in trusted - own,
+        )
         for label, (name, (objects, recall)) in enumerate(
             zip(learner.stage.labels, records, strict=True)
         )
@@ -94,7 +102,7 @@ def _explain_direct(learner: DetectorLearner, classes: tuple[ClassTrust, ...]) -
             f" The student adds what it misses of “{name}”{removes}, which raises agreement with "
             f"a closer look from {alone:.0%} to {now:.0%}."
         )
-    return reason if amended else f"{reason} The student will help once that proves better."
+    return reason if amended else f"{reason} The student helps only where it proves better."
 
 
 def _why(camera: RunningCamera, learner: DetectorLearner) -> str:

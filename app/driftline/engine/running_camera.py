@@ -3,11 +3,10 @@
 import asyncio
 import logging
 from collections.abc import Callable
-from dataclasses import InitVar, dataclass, replace
+from dataclasses import InitVar, dataclass
 
-from driftline.adaptation.labels import check_classes
 from driftline.camera import batches, streams
-from driftline.camera.foreground import Foreground, pass_variants
+from driftline.camera.foreground import Foreground
 from driftline.camera.graph import CameraGraph, FrameWork
 from driftline.camera.meter import Meter
 from driftline.camera.sequencer import Sequencer
@@ -17,12 +16,11 @@ from driftline.domain.errors import ModelError, SourceError, UserError
 from driftline.domain.frames import Frame, PictureFault
 from driftline.domain.history import MarkKind
 from driftline.domain.listeners import Listener
-from driftline.domain.pipeline import DetectStage
 from driftline.domain.results import FrameResult
+from driftline.engine.first_stage import FirstStage
 from driftline.engine.options import Options
 from driftline.engine.reader_link import ReaderLink
 from driftline.execution.dispatcher import Dispatcher
-from driftline.execution.loaded_detector import LoadedDetector
 from driftline.execution.memory_budget import MemoryBudget
 from driftline.execution.model_store import ModelStore
 from driftline.inference.student_compiler import LOADED_BYTES
@@ -30,7 +28,6 @@ from driftline.learning.coordinator import CameraLearning
 from driftline.media.reader import CameraReader, ReaderState
 from driftline.scheduling.costs import CostCurve
 from driftline.scheduling.events import RemoveStream
-from driftline.scheduling.specs import Variant
 from driftline.storage.recorder import Recorder
 
 log = logging.getLogger(__name__)
@@ -38,8 +35,6 @@ log = logging.getLogger(__name__)
 _RETRY_S = 30.0
 _IDLE_S = 60.0
 """A scene that has been still this long is likely to stay so."""
-_DIRECT_SHARE_OF_SLO = 1 / 3
-"""The most that a general detector may take, which leaves room for a queue and later stages."""
 _SLOWED = 1 / 3
 """The part of its rate that a camera with `slow_to_learn` keeps while it is degraded."""
 
@@ -70,8 +65,17 @@ class RunningCamera:
         self.ended = asyncio.Event()
         self.reader: CameraReader | None = None
         self.teacher_error: str | None = None
-        self.model = ""
-        """The scheduler's id for its first stage, once it has one."""
+        self._tasks = Tasks()
+        self.first_stage = FirstStage(
+            self.spec,
+            self.pipeline,
+            self.foreground,
+            self.learning,
+            self._dispatcher,
+            self._models,
+            self._options.realtime,
+            lambda cost: self._affords(self, cost),
+        )
         self._sequencer = Sequencer(
             self.spec,
             first_graph,
@@ -86,7 +90,6 @@ class RunningCamera:
         self._student_block: str | None = None
         self._moved_s = 0.0
         self._link: ReaderLink | None = None
-        self._tasks = Tasks()
 
     @property
     def state(self) -> CameraState:
@@ -129,10 +132,9 @@ class RunningCamera:
         await self._models.download(self.pipeline)
         opening = None
         if detect and detect.has_teacher:
-            opening = self._tasks.start(self._open_teacher(detect), quiet=True)
+            opening = self._tasks.start(self._open_teacher(), quiet=True)
         await batches.prepare_models(self._models, self.pipeline)
-        if not self.model:
-            self._serve_own()
+        self.first_stage.begin()
         await self.learning.start()
         self._sequencer.has_model |= self.has_detector
         if opening and (wait_for_teacher or not self.learning.has_student):
@@ -229,58 +231,9 @@ class RunningCamera:
                 await self.learning.stop()
                 await asyncio.sleep(_RETRY_S)
 
-    async def _open_teacher(self, stage: DetectStage) -> None:
-        """Make it the top rung: for every frame if the machine can afford that, else as needed."""
-        manifest = stage.model
-        loaded = await self._models.detector(manifest)
-        check_classes(stage, loaded.detector.classes)
-        slo_s = self.spec.slo_ms / 1000
-        cost_s = loaded.cost_s(manifest.size)
-
-        def is_affordable() -> bool:
-            is_quick = manifest.serve == "auto" and cost_s < slo_s * _DIRECT_SHARE_OF_SLO
-            cost = CostCurve(item_ns=cost_s * 1e9)
-            return manifest.serve == "direct" or (is_quick and self._affords(self, cost))
-
-        await batches.prepare_models(self._models, self.pipeline)
-        model = await batches.offer_detector(self._models, stage) if is_affordable() else None
-        # Asked again, since cameras that start together may each have been the one that fits.
-        if model and is_affordable():
-            self._serve_with(model)
-            self.foreground.is_direct = True
-            self.learning.serve_directly()
-        else:
-            self.foreground.open(loaded, slo_s)
-            self._serve_students(stage, loaded)
-        labeller = (
-            await self._models.detector_on_gpu(manifest.teacher) if manifest.teacher else loaded
-        )
-        if labeller and labeller.devices:
-            self.learning.label_on_gpu(labeller)
+    async def _open_teacher(self) -> None:
+        await self.first_stage.open_teacher()
         self._sequencer.has_model |= self.has_detector
-
-    def _serve_students(self, stage: DetectStage, loaded: LoadedDetector) -> None:
-        if not loaded.devices:
-            self._serve_own(pass_variants(loaded))
-            return
-        shared = streams.shared_students(stage.model, pass_variants(loaded))
-        if shared.id not in self._dispatcher.models:
-            self._dispatcher.set_model(replace(shared, devices=loaded.devices), batches.run_own)
-        self._serve_with(shared.id)
-
-    def _serve_own(self, extras: tuple[Variant, ...] = ()) -> None:
-        student_ms = self._models.student_ms if self.pipeline.detect else 0.0
-        own = streams.own_model(self.spec.name, student_ms, extras)
-        own = replace(own, devices=self._models.devices_for(self.pipeline))
-        self._dispatcher.set_model(own, batches.run_own)
-        self._serve_with(own.id)
-
-    def _serve_with(self, model: str) -> None:
-        self.model = model
-        spec = replace(self.spec, fps=self.reader.fps) if self.reader else self.spec
-        stream = streams.stream_spec(spec, self.pipeline, model, realtime=self._options.realtime)
-        self._dispatcher.set_stream(stream, self.pipeline.name)
-        self.foreground.pool = self._dispatcher.pool_of(self.spec.name)
 
     def _note_failure(self, task: asyncio.Task[None]) -> None:
         """Its student serves on meanwhile, with late answers if the teacher's process loads."""
@@ -291,11 +244,9 @@ class RunningCamera:
         self._tasks.start(self._reopen_teacher())
 
     async def _reopen_teacher(self) -> None:
-        assert self.pipeline.detect is not None
         await asyncio.sleep(_RETRY_S)
         self.teacher_error = None
-        opening = self._tasks.start(self._open_teacher(self.pipeline.detect), quiet=True)
-        opening.add_done_callback(self._note_failure)
+        self._tasks.start(self._open_teacher(), quiet=True).add_done_callback(self._note_failure)
 
     async def _run_offline(self) -> None:
         try:
@@ -346,7 +297,7 @@ class RunningCamera:
             fps = self.spec.fps * (_SLOWED if self.learning.is_degraded else 1)
             if fps != self.reader.fps:
                 self.reader.fps = fps
-                self._serve_with(self.model)
+                self.first_stage.set_rate(fps)
 
     def _house_student(self, work: FrameWork) -> None:
         """Once its scene has long been still, a student may give up its memory to others."""

@@ -8,10 +8,9 @@ from functools import partial
 from driftline.adaptation.framing import serving_sides
 from driftline.domain.arrays import Image
 from driftline.domain.detections import Proposals
-from driftline.inference.cuda.capture_policy import WARM_RUNS
 from driftline.inference.detectors.interface import Detector
 from driftline.inference.patterns import dead_leaves
-from driftline.inference.profiler import cost_curve, cost_ms, time_batches
+from driftline.inference.profiler import cost_curve, cost_ms, time_batches, warm_ups_on
 from driftline.scheduling.costs import CostCurve
 
 MOST_CALLERS = 4
@@ -40,7 +39,7 @@ class LoadedDetector:
         """At its full size. It takes a second or more."""
         images = _pattern(self.size)
         sizes = (1, 2, 4, 8) if self.devices else (1, 2)
-        warm_ups = WARM_RUNS if self.devices else 1
+        warm_ups = warm_ups_on(self.detector.target)
         timings = time_batches(
             lambda n: self.detect(images * n, None), sizes, budget_s=1, warm_ups=warm_ups
         )

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from driftline.domain.arrays import Floats, Image
+from driftline.domain.arrays import Floats
 from driftline.domain.boxes import SAME_BOX_IOU
 from driftline.domain.detections import Detections
 
@@ -115,13 +115,6 @@ def net_from(weights: Weights) -> StudentNet:
     net = StudentNet(label_count(weights))
     net.load_state_dict(weights)
     return net.to(memory_format=torch.channels_last).eval()
-
-
-def detect_with(net: StudentNet, picture: Image, background: Image) -> Detections:
-    """Run a student that has not been compiled. It must be in evaluation mode."""
-    with torch.inference_mode():
-        maps = net(torch.tensor(picture[None]), torch.tensor(background[None]))
-    return decode(maps[0].numpy())
 
 
 def decode(maps: Floats) -> Detections:

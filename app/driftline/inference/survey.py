@@ -14,7 +14,7 @@ from driftline.inference.backends.registry import available_backends
 from driftline.inference.detectors.interface import Detector
 from driftline.inference.detectors.loading import load_detector
 from driftline.inference.patterns import dead_leaves
-from driftline.inference.profiler import Timing, Trial, cost_curve, time_batches
+from driftline.inference.profiler import Timing, Trial, cost_curve, time_batches, warm_ups_on
 from driftline.inference.trunks.trunk import Trunk, load_trunk
 from driftline.scheduling.costs import CostCurve
 
@@ -76,7 +76,12 @@ def _teacher(
 
     def rows(detector: Detector, chosen: bool) -> list[Row]:
         batches = [n for n in _FRAME_BATCHES if n <= manifest.max_batch]
-        timings = time_batches(lambda n: detector.detect(frames * n), batches, budget_s=_BUDGET_S)
+        timings = time_batches(
+            lambda n: detector.detect(frames * n),
+            batches,
+            budget_s=_BUDGET_S,
+            warm_ups=warm_ups_on(detector.target),
+        )
         return [Row("frame", detector.target, chosen, timings)]
 
     load = partial(load_detector, cache_dir=cache_dir)
@@ -95,7 +100,10 @@ def _trunk(
     def rows(trunk: Trunk, chosen: bool) -> list[Row]:
         def timed(exit: int) -> list[Timing]:
             return time_batches(
-                lambda n: trunk.features(crops[:n], exit), batches, budget_s=_BUDGET_S
+                lambda n: trunk.features(crops[:n], exit),
+                batches,
+                budget_s=_BUDGET_S,
+                warm_ups=warm_ups_on(trunk.target),
             )
 
         exits = range(len(trunk.dims))

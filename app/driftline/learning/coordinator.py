@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from itertools import compress
 from typing import Any
 
-from driftline.adaptation.amendments import Amending
 from driftline.adaptation.label_demand import LabelDemand, LearningState
 from driftline.adaptation.labels import Labels
 from driftline.adaptation.policies import PERIOD_S, LearningPolicy
@@ -26,12 +25,13 @@ from driftline.learning.answer_pictures import AnswerPictures
 from driftline.learning.classifier import ClassifierLearner
 from driftline.learning.conditions import ConditionSwitcher
 from driftline.learning.detector import DetectorLearner
+from driftline.learning.guidance import guidance_of
 from driftline.learning.labelled_frame import LabelledFrame
 from driftline.learning.learner import Learner
 from driftline.learning.lockstep import LABEL_S
 from driftline.learning.question_writer import QuestionWriter
 from driftline.learning.slack import Slack
-from driftline.learning.teacher.client import Teacher
+from driftline.learning.teacher.client import TeacherClient
 from driftline.learning.teacher.on_gpu import GpuTeacher
 from driftline.learning.teacher_requests import TeacherRequests
 from driftline.learning.timeline import CameraTimeline
@@ -43,7 +43,7 @@ class CameraLearning:
 
     learners: Sequence[Learner[Any]]
     conditions: ConditionSwitcher
-    teacher: Teacher | None
+    teacher: TeacherClient | None
     policy: LearningPolicy
     timeline: CameraTimeline
     slack: Slack
@@ -90,33 +90,18 @@ class CameraLearning:
             return Guidance()
         # Between its episodes, a baseline policy leaves everything to the student.
         may_ask = self.policy.adapts or not self.has_student or self._state().is_learning
-        serving = detector.versions.serving
-        is_corrected = serving is not None and serving.people_labels > 0
-        trusted, assisting, removes = self._earned(detector, may_ask=may_ask)
-        return Guidance(
-            detector.stage.untaught | trusted,
-            removes=removes,
-            corrected=detector.answers.corrected if is_corrected else frozenset(),
-            vetoes=detector.answers.vetoes,
-            has_teacher=may_ask,
-            assisting=assisting,
+        return guidance_of(
+            detector,
+            may_ask=may_ask,
+            is_direct=self._is_direct,
+            is_suspect=self._is_suspect,
             is_asking=self._questions.is_eager,
         )
 
-    def _earned(self, detector: DetectorLearner, *, may_ask: bool) -> tuple[frozenset[int], ...]:
-        """The labels that the student is trusted with, assists with, and removes boxes of."""
-        none = frozenset[int]()
-        if self._is_direct:
-            if not may_ask:  # Amendments stand only while labels keep checking them.
-                return none, none, none
-            earned = detector.record.amendments.labels
-            if self._is_suspect:  # The detector may be blind, so the student must not fall silent.
-                return none, earned(Amending.ADDS), none
-            return earned(Amending.ADDS), none, earned(Amending.ADDS_AND_REMOVES)
-        if self._is_suspect:
-            return none, none, none
-        everything = frozenset(range(len(detector.stage.labels)))
-        return detector.trust.labels if may_ask else everything, detector.trust.assisting, none
+    @property
+    def teacher_error(self) -> str | None:
+        requests = self._requests
+        return requests.error or requests.teacher.error if requests else None
 
     @property
     def _is_suspect(self) -> bool:
@@ -130,7 +115,10 @@ class CameraLearning:
 
     @property
     def is_degraded(self) -> bool:
-        return any(learner.is_degraded for learner in self.learners)
+        # A student that has never amended a served detector is no loss to it.
+        detector = self.detector
+        is_spare = self._is_direct and detector is not None and not detector.has_amended
+        return any(x.is_degraded for x in self.learners if not (is_spare and x is detector))
 
     @property
     def spent_s(self) -> float:
@@ -141,13 +129,14 @@ class CameraLearning:
         """From now on the general detector sees every frame, and the student only amends it."""
         self._is_direct = True
 
-    def label_on_gpu(self, labeller: LoadedDetector) -> None:
+    async def label_on_gpu(self, labeller: LoadedDetector) -> None:
         """In place of the teacher's process."""
         assert self.teacher and self._requests
-        self.teacher.unregister(self.timeline.camera)
-        self.teacher = self._requests.teacher = GpuTeacher(labeller, self.slack)
+        self._requests.teacher.unregister(self.timeline.camera)
+        self._requests.teacher = GpuTeacher(labeller, self.slack)
         if self._running:
-            self.teacher.register(self.timeline.camera, self._requests)
+            self._requests.teacher.register(self.timeline.camera, self._requests)
+        await self.teacher.rest()
 
     async def open(self, pipeline: str) -> None:
         await self.conditions.open(pipeline)
@@ -166,13 +155,13 @@ class CameraLearning:
                 self.detector.spreader.start()
             self.slack.starting = False
         self._report_damage()
-        if self.teacher and self._requests:
-            self.teacher.register(self.timeline.camera, self._requests)
+        if self._requests:
+            self._requests.teacher.register(self.timeline.camera, self._requests)
 
     async def stop(self) -> None:
         running, self._running = self._running, False
-        if self.teacher:
-            self.teacher.unregister(self.timeline.camera)
+        if self._requests:
+            self._requests.teacher.unregister(self.timeline.camera)
         await self._tasks.cancel()
         await self._questions.close()
         for learner in self.learners if running else ():
@@ -293,7 +282,7 @@ class CameraLearning:
         return bool(len(new))
 
     async def _take(self, labelled: LabelledFrame) -> None:
-        assert self._requests and self.teacher
+        assert self._requests
         try:
             tallies = {learner.name: await learner.prepare(labelled) for learner in self.learners}
             async with self.conditions.lock:
@@ -306,7 +295,7 @@ class CameraLearning:
             self._report()
         finally:
             self._demand.unread -= 1
-            self.teacher.poke()
+            self._requests.teacher.poke()
 
     def _report_damage(self) -> None:
         for text in self._take_damage() + self._pictures.take_news():

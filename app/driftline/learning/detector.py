@@ -97,6 +97,10 @@ class DetectorLearner(Learner[Student]):
         return self.stage.has_teacher
 
     @property
+    def has_amended(self) -> bool:
+        return bool(self.versions.state.get("has_amended"))
+
+    @property
     def is_degraded(self) -> bool:
         return super().is_degraded or (bool(self.record.lost) and self.is_learning)
 
@@ -185,6 +189,7 @@ class DetectorLearner(Learner[Student]):
             self.versions.state["was_trusted"] = True
             self._has_alarmed = False
         if record.earned != earned:
+            self.versions.state["has_amended"] = self.has_amended or detected.is_direct
             self.save()
 
     def begin(self, impact: float | None, lost_from: float, since_s: float) -> None:

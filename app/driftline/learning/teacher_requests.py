@@ -14,6 +14,7 @@ from driftline.camera.stage_results import DetectedFrame
 from driftline.concurrency.tasks import in_thread, log_failure
 from driftline.domain.boxes import SAME_OBJECT_IOU, iou
 from driftline.domain.detections import Proposals
+from driftline.domain.errors import ModelError
 from driftline.domain.results import Standing
 from driftline.domain.second_look import Verdict
 from driftline.learning.detector import DetectorLearner
@@ -40,6 +41,8 @@ class TeacherRequests:
     def __post_init__(self) -> None:
         self.spent_s = 0.0
         """The teacher's CPU time on this camera."""
+        self.error: str | None = None
+        """Why this teacher can be of no use to the camera, which then asks it no more."""
         self._stage = self._detector.stage.as_labelled
         self._is_named = self._detector.stage.model.teacher is not None
         self._enlarged_s = 0.0
@@ -103,7 +106,11 @@ class TeacherRequests:
     def _wanted(self) -> Bid | None:
         # With no clock to keep, the teacher is asked only as often as it could be in real time.
         least_gap_s = 0.0 if self._realtime else LABEL_S
-        return self._demand.bid(self._state(), least_gap_s) if self._newest else None
+        return (
+            self._demand.bid(self._state(), least_gap_s)
+            if self._newest and not self.error
+            else None
+        )
 
     async def take_turn(self) -> None:
         detected = self._newest
@@ -169,5 +176,9 @@ class TeacherRequests:
         )
         reply = await self.teacher.ask(cutout.image, None if is_usual else cutout.side)
         self.spent_s += reply.cost_s
-        check_classes(self._stage, reply.proposals.classes)
+        try:
+            check_classes(self._stage, reply.proposals.classes)
+        except ModelError as error:
+            self.error = str(error)
+            raise
         return reply.proposals

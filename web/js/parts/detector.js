@@ -51,7 +51,7 @@ export function trustNote(camera) {
   return h("p.notice.trust", { class: strained ? "warn" : "info" }, `${reason} ${advice}`.trim());
 }
 
-function trustRow({ name, trusted, objects, needed_objects, recall, own }) {
+function trustRow({ name, trusted, objects, needed_objects, recall, own, amends }) {
   const record = [
     objects > 0 &&
       objects < needed_objects &&
@@ -65,7 +65,7 @@ function trustRow({ name, trusted, objects, needed_objects, recall, own }) {
       ".row",
       h("b.clip.grow", name),
       own && pill("violet", "Your examples"),
-      !own && (trusted ? pill("good", "Student") : pill("info", "Teacher")),
+      !own && (trusted ? pill("good", amends ? "Both" : "Student") : pill("info", "Teacher")),
     ),
     record.length > 0 && h("p.hint", `The student ${record.join(", and ")}.`),
   );
