@@ -2,11 +2,15 @@
 
 import argparse
 import asyncio
+import faulthandler
 import logging
 import sys
 
 from driftline.inference.cuda.driver import Driver, DriverError
 from driftline.inference.cuda.stand_in import StandInDriver
+
+_STUCK_S = 540
+"""By then it should have ended. A call that hangs in the driver shows only in the stacks."""
 
 
 def main() -> int:
@@ -35,6 +39,7 @@ def main() -> int:
     # Why a graph or a green context was refused is said only at this level.
     logging.basicConfig(format="        %(message)s", stream=sys.stdout)
     logging.getLogger("driftline").setLevel(logging.INFO)
+    faulthandler.dump_traceback_later(_STUCK_S)
     return 0 if asyncio.run(verify(driver)) else 1
 
 

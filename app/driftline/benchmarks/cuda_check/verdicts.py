@@ -8,7 +8,7 @@ from driftline.inference.backends.interface import summarise
 
 log = logging.getLogger(__name__)
 
-_HUNG_S = 600  # Far longer than any check takes, so that only a hang fails one by time.
+_HUNG_S = 360  # Far longer than any check takes, so that only a hang fails one by time.
 
 
 class CheckError(Exception):
