@@ -12,7 +12,7 @@ from tests.browser.steps import HOSTILE, button, go, open_camera, webhook
 from tests.support.clips import write_clip
 from tests.support.receiver import SECRET
 from tests.support.rtsp import RtspServer
-from tests.support.waiting import eventually
+from tests.support.waiting import after_learning, eventually
 
 FRAMES_DECODED = "video => video.getVideoPlaybackQuality().totalVideoFrames"
 LOT = {"name": "lot", "source": "sample:day", "pipeline": "parking"}
@@ -81,7 +81,9 @@ def test_a_camera_is_added_watched_labelled_retrained_and_rolled_back(
         expect(page.locator(".page-head .pill")).to_have_text("Live")
         expect(page.locator(".detector li")).to_contain_text(["vehicle"])
         # Drift is a fall from a known agreement, so the day must be learned first.
-        eventually(lambda: has_learned(page, "road"), 300)
+        go(page, "Models")  # Live video would take a core from that.
+        after_learning(lambda: has_learned(page, "road"))
+        open_camera(page, "road")
         expect(page.locator(".page-head .watcher")).to_have_text("Student is watching")
         expect(page.locator(".detector .pill")).to_have_text("Student")
         camera.kill_stream()
@@ -104,11 +106,11 @@ def test_a_camera_is_added_watched_labelled_retrained_and_rolled_back(
             models = page.api("GET", "/api/models?camera=road")
             return any(v["people_labels"] for model in models for v in model["versions"])
 
-        eventually(has_learned_from_them, 300)
+        after_learning(has_learned_from_them)
         page.goto("/#/models?camera=road")
         detect = page.get_by_role("region", name="detect")
         serving = detect.locator(".version").filter(has_text="Serving")
-        eventually(lambda: int(serving.get_attribute("data-key")) > known["detect"], 300)
+        after_learning(lambda: int(serving.get_attribute("data-key")) > known["detect"])
         expect(serving).to_contain_text(re.compile(r"Before.*%.*After.*%.*n\s=\s\d+"))
         earlier = detect.locator(".version").filter(has_text="Retired").first
         number = earlier.get_attribute("data-key")

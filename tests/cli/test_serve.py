@@ -9,7 +9,7 @@ from driftline.storage.store import Store
 from tests.support.car_park import car_park
 from tests.support.command import driftline, lines, started
 from tests.support.rtsp import free_port
-from tests.support.waiting import eventually
+from tests.support.waiting import after_learning, eventually
 
 TOKEN = "a-token-for-the-test"
 
@@ -76,7 +76,7 @@ def test_kill_9_while_the_sample_camera_trains_loses_no_label_and_leaves_its_mod
         return camera["stages"][0]["activity"] == "training" and student()
 
     with serving(data_dir) as (server, api):
-        learned = eventually(is_training, 400)
+        learned = after_learning(is_training)
         children = server.children(recursive=True)
         server.kill()
     eventually(

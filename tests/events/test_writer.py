@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 
 from driftline.domain.events import Revision
@@ -38,3 +40,15 @@ async def test_a_full_queue_spares_the_verdict_on_a_stored_event(tmp_path):
         await writer.finish()
         assert store.events.as_raised(doubted.id).confirmed
         assert store.events.as_raised(later.id).confirmed
+
+
+async def test_removing_a_camera_does_not_wait_for_the_next_shared_write(tmp_path, monkeypatch):
+    monkeypatch.setattr("driftline.events.writer.Pace.wait_s", lambda *_: 86_400)
+    with Store.open(tmp_path) as store:
+        writer = EventWriter(store.events, lambda _: None, QueueLimits())
+        writing = asyncio.create_task(writer.keep_writing())
+        writer.add([last := event()])
+        writer.remember(last.camera, None)
+        await asyncio.wait_for(writer.wait_until_stored(last.camera), 120)
+        assert store.events.as_raised(last.id).camera == last.camera
+        assert writing.cancel()

@@ -5,6 +5,7 @@ import logging
 import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -86,6 +87,7 @@ class EventWriter:
         self._jpeg_bytes = 0
         self._to_encode = asyncio.Event()
         self._to_write = asyncio.Event()
+        self._is_awaited = asyncio.Event()
 
     def add(
         self,
@@ -120,6 +122,7 @@ class EventWriter:
     async def wait_until_stored(self, camera: str) -> None:
         """Until its memory is written, which follows its events, or until storage fails."""
         while camera in self._memories and not self.error:
+            self._is_awaited.set()
             await asyncio.sleep(_POLL_S)
 
     async def keep_encoding(self) -> None:
@@ -131,11 +134,17 @@ class EventWriter:
         pace = Pace(_WRITE_EVERY_S, _BURST)
         while await self._to_write.wait():
             is_behind = self.waiting >= _BATCH
-            wait_s = 0.0 if is_behind else pace.wait_s(time.monotonic())
-            await asyncio.sleep(_RETRY_S if self.error else wait_s)
+            if self.error:
+                await asyncio.sleep(_RETRY_S)
+            elif not is_behind:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(pace.wait_s(time.monotonic())):
+                        await self._is_awaited.wait()
+            is_paced = not (is_behind or self._is_awaited.is_set())
             self._to_write.clear()
+            self._is_awaited.clear()
             if await self._write():
-                if not is_behind:
+                if is_paced:
                     pace.take(time.monotonic())
                 self._to_write.set()
 
