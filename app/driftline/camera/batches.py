@@ -19,10 +19,11 @@ from driftline.concurrency.tasks import in_thread
 from driftline.domain.manifests import ClassifierManifest
 from driftline.domain.pipeline import DetectStage, Pipeline
 from driftline.execution.model_store import ModelStore, model_id
+from driftline.inference.cuda.capture_policy import warm_ups_on
 from driftline.inference.cuda.card import current_card
 from driftline.inference.detectors.interface import Detector
 from driftline.inference.patterns import dead_leaves
-from driftline.inference.profiler import cost_curve, time_batches, warm_ups_on
+from driftline.inference.profiler import cost_curve, time_batches
 from driftline.inference.training.muon import load_optimiser
 from driftline.inference.trunks.colours import sees_colours, with_colours
 from driftline.inference.trunks.trunk import Trunk

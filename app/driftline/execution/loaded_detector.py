@@ -8,9 +8,10 @@ from functools import partial
 from driftline.adaptation.framing import serving_sides
 from driftline.domain.arrays import Image
 from driftline.domain.detections import Proposals
+from driftline.inference.cuda.capture_policy import warm_ups_on
 from driftline.inference.detectors.interface import Detector
 from driftline.inference.patterns import dead_leaves
-from driftline.inference.profiler import cost_curve, cost_ms, time_batches, warm_ups_on
+from driftline.inference.profiler import cost_curve, cost_ms, time_batches
 from driftline.scheduling.costs import CostCurve
 
 MOST_CALLERS = 4

@@ -11,7 +11,6 @@ import numpy as np
 
 from driftline.inference.backends.interface import Array, Precision, Runner, Target, summarise
 from driftline.inference.cache import read_record, write_record
-from driftline.inference.cuda.capture_policy import WARM_RUNS
 from driftline.inference.repairs import note_repair
 from driftline.scheduling.costs import CostCurve
 from driftline.scheduling.regression import CostPoint, fit_curve
@@ -167,10 +166,6 @@ def time_batches(
             rounds[-1].append(clock() - start)
     medians, tails = np.percentile(np.array(rounds) * 1e3, [50, 99], axis=0).tolist()
     return [Timing(*row) for row in zip(batches, medians, tails, strict=True)]
-
-
-def warm_ups_on(target: Target) -> int:
-    return 1 if target.device == "cpu" else WARM_RUNS
 
 
 def cost_curve(timings: Sequence[Timing], extra_ms: float = 0.0) -> CostCurve:

@@ -11,10 +11,11 @@ from driftline.domain.manifests import BackendName, ClassifierManifest, Detector
 from driftline.domain.pipeline import DetectStage, Pipeline
 from driftline.inference.backends.interface import Target
 from driftline.inference.backends.registry import available_backends
+from driftline.inference.cuda.capture_policy import warm_ups_on
 from driftline.inference.detectors.interface import Detector
 from driftline.inference.detectors.loading import load_detector
 from driftline.inference.patterns import dead_leaves
-from driftline.inference.profiler import Timing, Trial, cost_curve, time_batches, warm_ups_on
+from driftline.inference.profiler import Timing, Trial, cost_curve, time_batches
 from driftline.inference.trunks.trunk import Trunk, load_trunk
 from driftline.scheduling.costs import CostCurve
 

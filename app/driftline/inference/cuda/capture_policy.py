@@ -3,11 +3,17 @@
 from collections import Counter
 from collections.abc import Hashable
 
+from driftline.inference.backends.interface import Target
+
 WARM_RUNS = 3
 MAX_GRAPHS = 48  # Enough for every bucket of a detector and of three exits of a trunk.
 REVIEW_RUNS = 2000
 """Capturing a stream's graphs anew costs about a hundred runs, so it must be rare beside that."""
 _MAX_SHAPES = 1024
+
+
+def warm_ups_on(target: Target) -> int:
+    return 1 if target.device == "cpu" else WARM_RUNS
 
 
 def bucket(batch: int) -> int:
