@@ -70,3 +70,14 @@ def test_overload_reaches_the_cheapest_variant_though_it_was_slow_when_last_time
         rig.send(events.SetStream(stream(name, root, period_ms=100)))
     rig.send(events.FrameArrived("a", 0, rig.now_ms * MS, (rig.now_ms + 500) * MS, 32))
     assert rig.running["0"].variant == "early"
+
+
+def test_a_slow_spell_does_not_keep_a_stage_below_its_floor_for_good():
+    rig = Rig(stream("a", replace(CLASSIFY, upstream=None, items=32, quality=Quality(floor=1))))
+    is_full = []
+    for number in range(60):
+        rig.frame("a", number, after_ms=200, items=32)
+        is_full.append(rig.running["0"].variant == "full")
+        rig.finish(490 if all(is_full) else 16)
+    assert not all(is_full)
+    assert is_full[-1]

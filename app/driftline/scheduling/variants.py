@@ -53,6 +53,8 @@ class VariantChooser:
         left_ns = (task.due_ns - state.now_ns) * worker.partition.share
         while index and rungs[index].cost.worst_ns(task.items) > left_ns:
             index -= 1
+        if index < floor:
+            ladder.floor.cost.recover(state.now_ns, is_last_resort=True)
         if index <= floor or not state.slack.is_guaranteed:
             return rungs[index]
 
