@@ -54,3 +54,11 @@ async def test_it_reports_drift_and_its_student_adds_what_it_now_misses(data_dir
     last = results[-CROSSING:]
     assert all(rung(result).startswith("teacher and student") for result in last)
     assert np.mean([len(result.objects) for result in last]) == pytest.approx(LANES, abs=0.5)
+
+
+async def test_under_the_frozen_policy_it_serves_alone_from_the_start(data_dir, spec):
+    run = await analyse(data_dir, spec, policy="frozen")
+    results = run.results[NAME]
+    assert run.marks(NAME, MarkKind.PROMOTION)
+    assert {rung(result) for result in results} == {"teacher"}
+    assert not any(result.objects for result in results[DAY + CROSSING :])

@@ -13,6 +13,8 @@ class LearningPolicy:
 
     adapts = False
     """Whether it watches for drift, keeps a bank, and goes on learning in between."""
+    amends = False
+    """Whether a student may change the answers of a detector that is served directly."""
 
     def retrains(self, time_s: float) -> bool:
         """Asked at each frame after that start: whether to retrain every stage now."""
@@ -20,11 +22,13 @@ class LearningPolicy:
 
 
 class Adaptive(LearningPolicy):
-    adapts = True
+    adapts = amends = True
 
 
 class Periodic(LearningPolicy):
     """After Ekya (NSDI 2022): on a timer, with no drift test."""
+
+    amends = True
 
     def __init__(self, phase_s: float = 0.0) -> None:
         self._phase_s = phase_s

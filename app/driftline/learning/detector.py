@@ -179,6 +179,8 @@ class DetectorLearner(Learner[Student]):
         return None if own is None else own[~np.isin(own.labels, list(self.stage.untaught))]
 
     def _review(self, detected: DetectedFrame, own: Detections, labels: Labels) -> None:
+        if detected.is_direct and not self._policy.amends:
+            return
         record = self.record
         earned, trusted = record.earned, record.trust.labels
         adapts = self._policy.adapts
