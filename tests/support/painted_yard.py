@@ -130,10 +130,7 @@ def watch(
     for index in range(round(seconds * fps)):
         if not is_sent(time_s := index / fps):
             continue
-        rgb = _ground(size(time_s)).copy()
-        for thing in things:
-            thing.paint(rgb, time_s)
-        rgb = cv2.add(rgb, np.full(4, float(light(time_s))))
+        rgb = cv2.add(painted(things, time_s, size(time_s)), np.full(4, float(light(time_s))))
         frame = Frame(index, time_s, 0, ArrayPicture(rgb), damaged=is_damaged(time_s))
         labels = trusted if time_s < trusted_until_s else ()
         guidance = Guidance(frozenset(labels), has_teacher=True, **told or {})
@@ -146,6 +143,13 @@ def watch(
         if posted := message(seen):
             inbox.post(posted)
     return seen
+
+
+def painted(things, time_s, size=(640, 360)):
+    rgb = _ground(size).copy()
+    for thing in things:
+        thing.paint(rgb, time_s)
+    return rgb
 
 
 def sightings(seen, label, standing=None):

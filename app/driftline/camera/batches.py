@@ -11,10 +11,10 @@ from driftline.adaptation.framing import Framing
 from driftline.adaptation.labels import check_classes, merge_tiles
 from driftline.camera.classify_stage import exit_name
 from driftline.camera.cutouts import full_search
+from driftline.camera.foreground import CLOSE_UP
 from driftline.camera.graph import FrameWork
 from driftline.camera.streams import student_variant
 from driftline.camera.student_rung import run_together
-from driftline.camera.teacher_rung import Grant
 from driftline.concurrency.tasks import in_thread
 from driftline.domain.manifests import ClassifierManifest
 from driftline.domain.pipeline import DetectStage, Pipeline
@@ -77,10 +77,12 @@ def _run_direct(
     for work, _ in frames if variant == _DIRECT else ():
         stage = work.graph.pipeline.detect
         picture = work.frame.picture
-        if stage and not work.graph.is_still(work.frame):
+        if stage is None or work.graph.is_still(work.frame):
+            continue
+        work.grant = work.offered.get(CLOSE_UP)
+        if not work.graph.yields_to_close_up(work.frame):
             framing = Framing((picture.width, picture.height), 0)
             searches[work] = stage, full_search(work.frame, framing, stage.model)
-            work.grant = Grant(detector.detect, 0) if work.guidance.has_teacher else None
     images = [cutout.image for _, cutouts in searches.values() for cutout in cutouts]
     answers = iter(detector.detect(images) if images else [])
     for work, (stage, cutouts) in searches.items():

@@ -94,6 +94,9 @@ class DetectRunner:
     def is_still(self, frame: Frame) -> bool:
         return self._scene.is_still(thumbnail(_picture(frame)))
 
+    def yields_to_close_up(self, frame: Frame) -> bool:
+        return self._teacher.yields_to_close_up(frame.time_s)
+
     def prepare(self, frame: Frame, guidance: Guidance, taught: Labels | None) -> StudentTurn:
         """Optional, before `run`: take in the frame, so that its student can share a batch."""
         self._prepared = frame, self._advance(frame, guidance, taught)
@@ -191,7 +194,8 @@ class DetectRunner:
         self._idle_until_s = frame.time_s + _IDLE_S
         self._tracking.follow(scene, reported.boxes)
         self._teacher.point_at(np.concatenate([motion.patches, self._following]))
-        if is_wanted and step.grant and not self._teacher.yields_to_close_up(frame.time_s):
+        may_look = is_wanted and not step.guidance.is_direct
+        if may_look and step.grant and not self.yields_to_close_up(frame):
             step.taught = self._teacher.look(frame, step.grant)
         followed = None
         if step.taught is not None:

@@ -14,6 +14,9 @@ from driftline.scheduling.costs import CostCurve
 from driftline.scheduling.foreground import ForegroundBudget
 from driftline.scheduling.specs import CORES, Variant
 
+CLOSE_UP = "close-up"
+"""What a frame is offered beside the pass of a detector that is served directly."""
+
 _TAIL = 1.15
 """A slow pass over a usual one, before live timings say more."""
 _SHARE_OF_SLO = 0.85
@@ -49,11 +52,10 @@ class Foreground:
     pool: str = CORES
     teacher: LoadedDetector | None = None
     """None until it has loaded, and on a machine that is too slow for it."""
-    is_direct: bool = False
-    """It is cheap enough to see every frame that is not still, batched with other cameras'."""
     is_too_slow: bool = False
     needed_slo_s: float = 0.0
     """The shortest deadline that the smallest pass fits."""
+    _direct: LoadedDetector | None = None
     _slo_s: float = 0.0
     _wanted_side: int = 0
     _costs_s: dict[int, float] = field(default_factory=dict)
@@ -64,6 +66,11 @@ class Foreground:
     @property
     def _budget(self) -> ForegroundBudget | None:
         return None if self._budgets is None else self._budgets[self.pool]
+
+    @property
+    def is_direct(self) -> bool:
+        """It is cheap enough to see every frame that is not still, batched with other cameras'."""
+        return self._direct is not None
 
     @property
     def least_cost_s(self) -> float:
@@ -91,9 +98,16 @@ class Foreground:
         self._costs_s = costs_s
         self._wanted_side = serving_sides(teacher.size)[1]
 
+    def open_directly(self, detector: LoadedDetector, slo_s: float) -> None:
+        self._direct = detector
+        self._slo_s = slo_s
+
     def offer(self, work: FrameWork) -> tuple[str, ...]:
         """The extras that this frame may have. One frame at a time, or delays would add up."""
-        if self.teacher is None or self.is_direct or self._offered is not None:
+        if self._direct:
+            work.offered = {CLOSE_UP: self._grant(self._direct, work, 0)}
+            return ()
+        if self.teacher is None or self._offered is not None:
             return ()
         sides = sorted(self._costs_s, reverse=True)
         wanted = [side for side in sides if side <= self._wanted_side]
@@ -102,16 +116,14 @@ class Foreground:
                 return ()
             wanted = [side for side in wanted if self._costs_s[side] <= allowed_s] or sides[-1:]
         self._offered = work
+        work.offered = {variant_name(x): self._grant(self.teacher, work, x) for x in wanted}
+        return tuple(work.offered)
+
+    def _grant(self, teacher: LoadedDetector, work: FrameWork, side: int) -> Grant:
         spare_ns = round(self._slo_s * _SHARE_OF_SLO * 1e9)
         by_ns = work.frame.arrived_ns + spare_ns if self._budget else None
-        close_up_ns = round(
-            self.teacher.cost_s(close_up_side(self.teacher.size)) * _CLOSE_UP_RATIO * 1e9
-        )
-        detect = self.teacher.detect
-        work.offered = {
-            variant_name(side): Grant(detect, side, by_ns, close_up_ns) for side in wanted
-        }
-        return tuple(work.offered)
+        close_up_s = teacher.cost_s(close_up_side(teacher.size)) * _CLOSE_UP_RATIO
+        return Grant(teacher.detect, side, by_ns, round(close_up_s * 1e9))
 
     def note_end(self, work: FrameWork) -> None:
         if work is self._offered:

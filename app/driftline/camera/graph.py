@@ -113,6 +113,9 @@ class CameraGraph:
     def is_still(self, frame: Frame) -> bool:
         return self.detect_runner is not None and self.detect_runner.is_still(frame)
 
+    def yields_to_close_up(self, frame: Frame) -> bool:
+        return self.detect_runner is not None and self.detect_runner.yields_to_close_up(frame)
+
     def prepare(self, work: FrameWork) -> StudentTurn:
         if self.is_abandoned or self.detect_runner is None:
             return None

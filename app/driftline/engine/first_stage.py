@@ -54,7 +54,7 @@ class FirstStage:
         # Asked again, since cameras that start together may each have been the one that fits.
         if model and self._is_affordable(stage, loaded):
             self._serve_with(model)
-            self._foreground.is_direct = True
+            self._foreground.open_directly(loaded, self._spec.slo_ms / 1000)
             self._learning.serve_directly()
         else:
             self._foreground.open(loaded, self._spec.slo_ms / 1000)
