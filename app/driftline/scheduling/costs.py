@@ -81,7 +81,7 @@ class LiveCost:
         return self._observed_ns is None or now_ns - self._observed_ns > _STALE_NS
 
     def recover(self, now_ns: int, *, is_last_resort: bool) -> None:
-        """For work that can be left out: a slow spell that has priced it out must not do so for ever."""
+        """A slow spell that has priced some work out must not do so for ever."""
         self.relax(now_ns)
         after_ns = _STALE_NS if is_last_resort else _FORGOTTEN_NS
         if self._observed_ns is not None and now_ns - self._observed_ns > after_ns:
