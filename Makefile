@@ -13,7 +13,7 @@ test: .venv/.dev
 	@.ci/tools
 	@# Tests start the program many times, and Python may have been told to keep no bytecode.
 	@$(BIN)/python -m compileall -q app tests/support
-	$(BIN)/pytest -n 2 --dist loadgroup --no-loadscope-reorder $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadgroup --no-loadscope-reorder $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
