@@ -76,7 +76,7 @@ def test_kill_9_while_the_sample_camera_trains_loses_no_label_and_leaves_its_mod
         return camera["stages"][0]["activity"] == "training" and student()
 
     with serving(data_dir) as (server, api):
-        learned = after_learning(is_training)
+        learned = after_learning(is_training, 400)
         children = server.children(recursive=True)
         server.kill()
     eventually(

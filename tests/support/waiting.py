@@ -14,6 +14,6 @@ def eventually(condition, limit_s=LIMIT_S, every_s=0.05):
     return result
 
 
-def after_learning(condition):
+def after_learning(condition, limit_s=300):
     """For what takes a minute of both cores, and would take longer if asked for all the time."""
-    return eventually(condition, 400, every_s=0.5)
+    return eventually(condition, limit_s, every_s=0.5)
