@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
+from driftline.api.edit_conflicts import BasedOn
 from driftline.api.fields import Body, BoxIn, Name, ScoreOut, Text, filled, score_out
 from driftline.config.layout import LayoutSchema
 from driftline.domain.cameras import CameraState, Region
@@ -43,6 +44,9 @@ class CameraChange(Credentials):
     approve_first: bool | None = None
     slow_to_learn: bool | None = None
     looks_for: Annotated[list[Text], Field(max_length=200)] | None = None
+    clips: bool | None = None
+    clip_source: Text | None = None
+    based_on: BasedOn = None
 
 
 class NewCamera(CameraChange):
@@ -148,6 +152,8 @@ class CameraOut(BaseModel):
     detector: DetectorOut | None
     looks_for: list[str]
     lessons: list[str]
+    clips: bool
+    clip_source: str | None
 
 
 def camera_out(camera: CameraStatus) -> CameraOut:
@@ -156,6 +162,7 @@ def camera_out(camera: CameraStatus) -> CameraOut:
         camera,
         camera.spec,
         source=mask_secrets(camera.spec.source),
+        clip_source=camera.spec.clip_source and mask_secrets(camera.spec.clip_source),
         error=camera.error and mask_secrets(camera.error),
         frames={status: camera.frames.get(status, 0) for status in Status},
         stages=[filled(StageOut, s, agreement=score_out(s.agreement)) for s in camera.stages],

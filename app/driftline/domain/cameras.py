@@ -54,3 +54,6 @@ class CameraSpec:
     """Objects of its pipeline and classes of its teacher. None is what the pipeline lists."""
     lessons: tuple[Lesson, ...] = ()
     """Those of the site's that are switched on."""
+    clips: bool = True
+    clip_source: str | None = None
+    """The camera's main stream, which is never analysed. It is as secret as `source`."""

@@ -6,11 +6,9 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from urllib.parse import urlsplit
 
-from driftline.domain.events import Event, EventKind
+from driftline.domain.events import OF_OBJECTS, Event, EventKind
 
 MASK = "***"
-
-_OF_OBJECTS = (EventKind.OBJECT, EventKind.ZONE, EventKind.DWELL, EventKind.LINE)
 
 
 class Transport(StrEnum):
@@ -61,7 +59,7 @@ class Rules:
 
     def _is_within_limits(self, event: Event) -> bool:
         """They are for objects, and never silence a region or a camera that has gone offline."""
-        if event.kind not in _OF_OBJECTS:
+        if event.kind not in OF_OBJECTS:
             return True
         if event.score is not None and event.score < self.min_score:
             return False

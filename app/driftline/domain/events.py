@@ -25,6 +25,10 @@ class EventKind(StrEnum):
     """Its label is `drift` or `recovered`."""
 
 
+OF_OBJECTS = (EventKind.OBJECT, EventKind.ZONE, EventKind.DWELL, EventKind.LINE)
+"""The kinds that a tracked object raises."""
+
+
 @dataclass(frozen=True, slots=True)
 class Event:
     id: str
@@ -60,6 +64,8 @@ class Event:
     """The stages whose class in `attributes` is still a first guess."""
     time_s: float | None = None
     """The camera's own seconds, as in its results."""
+    visit: str | None = field(default=None, compare=False)
+    """Storage gives it to an object's event once that is confirmed."""
 
     @property
     def what(self) -> str | None:

@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, Delete, Update, delete, select, update
 from driftline.storage.blobs import BlobStore
 from driftline.storage.database import Database
 from driftline.storage.event_tables import events
+from driftline.storage.visit_rows import drop_empty_visits
 
 
 class EventPruning:
@@ -42,12 +43,13 @@ class EventPruning:
 
     def _apply(self, change: Delete | Update, limit: int, *where: ColumnElement[bool]) -> int:
         key = events.c.snapshot_key
-        oldest = select(events.c.id, key).where(*where).order_by(events.c.at).limit(limit)
+        oldest = select(events.c.id, events.c.visit, key).where(*where).order_by(events.c.at)
         with self._database.write() as connection:
-            rows = connection.execute(oldest).all()
+            rows = connection.execute(oldest.limit(limit)).all()
             if not rows:
                 return 0
             connection.execute(change.where(events.c.id.in_([row.id for row in rows])))
+            drop_empty_visits(connection, (row.visit for row in rows))
             # The events of one frame share a picture.
             unused = {row.snapshot_key for row in rows} - {None}
             unused -= set(connection.scalars(select(key).where(key.in_(unused))))

@@ -18,7 +18,7 @@ _INSERT = insert(events)
 _UPDATE = update(events).where(events.c.id == bindparam("_id"))
 _CHANGING = (
     *("series", "text", "attributes", "score", "box", "snapshot_key", "correction"),
-    *("confirmed", "guesses", "offered_to"),
+    *("confirmed", "guesses", "offered_to", "visit"),
 )
 
 

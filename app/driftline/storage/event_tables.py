@@ -1,4 +1,4 @@
-"""The schema of events, their counts, and what cameras remember between runs."""
+"""The schema of events, their visits and counts, and what cameras remember between runs."""
 
 from sqlalchemy import (
     BigInteger,
@@ -64,9 +64,23 @@ events = Table(
     Column("time_s", Double),
     # The destinations that were sent it, or whose cooldown held it back. None gets it again.
     Column("offered_to", Json, nullable=False, server_default="[]"),
+    Column("visit", Text, index=True),
     Index(None, "at", "id"),
     Index(None, "series", "at", "id"),
     Index("ix_events_pictured", "at", sqlite_where=_PICTURED, postgresql_where=_PICTURED),
+)
+
+# What a visit shows is read from its events, so it follows their corrections.
+visits = Table(
+    "visits",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("camera", Text, nullable=False),
+    Column("started_at", Double, nullable=False),
+    Column("last_at", Double, nullable=False),
+    Column("reviewed", Boolean, nullable=False),
+    Index(None, "started_at", "id"),
+    Index(None, "camera", "started_at"),
 )
 
 # These outlive the events that they count.

@@ -18,6 +18,7 @@ from driftline.storage.event_rows import as_raised, as_shown, write_rows
 from driftline.storage.event_series import taken_by
 from driftline.storage.event_tables import camera_memories, event_series, events
 from driftline.storage.outbox import Outbox
+from driftline.storage.visit_rows import join_visits
 
 _EXPORT_PAGE = 1000
 
@@ -76,7 +77,7 @@ class Events:
         with self._database.write() as connection:
             rows = {row.id: row for row in connection.execute(_RELATED, asked)}
             stored = {key: as_raised(row) for key, row in rows.items()}
-            latest = _revised(stored, raised, revisions, kept)
+            latest = join_visits(connection, _revised(stored, raised, revisions, kept).values())
             new = [event for key, event in latest.items() if key not in stored]
             changed = [(rows[key], latest[key]) for key in rows if latest[key] != stored[key]]
             write_rows(connection, new, changed, self._offer(connection, new, changed))
@@ -143,8 +144,9 @@ class Events:
             asked = _row(connection, event_id)
             related = {"ids": [event_id], "tracks": [asked.track] if asked.track else []}
             rows = connection.execute(_RELATED, related).all()
-            changed = [(row, replace(as_raised(row), correction=correction)) for row in rows]
-            write_rows(connection, [], changed)
+            said = (replace(as_raised(row), correction=correction) for row in rows)
+            joined = join_visits(connection, said)
+            write_rows(connection, [], [(row, joined[row.id]) for row in rows])
         return as_raised(asked).correction
 
     def memory(self, camera: str) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from driftline.storage.database import Database
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 """Also the id of the newest revision in `migrations/versions`."""
 
 

@@ -12,7 +12,13 @@ from driftline.domain.samples import NOT_AN_OBJECT, Reason, Sample
 from driftline.storage import tables
 from driftline.storage.blob_rows import condition_pictures, delete_rows
 from driftline.storage.cameras import read_cameras
-from driftline.storage.event_tables import camera_memories, event_counts, event_series, events
+from driftline.storage.event_tables import (
+    camera_memories,
+    event_counts,
+    event_series,
+    events,
+    visits,
+)
 from driftline.storage.lessons import read_sources, write_sources
 from driftline.storage.outbox import drop_camera
 from driftline.storage.queries import distinct_values
@@ -58,7 +64,7 @@ def purge(store: Store, camera: str) -> None:
         for table in (tables.frame_summaries, camera_memories):
             connection.execute(delete(table).filter_by(camera=camera))
     _drop_in_batches(store, camera, events, _of_series(events, camera))
-    for table in (samples, *_HISTORY):
+    for table in (visits, samples, *_HISTORY):
         _drop_in_batches(store, camera, table, table.c.camera == camera)
     _drop_models(store, camera)
     with _writing(store, camera) as connection:

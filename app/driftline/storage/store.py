@@ -29,6 +29,7 @@ from driftline.storage.samples import Samples
 from driftline.storage.site_clock import SiteClock
 from driftline.storage.sqlite import FILE_NAME, SqliteDatabase
 from driftline.storage.tokens import Tokens
+from driftline.storage.visits import Visits
 
 if TYPE_CHECKING:
     from driftline.storage.postgres import PostgresDatabase
@@ -69,6 +70,7 @@ class Store:
         self.destinations = Destinations(database)
         self.outbox = Outbox(database)
         self.events = Events(database, blobs, self.outbox)
+        self.visits = Visits(database)
         self.clock = SiteClock(database)
         self.leases = Leases(database)
 

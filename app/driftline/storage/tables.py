@@ -18,6 +18,7 @@ from sqlalchemy import (
     Table,
     Text,
     text,
+    true,
 )
 
 metadata = MetaData(
@@ -53,6 +54,15 @@ cameras = Table(
     Column("looks_for", Json),
     # The names of those that are switched on.
     Column("lessons", Json),
+    Column("clip_source", Text),
+    Column("clips", Boolean, nullable=False, server_default=true()),
+)
+
+site_settings = Table(
+    "site_settings",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("value", JSON, nullable=False),
 )
 
 lessons = Table(

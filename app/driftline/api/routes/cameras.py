@@ -19,6 +19,7 @@ from driftline.api.camera_schemas import (
     camera_out,
 )
 from driftline.api.context import Context, Ctx
+from driftline.api.edit_conflicts import check_unchanged
 from driftline.api.fields import InPath, filled
 from driftline.api.sources import allowed_source
 from driftline.api.teaching.objects import checked_choice
@@ -32,7 +33,7 @@ from driftline.media.privacy import Privacy
 from driftline.media.probe import probe
 
 router = APIRouter(prefix="/api", tags=["cameras"])
-_PLAIN_SETTINGS = {"pipeline", "fps", "slo_ms", "paused", "approve_first", "slow_to_learn"}
+_PLAIN_SETTINGS = {"pipeline", "fps", "slo_ms", "paused", "approve_first", "slow_to_learn", "clips"}
 
 
 @router.get("/cameras")
@@ -57,7 +58,9 @@ async def get_camera(name: InPath, context: Ctx) -> CameraOut:
 @router.patch("/cameras/{name}")
 async def change_camera(name: InPath, body: CameraChange, context: Ctx) -> CameraOut:
     async with context.editing_cameras:
-        spec = await _spec(context, name, body, context.camera(name).spec)
+        camera = context.camera(name)
+        check_unchanged(body.based_on, camera_out(camera), "this camera")
+        spec = await _spec(context, name, body, camera.spec)
         await context.site.update_camera(spec)
         return camera_out(context.camera(name))
 

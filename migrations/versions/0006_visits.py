@@ -1,0 +1,70 @@
+"""Format 6: visits, clips, and the settings of the site as a whole."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "6"
+down_revision = "5"
+
+GAP_S = 30.0
+LONGEST_S = 300.0
+OF_OBJECTS = "kind IN ('object', 'zone', 'dwell', 'line') AND confirmed"
+
+
+def upgrade() -> None:
+    _visits()
+    _clips()
+    _site_settings()
+
+
+def _visits() -> None:
+    visits = op.create_table(
+        "visits",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("camera", sa.Text(), nullable=False),
+        sa.Column("started_at", sa.Double(), nullable=False),
+        sa.Column("last_at", sa.Double(), nullable=False),
+        sa.Column("reviewed", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_visits"),
+    )
+    op.create_index("ix_visits_started_at_id", "visits", ["started_at", "id"])
+    op.create_index("ix_visits_camera_started_at", "visits", ["camera", "started_at"])
+    op.add_column("events", sa.Column("visit", sa.Text(), nullable=True))
+    if found := _past_visits():
+        op.bulk_insert(visits, found)
+        op.execute(
+            "UPDATE events SET visit = (SELECT id FROM visits WHERE visits.camera = events.camera "
+            "AND started_at <= events.at ORDER BY started_at DESC LIMIT 1) "
+            f"WHERE {OF_OBJECTS}"
+        )
+    op.create_index("ix_events_visit", "events", ["visit"])
+
+
+def _past_visits() -> list[dict[str, object]]:
+    """They count as reviewed, so that an upgrade brings no month of chores."""
+    query = sa.text(f"SELECT id, camera, at FROM events WHERE {OF_OBJECTS} ORDER BY at, id")
+    found = []
+    latest = {}
+    for key, camera, at in op.get_bind().execute(query):
+        visit = latest.get(camera)
+        if not visit or at - visit["last_at"] > GAP_S or at - visit["started_at"] > LONGEST_S:
+            visit = latest[camera] = {"id": key, "camera": camera, "started_at": at}
+            found.append(visit)
+        visit |= {"last_at": at, "reviewed": True}
+    return found
+
+
+def _clips() -> None:
+    op.add_column("cameras", sa.Column("clip_source", sa.Text(), nullable=True))
+    op.add_column(
+        "cameras", sa.Column("clips", sa.Boolean(), nullable=False, server_default=sa.true())
+    )
+
+
+def _site_settings() -> None:
+    op.create_table(
+        "site_settings",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("value", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name="pk_site_settings"),
+    )
