@@ -21,7 +21,11 @@ def button(within, name):
 
 
 def go(page, tab):
-    page.get_by_role("navigation").get_by_role("link", name=tab).click()
+    if tab in ("Label", "Lessons", "Models"):
+        go(page, "Learning")
+        page.get_by_role("group", name="Learning").get_by_role("link", name=tab).click()
+    else:
+        page.get_by_role("navigation").get_by_role("link", name=tab).click()
 
 
 def open_camera(page, name):

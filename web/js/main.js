@@ -21,9 +21,10 @@ const PAGES = {
   camera: { title: "Camera", open: cameraPage, tab: "cameras" },
   events: { title: "Events", open: eventsPage },
   alerts: { title: "Alerts", open: alertsPage },
-  label: { title: "Label", open: labelPage },
-  lessons: { title: "Lessons", open: lessonsPage },
-  models: { title: "Models", open: modelsPage },
+  learning: { title: "Learning", open: labelPage },
+  label: { title: "Label", open: labelPage, tab: "learning" },
+  lessons: { title: "Lessons", open: lessonsPage, tab: "learning" },
+  models: { title: "Models", open: modelsPage, tab: "learning" },
   access: { title: "Access", open: accessPage, adminOnly: true },
 };
 const SILENCE_MS = 5000;

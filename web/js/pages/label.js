@@ -4,7 +4,8 @@ import { count } from "../format.js";
 import { cropGrid } from "../parts/crop-grid.js";
 import { labelFileButtons } from "../parts/label-files.js";
 import { labelLibrary, libraryLink } from "../parts/label-library.js";
-import { cameraPicker, card, link, pageHead } from "../parts/layout.js";
+import { cameraPicker, card, link } from "../parts/layout.js";
+import { learningHead } from "../parts/learning-head.js";
 import { queueView } from "../parts/queue-view.js";
 import { figure, gainList, winners } from "../parts/scores.js";
 import { cameraNamed, site } from "../site.js";
@@ -19,7 +20,7 @@ const VIEWS = {
 
 export function labelPage({ signal, camera: asked, parameters }) {
   const view = Object.hasOwn(VIEWS, parameters.get("view")) ? parameters.get("view") : "queue";
-  if (!site.cameras.length && view !== "library") return [pageHead("Label"), noCameras()];
+  if (!site.cameras.length && view !== "library") return [learningHead("label"), noCameras()];
   // Labels outlive their camera.
   const camera = view === "library" ? asked : cameraNamed(asked)?.name;
   const address = (name, chosen) => `#/label${query({ view: name, camera: chosen })}`;
@@ -32,7 +33,7 @@ export function labelPage({ signal, camera: asked, parameters }) {
   const tabs = h(".segmented.views", Object.entries(VIEWS).map(tab));
   const [main, side] = VIEWS[view].open({ signal, camera, parameters });
   return [
-    pageHead("Label", tabs, picker, site.cameras.length > 0 && labelFileButtons(camera)),
+    learningHead("label", camera, picker, tabs, site.cameras.length > 0 && labelFileButtons(camera)),
     h(".with-side", main, h(".stack", side)),
   ];
 }

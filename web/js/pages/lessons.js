@@ -2,7 +2,8 @@ import { call, get, url } from "../api.js";
 import { h, render } from "../dom.js";
 import { count } from "../format.js";
 import { attempt, dialog, toast } from "../parts/dialogs.js";
-import { card, empty, field, link, pageHead } from "../parts/layout.js";
+import { card, empty, field, link } from "../parts/layout.js";
+import { learningHead } from "../parts/learning-head.js";
 import { lessonNeeds, lessonSort } from "../parts/lesson-progress.js";
 import { isAdmin, refresh, site } from "../site.js";
 import { every, newest } from "../timing.js";
@@ -10,7 +11,7 @@ import { every, newest } from "../timing.js";
 const RELOAD_MS = 10_000;
 const FOLLOWS = "Its examples, models, zones, lines and alerts follow. Past events keep the old name.";
 
-export function lessonsPage({ signal }) {
+export function lessonsPage({ signal, camera }) {
   const list = h(".lessons");
   let all = [];
   const load = newest(
@@ -147,12 +148,12 @@ export function lessonsPage({ signal }) {
     });
 
   every(RELOAD_MS, signal, load);
-  return [pageHead("Lessons"), list];
+  return [learningHead("lessons", camera), list];
 }
 
 const nothingYet = () =>
   empty(
-    "lessons",
+    "learning",
     "Nothing has been taught yet",
     "Open a camera or an event and choose “Teach from this picture”. What you teach there can be switched on here for other cameras.",
     h("a.button", { href: link("cameras") }, "See the cameras"),

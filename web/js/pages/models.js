@@ -4,7 +4,8 @@ import { clock, count } from "../format.js";
 import { conditionsCard } from "../parts/conditions.js";
 import { trustNote } from "../parts/detector.js";
 import { attempt, toast } from "../parts/dialogs.js";
-import { cameraPicker, pageHead, pill } from "../parts/layout.js";
+import { cameraPicker, pill } from "../parts/layout.js";
+import { learningHead } from "../parts/learning-head.js";
 import { holdNotice, proofView } from "../parts/proof.js";
 import { changePill, gain } from "../parts/scores.js";
 import { cameraNamed, isAdmin, site } from "../site.js";
@@ -22,7 +23,7 @@ const FIRST_FEW = 5;
 
 export function modelsPage({ signal, camera: asked }) {
   const camera = (cameraNamed(asked) ?? site.cameras[0])?.name;
-  if (!camera) return [pageHead("Models"), noCameras()];
+  if (!camera) return [learningHead("models"), noCameras()];
   const list = h(".contents");
   const unfolded = new Set();
   const load = newest(
@@ -141,7 +142,7 @@ export function modelsPage({ signal, camera: asked }) {
   }
 
   every(2000, signal, load);
-  return [pageHead("Models", cameraPicker("models", camera)), list];
+  return [learningHead("models", cameraNamed(asked)?.name, cameraPicker("models", camera)), list];
 }
 
 const detects = (camera, stage) =>

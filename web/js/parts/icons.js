@@ -7,7 +7,7 @@ const PATHS = {
   events: "M13 3L5 13.5h6L10 21l9-11h-6z",
   alerts: "M6 16v-5a6 6 0 0 1 12 0v5l1.5 2h-15zM10 21h4",
   label: "M4 4h8l9 9-8 8-9-9zM8.5 8.5h.01",
-  lessons: "M2 9l10-5 10 5-10 5zM6 11.5V16c3 3 9 3 12 0v-4.5",
+  learning: "M2 9l10-5 10 5-10 5zM6 11.5V16c3 3 9 3 12 0v-4.5",
   models: "M12 3l9 5-9 5-9-5zM3 12l9 5 9-5M3 16l9 5 9-5",
   access: "M6 11h12v9H6zM8.5 11V7.5a3.5 3.5 0 0 1 7 0V11",
   theme: "M20 14.5A8 8 0 0 1 9.5 4 8.2 8.2 0 1 0 20 14.5z",
