@@ -11,7 +11,7 @@ export function query(values) {
 
 export const socket = (path) => new WebSocket(location.origin.replace("http", "ws") + path);
 
-/** Send a request. A refusal is thrown, with the server's own message. */
+/** Send a request. A refusal is thrown, with the server's own message and its `status`. */
 export async function send(method, path, body, signal) {
   const isJson = body !== undefined && !(body instanceof Blob);
   const reply = await fetch(path, {
@@ -26,11 +26,11 @@ export async function send(method, path, body, signal) {
   if (reply.ok) return reply;
   const problem = await reply.json().catch(() => ({}));
   const message = problem.detail ?? `The server answered with status ${reply.status}.`;
-  throw Object.assign(new Error(message), { refused: reply.status < 500 });
+  throw Object.assign(new Error(message), { status: reply.status, refused: reply.status < 500 });
 }
 
-export async function call(method, path, body) {
-  const reply = await send(method, path, body);
+export async function call(method, path, body, signal) {
+  const reply = await send(method, path, body, signal);
   return reply.status === 204 ? null : reply.json();
 }
 

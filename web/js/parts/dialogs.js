@@ -1,4 +1,10 @@
 import { h } from "../dom.js";
+import { enterDialogEntry, restorePageAddress, watchHistory } from "./dialog-history.js";
+
+/** The dialogs that are shown, the topmost last. */
+const stack = [];
+const shown = () => stack.filter(({ node }) => node.open);
+const hasUnsaved = () => shown().some(({ isUnsaved }) => isUnsaved());
 
 export function toast(text, tone = "good") {
   const node = h("p.notice", { class: tone }, text);
@@ -10,43 +16,158 @@ export function toast(text, tone = "good") {
 export const attempt = (action) => (event) =>
   action(event).catch((error) => toast(error.message, "bad"));
 
-/** A modal form. It closes once `submit(fields)` succeeds, and otherwise shows why it failed. */
-export function dialog({ title, content, confirm, submit, tools, tone = "primary", wide = false }) {
+/** Show a part of a dialog, scrolled clear of the buttons that stick to its bottom. */
+export function reveal(node) {
+  const footer = node.closest("dialog")?.querySelector("form > footer");
+  node.hidden = false;
+  node.style.scrollMarginBlock = `12px ${(footer?.offsetHeight ?? 0) + 12}px`;
+  node.scrollIntoView({ block: "nearest" });
+}
+
+/** For `unsaved`: whether any named field differs from how it was made. */
+export const isEdited = (form) => [...form.elements].some((each) => each.name && differs(each));
+
+function differs(field) {
+  if (field.matches("[type=checkbox], [type=radio]")) return field.checked !== field.defaultChecked;
+  if (field.matches("input, textarea")) return field.value !== field.defaultValue;
+  if (!field.matches("select")) return false;
+  const first = [...field.options].find((option) => option.defaultSelected) ?? field.options[0];
+  return Boolean(first) && !first.selected;
+}
+
+/**
+ * A modal form. It closes once `submit(fields, signal)` succeeds, and otherwise shows why it
+ * failed. `signal` aborts if the user closes it meanwhile.
+ *
+ * While `unsaved(form)` holds, the user is asked before Escape, Cancel, Back or another page
+ * discards it. `address` is shown in the address bar while it is open.
+ */
+export function dialog(options) {
+  const { title, content, confirm, submit, tools, unsaved, address, onClose } = options;
+  const { tone = "primary", wide = false, cancel = confirm ? "Cancel" : "Close" } = options;
   const problem = h("p.notice.bad", { role: "alert", hidden: true });
   const button = confirm && h("button", { class: tone }, confirm);
-  const cancel = h(
-    "button",
-    { type: "button", onclick: () => node.close() },
-    confirm ? "Cancel" : "Close",
-  );
+  // To stop what is being sent cannot wait for a question.
+  const onclick = () => (running ? close() : dismiss());
   const form = h(
     "form.stack",
     { onsubmit },
     h("h2", title),
     content,
     problem,
-    h("footer", tools, cancel, button),
+    h("footer", tools, h("button", { type: "button", onclick }, cancel), button),
   );
-  const node = h(
-    "dialog",
-    { class: wide && "wide", "aria-label": title, onclose: () => node.remove() },
-    form,
-  );
+  const node = h("dialog", { class: wide && "wide", "aria-label": title, oncancel, onclose }, form);
+  const isUnsaved = () => Boolean(unsaved?.(form));
+  const entry = { node, address, isUnsaved, dismiss };
+  let running, question;
+  let mustReopen = false;
+
+  function close() {
+    running?.abort();
+    node.close();
+  }
+
+  function dismiss() {
+    if (isUnsaved()) question = askToDiscard(close);
+    else close();
+  }
+
+  // A phone's Back gesture. Twice in a row, the browser does not let it be refused.
+  function oncancel(event) {
+    event.preventDefault();
+    if (event.cancelable) dismiss();
+    else mustReopen = isUnsaved();
+  }
+
+  function onclose() {
+    if (mustReopen) {
+      mustReopen = false;
+      return node.showModal();
+    }
+    running?.abort();
+    if (question) closeDialog(question);
+    stack.splice(stack.indexOf(entry), 1);
+    node.remove();
+    showAddress();
+    onClose?.();
+  }
 
   async function onsubmit(event) {
     event.preventDefault();
+    if (!submit || running) return;
+    running = new AbortController();
+    const { signal } = running;
     button.disabled = problem.hidden = true;
     try {
-      await submit(form.elements);
+      await submit(form.elements, signal);
       node.close();
     } catch (error) {
       problem.textContent = error.message;
-      problem.hidden = false;
+      if (!signal.aborted) reveal(problem);
+      else if (error.status) toast(error.message, "bad");
     }
+    running = null;
     button.disabled = false;
   }
 
+  stack.push(entry);
   document.body.append(node);
   node.showModal();
+  showAddress();
   return form;
 }
+
+/** Close the dialog of this form, without asking. */
+export const closeDialog = (form) => form.closest("dialog").close();
+
+/** For a dialog that goes on to show something else. */
+export function retitle(form, title, address) {
+  const entry = stack.find(({ node }) => node.contains(form));
+  if (!entry) return;
+  form.querySelector("h2").textContent = entry.node.ariaLabel = title;
+  entry.address = address;
+  showAddress();
+}
+
+export const askToDiscard = (discard) =>
+  dialog({
+    title: "Discard your changes?",
+    content: h("p", "They have not been saved."),
+    cancel: "Keep editing",
+    confirm: "Discard",
+    tone: "danger",
+    submit: discard,
+  });
+
+function showAddress() {
+  if (shown().length) enterDialogEntry(shown().findLast(({ address }) => address)?.address);
+  else restorePageAddress();
+}
+
+watchHistory({
+  onBack() {
+    const top = shown().at(-1);
+    top?.dismiss();
+    showAddress();
+    return Boolean(top);
+  },
+  onLeave(stay, go) {
+    if (!hasUnsaved()) return false;
+    stay();
+    askToDiscard(() => {
+      shown().forEach(({ node }) => node.close());
+      go();
+    });
+    return true;
+  },
+});
+
+// Left to the browser, a second Escape closes a dialog whatever it holds.
+addEventListener("keydown", (event) => {
+  const top = shown().at(-1);
+  if (!top || event.key !== "Escape" || event.defaultPrevented || event.isComposing) return;
+  event.preventDefault();
+  if (!event.repeat) top.dismiss();
+});
+addEventListener("beforeunload", (event) => hasUnsaved() && event.preventDefault());
