@@ -55,6 +55,19 @@ def _past_visits() -> list[dict[str, object]]:
 
 
 def _clips() -> None:
+    op.create_table(
+        "clips",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("camera", sa.Text(), nullable=False),
+        sa.Column("started_at", sa.Double(), nullable=False),
+        sa.Column("ended_at", sa.Double(), nullable=False),
+        sa.Column("codec", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_clips"),
+    )
+    op.create_index("ix_clips_started_at", "clips", ["started_at"])
+    op.create_index("ix_clips_key", "clips", ["key"])
+    op.create_index("ix_clips_camera_started_at", "clips", ["camera", "started_at"])
     op.add_column("cameras", sa.Column("clip_source", sa.Text(), nullable=True))
     op.add_column(
         "cameras", sa.Column("clips", sa.Boolean(), nullable=False, server_default=sa.true())

@@ -19,12 +19,15 @@ _COLUMNS = {
     "fps": ("fps",),
     "slo_ms": ("slo_ms", "slo_(ms)", "slo"),
     "paused": ("paused",),
+    "clips": ("clips",),
+    "clip_source": ("clip_source", "main_stream", "main_url"),
 }
 _READERS = {
     "pipeline": CsvRow.text,
     "fps": CsvRow.number,
     "slo_ms": CsvRow.number,
     "paused": CsvRow.yes,
+    "clips": CsvRow.yes,
 }
 
 
@@ -49,4 +52,5 @@ def _entry(row: CsvRow) -> CameraEntry:
         row.optional("username"),
         row.optional("password"),
         settings,
+        clip_source=row.optional("clip_source"),
     )

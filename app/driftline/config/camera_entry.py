@@ -24,6 +24,8 @@ class CameraEntry:
     """The fields of `CameraSpec` that it gives. A `pipeline` is as typed."""
     layout: Mapping[str, Any] = field(default_factory=dict)
     """The fields of `Layout` that it gives."""
+    clip_source: str | None = field(default=None, repr=False)
+    """As typed. Empty clears the stored one, and None leaves it."""
 
     def mistake(self, cause: str) -> ConfigError:
         return mistake(self.path, self.line, cause)

@@ -22,7 +22,7 @@ from driftline.config.yaml_file import Place, YamlFile
 from driftline.domain.cameras import Region
 from driftline.domain.errors import ConfigError
 
-_PLAIN = {"pipeline", "fps", "slo_ms", "paused", "approve_first", "slow_to_learn"}
+_PLAIN = {"pipeline", "fps", "slo_ms", "paused", "approve_first", "slow_to_learn", "clips"}
 
 
 class _Camera(Schema):
@@ -36,6 +36,8 @@ class _Camera(Schema):
     paused: bool | None = None
     approve_first: bool | None = None
     slow_to_learn: bool | None = None
+    clips: bool | None = None
+    clip_source: str | None = None
     regions: JsonValue = None
     layout: LayoutSchema | None = None
 
@@ -85,6 +87,7 @@ def _cameras(file: YamlFile, written: JsonValue) -> Iterator[CameraEntry]:
             camera.password,
             settings,
             _shapes(camera.layout) if camera.layout else {},
+            camera.clip_source,
         )
 
 

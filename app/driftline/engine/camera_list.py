@@ -13,6 +13,7 @@ from driftline.domain.cameras import CameraSpec
 from driftline.domain.errors import UserError
 from driftline.engine.roster import seeded, with_taught_regions
 from driftline.media.credentials import with_credentials
+from driftline.media.main_stream import check_main_stream, with_login_of
 from driftline.media.source_check import check_source
 from driftline.media.sources import SourceKind, is_synthetic, parse_source, with_seed
 
@@ -104,6 +105,7 @@ def plan(
             spec = replace(
                 base,
                 source=_with_its_street(source, base.source, list(by_name.values())),
+                clip_source=_main_stream(entry, source, base, reach, reset),
                 layout=replace(base.layout, **entry.layout),
                 **settings,
             )
@@ -112,6 +114,20 @@ def plan(
             raise entry.mistake(str(error)) from None
         changes.append(Change(entry, spec, old))
     return changes
+
+
+def _main_stream(
+    entry: CameraEntry, source: str, base: CameraSpec, reach: Reach, reset: bool
+) -> str | None:
+    """The entry's login is for both of its streams."""
+    main = stored = base.clip_source
+    if entry.clip_source is not None:
+        if not (typed := entry.clip_source.strip()):
+            return None
+        main = reach.source(replace(entry, source=check_main_stream(typed)), stored)
+        if stored and not reset:
+            main = _with_its_password(main, stored)
+    return with_login_of(main, source, base.source)
 
 
 def _with_its_password(source: str, stored: str) -> str:

@@ -7,6 +7,7 @@ from itertools import count
 from driftline.domain.cameras import CameraSpec, Region
 from driftline.domain.layout import Layout
 from driftline.media.credentials import mask_passwords
+from driftline.media.main_stream import with_login_of
 from driftline.media.sources import (
     default_name,
     is_synthetic,
@@ -58,5 +59,7 @@ def merged(spec: CameraSpec, stored: Sequence[CameraSpec]) -> CameraSpec:
                 paused=old.paused,
                 looks_for=old.looks_for if spec.pipeline == old.pipeline else None,
                 lessons=old.lessons,
+                clips=old.clips,
+                clip_source=with_login_of(old.clip_source, spec.source, old.source),
             )
     return replace(spec, name=name)

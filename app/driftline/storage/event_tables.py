@@ -1,4 +1,4 @@
-"""The schema of events, their visits and counts, and what cameras remember between runs."""
+"""The schema of events, their visits, clips and counts, and what cameras remember between runs."""
 
 from sqlalchemy import (
     BigInteger,
@@ -80,6 +80,18 @@ visits = Table(
     Column("last_at", Double, nullable=False),
     Column("reviewed", Boolean, nullable=False),
     Index(None, "started_at", "id"),
+    Index(None, "camera", "started_at"),
+)
+
+clips = Table(
+    "clips",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("camera", Text, nullable=False),
+    Column("started_at", Double, nullable=False, index=True),
+    Column("ended_at", Double, nullable=False),
+    Column("codec", Text, nullable=False),
+    Column("key", Text, nullable=False, index=True, info=BLOB_KEY),
     Index(None, "camera", "started_at"),
 )
 

@@ -13,6 +13,7 @@ from driftline.domain.errors import ConfigError, StorageError
 from driftline.storage import tables
 from driftline.storage.blobs import BlobStore, new_key
 from driftline.storage.cameras import Cameras
+from driftline.storage.clips import Clips
 from driftline.storage.database import Database, Guard
 from driftline.storage.destinations import Destinations
 from driftline.storage.events import Events
@@ -71,6 +72,7 @@ class Store:
         self.outbox = Outbox(database)
         self.events = Events(database, blobs, self.outbox)
         self.visits = Visits(database)
+        self.clips = Clips(database, blobs)
         self.clock = SiteClock(database)
         self.leases = Leases(database)
 

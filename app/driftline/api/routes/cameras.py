@@ -29,6 +29,7 @@ from driftline.config.pipelines import bundled_pipelines, load_pipeline
 from driftline.domain.cameras import CameraSpec, Region
 from driftline.domain.errors import ConfigError, SourceError
 from driftline.domain.status import Advice
+from driftline.media.main_stream import check_main_stream, with_login_of
 from driftline.media.privacy import Privacy
 from driftline.media.probe import probe
 
@@ -131,6 +132,16 @@ async def _source(context: Context, body: CameraChange | ProbeIn, stored: Camera
     )
 
 
+async def _clip_source(body: CameraChange, source: str, stored: CameraSpec | None) -> str | None:
+    main = stored.clip_source if stored else None
+    if body.clip_source is not None:
+        if not (typed := body.clip_source.strip()):
+            return None
+        given = check_main_stream(typed), body.username, body.password
+        main = await run_in_threadpool(allowed_source, *given, main, ())
+    return with_login_of(main, source, stored.source if stored else "")
+
+
 async def _spec(
     context: Context, name: str, body: CameraChange, stored: CameraSpec | None
 ) -> CameraSpec:
@@ -140,6 +151,7 @@ async def _spec(
         source=await _source(context, body, stored),
         **body.model_dump(include=_PLAIN_SETTINGS, exclude_none=True),
     )
+    spec = replace(spec, clip_source=await _clip_source(body, spec.source, stored))
     if body.regions is not None:
         spec = replace(spec, regions=tuple(Region(**dict(region)) for region in body.regions))
     if body.layout is not None:
