@@ -8,18 +8,12 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from driftline.adaptation.policies import make_policy
-from driftline.analytics.masks import Masks
 from driftline.camera.batches import prepare_models
-from driftline.camera.foreground import Foreground
-from driftline.camera.graph import CameraGraph
-from driftline.camera.inbox import Inbox
 from driftline.concurrency.cpu import usable_cores
 from driftline.concurrency.tasks import Tasks, in_thread, uninterrupted
-from driftline.config.camera_pipeline import camera_pipeline
 from driftline.config.names import quoted
 from driftline.config.pipelines import load_pipeline
 from driftline.domain.cameras import CameraSpec
@@ -43,6 +37,7 @@ from driftline.domain.vitals import SiteVitals
 from driftline.engine import roster
 from driftline.engine.admission import Admission, is_same_work, needs_admission
 from driftline.engine.answer_router import AnswerRouter
+from driftline.engine.camera_builder import CameraBuilder
 from driftline.engine.camera_status import camera_status, model_statuses
 from driftline.engine.options import Options
 from driftline.engine.reader_link import reads_the_same
@@ -54,24 +49,14 @@ from driftline.engine.usage import UsageGauge
 from driftline.events.log import EventLog
 from driftline.execution.dispatcher import Dispatcher
 from driftline.execution.gpu_memory import limit_gpu_memory
-from driftline.execution.loaded_detector import MOST_CALLERS
-from driftline.execution.memory_budget import MemoryBudget
 from driftline.execution.model_store import ModelStore
 from driftline.execution.scheduler_log import SchedulerLog
 from driftline.inference.cuda.devices import find_gpus
 from driftline.learning.learner import Learner
-from driftline.learning.lending import Lender
-from driftline.learning.renaming import rename_in_version
 from driftline.learning.teacher.pool import TeacherPool
-from driftline.learning.timeline import CameraTimeline
-from driftline.learning.wiring import build_learning
-from driftline.scheduling.costs import CostCurve
-from driftline.scheduling.foreground import ForegroundBudget
-from driftline.scheduling.specs import CORES
 from driftline.storage.disk_queue import DiskQueue
 from driftline.storage.recorder import Recorder
 from driftline.storage.store import Store
-from driftline.storage.version_renames import apply_renames
 
 log = logging.getLogger(__name__)
 
@@ -104,12 +89,6 @@ class Engine:
         self.admission = Admission(dispatcher, self.model_store, cameras, self._gauge)
         checked = self.admission if options.realtime else None
         self._upkeep = Upkeep(dispatcher, self.teachers, cameras, self._gauge, checked)
-        self._memory = MemoryBudget(options.memory_mb * 10**6)
-        # A GPU's partition runs one pass at a time.
-        self._budgets: dict[str, ForegroundBudget] = defaultdict(partial(ForegroundBudget, 1))
-        self._budgets[CORES] = ForegroundBudget(min(cores, MOST_CALLERS))
-        self._lenders: dict[str, Lender] = {}
-        self._pipelines = pipelines
         self._listeners = Listeners(self._events.observe)
         self._tracer = Tracer(options.trace, self.running) if options.trace else None
         if self._tracer:
@@ -118,6 +97,20 @@ class Engine:
         self._changing = asyncio.Lock()
         self._restarting: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._answers = AnswerRouter(self.running, store, disk)
+        self._builder = CameraBuilder(
+            options,
+            pipelines,
+            store,
+            disk,
+            dispatcher,
+            self.model_store,
+            self.teachers,
+            self.recorder,
+            self.admission,
+            self._events,
+            self._answers,
+            self._listeners.publish,
+        )
         self._tasks = Tasks()
 
     async def __aenter__(self) -> Engine:
@@ -152,7 +145,7 @@ class Engine:
         Raises `ModelError` if a model that one of `specs` needs cannot be downloaded.
         """
         for spec in specs:
-            await self.model_store.download(await self._pipeline_of(spec))
+            await self.model_store.download(await self._builder.pipeline_of(spec))
         for spec in specs:
             await self.disk(self.store.cameras.save, spec)
         for spec in await self.disk(self.store.cameras.list):
@@ -209,7 +202,7 @@ class Engine:
             reader.push(picture)
 
     async def advise(self, spec: CameraSpec, replacing: str | None = None) -> Advice:
-        pipeline = await self._pipeline_of(spec)
+        pipeline = await self._builder.pipeline_of(spec)
         if spec.paused:
             return Advice(True, "It costs nothing while it is paused.")
         with suppress(ModelError):  # The camera will show it, and keep trying.
@@ -319,76 +312,13 @@ class Engine:
         if not advice.fits:
             raise CapacityError(advice.message)
 
-    async def _pipeline_of(self, spec: CameraSpec) -> Pipeline:
-        return await in_thread(lambda: camera_pipeline(spec, self._pipelines(spec.pipeline)))
-
     async def _open(self, spec: CameraSpec, *, tolerant: bool = False) -> RunningCamera:
-        """With `tolerant`, a camera whose pipeline file has broken is listed with that error."""
-        failure = None
-        try:
-            pipeline = await self._pipeline_of(spec)
-        except ConfigError as error:
-            if not tolerant:
-                raise
-            pipeline = Pipeline(spec.pipeline, None, ())
-            failure = error
-        await self._events.open(spec)
-        await self.disk(apply_renames, self.store, spec.name, rename_in_version)
-        camera = self._build(spec, pipeline)
-        await camera.learning.open(pipeline.name)
-        if failure:
-            camera.give_up(failure)
-        self.running[spec.name] = camera
-        return camera
-
-    def _build(self, spec: CameraSpec, pipeline: Pipeline) -> RunningCamera:
-        inbox = Inbox()
-        models = self.model_store
-        graph = CameraGraph(
-            pipeline, spec.regions, models.compiler, inbox, Masks(spec.layout.ignore)
-        )
-        detect = pipeline.detect
-        teacher = self.teachers[detect.as_labelled.model] if detect and detect.has_teacher else None
-        if teacher:
-            teacher.tunes_between = not self.options.realtime
-        learning = build_learning(
-            spec,
-            pipeline,
-            inbox,
-            policy=make_policy(self.options.policy),
-            realtime=self.options.realtime,
-            timeline=CameraTimeline(spec.name, self.recorder),
-            store=self.store,
-            disk=self.disk,
-            dispatcher=self.dispatcher,
-            memory=self._memory,
-            models=models,
-            teacher=teacher,
-            lenders=self._lenders,
-            read_answers=lambda: self._answers.read_all(camera),
-            on_late_labels=partial(self._events.taught, spec.name, pipeline),
-        )
-        camera: RunningCamera = RunningCamera(
-            spec,
-            graph,
-            learning,
-            Foreground(spec.name, self._budgets if self.options.realtime else None),
-            self.options,
-            self.dispatcher,
-            models,
-            self._memory,
-            self.recorder,
-            self._listeners.publish,
-            self._affords,
-        )
+        camera = self.running[spec.name] = await self._builder.open(spec, tolerant=tolerant)
         return camera
 
     @property
     def _specs(self) -> list[CameraSpec]:
         return [camera.spec for camera in self.running.values()]
-
-    def _affords(self, camera: RunningCamera, cost: CostCurve) -> bool:
-        return self.admission.advise(camera.spec, camera.pipeline, detector=cost).fits
 
     def _camera(self, name: str) -> RunningCamera:
         if name not in self.running:
