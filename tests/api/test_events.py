@@ -87,6 +87,7 @@ def test_counts_follow_the_viewers_clock(viewer, camera, raise_event):
     assert ask(viewer, camera, "/counts", **span).json() == {
         "starts": [NOON, NOON + 3600],
         "series": [{"key": {"what": "car"}, "counts": [2, 1], "total": 3}],
+        "removed": 0,
     }
     nepal = ask(viewer, camera, "/counts", tz="Asia/Katmandu", by=["kind", "place"], **span).json()
     assert nepal["starts"][0] == NOON - 2700

@@ -24,6 +24,9 @@ def go(page, tab):
     if tab in ("Label", "Lessons", "Models"):
         go(page, "Learning")
         page.get_by_role("group", name="Learning").get_by_role("link", name=tab).click()
+    elif tab == "Events":
+        go(page, "Review")
+        page.get_by_role("group", name="Review").get_by_role("link", name=tab).click()
     else:
         page.get_by_role("navigation").get_by_role("link", name=tab).click()
 

@@ -1,6 +1,7 @@
 import random
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 import pytest
@@ -11,6 +12,7 @@ from driftline.domain.events import Correction, EventFilter, EventKind, Revision
 from driftline.domain.layout import Layout, Line, Zone
 from driftline.domain.samples import NOT_AN_OBJECT
 from driftline.storage.event_pages import Cursor
+from driftline.storage.event_pruning import EventPruning
 from tests.support.events import NOON, event
 from tests.support.stored import shown_event, snapshot_of
 
@@ -76,17 +78,25 @@ def test_saving_again_after_a_lost_reply_changes_nothing(store):
     assert snapshot_of(store, one.id) == b"a"
 
 
-def test_counts_are_exact_between_any_quarters_of_an_hour(store):
+def test_counts_are_exact_between_any_times(store):
     draw = random.Random(0)
     times = [NOON + draw.uniform(0, 6 * 86400) for _ in range(300)]
     store.events.save([event(at) for at in times])
     for _ in range(30):
         quarters = sorted(draw.sample(range(-100, 700), draw.choice([2, 5, 40])))
-        edges = [NOON + quarter * 900 for quarter in quarters]
+        edges = [NOON + quarter * 900 + draw.choice([0, 1, 450.5, 899]) for quarter in quarters]
         right = [sum(a <= at < b for at in times) for a, b in pairwise(edges)]
         assert store.events.counts.over_time(ALL, edges, []) == ({(): right} if any(right) else {})
         found = store.events.counts.totals(EventFilter(since=edges[0], until=edges[-1]))
         assert sum(total.count for total in found) == sum(right)
+
+
+def test_counts_say_how_many_of_their_events_have_been_removed(store):
+    store.events.save([event(NOON + minute * 60) for minute in range(0, 60, 2)])
+    outlived = partial(store.events.counts.outlived, ALL, NOON - 3600, NOON + 3000)
+    assert outlived() == 0
+    EventPruning(store.database, store.blobs).drop_events(NOON + 20 * 60, 100)
+    assert outlived() == 10
 
 
 def test_a_revision_moves_counts_and_frees_a_snapshot_that_nothing_shares(store):

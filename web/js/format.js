@@ -34,6 +34,13 @@ export function clock(at) {
   return `${date.toLocaleDateString([], { month: "short", day: "numeric" })}, ${time}`;
 }
 
+export const fullTime = (at) =>
+  new Date(at * 1000).toLocaleString([], {
+    dateStyle: "medium",
+    timeStyle: "medium",
+    hourCycle: "h23",
+  });
+
 /** Frames that were due. Those with only late answers are shown apart, never as a success. */
 export function timeliness(frames) {
   const missed = (frames.late ?? 0) + (frames.dropped ?? 0);

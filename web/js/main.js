@@ -10,6 +10,7 @@ import { labelPage } from "./pages/label.js";
 import { lessonsPage } from "./pages/lessons.js";
 import { modelsPage } from "./pages/models.js";
 import { overviewPage } from "./pages/overview.js";
+import { reviewPage } from "./pages/review.js";
 import { icon } from "./parts/icons.js";
 import { showStorageTrouble } from "./parts/storage.js";
 import { isAdmin, refresh, site, watch } from "./site.js";
@@ -17,9 +18,10 @@ import { every } from "./timing.js";
 
 const PAGES = {
   overview: { title: "Overview", open: overviewPage },
+  review: { title: "Review", open: reviewPage },
   cameras: { title: "Cameras", open: camerasPage },
   camera: { title: "Camera", open: cameraPage, tab: "cameras" },
-  events: { title: "Events", open: eventsPage },
+  events: { title: "Events", open: eventsPage, tab: "review" },
   alerts: { title: "Alerts", open: alertsPage },
   learning: { title: "Learning", open: labelPage },
   label: { title: "Label", open: labelPage, tab: "learning" },

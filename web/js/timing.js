@@ -17,3 +17,14 @@ export function newest(load, show) {
     if (turn === started) show(answer);
   };
 }
+
+const REST_FACTOR = 20;
+const LONGEST_REST_MS = 10_000;
+
+/** Like `every`, for a request that can be costly: one that took long is asked less often. */
+export const sparingly = (ms, signal, task) =>
+  every(ms, signal, async () => {
+    const began = performance.now();
+    await task();
+    await sleep(Math.min((performance.now() - began) * REST_FACTOR, LONGEST_REST_MS) - ms);
+  });

@@ -16,6 +16,7 @@ from driftline.api.routes import (
     alerts,
     camera_import,
     cameras,
+    clips,
     events,
     labels,
     lessons,
@@ -28,6 +29,7 @@ from driftline.api.routes import (
     removed_cameras,
     samples,
     storage,
+    visits,
 )
 from driftline.api.settings import ServerSettings
 from driftline.api.v2.http import HttpFront
@@ -55,6 +57,8 @@ ROUTERS = tuple(
         monitoring,
         nodes,
         events,
+        visits,
+        clips,
         alerts,
         storage,
     )

@@ -1,5 +1,7 @@
 """Events and their counts, as requests ask for them and replies show them."""
 
+import time
+from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Annotated, TypeAlias
 
@@ -8,12 +10,15 @@ from pydantic import BaseModel
 
 from driftline.api.fields import Body, Text, filled
 from driftline.domain.boxes import Box
+from driftline.domain.clips import Clip
 from driftline.domain.errors import ConfigError
 from driftline.domain.events import Event, EventFilter, EventKind
 from driftline.storage.event_counts import Facet, Total
 from driftline.storage.event_pages import Cursor
 
 _LATEST_S = 2.0**33
+_AHEAD_S = 86400
+"""Another node's clock may lead this one's."""
 
 _Any: TypeAlias = Annotated[
     tuple[Text, ...], Query(max_length=100, description="Repeat it for any of several.")
@@ -42,6 +47,14 @@ async def _filter(
 
 
 Filter: TypeAlias = Annotated[EventFilter, Depends(_filter)]
+Before: TypeAlias = Annotated[Text | None, Query(description="The `next` of the page before.")]
+
+
+def up_to_now(wanted: EventFilter) -> EventFilter:
+    """Events from a clock that once jumped ahead would head every list of the last hours."""
+    now = time.time()
+    is_open = wanted.until is None and wanted.since is not None and wanted.since <= now
+    return replace(wanted, until=now + _AHEAD_S) if is_open else wanted
 
 
 class EventOut(BaseModel):
@@ -70,12 +83,20 @@ class EventOut(BaseModel):
     dismissed: bool
     confirmed: bool
     guesses: list[str]
+    visit: str | None
+
+
+class ClipOut(BaseModel):
+    url: str
+    started_at: float
+    ended_at: float
 
 
 class EventDetail(EventOut):
     """`choices` are what a correction may say."""
 
     choices: list[str]
+    clips: list[ClipOut]
 
 
 class EventPage(BaseModel):
@@ -92,8 +113,11 @@ class SeriesOut(BaseModel):
 
 
 class CountsOut(BaseModel):
+    """Counts outlive events: `removed` of these are older than every event that is kept."""
+
     starts: list[int]
     series: list[SeriesOut]
+    removed: int
 
 
 class TotalsOut(BaseModel):
@@ -120,8 +144,12 @@ def event_out(event: Event) -> EventOut:
     )
 
 
-def cursor_after(event: Event) -> str:
-    return f"{event.at!r}_{event.id}"
+def clip_out(clip: Clip) -> ClipOut:
+    return filled(ClipOut, clip, url=f"/api/clips/{clip.id}")
+
+
+def cursor_after(at: float, key: str) -> str:
+    return f"{at!r}_{key}"
 
 
 def read_cursor(text: str) -> Cursor:

@@ -12,12 +12,12 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal, TypeAlias
 
-from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, select, update
 
 from driftline.domain.events import EventFilter, EventKind
 from driftline.storage.database import Database
 from driftline.storage.event_series import taken_by
-from driftline.storage.event_tables import event_counts, event_series
+from driftline.storage.event_tables import event_counts, event_series, events
 
 QUARTER_S = 900
 """Every time zone is a whole number of these from UTC."""
@@ -58,7 +58,7 @@ class Total:
 class EventCounts:
     """Dismissed events are left out, and so are unconfirmed ones unless the filter asks for them.
 
-    Times are widened to whole quarters of an hour.
+    A time that is no whole quarter of an hour is exact only while the events around it are kept.
     """
 
     def __init__(self, database: Database) -> None:
@@ -72,10 +72,9 @@ class EventCounts:
                 return []
             since = max(wanted.since or 0, first)
             until = min(math.inf if wanted.until is None else wanted.until, last + _DAY_S)
-            edges = math.floor(since / QUARTER_S), math.ceil(until / QUARTER_S)
-            if edges[0] >= edges[1]:
+            if since >= until:
                 return []
-            sums = _sums(connection, wanted, [edge * QUARTER_S for edge in edges], _FACETS)
+            sums = _sums(connection, wanted, [since, until], _FACETS)
         totals = [
             Total(camera, EventKind(kind), label or None, what or None, at or None, to or None, n)
             for (camera, kind, label, what, at, to), (n,) in sums.items()
@@ -83,12 +82,24 @@ class EventCounts:
         return sorted(totals, key=lambda total: -total.count)
 
     def over_time(
-        self, wanted: EventFilter, edges: Sequence[int], by: Sequence[Facet]
+        self, wanted: EventFilter, edges: Sequence[float], by: Sequence[Facet]
     ) -> dict[tuple[str | None, ...], list[int]]:
         """For each combination of `by`, the count from each edge to the next."""
         with self._database.read() as connection:
             sums = _sums(connection, wanted, edges, by)
         return {tuple(name or None for name in names): row for names, row in sums.items()}
+
+    def outlived(self, wanted: EventFilter, since: float, until: float) -> int:
+        """How many of those between the two times are counted, but no longer kept."""
+        with self._database.read() as connection:
+            oldest = connection.scalar(select(func.min(events.c.at)))
+            if oldest is not None and oldest <= since:
+                return 0
+            # Retention removes the oldest first, so only one quarter can have some of each.
+            edge = until if oldest is None else min(_quarter_of(oldest) + QUARTER_S, until)
+            counted = _sums(connection, wanted, [since, edge], ())
+            kept = _kept(connection, wanted, since, edge, ())
+        return max(sum(counted.get((), ())) - kept.get((), 0), 0)
 
     def prune(self, before: float, since: float = -math.inf) -> None:
         """The whole days between those times, so that the spans always agree."""
@@ -120,21 +131,19 @@ def add_counts(connection: Connection, changes: Iterable[tuple[int, float, int]]
 
 
 def _sums(
-    connection: Connection, wanted: EventFilter, edges: Sequence[int], by: Sequence[Facet]
+    connection: Connection, wanted: EventFilter, edges: Sequence[float], by: Sequence[Facet]
 ) -> dict[tuple[str, ...], list[int]]:
     uses: dict[int, dict[int, list[tuple[int, int]]]] = defaultdict(lambda: defaultdict(list))
-    for step, (since, until) in enumerate(pairwise(edges)):
+    for step, (since, until) in enumerate(pairwise(map(_quarter_of, edges))):
         for span_s, start, sign in _spans(since, until, _SPANS_S):
             uses[span_s][start].append((step, sign))
-    if wanted.confirmed is None:
-        wanted = replace(wanted, confirmed=True)
     counts = event_counts.c
-    names = [event_series.c[facet] for facet in by]
+    columns = [event_series.c[facet] for facet in by]
     query = (
-        select(*names, counts.start, func.sum(counts.number))
+        select(*columns, counts.start, func.sum(counts.number))
         .join_from(event_counts, event_series, event_series.c.id == counts.series)
-        .where(~event_series.c.dismissed, *taken_by(wanted))
-        .group_by(*names, counts.start)
+        .where(*_counted(wanted))
+        .group_by(*columns, counts.start)
     )
     sums: dict[tuple[str, ...], list[int]] = defaultdict(lambda: [0] * (len(edges) - 1))
     for span_s, steps in uses.items():
@@ -142,7 +151,39 @@ def _sums(
         for *key, start, number in rows:
             for step, sign in steps[start]:
                 sums[tuple(key)][step] += sign * int(number)
+    # An edge inside a quarter leaves that quarter's earlier events in the step before it.
+    for step, edge in enumerate(edges):
+        for names, number in _kept(connection, wanted, _quarter_of(edge), edge, by).items():
+            if step > 0:
+                sums[names][step - 1] += number
+            if step < len(edges) - 1:
+                sums[names][step] = max(sums[names][step] - number, 0)
     return {key: numbers for key, numbers in sums.items() if any(numbers)}
+
+
+def _kept(
+    connection: Connection, wanted: EventFilter, since: float, until: float, by: Sequence[Facet]
+) -> dict[tuple[str, ...], int]:
+    """Counts the events themselves, so it is for a quarter of an hour of them at most."""
+    if since >= until:
+        return {}
+    names = [event_series.c[facet] for facet in by]
+    query = (
+        select(*names, func.count())
+        .join_from(events, event_series, event_series.c.id == events.c.series)
+        .where(events.c.at >= since, events.c.at < until, *_counted(wanted))
+        .group_by(*names)
+    )
+    return {tuple(key): number for *key, number in connection.execute(query)}
+
+
+def _counted(wanted: EventFilter) -> list[ColumnElement[bool]]:
+    confirmed = wanted.confirmed is not False
+    return [~event_series.c.dismissed, *taken_by(replace(wanted, confirmed=confirmed))]
+
+
+def _quarter_of(at: float) -> int:
+    return int(at // QUARTER_S) * QUARTER_S
 
 
 def _spans(since: int, until: int, spans_s: Sequence[int]) -> Iterator[tuple[int, int, int]]:

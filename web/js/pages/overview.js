@@ -1,15 +1,14 @@
 import { h, render } from "../dom.js";
-import { count } from "../format.js";
 import { addCameraButton } from "../parts/camera-form.js";
 import { computeCards } from "../parts/compute.js";
 import { watcherLabel } from "../parts/detector.js";
 import { variant } from "../parts/graph.js";
-import { empty, link, shownState, statePill } from "../parts/layout.js";
+import { empty, link, pageHead, shownState, statePill } from "../parts/layout.js";
 import { player } from "../parts/player.js";
 import { figure } from "../parts/scores.js";
+import { betterAnswer, happenedAnswer, watchingAnswer } from "../parts/site-answers.js";
 import { thumbnail } from "../parts/snapshot.js";
 import { storageCard } from "../parts/storage.js";
-import { todayCard } from "../parts/today.js";
 import { trends } from "../parts/trends.js";
 import { isAdmin, site, watch, watching } from "../site.js";
 
@@ -17,36 +16,38 @@ const WORST_FIRST = ["offline", "degraded", "strained", "connecting", "live", "p
 const MANY = 9;
 
 export function overviewPage({ signal }) {
-  const summary = h("p.hint");
-  const grid = cameraGrid(signal);
   const compute = computeCards(signal);
   const welcome = h("div");
-  const past = trends({ signal });
+  const happened = happenedAnswer(signal);
+  const better = betterAnswer();
+  const past = trends({ signal, onModels: better.show });
   const body = h(
     ".contents",
+    h(".site-answers", watchingAnswer(signal), happened.node, better.node),
+    happened.strip,
+    cameraGrid(signal),
+    h(".page-head", h("h2", "Accuracy and speed"), past.picker),
     past.stats,
     h(
       ".with-side",
       h(
         ".stack",
-        grid,
-        compute.cluster,
         past.quality,
         past.timing,
+        compute.cluster,
         h(".halves", compute.machine, storageCard(signal)),
       ),
-      h(".stack", todayCard({ signal }).node, past.gains, past.timeline),
+      h(".stack", past.gains, past.timeline),
     ),
   );
 
   watch(signal, () => {
     const { cameras } = site;
-    body.hidden = past.picker.hidden = !cameras.length;
+    body.hidden = !cameras.length;
     welcome.hidden = cameras.length > 0;
-    summary.textContent = stateCounts(cameras);
     render(welcome, !cameras.length && noCameras());
   });
-  return [h(".page-head", h("div", h("h1", "Overview"), summary), past.picker), welcome, body];
+  return [pageHead("Overview"), welcome, body];
 }
 
 export const noCameras = () =>
@@ -56,18 +57,6 @@ export const noCameras = () =>
     "Connect a network camera, this browser’s webcam or a drawn sample road. Driftline watches it from the first frame, and learns its scene by itself.",
     isAdmin() && addCameraButton(),
   );
-
-function stateCounts(cameras) {
-  if (cameras.length < 2) return "";
-  const counts = WORST_FIRST.map((state) => [
-    cameras.filter((camera) => shownState(camera) === state).length,
-    state,
-  ]);
-  return `${count(cameras.length, "camera")}: ${counts
-    .filter(([n]) => n)
-    .map((pair) => pair.join(" "))
-    .join(", ")}`;
-}
 
 /** Tiles of still pictures. A site with one camera can afford its live video instead. */
 function cameraGrid(pageSignal) {

@@ -26,7 +26,7 @@ export function computeCards(signal) {
   const nodeList = h("ul.nodes");
   const machine = card(
     "Compute",
-    "What each partition did in the last few seconds",
+    "What each core, or part of a GPU, did in the last few seconds",
     partitionList,
     legend(),
   );

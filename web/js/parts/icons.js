@@ -4,6 +4,7 @@ const PATHS = {
   overview: "M4 4h7v7H4zM14 4h6v4h-6zM14 11h6v9h-6zM4 14h7v6H4z",
   cameras:
     "M5 6h9a2 2 0 0 1 2 2v8a2 2 0 0 1-2 2H5a2 2 0 0 1-2-2V8a2 2 0 0 1 2-2zM16 10.5l5-3v9l-5-3",
+  review: "M4 5h16v14H4zM10.5 9l4.5 3-4.5 3z",
   events: "M13 3L5 13.5h6L10 21l9-11h-6z",
   alerts: "M6 16v-5a6 6 0 0 1 12 0v5l1.5 2h-15zM10 21h4",
   label: "M4 4h8l9 9-8 8-9-9zM8.5 8.5h.01",

@@ -23,6 +23,16 @@ export const field = (name, input, hint) =>
   h("label.field", name, input, hint && h("span.hint", hint));
 export const pageHead = (title, ...tools) => h(".page-head", h("h1", title), tools);
 
+/** The pages of one tab. The switch is also their title, so it takes no room. */
+export function pageSwitch(tab, titles, current, addressOf) {
+  const item = ([name, title]) => {
+    const isCurrent = name === current;
+    const anchor = h("a", { href: addressOf(name), "aria-current": isCurrent && "page" }, title);
+    return isCurrent ? h("h1", anchor) : anchor;
+  };
+  return h(".page-switch", { role: "group", "aria-label": tab }, Object.entries(titles).map(item));
+}
+
 export const card = (title, hint, ...content) =>
   h("section.card", h(".card-head", h("div", h("h2", title), hint && h("p.hint", hint))), content);
 

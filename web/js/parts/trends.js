@@ -3,7 +3,7 @@ import { get, query } from "../api.js";
 import { h, render } from "../dom.js";
 import { count, ms, number, percent, timeliness } from "../format.js";
 import { site } from "../site.js";
-import { every, newest } from "../timing.js";
+import { newest, sparingly } from "../timing.js";
 import { LINE_COLOURS, MARK_COLOURS, chart } from "./chart.js";
 import { card, link, stat } from "./layout.js";
 import { markList } from "./marks.js";
@@ -11,7 +11,10 @@ import { evidence, gainList, isNews, lowestStat, winners } from "./scores.js";
 
 const SPANS = { "15 min": 900, "1 h": 3600, "24 h": 86_400, "7 days": 604_800 };
 
-export function trends({ signal, camera }) {
+const LATELY_S = 120;
+
+/** `onModels` is given the models each time that they are read. */
+export function trends({ signal, camera, onModels }) {
   const stats = h(".card.stats");
   const picker = h(".segmented", { role: "group", "aria-label": "Time span" });
   const gains = h("div");
@@ -41,17 +44,19 @@ export function trends({ signal, camera }) {
     () =>
       Promise.all([
         get(`/api/history${query({ camera, seconds: SPANS[span] })}`),
+        get(`/api/history${query({ camera, seconds: LATELY_S })}`),
         get(`/api/accuracy${query({ camera })}`),
         get(`/api/models${query({ camera, versions: 12 })}`),
       ]),
-    ([history, accuracy, models]) => {
+    ([history, lately, accuracy, models]) => {
       if (signal.aborted) return;
       const times = history.steps.map((step) => step.at);
       const marks = history.marks.filter((mark) => mark.kind in MARK_COLOURS);
       quality.show({ times, marks, lines: scoreLines(history) });
       latency.show({ times, marks: [], lines: latencyLines(history.steps) });
       misses.show({ times, marks: [], lines: [missLine(history.steps)] });
-      render(stats, headline(history.steps, accuracy, camera, span));
+      render(stats, headline(history.steps, lately.steps, accuracy, camera, span));
+      onModels?.(models);
       const news = winners(models).filter(isNews).slice(0, 3);
       render(gains, gainList(news, "No model has improved lately."));
       render(timeline, markList(history.marks, camera));
@@ -73,38 +78,36 @@ export function trends({ signal, camera }) {
   }
 
   drawPicker();
-  render(stats, headline([], [], camera, span));
-  // A week is millions of rows and changes slowly, so a chart waits a thousandth of its span.
-  let loadedAt = 0;
-  every(3000, signal, async () => {
-    if (Date.now() - loadedAt < SPANS[span]) return;
-    await load();
-    loadedAt = Date.now();
-  });
+  render(stats, headline([], [], [], camera, span));
+  sparingly(3000, signal, load);
   const pooled = !camera && site.cameras.length > 1;
   return {
     stats,
     picker,
     quality: card(
-      "Accuracy and agreement",
-      `Agreement is with the teacher; accuracy is against people’s random audits. Bands are 95% intervals${pooled ? ", pooled over cameras" : ""}.`,
+      "How often it is right",
+      `Agreement is with the teacher, the general detector that each camera learns from. Accuracy is against your answers to random checks. A band shows how sure the figure is${pooled ? ", over all cameras" : ""}.`,
       quality.nodes,
     ),
     timing: h(
       ".halves",
       card(
-        "Latency",
-        pooled ? "From packet to result, on the slowest camera" : "From packet to result",
+        "Time to a result",
+        `From a frame’s arrival to its result${pooled ? ", on the slowest camera" : ""}`,
         latency.nodes,
       ),
-      card("SLO misses", "Late or dropped, of the frames that were due", misses.nodes),
+      card("Missed deadlines", "Frames that were late or not looked at (SLO misses)", misses.nodes),
     ),
-    gains: card("Latest improvements", "Old and new model on the same held-out labels", gains),
+    gains: card(
+      "Latest improvements",
+      "The old and the new model, tested on the same pictures",
+      gains,
+    ),
     timeline: card("Timeline", null, timeline),
   };
 }
 
-function headline(steps, accuracy, camera, span) {
+function headline(steps, lately, accuracy, camera, span) {
   const total = (status) => steps.reduce((sum, step) => sum + (step.frames[status] ?? 0), 0);
   const { due, missed, text } = timeliness({
     on_time: total("on_time"),
@@ -115,7 +118,7 @@ function headline(steps, accuracy, camera, span) {
     due > 0 && `${number(missed)} of ${count(due, "frame")} missed`,
     total("warming") > 0 && `${number(total("warming"))} with only late answers`,
   ];
-  const recent = steps.findLast((step) => step.p99_ms != null);
+  const recent = lately.findLast((step) => step.p99_ms != null);
   const named = (name) => (camera || site.cameras.length < 2 ? null : name);
   const agreement = site.cameras
     .filter(({ name }) => !camera || name === camera)
@@ -130,15 +133,15 @@ function headline(steps, accuracy, camera, span) {
       missed > due / 100 && "warn",
     ),
     stat(
-      "Latest p99 latency",
+      "Slowest results now",
       ms(recent?.p99_ms),
-      recent ? `median ${ms(recent.p50_ms)}` : "No frames analysed yet",
+      recent ? `99% are faster; typically ${ms(recent.p50_ms)}` : "No frames analysed lately",
     ),
-    lowestStat("Agreement", agreement, "Nothing scored lately"),
+    lowestStat("Agrees with the teacher", agreement, "Nothing scored lately"),
     lowestStat(
       "Accuracy",
       accuracy.map((row) => ({ ...row, camera: named(row.camera) })),
-      h("a.link", { href: link("label", camera) }, "Label audits to find out"),
+      h("a.link", { href: link("label", camera) }, "Answer some checks to find out"),
     ),
   ];
 }
@@ -157,8 +160,12 @@ function scoreLines({ series }) {
 }
 
 const latencyLines = (steps) =>
-  Object.entries({ p50: "accent", p95: "info", p99: "violet" }).map(([name, colour]) => {
-    const values = steps.map((step) => step[`${name}_ms`]);
+  [
+    ["p50_ms", "typical", "accent"],
+    ["p95_ms", "slowest 5%", "info"],
+    ["p99_ms", "slowest 1%", "violet"],
+  ].map(([field, name, colour]) => {
+    const values = steps.map((step) => step[field]);
     return { name, colour, values, describe: (index) => ms(values[index]) };
   });
 

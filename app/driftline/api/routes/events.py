@@ -13,6 +13,7 @@ from driftline.api import corrections
 from driftline.api.context import Context, Ctx
 from driftline.api.event_csv import csv_chunks
 from driftline.api.event_schemas import (
+    Before,
     CorrectionIn,
     CountsOut,
     EventDetail,
@@ -20,15 +21,16 @@ from driftline.api.event_schemas import (
     Filter,
     SeriesOut,
     TotalsOut,
+    clip_out,
     cursor_after,
     event_out,
     read_cursor,
     snapshot_version,
+    up_to_now,
 )
 from driftline.api.fields import Text
 from driftline.api.local_time import Step, Zone, edges, end_of, start_of
 from driftline.api.video.thumbnails import thumbnail
-from driftline.domain.events import EventFilter
 from driftline.media.pictures import decode_jpeg
 from driftline.storage.event_counts import Facet
 from driftline.storage.event_rows import as_shown
@@ -40,23 +42,22 @@ router = APIRouter(prefix="/api/events", tags=["events"])
 EventId = Annotated[Text, Path()]
 _DEFAULT_RANGE_S = {"hour": 23 * 3600, "day": 29 * 86400}
 """With the step that has begun, 24 hours or 30 days."""
-_AHEAD_S = 86400
-"""Another node's clock may lead this one's."""
 
 
 @router.get("")
 def list_events(
     context: Ctx,
     wanted: Filter,
-    before: Annotated[Text | None, Query(description="The `next` of the page before.")] = None,
+    before: Before = None,
     limit: Annotated[int, Query(ge=1, le=200)] = 50,
 ) -> EventPage:
     """Newest first."""
     cursor = read_cursor(before) if before else None
-    found = context.store.events.page(_up_to_now(wanted), cursor, limit + 1)
+    found = context.store.events.page(up_to_now(wanted), cursor, limit + 1)
+    shown = found[:limit]
     return EventPage(
-        events=[event_out(event) for event in found[:limit]],
-        next=cursor_after(found[limit - 1]) if len(found) > limit else None,
+        events=[event_out(event) for event in shown],
+        next=cursor_after(shown[-1].at, shown[-1].id) if len(found) > limit else None,
     )
 
 
@@ -74,21 +75,32 @@ def counts(
     step: Step = "hour",
     by: Annotated[tuple[Facet, ...], Query(max_length=6)] = ("what",),
 ) -> CountsOut:
-    """For each hour or day of the time zone that the range touches. The largest series first."""
+    """For each hour or day of the time zone that the range touches. The largest series first.
+
+    The first and the last hold only what is within the range.
+    """
     until = time.time() if wanted.until is None else wanted.until
     since = max(until - _DEFAULT_RANGE_S[step], 0) if wanted.since is None else wanted.since
     bounds = edges(step, since, until, zone)
+    first = bounds[0] if wanted.since is None else since
+    last = bounds[-1] if wanted.until is None else until
     facets = tuple(dict.fromkeys(by))
+    counted = context.store.events.counts
+    found = counted.over_time(wanted, [first, *bounds[1:-1], last], facets)
     series = [
         SeriesOut(key=dict(zip(facets, key, strict=True)), counts=numbers, total=sum(numbers))
-        for key, numbers in context.store.events.counts.over_time(wanted, bounds, facets).items()
+        for key, numbers in found.items()
     ]
-    return CountsOut(starts=bounds[:-1], series=sorted(series, key=lambda one: -one.total))
+    return CountsOut(
+        starts=bounds[:-1],
+        series=sorted(series, key=lambda one: -one.total),
+        removed=counted.outlived(wanted, first, last),
+    )
 
 
 @router.get("/totals")
 def totals(context: Ctx, wanted: Filter, zone: Zone) -> TotalsOut:
-    """Today's, unless a range is given. That is widened to whole quarters of an hour."""
+    """Today's, unless a range is given."""
     until = end_of("day", time.time(), zone) if wanted.until is None else wanted.until
     since = start_of("day", max(until - 1, 0), zone) if wanted.since is None else wanted.since
     found = context.store.events.counts.totals(replace(wanted, since=since, until=until))
@@ -98,7 +110,7 @@ def totals(context: Ctx, wanted: Filter, zone: Zone) -> TotalsOut:
 @router.get("/export", response_class=Response)
 def export(context: Ctx, wanted: Filter, zone: Zone) -> Response:
     """CSV, newest first."""
-    pages = context.store.events.pages(_up_to_now(wanted))
+    pages = context.store.events.pages(up_to_now(wanted))
     # The first page is read now, while a failure can still be a reply.
     chunks = csv_chunks(chain([next(pages)], pages), zone)
     headers = {"Content-Disposition": 'attachment; filename="events.csv"'}
@@ -136,14 +148,10 @@ async def take_back(id: EventId, context: Ctx) -> EventDetail:
     return await _detail(context, id)
 
 
-def _up_to_now(wanted: EventFilter) -> EventFilter:
-    """Events from a clock that once jumped ahead would head every list of the last hours."""
-    now = time.time()
-    is_open = wanted.until is None and wanted.since is not None and wanted.since <= now
-    return replace(wanted, until=now + _AHEAD_S) if is_open else wanted
-
-
 async def _detail(context: Context, event_id: str) -> EventDetail:
     raised = await run_in_threadpool(context.store.events.as_raised, event_id)
     choices = await corrections.choices_for(context, raised)
-    return EventDetail(**dict(event_out(as_shown(raised))), choices=list(choices))
+    around = context.store.clips.between
+    clips = await run_in_threadpool(around, raised.camera, raised.at, raised.at)
+    shown = event_out(as_shown(raised))
+    return EventDetail(**dict(shown), choices=list(choices), clips=[*map(clip_out, clips)])
