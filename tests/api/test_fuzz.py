@@ -16,7 +16,9 @@ _CAMERA = {"name": "gate", "source": "sample:day", "paused": True}
 _REAL = {"name": "gate", "stage": "type", "id": 1, "number": 1, "batch": "1", "lesson": "type"}
 
 
-def test_no_request_gives_a_server_error(data_dir):
+def test_no_request_gives_a_server_error(data_dir, monkeypatch):
+    # No search for cameras may reach this machine's real network.
+    monkeypatch.setattr("driftline.api.routes.onvif.own_addresses", list)
     with Served(data_dir, token="fuzz") as server, server.client("fuzz") as admin:
         schema = schemathesis.openapi.from_dict(admin.get("/openapi.json").json())
         operations = [found.ok() for found in schema.get_all_operations()]
@@ -50,6 +52,8 @@ def _fuzz(operation, url):
             case.body["source"] = "sample:day"
         if isinstance(case.body, dict) and "://" in str(case.body.get("url")):
             case.body["url"] = f"{url}/healthz"
+        if isinstance(case.body, dict) and isinstance(case.body.get("address"), str):
+            case.body["address"] = f"{url}/healthz"
         reply = case.call(base_url=url, headers={"Authorization": "Bearer fuzz"})
         assert reply.status_code < 500, (operation.label, case.path_parameters, case.body)
 

@@ -89,7 +89,10 @@ def with_credentials(source: str, username: str | None, password: str | None) ->
     if not username and not password:
         return source
     if "://" not in source:
-        raise SourceError("Only a network camera takes a username and password. Leave them empty.")
+        raise SourceError(
+            "A camera's address must start with rtsp://, rtmp:// or http://, as in "
+            "rtsp://192.168.1.20/stream1. Any other source takes no username or password."
+        )
     address = split_address(source.strip())
     old_user, _, old_password = address.login.partition(":")
     user = quote(username, safe="") if username else old_user

@@ -1,9 +1,11 @@
-import { call, get, url } from "../api.js";
+import { call, get } from "../api.js";
 import { h, render } from "../dom.js";
 import { refresh } from "../site.js";
 import { newest } from "../timing.js";
+import { cameraConnection } from "./camera-connection.js";
+import { addCamera, cameraEditor } from "./camera-saving.js";
 import { check } from "./choices.js";
-import { attempt, dialog } from "./dialogs.js";
+import { attempt, dialog, isEdited, reveal } from "./dialogs.js";
 import { icon } from "./icons.js";
 import { field } from "./layout.js";
 import { WEBCAM, shareWebcam } from "./webcam.js";
@@ -15,148 +17,71 @@ export const addCameraButton = () =>
 export async function cameraForm(existing) {
   const { pipelines, suggested_pipeline, ...defaults } = await get("/api/defaults");
   const start = existing ?? { ...defaults, pipeline: suggested_pipeline };
-  const input = (name, attributes) =>
-    h("input", { name, value: start[name], autocomplete: "off", ...attributes });
-  const preset = (text, source) =>
-    h("button", { type: "button", onclick: () => usePreset(source) }, text);
-  const about = h("p.hint");
-  const tested = h("div", { role: "status", hidden: true });
-  const advice = h("div", { role: "status", hidden: true });
-  const testButton = h(
-    "button",
-    { type: "button", onclick: test, style: "margin-right: auto" },
-    "Test source",
+  const editor = existing && cameraEditor(existing);
+  const connection = cameraConnection(existing, { suggestName, onChange: changed });
+  const name = h("input", { name: "name", autocomplete: "off", placeholder: "Front gate" });
+  const pipeline = h(
+    "select",
+    { name: "pipeline" },
+    pipelines.map((each) => h("option", { selected: each.name === start.pipeline }, each.name)),
   );
+  const about = h("p.hint");
+  const advice = h("div", { role: "status", hidden: true });
+  const more = moreSettings(start);
+  let suggested = "";
 
   const form = dialog({
     title: existing ? `Edit ${existing.name}` : "Add a camera",
     confirm: existing ? "Save" : "Add",
-    tools: testButton,
+    tools: connection.button,
     submit: save,
+    unsaved: isEdited,
     content: [
-      field(
-        "Name",
-        input("name", { required: true, disabled: Boolean(existing), placeholder: "Front gate" }),
-      ),
-      field(
-        "Source",
-        input("source", {
-          required: true,
-          spellcheck: "false",
-          autocapitalize: "off",
-          placeholder: "rtsp://camera.local/stream",
-        }),
-      ),
-      !existing &&
-        h(
-          ".row.wrap",
-          h("span.hint", "or use"),
-          preset("A sample camera", "sample"),
-          preset("This browser’s webcam", WEBCAM),
-        ),
+      connection.nodes,
       h(
-        ".fields",
-        field(
-          "Camera user",
-          input("username", { placeholder: existing ? "unchanged" : "optional" }),
-        ),
-        field(
-          "Camera password",
-          input("password", {
-            type: "password",
-            autocomplete: "new-password",
-            placeholder: existing ? "unchanged" : "optional",
-          }),
-        ),
+        ".stack.tight",
+        h(".fields", !existing && field("Name", name), field("Pipeline", pipeline)),
+        about,
       ),
-      h(
-        ".fields",
-        field(
-          "Pipeline",
-          h(
-            "select",
-            { name: "pipeline" },
-            pipelines.map(({ name }) => h("option", { selected: name === start.pipeline }, name)),
-          ),
-        ),
-        field(
-          "Frames a second",
-          input("fps", { type: "number", min: 0, step: "any", required: true }),
-        ),
-        field(
-          "Deadline (SLO), ms",
-          input("slo_ms", { type: "number", min: 0, step: "any", required: true }),
-        ),
-      ),
-      about,
-      h(
-        "details",
-        { open: start.approve_first || start.slow_to_learn },
-        h("summary", "Learning"),
-        h(
-          ".stack.tight",
-          check("approve_first", "A better model waits for my approval", start.approve_first),
-          check(
-            "slow_to_learn",
-            "While drift blinds it, analyse fewer frames to learn faster",
-            start.slow_to_learn,
-          ),
-        ),
-      ),
-      tested,
+      connection.clipNodes,
+      more,
       advice,
     ],
   });
   const fields = form.elements;
+  const refusal = form.querySelector("[role=alert]");
 
-  const source = () => ({
-    source: fields.source.value.trim(),
-    username: fields.username.value || null,
-    password: fields.password.value || null,
-  });
   const settings = () => ({
-    ...source(),
-    pipeline: fields.pipeline.value,
+    ...connection.request(),
+    pipeline: pipeline.value,
     fps: Number(fields.fps.value),
     slo_ms: Number(fields.slo_ms.value),
     approve_first: fields.approve_first.checked,
     slow_to_learn: fields.slow_to_learn.checked,
   });
 
-  function say(node, tone, ...content) {
-    node.hidden = false;
-    render(node, h(".notice.probe", { class: tone }, content));
+  function suggestName(text) {
+    if (!name.value || name.value === suggested) name.value = suggested = text;
   }
 
-  async function test() {
-    if (!fields.source.reportValidity()) return;
-    testButton.disabled = true;
-    say(tested, "quiet", "Connecting…");
-    const found = await call("POST", "/api/probe", {
-      ...source(),
-      replacing: existing?.name,
-    }).catch((error) => ({ error: error.message }));
-    testButton.disabled = false;
-    if (found.error) return say(tested, "bad", found.error);
-    const rate = found.fps ? `${found.fps.toFixed(1)} frames a second, measured` : "rate unknown";
-    const facts = h("p.hint", `${found.codec} · ${found.width} × ${found.height} · ${rate}`);
-    say(
-      tested,
-      "good",
-      h("img", { src: found.snapshot, alt: "Snapshot" }),
-      h("div", h("b", "Connected"), facts),
-    );
-    advise();
+  function say(tone, text) {
+    advice.hidden = false;
+    render(advice, h("p.notice", { class: tone }, text));
+    // It stands above a refusal, and would push that out of view.
+    if (!refusal.hidden) reveal(refusal);
   }
 
   const advise = newest(
     async () => {
-      if (!fields.source.value.trim() || !fields.fps.value || !fields.slo_ms.value) return null;
+      const wanted = settings();
+      const isReady = wanted.source && !connection.isUnlisted() && fields.password.validity.valid;
+      if (!isReady || !fields.fps.value || !fields.slo_ms.value) return null;
       // The first camera of a pipeline waits here while its models are loaded and timed.
-      if (advice.hidden) say(advice, "quiet", "Checking whether it fits on this machine…");
+      if (advice.hidden) say("quiet", "Checking whether it fits on this machine…");
       const asked = {
-        ...settings(),
-        name: fields.name.value.trim() || "New camera",
+        ...(editor?.changes(wanted) ?? wanted),
+        source: wanted.source,
+        name: existing?.name ?? (name.value.trim() || "New camera"),
         replacing: existing?.name,
       };
       return call("POST", "/api/advice", asked).catch((error) => ({
@@ -165,31 +90,64 @@ export async function cameraForm(existing) {
       }));
     },
     (answer) =>
-      answer ? say(advice, answer.fits ? "good" : "warn", answer.message) : (advice.hidden = true),
+      answer ? say(answer.fits ? "good" : "warn", answer.message) : (advice.hidden = true),
   );
 
   function changed() {
-    about.textContent = pipelines.find(({ name }) => name === fields.pipeline.value).description;
+    about.textContent = pipelines.find((each) => each.name === pipeline.value).description;
     // A press on Add leaves a field, and advice must not move the button from under it.
     if (form.matches(":active"))
       addEventListener("pointerup", () => setTimeout(advise), { once: true });
     else advise();
   }
 
-  function usePreset(value) {
-    fields.source.value = value;
-    fields.name.value ||= value === WEBCAM ? "Webcam" : "Sample road";
-    changed();
-  }
-
-  async function save() {
-    const saved = existing
-      ? await call("PATCH", url`/api/cameras/${existing.name}`, settings())
-      : await call("POST", "/api/cameras", { ...settings(), name: fields.name.value.trim() });
-    if (!existing && saved.source === WEBCAM) attempt(() => shareWebcam(saved))();
+  async function save(_, cancelled) {
+    await connection.settle();
+    if (existing) await editor.save(settings(), cancelled);
+    else {
+      const added = await addCamera({ ...settings(), name: chosenName() }, cancelled);
+      if (added?.source === WEBCAM) attempt(() => shareWebcam(added))();
+    }
     await refresh();
   }
 
+  // Not a required field, since a camera that is asked for its streams suggests one.
+  function chosenName() {
+    if (name.value.trim()) return name.value.trim();
+    name.focus();
+    throw new Error("Give the camera a name.");
+  }
+
   form.onchange = changed;
+  form.oninput = () => (refusal.hidden = true);
+  // The browser cannot point at a wrong value that is folded away.
+  more.addEventListener("invalid", () => (more.open = true), { capture: true });
   changed();
+}
+
+function moreSettings(start) {
+  const number = (name) =>
+    h("input", { name, value: start[name], type: "number", min: 0, step: "any", required: true });
+  return h(
+    "details",
+    { open: start.approve_first || start.slow_to_learn },
+    h("summary", "More settings"),
+    h(
+      ".stack",
+      h(
+        ".fields",
+        field("Frames a second", number("fps"), "How many are analysed"),
+        field("Deadline (SLO), ms", number("slo_ms"), "The time allowed for each"),
+      ),
+      h(
+        ".stack.tight",
+        check("approve_first", "A better model waits for my approval", start.approve_first),
+        check(
+          "slow_to_learn",
+          "While drift blinds it, analyse fewer frames to learn faster",
+          start.slow_to_learn,
+        ),
+      ),
+    ),
+  );
 }

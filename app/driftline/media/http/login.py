@@ -68,12 +68,13 @@ class HttpLogin:
             login = f"{self._user}:{self._password}".encode(_BYTES)
             request.headers["Authorization"] = f"Basic {base64.b64encode(login).decode()}"
         elif self._method:
-            request.headers["Authorization"] = self._digest(request.url.raw_path.decode())
+            request.headers["Authorization"] = self._digest(request)
         return request
 
-    def _digest(self, path: str) -> str:
+    def _digest(self, request: httpx.Request) -> str:
         """The answer of RFC 7616, or of RFC 2069 to a challenge without `qop`."""
         fields = self._fields
+        path = request.url.raw_path.decode()
         algorithm = fields.get("algorithm") or "MD5"
         self._uses += 1
         count = f"{self._uses:08x}"
@@ -82,7 +83,7 @@ class HttpLogin:
         if algorithm.lower().endswith("-sess"):
             secret = self._hash(secret, fields["nonce"], own_nonce)
         fresh = (count, own_nonce, "auth") if fields.get("qop") else ()
-        response = self._hash(secret, fields["nonce"], *fresh, self._hash("GET", path))
+        response = self._hash(secret, fields["nonce"], *fresh, self._hash(request.method, path))
         texts = {"username": self._user, "realm": fields["realm"], "nonce": fields["nonce"]}
         texts |= {"uri": path, "response": response}
         if fields.get("opaque"):

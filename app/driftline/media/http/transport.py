@@ -56,7 +56,8 @@ class CameraTransport(httpx.BaseTransport):
                 target = f"http://{url.netloc.decode()}{target}"
                 headers.update(httpx.Headers(self._proxy_login()).raw)
         stack.callback(link.close)
-        link.request("GET", target, headers={name.decode(): headers[name] for name in headers})
+        fields = {name.decode(): headers[name] for name in headers}
+        link.request(request.method, target, request.read() or None, fields)
         connected: socket.socket = link.sock
         return connected
 
