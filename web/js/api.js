@@ -25,7 +25,10 @@ export async function send(method, path, body, signal) {
   if (reply.status === 401) location.replace(`/login${location.hash}`);
   if (reply.ok) return reply;
   const problem = await reply.json().catch(() => ({}));
-  const message = problem.detail ?? `The server answered with status ${reply.status}.`;
+  // A field's key, as in "The deadline (`slo_ms`)", is for programs.
+  const message =
+    problem.detail?.replaceAll(/ \(`[^`]*`\)/g, "") ??
+    `The server answered with status ${reply.status}.`;
   throw Object.assign(new Error(message), { status: reply.status, refused: reply.status < 500 });
 }
 

@@ -11,6 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 from starlette.responses import Response
 
+from driftline.api.field_faults import describe
 from driftline.domain.errors import ConflictError, NotFoundError, StorageError, UserError
 
 _STATUSES = ((NotFoundError, 404), (ConflictError, 409), (StorageError, 507))
@@ -28,11 +29,7 @@ async def explain(connection: HTTPConnection, error: Exception) -> Response:
         return _reply(error.status_code, {key: error.detail}, error.headers)
     if isinstance(error, RequestValidationError):
         # FastAPI's own reply echoes the input, which may hold a camera's password.
-        faults = (
-            f"{'.'.join(map(str, fault['loc'][1:])) or 'body'}: {fault['msg']}"
-            for fault in error.errors()[:3]
-        )
-        return _reply(422, {"detail": "; ".join(faults).replace("Value error, ", "")})
+        return _reply(422, {"detail": " ".join(map(describe, error.errors()[:3]))})
     status = next((status for kind, status in _STATUSES if isinstance(error, kind)), 422)
     return _reply(status, {"detail": str(error)})
 
