@@ -15,6 +15,7 @@ def upgrade() -> None:
     _visits()
     _clips()
     _site_settings()
+    _kept_drawings()
 
 
 def _visits() -> None:
@@ -71,6 +72,16 @@ def _clips() -> None:
     op.add_column("cameras", sa.Column("clip_source", sa.Text(), nullable=True))
     op.add_column(
         "cameras", sa.Column("clips", sa.Boolean(), nullable=False, server_default=sa.true())
+    )
+
+
+def _kept_drawings() -> None:
+    op.create_table(
+        "kept_drawings",
+        sa.Column("camera", sa.Text(), nullable=False),
+        sa.Column("layout", sa.JSON(), nullable=False),
+        sa.Column("regions", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("camera", name="pk_kept_drawings"),
     )
 
 

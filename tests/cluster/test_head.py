@@ -16,6 +16,7 @@ from driftline.cluster.links import UnreachableError
 from driftline.cluster.messages import Setup
 from driftline.domain.cameras import CameraState, Region
 from driftline.domain.errors import CapacityError, SourceError
+from driftline.domain.layout import Layout, Zone
 from driftline.domain.lessons import Lesson, LessonKind
 from driftline.domain.relabelling import Relabelling
 from driftline.domain.results import Status
@@ -118,6 +119,27 @@ async def test_a_webcam_reaches_its_node_and_a_picture_comes_back_on_demand(stor
     assert (result.width, result.height) == (320, 240)
     assert small[:, 20:, 0].mean() == pytest.approx(210, abs=5)
     assert small[:, :12, 0].mean() == pytest.approx(30, abs=5)
+
+
+async def test_a_zone_leaves_a_camera_running_and_a_mask_holds_once_it_is_saved(store, bays):
+    white = ArrayPicture(np.full((240, 320, 3), 200, np.uint8))
+    left = ((0, 0), (0.5, 0), (0.5, 1), (0, 1))
+    webcam = replace(bays("desk", regions=(Region("seat", (0, 0, 99, 99)),)), source="browser")
+    async with site(store, "a") as (head, fleet):
+        await head.add_camera(webcam)
+        await until(lambda: head.push("desk", white) or head.latest("desk"))
+        running = fleet.wire("a").node._engine.running
+        camera = running["desk"]
+        reader = camera.reader
+        zoned = replace(webcam, layout=Layout((Zone("floor", left),)))
+        await head.update_camera(zoned)
+        assert (running["desk"], camera.spec) == (camera, zoned)
+        assert head.latest("desk")
+
+        await head.update_camera(replace(webcam, layout=Layout(privacy=(left,))))
+        frame, _ = await until(lambda: head.latest("desk") or head.push("desk", white))
+        assert (await asyncio.to_thread(frame.picture.rgb, (32, 24)))[:, :12].max() < 8
+        assert await until(lambda: running["desk"].reader) is reader
 
 
 async def test_a_node_that_is_cut_off_from_the_head_stops_before_another_begins(store, bays):

@@ -5,8 +5,8 @@ from __future__ import annotations
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from typing import NoReturn
 
@@ -151,6 +151,13 @@ class Alerts:
         if sender := self._senders.get(destination.name):
             sender.retry_now()
         return outcome
+
+    @asynccontextmanager
+    async def changing_filters(self) -> AsyncIterator[None]:
+        """For a write to the stored filters from elsewhere, which no edit must then undo."""
+        async with self._changing:
+            yield
+            await self._load()
 
     async def _poll(self) -> None:
         async with self._changing:

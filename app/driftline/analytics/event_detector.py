@@ -6,6 +6,7 @@ from typing import Any
 
 from driftline.analytics.object_registry import ObjectRegistry
 from driftline.analytics.places import LineSide, ZoneOutline, ZonePresence, is_wanted, relative
+from driftline.analytics.redrawing import redraw
 from driftline.analytics.region_states import RegionStates
 from driftline.analytics.sightings import quality_of, sighting_of
 from driftline.analytics.tracked_object import TrackedObject
@@ -23,6 +24,8 @@ _STILL_S = 1.0
 """While nothing changes, the timers are checked this often."""
 _BLIND_S = 30.0
 """A longer wait for a frame is an outage, which says nothing of what has left."""
+_REFOUND_S = 600.0
+"""A new tracker takes a parked car for background, until the teacher points it out."""
 _BETTER_RATIO = 1.2
 """A new snapshot costs an encoding, so its quality must be this many times the old one's."""
 _CLASS_FINAL_S = 30.0
@@ -51,7 +54,7 @@ class EventDetector:
         self, camera: str, layout: Layout, memory: Mapping[str, Any], now_s: float
     ) -> None:
         self._camera = camera
-        self._lines = layout.lines
+        self._layout = layout
         self._outlines = [ZoneOutline(zone) for zone in layout.zones]
         self._registry = ObjectRegistry(memory.get("parked", ()), now_s)
         self._regions = RegionStates(memory.get("regions", {}))
@@ -65,6 +68,20 @@ class EventDetector:
     def memory(self) -> dict[str, Any]:
         """What a new `EventDetector` needs in order not to announce the same things again."""
         return {"parked": self._registry.to_json(), "regions": self._regions.to_json()}
+
+    def redraw(self, layout: Layout, region_states: Mapping[str, Mapping[str, str]]) -> None:
+        """Go on with other places. Nothing that is in view is told of again."""
+        for obj in self._registry.everyone:
+            redraw(obj, self._layout, layout)
+        self._layout = layout
+        self._outlines = [ZoneOutline(zone) for zone in layout.zones]
+        self._regions = RegionStates(region_states)
+
+    def lose_tracks(self) -> None:
+        """The tracker starts afresh, so whatever is in view will come back under a new id."""
+        self._registry.follow((), self._now_s, self._now_s)
+        self._registry.postpone_forgetting(_REFOUND_S)
+        self._objects = ()
 
     def see(self, result: FrameResult, now_s: float, at: float) -> FrameEvents | None:
         """Take in an analysed frame. None if it is the same as the last."""
@@ -161,7 +178,9 @@ class EventDetector:
         if obj.is_scenery:
             # Should it move, a crossing is measured from where it stood.
             if not obj.line_sides:
-                obj.line_sides = {line.name: LineSide(line, seen.box) for line in self._lines}
+                obj.line_sides = {
+                    line.name: LineSide(line, seen.box) for line in self._layout.lines
+                }
             return
         if seen.attributes:
             is_final = obj.rested_s >= _CLASS_FINAL_S
@@ -176,7 +195,7 @@ class EventDetector:
         raised.revisions += _news(obj)
         for outline in self._outlines:
             _follow_zone(outline, obj, by_teacher)
-        for line in self._lines:
+        for line in self._layout.lines:
             if (side := obj.line_sides.get(line.name)) is None:
                 obj.line_sides[line.name] = LineSide(line, seen.box)
             elif direction := side.move(seen.box):

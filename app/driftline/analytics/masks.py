@@ -16,8 +16,11 @@ class Masks:
     """False when it has no polygons. Safe to share by threads."""
 
     def __init__(self, polygons: Sequence[Polygon], grow_px: int = 0) -> None:
-        self._polygons = [np.array(polygon) for polygon in polygons]
         self._grow_px = grow_px
+        self.set(polygons)
+
+    def set(self, polygons: Sequence[Polygon]) -> None:
+        self._polygons = [np.array(polygon) for polygon in polygons]
         self._drawn: dict[tuple[int, int], Mask] = {}
 
     def __bool__(self) -> bool:
@@ -25,10 +28,11 @@ class Masks:
 
     def pixels(self, size: tuple[int, int]) -> Mask:
         """Height × width, true under a polygon. Callers must not change it."""
-        if (drawn := self._drawn.get(size)) is None:
-            drawn = self._draw(size)
-            kept = list(self._drawn.items())[1 - _KEPT_SIZES :]
-            self._drawn = dict([*kept, (size, drawn)])
+        cache = self._drawn  # One that `set` replaces meanwhile takes a stale drawing with it.
+        if (drawn := cache.get(size)) is None:
+            drawn = cache[size] = self._draw(size)
+            for oldest in list(cache)[:-_KEPT_SIZES]:
+                cache.pop(oldest, None)
         return drawn
 
     def cover(self, boxes: Floats, size: tuple[int, int]) -> Mask:

@@ -49,6 +49,12 @@ class CameraChange(Credentials):
     based_on: BasedOn = None
 
 
+class CameraEdit(CameraChange):
+    renamed: dict[Text, Text] = Field(
+        {}, description="New names of zones, lines and regions by their old, for alerts to follow."
+    )
+
+
 class NewCamera(CameraChange):
     name: Name
     source: Text
@@ -154,6 +160,10 @@ class CameraOut(BaseModel):
     lessons: list[str]
     clips: bool
     clip_source: str | None
+
+
+class EditedCamera(CameraOut):
+    notices: list[str] = Field(description="What the change means for alerts, if it may surprise.")
 
 
 def camera_out(camera: CameraStatus) -> CameraOut:

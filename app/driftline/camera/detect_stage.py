@@ -73,9 +73,13 @@ class DetectRunner:
         self._taught_index = -1
         self._due_s = self._motion_due_s = self._idle_until_s = 0.0
 
+    def number_after(self, earlier: "DetectRunner") -> None:
+        """Before the first frame, so that no track takes the id of another object."""
+        self._tracking.tracker.next_id = earlier._tracking.tracker.next_id
+
     def succeed(self, abandoned: "DetectRunner") -> None:
         """Before the first frame. Track ids go on, and the student gets a runner of its own."""
-        self._tracking.tracker.next_id = abandoned._tracking.tracker.next_id
+        self.number_after(abandoned)
         abandoned.unload()
 
     def unload(self) -> None:

@@ -18,6 +18,7 @@ from driftline.camera.teacher_rung import Grant
 from driftline.domain.arrays import Floats, Image, Ints
 from driftline.domain.cameras import Region
 from driftline.domain.frames import Frame
+from driftline.domain.layout import Polygon
 from driftline.domain.pipeline import REGIONS, ClassifyStage, Pipeline
 from driftline.domain.results import FoundObject
 from driftline.domain.samples import NOT_AN_OBJECT
@@ -73,7 +74,7 @@ class FrameWork:
 class CameraGraph:
     """Owns all that a camera's frames change: its models, background, tracks and votes.
 
-    Only workers change those. Everything else posts to `inbox`, or unloads or abandons it.
+    Only workers change those. Others post to `inbox`, or mask, unload or abandon it.
     """
 
     def __init__(
@@ -84,6 +85,7 @@ class CameraGraph:
         inbox: Inbox,
         ignored: Masks | None = None,
     ) -> None:
+        ignored = Masks(()) if ignored is None else ignored
         self.pipeline = pipeline
         self.inbox = inbox
         self.is_abandoned = False
@@ -109,6 +111,10 @@ class CameraGraph:
         if graph.detect_runner and self.detect_runner:
             graph.detect_runner.succeed(self.detect_runner)
         return graph
+
+    def ignore(self, polygons: Sequence[Polygon]) -> None:
+        """For any thread. Its stages share the masks."""
+        self._ignored.set(polygons)
 
     def is_still(self, frame: Frame) -> bool:
         return self.detect_runner is not None and self.detect_runner.is_still(frame)

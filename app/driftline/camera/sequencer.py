@@ -90,6 +90,10 @@ class Sequencer:
             self._moved.clear()
             await self._moved.wait()
 
+    def look_again(self) -> None:
+        """The next frame gets a result of its own, however still the scene."""
+        self._standing = None
+
     def close(self) -> None:
         self._closed = True
         self._room.release()

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -95,6 +95,7 @@ class ClusterSite(RemoteCameras):
                 raise ConflictError(
                     f"There is already a camera named {quoted(spec.name)}. Choose another name."
                 )
+            spec = await in_thread(self._store.cameras.with_kept_drawings, spec)
             remote = RemoteCamera(await _valid_config(self._seeded(spec)))
             member = await self._admit(remote.config, None)
             await in_thread(self._store.cameras.save, remote.config.spec)
@@ -102,7 +103,7 @@ class ClusterSite(RemoteCameras):
             async with remote.moving:
                 await self._placer.move(remote, member)
 
-    async def update_camera(self, spec: CameraSpec) -> None:
+    async def update_camera(self, spec: CameraSpec, renamed: Mapping[str, str] = {}) -> None:
         async with self._changing:
             remote = self._remote(spec.name)
             spec = self._seeded(spec)
@@ -112,7 +113,7 @@ class ClusterSite(RemoteCameras):
                 config.read_pipeline()
                 member = await self._admit(config, remote)
             async with remote.moving:
-                await in_thread(self._store.cameras.save, spec)
+                await in_thread(self._store.cameras.save, spec, renamed)
                 remote.config = config
                 if member := member or remote.holder:
                     await self._placer.move(remote, member)

@@ -132,6 +132,10 @@ class Node:
     async def host(self, config: CameraConfig) -> NodeState:
         """Start a camera, or give it new settings. One that runs as configured is left running."""
         name = config.spec.name
+        if self._configs.get(name, config) != config:
+            self._by_pipeline[config.spec.pipeline] = config
+            if await self._engine.adjust(config.spec):
+                self._configs[name] = config
         is_as_configured = self._configs.get(name) == config
         if (
             not is_as_configured

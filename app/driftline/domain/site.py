@@ -1,6 +1,6 @@
 """What the HTTP server may ask of a running site."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
 from driftline.domain.cameras import CameraSpec
@@ -44,8 +44,11 @@ class Site(Protocol):
 
     async def add_camera(self, spec: CameraSpec) -> None: ...
 
-    async def update_camera(self, spec: CameraSpec) -> None:
-        """Change, pause or resume the camera of that name. It keeps what it has learned."""
+    async def update_camera(self, spec: CameraSpec, renamed: Mapping[str, str] = {}) -> None:
+        """Change, pause or resume the camera of that name. It keeps what it has learned.
+
+        `renamed` has the new names of its zones, lines and regions, for alerts to follow.
+        """
 
     async def remove_camera(self, camera: str) -> None: ...
 

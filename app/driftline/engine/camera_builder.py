@@ -37,7 +37,7 @@ from driftline.scheduling.specs import CORES
 from driftline.storage.disk_queue import DiskQueue
 from driftline.storage.recorder import Recorder
 from driftline.storage.store import Store
-from driftline.storage.version_renames import apply_renames
+from driftline.storage.version_renames import apply_renames, has_renames
 
 
 @dataclass(eq=False)
@@ -66,8 +66,22 @@ class CameraBuilder:
     async def pipeline_of(self, spec: CameraSpec) -> Pipeline:
         return await in_thread(lambda: camera_pipeline(spec, self._read_pipeline(spec.pipeline)))
 
-    async def open(self, spec: CameraSpec, *, tolerant: bool = False) -> RunningCamera:
-        """With `tolerant`, a camera whose pipeline file has broken is listed with that error."""
+    async def is_current(self, camera: RunningCamera) -> bool:
+        """Whether its pipeline file and the names of its classes are still as it was built with."""
+        try:
+            pipeline = await self.pipeline_of(camera.spec)
+        except ConfigError:
+            return False
+        is_renamed = await in_thread(has_renames, self._store, camera.spec.name)
+        return pipeline == camera.pipeline and not is_renamed
+
+    async def open(
+        self, spec: CameraSpec, *, tolerant: bool = False, reads_on: bool = False
+    ) -> RunningCamera:
+        """With `tolerant`, a camera whose pipeline file has broken is listed with that error.
+
+        `reads_on` says that it will take over the reader of its last start.
+        """
         failure = None
         try:
             pipeline = await self.pipeline_of(spec)
@@ -76,7 +90,7 @@ class CameraBuilder:
                 raise
             pipeline = Pipeline(spec.pipeline, None, ())
             failure = error
-        await self._events.open(spec)
+        await self._events.open(spec, reads_on=reads_on)
         await self._disk(apply_renames, self._store, spec.name, rename_in_version)
         camera = self._build(spec, pipeline)
         await camera.learning.open(pipeline.name)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from typing import Any
@@ -39,8 +39,8 @@ from driftline.engine.admission import Admission, is_same_work, needs_admission
 from driftline.engine.answer_router import AnswerRouter
 from driftline.engine.camera_builder import CameraBuilder
 from driftline.engine.camera_status import camera_status, model_statuses
+from driftline.engine.changes import analyses_the_same, reads_the_same
 from driftline.engine.options import Options
-from driftline.engine.reader_link import reads_the_same
 from driftline.engine.running_camera import RunningCamera
 from driftline.engine.stills import take_still
 from driftline.engine.tracing import Tracer
@@ -216,18 +216,20 @@ class Engine:
                     f"There is already a camera named {quoted(spec.name)}. Choose another name."
                 )
             spec = replace(spec, source=roster.seeded(spec.source, self._specs))
+            spec = await self.disk(self.store.cameras.with_kept_drawings, spec)
             await self._admit(spec)
             await self.disk(self.store.cameras.save, spec)
             (await self._open(spec)).start_soon()
 
-    async def update_camera(self, spec: CameraSpec) -> None:
+    async def update_camera(self, spec: CameraSpec, renamed: Mapping[str, str] = {}) -> None:
         async with self._changing:
             was = self._camera(spec.name).spec
             spec = replace(spec, source=roster.seeded(spec.source, self._specs))
             if needs_admission(spec, was):
                 await self._admit(spec)
-            await self.disk(self.store.cameras.save, spec)
-            await self.host(spec)
+            await self.disk(self.store.cameras.save, spec, renamed)
+            if not await self.adjust(spec):
+                await self.host(spec)
 
     async def remove_camera(self, camera: str) -> None:
         async with self._changing:
@@ -236,17 +238,36 @@ class Engine:
             await self.drop(camera)
             await self.forget(camera)
 
+    async def adjust(self, spec: CameraSpec) -> bool:
+        """Give a camera new settings as it runs. False if it would have to start again for them."""
+        async with self._restarting[spec.name]:
+            camera = self.running.get(spec.name)
+            if camera is None or not analyses_the_same(spec, camera.spec):
+                return False
+            if not await self._builder.is_current(camera):
+                return False
+            # To start again is also how a person tries a camera that is offline.
+            if camera.reader is None or not camera.is_streaming:
+                return False
+            camera.adjust(spec)
+            self._events.adjust(spec)
+            return True
+
     async def host(self, spec: CameraSpec) -> None:
         """Start a stored camera, or start it again with new settings, whatever admission says."""
         async with self._restarting[spec.name]:
-            if old := self.running.get(spec.name):
-                await (old.stand_by() if reads_the_same(spec, old.spec) else old.stop())
+            old = self.running.get(spec.name)
+            reads_on = old is not None and old.is_streaming and reads_the_same(spec, old.spec)
+            if old:
+                await (old.stand_by(spec) if reads_on else old.stop())
+                if spec.layout.privacy != old.spec.layout.privacy:
+                    # They may show what is now to be hidden.
+                    old.meter.latest = old.meter.detected = None
             try:
-                camera = await self._open(spec, tolerant=True)
+                camera = await self._builder.open(spec, tolerant=True, reads_on=reads_on)
+                self.running[spec.name] = camera
                 if old and is_same_work(spec, old.spec):
                     camera.meter = old.meter
-                    if spec.layout.privacy != old.spec.layout.privacy:
-                        camera.meter.latest = None  # It shows what is now to be hidden.
                 if old and not camera.failure:
                     camera.take_over(old)
             finally:

@@ -1,23 +1,15 @@
 """A camera's reader, which stays connected while the camera is rebuilt with other settings."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from driftline.domain.cameras import CameraSpec
 from driftline.domain.frames import Frame
+from driftline.domain.layout import Polygon
 from driftline.domain.results import FrameResult, Status
 from driftline.engine.options import Options
 from driftline.media.reader import CameraReader, ReaderState
-
-
-def reads_the_same(a: CameraSpec, b: CameraSpec) -> bool:
-    """Whether one reader will do for both."""
-    return all(
-        (each.source, each.fps, each.layout.privacy, each.paused)
-        == (a.source, a.fps, a.layout.privacy, False)
-        for each in (a, b)
-    )
 
 
 class ReaderLink:
@@ -33,16 +25,22 @@ class ReaderLink:
         self.on_frame = on_frame
         self.on_state = on_state
         self._camera = spec.name
+        self._unmasked_index = -1
+        """Frames up to this one may show what the present privacy masks hide."""
         self._loop = asyncio.get_running_loop()
         self.reader = CameraReader(
             spec.source,
             spec.fps,
             options.realtime,
-            lambda frame: self.on_frame(frame),
+            self._receive,
             self.report,
             loop=options.serving,
             privacy=spec.layout.privacy,
         )
+
+    def set_privacy(self, polygons: Sequence[Polygon]) -> None:
+        """Follow it with `bypass`. No frame is then handed on that these masks do not cover."""
+        self._unmasked_index = self.reader.set_privacy(polygons)
 
     def report(self, state: ReaderState, message: str | None) -> None:
         self._soon(lambda: self.on_state(state, message))
@@ -51,12 +49,19 @@ class ReaderLink:
         """Until `on_frame` is set again, frames are published unanalysed, so the video goes on."""
 
         def pass_on(frame: Frame) -> None:
+            if frame.index <= self._unmasked_index:
+                return
             status = Status.DROPPED if frame.due else Status.SKIPPED
             size = frame.picture.width, frame.picture.height
             result = FrameResult(self._camera, frame.index, frame.time_s, status, None, *size)
-            self._soon(lambda: publish(frame, result, None))
+            publish(frame, result, None)
 
-        self.on_frame = pass_on
+        self.on_frame = lambda frame: self._soon(lambda: pass_on(frame))
+
+    def _receive(self, frame: Frame) -> None:
+        on_frame = self.on_frame  # Read first, since the masks change before it does.
+        if frame.index > self._unmasked_index:
+            on_frame(frame)
 
     def _soon(self, call: Callable[[], None]) -> None:
         with suppress(RuntimeError):  # The event loop has closed.

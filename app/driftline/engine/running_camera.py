@@ -115,6 +115,12 @@ class RunningCamera:
         return self.is_direct or self.foreground.teacher is not None or self.learning.has_student
 
     @property
+    def is_streaming(self) -> bool:
+        """Whether it has a reader that could go on under other settings."""
+        is_connected = self._link is not None and self._reader_state is ReaderState.STREAMING
+        return is_connected and self._options.realtime
+
+    @property
     def is_direct(self) -> bool:
         return self.foreground.is_direct
 
@@ -159,14 +165,21 @@ class RunningCamera:
         if not self._options.realtime:
             self._tasks.start(self._run_offline())
 
-    async def stand_by(self) -> None:
-        """Stop all but a reader that is streaming, for a successor to `take_over`."""
-        if self._link and self._options.realtime and self._reader_state is ReaderState.STREAMING:
-            self.reader = None
-            self._link.bypass(self._publish)
-            await self._stop_analysing()
-        else:
-            await self.stop()
+    def adjust(self, spec: CameraSpec) -> None:
+        """Take on settings for which `analyses_the_same` holds, between two frames."""
+        self.spec = spec
+        self.graph.ignore(spec.layout.ignore)
+        self._sequencer.look_again()
+        self._keep_rate()
+
+    async def stand_by(self, successor: CameraSpec) -> None:
+        """Stop all but its reader, for a successor to `take_over`. It must be streaming."""
+        assert self._link is not None
+        self.reader = None
+        if successor.layout.privacy != self.spec.layout.privacy:
+            self._link.set_privacy(successor.layout.privacy)
+        self._link.bypass(self._publish)
+        await self._stop_analysing()
 
     def take_over(self, old: "RunningCamera") -> None:
         self._link, old._link = old._link, None
@@ -176,6 +189,8 @@ class RunningCamera:
             self._reader_state = old._reader_state
             self.error = old.error
             self._fault = old._fault
+            if self.graph.detect_runner and old.graph.detect_runner:
+                self.graph.detect_runner.number_after(old.graph.detect_runner)
 
     def start_soon(self) -> None:
         """Prepare and begin in the background, trying again for as long as that fails."""
@@ -293,11 +308,14 @@ class RunningCamera:
             self._recorder.mark(self.spec.name, MarkKind.HEALTH, frame.time_s, text)
         if work:
             self._house_student(work)
-        if self.spec.slow_to_learn and self.reader:
-            fps = self.spec.fps * (_SLOWED if self.learning.is_degraded else 1)
-            if fps != self.reader.fps:
-                self.reader.fps = fps
-                self.first_stage.set_rate(fps)
+        self._keep_rate()
+
+    def _keep_rate(self) -> None:
+        is_slowed = self.spec.slow_to_learn and self.learning.is_degraded
+        fps = self.spec.fps * (_SLOWED if is_slowed else 1)
+        if self.reader and fps != self.reader.fps:
+            self.reader.fps = fps
+            self.first_stage.set_rate(fps)
 
     def _house_student(self, work: FrameWork) -> None:
         """Once its scene has long been still, a student may give up its memory to others."""

@@ -61,16 +61,28 @@ class EventLog:
             self.release(name)
         await self.writer.finish()
 
-    async def open(self, spec: CameraSpec) -> None:
-        """Call before each start of a camera, and after its last start has stopped."""
+    async def open(self, spec: CameraSpec, *, reads_on: bool = False) -> None:
+        """Call before each start of a camera, and after its last start has stopped.
+
+        One that `reads_on` keeps its clock, so its new tracks can be joined to the objects in view.
+        """
         memory: Mapping[str, Any] = {}
         if old := self._watches.get(spec.name):
+            self.adjust(spec)
+            if reads_on:
+                old.lose_tracks()
+                return
             old.flush(math.inf)
             memory = old.memory
         else:
             with suppress(StorageError):  # A second alert is better than no camera.
                 memory = await in_thread(self._store.memory, spec.name)
         self._watches[spec.name] = CameraWatch(spec, memory, self.writer)
+        self._ignored[spec.name] = Masks(spec.layout.ignore)
+
+    def adjust(self, spec: CameraSpec) -> None:
+        """An open camera has other zones, lines or masks."""
+        self._watches[spec.name].adjust(spec)
         self._ignored[spec.name] = Masks(spec.layout.ignore)
 
     def release(self, camera: str, *, forget: bool = False) -> None:

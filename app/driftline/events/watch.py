@@ -20,7 +20,7 @@ _REMEMBER_EVERY_S = 5.0
 
 
 class CameraWatch:
-    """Lasts for one start of the camera, since the next has a new clock and new track ids."""
+    """Lasts for as long as the camera's reader, whose clock it goes by."""
 
     def __init__(self, spec: CameraSpec, memory: Mapping[str, Any], writer: EventWriter) -> None:
         self.memory = memory
@@ -28,25 +28,37 @@ class CameraWatch:
         self._name = spec.name
         self._layout = spec.layout
         self._writer = writer
-        regions = {region.name for region in spec.regions}
-        # A state that has been renamed or removed since is no change to tell of.
-        taught = {x.lesson for x in spec.regions}
-        classes = {x.name: x.classes for x in spec.lessons if x.name in taught}
-        states = {
-            name: {stage: s for stage, s in settled.items() if s in classes.get(stage, (s,))}
-            for name, settled in memory.get("regions", {}).items()
-            if name in regions
-        }
-        self._remembered = {"parked": memory.get("parked", []), "regions": states}
+        states = _known_states(spec, memory.get("regions", {}))
+        self._remembered: dict[str, Any] = {"parked": memory.get("parked", []), "regions": states}
         self._detector: EventDetector | None = None
         self._health = CameraHealth(memory.get("vitals", {}))
         self._origin_s = self._lead_s = 0.0
         """The epoch's time less the camera's, and the camera's less the monotonic clock's."""
+        self._time_s = 0.0
         self._frame: Frame | None = None
         self._snapshots: SnapshotChooser | None = None
         self._remember_s: float | None = None
 
+    def adjust(self, spec: CameraSpec) -> None:
+        self._layout = spec.layout
+        self._frame = None  # It may show what a new privacy mask hides.
+        states = _known_states(spec, self._seen()["regions"])
+        if self._detector:
+            self._detector.redraw(spec.layout, states)
+        else:
+            self._remembered["regions"] = states
+        self._remember_s = -math.inf
+
+    def lose_tracks(self) -> None:
+        if self._detector:
+            self._detector.lose_tracks()
+
     def observe(self, frame: Frame, result: FrameResult) -> None:
+        if frame.time_s < self._time_s:  # The reader was replaced after all, by a failed start.
+            self.flush(math.inf)
+            self._remembered = self._seen()
+            self._detector = self._snapshots = None
+        self._time_s = frame.time_s
         if frame.due:
             self._frame = frame
         # A frame that shows nothing says nothing of what has left.
@@ -109,11 +121,27 @@ class CameraWatch:
         if self._remember_s is None or now_s < self._remember_s or is_ahead:
             return
         self._remember_s = None
-        seen = self._detector.memory() if self._detector else self._remembered
-        memory = {**seen, "vitals": self._health.to_json()}
+        memory = {**self._seen(), "vitals": self._health.to_json()}
         if memory != self.memory:
             self.memory = memory
             self._writer.remember(self._name, memory)
+
+    def _seen(self) -> dict[str, Any]:
+        return self._detector.memory() if self._detector else self._remembered
+
+
+def _known_states(
+    spec: CameraSpec, states: Mapping[str, Mapping[str, str]]
+) -> dict[str, dict[str, str]]:
+    """A state that has been renamed or removed since is no change to tell of."""
+    regions = {region.name for region in spec.regions}
+    taught = {x.lesson for x in spec.regions}
+    classes = {x.name: x.classes for x in spec.lessons if x.name in taught}
+    return {
+        name: {stage: s for stage, s in settled.items() if s in classes.get(stage, (s,))}
+        for name, settled in states.items()
+        if name in regions
+    }
 
 
 def _time_of(frame: Frame) -> float:

@@ -140,6 +140,11 @@ class CameraReader:
         if self._loop or not self._source.finite:  # A recording would start over.
             self._thread.revive(stuck_s + 1 / self.fps, self.lost_frames, self._give_up)
 
+    def set_privacy(self, polygons: Sequence[Polygon]) -> int:
+        """For any thread. Returns the index of the last frame that may have the old masks."""
+        self._privacy = Privacy(polygons)
+        return self._index
+
     def push(self, picture: Picture) -> None:
         """Hand a `browser` source its next picture, from any thread. Never blocks."""
         if self._source.kind is not SourceKind.BROWSER:

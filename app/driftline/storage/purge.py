@@ -27,7 +27,7 @@ from driftline.storage.store import Store
 from driftline.storage.tables import camera_models, cameras, models, samples, versions
 
 _HISTORY = (tables.frame_stats, tables.score_points, tables.marks)
-_LISTED = (camera_models, samples, event_series, camera_memories, *_HISTORY)
+_LISTED = (camera_models, samples, event_series, camera_memories, tables.kept_drawings, *_HISTORY)
 """Each has an index that begins with the camera, and other tables have rows only if one does."""
 _DETECT = "detect"
 """The detect stage's name in every bundled pipeline. Storage reads no pipeline file."""
@@ -61,7 +61,7 @@ def purge(store: Store, camera: str) -> None:
     with _writing(store, camera) as connection:
         _bequeath_examples(connection, camera)
         drop_camera(connection, camera)
-        for table in (tables.frame_summaries, camera_memories):
+        for table in (tables.frame_summaries, camera_memories, tables.kept_drawings):
             connection.execute(delete(table).filter_by(camera=camera))
     _drop_in_batches(store, camera, events, _of_series(events, camera))
     for table in (visits, samples, *_HISTORY):

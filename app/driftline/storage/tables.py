@@ -58,6 +58,15 @@ cameras = Table(
     Column("clips", Boolean, nullable=False, server_default=true()),
 )
 
+kept_drawings = Table(
+    "kept_drawings",
+    metadata,
+    # A camera that has been removed.
+    Column("camera", Text, primary_key=True),
+    Column("layout", Json, nullable=False),
+    Column("regions", Json, nullable=False),
+)
+
 site_settings = Table(
     "site_settings",
     metadata,

@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 
 from fastapi import APIRouter
@@ -10,8 +11,10 @@ from starlette.concurrency import run_in_threadpool
 from driftline.api.camera_schemas import (
     AdviceIn,
     CameraChange,
+    CameraEdit,
     CameraOut,
     Defaults,
+    EditedCamera,
     NewCamera,
     PipelineOut,
     ProbeIn,
@@ -21,6 +24,7 @@ from driftline.api.camera_schemas import (
 from driftline.api.context import Context, Ctx
 from driftline.api.edit_conflicts import check_unchanged
 from driftline.api.fields import InPath, filled
+from driftline.api.place_notices import place_notices
 from driftline.api.sources import allowed_source
 from driftline.api.teaching.objects import checked_choice
 from driftline.config.cameras import check_camera
@@ -28,6 +32,7 @@ from driftline.config.names import quoted, suggestion
 from driftline.config.pipelines import bundled_pipelines, load_pipeline
 from driftline.domain.cameras import CameraSpec, Region
 from driftline.domain.errors import ConfigError, SourceError
+from driftline.domain.place_renames import renamed_places
 from driftline.domain.status import Advice
 from driftline.media.main_stream import check_main_stream, with_login_of
 from driftline.media.privacy import Privacy
@@ -57,13 +62,18 @@ async def get_camera(name: InPath, context: Ctx) -> CameraOut:
 
 
 @router.patch("/cameras/{name}")
-async def change_camera(name: InPath, body: CameraChange, context: Ctx) -> CameraOut:
+async def change_camera(name: InPath, body: CameraEdit, context: Ctx) -> EditedCamera:
     async with context.editing_cameras:
         camera = context.camera(name)
         check_unchanged(body.based_on, camera_out(camera), "this camera")
         spec = await _spec(context, name, body, camera.spec)
-        await context.site.update_camera(spec)
-        return camera_out(context.camera(name))
+        others = [each.spec for each in context.site.cameras() if each.spec.name != name]
+        destinations = [status.destination for status in context.alerts.statuses()]
+        notices = list(place_notices(camera.spec, spec, body.renamed, others, destinations))
+        is_renaming = bool(renamed_places(camera.spec, spec, body.renamed))
+        async with context.alerts.changing_filters() if is_renaming else nullcontext():
+            await context.site.update_camera(spec, body.renamed)
+        return filled(EditedCamera, camera_out(context.camera(name)), notices=notices)
 
 
 @router.delete("/cameras/{name}", status_code=204)

@@ -86,7 +86,8 @@ async def _carry_out(context: Context, entry: Entry, change: Relabelling) -> lis
     stages = (x for camera in running if camera.spec.name in cameras for x in camera.stages)
     detect = next((stage.name for stage in stages if stage.kind == "detect"), change.detect)
     change = replace(change, detect=detect)
-    from_file = await run_in_threadpool(relabel, context.store, change, cameras, elsewhere)
+    async with context.alerts.changing_filters():
+        from_file = await run_in_threadpool(relabel, context.store, change, cameras, elsewhere)
     before = {camera.spec.name: camera.spec for camera in running}
     for spec in await run_in_threadpool(context.store.cameras.list):
         if spec.name in before and (spec.name in cameras or spec != before[spec.name]):
