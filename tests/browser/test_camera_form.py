@@ -81,6 +81,14 @@ def test_a_camera_is_found_and_added_with_only_a_login(page, form, namespace, cl
         expected = [masked(streams["sub"]), masked(streams["main"]), True]
         assert stored(page, HOSTILE, "source", "clip_source", "clips") == expected
 
+        # The stored login is enough to choose the streams again.
+        page.api("PATCH", f"/api/cameras/{quote(HOSTILE, safe='')}", {"clip_source": "", **PAUSED})
+        page.reload()
+        edit(page, HOSTILE)
+        form.get_by_label("Address").fill(HOST)
+        save(form)
+        assert stored(page, HOSTILE, "source", "clip_source", "clips") == expected
+
         add(page)
         button(form, "Find cameras").click()
         expect(found).to_contain_text("Added")
@@ -136,17 +144,19 @@ def test_a_recorder_is_tested_and_edited_on_a_phone(page, form, namespace, clips
 
 
 def test_an_edit_undoes_no_newer_change(page, form):
-    page.api("POST", "/api/cameras", {"name": "lot", "source": "sample:day", **PAUSED})
+    source = f"rtsp://me@home:secret@{HOST}/old"
+    moved = f"rtsp://{HOST}/new"
+    page.api("POST", "/api/cameras", {"name": "lot", "source": source, **PAUSED})
     edit(page, "lot")
     form.get_by_text("More settings").click()
     form.get_by_label("Frames a second").fill("2")
-    page.api("PATCH", "/api/cameras/lot", {"slo_ms": 900, "fps": 3})
+    page.api("PATCH", "/api/cameras/lot", {"slo_ms": 900, "fps": 3, "source": moved})
     button(form, "Save").click()
     expect(form.get_by_role("alert")).to_contain_text("(frames a second: 3). Nothing was saved")
     expect(form.get_by_label("Frames a second")).to_have_value("2")
     assert stored(page, "lot", "fps") == [3]
     save(form)
-    assert stored(page, "lot", "fps", "slo_ms") == [2, 900]
+    assert stored(page, "lot", "fps", "slo_ms", "source") == [2, 900, moved]
 
 
 def test_a_missing_scheme_is_named_and_a_cancelled_add_adds_nothing(page, form):

@@ -39,9 +39,9 @@ def web_server(status, body=b"<html><body>Log in</body></html>", **headers):
         def do_POST(self):
             self.rfile.read(int(self.headers["Content-Length"]))
             server.requests += 1
-            self.send_response(status)
+            self.send_response(404 if self.headers["Authorization"] else status)
             for name, value in headers.items():
-                self.send_header(name, value)
+                self.send_header(name.replace("_", "-"), value)
             self.end_headers()
             self.wfile.write(body)
 
@@ -127,6 +127,11 @@ def test_a_bare_address_is_tried_on_the_usual_ports_past_web_pages(monkeypatch):
         monkeypatch.setattr(locating, "USUAL_PORTS", ports[:2])
         with pytest.raises(NoOnvifError, match="Switch ONVIF on"):
             list_streams("http://127.0.0.1/", USER, PASSWORD)
+
+
+def test_web_pages_behind_a_login_are_not_taken_for_onvif():
+    with web_server(401, WWW_Authenticate='Basic realm="cam"') as web, pytest.raises(NoOnvifError):
+        list_streams(f"127.0.0.1:{web.server_port}", USER, PASSWORD)
 
 
 def test_a_camera_that_is_silent_or_slow_is_given_up(monkeypatch):

@@ -1,7 +1,7 @@
 // What the text in a camera form's address field is.
 
 const MASK = "***";
-const STORED_LOGIN = /^(\w+:\/\/)([^:/@]*):\*\*\*@(.*)$/;
+const STORED_LOGIN = /^(\w+:\/\/)([^:/]+):\*\*\*@(.*)$/;
 const HOST = /^(\[[\w:.%]+\]|[\w.-]+)(:\d+)?(\/|\/onvif\/\w*device\w*)?$/i;
 const SURELY_A_HOST = /^\[|^\d+(\.\d+){3}|:\d+|\.(local|lan|home|internal|arpa)\b/i;
 const BUILT_IN = /^(sample|browser|camera:\d)$/;
@@ -21,19 +21,15 @@ export function isDeviceAddress(text, hasPassword) {
   return bare !== text || hasPassword || SURELY_A_HOST.test(text);
 }
 
-/** A source as the server shows it, split into its `user`, if any, and the rest. */
+/** A source as the server has `shown` it, split into its `user`, if any, and the `plain` rest. */
 export function splitLogin(shown) {
   const [, scheme, user, rest] = shown.match(STORED_LOGIN) ?? [];
-  return scheme ? { user: decoded(user), plain: scheme + rest } : { user: "", plain: shown };
+  return { shown, user: decoded(user ?? ""), plain: scheme ? scheme + rest : shown };
 }
 
 /** The server puts the stored password in place of the mask. */
-export function withStoredPassword(address, user) {
-  // Encoded as the server does it, which then recognises an address that has not changed.
-  const escape = (sign) => `%${sign.charCodeAt(0).toString(16).toUpperCase()}`;
-  const encoded = encodeURIComponent(user).replace(/[!'()*]/g, escape);
-  return address.replace("://", `://${encoded}:${MASK}@`);
-}
+export const withStoredPassword = (address, user) =>
+  address.replace("://", `://${encodeURIComponent(user)}:${MASK}@`);
 
 function decoded(text) {
   try {

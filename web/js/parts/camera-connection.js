@@ -44,7 +44,7 @@ export function cameraConnection(existing, { suggestName, onChange }) {
   const clipsRow = check("clips", "Keep a short clip of each event", existing?.clips ?? true);
   const clips = clipsRow.querySelector("input");
   const clipError = h("p.notice.warn", existing?.clip_error);
-  const streams = h("div", { onchange: (event) => test(event) });
+  const streams = h("div", { onchange: testAgain });
   const tested = h("div", { role: "status", hidden: true });
   const button = h("button", { type: "button", onclick: press, style: "margin-right: auto" });
   let picker, foundAddress, plainStream, listing;
@@ -53,7 +53,7 @@ export function cameraConnection(existing, { suggestName, onChange }) {
 
   const typed = () => address.value.trim();
   const source = () => picker?.source() ?? typed();
-  const clipSource = () => picker?.clipSource() ?? (isUrl(typed()) ? mainStream.value.trim() : "");
+  const clipSource = () => picker?.clipSource() ?? mainStream.value.trim();
 
   /** Whether the address is a camera's, which has not yet listed its streams. */
   function isUnlisted() {
@@ -66,7 +66,8 @@ export function cameraConnection(existing, { suggestName, onChange }) {
     presets.hidden = Boolean(existing) || !["", "sample", WEBCAM].includes(typed());
     streams.hidden = !picker;
     picker?.showClips(clips.checked);
-    mainField.hidden = Boolean(picker) || isUnlisted() || !clips.checked || !isUrl(typed());
+    const isOfUse = mainStream.value || (clips.checked && isUrl(typed()));
+    mainField.hidden = Boolean(picker) || isUnlisted() || !isOfUse;
     clipError.hidden =
       mainField.hidden || !existing?.clip_error || mainStream.value !== mainStream.defaultValue;
     login.show(source(), isUnlisted());
@@ -137,8 +138,12 @@ export function cameraConnection(existing, { suggestName, onChange }) {
     if (address.reportValidity() && login.password.reportValidity()) test();
   }
 
-  async function test(change) {
-    if (change) forgetTest();
+  function testAgain() {
+    forgetTest();
+    test();
+  }
+
+  async function test() {
     const begun = version;
     button.disabled = true;
     say("quiet", "Connecting…");
@@ -161,7 +166,7 @@ export function cameraConnection(existing, { suggestName, onChange }) {
   }
 
   address.oninput = login.user.oninput = login.password.oninput = forgetStreams;
-  clips.onchange = mainStream.oninput = show;
+  clips.onchange = mainStream.onchange = show;
   show();
   return {
     nodes: [

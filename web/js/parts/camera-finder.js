@@ -54,7 +54,7 @@ const noneFound = (askedFrom) =>
     h(
       "p",
       "The search reaches only the server’s own network",
-      askedFrom.length > 0 && `, where it is ${askedFrom.join(" and ")}`,
+      askedFrom.length > 0 && ` (its address is ${askedFrom.join(" and ")})`,
       ". It does not cross to another subnet or VLAN, and in Docker it needs host networking. ",
       "Many cameras also come with ONVIF switched off in their settings.",
     ),

@@ -13,12 +13,13 @@ from driftline.api.camera_schemas import Credentials
 from driftline.api.context import Context, Ctx
 from driftline.api.fields import Text, filled
 from driftline.domain.errors import SourceError
-from driftline.media.credentials import Address, mask_passwords
+from driftline.media.credentials import Address, mask_passwords, split_address
 from driftline.media.onvif.discovery import discover, own_addresses
 from driftline.media.onvif.streams import Channel, Stream
 from driftline.media.sources import parse_source
 
 router = APIRouter(prefix="/api/onvif", tags=["cameras"])
+_RTSP_PORT = 554
 
 
 class FoundOut(BaseModel):
@@ -119,11 +120,16 @@ def _masked(channel: Channel) -> Channel:
 
 
 def _channel_out(channel: Channel, known: dict[str, Address], names: Collection[str]) -> ChannelOut:
-    sources = {stream.source for stream in channel.streams}
-    added = [name for name in known if replace(known[name], login="").url in sources]
+    streams = {_stream_at(split_address(stream.source)) for stream in channel.streams}
+    added = [name for name in known if _stream_at(known[name]) in streams]
     choices = (channel.name if n == 1 else f"{channel.name} ({n})" for n in count(1))
     name = next(choice for choice in choices if choice not in names)
     return filled(ChannelOut, channel, name=name, added=added)
+
+
+def _stream_at(address: Address) -> tuple[str, int, str]:
+    """Cameras name RTSP's usual port, and people leave it out."""
+    return address.host, address.port or _RTSP_PORT, address.path
 
 
 def _addresses(context: Context) -> dict[str, Address]:

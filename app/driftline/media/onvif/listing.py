@@ -13,7 +13,7 @@ from onvif.services import Device, Media, Media2
 from driftline.domain.errors import SourceError
 from driftline.media.credentials import Address, split_address, with_credentials
 from driftline.media.failures import LoginRefusedError
-from driftline.media.onvif.locating import Located, locate, typed_address
+from driftline.media.onvif.locating import Located, locate, no_onvif, typed_address
 from driftline.media.onvif.scopes import as_name, scope
 from driftline.media.onvif.service import DeclinedError, Service, TokenLogin, dig
 from driftline.media.onvif.streams import Channel, Stream, choose
@@ -117,7 +117,8 @@ class _Camera:
         with suppress(DeclinedError):  # Cameras from before ONVIF 2.0 have only this.
             capabilities = self._device.call("GetCapabilities", Category=["All"])
             return {_MEDIA_1.namespace: dig(capabilities, "Media", "XAddr")}
-        return {}
+        # A web server that wants a login for every path could not be told from ONVIF until now.
+        raise no_onvif([self._address])
 
     def _pictures(self, version: _MediaVersion, url: str) -> list[list[Stream]]:
         """The streams of each video source. A recorder's unused channel keeps its place, empty."""

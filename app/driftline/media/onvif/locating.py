@@ -122,9 +122,14 @@ def _not_found(
             f"Nothing answers at {typed.place}. Check the address, that the camera is on, "
             "and that the server can reach its network."
         )
-    ports = ", ".join(str(address.port) for address in candidates)
+    return no_onvif(candidates)
+
+
+def no_onvif(tried: list[Address]) -> NoOnvifError:
+    host = tried[0].host
+    ports = ", ".join(str(address.port) for address in tried)
     return NoOnvifError(
-        f"{typed.host} does not answer ONVIF on port{'s' * (len(candidates) > 1)} {ports}. "
+        f"{host} does not answer ONVIF on port{'s' * (len(tried) > 1)} {ports}. "
         "Switch ONVIF on in the camera's network settings, and type the port that they show "
-        f"after the address, as in {typed.host}:8000. Or type the camera's rtsp:// address."
+        f"after the address, as in {host}:8000. Or type the camera's rtsp:// address."
     )
