@@ -1,7 +1,7 @@
 import { call, get, url } from "../api.js";
 import { h, render } from "../dom.js";
 import { count } from "../format.js";
-import { attempt, dialog, toast } from "../parts/dialogs.js";
+import { attempt, dialog, showNotices } from "../parts/dialogs.js";
 import { card, empty, field, link } from "../parts/layout.js";
 import { learningHead } from "../parts/learning-head.js";
 import { lessonNeeds, lessonSort } from "../parts/lesson-progress.js";
@@ -24,8 +24,9 @@ export function lessonsPage({ signal, camera }) {
 
   async function change(method, path, body) {
     const reply = await call(method, path, body);
-    for (const name of reply?.in_site_file ?? [])
-      toast(`Change the labels of ${name} in the site file too, or it will put them back.`, "bad");
+    const notice = (name) =>
+      `Change the labels of ${name} in the site file too, or it will put them back.`;
+    showNotices((reply?.in_site_file ?? []).map(notice));
     await Promise.all([refresh(), load()]);
   }
 

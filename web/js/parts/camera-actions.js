@@ -8,14 +8,16 @@ import { stopWebcam, webcamButton } from "./webcam.js";
 
 export function cameraActions(camera) {
   const path = url`/api/cameras/${camera.name}`;
-  const pause = () => call("PATCH", path, { paused: !camera.paused }).then(refresh);
+  // The second half of a double press would land on Resume.
+  const pause = async ({ detail }) =>
+    detail < 2 && call("PATCH", path, { paused: !camera.paused }).then(refresh);
   const remove = () =>
     dialog({
       title: `Remove ${camera.name}?`,
       content: [
         h(
           "p",
-          "Its events, labels and models stay in the data folder, and return if you add a camera of the same name.",
+          "Its zones, masks, events, labels and models stay in the data folder, and return if you add a camera of the same name.",
         ),
         check("purge", "Delete them for good instead, with its pictures and history"),
         camera.lessons.length > 0 &&

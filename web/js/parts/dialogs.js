@@ -1,6 +1,7 @@
 import { h } from "../dom.js";
 import { enterDialogEntry, restorePageAddress, watchHistory } from "./dialog-history.js";
 
+const DISCARD = "Discard your changes?";
 /** The dialogs that are shown, the topmost last. */
 const stack = [];
 const shown = () => stack.filter(({ node }) => node.open);
@@ -8,7 +9,12 @@ const hasUnsaved = () => shown().some(({ isUnsaved }) => isUnsaved());
 
 export function toast(text, tone = "good") {
   const node = h("p.notice", { class: tone }, text);
-  document.querySelector("#toasts").append(node);
+  const toasts = document.querySelector("#toasts");
+  toasts.append(node);
+  // Only a popover that is shown later lies above an open dialog.
+  toasts.popover = "manual";
+  toasts.togglePopover(false);
+  toasts.togglePopover(true);
   setTimeout(() => node.remove(), tone === "bad" ? 9000 : 4000);
 }
 
@@ -130,9 +136,15 @@ export function retitle(form, title, address) {
   showAddress();
 }
 
-export const askToDiscard = (discard) =>
+/** What is left to do after a change, which must not fade away as a toast does. */
+export function showNotices(notices) {
+  const content = notices.map((text) => h("p.notice.warn", text));
+  if (notices.length) dialog({ title: "Saved. Check your alerts", content });
+}
+
+const askToDiscard = (discard) =>
   dialog({
-    title: "Discard your changes?",
+    title: DISCARD,
     content: h("p", "They have not been saved."),
     cancel: "Keep editing",
     confirm: "Discard",
@@ -155,6 +167,7 @@ watchHistory({
   onLeave(stay, go) {
     if (!hasUnsaved()) return false;
     stay();
+    if (shown().at(-1).node.ariaLabel === DISCARD) return true;
     askToDiscard(() => {
       shown().forEach(({ node }) => node.close());
       go();

@@ -1,9 +1,9 @@
 // The dialog in which a camera's zones, counting lines and masks are drawn and named.
-import { call, url } from "../api.js";
+import { url } from "../api.js";
 import { h, render } from "../dom.js";
-import { refresh } from "../site.js";
 import { choices, ticked } from "./choices.js";
 import { dialog } from "./dialogs.js";
+import { drawnEdit } from "./drawn-edit.js";
 import { icon } from "./icons.js";
 import { field } from "./layout.js";
 import { shapeEditor } from "./shape-editor.js";
@@ -22,8 +22,14 @@ const STARTS = {
 };
 
 export function layoutDialog(camera) {
-  const shapes = toShapes(camera.layout);
-  const asOpened = JSON.stringify(toLayout(shapes));
+  const edit = drawnEdit({
+    camera,
+    field: "layout",
+    toItems: toShapes,
+    toField: toLayout,
+    onMerge: () => editor.select(null),
+  });
+  const shapes = edit.items;
   // With no detector there are no objects for a zone or a line to count.
   const kinds = detects(camera) ? Object.keys(SHAPE_KINDS) : ["privacy"];
   const image = h("img", {
@@ -39,8 +45,13 @@ export function layoutDialog(camera) {
   const button = (selector, text, onclick, attributes) =>
     h(selector, { type: "button", onclick, ...attributes }, text);
 
+  const isDrawing = () => editor.draft()?.points.length > 0;
+  let opened;
+
   function start(kind) {
-    if (editor.draft()?.kind === kind) return editor.select(null);
+    const wasOn = editor.draft()?.kind === kind;
+    editor.select(null);
+    if (wasOn) return;
     let number = 1;
     while (shapes.some(({ name }) => name === `${kind} ${number}`)) number++;
     editor.start({ kind, ...(kind in STARTS && { ...STARTS[kind], name: `${kind} ${number}` }) });
@@ -167,6 +178,10 @@ export function layoutDialog(camera) {
     render(tools, kinds.map(tool));
     render(help, advice());
     render(list, shapes.length ? shapes.map(item) : kinds.map(purpose));
+    // Beside the picture the list scrolls by itself, and a new shape is its last.
+    const row = list.querySelector("li:has([aria-expanded=true])");
+    if (row && row !== opened) list.scrollTop = row.offsetTop;
+    opened = row;
   }
 
   const form = dialog({
@@ -174,8 +189,11 @@ export function layoutDialog(camera) {
     wide: true,
     content: h(".layout-editor", h(".stack", tools, editor.node, help), list),
     confirm: "Save",
+    unsaved: () => edit.isChanged() || isDrawing(),
     async submit() {
       if (editor.canFinish()) editor.finish();
+      if (isDrawing())
+        throw new Error("The shape that you began is not finished. Add its other points.");
       const unnamed = shapes.find(
         ({ name, directions }) => name === "" || directions?.includes(""),
       );
@@ -183,14 +201,11 @@ export function layoutDialog(camera) {
         editor.select(unnamed);
         throw new Error("Every zone, line and direction needs a name.");
       }
-      await call("PATCH", url`/api/cameras/${camera.name}`, { layout: toLayout(shapes) });
-      await refresh();
+      await edit.save();
     },
   });
-  // Escape also ends a drawing, and Enter a name. One press too many must not end the work.
+  // Enter ends a name, and must not also end the work.
   form.onkeydown = (event) => {
-    if (event.key === "Escape" && JSON.stringify(toLayout(shapes)) !== asOpened)
-      event.preventDefault();
     if (event.key === "Enter" && event.target.matches("input")) {
       event.preventDefault();
       list.querySelector("[aria-expanded=true]").focus();

@@ -1,18 +1,21 @@
-import { call, get, url } from "../api.js";
+import { url } from "../api.js";
 import { h } from "../dom.js";
-import { refresh } from "../site.js";
 import { DRAWING_HELP, boxEditor } from "./box-editor.js";
-import { dialog } from "./dialogs.js";
+import { dialog, reveal } from "./dialogs.js";
+import { drawnEdit } from "./drawn-edit.js";
 
 /** The dialog in which a camera's fixed regions, such as parking bays, are drawn and named. */
 export function regionsDialog(camera) {
   const [width, height] = camera.size;
-  const regions = structuredClone(camera.regions);
+  const asIs = (list) => list;
+  const edit = drawnEdit({ camera, field: "regions", toItems: asIs, toField: asIs, onMerge: draw });
+  const regions = edit.items;
   const image = h("img", {
     src: url`/api/cameras/${camera.name}/snapshot?size=1280&boxes=false`,
     alt: "",
   });
-  const editor = boxEditor({ image, width, height, shape: camera.shown_size, onDraw: add });
+  const shape = camera.shown_size;
+  const editor = boxEditor({ image, width, height, shape, onDraw: add, scrolls: true });
   const names = h(".region-names");
   // Where the pipeline file has no stage for regions, a new one gets the states that were taught.
   const stages = camera.stages.filter(({ upstream }) => upstream === "regions");
@@ -22,7 +25,7 @@ export function regionsDialog(camera) {
   function add(box) {
     let number = regions.length + 1;
     while (regions.some(({ name }) => name === `${number}`)) number++;
-    regions.push({ name: `${number}`, box, frame_size: camera.size, lesson });
+    regions.push({ name: `${number}`, box, image: null, frame_size: camera.size, lesson });
     draw();
   }
 
@@ -37,10 +40,12 @@ export function regionsDialog(camera) {
 
   function nameField(region) {
     const oninput = (event) => {
-      region.name = event.target.value;
+      region.name = event.target.value.trim();
       editor.show(drawable().map(outline));
     };
-    const onclick = () => {
+    // The next region's button comes to lie under the second half of a double press.
+    const onclick = ({ detail }) => {
+      if (detail > 1) return;
       regions.splice(regions.indexOf(region), 1);
       draw();
     };
@@ -63,26 +68,38 @@ export function regionsDialog(camera) {
     names.replaceChildren(...drawable().map(nameField));
   }
 
-  async function save() {
-    const path = url`/api/cameras/${camera.name}`;
-    const known = new Set(camera.regions.map(({ name }) => name));
-    // Those that were added elsewhere while this was open.
-    const newer = (await get(path)).regions.filter(({ name }) => !known.has(name));
-    await call("PATCH", path, { regions: [...regions, ...newer] });
-    await refresh();
+  // A finger scrolls the dialog unless this has been pressed, and has no keys to place a box with.
+  function startRegion({ pointerType }) {
+    if (!editor.isArmed()) editor.arm();
+    if (pointerType !== "touch") editor.startDraft();
+    reveal(editor.node);
   }
+
+  const isPlacing = () => Boolean(editor.node.querySelector(".draft"));
 
   draw();
   dialog({
     title: `Regions of ${camera.name}`,
     wide: true,
-    content: [h("p.hint", DRAWING_HELP), editor.node, names],
+    content: [
+      h("p.hint.keys-only", DRAWING_HELP),
+      h("p.hint.touch-only", "Press New region, and then drag on the picture."),
+      editor.node,
+      names,
+    ],
     tools: h(
       "button",
-      { type: "button", onclick: editor.startDraft, style: "margin-right: auto" },
+      { type: "button", onclick: startRegion, style: "margin-right: auto" },
       "New region",
     ),
     confirm: "Save",
-    submit: save,
+    unsaved: () => edit.isChanged() || isPlacing(),
+    async submit() {
+      if (isPlacing()) {
+        editor.node.focus();
+        throw new Error("The new region is not placed yet. Press Enter, or Escape to drop it.");
+      }
+      await edit.save();
+    },
   });
 }

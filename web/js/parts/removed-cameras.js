@@ -19,7 +19,7 @@ export function removedCameras(signal) {
         cameras.length > 0 &&
           card(
             "Removed cameras",
-            "What they stored returns if you add a camera of the same name.",
+            "What they stored, and their zones and masks, return if you add a camera of the same name.",
             h("ul.list", cameras.map(row)),
           ),
       ),
@@ -31,7 +31,7 @@ export function removedCameras(signal) {
         title: `Purge ${camera.name}?`,
         content: h(
           "p",
-          `This deletes its ${holdings(camera)}, with their pictures and its history. It cannot be undone.`,
+          `This deletes its ${holdings(camera)}, with their pictures, its history, zones and masks. It cannot be undone.`,
         ),
         confirm: "Purge",
         tone: "danger",

@@ -10,6 +10,8 @@ const LONG_STEP = 0.05;
 const isLine = ({ kind }) => kind === "line";
 const fewest = (shape) => (isLine(shape) ? 2 : 3);
 const within = (value, low = 0, high = 1) => Math.min(Math.max(value, low), high);
+/** To a part of a pixel. A point that is not touched stays exactly as it was stored. */
+const rounded = (point) => point.map((value) => Number(value.toFixed(4)));
 
 /** The line from one point to the other, or the rectangle between them. */
 const spanning = (shape, [x1, y1], [x2, y2]) =>
@@ -31,7 +33,7 @@ function shifted(points, by) {
     const values = points.map((point) => point[axis]);
     return within(distance, -Math.min(...values), 1 - Math.max(...values));
   });
-  return points.map((point) => point.map((value, axis) => within(value + allowed[axis])));
+  return points.map((point) => rounded(point.map((value, axis) => within(value + allowed[axis]))));
 }
 
 /** Edits `shapes` in place. `onChange` is called whenever they or the selection change. */
@@ -51,7 +53,7 @@ export function shapeEditor({ image, size, shapes, onChange }) {
     shown,
     handles,
   );
-  let selected, corner, draft, hover, drag;
+  let selected, corner, draft, hover, drag, tap;
 
   function draw() {
     const sketch = draft && { ...draft, points: [...draft.points, ...(hover ? [hover] : [])] };
@@ -99,7 +101,7 @@ export function shapeEditor({ image, size, shapes, onChange }) {
   }
 
   function addCorner(after) {
-    selected.points.splice(after + 1, 0, halfway(after));
+    selected.points.splice(after + 1, 0, rounded(halfway(after)));
     choose(after + 1);
   }
 
@@ -111,7 +113,11 @@ export function shapeEditor({ image, size, shapes, onChange }) {
     choose(null);
   }
 
+  const canFinish = () => Boolean(draft) && draft.points.length >= fewest(draft);
+
+  /** An outline that is being drawn is kept, once it has enough corners to be one. */
   function select(shape) {
+    if (canFinish()) shapes.push(draft);
     selected = shape;
     corner = draft = hover = drag = null;
     changed();
@@ -130,8 +136,7 @@ export function shapeEditor({ image, size, shapes, onChange }) {
         [isLine(draft) ? 0.5 : 0.35, 0.3],
         [isLine(draft) ? 0.5 : 0.65, 0.7],
       );
-    if (draft.points.length < fewest(draft)) return;
-    shapes.push(draft);
+    if (!canFinish()) return;
     select(draft);
     node.focus({ preventScroll: true });
   }
@@ -141,7 +146,7 @@ export function shapeEditor({ image, size, shapes, onChange }) {
     const { left, top, width, height } = node.getBoundingClientRect();
     const part = (offset, length) =>
       offset < NEAR_PX / 2 ? 0 : offset > length - NEAR_PX / 2 ? 1 : offset / length;
-    return [part(clientX - left, width), part(clientY - top, height)];
+    return rounded([part(clientX - left, width), part(clientY - top, height)]);
   }
 
   const isNear = (a, b) =>
@@ -165,9 +170,14 @@ export function shapeEditor({ image, size, shapes, onChange }) {
   node.onpointerdown = (event) => {
     if (event.button || !event.isPrimary) return;
     const { isNew, index } = gripOf(event.target);
+    const shape = shapes[event.target.closest("[data-shape]")?.dataset.shape];
+    // A finger may be about to scroll, so it moves only a shape that a tap has chosen.
+    const isHeld = draft || index != null || (shape && shape === selected);
+    tap = event.pointerType === "touch" && !isHeld ? { shape } : null;
+    if (tap) return;
     if (isNew) addCorner(index);
     else if (index != null) choose(index);
-    else if (!draft) select(shapes[event.target.closest("[data-shape]")?.dataset.shape]);
+    else if (!draft) select(shape);
     const from = (draft ?? selected)?.points;
     if (!from) return;
     drag = { start: pointAt(event), from: [...from], moved: false };
@@ -192,6 +202,8 @@ export function shapeEditor({ image, size, shapes, onChange }) {
   };
 
   node.onpointerup = (event) => {
+    if (tap && event.isPrimary) select(tap.shape);
+    tap = null;
     if (!drag || !event.isPrimary) return;
     const wasSpanning = drag.moved && !drag.from.length;
     drag = null;
@@ -200,10 +212,14 @@ export function shapeEditor({ image, size, shapes, onChange }) {
     else place(pointAt(event));
   };
 
+  // Browsers do not all heed `touch-action` on a part of a drawing.
+  const holdStill = (event) => drag && event.touches.length === 1 && event.preventDefault();
+  node.addEventListener("touchmove", holdStill, { passive: false });
+
   // A second finger zooms the page, and what the first one did is taken back.
   node.onpointercancel = () => {
     if (drag) (draft ?? selected).points = drag.from;
-    drag = hover = null;
+    drag = hover = tap = null;
     draw();
   };
 
@@ -221,8 +237,10 @@ export function shapeEditor({ image, size, shapes, onChange }) {
     const { isNew, index } = gripOf(target);
     const isDelete = key === "Delete" || key === "Backspace";
     if (draft && key === "Enter") finish();
-    else if (draft && key === "Escape") select(null);
-    else if (draft && isDelete) draft.points.pop() && changed();
+    else if (key === "Escape" && (draft || selected)) {
+      select(null);
+      node.focus({ preventScroll: true });
+    } else if (draft && isDelete) draft.points.pop() && changed();
     else if (!selected) return;
     else if (isNew) {
       if (key !== "Enter" && key !== " ") return;
@@ -248,7 +266,7 @@ export function shapeEditor({ image, size, shapes, onChange }) {
     canRemoveCorner,
     selected: () => selected,
     draft: () => draft,
-    canFinish: () => draft?.points.length >= (draft && fewest(draft)),
+    canFinish,
     start(shape) {
       select(null);
       draft = { ...shape, points: [] };

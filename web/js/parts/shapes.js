@@ -18,12 +18,7 @@ export const toShapes = ({ zones, lines, ignore, privacy }) =>
 
 export function toLayout(shapes) {
   const ofKind = (wanted) =>
-    shapes
-      .filter(({ kind }) => kind === wanted)
-      .map(({ kind, points, ...rest }) => ({
-        ...rest,
-        points: points.map((point) => point.map((value) => Number(value.toFixed(4)))),
-      }));
+    shapes.filter(({ kind }) => kind === wanted).map(({ kind, ...rest }) => rest);
   return {
     zones: ofKind("zone"),
     lines: ofKind("line").map(({ points: [start, end], ...line }) => ({ ...line, start, end })),
