@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from driftline.domain.cameras import CameraSpec
 from driftline.storage.store import Store
 from tests.browser.conftest import TOKEN
-from tests.browser.steps import button
+from tests.browser.steps import button, go
 from tests.support.served import data_folder
 from tests.support.tiny_models import own_detector
 from tests.support.waiting import eventually
@@ -143,6 +143,34 @@ def test_nothing_drawn_is_discarded_unasked_and_back_only_closes_the_dialog(page
     button(question, "Discard").click()
     expect(page.get_by_role("dialog")).to_have_count(0)
     assert (page.url, page.api("GET", DOOR)["layout"]["privacy"]) == (address, [])
+
+
+def test_cancel_takes_back_a_slow_new_token_and_says_when_it_is_too_late(page):
+    held = []
+    page.route(
+        "**/api/**",
+        lambda route: held.append(route) if route.request.post_data else route.continue_(),
+    )
+
+    def cancel(confirm):
+        button(page, confirm).click()
+        eventually(lambda: page.evaluate("0") or held)
+        button(page, "Cancel").click()
+        held.pop().continue_()
+
+    open_zones(page)
+    button(page, "Ignore mask").click()
+    page.keyboard.press("Enter")
+    cancel("Save")
+    expect(page.get_by_text("It was too late to cancel that.")).to_be_visible()
+
+    go(page, "Access")
+    button(page, "New token").click()
+    page.get_by_label("Name").fill("slow")
+    with page.expect_response(lambda reply: reply.request.method == "DELETE"):
+        cancel("Create")
+    assert "slow" not in [token["name"] for token in page.api("GET", "/api/tokens")]
+    expect(page.get_by_role("dialog")).to_have_count(0)
 
 
 def test_on_a_phone_a_swipe_changes_nothing_and_a_refusal_is_in_view(page):

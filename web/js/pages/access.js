@@ -20,7 +20,7 @@ export function accessPage() {
         content: h("p", "Everyone who uses this token is logged out at once."),
         confirm: "Revoke",
         tone: "danger",
-        submit: () => call("DELETE", url`/api/tokens/${name}`).then(load),
+        submit: () => call("DELETE", url`/api/tokens/${name}`).finally(load),
       });
     return h(
       "li.row",
@@ -47,11 +47,10 @@ export function accessPage() {
         ),
       ],
       confirm: "Create",
-      async submit({ name, role }) {
-        const { token } = await call("POST", "/api/tokens", {
-          name: name.value.trim(),
-          role: role.value,
-        });
+      async submit({ name, role }, signal) {
+        const wanted = { name: name.value.trim(), role: role.value };
+        const { token } = await call("POST", "/api/tokens", wanted);
+        if (signal.aborted) return call("DELETE", url`/api/tokens/${wanted.name}`);
         dialog({
           title: "Copy it now",
           content: [

@@ -43,7 +43,8 @@ function differs(field) {
 
 /**
  * A modal form. It closes once `submit(fields, signal)` succeeds, and otherwise shows why it
- * failed. `signal` aborts if the user closes it meanwhile.
+ * failed. `signal` aborts if the user closes it meanwhile. If `submit` does not take the signal,
+ * the user is told that they were too late.
  *
  * While `unsaved(form)` holds, the user is asked before Escape, Cancel, Back or another page
  * discards it. `address` is shown in the address bar while it is open.
@@ -107,6 +108,7 @@ export function dialog(options) {
     button.disabled = problem.hidden = true;
     try {
       await submit(form.elements, signal);
+      if (signal.aborted && submit.length < 2) toast("It was too late to cancel that.", "warn");
       node.close();
     } catch (error) {
       problem.textContent = error.message;

@@ -162,9 +162,15 @@ export function teachFields({ camera, lessons, onName, onRegion }) {
     );
   }
 
-  /** What to send for an example of `name`, which is the typed one unless it is given. */
-  function example(name = typed("name")) {
+  /** What to send for an example of a `known` name, or else of the typed one. */
+  function example(known) {
+    const name = known ?? typed("name");
     if (name === NOT_AN_OBJECT) return { kind: "object", name };
+    // Sent as it is, it would be added again as a new one.
+    if (known && !names().includes(known)) {
+      draw();
+      throw new Error(`Someone has renamed or removed ${known}. Choose again.`);
+    }
     const { kind, stage, region, subject, lesson } = chosen;
     const required = (value, what) => {
       if (!value) throw new Error(`Give the ${what} a name.`);
