@@ -6,7 +6,7 @@ import tomllib
 from pathlib import Path
 
 MODEL_LIBRARIES = re.compile(r"torch|timm|transformers|onnx|openvino")
-TEST_TOOLS = ("hypothesis", "pytest", "pytest-asyncio", "pytest-xdist")
+TEST_TOOLS = ("aiosmtpd", "hypothesis", "pytest", "pytest-asyncio", "pytest-xdist")
 
 lower_bound = {"lowest": "==", "newest": ">="}[sys.argv[1]]
 project = tomllib.loads(Path("pyproject.toml").read_text())["project"]

@@ -16,6 +16,8 @@ def upgrade() -> None:
     _clips()
     _site_settings()
     _kept_drawings()
+    _deliveries()
+    _keep_strict_filters()
 
 
 def _visits() -> None:
@@ -92,3 +94,40 @@ def _site_settings() -> None:
         sa.Column("value", sa.JSON(), nullable=False),
         sa.PrimaryKeyConstraint("name", name="pk_site_settings"),
     )
+
+
+def _deliveries() -> None:
+    op.add_column("destinations", sa.Column("failure", sa.JSON(), nullable=True))
+    op.add_column(
+        "outbox", sa.Column("notify", sa.Boolean(), nullable=False, server_default=sa.true())
+    )
+    op.create_table(
+        "told_spells",
+        sa.Column("destination", sa.Text(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("camera", sa.Text(), nullable=False),
+        sa.Column("label", sa.Text(), nullable=False),
+        sa.Column("visit", sa.Text(), nullable=True),
+        sa.Column("first_at", sa.Double(), nullable=False),
+        sa.Column("last_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("destination", "id", name="pk_told_spells"),
+        sa.ForeignKeyConstraint(
+            ["destination"],
+            ["destinations.name"],
+            name="fk_told_spells_destination",
+            ondelete="CASCADE",
+        ),
+    )
+
+
+def _keep_strict_filters() -> None:
+    """Until now, places and labels cancelled the listed kinds that have none."""
+    destinations = sa.table("destinations", sa.column("name"), sa.column("rules", sa.JSON()))
+    connection = op.get_bind()
+    for name, rules in connection.execute(sa.select(destinations)).all():
+        kinds = set(rules.get("kinds", ()))
+        by_place = rules.get("places") and kinds & {"object", "health", "drift"}
+        by_label = rules.get("labels") and kinds & {"health", "drift"}
+        if by_place or by_label:
+            change = destinations.update().where(destinations.c.name == name)
+            connection.execute(change.values(rules=rules | {"strict_filters": True}))

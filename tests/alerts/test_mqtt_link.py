@@ -120,7 +120,7 @@ async def test_any_name_gets_one_topic_level_and_a_device_of_its_own(
         await alerts.add(home)
         await until(lambda: is_online(heard, prefix))
     found = entities(broker, prefix)
-    assert {name for name, _, _ in found} == set(names)
+    assert {name for name, _, _ in found} == {*names, "Driftline"}
     assert len({config["unique_id"] for config in found.values()}) == len(found)
     assert all(re.fullmatch(r"[\w/-]+", config["topic"], re.ASCII) for config in found.values())
     for pattern in ("+/state", "+/zones/+"):
@@ -157,10 +157,10 @@ async def test_what_is_removed_leaves_the_broker_even_if_that_was_while_it_was_a
     async with Alerts(site, store) as alerts:
         await until(lambda: len(heard.events(prefix)) == 2)
         found = entities(broker, prefix)
-        assert {name for name, _, _ in found} == {"gate 2"}
+        assert {name for name, _, _ in found} == {"gate 2", "Driftline"}
         assert not any("Yard" in title for _, _, title in found)
         levels = {topic.split("/")[1] for topic in broker.retained(f"{prefix}/#")}
-        assert levels == {"available", "gate%202"}
+        assert levels == {"available", "armed", "gate%202"}
         await alerts.remove("home")
     assert broker.retained(f"{prefix}/#", f"ha-{prefix}/#") == {}
 
@@ -227,3 +227,28 @@ async def test_the_test_button_says_what_is_wrong(site, store, broker, tls, pref
     assert "Cannot deliver" in await outcome(url=f"mqtts://127.0.0.1:{broker.port}")
     monkeypatch.setattr(mqtt_link, "_ECHO_S", 0.1)
     assert f"read and write {prefix}/#" in await outcome(username=STRANGER)
+
+
+async def test_home_assistant_s_switch_arms_the_site_and_an_old_command_does_not(
+    site, store, broker, home, heard, prefix
+):
+    command = f"{prefix}/armed/set"
+    async with Alerts(site, store) as alerts:
+        await alerts.add(home)
+        await until(lambda: is_online(heard, prefix))
+        switch = entities(broker, prefix)["Driftline", "switch", "Armed"]
+        assert (switch["command_topic"], heard.last(switch["state_topic"])) == (command, b"ON")
+        heard.client.publish(command, "OFF", qos=1, retain=True)
+        await until(lambda: heard.last(switch["state_topic"]) == b"OFF")
+        assert not store.site_settings.read().armed
+        await alerts.settings.change(lambda old: old.with_arming(True, 0))
+    await until(lambda: not is_online(heard, prefix))
+    async with Alerts(site, store) as alerts:
+        await until(lambda: is_online(heard, prefix))
+        # Once this later message has been acted on, so has the retained one.
+        announced = len(heard.payloads(switch["topic"]))
+        heard.client.publish(f"ha-{prefix}/status", "online", qos=1)
+        await until(lambda: len(heard.payloads(switch["topic"])) > announced)
+        assert store.site_settings.read().armed
+        await alerts.change("home", DestinationChange(arming_switch=False).applied_to)
+        await until(lambda: heard.last(switch["topic"]) == b"")

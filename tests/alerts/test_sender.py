@@ -6,8 +6,10 @@ import pytest
 
 from driftline.alerts import sender, service
 from driftline.alerts.service import Alerts
+from driftline.config.destinations import DestinationChange
 from driftline.domain.errors import ConflictError
 from driftline.domain.events import Revision
+from driftline.outputs.delivery import DeliveryError
 from driftline.storage.store import Store
 from tests.support.alerts import destination, event
 from tests.support.engines import until
@@ -150,3 +152,51 @@ async def test_another_process_s_events_arrive_once_across_a_lost_database(
             ids += raised(node, 2)
             await until(lambda: alerts.status("hook").tally.delivered == 3)
     assert receiver.ids == ids
+
+
+async def test_a_webhook_that_is_gone_is_left_alone_until_it_is_resumed(site, store, receiver):
+    store.destinations.save(destination(**receiver.settings))
+    ids, receiver.reply = raised(store, 1), lambda _: 410
+    async with Alerts(site, store) as alerts:
+        await until(lambda: alerts.status("hook").health.state == "gone")
+        await alerts.change("hook", DestinationChange(cooldown_s=0).applied_to)
+    async with Alerts(site, store) as alerts:
+        ids += raised(store, 1)
+        await until(lambda: alerts.status("hook").tally.backlog == 2)
+        health = alerts.status("hook").health
+        assert (health.state, health.retry_at, len(receiver.requests)) == ("gone", None, 1)
+        receiver.reply = lambda _: 204
+        alerts.resume("hook")
+        await until(lambda: receiver.ids == ids and alerts.status("hook").health.state == "ok")
+
+
+async def test_a_dead_webhook_is_not_well_again_until_something_arrives(site, store, receiver):
+    store.destinations.save(hook := destination(**receiver.settings))
+    receiver.reply = lambda _: 503
+    raised(store, 1)
+    async with Alerts(site, store) as alerts:
+        await until(lambda: alerts.status("hook").health.state == "retrying")
+        await alerts.discard_backlog("hook")
+        assert alerts.status("hook").health.state == "failing"
+    async with Alerts(site, store) as alerts:
+        with Receiver() as other:
+            await alerts.test(destination(**other.settings))
+        health = alerts.status("hook").health
+        assert health.state == "failing" and "503" in health.last_error
+        receiver.reply = lambda _: 204
+        await alerts.test(hook)
+        assert alerts.status("hook").health.state == "ok"
+        with receiver.stopped(), pytest.raises(DeliveryError):
+            await alerts.test(hook)
+        assert alerts.status("hook").health.state == "failing"
+
+
+async def test_a_webhook_is_told_of_the_visit_and_which_event_is_news(site, store, receiver):
+    store.site_settings.change(lambda old: replace(old, public_url="http://cameras.test"))
+    store.destinations.save(destination(**receiver.settings))
+    visit, _ = raised(store, 2)
+    async with Alerts(site, store):
+        await until(lambda: len(receiver.taken) == 2)
+    link = f"http://cameras.test/#/review?visit={visit}"
+    sent = [[each.data[key] for key in ("visit", "link", "notify")] for each in receiver.taken]
+    assert sent == [[visit, link, True], [visit, link, False]]

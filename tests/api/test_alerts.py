@@ -78,3 +78,26 @@ def test_a_backlog_is_shown_with_its_cause_and_can_be_discarded(server, admin, r
     assert admin.delete(f"{PATH}/backlog").status_code == 204
     assert (status(admin)["backlog"], status(admin)["dropped"]) == (0, 2)
     assert metric(admin, "driftline_deliveries_total{") == 2
+
+
+def test_an_edit_from_a_stale_form_is_refused(admin, receiver):
+    admin.patch(PATH, json={"hours": "22:00-06:00"})
+    assert admin.patch(PATH, json={"hours": [], "based_on": {"hours": []}}).status_code == 409
+    changed = admin.patch(PATH, json={"cooldown_s": 5, "based_on": {"cooldown_s": 0}}).json()
+    assert (changed["cooldown_s"], changed["hours"][0]["start"]) == (5, "22:00")
+    assert changed["warnings"][0].startswith("There is no camera named 'nowhere'.")
+
+
+def test_an_admin_arms_the_site_and_gives_its_address_and_clock(server, admin, viewer):
+    given = {"public_url": "HTTP://Cameras.test:81/#/alerts", "time_zone": "america/new york"}
+    assert viewer.patch("/api/site", json={"armed": False}).status_code == 403
+    admin.patch("/api/site", json=given | {"armed": False})
+    shown = viewer.get("/api/site").json()
+    assert shown.pop("disarmed_at") == server.store.site_settings.read().disarmed_at
+    assert [*shown.values()] == ["http://cameras.test:81", "America/New_York", False]
+    for body in ({"time_zone": "Mars"}, {"public_url": "cameras.test"}):
+        assert admin.patch("/api/site", json=body).status_code == 422
+    stale = {"time_zone": "UTC", "based_on": {"time_zone": None}}
+    assert admin.patch("/api/site", json=stale).status_code == 409
+    cleared = admin.patch("/api/site", json={"public_url": "", "time_zone": "", "armed": True})
+    assert [*cleared.json().values()] == [None, None, True, None]

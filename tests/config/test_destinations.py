@@ -4,7 +4,7 @@ import pytest
 
 from driftline.config.destinations import DestinationChange, read_destinations
 from driftline.config.yaml_file import YamlFile
-from driftline.domain.destinations import Rules
+from driftline.domain.delivery_rules import Rules
 from driftline.domain.errors import ConfigError
 from tests.support.alerts import destination
 from tests.support.receiver import SECRET, certificate

@@ -1,7 +1,7 @@
 import pytest
 
 from driftline.domain.cameras import Region
-from driftline.domain.destinations import Rules
+from driftline.domain.delivery_rules import Rules
 from driftline.domain.events import Correction, EventFilter, EventKind
 from driftline.domain.layout import Line
 from driftline.domain.results import Status

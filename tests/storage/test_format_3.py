@@ -1,3 +1,7 @@
+import json
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from driftline.config.destinations import DestinationChange, read_destinations
@@ -44,3 +48,12 @@ def test_its_destinations_get_everything_until_someone_chooses_otherwise(tmp_pat
         assert waiting_after(", confirmed_only: true") == ["broker", "new"]
         assert waiting_after(", confirmed_only: false") == ["new"]
         assert waiting_after("") == ["broker", "new"]
+
+
+def test_its_destinations_whose_places_cancelled_a_kind_are_sent_what_they_were(tmp_path):
+    format_3.build(tmp_path / "data")
+    rules = json.dumps({"kinds": ["object", "zone", "health"], "places": ["yard"]})
+    with closing(sqlite3.connect(tmp_path / "data" / "driftline.db")) as old, old:
+        old.execute("UPDATE destinations SET rules = ?", [rules])
+    with Store.open(tmp_path / "data") as store:
+        assert [each.rules.sent_kinds for each, _ in store.destinations.list()] == [("zone",)] * 2

@@ -5,7 +5,8 @@ from dataclasses import replace
 import pytest
 
 from driftline.domain.cameras import CameraSpec, Region
-from driftline.domain.destinations import Destination, Recipient, Rules
+from driftline.domain.delivery_rules import Rules
+from driftline.domain.destinations import Destination, Recipient
 from driftline.domain.layout import Layout, Line, Zone
 
 LEFT = ((0, 0), (0.5, 0), (0.5, 1))

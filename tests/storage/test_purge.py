@@ -4,7 +4,8 @@ import pytest
 from sqlalchemy import insert
 
 from driftline.domain.cameras import CameraSpec
-from driftline.domain.destinations import Destination, Recipient, Rules
+from driftline.domain.delivery_rules import Rules
+from driftline.domain.destinations import Destination, Recipient
 from driftline.domain.errors import ConflictError
 from driftline.domain.history import FrameStats, Mark, MarkKind, ScorePoint
 from driftline.domain.results import Status

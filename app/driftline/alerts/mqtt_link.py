@@ -1,6 +1,7 @@
 """A sender's way to a broker. Beside events, it keeps the cameras' readings retained there."""
 
 import asyncio
+import logging
 import time
 import uuid
 from collections.abc import Callable, Mapping
@@ -8,17 +9,21 @@ from contextlib import suppress
 from functools import partial
 from typing import NoReturn
 
+from driftline.alerts.live_settings import LiveSettings
 from driftline.alerts.sender import Deliver
 from driftline.concurrency.tasks import in_thread
 from driftline.domain.destinations import Destination
 from driftline.domain.errors import StorageError
-from driftline.domain.events import Event
 from driftline.outputs import home_assistant
-from driftline.outputs.delivery import DeliveryError, encode, event_json, tls_context, trial_json
+from driftline.outputs.delivery import DeliveryError, alert_json, encode, tls_context, trial_json
 from driftline.outputs.mqtt import Broker, connect
 from driftline.outputs.topics import (
+    ARM_COMMAND,
+    ARMED,
     EVENT,
+    OFF,
     OFFLINE,
+    ON,
     ONLINE,
     SNAPSHOT,
     CameraReport,
@@ -28,6 +33,9 @@ from driftline.outputs.topics import (
     topic,
 )
 from driftline.storage.destinations import Destinations
+from driftline.storage.outbox import OutboxEntry
+
+log = logging.getLogger(__name__)
 
 _REFRESH_S = 1.0
 _ECHO_S = 5.0
@@ -37,12 +45,16 @@ Messages = dict[str, bytes | None]
 
 
 class MqttLink:
+    stays_connected = True
+
     def __init__(
         self,
         destination: Destination,
         stored: Destinations,
         cameras: Callable[[], Mapping[str, CameraReport]],
+        site: LiveSettings,
     ) -> None:
+        self._site = site
         self._name = destination.name
         self._target = destination.target
         self._rules = destination.rules
@@ -84,7 +96,7 @@ class MqttLink:
             await broker.publish(where, message)
             with suppress(TimeoutError):
                 async with asyncio.timeout(_ECHO_S):
-                    while await broker.receive() != message:
+                    while (await broker.receive()).payload != message:
                         pass
                     return f"{origin} passed a test message on, under {where}."
         raise DeliveryError(
@@ -98,7 +110,8 @@ class MqttLink:
             async with connect(self._target, tls, self._client_id) as broker:
                 await _clear(broker, owned)
 
-    async def _send(self, broker: Broker, event: Event, snapshot: bytes | None) -> None:
+    async def _send(self, broker: Broker, entry: OutboxEntry, snapshot: bytes | None) -> None:
+        event = entry.event
         # A broker hangs up on a message over its size limit, so a second try has no picture.
         is_retry = self._last_tried == event.id
         self._last_tried = event.id
@@ -107,7 +120,7 @@ class MqttLink:
         if snapshot and is_shown and not is_retry:
             # First, so that an automation which the event sets off finds its picture.
             await broker.publish(self._topic(event.camera, *SNAPSHOT.path), snapshot, retain=True)
-        data = event_json(event)
+        data = alert_json(event, self._site.now, notify=entry.notify)
         await broker.publish(self._topic("events"), encode(data))
         if self._target.home_assistant:
             typed = encode({"event_type": event.kind.value} | data)
@@ -117,9 +130,27 @@ class MqttLink:
         """Also the first to notice a lost connection."""
         if self._target.home_assistant:
             await broker.subscribe(home_assistant.birth_topic(self._target))
+        commands = self._topic(*ARM_COMMAND)
+        if self._target.arming_switch:
+            await broker.subscribe(commands)
         while True:
-            if await broker.receive() == ONLINE.encode():
-                self._published.clear()
+            message = await broker.receive()
+            if message.topic.value != commands:
+                if message.payload == ONLINE.encode():
+                    self._published.clear()
+            # A retained command is old, and at each connection would undo any later change.
+            elif not message.retain:
+                await self._obey(message.payload)
+
+    async def _obey(self, command: bytes) -> None:
+        word = command.decode(errors="replace").strip().upper()
+        if word in (ON, OFF):
+            try:
+                await self._site.change(lambda site: site.with_arming(word == ON, time.time()))
+            except StorageError as error:
+                log.error("The arming switch stays as it was. %s", error)
+        elif word:
+            log.warning("Destination %r: an arming command must be ON or OFF.", self._name)
 
     async def _keep_refreshing(self, broker: Broker) -> NoReturn:
         while True:
@@ -164,6 +195,10 @@ class MqttLink:
                     messages |= announced
                     messages[where] = None if value is None else value.encode()
         self._entries = entries
+        if self._target.arming_switch:
+            if self._target.home_assistant:
+                messages |= home_assistant.arming_announcement(self._target)
+            messages[self._topic(ARMED)] = (ON if self._site.now.armed else OFF).encode()
         # Last, so that nobody takes an old reading for a current one.
         messages[self._topic("available")] = ONLINE.encode()
         return messages, tuple(unsure)

@@ -1,9 +1,9 @@
 """What each camera shows now and has counted today, for the brokers."""
 
+import time
 from collections import Counter, deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 
 from driftline.analytics.places import in_zone
 from driftline.domain.cameras import CameraState
@@ -31,8 +31,9 @@ class Recorded:
 
 
 def read_recorded(store: Store, cameras: Sequence[CameraStatus]) -> dict[str, Recorded]:
-    """It blocks on the database. A day starts at this machine's midnight."""
-    midnight = datetime.now().replace(hour=0, minute=0, second=0, microsecond=0).timestamp()
+    """It blocks on the database. A day starts at the site's midnight."""
+    now = store.site_settings.read().local(time.time())
+    midnight = now.replace(hour=0, minute=0, second=0, microsecond=0).timestamp()
     found = {
         spec.name: Recorded(regions=store.events.region_states(spec.name) if spec.regions else {})
         for spec in (camera.spec for camera in cameras)

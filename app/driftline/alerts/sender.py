@@ -4,13 +4,14 @@ import asyncio
 import logging
 import random
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import takewhile
 from typing import NoReturn, Protocol, TypeAlias
 
 from driftline.concurrency.tasks import in_thread
-from driftline.domain.destinations import DeliveryHealth, DeliveryState, Destination
+from driftline.domain.destinations import DeliveryHealth, DeliveryState, Destination, Failure
 from driftline.domain.errors import NotFoundError, StorageError
 from driftline.domain.events import Event
 from driftline.outputs.delivery import DeliveryError
@@ -26,12 +27,25 @@ _LONGEST_REFUSED_WAIT_S = 5.0
 """Short, since the receiver is up, and may take the next event."""
 _STINT_S = 1.0
 
-Send: TypeAlias = Callable[[Event, bytes | None], Awaitable[None]]
-Deliver: TypeAlias = Callable[[Send], Awaitable[NoReturn]]
+_STALE_S = 600.0
+"""An alert that is this old is too late to act on."""
+_MOST_STALE = 5
+"""More than these are summed up, so that they neither bury nor hold up what is happening now."""
+_SUMMARY_LIMIT = 1000
+
+Send: TypeAlias = Callable[[OutboxEntry, bytes | None], Awaitable[None]]
+SendSummary: TypeAlias = Callable[[Sequence[Event]], Awaitable[None]]
+
+
+class Deliver(Protocol):
+    async def __call__(self, send: Send, send_summary: SendSummary | None = None) -> NoReturn: ...
 
 
 class Link(Protocol):
     """One way of reaching a destination. Every failure is a `DeliveryError`."""
+
+    stays_connected: bool
+    """If so, its connection shows that the receiver is well. Otherwise only a delivery does."""
 
     async def run(self, deliver: Deliver) -> None:
         """Connect, and call `deliver` for as long as the connection lasts."""
@@ -54,6 +68,11 @@ class Sender:
     def __init__(self, destination: Destination, store: Store, link: Link) -> None:
         self.destination = destination
         self.health = DeliveryHealth(DeliveryState.CONNECTING)
+        self.failure = destination.failure
+        self._stored_failure = destination.failure
+        if failure := self.failure:
+            state = DeliveryState.GONE if failure.is_gone else DeliveryState.FAILING
+            self.health = DeliveryHealth(state, 0, failure.message, failure.at)
         self._name = destination.name
         self._store = store
         self._link = link
@@ -73,7 +92,23 @@ class Sender:
         self._news.set()
 
     def retry_now(self) -> None:
+        """Also resumes a receiver that was gone. The last failure stands until a try succeeds."""
+        if self.failure and self.failure.is_gone:
+            self.failure = replace(self.failure, is_gone=False)
+            self.health = replace(self.health, state=DeliveryState.FAILING)
         self._retry.set()
+
+    def note_test(self, error: DeliveryError | None) -> None:
+        """A test of this very receiver says as much about it as a delivery."""
+        if self._link.stays_connected:
+            if error is None:
+                self.retry_now()
+        elif error is None:
+            self._working()
+            self.retry_now()
+        elif self.health.state in (DeliveryState.OK, DeliveryState.FAILING):
+            self._failing(str(error), is_gone=False)
+        self.wake()
 
     async def stop(self) -> None:
         # A task group can lose a cancellation that comes together with a failure.
@@ -86,13 +121,16 @@ class Sender:
 
     async def _run(self) -> None:
         while not self._stopping:
+            while self.failure and self.failure.is_gone:
+                self._retry.clear()
+                await self._retry.wait()
             try:
                 await self._link.run(self._deliver)
             except Exception as error:
                 if not self._stopping:
                     await self._back_off(error)
 
-    async def _deliver(self, send: Send) -> NoReturn:
+    async def _deliver(self, send: Send, send_summary: SendSummary | None = None) -> NoReturn:
         while True:
             self._news.clear()
             await self._record()
@@ -103,7 +141,10 @@ class Sender:
                 entries = []
             else:
                 if not entries:
-                    self._working()
+                    self._idle()
+            if send_summary and len(_stale(entries)) > _MOST_STALE:
+                await self._sum_up(send_summary)
+                continue
             # Arrivals are recorded together, but soon: a crash repeats those that were not.
             until = time.monotonic() + _STINT_S
             for entry in entries:
@@ -120,7 +161,7 @@ class Sender:
         """
         try:
             if entry.number != self._overtaker:
-                await send(*await self._with_snapshot(entry.event))
+                await send(*await self._with_snapshot(entry))
         except DeliveryError as error:
             if error.refused and entry.number > self._overtaker:
                 await self._overtake(send, entry)
@@ -129,6 +170,15 @@ class Sender:
                 self._log(logging.ERROR, f"Dropped the event {entry.event.id}. {error}")
                 return
             raise
+        self._arrived(entry)
+
+    async def _sum_up(self, send_summary: SendSummary) -> None:
+        waiting = self._store.outbox.waiting
+        if stale := _stale(await in_thread(waiting, self._name, self._sent, _SUMMARY_LIMIT)):
+            await send_summary([entry.event for entry in stale])
+            self._arrived(stale[-1])
+
+    def _arrived(self, entry: OutboxEntry) -> None:
         self._sent = entry.number
         self._sent_at = time.time()
         self._offered = 0
@@ -139,7 +189,7 @@ class Sender:
         after = max(refused.number, self._offered)
         for entry in await in_thread(self._store.outbox.waiting, self._name, after):
             try:
-                await send(*await self._with_snapshot(entry.event))
+                await send(*await self._with_snapshot(entry))
             except DeliveryError as error:
                 if not error.refused:
                     raise
@@ -149,13 +199,14 @@ class Sender:
                 self._streak = 0
                 return
 
-    async def _with_snapshot(self, event: Event) -> tuple[Event, bytes | None]:
+    async def _with_snapshot(self, entry: OutboxEntry) -> tuple[OutboxEntry, bytes | None]:
+        event = entry.event
         if self.destination.target.snapshots and event.snapshot_key:
             with suppress(NotFoundError, StorageError):
                 # A better picture may have come since it was queued, with the object elsewhere.
                 now, jpeg = await in_thread(self._store.events.with_snapshot, event.id)
-                return replace(event, box=now.box, score=now.score), jpeg
-        return event, None
+                return replace(entry, event=replace(event, box=now.box, score=now.score)), jpeg
+        return entry, None
 
     async def _record(self) -> bool:
         """On a full disk this fails, and delivery goes on from `_sent` without repeats."""
@@ -163,11 +214,30 @@ class Sender:
             with suppress(StorageError):
                 await in_thread(self._store.outbox.mark_delivered, self._name, sent, self._sent_at)
                 self._recorded = sent
+        if (failure := self.failure) != self._stored_failure:
+            with suppress(StorageError):
+                await in_thread(self._store.destinations.note_failure, self._name, failure)
+                self._stored_failure = failure
         return self._recorded == sent
+
+    def _idle(self) -> None:
+        if self.failure is None or self._link.stays_connected:
+            self._working()
+        else:
+            self.health = replace(self.health, state=DeliveryState.FAILING, retry_at=None)
+
+    def _failing(self, message: str, *, is_gone: bool) -> None:
+        now = time.time()
+        # The same failure again is not written again.
+        since = self.failure.at if self.failure and self.failure.message == message else now
+        self.failure = Failure(message, since, is_gone)
+        state = DeliveryState.GONE if is_gone else DeliveryState.FAILING
+        self.health = DeliveryHealth(state, self.health.failures + 1, message, now)
 
     def _working(self) -> None:
         if self.health.state is DeliveryState.RETRYING:
             self._log(logging.INFO, "Delivering again.")
+        self.failure = None
         self._streak = 0
         self.health = replace(self.health, state=DeliveryState.OK, retry_at=None)
 
@@ -176,6 +246,11 @@ class Sender:
             error = error.exceptions[0]
         expected = isinstance(error, DeliveryError | StorageError)
         message = str(error) if expected else "Delivery failed. See the server's log."
+        if isinstance(error, DeliveryError) and error.gone:
+            self._log(logging.ERROR, message)
+            self._failing(message, is_gone=True)
+            await self._record()
+            return
         if self.health.state is not DeliveryState.RETRYING or message != self.health.last_error:
             self._log(logging.WARNING, f"{message} Retrying.", None if expected else error)
         self._streak += 1
@@ -183,9 +258,9 @@ class Sender:
         if isinstance(error, DeliveryError):
             wait_s = min(wait_s, _LONGEST_REFUSED_WAIT_S) if error.refused else wait_s
             wait_s = max(wait_s, min(error.retry_after_s, LONGEST_ASKED_WAIT_S))
-        now = time.time()
-        failures = self.health.failures + 1
-        self.health = DeliveryHealth(DeliveryState.RETRYING, failures, message, now, now + wait_s)
+        self._failing(message, is_gone=False)
+        retry_at = time.time() + wait_s
+        self.health = replace(self.health, state=DeliveryState.RETRYING, retry_at=retry_at)
         self._retry.clear()
         await self._record()
         with suppress(TimeoutError):
@@ -195,3 +270,8 @@ class Sender:
     def _log(self, level: int, message: str, error: Exception | None = None) -> None:
         fields = {"destination": self._name}
         log.log(level, "Destination %r: %s", self._name, message, exc_info=error, extra=fields)
+
+
+def _stale(entries: Sequence[OutboxEntry]) -> list[OutboxEntry]:
+    before = time.time() - _STALE_S
+    return list(takewhile(lambda entry: entry.event.at < before, entries))

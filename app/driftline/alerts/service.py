@@ -10,7 +10,9 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from typing import NoReturn
 
+from driftline.alerts.live_settings import LiveSettings
 from driftline.alerts.mqtt_link import MqttLink
+from driftline.alerts.phone_link import PhoneLink
 from driftline.alerts.reports import Recorded, Reporter, read_recorded
 from driftline.alerts.sender import Link, Sender
 from driftline.alerts.webhook_link import WebhookLink
@@ -47,6 +49,7 @@ class Alerts:
     """
 
     def __init__(self, site: Site, store: Store, declared: Sequence[Destination] = ()) -> None:
+        self.settings = LiveSettings(store.site_settings)
         self._site = site
         self._store = store
         self._declared = {destination.name: destination for destination in declared}
@@ -112,13 +115,25 @@ class Alerts:
             await self._load()
 
     async def change(self, name: str, edit: Callable[[Destination], Destination]) -> None:
-        """It keeps its backlog, which goes to the new address."""
+        """It keeps its backlog, which goes to the new address. `edit` runs on another thread."""
         async with self._changing:
+            await self._load()
             old = self.status(name).destination
             if old.from_file:
                 raise _belongs_to_file(name)
-            await in_thread(self._store.destinations.save, edit(old))
+            new = await in_thread(edit, old)
+            # Stopped first, or it could note the old address's failure against the new one.
+            if sender := self._senders.pop(name, None):
+                await sender.stop()
+                new = replace(new, failure=sender.failure if new.target == old.target else None)
+            await in_thread(self._store.destinations.save, new)
             await self._load()
+
+    def resume(self, name: str) -> None:
+        """Try at once, even a receiver that said it was gone."""
+        self.status(name)
+        if sender := self._senders.get(name):
+            sender.retry_now()
 
     async def remove(self, name: str) -> None:
         async with self._changing:
@@ -147,9 +162,12 @@ class Alerts:
         """Says what happened, or raises `DeliveryError`. It need not be a stored destination."""
         if self._lacks_file(destination):
             raise DeliveryError(_NO_FILE)
-        outcome = await self._link(destination).test()
-        if sender := self._senders.get(destination.name):
-            sender.retry_now()
+        try:
+            outcome = await self._link(destination).test()
+        except DeliveryError as error:
+            self._note_test(destination, error)
+            raise
+        self._note_test(destination, None)
         return outcome
 
     @asynccontextmanager
@@ -159,12 +177,18 @@ class Alerts:
             yield
             await self._load()
 
+    def _note_test(self, tested: Destination, error: DeliveryError | None) -> None:
+        sender = self._senders.get(tested.name)
+        if sender and sender.destination.target == tested.target:
+            sender.note_test(error)
+
     async def _poll(self) -> None:
         async with self._changing:
             await self._load()
 
     async def _load(self) -> None:
         """Read the destinations, and start, stop or wake their senders to match."""
+        await self.settings.refresh()
         known = {}
         for stored, tally in await in_thread(self._store.destinations.list):
             declared = self._declared.get(stored.name) if stored.from_file else None
@@ -213,8 +237,10 @@ class Alerts:
 
     def _link(self, destination: Destination) -> Link:
         if destination.target.transport is Transport.WEBHOOK:
-            return WebhookLink(destination.target)
-        return MqttLink(destination, self._store.destinations, lambda: self._reports)
+            return WebhookLink(destination.target, self.settings)
+        if destination.target.transport is Transport.PHONE:
+            return PhoneLink(destination.target, self.settings)
+        return MqttLink(destination, self._store.destinations, lambda: self._reports, self.settings)
 
     def _lacks_file(self, destination: Destination) -> bool:
         return destination.from_file and destination.name not in self._declared

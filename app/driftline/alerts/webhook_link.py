@@ -3,21 +3,27 @@
 import time
 import uuid
 from contextlib import aclosing
+from functools import partial
 
+from driftline.alerts.live_settings import LiveSettings
 from driftline.alerts.sender import Deliver
 from driftline.concurrency.tasks import in_thread
 from driftline.domain.destinations import Recipient
-from driftline.outputs.delivery import event_json, trial_json
+from driftline.outputs.delivery import alert_json, trial_json
 from driftline.outputs.webhook import Webhook
+from driftline.storage.outbox import OutboxEntry
 
 
 class WebhookLink:
-    def __init__(self, target: Recipient) -> None:
+    stays_connected = False
+
+    def __init__(self, target: Recipient, site: LiveSettings) -> None:
+        self._site = site
         self._target = target
 
     async def run(self, deliver: Deliver) -> None:
         async with aclosing(await in_thread(Webhook, self._target)) as webhook:
-            await deliver(lambda event, snapshot: webhook.send(event_json(event), snapshot))
+            await deliver(partial(self._send, webhook))
 
     async def test(self) -> str:
         async with aclosing(await in_thread(Webhook, self._target)) as webhook:
@@ -27,3 +33,6 @@ class WebhookLink:
 
     async def withdraw(self) -> None:
         """A webhook keeps nothing."""
+
+    async def _send(self, webhook: Webhook, entry: OutboxEntry, snapshot: bytes | None) -> None:
+        await webhook.send(alert_json(entry.event, self._site.now, notify=entry.notify), snapshot)

@@ -52,6 +52,13 @@ def serve(
         list[str] | None,
         typer.Option(help="The address or network of a proxy in front.", metavar="ADDRESS"),
     ] = None,
+    public_url: Annotated[
+        str | None,
+        typer.Option(help="Where a phone opens the dashboard, for alerts' links.", metavar="URL"),
+    ] = None,
+    time_zone: Annotated[
+        str | None, typer.Option(help="For alerts' hours, such as Europe/Paris.", metavar="NAME")
+    ] = None,
     no_sample: Annotated[
         bool, typer.Option("--no-sample", help="With no camera at all, start none.")
     ] = False,
@@ -76,10 +83,12 @@ def serve(
     from driftline.api import server
     from driftline.api.settings import ServerSettings
     from driftline.cli.signals import run_until_stopped
+    from driftline.cli.site_faults import warn_of_filters
     from driftline.cli.start_labels import import_start_labels
     from driftline.config.pipelines import pipeline_reference
     from driftline.config.repository import model_folders, parse_resources
     from driftline.config.site_settings import proxy_network
+    from driftline.config.site_values import check_public_url, check_time_zone
     from driftline.engine.options import Options
     from driftline.media.credentials import mask_secrets
     from driftline.outputs.logs import set_log_format
@@ -89,6 +98,8 @@ def serve(
 
     set_log_format(log_format, mask_secrets)
     make_policy(policy)
+    public_url = public_url and check_public_url(public_url)
+    time_zone = time_zone and check_time_zone(time_zone)
     limits = RetentionLimits(keep_days, quota_gb)
     chosen = CameraOptions(pipeline, fps, slo_ms, regions, approve_first)
     specs = chosen.cameras(sources or [])
@@ -119,6 +130,12 @@ def serve(
         specs = cameras_to_serve(config, chosen, specs, store, or_sample=not no_sample)
         if config:
             store.destinations.declare(config.destinations)
+        store.site_settings.change(
+            lambda old: replace(
+                old, public_url=public_url or old.public_url, time_zone=time_zone or old.time_zone
+            )
+        )
+        warn_of_filters(specs, store)
         if start_labels:
             import_start_labels(start_labels, specs, store)
         from driftline.cli.service import serve_site

@@ -9,13 +9,17 @@ from urllib.parse import unquote, urlsplit
 
 from pydantic import Field, StringConstraints
 
+from driftline.config.hours import Hours
 from driftline.config.names import quoted
+from driftline.config.phone_urls import check_phone_url
 from driftline.config.schema import ANY_CASE, ONE_OR_MORE, Schema, checked_by, named
 from driftline.config.text_file import MIB, read_text
 from driftline.config.yaml_file import YamlFile
-from driftline.domain.destinations import MASK, Destination, Recipient, Rules, Transport
+from driftline.domain.delivery_rules import Rules
+from driftline.domain.destinations import MASK, Destination, Recipient, Transport
 from driftline.domain.errors import ConfigError
 from driftline.domain.events import EventKind
+from driftline.domain.phone_services import SCHEMES, service_of
 
 MAX_DESTINATIONS = 32
 SECRET_PREFIX = "whsec_"
@@ -30,20 +34,31 @@ _PREFIX = re.compile(r"[\w.-]+(/[\w.-]+)*")
 _HEADER_NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 _OWN_HEADERS = re.compile(r"webhook-.*|content-.*|host|connection|transfer-encoding", re.IGNORECASE)
 _ONLY_FOR = {
-    Transport.MQTT: ("topic_prefix", "home_assistant", "discovery_prefix"),
+    Transport.MQTT: ("topic_prefix", "home_assistant", "discovery_prefix", "arming_switch"),
     Transport.WEBHOOK: ("secret", "headers"),
 }
+_NOT_FOR_PHONES = ("username", "password", "ca_certificate")
+_PHONE_RULES = Rules(
+    confirmed_only=True, once_per_visit=True, only_when_armed=True, is_for_phone=True
+)
+_MASKED = "This address is masked. Give the whole of it, or leave `url` out."
 
 T = TypeVar("T")
 
 
 def _check_url(url: str) -> str:
     """Its messages never quote the address, which may hold a secret."""
+    if service_of(url) and url.isprintable():
+        if url.endswith(f"/{MASK}"):
+            raise ConfigError(_MASKED)
+        scheme, mark, rest = url.partition("://")
+        return scheme.lower() + mark + rest
     found = _URL.fullmatch(url)
     if not found or not url.isprintable() or not 0 < int(found["port"] or 1) < 65536:
         raise ConfigError(
-            "This is not a broker's or a webhook's address. Write mqtt://host:1883, "
-            "mqtts://host:8883 or https://host/path, and give any password separately."
+            "Driftline cannot send to this address. Write mqtt://host:1883, "
+            "mqtts://host:8883 or https://host/path, and give any password separately. "
+            f"For a phone, write an Apprise URL with one of these schemes: {', '.join(SCHEMES)}."
         )
     scheme = found["scheme"].lower()
     path = found["path"] or ""
@@ -53,7 +68,7 @@ def _check_url(url: str) -> str:
     except ValueError:
         raise ConfigError("The address has no valid host. Check its spelling.") from None
     if path == f"/{MASK}":
-        raise ConfigError("This address is masked. Give the whole of it, or leave `url` out.")
+        raise ConfigError(_MASKED)
     if scheme.startswith("mqtt") and path.strip("/"):
         raise ConfigError("A broker's address has no path. Put the topic in `topic_prefix`.")
     return scheme + url[len(scheme) :]
@@ -143,6 +158,10 @@ class DestinationChange(Schema):
     min_score: _Share | None = None
     min_size: _Share | None = None
     max_size: _Share | None = None
+    hours: Hours | None = None
+    once_per_visit: bool | None = None
+    only_when_armed: bool | None = None
+    strict_filters: bool | None = None
     snapshots: bool | None = None
     username: _Line | None = None
     password: Annotated[_Line, StringConstraints(strip_whitespace=False)] | None = None
@@ -152,14 +171,19 @@ class DestinationChange(Schema):
     topic_prefix: _Prefix | None = None
     home_assistant: bool | None = None
     discovery_prefix: _Prefix | None = None
+    arming_switch: bool | None = None
 
     def applied_to(self, old: Destination) -> Destination:
-        """Raises `ConfigError` for keys that do not go together."""
-        given = self.model_dump(exclude_none=True, exclude={"name", "ca_file"})
+        """Raises `ConfigError` for keys that do not go together. A phone's address blocks."""
+        given = self.model_dump(exclude_none=True, include=set(DestinationChange.model_fields))
+        if self.hours is not None:
+            given["hours"] = [written.period() for written in self.hours]
         rules = {key: given.pop(key) for key in asdict(old.rules) if key in given}
         rules = {key: tuple(v) if isinstance(v, list) else v for key, v in rules.items()}
         target = _changed(old.target, given)
-        return replace(old, target=target, rules=_check_sizes(replace(old.rules, **rules)))
+        checked = _check_sizes(replace(old.rules, **rules))
+        failure = old.failure if target == old.target else None
+        return replace(old, target=target, rules=checked, failure=failure)
 
 
 class NewDestination(DestinationChange):
@@ -170,8 +194,9 @@ class NewDestination(DestinationChange):
         if self.name in (".", ".."):
             raise ConfigError("No URL can hold the names . and .., so choose another.")
         url, _ = _without_login(self.url)
-        blank = Recipient(url, snapshots=url.startswith("mqtt"))
-        return self.applied_to(Destination(self.name, blank, Rules(confirmed_only=True)))
+        blank = Recipient(url, snapshots=not url.startswith("http"))
+        rules = _PHONE_RULES if blank.service else Rules(confirmed_only=True)
+        return self.applied_to(Destination(self.name, blank, rules))
 
 
 class _InFile(NewDestination):
@@ -195,7 +220,9 @@ def read_destinations(file: YamlFile) -> tuple[Destination, ...]:
             found[entry.name] = replace(
                 entry.destination(),
                 from_file=True,
+                line=file.line((*place, index)),
                 is_confirmed_by_default=entry.confirmed_only is None,
+                is_strict_as_stored=entry.strict_filters is None,
             )
         except ConfigError as error:
             raise file.mistake((*place, index), str(error)) from None
@@ -231,7 +258,14 @@ def _changed(old: Recipient, given: dict[str, Any]) -> Recipient:
     given |= {key: None for key, value in given.items() if value == ""}
     new = replace(old, **given)
     if new.transport is not old.transport:
-        raise ConfigError("A broker cannot become a webhook, nor the reverse. Add a new one.")
+        raise ConfigError(
+            "A broker, a webhook and a phone cannot become one another. Add a new one."
+        )
+    if new.service:
+        if key := next((key for key in _NOT_FOR_PHONES if getattr(new, key)), None):
+            raise ConfigError(f"A phone takes no `{key}`: its settings are in `url`. Remove it.")
+        if "url" in given:
+            check_phone_url(new.url)
     for transport, keys in _ONLY_FOR.items():
         for key in keys:
             if transport is not new.transport and getattr(new, key) != getattr(old, key):

@@ -12,6 +12,7 @@ from driftline.config.catalogue import is_path
 from driftline.config.names import quoted
 from driftline.config.pipelines import load_pipeline
 from driftline.config.schema import ANY_CASE, ONE_OR_MORE, Schema, checked_by
+from driftline.config.site_values import check_public_url, check_time_zone
 from driftline.config.yaml_file import YamlFile
 from driftline.domain.errors import ConfigError
 
@@ -45,6 +46,8 @@ class _Server(Schema):
     media_dir: _OneOrMore[Path] | None = None
     log_format: Annotated[Literal["text", "json"], ANY_CASE] | None = None
     no_sample: bool | None = None
+    public_url: Annotated[str, checked_by(check_public_url)] | None = None
+    time_zone: Annotated[str, checked_by(check_time_zone)] | None = None
 
 
 class _Engine(Schema):

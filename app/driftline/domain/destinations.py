@@ -1,12 +1,11 @@
-"""Where events are sent, and which of them."""
+"""Where events are sent, and how that is going."""
 
-import json
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from urllib.parse import urlsplit
 
-from driftline.domain.events import OF_OBJECTS, Event, EventKind
+from driftline.domain.delivery_rules import Rules
+from driftline.domain.phone_services import PhoneService, server_of, service_of
 
 MASK = "***"
 
@@ -14,59 +13,8 @@ MASK = "***"
 class Transport(StrEnum):
     MQTT = "mqtt"
     WEBHOOK = "webhook"
-
-
-@dataclass(frozen=True, slots=True)
-class Rules:
-    """An event must pass every filter. An empty filter passes all. Letter case is ignored."""
-
-    enabled: bool = True
-    cameras: tuple[str, ...] = ()
-    kinds: tuple[EventKind, ...] = ()
-    labels: tuple[str, ...] = ()
-    """Objects, such as `vehicle`, or classes, such as `truck`."""
-    places: tuple[str, ...] = ()
-    cooldown_s: float = 0.0
-    """After an event is sent, others with the same `subject` are held back for this long."""
-    confirmed_only: bool = False
-    """It waits for an object's confirmation, and `labels` for its class to settle.
-
-    New destinations have it on. This default is for those stored before there was a choice.
-    """
-    min_score: float = 0.0
-    min_size: float = 0.0
-    max_size: float = 1.0
-    """Sizes are shares of the picture's area."""
-
-    def covers(self, camera: str) -> bool:
-        return _passes(self.cameras, [camera])
-
-    def wants(self, event: Event) -> bool:
-        return (
-            self.enabled
-            and self.covers(event.camera)
-            and _passes(self.kinds, [event.kind])
-            and _passes(self.labels, self._names(event))
-            and _passes(self.places, [event.place])
-            and (event.confirmed or not self.confirmed_only)
-            and self._is_within_limits(event)
-        )
-
-    def _names(self, event: Event) -> list[str | None]:
-        doubted = event.guesses if self.confirmed_only else ()
-        classes = (name for stage, name in event.attributes.items() if stage not in doubted)
-        return [event.label, *classes]
-
-    def _is_within_limits(self, event: Event) -> bool:
-        """They are for objects, and never silence a region or a camera that has gone offline."""
-        if event.kind not in OF_OBJECTS:
-            return True
-        if event.score is not None and event.score < self.min_score:
-            return False
-        if event.box is None:
-            return True
-        x1, y1, x2, y2 = event.box
-        return self.min_size <= min(abs((x2 - x1) * (y2 - y1)), 1.0) <= self.max_size
+    PHONE = "phone"
+    """Messages for a person to read, through Apprise."""
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -74,7 +22,7 @@ class Recipient:
     """How to reach a destination. It has no `repr`, which would put its secrets in a log."""
 
     url: str
-    """Without a login. A webhook's path is often a secret, so show `address` instead."""
+    """Without a login, but for a phone's. It often holds a secret, so show `address` instead."""
     username: str | None = None
     password: str | None = None
     ca_certificate: str | None = None
@@ -85,19 +33,37 @@ class Recipient:
     topic_prefix: str = "driftline"
     home_assistant: bool = True
     discovery_prefix: str = "homeassistant"
+    arming_switch: bool = True
+
+    @property
+    def service(self) -> PhoneService | None:
+        return service_of(self.url)
 
     @property
     def transport(self) -> Transport:
+        if self.service:
+            return Transport.PHONE
         return Transport.MQTT if self.url.startswith("mqtt") else Transport.WEBHOOK
 
     @property
     def origin(self) -> str:
+        if self.service:
+            return f"{self.url.partition('://')[0]}://{server_of(self.url) or MASK}"
         parts = urlsplit(self.url)
         return f"{parts.scheme}://{parts.netloc}"
 
     @property
     def address(self) -> str:
-        return self.origin if self.url.rstrip("/") == self.origin else f"{self.origin}/{MASK}"
+        is_whole = self.url.rstrip("/") == self.origin or self.origin.endswith(MASK)
+        return self.origin if is_whole else f"{self.origin}/{MASK}"
+
+    @property
+    def title(self) -> str:
+        """What a message calls it."""
+        if not self.service:
+            return self.origin
+        server = server_of(self.url)
+        return f"{self.service} at {server}" if server else self.service
 
     def masked(self) -> "Recipient":
         """Says which secrets there are, and holds none of them."""
@@ -111,14 +77,30 @@ class Recipient:
 
 
 @dataclass(frozen=True, slots=True)
+class Failure:
+    """Why the last try failed. It stands until a delivery or a test succeeds."""
+
+    message: str
+    at: float
+    is_gone: bool = False
+    """The receiver said that it is gone for good, so it is not tried until someone resumes it."""
+
+
+@dataclass(frozen=True, slots=True)
 class Destination:
     name: str
     target: Recipient
-    rules: Rules = Rules()
+    rules: Rules = field(default_factory=Rules)
     from_file: bool = False
     """The site file declares it, and its secrets are never stored."""
+    line: int | None = field(default=None, compare=False)
+    """Of its entry in the site file."""
     is_confirmed_by_default: bool = field(default=False, compare=False)
     """Its entry in the site file leaves `confirmed_only` out."""
+    is_strict_as_stored: bool = field(default=False, compare=False)
+    """Its entry in the site file leaves `strict_filters` out."""
+    failure: Failure | None = field(default=None, compare=False)
+    """As it is stored, so that neither a restart nor an edit makes a dead receiver look well."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,6 +122,9 @@ class DeliveryState(StrEnum):
     OK = "ok"
     CONNECTING = "connecting"
     RETRYING = "retrying"
+    FAILING = "failing"
+    """The last try failed, and nothing waits to be tried."""
+    GONE = "gone"
     DISABLED = "disabled"
     UNCONFIGURED = "unconfigured"
     """It came from a site file, and the server was started without one."""
@@ -161,16 +146,3 @@ class DestinationStatus:
     destination: Destination
     tally: DeliveryCounts
     health: DeliveryHealth
-
-
-def subject(event: Event) -> str:
-    """What a cooldown takes for more of the same. A car never silences a truck."""
-    classes = sorted(event.attributes.items())
-    return json.dumps(
-        [event.camera, event.kind, event.label, classes, event.place, event.direction]
-    )
-
-
-def _passes(wanted: tuple[str, ...], found: Iterable[str | None]) -> bool:
-    folded = {word.casefold() for word in found if word is not None}
-    return not wanted or any(word.casefold() in folded for word in wanted)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 
 from driftline.domain.cameras import CameraSpec
-from driftline.domain.destinations import Rules
+from driftline.domain.delivery_rules import Rules
 
 
 def outlines(spec: CameraSpec) -> dict[str, object]:

@@ -136,7 +136,7 @@ def _from_hub(repo: str, optional: tuple[str, ...], checksums: bool) -> Path:
 
 def _damaged(repo: str, optional: tuple[str, ...], checksums: bool) -> list[Path]:
     """Those of a model's files in the hub's cache that were downloaded and cannot be used."""
-    if (folder := _snapshot(repo)) is None:
+    if (folder := cached_snapshot(repo)) is None:
         return []
     settings = [folder / name for name in (CONFIG, SHARD_INDEX, *optional)]
 
@@ -147,7 +147,8 @@ def _damaged(repo: str, optional: tuple[str, ...], checksums: bool) -> list[Path
     return spoiled(settings) or spoiled(weight_files(folder))
 
 
-def _snapshot(repo: str) -> Path | None:
+def cached_snapshot(repo: str) -> Path | None:
+    """The folder in the hub's cache that has at least the model's config."""
     from huggingface_hub import constants, try_to_load_from_cache
     from huggingface_hub.errors import HFValidationError
 
@@ -165,7 +166,7 @@ def _snapshot(repo: str) -> Path | None:
 def _cached(repo: str, optional: tuple[str, ...]) -> Path | None:
     from huggingface_hub import try_to_load_from_cache
 
-    if (folder := _snapshot(repo)) is None:
+    if (folder := cached_snapshot(repo)) is None:
         return None
     # The cache also remembers which files a model lacks. None means that it was never asked.
     settled = all(try_to_load_from_cache(repo, name) is not None for name in optional)

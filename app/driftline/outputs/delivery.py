@@ -1,4 +1,4 @@
-"""What MQTT and webhooks share: an event's JSON, TLS, and the ways to fail."""
+"""What the ways of delivery share: an event's JSON, TLS, and the ways to fail."""
 
 import json
 import ssl
@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from driftline.domain.destinations import Recipient
 from driftline.domain.events import Event
+from driftline.domain.site_settings import SiteSettings
 from driftline.outputs.tls import client_context
 
 TIMEOUT_S = 10.0
@@ -16,11 +17,15 @@ TIMEOUT_S = 10.0
 class DeliveryError(Exception):
     """Its message names the cause and the fix, and holds no secret and nothing from a reply."""
 
-    def __init__(self, message: str, *, retry_after_s: float = 0, refused: bool = False) -> None:
+    def __init__(
+        self, message: str, *, retry_after_s: float = 0, refused: bool = False, gone: bool = False
+    ) -> None:
         super().__init__(message)
         self.retry_after_s = retry_after_s
         self.refused = refused
         """The receiver works, and will not take this one event."""
+        self.gone = gone
+        """The receiver asks never to be tried again."""
 
 
 def event_json(event: Event) -> dict[str, Any]:
@@ -39,6 +44,7 @@ def event_json(event: Event) -> dict[str, Any]:
         "direction": event.direction,
         "dwell_s": event.dwell_s,
         "track": event.track,
+        "visit": event.visit,
         "score": None if event.score is None else round(event.score, 3),
         "box": event.box and [round(side, 4) for side in event.box],
         "late": event.late,
@@ -46,6 +52,11 @@ def event_json(event: Event) -> dict[str, Any]:
         "guesses": list(event.guesses),
         "snapshot_path": f"/api/events/{quote(event.id, safe='')}/snapshot" if pictured else None,
     }
+
+
+def alert_json(event: Event, site: SiteSettings, *, notify: bool) -> dict[str, Any]:
+    """What a broker or a webhook is sent."""
+    return event_json(event) | {"link": site.link(event.visit), "notify": notify}
 
 
 def trial_json(id: str, at: float) -> dict[str, Any]:
@@ -96,4 +107,4 @@ def unreachable(target: Recipient, error: BaseException) -> DeliveryError:
         why = f"{cause.strerror.rstrip('.')}. Check the address and the network."
     else:
         why = "the connection broke. Check that the receiver is running, and its port."
-    return DeliveryError(f"Cannot deliver to {target.origin}: {why}")
+    return DeliveryError(f"Cannot deliver to {target.title}: {why}")

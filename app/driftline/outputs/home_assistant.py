@@ -8,7 +8,16 @@ from driftline.domain.cameras import CameraState
 from driftline.domain.destinations import Recipient
 from driftline.domain.events import EventKind
 from driftline.outputs.delivery import encode
-from driftline.outputs.topics import AVAILABLE, Quantity, Reading, confirmed_part, digest, topic
+from driftline.outputs.topics import (
+    ARM_COMMAND,
+    ARMED,
+    AVAILABLE,
+    Quantity,
+    Reading,
+    confirmed_part,
+    digest,
+    topic,
+)
 
 # No template holds a user's text, which Home Assistant would run.
 _ANY = "{{ 'ON' if value | int(0) > 0 else 'OFF' }}"
@@ -38,19 +47,7 @@ def announcements(
     needed = [topic(prefix, "available")]
     if reading.quantity in _LIVE:
         needed.append(topic(prefix, camera, *AVAILABLE.path))
-    common = {
-        "availability": [{"topic": each} for each in needed],
-        "availability_mode": "all",
-        "qos": 1,
-        "device": {
-            "identifiers": [device],
-            "name": camera,
-            "manufacturer": "Driftline",
-            "model": "Camera",
-            "sw_version": __version__,
-        },
-        "origin": {"name": "Driftline", "sw_version": __version__},
-    }
+    common = _common(device, camera, "Camera", needed)
     messages = {}
     for platform, name, settings in _entities(reading):
         entity = digest(platform, *reading.path)
@@ -61,6 +58,38 @@ def announcements(
         where = f"{target.discovery_prefix}/{platform}/{device}/{entity}/config"
         messages[where] = encode(own | settings | common)
     return messages
+
+
+def arming_announcement(target: Recipient) -> dict[str, bytes]:
+    """The retained message that creates the site's switch, on a device of its own."""
+    prefix = target.topic_prefix
+    device = f"driftline_{digest(prefix)}"
+    switch = {
+        "name": "Armed",
+        "unique_id": f"{device}_{ARMED}",
+        "icon": "mdi:shield-home",
+        "state_topic": topic(prefix, ARMED),
+        "command_topic": topic(prefix, *ARM_COMMAND),
+    }
+    common = _common(device, "Driftline", "Server", [topic(prefix, "available")])
+    return {f"{target.discovery_prefix}/switch/{device}/{ARMED}/config": encode(switch | common)}
+
+
+def _common(device: str, name: str, model: str, needed: list[str]) -> dict[str, Any]:
+    """An entity is available while each of the `needed` topics says so."""
+    return {
+        "availability": [{"topic": each} for each in needed],
+        "availability_mode": "all",
+        "qos": 1,
+        "device": {
+            "identifiers": [device],
+            "name": name,
+            "manufacturer": "Driftline",
+            "model": model,
+            "sw_version": __version__,
+        },
+        "origin": {"name": "Driftline", "sw_version": __version__},
+    }
 
 
 def _entities(reading: Reading) -> Iterator[tuple[str, str, dict[str, Any]]]:

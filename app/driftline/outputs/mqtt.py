@@ -35,10 +35,10 @@ class Broker:
     async def subscribe(self, topic: str) -> None:
         await _checked(self._client.subscribe(topic, qos=1), self._target)
 
-    async def receive(self) -> bytes:
+    async def receive(self) -> aiomqtt.Message:
         """The next message on any subscribed topic."""
         try:
-            return (await anext(self._client.messages)).payload
+            return await anext(self._client.messages)
         except aiomqtt.MqttError:
             raise DeliveryError(
                 f"The connection to {self._target.origin} was lost. See the broker's log."

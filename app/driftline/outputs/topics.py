@@ -11,6 +11,10 @@ ONLINE = "online"
 OFFLINE = "offline"
 CONFIRMED = "confirmed"
 """The level under which counts are repeated for confirmed objects alone."""
+ARMED = "armed"
+ARM_COMMAND = (ARMED, "set")
+ON = "ON"
+OFF = "OFF"
 
 
 class Quantity(Enum):

@@ -16,6 +16,7 @@ from driftline.domain.destinations import Recipient
 from driftline.outputs.delivery import TIMEOUT_S, DeliveryError, encode, tls_context, unreachable
 
 _REPLY_LIMIT_BYTES = 64 * 1024
+_GONE = 410
 _TOO_LARGE = 413
 # Not 400: that is the usual reply to a wrong signature, which is no one event's fault.
 _REFUSALS = (_TOO_LARGE, 422)
@@ -77,7 +78,9 @@ class Webhook:
             advice = "Redirects are not followed. Give the final address."
         elif status in (400, 401, 403):
             advice = "Check the signing secret and the login."
-        elif status in (404, 405, 410):
+        elif status == _GONE:
+            advice = "Nothing more is tried until you change its address or resume it."
+        elif status in (404, 405):
             advice = "Check the address's path."
         else:
             advice = "See the receiver's log."
@@ -87,6 +90,7 @@ class Webhook:
             f"{self._target.origin} answered {named}. {advice}",
             retry_after_s=float(wait) if wait.isdecimal() else 0,
             refused=status in _REFUSALS,
+            gone=status == _GONE,
         )
 
 

@@ -7,7 +7,8 @@ from dataclasses import asdict
 from pydantic import TypeAdapter
 from sqlalchemy import Connection, delete, insert, select, update
 
-from driftline.domain.destinations import DeliveryCounts, Destination, Rules
+from driftline.domain.delivery_rules import Rules
+from driftline.domain.destinations import DeliveryCounts, Destination, Failure
 from driftline.storage.database import Database
 from driftline.storage.outbox_tables import destinations, outbox
 
@@ -51,6 +52,11 @@ class Destinations:
         with self._database.write() as connection:
             connection.execute(delete(destinations).where(destinations.c.name == name))
 
+    def note_failure(self, name: str, failure: Failure | None) -> None:
+        change = update(destinations).where(destinations.c.name == name)
+        with self._database.write() as connection:
+            connection.execute(change.values(failure=failure and asdict(failure)))
+
     def retained_topics(self, name: str) -> set[str]:
         """What was left on a broker, so that it can be cleared even after a restart."""
         query = select(destinations.c.retained_topics).where(destinations.c.name == name)
@@ -73,22 +79,22 @@ class Destinations:
         return _LISTED.validate_python([(each, each) for each in stored])
 
 
-def _predates_confirmation(connection: Connection, name: str) -> bool:
-    """Such a destination's stored rules lack the key, until someone makes the choice."""
-    rules = connection.scalar(select(destinations.c.rules).where(destinations.c.name == name))
-    return rules is not None and "confirmed_only" not in rules
-
-
 def _write(connection: Connection, destination: Destination) -> None:
     name = destination.name
     target = destination.target
     rules = asdict(destination.rules)
-    if destination.is_confirmed_by_default and _predates_confirmation(connection, name):
-        del rules["confirmed_only"]
+    before = connection.scalar(select(destinations.c.rules).where(destinations.c.name == name))
+    if before is not None:
+        # Rules that were stored before there was this choice lack its key, until someone makes it.
+        if destination.is_confirmed_by_default and "confirmed_only" not in before:
+            del rules["confirmed_only"]
+        if destination.is_strict_as_stored:
+            rules["strict_filters"] = before.get("strict_filters", False)
     values = {
         "from_file": destination.from_file,
         "target": asdict(target.masked() if destination.from_file else target),
         "rules": rules,
+        "failure": destination.failure and asdict(destination.failure),
     }
     change = update(destinations).where(destinations.c.name == name).values(values)
     if connection.execute(change).rowcount == 0:

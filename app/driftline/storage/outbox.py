@@ -8,12 +8,14 @@ from typing import Any
 
 from sqlalchemy import Connection, delete, insert, select, update
 
-from driftline.domain.destinations import subject
+from driftline.domain.delivery_rules import CAMERA_LABELS, subject
 from driftline.domain.events import Event
 from driftline.storage.database import Database
 from driftline.storage.destinations import RULES
 from driftline.storage.event_rows import EVENT
-from driftline.storage.outbox_tables import cooldowns, destinations, outbox
+from driftline.storage.outbox_tables import cooldowns, destinations, outbox, told_spells
+from driftline.storage.site_settings import read_site_settings
+from driftline.storage.told_spells import Spells
 
 BACKLOG_LIMIT = 100_000
 """For each destination. Past it, the oldest event is dropped and counted."""
@@ -24,6 +26,8 @@ class OutboxEntry:
     number: int
     """Its place in the queue. Writers take turns, so numbers become visible in order."""
     event: Event
+    notify: bool = True
+    """It is worth a message to a person: it is news, and the site was armed."""
 
 
 class Outbox:
@@ -44,30 +48,46 @@ class Outbox:
 
         Call again when it is revised, with what it was `earlier`. It then goes to those that want
         it now and did not before, unless it has been `offered_to` them. Returns the destinations
-        to add to those: each has been sent it, or has had it held back by the cooldown.
+        to add to those: each has been sent it, or has had it held back as a repeat.
         """
-        offered = []
         columns = destinations.c
-        query = select(columns.name, columns.rules, columns.backlog)
-        for name, stored, backlog in connection.execute(query).all():
+        rows = connection.execute(select(columns.name, columns.rules, columns.backlog)).all()
+        offered = []
+        for name, stored, backlog in rows:
             rules = RULES.validate_python(stored)
             is_settled = name in offered_to or (earlier is not None and rules.wants(earlier))
             if is_settled or not rules.wants(event):
                 continue
+            site = read_site_settings(connection)
+            # A camera that has gone blind is worth knowing of before the site is next armed.
+            is_silenced = site.silences(event.at) and event.kind not in CAMERA_LABELS
+            is_off_duty = is_silenced and rules.only_when_armed
+            if is_off_duty or not rules.is_within_hours(site.local(event.at)):
+                continue
             offered.append(name)
-            wait_s = rules.cooldown_s
+            spells = Spells(connection, name, event)
+            is_repeat = rules.once_per_visit and not spells.is_news
+            wait_s = 0 if is_repeat else rules.cooldown_s
             if wait_s and not _claim(connection, name, event, wait_s, is_revised=bool(earlier)):
                 _count(connection, name, suppressed=1)
                 continue
-            row = {"destination": name, "at": event.at, "event": _json(event)}
-            connection.execute(insert(outbox).values(row))
-            dropped = 0
-            if backlog >= self.limit:
-                oldest = select(outbox.c.id).where(outbox.c.destination == name)
-                through = connection.scalar(oldest.order_by(outbox.c.id).limit(1))
-                dropped = _take(connection, name, through)
-            _count(connection, name, backlog=1 - dropped, dropped=dropped)
+            if not is_silenced:
+                spells.note()
+            if not is_repeat:
+                self._add(connection, name, event, backlog, spells.is_news and not is_silenced)
         return offered
+
+    def _add(
+        self, connection: Connection, name: str, event: Event, backlog: int, notify: bool
+    ) -> None:
+        row = {"destination": name, "at": event.at, "event": _json(event), "notify": notify}
+        connection.execute(insert(outbox).values(row))
+        dropped = 0
+        if backlog >= self.limit:
+            oldest = select(outbox.c.id).where(outbox.c.destination == name)
+            through = connection.scalar(oldest.order_by(outbox.c.id).limit(1))
+            dropped = _take(connection, name, through)
+        _count(connection, name, backlog=1 - dropped, dropped=dropped)
 
     def wake(self) -> None:
         """Call once that transaction is committed. Without it, delivery waits for its next poll."""
@@ -79,7 +99,7 @@ class Outbox:
         query = select(outbox).where(outbox.c.destination == name, outbox.c.id > after)
         with self._database.read() as connection:
             rows = connection.execute(query.order_by(outbox.c.id).limit(limit)).all()
-        return [OutboxEntry(row.id, EVENT.validate_python(row.event)) for row in rows]
+        return [OutboxEntry(row.id, EVENT.validate_python(row.event), row.notify) for row in rows]
 
     def mark_delivered(self, name: str, through: int, at: float) -> None:
         """Every entry up to that number has arrived."""
@@ -105,6 +125,7 @@ def drop_camera(connection: Connection, camera: str) -> None:
     subjects = connection.scalars(select(cooldowns.c.subject))
     own = {key for key in subjects if json.loads(key)[0] == camera}
     connection.execute(delete(cooldowns).where(cooldowns.c.subject.in_(own)))
+    connection.execute(delete(told_spells).filter_by(camera=camera))
 
 
 def _claim(

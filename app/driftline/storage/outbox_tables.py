@@ -1,6 +1,6 @@
 """The tables of destinations, and of the events that wait for them."""
 
-from sqlalchemy import BigInteger, Boolean, Column, Double, ForeignKey, Index, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Double, ForeignKey, Index, Table, Text, true
 
 from driftline.storage.tables import Id, Json, metadata
 
@@ -18,6 +18,7 @@ destinations = Table(
     Column("suppressed", BigInteger, nullable=False),
     Column("last_delivered_at", Double),
     Column("retained_topics", Json),
+    Column("failure", Json),
 )
 
 outbox = Table(
@@ -30,6 +31,7 @@ outbox = Table(
     Column("at", Double, nullable=False),
     # A copy, so that retention may delete the event while a receiver is away.
     Column("event", Json, nullable=False),
+    Column("notify", Boolean, nullable=False, server_default=true()),
     Index(None, "destination", "id"),
     # Delivery goes on from the last id that it sent, so no id may come twice.
     sqlite_autoincrement=True,
@@ -43,4 +45,20 @@ cooldowns = Table(
     ),
     Column("subject", Text, primary_key=True),
     Column("at", Double, nullable=False),
+)
+
+# The recent spells of activity that each destination has been told of. See `told_spells`.
+told_spells = Table(
+    "told_spells",
+    metadata,
+    Column(
+        "destination", Text, ForeignKey("destinations.name", ondelete="CASCADE"), primary_key=True
+    ),
+    # The event that began it.
+    Column("id", Text, primary_key=True),
+    Column("camera", Text, nullable=False),
+    Column("label", Text, nullable=False),
+    Column("visit", Text),
+    Column("first_at", Double, nullable=False),
+    Column("last_at", Double, nullable=False),
 )

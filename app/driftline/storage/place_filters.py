@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from sqlalchemy import Connection, select, update
 
 from driftline.domain.cameras import CameraSpec
-from driftline.domain.destinations import Rules
+from driftline.domain.delivery_rules import Rules
 from driftline.domain.place_renames import followed, places_of
 from driftline.storage.outbox_tables import destinations
 

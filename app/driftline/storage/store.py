@@ -28,6 +28,7 @@ from driftline.storage.models import Models
 from driftline.storage.outbox import Outbox
 from driftline.storage.samples import Samples
 from driftline.storage.site_clock import SiteClock
+from driftline.storage.site_settings import StoredSettings
 from driftline.storage.sqlite import FILE_NAME, SqliteDatabase
 from driftline.storage.tokens import Tokens
 from driftline.storage.visits import Visits
@@ -69,6 +70,7 @@ class Store:
         self.history = History(database)
         self.tokens = Tokens(database)
         self.destinations = Destinations(database)
+        self.site_settings = StoredSettings(database)
         self.outbox = Outbox(database)
         self.events = Events(database, blobs, self.outbox)
         self.visits = Visits(database)

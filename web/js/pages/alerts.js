@@ -1,11 +1,13 @@
 import { call, get, url } from "../api.js";
 import { h, render } from "../dom.js";
-import { clock, count, duration, exactPercent, number } from "../format.js";
+import { clock, count, number } from "../format.js";
+import { armingSwitch } from "../parts/arming.js";
 import { destinationForm } from "../parts/destination-form.js";
+import { rulesText } from "../parts/destination-rules.js";
 import { attempt, dialog } from "../parts/dialogs.js";
 import { icon } from "../parts/icons.js";
 import { empty, facts, pageHead, pill, stat } from "../parts/layout.js";
-import { EVENT_KINDS } from "../parts/vocabulary.js";
+import { isLoopback, ONLY_HERE, siteDialog } from "../parts/site-fields.js";
 import { isAdmin } from "../site.js";
 import { every, newest } from "../timing.js";
 
@@ -13,6 +15,8 @@ const STATES = {
   ok: ["good", "Ready"],
   connecting: ["quiet", "Connecting"],
   retrying: ["bad", "Retrying"],
+  failing: ["bad", "Not working"],
+  gone: ["bad", "Stopped"],
   disabled: ["quiet", "Off"],
   unconfigured: ["warn", "Not configured"],
 };
@@ -20,47 +24,84 @@ const TYPES = { mqtt: "MQTT", webhook: "Webhook" };
 const SENDING = { tone: "quiet", message: "Sending a test…" };
 
 export function alertsPage({ signal }) {
-  const page = h(".contents", pageHead("Alerts"));
+  const tools = h(".contents");
+  const page = h(".contents");
   const tests = new Map();
-  let destinations;
+  let destinations, settings;
 
   const load = newest(
-    () => get("/api/destinations"),
-    (answer) => {
-      destinations = answer;
+    () => Promise.all([get("/api/destinations"), get("/api/site")]),
+    (answers) => {
+      [destinations, settings] = answers;
       draw();
     },
   );
 
   function draw() {
     const any = destinations.length > 0;
+    render(tools, any && addButtons());
     render(
       page,
-      pageHead("Alerts", any && h(".actions", addButtons())),
       any
-        ? destinations.map(destinationCard)
+        ? [destinations.map(destinationCard), siteLine()]
         : empty(
             "alerts",
             "No alerts yet",
-            "Send events to Home Assistant over MQTT, or to a webhook. While a receiver is away, its alerts wait on the disk.",
-            addButtons(),
+            "Get a picture on your phone when someone comes: by ntfy, Slack, Discord, Telegram, Pushover, Gotify or e-mail. Or send events to Home Assistant over MQTT, or to a webhook.",
+            h(".actions.centred", addButtons()),
           ),
     );
   }
 
   const addButton = (type, text) =>
     h(
-      "button.primary",
-      { onclick: () => destinationForm({ type, onSave: load }) },
+      "button",
+      {
+        class: type === "phone" && "primary",
+        onclick: () => destinationForm({ type, settings, onSave: load }),
+      },
       icon("add"),
       text,
     );
   const addButtons = () =>
-    isAdmin() && [addButton("mqtt", "Add MQTT"), addButton("webhook", "Add webhook")];
+    isAdmin() && [
+      addButton("phone", "Add phone"),
+      addButton("mqtt", "Add MQTT"),
+      addButton("webhook", "Add webhook"),
+    ];
+
+  function siteLine() {
+    const { public_url, time_zone } = settings;
+    const links = public_url ? `Links open ${public_url}.` : "Alerts have no link yet.";
+    const hasPhone = destinations.some(({ type }) => type === "phone");
+    return h(
+      ".stack.tight",
+      { "data-key": " site" },
+      h(
+        ".row.wrap",
+        h("p.hint", `${links} Hours follow ${time_zone ?? "the server’s clock"}.`),
+        isAdmin() && h("button", { onclick: () => siteDialog(settings, load) }, "Change"),
+      ),
+      hasPhone && isLoopback(public_url ?? "") && h("p.notice.warn", ONLY_HERE),
+    );
+  }
+
+  /** Green only if an alert would go out now, in its hours. */
+  function shownState({ status, warnings, only_when_armed }) {
+    if (status.state === "ok" && warnings.length > 0) return ["warn", "Check filters"];
+    if (status.state === "ok" && only_when_armed && !settings.armed) return ["warn", "Disarmed"];
+    return STATES[status.state];
+  }
 
   function destinationCard(destination) {
-    const { name, type, address, from_file, status } = destination;
-    const [tone, state] = STATES[status.state];
+    const { name, type, service, address, from_file, status, warnings } = destination;
+    const [tone, state] = shownState(destination);
+    if (
+      tests.has(name) &&
+      tests.get(name) !== SENDING &&
+      tests.get(name).of !== standing(destination)
+    )
+      tests.delete(name);
     const tested = tests.get(name);
     return h(
       "section.card.stack",
@@ -75,24 +116,26 @@ export function alertsPage({ signal }) {
             h("span.pill.dotted", { class: tone }, state),
             from_file && pill("quiet", "Site file"),
           ),
-          h("p.hint", `${TYPES[type]} · ${address}`),
+          h("p.hint", `${service ?? TYPES[type]} · ${address}`),
         ),
         h(".actions", isAdmin() && actions(destination)),
       ),
-      trouble(status),
-      h(".destination", filters(destination), h(".card.stats", figures(status))),
+      // Right under its button, or a phone would show nothing of it.
       h(
         "div",
         { role: "status", hidden: !tested },
         tested && h("p.notice", { class: tested.tone }, tested.message),
       ),
+      trouble(status, tested),
+      h(".destination", facts(rulesText(destination)), h(".card.stats", figures(status))),
+      warnings.map((warning) => h("p.notice.warn", warning)),
     );
   }
 
   function actions(destination) {
     const { name, type, enabled, from_file, status } = destination;
     const path = url`/api/destinations/${name}`;
-    const isGone = status.state === "unconfigured";
+    const lacksFile = status.state === "unconfigured";
     const forgetTest = () => {
       tests.delete(name);
       return load();
@@ -105,16 +148,19 @@ export function alertsPage({ signal }) {
         tone: "danger",
         submit: () => call("DELETE", route).then(forgetTest),
       });
-    const waiting = `${count(status.backlog, "alert")} that ${status.backlog === 1 ? "waits" : "wait"} for it will never be sent. The events stay on the Events page.`;
-    const edit = () => destinationForm({ type, existing: destination, onSave: forgetTest });
+    const waiting = `${count(status.backlog, "alert")} that ${status.backlog === 1 ? "waits" : "wait"} for it will never be sent. The events stay on the Review page.`;
+    const edit = () =>
+      destinationForm({ type, existing: destination, settings, onSave: forgetTest });
     const toggle = () => call("PATCH", path, { enabled: !enabled }).then(load);
+    const resume = () => call("POST", `${path}/resume`).then(forgetTest);
     return [
-      !isGone && h("button", { onclick: () => test(name, path) }, "Test"),
+      status.state === "gone" && h("button.primary", { onclick: attempt(resume) }, "Resume"),
+      !lacksFile && h("button", { onclick: (event) => test(name, path, event.target) }, "Test"),
       !from_file && [
         h("button", { onclick: edit }, "Edit"),
         h("button", { onclick: attempt(toggle) }, enabled ? "Turn off" : "Turn on"),
       ],
-      (!from_file || isGone) &&
+      (!from_file || lacksFile) &&
         h(
           "button.plain",
           {
@@ -144,45 +190,40 @@ export function alertsPage({ signal }) {
     ];
   }
 
-  async function test(name, path) {
+  async function test(name, path, button) {
     if (tests.get(name) === SENDING) return;
+    const result = button.closest("section").querySelector("[role=status]");
     tests.set(name, SENDING);
     draw();
+    result.scrollIntoView({ block: "nearest" });
     const { ok, message } = await call("POST", `${path}/test`).catch((error) => error);
-    tests.set(name, { tone: ok ? "good" : "bad", message });
+    await load().catch(console.debug);
+    const now = destinations.find((each) => each.name === name);
+    tests.set(name, { tone: ok ? "good" : "bad", message, of: now && standing(now) });
     draw();
+    result.scrollIntoView({ block: "nearest" });
   }
 
   every(2000, signal, load);
-  return [page];
+  return [pageHead("Alerts", h(".actions", armingSwitch(signal), tools)), page];
 }
+
+/** A test's result is shown until this changes: any setting, or whether it delivers. */
+const standing = ({ status, warnings, ...settings }) =>
+  JSON.stringify([settings, STATES[status.state][0] === "bad"]);
 
 // The last error is kept after a recovery, and is then no longer news.
-function trouble({ state, last_error, retry_at }) {
-  const isCurrent = last_error && (state === "retrying" || state === "unconfigured");
+function trouble({ state, last_error, last_error_at, retry_at }, tested) {
+  const [tone] = STATES[state];
+  const isCurrent = last_error && ["bad", "warn"].includes(tone) && last_error !== tested?.message;
+  const when = retry_at
+    ? ` Next try at ${clock(retry_at)}.`
+    : last_error_at && ` That was at ${clock(last_error_at)}.`;
   return h(
     "p.notice",
-    { class: STATES[state][0], hidden: !isCurrent },
-    isCurrent && [last_error, retry_at && h("span.hint", ` Next try at ${clock(retry_at)}.`)],
+    { class: tone, hidden: !isCurrent },
+    isCurrent && [last_error, h("span.hint", when)],
   );
-}
-
-function filters(destination) {
-  const { kinds, cameras, labels, places, cooldown_s } = destination;
-  const { confirmed_only, min_score, min_size, max_size } = destination;
-  const listed = (values) => values.join(", ") || h("span.hint", "all");
-  return facts({
-    Events: listed(kinds.map((kind) => EVENT_KINDS[kind])),
-    Cameras: listed(cameras),
-    Objects: listed(labels),
-    Places: listed(places),
-    Sent: confirmed_only ? "once confirmed" : "at once, confirmed or not",
-    Score: min_score > 0 && `at least ${exactPercent(min_score)}%`,
-    Size:
-      (min_size > 0 || max_size < 1) &&
-      `${exactPercent(min_size)} to ${exactPercent(max_size)}% of the picture`,
-    Cooldown: cooldown_s ? duration(cooldown_s) : h("span.hint", "none"),
-  });
 }
 
 const figures = (status) => [

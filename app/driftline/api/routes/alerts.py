@@ -1,83 +1,82 @@
-"""Destinations: adding, testing, changing and removing them, and how delivery is going."""
+"""Destinations, how delivery to them is going, and the site's settings for alerts."""
+
+import time
+from dataclasses import replace
 
 from fastapi import APIRouter
-from pydantic import BaseModel
 
 from driftline.api.context import Context, Ctx
+from driftline.api.destination_schemas import (
+    DestinationEdit,
+    DestinationOut,
+    SiteEdit,
+    SiteOut,
+    TrialOut,
+    camera_terms,
+    destination_out,
+)
+from driftline.api.edit_conflicts import check_unchanged
 from driftline.api.fields import InPath, filled
+from driftline.concurrency.tasks import in_thread
 from driftline.config.destinations import DestinationChange, NewDestination
-from driftline.domain.destinations import DeliveryState, Destination, DestinationStatus, Transport
+from driftline.config.filter_check import CameraTerms
+from driftline.domain.destinations import Destination
 from driftline.domain.errors import ConflictError
-from driftline.domain.events import EventKind
+from driftline.domain.site_settings import SiteSettings
 from driftline.outputs.delivery import DeliveryError
 
 router = APIRouter(prefix="/api", tags=["alerts"])
 
 
-class DeliveryOut(BaseModel):
-    state: DeliveryState
-    backlog: int
-    backlog_limit: int
-    oldest_at: float | None
-    delivered: int
-    dropped: int
-    suppressed: int
-    last_delivered_at: float | None
-    last_error: str | None
-    last_error_at: float | None
-    retry_at: float | None
+@router.get("/site")
+async def show_site(context: Ctx) -> SiteOut:
+    return filled(SiteOut, context.alerts.settings.now)
 
 
-class DestinationOut(BaseModel):
-    """It has no field for a secret."""
+@router.patch("/site")
+async def change_site(body: SiteEdit, context: Ctx) -> SiteOut:
+    """Arm or disarm the site, or set its public address or its time zone."""
 
-    name: str
-    type: Transport
-    address: str
-    from_file: bool
-    enabled: bool
-    cameras: list[str]
-    kinds: list[EventKind]
-    labels: list[str]
-    places: list[str]
-    cooldown_s: float
-    confirmed_only: bool
-    min_score: float
-    min_size: float
-    max_size: float
-    snapshots: bool
-    username: str | None
-    has_password: bool
-    has_secret: bool
-    has_ca_certificate: bool
-    header_names: list[str]
-    topic_prefix: str
-    home_assistant: bool
-    discovery_prefix: str
-    status: DeliveryOut
+    def edit(site: SiteSettings) -> SiteSettings:
+        check_unchanged(body.based_on, filled(SiteOut, site), "the site's settings")
+        return body.applied_to(site, time.time())
 
-
-class TrialOut(BaseModel):
-    ok: bool
-    message: str
+    await context.alerts.settings.change(edit)
+    return await show_site(context)
 
 
 @router.get("/destinations")
 async def list_destinations(context: Ctx) -> list[DestinationOut]:
-    return [_out(context, status) for status in context.alerts.statuses()]
+    cameras = _cameras(context)
+    limit = context.store.outbox.limit
+    return [destination_out(status, cameras, limit) for status in context.alerts.statuses()]
 
 
 @router.post("/destinations", status_code=201)
 async def add_destination(body: NewDestination, context: Ctx) -> DestinationOut:
     """One that cannot be reached is stored and retried. It gets the events raised from now on."""
-    await context.alerts.add(body.destination())
-    return _out(context, context.alerts.status(body.name))
+    await context.alerts.add(await in_thread(body.destination))
+    return _out(context, body.name)
 
 
 @router.patch("/destinations/{name}")
-async def change_destination(name: InPath, body: DestinationChange, context: Ctx) -> DestinationOut:
-    await context.alerts.change(name, body.applied_to)
-    return _out(context, context.alerts.status(name))
+async def change_destination(name: InPath, body: DestinationEdit, context: Ctx) -> DestinationOut:
+    status = context.alerts.status(name)
+
+    def edit(old: Destination) -> Destination:
+        shown = destination_out(replace(status, destination=old), [], context.store.outbox.limit)
+        check_unchanged(body.based_on, shown, "this destination")
+        return body.applied_to(old)
+
+    await context.alerts.change(name, edit)
+    return _out(context, name)
+
+
+@router.post("/destinations/{name}/resume")
+async def resume_destination(name: InPath, context: Ctx) -> DestinationOut:
+    """Try again now, even a webhook that answered 410."""
+    context.alerts.resume(name)
+    return _out(context, name)
 
 
 @router.delete("/destinations/{name}", status_code=204)
@@ -96,7 +95,7 @@ async def test_destination(
 ) -> TrialOut:
     """Send a test message, with any changes in the body applied but not saved."""
     stored = context.alerts.status(name).destination
-    changed = body.applied_to(stored) if body else stored
+    changed = await in_thread(body.applied_to, stored) if body else stored
     if stored.from_file and changed != stored:
         raise ConflictError("It is from the site file, so it is tested as it is. Send no changes.")
     return await _try(context, changed)
@@ -105,7 +104,7 @@ async def test_destination(
 @router.post("/destination-test")
 async def test_new_destination(body: NewDestination, context: Ctx) -> TrialOut:
     """Send a test message without saving anything."""
-    return await _try(context, body.destination())
+    return await _try(context, await in_thread(body.destination))
 
 
 async def _try(context: Context, destination: Destination) -> TrialOut:
@@ -116,19 +115,10 @@ async def _try(context: Context, destination: Destination) -> TrialOut:
         return TrialOut(ok=False, message=str(error))
 
 
-def _out(context: Context, status: DestinationStatus) -> DestinationOut:
-    destination = status.destination
-    target = destination.target
-    backlog_limit = context.store.outbox.limit
-    return filled(
-        DestinationOut,
-        destination,
-        destination.rules,
-        target,
-        type=target.transport,
-        has_password=target.password is not None,
-        has_secret=target.secret is not None,
-        has_ca_certificate=target.ca_certificate is not None,
-        header_names=[name for name, _ in target.headers],
-        status=filled(DeliveryOut, status.tally, status.health, backlog_limit=backlog_limit),
-    )
+def _out(context: Context, name: str) -> DestinationOut:
+    status = context.alerts.status(name)
+    return destination_out(status, _cameras(context), context.store.outbox.limit)
+
+
+def _cameras(context: Context) -> list[CameraTerms]:
+    return [camera_terms(camera) for camera in context.site.cameras()]

@@ -124,6 +124,15 @@ def _first_guess(
     return OnnxCodec(classes, manifest.size, shape, _DTYPES[given.type])
 
 
+def classes_in_file(path: Path) -> tuple[str, ...]:
+    """Those that its metadata names, read without preparing it to run."""
+    try:
+        metadata = {each.key: each.value for each in graph.read_graph(path).metadata_props}
+    except UnreadableError as error:
+        raise ModelError(f"{path} {error}") from None
+    return _named_classes(metadata.get("names", ""))
+
+
 def _named_classes(text: str) -> tuple[str, ...]:
     """Ultralytics writes a Python dict from index to name, and older versions a list."""
     try:
