@@ -186,6 +186,18 @@ def test_a_restored_car_leaves_as_itself_and_enters_no_zone_drawn_around_it(park
     assert parked.events[0].track == parked.first.track
 
 
+@pytest.mark.parametrize("sure", [0.9, 0.4])
+@pytest.mark.parametrize("seen_s", [0.6, 1.6])
+def test_a_car_that_had_just_appeared_at_a_stop_hides_no_later_car(seen_s, sure):
+    camera = Camera()
+    camera.show(car(100, sure=sure), seconds=seen_s)
+    camera.restart()
+    camera.show(car(100), seconds=3)
+    camera.drive(100, 900)
+    assert camera.texts == ["A car appeared"] * 2
+    assert len({event.track for event in camera.events}) == 2
+
+
 def test_a_passer_by_that_reuses_a_track_id_after_a_restart_is_new(parked):
     parked.restart()
     parked.drive(100, 300, car(700, track=2), track=1)

@@ -42,10 +42,14 @@ class ObjectRegistry:
         return [*self.in_sight, *self._unseen]
 
     def to_json(self) -> list[dict[str, Any]]:
-        """Those that are parked, without the scraps of track that a busy road leaves."""
+        """Those that are parked, without the scraps of track that a busy road leaves.
+
+        One that has just appeared holds no spot, and is kept only so that its class can settle.
+        """
         lasting = (x for x in self._unseen if x.is_settled or x.restored or x.claimable_until_s > 0)
         parked = (each for each in (*self.in_sight, *lasting) if each.is_parked)
-        return sorted((each.to_json() for each in parked), key=lambda stored: stored["id"])
+        kept = (each for each in parked if each.has_stood_still or each.verdict.is_open)
+        return sorted((each.to_json() for each in kept), key=lambda stored: stored["id"])
 
     def follow(
         self, sightings: Sequence[Sighting], previous_s: float, now_s: float

@@ -96,6 +96,11 @@ class TrackedObject:
         return self.id is not None and (not self.moved or self.rested_s >= REST_S)
 
     @property
+    def has_stood_still(self) -> bool:
+        """One that has only just appeared counts as parked, but has yet to show that it is."""
+        return self.is_parked and (self.restored or self.rested_s >= REST_S)
+
+    @property
     def is_settled(self) -> bool:
         return self.id is not None and self.rested_s >= _SETTLED_S
 
@@ -236,6 +241,7 @@ class TrackedObject:
             "confirmed": self.verdict.confirmed,
             "spot": [round(side, 4) for side in self.spot],
             "since": self.spot_s,
+            "stood": self.has_stood_still,
             "lost": None if self.forget_s is None else self.seen_s,
             "stays": {name: [each.since_s, each.dwelt] for name, each in announced.items()},
         }
@@ -246,6 +252,8 @@ class TrackedObject:
         since_s = min(stored["since"], now_s)
         rested_s = (stored["lost"] or now_s) - since_s
         guesses = tuple(stored.get("guesses", ()))
+        has_stood = stored.get("stood", True)
+        kept_s = min(max(rested_s, _RESTORED_S), _REMEMBERED_S[1]) if has_stood else _GONE_S
         return cls(
             Sighting(spot, stored["label"], 0.0, {}, None),
             since_s,
@@ -253,7 +261,8 @@ class TrackedObject:
             spot,
             since_s,
             stored["id"],
-            forget_s=now_s + min(max(rested_s, _RESTORED_S), _REMEMBERED_S[1]),
+            moved=not has_stood,
+            forget_s=now_s + kept_s,
             restored=True,
             verdict=Verdict(stored.get("confirmed", True), stored["attributes"], guesses),
             quality=math.inf,
