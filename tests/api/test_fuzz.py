@@ -27,7 +27,7 @@ def test_no_request_gives_a_server_error(data_dir, monkeypatch):
         assert server.store.samples.add(question(image_key="frames/1.jpg")).id == _REAL["id"]
         for operation in operations:
             # An endless stream has no reply to judge.
-            if not operation.path.endswith("/mjpeg"):
+            if not operation.path.endswith(("/mjpeg", "/api/results")):
                 admin.post("/api/cameras", json=_CAMERA)
                 _fuzz(operation, server.url)
 

@@ -53,6 +53,7 @@ class Served:
         return connect(url, additional_headers=headers, origin=origin, proxy=None)
 
     async def _run(self):
+        self.loop = asyncio.get_running_loop()
         with listen(self.settings) as listener, Store.open(self._data_dir) as self.store:
             engine = self.engine = Engine(self.store, Options(serving=True, cores=self._cores))
             async with (

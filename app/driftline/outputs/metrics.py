@@ -55,6 +55,11 @@ class Metrics:
             "Pictures that a slow viewer, or a busy encoder, went without.",
             registry=registry,
         )
+        self.unsent_results = Counter(
+            "driftline_results_dropped",
+            "Result lines that a slow reader of /api/results went without.",
+            registry=registry,
+        )
 
     def include(self, collector: Collector) -> None:
         self._registry.register(collector)

@@ -1,24 +1,21 @@
 """Snapshots, live video, and the webcam that a browser shares."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import AsyncGenerator, Callable
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response, WebSocket, WebSocketDisconnect
-from starlette.exceptions import HTTPException
-from starlette.requests import HTTPConnection
-from starlette.types import Receive, Scope, Send
 from starlette.websockets import WebSocketState
 
 from driftline.api.context import Context, Ctx
+from driftline.api.endless import EndlessResponse, dismissed, first
 from driftline.api.fields import InPath
 from driftline.api.video.webrtc import PeerSession
 from driftline.domain.errors import ConflictError, UserError
 
 router = APIRouter(prefix="/api/cameras/{name}", tags=["video"])
 
-_RECHECK_S = 2
 _OFFER_S = 15
 _PART = b"--frame\r\nContent-Type: image/jpeg\r\n"
 _LONGEST_REASON_BYTES = 123
@@ -41,7 +38,8 @@ async def snapshot(
 async def mjpeg(name: InPath, request: Request, context: Ctx) -> Response:
     """An endless stream of JPEGs, for where WebRTC cannot connect."""
     context.camera(name)
-    return _Mjpeg(context, request, name)
+    headers = {"Content-Type": "multipart/x-mixed-replace; boundary=frame"}
+    return EndlessResponse(context, request, name, _jpegs(context, name), headers)
 
 
 @router.websocket("/watch")
@@ -70,34 +68,12 @@ async def webcam(name: InPath, socket: WebSocket, context: Ctx) -> None:
             context.shared_webcams.discard(name)
 
 
-class _Mjpeg(Response):
-    def __init__(self, context: Context, request: Request, camera: str) -> None:
-        super().__init__()
-        self._context = context
-        self._request = request
-        self._camera = camera
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def write(data: bytes, more: bool = True) -> None:
-            await send({"type": "http.response.body", "body": data, "more_body": more})
-
-        async def stream() -> None:
-            with self._context.broadcasts.watch(self._camera, "mjpeg") as viewer:
-                await write(_PART)
-                while jpeg := (await viewer.next()).data:
-                    # A browser shows a picture only once the next part has begun.
-                    await write(b"Content-Length: %d\r\n\r\n%b\r\n%b" % (len(jpeg), jpeg, _PART))
-
-        async def left() -> None:
-            while (await receive())["type"] != "http.disconnect":
-                pass
-
-        headers = [(b"content-type", b"multipart/x-mixed-replace; boundary=frame")]
-        await send({"type": "http.response.start", "status": 200, "headers": headers})
-        with suppress(OSError):
-            await _first(stream(), left(), _dismissed(self._context, self._request, self._camera))
-            # A viewer that has stopped reading would hold this up for ever.
-            await asyncio.wait_for(write(b"", more=False), 0.5)
+async def _jpegs(context: Context, camera: str) -> AsyncGenerator[bytes, None]:
+    with context.broadcasts.watch(camera, "mjpeg") as viewer:
+        yield _PART
+        while jpeg := (await viewer.next()).data:
+            # A browser shows a picture only once the next part has begun.
+            yield b"Content-Length: %d\r\n\r\n%b\r\n%b" % (len(jpeg), jpeg, _PART)
 
 
 async def _hold_call(
@@ -116,7 +92,7 @@ async def _hold_call(
         prepare(call)
         offer = await asyncio.wait_for(socket.receive(), _OFFER_S)
         await socket.send_text(await call.answer(offer.get("text") or ""))
-        await _first(call.run(), hung_up(), _dismissed(context, socket, camera))
+        await first(call.run(), hung_up(), dismissed(context, socket, camera))
     except (UserError, TimeoutError, WebSocketDisconnect) as error:
         reason = str(error).encode()[:_LONGEST_REASON_BYTES].decode(errors="ignore")
     finally:
@@ -124,24 +100,3 @@ async def _hold_call(
     if socket.client_state is socket.application_state is WebSocketState.CONNECTED:
         with suppress(WebSocketDisconnect, RuntimeError):
             await socket.close(reason=reason)
-
-
-async def _dismissed(context: Context, connection: HTTPConnection, camera: str) -> None:
-    """Returns when the server stops, the camera goes, or the viewer's login is revoked."""
-    with suppress(UserError, HTTPException):
-        while context.camera(camera) and await context.access.identify(connection):
-            with suppress(TimeoutError):
-                await asyncio.wait_for(context.closing.wait(), _RECHECK_S)
-                return
-
-
-async def _first(*jobs: Coroutine[Any, Any, None]) -> None:
-    """Run the jobs until one ends."""
-    tasks = [asyncio.create_task(job) for job in jobs]
-    try:
-        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
-    done.pop().result()
