@@ -85,3 +85,55 @@ def test_a_camera_that_does_not_fit_undoes_those_before_it(server, admin, add_ca
         "imported old": 1,
         "imported tight": 5,
     }
+
+
+FRIGATE = """\
+objects: {track: [person, car]}
+cameras:
+  imported drive:
+    ffmpeg:
+      inputs:
+        - {path: "rtsp://me:{FRIGATE_PW}@127.0.0.1:9/sub", roles: [detect]}
+        - {path: "rtsp://me:{FRIGATE_PW}@127.0.0.1:9/main", roles: [record]}
+    zones: {steps: {coordinates: "0,0,1,0,1,1"}}
+    objects: {mask: "0,0,0.5,0,0.5,0.5"}
+"""
+
+
+def send_frigate(admin, variables, **query):
+    files = {"file": ("config.yml", FRIGATE)}
+    return admin.post("/api/cameras/import", files=files, data=variables, params=query)
+
+
+@pytest.mark.usefixtures("upload")
+def test_frigates_variables_come_with_the_upload_and_not_from_the_server(
+    server, admin, monkeypatch
+):
+    monkeypatch.setenv("FRIGATE_PW", "the server's")
+    preview = admin.post("/api/cameras/import?dry_run=true", content=FRIGATE).json()
+    assert (preview["cameras"], preview["missing_variables"]) == ([], ["FRIGATE_PW"])
+    refusal = send_frigate(admin, {})
+    assert refusal.status_code == 422
+    assert "config.yml: it needs a value for FRIGATE_PW" in refusal.text
+    reply = send_frigate(admin, {"FRIGATE_PW": "hunter2@/"}, paused=True)
+    assert outcomes(reply) == [(3, "added")]
+    assert "hunter2" not in reply.text
+    drive = stored_camera(server.store, "imported drive")
+    assert drive.source == "rtsp://me:hunter2%40%2F@127.0.0.1:9/sub"
+    assert drive.clip_source == "rtsp://me:hunter2%40%2F@127.0.0.1:9/main"
+    assert (drive.pipeline, drive.looks_for) == ("general", ("person", "vehicle"))
+    assert drive.paused
+    assert outcomes(send_frigate(admin, {"FRIGATE_PW": "hunter2@/"})) == [(3, "unchanged")]
+
+
+def test_importing_frigate_over_a_camera_keeps_what_was_drawn_on_it(admin, add_camera):
+    corner = [[1, 1], [0.5, 1], [0.5, 0.5]]
+    zones = [{"name": name, "points": corner} for name in ("steps", "lawn")]
+    drawn = {"zones": zones, "ignore": [corner], "privacy": [corner]}
+    path = add_camera("imported drive", layout=drawn)["path"]
+    (row,) = send_frigate(admin, {"FRIGATE_PW": "a"}).json()["cameras"]
+    layout = admin.get(path).json()["layout"]
+    assert row["layout"] == layout
+    assert [zone["points"] for zone in layout["zones"]] == [[[0, 0], [1, 0], [1, 1]], corner]
+    assert (len(layout["ignore"]), layout["privacy"]) == (2, [corner])
+    assert row["looks_for"] == ["person", "vehicle"]

@@ -153,3 +153,21 @@ def test_import_cameras_stores_all_or_none(tmp_path):
         assert store.cameras.list() == [
             CameraSpec("gate", "rtsp://u:hunter2@127.0.0.1:9/a", "people", 2.5)
         ]
+
+
+def test_import_cameras_reads_frigate_with_its_own_environment(tmp_path, monkeypatch, capsys):
+    inputs = "{inputs: [{path: 'rtsp://u:{FRIGATE_PW}@127.0.0.1:9/a'}]}"
+    path = tmp_path / "config.yml"
+    path.write_text(f"mqtt: {{host: a}}\ncameras: {{gate: {{ffmpeg: {inputs}, onvif: {{a: b}}}}}}")
+    data = tmp_path / "data"
+    with pytest.raises(ConfigError, match=r"needs a value for FRIGATE_PW\. Set each"):
+        import_cameras(path, data_dir=data)
+    monkeypatch.setenv("FRIGATE_PW", "hunter2")
+    import_cameras(path, data_dir=data)
+    assert capsys.readouterr().out.splitlines() == [
+        "added gate: rtsp://u:***@127.0.0.1:9/a, people, 5 fps, 500 ms",
+        "  - These settings are not carried over: onvif.",
+        "These settings are not carried over: mqtt.",
+    ]
+    with Store.open(data) as store:
+        assert [spec.source for spec in store.cameras.list()] == ["rtsp://u:hunter2@127.0.0.1:9/a"]

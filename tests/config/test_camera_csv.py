@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from driftline.config.camera_csv import MAX_BYTES, read_cameras
+from driftline.config.camera_file import MAX_BYTES, read_cameras
 from driftline.domain.errors import ConfigError
 
 CLEAN = """\
@@ -30,11 +30,20 @@ Yard;sample
     ],
 )
 def test_a_list_reads_the_same_however_it_was_saved(write, saved):
-    for entries in (read_cameras(write("a.csv", saved)), read_cameras(Path("a.csv"), saved)):
-        assert [(e.name, e.source, e.username, e.password, e.settings) for e in entries] == [
+    for listed in (read_cameras(write("a.csv", saved)), read_cameras(Path("a.csv"), saved)):
+        assert [(e.name, e.source, e.username, e.password, e.settings) for e in listed.entries] == [
             ("Café", "rtsp://192.0.2.1/a", "admin", "007,;", {"fps": 2.5, "paused": False}),
             ("Yard", "sample", None, None, {}),
         ]
+
+
+def test_a_column_that_holds_something_and_is_not_used_is_named():
+    text = "Name,URL,user,pwd,Frame Rate,Empty,Address,\ngate,rtsp://192.0.2.1/a,me,pw,25,,Kew,x"
+    listed = read_cameras(Path("a.csv"), text.encode())
+    assert [(e.password, e.settings) for e in listed.entries] == [("pw", {})]
+    (note,) = listed.left_out
+    assert note.startswith("These columns are ignored: 'Frame Rate', 'Address', 'column 8'. ")
+    assert read_cameras(Path("a.csv"), CLEAN.encode()).left_out == ()
 
 
 MISTAKES = {

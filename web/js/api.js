@@ -13,7 +13,7 @@ export const socket = (path) => new WebSocket(location.origin.replace("http", "w
 
 /** Send a request. A refusal is thrown, with the server's own message and its `status`. */
 export async function send(method, path, body, signal) {
-  const isJson = body !== undefined && !(body instanceof Blob);
+  const isJson = body !== undefined && !(body instanceof Blob || body instanceof FormData);
   const reply = await fetch(path, {
     method,
     headers: isJson ? { "Content-Type": "application/json" } : {},

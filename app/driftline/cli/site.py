@@ -123,7 +123,10 @@ def check(file: Annotated[Path, typer.Argument(help="A site file.")]) -> None:
 
 
 def import_cameras(
-    file: Annotated[Path, typer.Argument(help="A CSV file with the columns name and source.")],
+    file: Annotated[
+        Path,
+        typer.Argument(help="A CSV file with the columns name and source, or Frigate's config."),
+    ],
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would change.")] = False,
     config: Config = None,
     data_dir: options.DataDir = None,
@@ -132,19 +135,28 @@ def import_cameras(
     fps: options.Fps = DEFAULT_FPS,
     slo_ms: options.SloMs = DEFAULT_SLO_MS,
 ) -> None:
-    """Add or update cameras from a CSV file, all or none, for the next `serve` to start."""
-    from driftline.config.camera_csv import read_cameras
+    """Add or update cameras from a CSV file or Frigate's config, for the next `serve` to start."""
+    from driftline.config.camera_file import read_cameras
     from driftline.engine.camera_list import LocalReach, plan
     from driftline.storage.store import Store
 
-    entries = read_cameras(file)
+    listed = read_cameras(file, variables=os.environ)
+    how_to_give = "Set each as an environment variable, as Frigate has it."
+    if not dry_run:
+        listed.check_complete(how_to_give)
     defaults = _defaults(CameraOptions(pipeline, fps, slo_ms))
     with Store.open(data_dir, database_url) as store:
-        changes = plan(entries, store.cameras.list(), defaults, LocalReach(file))
+        changes = plan(listed.entries, store.cameras.list(), defaults, LocalReach(file))
         if not dry_run:
             store.cameras.save_all([change.spec for change in changes])
     for change in changes:
         print(f"{change.outcome} {_describe(change.spec)}")
+        for note in change.entry.notes:
+            print(f"  - {note}")
+    for sentence in listed.left_out:
+        print(sentence)
+    if listed.missing_variables:
+        print(f"These have no value: {', '.join(listed.missing_variables)}. {how_to_give}")
     if dry_run:
         print("Nothing was saved.")
     elif config and config.removes_unlisted:
@@ -180,5 +192,11 @@ def _describe(spec: CameraSpec) -> str:
         "privacy masks": layout.privacy,
     }
     parts = [mask_secrets(spec.source), spec.pipeline, f"{spec.fps:g} fps", f"{spec.slo_ms:g} ms"]
+    if spec.looks_for:
+        parts.append(f"looks for ({', '.join(spec.looks_for)})")
+    if not spec.clips:
+        parts.append("no clips")
+    elif spec.clip_source:
+        parts.append(f"clips from {mask_secrets(spec.clip_source)}")
     parts += [f"{sort}: {len(shapes)}" for sort, shapes in counts.items() if shapes]
     return f"{spec.name}: {', '.join(parts)}{', paused' if spec.paused else ''}"

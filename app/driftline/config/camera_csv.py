@@ -3,18 +3,16 @@
 from pathlib import Path
 from typing import Any
 
-from driftline.config.camera_entry import CameraEntry, distinct
+from driftline.config.camera_entry import CameraEntry, CameraFile, distinct
 from driftline.config.csv_file import CsvRow, parse_csv
-from driftline.config.names import tidy
-from driftline.config.text_file import MIB, decode_text, mistake, read_text
-
-MAX_BYTES = MIB
+from driftline.config.names import quoted, tidy
+from driftline.config.text_file import mistake
 
 _COLUMNS = {
     "name": ("name", "camera", "camera_name"),
     "source": ("source", "url", "rtsp_url", "stream_url", "stream", "address"),
     "username": ("username", "user", "user_name", "login"),
-    "password": ("password", "pass"),
+    "password": ("password", "pass", "pwd", "passwd"),
     "pipeline": ("pipeline",),
     "fps": ("fps",),
     "slo_ms": ("slo_ms", "slo_(ms)", "slo"),
@@ -31,13 +29,19 @@ _READERS = {
 }
 
 
-def read_cameras(path: Path, data: bytes | None = None) -> tuple[CameraEntry, ...]:
-    """`data` is the content of an upload, which `path` then only names. Raises `ConfigError`."""
-    text = read_text(path, MAX_BYTES) if data is None else decode_text(path, data, MAX_BYTES)
+def read_csv_cameras(path: Path, text: str) -> CameraFile:
+    """Raises `ConfigError`."""
     rows = parse_csv(path, text, _COLUMNS, required=("name", "source"))
     if not rows:
         raise mistake(path, None, "it lists no cameras. Add a row with a name and a source.")
-    return distinct(map(_entry, rows))
+    entries = distinct(map(_entry, rows))
+    if not (ignored := dict.fromkeys(heading for row in rows for heading in row.ignored)):
+        return CameraFile(path, entries)
+    note = (
+        f"These columns are ignored: {', '.join(map(quoted, ignored))}. "
+        f"To use one, give it one of the headings {', '.join(_COLUMNS)}."
+    )
+    return CameraFile(path, entries, (note,))
 
 
 def _entry(row: CsvRow) -> CameraEntry:

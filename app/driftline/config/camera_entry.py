@@ -1,4 +1,4 @@
-"""What a site file or a CSV row says about one camera."""
+"""What a site file, a CSV row or Frigate's config says about one camera."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -26,9 +26,31 @@ class CameraEntry:
     """The fields of `Layout` that it gives."""
     clip_source: str | None = field(default=None, repr=False)
     """As typed. Empty clears the stored one, and None leaves it."""
+    notes: tuple[str, ...] = ()
+    """Sentences on what the file says of it that is left out, or means something else here."""
 
     def mistake(self, cause: str) -> ConfigError:
         return mistake(self.path, self.line, cause)
+
+
+@dataclass(frozen=True, slots=True)
+class CameraFile:
+    """A file of cameras to import, once read."""
+
+    path: Path
+    entries: tuple[CameraEntry, ...]
+    left_out: tuple[str, ...] = ()
+    """Sentences on what belongs to none of the entries, such as a column that is ignored."""
+    missing_variables: tuple[str, ...] = ()
+    """Streams need these, and are left out for want of them."""
+
+    def check_complete(self, how_to_give: str) -> None:
+        """A preview may lack variables, or every camera. An import may not."""
+        if self.missing_variables:
+            names = ", ".join(self.missing_variables)
+            raise mistake(self.path, None, f"it needs a value for {names}. {how_to_give}")
+        if not self.entries:
+            raise mistake(self.path, None, f"no camera can be imported. {self.left_out[0]}")
 
 
 def distinct(entries: Iterable[CameraEntry]) -> tuple[CameraEntry, ...]:

@@ -34,6 +34,8 @@ class CsvRow:
     """Stripped text, for those of the wanted columns that the file has."""
     decimal_mark: str | None
     """The one that the file uses, or None if that cannot be told."""
+    ignored: tuple[str, ...] = ()
+    """The headings of the other columns in which it has something."""
 
     def mistake(self, cause: str) -> ConfigError:
         return mistake(self.path, self.line, cause)
@@ -91,12 +93,18 @@ def parse_csv(
     Other columns, blank rows, repeats of the header and a title above it are ignored.
     """
     lines = io.StringIO(text).readlines()
-    start, delimiter, header = _find_header(path, lines, columns, required)
+    start, delimiter, headings = _find_header(path, lines, columns, required)
+    header = [plain_key(heading) for heading in headings]
     positions = _positions(header, columns)
     for position in positions.values():
         if header.count(header[position]) > 1:
             cause = f"there are two columns named {header[position]!r}. Keep one."
             raise mistake(path, start, cause)
+    others = {
+        at: heading.strip() or f"column {at + 1}"
+        for at, heading in enumerate(headings)
+        if at not in positions.values()
+    }
     found = []
     for line, cells in _records(path, lines, start, delimiter):
         if any(cells[len(header) :]):
@@ -105,9 +113,10 @@ def parse_csv(
         is_header = plain_key(cells[0]) == header[0] and list(map(plain_key, cells)) == header
         if not is_header:
             cells += [""] * (len(header) - len(cells))
-            found.append((line, {name: cells[at] for name, at in positions.items()}))
-    mark = _decimal_mark({cell for _, row in found for cell in row.values()}, delimiter)
-    return [CsvRow(path, line, row, mark) for line, row in found]
+            ignored = tuple(heading for at, heading in others.items() if cells[at])
+            found.append((line, {name: cells[at] for name, at in positions.items()}, ignored))
+    mark = _decimal_mark({cell for _, row, _ in found for cell in row.values()}, delimiter)
+    return [CsvRow(path, line, row, mark, ignored) for line, row, ignored in found]
 
 
 def _decimal_mark(cells: Collection[str], delimiter: str) -> str | None:
@@ -129,16 +138,17 @@ def _positions(header: list[str], columns: Mapping[str, Sequence[str]]) -> dict[
 def _find_header(
     path: Path, lines: list[str], columns: Mapping[str, Sequence[str]], required: Collection[str]
 ) -> tuple[int, str, list[str]]:
-    """The header's line number, its delimiter and its headings."""
+    """The header's line number, its delimiter and its headings as they are written."""
     nearest_line = None
     nearest = list(required)
     for line, text in enumerate(islice(lines, HEADER_WITHIN_LINES), start=1):
         for delimiter in _DELIMITERS:
             reader = csv.reader([text[:65536]], delimiter=delimiter, skipinitialspace=True)
-            header = [plain_key(cell) for cell in next(reader, [])]
+            headings = next(reader, [])
+            header = [plain_key(heading) for heading in headings]
             missing = [name for name in required if name not in _positions(header, columns)]
             if not missing:
-                return line, delimiter, header
+                return line, delimiter, headings
             if len(missing) < len(nearest):
                 nearest_line = line
                 nearest = missing

@@ -25,12 +25,18 @@ class YamlFile:
     """A parsed file, for readers that have checks of their own and want lines in the messages.
 
     Every scalar is a string or None until a schema types it. `expand` rewrites each one first.
+    `text` is the file's content, if that has been read already.
     """
 
-    def __init__(self, path: Path | str, expand: Callable[[str], str | None] | None = None) -> None:
+    def __init__(
+        self,
+        path: Path | str,
+        expand: Callable[[str], str | None] | None = None,
+        text: str | None = None,
+    ) -> None:
         self.path = Path(path)
-        text = read_text(self.path, MAX_BYTES)
-        if self.path.suffix.lower() == ".json":
+        text = read_text(self.path, MAX_BYTES) if text is None else text
+        if self.path.suffix.lower() == ".json" or text.lstrip().startswith("{"):
             # Indenting with tabs is the one thing that JSON allows and PyYAML does not.
             text = text.replace("\t", " ")
         self._root = parse(self.path, text, expand)

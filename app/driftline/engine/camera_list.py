@@ -1,4 +1,4 @@
-"""What a list of cameras, from a site file or a CSV file, changes among those that a site has."""
+"""What a list of cameras, from a site file or an import, changes among those that a site has."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
@@ -11,6 +11,7 @@ from driftline.config.catalogue import is_path
 from driftline.config.pipelines import load_pipeline
 from driftline.domain.cameras import CameraSpec
 from driftline.domain.errors import UserError
+from driftline.domain.layout import Layout
 from driftline.engine.roster import seeded, with_taught_regions
 from driftline.media.credentials import with_credentials
 from driftline.media.main_stream import check_main_stream, with_login_of
@@ -101,12 +102,12 @@ def plan(
             if "regions" in settings:
                 settings["regions"] = with_taught_regions(settings["regions"], base)
             if settings.get("pipeline", base.pipeline) != base.pipeline:
-                settings["looks_for"] = None
+                settings.setdefault("looks_for", None)
             spec = replace(
                 base,
                 source=_with_its_street(source, base.source, list(by_name.values())),
                 clip_source=_main_stream(entry, source, base, reach, reset),
-                layout=replace(base.layout, **entry.layout),
+                layout=_layout(entry, base.layout, reset),
                 **settings,
             )
             by_name[entry.name] = check_camera(spec)
@@ -114,6 +115,16 @@ def plan(
             raise entry.mistake(str(error)) from None
         changes.append(Change(entry, spec, old))
     return changes
+
+
+def _layout(entry: CameraEntry, stored: Layout, reset: bool) -> Layout:
+    """An import replaces a zone of the same name, and removes nothing that was drawn here."""
+    given = replace(stored, **entry.layout)
+    if reset:
+        return given
+    zones = {zone.name.casefold(): zone for zone in (*stored.zones, *given.zones)}
+    added = tuple(mask for mask in given.ignore if mask not in stored.ignore)
+    return replace(given, zones=tuple(zones.values()), ignore=stored.ignore + added)
 
 
 def _main_stream(

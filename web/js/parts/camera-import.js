@@ -4,70 +4,91 @@ import { count } from "../format.js";
 import { refresh } from "../site.js";
 import { newest } from "../timing.js";
 import { dialog, toast } from "./dialogs.js";
-import { field, pill } from "./layout.js";
+import { importPreview, OUTCOMES } from "./import-preview.js";
+import { field } from "./layout.js";
 
-const OUTCOMES = {
-  added: ["good", "New"],
-  updated: ["info", "Changed"],
-  unchanged: ["quiet", "The same"],
-};
-const EXAMPLE = "name,source,fps\nGate,rtsp://camera.local/live,5";
+const FILE_HINT =
+  "A CSV file has one camera a row, under the headings name and source. It may also have " +
+  "username, password, pipeline, fps, slo_ms, paused, clips and clip_source.";
+const TYPING_PAUSE_MS = 400;
 
-export const importCamerasButton = () => h("button", { onclick: importDialog }, "Import CSV");
-
-// The file goes as it is: the server works out its encoding.
-const upload = (file, dry_run) =>
-  call("POST", `/api/cameras/import${query({ filename: file.name, dry_run })}`, file);
+export const importCamerasButton = () =>
+  h("button", { onclick: importDialog }, "Import CSV or Frigate");
 
 function importDialog() {
   const preview = h(".stack", { role: "status", hidden: true });
-  const input = h("input", { type: "file", accept: ".csv,.tsv,.txt", required: true });
-  input.onchange = newest(
-    async () =>
-      input.files[0] &&
-      upload(input.files[0], true).then(
-        ({ cameras }) =>
-          h(
-            "ul.list.marks",
-            { tabindex: 0, "aria-label": "Cameras in the file" },
-            cameras.map(row),
-          ),
-        (error) => h("p.notice.bad", error.message),
-      ),
-    (content) => {
-      preview.hidden = !content;
-      render(preview, content);
+  const variables = h(".stack", { hidden: true });
+  const paused = h("input", { type: "checkbox" });
+  const accept = ".csv,.tsv,.txt,.yml,.yaml,.json";
+  const input = h("input", { type: "file", accept, required: true });
+  let typing;
+
+  // The file goes as it is: the server works out its encoding.
+  function upload(dry_run) {
+    const body = new FormData();
+    body.append("file", input.files[0]);
+    for (const { name, value } of variables.querySelectorAll("input"))
+      if (value) body.append(name, value);
+    return call("POST", `/api/cameras/import${query({ dry_run, paused: paused.checked })}`, body);
+  }
+
+  const check = newest(
+    async () => input.files[0] && upload(true).catch((error) => ({ error })),
+    (reply) => {
+      preview.hidden = !reply;
+      if (reply?.error) return render(preview, h("p.notice.bad", reply.error.message));
+      reply?.missing_variables.forEach(askFor);
+      render(preview, reply && importPreview(reply));
     },
   );
+
+  function askFor(name) {
+    if (variables.querySelector(`[name="${name}"]`)) return;
+    if (variables.hidden)
+      variables.append(h("p", "Frigate gets these from its environment. Type their values."));
+    variables.hidden = false;
+    const type = /USER|HOST|ADDRESS|_IP$/.test(name) && !/PASS/.test(name) ? "text" : "password";
+    const oninput = () => {
+      clearTimeout(typing);
+      typing = setTimeout(check, TYPING_PAUSE_MS);
+    };
+    const typed = { autocomplete: type === "text" ? "off" : "new-password", autocapitalize: "off" };
+    variables.append(field(name, h("input", { name, type, required: true, oninput, ...typed })));
+  }
+
+  input.onchange = () => {
+    variables.replaceChildren();
+    variables.hidden = true;
+    check();
+  };
   // Browsers refuse to read a file that changed after it was chosen, so it is chosen afresh.
   input.onclick = () => {
     input.value = "";
     input.onchange();
   };
+  // Enter would import cameras that the preview has yet to show.
+  variables.onkeydown = (event) => {
+    if (event.key === "Enter") event.preventDefault();
+  };
+  paused.onchange = check;
   dialog({
     title: "Import cameras",
     content: [
-      h("p", "One camera a row, under a header. A camera that is already here is updated."),
-      h("pre.example", h("code", EXAMPLE)),
-      field(
-        "CSV file",
-        input,
-        "It needs name and source, and may have username, password, pipeline, fps, slo_ms and paused.",
-      ),
+      h("p", "You see what would be stored first. A camera that is already here is updated."),
+      field("CSV file, or Frigate's config.yml", input, FILE_HINT),
+      variables,
       preview,
+      h("label.row", paused, "Add new cameras paused, to start them one at a time"),
     ],
     confirm: "Import",
+    onClose: () => clearTimeout(typing),
     async submit() {
-      preview.hidden = true;
-      const { cameras } = await upload(input.files[0], false);
+      const { cameras } = await upload(false);
       toast(summary(cameras));
       await refresh();
     },
   });
 }
-
-const row = ({ name, source, outcome }) =>
-  h("li", h(".row", h("b.clip.grow", name), pill(...OUTCOMES[outcome])), h("p.hint.clip", source));
 
 function summary(cameras) {
   const parts = Object.keys(OUTCOMES)
