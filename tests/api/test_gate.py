@@ -48,7 +48,11 @@ def test_every_write_refuses_a_viewer(viewer):
 
 
 def test_a_viewer_can_look_but_not_take_tokens_labels_or_weights(viewer):
-    replies = {path: viewer.get(path).status_code for method, path in HTTP if method == "GET"}
+    def status_of(path):
+        with viewer.stream("GET", path) as reply:  # Some replies never end.
+            return reply.status_code
+
+    replies = {path: status_of(path) for method, path in HTTP if method == "GET"}
     assert {path for path, status in replies.items() if status == 403} == {
         "/api/tokens",
         "/api/cameras/1/labels",
@@ -56,6 +60,22 @@ def test_a_viewer_can_look_but_not_take_tokens_labels_or_weights(viewer):
     }
     assert viewer.get("/api/cameras/1/stages/1/versions/1%0A/onnx").status_code == 403
     assert replies["/api/cameras"] == replies["/metrics"] == replies["/"] == 200
+
+
+def test_a_token_for_inference_opens_no_route_and_cannot_log_in(server, admin, stranger):
+    secret = admin.post("/api/tokens", json={"name": "caller", "role": "inference"}).json()["token"]
+    closed = [(method, path) for method, path in HTTP if path not in OPEN]
+    with server.client(secret) as caller:
+        for method, path in [*closed, ("GET", "/openapi.json"), ("GET", "/static/js/main.js")]:
+            assert caller.request(method, path).status_code == 403, path
+        for path in SOCKETS:
+            with pytest.raises(InvalidStatus, match="403"):
+                server.socket(caller, path).__enter__()
+        assert caller.get("/v2").json()["name"] == "driftline"
+    login = stranger.post("/api/login", json={"token": secret})
+    assert login.status_code == 403
+    assert "only for calling models" in login.text
+    assert not stranger.cookies
 
 
 def test_sockets_refuse_strangers_and_other_sites_pages(server, admin, stranger):

@@ -118,7 +118,12 @@ def page(visitor):
     visitor.api = lambda *request: visitor.evaluate(script, list(request))
     yield visitor
     # A camera that was left running would slow every later test. This page shows none.
+    # Its script would send one who is logged in back to the dashboard.
+    visitor.route("**/login.js", lambda route: route.fulfill(content_type="text/javascript"))
     visitor.goto("/login")
     for camera in visitor.api("GET", "/api/cameras"):
         if camera["name"] != "spare":
-            visitor.api("DELETE", f"/api/cameras/{quote(camera['name'], safe='')}")
+            path = f"/api/cameras/{quote(camera['name'], safe='')}"
+            # Or a later camera of the same name would get its shapes.
+            visitor.api("PATCH", path, {"layout": {}, "regions": []})
+            visitor.api("DELETE", path)

@@ -240,7 +240,7 @@ def test_an_object_a_colour_and_a_gate_are_taught_and_found_again(page, server):
     for text in ("A balloon appeared", "gate is now open", "ours"):
         expect(page.locator(".event").get_by_text(text, exact=True).first).to_be_visible()
 
-    page.goto("/login")
+    page.goto("about:blank")
     server()
     page.goto("/")
     sees_all_three(page, "yard")

@@ -19,6 +19,15 @@ LOGIN_TRIES = 10
 BEARER_TRIES = 30
 TRIES_WINDOW_S = 60
 
+_SPENT_LINK = (
+    "That link works once, and has been used. "
+    "Type a token, or restart the server, which prints a new link."
+)
+_UNKNOWN_TOKEN = (
+    "That token is wrong or revoked, or that link is from before the server last started. "
+    "Try another."
+)
+
 
 class Access:
     def __init__(self, tokens: Tokens) -> None:
@@ -27,6 +36,7 @@ class Access:
         self._bearers = Attempts(BEARER_TRIES, TRIES_WINDOW_S)
         self._proven: deque[tuple[str, bytes]] = deque(maxlen=256)
         self._one_time: dict[bytes, Token] = {}
+        self._link_digest: bytes | None = None
 
     def prepare(self, chosen: str | None) -> str:
         """Make sure that there is an admin. Returns the secret for the link, and blocks.
@@ -39,6 +49,7 @@ class Access:
         admins = [token for token in self._tokens.list() if token.role is Role.ADMIN]
         secret = secrets.token_urlsafe(32)
         if admins:
+            self._link_digest = _digest(secret)
             self._one_time = {_digest(secret): min(admins, key=lambda token: token.name != ADMIN)}
         else:
             self._tokens.put(ADMIN, Role.ADMIN, secret)
@@ -60,10 +71,11 @@ class Access:
         token = self._one_time.pop(_digest(secret), None)
         token = token or await run_in_threadpool(self._tokens.verify, secret)
         if token is None:
-            raise HTTPException(
-                401, "That token is wrong, or that link was already used. Try another."
-            )
+            is_spent_link = _digest(secret) == self._link_digest
+            raise HTTPException(401, _SPENT_LINK if is_spent_link else _UNKNOWN_TOKEN)
         self._logins.forgive(address, attempt)
+        if token.role is Role.INFERENCE:
+            raise forbidden(token.role)
         opening = self._tokens.open_session
         return token, await run_in_threadpool(opening, token.name, time.time(), SESSION_S)
 
@@ -82,6 +94,13 @@ class Access:
             self._bearers.forgive(address, guess)
             self._proven.append((address, guess))
         return token
+
+
+def forbidden(role: Role) -> HTTPException:
+    """The refusal of something that this role may not do."""
+    if role is Role.INFERENCE:
+        return HTTPException(403, "This token is only for calling models. Use another for this.")
+    return HTTPException(403, "A viewer cannot do this. Use an admin's token.")
 
 
 def cookie_name(connection: HTTPConnection) -> str:

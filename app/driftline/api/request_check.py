@@ -14,7 +14,7 @@ from starlette.requests import HTTPConnection
 from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from driftline.api.access import Access
+from driftline.api.access import Access, forbidden
 from driftline.api.problems import EXPECTED, explain, is_v2
 from driftline.config.text_file import MIB
 from driftline.storage.tokens import Role, Token
@@ -37,6 +37,8 @@ PUBLIC = frozenset(
 )
 _VIEWER_ACTIONS = re.compile(r"/api/logout|/v2/repository/index|/api/cameras/[^/]+/watch")
 _ADMIN_READS = re.compile(r"/api/tokens|/api/cameras/[^/]+/(labels|stages/.+/onnx)", re.DOTALL)
+_INFERENCE_READS = re.compile(r"/v2|/v2/models/.+")
+_INFERENCE_ACTIONS = re.compile(r"/v2/models/.+/infer|/v2/repository/index")
 _IMPORT = re.compile(r"/api/cameras/[^/]+/labels")
 _PASS_S = 1.0
 
@@ -116,10 +118,17 @@ class RequestCheck:
         if token is None:
             message = "Log in, or send the header `Authorization: Bearer TOKEN`."
             raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
-        for_viewers = not _ADMIN_READS.fullmatch(path) if reads else _VIEWER_ACTIONS.fullmatch(path)
-        if token.role is not Role.ADMIN and not for_viewers:
-            raise HTTPException(403, "A viewer cannot do this. Use an admin's token.")
+        if not _is_allowed(token.role, path, reads=reads):
+            raise forbidden(token.role)
         connection.state.token = token
+
+
+def _is_allowed(role: Role, path: str, *, reads: bool) -> bool:
+    if role is Role.INFERENCE:
+        return bool((_INFERENCE_READS if reads else _INFERENCE_ACTIONS).fullmatch(path))
+    if role is Role.VIEWER:
+        return not _ADMIN_READS.fullmatch(path) if reads else bool(_VIEWER_ACTIONS.fullmatch(path))
+    return role is Role.ADMIN
 
 
 def _keep_slashes_escaped(raw_path: bytes) -> str:

@@ -30,7 +30,7 @@ from driftline.serving.tensor_model import load_tensor_model
 
 log = logging.getLogger(__name__)
 
-_CAMERA = "camera."
+CAMERA_PREFIX = "camera."
 _RESNET = "resnet18"
 _LOADS_AT_ONCE = 2
 
@@ -125,7 +125,7 @@ class Repository:
 
     async def index(self) -> list[Listing]:
         await self._rescan()
-        cameras = (_CAMERA + name for name in self._cameras)
+        cameras = (CAMERA_PREFIX + name for name in self._cameras)
         listings = []
         for name in dict.fromkeys((*self._folders, *self._slots, *self._bundled, *cameras)):
             if self._is_known(name):
@@ -154,8 +154,8 @@ class Repository:
     def _is_known(self, name: str) -> bool:
         if name in self._folders or name in self._bundled:
             return True
-        if name.startswith(_CAMERA):
-            return name.removeprefix(_CAMERA) in self._cameras
+        if name.startswith(CAMERA_PREFIX):
+            return name.removeprefix(CAMERA_PREFIX) in self._cameras
         return name in self._slots and bool(self._slots[name].versions)
 
     def _slot(self, name: str) -> _Slot:
@@ -212,7 +212,7 @@ class Repository:
             return await in_thread(_bundled_resnet)
         if name in self._bundled:
             return ServedConfig(name, {1: await in_thread(load_pipeline, name)})
-        if name.startswith(_CAMERA):
+        if name.startswith(CAMERA_PREFIX):
             return ServedConfig(name, {1: self._camera(name).graph.pipeline})
         raise ModelError("Its folder is no longer in the repository. Put it back.")
 
@@ -220,7 +220,7 @@ class Repository:
         source = config.versions[number]
         if not isinstance(source, Pipeline):
             return await load_tensor_model(self.dispatcher, self._models, config, number)
-        if config.name not in self._folders and config.name.startswith(_CAMERA):
+        if config.name not in self._folders and config.name.startswith(CAMERA_PREFIX):
             return PipelineModel(
                 self.dispatcher, self._models, config, partial(self._camera, config.name)
             )
@@ -230,7 +230,7 @@ class Repository:
         return PipelineModel(self.dispatcher, self._models, config)
 
     def _camera(self, name: str) -> ServedCamera:
-        if (camera := self._cameras.get(name.removeprefix(_CAMERA))) is None:
+        if (camera := self._cameras.get(name.removeprefix(CAMERA_PREFIX))) is None:
             raise NotFoundError(f"The camera of model {quoted(name)} has been removed.")
         return camera
 

@@ -22,6 +22,8 @@ _MOST_UNSAVED = 256
 class Role(StrEnum):
     ADMIN = "admin"
     VIEWER = "viewer"
+    INFERENCE = "inference"
+    """For a program that calls models. It learns nothing of the cameras, and cannot log in."""
 
 
 @dataclass(frozen=True, slots=True)

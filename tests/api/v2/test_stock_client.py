@@ -65,6 +65,57 @@ def test_a_viewer_may_look_but_not_infer_or_unload(connect, protocol, web, pixel
             call()
 
 
+@pytest.fixture
+def caller(connect, protocol, web):
+    made = web.post("/api/tokens", json={"name": "caller", "role": "inference"})
+    yield connect(protocol, made.json()["token"])
+    web.delete("/api/tokens/caller")
+
+
+def test_a_token_for_inference_calls_models_but_manages_nothing(caller, client, pixels):
+    assert caller.get_server_metadata()["name"] == "driftline"
+    assert caller.is_model_ready("conv")
+    assert caller.get_model_metadata("conv") == client.get_model_metadata("conv")
+    assert caller.get_model_config("conv") == client.get_model_config("conv")
+    assert caller.get_inference_statistics("conv")["model_stats"]
+    own, admins = (who.ask("conv", {"pixels": pixels}) for who in (caller, client))
+    np.testing.assert_array_equal(own.as_numpy("scores"), admins.as_numpy("scores"))
+    shared = caller.api.InferRequestedOutput("scores")
+    shared.set_shared_memory("another client's", 32)
+    for call in (
+        lambda: caller.load_model("conv"),
+        lambda: caller.unload_model("conv"),
+        lambda: caller.register_system_shared_memory("mine", "/mine", 32),
+        lambda: caller.ask("conv", {"pixels": pixels}, outputs=[shared]),
+        caller.unregister_system_shared_memory,
+        caller.get_system_shared_memory_status,
+    ):
+        with pytest.raises(InferenceServerException, match=r"403|PERMISSION_DENIED"):
+            call()
+
+
+def test_a_token_for_inference_learns_nothing_of_cameras(caller, client, web, stated_admission):
+    camera = {"name": "bays", "source": "browser", "pipeline": "parking", "slo_ms": 20_000}
+    assert web.post("/api/cameras", json=camera).status_code == 201
+    try:
+        eventually(lambda: client.is_model_ready("camera.bays"))
+        for who, is_listed in ((client, True), (caller, False)):
+            assert ("camera.bays" in who.states()) == is_listed
+            assert ("camera.bays" in str(who.get_inference_statistics())) == is_listed
+        image = {"image": np.array([b"any"], object)}
+        for model in ("camera.bays", "camera.none"):
+            for call in (
+                caller.get_model_metadata,
+                caller.get_model_config,
+                caller.get_inference_statistics,
+                lambda model: caller.ask(model, image),
+            ):
+                with pytest.raises(InferenceServerException, match=r"(403|_DENIED).*camera's own"):
+                    call(model)
+    finally:
+        web.delete("/api/cameras/bays")
+
+
 def test_metadata_and_config_describe_a_model(client):
     assert "system_shared_memory" in client.get_server_metadata()["extensions"]
     metadata = client.get_model_metadata("conv")

@@ -1,10 +1,18 @@
 import { call, get, url } from "../api.js";
 import { h, render } from "../dom.js";
-import { capital } from "../format.js";
 import { attempt, dialog } from "../parts/dialogs.js";
 import { icon } from "../parts/icons.js";
 import { card, field, pageHead, pill } from "../parts/layout.js";
 import { site } from "../site.js";
+
+const ROLES = {
+  viewer: ["quiet", "Viewer"],
+  admin: ["violet", "Admin"],
+  inference: ["info", "Inference only"],
+};
+const MEANINGS =
+  "A viewer sees video, events, charts and metrics. An admin can also change things. " +
+  "An inference token lets a program call models, and shows it nothing of your cameras.";
 
 export function accessPage() {
   const list = h("div");
@@ -24,7 +32,7 @@ export function accessPage() {
       });
     return h(
       "li.row",
-      h(".row.grow", h("b.clip", name), pill(role === "admin" ? "violet" : "quiet", capital(role))),
+      h(".row.grow", h("b.clip", name), pill(...ROLES[role])),
       name === site.session.name
         ? h("span.hint", "You are using this one")
         : h("button", { onclick: revoke }, "Revoke"),
@@ -41,10 +49,10 @@ export function accessPage() {
           h(
             "select",
             { name: "role" },
-            h("option", { value: "viewer" }, "Viewer"),
-            h("option", { value: "admin" }, "Admin"),
+            Object.entries(ROLES).map(([value, [, title]]) => h("option", { value }, title)),
           ),
         ),
+        h("p.hint", MEANINGS),
       ],
       confirm: "Create",
       async submit({ name, role }, signal) {
@@ -65,10 +73,6 @@ export function accessPage() {
   attempt(load)();
   return [
     pageHead("Access", h("button.primary", { onclick: create }, icon("add"), "New token")),
-    card(
-      "Tokens",
-      "A viewer sees video, charts and metrics. An admin can also change things.",
-      list,
-    ),
+    card("Tokens", MEANINGS, list),
   ];
 }

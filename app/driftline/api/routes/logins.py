@@ -28,6 +28,12 @@ class NewToken(BaseModel):
     token: str
 
 
+@router.get("/login")
+async def who_is_logged_in(request: Request, context: Ctx) -> Token | None:
+    """Like `/api/session`, but nobody is an answer and not a refusal. The login page asks it."""
+    return await context.access.identify(request)
+
+
 @router.post("/login")
 async def log_in(body: Login, request: Request, response: Response, context: Ctx) -> Token:
     token, cookie = await context.access.log_in(request, body.token)

@@ -19,7 +19,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from driftline.api.problems import is_v2
-from driftline.api.v2 import http_bodies
+from driftline.api.v2 import http_bodies, permissions
 from driftline.api.v2.budget import Reservation
 from driftline.api.v2.converting import Effort
 from driftline.api.v2.cuda_memory import CudaRegion
@@ -30,6 +30,7 @@ from driftline.api.v2.turns import Turns
 from driftline.domain.errors import NotFoundError, UserError
 from driftline.domain.serving import DeadlineError, OverloadError, RequestError
 from driftline.execution.request_work import Call
+from driftline.storage.tokens import Role
 
 log = logging.getLogger(__name__)
 
@@ -75,9 +76,9 @@ class HttpFront:
                 call.receive_end_ns = time.monotonic_ns()
                 return await self._infer(scope, receive, send, model, body, call)
         if method == "POST":
-            answer = await self._post(path, receive)
+            answer = await self._post(scope, receive)
         elif method in ("GET", "HEAD"):
-            answer = await self._get(path, model)
+            answer = await self._get(scope, model)
         else:
             raise HTTPException(405, "The inference protocol uses only GET and POST.")
         return await _send(send, [json.dumps(answer).encode()])
@@ -104,7 +105,7 @@ class HttpFront:
             async with asyncio.timeout(None) as patience:
                 watching = asyncio.create_task(_give_up_on_leaving(receive, patience))
                 try:
-                    outputs = await service.infer(request, call)
+                    outputs = await service.infer(request, call, _role(scope))
                 finally:
                     watching.cancel()
         except TimeoutError:
@@ -128,7 +129,8 @@ class HttpFront:
         reserved.take(len(body))
         return body
 
-    async def _get(self, path: str, model: re.Match[str] | None) -> Any:
+    async def _get(self, scope: Scope, model: re.Match[str] | None) -> Any:
+        path = scope["path"]
         service = self._service
         if path == "/v2":
             return service.metadata()
@@ -139,20 +141,24 @@ class HttpFront:
                 raise HTTPException(503, "The repository's models are still loading.")
             return {"ready": True}
         if path == "/v2/models/stats":
-            return await service.statistics("", "")
+            return await service.statistics("", "", _role(scope))
         if (memory := _MEMORY.fullmatch(path)) and memory[3] == "status":
             return service.shared_memory.status(memory[1], unquote(memory[2] or ""))
         if model is None or model[3] == "infer":
             raise _no_route("GET")
         name = unquote(model[1])
         version = model[2] or ""
+        permissions.check_model(_role(scope), name)
         if model[3] == "ready":
             await service.models.get(name, version)
             return {"name": name, "ready": True}
-        describe = {"config": service.model_config, "stats": service.statistics}
-        return await describe.get(model[3], service.model_metadata)(name, version)
+        if model[3] == "stats":
+            return await service.statistics(name, version, _role(scope))
+        describe = service.model_config if model[3] == "config" else service.model_metadata
+        return await describe(name, version)
 
-    async def _post(self, path: str, receive: Receive) -> Any:
+    async def _post(self, scope: Scope, receive: Receive) -> Any:
+        path = scope["path"]
         service = self._service
         loading = _LOADING.fullmatch(path)
         memory = _MEMORY.fullmatch(path)
@@ -171,8 +177,14 @@ class HttpFront:
             name = unquote(memory[2] or "")
             service.shared_memory.register(memory[1], name, partial(_region, memory[1], fields))
         else:
-            return await service.index(ready_only=bool(fields.get("ready")))
+            return await service.index(_role(scope), ready_only=bool(fields.get("ready")))
         return {}
+
+
+def _role(scope: Scope) -> Role:
+    """Of the token that `RequestCheck` admitted. The health routes have none."""
+    role: Role = scope["state"]["token"].role
+    return role
 
 
 def _region(kind: str, fields: Parameters) -> MemoryRegion:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from driftline import __version__
 from driftline.api.settings import V2Settings
-from driftline.api.v2 import describing
+from driftline.api.v2 import describing, permissions
 from driftline.api.v2.budget import Budget, Reservation
 from driftline.api.v2.converting import Converter, Effort, effort_of, from_values, top_classes
 from driftline.api.v2.messages import InferRequest, Input, Output, Parameters, text, whole_number
@@ -29,6 +29,7 @@ from driftline.execution.request_work import Call
 from driftline.execution.terms import RequestOptions
 from driftline.serving.checks import Declared, check_declared
 from driftline.serving.repository import Repository
+from driftline.storage.tokens import Role
 
 _HELD_BYTES = 512 << 20
 _VALUE_TEXT_BYTES = 32
@@ -72,16 +73,18 @@ class Service:
     async def model_config(self, name: str, version: str) -> dict[str, Any]:
         return describing.configuration(await self.models.get(name, version))
 
-    async def statistics(self, name: str, version: str) -> dict[str, Any]:
+    async def statistics(self, name: str, version: str, role: Role) -> dict[str, Any]:
         """Without a name, of all that are loaded."""
         if version:
             return describing.statistics([await self.models.get(name, version)])
         models = (await self.models.versions(name)).values() if name else self.models.loaded()
-        return describing.statistics(models)
+        described = describing.statistics(models)
+        return {"model_stats": permissions.listed_for(role, described["model_stats"])}
 
-    async def index(self, *, ready_only: bool) -> list[dict[str, str]]:
+    async def index(self, role: Role, *, ready_only: bool) -> list[dict[str, str]]:
         listings = await self.models.index()
-        return [each._asdict() for each in listings if each.state == "READY" or not ready_only]
+        wanted = (each._asdict() for each in listings if each.state == "READY" or not ready_only)
+        return permissions.listed_for(role, wanted)
 
     async def load(self, name: str, parameters: Parameters) -> None:
         if unknown := parameters.keys() - {"config"}:
@@ -91,8 +94,9 @@ class Service:
             )
         await self.models.load(name, text(parameters, "config") or None)
 
-    async def infer(self, request: InferRequest, call: Call) -> list[Output]:
+    async def infer(self, request: InferRequest, call: Call, role: Role) -> list[Output]:
         """Fills in `call`. Once the reply has been sent, pass that to `finish`."""
+        permissions.check_request(role, request)
         model = await self.models.get(request.model, request.version)
         call.model = request.model
         call.version = model.version
