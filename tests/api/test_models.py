@@ -62,6 +62,30 @@ def test_a_version_is_approved_then_rolled_back_which_pins_its_model(admin, lot)
     assert [mark["kind"] for mark in marks][-3:] == ["promotion", "promotion", "rollback"]
 
 
+def test_an_old_approval_or_a_stale_pin_never_undoes_a_newer_choice(admin, lot):
+    def post(number, action, **body):
+        return admin.post(f"{lot.path}/versions/{number}/{action}", json=body or None).status_code
+
+    lot.teach("occupied")
+    eventually(lambda: lot.states() == {1: "serving", 2: "rejected", 3: "pending"})
+    assert [post(3, "approve"), post(3, "approve"), post(9, "approve")] == [204, 204, 404]
+    assert [post(2, "approve"), post(2, "serve"), post(1, "approve")] == [409] * 3
+    stale = {"pinned": True, "based_on": {"serving": 1}}
+    assert admin.put(f"{lot.path}/pin", json=stale).status_code == 409
+    assert (lot.model()["serving"], lot.model()["pinned"]) == (3, False)
+
+    assert post(1, "serve", based_on={"pinned": False}) == 204
+    assert post(3, "serve", based_on={"pinned": False}) == 409
+    assert [condition["version"] for condition in lot.model()["conditions"]] == [1]
+
+
+def test_a_version_stops_waiting_once_a_newer_one_serves_without_approval(admin, lot):
+    assert admin.patch(lot.camera["path"], json={"approve_first": False}).is_success
+    lot.teach("occupied")
+    eventually(lambda: lot.model()["serving"] > 2)
+    assert lot.states()[2] == "rejected"
+
+
 def test_a_damaged_version_is_refused_and_listed_as_such(server, admin, lot):
     key = server.store.models.version(lot.model()["model"], 2).weights_key
     harm_blob(server.store.blobs, key, "truncated")

@@ -13,10 +13,14 @@ BasedOn: TypeAlias = Annotated[
 ]
 
 
-def check_unchanged(based_on: Mapping[str, JsonValue] | None, now: BaseModel, what: str) -> None:
+def has_changed(based_on: Mapping[str, JsonValue] | None, now: BaseModel) -> bool:
     """`now` is the thing as a reply shows it. Call this under the lock that the edit holds."""
     shown = now.model_dump(mode="json")
-    if any(shown.get(name) != value for name, value in (based_on or {}).items()):
+    return any(shown.get(name) != value for name, value in (based_on or {}).items())
+
+
+def check_unchanged(based_on: Mapping[str, JsonValue] | None, now: BaseModel, what: str) -> None:
+    if has_changed(based_on, now):
         raise ConflictError(
             f"Someone changed {what} while you were editing, so nothing was saved. "
             "Look at their change, and save again."

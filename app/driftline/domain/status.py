@@ -8,7 +8,7 @@ from driftline.domain.cameras import CameraSpec, CameraState
 from driftline.domain.proof import Proof
 from driftline.domain.results import Status
 from driftline.domain.scores import Score
-from driftline.domain.versions import Version
+from driftline.domain.versions import Version, VersionState
 
 
 @dataclass(frozen=True, slots=True)
@@ -151,6 +151,8 @@ class Condition:
     """From what the picture looked like, such as `dark`."""
     active: bool
     image_key: str | None
+    version: int | None
+    """The one that serves in it. None where whichever serves at the time would go on."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -164,6 +166,10 @@ class ModelStatus:
     conditions: tuple[Condition, ...]
     proof: Proof | None = None
     """As last worked out. Asking for the status has it brought up to date."""
+
+    @property
+    def serving(self) -> int | None:
+        return next((v.number for v in self.versions if v.state is VersionState.SERVING), None)
 
 
 @dataclass(frozen=True, slots=True)

@@ -42,9 +42,9 @@ class Version:
 def describe_promotion(version: Version) -> str:
     before, after = version.before, version.after
     if after is None:
-        return f"Version {version.number} serves, taught by {version.people_labels} answers."
-    score = f"{before.value:.2f} to {after.value:.2f}" if before else f"{after.value:.2f}"
-    source = "the teacher" if after.measure is Measure.AGREEMENT else "people"
-    noise = ", which is within the noise" if before and version.change is Change.UNCLEAR else ""
-    labels = f"{after.count} held-out labels from {source}"
-    return f"Version {version.number} serves: {score} on {labels}{noise}."
+        return f"Version {version.number} took over, taught by {version.people_labels} answers."
+    source = "the teacher" if after.measure is Measure.AGREEMENT else "people's answers"
+    earlier = f", against {before.value:.0%} before" if before else ""
+    chance = " That could be chance." if before and version.change is Change.UNCLEAR else ""
+    score = f"{after.value:.0%} with {source} in {after.count} checks{earlier}"
+    return f"Version {version.number} took over. It agreed {score}.{chance}"

@@ -53,11 +53,6 @@ def camera_status(camera: RunningCamera) -> CameraStatus:
 
 
 async def model_statuses(camera: RunningCamera) -> list[ModelStatus]:
-    bank = camera.learning.conditions.bank
-    conditions = tuple(
-        Condition(each.number, each.name, each.number == bank.active, each.image_key)
-        for each in bank.conditions.values()
-    )
     return [
         ModelStatus(
             camera.spec.name,
@@ -65,11 +60,22 @@ async def model_statuses(camera: RunningCamera) -> list[ModelStatus]:
             learner.versions.id,
             learner.versions.pinned,
             tuple(await learner.versions.all()),
-            conditions,
+            _conditions(camera, learner),
             learner.proof.latest(_examiner(camera, learner)),
         )
         for learner in camera.learning.learners
     ]
+
+
+def _conditions(camera: RunningCamera, learner: Learner[Any]) -> tuple[Condition, ...]:
+    bank = camera.learning.conditions.bank
+    numbers = learner.versions.by_condition()
+    conditions = []
+    for each in bank.conditions.values():
+        is_active = each.number == bank.active
+        version = numbers.get("0" if is_active or learner.versions.pinned else str(each.number))
+        conditions.append(Condition(each.number, each.name, is_active, each.image_key, version))
+    return tuple(conditions)
 
 
 def _examiner(camera: RunningCamera, learner: Learner[Any]) -> Callable[[], Examiner] | None:

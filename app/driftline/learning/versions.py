@@ -185,11 +185,14 @@ class Versions(Generic[T]):
             version = await self.get(number)
             if version.state is VersionState.SERVING:
                 return
+            # A rejected one may only just have made way for a newer candidate.
+            is_approval = version.state in (VersionState.PENDING, VersionState.REJECTED)
+            if is_approval:
+                await self._refuse_if_outdated(version)
             if not await self._check(version):
                 self.is_waiting &= version.state is not VersionState.PENDING
                 raise unloadable(version)
-            # A rejected one may only just have made way for a newer candidate.
-            if version.state in (VersionState.PENDING, VersionState.REJECTED):
+            if is_approval:
                 self.is_waiting = False
                 if version.condition == self._bank.active:
                     await self._switch_to(version)
@@ -211,7 +214,7 @@ class Versions(Generic[T]):
             version = await self.get(number)
             if version.state is not VersionState.PENDING:
                 raise ConflictError(
-                    f"Version {number} is {version.state}, and only a pending one can be rejected."
+                    f"Version {number} is no longer pending approval, so it cannot be rejected."
                 )
             await self._set_state(version, VersionState.REJECTED)
 
@@ -221,6 +224,16 @@ class Versions(Generic[T]):
 
     async def add_class(self, name: str) -> None:
         self.added_classes = await self._disk(self._store.models.add_class, self.id, name)
+
+    async def _refuse_if_outdated(self, version: Version) -> None:
+        """An approval never puts an older version in the place of a newer one."""
+        newer = self.notes(version.condition).get("version", 0)
+        if newer > version.number:
+            await self._set_state(version, VersionState.REJECTED)
+            raise ConflictError(
+                f"Version {version.number} was not approved, because the newer version {newer} "
+                "has taken its place."
+            )
 
     async def _promote(
         self, data: bytes, verdict: Verdict, people_labels: int, condition: int
@@ -235,7 +248,7 @@ class Versions(Generic[T]):
             loaded = None if waits else await self._loader.load(data)
             key = new_key(f"weights/{self.id}", ".bin")
             await self._disk(self._store.blobs.put, key, data)
-            for old in await self.all() if waits else ():
+            for old in await self.all():
                 if old.state is VersionState.PENDING and old.condition == condition:
                     await self._set_state(old, VersionState.REJECTED)
             version = await self._disk(

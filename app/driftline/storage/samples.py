@@ -191,8 +191,8 @@ def check_unchanged(sample: Sample, answered_at: float | None) -> None:
     """`answered_at` is that of the sample as the person saw it."""
     if sample.answered_at != answered_at:
         raise ConflictError(
-            f"Someone else has changed the label of sample {sample.id} since you saw it, "
-            "so nothing was changed. Look at it again."
+            f"Someone else has changed this label (no. {sample.id}) since you saw it, "
+            "and their change was kept. Open it again to see it."
         )
 
 
@@ -230,7 +230,6 @@ def _get(connection: Connection, sample_id: int) -> Sample:
     found = _fetch(connection, query) if 0 < sample_id < 2**63 else []
     if not found:
         raise NotFoundError(
-            f"There is no sample {sample_id}. It may have made way for newer ones: "
-            "reload the queue."
+            f"This question (no. {sample_id}) is gone: it was deleted, or made way for newer ones."
         )
     return found[0]

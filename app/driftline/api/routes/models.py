@@ -6,11 +6,12 @@ from fastapi import APIRouter, Path, Query, Response
 from pydantic import BaseModel
 from starlette.concurrency import run_in_threadpool
 
-from driftline.api.context import Ctx
+from driftline.api.context import Context, Ctx
+from driftline.api.edit_conflicts import BasedOn, has_changed
 from driftline.api.fields import Body, CameraFilter, InPath, Name, ScoreOut, filled, score_out
 from driftline.api.teaching import catalogue
-from driftline.config.names import check_class_name
-from driftline.domain.errors import NotFoundError
+from driftline.config.names import check_class_name, quoted
+from driftline.domain.errors import ConflictError, NotFoundError
 from driftline.domain.proof import Proof
 from driftline.domain.scores import Change
 from driftline.domain.status import ModelStatus
@@ -40,6 +41,7 @@ class ConditionOut(BaseModel):
     name: str
     active: bool
     has_image: bool
+    version: int | None
 
 
 class ModelOut(BaseModel):
@@ -47,12 +49,17 @@ class ModelOut(BaseModel):
     stage: str
     model: str
     pinned: bool
+    serving: int | None
     versions: list[VersionOut]
     conditions: list[ConditionOut]
     proof: Proof | None
 
 
-class Pin(Body):
+class ModelEdit(Body):
+    based_on: BasedOn = None
+
+
+class Pin(ModelEdit):
     pinned: bool
 
 
@@ -71,14 +78,30 @@ async def list_models(
 
 
 @router.post(_STAGE + "/versions/{number}/serve", status_code=204)
-async def serve_version(name: InPath, stage: InPath, number: Number, context: Ctx) -> None:
+async def serve_version(
+    name: InPath, stage: InPath, number: Number, context: Ctx, body: ModelEdit | None = None
+) -> None:
     """Approve a pending version, or roll back to an earlier one and pin it."""
-    await context.site.serve_version(name, stage, number)
+    async with context.editing_cameras:
+        await _refuse_if_stale(context, name, stage, body)
+        await context.site.serve_version(name, stage, number)
+
+
+@router.post(_STAGE + "/versions/{number}/approve", status_code=204)
+async def approve_version(
+    name: InPath, stage: InPath, number: Number, context: Ctx, body: ModelEdit | None = None
+) -> None:
+    """Approve a pending version. Unlike `serve`, it never rolls back."""
+    async with context.editing_cameras:
+        await _refuse_if_stale(context, name, stage, body)
+        if _needs_approving(await _model(context, name, stage), number):
+            await context.site.serve_version(name, stage, number)
 
 
 @router.post(_STAGE + "/versions/{number}/reject", status_code=204)
 async def reject_version(name: InPath, stage: InPath, number: Number, context: Ctx) -> None:
-    await context.site.reject_version(name, stage, number)
+    async with context.editing_cameras:
+        await context.site.reject_version(name, stage, number)
 
 
 @router.get(_STAGE + "/versions/{number}/onnx", response_class=Response)
@@ -90,7 +113,9 @@ async def export_version(name: InPath, stage: InPath, number: Number, context: C
 
 @router.put(_STAGE + "/pin", status_code=204)
 async def pin(name: InPath, stage: InPath, body: Pin, context: Ctx) -> None:
-    await context.site.pin(name, stage, body.pinned)
+    async with context.editing_cameras:
+        await _refuse_if_stale(context, name, stage, body)
+        await context.site.pin(name, stage, body.pinned)
 
 
 @router.post(_STAGE + "/classes", status_code=204)
@@ -110,6 +135,47 @@ async def condition_image(name: InPath, stage: InPath, number: Number, context: 
                 )
                 return Response(jpeg, media_type="image/jpeg")
     raise NotFoundError(f"There is no picture of condition {number}. See the list of models.")
+
+
+async def _model(context: Context, camera: str, stage: str) -> ModelStatus:
+    context.camera(camera)
+    for model in await context.site.models():
+        if (model.camera, model.stage) == (camera, stage):
+            return model
+    raise NotFoundError(f"{quoted(camera)} has no model {quoted(stage)} just now.")
+
+
+async def _refuse_if_stale(
+    context: Context, camera: str, stage: str, edit: ModelEdit | None
+) -> None:
+    if edit is None or not edit.based_on:
+        return
+    model = await _model(context, camera, stage)
+    if has_changed(edit.based_on, _model_out(model, None)):
+        used = "no version" if model.serving is None else f"version {model.serving}"
+        raise ConflictError(
+            f"{quoted(stage)} has changed since you saw it, so nothing was done. "
+            f"It now uses {used}, and is {'pinned' if model.pinned else 'not pinned'}."
+        )
+
+
+def _needs_approving(model: ModelStatus, number: int) -> bool:
+    """False if that has been done already. Raises `ConflictError` if it is too late."""
+    version = next((each for each in model.versions if each.number == number), None)
+    if version is None:
+        raise NotFoundError(f"This model has no version {number}. Choose one from its list.")
+    if number in (model.serving, *(condition.version for condition in model.conditions)):
+        return False
+    # Each answer can bring a new candidate, so the one on a page may have just made way.
+    is_awaited = any(
+        each.state is VersionState.PENDING
+        and each.condition == version.condition
+        and each.number >= number
+        for each in model.versions
+    )
+    if is_awaited and version.state in (VersionState.PENDING, VersionState.REJECTED):
+        return True
+    raise ConflictError(f"Version {number} no longer waits for approval, so nothing was changed.")
 
 
 def _model_out(model: ModelStatus, newest: int | None) -> ModelOut:
