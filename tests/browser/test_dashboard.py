@@ -88,7 +88,7 @@ def test_a_camera_is_added_watched_labelled_retrained_and_rolled_back(
         expect(page.locator(".detector .pill")).to_have_text("Student")
         camera.kill_stream()
         camera.publish(night)
-        expect(page.get_by_label("Timeline")).to_contain_text("Drift")
+        expect(page.get_by_label("Timeline")).to_contain_text("Scene changed")
         models = page.api("GET", "/api/models?camera=road")
         known = {model["stage"]: model["versions"][0]["number"] for model in models}
 
@@ -109,12 +109,13 @@ def test_a_camera_is_added_watched_labelled_retrained_and_rolled_back(
         after_learning(has_learned_from_them)
         page.goto("/#/models?camera=road")
         detect = page.get_by_role("region", name="detect")
-        serving = detect.locator(".version").filter(has_text="Serving")
+        serving = detect.locator(".version").filter(has_text="In use", has_not_text="Not in use")
         after_learning(lambda: int(serving.get_attribute("data-key")) > known["detect"])
-        expect(serving).to_contain_text(re.compile(r"Before.*%.*After.*%.*n\s=\s\d+"))
-        earlier = detect.locator(".version").filter(has_text="Retired").first
+        expect(serving).to_contain_text(re.compile(r"Before.*%.*After.*%.*\d+\scheck"))
+        earlier = detect.locator(".version").filter(has_text="Not in use").first
         number = earlier.get_attribute("data-key")
         button(detect.locator(f".version[data-key='{number}']"), "Roll back to this").click()
+        button(page, "Roll back").click()
         expect(serving).to_have_attribute("data-key", number)
         expect(detect).to_contain_text("Pinned")
         with page.expect_download() as download:
@@ -322,7 +323,7 @@ def test_a_camera_that_may_miss_things_is_not_live_on_any_page_and_says_what_to_
         expect(page.locator(".pill.dotted")).to_have_text("Strained")
         expect(page.locator(".watcher")).to_have_text("Teacher answers late")
     expect(page.locator("main .notice.warn")).to_contain_text(f"{HOSTILE} Raise it.")
-    expect(page.locator(".detector")).to_contain_text(re.compile("3 of the 8.*50%.*448.*3 tiles"))
+    expect(page.locator(".detector")).to_contain_text(re.compile("3 of the 8.*50%.*448.*3 parts"))
     assert page.locator("[onerror]").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     go(page, "Models")

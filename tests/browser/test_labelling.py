@@ -14,6 +14,7 @@ from driftline.media.sample.scene import SampleScene
 from driftline.storage.store import Store
 from tests.browser.conftest import URL
 from tests.browser.steps import button, go
+from tests.browser.touch import finger
 from tests.support.label_files import BOX, coco_file, picture, zipped
 from tests.support.questions import question
 from tests.support.served import data_folder
@@ -28,7 +29,9 @@ LOOKS = np.array([0.6, 0.8], np.float16).tobytes()
 QUESTIONS = {
     "keys": [MISSED, replace(CROP, guess="bus"), replace(CROP, guess=None), FRAME],
     "touch": [MISSED, CROP, CROP],
-    "shared": [CROP] * 4,
+    "shared": [CROP] * 8,
+    "phone": [FRAME, CROP],
+    "cut": [replace(CROP, features=LOOKS)] * 2,
     "grid": [replace(CROP, features=LOOKS)] * 5,
 }
 
@@ -42,6 +45,7 @@ def data(tmp_path_factory, model_cache):
             for place, asked in enumerate(questions):
                 store.samples.add(replace(asked, camera=camera, priority=-place))
         store.samples.add_all([(replace(CROP, camera="library"), Answer("car"))] * 50)
+        store.samples.add(replace(CROP, camera="stale"), Answer("car"))
         imported = replace(CROP, camera="library", reason=Reason.IMPORTED)
         store.samples.add_all([(imported, Answer("truck"))] * 2)
     return folder
@@ -87,7 +91,7 @@ def test_one_key_answers_and_boxes_are_mended_by_keyboard_and_mouse(page):
     drag(page, (20, 20), (80, 60))
     page.mouse.click(*on_screen(page, 450, 240))
     drag(page, (502, 282), (542, 302))
-    button(page, "Done: 1 missed, 1 mended").click()
+    button(page, "Done: 1 missed, 1 adjusted").click()
     expect(page.get_by_text("4 labels in the library")).to_be_visible()
 
     missed, guessed, unguessed, frame = labels(page, "keys")
@@ -101,16 +105,7 @@ def test_one_key_answers_and_boxes_are_mended_by_keyboard_and_mouse(page):
 
 def test_a_finger_scrolls_unless_it_mends_or_draws_and_a_double_tap_answers_once(page):
     page.set_viewport_size({"width": 390, "height": 1100})
-    device = page.context.new_cdp_session(page)
-    device.send("Emulation.setTouchEmulationEnabled", {"enabled": True})
-
-    def touch(*points):
-        for index, (x, y) in enumerate(points):
-            kind = "touchMove" if index else "touchStart"
-            device.send(
-                "Input.dispatchTouchEvent", {"type": kind, "touchPoints": [{"x": x, "y": y}]}
-            )
-        device.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+    touch = finger(page)
 
     def swipe(*points):
         touch(*(on_screen(page, *point) for point in points))
@@ -126,7 +121,7 @@ def test_a_finger_scrolls_unless_it_mends_or_draws_and_a_double_tap_answers_once
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
     double_tap = """() => [1, 2].forEach(() => document.querySelector(".yes")
         .dispatchEvent(new PointerEvent("click", {pointerType: "touch", detail: 1})))"""
-    page.wait_for_timeout(400)
+    page.wait_for_timeout(550)
     page.evaluate(double_tap)
     expect(page.get_by_text("1 label in the library")).to_be_visible()
     [sample] = labels(page, "touch")
@@ -136,9 +131,14 @@ def test_a_finger_scrolls_unless_it_mends_or_draws_and_a_double_tap_answers_once
     ]
 
 
-def test_two_browsers_get_different_samples_and_an_undo_outlasts_a_network_cut(page, browser):
+def test_two_browsers_or_tabs_get_different_samples_and_an_undo_outlasts_a_cut(page, browser):
     open_label_page(page, "shared")
     mine = page.locator("[data-sample]").get_attribute("data-sample")
+    # Like a duplicated tab, it starts with a copy of this one's session storage.
+    with page.expect_popup() as opened:
+        page.evaluate("void open(location.href)")
+    with opened.value as copy:
+        assert copy.locator("[data-sample]").get_attribute("data-sample") != mine
     with browser.new_context(base_url=URL, storage_state=page.context.storage_state()) as context:
         other = context.new_page()
         other.goto("/#/label?camera=shared")
@@ -151,6 +151,59 @@ def test_two_browsers_get_different_samples_and_an_undo_outlasts_a_network_cut(p
     eventually(lambda: labels(page, "shared") == [])
     expect(page.locator("[data-sample]")).to_have_attribute("data-sample", mine)
     page.errors[:] = [error for error in page.errors if "ERR_FAILED" not in str(error)]
+
+
+def test_on_a_phone_a_question_waits_for_its_picture_and_comes_into_view(page):
+    page.set_viewport_size({"width": 390, "height": 480})
+    page.route("**/api/samples/*/image", lambda route: None)
+    open_label_page(page, "phone")
+    expect(page.get_by_text("Loading the picture")).to_be_visible()
+    press(page, "Enter")
+    page.unroute("**/api/samples/*/image")
+    expect(page.get_by_text("Are these boxes right?")).to_be_visible()
+    assert labels(page, "phone") == []
+
+    page.evaluate("scrollTo(0, 400)")
+    press(page, "Enter")
+    top = page.get_by_text("What is this?").bounding_box()["y"]
+    assert page.locator("#top").bounding_box()["height"] <= top < 200
+    for shown in (button(page, "Undo"), page.get_by_text("1 saved")):
+        expect(shown).to_be_in_viewport()
+
+
+def test_the_grids_answer_and_its_undo_are_sent_after_a_network_cut(page):
+    open_label_page(page, "cut", "grid")
+    expect(page.locator("[data-crop]")).to_have_count(2)
+    page.route("**/api/labels", lambda route: route.abort(), times=1)
+    press(page, "2")
+    expect(page.get_by_text("will be sent")).to_be_visible()
+    with page.expect_response(lambda reply: '"label":null' in (reply.request.post_data or "")):
+        press(page, "u")
+    expect(page.get_by_text("2 of 2 ticked")).to_be_visible()
+    assert labels(page, "cut") == []
+    page.errors[:] = [error for error in page.errors if "ERR_FAILED" not in str(error)]
+
+
+def test_a_stale_library_neither_changes_nor_deletes_a_newer_label(page):
+    page.set_viewport_size({"width": 390, "height": 600})
+    open_label_page(page, "stale", "library")
+    [sample] = labels(page, "stale")
+    dialog = page.get_by_role("dialog")
+
+    def is_refused_after(label, submit):
+        page.api("PUT", f"/api/samples/{sample['id']}/label", {"label": label})
+        button(dialog, submit).click()
+        expect(dialog.get_by_text("Someone else has changed")).to_be_in_viewport(ratio=0.99)
+        assert [each["label"] for each in labels(page, "stale")] == [label]
+        press(page, "Escape")
+
+    button(page, "Open car").click()
+    is_refused_after("bus", "Not an object")
+    for shown, newer, action in (("bus", "truck", "Change"), ("truck", "bus", "Delete")):
+        page.get_by_label(f"Tick {shown}").check()
+        button(page, action).click()
+        is_refused_after(newer, action)
+    page.errors[:] = [error for error in page.errors if "409" not in str(error)]
 
 
 def test_similar_crops_are_labelled_with_one_key_and_taken_back_with_one(page):

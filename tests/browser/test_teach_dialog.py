@@ -10,6 +10,7 @@ from driftline.media.pictures import encode_jpeg
 from driftline.media.sample.scene import SampleScene
 from driftline.storage.store import Store
 from tests.browser.steps import button, go
+from tests.browser.touch import finger
 from tests.support.served import data_folder
 
 NOW = time.time()
@@ -58,3 +59,11 @@ def test_the_choices_follow_the_box_and_a_misspelt_lesson_is_undone(page):
     expect(dialog).to_contain_text("Saved as not an object.")
     labels = page.api("GET", "/api/labels?camera=door")["samples"]
     assert [sample["label"] for sample in labels] == ["not an object"]
+
+    touch = finger(page)
+    stroke = [(area["x"] + step, area["y"] + step) for step in (20, 60, 100)]
+    touch(*stroke)
+    expect(button(dialog, "The box")).to_have_count(0)
+    button(dialog, "Draw a box").click()
+    touch(*stroke)
+    expect(button(dialog, "The box")).to_be_visible()

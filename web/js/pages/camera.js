@@ -42,7 +42,7 @@ export function cameraPage({ signal, camera: name }) {
         watcherLabel(camera),
         h(
           "p.hint",
-          `${camera.source} · ${camera.slo_ms} ms deadline`,
+          `${camera.source} · each frame due within ${camera.slo_ms} ms`,
           camera.node && ` · on ${camera.node}`,
         ),
       ),
@@ -54,7 +54,7 @@ export function cameraPage({ signal, camera: name }) {
             { disabled: !camera.size, onclick: attempt(() => teachDialog(name)) },
             "Teach from this picture",
           ),
-        h("a.button", { href: link("events", name) }, "Events"),
+        h("a.button", { href: link("review", name) }, "Review"),
         h("a.button", { href: link("label", name) }, "Label"),
         h("a.button", { href: link("models", name) }, "Models"),
         isAdmin() &&
@@ -89,15 +89,13 @@ export function cameraPage({ signal, camera: name }) {
     situation,
     h(
       ".with-side",
-      h(".stack", player({ signal, camera: name }), past.stats, past.quality, past.timing),
-      h(
-        ".stack",
-        detector,
-        card("Pipeline", null, graph),
-        todayCard({ signal, camera: () => name }).node,
-        past.gains,
-        past.timeline,
-      ),
+      h(".stack", player({ signal, camera: name }), past.stats),
+      h(".stack", todayCard({ signal, camera: () => name }).node, detector),
+    ),
+    h(
+      ".with-side",
+      h(".stack", past.quality, past.timing, past.timeline),
+      h(".stack", card("Pipeline", "The models that each frame goes through", graph), past.gains),
     ),
   ];
 }
@@ -108,7 +106,7 @@ function notice(camera) {
   const { state, error, note, detector } = camera;
   if (error) return h("p.notice.bad", error);
   if (usesRegions(camera) && !camera.regions.length)
-    return h("p.notice.info", "This pipeline classifies fixed regions. Draw some to begin.");
+    return h("p.notice.info", "This camera watches fixed regions, such as parking bays. Press Draw regions to begin.");
   if (isStrained(camera))
     return h(
       "p.notice.warn",
@@ -117,6 +115,6 @@ function notice(camera) {
       h("b", detector.advice),
     );
   if (state === "connecting" && note.startsWith("Loading")) return h("p.notice.info", note);
-  if (state === "degraded") return h("p.notice.warn", h("b", "Drift has hurt this camera. "), note);
+  if (state === "degraded") return h("p.notice.warn", h("b", "The scene has changed, and this camera makes more mistakes until it has learned it. "), note);
   return null;
 }

@@ -57,28 +57,29 @@ function answering(openView, { signal, camera }) {
       get(`/api/models${query({ camera, versions: 20 })}`),
       get(`/api/accuracy${query({ camera })}`),
     ]);
-    const taught = winners(models.map(withNewestTaught));
+    const won = winners(models.map(withOnlyTaught));
+    const taught = [...Map.groupBy(won, ({ model }) => model).values()].map(([latest]) => latest);
     render(
       gains,
       gainList(
         taught.slice(0, MOST_STAGES),
-        "A model trained on people’s labels appears here once it serves.",
+        "Answer some questions, and this shows which mistakes the camera has stopped making.",
       ),
       taught.length > MOST_STAGES &&
         h("a.link", { href: link("models", camera) }, `${taught.length - MOST_STAGES} more`),
     );
     const row = ({ camera: name, stage: stageName, score }) =>
       h(
-        "li.row",
-        h("span.clip.grow", stageName, " ", h("span.hint", name)),
-        h("span", { style: "flex: none" }, figure(score)),
+        "li",
+        h("p.clip", stageName, " ", h("span.hint", name)),
+        h("p", figure(score)),
       );
     const known = accuracy.filter(({ score }) => score);
     render(
       measured,
       known.length
         ? h("ul.list", known.slice(0, 8).map(row))
-        : h("p.hint", "Unknown until a random audit has been answered."),
+        : h("p.hint", "Unknown until you have answered a question marked Random check."),
     );
   }
 
@@ -88,12 +89,12 @@ function answering(openView, { signal, camera }) {
     openView({ camera, signal, status }),
     [
       card("What labels changed", null, h(".stack", h("div", status, total), gains)),
-      card("Accuracy", "On random audits, scored before training on them", measured),
+      card("Accuracy", "How often the camera was right, by your answers to random checks", measured),
     ],
   ];
 }
 
-function withNewestTaught(model) {
-  const taught = model.versions.filter((v) => v.people_labels > 0 && v.state !== "rejected");
-  return { ...model, versions: taught.slice(0, 1) };
-}
+const withOnlyTaught = (model) => ({
+  ...model,
+  versions: model.versions.filter(({ people_labels }) => people_labels > 0),
+});

@@ -9,7 +9,11 @@ import { isAdmin, refresh, site } from "../site.js";
 import { every, newest } from "../timing.js";
 
 const RELOAD_MS = 10_000;
-const FOLLOWS = "Its examples, models, zones, lines and alerts follow. Past events keep the old name.";
+const ABOUT =
+  "A lesson is something that you have taught. Switch it on for another camera, and that one " +
+  "learns from the same examples.";
+const FOLLOWS =
+  "Its examples, models, zones, lines and alerts take the new name. Past events keep the old one.";
 
 export function lessonsPage({ signal, camera }) {
   const list = h(".lessons");
@@ -48,6 +52,7 @@ export function lessonsPage({ signal, camera }) {
           h("legend", "Switched on for"),
           site.cameras.map(({ name }) => cameraTick(lesson, name)),
         ),
+        unsharedNote(lesson),
         lesson.taught_on.length > 0 && h("p.hint", `Taught on ${lesson.taught_on.join(", ")}.`),
         isAdmin() &&
           isOwn &&
@@ -149,13 +154,22 @@ export function lessonsPage({ signal, camera }) {
     });
 
   every(RELOAD_MS, signal, load);
-  return [learningHead("lessons", camera), list];
+  return [learningHead("lessons", camera), h("p.hint", ABOUT), list];
+}
+
+/** Without it, an empty tick box would say that such a camera lacks the lesson. */
+function unsharedNote({ name, cameras }) {
+  const alone = site.cameras
+    .filter((camera) => !cameras.includes(camera.name))
+    .filter(({ stages }) => stages.some((stage) => stage.name === name))
+    .map((camera) => camera.name);
+  return alone.length > 0 && h("p.hint", `Built in, without sharing examples, on ${alone.join(", ")}.`);
 }
 
 const nothingYet = () =>
   empty(
     "learning",
     "Nothing has been taught yet",
-    "Open a camera or an event and choose “Teach from this picture”. What you teach there can be switched on here for other cameras.",
+    "Open a camera or a visit and choose “Teach from this picture”. What you teach there can be switched on here for other cameras.",
     h("a.button", { href: link("cameras") }, "See the cameras"),
   );

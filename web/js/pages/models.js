@@ -1,25 +1,38 @@
-import { call, download, get, query, url } from "../api.js";
+import { download, get, query } from "../api.js";
 import { h, render } from "../dom.js";
 import { clock, count } from "../format.js";
-import { conditionsCard } from "../parts/conditions.js";
+import { conditionName, conditionsCard } from "../parts/conditions.js";
 import { trustNote } from "../parts/detector.js";
-import { attempt, toast } from "../parts/dialogs.js";
+import { attempt } from "../parts/dialogs.js";
+import { stagePurpose } from "../parts/graph.js";
 import { cameraPicker, pill } from "../parts/layout.js";
 import { learningHead } from "../parts/learning-head.js";
-import { holdNotice, proofView } from "../parts/proof.js";
+import {
+  approveButton,
+  modelPath,
+  pauseNotice,
+  pinButton,
+  rejectButton,
+  rollBackButton,
+} from "../parts/model-actions.js";
+import { proofView } from "../parts/proof.js";
 import { changePill, gain } from "../parts/scores.js";
 import { cameraNamed, isAdmin, site } from "../site.js";
 import { every, newest } from "../timing.js";
 import { noCameras } from "./overview.js";
 
 const STATES = {
-  serving: ["good", "Serving"],
+  serving: ["good", "In use"],
   pending: ["warn", "Needs approval"],
-  retired: ["quiet", "Retired"],
-  rejected: ["bad", "Rejected"],
+  retired: ["quiet", "Not in use"],
+  rejected: ["quiet", "Not approved"],
   damaged: ["bad", "File missing or damaged"],
 };
-const FIRST_FEW = 5;
+const FIRST_FEW = 3;
+const ABOUT =
+  "Each camera trains small models of its own, from your labels and from the teacher, a general " +
+  "detector. A new version is tested against the old one before it is used. The thin line on " +
+  "a score shows how far off it may be.";
 
 export function modelsPage({ signal, camera: asked }) {
   const camera = (cameraNamed(asked) ?? site.cameras[0])?.name;
@@ -28,29 +41,19 @@ export function modelsPage({ signal, camera: asked }) {
   const unfolded = new Set();
   const load = newest(
     () => get(`/api/models${query({ camera })}`),
-    (models) => render(list, conditionsCard(camera, models), models.map(modelCard)),
+    (models) => render(list, models.map(modelCard), conditionsCard(models)),
   );
-
-  const action = (text, method, path, done, body) => {
-    const act = async () => {
-      await call(method, path, body);
-      toast(done);
-      await load();
-    };
-    return (
-      isAdmin() &&
-      h("button", { onclick: attempt(act), class: text === "Approve" && "primary" }, text)
-    );
-  };
+  const reload = () => load().catch(console.debug);
 
   function modelCard(model) {
     const { stage, versions, pinned } = model;
-    const path = url`/api/cameras/${camera}/stages/${stage}`;
+    const status = cameraNamed(camera)?.stages.find(({ name }) => name === stage);
+    const detects = status?.kind === "detect";
     const shown = versions.filter(
       ({ state }, index) =>
         unfolded.has(stage) || index < FIRST_FEW || state === "serving" || state === "pending",
     );
-    const unfold = () => unfolded.add(stage) && load();
+    const unfold = () => unfolded.add(stage) && reload();
     return h(
       "section.card",
       { "data-key": stage, "aria-label": stage },
@@ -61,34 +64,28 @@ export function modelsPage({ signal, camera: asked }) {
           h(".row", h("h2", stage), pinned && pill("warn", "Pinned")),
           h(
             "p.hint",
+            status && `${stagePurpose(status)} `,
             pinned
-              ? "It keeps this version, and learns from no label, until you unpin it."
-              : "A new version is tested against the old one, on labels that neither trained on.",
+              ? "It learns nothing until you unpin it."
+              : versions.length > 0 && "Pin it to keep the version in use, and stop learning.",
           ),
         ),
-        versions.length > 0 &&
-          action(
-            pinned ? "Unpin" : "Pin",
-            "PUT",
-            `${path}/pin`,
-            `${stage} is ${pinned ? "learning again" : "pinned"}.`,
-            { pinned: !pinned },
-          ),
+        (pinned || versions.length > 0) && pinButton(model, reload),
       ),
-      detects(cameraNamed(camera), stage) && trustNote(cameraNamed(camera)),
+      detects && trustNote(cameraNamed(camera)),
       model.proof &&
         h(
           ".stack.tight",
           { style: "margin-bottom: 14px" },
           proofView(model),
-          !pinned && holdNotice(model, load),
+          pauseNotice(camera),
         ),
       versions.length
         ? h(
             "ul.list",
-            shown.map((version) => versionRow(model, version, path)),
+            shown.map((version) => versionRow(model, version, reload)),
           )
-        : h("p.hint", noVersion(cameraNamed(camera), stage)),
+        : h("p.hint", detects ? NO_STUDENT : "No version has been trained yet."),
       shown.length < versions.length &&
         h(
           "button.plain",
@@ -98,57 +95,54 @@ export function modelsPage({ signal, camera: asked }) {
     );
   }
 
-  function versionRow({ stage, conditions }, version, stagePath) {
-    const { number, state, people_labels } = version;
-    const path = `${stagePath}/versions/${number}`;
-    const name = `${stage} v${number}`;
-    const condition = conditions.find((known) => known.number === version.condition)?.name;
-    const facts = [
-      clock(version.created_at),
-      condition,
-      people_labels > 0 && `${count(people_labels, "label")} from people`,
-    ];
-    return h(
-      "li.version",
-      { "data-key": number },
-      h(
-        "div",
-        h(".row", h("b", `v${number}`), pill(...STATES[state]), changePill(version)),
-        h("p.hint", facts.filter(Boolean).join(" · ")),
-      ),
-      gain(version),
-      h(
-        ".actions",
-        state === "pending" && [
-          action("Approve", "POST", `${path}/serve`, `${name} is approved for its condition.`),
-          action("Reject", "POST", `${path}/reject`, `${name} was rejected.`),
-        ],
-        ["retired", "damaged"].includes(state) &&
-          action("Roll back to this", "POST", `${path}/serve`, `${name} is serving, and pinned.`),
-        isAdmin() &&
-          !["rejected", "damaged"].includes(state) &&
-          h(
-            "button.plain",
-            {
-              onclick: attempt(() =>
-                download(`${path}/onnx`, `${camera}-${stage}-v${number}.onnx`),
-              ),
-              "aria-label": `Export ${name} to ONNX`,
-            },
-            "ONNX ↓",
-          ),
-      ),
-    );
-  }
-
   every(2000, signal, load);
-  return [learningHead("models", cameraNamed(asked)?.name, cameraPicker("models", camera)), list];
+  const head = learningHead("models", cameraNamed(asked)?.name, cameraPicker("models", camera));
+  return [head, h("p.hint", ABOUT), list];
 }
 
-const detects = (camera, stage) =>
-  camera?.stages.some(({ name, kind }) => name === stage && kind === "detect");
+const NO_STUDENT =
+  "The camera has no detector of its own (a student) yet. It learns one from things that move, " +
+  "which can take days on a quiet scene.";
 
-const noVersion = (camera, stage) =>
-  detects(camera, stage)
-    ? "No student yet. It learns from things that move, which can take days on a quiet scene."
-    : "No version has been trained yet.";
+function versionRow(model, version, onChange) {
+  const { number, state, people_labels } = version;
+  const trainedFor = model.conditions.find((known) => known.number === version.condition);
+  const isKept = state === "retired" && model.conditions.some((known) => known.version === number);
+  const facts = [
+    clock(version.created_at),
+    trainedFor && model.conditions.length > 1 && conditionName(trainedFor),
+    people_labels > 0 && `${count(people_labels, "label")} from people`,
+  ];
+  return h(
+    "li.version",
+    { "data-key": number },
+    h(
+      "div",
+      h(
+        ".row.wrap",
+        h("b", `v${number}`),
+        isKept ? pill("info", "For other lighting") : pill(...STATES[state]),
+        changePill(version),
+      ),
+      h("p.hint", facts.filter(Boolean).join(" · ")),
+    ),
+    gain(version),
+    h(
+      ".actions",
+      state === "pending" && [
+        approveButton(model, version, "Approve", onChange),
+        rejectButton(model, version, onChange),
+      ],
+      ["retired", "damaged"].includes(state) && rollBackButton(model, version, onChange),
+      isAdmin() && !["rejected", "damaged"].includes(state) && exportButton(model, version),
+    ),
+  );
+}
+
+function exportButton(model, { number }) {
+  const { camera, stage } = model;
+  const path = `${modelPath(model)}/versions/${number}/onnx`;
+  const onclick = attempt(() => download(path, `${camera}-${stage}-v${number}.onnx`));
+  const name = `Export ${stage} v${number} to ONNX`;
+  return h("button.plain", { onclick, "aria-label": name, title: name }, "Export");
+}

@@ -1,6 +1,7 @@
 import uPlot from "../../vendor/uplot/uPlot.esm.js";
 import { h, render } from "../dom.js";
 import { clock } from "../format.js";
+import { markName } from "./marks.js";
 
 export const LINE_COLOURS = ["accent", "violet", "info", "warn", "pink"];
 export const MARK_COLOURS = { drift: "bad", promotion: "good", recall: "info", rollback: "warn" };
@@ -72,7 +73,7 @@ export function chart({ signal, height, format, top, whenEmpty, whenZero, onPick
     render(
       legend,
       lines.map((line) => key(line.name, line.colour, line.dashed && "dashed")),
-      kinds.map((kind) => key(kind, MARK_COLOURS[kind], "flag")),
+      kinds.map((kind) => key(markName(kind).toLowerCase(), MARK_COLOURS[kind], "flag")),
     );
   }
 

@@ -2,8 +2,12 @@
 import { h } from "../dom.js";
 
 export const NUMBER_KEYS = "1234567890";
-/** A second tap comes sooner than this. */
-const DOUBLE_TAP_MS = 350;
+/** The longest double click that systems allow by default, and too short to judge a picture in. */
+const DOUBLE_TAP_MS = 500;
+
+/** Whether a click may be the rest of a double click that changed the page at `changedAt`. */
+export const isSecondTap = ({ detail, pointerType }, changedAt) =>
+  (detail > 1 || pointerType === "touch") && performance.now() - changedAt < DOUBLE_TAP_MS;
 
 export class Commands {
   #byKey = new Map();
@@ -23,8 +27,7 @@ export class Commands {
       key && h("kbd", { "aria-hidden": "true" }, key.length > 1 ? key : key.toUpperCase());
     const onclick = (event) => {
       // The rest of a double click would answer what nobody has seen.
-      const isRepeat = event.detail > 1 || event.pointerType === "touch";
-      if (isRepeat && performance.now() - this.#madeAt < DOUBLE_TAP_MS) return;
+      if (isSecondTap(event, this.#madeAt)) return;
       // Or Enter would press this button again.
       if (event.detail) event.currentTarget.blur();
       run();

@@ -1,40 +1,41 @@
-// The scenes that a camera remembers, each with what training for it has gained.
-import { url } from "../api.js";
+// The kinds of lighting that a camera remembers, each with the versions that it uses there.
 import { h } from "../dom.js";
-import { capital, percent } from "../format.js";
+import { capital } from "../format.js";
 import { card, pill } from "./layout.js";
-import { sampleCount } from "./scores.js";
+import { modelPath } from "./model-actions.js";
 
-/** A camera's stages share its conditions. */
-export function conditionsCard(camera, models) {
+export const conditionName = ({ name, number }) => capital(name || `condition ${number}`);
+
+/** A camera's models share its conditions. */
+export function conditionsCard(models) {
   const [first] = models;
   if (!first?.conditions.length) return null;
-  const path = url`/api/cameras/${camera}/stages/${first.stage}/conditions`;
-  const chip = ({ number, name, active, has_image }) =>
-    h(
+  const chip = (condition) => {
+    const { number, active, has_image } = condition;
+    return h(
       "li.condition",
       { class: active && "active", "data-key": number },
-      has_image && h("img", { src: `${path}/${number}/image`, alt: "" }),
+      has_image && h("img", { src: `${modelPath(first)}/conditions/${number}/image`, alt: "" }),
       h(
         "div",
-        h(".row", h("b", capital(name || `condition ${number}`)), active && pill("accent", "Now")),
-        models.map((model) => newestFor(model, number)),
+        h(".row", h("b", conditionName(condition)), active && pill("accent", "Now")),
+        models.map((model) => h("p.hint", `${model.stage}: ${usedIn(model, number)}`)),
       ),
     );
-  return card(
+  };
+  const node = card(
     "Remembered conditions",
-    "When one of these scenes returns, its models come back without retraining.",
+    "The camera keeps versions for each kind of lighting, such as day and night, and switches to them when it returns.",
     h("ul.conditions", first.conditions.map(chip)),
   );
+  node.dataset.key = " conditions";
+  return node;
 }
 
-function newestFor({ stage, versions }, condition) {
-  const version = versions.find(
-    (v) => v.condition === condition && !["pending", "rejected", "damaged"].includes(v.state),
-  );
-  if (!version) return h("p.hint", `${stage}: no version of its own`);
-  const { before, after } = version;
-  const scores = [before, after].filter((score) => score?.count).map(({ value }) => percent(value));
-  const change = after?.count ? `: ${scores.join(" to ")}, ${sampleCount(after)}` : "";
-  return h("p.hint", `${stage} v${version.number}${change}`);
+function usedIn({ conditions, versions, pinned }, condition) {
+  const number = conditions.find((known) => known.number === condition)?.version;
+  if (number == null) return "no version yet";
+  const isDamaged = versions.some((each) => each.number === number && each.state === "damaged");
+  if (isDamaged) return "its file is damaged, so another version will be used";
+  return pinned ? `v${number}, pinned` : `v${number}`;
 }

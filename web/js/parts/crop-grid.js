@@ -1,5 +1,4 @@
 // Crops that look alike, labelled together.
-import { call } from "../api.js";
 import { h, render } from "../dom.js";
 import { count } from "../format.js";
 import { isAdmin } from "../site.js";
@@ -8,6 +7,7 @@ import { ARROWS } from "./box-editor.js";
 import { Commands } from "./commands.js";
 import { toast } from "./dialogs.js";
 import { choiceButtons, nameOf, noteAnswer, suggestionFor } from "./label-choices.js";
+import { inTurn, putUntilAnswered, savedNote, takeBack, unsentIds } from "./label-sending.js";
 import { asSeen, askFor } from "./labeller.js";
 import { empty } from "./layout.js";
 import { newClassDialog } from "./new-class.js";
@@ -15,27 +15,33 @@ import { cropAddress } from "./sample-picture.js";
 
 /** `status` is where it says what has been saved here. */
 export function cropGrid({ camera, signal, status }) {
-  const node = h(".stack");
+  const node = h(".stack.answering");
   /** Steps that can be undone: `{group, saved}`, with nothing saved for a skip. */
   const done = [];
   /** Samples, each with its `tile` and the `tick` on it. Null until the first have come. */
   let group = null;
   let commands = new Commands();
-  let isBusy = false;
+  /** The change that is under way, as a promise. */
+  let changing = null;
   let answers = h("div");
 
   const skipped = () => done.flatMap((step) => (step.saved ? [] : step.group.map(({ id }) => id)));
+  const savedCount = () => done.reduce((sum, step) => sum + (step.saved?.length ?? 0), 0);
   const ticked = () => group.filter(({ tick }) => tick.checked);
-  const ask = (showing) => askFor("/api/samples/similar", { camera, showing, skipped: skipped() });
+  const ask = (showing) =>
+    askFor("/api/samples/similar", { camera, showing, skipped: [...skipped(), ...unsentIds()] });
 
   /** One change at a time, and no key counts until the next crops can be seen. */
-  async function change(task) {
-    if (isBusy) return;
-    isBusy = true;
+  function change(task) {
+    if (changing) return;
     node.setAttribute("aria-busy", "true");
-    await task().catch((error) => toast(error.message, "bad"));
-    isBusy = false;
-    node.removeAttribute("aria-busy");
+    changing = task()
+      .catch((error) => toast(error.message, "bad"))
+      .then(() => {
+        changing = null;
+        node.removeAttribute("aria-busy");
+        draw();
+      });
     draw();
   }
 
@@ -51,7 +57,7 @@ export function cropGrid({ camera, signal, status }) {
 
   async function makeTile(sample) {
     const picture = h("img", { src: cropAddress(sample), alt: "" });
-    const name = `Crop ${sample.id}`;
+    const name = `Picture ${sample.id}`;
     sample.tick = h("input", { type: "checkbox", checked: true, "aria-label": name });
     sample.tile = h("label.crop-tile", { "data-crop": sample.id }, picture, sample.tick);
     await picture.decode().catch(() => setAvailable(sample, false));
@@ -64,10 +70,10 @@ export function cropGrid({ camera, signal, status }) {
 
   /** It also renews their reservation. Tiles stay where they are, under the person's finger. */
   async function refresh() {
-    if (isBusy) return;
+    if (changing) return;
     const asked = group;
     const fresh = await ask(asked?.map(({ id }) => id));
-    if (isBusy || asked !== group) return;
+    if (changing || asked !== group) return;
     if (!fresh.length && group?.length !== 0) return show([]);
     if (!group?.length) return fresh.length && change(showNext);
     const available = new Set(fresh.map(({ id }) => id));
@@ -75,15 +81,20 @@ export function cropGrid({ camera, signal, status }) {
     draw();
   }
 
-  const answer = (choice) =>
+  const answer = ({ label, kind }) =>
     change(async () => {
-      const saved = await call("PUT", "/api/labels", {
-        samples: asSeen(ticked()),
-        label: choice.label,
-        kind: choice.kind,
-      });
-      noteAnswer(group[0], { label: choice.label, kind: choice.kind });
-      done.push({ group, saved });
+      const chosen = ticked();
+      const step = { group };
+      // At once, so that it can be undone while it waits for the network.
+      done.push(step);
+      try {
+        const body = { samples: asSeen(chosen), label, kind };
+        step.saved = await inTurn(chosen, () => putUntilAnswered("/api/labels", body));
+      } catch (error) {
+        done.pop();
+        throw new Error(`Those answers were not saved. ${error.message}`);
+      }
+      noteAnswer(step.group[0], { label, kind });
       await showNext();
     });
 
@@ -93,18 +104,17 @@ export function cropGrid({ camera, signal, status }) {
       return showNext();
     });
 
-  const undo = () =>
+  async function undo() {
+    const step = done.at(-1);
+    await changing;
+    if (!step || step !== done.at(-1)) return;
     change(async () => {
-      const step = done.at(-1);
-      const body = step.saved && { samples: asSeen(step.saved), label: null };
-      if (body)
-        await call("PUT", "/api/labels", body).catch((error) => {
-          // One that can never be undone must not stand before the others.
-          if (error.refused) done.pop();
-          throw error;
-        });
-      show(done.pop().group);
+      // One that is refused can never be undone, and must not stand before the others.
+      if (step.saved) await inTurn(step.saved, () => takeBack(step.saved)).finally(() => done.pop());
+      else done.pop();
+      show(step.group);
     });
+  }
 
   function tickAll() {
     const checked = !ticked().length;
@@ -113,6 +123,7 @@ export function cropGrid({ camera, signal, status }) {
   }
 
   function show(samples) {
+    const followsAnother = Boolean(group?.length);
     group = samples;
     commands = new Commands();
     answers = h(".grid-answers");
@@ -124,13 +135,14 @@ export function cropGrid({ camera, signal, status }) {
       node.replaceChildren(h("section.card", head, tiles, answers));
     } else node.replaceChildren(answers);
     draw();
+    // On a phone the buttons can be a screen below the crops that come next.
+    if (followsAnother) node.querySelector("h2").scrollIntoView({ block: "nearest" });
   }
 
   function draw() {
     commands.clear();
-    const saved = done.reduce((sum, step) => sum + (step.saved?.length ?? 0), 0);
-    const tally = [h("b", `${count(saved, "answer")} saved`), " since you opened this page."];
-    render(status, saved ? tally : "No answers since you opened this page.");
+    const saved = savedCount();
+    render(status, saved > 0 && h("b", `${count(saved, "answer")} saved`));
     if (group) render(answers, group.length ? controls() : nothingAlike());
   }
 
@@ -164,6 +176,7 @@ export function cropGrid({ camera, signal, status }) {
             disabled,
           }),
         h("span.hint", `${chosen.length} of ${group.length} ticked`),
+        savedNote(savedCount()),
       ),
     ];
   }
@@ -171,8 +184,8 @@ export function cropGrid({ camera, signal, status }) {
   const nothingAlike = () =>
     empty(
       "label",
-      "No crops to label",
-      "Whole frames and random audits are asked one at a time, in the queue.",
+      "Nothing to label here",
+      "Objects that look alike are shown here together. The Queue has the other questions.",
       done.length > 0 && commands.button("button", "u", "Undo", undo),
     );
 

@@ -26,10 +26,10 @@ export function detectorCard(camera) {
   const detector = watching(camera);
   if (!detector) return null;
   const { rung, strained, reason, classes, teacher_side, tiles } = detector;
-  const parts = tiles > 1 ? `, in ${count(tiles, "tile")}` : "";
+  const parts = tiles > 1 ? `, in ${count(tiles, "part")}` : "";
   return card(
     "Who is watching",
-    "The teacher is a general detector. The student is this camera’s own, and costs far less.",
+    "The teacher is a general detector, like Frigate’s. It trains the student, this camera’s own detector, which needs far less CPU.",
     h(
       ".stack.detector",
       // A strained camera's reason is at the top of its page.
@@ -48,14 +48,15 @@ export function trustNote(camera) {
   const detector = watching(camera);
   if (!detector) return null;
   const { strained, reason, advice } = detector;
-  return h("p.notice.trust", { class: strained ? "warn" : "info" }, `${reason} ${advice}`.trim());
+  const text = `These are versions of the student, the camera’s own detector. ${reason} ${advice}`;
+  return h("p.notice.trust", { class: strained ? "warn" : "info" }, text.trim());
 }
 
 function trustRow({ name, trusted, objects, needed_objects, recall, own, amends }) {
   const record = [
     objects > 0 &&
       objects < needed_objects &&
-      `has found ${objects} of the ${needed_objects} that it must`,
+      `has found ${objects} of the ${needed_objects} moving ones that it needs to take over`,
     recall != null && `finds ${percent(recall)} of what the teacher does`,
   ].filter(Boolean);
   return h(
@@ -64,7 +65,7 @@ function trustRow({ name, trusted, objects, needed_objects, recall, own, amends 
     h(
       ".row",
       h("b.clip.grow", name),
-      own && pill("violet", "Your examples"),
+      own && pill("violet", "Taught by you"),
       !own && (trusted ? pill("good", amends ? "Both" : "Student") : pill("info", "Teacher")),
     ),
     record.length > 0 && h("p.hint", `The student ${record.join(", and ")}.`),

@@ -39,11 +39,11 @@ export class FrameMarks {
     };
   }
 
-  /** Such as "1 missed, 2 mended", or nothing. */
+  /** Such as "1 missed, 2 adjusted", or nothing. */
   summary() {
     const counts = {
       missed: this.marks.filter(isDrawn).length,
-      mended: this.marks.filter((mark) => !isDrawn(mark) && mark.isMended && !mark.isStruck).length,
+      adjusted: this.marks.filter((mark) => !isDrawn(mark) && mark.isMended && !mark.isStruck).length,
       wrong: this.marks.filter((mark) => mark.isStruck).length,
     };
     return Object.entries(counts)

@@ -3,7 +3,7 @@ import { call, url } from "../api.js";
 import { h } from "../dom.js";
 import { clock, count } from "../format.js";
 import { cameraNamed, isAdmin } from "../site.js";
-import { dialog, toast } from "./dialogs.js";
+import { dialog, reveal, toast } from "./dialogs.js";
 import { NOT_AN_OBJECT, choicesFor, fullName, isSame } from "./label-choices.js";
 import { asSeen } from "./labeller.js";
 import { field } from "./layout.js";
@@ -25,8 +25,7 @@ export function editDialog(stored, onChange) {
       node.close();
     } catch (error) {
       problem.textContent = error.message;
-      problem.hidden = false;
-      problem.scrollIntoView({ block: "nearest" });
+      reveal(problem);
     }
     isSaving = false;
     onChange();
@@ -38,9 +37,12 @@ export function editDialog(stored, onChange) {
   };
   const view = question(sample, save);
   view.draw();
+  const drawn = () => JSON.stringify(sample.marks.changes());
+  const drawnBefore = drawn();
   const node = dialog({
     title: "Stored label",
     wide: true,
+    unsaved: () => drawn() !== drawnBefore,
     content: [
       !cameraNamed(sample.camera) &&
         h("p.notice.warn", "Its camera has been removed, so it can be deleted but not changed."),
@@ -64,7 +66,7 @@ export function changeDialog(samples, onChange) {
     content: field(
       "New label",
       h("select", { name: "choice" }, choices.map((choice) => h("option", fullName(choice)))),
-      "Only what fits all of them is offered. Their boxes stay as they are.",
+      "Only classes that fit all of them are offered. Their boxes stay as they are.",
     ),
     confirm: "Change",
     submit: ({ choice }) =>

@@ -26,9 +26,9 @@ const exportDialog = (chosen) =>
         h(
           "select",
           { name: "format" },
-          h("option", { value: "coco" }, "COCO: frames and boxes"),
-          h("option", { value: "yolo" }, "YOLO: frames and boxes"),
-          h("option", { value: "folders" }, "Class folders: crops"),
+          h("option", { value: "coco" }, "COCO: whole pictures and their boxes"),
+          h("option", { value: "yolo" }, "YOLO: whole pictures and their boxes"),
+          h("option", { value: "folders" }, "Folders: cut-out objects, by class"),
         ),
       ),
     ],
@@ -45,8 +45,8 @@ function outcome({ imported, skipped, unlabelled = 0, crowds = 0, repeated = 0 }
   const reasons = [
     repeated && `${count(repeated, "label")} that the camera already has`,
     unlabelled && `${count(unlabelled, "image")} without labels`,
-    crowds && count(crowds, "crowd"),
-    unusable && `${count(unusable, "label")} that no stage can use`,
+    crowds && `${count(crowds, "box")} round a crowd`,
+    unusable && `${count(unusable, "label")} that this camera cannot use`,
   ].filter(Boolean);
   const rest = skipped ? ` Skipped ${new Intl.ListFormat("en").format(reasons)}.` : "";
   return `Imported ${count(imported, "label")}.${rest}`;
@@ -65,8 +65,8 @@ const importDialog = (chosen) =>
       check("complete", "Every object is boxed", false),
       h(
         "p.hint",
-        "Tick this only if nothing that the camera looks for was left out. All else in the " +
-          "images is then learned as background, and so are images without boxes.",
+        "Tick this only if everything that the camera looks for has a box in every image. The " +
+          "camera then learns to ignore whatever has none.",
       ),
     ],
     confirm: "Upload",

@@ -104,7 +104,7 @@ export function labelLibrary({ camera, parameters, signal }) {
     const { stage, label, reason, batch } = filters;
     const isFiltered = stage || label || reason || batch;
     if (!found.total && !isFiltered)
-      return render(list, empty("label", "No labels yet", "Answers and imports are kept here."));
+      return render(list, empty("label", "No labels yet", "Your answers, and labels that you import, are kept here."));
     const onchange = (event) =>
       (location.hash = libraryLink({ ...filters, reason: event.target.value }));
     const option = ([value, [, name]]) => h("option", { value, selected: value === reason }, name);
@@ -119,8 +119,8 @@ export function labelLibrary({ camera, parameters, signal }) {
           isFiltered && h("a.button.plain", { href: libraryLink({ camera }) }, "Show all"),
           h(
             "select",
-            { onchange, "aria-label": "Origin" },
-            h("option", { value: "" }, "Any origin"),
+            { onchange, "aria-label": "Where they came from" },
+            h("option", { value: "" }, "All labels"),
             Object.entries(REASONS).map(option),
           ),
         ),

@@ -1,16 +1,12 @@
 // The samples in hand. Pictures are fetched ahead and answers are saved behind, so that a key
 // never waits for the network.
-import { send, url } from "../api.js";
-import { sleep } from "../timing.js";
+import { url } from "../api.js";
 import { toast } from "./dialogs.js";
-import { asSeen, askFor } from "./labeller.js";
+import { inTurn, putUntilAnswered, takeBack, unsentIds } from "./label-sending.js";
+import { askFor } from "./labeller.js";
 import { withPicture } from "./sample-picture.js";
 
 const IN_HAND = 10;
-const RETRY_MS = 3_000;
-
-let unsent = 0;
-addEventListener("beforeunload", (event) => unsent && event.preventDefault());
 
 export class LabelQueue {
   /** Samples to ask, the one on screen first. */
@@ -18,11 +14,8 @@ export class LabelQueue {
   /** Steps that can be undone: `{sample, answer, saved}`, with no answer for a skip. */
   done = [];
   loaded = false;
-  /** By id, the samples whose answer or undo is on its way, which the server's list lags. */
-  #sending = new Map();
   #changes = 0;
   #filling = null;
-  #saving = Promise.resolve();
 
   constructor(camera, onChange) {
     this.camera = camera;
@@ -65,7 +58,7 @@ export class LabelQueue {
     const inView = () => this.waiting.filter((sample, place) => !place || sample.isTakenBack);
     const showing = inView().map(({ id }) => id);
     const changes = this.#changes;
-    const sending = new Set(this.#sending.keys());
+    const sending = unsentIds();
     const offered = await askFor("/api/samples", {
       camera: this.camera,
       limit: Math.max(IN_HAND, showing.length),
@@ -76,7 +69,7 @@ export class LabelQueue {
     const mayStay = new Set([...offered.map(({ id }) => id), ...sending]);
     const kept = inView().filter(({ id }) => mayStay.has(id) || !showing.includes(id));
     if (kept[0] !== this.waiting[0])
-      toast("That sample has left the queue, or gone to someone else.", "info");
+      toast("That question was withdrawn, or has gone to someone else.", "info");
     const dealtWith = new Set([...kept, ...this.done.map(({ sample }) => sample)].map((s) => s.id));
     const inHand = new Map(this.waiting.map((sample) => [sample.id, sample]));
     const samples = offered.map((fresh) =>
@@ -90,30 +83,17 @@ export class LabelQueue {
 
   #fetch(sample) {
     withPicture(sample).ready.then((ok) => {
-      if (ok) return;
-      this.waiting = this.waiting.filter((other) => other !== sample);
+      sample.canBeSeen = ok;
+      if (!ok) this.waiting = this.waiting.filter((other) => other !== sample);
       this.onChange();
     });
     return sample;
   }
 
-  /** A change is kept until the server takes or refuses it, through a restart if need be. */
-  async #put(path, body) {
-    for (let attempt = 0; ; attempt++) {
-      try {
-        return await (await send("PUT", path, body, AbortSignal.timeout(30_000))).json();
-      } catch (error) {
-        if (error.refused) throw error;
-        if (!attempt) toast(`${error.message} Your answers wait here, and will be sent.`, "bad");
-        await sleep(RETRY_MS);
-      }
-    }
-  }
-
   async #save(step) {
     try {
       const path = url`/api/samples/${step.sample.id}/label`;
-      step.saved = await this.#put(path, { ...step.answer, answered_at: null });
+      step.saved = await putUntilAnswered(path, { ...step.answer, answered_at: null });
     } catch (error) {
       // If the server still wants this sample, the next fill asks it again.
       this.done = this.done.filter((other) => other !== step);
@@ -122,21 +102,12 @@ export class LabelQueue {
   }
 
   async #takeBack({ saved }) {
-    if (saved) await this.#put("/api/labels", { samples: asSeen([saved]), label: null });
+    if (saved) await takeBack([saved]);
   }
 
-  /** An undo must not overtake the answer that it takes back. */
-  #inTurn({ id }, task) {
-    unsent++;
-    const turn = this.#saving
-      .then(task)
+  #inTurn(sample, task) {
+    inTurn([sample], task)
       .catch((error) => toast(error.message, "bad"))
-      .then(() => {
-        unsent--;
-        if (this.#sending.get(id) === turn) this.#sending.delete(id);
-        this.onChange();
-      });
-    this.#saving = turn;
-    this.#sending.set(id, turn);
+      .then(this.onChange);
   }
 }

@@ -12,6 +12,6 @@ export const lessonNeeds = ({ enough, needs }) =>
 export const lessonSort = ({ kind, subject }) =>
   ({
     object: "An object",
-    classes: `Classes of ${subject ?? "every object"}`,
+    classes: `Kinds of ${subject ?? "every object"}`,
     states: "States of a region",
   })[kind];

@@ -1,35 +1,35 @@
 import { h } from "../dom.js";
-import { capital, clock, number } from "../format.js";
+import { clock, number } from "../format.js";
 import { site } from "../site.js";
 
-const MARK_TONES = {
-  drift: "bad",
-  promotion: "good",
-  recovered: "good",
-  live: "good",
-  recall: "info",
-  rollback: "warn",
-  health: "warn",
-  damage: "warn",
+const KINDS = {
+  drift: ["bad", "Scene changed"],
+  promotion: ["good", "New version"],
+  recovered: ["good", "Recovered"],
+  live: ["good", "Who is watching"],
+  recall: ["info", "Known lighting"],
+  rollback: ["warn", "Rolled back"],
+  discovery: ["quiet", "Found late"],
+  health: ["warn", "Picture"],
+  damage: ["warn", "Damaged file"],
 };
+export const markName = (kind) => KINDS[kind][1];
 const ROUTINE = ["promotion", "discovery"];
 const MOST = 50;
+
+const heading = (tone, text) => h("b.key", { class: tone, style: "flex: none" }, text);
 
 /** `marks` come oldest first. `camera` is set where all of them are known to be its own. */
 export function markList(marks, camera) {
   if (!marks.length)
-    return h("p.hint", "Drift, promotions and picture faults will be listed here.");
+    return h("p.hint", "Changes of scene, new versions and picture faults will be listed here.");
   const named = (mark) => !camera && site.cameras.some(({ name }) => name !== mark.camera);
   const item = (mark) =>
     h(
       "li",
       h(
         ".row",
-        h(
-          "b.key",
-          { class: MARK_TONES[mark.kind] ?? "quiet", style: "flex: none" },
-          capital(mark.kind),
-        ),
+        heading(...KINDS[mark.kind]),
         h(
           "span.hint.clip.grow",
           [named(mark) && mark.camera, mark.stage].filter(Boolean).join(" · "),

@@ -6,11 +6,11 @@ import { field } from "./layout.js";
 /** Add a class to a sample's stage, and then `answer` with it. */
 export const newClassDialog = (sample, answer) =>
   dialog({
-    title: `New class for ${sample.stage}`,
+    title: `New class for “${sample.stage}”`,
     content: field(
       "Name",
       h("input", { name: "name", required: true, autocomplete: "off" }),
-      "What you are labelling becomes its first example.",
+      "A class is a name that the camera can give, such as van. What you are labelling becomes its first example.",
     ),
     confirm: "Add class",
     async submit({ name }) {

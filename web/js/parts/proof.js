@@ -1,9 +1,9 @@
-// What the last sitting's answers changed in one stage's model, and what holds that back.
-import { call, url } from "../api.js";
+// What the last sitting's answers changed in one stage's model.
+import { url } from "../api.js";
 import { h } from "../dom.js";
 import { clock, count, number } from "../format.js";
-import { cameraNamed, isAdmin } from "../site.js";
-import { attempt, dialog, toast } from "./dialogs.js";
+import { cameraNamed } from "../site.js";
+import { dialog } from "./dialogs.js";
 import { pill } from "./layout.js";
 
 const MOST_CROPS = 12;
@@ -18,8 +18,16 @@ const VERDICTS = {
 const are = (value) => (value === 1 ? "is" : "are");
 const these = (value) => (value === 1 ? "this one" : `these ${number(value)}`);
 
-export function proofView({ proof }) {
+export function proofView(model) {
+  const { camera, proof, serving } = model;
   if (!proof) return h("p.hint", "It has learned from people’s labels.");
+  // The figures are a moment behind each new version. Those of one rolled back would mislead.
+  const isPaused = cameraNamed(camera)?.paused;
+  if (proof.now !== serving && (isPaused || serving < proof.now)) {
+    const used = serving == null ? "No version is in use." : `v${serving} is in use.`;
+    const when = isPaused ? "when you resume the camera" : "in a moment";
+    return h("p.proof.hint", `${used} Your answers will be checked again ${when}.`);
+  }
   const { trained_on, kept_out, still_wrong, broken } = proof;
   const sum = (name) => trained_on[name] + kept_out[name];
   const corrections = sum("count");
@@ -37,12 +45,12 @@ export function proofView({ proof }) {
         )
       : h("p", `Your ${count(proof.answers, "answer")} found nothing to correct.`),
     crops(still_wrong),
-    note(waiting, `${waiting} ${are(waiting)} from other light, and learned when that returns.`),
-    note(sum("already_right"), `The earlier model had ${sum("already_right")} of them right too.`),
+    note(waiting, `${waiting} ${are(waiting)} from other lighting, and will be learned when that returns.`),
+    note(sum("already_right"), `The earlier version had ${sum("already_right")} of them right too.`),
     note(
       corrections && proof.held_out.count,
       kept_out.count
-        ? `Fixed ${share(trained_on)} that it learns from, and ${share(kept_out)} held out.`
+        ? `It fixed ${share(trained_on)} that it learns from, and ${share(kept_out)} kept aside to test it.`
         : "It learns from all of those corrections.",
     ),
     broken.length > 0 && [
@@ -50,29 +58,31 @@ export function proofView({ proof }) {
       crops(broken),
     ],
     heldOut(proof.held_out),
-    h("p.hint", rivals(proof)),
+    h("p.hint", versionsCompared(model)),
   );
 }
 
-const share = ({ count: total, fixed }) => `${number(fixed)} of ${number(total)}`;
+const share = ({ count: total, fixed }) => `${number(fixed)} of the ${number(total)}`;
 
 function heldOut({ count: total, right_before, right_now, change }) {
   if (!total)
-    return h("p.hint", "It learns from all of these. None is held out yet to test it on others.");
+    return h("p.hint", "After a few more answers, some are kept aside to test it.");
   return h(
     "p",
     pill(...VERDICTS[change]),
-    ` On your held-out answers, which it never learns from, it has ${right_now} of ${total} right,`,
+    ` Tested on answers that it never learns from: ${right_now} of ${total} right,`,
     ` against ${right_before} before.`,
     change === "unclear" && right_now !== right_before && " That could be chance.",
   );
 }
 
-function rivals({ before, now, began_at }) {
-  const since = `when you began, at ${clock(began_at)}`;
-  if (now == null) return `No model has been trained yet. You began at ${clock(began_at)}.`;
-  if (now === before) return `v${now} still serves, as it did ${since}.`;
-  return `v${now}, against ${before == null ? "what was shown" : `v${before}, which served`} ${since}.`;
+function versionsCompared({ proof: { before, now, began_at }, serving }) {
+  const began = `when you began at ${clock(began_at)}`;
+  if (now !== serving) return `v${serving} has just come into use, so these figures will change.`;
+  if (now == null) return `No version has been trained yet. You began at ${clock(began_at)}.`;
+  if (now === before) return `v${now} is in use, as it was ${began}.`;
+  const earlier = before == null ? "what the camera said" : `v${before}, which was in use`;
+  return `v${now} is in use. It is compared with ${earlier} ${began}.`;
 }
 
 function crops(mistakes) {
@@ -143,40 +153,9 @@ function open(mistake) {
       h(
         "p.hint",
         is_held_out
-          ? "This answer is held out: it tests the model, which never learns from it."
-          : "More answers about things like it will help. If yours was a slip, change it in the library.",
+          ? "This answer is kept aside as a test, so the model never learns from it."
+          : "More answers about things like it will help. If yours was a slip, change it in the Library.",
       ),
     ],
   });
-}
-
-/** Says why new labels do not reach what serves, with a button that lifts that. */
-export function holdNotice({ camera, stage, pinned, versions }, onLifted) {
-  const path = url`/api/cameras/${camera}/stages/${stage}`;
-  const notice = (text, name, done, ...request) => {
-    const lift = async () => {
-      await call(...request);
-      toast(done);
-      await onLifted?.();
-    };
-    return h(
-      ".notice.warn.row",
-      h("span.grow", text),
-      name && isAdmin() && h("button", { onclick: attempt(lift), style: "flex: none" }, name),
-    );
-  };
-  const pending = versions.find(({ state }) => state === "pending");
-  if (pinned) {
-    const text = `${stage} is pinned, so it learns nothing from your answers. They are kept.`;
-    return notice(text, "Unpin", `${stage} is learning again.`, "PUT", `${path}/pin`, {
-      pinned: false,
-    });
-  }
-  if (pending) {
-    const name = `v${pending.number}`;
-    const text = `${name} waits for approval. Until then, what it learned changes nothing.`;
-    const serve = `${path}/versions/${pending.number}/serve`;
-    return notice(text, `Approve ${name}`, `${stage} ${name} is approved.`, "POST", serve);
-  }
-  return cameraNamed(camera)?.paused && notice(`${camera} is paused, and learns when you resume it.`);
 }

@@ -19,15 +19,15 @@ import { newClassDialog } from "./new-class.js";
 import { drawCrop, shapeOf } from "./sample-picture.js";
 
 export const REASONS = {
-  missed: ["pink", "Missed", "Something moved here that the detector missed or boxed badly."],
-  drifted: ["warn", "Drifted", "It looks unlike what the model was trained on."],
-  uncertain: ["violet", "Uncertain", "The least certain or least familiar object in view."],
-  audit: ["info", "Random audit", "Drawn at random: your answer measures accuracy."],
+  missed: ["pink", "Missed", "Something moved here that the camera missed or boxed badly."],
+  drifted: ["warn", "Scene changed", "It looks unlike what the camera has learned from."],
+  uncertain: ["violet", "Unsure", "The camera is not sure of this one."],
+  audit: ["info", "Random check", "Picked at random, to measure how often the camera is right."],
   taught: ["accent", "Taught", "Drawn on a live frame or an event."],
   corrected: ["accent", "Corrected event", "Someone said that this event was wrong."],
   imported: ["quiet", "Imported", "It came from a file of labels."],
 };
-const MENDING_HELP = "Drag it or a corner. Arrows move it, and Shift with the arrows sizes it.";
+const MENDING_KEYS = " Arrows move it, and Shift with the arrows sizes it.";
 
 /** Returns `{node, commands, draw}`. `moreTools(commands)` makes buttons to go beside its own. */
 export function question(sample, onAnswer, moreTools = () => null) {
@@ -49,17 +49,18 @@ export function question(sample, onAnswer, moreTools = () => null) {
     height: 400,
     hidden: !isCrop,
     role: "img",
-    "aria-label": "The crop",
+    "aria-label": "The object, enlarged",
   });
   const answers = h(".answers");
   const selection = h(".row.wrap.selection");
   const tools = h(".tools");
   const [tone, reason, why] = REASONS[sample.reason] ?? ["quiet", sample.reason, ""];
   const title = isCrop ? "What is this?" : "Are these boxes right?";
+  const about = `${sample.camera}, ${clock(sample.asked_at)}. ${why}`;
   const node = h(
     "section.card",
     { "data-sample": sample.id },
-    h(".card-head", h("div", h(".row", h("h2", title), pill(tone, reason)), h("p.hint", why))),
+    h(".card-head", h("div", h(".row", h("h2", title), pill(tone, reason)), h("p.hint", about))),
     h(".question", h(".stack", crop, answers), h(".stack", editor.node, selection)),
     tools,
   );
@@ -93,7 +94,7 @@ export function question(sample, onAnswer, moreTools = () => null) {
     }[suggestion.source];
     const name = h("b", nameOf(suggestion));
     return [
-      h("p", note ? ["Is it ", name, "?"] : ["The model has no guess. Is it ", name, "?"]),
+      h("p", note ? ["Is it ", name, "?"] : ["The camera has no guess. Is it ", name, "?"]),
       yesButton("Yes, that is right", suggestion),
       choiceButtons(commands, sample, answer, { suggestion, note }),
     ];
@@ -109,8 +110,8 @@ export function question(sample, onAnswer, moreTools = () => null) {
     return [
       h(
         "p",
-        "Draw a box round anything that was missed, and mend any that fits badly. To strike a " +
-          "box out, select it or press its number.",
+        "Draw a box round anything that was missed. Select a box to adjust it, or to strike it out.",
+        h("span.keys-only", " A box’s number strikes it out too."),
       ),
       yesButton(summary ? `Done: ${summary}` : "Yes, that is right", { label: CHECKED }),
     ];
@@ -119,8 +120,9 @@ export function question(sample, onAnswer, moreTools = () => null) {
   function selectionControls() {
     const mark = marks.selected;
     if (editor.isArmed()) return h("p.hint", "Drag on the frame, from one corner to the other.");
-    if (!mark) return h("p.hint", "Select a box to mend it, or draw one round a missed object.");
-    if (mark === marks.own) return h("p.hint", MENDING_HELP);
+    if (!mark) return h("p.hint", "Select a box to adjust it, or draw one round a missed object.");
+    if (mark === marks.own)
+      return h("p.hint", "Drag the box or a corner.", h("span.keys-only", MENDING_KEYS));
     const { drawable } = sample;
     const chosen = drawable.findIndex((pair) => isSame(pair, mark));
     const rename = redrawn((index) => marks.rename(mark, drawable[index % drawable.length]));
@@ -164,8 +166,8 @@ export function question(sample, onAnswer, moreTools = () => null) {
     };
     return [
       canDraw && [
-        commands.button("button.plain.keys-only", "m", "Mend a box", selectNext),
-        commands.button("button.plain.keys-only", "b", "Box by keyboard", startDraft),
+        commands.button("button.plain.keys-only", "m", "Select a box", selectNext),
+        commands.button("button.plain.keys-only", "b", "Draw by keyboard", startDraft),
         commands.button("button.plain", "d", "Draw a box", redrawn(editor.arm), {
           pressed: `${editor.isArmed()}`,
         }),
@@ -190,7 +192,6 @@ export function question(sample, onAnswer, moreTools = () => null) {
           disabled: !isAdmin(),
         }),
       boxTools(),
-      h("span.hint.clip", `${sample.camera} · ${sample.stage} · ${clock(sample.asked_at)}`),
     );
     editor.show(marks.outlines(canDraw ? draw : null));
     if (isCrop) sample.ready.then((ok) => ok && drawCrop(crop, sample, marks.own.box));

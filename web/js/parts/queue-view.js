@@ -5,42 +5,60 @@ import { every } from "../timing.js";
 import { Commands } from "./commands.js";
 import { NOT_AN_OBJECT } from "./label-choices.js";
 import { LabelQueue } from "./label-queue.js";
+import { savedNote } from "./label-sending.js";
 import { empty } from "./layout.js";
 import { question } from "./question.js";
 
 /** `status` is where it says what has been saved here. */
 export function queueView({ camera, signal, status }) {
-  const node = h(".stack");
+  const node = h(".stack.answering");
   const queue = new LabelQueue(camera, draw);
   let shown = null;
   let view = null;
+  /** Until the next picture is in view: on a phone it can be a screen above the buttons. */
+  let hasStepped = false;
 
+  const undo = () => step(() => queue.undo());
   const undoButton = (commands, selector) =>
-    commands.button(selector, "u", "Undo", () => queue.undo(), { disabled: !queue.done.length });
+    commands.button(selector, "u", "Undo", undo, { disabled: !queue.done.length });
   const moreTools = (commands) => [
-    commands.button("button.plain", "s", "Skip", () => queue.next()),
+    commands.button("button.plain", "s", "Skip", () => step(() => queue.next())),
     undoButton(commands, "button.plain"),
+    savedNote(queue.done.filter(({ saved }) => saved).length),
   ];
 
   function draw() {
-    const [sample] = queue.waiting;
-    if (sample !== shown) {
-      const answer = (given) => queue.waiting[0] === sample && queue.next(given);
+    const [first] = queue.waiting;
+    // Nothing can be answered before its picture is there.
+    const sample = first?.canBeSeen ? first : null;
+    if (sample !== shown || !view) {
+      const answer = (given) => queue.waiting[0] === sample && step(() => queue.next(given));
       view = sample ? question(sample, answer, moreTools) : { commands: new Commands() };
       node.replaceChildren(view.node ?? "");
     }
     if (sample) view.draw();
+    else if (first) render(node, loading(view.commands));
     else if (queue.loaded) render(node, nothingToLabel(view.commands));
     shown = sample;
     render(status, tallyText(queue.done));
+    if (hasStepped) node.querySelector("h2")?.scrollIntoView({ block: "nearest" });
+    hasStepped &&= Boolean(first) && !sample;
   }
+
+  function step(take) {
+    hasStepped = true;
+    take();
+  }
+
+  const loading = (commands) =>
+    empty("label", "Loading the picture…", null, queue.done.length > 0 && undoButton(commands, "button"));
 
   const nothingToLabel = (commands) =>
     empty(
       "label",
       "Nothing to label",
-      "Samples appear here when something is missed, a scene drifts or a model is unsure, with a " +
-        "few random audits. Those that someone else has open are not shown.",
+      "A camera asks here when it has missed something or is unsure, and now and then at random. " +
+        "Questions that someone else has open are not shown.",
       queue.done.length > 0 && undoButton(commands, "button"),
       queue.skipped.length > 0 &&
         h(
@@ -58,7 +76,7 @@ export function queueView({ camera, signal, status }) {
 
 function tallyText(done) {
   const saved = done.filter((step) => step.saved);
-  if (!saved.length) return "No answers since you opened this page.";
+  if (!saved.length) return null;
   const corrected = ({ sample, answer }) =>
     answer.box ||
     answer.missed.length ||
@@ -68,6 +86,6 @@ function tallyText(done) {
       : sample.kind === "crop" && answer.label !== sample.guess);
   return [
     h("b", `${count(saved.length, "answer")} saved`),
-    ` since you opened this page, of which ${saved.filter(corrected).length} corrected the model.`,
+    `, of which ${saved.filter(corrected).length} corrected the camera.`,
   ];
 }

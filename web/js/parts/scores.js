@@ -1,21 +1,22 @@
 // A figure is never shown without what it was measured against, its count and its interval.
 import { h } from "../dom.js";
-import { clock, number, percent, width } from "../format.js";
+import { clock, count, percent, width } from "../format.js";
 import { site } from "../site.js";
 import { link, pill, stat } from "./layout.js";
-import { holdNotice, proofView } from "./proof.js";
+import { holdNotice } from "./model-actions.js";
+import { proofView } from "./proof.js";
 
 const AGAINST = {
-  accuracy: "Accuracy on random audits",
-  agreement: "Agreement with the teacher",
-  held_out: "Against people’s held-out labels",
+  accuracy: "How often it was right in random checks",
+  agreement: "How well it agrees with the teacher",
+  held_out: "How well it agrees with people’s answers",
 };
 
 const known = (score) => score?.count > 0;
 // The joiner and the fixed spaces keep each part on one line.
-export const sampleCount = (score) => `n\u00a0=\u00a0${number(score.count)}`;
+const checks = (score) => count(score.count, "check").replace(" ", "\u00a0");
 export const evidence = (score) =>
-  `${Math.round(score.low * 100)}–\u2060${percent(score.high)}, ${sampleCount(score)}`;
+  `likely\u00a0${Math.round(score.low * 100)}–\u2060${percent(score.high)}, from\u00a0${checks(score)}`;
 
 export const figure = (score) =>
   known(score)
@@ -53,13 +54,13 @@ function scoreRow(name, score, tone) {
 
 /** A version beside the model that it challenged, on the same held-out labels. */
 export function gain({ before, after, change }) {
-  if (!known(after)) return h("p.hint", "Not scored: no labels were held out yet.");
+  if (!known(after)) return h("p.hint", "Not tested: there were too few labels to keep some aside.");
   const isNoise = known(before) && change === "unclear";
   return h(
     ".gain",
     known(before) && scoreRow("Before", before, "quiet"),
     scoreRow(known(before) ? "After" : "Score", after, isNoise ? "quiet" : "accent"),
-    h("p.hint", `${AGAINST[after.measure]}, ${sampleCount(after)}`),
+    h("p.hint", `${AGAINST[after.measure]}, in ${checks(after)}`),
   );
 }
 
@@ -71,15 +72,21 @@ export function changePill({ before, after, change }) {
   if (after.measure === "agreement")
     return pill("quiet", `${isBetter ? "Closer to" : "Further from"} the teacher`);
   const points = Math.abs(Math.round(after.value * 100) - Math.round(before.value * 100));
-  return pill(isBetter ? "good" : "bad", `${isBetter ? "+" : "−"}${points} pts`);
+  return pill(isBetter ? "good" : "bad", `${isBetter ? "+" : "−"}${count(points, "point")}`);
 }
 
-/** Versions that won, newest first, each with its model. So too a proof that has no version. */
+/** Whether what it learned is in use or awaits approval: not refused, lost or rolled back. */
+function counts({ conditions, serving }, { number, state, condition }) {
+  if (state !== "retired") return state === "serving" || state === "pending";
+  return number <= (conditions.find((known) => known.number === condition)?.version ?? serving);
+}
+
+/** Versions that won and still count, newest first, each with its model. So too a lone proof. */
 export const winners = (models) =>
   models
     .flatMap((model) => {
       const { camera, stage, proof } = model;
-      const won = model.versions.filter(({ state }) => state !== "rejected");
+      const won = model.versions.filter((version) => counts(model, version));
       const rows = won.length || !proof ? won : [{ created_at: proof.began_at }];
       return rows.map((version) => ({ ...version, camera, stage, model }));
     })
@@ -109,9 +116,10 @@ export function gainList(versions, whenEmpty) {
         ),
         h("span.grow"),
         h("time.hint", { style: "flex: none" }, clock(version.created_at)),
-        !isTaught(version) && changePill(version),
       ),
-      isTaught(version) ? proofView(version.model) : gain(version),
+      !isTaught(version) && h(".row", changePill(version)),
+      !isTaught(version) && gain(version),
+      isTaught(version) && (version.model.proof || version.state !== "pending") && proofView(version.model),
       (isTaught(version) || version.state === "pending") && holdNotice(version.model),
     );
   return h("ul.list", shown.map(item));

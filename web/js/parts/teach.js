@@ -39,6 +39,11 @@ export async function teachDialog(name, event) {
   const problem = h("p.notice.bad", { role: "alert", hidden: true });
   const button = (text, onclick) => h("button", { type: "button", onclick }, text);
   const reject = button("Not an object", () => guarded(() => teach(NOT_AN_OBJECT)));
+  // A finger scrolls the dialog unless this was pressed.
+  const armButton = button("Draw a box", () => {
+    editor.arm();
+    draw();
+  });
   const fields = teachFields({
     camera,
     lessons: () => lessons,
@@ -70,6 +75,7 @@ export async function teachDialog(name, event) {
       height,
       shape: camera().shown_size ?? [width, height],
       onDraw: select,
+      scrolls: true,
     });
     frame.replaceChildren(editor.node);
     editor.node.addEventListener("pointerdown", (press) => (pressed = press));
@@ -141,6 +147,7 @@ export async function teachDialog(name, event) {
       ...named.map((each) => ({ ...each, kind: "drawn" })),
     ]);
     reject.hidden = isOfRegions;
+    armButton.classList.toggle("primary", editor.isArmed());
     render(
       progress,
       last &&
@@ -213,7 +220,8 @@ export async function teachDialog(name, event) {
         frame,
         h(
           ".row.wrap",
-          h("span.hint.grow", "Drag a box round it, or click one. Then say what it is."),
+          h("span.hint.grow", "Draw a box round it, or choose one. Then say what it is."),
+          h("span.touch-only", armButton),
           h("span.keys-only", button("Draw by keyboard", () => editor.startDraft())),
           button("New picture", retake),
         ),
