@@ -113,6 +113,12 @@ def test_a_recorder_gives_a_channel_for_each_picture(media, codec):
     assert [stream.codec for stream in found.channels[0].streams] == [codec, "H264"]
 
 
+def test_replies_that_break_the_schema_are_read_quietly(caplog):
+    [channel] = listed(is_sloppy=True, media=("tr2",)).channels
+    assert [stream.width for stream in channel.streams] == [2560, 640]
+    assert not caplog.records
+
+
 def test_a_camera_without_video_says_so():
     with pytest.raises(SourceError, match="lists no video stream"):
         listed([Profile("sound", f"{RTSP}/audio", codec=None)])

@@ -20,7 +20,7 @@ class OnvifCamera:
 
     `login` is `token`, a Digest algorithm, or None. It declines the calls that it `lacks`, such as
     `tds:GetServices`, and wants a login for all but the `public` ones. Its replies say that its
-    services are at `claims`.
+    services are at `claims`. If it `is_sloppy`, they break the schema.
     """
 
     def __init__(
@@ -33,6 +33,7 @@ class OnvifCamera:
         lacks=(),
         public=("tds:GetSystemDateAndTime",),
         claims=None,
+        is_sloppy=False,
         at=("127.0.0.1", 0),
     ):
         self.profiles = profiles
@@ -48,6 +49,7 @@ class OnvifCamera:
         self._clock_ahead = clock_ahead
         self._lacks = lacks
         self._public = public
+        self._is_sloppy = is_sloppy
         self._guard = Guard(login)
         self._nonces = set()
         camera = self
@@ -96,7 +98,7 @@ class OnvifCamera:
         else:
             status = 200
             body = replies.tags(prefix, **{f"{operation}Response": content})
-        reply = replies.envelope(body)
+        reply = replies.envelope(replies.sloppy(body) if self._is_sloppy else body)
         self.exchanges.append((asked, reply))
         http.send_response(status)
         if status == 401:

@@ -123,6 +123,14 @@ def probe_match(message_id, own_id, scope_items, addresses):
     return envelope(tags("d", ProbeMatches=tags("d", ProbeMatch=match)), header + sequence)
 
 
+def sloppy(body):
+    """With a maker's own element before the encoder, a missing one and a malformed value."""
+    own = '<v:Lens xmlns:v="urn:maker"/>'
+    body = body.replace("</tr2:VideoSource>", f"</tr2:VideoSource>{own}")
+    body = body.replace(tags("tt", UseCount=1), "")
+    return body.replace(tags("tt", BitrateLimit=2048), tags("tt", BitrateLimit="auto"))
+
+
 def _entity(tag, content):
     return f'<{tag} token="1">{tags("tt", Name="settings", UseCount=1)}{content}</{tag}>'
 

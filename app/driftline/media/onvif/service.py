@@ -1,5 +1,6 @@
 """Calls one of a camera's ONVIF services, through the library's copy of the specification."""
 
+import logging
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -15,6 +16,9 @@ from driftline.media.onvif.transport import NotAuthorizedError, SoapTransport
 
 _REFUSAL = re.compile(r"not ?authori[sz]ed|unauthori[sz]ed|authentic|securitytoken", re.IGNORECASE)
 """ONVIF's code is `NotAuthorized`. Some cameras give one of WS-Security's, or only words."""
+
+# It logs a traceback for each malformed value, even one that nothing here reads.
+logging.getLogger("zeep").setLevel(logging.CRITICAL)
 
 
 class DeclinedError(Exception):
@@ -51,6 +55,8 @@ class Service:
         service = kind(url, host="", port=0, cache=CacheMode.NONE, apply_patch=False)
         self._operator = service.operator
         self._operator.client.transport = transport
+        # Otherwise all that follows a maker's own element, or a misplaced one, is lost.
+        self._operator.client.settings.xsd_ignore_sequence_order = True
         self._login = login
 
     def call(self, operation: str, **arguments: object) -> Any:
