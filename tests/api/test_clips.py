@@ -7,7 +7,7 @@ from driftline.domain.cameras import CameraSpec
 from driftline.domain.errors import ConfigError
 from driftline.engine.camera_list import LocalReach, plan
 from driftline.engine.roster import merged
-from tests.support.stored import stored_camera
+from tests.support.stored import add_clip, noise, stored_camera
 
 SUB = "rtsp://127.0.0.1:9/sub"
 MAIN = "rtsp://127.0.0.1:9/main"
@@ -80,3 +80,27 @@ def test_a_site_file_sets_both_and_the_command_line_keeps_them(tmp_path):
         planned("clip_source: clip.mp4")
     again = merged(CameraSpec("gate", logged_in(SUB, "me:new"), "people"), [spec])
     assert (again.clip_source, again.clips) == (logged_in(MAIN, "me:new"), False)
+
+
+def test_a_clip_is_served_whole_or_in_ranges_to_whoever_is_logged_in(server, viewer, stranger):
+    clip = add_clip(server.store, 1000, camera="ranges")
+    path = f"/api/clips/{clip.id}"
+    mp4 = noise(1000)
+
+    def asking(wanted, **headers):
+        reply = viewer.get(path, headers={"Range": wanted, **headers})
+        return reply.status_code, reply.headers.get("Content-Range"), reply.content
+
+    whole = viewer.get(path)
+    assert (whole.content, whole.headers["Content-Type"]) == (mp4, "video/mp4")
+    assert asking("bytes=0-1") == (206, "bytes 0-1/1000", mp4[:2])
+    assert asking("bytes=900-") == asking("bytes=-100") == (206, "bytes 900-999/1000", mp4[900:])
+    assert asking("bytes=0-5000") == asking("bytes=-5000") == (206, "bytes 0-999/1000", mp4)
+    assert asking("bytes=1000-") == asking("bytes=-0") == (416, "bytes */1000", b"")
+    for ignored in ("bytes=5-1", "bytes=0-1,5-6", "lines=1-2", f"bytes={'9' * 5000}-"):
+        assert asking(ignored) == (200, None, mp4)
+    assert asking("bytes=0-1", **{"If-Range": whole.headers["ETag"]})[0] == 206
+    assert asking("bytes=0-1", **{"If-Range": '"another"'})[0] == 200
+    assert stranger.get(path).status_code == 401
+    assert viewer.get("/api/clips/none").status_code == 404
+    server.store.clips.prune(2000, 1)

@@ -4,7 +4,8 @@ import random
 
 from sqlalchemy import select
 
-from driftline.domain.events import Event, EventKind
+from driftline.domain.clips import Clip
+from driftline.domain.events import Event, EventKind, new_id
 from driftline.domain.versions import VersionState
 from driftline.storage.blobs import new_key
 from driftline.storage.event_rows import as_shown
@@ -39,6 +40,13 @@ def add_events(store, times, snapshot_bytes=1000):
     ]
     store.events.save(events, snapshots=dict.fromkeys(keys.values(), noise(snapshot_bytes)))
     return [event.id for event in events]
+
+
+def add_clip(store, at, size_bytes=1000, seconds=10, camera="gate"):
+    """Its file is noise, and no video."""
+    mp4 = memoryview(noise(size_bytes))
+    store.clips.save(clip := Clip(new_id(at), camera, at, at + seconds), mp4)
+    return clip
 
 
 def add_sample(store, at, answer=None, size_bytes=1000):

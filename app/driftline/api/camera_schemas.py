@@ -160,6 +160,7 @@ class CameraOut(BaseModel):
     lessons: list[str]
     clips: bool
     clip_source: str | None
+    clip_error: str | None
 
 
 class EditedCamera(CameraOut):
@@ -173,6 +174,7 @@ def camera_out(camera: CameraStatus) -> CameraOut:
         camera.spec,
         source=mask_secrets(camera.spec.source),
         clip_source=camera.spec.clip_source and mask_secrets(camera.spec.clip_source),
+        clip_error=camera.clip_error and mask_secrets(camera.clip_error),
         error=camera.error and mask_secrets(camera.error),
         frames={status: camera.frames.get(status, 0) for status in Status},
         stages=[filled(StageOut, s, agreement=score_out(s.agreement)) for s in camera.stages],

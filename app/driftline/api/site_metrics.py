@@ -42,6 +42,18 @@ class SiteMetrics(Collector):
             [("event", vitals.dropped_events), ("snapshot", vitals.dropped_snapshots)],
         )
         yield counter(
+            "clips_written",
+            "Clips that were stored.",
+            ("camera",),
+            ((camera, n) for (camera, outcome), n in vitals.clips.items() if outcome == "written"),
+        )
+        yield counter(
+            "clips_dropped",
+            "Clips that were due and were not stored.",
+            ("camera", "reason"),
+            ((key, n) for key, n in vitals.clips.items() if key[1] != "written"),
+        )
+        yield counter(
             "worker_restarts",
             "Workers that crashed or hung, and were replaced.",
             ("worker",),

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from driftline.cluster.member import Member
+from driftline.domain.clips import ClipOutcome
 from driftline.domain.events import EventKind
 from driftline.domain.status import NodeStatus
 from driftline.domain.vitals import SiteVitals
@@ -22,7 +23,9 @@ def node_statuses(members: Sequence[Member], tutors: Mapping[str, str]) -> list[
 def total(parts: Sequence[SiteVitals]) -> SiteVitals:
     events: Counter[tuple[str, EventKind]] = Counter()
     restarts: Counter[str] = Counter()
+    clips: Counter[tuple[str, ClipOutcome]] = Counter()
     for part in parts:
+        clips.update(part.clips)
         events.update(part.events)
         restarts.update(part.restarts)
     return SiteVitals(
@@ -31,6 +34,7 @@ def total(parts: Sequence[SiteVitals]) -> SiteVitals:
         sum(part.dropped_events for part in parts),
         sum(part.dropped_snapshots for part in parts),
         restarts,
+        clips,
     )
 
 

@@ -94,6 +94,8 @@ class CameraStatus:
     shown_size: tuple[int, int] | None = None
     """`size` in square pixels, which is the picture's true shape."""
     detector: DetectorStatus | None = None
+    clip_error: str | None = None
+    """Why its last clip was lost, or why its main stream is not used."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from driftline.domain.clips import ClipOutcome
 from driftline.domain.events import EventKind
 
 
@@ -16,3 +17,5 @@ class SiteVitals:
     dropped_snapshots: int = 0
     restarts: Mapping[str, int] = field(default_factory=dict)
     """Of what crashed or hung, by its role, such as `teacher`."""
+    clips: Mapping[tuple[str, ClipOutcome], int] = field(default_factory=dict)
+    """By camera, and what became of them."""

@@ -10,6 +10,7 @@ from driftline.analytics.masks import Masks
 from driftline.camera.foreground import Foreground
 from driftline.camera.graph import CameraGraph
 from driftline.camera.inbox import Inbox
+from driftline.clips.service import SiteClips
 from driftline.concurrency.cpu import usable_cores
 from driftline.concurrency.tasks import in_thread
 from driftline.config.camera_pipeline import camera_pipeline
@@ -52,6 +53,7 @@ class CameraBuilder:
     _recorder: Recorder
     _admission: Admission
     _events: EventLog
+    _clips: SiteClips
     _answers: AnswerRouter
     _on_result: Listener
 
@@ -90,6 +92,7 @@ class CameraBuilder:
                 raise
             pipeline = Pipeline(spec.pipeline, None, ())
             failure = error
+        await self._clips.follow(spec)
         await self._events.open(spec, reads_on=reads_on)
         await self._disk(apply_renames, self._store, spec.name, rename_in_version)
         camera = self._build(spec, pipeline)
@@ -130,6 +133,7 @@ class CameraBuilder:
             graph,
             learning,
             Foreground(spec.name, self._budgets if realtime else None),
+            self._clips,
             self._options,
             self._dispatcher,
             self._models,

@@ -12,6 +12,7 @@ from typing import Any
 
 from driftline.adaptation.policies import make_policy
 from driftline.camera.batches import prepare_models
+from driftline.clips.service import SiteClips
 from driftline.concurrency.cpu import usable_cores
 from driftline.concurrency.tasks import Tasks, in_thread, uninterrupted
 from driftline.config.names import quoted
@@ -81,7 +82,8 @@ class Engine:
         self.dispatcher = dispatcher = Dispatcher(cores, options.learning_share, self._log)
         self.model_store = ModelStore(store.cache_dir, dispatcher, realtime=options.realtime)
         self.teachers = TeacherPool(store.cache_dir, dispatcher.leave_cores_free)
-        self._events = EventLog(store.events)
+        self._clips = SiteClips(store, dispatcher, is_on=options.serving and options.clips)
+        self._events = EventLog(store.events, on_raised=self._clips.note)
         self.recorder = Recorder(store.history, disk, self._events.mark)
         self.running: dict[str, RunningCamera] = {}
         cameras = self.running.values()
@@ -108,6 +110,7 @@ class Engine:
             self.recorder,
             self.admission,
             self._events,
+            self._clips,
             self._answers,
             self._listeners.publish,
         )
@@ -118,6 +121,7 @@ class Engine:
         self._events.start(self.running.values() if self.options.serving else ())
         self._tasks.start(self.recorder.keep_writing())
         self._tasks.start(self._upkeep.run())
+        self._tasks.start(self._clips.keep_cutting())
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -129,6 +133,7 @@ class Engine:
             await asyncio.gather(*(camera.stop() for camera in self.running.values()))
         finally:
             await self._events.close()
+            await self._clips.close()
             await self.model_store.close()
             await self.teachers.close()
             self.dispatcher.close()
@@ -186,7 +191,8 @@ class Engine:
     def vitals(self) -> SiteVitals:
         writer = self._events.writer
         queued = writer.waiting, writer.dropped, writer.snapshots_dropped
-        return SiteVitals(dict(self._events.raised), *queued, self._upkeep.restarts())
+        restarts = self._upkeep.restarts()
+        return SiteVitals(dict(self._events.raised), *queued, restarts, self._clips.outcomes)
 
     def listen(self, listener: Listener) -> Callable[[], None]:
         return self._listeners.add(listener)
@@ -251,6 +257,7 @@ class Engine:
                 return False
             camera.adjust(spec)
             self._events.adjust(spec)
+            await self._clips.follow(spec)
             return True
 
     async def host(self, spec: CameraSpec) -> None:
@@ -281,6 +288,7 @@ class Engine:
         """Stop a camera, and leave it in the store."""
         await self.running.pop(self._camera(camera).spec.name).stop()
         self._events.release(camera)
+        await self._clips.release(camera)
         self._tasks.start(self.teachers.rest())
 
     async def forget(self, camera: str) -> None:

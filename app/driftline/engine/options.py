@@ -26,3 +26,5 @@ class Options:
     trace: TraceSettings | None = None
     gpu_memory_mb: int | None = None
     """Each GPU's memory for weights. The rest wait in pinned RAM. None takes half of the card."""
+    clips: bool = True
+    """False turns every camera's off. They are cut only while `serving`."""

@@ -9,6 +9,7 @@ from driftline.domain.frames import Frame
 from driftline.domain.layout import Polygon
 from driftline.domain.results import FrameResult, Status
 from driftline.engine.options import Options
+from driftline.media.feed import Capture
 from driftline.media.reader import CameraReader, ReaderState
 
 
@@ -21,6 +22,7 @@ class ReaderLink:
         options: Options,
         on_frame: Callable[[Frame], None],
         on_state: Callable[[ReaderState, str | None], None],
+        on_capture: Callable[[Capture, Frame], None] | None,
     ) -> None:
         self.on_frame = on_frame
         self.on_state = on_state
@@ -36,6 +38,7 @@ class ReaderLink:
             self.report,
             loop=options.serving,
             privacy=spec.layout.privacy,
+            on_capture=on_capture,
         )
 
     def set_privacy(self, polygons: Sequence[Polygon]) -> None:

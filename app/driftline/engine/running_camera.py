@@ -10,6 +10,7 @@ from driftline.camera.foreground import Foreground
 from driftline.camera.graph import CameraGraph, FrameWork
 from driftline.camera.meter import Meter
 from driftline.camera.sequencer import Sequencer
+from driftline.clips.service import SiteClips
 from driftline.concurrency.tasks import Tasks, in_thread, log_failure
 from driftline.domain.cameras import CameraSpec, CameraState
 from driftline.domain.errors import ModelError, SourceError, UserError
@@ -45,6 +46,7 @@ class RunningCamera:
     first_graph: InitVar[CameraGraph]
     learning: CameraLearning
     foreground: Foreground
+    clips: SiteClips
     _options: Options
     _dispatcher: Dispatcher
     _models: ModelStore
@@ -159,7 +161,10 @@ class RunningCamera:
             return
         self._reader_state = ReaderState.CONNECTING
         self.error = None
-        self._link = ReaderLink(self.spec, self._options, self._on_frame, self._set_reader_state)
+        tap = self.clips.tap(self.spec.name)
+        self._link = ReaderLink(
+            self.spec, self._options, self._on_frame, self._set_reader_state, tap
+        )
         self.reader = self._link.reader
         self.reader.start()
         if not self._options.realtime:

@@ -21,7 +21,7 @@ from driftline.domain.history import Mark, MarkKind
 from driftline.domain.pipeline import Pipeline
 from driftline.domain.results import FrameResult, Standing
 from driftline.events.taught import taught_objects
-from driftline.events.watch import CameraWatch
+from driftline.events.watch import CameraWatch, OnRaised
 from driftline.events.writer import EventWriter, QueueLimits
 from driftline.storage.events import Events
 
@@ -39,7 +39,11 @@ class Watched(Protocol):
 
 
 class EventLog:
-    def __init__(self, store: Events, limits: QueueLimits | None = None) -> None:
+    def __init__(
+        self, store: Events, limits: QueueLimits | None = None, on_raised: OnRaised | None = None
+    ) -> None:
+        """`on_raised` hears of objects' and regions' events at once, before they are stored."""
+        self._on_raised = on_raised
         self._store = store
         self.writer = EventWriter(store, self._on_stored, limits or QueueLimits())
         self._watches: dict[str, CameraWatch] = {}
@@ -77,7 +81,7 @@ class EventLog:
         else:
             with suppress(StorageError):  # A second alert is better than no camera.
                 memory = await in_thread(self._store.memory, spec.name)
-        self._watches[spec.name] = CameraWatch(spec, memory, self.writer)
+        self._watches[spec.name] = CameraWatch(spec, memory, self.writer, self._on_raised)
         self._ignored[spec.name] = Masks(spec.layout.ignore)
 
     def adjust(self, spec: CameraSpec) -> None:

@@ -2,18 +2,21 @@
 
 import math
 import time
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
 
 from driftline.analytics.camera_health import CLEAR, OFFLINE, ONLINE, CameraHealth
 from driftline.analytics.event_detector import EventDetector, FrameEvents
 from driftline.domain.cameras import CameraSpec, CameraState
-from driftline.domain.events import Event, EventKind, new_id
+from driftline.domain.events import Event, EventKind, Revision, new_id
 from driftline.domain.frames import Frame
 from driftline.domain.results import FoundObject, FrameResult
 from driftline.events.snapshot_chooser import SnapshotChooser
 from driftline.events.writer import EventWriter, Snapshot
 from driftline.media.credentials import mask_secrets
+
+OnRaised: TypeAlias = Callable[[str, Sequence[Event], Sequence[Revision]], None]
+"""It is given the camera's name first."""
 
 _REMEMBER_EVERY_S = 5.0
 """Memory is saved with each event, and otherwise at most this often."""
@@ -22,12 +25,19 @@ _REMEMBER_EVERY_S = 5.0
 class CameraWatch:
     """Lasts for as long as the camera's reader, whose clock it goes by."""
 
-    def __init__(self, spec: CameraSpec, memory: Mapping[str, Any], writer: EventWriter) -> None:
+    def __init__(
+        self,
+        spec: CameraSpec,
+        memory: Mapping[str, Any],
+        writer: EventWriter,
+        on_raised: OnRaised | None = None,
+    ) -> None:
         self.memory = memory
         """As it was last handed to the writer."""
         self._name = spec.name
         self._layout = spec.layout
         self._writer = writer
+        self._on_raised = on_raised
         states = _known_states(spec, memory.get("regions", {}))
         self._remembered: dict[str, Any] = {"parked": memory.get("parked", []), "regions": states}
         self._detector: EventDetector | None = None
@@ -110,6 +120,8 @@ class CameraWatch:
     def _take(self, raised: FrameEvents, frame: Frame, *, is_latest: bool) -> None:
         assert self._snapshots is not None
         now_s = time.monotonic()
+        if self._on_raised:
+            self._on_raised(self._name, raised.events, raised.revisions)
         self._snapshots.add(raised, frame, now_s + self._lead_s, is_latest=is_latest)
         due_s = -math.inf if raised.events else now_s + _REMEMBER_EVERY_S
         self._remember_s = due_s if self._remember_s is None else min(self._remember_s, due_s)

@@ -1,10 +1,15 @@
 """What every kind of source gives its reader."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from driftline.media.pictures import CachedPicture
+
+if TYPE_CHECKING:
+    from av import Packet
+    from av.video.stream import VideoStream
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -20,6 +25,8 @@ class Capture:
     backlog: bool = False
     """Buffered before the connection was ready, and so older than it seems."""
     name: str | None = None
+    packets: "Sequence[Packet[VideoStream]] | None" = None
+    """Those read since the last capture. None if the source has none that are worth keeping."""
 
 
 class Feed(ABC):

@@ -53,11 +53,12 @@ def open_feed(source: Source, fps: float, stopping: threading.Event, mailbox: Ma
 
 
 class CameraReader:
-    """Reads one source on its own thread, where both callbacks run.
+    """Reads one source on its own thread, where its callbacks run.
 
     `on_frame` gets every decoded frame, with `due` set on `fps` of them a second. It may block:
     a recording then waits, and a live source drops what has piled up. `on_state` gets each change
-    of state, with a message that holds no secret.
+    of state, with a message that holds no secret. `on_capture` follows `on_frame`, with the packets
+    that gave the frame, which no privacy mask covers.
 
     `realtime` paces files, folders and the sample camera by the clock; otherwise they are read as
     fast as `on_frame` returns. `loop` starts a finite source again at its end. Without it, a
@@ -75,6 +76,7 @@ class CameraReader:
         loop: bool = False,
         retry_s: tuple[float, float] = RETRY_S,
         privacy: Sequence[Polygon] = (),
+        on_capture: Callable[[Capture, Frame], None] | None = None,
     ) -> None:
         self.fps = fps
         self._text = source
@@ -82,6 +84,7 @@ class CameraReader:
         self._realtime = realtime
         self._on_frame = on_frame
         self._on_state = on_state
+        self._on_capture = on_capture
         self._loop = loop
         self._retry_s = retry_s
         self._privacy = Privacy(privacy)
@@ -217,6 +220,8 @@ class CameraReader:
                 frame = self._frame(capture, feed, time_s, arrived_ns, self._index == first, cpu_ns)
                 self._index += 1
                 self._on_frame(frame)
+                if self._on_capture:
+                    self._on_capture(capture, frame)
                 if self._zero_ns is not None:
                     # A camera's frame cannot be decoded before it is due, so a paced one is not.
                     step_s = min(step_s, feed.step_s, time_s - last_s if last_s else math.inf)

@@ -2,8 +2,9 @@
 
 import threading
 import time
+from collections import deque
 from collections.abc import Generator, Iterator
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 
 import av
 from av import Packet
@@ -17,6 +18,7 @@ from driftline.media.decoding import Decoder
 from driftline.media.failures import explain, label
 from driftline.media.feed import Capture, Feed
 from driftline.media.hardware import accelerated
+from driftline.media.packets import KEPT_CODECS
 from driftline.media.sources import Source, SourceKind
 from driftline.media.timing import GAP_S, Backlog
 from driftline.media.video_picture import Scalers, VideoPicture, pixel_aspect_of
@@ -38,11 +40,23 @@ class VideoFeed(Feed):
         self._scalers = Scalers()
         self._stamped = True
         self._timeout_s = opening.READ_TIMEOUT_S
+        self._unshown: deque[Packet[VideoStream]] = deque(maxlen=_MOST_BLIND)
+        """The packets that go with the next capture."""
         self.ends = source.kind is SourceKind.FILE
 
     def captures(self) -> Generator[Capture, None, None]:
         with opening.open_container(self._source) as container:
             yield from self._play(container)
+
+    def packets(self) -> Generator["Packet[VideoStream]", None, None]:
+        """Like `captures`, for a live stream that is not to be decoded."""
+        with self._open_live() as container:
+            stream = opening.video_stream(container, self._source)
+            for packet, _ in self._packets(container, stream):
+                yield packet
+
+    def _open_live(self) -> AbstractContextManager[InputContainer]:
+        return opening.open_container(self._source)
 
     def _expect_packet(self) -> None:
         """The wait for the next packet begins. For a feed that fetches FFmpeg's input itself."""
@@ -131,6 +145,7 @@ class VideoFeed(Feed):
             arrived_s = backlog.arrival(stamp_s, waited_s, time.monotonic())
             if backlog.overrun:
                 decoder.discard()
+                self._keep(packet)
                 self.lost_frames += 1
             else:
                 captures = [*self._decode(decoder, packet, int(arrived_s * 1e9), backlog.starting)]
@@ -179,13 +194,20 @@ class VideoFeed(Feed):
         arrived_ns: int | None = None,
         backlog: bool = False,
     ) -> Iterator[Capture]:
+        self._keep(packet)
         lost_before = decoder.lost_frames
         frames = decoder.decode(packet)
         self.lost_frames += decoder.lost_frames - lost_before
         for frame, damaged in frames:
             stamp_s = decoder.seconds(frame) if self._stamped else None
             picture = VideoPicture(frame, self._scalers, pixel_aspect_of(decoder.stream))
-            yield Capture(picture, stamp_s, arrived_ns, damaged, backlog)
+            packets = tuple(self._unshown) if self.codec in KEPT_CODECS else None
+            self._unshown.clear()
+            yield Capture(picture, stamp_s, arrived_ns, damaged, backlog, packets=packets)
+
+    def _keep(self, packet: "Packet[VideoStream] | None") -> None:
+        if packet is not None and self.codec in KEPT_CODECS:
+            self._unshown.append(packet)
 
 
 def check_video(source: Source) -> None:

@@ -56,14 +56,23 @@ class VideoPicture(CachedPicture):
     """An upright `Picture` over a frame of any pixel format, range and rotation."""
 
     def __init__(
-        self, frame: VideoFrame, scalers: Scalers | None = None, pixel_aspect: float = 1.0
+        self,
+        frame: VideoFrame,
+        scalers: Scalers | None = None,
+        pixel_aspect: float = 1.0,
+        turns: int | None = None,
     ) -> None:
+        """`turns` is for a frame that was decoded apart from the file that says how to turn it."""
         self._frame = frame
         self._scalers = scalers or Scalers()
-        self._turns = round(frame.rotation / 90) % 4
-        upright_aspect = 1 / pixel_aspect if self._turns % 2 else pixel_aspect
-        super().__init__(*self._turned((frame.width, frame.height)), upright_aspect)
+        self.turns = round(frame.rotation / 90) % 4 if turns is None else turns
+        upright_aspect = 1 / pixel_aspect if self.turns % 2 else pixel_aspect
+        super().__init__(*self.turned((frame.width, frame.height)), upright_aspect)
         self.is_keyframe = bool(frame.key_frame)
+
+    @property
+    def pixel_format(self) -> str:
+        return self._frame.format.name
 
     def brightness(self) -> Image:
         if self._frame.format.name in _PLANAR:
@@ -73,7 +82,7 @@ class VideoPicture(CachedPicture):
     def luma(self) -> tuple[Image, float, float] | None:
         """The decoder's own grey picture, if it is upright, with its levels of black and white."""
         frame = self._frame
-        if self._turns or frame.format.name not in _PLANAR:
+        if self.turns or frame.format.name not in _PLANAR:
             return None
         is_full = frame.color_range == _FULL_RANGE or frame.format.name.startswith("yuvj")
         return (_plane(frame, 0), 0, 255) if is_full else (_plane(frame, 0), 16, 235)
@@ -92,19 +101,19 @@ class VideoPicture(CachedPicture):
             return super().sketch(plane)
         return sketch_plane(_plane(self._frame, plane), SKETCH_CELLS // (3 if plane else 1))
 
-    def _turned(self, size: Size) -> Size:
-        return (size[1], size[0]) if self._turns % 2 else size
+    def turned(self, size: Size) -> Size:
+        return (size[1], size[0]) if self.turns % 2 else size
 
     def _convert(self, size: Size) -> Image:
         frame = self._frame
-        size = self._turned(size)
+        size = self.turned(size)
         if frame.format.name in _PLANAR and size[0] * size[1] < frame.width * frame.height:
             frame = _shrink(frame, size)
         if frame.format.name.startswith(_RAW_COUNTS):
             pixels = resize(_stretched(frame), size)
         else:
             pixels = self._scalers.to_rgb(frame, size)
-        return np.ascontiguousarray(np.rot90(pixels, self._turns))
+        return np.ascontiguousarray(np.rot90(pixels, self.turns))
 
 
 def pixel_aspect_of(stream: VideoStream) -> float:

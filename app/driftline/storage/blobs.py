@@ -36,7 +36,7 @@ def missing(key: str) -> NotFoundError:
 class BlobStore(Protocol):
     """Keys are lower-case letters, digits and `_.-`, in parts joined by `/`. Thread-safe."""
 
-    def put(self, key: str, data: bytes) -> None:
+    def put(self, key: str, data: bytes | memoryview) -> None:
         """Store durably. A reader, or a crash, sees the old bytes or the new, never a mix."""
 
     def get(self, key: str) -> bytes:

@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Row, Select, exists, insert, select
 
-from driftline.domain.clips import Clip
+from driftline.domain.clips import AFTER_S, LONGEST_CLIP_S, Clip
 from driftline.domain.errors import NotFoundError, StorageError
 from driftline.storage.blob_rows import delete_rows
 from driftline.storage.blobs import BlobStore
@@ -17,6 +17,11 @@ from driftline.storage.event_tables import clips
 
 _LONGEST_S = 3600.0
 """No clip is as long, so a search need not look at those that began further back."""
+_ENOUGH_S = 3.5
+"""A clip with this much on each side of a moment will do. Of several, the first is taken."""
+_MADE_WITHIN_S = LONGEST_CLIP_S + AFTER_S
+_SKEW_S = 1.0
+"""A camera's two streams may be this far apart."""
 _GONE = "There is no such clip. It may have made way for newer ones."
 
 
@@ -25,7 +30,7 @@ class Clips:
         self._database = database
         self._blobs = blobs
 
-    def save(self, clip: Clip, mp4: bytes) -> None:
+    def save(self, clip: Clip, mp4: bytes | memoryview) -> None:
         """The file is whole and on the disk before a row offers it. Safe to repeat."""
         key = f"clips/{clip.id[-2:]}/{clip.id}.mp4"
         self._blobs.put(key, mp4)
@@ -40,10 +45,17 @@ class Clips:
         with self._database.read() as connection:
             return [*map(_clip, connection.execute(query))]
 
-    def around(self, camera: str, at: float) -> Clip | None:
-        """Of the clips that show that moment, the one that has it furthest from its ends."""
-        found = self.between(camera, at, at)
-        return max(found, key=lambda c: min(at - c.started_at, c.ended_at - at), default=None)
+    def around(self, camera: str, at: float, now: float) -> Clip | None:
+        """The clip of the seconds around that moment. None while a fuller one may yet come."""
+        near = self.between(camera, at, at + AFTER_S)
+        if now - at < _MADE_WITHIN_S and all(clip.ended_at - at < _ENOUGH_S for clip in near):
+            return None
+
+        def margin_s(clip: Clip) -> float:
+            return min(at - clip.started_at, clip.ended_at - at, _ENOUGH_S)
+
+        showing = [clip for clip in near if margin_s(clip) >= -_SKEW_S]
+        return max(showing, key=margin_s, default=None)
 
     def read(self, clip_id: str) -> tuple[Clip, bytes]:
         """Raises `NotFoundError`, also for a clip whose file is lost."""

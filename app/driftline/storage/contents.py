@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from driftline.storage.blob_rows import blob_columns, condition_pictures
-from driftline.storage.event_tables import events
+from driftline.storage.event_tables import clips, events
 from driftline.storage.tables import models, samples, versions
 
 _USES = {
     events: "the snapshot of an event of camera {camera!r}",
+    clips: "a clip of camera {camera!r}",
     samples: "a picture of sample {id} of camera {camera!r}",
     versions: "the weights of a model's version {number}, which is {state}",
 }

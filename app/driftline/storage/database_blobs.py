@@ -17,7 +17,7 @@ class DatabaseBlobStore:
     def __init__(self, database: PostgresDatabase) -> None:
         self._database = database
 
-    def put(self, key: str, data: bytes) -> None:
+    def put(self, key: str, data: bytes | memoryview) -> None:
         with self._database.write_alongside() as connection:
             put_blob(connection, key, data)
 
@@ -60,7 +60,7 @@ class DatabaseBlobStore:
             return list(connection.scalars(query.order_by(blobs.c.key)))
 
 
-def put_blob(connection: Connection, key: str, data: bytes) -> None:
+def put_blob(connection: Connection, key: str, data: bytes | memoryview) -> None:
     new = insert(blobs).values(key=checked(key), size=len(data), stored_at=time.time(), data=data)
     changes = {name: new.excluded[name] for name in ("size", "stored_at", "data")}
     connection.execute(new.on_conflict_do_update(index_elements=[blobs.c.key], set_=changes))

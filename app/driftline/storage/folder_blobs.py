@@ -46,7 +46,7 @@ class FolderBlobStore:
         self._recount_at = 0.0
         self._counting = threading.Lock()
 
-    def put(self, key: str, data: bytes) -> None:
+    def put(self, key: str, data: bytes | memoryview) -> None:
         path = self._root / checked(key)
         staged: Path | None = None
         if self._guard:

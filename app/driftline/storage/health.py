@@ -17,7 +17,7 @@ Backend: TypeAlias = Literal["sqlite", "postgresql"]
 
 CALM_S = 3.0
 """A nearly full disk takes some writes and refuses others, which is one outage and not many."""
-_REMOVABLE = ("events", "snapshots", "history", "samples", "versions", "strays")
+_REMOVABLE = ("events", "clips", "snapshots", "history", "samples", "versions", "strays")
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,6 +14,7 @@ from driftline.storage.blob_rows import condition_pictures, delete_rows
 from driftline.storage.cameras import read_cameras
 from driftline.storage.event_tables import (
     camera_memories,
+    clips,
     event_counts,
     event_series,
     events,
@@ -27,7 +28,15 @@ from driftline.storage.store import Store
 from driftline.storage.tables import camera_models, cameras, models, samples, versions
 
 _HISTORY = (tables.frame_stats, tables.score_points, tables.marks)
-_LISTED = (camera_models, samples, event_series, camera_memories, tables.kept_drawings, *_HISTORY)
+_LISTED = (
+    camera_models,
+    samples,
+    event_series,
+    clips,
+    camera_memories,
+    tables.kept_drawings,
+    *_HISTORY,
+)
 """Each has an index that begins with the camera, and other tables have rows only if one does."""
 _DETECT = "detect"
 """The detect stage's name in every bundled pipeline. Storage reads no pipeline file."""
@@ -64,7 +73,7 @@ def purge(store: Store, camera: str) -> None:
         for table in (tables.frame_summaries, camera_memories, tables.kept_drawings):
             connection.execute(delete(table).filter_by(camera=camera))
     _drop_in_batches(store, camera, events, _of_series(events, camera))
-    for table in (visits, samples, *_HISTORY):
+    for table in (visits, clips, samples, *_HISTORY):
         _drop_in_batches(store, camera, table, table.c.camera == camera)
     _drop_models(store, camera)
     with _writing(store, camera) as connection:

@@ -9,7 +9,7 @@ import logging
 import math
 import threading
 import time
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -34,9 +34,14 @@ _MINUTE = 60
 _HOUR = 3600
 _DAY = 86400
 _WEEK = 7 * 86400
+_OLD = tuple(
+    (kind, age_s) for age_s in (_WEEK, _DAY) for kind in ("snapshots", "history", "samples")
+)
 _ORDER = (
-    *((kind, age_s) for age_s in (_WEEK, _DAY) for kind in ("snapshots", "history", "samples")),
+    ("clips", _HOUR),
+    *_OLD,
     ("versions", 0),
+    ("clips", _MINUTE),
     ("events", _WEEK),
     *((kind, _HOUR) for kind in ("snapshots", "history", "samples")),
     ("samples", 10 * _MINUTE),
@@ -44,12 +49,12 @@ _ORDER = (
     ("events", _DAY),
 )
 """What makes way under the quota, oldest first within each step, and the age that is spared."""
-_FOR_FREE_SPACE = _ORDER[:6]
+_FOR_FREE_SPACE = (("clips", _DAY), *_OLD)
 """Something else may be filling the disk, so that costs no event and nothing of the last day."""
 _BRINK = 0.2
 _CLEAR = 0.4
 """Shares of the space that should stay free. A full disk would stop the alerts, so from the first
-to the second, snapshots older than an hour go as well."""
+to the second, any clip goes as well, and then snapshots older than an hour."""
 TRIM_ABOVE = 0.9
 TRIM_TO = 0.85
 """Trimming begins and ends at these shares of the quota. The rest is for what comes meanwhile."""
@@ -102,6 +107,7 @@ class Retention:
         self._clock.start((limits.keep_days or KEEP_DAYS) * _DAY)
         events = self._events = EventPruning(store.database, store.blobs)
         self._removers: dict[str, Callable[[float, int, float], int]] = {
+            "clips": store.clips.prune,
             "snapshots": events.drop_snapshots,
             "events": events.drop_events,
             "history": store.history.prune,
@@ -143,19 +149,31 @@ class Retention:
                 self._meet(quota, now)
             if self._use.lacking_bytes(1) > 0:
                 self._trim(_FOR_FREE_SPACE, self._use.bytes_to_free)
+            self._trim((("clips", _HOUR),), self._use.excess_clip_bytes)
         finally:
             self._report()
 
     def _leave_the_brink(self) -> None:
         """With no space at all, SQLite cannot even record a removal. So here the files go first."""
+        clips = self._delete_files(self._store.clips.delete_files, 0)
+        snapshots = self._delete_files(
+            lambda before, since: self._events.delete_pictures(before, 8, since), _HOUR
+        )
+        self._remove("clips", clips)
+        self._remove("snapshots", snapshots)
+
+    def _delete_files(
+        self, delete: Callable[[float, float], Iterator[float]], age_s: float
+    ) -> list[Dates]:
+        """Returns the dates whose rows are left without their files."""
         bare = []
-        for since, before in not_younger(self._clock.periods, _HOUR):
-            steps = self._events.delete_pictures(before, 8, since)
+        for since, before in not_younger(self._clock.periods, age_s):
+            steps = delete(before, since)
             until = since
             while self._use.bytes_to_free(_CLEAR) > 0 and (reached := next(steps, None)):
                 until = reached
             bare.append(Dates(since, until))
-        self._remove("snapshots", bare)
+        return bare
 
     def _expire(self) -> None:
         periods = self._clock.periods
@@ -163,7 +181,7 @@ class Retention:
         for since, before in surely_older(periods, COUNTS_KEPT_DAYS * _DAY):
             self._store.events.counts.prune(before, since)
         old = surely_older(periods, keep_days * _DAY) if keep_days else []
-        if sum([self._remove(kind, old) for kind in ("events", "history", "samples")]):
+        if sum([self._remove(kind, old) for kind in ("clips", "events", "history", "samples")]):
             self._store.database.reclaim()
 
     def _sweep(self, now: float) -> None:
@@ -237,8 +255,8 @@ class Retention:
             )
         elif free is not None and self._use.lacking_bytes(1) > 0:
             warning = (
-                f"The data folder's disk has {_shown(free)} left, so snapshots and charts are "
-                "removed early. Free some space."
+                f"The data folder's disk has {_shown(free)} left, so clips, snapshots and charts "
+                "are removed early. Free some space."
             )
         if warning and not self._health.space.warning:
             log.warning("%s", warning)

@@ -6,7 +6,7 @@ from itertools import islice
 from driftline.storage.blob_rows import condition_pictures, unnamed
 from driftline.storage.store import Store
 
-_SWEPT = ("conditions/", "events/", "frames/", "probes/", "weights/")
+_SWEPT = ("clips/", "conditions/", "events/", "frames/", "probes/", "weights/")
 """Other blobs, such as replay frames, are found by their key and have no row."""
 _BATCH = 500
 

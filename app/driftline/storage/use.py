@@ -9,8 +9,11 @@ from driftline.storage.store import Store
 _FREE_SHARE = 0.05
 _MOST_FREE_BYTES = 500 * 10**6
 """The space that should stay free is the smaller of these."""
+_FOR_EVENTS = 0.5
+"""The share of that space which no clip may take."""
 _USES = {
     "events": "snapshots",
+    "clips": "clips",
     "frames": "labelling",
     "weights": "models",
     "conditions": "models",
@@ -41,6 +44,17 @@ class StorageUse:
     def free_bytes(self) -> int | None:
         """On the data folder's disk. None with PostgreSQL."""
         return None if self._store.database_url else shutil.disk_usage(self._store.data_dir).free
+
+    def has_room_for(self, size_bytes: int) -> bool:
+        """Whether a clip of that size would leave the disk enough for events."""
+        return self.free_bytes() is None or self.lacking_bytes(_FOR_EVENTS) + size_bytes <= 0
+
+    def excess_clip_bytes(self) -> float:
+        """Clips take no more than the disk has left, so that they never crowd out the rest."""
+        free = self.free_bytes()
+        if free is None or is_held(self._store.data_dir / FOLDER_NAME):
+            return 0
+        return (self._store.blobs.usage().get("clips", 0) - free) / 2
 
     def bytes_to_free(self, margin: float = 1.2) -> float:
         # A running backup holds on to what is removed, and may itself be what fills the disk.

@@ -7,6 +7,7 @@ import { dialog } from "./dialogs.js";
 import { card } from "./layout.js";
 
 const USE_TONES = {
+  clips: "good",
   snapshots: "accent",
   database: "info",
   labelling: "warn",
@@ -42,7 +43,7 @@ function confirmClock() {
     content: h(
       "p",
       days
-        ? `Events, charts and questions that are over ${count(days, "day")} old by this clock will be deleted now.`
+        ? `Events, clips, charts and questions that are over ${count(days, "day")} old by this clock will be deleted now.`
         : "Hourly counts that are over 400 days old by this clock will be deleted now.",
     ),
     confirm: "It is right",
@@ -83,8 +84,8 @@ function diskUse({ used_bytes, quota_bytes, free_bytes, keep_days, usage }) {
     h(
       "p.hint",
       keep_days
-        ? `Events are kept for ${count(keep_days, "day")}.`
-        : "Events are not removed by age.",
+        ? `Events and clips are kept for ${count(keep_days, "day")}.`
+        : "Events and clips are not removed by age.",
     ),
   ];
 }

@@ -21,7 +21,8 @@ class FreeSpace:
         if quota := store.health.space.quota_bytes:
             usage = StorageUse(store).by_use()
             # A full site never has more than this free, and trims it again and again in any case.
-            trimmed_bytes = min((TRIM_ABOVE - TRIM_TO) * quota, usage["snapshots"])
+            removable_bytes = usage["clips"] + usage["snapshots"]
+            trimmed_bytes = min((TRIM_ABOVE - TRIM_TO) * quota, removable_bytes)
             self._quota_bytes = max(TRIM_ABOVE * quota - sum(usage.values()), trimmed_bytes)
         self._disk_bytes = spare_disk_bytes(store)
 

@@ -1,6 +1,7 @@
 """Clips, whole or in the ranges of bytes by which a player seeks."""
 
 import re
+import time
 from typing import Annotated
 
 from fastapi import APIRouter, Header, Path, Response
@@ -27,7 +28,7 @@ def get_clip(id: Id, context: Ctx, asked: Asked = None, held: Held = None) -> Re
 def event_clip(id: Id, context: Ctx, asked: Asked = None, held: Held = None) -> Response:
     """An MP4 of the seconds around the event, once they have passed. 404 until then."""
     event = context.store.events.as_raised(id)
-    if (clip := context.store.clips.around(event.camera, event.at)) is None:
+    if (clip := context.store.clips.around(event.camera, event.at, time.time())) is None:
         raise NotFoundError(
             "This event has no clip. One is made once the seconds after a confirmed event have "
             "passed, if its camera's clips are on, and is kept until it makes way for newer ones."

@@ -4,7 +4,7 @@ import io
 import re
 import time
 from collections.abc import Generator, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from typing import Any
 
 import av
@@ -54,6 +54,20 @@ class HttpFeed(VideoFeed):
                     capture = self._snapshot(body)
                 yield capture
 
+    @contextmanager
+    def _open_live(self) -> Iterator[InputContainer]:
+        with (
+            closing(Session(self._source, self._stopping)) as self._session,
+            closing(self._ask()) as body,
+        ):
+            if _is_snapshot(body) or body.ahead.startswith(b"#EXTM3U") or _has_end(body):
+                raise SourceError(
+                    f"{failures.label(self._source)} gives snapshots, HLS or a file, which do not "
+                    "show the present moment. Name the camera's RTSP stream."
+                )
+            with self._open_stream(body) as container:
+                yield container
+
     def _ask(self) -> HttpBody:
         self._session.allow(opening.OPEN_TIMEOUT_S)
         body = HttpBody(self._session, self._session.url)
@@ -82,8 +96,7 @@ class HttpFeed(VideoFeed):
             else:
                 # The duration of a fragmented MP4 is only that of its first fragment.
                 has_duration = bool(container.duration) and not is_fragmented
-                has_length = body.seekable() or 0 < (body.length or 0) < _ENDLESS_BYTES
-                self.ends = (has_duration or has_length) and not is_mjpeg
+                self.ends = (has_duration or _has_end(body)) and not is_mjpeg
             yield from self._play(container)
         if self._session.missed:
             self.warning = f"Part of the video is missing: {self._session.missed}"
@@ -140,6 +153,10 @@ def _is_snapshot(body: HttpBody) -> bool:
     if body.ahead.startswith(JPEG_START):
         return not body.find(_NEXT_JPEG, _MOST_SNAPSHOT_BYTES + 1)
     return body.ahead.startswith(_PNG) or body.content_type.startswith("image/")
+
+
+def _has_end(body: HttpBody) -> bool:
+    return body.seekable() or 0 < (body.length or 0) < _ENDLESS_BYTES
 
 
 def _is_multipart(body: HttpBody) -> bool:

@@ -44,11 +44,12 @@ class HttpLogin:
         if reply.status_code != 401 or not offered or self._method == "Basic":
             return reply
         reply.close()
-        self._accept(offered)
+        self.accept(offered)
         client.cookies.set_cookie_header(request)
         return client.send(self._signed(request), stream=True)
 
-    def _accept(self, offered: list[str]) -> None:
+    def accept(self, offered: list[str]) -> None:
+        """Answer the safest of these challenges from now on."""
         challenges = {method_of(challenge): challenge for challenge in offered}
         method = next((method for method in _METHODS if method in challenges), None)
         if method is None:
@@ -62,19 +63,22 @@ class HttpLogin:
         self._fields = fields
         self._uses = 0
 
-    def _signed(self, request: httpx.Request) -> httpx.Request:
-        request.headers.encoding = _BYTES
+    def authorization(self, method: str, path: str) -> str | None:
+        """The header for a request of HTTP or RTSP. None until a login has been asked for."""
         if self._method == "Basic":
             login = f"{self._user}:{self._password}".encode(_BYTES)
-            request.headers["Authorization"] = f"Basic {base64.b64encode(login).decode()}"
-        elif self._method:
-            request.headers["Authorization"] = self._digest(request)
+            return f"Basic {base64.b64encode(login).decode()}"
+        return self._digest(method, path) if self._method else None
+
+    def _signed(self, request: httpx.Request) -> httpx.Request:
+        request.headers.encoding = _BYTES
+        if answer := self.authorization(request.method, request.url.raw_path.decode()):
+            request.headers["Authorization"] = answer
         return request
 
-    def _digest(self, request: httpx.Request) -> str:
+    def _digest(self, method: str, path: str) -> str:
         """The answer of RFC 7616, or of RFC 2069 to a challenge without `qop`."""
         fields = self._fields
-        path = request.url.raw_path.decode()
         algorithm = fields.get("algorithm") or "MD5"
         self._uses += 1
         count = f"{self._uses:08x}"
@@ -83,7 +87,7 @@ class HttpLogin:
         if algorithm.lower().endswith("-sess"):
             secret = self._hash(secret, fields["nonce"], own_nonce)
         fresh = (count, own_nonce, "auth") if fields.get("qop") else ()
-        response = self._hash(secret, fields["nonce"], *fresh, self._hash(request.method, path))
+        response = self._hash(secret, fields["nonce"], *fresh, self._hash(method, path))
         texts = {"username": self._user, "realm": fields["realm"], "nonce": fields["nonce"]}
         texts |= {"uri": path, "response": response}
         if fields.get("opaque"):

@@ -1,0 +1,1 @@
+"""Cuts a few seconds of video around each camera's events, and stores them."""

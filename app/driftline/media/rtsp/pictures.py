@@ -1,0 +1,136 @@
+"""Joins RTP packets (RFC 3550) into pictures of H.264 (RFC 6184) or H.265 (RFC 7798)."""
+
+import re
+import struct
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from driftline.media.packets import HEAD_BYTES, START_CODE, Sent, unit_type
+from driftline.media.rtsp.description import Description, UnreadableError
+
+_HEADER = struct.Struct("!BBHI4x")
+_PLAIN = 0x80
+"""The first byte of a packet with no padding, no extension and no list of sources."""
+_TICKS_A_S = 90_000
+_FIRST_FRAGMENT = 0x80
+_MOST_PARTS = 20_000
+"""Of one picture. In packets of the usual size, that is 28 MB."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Payload:
+    header_bytes: int
+    aggregate: int
+    fragment: int
+    """The types of packet that hold several units, and a part of one."""
+    slice: re.Pattern[bytes]
+    keyframe: re.Pattern[bytes]
+
+
+_PAYLOADS = {
+    "h264": _Payload(
+        header_bytes=1,
+        aggregate=24,
+        fragment=28,
+        slice=re.compile(rb"\0\0\x01[\x01\x21\x41\x61\x25\x45\x65]"),
+        # An IDR slice, or the note that a decoder can recover from here.
+        keyframe=re.compile(rb"\0\0\x01(?:[\x25\x45\x65]|\x06\x06)"),
+    ),
+    "hevc": _Payload(
+        header_bytes=2,
+        aggregate=48,
+        fragment=49,
+        slice=re.compile(rb"\0\0\x01[\x00-\x3f]"),
+        keyframe=re.compile(rb"\0\0\x01[\x20-\x2f]"),
+    ),
+}
+
+
+class PictureJoiner:
+    """It gives nothing before the first keyframe, nor between a lost packet and the next one.
+
+    A picture ends when the timestamp changes, since cameras set the marker bit carelessly.
+    """
+
+    def __init__(self, description: Description) -> None:
+        self._format = description.format
+        self._payload_type = description.payload_type
+        self._payload = _PAYLOADS[description.format.codec]
+        self._parts: list[bytes] = []
+        self._next_number: int | None = None
+        self._stamp: int | None = None
+        self._ticks = 0
+        self._is_damaged = False
+        self._needs_keyframe = True
+
+    def join(self, packets: Iterable[bytes]) -> Iterator[Sent]:
+        """Raises `UnreadableError`."""
+        try:
+            for packet in packets:
+                flags, marked_type, number, stamp = _HEADER.unpack_from(packet)
+                is_after_loss = self._next_number not in (number, None)
+                self._next_number = (number + 1) & 0xFFFF
+                if marked_type & 0x7F != self._payload_type:
+                    continue
+                self._is_damaged |= is_after_loss
+                if stamp != self._stamp and (picture := self._end_picture(stamp)):
+                    yield picture
+                self._is_damaged |= is_after_loss
+                start = _HEADER.size
+                if flags != _PLAIN:
+                    packet, start = _without_extras(packet)
+                if len(packet) > start:
+                    self._add(packet, start)
+        except (struct.error, IndexError):
+            raise UnreadableError("an RTP packet is cut short") from None
+
+    def _add(self, packet: bytes, start: int) -> None:
+        payload = self._payload
+        parts = self._parts
+        kind = unit_type(self._format.codec, packet[start])
+        body = start + payload.header_bytes
+        if kind == payload.fragment:
+            if packet[body] & _FIRST_FRAGMENT:
+                parts += START_CODE, _unit_header(packet[start:body], packet[body])
+            parts.append(packet[body + 1 :])
+        elif kind == payload.aggregate:
+            while body + 2 < len(packet):
+                end = body + 2 + int.from_bytes(packet[body : body + 2])
+                parts += START_CODE, packet[body + 2 : end]
+                body = end
+        else:
+            parts += START_CODE, packet[start:]
+        if len(parts) > _MOST_PARTS:
+            raise UnreadableError("a picture has no end")
+
+    def _end_picture(self, next_stamp: int) -> Sent | None:
+        stamp_s = self._ticks / _TICKS_A_S
+        if self._stamp is not None:  # It wraps around, and B-frames step back.
+            self._ticks += (next_stamp - self._stamp + 2**31) % 2**32 - 2**31
+        self._stamp = next_stamp
+        data = b"".join(self._parts)
+        first_slice = self._payload.slice.search(data, 0, HEAD_BYTES)
+        if not (first_slice or self._is_damaged or len(data) > HEAD_BYTES):
+            return None  # Parameter sets with a time of their own belong to the next picture.
+        self._parts.clear()
+        head_bytes = first_slice.end() if first_slice else 0
+        is_keyframe = self._payload.keyframe.search(data, 0, head_bytes) is not None
+        self._needs_keyframe = self._is_damaged or (self._needs_keyframe and not is_keyframe)
+        self._is_damaged = False
+        return None if self._needs_keyframe else Sent(self._format, data, is_keyframe, stamp_s)
+
+
+def _without_extras(packet: bytes) -> tuple[bytes, int]:
+    """The packet without its padding, and where its payload starts."""
+    flags = packet[0]
+    start = _HEADER.size + 4 * (flags & 0x0F)
+    if flags & 0x10:
+        start += 4 + 4 * int.from_bytes(packet[start + 2 : start + 4])
+    return packet[: len(packet) - packet[-1]] if flags & 0x20 else packet, start
+
+
+def _unit_header(own: bytes, fragment_byte: int) -> bytes:
+    """The fragment's own header, with the type of the unit that it is a part of."""
+    if len(own) == 1:
+        return bytes([own[0] & 0xE0 | fragment_byte & 0x1F])
+    return bytes([own[0] & 0x81 | (fragment_byte & 0x3F) << 1, own[1]])
