@@ -67,6 +67,9 @@ def test_a_site_keeps_serving_through_the_loss_of_any_node(
         site.start()
         ray.wait_for("a")
         site.serves("north", "a")
+        with client.stream("GET", "/api/results?camera=north") as stream:
+            line = next(each for each in stream.iter_lines() if each.startswith("data: "))
+        assert line.startswith('data: {"camera": "north", "frame": ')
 
         # A node that joins later gets the next camera, and its GPU the teacher's work.
         ray.add_node("b", gpus=1)
