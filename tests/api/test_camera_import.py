@@ -126,6 +126,15 @@ def test_frigates_variables_come_with_the_upload_and_not_from_the_server(
     assert outcomes(send_frigate(admin, {"FRIGATE_PW": "hunter2@/"})) == [(3, "unchanged")]
 
 
+def test_a_preview_shows_the_mask_that_a_removed_camera_of_that_name_left(
+    admin, add_camera, upload
+):
+    mask = [[0, 0], [1, 0], [1, 1]]
+    admin.delete(add_camera("imported again", layout={"ignore": [mask]})["path"])
+    (row,) = upload("imported again;sample;;;;;yes", dry_run=True).json()["cameras"]
+    assert (row["outcome"], row["layout"]["ignore"]) == ("added", [mask])
+
+
 def test_importing_frigate_over_a_camera_keeps_what_was_drawn_on_it(admin, add_camera):
     corner = [[1, 1], [0.5, 1], [0.5, 0.5]]
     zones = [{"name": name, "points": corner} for name in ("steps", "lawn")]

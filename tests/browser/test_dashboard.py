@@ -284,7 +284,7 @@ def test_cameras_are_imported_from_a_spreadsheet_after_a_preview(page):
         page.get_by_label("CSV file").set_input_files(file)
 
     go(page, "Cameras")
-    button(page, "Import CSV").click()
+    button(page, "Import CSV or Frigate").click()
     choose("Süd;sample:day;2;yes", "Nord;sample:day;fast;yes")
     expect(page.get_by_role("dialog")).to_contain_text("site.csv, line 3")
     page.errors.clear()  # Chromium logs the refusal.

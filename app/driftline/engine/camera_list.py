@@ -17,6 +17,7 @@ from driftline.media.credentials import with_credentials
 from driftline.media.main_stream import check_main_stream, with_login_of
 from driftline.media.source_check import check_source
 from driftline.media.sources import SourceKind, is_synthetic, parse_source, with_seed
+from driftline.storage.cameras import Cameras
 
 Outcome = Literal["added", "updated", "unchanged"]
 
@@ -115,6 +116,14 @@ def plan(
             raise entry.mistake(str(error)) from None
         changes.append(Change(entry, spec, old))
     return changes
+
+
+def as_stored(changes: Sequence[Change], cameras: Cameras) -> list[Change]:
+    """For a preview: a new camera gets the shapes of a removed one of its name. Blocks."""
+    return [
+        each if each.old else replace(each, spec=cameras.with_kept_drawings(each.spec))
+        for each in changes
+    ]
 
 
 def _layout(entry: CameraEntry, stored: Layout, reset: bool) -> Layout:

@@ -25,14 +25,14 @@ export const importPreview = ({ cameras, left_out }) => [
 ];
 
 function row(camera) {
-  const { zones, ignore } = camera.layout;
+  const { zones, ignore, privacy } = camera.layout;
   return h(
     "li.stack.tight",
     h(
       ".row",
       h("b.clip.grow", camera.name),
-      camera.paused && pill("warn", "Paused"),
       pill(...OUTCOMES[camera.outcome]),
+      camera.paused && pill("warn", "Paused"),
     ),
     facts({
       Changes: camera.changed.map((name) => SETTINGS[name] ?? name).join(", "),
@@ -45,6 +45,7 @@ function row(camera) {
       Ignored:
         ignore.length > 0 &&
         `${count(ignore.length, "area")}, where nothing is reported, not even a person`,
+      "Blacked out": privacy.length > 0 && count(privacy.length, "area"),
     }),
     notes(`Notes on ${camera.name}`, camera.notes),
   );

@@ -22,7 +22,7 @@ from driftline.config.pipelines import load_pipeline
 from driftline.domain.errors import ConfigError, ConflictError
 from driftline.domain.layout import Layout
 from driftline.domain.site import Site
-from driftline.engine.camera_list import Change, Outcome, plan
+from driftline.engine.camera_list import Change, Outcome, as_stored, plan
 from driftline.media.credentials import mask_secrets
 
 router = APIRouter(prefix="/api", tags=["cameras"])
@@ -144,6 +144,7 @@ async def _plan(context: Context, entries: Sequence[CameraEntry], paused: bool) 
     defaults = {"pipeline": settings.pipeline, "fps": settings.fps, "slo_ms": settings.slo_ms}
     reach = _HttpReach(settings.media_folders, allowed_pipelines(context))
     changes = await run_in_threadpool(plan, entries, stored, defaults, reach)
+    changes = await run_in_threadpool(as_stored, changes, context.store.cameras)
     return [
         replace(each, spec=replace(each.spec, paused=True)) if paused and not each.old else each
         for each in changes
