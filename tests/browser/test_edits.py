@@ -51,7 +51,8 @@ def at(picture, x, y):
 
 def open_zones(page):
     button(page, "Zones and masks").click()
-    return page.get_by_label("The picture")
+    expect(picture := page.get_by_label("The picture")).to_be_visible()
+    return picture
 
 
 def open_regions(page):
@@ -143,6 +144,20 @@ def test_nothing_drawn_is_discarded_unasked_and_back_only_closes_the_dialog(page
     button(question, "Discard").click()
     expect(page.get_by_role("dialog")).to_have_count(0)
     assert (page.url, page.api("GET", DOOR)["layout"]["privacy"]) == (address, [])
+
+    button(page, "Teach from this picture").click()
+    button(page, "Draw by keyboard").click()
+    page.keyboard.press("Enter")
+    page.keyboard.press("Escape")
+    button(page, "Close").click()
+    button(question, "Discard").click()
+
+    button(page, "Choose").click()
+    page.get_by_role("checkbox", name="patch").uncheck()
+    page.keyboard.press("Escape")
+    button(question, "Discard").click()
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    assert page.api("GET", DOOR)["looks_for"] == ["patch"]
 
 
 def test_cancel_takes_back_a_slow_new_token_and_says_when_it_is_too_late(page):

@@ -60,10 +60,11 @@ async def test_new_settings_keep_the_connection_and_tell_of_nothing_twice(data_d
         reader = first.reader
 
         drawn = Layout((Zone("drive", RIGHT),), (Line("gate", (0.4, 1), (0.4, 0)),), (TOP,))
-        spec = replace(spec, layout=drawn, fps=25, slow_to_learn=True)
+        spec = replace(spec, layout=drawn, fps=25, slow_to_learn=True, approve_first=True)
         await engine.update_camera(spec)
         assert [found.track for found in (await show(run, 200)).objects] == [patch.track]
         assert (engine.running[NAME], first.reader, reader.fps) == (first, reader, 25)
+        assert first.learning.learners[0].versions.approve_first
 
         spec = replace(spec, layout=replace(drawn, privacy=(TOP,)))
         await engine.update_camera(spec)

@@ -26,6 +26,7 @@ def analyses_the_same(new: CameraSpec, old: CameraSpec) -> bool:
         old,
         layout=replace(new.layout, privacy=old.layout.privacy),
         fps=new.fps,
+        approve_first=new.approve_first,
         slow_to_learn=new.slow_to_learn,
         clips=new.clips,
         clip_source=new.clip_source,

@@ -175,6 +175,7 @@ class RunningCamera:
         self.spec = spec
         self.graph.ignore(spec.layout.ignore)
         self._sequencer.look_again()
+        self.learning.set_approve_first(spec.approve_first)
         self._keep_rate()
 
     async def stand_by(self, successor: CameraSpec) -> None:

@@ -215,6 +215,10 @@ class CameraLearning:
         if self._running:
             self._start(self._learn_from(samples, self.learners))
 
+    def set_approve_first(self, approve_first: bool) -> None:
+        for learner in self.learners:
+            learner.versions.approve_first = approve_first
+
     async def pin(self, learner: Learner[Any], pinned: bool) -> None:
         """The scene may have changed while it was pinned, so unpinning takes that up afresh."""
         was_pinned = learner.versions.pinned

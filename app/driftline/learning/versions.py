@@ -57,6 +57,7 @@ class Versions(Generic[T]):
     def __post_init__(self) -> None:
         self.id = ""
         self.pinned = False
+        self.approve_first = self._spec.approve_first
         self.added_classes: tuple[str, ...] = ()
         self.serving: Version | None = None
         self.current: T | None = None
@@ -243,7 +244,7 @@ class Versions(Generic[T]):
                 return
             sitting = await self.sitting()
             # With nothing to serve in the meantime, a first version needs no approval.
-            waits = self._spec.approve_first and self.serving is not None
+            waits = self.approve_first and self.serving is not None
             self.is_waiting = waits
             loaded = None if waits else await self._loader.load(data)
             key = new_key(f"weights/{self.id}", ".bin")

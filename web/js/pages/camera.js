@@ -1,7 +1,7 @@
 import { h, render } from "../dom.js";
 import { cameraActions } from "../parts/camera-actions.js";
 import { detectorCard, watcherLabel } from "../parts/detector.js";
-import { attempt } from "../parts/dialogs.js";
+import { attempt, hasUnsaved } from "../parts/dialogs.js";
 import { pipelineGraph } from "../parts/graph.js";
 import { layoutDialog } from "../parts/layout-dialog.js";
 import { card, empty, link, shownState, statePill } from "../parts/layout.js";
@@ -33,7 +33,8 @@ export function cameraPage({ signal, camera: name }) {
 
   watch(signal, () => {
     const camera = cameraNamed(name);
-    if (!camera) return location.replace(link("cameras"));
+    // An open editor would ask, at every refresh, whether to discard its work.
+    if (!camera) return hasUnsaved() || location.replace(link("cameras"));
     render(
       head,
       h(
@@ -61,13 +62,13 @@ export function cameraPage({ signal, camera: name }) {
           usesRegions(camera) &&
           h(
             "button",
-            { disabled: !camera.size, onclick: () => regionsDialog(camera) },
+            { disabled: !camera.size, onclick: attempt(() => regionsDialog(camera)) },
             "Draw regions",
           ),
         isAdmin() &&
           h(
             "button",
-            { disabled: !camera.size, onclick: () => layoutDialog(camera) },
+            { disabled: !camera.size, onclick: attempt(() => layoutDialog(camera)) },
             "Zones and masks",
           ),
         isAdmin() && cameraActions(camera),

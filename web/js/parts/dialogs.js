@@ -5,7 +5,7 @@ const DISCARD = "Discard your changes?";
 /** The dialogs that are shown, the topmost last. */
 const stack = [];
 const shown = () => stack.filter(({ node }) => node.open);
-const hasUnsaved = () => shown().some(({ isUnsaved }) => isUnsaved());
+export const hasUnsaved = () => shown().some(({ isUnsaved }) => isUnsaved());
 
 export function toast(text, tone = "good") {
   const node = h("p.notice", { class: tone }, text);

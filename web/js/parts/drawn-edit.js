@@ -10,6 +10,12 @@ const isSameSpot = (a, b) => isSameSort(a, b) && same(a.points ?? a.box, b.point
 const isNamesake = (a, b) =>
   a.name && a.image === b.image && a.name.toLowerCase() === b.name?.toLowerCase();
 
+/** The page's copy of a camera may be a moment old, which would begin the edit with a conflict. */
+export async function withNewest(camera, field) {
+  const newest = await get(url`/api/cameras/${camera.name}`);
+  return { ...camera, [field]: newest[field] };
+}
+
 /**
  * `items` are the shapes or regions in the camera's `field`, to be changed in place. `toItems` and
  * `toField` convert. `onMerge` is called when someone else's changes have been brought into them.

@@ -3,7 +3,7 @@ import { url } from "../api.js";
 import { h, render } from "../dom.js";
 import { choices, ticked } from "./choices.js";
 import { dialog } from "./dialogs.js";
-import { drawnEdit } from "./drawn-edit.js";
+import { drawnEdit, withNewest } from "./drawn-edit.js";
 import { icon } from "./icons.js";
 import { field } from "./layout.js";
 import { shapeEditor } from "./shape-editor.js";
@@ -21,7 +21,10 @@ const STARTS = {
   line: { labels: [], directions: ["in", "out"] },
 };
 
-export function layoutDialog(camera) {
+export async function layoutDialog(shown) {
+  const camera = await withNewest(shown, "layout");
+  // A double click asks twice.
+  if (document.querySelector("dialog[open]")) return;
   const edit = drawnEdit({
     camera,
     field: "layout",

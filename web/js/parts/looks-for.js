@@ -3,7 +3,7 @@ import { call, get, url } from "../api.js";
 import { h } from "../dom.js";
 import { isAdmin, refresh } from "../site.js";
 import { ticked } from "./choices.js";
-import { attempt, dialog } from "./dialogs.js";
+import { attempt, dialog, isEdited } from "./dialogs.js";
 import { card, link, pill } from "./layout.js";
 
 export function looksForCard(camera) {
@@ -62,9 +62,10 @@ async function looksForDialog(camera) {
     const added = now.filter((name) => !before.includes(name));
     const removed = before.filter((name) => !now.includes(name));
     if (added.length || removed.length) {
+      const based_on = { looks_for: (await get(path)).looks_for };
       const stored = chosenIn(await get(`${path}/objects`));
       const looks_for = [...stored.filter((name) => !removed.includes(name)), ...added];
-      await call("PATCH", path, { looks_for });
+      await call("PATCH", path, { looks_for, based_on });
     }
     for (const name of camera.lessons) if (!on.includes(name)) await switched("DELETE", name);
     await refresh();
@@ -78,6 +79,7 @@ async function looksForDialog(camera) {
     title: `What ${camera.name} looks for`,
     confirm: "Save",
     submit: save,
+    unsaved: isEdited,
     content: [
       h("p.hint", "The camera keeps what it has learned, also about what you untick."),
       objects.length

@@ -2,10 +2,13 @@ import { url } from "../api.js";
 import { h } from "../dom.js";
 import { DRAWING_HELP, boxEditor } from "./box-editor.js";
 import { dialog, reveal } from "./dialogs.js";
-import { drawnEdit } from "./drawn-edit.js";
+import { drawnEdit, withNewest } from "./drawn-edit.js";
 
 /** The dialog in which a camera's fixed regions, such as parking bays, are drawn and named. */
-export function regionsDialog(camera) {
+export async function regionsDialog(shown) {
+  const camera = await withNewest(shown, "regions");
+  // A double click asks twice.
+  if (document.querySelector("dialog[open]")) return;
   const [width, height] = camera.size;
   const asIs = (list) => list;
   const edit = drawnEdit({ camera, field: "regions", toItems: asIs, toField: asIs, onMerge: draw });

@@ -3,7 +3,7 @@ import { call, get, url } from "../api.js";
 import { h, render } from "../dom.js";
 import { cameraNamed, refresh } from "../site.js";
 import { boxEditor } from "./box-editor.js";
-import { dialog } from "./dialogs.js";
+import { dialog, reveal } from "./dialogs.js";
 import { NOT_AN_OBJECT } from "./label-choices.js";
 import { lessonNeeds } from "./lesson-progress.js";
 import { teachFields } from "./teach-fields.js";
@@ -58,8 +58,8 @@ export async function teachDialog(name, event) {
     try {
       await action();
     } catch (error) {
-      Object.assign(problem, { hidden: false, textContent: error.message });
-      problem.scrollIntoView({ block: "nearest" });
+      problem.textContent = error.message;
+      reveal(problem);
     }
     isBusy = false;
     form.removeAttribute("aria-busy");
@@ -173,6 +173,7 @@ export async function teachDialog(name, event) {
     fields.taught(example, lesson);
     fields.follow(null);
     draw();
+    reveal(progress);
   }
 
   /** A name that came with the undone example, such as a misspelt one, goes with it. */
@@ -213,6 +214,8 @@ export async function teachDialog(name, event) {
   const form = dialog({
     title: `Teach ${name}`,
     wide: true,
+    // A box that the camera offered is only a click away.
+    unsaved: () => box && !picture.objects.some((found) => found.box === box),
     content: h(
       ".teaching",
       h(
