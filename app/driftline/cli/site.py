@@ -92,8 +92,11 @@ def cameras_to_run(
     return specs
 
 
-def check(file: Annotated[Path, typer.Argument(help="A site file.")]) -> None:
+def check(
+    file: Annotated[Path, typer.Argument(help="A site file.")], data_dir: options.DataDir = None
+) -> None:
     """Check a site file, and show what it says. Starts nothing and changes nothing."""
+    from driftline.cli.site_faults import dashboard_cameras, refuse_filters, refuse_unknown_objects
     from driftline.config.repository import model_folders, parse_resources
     from driftline.config.text_file import mistake
     from driftline.media.credentials import mask_secrets
@@ -119,6 +122,10 @@ def check(file: Annotated[Path, typer.Argument(help="A site file.")]) -> None:
     ]
     lines += [f"camera {_describe(change.spec)}" for change in _listed(config, chosen, ())]
     lines += [f"destination {each.name}: {each.target.origin}" for each in config.destinations]
+    stored = dashboard_cameras(config, data_dir)
+    listed = _listed(config, chosen, stored.specs if stored else ())
+    refuse_unknown_objects(config, listed)
+    refuse_filters(config, listed, stored)
     print(*map(mask_secrets, lines), f"{file} is valid.", sep="\n")
 
 
@@ -137,7 +144,7 @@ def import_cameras(
 ) -> None:
     """Add or update cameras from a CSV file or Frigate's config, for the next `serve` to start."""
     from driftline.config.camera_file import read_cameras
-    from driftline.engine.camera_list import LocalReach, plan
+    from driftline.engine.camera_list import LocalReach, as_stored, plan
     from driftline.storage.store import Store
 
     listed = read_cameras(file, variables=os.environ)
@@ -147,6 +154,7 @@ def import_cameras(
     defaults = _defaults(CameraOptions(pipeline, fps, slo_ms))
     with Store.open(data_dir, database_url) as store:
         changes = plan(listed.entries, store.cameras.list(), defaults, LocalReach(file))
+        changes = as_stored(changes, store.cameras)
         if not dry_run:
             store.cameras.save_all([change.spec for change in changes])
     for change in changes:
