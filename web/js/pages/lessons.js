@@ -163,7 +163,8 @@ function unsharedNote({ name, cameras }) {
     .filter((camera) => !cameras.includes(camera.name))
     .filter(({ stages }) => stages.some((stage) => stage.name === name))
     .map((camera) => camera.name);
-  return alone.length > 0 && h("p.hint", `Built in, without sharing examples, on ${alone.join(", ")}.`);
+  const text = `Already built in on ${alone.join(", ")}. Tick cameras to have them share examples.`;
+  return alone.length > 0 && h("p.hint", text);
 }
 
 const nothingYet = () =>
