@@ -112,7 +112,7 @@ def test_a_camera_is_added_watched_labelled_retrained_and_rolled_back(
         serving = detect.locator(".version").filter(has_text="In use", has_not_text="Not in use")
         after_learning(lambda: int(serving.get_attribute("data-key")) > known["detect"])
         expect(serving).to_contain_text(re.compile(r"Before.*%.*After.*%.*\d+\scheck"))
-        earlier = detect.locator(".version").filter(has_text="Not in use").first
+        earlier = detect.locator(".version").filter(has_text="Roll back to this").first
         number = earlier.get_attribute("data-key")
         button(detect.locator(f".version[data-key='{number}']"), "Roll back to this").click()
         button(page, "Roll back").click()
