@@ -1,4 +1,5 @@
 import { h, render } from "../dom.js";
+import { armingSwitch } from "../parts/arming.js";
 import { addCameraButton } from "../parts/camera-form.js";
 import { computeCards } from "../parts/compute.js";
 import { watcherLabel } from "../parts/detector.js";
@@ -47,7 +48,7 @@ export function overviewPage({ signal }) {
     welcome.hidden = cameras.length > 0;
     render(welcome, !cameras.length && noCameras());
   });
-  return [pageHead("Overview"), welcome, body];
+  return [pageHead("Overview", armingSwitch(signal)), welcome, body];
 }
 
 export const noCameras = () =>
