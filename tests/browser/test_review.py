@@ -169,3 +169,11 @@ def test_the_overview_answers_three_questions_and_stays_current_over_seven_days(
     expect(better).to_contain_text(re.compile("Yes.*80%, up from 60%"))
     version["change"] = "unclear"
     expect(better).to_contain_text("No clear change")
+
+    camera = page.api("GET", "/api/cameras/spare") | {"state": "live", "frame_age_s": 0.1}
+    page.route("**/api/cameras", lambda route: route.fulfill(json=[camera]))
+    expect(watching).to_contain_text("Yes")
+    camera["fault"] = "covered"
+    expect(watching).to_contain_text(re.compile("No.*its picture is covered"))
+    expect(page.locator(".pill.dotted")).to_have_text("Blind")
+    page.unroute("**/api/cameras")

@@ -8,6 +8,7 @@ from driftline.api.edit_conflicts import BasedOn
 from driftline.api.fields import Body, BoxIn, Name, ScoreOut, Text, filled, score_out
 from driftline.config.layout import LayoutSchema
 from driftline.domain.cameras import CameraState, Region
+from driftline.domain.frames import PictureFault
 from driftline.domain.layout import Layout
 from driftline.domain.results import Status
 from driftline.domain.status import CameraStatus, DetectorRung, DetectorStatus
@@ -161,6 +162,7 @@ class CameraOut(BaseModel):
     clips: bool
     clip_source: str | None
     clip_error: str | None
+    fault: PictureFault | None
 
 
 class EditedCamera(CameraOut):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from driftline.domain.cameras import CameraSpec, CameraState
+from driftline.domain.frames import PictureFault
 from driftline.domain.proof import Proof
 from driftline.domain.results import Status
 from driftline.domain.scores import Score
@@ -94,6 +95,8 @@ class CameraStatus:
     shown_size: tuple[int, int] | None = None
     """`size` in square pixels, which is the picture's true shape."""
     detector: DetectorStatus | None = None
+    fault: PictureFault | None = None
+    """What is wrong with its latest picture. While there is one, it raises no events."""
     clip_error: str | None = None
     """Why its last clip was lost, or why its main stream is not used."""
 

@@ -49,6 +49,7 @@ def camera_status(camera: RunningCamera) -> CameraStatus:
         lost_frames=camera.reader.lost_frames if camera.reader else 0,
         shown_size=shown_size(picture) if picture else None,
         detector=detector,
+        fault=meter.latest[0].fault if meter.latest and camera.reader else None,
         clip_error=camera.clips.error(camera.spec.name),
     )
 

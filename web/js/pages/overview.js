@@ -13,7 +13,7 @@ import { storageCard } from "../parts/storage.js";
 import { trends } from "../parts/trends.js";
 import { isAdmin, site, watch, watching } from "../site.js";
 
-const WORST_FIRST = ["offline", "degraded", "strained", "connecting", "live", "paused"];
+const WORST_FIRST = ["offline", "blind", "degraded", "strained", "connecting", "live", "paused"];
 const MANY = 9;
 
 export function overviewPage({ signal }) {

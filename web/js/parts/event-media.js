@@ -33,7 +33,8 @@ export function eventMedia() {
 
   function onended() {
     const next = clips.find(({ started_at }) => started_at > playing.started_at);
-    if (next) play(next);
+    // Clips of one visit may overlap.
+    if (next) play(next, Math.max(playing.ended_at - next.started_at, 0));
   }
 
   function onerror() {
@@ -114,6 +115,7 @@ const fileName = ({ camera }, { started_at }) =>
 function whyNoClip({ camera, at, confirmed }) {
   const settings = cameraNamed(camera);
   if (settings?.clips === false) return "Clips are off for this camera.";
+  if (settings?.clip_error) return `There is no clip of this. ${settings.clip_error}`;
   const isComing = settings && confirmed && Date.now() / 1000 - at < COMES_WITHIN_S;
   return isComing
     ? "The clip comes a few seconds after the last event."

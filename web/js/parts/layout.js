@@ -11,12 +11,16 @@ const STATE_TONES = {
   degraded: "warn",
   paused: "quiet",
   offline: "bad",
+  blind: "bad",
 };
 
 export const link = (page, camera) => `#/${page}${camera ? query({ camera }) : ""}`;
 export const pill = (tone, text) => h("span.pill", { class: tone }, text);
 /** A camera that may be missing objects never passes for plain live. */
-export const shownState = (camera) => (isStrained(camera) ? "strained" : camera.state);
+export function shownState(camera) {
+  if (camera.fault && camera.state !== "offline") return "blind";
+  return isStrained(camera) ? "strained" : camera.state;
+}
 export const statePill = (camera) =>
   h("span.pill.dotted", { class: STATE_TONES[shownState(camera)] }, capital(shownState(camera)));
 export const field = (name, input, hint) =>

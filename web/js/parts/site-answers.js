@@ -24,7 +24,7 @@ const to = (href, text) => h("a.link", { href }, text);
 
 export function watchingAnswer(signal) {
   const node = question("Is every camera watching?");
-  let destinations;
+  let alerts;
 
   function draw() {
     const { cameras } = site;
@@ -41,31 +41,37 @@ export function watchingAnswer(signal) {
       troubled.slice(0, MOST_NAMED).map(named),
       troubled.length > MOST_NAMED &&
         h("p", to("#/cameras", `${troubled.length - MOST_NAMED} more`)),
-      destinations && h("p", alertsNote(destinations)),
+      alerts && h("p", alertsNote(...alerts)),
     );
   }
 
   watch(signal, draw);
-  every(5000, signal, async () => {
-    destinations = await get("/api/destinations");
+  every(2000, signal, async () => {
+    alerts = await Promise.all([get("/api/destinations"), get("/api/site")]);
     draw();
   });
   return node;
 }
 
 function troubleOf(camera) {
-  const { state, error, frame_age_s } = camera;
+  const { state, error, fault, frame_age_s } = camera;
   if (["paused", "offline", "connecting"].includes(state)) return `is ${state}.`;
+  if (fault) return `sees nothing: its picture is ${fault}.`;
   if (error) return `has a problem. ${error}`;
   if (frame_age_s == null || isStale(camera)) return "is waiting for a picture.";
   return watching(camera)?.strained ? "may be missing things." : null;
 }
 
-function alertsNote(destinations) {
+function alertsNote(destinations, { armed }) {
   const enabled = destinations.filter((each) => each.enabled);
   const failing = enabled.filter(({ status }) => !["ok", "connecting"].includes(status.state));
   const names = (some) => to("#/alerts", some.map(({ name }) => name).join(", "));
   if (failing.length) return [h("b.bad.toned", "Alerts are not reaching "), names(failing), "."];
+  const unmatched = enabled.filter(({ warnings }) => warnings.length);
+  if (unmatched.length) return [h("b.warn.toned", "Check the filters of "), names(unmatched), "."];
+  const silenced = enabled.filter(({ only_when_armed }) => only_when_armed && !armed);
+  if (silenced.length)
+    return [h("b.warn.toned", "Disarmed: "), "no visits go to ", names(silenced), "."];
   if (enabled.length) return ["Alerts go to ", names(enabled), "."];
   return ["Nobody is alerted. ", isAdmin() && to("#/alerts", "Get alerts on your phone")];
 }

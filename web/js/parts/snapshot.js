@@ -54,8 +54,9 @@ export const isStale = ({ state, frame_age_s, fps }) =>
 
 /** What is written over a camera's picture: its age, and why it is not moving. */
 export function captions(camera, ...tags) {
-  const { state, frame_age_s } = camera;
-  const still = { offline: "No signal", paused: "Paused" }[state];
+  const { state, frame_age_s, fault } = camera;
+  const still =
+    { offline: "No signal", paused: "Paused" }[state] ?? (fault && `The picture is ${fault}`);
   const note =
     still ?? (frame_age_s == null ? "Waiting for a picture…" : isStale(camera) && "Stale picture");
   const texts = [...tags, frame_age_s != null && `${duration(frame_age_s)} ago`];
