@@ -76,13 +76,10 @@ actions:
       {{- trigger.to_state.attributes.text.rstrip('.') }}.
       {{ at | timestamp_custom('At %H:%M:%S.' if as_timestamp(now()) - at < 120
                                else 'Sent late: this happened on %a %d %b at %H:%M.') }}
-    data:
-      # The same event may be delivered twice, and then replaces its own notification.
-      tag: "driftline-{{ trigger.to_state.attributes.id }}"
-      image: "{{ '/api/image_proxy/' ~ picture if picture else '' }}"
-      # The first is for iOS, and the second for Android.
-      url: "{{ trigger.to_state.attributes.link or '/' }}"
-      clickAction: "{{ trigger.to_state.attributes.link or '/' }}"
-      # Without these, Android holds it back while the phone sleeps.
-      priority: high
-      ttl: 0
+    # `tag` makes an event that is delivered twice replace its own notification. `url` is for iOS,
+    # and `clickAction` for Android, which also needs `priority` and `ttl` to wake a sleeping phone.
+    data: >-
+      {% set event = trigger.to_state.attributes %}
+      {{ dict({'tag': 'driftline-' ~ event.id, 'priority': 'high', 'ttl': 0}.items() | list
+              + ([('image', '/api/image_proxy/' ~ picture)] if picture else [])
+              + ([('url', event.link), ('clickAction', event.link)] if event.link else [])) }}

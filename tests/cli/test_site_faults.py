@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import onnx
 import pytest
 
 from driftline.cli.site import cameras_to_serve, check
@@ -119,6 +120,21 @@ def test_check_refuses_an_object_that_the_model_lacks_or_a_zone_cannot_see(site,
         check(path)
     path.write_text(text.replace("name: yard,", "name: yard, labels: [person],"))
     with pytest.raises(ConfigError, match="'yard' counts what this camera never reports"):
+        check(path)
+
+
+@pytest.mark.parametrize("source", ["./own", "own.onnx"])
+def test_check_reads_the_classes_of_a_model_of_one_s_own(site, tmp_path, source):
+    (tmp_path / "own").mkdir()
+    (tmp_path / "own" / "config.json").write_text('{"id2label": {"0": "deer"}}')
+    names = onnx.StringStringEntryProto(key="names", value="{0: 'deer'}")
+    onnx.save(onnx.ModelProto(metadata_props=[names]), tmp_path / "own.onnx")
+    path = site("enabled: true", "defaults: {pipeline: wild.yaml}")
+    stages = "stages: {detect: {kind: detect, model: {source: %s}, objects: {%s: {}}}}"
+    (tmp_path / "wild.yaml").write_text(stages % (source, "deer"))
+    check(path)
+    (tmp_path / "wild.yaml").write_text(stages % (source, "person"))
+    with pytest.raises(ConfigError, match=r"'person', which the model .* its classes: deer"):
         check(path)
 
 

@@ -33,6 +33,7 @@ def test_only_a_phone_s_scheme_and_server_are_shown_or_stored_from_a_file(url, s
     ("url", "cause"),
     [
         ("syslog://hush", "one of these schemes"),
+        ("ntfy", "one of these schemes"),
         ("dbus://hush", "one of these schemes"),
         ("json://127.0.0.1/hush", "one of these schemes"),
         ("discord://1/hush?template=notes.json", "only these options"),

@@ -141,6 +141,7 @@ def test_a_mail_is_plain_text_with_the_picture_and_its_failures_are_named():
         assert send(server.url(), Message(f"{NAME}\nBcc: x@example.org", "Text", LINK, b"jpeg"))
         wrong = failure(server.url(password="hush2"))
         assert "refused the login" in str(wrong) and wrong.retry_after_s >= 300
+        assert "a character that cannot be sent" in str(failure(server.url(password="hush門")))
         assert "refused the recipient" in str(failure(server.url(to="nobody@example.org")))
         assert "does not offer that encryption" in str(failure(server.url(scheme="mailtos")))
     assert "connection was refused" in str(failure(server.url()))

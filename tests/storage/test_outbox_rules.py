@@ -45,6 +45,12 @@ def test_a_phone_is_told_once_of_a_visit_and_always_of_a_new_person(store, setti
     assert " ".join(f"{each.label}@{each.at:g}" for each in queued(store)) == told
 
 
+def test_a_visit_that_the_cooldown_holds_back_is_not_told_by_its_next_event(store):
+    phone(store, cooldown_s=600)
+    store.events.save([first := event(at=0), event(at=60), event(kind="zone", place="a", at=61)])
+    assert queued(store) == [first]
+
+
 def test_cameras_health_and_regions_are_told_apart_and_drift_is_not_told(store):
     phone(store)
     told = [event(), event("yard"), event(kind="health", label="offline")]

@@ -247,6 +247,7 @@ class Sender:
         expected = isinstance(error, DeliveryError | StorageError)
         message = str(error) if expected else "Delivery failed. See the server's log."
         if isinstance(error, DeliveryError) and error.gone:
+            message += " Nothing more is tried until you resume it or change its address."
             self._log(logging.ERROR, message)
             self._failing(message, is_gone=True)
             await self._record()

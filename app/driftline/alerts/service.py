@@ -122,6 +122,8 @@ class Alerts:
             if old.from_file:
                 raise _belongs_to_file(name)
             new = await in_thread(edit, old)
+            if new == old:
+                return
             # Stopped first, or it could note the old address's failure against the new one.
             if sender := self._senders.pop(name, None):
                 await sender.stop()

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import get_args
 
@@ -67,6 +67,16 @@ class Rules:
             and self._is_within_limits(event)
         )
 
+    def subject(self, event: Event) -> str:
+        """What a cooldown takes for more of the same. A car never silences a truck."""
+        if self.once_per_visit and event.kind in OF_OBJECTS:
+            # Or a visit that is held back would be told by its next event of another kind.
+            event = replace(event, kind=EventKind.OBJECT, place=None, direction=None)
+        classes = sorted(event.attributes.items())
+        return json.dumps(
+            [event.camera, event.kind, event.label, classes, event.place, event.direction]
+        )
+
     def is_within_hours(self, local: datetime) -> bool:
         return not self.hours or any(period.holds(local) for period in self.hours)
 
@@ -119,14 +129,6 @@ class Rules:
             return True
         x1, y1, x2, y2 = event.box
         return self.min_size <= min(abs((x2 - x1) * (y2 - y1)), 1.0) <= self.max_size
-
-
-def subject(event: Event) -> str:
-    """What a cooldown takes for more of the same. A car never silences a truck."""
-    classes = sorted(event.attributes.items())
-    return json.dumps(
-        [event.camera, event.kind, event.label, classes, event.place, event.direction]
-    )
 
 
 def _passes(wanted: tuple[str, ...], found: Iterable[str | None]) -> bool:

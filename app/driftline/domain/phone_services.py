@@ -36,7 +36,8 @@ _SERVER = re.compile(
 
 
 def service_of(url: str) -> PhoneService | None:
-    return SCHEMES.get(url.partition("://")[0].lower())
+    scheme, is_marked, _ = url.partition("://")
+    return SCHEMES.get(scheme.lower()) if is_marked else None
 
 
 def server_of(url: str) -> str | None:

@@ -87,9 +87,14 @@ def _attempt(target: Recipient, message: Message) -> Overheard | None:
         jpeg = message.jpeg
         picture = jpeg and AttachMemory(jpeg, "picture.jpg", "image/jpeg")  # type: ignore[no-untyped-call]
         title = _literal(message.title, service)
-        if plugin.notify(body, title, attach=picture, body_format=written_as):
-            return None
-    return overheard
+        try:
+            has_arrived = plugin.notify(body, title, attach=picture, body_format=written_as)
+        except ValueError:  # From a library that cannot encode a secret, and may quote it.
+            raise DeliveryError(
+                f"Cannot deliver to {target.title}: its login, token or server has a character "
+                "that cannot be sent. Use only ASCII letters, digits and signs."
+            ) from None
+    return None if has_arrived else overheard
 
 
 def _literal(text: str, service: PhoneService) -> str:

@@ -79,7 +79,7 @@ class Webhook:
         elif status in (400, 401, 403):
             advice = "Check the signing secret and the login."
         elif status == _GONE:
-            advice = "Nothing more is tried until you change its address or resume it."
+            advice = "That address has been closed."
         elif status in (404, 405):
             advice = "Check the address's path."
         else:

@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import Connection, delete, insert, select, update
 
-from driftline.domain.delivery_rules import CAMERA_LABELS, subject
+from driftline.domain.delivery_rules import CAMERA_LABELS, Rules
 from driftline.domain.events import Event
 from driftline.storage.database import Database
 from driftline.storage.destinations import RULES
@@ -67,8 +67,10 @@ class Outbox:
             offered.append(name)
             spells = Spells(connection, name, event)
             is_repeat = rules.once_per_visit and not spells.is_news
-            wait_s = 0 if is_repeat else rules.cooldown_s
-            if wait_s and not _claim(connection, name, event, wait_s, is_revised=bool(earlier)):
+            has_cooldown = rules.cooldown_s > 0 and not is_repeat
+            if has_cooldown and not _claim(
+                connection, name, event, rules, is_revised=bool(earlier)
+            ):
                 _count(connection, name, suppressed=1)
                 continue
             if not is_silenced:
@@ -129,11 +131,12 @@ def drop_camera(connection: Connection, camera: str) -> None:
 
 
 def _claim(
-    connection: Connection, name: str, event: Event, cooldown_s: float, *, is_revised: bool
+    connection: Connection, name: str, event: Event, rules: Rules, *, is_revised: bool
 ) -> bool:
     """Start a cooldown, unless one is running. A late event may be older than its start."""
     own = cooldowns.c.destination == name
-    key = subject(event)
+    cooldown_s = rules.cooldown_s
+    key = rules.subject(event)
     same = cooldowns.c.subject == key
     started = connection.scalar(select(cooldowns.c.at).where(own, same))
     if started is not None and abs(event.at - started) < cooldown_s:
