@@ -26,7 +26,10 @@ _LOOP_S = 20
 _MAIN_SIZE = (1920, 1080)
 _MAIN_FPS = 20
 _MAIN_S = 4
-_MAIN_RATE = {"b": "4000000", "maxrate": "4000000", "bufsize": "2000000", "nal-hrd": "cbr"}
+_MAIN_RATE = {"b": "4000000", "maxrate": "4000000", "bufsize": "2000000", "threads": "1"}
+"""One thread makes one slice of each picture, as cameras do."""
+_GRAIN_LEVELS = 24
+"""Noise, which keeps the encoder at its full rate."""
 _SETTLE_S = 2
 _FILL_S = 8
 """With clips on, this comes first. The buffers are then full before the measurement ends."""
@@ -135,6 +138,11 @@ def _main_stream(folder: Path) -> Path:
     path = folder / "main-stream.mp4"
     if not path.exists():
         street = resize(SampleScene(0, "day").render(0).rgb, _MAIN_SIZE)
-        pictures = (np.roll(street, 8 * n, axis=1) for n in range(_MAIN_S * _MAIN_FPS))
+        noise = np.random.default_rng(0)
+        shape = (*street.shape[:2], 1)
+        grain = (
+            noise.integers(0, _GRAIN_LEVELS, shape, np.uint8) for _ in range(_MAIN_S * _MAIN_FPS)
+        )
+        pictures = (street // 2 + each for each in grain)
         encode_clip(path, pictures, _MAIN_SIZE, _MAIN_FPS, _MAIN_RATE)
     return path

@@ -9,6 +9,7 @@ from driftline.media.packets import HEAD_BYTES, START_CODE, Sent, unit_type
 from driftline.media.rtsp.description import Description, UnreadableError
 
 _HEADER = struct.Struct("!BBHI4x")
+_STAMP_AT = 4
 _PLAIN = 0x80
 """The first byte of a packet with no padding, no extension and no list of sources."""
 _TICKS_A_S = 90_000
@@ -57,7 +58,9 @@ class PictureJoiner:
         self._payload_type = description.payload_type
         self._payload = _PAYLOADS[description.format.codec]
         self._parts: list[bytes] = []
-        self._next_number: int | None = None
+        self._middle: bytes | tuple[()] = ()
+        """How the fragments between the present unit's first and last go on, from `_STAMP_AT`."""
+        self._next_number = 0
         self._stamp: int | None = None
         self._ticks = 0
         self._is_damaged = False
@@ -65,24 +68,36 @@ class PictureJoiner:
 
     def join(self, packets: Iterable[bytes]) -> Iterator[Sent]:
         """Raises `UnreadableError`."""
-        try:
-            for packet in packets:
-                flags, marked_type, number, stamp = _HEADER.unpack_from(packet)
-                is_after_loss = self._next_number not in (number, None)
-                self._next_number = (number + 1) & 0xFFFF
-                if marked_type & 0x7F != self._payload_type:
-                    continue
-                self._is_damaged |= is_after_loss
-                if stamp != self._stamp and (picture := self._end_picture(stamp)):
+        parts = self._parts
+        body = _HEADER.size + self._payload.header_bytes + 1
+        for packet in packets:
+            # Nine packets in ten are these. The next other one's number shows if any was lost.
+            if packet.startswith(self._middle, _STAMP_AT) and packet[0] == _PLAIN:
+                parts.append(packet[body:])
+                self._next_number += 1
+                continue
+            try:
+                if picture := self._take(packet):
                     yield picture
-                self._is_damaged |= is_after_loss
-                start = _HEADER.size
-                if flags != _PLAIN:
-                    packet, start = _without_extras(packet)
-                if len(packet) > start:
-                    self._add(packet, start)
-        except (struct.error, IndexError):
-            raise UnreadableError("an RTP packet is cut short") from None
+            except (struct.error, IndexError):
+                raise UnreadableError("an RTP packet is cut short") from None
+        if len(parts) > _MOST_PARTS:
+            raise UnreadableError("a picture has no end")
+
+    def _take(self, packet: bytes) -> Sent | None:
+        """Returns the picture before this packet's, if that has now ended."""
+        flags, marked_type, number, stamp = _HEADER.unpack_from(packet)
+        is_after_loss = self._stamp is not None and number != self._next_number & 0xFFFF
+        self._next_number = number + 1
+        self._is_damaged |= is_after_loss
+        if marked_type & 0x7F != self._payload_type:
+            return None
+        picture = None if stamp == self._stamp else self._end_picture(stamp)
+        self._is_damaged |= is_after_loss  # What was lost may have belonged to either.
+        packet, start = (packet, _HEADER.size) if flags == _PLAIN else _without_extras(packet)
+        if len(packet) > start:
+            self._add(packet, start)
+        return picture
 
     def _add(self, packet: bytes, start: int) -> None:
         payload = self._payload
@@ -92,6 +107,7 @@ class PictureJoiner:
         if kind == payload.fragment:
             if packet[body] & _FIRST_FRAGMENT:
                 parts += START_CODE, _unit_header(packet[start:body], packet[body])
+                self._middle = packet[_STAMP_AT:body] + bytes([packet[body] & 0x3F])
             parts.append(packet[body + 1 :])
         elif kind == payload.aggregate:
             while body + 2 < len(packet):
@@ -100,8 +116,6 @@ class PictureJoiner:
                 body = end
         else:
             parts += START_CODE, packet[start:]
-        if len(parts) > _MOST_PARTS:
-            raise UnreadableError("a picture has no end")
 
     def _end_picture(self, next_stamp: int) -> Sent | None:
         stamp_s = self._ticks / _TICKS_A_S

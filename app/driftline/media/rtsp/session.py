@@ -5,6 +5,7 @@ import logging
 import re
 import selectors
 import socket
+import struct
 import threading
 import time
 from collections.abc import Generator
@@ -26,13 +27,14 @@ from driftline.media.sources import Source
 log = logging.getLogger(__name__)
 
 _PORT = 554
-_BATCH_BYTES = 1 << 18
-_BATCH_S = 0.5
+_BATCH_BYTES = 1 << 19
+_BATCH_S = 1.0
 """The thread sleeps until this much has come, or for this long. The kernel makes room for that."""
 _KEYFRAME_WAIT_S = 30.0
 _MOST_MESSAGE_BYTES = 1 << 16
 _SESSION_S = 60
 """How long a camera keeps a session in which it hears nothing, unless it says otherwise."""
+_FRAMING = struct.Struct("!BBH")
 _INTERLEAVED = ord("$")
 
 
@@ -162,13 +164,15 @@ class _Session:
         if not (received := self._link.recv(2 * _BATCH_BYTES)):
             raise UnreadableError("it hung up")
         data = self._unread + received
+        size = len(data)
         replies = []
         at = 0
-        while at + 4 <= len(data):
-            if data[at] == _INTERLEAVED:
-                if (end := at + 4 + (data[at + 2] << 8 | data[at + 3])) > len(data):
+        while at + 4 <= size:
+            mark, channel, length = _FRAMING.unpack_from(data, at)
+            if mark == _INTERLEAVED:
+                if (end := at + 4 + length) > size:
                     break
-                if data[at + 1] == self._channel:
+                if channel == self._channel:
                     self._packets.append(data[at + 4 : end])
             elif found := _reply_in(data[at : at + _MOST_MESSAGE_BYTES]):
                 replies.append(found[0])
