@@ -26,6 +26,9 @@ def serve(
     database_url: options.DatabaseUrl = None,
     keep_days: options.KeepDays = 30,
     quota_gb: options.QuotaGb = None,
+    clips: Annotated[
+        bool, typer.Option(help="Keep a few seconds of video around each confirmed event.")
+    ] = True,
     ray: options.Ray = None,
     pipeline: options.PipelineName = "traffic",
     fps: options.Fps = DEFAULT_FPS,
@@ -123,6 +126,7 @@ def serve(
         learning_share=learning_share,
         memory_mb=memory_mb,
         gpu_memory_mb=gpu_memory_mb,
+        clips=clips,
         scheduler_log=scheduler_log,
         trace=trace_settings(trace_file, trace_rate, trace_level),
     )

@@ -63,6 +63,7 @@ class _Storage(Schema):
     database_url: str | None = None
     keep_days: float | None = Field(default=None, ge=0)
     quota_gb: float | None = Field(default=None, gt=0)
+    clips: bool | None = None
 
 
 class _Models(Schema):

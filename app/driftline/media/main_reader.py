@@ -111,9 +111,8 @@ class MainStreamReader:
                 now_s = time.monotonic()
                 stamp_s = now_s if stamp_s is None else stamp_s
                 self._count += 1
-                if self._keep(
-                    CodedPicture(data, known, is_keyframe, stamp_s, clock.at(stamp_s, now_s))
-                ):
+                at_s = clock.at(stamp_s, now_s)
+                if self._keep(CodedPicture(data, known, is_keyframe, stamp_s, at_s)):
                     kept_s = now_s
                     self.error = None
                 elif now_s - kept_s > _REFUSED_S:
