@@ -99,14 +99,14 @@ def test_a_visit_is_one_card_whose_clips_play_and_keys_dismiss_and_correct(page)
 def test_the_chart_the_list_and_the_export_have_one_total_and_typing_keeps_the_range(page):
     page.goto(f"/#/events?camera=road&since={NINE + 45 * 60}&until={NINE + 105 * 60}")
     expect(page.get_by_label("Total")).to_have_text("66 events")
-    expect(page.get_by_role("main")).to_contain_text("66 in 2 hours")
+    expect(page.get_by_role("main")).to_contain_text("66 in all")
     with page.expect_download() as download:
         page.get_by_role("link", name="Export CSV").click()
     with download.value.path().open(encoding="utf-8-sig") as file:
         assert len(list(csv.DictReader(file))) == 66
-    for _ in range(2):
+    for number in (2, 3):
         button(page, "Older").click()
-        expect(page.locator(".pager")).to_contain_text(f"Page {_ + 2}")
+        expect(page.locator(".pager")).to_contain_text(f"Page {number}")
     expect(page.get_by_role("list", name="Events").get_by_role("listitem")).to_have_count(66 - 48)
 
     start = page.get_by_label("From").input_value()

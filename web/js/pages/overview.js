@@ -26,6 +26,7 @@ export function overviewPage({ signal }) {
     ".contents",
     h(".site-answers", watchingAnswer(signal), happened.node, better.node),
     happened.strip,
+    h("h2", "Live"),
     cameraGrid(signal),
     h(".page-head", h("h2", "Accuracy and speed"), past.picker),
     past.stats,

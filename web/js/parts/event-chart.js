@@ -67,7 +67,7 @@ export function eventChart({ signal, bar }) {
     render(
       head,
       h("h2", `${isMixed ? "Events" : COUNTED[kind]}, by ${step}`),
-      h("p.hint", problem ?? [`${number(sum)} in ${count(starts.length, step)}`, gone]),
+      h("p.hint", problem ?? [`${number(sum)} in all`, gone]),
     );
     total.hidden = Boolean(problem) || sum === removed;
     render(total, h("b", count(sum - removed, "event")));

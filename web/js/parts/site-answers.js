@@ -29,15 +29,11 @@ export function watchingAnswer(signal) {
   function draw() {
     const { cameras } = site;
     const troubled = cameras.filter(troubleOf).sort((a, b) => a.paused - b.paused);
-    const isOnlyPaused = troubled.every(({ paused }) => paused);
-    const well = cameras.length - troubled.length;
-    const all = cameras.length === 1 ? "Yes" : `Yes, all ${cameras.length}`;
     const named = (camera) =>
       h("p", to(link("camera", camera.name), camera.name), ` ${troubleOf(camera)}`);
     answer(
       node,
-      !troubled.length ? "good" : isOnlyPaused ? "quiet" : "bad",
-      !troubled.length ? all : well ? `No, ${well} of ${cameras.length}` : "No",
+      ...verdict(troubled, cameras.length),
       troubled.slice(0, MOST_NAMED).map(named),
       troubled.length > MOST_NAMED &&
         h("p", to("#/cameras", `${troubled.length - MOST_NAMED} more`)),
@@ -53,13 +49,22 @@ export function watchingAnswer(signal) {
   return node;
 }
 
+/** The tone and the headline. */
+function verdict(troubled, total) {
+  if (!troubled.length) return ["good", total === 1 ? "Yes" : `Yes, all ${total}`];
+  if (troubled.every((camera) => shownState(camera) === "strained")) return ["warn", "Not fully"];
+  const well = total - troubled.length;
+  const isOnlyPaused = troubled.every(({ paused }) => paused);
+  return [isOnlyPaused ? "quiet" : "bad", well ? `No, only ${well} of ${total}` : "No"];
+}
+
 function troubleOf(camera) {
   const { state, error, fault, frame_age_s } = camera;
   if (["paused", "offline", "connecting"].includes(state)) return `is ${state}.`;
   if (fault) return `sees nothing: its picture is ${fault}.`;
   if (error) return `has a problem. ${error}`;
   if (frame_age_s == null || isStale(camera)) return "is waiting for a picture.";
-  return watching(camera)?.strained ? "may be missing things." : null;
+  return watching(camera)?.strained ? "may miss things: the machine is too busy." : null;
 }
 
 function alertsNote(destinations, { armed }) {
@@ -157,7 +162,7 @@ export function betterAnswer() {
         node,
         "quiet",
         "No clear change",
-        h("p", "No new model has clearly beaten its last in 24 hours."),
+        h("p", "In the last 24 hours, no new model has clearly beaten the one before."),
         help,
       );
     answer(

@@ -12,6 +12,8 @@ import { evidence, gainList, isNews, lowestStat, winners } from "./scores.js";
 const SPANS = { "15 min": 900, "1 h": 3600, "24 h": 86_400, "7 days": 604_800 };
 
 const LATELY_S = 120;
+// Below this a score can be anything, and the lowest of them would always be such a one.
+const FEWEST_CHECKS = 10;
 
 /** `onModels` is given the models each time that they are read. */
 export function trends({ signal, camera, onModels }) {
@@ -124,7 +126,8 @@ function headline(steps, lately, accuracy, camera, span) {
     .filter(({ name }) => !camera || name === camera)
     .flatMap(({ name, stages }) =>
       stages.map((stage) => ({ camera: named(name), stage: stage.name, score: stage.agreement })),
-    );
+    )
+    .filter(({ score }) => score?.count >= FEWEST_CHECKS);
   return [
     stat(
       `On time, last ${span}`,
@@ -137,7 +140,7 @@ function headline(steps, lately, accuracy, camera, span) {
       ms(recent?.p99_ms),
       recent ? `99% are faster; typically ${ms(recent.p50_ms)}` : "No frames analysed lately",
     ),
-    lowestStat("Agrees with the teacher", agreement, "Nothing scored lately"),
+    lowestStat("Agrees with the teacher", agreement, "Too few checks lately"),
     lowestStat(
       "Accuracy",
       accuracy.map((row) => ({ ...row, camera: named(row.camera) })),
