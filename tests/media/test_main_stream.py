@@ -60,7 +60,7 @@ def through_ffmpeg(monkeypatch):
 
 
 @contextmanager
-def reading(url, password="p@ss!", is_camera_up=lambda: True):
+def reading(url, password="p@ss!", is_camera_up=lambda: True, is_wanted=lambda: True):
     kept = []
 
     def keep(picture):
@@ -69,7 +69,7 @@ def reading(url, password="p@ss!", is_camera_up=lambda: True):
         return bool(kept)
 
     address = url.replace("//", f"//admin:{password}@")
-    reader = MainStreamReader(address, keep, is_camera_up, retry_s=(0.05, 0.1))
+    reader = MainStreamReader(address, keep, is_camera_up, is_wanted, retry_s=(0.05, 0.1))
     reader.start()
     try:
         yield reader, kept
@@ -107,6 +107,26 @@ def test_rtsp_is_read_directly_and_again_after_a_cut(
         camera.publish(videos[codec], codec)
         eventually(lambda: reader.error is None)
     camera.kill_stream(codec)
+
+
+@pytest.mark.parametrize("kept_s", [60, 1.5])
+def test_what_was_held_back_comes_with_its_own_times(camera, videos, monkeypatch, kept_s):
+    monkeypatch.setattr(session, "_UNJOINED_S", kept_s)
+    monkeypatch.setattr(session, "_BATCH_S", 0.1)
+    asked = []
+    url = camera.publish(videos["h264"], "held")
+    with reading(url, is_wanted=lambda: asked.append(len(kept)) or len(asked) > 25) as (_, kept):
+        eventually(lambda: len(asked) > 25 and len(kept) > asked[0] + 40)
+    camera.kill_stream("held")
+    assert asked[0] == asked[25]
+    later = kept[asked[0] :]
+    assert later[-1].at_s - later[0].at_s == pytest.approx(
+        later[-1].stamp_s - later[0].stamp_s, abs=1
+    )
+    if kept_s < 2:
+        assert later[0].is_keyframe
+        assert later[0].stamp_s - kept[0].stamp_s > 0.5
+    assert_copies(later if kept_s < 2 else kept, videos["h264"])
 
 
 def _with_short_sessions(play):
@@ -176,9 +196,9 @@ def test_packets_are_joined_as_cameras_really_send_them():
         for number, each in enumerate(sent)
         if each
     ]
-    pictures = PictureJoiner(describe(SDP, "rtsp://camera/")).join(packets)
+    pictures = PictureJoiner(describe(SDP, "rtsp://camera/")).join(0, packets)
     keyframe = START_CODE.join([b"", sps, pps, idr])
-    assert [picture[1:] for picture in pictures] == [
+    assert [picture[1:4] for picture in pictures] == [
         (keyframe, True, 0.1),
         (START_CODE + other, False, 0.15),
         (keyframe, True, 0.35),
@@ -193,7 +213,7 @@ def test_noise_in_place_of_packets_raises_nothing_else():
         for number in range(3000):
             packet = rtp(number, number // 3, noise.randbytes(6), noise.choice([0x80, 0xB1]))
             try:
-                list(joiner.join([packet[: noise.randrange(10, 19)]]))
+                list(joiner.join(0, [packet[: noise.randrange(10, 19)]]))
             except UnreadableError:
                 refused += 1
         assert 0 < refused < 3000

@@ -31,8 +31,8 @@ _MAIN_RATE = {"b": "4000000", "maxrate": "4000000", "bufsize": "2000000", "threa
 _GRAIN_LEVELS = 24
 """Noise, which keeps the encoder at its full rate."""
 _SETTLE_S = 2
-_FILL_S = 8
-"""With clips on, this comes first. The buffers are then full before the measurement ends."""
+_FILL_S = 20
+"""With clips on, this comes first, so that the buffers are full as on a camera that has run."""
 _SAMPLE_S = 0.25
 """How often the memory is read. That costs the same with clips on and off."""
 

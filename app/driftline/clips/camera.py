@@ -20,6 +20,8 @@ _LEAST_LONGEST_S = BEFORE_S + 2 * AFTER_S
 """But not so short that an event within another's seconds could not share its clip."""
 _STREAMING_S = 10.0
 """The analysed stream counts as up for this long after a picture."""
+_WANTED_S = LATE_S + AFTER_S
+"""After an event is raised, a clip may need the main stream for this long."""
 _MASK_MEMORY_S = LONGEST_GROUP_S + LONGEST_CLIP_S + LATE_S + BEFORE_S
 """No buffered picture that could be in a clip is older."""
 
@@ -34,6 +36,7 @@ class CameraClips:
         self._main = PacketBuffer()
         self._reader: MainStreamReader | None = None
         self._planner = ClipPlanner()
+        self._raised_s = -math.inf
         self._masked_until_s: dict[Polygon, float] = {}
         """A mask that is removed still covers what was buffered while it was there."""
 
@@ -54,7 +57,9 @@ class CameraClips:
         if self.main_error or address != (self._reader.address if self._reader else None):
             self.stop()
             if address:
-                self._reader = MainStreamReader(address, self._main.add, self._is_streaming)
+                self._reader = MainStreamReader(
+                    address, self._main.add, self._is_streaming, self._is_main_wanted
+                )
                 self._reader.start()
 
     def stop(self) -> None:
@@ -64,6 +69,7 @@ class CameraClips:
 
     def note(self, events: Sequence[Event], revisions: Sequence[Revision]) -> int:
         """Returns how many of the events get no clip, because the camera is never quiet."""
+        self._raised_s = time.monotonic()
         rate = max(self._main.bytes_a_second, self._analysed.bytes_a_second, 1.0)
         self._planner.longest_s = min(max(_CLIP_BYTES / rate, _LEAST_LONGEST_S), LONGEST_CLIP_S)
         return self._planner.note(events, revisions, time.time(), time.monotonic())
@@ -82,6 +88,9 @@ class CameraClips:
         first_s = min([window.since_s, *(each[0].at_s for each in (analysed, main) if each)])
         masks = {mask for mask, until_s in self._masked_until_s.items() if until_s >= first_s}
         return Cut(self._name, window, analysed, main, masks)
+
+    def _is_main_wanted(self) -> bool:
+        return time.monotonic() - self._raised_s < _WANTED_S
 
     def _is_streaming(self) -> bool:
         return time.monotonic() - self.tap.last_s < _STREAMING_S

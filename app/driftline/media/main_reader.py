@@ -31,9 +31,10 @@ _REFUSED_S = 30.0
 
 
 class MainStreamReader:
-    """`keep` says whether it could use the picture. Both callbacks run on the reader's thread.
+    """`keep` says whether it could use the picture. The callbacks run on the reader's thread.
 
     It connects only while `is_camera_up`. So a wrong password is tried by one stream, not two.
+    Until `is_wanted`, it may hold the last seconds back.
     """
 
     def __init__(
@@ -41,6 +42,7 @@ class MainStreamReader:
         address: str,
         keep: Callable[[CodedPicture], bool],
         is_camera_up: Callable[[], bool],
+        is_wanted: Callable[[], bool],
         retry_s: tuple[float, float] = RETRY_S,
     ) -> None:
         self.address = address
@@ -48,6 +50,7 @@ class MainStreamReader:
         """Why it gives nothing, in words that hold no secret."""
         self._keep = keep
         self._is_camera_up = is_camera_up
+        self._is_wanted = is_wanted
         self._retry_s = retry_s
         self._stopping = threading.Event()
         self._count = 0
@@ -87,7 +90,9 @@ class MainStreamReader:
         return None
 
     def _connect(self, source: Source) -> None:
-        if self._tries_directly and self._read(read_pictures(source, self._stopping)):
+        if self._tries_directly and self._read(
+            read_pictures(source, self._stopping, self._is_wanted)
+        ):
             return
         if self._stopping.is_set():
             return
@@ -104,18 +109,17 @@ class MainStreamReader:
         clock = _SendingClock()
         kept_s = time.monotonic()
         with closing(pictures):
-            for declared, data, is_keyframe, stamp_s in pictures:
+            for declared, data, is_keyframe, stamp_s, read_s in pictures:
                 known = known or declared
                 if is_keyframe:
                     known = format_from(data, known)
-                now_s = time.monotonic()
-                stamp_s = now_s if stamp_s is None else stamp_s
+                stamp_s = read_s if stamp_s is None else stamp_s
                 self._count += 1
-                at_s = clock.at(stamp_s, now_s)
+                at_s = clock.at(stamp_s, read_s)
                 if self._keep(CodedPicture(data, known, is_keyframe, stamp_s, at_s)):
-                    kept_s = now_s
+                    kept_s = read_s
                     self.error = None
-                elif now_s - kept_s > _REFUSED_S:
+                elif read_s - kept_s > _REFUSED_S:
                     self.error = (
                         "The main stream sends too few keyframes. "
                         "Set the camera's I-frame interval to a few seconds."
@@ -154,4 +158,4 @@ def _through_ffmpeg(source: Source, stopping: threading.Event) -> Generator[Sent
                 aspect = pixel_aspect_of(packet.stream)
                 declared = StreamFormat(codec.name, codec.extradata or b"", size, 0, aspect)
             stamp_s = None if packet.pts is None else packet.pts * float(packet.time_base)
-            yield Sent(declared, bytes(packet), packet.is_keyframe, stamp_s)
+            yield Sent(declared, bytes(packet), packet.is_keyframe, stamp_s, time.monotonic())

@@ -69,6 +69,8 @@ class Sent(NamedTuple):
     data: bytes
     is_keyframe: bool
     stamp_s: float | None
+    read_s: float
+    """When it was taken from the connection, on the monotonic clock."""
 
 
 def unit_type(codec: str, first_byte: int) -> int:

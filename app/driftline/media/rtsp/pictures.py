@@ -63,11 +63,13 @@ class PictureJoiner:
         self._next_number = 0
         self._stamp: int | None = None
         self._ticks = 0
+        self._read_s = 0.0
         self._is_damaged = False
         self._needs_keyframe = True
 
-    def join(self, packets: Iterable[bytes]) -> Iterator[Sent]:
+    def join(self, read_s: float, packets: Iterable[bytes]) -> Iterator[Sent]:
         """Raises `UnreadableError`."""
+        self._read_s = read_s
         parts = self._parts
         body = _HEADER.size + self._payload.header_bytes + 1
         for packet in packets:
@@ -131,7 +133,9 @@ class PictureJoiner:
         is_keyframe = self._payload.keyframe.search(data, 0, head_bytes) is not None
         self._needs_keyframe = self._is_damaged or (self._needs_keyframe and not is_keyframe)
         self._is_damaged = False
-        return None if self._needs_keyframe else Sent(self._format, data, is_keyframe, stamp_s)
+        if self._needs_keyframe:
+            return None
+        return Sent(self._format, data, is_keyframe, stamp_s, self._read_s)
 
 
 def _without_extras(packet: bytes) -> tuple[bytes, int]:

@@ -8,7 +8,8 @@ import socket
 import struct
 import threading
 import time
-from collections.abc import Generator
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from email.message import Message
@@ -30,6 +31,11 @@ _PORT = 554
 _BATCH_BYTES = 1 << 19
 _BATCH_S = 1.0
 """The thread sleeps until this much has come, or for this long. The kernel makes room for that."""
+_READ_BYTES = 1 << 16
+"""A larger read would get new pages from the system each time, and leave the CPU's cache."""
+_UNJOINED_S = 22.0
+_MOST_UNJOINED_BYTES = 32 * 10**6
+"""As much as a clip's buffer holds, with the time back to a keyframe."""
 _KEYFRAME_WAIT_S = 30.0
 _MOST_MESSAGE_BYTES = 1 << 16
 _SESSION_S = 60
@@ -38,15 +44,21 @@ _FRAMING = struct.Struct("!BBH")
 _INTERLEAVED = ord("$")
 
 
-def read_pictures(source: Source, stopping: threading.Event) -> Generator[Sent, None, None]:
-    """From the first keyframe on. It raises nothing, and just ends if it cannot go on."""
+def read_pictures(
+    source: Source, stopping: threading.Event, is_wanted: Callable[[], bool]
+) -> Generator[Sent, None, None]:
+    """From the first keyframe on. It raises nothing, and just ends if it cannot go on.
+
+    Joining packets into pictures is most of the work, and a quiet camera needs none of them. So
+    after the first, the last seconds wait as packets, and are given only once `is_wanted`.
+    """
     assert source.address is not None
     place = source.address.host.strip("[]"), source.address.port or _PORT
     try:
         with socket.create_connection(place, OPEN_TIMEOUT_S) as link:
             session = _Session(source, link)
             try:
-                yield from session.pictures(session.play(), stopping)
+                yield from session.pictures(session.play(), stopping, is_wanted)
             finally:
                 session.end()
     except (OSError, HTTPException, SourceError, UnreadableError, UnicodeError) as error:
@@ -94,27 +106,40 @@ class _Session:
         return description
 
     def pictures(
-        self, description: Description, stopping: threading.Event
+        self, description: Description, stopping: threading.Event, is_wanted: Callable[[], bool]
     ) -> Generator[Sent, None, None]:
         joiner = PictureJoiner(description)
+        unjoined: deque[tuple[float, list[bytes]]] = deque(
+            maxlen=_MOST_UNJOINED_BYTES // _READ_BYTES
+        )
+        has_picture = False
+        began_s = time.monotonic()
+        for read_s, read in self._batches(stopping):
+            unjoined.extend((read_s, packets) for packets in read)
+            while unjoined and unjoined[0][0] < read_s - _UNJOINED_S:
+                unjoined.popleft()
+            while unjoined and (not has_picture or is_wanted()):
+                for picture in joiner.join(*unjoined.popleft()):
+                    has_picture = True
+                    yield picture
+            if not has_picture and read_s - began_s > _KEYFRAME_WAIT_S:
+                raise UnreadableError("it sends no keyframe")
+
+    def _batches(self, stopping: threading.Event) -> Iterator[tuple[float, list[list[bytes]]]]:
+        """About once a second: the time, and the packets of each read."""
         self._link.setblocking(False)
         self._link.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, _BATCH_BYTES)
-        asked_s = heard_s = pictured_s = time.monotonic()
+        asked_s = heard_s = time.monotonic()
         with selectors.DefaultSelector() as selector:
             selector.register(self._link, selectors.EVENT_READ)
             while not stopping.is_set():
                 selector.select(_BATCH_S)
                 now_s = time.monotonic()
-                with suppress(BlockingIOError):
-                    for reply in self._receive():
-                        self._answer_challenge(reply)
-                heard_s = now_s if self._packets else heard_s
-                packets, self._packets = self._packets, []
-                for picture in joiner.join(packets):
-                    pictured_s = now_s
-                    yield picture
-                if now_s - heard_s > READ_TIMEOUT_S or now_s - pictured_s > _KEYFRAME_WAIT_S:
-                    raise UnreadableError("it sends no pictures")
+                if read := [*self._waiting_packets()]:
+                    heard_s = now_s
+                yield now_s, read
+                if now_s - heard_s > READ_TIMEOUT_S:
+                    raise UnreadableError("it has gone silent")
                 if now_s - asked_s >= self._keep_alive_s:
                     asked_s = now_s
                     self._send(self._keep_alive, self._url)
@@ -124,6 +149,15 @@ class _Session:
         if self._id:
             with suppress(OSError):
                 self._send("TEARDOWN", self._url)
+
+    def _waiting_packets(self) -> Iterator[list[bytes]]:
+        with suppress(BlockingIOError):
+            for _ in range(2 * _BATCH_BYTES // _READ_BYTES):
+                for reply in self._receive():
+                    self._answer_challenge(reply)
+                if packets := self._packets:
+                    self._packets = []
+                    yield packets
 
     def _ask(self, method: str, url: str, *headers: str) -> _Reply:
         reply = self._exchange(method, url, *headers)
@@ -161,7 +195,7 @@ class _Session:
 
     def _receive(self) -> list[_Reply]:
         """Read once, and put the video's packets aside."""
-        if not (received := self._link.recv(2 * _BATCH_BYTES)):
+        if not (received := self._link.recv(_READ_BYTES)):
             raise UnreadableError("it hung up")
         data = self._unread + received
         size = len(data)
