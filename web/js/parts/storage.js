@@ -7,12 +7,12 @@ import { dialog } from "./dialogs.js";
 import { card } from "./layout.js";
 
 const USE_TONES = {
-  clips: "good",
   snapshots: "accent",
   database: "info",
   labelling: "warn",
   training: "violet",
   models: "pink",
+  clips: "good",
   other: "quiet",
 };
 
