@@ -114,6 +114,13 @@ def test_disarming_silences_phones_but_not_health_nor_brokers_and_webhooks(store
     assert sent == [(105, False), (60, True), (106, True), (110, True), (111, False)]
 
 
+def test_a_phone_that_ignores_arming_is_told_once_of_a_visit_while_disarmed(store):
+    phone(store, only_when_armed=False)
+    store.site_settings.change(lambda site: site.with_arming(False, 100))
+    happen(store, "person@105 person@106 car@107")
+    assert [each.at for each in queued(store)] == [105]
+
+
 SEEN = {
     "seen": event(label="person"),
     "entered": event(kind="zone", place="yard", label="person"),

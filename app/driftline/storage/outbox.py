@@ -73,7 +73,8 @@ class Outbox:
             ):
                 _count(connection, name, suppressed=1)
                 continue
-            if not is_silenced:
+            # To others, a visit that is still going on when the site is armed is news.
+            if rules.once_per_visit or not is_silenced:
                 spells.note()
             if not is_repeat:
                 self._add(connection, name, event, backlog, spells.is_news and not is_silenced)
