@@ -1,5 +1,6 @@
 """Alerts follow a zone, line or region to its new name."""
 
+import time
 from dataclasses import replace
 
 import pytest
@@ -7,7 +8,9 @@ import pytest
 from driftline.domain.cameras import CameraSpec, Region
 from driftline.domain.delivery_rules import Rules
 from driftline.domain.destinations import Destination, Recipient
+from driftline.domain.events import Revision
 from driftline.domain.layout import Layout, Line, Zone
+from tests.support.alerts import destination, event
 
 LEFT = ((0, 0), (0.5, 0), (0.5, 1))
 RIGHT = ((0.5, 0), (1, 0), (1, 1))
@@ -67,3 +70,16 @@ def test_lines_and_regions_are_followed_too(store):
     alert(store, "hook", ("line 1", "1"))
     store.cameras.save(drawn("gate", "bay"))
     assert places(store) == {"hook": ("gate", "bay")}
+
+
+def test_an_event_from_before_a_rename_is_sent_when_it_is_confirmed_after_it(store):
+    store.cameras.save(camera(yard=LEFT))
+    store.destinations.save(destination(places=["yard"]))
+    doubted = event("door", "zone", place="yard", track="a", confirmed=False)
+    store.events.save([doubted])
+    store.cameras.save(camera(drive=LEFT))
+    store.cameras.save(camera(path=LEFT, yard=RIGHT))
+    store.events.save([], [Revision("a", {})])
+    in_the_new_yard = event("door", "zone", time.time() + 60, place="yard")
+    store.events.save([in_the_new_yard, event("shed", "zone", place="yard")])
+    assert [entry.event.id for entry in store.outbox.waiting("hook")] == [doubted.id]

@@ -21,6 +21,18 @@ _NEVER_CLASSES = {*_LINK_LABELS, *CAMERA_LABELS[EventKind.DRIFT]}
 
 
 @dataclass(frozen=True, slots=True)
+class FormerPlace:
+    """A name that a wanted place had. Its events keep that name, and may be confirmed later."""
+
+    camera: str
+    name: str
+    until: float
+
+    def is_place_of(self, event: Event) -> bool:
+        return (event.camera, event.place) == (self.camera, self.name) and event.at <= self.until
+
+
+@dataclass(frozen=True, slots=True)
 class Rules:
     """An event must pass every filter that applies to its kind. An empty filter passes all.
 
@@ -51,6 +63,7 @@ class Rules:
     """`labels` and `places` hold back even a listed kind that has none, as in earlier releases."""
     is_for_phone: bool = False
     """Unless it lists its kinds, it is told of a camera's health, and never of drift."""
+    former_places: tuple[FormerPlace, ...] = ()
 
     def covers(self, camera: str) -> bool:
         return _passes(self.cameras, [camera])
@@ -62,7 +75,7 @@ class Rules:
             and self.covers(event.camera)
             and self._lists(event.kind)
             and _passes(self.labels_for(event.kind), self._names(event))
-            and _passes(self.places_for(event.kind), [event.place])
+            and self._is_in_place(event)
             and (event.confirmed or not self.confirmed_only)
             and self._is_within_limits(event)
         )
@@ -113,6 +126,10 @@ class Rules:
         if self.kinds:
             return kind in self.kinds and not self.strict_filters
         return self.is_for_phone and kind is EventKind.HEALTH
+
+    def _is_in_place(self, event: Event) -> bool:
+        is_named = _passes(self.places_for(event.kind), [event.place])
+        return is_named or any(place.is_place_of(event) for place in self.former_places)
 
     def _names(self, event: Event) -> list[str | None]:
         doubted = event.guesses if self.confirmed_only else ()
