@@ -61,3 +61,12 @@ def test_a_parked_car_is_known_to_a_new_tracker_that_finds_it_minutes_later():
     camera.show(seconds=200, step_s=1)
     camera.show(car(700, track=2), seconds=15)
     assert camera.texts == []
+
+
+def test_a_car_that_had_just_appeared_when_the_tracks_were_lost_hides_no_later_car():
+    camera = Camera()
+    camera.show(car(100), seconds=1.6)
+    camera.detector.lose_tracks()
+    camera.show(seconds=400, step_s=1)
+    camera.show(car(100, track=2), seconds=15)
+    assert camera.texts == ["A car appeared"] * 2

@@ -80,7 +80,7 @@ class EventDetector:
     def lose_tracks(self) -> None:
         """The tracker starts afresh, so whatever is in view will come back under a new id."""
         self._registry.follow((), self._now_s, self._now_s)
-        self._registry.postpone_forgetting(_REFOUND_S)
+        self._registry.postpone_forgetting(_REFOUND_S, only_parked=True)
         self._objects = ()
 
     def see(self, result: FrameResult, now_s: float, at: float) -> FrameEvents | None:

@@ -159,10 +159,11 @@ class ObjectRegistry:
             self._unseen.sort(key=lambda each: each.forget_s or 0.0)
             del self._unseen[:-_MOST_UNSEEN]
 
-    def postpone_forgetting(self, seconds: float) -> None:
-        """Nothing is forgotten while the camera cannot see."""
+    def postpone_forgetting(self, seconds: float, *, only_parked: bool = False) -> None:
+        """Nothing is forgotten while the camera cannot see it."""
         for obj in self._unseen:
-            obj.forget_s = (obj.forget_s or 0.0) + seconds
+            if obj.has_stood_still or not only_parked:
+                obj.forget_s = (obj.forget_s or 0.0) + seconds
 
     def _note_company(self, new: TrackedObject) -> None:
         """A second box is one from its first frame on. Two that were ever seen apart are two."""
