@@ -31,6 +31,14 @@ CAR = event(NOW - 600, **PICTURED)
 WALKER = event(NOW - 590, "person", **PICTURED)
 ZONE = {"kind": EventKind.ZONE, "place": HOSTILE}
 
+SECOND_CLICK = """(dialog) => new MutationObserver((_, observer) => {
+    if (dialog.ariaLabel !== 'A truck') return;
+    observer.disconnect();
+    const click = new MouseEvent('click', { detail: 2 });
+    setTimeout(() => dialog.querySelector('[aria-keyshortcuts=d]').dispatchEvent(click));
+}).observe(dialog, { attributeFilter: ['aria-label'] })"""
+"""The rest of a double click on Dismiss, which lands once the next visit is shown."""
+
 
 @pytest.fixture(scope="module")
 def data(tmp_path_factory, model_cache):
@@ -76,6 +84,7 @@ def test_a_visit_is_one_card_whose_clips_play_and_keys_dismiss_and_correct(page)
     expect(dialog.get_by_role("heading", level=2)).to_have_text("A person and a bus")
     button(dialog, "Undo").click()
     expect(dialog.get_by_role("heading", level=2)).to_have_text("A person and a car")
+    dialog.evaluate(SECOND_CLICK)
     for key, title in [("d", "A truck"), ("n", "A bus"), ("p", "A truck")]:
         page.keyboard.press(key)
         expect(dialog.get_by_role("heading", level=2)).to_have_text(title)
@@ -94,6 +103,28 @@ def test_a_visit_is_one_card_whose_clips_play_and_keys_dismiss_and_correct(page)
     page.get_by_label("Time").select_option("Last night")
     expect(cards(page)).to_have_count(1)
     assert page.locator("[onerror]").count() == 0
+
+
+def test_next_turns_the_page_even_if_a_poll_overtakes_its_request(page):
+    script = """async () => {
+        const { pagedList } = await import('/static/js/parts/paged-list.js');
+        const answers = [];
+        const list = pagedList({
+            signal: AbortSignal.abort(),
+            fetchPage: (id = 'new') =>
+                new Promise((give) => answers.push(() => give({ items: [{ id }], next: 'old' }))),
+            tile: ({ id }) => id,
+        });
+        const opened = list.restart();
+        answers[0]();
+        await opened;
+        const next = list.neighbour('new', 1);
+        list.update({});
+        answers[1]();
+        setTimeout(answers[2]);
+        return next;
+    }"""
+    assert page.evaluate(script) == {"id": "old"}
 
 
 def test_the_chart_the_list_and_the_export_have_one_total_and_typing_keeps_the_range(page):

@@ -18,11 +18,12 @@ export function pagedList({ signal, title, noun, fetchPage, tile, nothing, onLoa
   let cursors = [];
   let shown;
   let latest;
+  let loading;
   const news = h(".news", { role: "status" });
   const list = h("div");
   const pager = h(".row.pager");
 
-  const load = newest(
+  const loadNewest = newest(
     () =>
       fetchPage(cursors.at(-1)).catch((error) => {
         if (shown && !error.refused) throw error;
@@ -36,6 +37,8 @@ export function pagedList({ signal, title, noun, fetchPage, tile, nothing, onLoa
       onLoad?.(page);
     },
   );
+
+  const load = () => (loading = loadNewest());
 
   const isInUse = () =>
     isTouched ||
@@ -78,7 +81,9 @@ export function pagedList({ signal, title, noun, fetchPage, tile, nothing, onLoa
   async function turnTo(opened) {
     cursors = opened;
     shown = null;
-    await load();
+    load();
+    // A poll that starts meanwhile takes the place of this request.
+    for (let awaited; awaited !== loading; ) await (awaited = loading);
     if (list.getBoundingClientRect().top < 0) list.scrollIntoView();
   }
 

@@ -24,8 +24,8 @@ export async function visitDialog(id, list) {
   if (document.querySelector("dialog[open]")) return;
   let chosen = visit.best;
   let isBusy = false;
+  let commands = new Commands();
   const closed = new AbortController();
-  const commands = new Commands();
   const media = eventMedia();
   const objects = h(".visitors", { role: "group", "aria-label": "Who came" });
   const details = h(".stack");
@@ -63,6 +63,8 @@ export async function visitDialog(id, list) {
     if (!other) return false;
     visit = await read(other.id);
     chosen = visit.best;
+    // New ones ignore the rest of a double click, which would dismiss this visit unseen.
+    commands = new Commands();
     draw();
     return true;
   }
