@@ -1,5 +1,7 @@
 """The Alerts page. Its cameras are paused, and events are stored as a node would store them."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -109,9 +111,13 @@ def test_a_form_keeps_ticked_kinds_and_newer_changes_and_a_lost_zone_is_shown(al
     path = "/api/destinations/hook"
     form, card = page.get_by_role("dialog"), page.get_by_role("region", name="hook")
     page.api("POST", "/api/destinations", {"name": "hook", "url": receiver.server})
+    page.api("POST", "/api/cameras", {"name": "shed", "source": "sample", "paused": True})
+    page.evaluate("async () => (await import('/static/js/site.js')).refresh()")
     button(card, "Edit").click()
     for label in ("Zone entered", "Camera health", "person", "yard"):
         form.get_by_label(label, exact=True).check()
+    left_out = re.compile("Nothing seen at (?!.*gate).*shed")
+    expect(form.get_by_text(left_out)).to_be_visible()
     form.get_by_label("Cooldown").fill("9999999")
     button(form, "Save").click()
     expect(form.locator(":invalid:is(input)")).to_be_focused()
@@ -122,6 +128,7 @@ def test_a_form_keeps_ticked_kinds_and_newer_changes_and_a_lost_zone_is_shown(al
     page.errors.clear()  # Chromium logs the refusal.
     button(form, "Save").click()
     expect(card).to_contain_text("Zone entered, Camera health")
+    expect(card.get_by_text(left_out)).to_be_visible()
     [stored] = page.api("GET", "/api/destinations")
     assert (stored["cooldown_s"], stored["min_score"], stored["places"]) == (30, 0.5, ["yard"])
 

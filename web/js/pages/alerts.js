@@ -3,7 +3,7 @@ import { h, render } from "../dom.js";
 import { clock, count, number } from "../format.js";
 import { armingSwitch } from "../parts/arming.js";
 import { destinationForm } from "../parts/destination-form.js";
-import { rulesText } from "../parts/destination-rules.js";
+import { leftOutText, rulesText } from "../parts/destination-rules.js";
 import { attempt, dialog } from "../parts/dialogs.js";
 import { icon } from "../parts/icons.js";
 import { empty, facts, pageHead, pill, stat } from "../parts/layout.js";
@@ -103,6 +103,7 @@ export function alertsPage({ signal }) {
     )
       tests.delete(name);
     const tested = tests.get(name);
+    const leftOut = leftOutText({ ...destination, kinds: destination.sent_kinds });
     return h(
       "section.card.stack",
       { "data-key": name, "aria-label": name },
@@ -129,6 +130,7 @@ export function alertsPage({ signal }) {
       trouble(status, tested),
       h(".destination", facts(rulesText(destination)), h(".card.stats", figures(status))),
       warnings.map((warning) => h("p.notice.warn", warning)),
+      leftOut && h("p.notice.quiet", leftOut),
     );
   }
 

@@ -43,6 +43,18 @@ export function rulesText(destination) {
   };
 }
 
+/** A place is on one camera, but choosing it narrows them all. */
+export function leftOutText({ cameras, places, kinds }) {
+  if (places.length === 0 || kinds.includes("object")) return "";
+  const isAmong = (names) => (name) => names.some((x) => x.toLowerCase() === name.toLowerCase());
+  const leftOut = site.cameras
+    .filter(({ name }) => cameras.length === 0 || isAmong(cameras)(name))
+    .filter((camera) => !placesOf([camera]).some(isAmong(places)))
+    .map(({ name }) => name);
+  if (leftOut.length === 0) return "";
+  return `Nothing seen at ${leftOut.join(", ")} is sent here, since none of these places is there.`;
+}
+
 export function rulesFields(start) {
   // Where filters were stored that cancel ticked kinds, only what is really sent is ticked.
   const kinds = start.strict_filters && start.sent_kinds.length ? start.sent_kinds : start.kinds;
@@ -54,6 +66,7 @@ export function rulesFields(start) {
   const explained = (control, hint) => h(".stack.tight", control, h("p.hint", hint));
   const toggle = (name, text) => check(name, text, start[name]);
   const note = h("p.hint");
+  const leftOut = h("p.notice.warn");
   const filters = h(
     ".stack",
     filter("Objects and classes", "labels", labelsOf(site.cameras)),
@@ -63,6 +76,7 @@ export function rulesFields(start) {
       site.cameras.map(({ name }) => name),
     ),
     filter("Places", "places", placesOf(site.cameras)),
+    leftOut,
     filter("Events", "kinds", Object.keys(EVENT_KINDS), {
       chosen: kinds,
       text: (kind) => EVENT_KINDS[kind],
@@ -71,9 +85,9 @@ export function rulesFields(start) {
   );
 
   function explain() {
-    const [chosen, labels, places] = ["kinds", "labels", "places"].map((name) =>
-      ticked(filters, name),
-    );
+    const [chosen, cameras, labels, places] = LISTS.map((name) => ticked(filters, name));
+    leftOut.textContent = leftOutText({ cameras, places, kinds: chosen });
+    leftOut.hidden = !leftOut.textContent;
     let text = "";
     if (chosen.includes("object") && places.length)
       text = "“Object seen” has no place, so it is sent from anywhere in the picture.";
@@ -111,7 +125,7 @@ export function rulesFields(start) {
     field(
       "Cooldown, seconds",
       number("cooldown_s", start.cooldown_s, WEEK_S),
-      "After an alert, the same kind from the same camera, class and place is held back this long.",
+      "After an alert, more of the same from that camera is held back this long, even a stranger.",
     ),
     toggle("once_per_visit", "One alert for a visit"),
     toggle("only_when_armed", "Only while the site is armed"),

@@ -130,7 +130,8 @@ def _caveats(camera: Camera, site: Config) -> Iterator[str]:
     if alerts:
         yield (
             f"Frigate alerts only for the zones {', '.join(alerts)}. "
-            "Choose those when you add a destination under Alerts."
+            "Choose those when you add a destination under Alerts. Cameras with none of the "
+            "chosen zones then need a destination of their own."
         )
 
 
