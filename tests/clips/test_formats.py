@@ -7,6 +7,7 @@ import av
 import numpy as np
 import pytest
 
+from driftline.clips import tap
 from tests.support.clip_site import FPS, distance, played
 from tests.support.clips import ffmpeg
 
@@ -139,3 +140,22 @@ async def test_a_change_of_size_begins_another_clip(site, tmp_path, reconnects):
         assert mp4[mp4.rindex(b"avc1", 0, mp4.index(b"avcC")) + 28 :][:4] == bytes(
             [0, width, 0, height]
         )
+
+
+async def test_a_fault_in_keeping_a_packet_reaches_neither_the_reader_nor_a_clip(
+    site, tmp_path, monkeypatch, caplog
+):
+    def faulty(*fields, whole=tap.CodedPicture):
+        if round(site.time_s * FPS) in (65, 125):
+            raise ValueError("rtsp://admin:hunter2@camera/")
+        return whole(*fields)
+
+    monkeypatch.setattr(tap, "CodedPicture", faulty)
+    shown = site.show(video(tmp_path / "a.mp4", f"{H264} -g 20 -bf 0"))
+    assert len(shown) == 16 * FPS
+    assert caplog.text.count("Keeping video for clips failed") == 1
+    assert "hunter2" not in caplog.text
+    site.happen(10)
+    clip, mp4 = (await site.settled())[0]
+    assert clip.ended_at - site.zero_at == pytest.approx(6.4, abs=0.05)
+    assert np.array_equal(played(mp4)[1], shown[40:65])

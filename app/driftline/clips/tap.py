@@ -8,6 +8,7 @@ from av.video.stream import VideoStream
 from driftline.clips.buffer import PacketBuffer
 from driftline.clips.encoding import LEAST_STEP_S, MOST_SIDE_PX
 from driftline.domain.frames import Frame
+from driftline.media.failures import unexpected
 from driftline.media.feed import Capture
 from driftline.media.packets import COPIED_CODECS, CodedPicture, StreamFormat, format_from
 from driftline.media.pictures import encode_jpeg, shown_size
@@ -38,13 +39,21 @@ class StreamTap:
         """Whether the buffer has the packets that the latest picture was decoded from."""
         self._jpeg: CodedPicture | None = None
         self._jpeg_scene: int | None = None
+        self._has_failed = False
 
     def take(self, capture: Capture, frame: Frame) -> None:
+        """It raises nothing, since that would end the connection that is analysed."""
         self.last_s = at_s = frame.arrived_ns / 1e9
-        for packet in capture.packets or ():
-            self._keep_packet(packet, capture, frame, at_s)
-        if frame.due and (capture.packets is None or not self._is_whole):
-            self._keep_picture(frame, at_s)
+        try:
+            for packet in capture.packets or ():
+                self._keep_packet(packet, capture, frame, at_s)
+            if frame.due and (capture.packets is None or not self._is_whole):
+                self._keep_picture(frame, at_s)
+        except Exception as error:
+            self._stream = None  # What follows a lost packet is of no use until a keyframe.
+            if not self._has_failed:
+                self._has_failed = True
+                unexpected("Keeping video for clips", error)
 
     def _keep_packet(
         self, packet: "Packet[VideoStream]", capture: Capture, frame: Frame, at_s: float

@@ -120,12 +120,12 @@ class CameraWatch:
     def _take(self, raised: FrameEvents, frame: Frame, *, is_latest: bool) -> None:
         assert self._snapshots is not None
         now_s = time.monotonic()
-        if self._on_raised:
-            self._on_raised(self._name, raised.events, raised.revisions)
         self._snapshots.add(raised, frame, now_s + self._lead_s, is_latest=is_latest)
         due_s = -math.inf if raised.events else now_s + _REMEMBER_EVERY_S
         self._remember_s = due_s if self._remember_s is None else min(self._remember_s, due_s)
         self._remember(now_s)
+        if self._on_raised:  # Last, so that a fault there costs no event.
+            self._on_raised(self._name, raised.events, raised.revisions)
 
     def _remember(self, now_s: float) -> None:
         # A memory that got ahead of its events could, after a crash, silence what was never told.

@@ -1,13 +1,17 @@
 """Why a source cannot be read, in words that name the cause and the fix and hold no secret."""
 
 import errno
+import logging
 import socket
+import traceback
 
 import av
 
 from driftline.domain.errors import SourceError
 from driftline.media.credentials import mask_secrets
 from driftline.media.sources import Source, SourceKind
+
+log = logging.getLogger(__name__)
 
 TIMED_OUT = (av.error.ExitError, TimeoutError)
 UNREACHABLE = (errno.EHOSTUNREACH, errno.ENETUNREACH)
@@ -42,6 +46,12 @@ def label(source: Source) -> str:
 
 def status_of(error: BaseException) -> int | None:
     return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), None)
+
+
+def unexpected(work: str, error: Exception) -> SourceError:
+    """Logs a fault of Driftline's own, whose traceback may hold an address."""
+    log.error("%s failed:\n%s", work, mask_secrets("".join(traceback.format_exception(error))))
+    return SourceError(f"Reading failed with {type(error).__name__}. The log has the details.")
 
 
 def explain(source: Source, error: BaseException) -> SourceError:

@@ -4,13 +4,11 @@ import logging
 import math
 import threading
 import time
-import traceback
 from collections.abc import Callable, Generator
 from contextlib import closing
 
 from driftline.domain.errors import SourceError
-from driftline.media.credentials import mask_secrets
-from driftline.media.failures import LoginRefusedError, label
+from driftline.media.failures import LoginRefusedError, label, unexpected
 from driftline.media.http.feed import HttpFeed
 from driftline.media.packets import COPIED_CODECS, CodedPicture, Sent, StreamFormat, format_from
 from driftline.media.retries import RETRY_S, Retries
@@ -83,10 +81,7 @@ class MainStreamReader:
         except SourceError as error:
             return error
         except Exception as error:  # One stream's fault must not end its supervision.
-            trace = mask_secrets("".join(traceback.format_exception(error)))
-            log.error("A main stream's reader failed:\n%s", trace)
-            kind = type(error).__name__
-            return SourceError(f"Reading failed with {kind}. The log has the details.")
+            return unexpected("A main stream's reader", error)
         return None
 
     def _connect(self, source: Source) -> None:

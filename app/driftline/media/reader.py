@@ -1,10 +1,8 @@
 """One supervised thread for each camera: it connects, reads, paces and reconnects."""
 
-import logging
 import math
 import threading
 import time
-import traceback
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from enum import StrEnum
@@ -13,7 +11,7 @@ from pathlib import Path
 from driftline.domain.errors import SourceError
 from driftline.domain.frames import Frame, Picture, PictureFault
 from driftline.domain.layout import Polygon
-from driftline.media.credentials import mask_secrets
+from driftline.media.failures import unexpected
 from driftline.media.feed import Capture, Feed
 from driftline.media.health import PictureHealth
 from driftline.media.http.feed import HttpFeed
@@ -25,8 +23,6 @@ from driftline.media.stills import FolderFeed, Mailbox, PushedFeed
 from driftline.media.supervised_thread import STUCK_S, SupervisedThread
 from driftline.media.timing import RateGate, RateMeter, Timeline
 from driftline.media.video import VideoFeed
-
-log = logging.getLogger(__name__)
 
 _STOP_WAIT_S = 0.25
 
@@ -200,10 +196,7 @@ class CameraReader:
         except SourceError as error:
             return error
         except Exception as error:  # One camera's fault must not end its supervision.
-            trace = mask_secrets("".join(traceback.format_exception(error)))
-            log.error("A camera's reader failed:\n%s", trace)
-            kind = type(error).__name__
-            return SourceError(f"Reading failed with {kind}. The log has the details.")
+            return unexpected("A camera's reader", error)
         return None
 
     def _read(self, feed: Feed) -> None:
