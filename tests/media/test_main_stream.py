@@ -60,7 +60,7 @@ def through_ffmpeg(monkeypatch):
 
 
 @contextmanager
-def reading(url, password="p@ss!", is_camera_up=lambda: True, is_wanted=lambda: True):
+def reading(url, password="p@ss!", analysed_s=time.monotonic, is_wanted=lambda: True):
     kept = []
 
     def keep(picture):
@@ -69,7 +69,7 @@ def reading(url, password="p@ss!", is_camera_up=lambda: True, is_wanted=lambda: 
         return bool(kept)
 
     address = url.replace("//", f"//admin:{password}@")
-    reader = MainStreamReader(address, keep, is_camera_up, is_wanted, retry_s=(0.05, 0.1))
+    reader = MainStreamReader(address, keep, analysed_s, is_wanted, retry_s=(0.05, 0.1))
     reader.start()
     try:
         yield reader, kept
@@ -159,8 +159,13 @@ def test_a_codec_that_no_browser_plays_is_named(camera, videos):
 
 def test_a_wrong_password_is_tried_three_times_and_not_while_the_camera_is_down(camera):
     is_up = []
+    edited_s = time.monotonic()  # The old password gave pictures until just now.
     before = camera.logged("closed: authentication failed")
-    with reading(camera.url(), "hunter2", lambda: bool(is_up)) as (reader, _):
+
+    def analysed_s():
+        return time.monotonic() if is_up else edited_s
+
+    with reading(camera.url(), "hunter2", analysed_s) as (reader, _):
         time.sleep(0.3)
         assert reader.error is None
         is_up.append(True)

@@ -18,8 +18,6 @@ _CLIP_BYTES = 9 * 10**6
 """A clip is in memory twice while it is written, so one of a fine stream is kept shorter."""
 _LEAST_LONGEST_S = BEFORE_S + 2 * AFTER_S
 """But not so short that an event within another's seconds could not share its clip."""
-_STREAMING_S = 10.0
-"""The analysed stream counts as up for this long after a picture."""
 _WANTED_S = LATE_S + AFTER_S
 """After an event is raised, a clip may need the main stream for this long."""
 _MASK_MEMORY_S = LONGEST_GROUP_S + LONGEST_CLIP_S + LATE_S + BEFORE_S
@@ -58,7 +56,7 @@ class CameraClips:
             self.stop()
             if address:
                 self._reader = MainStreamReader(
-                    address, self._main.add, self._is_streaming, self._is_main_wanted
+                    address, self._main.add, lambda: self.tap.last_s, self._is_main_wanted
                 )
                 self._reader.start()
 
@@ -91,6 +89,3 @@ class CameraClips:
 
     def _is_main_wanted(self) -> bool:
         return time.monotonic() - self._raised_s < _WANTED_S
-
-    def _is_streaming(self) -> bool:
-        return time.monotonic() - self.tap.last_s < _STREAMING_S

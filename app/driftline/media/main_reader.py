@@ -31,15 +31,16 @@ _REFUSED_S = 30.0
 class MainStreamReader:
     """`keep` says whether it could use the picture. The callbacks run on the reader's thread.
 
-    It connects only while `is_camera_up`. So a wrong password is tried by one stream, not two.
-    Until `is_wanted`, it may hold the last seconds back.
+    Each attempt waits for a new picture of the analysed stream, whose time `analysed_s` gives. So a
+    wrong password is tried by one stream, not two. Until `is_wanted`, it may hold the last seconds
+    back.
     """
 
     def __init__(
         self,
         address: str,
         keep: Callable[[CodedPicture], bool],
-        is_camera_up: Callable[[], bool],
+        analysed_s: Callable[[], float],
         is_wanted: Callable[[], bool],
         retry_s: tuple[float, float] = RETRY_S,
     ) -> None:
@@ -47,7 +48,7 @@ class MainStreamReader:
         self.error: str | None = None
         """Why it gives nothing, in words that hold no secret."""
         self._keep = keep
-        self._is_camera_up = is_camera_up
+        self._analysed_s = analysed_s
         self._is_wanted = is_wanted
         self._retry_s = retry_s
         self._stopping = threading.Event()
@@ -64,16 +65,21 @@ class MainStreamReader:
     def _supervise(self) -> None:
         retries = Retries(self._retry_s)
         wait_s = 0.0
-        while not self._stopping.wait(wait_s):
-            if not self._is_camera_up():
-                wait_s = _POLL_S
-                continue
+        while not self._stopping.wait(wait_s) and self._wait_for_analysed():
             began_s = time.monotonic()
             count = self._count
             failure = self._attempt()
             streamed_s = time.monotonic() - began_s if self._count > count else None
             wait_s = retries.after(failure, streamed_s)
             self.error = str(failure or "The camera ended its main stream.") + retries.notice
+
+    def _wait_for_analysed(self) -> bool:
+        """An earlier picture may have come under a password that has since been changed."""
+        since_s = time.monotonic()
+        while self._analysed_s() <= since_s:
+            if self._stopping.wait(_POLL_S):
+                return False
+        return True
 
     def _attempt(self) -> SourceError | None:
         try:
