@@ -150,6 +150,25 @@ def test_a_camera_that_sends_only_over_udp_is_left_to_ffmpeg(tmp_path, videos, t
     assert_copies(kept[:25], videos["h264"])
 
 
+def test_a_camera_that_does_something_odd_in_mid_stream_is_left_to_ffmpeg(
+    camera, videos, through_ffmpeg, monkeypatch
+):
+    receive = session._Session._receive
+
+    def with_a_request(self):
+        if read and read[1]:
+            self._unread = b"SET_PARAMETER * RTSP/1.0\r\nCSeq: 1\r\n\r\n"
+        return receive(self)
+
+    read = []
+    monkeypatch.setattr(session, "_BATCH_S", 0.1)
+    monkeypatch.setattr(session._Session, "_receive", with_a_request)
+    with reading(camera.publish(videos["h264"], "odd")) as (reader, kept):
+        read += reader, kept
+        eventually(lambda: through_ffmpeg and len({id(each.format) for each in kept}) > 1)
+    camera.kill_stream("odd")
+
+
 def test_a_codec_that_no_browser_plays_is_named(camera, videos):
     with reading(camera.publish(videos["mpeg4"], "old")) as (reader, kept):
         assert "is mpeg4, which a browser cannot play" in eventually(lambda: reader.error)

@@ -12,6 +12,7 @@ from driftline.media.failures import LoginRefusedError, label, unexpected
 from driftline.media.http.feed import HttpFeed
 from driftline.media.packets import COPIED_CODECS, CodedPicture, Sent, StreamFormat, format_from
 from driftline.media.retries import RETRY_S, Retries
+from driftline.media.rtsp.description import UnreadableError
 from driftline.media.rtsp.session import read_pictures
 from driftline.media.sources import Source, SourceKind, parse_source
 from driftline.media.video import VideoFeed
@@ -91,11 +92,7 @@ class MainStreamReader:
         return None
 
     def _connect(self, source: Source) -> None:
-        if self._tries_directly and self._read(
-            read_pictures(source, self._stopping, self._is_wanted)
-        ):
-            return
-        if self._stopping.is_set():
+        if (self._tries_directly and self._read_directly(source)) or self._stopping.is_set():
             return
         # A login that has been refused is not to be tried by both readers each time.
         try:
@@ -103,6 +100,14 @@ class MainStreamReader:
         except LoginRefusedError:
             self._tries_directly = False
             raise
+
+    def _read_directly(self, source: Source) -> bool:
+        """False if FFmpeg may do better, as where the camera does something odd in mid-stream."""
+        try:
+            return self._read(read_pictures(source, self._stopping, self._is_wanted))
+        except UnreadableError as error:
+            log.debug("The main stream of %s cannot be read directly: %s", label(source), error)
+            return False
 
     def _read(self, pictures: Generator[Sent, None, None]) -> bool:
         """Returns whether there were any."""

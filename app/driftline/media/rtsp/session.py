@@ -40,6 +40,8 @@ _KEYFRAME_WAIT_S = 30.0
 _MOST_MESSAGE_BYTES = 1 << 16
 _SESSION_S = 60
 """How long a camera keeps a session in which it hears nothing, unless it says otherwise."""
+_KEEP_ALIVES = 3
+"""In that time. One that is refused for a stale Digest challenge leaves time for another."""
 _FRAMING = struct.Struct("!BBH")
 _INTERLEAVED = ord("$")
 
@@ -47,7 +49,7 @@ _INTERLEAVED = ord("$")
 def read_pictures(
     source: Source, stopping: threading.Event, is_wanted: Callable[[], bool]
 ) -> Generator[Sent, None, None]:
-    """From the first keyframe on. It raises nothing, and just ends if it cannot go on.
+    """From the first keyframe on. It ends with the connection, or raises `UnreadableError`.
 
     Joining packets into pictures is most of the work, and a quiet camera needs none of them. So
     after the first, the last seconds wait as packets, and are given only once `is_wanted`.
@@ -61,8 +63,10 @@ def read_pictures(
                 yield from session.pictures(session.play(), stopping, is_wanted)
             finally:
                 session.end()
-    except (OSError, HTTPException, SourceError, UnreadableError, UnicodeError) as error:
-        log.debug("The main stream of %s cannot be read directly: %s", label(source), error)
+    except (HTTPException, SourceError, UnicodeError) as error:
+        raise UnreadableError(error) from None
+    except OSError as error:
+        log.debug("The connection to the main stream of %s ended: %s", label(source), error)
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,7 +85,7 @@ class _Session:
         self._id = ""
         self._channel = 0
         self._keep_alive = "OPTIONS"
-        self._keep_alive_s = _SESSION_S / 2
+        self._keep_alive_s = _SESSION_S / _KEEP_ALIVES
         self._requests = 0
         self._unread = b""
         self._packets: list[bytes] = []
@@ -100,7 +104,7 @@ class _Session:
             raise UnreadableError("it does not send over TCP")
         self._channel = int(channel[1])
         self._id = session[1]
-        self._keep_alive_s = int(session[2] or _SESSION_S) / 2
+        self._keep_alive_s = int(session[2] or _SESSION_S) / _KEEP_ALIVES
         self._url = description.session_url
         self._ask("PLAY", self._url, "Range: npt=0.000-")
         return description
@@ -139,7 +143,7 @@ class _Session:
                     heard_s = now_s
                 yield now_s, read
                 if now_s - heard_s > READ_TIMEOUT_S:
-                    raise UnreadableError("it has gone silent")
+                    raise TimeoutError("it has gone silent")
                 if now_s - asked_s >= self._keep_alive_s:
                     asked_s = now_s
                     self._send(self._keep_alive, self._url)
@@ -196,7 +200,7 @@ class _Session:
     def _receive(self) -> list[_Reply]:
         """Read once, and put the video's packets aside."""
         if not (received := self._link.recv(_READ_BYTES)):
-            raise UnreadableError("it hung up")
+            raise ConnectionError("it hung up")
         data = self._unread + received
         size = len(data)
         replies = []
