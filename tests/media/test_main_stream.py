@@ -13,7 +13,7 @@ import pytest
 from driftline.media import main_reader
 from driftline.media.main_reader import MainStreamReader
 from driftline.media.mp4 import write_mp4
-from driftline.media.packets import START_CODE
+from driftline.media.packets import START_CODE, Sent, StreamFormat
 from driftline.media.rtsp import session
 from driftline.media.rtsp.description import UnreadableError, describe
 from driftline.media.rtsp.pictures import PictureJoiner
@@ -192,6 +192,22 @@ def test_a_wrong_password_is_tried_three_times_and_not_while_the_camera_is_down(
     assert "rejected the username or password" in reader.error
     assert "hunter2" not in reader.error
     assert 1 <= camera.logged("closed: authentication failed") - before <= 3
+
+
+@pytest.mark.parametrize("options", ["-bf 0", "-bf 2 -b_strategy 0"])
+def test_a_first_picture_with_no_time_of_its_own_costs_no_other(tmp_path, options):
+    video = ffmpeg(f"{NOISY} -c:v libx264 -preset veryfast -g 10 {options}", tmp_path / "a.ts")
+    kept = []
+    reader = MainStreamReader("", lambda each: not kept.append(each), time.monotonic, bool)
+    with av.open(video) as file:
+        known = StreamFormat("h264", b"")
+        sent = [
+            Sent(known, bytes(each), each.is_keyframe, each.pts / 90_000 if n else None, 900)
+            for n, each in enumerate(file.demux())
+            if each.size
+        ]
+    reader._read(each for each in sent)
+    assert sorted(decoded(io.BytesIO(write_mp4(kept)))) == sorted(decoded(str(video)))
 
 
 def rtp(number, stamp, payload, flags=0x80):

@@ -59,9 +59,7 @@ def write_mp4(pictures: Sequence[CodedPicture], hidden_s: float = 0.0) -> memory
 
 def showing_times(pictures: Sequence[CodedPicture]) -> list[float]:
     """Seconds from the first picture's. They run on through reconnections and resets of a clock."""
-    steps_back = sum(later.stamp_s < earlier.stamp_s for earlier, later in pairwise(pictures))
-    # A stream that is never decoded does not say that it has B-frames, but they keep coming.
-    reorders = pictures[0].format.reorders or steps_back > 2
+    reorders = _reorders(pictures)
     times = [0.0]
     offset_s = -pictures[0].stamp_s
     latest_s = 0.0
@@ -78,15 +76,25 @@ def showing_times(pictures: Sequence[CodedPicture]) -> list[float]:
     return times
 
 
+def _reorders(pictures: Sequence[CodedPicture]) -> bool:
+    """A stream that is never decoded does not say that it has B-frames, but they keep coming."""
+    steps_back = sum(later.stamp_s < earlier.stamp_s for earlier, later in pairwise(pictures))
+    return pictures[0].format.reorders or steps_back > 2
+
+
 def _decodable(pictures: Sequence[CodedPicture]) -> Iterator[CodedPicture]:
-    """B-frames just after a connection's first keyframe may depend on pictures before it."""
+    """B-frames just after a connection's first keyframe may depend on pictures before it.
+
+    Any other step back is the clock's: FFmpeg gives the first packet of RTSP no time of its own.
+    """
+    reorders = _reorders(pictures)
     first = pictures[0]
-    is_leading = True
+    is_leading = reorders
     for picture in pictures:
         if picture.format is not first.format:
             first = picture
-            is_leading = True
-        is_leading = is_leading and picture.stamp_s <= first.stamp_s
+            is_leading = reorders
+        is_leading = is_leading and 0 <= first.stamp_s - picture.stamp_s < _JUMP_S
         if not (is_leading and picture.stamp_s < first.stamp_s):
             yield picture
 
