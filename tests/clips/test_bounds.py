@@ -75,6 +75,15 @@ def test_a_road_that_is_never_quiet_is_not_recorded_and_leaves_room_for_a_person
     assert planner.note([event(now_s + 30, "person")], [], now_s, now_s) == 0
 
 
+def test_people_who_have_used_their_own_minutes_go_on_with_the_rest():
+    planner = ClipPlanner()
+    refused = 0
+    for now_s in range(0, 3600, 20):
+        refused += planner.note([event(now_s, "person")], [], now_s, now_s)
+        planner.due(now_s)
+    assert refused == 0
+
+
 def picture(at_s, is_keyframe, known=FORMAT):
     return CodedPicture(bytes(800), known, is_keyframe, at_s, at_s)
 

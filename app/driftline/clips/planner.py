@@ -10,7 +10,7 @@ from driftline.domain.visits import PERSON
 LATE_S = 15.0
 """An event that is confirmed this long after it happened still gets all its seconds before."""
 ALLOWANCE_S = 600.0
-"""Seconds of clips an hour, for people and again for all else. More would be a video recorder."""
+"""Seconds of clips an hour, for people alone and again for all. More would be a video recorder."""
 
 _HOUR_S = 3600.0
 _GRACE_S = 1.5
@@ -62,8 +62,8 @@ class ClipPlanner:
         self._open: list[Window] = []
         self._closed: list[Window] = []
         self._unconfirmed: dict[str | None, list[_Moment]] = {}
-        # A busy road must not use up what the person at the gate will need.
-        self._allowances = {True: _Allowance(), False: _Allowance()}
+        self._for_people = _Allowance()
+        self._for_all = _Allowance()
 
     def note(
         self, events: Sequence[Event], revisions: Sequence[Revision], epoch_s: float, now_s: float
@@ -97,19 +97,23 @@ class ClipPlanner:
 
     def _cover(self, moment: _Moment, now_s: float) -> bool:
         wanted = Window(moment.at_s - BEFORE_S, moment.at_s + AFTER_S)
-        allowance = self._allowances[moment.is_person]
         for window in self._open:
             both = Window(min(window.since_s, wanted.since_s), max(window.until_s, wanted.until_s))
             fits = both.length_s <= min(self.longest_s, window.length_s + wanted.length_s)
-            if fits and allowance.take(both.length_s - window.length_s, now_s):
+            if fits and self._take(both.length_s - window.length_s, moment, now_s):
                 window.since_s = both.since_s
                 window.until_s = both.until_s
                 return True
         if any(_nearly_holds(window, wanted) for window in (*self._open, *self._closed)):
             return True
-        if is_allowed := allowance.take(wanted.length_s, now_s):
+        if is_allowed := self._take(wanted.length_s, moment, now_s):
             self._open.append(wanted)
         return is_allowed
+
+    def _take(self, seconds: float, moment: _Moment, now_s: float) -> bool:
+        """A busy road must not use up what the person at the gate will need."""
+        is_own = moment.is_person and self._for_people.take(seconds, now_s)
+        return is_own or self._for_all.take(seconds, now_s)
 
 
 def _nearly_holds(window: Window, wanted: Window) -> bool:
