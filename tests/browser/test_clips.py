@@ -1,15 +1,19 @@
 """Clips that were really cut, played and sought in Chromium, with no camera running."""
 
 import asyncio
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from playwright.sync_api import expect
 
 from driftline.storage.store import Store
 from tests.support.clip_site import clip_site
 from tests.support.clips import ffmpeg
+from tests.support.events import event
 from tests.support.served import data_folder
 
+UNCLIPPED = event(time.time(), camera="spare")
 LEVELS_A_SECOND = 12
 BRIGHTENING = f"-f lavfi -i color=s=96x64:r=10:d=16,geq=16+{LEVELS_A_SECOND}*T:128:128"
 H264 = "-c:v libx264 -preset veryfast -pix_fmt yuv420p -sc_threshold 0"
@@ -55,6 +59,7 @@ def cut(tmp_path_factory, model_cache):
 
     # Playwright has an event loop on this thread.
     with Store.open(folder) as store, ThreadPoolExecutor(1) as thread:
+        store.events.save([UNCLIPPED])
         return folder, [*thread.map(asyncio.run, [clip_of(store, name) for name in SOURCES])]
 
 
@@ -69,3 +74,16 @@ def test_each_plays_to_its_end_and_shows_the_moment_that_is_sought(page, cut):
         assert duration_s == pytest.approx(15 - first_s, abs=0.6)
         for time_s, level in levels:
             assert level * 219 / 255 / LEVELS_A_SECOND == pytest.approx(first_s + time_s, abs=0.4)
+
+
+def test_the_pages_say_why_clips_do_not_come(page):
+    (camera,) = page.api("GET", "/api/cameras")
+    camera["clip_error"] = "The disk is nearly full."
+    page.route("**/api/cameras", lambda route: route.fulfill(json=[camera]))
+    page.goto("/#/camera?camera=spare")
+    expect(page.get_by_role("main")).to_contain_text("Clips need attention. The disk is nearly")
+    camera |= {"clip_error": None, "clips_allowed": False}
+    expect(page.get_by_role("main")).not_to_contain_text("Clips need attention")
+    page.goto(f"/#/review?visit={UNCLIPPED.id}")
+    expect(page.get_by_role("dialog")).to_contain_text("Clips are off for the whole site.")
+    page.unroute("**/api/cameras")

@@ -84,6 +84,7 @@ async def test_a_stop_ends_the_clip_and_only_a_server_cuts_any(data_dir, tmp_pat
     with Store.open(data_dir) as store:
         async with Engine(store, Options(**options)) as engine:
             await engine.prepare([spec])
+            assert engine.cameras()[0].clips_allowed == bool(clips)
             engine.running[spec.name].begin()
             await until(lambda: asyncio.to_thread(objects_of, store, spec.name))
         assert len(store.clips.between(spec.name, 0, time.time())) == clips

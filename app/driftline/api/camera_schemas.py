@@ -162,6 +162,7 @@ class CameraOut(BaseModel):
     clips: bool
     clip_source: str | None
     clip_error: str | None
+    clips_allowed: bool = Field(description="False if clips are off for the whole site.")
     fault: PictureFault | None
 
 

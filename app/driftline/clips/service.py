@@ -33,7 +33,7 @@ class SiteClips:
     """For the event loop. Unless `is_on`, it keeps and starts nothing."""
 
     def __init__(self, store: Store, dispatcher: Dispatcher, *, is_on: bool) -> None:
-        self._is_on = is_on
+        self.is_on = is_on
         self._shared = SharedByWriters(store, ClipMaker(dispatcher))
         self._cameras: dict[str, _Camera] = {}
 
@@ -52,7 +52,7 @@ class SiteClips:
     async def follow(self, spec: CameraSpec) -> None:
         """Call whenever a camera starts or its settings change. Its masks apply at once."""
         name = spec.name
-        if not (self._is_on and spec.clips):
+        if not (self.is_on and spec.clips):
             await self.release(name)
             return
         if name not in self._cameras:
@@ -73,7 +73,7 @@ class SiteClips:
             if own := self._cameras.get(camera):
                 own.clips.tap.take(capture, frame)
 
-        return take if self._is_on else None
+        return take if self.is_on else None
 
     def note(self, camera: str, events: Sequence[Event], revisions: Sequence[Revision]) -> None:
         """As soon as they are raised."""
@@ -82,7 +82,7 @@ class SiteClips:
                 own.writer.count("never_quiet")
 
     async def keep_cutting(self, every_s: float = _TICK_S) -> None:
-        while self._is_on:
+        while self.is_on:
             await asyncio.sleep(every_s)
             self._cut(time.monotonic())
 

@@ -99,6 +99,8 @@ class CameraStatus:
     """What is wrong with its latest picture. While there is one, it raises no events."""
     clip_error: str | None = None
     """Why its last clip was lost, or why its main stream is not used."""
+    clips_allowed: bool = True
+    """False if clips are off for the whole site, whatever its own setting says."""
 
 
 @dataclass(frozen=True, slots=True)

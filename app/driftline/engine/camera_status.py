@@ -51,6 +51,7 @@ def camera_status(camera: RunningCamera) -> CameraStatus:
         detector=detector,
         fault=meter.latest[0].fault if meter.latest and camera.reader else None,
         clip_error=camera.clips.error(camera.spec.name),
+        clips_allowed=camera.clips.is_on,
     )
 
 

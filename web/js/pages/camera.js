@@ -74,7 +74,7 @@ export function cameraPage({ signal, camera: name }) {
         isAdmin() && cameraActions(camera),
       ),
     );
-    render(situation, notice(camera));
+    render(situation, notice(camera), clipNotice(camera));
     render(detector, looksForCard(camera), detectorCard(camera));
     render(
       graph,
@@ -102,6 +102,10 @@ export function cameraPage({ signal, camera: name }) {
 }
 
 const usesRegions = ({ stages }) => stages.some(({ upstream }) => upstream === "regions");
+
+// While the camera itself is down, its clips are the lesser matter.
+const clipNotice = ({ error, clip_error }) =>
+  !error && clip_error && h("p.notice.warn", h("b", "Clips need attention. "), clip_error);
 
 function notice(camera) {
   const { state, error, note, detector } = camera;

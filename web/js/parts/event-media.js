@@ -114,12 +114,11 @@ const fileName = ({ camera }, { started_at }) =>
 
 function whyNoClip({ camera, at, confirmed }) {
   const settings = cameraNamed(camera);
+  if (settings?.clips_allowed === false) return "Clips are off for the whole site.";
   if (settings?.clips === false) return "Clips are off for this camera.";
-  if (settings?.clip_error) return `There is no clip of this. ${settings.clip_error}`;
   const isComing = settings && confirmed && Date.now() / 1000 - at < COMES_WITHIN_S;
-  return isComing
-    ? "The clip comes a few seconds after the last event."
-    : "There is no clip of this.";
+  if (isComing) return "The clip comes a few seconds after the last event.";
+  return `There is no clip of this. ${settings?.clip_error ?? ""}`.trim();
 }
 
 function boxed({ snapshot, box, text }) {
