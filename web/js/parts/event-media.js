@@ -74,7 +74,7 @@ export function eventMedia() {
       hasFailed &&
         h(
           "p.hint",
-          "This browser cannot play the clip, which may be H.265. Download it to watch it.",
+          "The clip did not play. If the camera sends H.265, which many browsers cannot play, download it.",
         ),
       !playing && event.box && h("p.hint", whyNoClip(event)),
     );
