@@ -7,6 +7,7 @@ from driftline.domain.cameras import CameraSpec
 from driftline.storage.store import Store
 from tests.browser.conftest import TOKEN
 from tests.browser.steps import button, go
+from tests.browser.touch import finger
 from tests.support.served import data_folder
 from tests.support.tiny_models import own_detector
 from tests.support.waiting import eventually
@@ -190,14 +191,14 @@ def test_cancel_takes_back_a_slow_new_token_and_says_when_it_is_too_late(page):
 
 def test_on_a_phone_a_swipe_changes_nothing_and_a_refusal_is_in_view(page):
     page.set_viewport_size({"width": 390, "height": 600})
-    screen = page.context.new_cdp_session(page)
-    screen.send("Emulation.setTouchEmulationEnabled", {"enabled": True})
+    draw = finger(page)
 
     def touch(target, *path):
-        points = [dict(zip("xy", at(target, *point), strict=True)) for point in path]
-        moves = [("touchMove", [point]) for point in points[1:]]
-        for kind, fingers in [("touchStart", points[:1]), *moves, ("touchEnd", [])]:
-            screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
+        draw(*(at(target, *point) for point in path))
+
+    def is_armed_by_a_tap():
+        touch(button(page, "New region"), (0.5, 0.5))
+        return page.locator(".boxes.armed").is_visible()
 
     swipe = (0.3, 0.8), (0.3, 0.7), (0.35, 0.5)
     picture = open_zones(page)
@@ -218,8 +219,7 @@ def test_on_a_phone_a_swipe_changes_nothing_and_a_refusal_is_in_view(page):
 
     open_regions(page)
     touch(page.locator(".boxes"), *swipe)
-    touch(button(page, "New region"), (0.5, 0.5))
-    expect(page.locator(".boxes.armed")).to_be_visible()
+    eventually(is_armed_by_a_tap)  # One that comes while a swipe still glides only stops that.
     touch(page.locator(".boxes"), *swipe)
     assert len(save(page)["regions"]) == 1
 

@@ -152,7 +152,11 @@ def test_events_are_filtered_paged_counted_and_exported(page):
     button(page, "Look at any time").click()
     tiles = page.get_by_role("list", name="Events").get_by_role("listitem")
     expect(tiles).to_have_count(24)
+    by_kind = f"Line crossed: {TRUCKS + 1}; Object seen: {PEOPLE}"
+    expect(page.locator(".chart")).to_have_attribute("aria-label", by_kind)
+    page.get_by_label("Kind").select_option("object")
     expect(page.locator(".chart")).to_have_attribute("aria-label", f"person: {PEOPLE}")
+    page.go_back()
     page.get_by_label("Show unconfirmed").check()
     expect(tiles.first).to_contain_text(re.compile("An animal appeared.*Unconfirmed"))
     page.go_back()

@@ -65,6 +65,16 @@ def test_a_viewer_may_look_but_not_infer_or_unload(connect, protocol, web, pixel
             call()
 
 
+# Before any camera here has loaded its own ResNet.
+def test_the_bundled_resnet_loads_when_it_is_first_used(triton, connect):
+    assert connect("http").states()["resnet18"]["state"] == "READY"
+    assert not any("resnet18" in name for name in triton.engine.dispatcher.models)
+    metadata = connect("http").get_model_metadata("resnet18")
+    assert metadata["inputs"] == [{"name": "input", "datatype": "FP32", "shape": [-1, 3, 224, 224]}]
+    result = connect("grpc").ask("resnet18", {"input": np.zeros((8, 3, 224, 224), np.float32)})
+    assert result.as_numpy("logits").shape == (8, 1000)
+
+
 @pytest.fixture
 def caller(connect, protocol, web):
     made = web.post("/api/tokens", json={"name": "caller", "role": "inference"})
@@ -282,15 +292,6 @@ def test_a_setting_that_is_not_supported_is_named(client):
     assert "response_cache" in states["conv"]["reason"]
     with pytest.raises(InferenceServerException, match="does not support sequence_batching"):
         client.load_model("stateful")
-
-
-def test_the_bundled_resnet_loads_when_it_is_first_used(triton, connect):
-    assert connect("http").states()["resnet18"]["state"] == "READY"
-    assert not any("resnet18" in name for name in triton.engine.dispatcher.models)
-    metadata = connect("http").get_model_metadata("resnet18")
-    assert metadata["inputs"] == [{"name": "input", "datatype": "FP32", "shape": [-1, 3, 224, 224]}]
-    result = connect("grpc").ask("resnet18", {"input": np.zeros((8, 3, 224, 224), np.float32)})
-    assert result.as_numpy("logits").shape == (8, 1000)
 
 
 def test_a_revoked_token_stops_working(triton, web):
