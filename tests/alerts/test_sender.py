@@ -194,9 +194,9 @@ async def test_a_dead_webhook_is_not_well_again_until_something_arrives(site, st
 async def test_a_webhook_is_told_of_the_visit_and_which_event_is_news(site, store, receiver):
     store.site_settings.change(lambda old: replace(old, public_url="http://cameras.test"))
     store.destinations.save(destination(**receiver.settings))
-    visit, _ = raised(store, 2)
+    visit, later = raised(store, 2)
     async with Alerts(site, store):
         await until(lambda: len(receiver.taken) == 2)
     link = f"http://cameras.test/#/review?visit={visit}"
     sent = [[each.data[key] for key in ("visit", "link", "notify")] for each in receiver.taken]
-    assert sent == [[visit, link, True], [visit, link, False]]
+    assert sent == [[visit, link, True], [visit, f"{link}&event={later}", False]]

@@ -21,7 +21,7 @@ from tests.support.waiting import eventually
 URL = "http://127.0.0.1:8080"
 TOKEN = "the-admin-token"
 TOOLS = Path(__file__).resolve().parents[2] / ".tools" / "bin"
-LIMIT_MS = 300_000
+LIMIT_MS = 40_000
 # Half an hour off the server's hours, and under the old name by which Chromium knows it.
 TIME_ZONE = "Asia/Calcutta"
 
@@ -83,9 +83,11 @@ def browser(namespace):
         "--use-fake-ui-for-media-stream",
     ]
     expect.set_options(timeout=LIMIT_MS)
+    # The full browser also draws its own window for each test, which costs seconds.
+    program = namespace.wrap("chromium-headless-shell")
     with (
         sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=namespace.wrap("chromium"), args=flags) as made,
+        playwright.chromium.launch(executable_path=program, args=flags) as made,
     ):
         yield made
 

@@ -55,7 +55,7 @@ def test_a_phone_is_added_with_night_hours_and_follows_the_arming_switch(alerts,
     form.get_by_label("Server").fill(receiver.server)
     button(form, "Send a test").click()
     expect(form.get_by_text("took a test message with a picture")).to_be_in_viewport(ratio=1)
-    form.get_by_label("Access token").fill("tk_other")
+    form.get_by_label("ntfy token").fill("tk_other")
     expect(form.get_by_role("status")).to_be_hidden()
     form.get_by_label("Hours", exact=True).select_option("Nights")
     form.get_by_label("Until").fill("06:30")

@@ -104,4 +104,5 @@ def test_a_found_camera_sends_one_message_in_its_hours_whose_link_plays_the_clip
         assert video.evaluate("video => video.duration > 5 && video.readyState >= 2")
 
         eventually(lambda: entries(page, added_at)[1:])
-        assert [each.click for each in phone.notifications].count(message.click) == 1
+        visits = [each.click.partition("&event=")[0] for each in phone.notifications]
+        assert visits.count(visits[0]) == 1

@@ -21,7 +21,7 @@ def event_message(event: Event, site: SiteSettings, now: float) -> Message:
     if now - event.at > _LATE_S:
         when = f"Sent late: this happened on {_day_and_time(event.at, site)}."
     text = f"{event.text[:_LONGEST_TEXT].removesuffix('.')}. {when}"
-    return Message(_subject(event), text, site.link(event.visit))
+    return Message(_subject(event), text, site.link(event))
 
 
 def summary_message(events: Sequence[Event], site: SiteSettings) -> Message:

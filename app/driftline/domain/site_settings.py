@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass, replace
 from datetime import datetime
-from urllib.parse import quote
+from urllib.parse import urlencode
 from zoneinfo import ZoneInfo
+
+from driftline.domain.events import Event
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +30,10 @@ class SiteSettings:
     def local(self, at: float) -> datetime:
         return datetime.fromtimestamp(at, ZoneInfo(self.time_zone) if self.time_zone else None)
 
-    def link(self, visit: str | None = None) -> str | None:
-        """To a visit on the Review page, or to that page."""
-        query = f"?visit={quote(visit, safe='')}" if visit else ""
+    def link(self, event: Event | None = None) -> str | None:
+        """To the event's moment in its visit on the Review page, or else to that page."""
+        query = ""
+        if event and event.visit:
+            later = {} if event.id == event.visit else {"event": event.id}
+            query = f"?{urlencode({'visit': event.visit, **later})}"
         return self.public_url and f"{self.public_url}/#/review{query}"

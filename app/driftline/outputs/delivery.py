@@ -56,7 +56,7 @@ def event_json(event: Event) -> dict[str, Any]:
 
 def alert_json(event: Event, site: SiteSettings, *, notify: bool) -> dict[str, Any]:
     """What a broker or a webhook is sent."""
-    return event_json(event) | {"link": site.link(event.visit), "notify": notify}
+    return event_json(event) | {"link": site.link(event), "notify": notify}
 
 
 def trial_json(id: str, at: float) -> dict[str, Any]:

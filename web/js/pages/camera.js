@@ -111,7 +111,10 @@ function notice(camera) {
   const { state, error, note, detector } = camera;
   if (error) return h("p.notice.bad", error);
   if (usesRegions(camera) && !camera.regions.length)
-    return h("p.notice.info", "This camera watches fixed regions, such as parking bays. Press Draw regions to begin.");
+    return h(
+      "p.notice.info",
+      "This camera watches fixed regions, such as parking bays. Press Draw regions to begin.",
+    );
   if (isStrained(camera))
     return h(
       "p.notice.warn",
@@ -120,6 +123,14 @@ function notice(camera) {
       h("b", detector.advice),
     );
   if (state === "connecting" && note.startsWith("Loading")) return h("p.notice.info", note);
-  if (state === "degraded") return h("p.notice.warn", h("b", "The scene has changed, and this camera makes more mistakes until it has learned it. "), note);
+  if (state === "degraded")
+    return h(
+      "p.notice.warn",
+      h(
+        "b",
+        "The scene has changed, and this camera makes more mistakes until it has learned it. ",
+      ),
+      note,
+    );
   return null;
 }

@@ -33,7 +33,13 @@ export function labelPage({ signal, camera: asked, parameters }) {
   const tabs = h(".segmented.views", Object.entries(VIEWS).map(tab));
   const [main, side] = VIEWS[view].open({ signal, camera, parameters });
   return [
-    learningHead("label", camera, picker, tabs, site.cameras.length > 0 && labelFileButtons(camera)),
+    learningHead(
+      "label",
+      camera,
+      picker,
+      tabs,
+      site.cameras.length > 0 && labelFileButtons(camera),
+    ),
     h(".with-side", main, h(".stack", side)),
   ];
 }
@@ -69,11 +75,7 @@ function answering(openView, { signal, camera }) {
         h("a.link", { href: link("models", camera) }, `${taught.length - MOST_STAGES} more`),
     );
     const row = ({ camera: name, stage: stageName, score }) =>
-      h(
-        "li",
-        h("p.clip", stageName, " ", h("span.hint", name)),
-        h("p", figure(score)),
-      );
+      h("li", h("p.clip", stageName, " ", h("span.hint", name)), h("p", figure(score)));
     const known = accuracy.filter(({ score }) => score);
     render(
       measured,
@@ -89,7 +91,11 @@ function answering(openView, { signal, camera }) {
     openView({ camera, signal, status }),
     [
       card("What labels changed", null, h(".stack", h("div", status, total), gains)),
-      card("Accuracy", "How often the camera was right, by your answers to random checks", measured),
+      card(
+        "Accuracy",
+        "How often the camera was right, by your answers to random checks",
+        measured,
+      ),
     ],
   ];
 }

@@ -98,7 +98,11 @@ export function lessonsPage({ signal, camera }) {
     const rename = () =>
       dialog({
         title: `Rename ${name}`,
-        content: field("New name", h("input", { name: "to", value: name, required: true }), FOLLOWS),
+        content: field(
+          "New name",
+          h("input", { name: "to", value: name, required: true }),
+          FOLLOWS,
+        ),
         confirm: "Rename",
         submit: ({ to }) => change("PATCH", path, { name: to.value }),
       });

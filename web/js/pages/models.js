@@ -74,12 +74,7 @@ export function modelsPage({ signal, camera: asked }) {
       ),
       detects && trustNote(cameraNamed(camera)),
       model.proof &&
-        h(
-          ".stack.tight",
-          { style: "margin-bottom: 14px" },
-          proofView(model),
-          pauseNotice(camera),
-        ),
+        h(".stack.tight", { style: "margin-bottom: 14px" }, proofView(model), pauseNotice(camera)),
       versions.length
         ? h(
             "ul.list",

@@ -15,7 +15,7 @@ export function reviewPage({ signal, parameters }) {
   const bar = filterBar({ signal, view: "review", parameters, onChange, onKnown });
   const summary = h(".row.wrap.list-head");
   const commands = new Commands();
-  const open = (id) => attempt(() => visitDialog(id, list));
+  const open = (id, eventId) => attempt(() => visitDialog(id, list, eventId));
   const list = pagedList({
     signal,
     title: "Visits",
@@ -49,7 +49,7 @@ export function reviewPage({ signal, parameters }) {
         h("b", count(total, "visit")),
         h("span.hint", unreviewed ? ` · ${number(unreviewed)} to review` : " · all reviewed"),
       ),
-      first &&
+      waiting().length > 1 &&
         isAdmin() &&
         h("button.plain", { onclick: dismissAll }, `Dismiss these ${waiting().length}`),
       first && commands.button("button.primary", "n", "Review", open(first.id)),
@@ -75,7 +75,7 @@ export function reviewPage({ signal, parameters }) {
   if (parameters.has("visit")) {
     // Closing it must leave the list, and not open the visit again at the next reload.
     history.replaceState(null, "", `#/review${query(bar.filters())}`);
-    open(parameters.get("visit"))();
+    open(parameters.get("visit"), parameters.get("event"))();
   }
   return [bar.head(), bar.node, summary, ...list.nodes];
 }

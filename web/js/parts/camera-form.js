@@ -19,7 +19,11 @@ export async function cameraForm(existing) {
   const start = existing ?? { ...defaults, pipeline: suggested_pipeline };
   const editor = existing && cameraEditor(existing);
   const connection = cameraConnection(existing, { suggestName, onChange: changed });
-  const name = h("input", { name: "name", autocomplete: "off", placeholder: "Front gate" });
+  const name = h("input", {
+    name: "name",
+    autocomplete: "off",
+    placeholder: "The camera’s own, or one of yours",
+  });
   const pipeline = h(
     "select",
     { name: "pipeline" },

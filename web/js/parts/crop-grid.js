@@ -110,7 +110,8 @@ export function cropGrid({ camera, signal, status }) {
     if (!step || step !== done.at(-1)) return;
     change(async () => {
       // One that is refused can never be undone, and must not stand before the others.
-      if (step.saved) await inTurn(step.saved, () => takeBack(step.saved)).finally(() => done.pop());
+      if (step.saved)
+        await inTurn(step.saved, () => takeBack(step.saved)).finally(() => done.pop());
       else done.pop();
       show(step.group);
     });
@@ -131,7 +132,11 @@ export function cropGrid({ camera, signal, status }) {
       const [{ camera: name, stage }] = group;
       const hint = `${name} · ${stage}. Untick the odd ones, and label the rest together.`;
       const head = h(".card-head", h("div", h("h2", "What are these?"), h("p.hint", hint)));
-      const tiles = h(".crop-tiles", { onchange: draw }, group.map(({ tile }) => tile));
+      const tiles = h(
+        ".crop-tiles",
+        { onchange: draw },
+        group.map(({ tile }) => tile),
+      );
       node.replaceChildren(h("section.card", head, tiles, answers));
     } else node.replaceChildren(answers);
     draw();

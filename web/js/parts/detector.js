@@ -34,10 +34,7 @@ export function detectorCard(camera) {
       ".stack.detector",
       // A strained camera's reason is at the top of its page.
       !strained && h("p", reason),
-      h(
-        "ul.list",
-        classes.map(trustRow),
-      ),
+      h("ul.list", classes.map(trustRow)),
       h("p.hint", `The teacher sees the picture at up to ${teacher_side}\u00a0px${parts}.`),
     ),
   );

@@ -19,6 +19,9 @@ export function eventMedia() {
   let hasFailed = false;
   video.muted = true;
 
+  const clipOf = (at) => clips.findLast((clip) => clip.started_at <= at && at <= clip.ended_at);
+  const leadIn = (clip, at) => Math.max(at - LEAD_S - clip.started_at, 0);
+
   function play(clip, from_s = 0) {
     if (clip.url !== playing?.url) {
       video.src = clip.url;
@@ -83,8 +86,8 @@ export function eventMedia() {
   return {
     node: h(".event-media.stack.tight", video, picture, below),
     showPicture,
-    /** A new `key` starts afresh. With the same, what plays goes on. */
-    show(key, shown, offered) {
+    /** A new `key` starts afresh, at the time `from` if one is given. Otherwise it plays on. */
+    show(key, shown, offered, from) {
       event = shown;
       clips = offered;
       if (key !== subject) {
@@ -93,17 +96,20 @@ export function eventMedia() {
         wantsPicture = hasFailed = false;
         video.pause();
       }
-      if (!playing && clips.length && !wantsPicture) return play(clips[0]);
-      playing ??= clips[0];
+      // Until the clip of that time is there, an earlier one would show someone else.
+      const isAwaited = from && Date.now() / 1000 - from < COMES_WITHIN_S;
+      const asked = from && clipOf(from);
+      const first = asked || (isAwaited ? null : clips[0]);
+      if (!playing && first && !wantsPicture) return play(first, asked ? leadIn(asked, from) : 0);
+      playing ??= first;
       if (playing && video.getAttribute("src") !== playing.url) video.src = playing.url;
       if (wantsPicture) video.pause();
       draw();
     },
     /** Go to just before that time, if a clip is what is shown. */
     seek(at) {
-      const clip = clips.findLast(({ started_at }) => started_at <= at);
-      if (clip?.ended_at >= at && !wantsPicture)
-        play(clip, Math.max(at - LEAD_S - clip.started_at, 0));
+      const clip = clipOf(at);
+      if (clip && !wantsPicture) play(clip, leadIn(clip, at));
       else showPicture();
     },
   };

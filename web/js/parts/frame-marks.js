@@ -19,7 +19,9 @@ export class FrameMarks {
       ...sample.boxes
         .map((marked, index) => ({ ...marked, index, isStruck: sample.wrong.includes(index) }))
         .filter(({ box, isStruck }) => isStruck || !isAt(box, sample.asked_box)),
-      ...sample.missed.filter((drawn) => !this.twins.includes(drawn)).map((drawn) => ({ ...drawn })),
+      ...sample.missed
+        .filter((drawn) => !this.twins.includes(drawn))
+        .map((drawn) => ({ ...drawn })),
     ];
   }
 
@@ -43,7 +45,8 @@ export class FrameMarks {
   summary() {
     const counts = {
       missed: this.marks.filter(isDrawn).length,
-      adjusted: this.marks.filter((mark) => !isDrawn(mark) && mark.isMended && !mark.isStruck).length,
+      adjusted: this.marks.filter((mark) => !isDrawn(mark) && mark.isMended && !mark.isStruck)
+        .length,
       wrong: this.marks.filter((mark) => mark.isStruck).length,
     };
     return Object.entries(counts)

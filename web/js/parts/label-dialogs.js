@@ -65,7 +65,11 @@ export function changeDialog(samples, onChange) {
     title: `Change ${count(samples.length, "label")}`,
     content: field(
       "New label",
-      h("select", { name: "choice" }, choices.map((choice) => h("option", fullName(choice)))),
+      h(
+        "select",
+        { name: "choice" },
+        choices.map((choice) => h("option", fullName(choice))),
+      ),
       "Only classes that fit all of them are offered. Their boxes stay as they are.",
     ),
     confirm: "Change",
@@ -83,7 +87,8 @@ export const deleteDialog = (samples, onChange) =>
     content: h("p", "The models stop learning from what you delete. This cannot be undone."),
     confirm: "Delete",
     tone: "danger",
-    submit: () => call("POST", "/api/labels/delete", { samples: asSeen(samples) }).finally(onChange),
+    submit: () =>
+      call("POST", "/api/labels/delete", { samples: asSeen(samples) }).finally(onChange),
   });
 
 export const takeBackDialog = ({ batch, camera, at, pictures }, onChange) =>

@@ -67,7 +67,10 @@ export function labelLibrary({ camera, parameters, signal }) {
         h("img", { src: cropAddress(sample), alt: "", loading: "lazy" }),
       ),
       isAdmin() &&
-        h("label", h("input", { type: "checkbox", checked, onchange, "aria-label": `Tick ${name}` })),
+        h(
+          "label",
+          h("input", { type: "checkbox", checked, onchange, "aria-label": `Tick ${name}` }),
+        ),
       h("b.clip", { title: name }, name),
       !camera && h("span.hint.clip", sample.camera),
       h("time.hint.clip", clock(sample.answered_at)),
@@ -84,7 +87,8 @@ export function labelLibrary({ camera, parameters, signal }) {
   function actions() {
     const chosen = [...ticked];
     const disabled = !chosen.length;
-    const pageLink = (page, text) => h("a.button", { href: libraryLink({ ...filters, page }) }, text);
+    const pageLink = (page, text) =>
+      h("a.button", { href: libraryLink({ ...filters, page }) }, text);
     const first = (pageNumber - 1) * PAGE;
     return h(
       ".grid-answers.row.wrap",
@@ -104,7 +108,10 @@ export function labelLibrary({ camera, parameters, signal }) {
     const { stage, label, reason, batch } = filters;
     const isFiltered = stage || label || reason || batch;
     if (!found.total && !isFiltered)
-      return render(list, empty("label", "No labels yet", "Your answers, and labels that you import, are kept here."));
+      return render(
+        list,
+        empty("label", "No labels yet", "Your answers, and labels that you import, are kept here."),
+      );
     const onchange = (event) =>
       (location.hash = libraryLink({ ...filters, reason: event.target.value }));
     const option = ([value, [, name]]) => h("option", { value, selected: value === reason }, name);
@@ -170,7 +177,13 @@ function totalsList(totals, filters) {
     const where = cameraNamed(camera) ? camera : `${camera} (removed)`;
     return h(
       "li.stack.tight",
-      h("a.clip", { href: libraryLink({ camera, stage }) }, h("b", stage), " ", h("span.hint", where)),
+      h(
+        "a.clip",
+        { href: libraryLink({ camera, stage }) },
+        h("b", stage),
+        " ",
+        h("span.hint", where),
+      ),
       h(".row.wrap.tight", classes.map(chip)),
     );
   };

@@ -43,7 +43,8 @@ async function looksForDialog(camera) {
   const path = url`/api/cameras/${camera.name}`;
   const [objects, lessons] = await Promise.all([get(`${path}/objects`), get("/api/lessons")]);
   if (document.querySelector("dialog[open]")) return;
-  const objectTick = ({ name, chosen, classes }) => tick("object", name, chosen, classes.join(", "));
+  const objectTick = ({ name, chosen, classes }) =>
+    tick("object", name, chosen, classes.join(", "));
   const others = objects.filter(({ usual }) => !usual);
   const group = (title, ...content) => h("fieldset.choices", h("legend", title), content);
 

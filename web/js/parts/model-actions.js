@@ -27,7 +27,9 @@ function actionButton(selector, text, request, done, onChange) {
 export function pinButton(model, onChange) {
   const { stage, pinned, serving } = model;
   const body = { pinned: !pinned, based_on: { pinned, serving } };
-  const done = pinned ? `“${stage}” is learning again.` : `“${stage}” is pinned, and stops learning.`;
+  const done = pinned
+    ? `“${stage}” is learning again.`
+    : `“${stage}” is pinned, and stops learning.`;
   const request = ["PUT", `${modelPath(model)}/pin`, body];
   return actionButton("button", pinned ? "Unpin" : "Pin", request, done, onChange);
 }
@@ -37,7 +39,13 @@ export function approveButton(model, { number, condition }, text, onChange) {
   const isForLater = model.conditions.some((each) => each.number === condition && !each.active);
   const when = isForLater ? "will be used when its lighting returns" : "in use";
   const request = ["POST", path, { based_on: choiceSeen(model) }];
-  return actionButton("button.primary", text, request, `v${number} is approved, and ${when}.`, onChange);
+  return actionButton(
+    "button.primary",
+    text,
+    request,
+    `v${number} is approved, and ${when}.`,
+    onChange,
+  );
 }
 
 export function rejectButton(model, { number }, onChange) {

@@ -83,7 +83,7 @@ export function pagedList({ signal, title, noun, fetchPage, tile, nothing, onLoa
     shown = null;
     load();
     // A poll that starts meanwhile takes the place of this request.
-    for (let awaited; awaited !== loading; ) await (awaited = loading);
+    for (let awaited; awaited !== loading;) await (awaited = loading);
     if (list.getBoundingClientRect().top < 0) list.scrollIntoView();
   }
 

@@ -34,7 +34,7 @@ export const SERVICES = {
     fields: {
       topic: ["Topic", {}, "On ntfy.sh anyone who guesses it sees your pictures, so make it long."],
       address: ["Server", { required: false, placeholder: "https://ntfy.sh" }],
-      token: ["Access token", { ...SECRET, required: false, placeholder: "optional" }],
+      token: ["ntfy token", { ...SECRET, required: false, placeholder: "optional" }],
     },
     url({ topic, address, token }) {
       parts(

@@ -45,8 +45,14 @@ export function proofView(model) {
         )
       : h("p", `Your ${count(proof.answers, "answer")} found nothing to correct.`),
     crops(still_wrong),
-    note(waiting, `${waiting} ${are(waiting)} from other lighting, and will be learned when that returns.`),
-    note(sum("already_right"), `The earlier version had ${sum("already_right")} of them right too.`),
+    note(
+      waiting,
+      `${waiting} ${are(waiting)} from other lighting, and will be learned when that returns.`,
+    ),
+    note(
+      sum("already_right"),
+      `The earlier version had ${sum("already_right")} of them right too.`,
+    ),
     note(
       corrections && proof.held_out.count,
       kept_out.count
@@ -65,8 +71,7 @@ export function proofView(model) {
 const share = ({ count: total, fixed }) => `${number(fixed)} of the ${number(total)}`;
 
 function heldOut({ count: total, right_before, right_now, change }) {
-  if (!total)
-    return h("p.hint", "After a few more answers, some are kept aside to test it.");
+  if (!total) return h("p.hint", "After a few more answers, some are kept aside to test it.");
   return h(
     "p",
     pill(...VERDICTS[change]),
@@ -142,7 +147,9 @@ function open(mistake) {
     content: [
       h(
         "div",
-        { style: `position: relative; justify-self: center; width: min(100%, ${(60 * width) / height}vh)` },
+        {
+          style: `position: relative; justify-self: center; width: min(100%, ${(60 * width) / height}vh)`,
+        },
         h("img", {
           src: url`/api/samples/${sample}/image`,
           alt: "The whole frame",

@@ -15,7 +15,7 @@ export function queueView({ camera, signal, status }) {
   const queue = new LabelQueue(camera, draw);
   let shown = null;
   let view = null;
-  /** Until the next picture is in view: on a phone it can be a screen above the buttons. */
+  /** From then on each picture is brought into view: it can be a screen above the buttons. */
   let hasStepped = false;
 
   const undo = () => step(() => queue.undo());
@@ -39,10 +39,10 @@ export function queueView({ camera, signal, status }) {
     if (sample) view.draw();
     else if (first) render(node, loading(view.commands));
     else if (queue.loaded) render(node, nothingToLabel(view.commands));
-    shown = sample;
     render(status, tallyText(queue.done));
-    if (hasStepped) node.querySelector("h2")?.scrollIntoView({ block: "nearest" });
-    hasStepped &&= Boolean(first) && !sample;
+    if (hasStepped && sample !== shown)
+      node.querySelector("h2")?.scrollIntoView({ block: "nearest" });
+    shown = sample;
   }
 
   function step(take) {
@@ -51,7 +51,12 @@ export function queueView({ camera, signal, status }) {
   }
 
   const loading = (commands) =>
-    empty("label", "Loading the picture…", null, queue.done.length > 0 && undoButton(commands, "button"));
+    empty(
+      "label",
+      "Loading the picture…",
+      null,
+      queue.done.length > 0 && undoButton(commands, "button"),
+    );
 
   const nothingToLabel = (commands) =>
     empty(

@@ -54,7 +54,8 @@ function scoreRow(name, score, tone) {
 
 /** A version beside the model that it challenged, on the same held-out labels. */
 export function gain({ before, after, change }) {
-  if (!known(after)) return h("p.hint", "Not tested: there were too few labels to keep some aside.");
+  if (!known(after))
+    return h("p.hint", "Not tested: there were too few labels to keep some aside.");
   const isNoise = known(before) && change === "unclear";
   return h(
     ".gain",
@@ -119,7 +120,9 @@ export function gainList(versions, whenEmpty) {
       ),
       !isTaught(version) && h(".row", changePill(version)),
       !isTaught(version) && gain(version),
-      isTaught(version) && (version.model.proof || version.state !== "pending") && proofView(version.model),
+      isTaught(version) &&
+        (version.model.proof || version.state !== "pending") &&
+        proofView(version.model),
       (isTaught(version) || version.state === "pending") && holdNotice(version.model),
     );
   return h("ul.list", shown.map(item));

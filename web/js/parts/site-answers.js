@@ -53,13 +53,17 @@ export function watchingAnswer(signal) {
 function verdict(troubled, total) {
   if (!troubled.length) return ["good", total === 1 ? "Yes" : `Yes, all ${total}`];
   if (troubled.every((camera) => shownState(camera) === "strained")) return ["warn", "Not fully"];
+  if (troubled.every(isStarting)) return ["quiet", "Starting"];
   const well = total - troubled.length;
   const isOnlyPaused = troubled.every(({ paused }) => paused);
   return [isOnlyPaused ? "quiet" : "bad", well ? `No, only ${well} of ${total}` : "No"];
 }
 
+const isStarting = ({ state, error }) => state === "connecting" && !error;
+
 function troubleOf(camera) {
   const { state, error, fault, frame_age_s } = camera;
+  if (isStarting(camera)) return `is starting. ${camera.note}`;
   if (["paused", "offline", "connecting"].includes(state)) return `is ${state}.`;
   if (fault) return `sees nothing: its picture is ${fault}.`;
   if (error) return `has a problem. ${error}`;

@@ -5,7 +5,7 @@ import { dialog, isEdited } from "./dialogs.js";
 import { field } from "./layout.js";
 
 export const ONLY_HERE =
-  "A phone cannot open this address. Start Driftline with --host 0.0.0.0, and give the server’s name or address on your network.";
+  "A phone cannot open this address. Give the server’s name or address on your network, which it answers on when started with --host 0.0.0.0.";
 
 export const isLoopback = (address) =>
   /^https?:\/\/(127(\.\d+){3}|0\.0\.0\.0|\[::1?\]|([\w.-]+\.)?localhost)(:\d+)?(\/|$)/i.test(

@@ -150,7 +150,8 @@ export function teachFields({ camera, lessons, onName, onRegion }) {
       h(".segmented", Object.entries(KINDS).map(kindButton)),
       chosen.kind === "class" && classFields(),
       chosen.kind === "state" && stateFields(),
-      names().length > 0 && keyed("names", h(".row.wrap", h("b", "It is"), names().map(nameButton))),
+      names().length > 0 &&
+        keyed("names", h(".row.wrap", h("b", "It is"), names().map(nameButton))),
       text(isFirst ? "It is" : `Or a new ${noun}`, "name", isFirst && example),
       isFirst &&
         text(
@@ -176,7 +177,12 @@ export function teachFields({ camera, lessons, onName, onRegion }) {
       if (!value) throw new Error(`Give the ${what} a name.`);
       return value;
     };
-    const body = { kind, others: typed("others").split(",").filter((other) => other.trim()) };
+    const body = {
+      kind,
+      others: typed("others")
+        .split(",")
+        .filter((other) => other.trim()),
+    };
     if (kind === "class") {
       body.stage = stage || required(typed("newStage"), "stage");
       body.subject = subject ?? subjects()[0];
@@ -193,7 +199,9 @@ export function teachFields({ camera, lessons, onName, onRegion }) {
     node.querySelector("input[name=name]").value = "";
     if (kind === "class") wanted = chosen.stage = lesson.name;
     if (kind === "state")
-      chosen.region = regions().find(({ name }) => name.toLowerCase() === region.toLowerCase()).name;
+      chosen.region = regions().find(
+        ({ name }) => name.toLowerCase() === region.toLowerCase(),
+      ).name;
     draw();
   }
 

@@ -95,7 +95,9 @@ export async function teachDialog(name, event) {
     const view = editor.node.getBoundingClientRect();
     const x = ((clientX - view.left) / view.width) * picture.width;
     const y = ((clientY - view.top) / view.height) * picture.height;
-    const under = offered.filter(({ box: [x1, y1, x2, y2] }) => x1 <= x && x <= x2 && y1 <= y && y <= y2);
+    const under = offered.filter(
+      ({ box: [x1, y1, x2, y2] }) => x1 <= x && x <= x2 && y1 <= y && y <= y2,
+    );
     under.sort((a, b) => area(a.box) - area(b.box))[0]?.onclick();
   }
 
@@ -225,7 +227,10 @@ export async function teachDialog(name, event) {
           ".row.wrap",
           h("span.hint.grow", "Draw a box round it, or choose one. Then say what it is."),
           h("span.touch-only", armButton),
-          h("span.keys-only", button("Draw by keyboard", () => editor.startDraft())),
+          h(
+            "span.keys-only",
+            button("Draw by keyboard", () => editor.startDraft()),
+          ),
           button("New picture", retake),
         ),
       ),

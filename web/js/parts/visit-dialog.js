@@ -16,13 +16,17 @@ import { markReviewed, whoCame } from "./visit-card.js";
 const GROWS_FOR_S = 120;
 const MOST_OBJECTS = 24;
 
-/** `list` has `neighbour(id, by)` and `update(visit)`, as a `pagedList` does. */
-export async function visitDialog(id, list) {
+/**
+ * `list` has `neighbour(id, by)` and `update(visit)`, as a `pagedList` does.
+ * It opens at the event `eventId`, such as the one that an alert told of, or else at its start.
+ */
+export async function visitDialog(id, list, eventId) {
   const read = (key) => get(url`/api/visits/${key}`);
   let visit = await read(id);
   // A double click asks twice.
   if (document.querySelector("dialog[open]")) return;
-  let chosen = visit.best;
+  const asked = visit.events.find((event) => event.id === eventId);
+  let chosen = visit.objects.find(({ track }) => track === asked?.track) ?? visit.best;
   let isBusy = false;
   let commands = new Commands();
   const closed = new AbortController();
@@ -110,7 +114,7 @@ export async function visitDialog(id, list) {
     if (closed.signal.aborted) return;
     const { camera, started_at, last_at, places, reviewed, clips } = visit;
     retitle(form, whoCame(visit), visitsLink({ visit: visit.id }));
-    media.show(visit.id, chosen, clips);
+    media.show(visit.id, chosen, clips, visit.id === id ? asked?.at : null);
     correction.show(chosen);
     objects.hidden = visit.objects.length < 2;
     // In the order that they came, which a better picture or a correction does not change.
