@@ -9,7 +9,7 @@ from driftline.clips.maker import ClipMaker, Cut
 from driftline.clips.planner import ALLOWANCE_S, ClipPlanner, Window
 from driftline.domain.events import Event, EventKind, Revision
 from driftline.media.packets import CodedPicture, StreamFormat
-from tests.support.clip_site import NAME
+from tests.support.clip_site import NAME, played
 
 FORMAT = StreamFormat("h264", b"", (16, 16))
 
@@ -133,3 +133,15 @@ async def test_clips_that_cannot_be_made_are_counted_and_explained(site, monkeyp
     assert site.clips.outcomes == {(NAME, "no_video"): 1, (NAME, "too_slow"): 2}
     assert "as fast as they come" in site.clips.error(NAME)
     await site.clips.release(NAME)
+
+
+async def test_a_strained_machine_keeps_fewer_pictures_and_encodes_them_once_it_has_time(site):
+    site.is_strained = True
+    await asyncio.sleep(0.05)
+    site.show("sample:day?duration=4&fps=10")
+    site.happen(2)
+    await asyncio.sleep(0.5)
+    assert not site.clips.outcomes
+    site.is_strained = False
+    [(_, mp4)] = await site.settled()
+    assert len(played(mp4)[0]) == 4

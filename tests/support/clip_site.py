@@ -35,6 +35,7 @@ class ClipSite:
         self.zero_s = time.monotonic() - _AGO_S
         self.zero_at = time.time() - _AGO_S
         self.time_s = 0.0
+        self.is_strained = False
 
     def show(self, source):
         """One connection to it, at `FPS`. Returns its upright pictures."""
@@ -74,9 +75,10 @@ async def clip_site(store):
     dispatcher = Dispatcher(1, 0.2)
     clips = SiteClips(store, dispatcher, is_on=True)
     await clips.follow(SPEC)
-    cutting = asyncio.create_task(clips.keep_cutting(every_s=0.01))
+    site = ClipSite(store, clips)
+    cutting = asyncio.create_task(clips.keep_cutting(lambda: site.is_strained, every_s=0.01))
     try:
-        yield ClipSite(store, clips)
+        yield site
     finally:
         cutting.cancel()
         await clips.close()

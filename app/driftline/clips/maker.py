@@ -1,8 +1,10 @@
 """Turns the pictures that were cut from a camera's buffers into MP4 files."""
 
+import asyncio
 import logging
 import time
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
@@ -23,6 +25,8 @@ log = logging.getLogger(__name__)
 
 _WEIGHT = 2.0
 """Its claim on the slack is twice that of the most urgent training, since a person may wait."""
+_LONGEST_YIELD_S = 60.0
+"""Encoding waits this long for a strained machine to recover. One that never does gets clips."""
 _MOST_EARLY_S = 3.0
 """A clip begins at its keyframe if that is no earlier than this. If it is, the rest is hidden."""
 _GAP_S = 2.0
@@ -69,6 +73,9 @@ class ClipMaker:
     """For the event loop. It copies on a thread, and encodes in the slack."""
 
     def __init__(self, dispatcher: Dispatcher) -> None:
+        self.has_time = asyncio.Event()
+        """Cleared while the teacher needs the slack to find people, which matters more."""
+        self.has_time.set()
         self._dispatcher = dispatcher
         self._account = CpuAccount()
 
@@ -90,6 +97,7 @@ class ClipMaker:
             hidden_s = max(cut.window.since_s - run[0].at_s, 0.0)
             try:
                 if masks or not known.is_playable:
+                    await self._yield_until(cut.window.until_s + _LONGEST_YIELD_S)
                     steps = encode_steps(run, tuple(masks), hidden_s)
                     run = await self._dispatcher.in_slack(steps, _WEIGHT, self._account)
                     hidden_s = 0.0
@@ -98,6 +106,10 @@ class ClipMaker:
             except av.FFmpegError as error:
                 log.debug("%s: cannot make a clip: %s", cut.camera, error)
         return made
+
+    async def _yield_until(self, latest_s: float) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self.has_time.wait(), latest_s - time.monotonic())
 
 
 def _copied(camera: str, pictures: Sequence[CodedPicture], early_s: float) -> MadeClip:

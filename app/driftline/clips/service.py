@@ -34,7 +34,8 @@ class SiteClips:
 
     def __init__(self, store: Store, dispatcher: Dispatcher, *, is_on: bool) -> None:
         self.is_on = is_on
-        self._shared = SharedByWriters(store, ClipMaker(dispatcher))
+        self._maker = ClipMaker(dispatcher)
+        self._shared = SharedByWriters(store, self._maker)
         self._cameras: dict[str, _Camera] = {}
 
     @property
@@ -71,7 +72,7 @@ class SiteClips:
 
         def take(capture: Capture, frame: Frame) -> None:
             if own := self._cameras.get(camera):
-                own.clips.tap.take(capture, frame)
+                own.clips.tap.take(capture, frame, is_sparing=not self._maker.has_time.is_set())
 
         return take if self.is_on else None
 
@@ -81,13 +82,19 @@ class SiteClips:
             for _ in range(own.clips.note(events, revisions)):
                 own.writer.count("never_quiet")
 
-    async def keep_cutting(self, every_s: float = _TICK_S) -> None:
+    async def keep_cutting(self, is_strained: Callable[[], bool], every_s: float = _TICK_S) -> None:
+        """`is_strained` says whether some camera may be missing objects for want of time."""
         while self.is_on:
             await asyncio.sleep(every_s)
+            if is_strained():
+                self._maker.has_time.clear()
+            else:
+                self._maker.has_time.set()
             self._cut(time.monotonic())
 
     async def close(self) -> None:
         """Call once the cameras have stopped. A clip that was still to come ends here."""
+        self._maker.has_time.set()
         self._cut(math.inf)
         with suppress(TimeoutError):
             async with asyncio.timeout(_CLOSING_S):

@@ -41,14 +41,17 @@ class StreamTap:
         self._jpeg_scene: int | None = None
         self._has_failed = False
 
-    def take(self, capture: Capture, frame: Frame) -> None:
-        """It raises nothing, since that would end the connection that is analysed."""
+    def take(self, capture: Capture, frame: Frame, *, is_sparing: bool = False) -> None:
+        """It raises nothing, since that would end the connection that is analysed.
+
+        While it `is_sparing`, a source that has no packets is kept as seldom as a still one.
+        """
         self.last_s = at_s = frame.arrived_ns / 1e9
         try:
             for packet in capture.packets or ():
                 self._keep_packet(packet, capture, frame, at_s)
             if frame.due and (capture.packets is None or not self._is_whole):
-                self._keep_picture(frame, at_s)
+                self._keep_picture(frame, at_s, is_sparing=is_sparing)
         except Exception as error:
             self._stream = None  # What follows a lost packet is of no use until a keyframe.
             if not self._has_failed:
@@ -78,10 +81,10 @@ class StreamTap:
         picture = CodedPicture(data, self._format, packet.is_keyframe, stamp_s, at_s)
         self._is_whole = self._buffer.add(picture)
 
-    def _keep_picture(self, frame: Frame, at_s: float) -> None:
+    def _keep_picture(self, frame: Frame, at_s: float, *, is_sparing: bool) -> None:
         last = self._jpeg
         is_still = frame.scene is not None and frame.scene == self._jpeg_scene
-        if last and at_s - last.at_s < (_STILL_STEP_S if is_still else LEAST_STEP_S):
+        if last and at_s - last.at_s < (_STILL_STEP_S if is_still or is_sparing else LEAST_STEP_S):
             return
         if last and is_still:
             data = last.data

@@ -1,6 +1,7 @@
 """Which rung finds a camera's objects, why, and what its user can do about that."""
 
 import math
+from collections.abc import Iterable
 
 from driftline.adaptation.amendments import Amending
 from driftline.adaptation.trust import NEEDED_OBJECTS
@@ -44,6 +45,10 @@ def detector_status(camera: RunningCamera) -> DetectorStatus | None:
     side = framing.side if framing and is_scaled else learner.stage.model.size
     tiles = max(len(framing.tiles()) - 1, 1) if framing else 1
     return DetectorStatus(rung, reason, advice, classes, side, tiles, camera.meter.answered_late)
+
+
+def is_any_strained(cameras: Iterable[RunningCamera]) -> bool:
+    return any(status and status.is_strained for status in map(detector_status, cameras))
 
 
 def _explain(

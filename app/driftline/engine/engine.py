@@ -41,6 +41,7 @@ from driftline.engine.answer_router import AnswerRouter
 from driftline.engine.camera_builder import CameraBuilder
 from driftline.engine.camera_status import camera_status, model_statuses
 from driftline.engine.changes import analyses_the_same, reads_the_same
+from driftline.engine.detector_status import is_any_strained
 from driftline.engine.options import Options
 from driftline.engine.running_camera import RunningCamera
 from driftline.engine.stills import take_still
@@ -121,7 +122,7 @@ class Engine:
         self._events.start(self.running.values() if self.options.serving else ())
         self._tasks.start(self.recorder.keep_writing())
         self._tasks.start(self._upkeep.run())
-        self._tasks.start(self._clips.keep_cutting())
+        self._tasks.start(self._clips.keep_cutting(lambda: is_any_strained(self.running.values())))
         return self
 
     async def __aexit__(self, *_: object) -> None:
