@@ -1,4 +1,4 @@
-# How many 640×360 street cameras one engine on two cores admits, at their measured costs.
+# How many 640×360 street cameras one engine on two cores admits, at example costs.
 seconds: 10
 admission: true
 policies: [driftline]
