@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -18,27 +18,26 @@ from driftline.cluster.remote_cameras import RemoteCameras
 from driftline.concurrency.tasks import in_thread
 from driftline.config.names import quoted
 from driftline.domain.cameras import CameraSpec
-from driftline.domain.errors import CapacityError, ConflictError, NotFoundError, UserError
+from driftline.domain.errors import CapacityError, UserError
 from driftline.domain.frames import Frame, Picture
 from driftline.domain.results import FrameResult
 from driftline.domain.status import Advice, ModelStatus, NodeStatus, PartitionStatus
 from driftline.domain.stills import Still
 from driftline.domain.vitals import SiteVitals
-from driftline.engine import roster
-from driftline.engine.admission import needs_admission
+from driftline.engine.camera_edits import CameraEdits, named
 from driftline.engine.engine import Engine
 from driftline.storage.store import Store
 
 log = logging.getLogger(__name__)
 
 
-class ClusterSite(RemoteCameras):
+class ClusterSite(RemoteCameras, CameraEdits[Member | None]):
     """Implements `Site`. Create it on the event loop, and use it with `async with`."""
 
     def __init__(self, fleet: Fleet, store: Store, setup: Setup) -> None:
-        super().__init__(fleet, store, setup)
+        RemoteCameras.__init__(self, fleet, store, setup)
+        CameraEdits.__init__(self, store.cameras)
         self._placer = Placer(self._members, self._remotes)
-        self._changing = asyncio.Lock()
         self._pushed: dict[str, Picture] = {}
 
     async def enlist(self, specs: Sequence[CameraSpec] = ()) -> None:
@@ -68,7 +67,7 @@ class ClusterSite(RemoteCameras):
         return self._members.vitals()
 
     def latest(self, camera: str) -> tuple[Frame, FrameResult] | None:
-        remote = self._remote(camera)
+        remote = named(self._remotes, camera)
         return remote.latest if remote.holder and remote.holder.phase == "up" else None
 
     async def still(self, camera: str) -> Still | None:
@@ -76,7 +75,7 @@ class ClusterSite(RemoteCameras):
 
     def push(self, camera: str, picture: Picture) -> None:
         """One is on its way at a time. Of those that come meanwhile, the newest goes next."""
-        remote = self._remote(camera)
+        remote = named(self._remotes, camera)
         if camera not in self._pushed:
             self._tasks.start(self._forward_pushed(remote))
         self._pushed[camera] = picture
@@ -88,41 +87,6 @@ class ClusterSite(RemoteCameras):
             return (await self._placer.admit(config, remote))[1]
         except UserError as error:
             return Advice(False, str(error))
-
-    async def add_camera(self, spec: CameraSpec) -> None:
-        async with self._changing:
-            if spec.name in self._remotes:
-                raise ConflictError(
-                    f"There is already a camera named {quoted(spec.name)}. Choose another name."
-                )
-            spec = await in_thread(self._store.cameras.with_kept_drawings, spec)
-            remote = RemoteCamera(await _valid_config(self._seeded(spec)))
-            member = await self._admit(remote.config, None)
-            await in_thread(self._store.cameras.save, remote.config.spec)
-            self._remotes[spec.name] = remote
-            async with remote.moving:
-                await self._placer.move(remote, member)
-
-    async def update_camera(self, spec: CameraSpec, renamed: Mapping[str, str] = {}) -> None:
-        async with self._changing:
-            remote = self._remote(spec.name)
-            spec = self._seeded(spec)
-            member = None
-            config = await in_thread(read_config, spec)
-            if not spec.paused and needs_admission(spec, remote.config.spec):
-                config.read_pipeline()
-                member = await self._admit(config, remote)
-            async with remote.moving:
-                await in_thread(self._store.cameras.save, spec, renamed)
-                remote.config = config
-                if member := member or remote.holder:
-                    await self._placer.move(remote, member)
-
-    async def remove_camera(self, camera: str) -> None:
-        async with self._changing, (remote := self._remote(camera)).moving:
-            await in_thread(self._store.cameras.remove, camera)
-            del self._remotes[camera]
-            await self._placer.unassign(remote)
 
     async def add_class(self, camera: str, stage: str, name: str) -> None:
         holder = self._holder(camera)
@@ -157,11 +121,30 @@ class ClusterSite(RemoteCameras):
     async def export_onnx(self, camera: str, stage: str, number: int) -> bytes:
         return await self._holder(camera).ask_engine(Engine.export_onnx, camera, stage, number)
 
-    async def _admit(self, config: CameraConfig, remote: RemoteCamera | None) -> Member:
-        member, advice = await self._placer.admit(config, remote)
+    def _specs(self) -> dict[str, CameraSpec]:
+        return {name: remote.config.spec for name, remote in self._remotes.items()}
+
+    async def _admit(self, spec: CameraSpec) -> Member | None:
+        config = await _valid_config(spec)
+        if spec.paused and spec.name in self._remotes:  # That needs no node to be up.
+            return None
+        member, advice = await self._placer.admit(config, self._remotes.get(spec.name))
         if not advice.fits:
             raise CapacityError(advice.message)
         return member
+
+    async def _apply(self, spec: CameraSpec, place: Member | None) -> None:
+        config = await in_thread(read_config, spec)
+        remote = self._remotes.setdefault(spec.name, RemoteCamera(config))
+        async with remote.moving:
+            remote.config = config
+            if member := place or remote.holder:
+                await self._placer.move(remote, member)
+
+    async def _end(self, camera: str) -> None:
+        async with (remote := self._remotes[camera]).moving:
+            del self._remotes[camera]
+            await self._placer.unassign(remote)
 
     async def _forward_pushed(self, remote: RemoteCamera) -> None:
         sent = None
@@ -174,19 +157,8 @@ class ClusterSite(RemoteCameras):
         finally:
             del self._pushed[remote.name]
 
-    def _seeded(self, spec: CameraSpec) -> CameraSpec:
-        others = [remote.config.spec for remote in self._remotes.values()]
-        return replace(spec, source=roster.seeded(spec.source, others))
-
-    def _remote(self, name: str) -> RemoteCamera:
-        if name not in self._remotes:
-            raise NotFoundError(
-                f"There is no camera named {quoted(name)}. See the list of cameras."
-            )
-        return self._remotes[name]
-
     def _holder(self, name: str) -> Member:
-        remote = self._remote(name)
+        remote = named(self._remotes, name)
         if remote.holder is None or remote.hosted is None:
             raise UnreachableError(
                 f"Camera {quoted(name)} is waiting for a node. Try again once it has one."

@@ -4,26 +4,19 @@ from __future__ import annotations
 
 import asyncio
 import logging
-from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from driftline.adaptation.policies import make_policy
 from driftline.camera.batches import prepare_models
 from driftline.clips.service import SiteClips
 from driftline.concurrency.cpu import usable_cores
 from driftline.concurrency.tasks import Tasks, in_thread, uninterrupted
-from driftline.config.names import quoted
 from driftline.config.pipelines import load_pipeline
 from driftline.domain.cameras import CameraSpec
 from driftline.domain.errors import (
     CapacityError,
-    ConfigError,
-    ConflictError,
     ModelError,
-    NotFoundError,
     SourceError,
     UserError,
 )
@@ -32,16 +25,17 @@ from driftline.domain.listeners import Listener, Listeners
 from driftline.domain.pipeline import Pipeline
 from driftline.domain.results import FrameResult
 from driftline.domain.samples import Answer, Sample
-from driftline.domain.status import Advice, CameraStatus, ModelStatus, NodeStatus, PartitionStatus
+from driftline.domain.status import Advice, CameraStatus, NodeStatus, PartitionStatus
 from driftline.domain.stills import Still
 from driftline.domain.vitals import SiteVitals
-from driftline.engine import roster
-from driftline.engine.admission import Admission, is_same_work, needs_admission
+from driftline.engine.admission import Admission
 from driftline.engine.answer_router import AnswerRouter
 from driftline.engine.camera_builder import CameraBuilder
-from driftline.engine.camera_status import camera_status, model_statuses
-from driftline.engine.changes import analyses_the_same, reads_the_same
+from driftline.engine.camera_edits import CameraEdits, named
+from driftline.engine.camera_status import camera_status
 from driftline.engine.detector_status import is_any_strained
+from driftline.engine.hosting import Hosting
+from driftline.engine.model_edits import ModelEdits
 from driftline.engine.options import Options
 from driftline.engine.running_camera import RunningCamera
 from driftline.engine.stills import take_still
@@ -54,7 +48,6 @@ from driftline.execution.gpu_memory import limit_gpu_memory
 from driftline.execution.model_store import ModelStore
 from driftline.execution.scheduler_log import SchedulerLog
 from driftline.inference.cuda.devices import find_gpus
-from driftline.learning.learner import Learner
 from driftline.learning.teacher.pool import TeacherPool
 from driftline.storage.disk_queue import DiskQueue
 from driftline.storage.recorder import Recorder
@@ -63,7 +56,7 @@ from driftline.storage.store import Store
 log = logging.getLogger(__name__)
 
 
-class Engine:
+class Engine(CameraEdits[None], ModelEdits):
     """Implements `Site`. Create it on the event loop, and use it with `async with`.
 
     `pipelines` reads the pipeline that a camera names, off the event loop.
@@ -97,8 +90,6 @@ class Engine:
         if self._tracer:
             dispatcher.observer = self._tracer
             self.listen(self._tracer.frame)
-        self._changing = asyncio.Lock()
-        self._restarting: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._answers = AnswerRouter(self.running, store, disk)
         self._builder = CameraBuilder(
             options,
@@ -116,6 +107,12 @@ class Engine:
             self._listeners.publish,
         )
         self._tasks = Tasks()
+        hosting = Hosting(self.running, self._builder, self._events, self._clips, self._let_rest)
+        self.adjust = hosting.adjust
+        self.host = hosting.host
+        self.drop = hosting.drop
+        CameraEdits.__init__(self, store.cameras)
+        ModelEdits.__init__(self, self.running, hosting.restarting)
 
     async def __aenter__(self) -> Engine:
         # A file that ends in `driftline run` is no camera gone offline.
@@ -199,13 +196,13 @@ class Engine:
         return self._listeners.add(listener)
 
     def latest(self, camera: str) -> tuple[Frame, FrameResult] | None:
-        return self._camera(camera).meter.latest
+        return named(self.running, camera).meter.latest
 
     async def still(self, camera: str) -> Still | None:
-        return await take_still(self._camera(camera))
+        return await take_still(named(self.running, camera))
 
     def push(self, camera: str, picture: Picture) -> None:
-        if reader := self._camera(camera).reader:
+        if reader := named(self.running, camera).reader:
             reader.push(picture)
 
     async def advise(self, spec: CameraSpec, replacing: str | None = None) -> Advice:
@@ -215,82 +212,6 @@ class Engine:
         with suppress(ModelError):  # The camera will show it, and keep trying.
             await prepare_models(self.model_store, pipeline)
         return self.admission.advise(spec, pipeline, replacing)
-
-    async def add_camera(self, spec: CameraSpec) -> None:
-        async with self._changing:
-            if spec.name in self.running:
-                raise ConflictError(
-                    f"There is already a camera named {quoted(spec.name)}. Choose another name."
-                )
-            spec = replace(spec, source=roster.seeded(spec.source, self._specs))
-            spec = await self.disk(self.store.cameras.with_kept_drawings, spec)
-            await self._admit(spec)
-            await self.disk(self.store.cameras.save, spec)
-            (await self._open(spec)).start_soon()
-
-    async def update_camera(self, spec: CameraSpec, renamed: Mapping[str, str] = {}) -> None:
-        async with self._changing:
-            was = self._camera(spec.name).spec
-            spec = replace(spec, source=roster.seeded(spec.source, self._specs))
-            if needs_admission(spec, was):
-                await self._admit(spec)
-            await self.disk(self.store.cameras.save, spec, renamed)
-            if not await self.adjust(spec):
-                await self.host(spec)
-
-    async def remove_camera(self, camera: str) -> None:
-        async with self._changing:
-            self._camera(camera)
-            await self.disk(self.store.cameras.remove, camera)
-            await self.drop(camera)
-            await self.forget(camera)
-
-    async def adjust(self, spec: CameraSpec) -> bool:
-        """Give a camera new settings as it runs. False if it would have to start again for them."""
-        async with self._restarting[spec.name]:
-            camera = self.running.get(spec.name)
-            if camera is None or not analyses_the_same(spec, camera.spec):
-                return False
-            if not await self._builder.is_current(camera):
-                return False
-            # To start again is also how a person tries a camera that is offline.
-            if camera.reader is None or not camera.is_streaming:
-                return False
-            camera.adjust(spec)
-            self._events.adjust(spec)
-            await self._clips.follow(spec)
-            return True
-
-    async def host(self, spec: CameraSpec) -> None:
-        """Start a stored camera, or start it again with new settings, whatever admission says."""
-        async with self._restarting[spec.name]:
-            old = self.running.get(spec.name)
-            reads_on = old is not None and old.is_streaming and reads_the_same(spec, old.spec)
-            if old:
-                await (old.stand_by(spec) if reads_on else old.stop())
-                if spec.layout.privacy != old.spec.layout.privacy:
-                    # They may show what is now to be hidden.
-                    old.meter.latest = old.meter.detected = None
-            try:
-                camera = await self._builder.open(spec, tolerant=True, reads_on=reads_on)
-                self.running[spec.name] = camera
-                if old and is_same_work(spec, old.spec):
-                    camera.meter = old.meter
-                if old and not camera.failure:
-                    camera.take_over(old)
-            finally:
-                if old:
-                    await old.disconnect()
-            camera.start_soon()
-        if spec.paused:
-            self._tasks.start(self.teachers.rest())
-
-    async def drop(self, camera: str) -> None:
-        """Stop a camera, and leave it in the store."""
-        await self.running.pop(self._camera(camera).spec.name).stop()
-        self._events.release(camera)
-        await self._clips.release(camera)
-        self._tasks.start(self.teachers.rest())
 
     async def forget(self, camera: str) -> None:
         """For a removed camera that has stopped. Nothing of it is written after this returns,
@@ -309,63 +230,25 @@ class Engine:
     async def learn_from(self, samples: Sequence[Sample]) -> None:
         await self._answers.deliver(samples)
 
-    async def add_class(self, camera: str, stage: str, name: str) -> None:
-        async with self._editing(camera, stage) as learner:
-            if stage not in self._camera(camera).learning.classifiers:
-                raise ConfigError(
-                    f"{quoted(stage)} finds the objects that its pipeline lists. "
-                    "Add the class to a classify stage."
-                )
-            await learner.versions.add_class(name)
-
-    async def models(self) -> list[ModelStatus]:
-        return [m for camera in list(self.running.values()) for m in await model_statuses(camera)]
-
-    async def serve_version(self, camera: str, stage: str, number: int) -> None:
-        async with self._editing(camera, stage) as learner:
-            await learner.versions.choose(number)
-
-    async def reject_version(self, camera: str, stage: str, number: int) -> None:
-        async with self._editing(camera, stage) as learner:
-            await learner.versions.reject(number)
-
-    async def pin(self, camera: str, stage: str, pinned: bool) -> None:
-        async with self._editing(camera, stage) as learner:
-            await self._camera(camera).learning.pin(learner, pinned)
-
-    async def export_onnx(self, camera: str, stage: str, number: int) -> bytes:
-        learner = self._learner(camera, stage)
-        return await learner.export_onnx(await learner.versions.get(number))
+    def _specs(self) -> dict[str, CameraSpec]:
+        return {name: camera.spec for name, camera in self.running.items()}
 
     async def _admit(self, spec: CameraSpec) -> None:
         advice = await self.advise(spec)
         if not advice.fits:
             raise CapacityError(advice.message)
 
+    async def _apply(self, spec: CameraSpec, place: None) -> None:
+        if not await self.adjust(spec):
+            await self.host(spec)
+
+    async def _end(self, camera: str) -> None:
+        await self.drop(camera)
+        await self.forget(camera)
+
+    def _let_rest(self) -> None:
+        self._tasks.start(self.teachers.rest())
+
     async def _open(self, spec: CameraSpec, *, tolerant: bool = False) -> RunningCamera:
         camera = self.running[spec.name] = await self._builder.open(spec, tolerant=tolerant)
         return camera
-
-    @property
-    def _specs(self) -> list[CameraSpec]:
-        return [camera.spec for camera in self.running.values()]
-
-    def _camera(self, name: str) -> RunningCamera:
-        if name not in self.running:
-            raise NotFoundError(
-                f"There is no camera named {quoted(name)}. See the list of cameras."
-            )
-        return self.running[name]
-
-    def _learner(self, camera: str, stage: str) -> Learner[Any]:
-        for learner in self._camera(camera).learning.learners:
-            if learner.name == stage:
-                return learner
-        raise NotFoundError(f"Camera {quoted(camera)} has no stage named {quoted(stage)}.")
-
-    @asynccontextmanager
-    async def _editing(self, camera: str, stage: str) -> AsyncIterator[Learner[Any]]:
-        """A restart reads the store once, so it would miss an edit made to the camera it ends."""
-        self._camera(camera)
-        async with self._restarting[camera]:
-            yield self._learner(camera, stage)
