@@ -33,6 +33,7 @@ async def run_batch(
     person: PlayedPerson | None,
     ray: str | None = None,
     events_path: Path | None = None,
+    engines: int = 1,
 ) -> None:
     console = Console(stderr=True)
     summary = Summary()
@@ -45,7 +46,11 @@ async def run_batch(
             stack.callback(events.close)
         job: Job
         disk = None
-        if ray is None:
+        if engines > 1:
+            from driftline.cluster.local.site import local_job
+
+            job = await stack.enter_async_context(local_job(engines, store, options))
+        elif ray is None:
             engine = await stack.enter_async_context(Engine(store, options))
             await engine.model_store.download(load_pipeline(specs[0].pipeline))
             job = await stack.enter_async_context(aclosing(EngineJob(engine)))

@@ -7,7 +7,6 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import asdict, dataclass
 from importlib import import_module, metadata
 from pathlib import Path
@@ -79,20 +78,17 @@ def _version(package: str) -> str:
 
 
 def _machine() -> Iterator[Check]:
-    import psutil
+    from driftline.cluster.local.plan import Resources
+    from driftline.concurrency.limits import memory_bytes
 
-    from driftline.concurrency.cpu import usable_cores
-
-    if (cores := usable_cores()) > 1:
+    resources = Resources.here()
+    if (cores := resources.cores) > 1:
         yield Check("Cores", "ok", f"{cores} usable")
     else:
         yield Check("Cores", "warning", "1 usable. Cameras will learn slowly: allow two or more.")
-    memory = psutil.virtual_memory()
-    total = memory.total
-    free = memory.available
-    with suppress(OSError, ValueError):
-        total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    free = min(free, total)
+    engines, why = resources.default_engines()
+    yield Check("Engines", "ok", f"{engines} by default, {why}. --engines sets another number.")
+    free, total = memory_bytes()
     detail = f"{free / _GB:.1f} GB available of {total / _GB:.1f} GB"
     if free >= _MEMORY_NEEDED:
         yield Check("Memory", "ok", detail)

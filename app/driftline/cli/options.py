@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 import typer
 
+from driftline.config.site_settings import MAX_ENGINES
+
 DataDir = Annotated[
     Path | None,
     typer.Option(help="Where the database and learned models are kept.", show_default=False),
@@ -15,6 +17,16 @@ DatabaseUrl = Annotated[
         envvar="DRIFTLINE_DATABASE_URL",
         help="A PostgreSQL URL, in place of the data folder's SQLite file.",
         show_default=False,
+    ),
+]
+Engines = Annotated[
+    int | None,
+    typer.Option(
+        min=1,
+        max=MAX_ENGINES,
+        metavar="N",
+        help="Engine processes to share the cameras between.",
+        show_default="one for every two cores",
     ),
 ]
 Ray = Annotated[

@@ -31,6 +31,7 @@ def run(
     ] = None,
     data_dir: options.DataDir = None,
     database_url: options.DatabaseUrl = None,
+    engines: options.Engines = None,
     ray: options.Ray = None,
     pipeline: options.PipelineName = "traffic",
     fps: options.Fps = DEFAULT_FPS,
@@ -61,6 +62,7 @@ def run(
     """Analyse sources and write the results to a file. What is learned is kept for next time."""
     from driftline.adaptation.policies import make_policy
     from driftline.benchmarks.played_person import PlayedPerson, Sitting
+    from driftline.cli.engine_count import count_engines
     from driftline.cli.results_file import check_outputs
     from driftline.cli.start_labels import import_start_labels
     from driftline.config.labels import load_labels
@@ -98,6 +100,7 @@ def run(
         scheduler_log=scheduler_log,
         trace=trace_settings(trace_file, trace_rate, trace_level),
     )
+    engines = count_engines(engines, ray, how, len(specs))
 
     with Store.open(data_dir, database_url) as store:
         if sources:
@@ -110,6 +113,6 @@ def run(
         from driftline.cli.batch import run_batch
         from driftline.cli.signals import run_until_stopped
 
-        batch = run_batch(store, how, specs, out, videos, person, ray, events)
+        batch = run_batch(store, how, specs, out, videos, person, ray, events, engines)
         if stopped_by := run_until_stopped(batch):
             raise typer.Exit(128 + stopped_by)

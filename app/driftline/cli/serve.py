@@ -29,6 +29,7 @@ def serve(
     clips: Annotated[
         bool, typer.Option(help="Keep a few seconds of video around each confirmed event.")
     ] = True,
+    engines: options.Engines = None,
     ray: options.Ray = None,
     pipeline: options.PipelineName = "traffic",
     fps: options.Fps = DEFAULT_FPS,
@@ -85,6 +86,7 @@ def serve(
     from driftline.adaptation.policies import make_policy
     from driftline.api import server
     from driftline.api.settings import ServerSettings
+    from driftline.cli.engine_count import count_engines
     from driftline.cli.signals import run_until_stopped
     from driftline.cli.site_faults import warn_of_filters
     from driftline.cli.start_labels import import_start_labels
@@ -130,6 +132,7 @@ def serve(
         scheduler_log=scheduler_log,
         trace=trace_settings(trace_file, trace_rate, trace_level),
     )
+    engines = count_engines(engines, ray, how)
     with server.listen(settings) as listener, Store.open(data_dir, database_url) as store:
         specs = cameras_to_serve(config, chosen, specs, store, or_sample=not no_sample)
         if config:
@@ -146,6 +149,15 @@ def serve(
 
         run_until_stopped(
             serve_site(
-                listener, store, specs, how, settings, limits, ray, model_repository, resources
+                listener,
+                store,
+                specs,
+                how,
+                settings,
+                limits,
+                engines,
+                ray,
+                model_repository,
+                resources,
             )
         )

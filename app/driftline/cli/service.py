@@ -33,20 +33,25 @@ async def serve_site(
     how: Options,
     settings: ServerSettings,
     limits: RetentionLimits,
+    engines: int,
     ray: str | None,
     repository: Path | None,
     resources: Mapping[str, int],
 ) -> None:
-    """With `ray` the cameras run on its nodes, and this engine serves only clients' requests."""
+    """With `ray` or several `engines`, this process's engine serves only clients' requests."""
     async with AsyncExitStack() as stack:
         await stack.enter_async_context(retaining(store, limits))
-        here = how if ray is None else replace(how, scheduler_log=None)
+        here = how if ray is None and engines == 1 else replace(how, scheduler_log=None)
         engine = await stack.enter_async_context(Engine(store, here))
         site: Engine | ClusterSite = engine
         if ray is not None:
             from driftline.cluster.joining import head_of
 
             site = await stack.enter_async_context(head_of(ray, store, how))
+        elif engines > 1:
+            from driftline.cluster.local.site import local_site
+
+            site = await stack.enter_async_context(local_site(engines, store, how))
         served = Repository(
             engine.dispatcher, engine.model_store, engine.running, repository, resources
         )

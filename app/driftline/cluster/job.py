@@ -129,7 +129,8 @@ class ClusterJob(RemoteCameras):
 
     async def _begin(self, remotes: Sequence[RemoteCamera]) -> None:
         async def begin(member: Member) -> None:
-            filmed = [s.name for s in remotes if s.member is member and s.name in self._videos]
+            own = {remote.name for remote in remotes if remote.member is member}
+            filmed = {name: path for name, path in self._videos.items() if name in own}
             try:
                 await member.call(Node.begin, filmed)
             except UnreachableError as error:
@@ -159,12 +160,17 @@ class ClusterJob(RemoteCameras):
     async def _fetch_video(self, remote: RemoteCamera, path: Path) -> None:
         assert remote.member
         try:
+            if self._members.are_local:  # It wrote the file itself, and has only to finish it.
+                await remote.member.call(Node.read_video, remote.name, 0)
+                return
             with path.open("wb") as file:
                 while chunk := await remote.member.call(Node.read_video, remote.name, file.tell()):
                     await in_thread(file.write, chunk)
         except UnreachableError:
-            log.warning("%s has no video, because its node was lost.", remote.name)
-            path.unlink()
+            log.warning(
+                "%s has no video, because its %s was lost.", remote.name, self._members.noun
+            )
+            path.unlink(missing_ok=True)
         except OSError as error:
             raise StorageError(
                 f"Cannot write {path}: {error.strerror}. Check the folder and the free space."

@@ -2,14 +2,17 @@
 
 import math
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from pathlib import Path
 
 from sqlalchemy import Connection
 
+from driftline.concurrency.tasks import in_thread
 from driftline.domain.errors import StorageError
 from driftline.storage.leases import FencedError, Leases, check_lease
 from driftline.storage.site_clock import steady_s
+from driftline.storage.store import Store
 
 _RENEWALS_A_TERM = 10
 _TRUSTED = 0.95
@@ -45,6 +48,19 @@ class Lease:
         leases.register(self.node, machine, self._term_s)
         self._until_s = asked_s + self._term_s * _TRUSTED
         threading.Thread(target=self._keep, args=(leases,), name="lease", daemon=True).start()
+
+    @asynccontextmanager
+    async def joined(
+        self, folder: Path, database_url: str | None, machine: str
+    ) -> AsyncIterator[Store]:
+        """The site's store, with this lease held."""
+        async with AsyncExitStack() as stack:
+            store = await in_thread(Store.join, folder, database_url, self.guard)
+            stack.push_async_callback(in_thread, store.close)
+            await in_thread(self.take, store.leases, machine)
+            stack.push_async_callback(in_thread, store.leases.leave, self.node)
+            stack.callback(self.end)
+            yield store
 
     def end(self) -> None:
         self._over.set()

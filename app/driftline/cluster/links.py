@@ -1,4 +1,4 @@
-"""How nodes are started and called. Only `ray_fleet` knows that Ray does it."""
+"""How nodes are started and called. Only `ray_fleet` and `local` know what does it."""
 
 import pickle
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
@@ -14,6 +14,10 @@ T = TypeVar("T")
 
 class UnreachableError(ConflictError):
     """A node did not answer. It may or may not have done what was asked."""
+
+
+class CrashedError(UnreachableError):
+    """Its process ended by a fault of its own, which one of its cameras may have caused."""
 
 
 class NodeLink(Protocol):

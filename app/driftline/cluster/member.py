@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any, Concatenate, Literal, ParamSpec, TypeVar, cast
 
 from driftline.cluster import links
-from driftline.cluster.links import NodeLink, UnreachableError
+from driftline.cluster.links import CrashedError, NodeLink, UnreachableError
 from driftline.cluster.messages import Machine, NodeState
 from driftline.cluster.node import Node
 from driftline.cluster.placement import NodeLoad
@@ -22,10 +22,18 @@ _SILENT_S = 3.0
 class Member:
     """`error` is its forerunner's on that machine, and stands until this one is up."""
 
-    def __init__(self, node: str, machine: Machine, error: str | None = None) -> None:
+    def __init__(
+        self,
+        node: str,
+        machine: Machine,
+        error: str | None = None,
+        noun: Literal["engine", "node"] = "node",
+    ) -> None:
         self.id = node
         self.machine = machine
         self.error = error
+        self.noun = noun
+        self.has_crashed = False
         self.link: NodeLink | None = None
         self.state: NodeState | None = None
         self.is_enrolled = False
@@ -87,10 +95,14 @@ class Member:
                 with suppress(TimeoutError):
                     async with wait:
                         return await links.call(self.link, method, *args, **kwargs)
+            except CrashedError:
+                self.has_crashed = True
+                raise
             finally:
                 self._calls.discard(wait)
         raise UnreachableError(
-            f"The node {self.name} was lost, and its cameras are moving. Try again in a moment."
+            f"The {self.noun} {self.name} was lost, and its cameras are starting again. "
+            "Try again in a moment."
         )
 
     async def ask_engine(

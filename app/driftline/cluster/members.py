@@ -34,6 +34,7 @@ _RETRY_S = 15.0
 """After a node that had been up, and after one that could not start."""
 _REMEMBERED_S = 3600.0
 _GONE = "Ray no longer has its machine. Start Ray there again."
+_ENDED = "Its engine ended as it started. See Ray's logs on that machine."
 _CHECK = "Check that machine and its network."
 
 
@@ -47,25 +48,31 @@ class Members:
         setup: Setup,
         on_report: Callable[[Member, Report], None],
     ) -> None:
+        self.are_local = setup.is_local
+        self.noun = setup.noun
         self._fleet = fleet
+        self._advice = "Check this machine's load and memory." if setup.is_local else _CHECK
         self._leases = leases
         self._setup = setup
         self._on_report = on_report
         self._by_machine: dict[str, Member] = {}
         self._tutors: dict[str, str] = {}
-        self._past = SiteVitals(restarts={"node": 0})
+        self._past = SiteVitals(restarts={self.noun: 0})
         self._leased: set[str] = set()
         self._outage: str | None = None
         self._tasks = Tasks()
 
     async def __aenter__(self) -> Members:
         machines = {machine.id: machine for machine in await self._fleet.machines()}
-        for node, machine in (await in_thread(self._leases.sweep)).items():
+        leased = {} if self.are_local else await in_thread(self._leases.sweep)
+        for node, machine in leased.items():
             if machine in machines and machine not in self._by_machine:
                 self._enlist(node, machines[machine]).is_enrolled = True
         await self._sync_machines()
-        for watch in (self._watch_machines, self._watch_leases, self._watch_silence):
-            self._tasks.start(watch())
+        self._tasks.start(self._watch_machines())
+        self._tasks.start(self._watch_silence())
+        if not self.are_local:
+            self._tasks.start(self._watch_leases())
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -85,6 +92,8 @@ class Members:
         if not (up := self.up()):
             raise UnreachableError(self.why_none())
         able = []
+        if self.are_local:  # They read what the head reads, and say so themselves if they cannot.
+            return up
         lacking = "No node runs on the head's machine, which has this device. Start one."
         for member in up:
             if config.is_local and not member.machine.is_local:
@@ -107,12 +116,16 @@ class Members:
         while waited_s < _STRAGGLERS_S and any(each.phase == "starting" for each in self.all):
             await asyncio.sleep(TICK_S)
             waited_s += TICK_S if self.up() else 0
+        if self.are_local and not self.up():  # They would all fail in the same way again.
+            raise ConfigError(
+                next((each.error for each in self.all if each.error), self.why_none())
+            )
 
     def why_none(self) -> str:
         """For when no node is up."""
         failed = (f"{each.name}: {each.error}" for each in self.all if each.error)
         advice = "Wait for one to start." if self.all else "Start a Ray node that has CPUs."
-        return f"No node is up. {self._outage or next(failed, advice)}"
+        return f"No {self.noun} is up. {self._outage or next(failed, advice)}"
 
     def statuses(self) -> list[NodeStatus]:
         return node_statuses(self.all, self._tutors)
@@ -127,21 +140,24 @@ class Members:
         if member.is_lost:
             return
         if why != member.error:
-            log.warning("Node %s %s. %s", member.name, "is lost" if member.state else "failed", why)
+            what = "is lost" if member.state else "failed"
+            log.warning("%s %s %s. %s", self.noun.title(), member.name, what, why)
         if member.state:
             last = replace(member.state.vitals, waiting_events=0)
-            self._past = total([self._past, last, SiteVitals(restarts={"node": 1})])
+            self._past = total([self._past, last, SiteVitals(restarts={self.noun: 1})])
         member.lose(why)
         if member.link:
             self._tasks.start(member.link.kill())
 
     async def _close(self) -> None:
         async def close(member: Member) -> None:
-            if member.phase == "up":
+            if member.phase == "up" or (self.are_local and member.phase == "silent"):
                 try:
                     await asyncio.wait_for(member.call(Node.close), _CLOSE_S)
                 except (UserError, TimeoutError) as error:
-                    log.warning("Node %s did not stop cleanly. %s", member.name, error)
+                    log.warning(
+                        "%s %s did not stop cleanly. %s", self.noun.title(), member.name, error
+                    )
             elif member.id in self._leased and not self._outage:
                 with suppress(StorageError):
                     await in_thread(self._leases.revoke, member.id)
@@ -157,7 +173,7 @@ class Members:
         elif any(each.name == machine.name and each.phase != "lost" for each in self.all):
             machine = replace(machine, name=f"{machine.name}-{machine.id[:4]}")
         member = self._by_machine[machine.id] = Member(
-            node, machine, before.error if before else None
+            node, machine, before.error if before else None, self.noun
         )
         self._tasks.start(self._live(member))
         return member
@@ -182,12 +198,12 @@ class Members:
             async with asyncio.timeout(_START_S):
                 await (self._adopt(member) if member.is_enrolled else self._start(member))
             await self._listen(member)
-        except UnreachableError:
-            self.lose(member, "Its engine ended as it started. See Ray's logs on that machine.")
+        except UnreachableError as error:
+            self.lose(member, str(error) if self.are_local else _ENDED)
         except UserError as error:
             self.lose(member, str(error))
         except TimeoutError:
-            self.lose(member, "It did not start in time. Check that machine's load and network.")
+            self.lose(member, f"It did not start in time. {self._advice}")
         except Exception as error:
             log_failure(error)
             self.lose(member, f"It failed with {type(error).__name__}. The log has the details.")
@@ -220,13 +236,15 @@ class Members:
         while not member.is_lost:
             try:
                 report = await member.call(Node.report, cursor, self._tutors.get(member.id))
-            except UnreachableError:  # It may be the network, so only its lease decides.
-                await asyncio.sleep(TICK_S)
+            except UnreachableError:
+                if self.are_local:
+                    raise
+                await asyncio.sleep(TICK_S)  # It may be the network, so only its lease decides.
                 continue
             if member.is_lost:
                 return
             if member.state is None and report.state:
-                log.info("Node %s is up.", member.name)
+                log.info("%s %s is up.", self.noun.title(), member.name)
                 member.inherited = set(report.state.cameras)
             cursor = report.cursor
             member.silence_s = 0.0
@@ -268,8 +286,8 @@ class Members:
             for member in self.all:
                 member.silence_s += TICK_S if member.state or member.is_enrolled else 0
                 if member.silence_s > (self._setup.lease_s if member.state else _START_S):
-                    self.lose(member, self._outage or f"It stopped answering. {_CHECK}")
-            loads = [member.load for member in self.up()]
+                    self.lose(member, self._outage or f"It stopped answering. {self._advice}")
+            loads = [member.load for member in self.up() if not self.are_local]
             self._tutors = choose_tutors(loads, self._setup.options.learning_share, self._tutors)
 
 

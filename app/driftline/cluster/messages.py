@@ -1,9 +1,11 @@
 """What the head and its nodes tell each other."""
 
+import os
 import pickle
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Literal
 
 from driftline import __version__
 from driftline.domain.cameras import CameraSpec
@@ -19,7 +21,7 @@ from driftline.engine.options import Options
 
 @dataclass(frozen=True, slots=True)
 class Machine:
-    """A Ray node, with what `ray start` said that it has."""
+    """A Ray node, with what `ray start` said that it has, or a share of this machine."""
 
     id: str
     name: str
@@ -27,6 +29,7 @@ class Machine:
     gpus: int
     is_local: bool
     """Whether the head runs on it too."""
+    core_ids: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +40,15 @@ class Setup:
     data_dir: Path
     database_url: str | None = field(repr=False)
     lease_s: float
+    """How long a silent node keeps its cameras."""
     version: str = __version__
+    is_local: bool = False
+    """The nodes are the head's own processes, which it can end for certain: they need no lease."""
+
+    @property
+    def noun(self) -> Literal["engine", "node"]:
+        """What users call one."""
+        return "engine" if self.is_local else "node"
 
     def options_for(self, machine: Machine, folder: Path) -> Options:
         """Each node writes logs and traces of its own. `folder` is for those of other machines."""
@@ -93,6 +104,7 @@ class NodeState:
     tutored: int
     dropped_results: int
     vitals: SiteVitals
+    pid: int = field(default_factory=os.getpid)
 
 
 @dataclass(frozen=True, slots=True)

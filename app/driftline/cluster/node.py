@@ -1,4 +1,4 @@
-"""One engine under one lease. When that is out the node ends, and a new one takes its place."""
+"""One engine that a head directs. A node that is lost ends, and a new one takes its place."""
 
 import asyncio
 import tempfile
@@ -39,11 +39,17 @@ _VIDEO_CHUNK_BYTES = 8 << 20
 
 
 class Node:
-    """Its public coroutines are what the head, or another node, may `call`, `open` first."""
+    """Its public coroutines are what the head, or another node, may `call`, `open` first.
 
-    def __init__(self, find: Finder, logs: LogTail) -> None:
+    One that is given the head's `store` takes no lease.
+    """
+
+    def __init__(self, find: Finder, logs: LogTail, store: Store | None = None) -> None:
         self.lease: Lease | None = None
         self.is_closing = False
+        self._is_open = False
+        self._closing = asyncio.Lock()
+        self._heads_store = store
         self._find = find
         self._logs = logs
         self._backlog = ResultBacklog()
@@ -65,15 +71,15 @@ class Node:
                 "Install the same release on every machine."
             )
         self._setup = setup
-        lease = Lease(node, setup.lease_s)
+        lease = None if self._heads_store else Lease(node, setup.lease_s)
         folder = setup.data_dir if machine.is_local else default_data_dir()
         async with AsyncExitStack() as stack:
-            store = await in_thread(Store.join, folder, setup.database_url, lease.guard)
-            stack.push_async_callback(in_thread, store.close)
-            self._leases = store.leases
-            await in_thread(lease.take, self._leases, machine.id)
-            stack.push_async_callback(in_thread, self._leases.leave, node)
-            stack.callback(lease.end)
+            store = self._heads_store
+            if lease:
+                store = await stack.enter_async_context(
+                    lease.joined(folder, setup.database_url, machine.id)
+                )
+            assert store
             engine = Engine(store, setup.options_for(machine, folder), self._read_pipeline)
             self._engine = await stack.enter_async_context(engine)
             engine.teachers.make = partial(OffloadingTeacher, self._offloader)
@@ -81,13 +87,18 @@ class Node:
             self._job = await stack.enter_async_context(aclosing(EngineJob(engine)))
             stack.push_async_callback(self._tasks.cancel)
             self.lease = lease
-            self._id = node
+            self._is_open = True
             self._resources = stack.pop_all()
 
     async def close(self) -> None:
         """Save what the cameras have learned, and give them up."""
         self.is_closing = True
-        await self._resources.aclose()
+        async with self._closing:
+            await self._resources.aclose()
+
+    @property
+    def is_healthy(self) -> bool:
+        return not self._is_open or self.is_closing or self._engine.dispatcher.is_healthy
 
     async def setup(self) -> Setup:
         return self._setup
@@ -154,7 +165,7 @@ class Node:
         return await self.state()
 
     async def drop(self, camera: str, is_removed: bool = False) -> NodeState:
-        """Its lease is given up behind its last write, so that the next node reads them all."""
+        """It is given up behind its last write, so that the next node reads them all."""
         self._configs.pop(camera, None)
         self._epochs.pop(camera, None)
         self._backlog.forget(camera)
@@ -162,7 +173,10 @@ class Node:
             await self._engine.drop(camera)
         if is_removed:
             await self._engine.forget(camera)
-        await self._engine.disk(self._leases.release, camera, self._id)
+        if self.lease:
+            await self._engine.disk(self._engine.store.leases.release, camera, self.lease.node)
+        else:
+            await self._engine.disk(lambda: None)
         return await self.state()
 
     async def ask_engine(self, method: str, *args: object) -> object:
@@ -192,10 +206,10 @@ class Node:
         self._epochs |= epochs
         return await self.state()
 
-    async def begin(self, filmed: Sequence[str]) -> None:
-        """Videos are encoded here, where the frames are."""
-        videos = {}
-        for camera in filmed:
+    async def begin(self, filmed: Mapping[str, Path]) -> None:
+        """Videos are encoded here, where the frames are. A Ray node keeps them for `read_video`."""
+        videos = dict(filmed)
+        for camera in () if self._setup.is_local else filmed:
             scratch = tempfile.TemporaryDirectory(dir=self._engine.store.cache_dir)
             videos[camera] = Path(self._resources.enter_context(scratch)) / "video.mp4"
         self._videos |= videos
@@ -210,11 +224,11 @@ class Node:
                 return file.read(_VIDEO_CHUNK_BYTES)
 
         await self._job.aclose()
-        return await in_thread(read) if camera in self._videos else b""
+        return await in_thread(read) if camera in self._videos and not self._setup.is_local else b""
 
     @property
     def _is_held(self) -> bool:
-        return self.lease is not None and self.lease.is_held
+        return self._is_open and (self.lease is None or self.lease.is_held)
 
     def _on_result(self, frame: Frame, result: FrameResult) -> None:
         if self._is_held and (epoch := self._epochs.get(result.camera)):
@@ -224,7 +238,10 @@ class Node:
         return self._by_pipeline[reference].read_pipeline()
 
     async def _claim(self, config: CameraConfig) -> int:
-        epoch = await in_thread(self._leases.claim, config.spec.name, self._id)
+        epoch = time.monotonic_ns()  # The engines of one machine share this clock.
+        if self.lease:
+            leases = self._engine.store.leases
+            epoch = await in_thread(leases.claim, config.spec.name, self.lease.node)
         self._by_pipeline[config.spec.pipeline] = config
         return epoch
 

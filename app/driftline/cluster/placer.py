@@ -40,15 +40,16 @@ class Placer:
     ) -> tuple[Member, Advice]:
         """The first node that admits it, its present one preferred, or else the best refusal."""
         able = await self._members.able(config)
+        best = able[0]
         holder = remote and remote.holder
         refusals = {}
-        for member in sorted(able, key=lambda member: member is not holder):
+        for member in sorted(self._in_turn(able, config), key=lambda member: member is not holder):
             advice = await member.call(Node.advise, config, remote.name if remote else None)
             if advice.fits:
-                return member, Advice(True, f"On node {member.name}. {advice.message}")
+                return member, Advice(True, f"On {member.noun} {member.name}. {advice.message}")
             refusals[member] = advice.message
-        best = able[0]
-        message = f"No node has room, and {best.name} has the most. {refusals[best]}"
+        name = f"engine {best.name}" if self._members.are_local else best.name
+        message = f"No {best.noun} has room, and {name} has the most. {refusals[best]}"
         return best, Advice(False, message)
 
     async def move(self, remote: RemoteCamera, member: Member) -> None:
@@ -75,7 +76,8 @@ class Placer:
             while True:
                 for member in self._members.up():
                     await self._take_over(member)
-                    self._warm(member, tasks)
+                    if not self._members.are_local:  # An engine takes over no other's cameras.
+                        self._warm(member, tasks)
                 for remote in list(self._remotes.values()):
                     if self._waits(remote):
                         await self._place(remote)
@@ -94,6 +96,22 @@ class Placer:
                 except Exception as error:
                     log.debug("%s stays where it is. %s", remote.name, _explained(error))
 
+    def _in_turn(self, able: list[Member], config: CameraConfig) -> list[Member]:
+        """The engines of one machine are filled evenly, by the frames that they are asked for.
+
+        What they measure while models load and cameras begin to learn says little of later on.
+        """
+        if not self._members.are_local:
+            return able
+        asked_fps = dict.fromkeys((member.machine.id for member in self._members.all), 0.0)
+        for remote in self._remotes.values():
+            spec = remote.config.spec
+            if remote.member and not spec.paused and spec.name != config.spec.name:
+                asked_fps[remote.member.machine.id] += spec.fps
+        return sorted(
+            able, key=lambda x: (asked_fps[x.machine.id] + config.spec.fps) / x.machine.cores
+        )
+
     def _waits(self, remote: RemoteCamera) -> bool:
         is_due = time.monotonic() >= self._retry_at_s.get(remote, 0)
         return is_due and self._members.has_let_go(remote.member) and not remote.moving.locked()
@@ -104,14 +122,14 @@ class Placer:
             if self._remotes.get(remote.name) is not remote:
                 return
             try:
-                member, *_ = await self._members.able(remote.config)
+                member, *_ = self._in_turn(await self._members.able(remote.config), remote.config)
             except Exception as error:  # One camera's trouble must not end all placing.
                 self._put_off(remote, error)
                 return
             has_run = remote.member is not None or remote.problem is not None
             await self.move(remote, member)
             if has_run and remote.holder:
-                log.info("%s is now on node %s.", remote.name, member.name)
+                log.info("%s is now on %s %s.", remote.name, member.noun, member.name)
 
     async def _relieve(self, remote: RemoteCamera) -> bool:
         holder = remote.holder
@@ -173,4 +191,4 @@ def _explained(error: Exception) -> str:
     if isinstance(error, UserError):
         return str(error)
     log_failure(error)
-    return f"The node failed with {type(error).__name__}. The log has the details."
+    return f"Its engine failed with {type(error).__name__}. The log has the details."

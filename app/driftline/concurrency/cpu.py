@@ -3,10 +3,10 @@
 import os
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TypeVar
+
+from driftline.concurrency.limits import ControlGroups
 
 T = TypeVar("T")
 
@@ -14,9 +14,8 @@ T = TypeVar("T")
 def usable_cores() -> int:
     """The cores that this process may run on, within any container's CPU quota."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    with suppress(OSError, ValueError):
-        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
-        return max(min(cores or 1, round(int(quota) / int(period))), 1)
+    if quota := ControlGroups().cpu_quota():
+        return max(min(cores or 1, round(quota)), 1)
     return cores or 1
 
 

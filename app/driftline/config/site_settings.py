@@ -18,6 +18,9 @@ from driftline.domain.errors import ConfigError
 
 T = TypeVar("T")
 
+MAX_ENGINES = 64
+"""More is a slip of the finger, which would fill the memory."""
+
 _Port: TypeAlias = Annotated[int, Field(ge=0, le=65535)]
 _OneOrMore: TypeAlias = Annotated[list[T], ONE_OR_MORE]
 
@@ -55,6 +58,7 @@ class _Engine(Schema):
     learning_share: float | None = Field(default=None, ge=0, le=0.9)
     memory_mb: int | None = Field(default=None, ge=100)
     gpu_memory_mb: int | None = Field(default=None, ge=10)
+    engines: int | None = Field(default=None, ge=1, le=MAX_ENGINES)
     ray: str | None = None
 
 

@@ -39,6 +39,8 @@ class JsonFormatter(TextFormatter):
         }
         if record.exc_info:
             line["exception"] = self._mask(self.formatException(record.exc_info))
+        elif record.exc_text:  # From an engine's process.
+            line["exception"] = self._mask(record.exc_text)
         extra = {k: self._field(v) for k, v in vars(record).items() if k not in _BUILT_IN}
         return json.dumps(line | {key: extra[key] for key in extra if key not in line})
 

@@ -12,7 +12,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from driftline.concurrency.tasks import fulfil, in_thread, log_failure
 from driftline.domain.errors import OutageError
-from driftline.storage.health import Health
+from driftline.storage.health import TOO_SLOW, Health
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +22,6 @@ T = TypeVar("T")
 MOST_WAITING = 1000
 """A write may hold a labelled frame, so this is up to about 80 MB."""
 _RETRY_S = 1.0
-_TOO_SLOW = "Storage is not keeping up with the writes. Check the disk or the database server."
 
 
 class DiskQueue:
@@ -49,7 +48,7 @@ class DiskQueue:
             if self._closing:
                 raise RuntimeError("The disk thread has ended.")
             if len(self._calls) >= self._most_waiting:
-                raise self._health.failed("queue", _TOO_SLOW)
+                raise self._health.failed("queue", TOO_SLOW)
             self._calls.append((next(self._numbers), partial(function, *args, **kwargs), future))
             self._news.notify()
         return await asyncio.shield(asyncio.wrap_future(future))
@@ -117,5 +116,5 @@ class DiskQueue:
         if len(self._writes) > self._most_waiting:
             self._writes.popleft()
             self._health.dropped_writes += 1
-            self._health.failed("queue", _TOO_SLOW)
+            self._health.failed("queue", TOO_SLOW)
         self._health.waiting_writes = len(self._writes)

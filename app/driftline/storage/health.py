@@ -17,6 +17,7 @@ Backend: TypeAlias = Literal["sqlite", "postgresql"]
 
 CALM_S = 3.0
 """A nearly full disk takes some writes and refuses others, which is one outage and not many."""
+TOO_SLOW = "Storage is not keeping up with the writes. Check the disk or the database server."
 _REMOVABLE = ("events", "clips", "snapshots", "history", "samples", "versions", "strays")
 
 
@@ -74,6 +75,7 @@ class Health:
         self.is_logged = False
         """Off until the store is open, since a failure before that ends the command."""
         self._failed_at: dict[Part, float] = {}
+        self._waiting_elsewhere: dict[str, int] = {}
         self._backend = backend
         self._lock = threading.Lock()
 
@@ -87,7 +89,7 @@ class Health:
             problem=outage.problem if outage else warning,
             since=outage.since if outage else None,
             backend=self._backend,
-            waiting_writes=self.waiting_writes,
+            waiting_writes=self.waiting_writes + sum(self._waiting_elsewhere.values()),
             dropped_writes=self.dropped_writes,
             keep_days=space.keep_days,
             quota_bytes=space.quota_bytes,
@@ -97,6 +99,16 @@ class Health:
             removed=dict(self.removed),
             clock_jump_s=clock.jump_s if clock else None,
         )
+
+    def note_queue(self, engine: str, waiting: int, newly_dropped: int) -> None:
+        """The queue of writes of an engine in another process."""
+        with self._lock:
+            self._waiting_elsewhere = {**self._waiting_elsewhere, engine: waiting}
+            self.dropped_writes += newly_dropped
+        if newly_dropped:
+            self.failed("queue", TOO_SLOW)
+        elif not any(self._waiting_elsewhere.values()):
+            self.wrote("queue")
 
     def failed(self, part: Part, problem: str) -> OutageError:
         """Returns the error to raise. An outage keeps its first cause."""

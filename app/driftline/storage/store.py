@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy import delete, insert
 
@@ -37,6 +38,9 @@ if TYPE_CHECKING:
     from driftline.storage.postgres import PostgresDatabase
 
 log = logging.getLogger(__name__)
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 _PROBE_BYTES = 1 << 18
 
@@ -115,6 +119,12 @@ class Store:
                         "Install the same release of Driftline on every machine."
                     )
             return store._opened()
+
+    def run(
+        self, function: Callable[Concatenate[Store, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """How an engine calls a function that uses `database`, which may be another process's."""
+        return function(self, *args, **kwargs)
 
     def probe(self) -> None:
         """Write a little and take it back, so that `health` learns of a recovery."""

@@ -3,7 +3,7 @@
 That waits for a camera's next start, since one that runs may yet store a version with old names.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -21,28 +21,36 @@ Renames = Sequence[Rename]
 
 
 def has_renames(store: Store, camera: str) -> bool:
-    with store.database.read() as connection:
-        return bool(_pending(connection, camera))
+    return bool(store.run(_read_pending, camera))
 
 
 def apply_renames(store: Store, camera: str, rename: Callable[[Renames, bytes], bytes]) -> None:
     """For a camera that is stopped. A crash leaves each model with all old names or all new."""
-    with store.database.read() as connection:
-        pending = _pending(connection, camera)
-    for model, renames in pending.items():
+    for model, renames in store.run(_read_pending, camera).items():
         keys = {}
         for version in store.models.versions(model):
             with suppress(NotFoundError):  # It is listed as damaged when it is next needed.
                 data = read_blob(store.blobs, version.weights_key, partial(rename, renames))
                 keys[version.weights_key] = new_key(f"weights/{model}", ".bin")
                 store.blobs.put(keys[version.weights_key], data)
-        with store.database.write() as connection:
-            for old, new in keys.items():
-                change = update(versions).filter_by(model=model, weights_key=old)
-                connection.execute(change.values(weights_key=new))
-            later = _pending(connection, camera)[model][len(renames) :]
-            connection.execute(update(models).filter_by(id=model).values(renames=later or None))
+        store.run(_swap_weights, camera, model, keys, len(renames))
         store.blobs.delete_all(keys)
+
+
+def _swap_weights(
+    store: Store, camera: str, model: str, keys: Mapping[str, str], applied: int
+) -> None:
+    with store.database.write() as connection:
+        for old, new in keys.items():
+            change = update(versions).filter_by(model=model, weights_key=old)
+            connection.execute(change.values(weights_key=new))
+        later = _pending(connection, camera)[model][applied:]
+        connection.execute(update(models).filter_by(id=model).values(renames=later or None))
+
+
+def _read_pending(store: Store, camera: str) -> dict[str, Renames]:
+    with store.database.read() as connection:
+        return _pending(connection, camera)
 
 
 def _pending(connection: Connection, camera: str) -> dict[str, Renames]:

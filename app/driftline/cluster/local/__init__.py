@@ -1,0 +1,1 @@
+"""Engines in processes of this machine, as `--engines N` asks for."""
