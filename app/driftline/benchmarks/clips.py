@@ -4,6 +4,7 @@ import asyncio
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import av
@@ -11,12 +12,14 @@ import numpy as np
 import psutil
 
 from driftline.benchmarks.capacity.bench_site import BenchSite
+from driftline.benchmarks.capacity.learned import LearnedFolder
 from driftline.benchmarks.capacity.scenes import Footage, still
 from driftline.benchmarks.live import live_run
 from driftline.benchmarks.rtsp_rig import RtspRig, encode_clip, sample_clip
 from driftline.concurrency.tasks import in_thread
 from driftline.domain.errors import ModelError
 from driftline.engine.options import Options
+from driftline.inference.placement import release_memory
 from driftline.media.pictures import resize
 from driftline.media.sample.scene import SampleScene
 
@@ -51,13 +54,15 @@ async def bench_clips(cache: Path, cameras: int, seconds: float) -> dict[str, An
     folder = cache / "bench-clips"
     street = await in_thread(sample_clip, folder, 0, _LOOP_S, _SUB_FPS)
     busy = Footage("busy", "street", street)
-    quiet = await in_thread(still, folder, busy, fixed_rate=False)
+    quiet = await in_thread(still, busy, fixed_rate=False)
     main = await in_thread(_main_stream, folder)
+    with TemporaryDirectory(prefix="driftline-learned-") as scratch:
+        learned = LearnedFolder(Path(scratch), cache)
+        await in_thread(learned.learn, busy, frames=0)
+        models = learned.models(busy)
     with RtspRig() as rig:
         async with live_run([], Options(serving=True), cache) as run:
-            site = BenchSite(run, rig)
-            if await site.learn(busy, seconds=0) is None:
-                raise ModelError("The camera did not learn its street. Try on an idle machine.")
+            site = BenchSite(run, rig, models)
             main_url = await in_thread(rig.publish, "main", main)
             figures = {
                 name: await _compare(site, scene, main_url, cameras, seconds)
@@ -81,7 +86,7 @@ async def _compare(
     url = await site.publish(scene.name, scene)
     for number in range(cameras):
         site.urls[name := f"{scene.name}-{number}"] = url
-        await site.add(name, scene, pinned=True)
+        await site.add(name, scene)
     running = site.engine.running.values()
     await site.run.until(lambda: all(camera.meter.analysed for camera in running), 60)
     await _set_clips(site, None)
@@ -107,7 +112,8 @@ async def _compare(
 async def _set_clips(site: BenchSite, main_url: str | None) -> None:
     for camera in site.engine.running.values():
         await site.engine.adjust(replace(camera.spec, clips=bool(main_url), clip_source=main_url))
-    site.resident_mb()  # It hands back what was freed, which would hide what clips take.
+    site.run.forget()
+    release_memory()  # What was freed and kept would hide what clips take.
 
 
 async def _measure(site: BenchSite, seconds: float) -> _Cost:

@@ -94,6 +94,11 @@ class RtspRig:
         self.stop()
         self._scratch.cleanup()
 
+    @property
+    def server_pid(self) -> int:
+        assert self._server is not None
+        return self._server.pid
+
     def url(self, path: str) -> str:
         return f"rtsp://127.0.0.1:{self._port}/{path}"
 
@@ -108,9 +113,11 @@ class RtspRig:
         }
         config = self._log.with_suffix(".yml")
         config.write_text(json.dumps(settings))
+        # With more than one thread, Go spins in search of work after every packet.
+        env = {**os.environ, "GOMAXPROCS": "1"}
         with self._log.open("w") as log:
             self._server = subprocess.Popen(
-                [self._mediamtx, config], stdout=log, stderr=log, cwd=self._scratch.name
+                [self._mediamtx, config], stdout=log, stderr=log, cwd=self._scratch.name, env=env
             )
         self._wait_for("[RTSP]", 1, self._server)
 

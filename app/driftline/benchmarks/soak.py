@@ -15,6 +15,7 @@ from typing import Any
 import psutil
 
 from driftline.benchmarks import soak_figures
+from driftline.benchmarks.process_tree import Memory, process_tree, tree_memory
 from driftline.benchmarks.rtsp_rig import RtspRig, sample_clip
 from driftline.benchmarks.serve_process import ServeProcess, serve_process
 from driftline.benchmarks.soak_figures import SoakPoint, growth
@@ -22,7 +23,8 @@ from driftline.benchmarks.soak_plan import Disturbance, disturbances
 from driftline.domain.errors import ConfigError
 
 _DISTURBED = 3 / 8
-_DISK_EVERY_S = 5
+_SIZES_EVERY_S = 5
+"""Of memory and disk, which cost more to read than the rest."""
 _LAYOUT = {
     "zones": [{"name": "left", "points": [[0, 0], [0.4, 0], [0.4, 1], [0, 1]]}],
     "lines": [{"name": "middle", "start": [0.5, 0], "end": [0.5, 1]}],
@@ -32,8 +34,10 @@ _METHOD = (
     "zone and a line on each camera. MediaMTX serves looped 640x360 H.264 sample clips at 10 fps "
     "on the same machine. The disturbed cameras have a server of their own. On time is from a "
     "camera's first being live to the end. Memory is resident, summed over the server and its "
-    "children. Warm-up is the first third; growth compares the medians of the first and last "
-    "fifth of the rest. Disk is the size of every file in the data folder but the model cache."
+    "children, with shared pages counted once. Warm-up is the first third; growth compares the "
+    "medians of the first and last fifth of the rest. Memory is level if it grows by "
+    f"{soak_figures.LEVEL:.0%} at most over the second half, in which no process may end. "
+    "Disk is the size of every file in the data folder but the model cache."
 )
 
 
@@ -46,6 +50,8 @@ class SoakSetup:
     cache_dir: Path
     keep: Path | None
     """A new folder in which to leave the site file, the log and the data."""
+    engines: int | None = None
+    """None leaves it to the server."""
 
 
 def bench_soak(setup: SoakSetup) -> dict[str, Any]:
@@ -64,7 +70,8 @@ def bench_soak(setup: SoakSetup) -> dict[str, Any]:
             for name, clip in clips.items()
         }
         site = _site_file(folder, sources, setup.quota_mb)
-        with serve_process(("--config", site), folder / "log") as server:
+        engines = ("--engines", setup.engines) if setup.engines else ()
+        with serve_process(("--config", site, *engines), folder / "log") as server:
             readings = _watch(
                 _SoakMeter(server, folder / "data"), setup.seconds, plan, shaky, clips
             )
@@ -77,6 +84,7 @@ def bench_soak(setup: SoakSetup) -> dict[str, Any]:
         "minutes": round(readings[-1].at_s / 60, 1),
         "worst_undisturbed_on_time": None if None in shares else min(shares),
         "memory_mb": growth(readings, lambda r: r.memory_mb),
+        "memory_in_second_half_mb": soak_figures.second_half_memory(readings),
         "threads": growth(readings, lambda r: r.threads),
         "descriptors": growth(readings, lambda r: r.descriptors),
         "disk_mb": {
@@ -101,22 +109,23 @@ class _SoakMeter:
         self._server = server
         self._data_dir = data_dir
         self._disk_bytes = 0
-        self._disk_due_s = 0.0
+        self._memory: list[Memory] = []
+        self._sizes_due_s = 0.0
 
     def read(self, at_s: float) -> SoakPoint:
         cameras = self._server.get("/api/cameras")
-        server = psutil.Process(self._server.process.pid)
-        sizes = []
+        pid = self._server.process.pid
         threads = 0
         descriptors = 0
-        for process in (server, *server.children(recursive=True)):
+        for process in process_tree(pid):
             with suppress(psutil.Error):
-                sizes.append(process.memory_info().rss)
                 threads += process.num_threads()
                 descriptors += process.num_fds()
-        if at_s >= self._disk_due_s:
+        if at_s >= self._sizes_due_s:
+            self._memory = tree_memory(pid)
             self._disk_bytes = _size(self._data_dir)
-            self._disk_due_s = at_s + _DISK_EVERY_S
+            self._sizes_due_s = at_s + _SIZES_EVERY_S
+        sizes = [each.proportional for each in self._memory]
         return SoakPoint(
             at_s,
             {camera["name"]: camera["state"] for camera in cameras},
@@ -126,6 +135,7 @@ class _SoakMeter:
             threads,
             descriptors,
             self._disk_bytes,
+            frozenset(each.pid for each in self._memory),
         )
 
 

@@ -4,13 +4,15 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
-from statistics import median
+from statistics import linear_regression, median
 from typing import Any
 
 from driftline.benchmarks.soak_plan import Disruption, Disturbance
 
 WARM_UP = 1 / 3
 """The part of the run that memory, threads and descriptors have to settle."""
+LEVEL = 0.02
+"""The growth of memory that is put down to what the cameras happen to be doing."""
 _WINDOW = 1 / 5
 """The first and the last of this part of the rest are compared, by their medians."""
 _LIVE = ("live", "degraded")
@@ -28,6 +30,7 @@ class SoakPoint:
     threads: int
     descriptors: int
     disk_bytes: int
+    pids: frozenset[int] = frozenset()
 
     @property
     def memory_mb(self) -> float:
@@ -55,12 +58,27 @@ def service(readings: Sequence[SoakPoint], cameras: Sequence[str]) -> list[dict[
     return rows
 
 
-def growth(readings: Sequence[SoakPoint], value: Callable[[SoakPoint], float]) -> dict[str, float]:
-    warm = [value(r) for r in readings if r.at_s >= WARM_UP * readings[-1].at_s]
+def growth(
+    readings: Sequence[SoakPoint], value: Callable[[SoakPoint], float], warm_up: float = WARM_UP
+) -> dict[str, float]:
+    warm = [value(r) for r in readings if r.at_s >= warm_up * readings[-1].at_s]
     count = max(round(_WINDOW * len(warm)), 1)
     first, last = median(warm[:count]), median(warm[-count:])
     figures = {"after_warm_up": first, "at_end": last, "peak": max(warm)}
     return {key: round(x, 1) for key, x in figures.items()} | {"growth": round(last / first - 1, 4)}
+
+
+def second_half_memory(readings: Sequence[SoakPoint]) -> dict[str, Any]:
+    """A process that ends takes its leak with it, so the total would prove nothing."""
+    half = [r for r in readings if r.at_s >= readings[-1].at_s / 2]
+    figures = growth(half, lambda r: r.memory_mb, warm_up=0)
+    trend = linear_regression([r.at_s / 60 for r in half], [r.memory_mb for r in half])
+    ended = {pid for r in half for pid in r.pids} - half[-1].pids
+    return figures | {
+        "trend_a_minute": round(trend.slope, 2),
+        "processes_ended": len(ended),
+        "is_level": figures["growth"] <= LEVEL and not ended,
+    }
 
 
 def recoveries(readings: Sequence[SoakPoint], plan: Sequence[Disturbance]) -> list[dict[str, Any]]:

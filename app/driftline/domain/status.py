@@ -1,7 +1,7 @@
 """Snapshots of a running site, for the dashboard and the metrics."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from driftline.domain.cameras import CameraSpec, CameraState
@@ -10,6 +10,9 @@ from driftline.domain.proof import Proof
 from driftline.domain.results import Status
 from driftline.domain.scores import Score
 from driftline.domain.versions import Version, VersionState
+
+LEARNING = "(learning)"
+"""Training, and the teacher's labels, where they are listed beside a camera's stages."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,6 +104,8 @@ class CameraStatus:
     """Why its last clip was lost, or why its main stream is not used."""
     clips_allowed: bool = True
     """False if clips are off for the whole site, whatever its own setting says."""
+    cpu_s: Mapping[str, float] = field(default_factory=dict)
+    """The CPU time of its decoding, of each of its stages, and of `LEARNING`."""
 
 
 @dataclass(frozen=True, slots=True)

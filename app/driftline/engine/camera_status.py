@@ -7,6 +7,7 @@ from typing import Any, Literal
 from driftline.domain.cameras import CameraState
 from driftline.domain.results import Status
 from driftline.domain.status import (
+    LEARNING,
     CameraStatus,
     Condition,
     DetectorStatus,
@@ -52,6 +53,8 @@ def camera_status(camera: RunningCamera) -> CameraStatus:
         fault=meter.latest[0].fault if meter.latest and camera.reader else None,
         clip_error=camera.clips.error(camera.spec.name),
         clips_allowed=camera.clips.is_on,
+        cpu_s={work: ns / 1e9 for work, ns in meter.spent_ns.items()}
+        | {LEARNING: learning.spent_s},
     )
 
 

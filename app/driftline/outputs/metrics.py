@@ -128,6 +128,12 @@ class _Snapshot(Collector):
             ("camera",),
             ((name, camera.lost_frames) for name, camera in cameras),
         )
+        yield counter(
+            "camera_cpu_seconds",
+            "CPU time spent on a camera's decoding, on each of its stages, and on its learning.",
+            ("camera", "work"),
+            (((name, work), s) for name, c in cameras for work, s in c.cpu_s.items()),
+        )
         yield gauge(
             "camera_state",
             "1 for the state that a camera is in.",

@@ -1,4 +1,4 @@
-"""An engine whose cameras come and go, and what they cost it while they are there."""
+"""An engine in this process whose cameras have stopped learning, and what they cost it."""
 
 import asyncio
 import time
@@ -6,21 +6,15 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
-from statistics import median
-
-import psutil
 
 from driftline.benchmarks.capacity.scenes import Footage
-from driftline.benchmarks.live import LiveRun, Models, adopt, models_of
+from driftline.benchmarks.live import LiveRun, Models, adopt
 from driftline.benchmarks.rtsp_rig import RtspRig
 from driftline.benchmarks.truth import FPS
 from driftline.concurrency.tasks import in_thread
 from driftline.domain.cameras import CameraSpec
 from driftline.domain.results import FrameResult, Status
-from driftline.inference.placement import release_memory
 
-_WARM_LIMIT_S = 600
-_REFINE_S = 15
 _DRAIN_S = 3
 
 
@@ -62,46 +56,28 @@ class Interval:
 
 
 class BenchSite:
-    def __init__(self, run: LiveRun, rig: RtspRig) -> None:
+    def __init__(self, run: LiveRun, rig: RtspRig, models: Models) -> None:
         self.run = run
         self.engine = run.engine
         self._rig = rig
-        self.learned: dict[str, Models] = {}
-        """By the kind of scene."""
+        self.models = models
         self.urls: dict[str, str] = {}
-
-    async def learn(self, scene: Footage, seconds: float | None = None) -> float | None:
-        """From nothing, alone, from the file. Returns how long its student took to earn trust."""
-        name = f"first-{scene.kind}"
-        start_s = time.monotonic()
-        await self.engine.enlist([CameraSpec(name, str(scene.clip), scene.pipeline)])
-        camera = self.engine.running[name]
-        earned = await self.run.until(lambda: self.run.is_trusted, _WARM_LIMIT_S)
-        trusted_s = None if earned is None else round(time.monotonic() - start_s, 1)
-        if seconds is None:
-            await asyncio.sleep(_REFINE_S)
-        else:
-            await self.run.until(lambda: camera.learning.timeline.time_s >= seconds, _WARM_LIMIT_S)
-        self.learned[scene.kind] = await models_of(camera)
-        await self.engine.remove_camera(name)
-        return trusted_s
 
     async def publish(self, name: str, scene: Footage) -> str:
         self.urls[name] = await in_thread(self._rig.publish, name, scene.clip)
         return self.urls[name]
 
-    async def add(self, name: str, scene: Footage, *, pinned: bool = False) -> None:
-        spec = CameraSpec(name, self.urls.get(name) or "", scene.pipeline)
-        await adopt(self.engine, spec, self.learned[scene.kind])
-        if pinned:
-            camera = self.engine.running[name]
-            camera.learning.policy.adapts = False  # Or it would still ask for labels.
-            for stage in camera.pipeline.stages:
-                await self.engine.pin(name, stage.name, True)
+    async def add(self, name: str, scene: Footage) -> None:
+        """Its models are pinned, so that what is scored was never trained on."""
+        await adopt(self.engine, CameraSpec(name, self.urls[name], scene.pipeline), self.models)
+        camera = self.engine.running[name]
+        camera.learning.policy.adapts = False  # Or it would still ask for labels.
+        for stage in camera.pipeline.stages:
+            await self.engine.pin(name, stage.name, True)
 
-    async def drop_cameras(self, names: Sequence[str] = ()) -> None:
-        """The default is all. Their streams go on."""
-        for name in names or list(self.engine.running):
+    async def drop_cameras(self) -> None:
+        """Their streams go on."""
+        for name in list(self.engine.running):
             await self.engine.drop(name)
             self.run.results.pop(name, None)
 
@@ -128,15 +104,3 @@ class BenchSite:
         return Interval(
             results, len(cameras), seconds, after[0] - before[0], after[1] - before[1], stages
         )
-
-    def agreement(self) -> float | None:
-        """The detectors' median, with the teacher's labels that each had not yet trained on."""
-        learners = (camera.learning.detector for camera in self.engine.running.values())
-        scores = [x.progress.agreement.value for x in learners if x and x.progress.agreement]
-        return round(median(scores), 2) if scores else None
-
-    def resident_mb(self) -> float:
-        """Of the engine's process, without the results that the benchmark itself has kept."""
-        self.run.forget()
-        release_memory()
-        return psutil.Process().memory_info().rss / 1e6

@@ -10,20 +10,37 @@ import numpy as np
 from driftline.adaptation.heads import Heads
 from driftline.benchmarks.capacity.bench_site import BenchSite, Interval
 from driftline.benchmarks.capacity.rivals import PeerLoop, cpu_s_of, decoding_s
-from driftline.benchmarks.capacity.scenes import Busy, Footage, fingerprint
+from driftline.benchmarks.capacity.scenes import Busy, Footage, fingerprint, still
+from driftline.benchmarks.live import Models, live_run
+from driftline.benchmarks.rtsp_rig import RtspRig
 from driftline.benchmarks.truth import FPS, Scorer
 from driftline.concurrency.tasks import in_thread
 from driftline.config.pipelines import load_pipeline
 from driftline.domain.detections import Detections
 from driftline.domain.frames import Frame
 from driftline.domain.results import FrameResult
+from driftline.engine.options import Options
 from driftline.inference.student import REPORT_SCORE, input_size
 
 STREAMS = 3
 """The most that the peer can keep up with on two cores, at its larger size."""
 
 
-async def busy_frame(site: BenchSite, busy: Busy, peers: Mapping[int, Path]) -> dict[str, Any]:
+async def frame_costs(
+    busy: Busy, models: Models, peers: Mapping[int, Path], cache_dir: Path, seconds: float
+) -> dict[str, Any]:
+    """`models` were learned on the busy clip's early part."""
+    stills = [still(busy.early, fixed_rate=fixed) for fixed in (True, False)]
+    with RtspRig() as rig:
+        async with live_run([], Options(serving=True), cache_dir) as run:
+            site = BenchSite(run, rig, models)
+            figures = {"busy": await _busy_frame(site, busy, peers)}
+            for scene in stills:
+                figures[scene.name] = await _still_frame(site, scene, seconds)
+    return figures
+
+
+async def _busy_frame(site: BenchSite, busy: Busy, peers: Mapping[int, Path]) -> dict[str, Any]:
     """Each contender gets one whole turn of the loop, and so the same frames."""
     first, last = busy.span
     seconds = (last - first + 1) / FPS
@@ -44,7 +61,7 @@ async def busy_frame(site: BenchSite, busy: Busy, peers: Mapping[int, Path]) -> 
     }
     (stage,) = load_pipeline(busy.late.pipeline).classifiers
     trunk = await site.engine.model_store.trunk(stage.model)
-    heads = Heads.from_bytes(site.learned[busy.late.kind][stage.name].weights)
+    heads = Heads.from_bytes(site.models[stage.name].weights)
     found = {key: _detections(result) for key, result in seen.items()}
     for side, model in peers.items():
         loops = [PeerLoop(model, stage, trunk, heads, found) for _ in range(STREAMS)]
@@ -55,17 +72,16 @@ async def busy_frame(site: BenchSite, busy: Busy, peers: Mapping[int, Path]) -> 
     return figures
 
 
-async def still_frame(site: BenchSite, scene: Footage, seconds: float) -> dict[str, Any]:
+async def _still_frame(site: BenchSite, scene: Footage, seconds: float) -> dict[str, Any]:
     figures = _beside_decoding(*await _ours_and_bare(site, scene, seconds))
     site.cut_streams()
     return figures
 
 
 async def _ours_and_bare(site: BenchSite, scene: Footage, seconds: float) -> tuple[Interval, float]:
-    """Models are pinned, so that what is scored was never trained on."""
     for name in (f"{scene.name}-{index}" for index in range(STREAMS)):
         await site.publish(name, scene)
-        await site.add(name, scene, pinned=True)
+        await site.add(name, scene)
     ours = await site.measure(seconds)
     await site.drop_cameras()
     cpu_s, frames = await in_thread(decoding_s, list(site.urls.values()), seconds)

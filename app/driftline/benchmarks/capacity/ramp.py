@@ -1,80 +1,146 @@
-"""Adds cameras, whatever admission says, until over 1% of frames miss their deadline."""
+"""The most cameras that one contender holds, whatever admission says, and what happens past it."""
 
 import logging
-from collections.abc import Iterator
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from itertools import islice
 from typing import Any
 
-from driftline.benchmarks.capacity.bench_site import BenchSite
+from driftline.benchmarks.capacity.learned import LearnedFolder
 from driftline.benchmarks.capacity.rivals import decoding_s
 from driftline.benchmarks.capacity.scenes import Footage
-from driftline.concurrency.tasks import in_thread
-from driftline.domain.cameras import CameraSpec
+from driftline.benchmarks.capacity.served_site import Contender, ServedSite, served_site
+from driftline.benchmarks.capacity.step import measure
+from driftline.benchmarks.rtsp_publisher import RtspPublisher
+from driftline.benchmarks.rtsp_rig import RtspRig
 
 log = logging.getLogger(__name__)
 
-_FIRST_STEPS = (2, 8)
-_HELD = 0.99
-_AIM = 0.85
-"""The part of the cores that the step after those is meant to fill."""
-_GROWTH = 1.1
+HELD = 0.99
+"""The share of frames that must be on time."""
+FEW = 2
+"""Cameras, for the memory that a server takes before it has many."""
+
+_FIRST_STRIDE = 0.1
+"""The part of the guess by which the search first leaves it. Each stride after that doubles."""
+_OVERLOAD = 1.5
+_ADD_EVERY_S = 2
+"""Quicker than a person adds cameras, so that admission cannot count on having measured each."""
 
 
-async def most_cameras(
-    site: BenchSite, scenes: Iterator[Footage], prefix: str, seconds: float
-) -> dict[str, Any]:
-    """It climbs until a step fails, and if the last good one is far below, comes back down."""
-    cores = len(site.engine.dispatcher.partitions)
-    chosen: list[Footage] = []
-    steps: dict[int, dict[str, Any]] = {}
+def most_held(holds: Callable[[int], bool], guess: int) -> int:
+    """A count that holds where one more does not, by strides from the guess and then by halves."""
+    held = 0
+    failed = None
+    count = guess
+    stride = max(round(_FIRST_STRIDE * guess), 1)
+    while failed != held + 1:
+        if holds(count):
+            held = count
+        else:
+            failed = count
+        if failed is None:
+            count = held + stride
+        elif held == 0:
+            count = max(failed - stride, 1)
+        else:
+            count = (held + failed) // 2
+        stride *= 2
+    return held
 
-    async def step(count: int) -> None:
-        while len(chosen) < count:
-            chosen.append(await in_thread(next, scenes))
-        names = [f"{prefix}-{scene.name}" for scene in chosen]
-        if spare := [name for name in names[count:] if name in site.urls]:
-            await site.drop_cameras(spare)
-            site.cut_streams(spare)
-        for name, scene in zip(names[:count], chosen, strict=False):
-            if name not in site.urls:
-                await site.publish(name, scene)
-                await site.add(name, scene)
-        interval = await site.measure(seconds)
-        one_more = CameraSpec("one more", "sample", chosen[-1].pipeline)
-        steps[count] = {
-            "on_time": interval.on_time,
-            "objects": interval.objects,
-            "agreement": site.agreement(),
-            "admits_another": (await site.engine.advise(one_more)).fits,
-            "cores_a_camera": round(interval.serving_s / seconds / count, 4),
-            "by_stage_ms": interval.by_stage_ms(),
-            "learning_cores": round(interval.learning_s / seconds, 2),
-            "memory_mb": round(site.resident_mb()),
+
+class Ramp:
+    """Each step is a new server on a new data folder, so that none inherits from another."""
+
+    def __init__(
+        self,
+        contender: Contender,
+        learned: LearnedFolder,
+        scenes: Iterator[Footage],
+        seconds: float,
+    ) -> None:
+        self.contender = contender
+        self.most = 0
+        self._learned = learned
+        self._unused = scenes
+        self._chosen: list[Footage] = []
+        self._seconds = seconds
+        self._steps: dict[int, dict[str, Any]] = {}
+
+    def step(self, count: int) -> dict[str, Any]:
+        if count not in self._steps:
+            with self._site(count) as site:
+                site.settle()
+                self._steps[count] = measure(site, self._seconds)
+            on_time = self._steps[count]["on_time"]
+            log.info("%s, %d cameras: %.2f%% on time", self.contender, count, 100 * on_time)
+        return self._steps[count]
+
+    def search(self, guess: int) -> None:
+        self.most = most_held(lambda count: self.step(count)["on_time"] >= HELD, guess)
+
+    def figures(self) -> dict[str, Any]:
+        steps = {str(count): self._steps[count] for count in sorted(self._steps)}
+        return {"cameras": self.most, "steps": steps}
+
+    def memory_a_camera_mb(self) -> float | None:
+        if self.most <= FEW:
+            return None
+        grown_mb: int = self.step(self.most)["memory_mb"] - self.step(FEW)["memory_mb"]
+        return round(grown_mb / (self.most - FEW), 1)
+
+    def decoding_cores_a_camera(self) -> float:
+        """What a program that only decodes takes, of the streams that were held."""
+        scenes = self._scenes(max(self.most, 1))
+        with RtspRig() as rig, RtspPublisher(rig) as publisher:
+            urls = [publisher.publish(scene.name, scene.clip) for scene in scenes]
+            cpu_s, _ = decoding_s(
+                urls, self._seconds, lambda: time.process_time() - publisher.cpu_s
+            )
+        return round(cpu_s / self._seconds / len(scenes), 4)
+
+    def overload(self) -> dict[str, Any]:
+        count = math.ceil(_OVERLOAD * self.most)
+        at_limit = self.step(self.most)["on_time_fps"]
+        past_it = self.step(count)["on_time_fps"]
+        return {
+            "cameras": count,
+            "on_time_fps": past_it,
+            "on_time_fps_at_the_limit": at_limit,
+            "over_the_limit": round(past_it / at_limit, 3),
         }
-        log.info("%d cameras: %.2f%% on time", count, 100 * interval.on_time)
 
-    def held() -> int:
-        return max((n for n, each in steps.items() if each["on_time"] >= _HELD), default=0)
+    def admission(self) -> dict[str, Any]:
+        """From half of what is held, cameras are added through the API until one is refused."""
+        onset = self.most + 1
+        first = max(self.most // 2, 1)
+        to_come = self._scenes(math.ceil(_OVERLOAD * onset))[first:]
+        with self._site(first, to_come) as site:
+            site.settle()
+            count = first
+            for scene in to_come:
+                if not site.add(scene):
+                    break
+                count += 1
+                time.sleep(_ADD_EVERY_S)
+            site.settle()
+            on_time = measure(site, self._seconds)["on_time"]
+        # If it took none, it might not have taken those that the server began with.
+        is_known = count > first
+        return {
+            "admitted": count if is_known else None,
+            "misses_start_at": onset,
+            "limit_over_onset": round(count / onset, 2) if is_known else None,
+            "on_time": on_time,
+        }
 
-    for count in _FIRST_STEPS:
-        await step(count)
-    if held() == count:
-        count = max(int(_AIM * cores / steps[count]["cores_a_camera"]), count + 1)
-        await step(count)
-    while held() == count:
-        await step(count := max(round(count * _GROWTH), count + 1))
-    while (count := min(round(count / _GROWTH), count - 1)) > held():
-        await step(count)
+    def _site(
+        self, count: int, to_come: list[Footage] | None = None
+    ) -> AbstractContextManager[ServedSite]:
+        return served_site(self.contender, self._learned, self._scenes(count), to_come or ())
 
-    most = held()
-    urls = list(site.urls.values())
-    await site.drop_cameras()
-    bare_s, _ = await in_thread(decoding_s, urls[: max(most, 1)], seconds)
-    site.cut_streams()
-    least = _FIRST_STEPS[0]
-    grown_mb = steps[most]["memory_mb"] - steps[least]["memory_mb"] if most > least else None
-    return {
-        "cameras": most,
-        "decoding_alone_cores_a_camera": round(bare_s / seconds / max(most, 1), 4),
-        "memory_a_camera_mb": None if grown_mb is None else round(grown_mb / (most - least), 1),
-        "steps": {str(count): steps[count] for count in sorted(steps)},
-    }
+    def _scenes(self, count: int) -> list[Footage]:
+        self._chosen += islice(self._unused, max(count - len(self._chosen), 0))
+        return self._chosen[:count]

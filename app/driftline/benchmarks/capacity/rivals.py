@@ -27,12 +27,15 @@ from driftline.media.sources import parse_source
 from driftline.media.video_picture import Scalers, VideoPicture
 
 Loop: TypeAlias = Callable[[VideoFrame], object]
+CpuClock: TypeAlias = Callable[[], float]
 
 _SETTLE_S = 3.0
 _CANDIDATES = 100
 
 
-def cpu_s_of(urls: Sequence[str], loops: Sequence[Loop], seconds: float) -> tuple[float, int]:
+def cpu_s_of(
+    urls: Sequence[str], loops: Sequence[Loop], seconds: float, cpu_s: CpuClock = time.process_time
+) -> tuple[float, int]:
     """The process's CPU time, and the frames done, with a thread for each stream."""
     stopping = threading.Event()
     counts = [0] * len(urls)
@@ -52,18 +55,20 @@ def cpu_s_of(urls: Sequence[str], loops: Sequence[Loop], seconds: float) -> tupl
     while any(t.is_alive() and not count for t, count in zip(threads, counts, strict=True)):
         time.sleep(0.1)
     time.sleep(_SETTLE_S)
-    start_s = time.process_time()
+    start_s = cpu_s()
     before = sum(counts)
     time.sleep(seconds)
-    spent = time.process_time() - start_s, sum(counts) - before
+    spent = cpu_s() - start_s, sum(counts) - before
     stopping.set()
     for thread in threads:
         thread.join()
     return spent
 
 
-def decoding_s(urls: Sequence[str], seconds: float) -> tuple[float, int]:
-    return cpu_s_of(urls, [id] * len(urls), seconds)
+def decoding_s(
+    urls: Sequence[str], seconds: float, cpu_s: CpuClock = time.process_time
+) -> tuple[float, int]:
+    return cpu_s_of(urls, [id] * len(urls), seconds, cpu_s)
 
 
 class PeerLoop:

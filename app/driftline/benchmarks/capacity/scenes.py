@@ -1,5 +1,6 @@
 """The clips that the benchmark's cameras play. Each is made once, and kept in a folder."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count, islice
@@ -68,10 +69,10 @@ def busy(folder: Path) -> Busy:
     return Busy(clip, learning, unseen, (first, last), prints)
 
 
-def still(folder: Path, like: Footage, *, fixed_rate: bool) -> Footage:
+def still(like: Footage, *, fixed_rate: bool) -> Footage:
     """The empty road with a sensor's noise, at the busy clip's bit rate or else at CRF 23."""
     name = "still-fixed-rate" if fixed_rate else "still-fixed-quality"
-    path = folder / f"{like.kind}-{name}.mp4"
+    path = like.clip.with_name(f"{like.kind}-{name}.mp4")
     if not path.exists():
         with av.open(str(like.clip)) as file:
             rate = {"b": str(file.bit_rate)} if fixed_rate else {"crf": "23"}
@@ -99,7 +100,9 @@ def site(folder: Path, first: Footage, *, with_full_hd: bool) -> Iterator[Footag
 
 def _copy(source: Path, path: Path, first: int, last: int) -> int:
     """Without encoding again, so from the first keyframe at `first` or later. Returns that."""
-    with av.open(str(source)) as given, av.open(str(path), "w") as file:
+    # Another run may be playing the file that is there.
+    partial = path.with_suffix(f".{os.getpid()}.part")
+    with av.open(str(source)) as given, av.open(str(partial), "w", format="mp4") as file:
         stream = file.add_stream_from_template(given.streams.video[0])
         start = None
         for index, packet in enumerate(islice(given.demux(video=0), last + 1)):
@@ -109,5 +112,6 @@ def _copy(source: Path, path: Path, first: int, last: int) -> int:
                 packet.pts = packet.dts = (packet.pts or 0) - start[1]
                 packet.stream = stream
                 file.mux(packet)
+    partial.replace(path)
     assert start is not None
     return start[0]

@@ -8,6 +8,9 @@ from typing import Annotated, Any
 import typer
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
+Engines = Annotated[
+    int | None, typer.Option(min=1, help="The server's engines.", show_default="its own choice")
+]
 Seconds = Annotated[float, typer.Option(min=1, help="How long to measure for.")]
 
 

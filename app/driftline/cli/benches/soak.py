@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from driftline.cli.benches.reporting import AsJson, cache_dir, show
+from driftline.cli.benches.reporting import AsJson, Engines, cache_dir, show
 
 
 def soak(
@@ -14,6 +14,7 @@ def soak(
     cameras: Annotated[int, typer.Option(min=2, max=200)] = 8,
     quota_mb: Annotated[float, typer.Option(min=1, help="The server's disk quota.")] = 400,
     seed: Annotated[int, typer.Option(help="Of the plan of disturbances.")] = 0,
+    engines: Engines = None,
     keep: Annotated[
         Path | None, typer.Option(help="A new folder for the server's log and data.")
     ] = None,
@@ -27,5 +28,5 @@ def soak(
 
     # As with Ctrl-C, the server and the streams are then stopped too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    setup = SoakSetup(cameras, 60 * minutes, quota_mb, seed, cache_dir(data_dir), keep)
+    setup = SoakSetup(cameras, 60 * minutes, quota_mb, seed, cache_dir(data_dir), keep, engines)
     show(bench_soak(setup), as_json)

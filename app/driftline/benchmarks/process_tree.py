@@ -1,0 +1,42 @@
+"""What a program and all its children use, read from outside."""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+import psutil
+
+
+class Memory(NamedTuple):
+    """One process's, in bytes."""
+
+    pid: int
+    proportional: int
+    """Each page is divided among the processes that share it, so a sum counts it once."""
+    private: int
+
+
+def process_tree(pid: int) -> list[psutil.Process]:
+    """The process itself comes first."""
+    root = psutil.Process(pid)
+    return [root, *root.children(recursive=True)]
+
+
+def tree_cpu_s(pid: int) -> float:
+    """That of children who have ended is included."""
+    total = 0.0
+    for process in process_tree(pid):
+        with suppress(psutil.NoSuchProcess):
+            times = process.cpu_times()
+            total += times.user + times.system + times.children_user + times.children_system
+    return total
+
+
+def tree_memory(pid: int) -> list[Memory]:
+    """It walks each process's pages, which holds up their allocations for some milliseconds."""
+    found = []
+    for process in process_tree(pid):
+        with suppress(psutil.NoSuchProcess):
+            info = process.memory_full_info()
+            # Only Linux has the proportional size.
+            found.append(Memory(process.pid, getattr(info, "pss", info.uss), info.uss))
+    return found
