@@ -16,8 +16,12 @@ class UnreachableError(ConflictError):
     """A node did not answer. It may or may not have done what was asked."""
 
 
-class CrashedError(UnreachableError):
-    """Its process ended by a fault of its own, which one of its cameras may have caused."""
+class EndedError(UnreachableError):
+    """Its process is known to have ended. The message says how."""
+
+
+class CrashedError(EndedError):
+    """It ended by a fault of its own, which one of its cameras may have caused."""
 
 
 class NodeLink(Protocol):

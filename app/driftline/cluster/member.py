@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any, Concatenate, Literal, ParamSpec, TypeVar, cast
 
 from driftline.cluster import links
-from driftline.cluster.links import CrashedError, NodeLink, UnreachableError
+from driftline.cluster.links import CrashedError, EndedError, NodeLink, UnreachableError
 from driftline.cluster.messages import Machine, NodeState
 from driftline.cluster.node import Node
 from driftline.cluster.placement import NodeLoad
@@ -33,7 +33,7 @@ class Member:
         self.machine = machine
         self.error = error
         self.noun = noun
-        self.has_crashed = False
+        self.ending: EndedError | None = None
         self.link: NodeLink | None = None
         self.state: NodeState | None = None
         self.is_enrolled = False
@@ -54,6 +54,10 @@ class Member:
     @property
     def is_lost(self) -> bool:
         return self.lost_at_s is not None
+
+    @property
+    def has_crashed(self) -> bool:
+        return isinstance(self.ending, CrashedError)
 
     @property
     def phase(self) -> Literal["starting", "up", "silent", "lost"]:
@@ -95,9 +99,8 @@ class Member:
                 with suppress(TimeoutError):
                     async with wait:
                         return await links.call(self.link, method, *args, **kwargs)
-            except CrashedError:
-                self.has_crashed = True
-                raise
+            except EndedError as ending:
+                self.ending = ending
             finally:
                 self._calls.discard(wait)
         raise UnreachableError(

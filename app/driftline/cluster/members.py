@@ -60,6 +60,7 @@ class Members:
         self._past = SiteVitals(restarts={self.noun: 0})
         self._leased: set[str] = set()
         self._outage: str | None = None
+        self._is_assembling = True
         self._tasks = Tasks()
 
     async def __aenter__(self) -> Members:
@@ -110,16 +111,22 @@ class Members:
         """Whether a camera that was last there is free for another node."""
         return member is None or (member.is_lost and member.id not in self._leased)
 
+    def successor(self, member: Member) -> Member:
+        """The newest on its machine, which is itself until another is started there."""
+        return self._by_machine.get(member.machine.id, member)
+
     async def assembled(self) -> None:
         """Wait for the nodes that are starting, or the quickest would be given every camera."""
         waited_s = 0.0
         while waited_s < _STRAGGLERS_S and any(each.phase == "starting" for each in self.all):
             await asyncio.sleep(TICK_S)
             waited_s += TICK_S if self.up() else 0
-        if self.are_local and not self.up():  # They would all fail in the same way again.
-            raise ConfigError(
-                next((each.error for each in self.all if each.error), self.why_none())
-            )
+        self._is_assembling = False
+        failed = [each for each in self.all if each.error and self.are_local]
+        if failed and not self.up():  # One engine in the command's own process would end it too.
+            raise ConfigError(f"No engine could start. {failed[0].error}")
+        for each in failed:
+            log.warning("Engine %s failed. %s", each.name, each.error)
 
     def why_none(self) -> str:
         """For when no node is up."""
@@ -139,7 +146,8 @@ class Members:
         """Its lease is revoked at the next sweep, and its cameras are free once that is out."""
         if member.is_lost:
             return
-        if why != member.error:
+        why = str(member.ending or why)
+        if why != member.error and not (self.are_local and self._is_assembling):
             what = "is lost" if member.state else "failed"
             log.warning("%s %s %s. %s", self.noun.title(), member.name, what, why)
         if member.state:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from weakref import WeakKeyDictionary
 
 from driftline.cluster.links import UnreachableError
+from driftline.cluster.local_placement import LocalPlacement
 from driftline.cluster.member import Member
 from driftline.cluster.members import TICK_S, Members
 from driftline.cluster.messages import CameraConfig
@@ -31,6 +32,7 @@ class Placer:
     def __init__(self, members: Members, remotes: Mapping[str, RemoteCamera]) -> None:
         self._members = members
         self._remotes = remotes
+        self._local = LocalPlacement(members, remotes) if members.are_local else None
         self._retry_at_s: WeakKeyDictionary[RemoteCamera, float] = WeakKeyDictionary()
         self._stay_until_s: WeakKeyDictionary[RemoteCamera, float] = WeakKeyDictionary()
         self._warmed: WeakKeyDictionary[Member, set[Pipeline]] = WeakKeyDictionary()
@@ -41,14 +43,16 @@ class Placer:
         """The first node that admits it, its present one preferred, or else the best refusal."""
         able = await self._members.able(config)
         best = able[0]
+        if self._local:
+            able = self._local.emptiest_first(able, config.spec)
         holder = remote and remote.holder
         refusals = {}
-        for member in sorted(self._in_turn(able, config), key=lambda member: member is not holder):
+        for member in sorted(able, key=lambda member: member is not holder):
             advice = await member.call(Node.advise, config, remote.name if remote else None)
             if advice.fits:
                 return member, Advice(True, f"On {member.noun} {member.name}. {advice.message}")
             refusals[member] = advice.message
-        name = f"engine {best.name}" if self._members.are_local else best.name
+        name = f"engine {best.name}" if self._local else best.name
         message = f"No {best.noun} has room, and {name} has the most. {refusals[best]}"
         return best, Advice(False, message)
 
@@ -57,6 +61,8 @@ class Placer:
         if remote.holder is not member:
             await self.unassign(remote)
         remote.assign(member)
+        if self._local:
+            self._local.note_start(remote, member)
         try:
             remote.settle(member.note(await member.call(Node.host, remote.config)))
         except UnreachableError as error:  # It may be running the camera, so it has to go.
@@ -76,7 +82,7 @@ class Placer:
             while True:
                 for member in self._members.up():
                     await self._take_over(member)
-                    if not self._members.are_local:  # An engine takes over no other's cameras.
+                    if not self._local:  # An engine takes over no other's cameras.
                         self._warm(member, tasks)
                 for remote in list(self._remotes.values()):
                     if self._waits(remote):
@@ -96,22 +102,6 @@ class Placer:
                 except Exception as error:
                     log.debug("%s stays where it is. %s", remote.name, _explained(error))
 
-    def _in_turn(self, able: list[Member], config: CameraConfig) -> list[Member]:
-        """The engines of one machine are filled evenly, by the frames that they are asked for.
-
-        What they measure while models load and cameras begin to learn says little of later on.
-        """
-        if not self._members.are_local:
-            return able
-        asked_fps = dict.fromkeys((member.machine.id for member in self._members.all), 0.0)
-        for remote in self._remotes.values():
-            spec = remote.config.spec
-            if remote.member and not spec.paused and spec.name != config.spec.name:
-                asked_fps[remote.member.machine.id] += spec.fps
-        return sorted(
-            able, key=lambda x: (asked_fps[x.machine.id] + config.spec.fps) / x.machine.cores
-        )
-
     def _waits(self, remote: RemoteCamera) -> bool:
         is_due = time.monotonic() >= self._retry_at_s.get(remote, 0)
         return is_due and self._members.has_let_go(remote.member) and not remote.moving.locked()
@@ -122,14 +112,21 @@ class Placer:
             if self._remotes.get(remote.name) is not remote:
                 return
             try:
-                member, *_ = self._in_turn(await self._members.able(remote.config), remote.config)
+                member = await self._choose(remote)
             except Exception as error:  # One camera's trouble must not end all placing.
                 self._put_off(remote, error)
+                return
+            if member is None:
                 return
             has_run = remote.member is not None or remote.problem is not None
             await self.move(remote, member)
             if has_run and remote.holder:
                 log.info("%s is now on %s %s.", remote.name, member.noun, member.name)
+
+    async def _choose(self, remote: RemoteCamera) -> Member | None:
+        if self._local:
+            return await self._local.choose(remote)
+        return (await self._members.able(remote.config))[0]
 
     async def _relieve(self, remote: RemoteCamera) -> bool:
         holder = remote.holder
@@ -145,8 +142,9 @@ class Placer:
             if self._remotes.get(remote.name) is not remote or remote.config is not config:
                 return False
             log.info(
-                "%s moves from %s, which is overloaded, to %s.",
+                "%s moves from %s %s, which is overloaded, to %s.",
                 remote.name,
+                holder.noun,
                 holder.name,
                 member.name,
             )

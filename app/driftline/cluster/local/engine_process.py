@@ -9,7 +9,7 @@ from multiprocessing.connection import Connection
 
 import psutil
 
-from driftline.cluster.links import CrashedError, UnreachableError
+from driftline.cluster.links import CrashedError, EndedError
 from driftline.cluster.local.channel import Caller, pass_on_logs, streams
 from driftline.cluster.local.fork_server import Child, ForkServer
 from driftline.concurrency.tasks import Tasks, in_thread
@@ -33,7 +33,7 @@ class EngineProcess:
         self._caller = caller
         self._is_frozen = False
         self._tasks = Tasks()
-        self._ending: asyncio.Task[UnreachableError]
+        self._ending: asyncio.Task[EndedError]
 
     @classmethod
     async def start(
@@ -65,7 +65,7 @@ class EngineProcess:
 
     async def _attend(
         self, store: Store, logs: socket.socket, lines: Sequence[socket.socket]
-    ) -> UnreachableError:
+    ) -> EndedError:
         """For as long as it lives. Returns how it ended."""
         loop = asyncio.get_running_loop()
         logs.setblocking(False)
@@ -103,12 +103,12 @@ class EngineProcess:
             self._is_frozen = True
             process.kill()
 
-    def _explained(self, status: int) -> UnreachableError:
+    def _explained(self, status: int) -> EndedError:
         if self._is_frozen:
-            return UnreachableError("Its process was frozen.")
+            return EndedError("Its process was frozen.")
         if status == -signal.SIGKILL:
-            return UnreachableError("Its process was killed, by someone or for lack of memory.")
+            return EndedError("Its process was killed, by someone or for lack of memory.")
         if status == 0:
-            return UnreachableError("Its process was stopped.")
+            return EndedError("Its process was stopped.")
         cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
         return CrashedError(f"Its process crashed ({cause}).")
