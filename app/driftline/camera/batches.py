@@ -24,7 +24,6 @@ from driftline.inference.cuda.card import current_card
 from driftline.inference.detectors.interface import Detector
 from driftline.inference.patterns import dead_leaves
 from driftline.inference.profiler import cost_curve, time_batches
-from driftline.inference.training.muon import load_optimiser
 from driftline.inference.trunks.colours import sees_colours, with_colours
 from driftline.inference.trunks.trunk import Trunk
 from driftline.scheduling.events import Outcome
@@ -39,7 +38,6 @@ async def prepare_models(models: ModelStore, pipeline: Pipeline) -> None:
     if pipeline.detect:
         labels = len(pipeline.detect.labels)
         await models.once("student", partial(in_thread, models.compiler.warm_up, labels))
-        await models.once("optimiser", partial(in_thread, load_optimiser))
     for stage in pipeline.classifiers:
         await models.once(("offer", stage.model), partial(_offer_trunk, models, stage.model))
 

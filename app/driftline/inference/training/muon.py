@@ -5,8 +5,10 @@ learns more slowly than the others. Everything else is left to AdamW.
 """
 
 from collections.abc import Sequence
+from typing import cast
 
 import torch
+from torch.optim.adamw import adamw
 
 _MATRIX_RATE = 0.02
 _OTHER_RATE = 0.004
@@ -19,29 +21,20 @@ class Muon:
     def __init__(self, matrices: Sequence[torch.Tensor], others: Sequence[torch.Tensor]) -> None:
         self._matrices = matrices
         self._momenta = [torch.zeros_like(matrix) for matrix in matrices]
-        self._adam = torch.optim.AdamW(
-            others, _OTHER_RATE, betas=(0.9, 0.99), weight_decay=_WEIGHT_DECAY, fused=True
-        )
-        # It would make these in its first step, and be left with half if memory ran out there.
-        for each in others:
-            self._adam.state[each] = {
-                "step": torch.zeros(()),
-                "exp_avg": torch.zeros_like(each),
-                "exp_avg_sq": torch.zeros_like(each),
-            }
+        self._others = list(others)
+        self._means = [torch.zeros_like(each) for each in others]
+        self._mean_squares = [torch.zeros_like(each) for each in others]
+        self._step_counts = [torch.zeros(()) for _ in others]
 
     def state(self) -> list[torch.Tensor]:
         """All that it carries from step to step, which must be where the weights are."""
-        adam = [value for each in self._adam.state.values() for value in each.values()]
-        return [*self._momenta, *adam]
+        return [*self._momenta, *self._means, *self._mean_squares, *self._step_counts]
 
     def step(self, pace: float) -> None:
         """Apply the gradients at `pace` times the full learning rate, and clear them."""
-        self._adam.param_groups[0]["lr"] = _OTHER_RATE * pace
-        self._adam.step()
-        self._adam.zero_grad()
         rate = _MATRIX_RATE * pace
         with torch.no_grad():
+            self._step_others(_OTHER_RATE * pace)
             for matrix, momentum in zip(self._matrices, self._momenta, strict=True):
                 assert matrix.grad is not None
                 momentum.lerp_(matrix.grad, 1 - _MOMENTUM)
@@ -49,6 +42,27 @@ class Muon:
                 matrix.mul_(1 - rate * _WEIGHT_DECAY)
                 matrix.add_(_orthogonalise(ahead).view(matrix.shape), alpha=-rate)
                 matrix.grad = None
+
+    def _step_others(self, rate: float) -> None:
+        # The class `AdamW` would import torch's compiler, which takes seconds and is never used.
+        adamw(
+            self._others,
+            [cast(torch.Tensor, each.grad) for each in self._others],
+            self._means,
+            self._mean_squares,
+            [],
+            self._step_counts,
+            fused=True,
+            amsgrad=False,
+            beta1=0.9,
+            beta2=0.99,
+            lr=rate,
+            weight_decay=_WEIGHT_DECAY,
+            eps=1e-8,
+            maximize=False,
+        )
+        for each in self._others:
+            each.grad = None
 
 
 def _orthogonalise(update: torch.Tensor) -> torch.Tensor:
@@ -59,8 +73,3 @@ def _orthogonalise(update: torch.Tensor) -> torch.Tensor:
         polynomial = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
         update = torch.addmm(update, polynomial, update, beta=3.4445)
     return update
-
-
-def load_optimiser() -> None:
-    """torch's first optimiser imports for over a second, which would make frames late."""
-    torch.optim.AdamW([torch.zeros(1, requires_grad=True)])
