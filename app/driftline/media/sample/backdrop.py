@@ -1,5 +1,6 @@
 """The street behind the traffic. Each seed has its own."""
 
+import functools
 import random
 from dataclasses import dataclass
 
@@ -34,6 +35,7 @@ class Backdrop:
     rain: Image
 
 
+@functools.lru_cache(maxsize=2)  # Each takes 3 MB, and a seventh of a second to draw.
 def draw_backdrop(seed: int) -> Backdrop:
     draw = random.Random(seed)
     kerb = draw.randint(186, 204)
