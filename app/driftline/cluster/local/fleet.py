@@ -18,7 +18,6 @@ _SHARED_MODULES = (
     EngineMain.__module__,
     "driftline.inference.backends.open_vino",
     "driftline.inference.backends.onnx_runtime",
-    "torch._dynamo",  # The first optimiser imports it, which takes seconds.
 )
 
 
