@@ -8,6 +8,7 @@ import typer
 from driftline.cli.benches.capacity import capacity
 from driftline.cli.benches.clips import clips
 from driftline.cli.benches.events import counts, events
+from driftline.cli.benches.failover import failover
 from driftline.cli.benches.quiet import quiet
 from driftline.cli.benches.reporting import AsJson, Seconds, cache_dir, run_and_show, show
 from driftline.cli.benches.serving import serving
@@ -154,5 +155,5 @@ def gpu(data_dir: DataDir = None, as_json: AsJson = False) -> None:
         raise typer.Exit(1)
 
 
-for command in (capacity, clips, counts, events, quiet, serving, soak):
+for command in (capacity, clips, counts, events, failover, quiet, serving, soak):
     bench.command()(command)
