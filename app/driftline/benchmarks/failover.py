@@ -8,8 +8,8 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from driftline.benchmarks.capacity.scenes import Footage
 from driftline.benchmarks.capacity.learned import LearnedFolder
+from driftline.benchmarks.capacity.scenes import Footage
 from driftline.benchmarks.capacity.served_site import Contender, served_site
 from driftline.benchmarks.rtsp_rig import sample_clip
 from driftline.benchmarks.serve_process import ServeProcess

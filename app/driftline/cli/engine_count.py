@@ -13,7 +13,7 @@ def count_engines(
         if asked not in (None, 1):
             raise ConfigError(
                 "--engines and --ray do not go together, since Ray runs one engine on each of "
-                "its nodes. Leave one of them out, here or in the site file."
+                "its nodes. Leave one of them out, also of the site file and the environment."
             )
         return 1
     # A run without deadlines is to come out the same on any day, and a log replays one scheduler.

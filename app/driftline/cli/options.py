@@ -25,8 +25,9 @@ Engines = Annotated[
         min=1,
         max=MAX_ENGINES,
         metavar="N",
+        envvar="DRIFTLINE_ENGINES",
         help="Engine processes to share the cameras between.",
-        show_default="one for every two cores",
+        show_default="one for every two cores, from four cores up",
     ),
 ]
 Ray = Annotated[

@@ -60,7 +60,9 @@ def test_a_site_outlasts_its_engines_and_they_end_with_it(data_dir, bays):
         def crash_while_north_runs():
             if "north" in (engine := site.engine(victim))["cameras"]:
                 with suppress(ProcessLookupError):
-                    os.kill(engine["pid"], signal.SIGUSR1)  # As fatal as SIGSEGV, with no core file.
+                    os.kill(
+                        engine["pid"], signal.SIGUSR1
+                    )  # As fatal as SIGSEGV, with no core file.
             return "left out" in (site.camera("north")["error"] or "")
 
         eventually(crash_while_north_runs)
