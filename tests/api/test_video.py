@@ -10,18 +10,11 @@ from driftline.api.video.drawing import painted
 from driftline.api.video.encoders import Chunk, H264Encoder
 from driftline.domain.results import FoundObject
 from driftline.media.pictures import ArrayPicture, decode_jpeg
-from tests.support.served import metric
+from tests.support.served import metric, pictures
 from tests.support.waiting import eventually
 
 ENCODED = 'driftline_video_encoded_frames_total{codec="mjpeg"}'
 VIEWERS = 'driftline_video_viewers{codec="mjpeg"}'
-
-
-def pictures(stream):
-    held = b""
-    for data in stream.iter_bytes():
-        *parts, held = (held + data).split(b"\r\n--frame\r\n")
-        yield from (part.partition(b"\r\n\r\n")[2] for part in parts)
 
 
 def test_five_viewers_share_one_encode_and_none_is_made_once_they_leave(admin, add_camera):

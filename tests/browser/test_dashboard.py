@@ -360,3 +360,13 @@ def test_a_cluster_shows_each_node_with_its_own_cameras_partitions_and_gpu(page)
     expect(other).to_contain_text(f"{HOSTILE}Silent")
     expect(other).to_contain_text("overloaded")
     expect(page.get_by_role("heading", name="Compute")).to_be_hidden()
+
+    nodes[:] = [
+        NodeStatus("1", "lost", 2, 0, None, (), error="It was killed.", kind="engine"),
+        NodeStatus("2", "up", 2, 0, 0.4, ("spare",), kind="engine", core_ids=(2, 3)),
+    ]
+    partitions[:] = [PartitionStatus("cpu1", "CPU core", 0.5, 0.9, 0, 0, 0.1, node="2")]
+    expect(page.get_by_role("heading", name="Engines")).to_be_visible()
+    expect(barn).to_contain_text("Engine 1Restarting")
+    expect(other).to_contain_text("1 camera · 2 cores · 40% free")
+    expect(other.locator(".partition b")).to_have_text(["cpu3"])

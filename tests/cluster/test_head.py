@@ -9,13 +9,14 @@ import numpy as np
 import pytest
 
 from driftline.camera import batches
-from driftline.cluster import members, placer
+from driftline.cluster import members, placer, unwatched
 from driftline.cluster.head import ClusterSite
 from driftline.cluster.job import ClusterJob
 from driftline.cluster.links import UnreachableError
 from driftline.cluster.messages import Setup
 from driftline.domain.cameras import CameraState, Region
 from driftline.domain.errors import CapacityError, SourceError
+from driftline.domain.events import EventFilter, EventKind
 from driftline.domain.layout import Layout, Zone
 from driftline.domain.lessons import Lesson, LessonKind
 from driftline.domain.relabelling import Relabelling
@@ -97,7 +98,7 @@ async def test_cameras_go_where_there_is_room_and_the_api_follows_them(store, ba
         ]
         await head.update_camera(bays("south", paused=True))
         assert status(head, "south").state is CameraState.PAUSED
-        assert head.latest("south") is None
+        assert (await head.view("south", 64))[1].camera == "south"  # It keeps its last picture.
         await until(lambda: store.events.memory("north"))
         await head.remove_camera("north")
         assert sorted(node.cameras for node in head.nodes()) == [(), ("south",)]
@@ -113,7 +114,7 @@ async def test_a_webcam_reaches_its_node_and_a_picture_comes_back_on_demand(stor
     async with site(store, "a") as (head, _):
         await head.add_camera(webcam)
         frame, result = await until(
-            lambda: head.push("desk", ArrayPicture(pixels)) or head.latest("desk")
+            lambda: head.push("desk", ArrayPicture(pixels)) or head.view("desk", 32)
         )
         small = await asyncio.to_thread(frame.picture.rgb, (32, 24))
     assert (result.width, result.height) == (320, 240)
@@ -137,7 +138,9 @@ async def test_a_zone_leaves_a_camera_running_and_a_mask_holds_once_it_is_saved(
         assert head.latest("desk")
 
         await head.update_camera(replace(webcam, layout=Layout(privacy=(left,))))
-        frame, _ = await until(lambda: head.latest("desk") or head.push("desk", white))
+        frame, _ = await head.view("desk", 32) or await until(
+            lambda: head.push("desk", white) or head.view("desk", 32)
+        )
         assert (await asyncio.to_thread(frame.picture.rgb, (32, 24)))[:, :12].max() < 8
         assert await until(lambda: running["desk"].reader) is reader
 
@@ -282,3 +285,34 @@ async def test_a_lesson_is_taught_and_renamed_across_nodes(store, bays):
             await head.update_camera(spec)
         assert status(head, "south").stages[0].classes == ("free", "occupied", "blocked")
         assert not has_renames(store, "south")
+
+
+async def test_a_node_sends_the_results_of_a_camera_only_while_someone_listens(store, bays):
+    async with site(store, "a") as (head, fleet):
+        for name in ("north", "south"):
+            await head.add_camera(bays(name, store))
+        backlog, heard = fleet.wire("a").node._backlog, []
+        assert await served(head, "north") and backlog.wanted == frozenset()
+        stop = head.listen(lambda _, result: heard.append(result.camera), "south")
+        await until(lambda: len(heard) > 1)
+        assert (set(heard), backlog.wanted) == ({"south"}, {"south"})
+        stop()
+        await until(lambda: not backlog.wanted)
+
+
+async def test_a_camera_that_no_node_watches_is_reported_once_and_so_is_its_return(
+    store, bays, monkeypatch
+):
+    def told():
+        return [event.label for event in store.events.page(EventFilter(kinds=(EventKind.HEALTH,)))]
+
+    monkeypatch.setattr(unwatched, "_PATIENCE_S", 0.1)
+    monkeypatch.setattr(unwatched, "_CHECK_EVERY_S", 0.05)
+    store.cameras.save(bays("north", store))
+    store.cameras.save(bays("south", paused=True))
+    async with site(store):
+        await until(told)
+    async with site(store) as (_, fleet):
+        fleet.add("a")
+        await until(lambda: "online" in told())
+    assert told() == ["online", "offline"]

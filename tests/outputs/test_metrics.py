@@ -3,6 +3,7 @@ from dataclasses import replace
 from prometheus_client.parser import text_string_to_metric_families
 
 from driftline.domain.cameras import CameraSpec, CameraState
+from driftline.domain.latencies import Latencies
 from driftline.domain.results import FrameResult, Status
 from driftline.domain.scores import Score
 from driftline.domain.status import (
@@ -24,8 +25,8 @@ def camera(name="gate", agreement=None):
     )
 
 
-def scrape(metrics, cameras, partitions=()):
-    text = metrics.render(cameras, partitions).decode()
+def scrape(metrics, cameras, partitions=(), latencies=None):
+    text = metrics.render(cameras, partitions, latencies or Latencies()).decode()
     assert "secret" not in text
     return {
         (sample.name.removeprefix("driftline_"), *sample.labels.values()): sample.value
@@ -73,10 +74,14 @@ def test_a_live_camera_with_late_answers_is_strained_until_its_frames_stop():
 
 
 def test_latency_counts_analysed_frames_and_goes_with_its_camera():
-    metrics = Metrics()
-    metrics.observe(FrameResult("gate", 0, 0, Status.ON_TIME, 40, 640, 360))
-    metrics.observe(FrameResult("gate", 1, 0, Status.SKIPPED, None, 640, 360))
-    found = scrape(metrics, [camera()])
-    assert found["frame_latency_seconds_count", "gate"] == 1
-    assert found["frame_latency_seconds_sum", "gate"] == 0.04
-    assert not any("gate" in key for key in scrape(metrics, []))
+    here, there = Latencies(), Latencies()
+    here.observe(FrameResult("gate", 0, 0, Status.ON_TIME, 50, 640, 360))
+    here.observe(FrameResult("gate", 1, 0, Status.SKIPPED, None, 640, 360))
+    there.observe(FrameResult("gate", 0, 0, Status.LATE, 6000, 640, 360))
+    both = Latencies.total(here, there)
+    found = scrape(Metrics(), [camera()], latencies=both)
+    assert found["frame_latency_seconds_count", "gate"] == 2
+    assert found["frame_latency_seconds_sum", "gate"] == 6.05
+    bounds = "0.025", "0.05", "5.0", "+Inf"
+    assert [found["frame_latency_seconds_bucket", "gate", x] for x in bounds] == [0, 1, 1, 2]
+    assert not any("gate" in key for key in scrape(Metrics(), [], latencies=both))

@@ -18,9 +18,9 @@ from driftline.execution.request_work import Call
 from driftline.execution.terms import RequestOptions
 from driftline.media.pictures import encode_jpeg
 from driftline.media.sample.scene import SampleScene
-from driftline.serving.repository import Repository
 from tests.support.engines import NAME, camera, running, until
 from tests.support.model_repository import SPIN, add_model
+from tests.support.served import repository_of
 from tests.support.tiny_models import yolo_file
 
 
@@ -44,9 +44,7 @@ async def site(learned_dir, tmp_path):
     (folder / "patches/pipeline.yaml").write_text(f"stages: {{detect: {stage}}}")
     async with (
         running(learned_dir, camera("sample:day?seed=0"), policy="frozen") as run,
-        Repository(
-            run.engine.dispatcher, run.engine.model_store, run.engine.running, folder
-        ) as models,
+        repository_of(run.engine, folder) as models,
     ):
         await until(lambda: run.results[NAME])
         yield run, models

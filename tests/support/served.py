@@ -10,6 +10,7 @@ from driftline.api.server import listen, serve
 from driftline.api.settings import ServerSettings
 from driftline.engine.engine import Engine
 from driftline.engine.options import Options
+from driftline.serving.camera_models import OwnCameraModels
 from driftline.serving.repository import Repository
 from driftline.storage.store import Store
 from tests.support.waiting import LIMIT_S, eventually
@@ -56,16 +57,16 @@ class Served:
         self.loop = asyncio.get_running_loop()
         with listen(self.settings) as listener, Store.open(self._data_dir) as self.store:
             engine = self.engine = Engine(self.store, Options(serving=True, cores=self._cores))
-            async with (
-                engine,
-                Repository(
-                    engine.dispatcher, engine.model_store, engine.running, self._repository
-                ) as v2,
-            ):
+            async with engine, repository_of(engine, self._repository) as v2:
                 await engine.enlist()
                 async with serve(listener, engine, self.store, self.settings, v2) as link:
                     self._link.set_result(link)
                     await asyncio.wrap_future(self._stopping)
+
+
+def repository_of(engine, folder=None):
+    cameras = OwnCameraModels(engine.dispatcher, engine.model_store, engine.running)
+    return Repository(engine.dispatcher, engine.model_store, cameras, folder)
 
 
 def data_folder(parent, model_cache):
@@ -80,3 +81,11 @@ def metric(client, series):
     """One series of /metrics, or 0 if it is not there yet."""
     lines = client.get("/metrics").text.splitlines()
     return sum(float(line.rpartition(" ")[2]) for line in lines if line.startswith(series))
+
+
+def pictures(stream):
+    """The JPEGs of a reply from a camera's /mjpeg."""
+    held = b""
+    for data in stream.iter_bytes():
+        *parts, held = (held + data).split(b"\r\n--frame\r\n")
+        yield from (part.partition(b"\r\n\r\n")[2] for part in parts)

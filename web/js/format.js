@@ -52,3 +52,6 @@ export function timeliness(frames) {
 
 /** A share as the number that a person typed for it: 0.07 is 7, not 7.000000000000001. */
 export const exactPercent = (share) => Number((share * 100).toPrecision(10));
+
+/** Where a camera runs. A machine's engines are numbered, and Ray's nodes have names. */
+export const hostName = (node) => (/^\d+$/.test(node) ? `engine ${node}` : node);

@@ -22,6 +22,12 @@ class CameraHealth:
     def to_json(self) -> dict[str, str]:
         return dict(self._settled)
 
+    def settle_offline(self) -> bool:
+        """For a camera that nothing reads. False if it was known to be offline."""
+        was_offline = self._settled["link"] == OFFLINE
+        self._settled["link"] = OFFLINE
+        return not was_offline
+
     def changes(self, state: CameraState, fault: PictureFault | None, now_s: float) -> list[str]:
         """The states that have just settled. Call it about once a second."""
         if state is CameraState.CONNECTING:

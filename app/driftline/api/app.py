@@ -83,12 +83,8 @@ def create_app(
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         app.state.login_secret = await run_in_threadpool(access.prepare, settings.token)
-        stop_listening = site.listen(lambda _frame, result: metrics.observe(result))
-        try:
-            async with context.alerts:
-                yield
-        finally:
-            stop_listening()
+        async with context.alerts:
+            yield
 
     app = FastAPI(
         title="Driftline",

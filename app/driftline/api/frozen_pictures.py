@@ -13,7 +13,7 @@ from driftline.adaptation.lighting import lighting_distances, lighting_of
 from driftline.domain.arrays import Image
 from driftline.domain.boxes import SAME_OBJECT_IOU, Box, as_box, iou
 from driftline.domain.cameras import CameraSpec
-from driftline.domain.errors import ConflictError, NotFoundError, UserError
+from driftline.domain.errors import ConflictError, NotFoundError
 from driftline.domain.events import Event, EventKind
 from driftline.domain.pipeline import REGIONS
 from driftline.domain.results import Attribute, FoundObject, FrameResult, Status
@@ -107,10 +107,7 @@ async def event_picture(
     event, jpeg = await run_in_threadpool(store.events.with_snapshot, event_id)
     if event.camera != camera.spec.name:
         raise NotFoundError(f"That event is of the camera {event.camera!r}. Teach it there.")
-    try:
-        now = await site.still(event.camera)
-    except UserError:  # It is waiting for a node.
-        now = None
+    now = await site.still(event.camera)
     return await run_in_threadpool(_of_event, camera, event, jpeg, now)
 
 

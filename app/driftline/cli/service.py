@@ -3,8 +3,7 @@
 import logging
 import socket
 from collections.abc import Mapping, Sequence
-from contextlib import AsyncExitStack
-from dataclasses import replace
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,6 +15,7 @@ from driftline.concurrency.tasks import in_thread
 from driftline.domain.cameras import CameraSpec
 from driftline.engine.engine import Engine
 from driftline.engine.options import Options
+from driftline.serving.camera_models import OwnCameraModels
 from driftline.serving.repository import Repository
 from driftline.storage.retention import RetentionLimits, retaining
 from driftline.storage.store import Store
@@ -38,23 +38,23 @@ async def serve_site(
     repository: Path | None,
     resources: Mapping[str, int],
 ) -> None:
-    """With `ray` or several `engines`, this process's engine serves only clients' requests."""
+    """With `ray` or several `engines`, this process serves only the dashboard and clients."""
     async with AsyncExitStack() as stack:
         await stack.enter_async_context(retaining(store, limits))
-        here = how if ray is None and engines == 1 else replace(how, scheduler_log=None)
-        engine = await stack.enter_async_context(Engine(store, here))
-        site: Engine | ClusterSite = engine
-        if ray is not None:
+        site: Engine | ClusterSite
+        served: AbstractAsyncContextManager[Repository]
+        if ray is None and engines == 1:
+            site = await stack.enter_async_context(Engine(store, how))
+            cameras = OwnCameraModels(site.dispatcher, site.model_store, site.running)
+            served = Repository(site.dispatcher, site.model_store, cameras, repository, resources)
+        else:
+            from driftline.cluster.head_models import head_models
             from driftline.cluster.joining import head_of
-
-            site = await stack.enter_async_context(head_of(ray, store, how))
-        elif engines > 1:
             from driftline.cluster.local.site import local_site
 
-            site = await stack.enter_async_context(local_site(engines, store, how))
-        served = Repository(
-            engine.dispatcher, engine.model_store, engine.running, repository, resources
-        )
+            head = local_site(engines, store, how) if ray is None else head_of(ray, store, how)
+            site = await stack.enter_async_context(head)
+            served = head_models(site, store, how, repository, resources)
         models = await stack.enter_async_context(served)
         await site.enlist(specs)
         link = await stack.enter_async_context(
@@ -63,4 +63,4 @@ async def serve_site(
         for line in await in_thread(looking_for, [camera.spec for camera in site.cameras()]):
             log.info("%s Choose other objects on the camera's page.", line)
         print(f"Driftline is running. Open {link}", flush=True)
-        await report_to_systemd(lambda: engine.dispatcher.is_healthy)
+        await report_to_systemd(lambda: models.dispatcher.is_healthy)

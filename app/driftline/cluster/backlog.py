@@ -1,46 +1,46 @@
-"""What a node keeps until the head has fetched it: results, a few pictures, and log lines."""
+"""What a node keeps until the head has fetched it: results, traces and log lines."""
 
 import asyncio
 import logging
-import time
 from collections import deque
-from dataclasses import replace
+from collections.abc import Sequence
 
 from driftline.cluster.messages import NodeResult
-from driftline.cluster.pictures import Blank
-from driftline.domain.frames import Frame, Picture
+from driftline.cluster.pictures import without_pixels
+from driftline.domain.frames import Frame
 from driftline.domain.results import FrameResult
+from driftline.outputs.traces.records import Run, Trace
+
+log = logging.getLogger(__name__)
 
 _MOST_RESULTS = 20_000
+_MOST_TRACES = 5000
+"""Frames, each with its stages: some seconds' worth, even where every one is traced."""
 _MOST_LINES = 500
-_REPORTED_PICTURES = 2
-_WATCHED_S = 1.0
 
 
 class ResultBacklog:
-    """`urgent` is set by a frame of a camera that someone is watching."""
+    """`urgent` is set by an analysed frame's result. Skipped frames' go with the next report."""
 
     def __init__(self, most: int = _MOST_RESULTS) -> None:
+        self.wanted: frozenset[str | None] = frozenset({None})
+        """The cameras that someone listens to on the head. None stands for all."""
         self.dropped = 0
         self.urgent = asyncio.Event()
         self._most = most
         self._results: deque[NodeResult] = deque()
         self._first = 0
-        self._newest: dict[str, Frame] = {}
-        self._reported: dict[str, deque[Frame]] = {}
-        self._watched_until_s: dict[str, float] = {}
 
     def add(self, epoch: int, frame: Frame, result: FrameResult) -> None:
+        if result.camera not in self.wanted and None not in self.wanted:
+            return
         if len(self._results) == self._most:
             self._results.popleft()
             self._first += 1
             self.dropped += 1
-        blank = Blank(frame.picture.width, frame.picture.height, frame.picture.pixel_aspect)
-        self._results.append(NodeResult(epoch, replace(frame, picture=blank), result))
+        self._results.append(NodeResult(epoch, without_pixels(frame), result))
         if frame.due:
-            self._newest[result.camera] = frame
-            if time.monotonic() < self._watched_until_s.get(result.camera, 0):
-                self.urgent.set()
+            self.urgent.set()
 
     def after(self, cursor: int | None) -> tuple[tuple[NodeResult, ...], int]:
         """The results from `cursor` on, and the next cursor. None skips what is old news."""
@@ -49,23 +49,28 @@ class ResultBacklog:
         while self._results and (cursor is None or self._first < cursor):
             self._results.popleft()
             self._first += 1
-        # The head only ever shows the newest frame of a report, so no others are kept.
-        for camera, frame in self._newest.items():
-            self._reported.setdefault(camera, deque(maxlen=_REPORTED_PICTURES)).append(frame)
-        self._newest.clear()
         self.urgent.clear()
         return tuple(self._results), self._first + len(self._results)
 
-    def picture(self, camera: str, index: int) -> Picture | None:
-        """That frame's, or else the nearest that is still here."""
-        if not (frames := self._reported.get(camera)):
-            return None
-        self._watched_until_s[camera] = time.monotonic() + _WATCHED_S
-        return min(reversed(frames), key=lambda frame: abs(frame.index - index)).picture
 
-    def forget(self, camera: str) -> None:
-        for kept in (self._newest, self._reported, self._watched_until_s):
-            kept.pop(camera, None)
+class TraceBacklog:
+    """Implements `TraceSink`."""
+
+    def __init__(self, most: int = _MOST_TRACES) -> None:
+        self._waiting: deque[Sequence[Trace | Run]] = deque(maxlen=most)
+        self._dropped = 0
+
+    def write(self, entries: Sequence[Trace | Run]) -> None:
+        self._dropped += len(self._waiting) == self._waiting.maxlen
+        self._waiting.append(entries)
+
+    def take(self) -> tuple[Sequence[Trace | Run], ...]:
+        if self._dropped:
+            log.warning("%d traces could not be written. Raise --trace-rate.", self._dropped)
+            self._dropped = 0
+        waiting = tuple(self._waiting)
+        self._waiting.clear()
+        return waiting
 
 
 class LogTail(logging.Handler):

@@ -2,21 +2,22 @@
 
 import asyncio
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any, Concatenate
 
 from driftline.cluster.configs import read_config
 from driftline.cluster.links import Fleet, UnreachableError
 from driftline.cluster.member import Member
 from driftline.cluster.messages import CameraConfig, Setup
 from driftline.cluster.node import Node
-from driftline.cluster.pictures import to_jpeg
+from driftline.cluster.pictures import JpegPicture, to_jpeg
 from driftline.cluster.placer import Placer
 from driftline.cluster.remote_camera import RemoteCamera
 from driftline.cluster.remote_cameras import RemoteCameras
+from driftline.cluster.unwatched import report_unwatched
 from driftline.concurrency.tasks import in_thread
-from driftline.config.names import quoted
 from driftline.domain.cameras import CameraSpec
 from driftline.domain.errors import CapacityError, UserError
 from driftline.domain.frames import Frame, Picture
@@ -26,9 +27,13 @@ from driftline.domain.stills import Still
 from driftline.domain.vitals import SiteVitals
 from driftline.engine.camera_edits import CameraEdits, named
 from driftline.engine.engine import Engine
+from driftline.inference.sources import download
 from driftline.storage.store import Store
 
 log = logging.getLogger(__name__)
+
+_PATIENCE_S = 3.0
+"""For what a page shows. A node that has frozen is known to be silent only after this long."""
 
 
 class ClusterSite(RemoteCameras, CameraEdits[Member | None]):
@@ -38,19 +43,28 @@ class ClusterSite(RemoteCameras, CameraEdits[Member | None]):
         RemoteCameras.__init__(self, fleet, store, setup)
         CameraEdits.__init__(self, store.cameras)
         self._placer = Placer(self._members, self._remotes)
+        self.remotes: Mapping[str, RemoteCamera] = self._remotes
         self._pushed: dict[str, Picture] = {}
 
     async def enlist(self, specs: Sequence[CameraSpec] = ()) -> None:
-        """Add these to the stored cameras, and start them all. Admission only warns of them."""
+        """Add these to the stored cameras, and start them all. Admission only warns of them.
+
+        Raises `ModelError` if local engines need a model for `specs` that cannot be downloaded.
+        """
+        for spec in specs if self._members.are_local else ():
+            for model in (await _valid_config(spec)).read_pipeline().models:
+                await in_thread(download, model, self._store.cache_dir)
         for spec in specs:
             await in_thread(self._store.cameras.save, spec)
         for spec in await in_thread(self._store.cameras.list):
-            self._remotes[spec.name] = RemoteCamera(await in_thread(read_config, spec))
+            config = await in_thread(read_config, spec)
+            self._remotes[spec.name] = RemoteCamera(config, self._members.noun)
         await self._members.assembled()
         if not self._members.up():
             log.warning("%s", self._members.why_none())
         self._tasks.start(self._placer.keep_placing())
         self._tasks.start(self._placer.keep_relieving())
+        self._tasks.start(report_unwatched(self._remotes, self._store.events))
 
     def partitions(self) -> list[PartitionStatus]:
         return [
@@ -66,12 +80,27 @@ class ClusterSite(RemoteCameras, CameraEdits[Member | None]):
     def vitals(self) -> SiteVitals:
         return self._members.vitals()
 
+    def busy_cores_here(self) -> float:
+        """What cameras need of the head's own machine."""
+        here = (member for member in self._members.up() if member.machine.is_local)
+        return sum((1 - x.state.slack_share) * x.machine.cores for x in here if x.state)
+
     def latest(self, camera: str) -> tuple[Frame, FrameResult] | None:
         remote = named(self._remotes, camera)
-        return remote.latest if remote.holder and remote.holder.phase == "up" else None
+        return remote.hosted.latest if remote.hosted and remote.is_answering else None
+
+    async def view(self, camera: str, longest_px: int) -> tuple[Frame, FrameResult] | None:
+        with suppress(UnreachableError, TimeoutError):
+            async with asyncio.timeout(_PATIENCE_S):
+                if seen := await self._holder(camera).call(Node.view, camera, longest_px):
+                    frame, result, jpeg = seen
+                    return replace(frame, picture=JpegPicture(frame.picture, jpeg)), result
+        return None
 
     async def still(self, camera: str) -> Still | None:
-        return await self._holder(camera).ask_engine(Engine.still, camera)
+        with suppress(UnreachableError):
+            return await self._holder(camera).ask_engine(Engine.still, camera)
+        return None
 
     def push(self, camera: str, picture: Picture) -> None:
         """One is on its way at a time. Of those that come meanwhile, the newest goes next."""
@@ -89,12 +118,7 @@ class ClusterSite(RemoteCameras, CameraEdits[Member | None]):
             return Advice(False, str(error))
 
     async def add_class(self, camera: str, stage: str, name: str) -> None:
-        holder = self._holder(camera)
-        await holder.ask_engine(Engine.add_class, camera, stage, name)
-        # The caller goes on to check answers against the classes in the camera's status.
-        state = await holder.call(Node.state)
-        if (remote := self._remotes.get(camera)) and camera in state.cameras:
-            remote.note(holder, state.cameras[camera])
+        await self._edit(Engine.add_class, camera, stage, name)
 
     async def models(self) -> list[ModelStatus]:
         """Without those of cameras whose node is not answering."""
@@ -110,13 +134,13 @@ class ClusterSite(RemoteCameras, CameraEdits[Member | None]):
         return sorted(known, key=lambda model: places[model.camera])
 
     async def serve_version(self, camera: str, stage: str, number: int) -> None:
-        await self._holder(camera).ask_engine(Engine.serve_version, camera, stage, number)
+        await self._edit(Engine.serve_version, camera, stage, number)
 
     async def reject_version(self, camera: str, stage: str, number: int) -> None:
-        await self._holder(camera).ask_engine(Engine.reject_version, camera, stage, number)
+        await self._edit(Engine.reject_version, camera, stage, number)
 
     async def pin(self, camera: str, stage: str, pinned: bool) -> None:
-        await self._holder(camera).ask_engine(Engine.pin, camera, stage, pinned)
+        await self._edit(Engine.pin, camera, stage, pinned)
 
     async def export_onnx(self, camera: str, stage: str, number: int) -> bytes:
         return await self._holder(camera).ask_engine(Engine.export_onnx, camera, stage, number)
@@ -135,7 +159,7 @@ class ClusterSite(RemoteCameras, CameraEdits[Member | None]):
 
     async def _apply(self, spec: CameraSpec, place: Member | None) -> None:
         config = await in_thread(read_config, spec)
-        remote = self._remotes.setdefault(spec.name, RemoteCamera(config))
+        remote = self._remotes.setdefault(spec.name, RemoteCamera(config, self._members.noun))
         async with remote.moving:
             remote.config = config
             if member := place or remote.holder:
@@ -157,13 +181,21 @@ class ClusterSite(RemoteCameras, CameraEdits[Member | None]):
         finally:
             del self._pushed[remote.name]
 
-    def _holder(self, name: str) -> Member:
-        remote = named(self._remotes, name)
-        if remote.holder is None or remote.hosted is None:
-            raise UnreachableError(
-                f"Camera {quoted(name)} is waiting for a node. Try again once it has one."
-            )
-        return remote.holder
+    async def _edit(
+        self,
+        method: Callable[Concatenate[Engine, ...], Coroutine[Any, Any, None]],
+        camera: str,
+        *args: object,
+    ) -> None:
+        """The camera's status shows the change as soon as this returns."""
+        holder = self._holder(camera)
+        await holder.ask_engine(method, camera, *args)
+        state = await holder.call(Node.state)
+        if (remote := self._remotes.get(camera)) and camera in state.cameras:
+            remote.note(holder, state.cameras[camera])
+
+    def _holder(self, camera: str) -> Member:
+        return named(self._remotes, camera).running_on()
 
 
 async def _valid_config(spec: CameraSpec) -> CameraConfig:

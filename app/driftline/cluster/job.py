@@ -71,7 +71,8 @@ class ClusterJob(RemoteCameras):
 
     async def prepare(self, specs: Sequence[CameraSpec]) -> None:
         for spec in specs:
-            self._remotes[spec.name] = RemoteCamera(await in_thread(read_config, spec))
+            config = await in_thread(read_config, spec)
+            self._remotes[spec.name] = RemoteCamera(config, self._members.noun)
             is_recording = is_finite(spec.source) or is_synthetic(spec.source)
             self._lines[spec.name] = _Lines(is_recording, 1 / spec.fps, Counter())
         await self._members.assembled()
@@ -175,6 +176,10 @@ class ClusterJob(RemoteCameras):
             raise StorageError(
                 f"Cannot write {path}: {error.strerror}. Check the folder and the free space."
             ) from None
+
+    def _wanted(self) -> frozenset[str | None]:
+        """It counts every frame itself."""
+        return frozenset({None})
 
     def _publish(self, frame: Frame, result: FrameResult) -> None:
         lines = self._lines[result.camera]

@@ -2,7 +2,7 @@
 
 import os
 import pickle
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
@@ -17,6 +17,7 @@ from driftline.domain.status import PartitionStatus
 from driftline.domain.vitals import SiteVitals
 from driftline.engine.job import CameraProgress
 from driftline.engine.options import Options
+from driftline.outputs.traces.records import Run, Trace
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,19 +52,17 @@ class Setup:
         return "engine" if self.is_local else "node"
 
     def options_for(self, machine: Machine, folder: Path) -> Options:
-        """Each node writes logs and traces of its own. `folder` is for those of other machines."""
+        """Each node has a scheduler's log of its own. `folder` is for those of other machines."""
 
         def own(path: Path) -> Path:
             path = path if machine.is_local else folder / path.name
             return path.with_stem(f"{path.stem}-{machine.name.replace('/', '-')}")
 
         log = self.options.scheduler_log
-        trace = self.options.trace
         return replace(
             self.options,
             cores=machine.cores,
             scheduler_log=log and own(log),
-            trace=trace and replace(trace, file=own(trace.file)),
         )
 
 
@@ -92,6 +91,8 @@ class HostedState:
     progress: CameraProgress
     is_overloaded: bool
     """Admission, with real costs, says that this node cannot keep it on time."""
+    latest: tuple[Frame, FrameResult] | None
+    """Without its pixels."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,6 +105,8 @@ class NodeState:
     tutored: int
     dropped_results: int
     vitals: SiteVitals
+    slack_share: float
+    """The part of its cores that its cameras' frames leave."""
     pid: int = field(default_factory=os.getpid)
 
 
@@ -121,11 +124,14 @@ class Report:
     cursor: int
     """The head's next request gives it back, and only then are these results forgotten."""
     now_ns: int
-    """On the clock of the frames' `arrived_ns`."""
+    """On the clock of its traces."""
     state: NodeState | None
     """Left out where the last is recent."""
     logs: tuple[tuple[int, str], ...]
     """Levels and lines."""
+    traces: tuple[Sequence[Trace | Run], ...]
+    wanted: frozenset[str | None]
+    """The cameras whose results it sends."""
 
 
 def packed(message: object) -> bytes:

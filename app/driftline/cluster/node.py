@@ -11,12 +11,13 @@ from pathlib import Path
 from driftline import __version__
 from driftline.camera.batches import prepare_models
 from driftline.cluster import configs
-from driftline.cluster.backlog import LogTail, ResultBacklog
+from driftline.cluster.backlog import LogTail, ResultBacklog, TraceBacklog
+from driftline.cluster.camera_calls import CallOutcome, CameraCalls
 from driftline.cluster.lease import Lease
 from driftline.cluster.links import Finder, NodeLink, UnreachableError, call
 from driftline.cluster.messages import CameraConfig, HostedState, Machine, NodeState, Report, Setup
 from driftline.cluster.offloading import Offloader, OffloadingTeacher
-from driftline.cluster.pictures import to_jpeg
+from driftline.cluster.pictures import LastJpegs, without_pixels
 from driftline.concurrency.tasks import Tasks, in_thread
 from driftline.domain.arrays import Image
 from driftline.domain.errors import ConfigError, UserError
@@ -27,13 +28,15 @@ from driftline.domain.results import FrameResult
 from driftline.domain.status import Advice
 from driftline.engine.engine import Engine
 from driftline.engine.job import EngineJob
+from driftline.engine.running_camera import RunningCamera
+from driftline.execution.request_work import Call
+from driftline.execution.terms import RequestOptions
 from driftline.learning.teacher.process import TeacherReply
-from driftline.media.pictures import ArrayPicture, Size, decode_jpeg
+from driftline.media.pictures import ArrayPicture, decode_jpeg
+from driftline.serving.camera_models import OwnCameraModels
 from driftline.storage.folder import default_data_dir
 from driftline.storage.store import Store
-from driftline.storage.version_renames import has_renames
 
-_BATCH_S = 0.2
 _STATE_EVERY_S = 0.5
 _VIDEO_CHUNK_BYTES = 8 << 20
 
@@ -53,7 +56,8 @@ class Node:
         self._find = find
         self._logs = logs
         self._backlog = ResultBacklog()
-        self._configs: dict[str, CameraConfig] = {}
+        self._traces = TraceBacklog()
+        self._jpegs = LastJpegs()
         self._by_pipeline: dict[str, CameraConfig] = {}
         self._epochs: dict[str, int] = {}
         self._videos: dict[str, Path] = {}
@@ -80,10 +84,14 @@ class Node:
                     lease.joined(folder, setup.database_url, machine.id)
                 )
             assert store
-            engine = Engine(store, setup.options_for(machine, folder), self._read_pipeline)
+            engine = Engine(
+                store, setup.options_for(machine, folder), self._read_pipeline, self._traces
+            )
             self._engine = await stack.enter_async_context(engine)
             engine.teachers.make = partial(OffloadingTeacher, self._offloader)
             engine.listen(self._on_result)
+            own = OwnCameraModels(engine.dispatcher, engine.model_store, engine.running)
+            self._calls = CameraCalls(own)
             self._job = await stack.enter_async_context(aclosing(EngineJob(engine)))
             stack.push_async_callback(self._tasks.cancel)
             self.lease = lease
@@ -106,27 +114,35 @@ class Node:
     async def state(self) -> NodeState:
         engine = self._engine
         cameras = {
-            name: HostedState(self._epochs[name], self._job.progress(camera), bool(camera.warning))
+            name: self._hosted_state(camera)
             for name, camera in engine.running.items()
             if name in self._epochs
         }
         headroom = 1 - engine.admission.utilisation()
         partitions = tuple(engine.partitions())
         counts = self._tutored, self._backlog.dropped, engine.vitals()
-        return NodeState(time.monotonic_ns(), cameras, partitions, headroom, *counts)
+        slack = engine.dispatcher.scheduler.slack_share()
+        return NodeState(time.monotonic_ns(), cameras, partitions, headroom, *counts, slack)
 
     async def report(self, cursor: int | None, tutor: str | None) -> Report:
-        """Waits a moment, so that results travel in batches, unless someone is watching."""
+        """Waits for a result that the head wants, or else until its next state is due."""
         self._offloader.appoint(tutor)
+        due_s = 0.0 if cursor is None else self._stated_s + _STATE_EVERY_S
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._backlog.urgent.wait(), _BATCH_S)
+            await asyncio.wait_for(self._backlog.urgent.wait(), due_s - time.monotonic())
         if not self._is_held:
             raise UnreachableError("Its lease ran out.")
         state = None
-        if cursor is None or time.monotonic() - self._stated_s > _STATE_EVERY_S:
+        if not self._backlog.urgent.is_set() or time.monotonic() >= due_s:
             state = await self.state()
             self._stated_s = time.monotonic()
-        return Report(*self._backlog.after(cursor), time.monotonic_ns(), state, self._logs.take())
+        results, cursor = self._backlog.after(cursor)
+        rest = self._logs.take(), self._traces.take(), self._backlog.wanted
+        return Report(results, cursor, time.monotonic_ns(), state, *rest)
+
+    async def subscribe(self, cameras: frozenset[str | None]) -> None:
+        """From now on, report the results of these alone. None stands for all."""
+        self._backlog.wanted = cameras
 
     async def missing_file(self, files: Mapping[str, int | None]) -> str | None:
         return await in_thread(configs.missing_file, files)
@@ -143,32 +159,22 @@ class Node:
     async def host(self, config: CameraConfig) -> NodeState:
         """Start a camera, or give it new settings. One that runs as configured is left running."""
         name = config.spec.name
-        if self._configs.get(name, config) != config:
-            self._by_pipeline[config.spec.pipeline] = config
-            if await self._engine.adjust(config.spec):
-                self._configs[name] = config
-        is_as_configured = self._configs.get(name) == config
-        if (
-            not is_as_configured
-            or self._engine.running[name].failure
-            or await in_thread(has_renames, self._engine.store, name)
-        ):
+        self._by_pipeline[config.spec.pipeline] = config
+        if not await self._engine.adjust(config.spec):
             epoch = await self._claim(config)
             try:
                 await self._engine.host(config.spec)
             except Exception:
                 await self.drop(name)
                 raise
-            self._backlog.forget(name)
-            self._configs[name] = config
             self._epochs[name] = epoch
         return await self.state()
 
     async def drop(self, camera: str, is_removed: bool = False) -> NodeState:
         """It is given up behind its last write, so that the next node reads them all."""
-        self._configs.pop(camera, None)
         self._epochs.pop(camera, None)
-        self._backlog.forget(camera)
+        self._jpegs.forget(camera)
+        self._calls.forget(camera)
         if camera in self._engine.running:
             await self._engine.drop(camera)
         if is_removed:
@@ -183,9 +189,17 @@ class Node:
         """For the parts of `Site` that need no more than to reach the right node."""
         return await getattr(self._engine, method)(*args)
 
-    async def picture(self, camera: str, index: int, size: Size) -> bytes | None:
-        picture = self._backlog.picture(camera, index) if self._is_held else None
-        return await in_thread(to_jpeg, picture, size) if picture else None
+    async def view(self, camera: str, longest_px: int) -> tuple[Frame, FrameResult, bytes] | None:
+        """The newest frame with its own result, and its pixels as a JPEG."""
+        if not (self._is_held and camera in self._epochs and (seen := self._engine.latest(camera))):
+            return None
+        frame, result = seen
+        return without_pixels(frame), result, await self._jpegs.of(camera, frame, longest_px)
+
+    async def infer(
+        self, camera: str, call: Call, options: RequestOptions, sent_ns: int | None
+    ) -> CallOutcome:
+        return await self._calls.answer(camera, call, options, sent_ns)
 
     async def push(self, camera: str, jpeg: bytes) -> None:
         self._engine.push(camera, ArrayPicture(await in_thread(decode_jpeg, jpeg)))
@@ -229,6 +243,15 @@ class Node:
     @property
     def _is_held(self) -> bool:
         return self._is_open and (self.lease is None or self.lease.is_held)
+
+    def _hosted_state(self, camera: RunningCamera) -> HostedState:
+        seen = camera.meter.latest
+        return HostedState(
+            self._epochs[camera.spec.name],
+            self._job.progress(camera),
+            bool(camera.warning),
+            seen and (without_pixels(seen[0]), seen[1]),
+        )
 
     def _on_result(self, frame: Frame, result: FrameResult) -> None:
         if self._is_held and (epoch := self._epochs.get(result.camera)):

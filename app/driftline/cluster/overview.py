@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from driftline.cluster.member import Member
 from driftline.domain.clips import ClipOutcome
 from driftline.domain.events import EventKind
+from driftline.domain.latencies import Latencies
 from driftline.domain.status import NodeStatus
 from driftline.domain.vitals import SiteVitals
 
@@ -35,6 +36,7 @@ def total(parts: Sequence[SiteVitals]) -> SiteVitals:
         sum(part.dropped_snapshots for part in parts),
         restarts,
         clips,
+        Latencies.total(*(part.latencies for part in parts)),
     )
 
 
@@ -51,4 +53,7 @@ def _status(member: Member, tutor: str | None) -> NodeStatus:
         state.tutored if state else 0,
         state.dropped_results if state else 0,
         member.error,
+        member.noun,
+        state.pid if state else None,
+        member.machine.core_ids,
     )

@@ -1,24 +1,33 @@
-"""Pictures cross the network only when a person wants them, as JPEG of the size asked for."""
+"""Pictures leave their engine only when a person wants them, as JPEG of the size asked for."""
 
-import asyncio
-from collections.abc import Callable, Coroutine
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from driftline.concurrency.tasks import in_thread
 from driftline.domain.arrays import Image
-from driftline.domain.frames import Picture
-from driftline.media.pictures import CachedPicture, Size, decode_jpeg, encode_jpeg, resize
+from driftline.domain.frames import Frame, Picture
+from driftline.media.pictures import (
+    CachedPicture,
+    Size,
+    decode_jpeg,
+    encode_jpeg,
+    resize,
+    shown_size,
+)
 
 _QUALITY = 90
-_PATIENCE_S = 3.0
 
 
 def to_jpeg(picture: Picture, size: Size | None = None) -> bytes:
     """Never enlarged: the other side can do that."""
     is_smaller = size is not None and size[0] * size[1] < picture.width * picture.height
     return encode_jpeg(picture.rgb(size if is_smaller else None), _QUALITY)
+
+
+def without_pixels(frame: Frame) -> Frame:
+    picture = frame.picture
+    return replace(frame, picture=Blank(picture.width, picture.height, picture.pixel_aspect))
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,22 +43,30 @@ class Blank:
         return np.zeros((height, width, 3), np.uint8)
 
 
-class RemotePicture(CachedPicture):
-    """Create it on the event loop, and call `rgb` off it. Blank if its node does not answer."""
+class JpegPicture(CachedPicture):
+    """It has the size of `like`, which its boxes go by, however small the JPEG is."""
 
-    def __init__(
-        self, like: Picture, fetch: Callable[[Size], Coroutine[Any, Any, bytes | None]]
-    ) -> None:
+    def __init__(self, like: Picture, jpeg: bytes) -> None:
         super().__init__(like.width, like.height, like.pixel_aspect)
-        self._like = like
-        self._fetch = fetch
-        self._loop = asyncio.get_running_loop()
+        self._jpeg = jpeg
 
     def _convert(self, size: Size) -> Image:
-        fetching = asyncio.run_coroutine_threadsafe(self._fetch(size), self._loop)
-        try:
-            jpeg = fetching.result(_PATIENCE_S)
-        except TimeoutError:
-            fetching.cancel()
-            jpeg = None
-        return resize(decode_jpeg(jpeg), size) if jpeg else self._like.rgb(size)
+        return resize(decode_jpeg(self._jpeg), size)
+
+
+class LastJpegs:
+    """Each camera's, so that a frame is encoded once however many pages show it."""
+
+    def __init__(self) -> None:
+        self._made: dict[str, tuple[int, Size, bytes]] = {}
+
+    async def of(self, camera: str, frame: Frame, longest_px: int) -> bytes:
+        size = shown_size(frame.picture, longest_px)
+        made = self._made.get(camera)
+        if made is None or made[:2] != (frame.arrived_ns, size):
+            jpeg = await in_thread(to_jpeg, frame.picture, size)
+            made = self._made[camera] = frame.arrived_ns, size, jpeg
+        return made[2]
+
+    def forget(self, camera: str) -> None:
+        self._made.pop(camera, None)

@@ -2,37 +2,30 @@
 
 import asyncio
 import time
-from collections import Counter
-from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 
+from driftline.cluster.links import UnreachableError
 from driftline.cluster.member import Member
-from driftline.cluster.messages import CameraConfig, HostedState, NodeResult, NodeState
-from driftline.cluster.node import Node
-from driftline.cluster.pictures import RemotePicture
-from driftline.domain.cameras import CameraState
-from driftline.domain.errors import UserError
-from driftline.domain.frames import Frame
-from driftline.domain.results import FrameResult, Status
+from driftline.cluster.messages import CameraConfig, HostedState, NodeState
+from driftline.config.names import quoted
+from driftline.domain.cameras import CameraSpec, CameraState
+from driftline.domain.results import Status
 from driftline.domain.status import CameraStatus
-from driftline.media.pictures import Size
 from driftline.media.sources import is_synthetic
 
 
 class RemoteCamera:
-    def __init__(self, config: CameraConfig) -> None:
+    def __init__(self, config: CameraConfig, noun: str) -> None:
         self.config = config
+        self._noun = noun
         self.member: Member | None = None
         """Where it runs, or last ran if that node is lost."""
         self.hosted: HostedState | None = None
         """What `member` last said of it."""
         self.problem: str | None = None
         """Why it has no node."""
-        self.latest: tuple[Frame, FrameResult] | None = None
         self.moving = asyncio.Lock()
         self._earlier: CameraStatus | None = None
-        self._latest_epoch = 0
         self._noted_s = 0.0
 
     @property
@@ -43,20 +36,31 @@ class RemoteCamera:
     def holder(self) -> Member | None:
         return None if self.member is None or self.member.is_lost else self.member
 
+    @property
+    def is_answering(self) -> bool:
+        """Whether it has a node that runs it, and that is not silent."""
+        return self.hosted is not None and self.holder is not None and self.holder.phase == "up"
+
+    def running_on(self) -> Member:
+        """Raises `UnreachableError`, so that nobody waits for a node that does not answer."""
+        if self.holder is None or not self.is_answering:
+            raise UnreachableError(
+                f"Camera {quoted(self.name)} is waiting for its {self._noun}. "
+                "Try again in a moment."
+            )
+        return self.holder
+
     def assign(self, member: Member | None) -> None:
         """Before the node is told, so that no answer stored meanwhile goes to the wrong one."""
         if member is not self.member:
             self._earlier = self.status()
             self.member = member
             self.hosted = None
-            self.latest = None
 
     def settle(self, state: NodeState) -> None:
         """With the node's reply to a config, whose epoch all later news must have."""
         self.hosted = state.cameras[self.name]
         self.problem = None
-        if self._latest_epoch < self.hosted.epoch:
-            self.latest = None  # It may show what the new settings hide.
         self._noted_s = time.monotonic()
 
     def note(self, member: Member, hosted: HostedState) -> None:
@@ -67,55 +71,55 @@ class RemoteCamera:
     def is_current(self, member: Member, epoch: int) -> bool:
         return member is self.holder and self.hosted is not None and epoch >= self.hosted.epoch
 
-    def receive(self, member: Member, item: NodeResult, ahead_ns: int) -> Frame:
-        """The frame on this machine's clock, with a picture that can be fetched."""
-        frame = item.frame
-        picture = RemotePicture(frame.picture, partial(self._fetch, member, frame.index))
-        frame = replace(frame, picture=picture, arrived_ns=frame.arrived_ns - ahead_ns)
-        if frame.due:
-            self.latest = (frame, item.result)
-            self._latest_epoch = item.epoch
-        return frame
-
     def status(self) -> CameraStatus:
         """Its counts of frames run on from node to node."""
         spec = self.config.spec
-        earlier = self._earlier
-        holder = self.holder
-        blank = CameraStatus(
-            spec, CameraState.CONNECTING, None, dict.fromkeys(Status, 0), None, None, None,
-            is_synthetic(spec.source), 0.0, "", 0, (),
-        )  # fmt: skip
-        status = earlier or blank
-        if self.hosted:
-            status = self.hosted.progress.status
-            frames = Counter(status.frames) + Counter((earlier or blank).frames)
-            age_s = status.frame_age_s
-            status = replace(
-                status,
-                frames={each: frames[each] for each in Status},
-                lost_frames=status.lost_frames + (earlier or blank).lost_frames,
-                frame_age_s=age_s and age_s + time.monotonic() - self._noted_s,
-            )
-        status = replace(status, spec=spec, node=holder.name if holder else None)
-        if self.hosted and holder and holder.phase == "up":
+        node = self.holder.name if self.holder else None
+        status = replace(self._last_heard(), spec=spec, node=node)
+        if self.is_answering:
             return status
-        error = self.problem
-        if holder and holder.phase == "silent":
-            error = f"Its node {holder.name} is not answering. It moves if that goes on."
-        elif self.member and not holder:
-            error = error or f"Its node {self.member.name} was lost. {self.member.error}"
+        error = self._why_unwatched()
         state = CameraState.OFFLINE if error else CameraState.CONNECTING
         return replace(
             status,
             state=CameraState.PAUSED if spec.paused else state,
             error=error,
-            note="" if error else "Waiting for a node.",
+            note="" if error else f"Waiting for its {self._noun}.",
             measured_fps=None,
         )
 
-    async def _fetch(self, member: Member, index: int, size: Size) -> bytes | None:
-        with suppress(UserError):
-            if member.phase == "up":
-                return await member.call(Node.picture, self.name, index, size)
-        return None
+    def _last_heard(self) -> CameraStatus:
+        earlier = self._earlier
+        if self.hosted is None:
+            return earlier or _before_any_frame(self.config.spec)
+        status = self.hosted.progress.status
+        if status.frame_age_s is not None:
+            age_s = status.frame_age_s + time.monotonic() - self._noted_s
+            status = replace(status, frame_age_s=age_s)
+        if earlier is None:
+            return status
+        return replace(
+            status,
+            frames={each: status.frames[each] + earlier.frames[each] for each in Status},
+            lost_frames=status.lost_frames + earlier.lost_frames,
+        )
+
+    def _why_unwatched(self) -> str | None:
+        member = self.member
+        if member is None or member.phase == "up":
+            return self.problem
+        is_engine = member.noun == "engine"
+        its = f"Engine {member.name}, which runs it," if is_engine else f"Its node {member.name}"
+        if member.phase == "silent":
+            outcome = "It is restarted" if is_engine else "It moves"
+            return f"{its} is not answering. {outcome} if that goes on."
+        return (
+            self.problem or f"{its} {'is restarting' if is_engine else 'was lost'}. {member.error}"
+        )
+
+
+def _before_any_frame(spec: CameraSpec) -> CameraStatus:
+    return CameraStatus(
+        spec, CameraState.CONNECTING, None, dict.fromkeys(Status, 0), None, None, None,
+        is_synthetic(spec.source), 0.0, "", 0, (),
+    )  # fmt: skip

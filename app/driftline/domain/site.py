@@ -21,18 +21,25 @@ class Site(Protocol):
     def partitions(self) -> Sequence[PartitionStatus]: ...
 
     def nodes(self) -> Sequence[NodeStatus]:
-        """Empty on one machine."""
+        """Empty with one engine."""
 
     def vitals(self) -> SiteVitals: ...
 
-    def listen(self, listener: Listener) -> Callable[[], None]:
-        """Hear of every camera's results, in frame order, until the returned function is called.
+    def listen(self, listener: Listener, camera: str | None = None) -> Callable[[], None]:
+        """Hear of a camera's results, or all, in frame order, until the function is called.
 
-        The listener runs on the event loop, and must return at once.
+        The listener runs on the event loop, and must return at once. With several engines, each
+        result that it hears costs a message, and the frame comes without its pixels.
         """
 
     def latest(self, camera: str) -> tuple[Frame, FrameResult] | None:
-        """The camera's newest frame that was due for analysis."""
+        """The camera's newest frame that was due for analysis.
+
+        With several engines, it may be half a second old, and has no pixels.
+        """
+
+    async def view(self, camera: str, longest_px: int) -> tuple[Frame, FrameResult] | None:
+        """That frame as it is now, with pixels enough to be shown at this size."""
 
     async def still(self, camera: str) -> Still | None:
         """That frame, as a person may teach from it. None before the first."""

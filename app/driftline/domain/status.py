@@ -154,6 +154,11 @@ class NodeStatus:
     dropped_results: int = 0
     """Results that never reached the head, because it was away or too slow."""
     error: str | None = None
+    kind: Literal["engine", "node"] = "node"
+    """An engine is a process of the server's own machine, and a node is one of Ray's."""
+    pid: int | None = None
+    core_ids: tuple[int, ...] = ()
+    """The cores that it keeps to, where it has its own."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from driftline.domain.clips import ClipOutcome
 from driftline.domain.events import EventKind
+from driftline.domain.latencies import Latencies
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,3 +20,4 @@ class SiteVitals:
     """Of what crashed or hung, by its role, such as `teacher`."""
     clips: Mapping[tuple[str, ClipOutcome], int] = field(default_factory=dict)
     """By camera, and what became of them."""
+    latencies: Latencies = field(default_factory=Latencies)

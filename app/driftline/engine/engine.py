@@ -21,6 +21,7 @@ from driftline.domain.errors import (
     UserError,
 )
 from driftline.domain.frames import Frame, Picture
+from driftline.domain.latencies import Latencies
 from driftline.domain.listeners import Listener, Listeners
 from driftline.domain.pipeline import Pipeline
 from driftline.domain.results import FrameResult
@@ -49,6 +50,7 @@ from driftline.execution.model_store import ModelStore
 from driftline.execution.scheduler_log import SchedulerLog
 from driftline.inference.cuda.devices import find_gpus
 from driftline.learning.teacher.pool import TeacherPool
+from driftline.outputs.traces.records import TraceSink
 from driftline.storage.disk_queue import DiskQueue
 from driftline.storage.recorder import Recorder
 from driftline.storage.store import Store
@@ -60,10 +62,15 @@ class Engine(CameraEdits[None], ModelEdits):
     """Implements `Site`. Create it on the event loop, and use it with `async with`.
 
     `pipelines` reads the pipeline that a camera names, off the event loop.
+    `traces` takes its traces in place of the file that `options` names.
     """
 
     def __init__(
-        self, store: Store, options: Options, pipelines: Callable[[str], Pipeline] = load_pipeline
+        self,
+        store: Store,
+        options: Options,
+        pipelines: Callable[[str], Pipeline] = load_pipeline,
+        traces: TraceSink | None = None,
     ) -> None:
         make_policy(options.policy)
         if options.gpu_memory_mb:
@@ -85,8 +92,9 @@ class Engine(CameraEdits[None], ModelEdits):
         self.admission = Admission(dispatcher, self.model_store, cameras, self._gauge)
         checked = self.admission if options.realtime else None
         self._upkeep = Upkeep(dispatcher, self.teachers, cameras, self._gauge, checked)
-        self._listeners = Listeners(self._events.observe)
-        self._tracer = Tracer(options.trace, self.running) if options.trace else None
+        self._latencies = Latencies()
+        self._listeners = Listeners(self._events.observe, self._count_latency)
+        self._tracer = Tracer(options.trace, self.running, traces) if options.trace else None
         if self._tracer:
             dispatcher.observer = self._tracer
             self.listen(self._tracer.frame)
@@ -190,13 +198,18 @@ class Engine(CameraEdits[None], ModelEdits):
         writer = self._events.writer
         queued = writer.waiting, writer.dropped, writer.snapshots_dropped
         restarts = self._upkeep.restarts()
-        return SiteVitals(dict(self._events.raised), *queued, restarts, self._clips.outcomes)
+        raised = dict(self._events.raised)
+        latencies = Latencies.total(self._latencies)
+        return SiteVitals(raised, *queued, restarts, self._clips.outcomes, latencies)
 
-    def listen(self, listener: Listener) -> Callable[[], None]:
-        return self._listeners.add(listener)
+    def listen(self, listener: Listener, camera: str | None = None) -> Callable[[], None]:
+        return self._listeners.add(listener, camera)
 
     def latest(self, camera: str) -> tuple[Frame, FrameResult] | None:
         return named(self.running, camera).meter.latest
+
+    async def view(self, camera: str, longest_px: int) -> tuple[Frame, FrameResult] | None:
+        return self.latest(camera)
 
     async def still(self, camera: str) -> Still | None:
         return await take_still(named(self.running, camera))
@@ -216,6 +229,7 @@ class Engine(CameraEdits[None], ModelEdits):
     async def forget(self, camera: str) -> None:
         """For a removed camera that has stopped. Nothing of it is written after this returns,
         so a purge that follows leaves nothing behind."""
+        self._latencies.forget(camera)
         self._events.release(camera, forget=True)
         await self._events.writer.wait_until_stored(camera)
         self.recorder.flush()
@@ -245,6 +259,9 @@ class Engine(CameraEdits[None], ModelEdits):
     async def _end(self, camera: str) -> None:
         await self.drop(camera)
         await self.forget(camera)
+
+    def _count_latency(self, _frame: Frame, result: FrameResult) -> None:
+        self._latencies.observe(result)
 
     def _let_rest(self) -> None:
         self._tasks.start(self.teachers.rest())

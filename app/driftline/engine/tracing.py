@@ -16,7 +16,7 @@ from driftline.domain.results import FrameResult, Status
 from driftline.engine.running_camera import RunningCamera
 from driftline.execution.request_work import Call, RequestWork
 from driftline.inference.backends.interface import Array
-from driftline.outputs.traces.records import INPUT, OUTPUT, Run, Tensor, Trace
+from driftline.outputs.traces.records import INPUT, OUTPUT, Run, Tensor, Trace, TraceSink
 from driftline.outputs.traces.settings import TraceSettings
 from driftline.outputs.traces.writer import TraceWriter
 from driftline.scheduling.actions import RunBatch, RunStep
@@ -35,12 +35,17 @@ class _TracedStage(NamedTuple):
 
 
 class Tracer:
-    """The dispatcher's observer, and a listener to results. Call it on the event loop."""
+    """The dispatcher's observer, and a listener to results. Call it on the event loop.
 
-    def __init__(self, settings: TraceSettings, cameras: Mapping[str, RunningCamera]) -> None:
+    Without a `sink`, it writes the settings' file itself.
+    """
+
+    def __init__(
+        self, settings: TraceSettings, cameras: Mapping[str, RunningCamera], sink: TraceSink | None
+    ) -> None:
         self._settings = settings
         self._cameras = cameras
-        self._writer = TraceWriter(settings.file)
+        self._writer = sink or TraceWriter(settings.file)
         self._ids = itertools.count(1)
         # Counted apart, because cameras take turns, and one count would always pick the same.
         self._frames_seen: Counter[str] = Counter()
@@ -52,7 +57,8 @@ class Tracer:
         self._traced_until_ns = 0
 
     async def close(self) -> None:
-        await in_thread(self._writer.close)
+        if isinstance(self._writer, TraceWriter):
+            await in_thread(self._writer.close)
 
     def batch(self, batch: RunBatch, works: Sequence[object], start_ns: int, end_ns: int) -> None:
         items = sum(request.items for request in batch.requests)
@@ -173,7 +179,8 @@ class Tracer:
         for run in reversed(self._batches) if part.start_ns else ():
             if run.partition == part.partition and run.start_ns <= part.start_ns <= run.end_ns:
                 return {"partition": run.partition, "batch_size": run.batch_size}
-        return {}
+        # Another engine ran it, or its batch is no longer remembered.
+        return {"partition": part.partition} if part.partition else {}
 
     def _tensors(self, activity: str, arrays: Mapping[str, Array]) -> list[Tensor]:
         if not self._settings.tensors:

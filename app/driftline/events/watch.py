@@ -103,7 +103,7 @@ class CameraWatch:
     def check(self, state: CameraState, error: str | None) -> None:
         fault = self._frame.fault if self._frame else None
         for label in self._health.changes(state, fault, time.monotonic()):
-            self.note(EventKind.HEALTH, label, _health(label, error), pictured=label != OFFLINE)
+            self.note(EventKind.HEALTH, label, health_text(label, error), pictured=label != OFFLINE)
             self._remember_s = -math.inf
             self._remember(time.monotonic())
 
@@ -160,7 +160,7 @@ def _time_of(frame: Frame) -> float:
     return time.time() - (time.monotonic_ns() - frame.arrived_ns) / 1e9
 
 
-def _health(label: str, error: str | None) -> str:
+def health_text(label: str, error: str | None) -> str:
     if label == OFFLINE:
         return f"The camera is offline. {mask_secrets(error or '')}".strip()
     if label == ONLINE:

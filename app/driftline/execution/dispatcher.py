@@ -64,6 +64,7 @@ class Dispatcher:
         self.gpus = GpuPartitions(self.scheduler, self._set_partitions)
         self.models: dict[str, ModelSpec] = {}
         self.observer: Observer | None = None
+        self.gives_way = False
         self.requests_account = CpuAccount()
         """What plain requests have taken. It comes out of the slack, so it is no overhead."""
         self._loop = asyncio.get_running_loop()
@@ -295,7 +296,9 @@ class Dispatcher:
                     work.abandon()
             ran(failed(len(works)))
 
-        self._workers.start(batch.partition, run, ran, hung, gives_way=batch.gives_way)
+        self._workers.start(
+            batch.partition, run, ran, hung, gives_way=batch.gives_way or self.gives_way
+        )
 
     def _ran(
         self, batch: RunBatch, works: Sequence[ScheduledFrame | RequestWork], ran: BatchResult

@@ -1,28 +1,35 @@
 """The site's figures in Prometheus's text format."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import TypeAlias, get_args
 
 from prometheus_client import (
     CollectorRegistry,
     Counter,
     Gauge,
-    Histogram,
     ProcessCollector,
     generate_latest,
 )
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    Metric,
+)
 from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
 
 from driftline.domain.cameras import CameraState
-from driftline.domain.results import FrameResult, Status
+from driftline.domain.latencies import BOUNDS_S, Latencies
+from driftline.domain.results import Status
 from driftline.domain.status import CameraStatus, DetectorRung, PartitionStatus
 
 Rows: TypeAlias = Iterable[tuple[str | Sequence[str], float | None]]
 """Each series' label or labels, and its value."""
 
-_LATENCY_BUCKETS_S = (0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.5, 1, 2, 5)
 _WORK = ("inference", "labelling", "training", "idle")
 _RECEIVING = (CameraState.WARMING, CameraState.LIVE, CameraState.DEGRADED)
 
@@ -33,14 +40,6 @@ class Metrics:
     def __init__(self) -> None:
         self._registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
-        self._latency = Histogram(
-            "driftline_frame_latency_seconds",
-            "From a packet's arrival to its published result.",
-            ["camera"],
-            buckets=_LATENCY_BUCKETS_S,
-            registry=registry,
-        )
-        self._timed: set[str] = set()
         self.viewers = Gauge(
             "driftline_video_viewers", "Open live streams.", ["codec"], registry=registry
         )
@@ -64,21 +63,14 @@ class Metrics:
     def include(self, collector: Collector) -> None:
         self._registry.register(collector)
 
-    def observe(self, result: FrameResult) -> None:
-        if result.latency_ms is not None:
-            self._timed.add(result.camera)
-            self._latency.labels(result.camera).observe(result.latency_ms / 1000)
-
     def render(
         self,
         cameras: Sequence[CameraStatus],
         partitions: Sequence[PartitionStatus],
+        latencies: Latencies,
         *others: Collector,
     ) -> bytes:
-        for removed in self._timed - {camera.spec.name for camera in cameras}:
-            self._timed.discard(removed)
-            self._latency.remove(removed)
-        collectors = _Snapshot(cameras, partitions), *others, self._registry
+        collectors = _Snapshot(cameras, partitions, latencies), *others, self._registry
         return b"".join(map(generate_latest, collectors))
 
 
@@ -86,9 +78,11 @@ class Metrics:
 class _Snapshot(Collector):
     cameras: Sequence[CameraStatus]
     partitions: Sequence[PartitionStatus]
+    latencies: Latencies
 
     def collect(self) -> Iterator[Metric]:
         yield from self._cameras()
+        yield self._latency()
         yield from self._detectors()
         yield from self._stages()
         yield from self._partitions()
@@ -146,6 +140,18 @@ class _Snapshot(Collector):
             ("camera",),
             ((name, camera.frame_age_s) for name, camera in cameras),
         )
+
+    def _latency(self) -> Metric:
+        meaning = "From a packet's arrival to its published result."
+        family = HistogramMetricFamily(
+            "driftline_frame_latency_seconds", meaning, labels=["camera"]
+        )
+        bounds = [floatToGoString(bound) for bound in (*BOUNDS_S, math.inf)]  # type: ignore[no-untyped-call]
+        for name in (camera.spec.name for camera in self.cameras):
+            if counts := self.latencies.counts.get(name):
+                buckets = list(zip(bounds, accumulate(counts), strict=True))
+                family.add_metric([name], buckets, self.latencies.sums_s[name])
+        return family
 
     def _detectors(self) -> Iterator[Metric]:
         detectors = [

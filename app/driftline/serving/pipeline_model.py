@@ -75,8 +75,7 @@ class PipelineModel(Model):
         config: ServedConfig,
         camera: Callable[[], ServedCamera] | None = None,
     ) -> None:
-        config = replace(config, max_batch=0, inputs=_INPUTS, outputs=_OUTPUTS)
-        super().__init__(dispatcher, config, 1, "pipeline")
+        super().__init__(dispatcher, with_pipeline_tensors(config), 1, "pipeline")
         self._models = models
         self._camera = camera
         spec = ModelSpec(self._id, (Variant("image", 1.0, _COST),))
@@ -125,6 +124,10 @@ class PipelineModel(Model):
         )
         detect_runner = None if camera.is_direct else camera.graph.detect_runner
         return _Entry(encoded, graph, detect_runner.serving() if detect_runner else None)
+
+
+def with_pipeline_tensors(config: ServedConfig) -> ServedConfig:
+    return replace(config, max_batch=0, inputs=_INPUTS, outputs=_OUTPUTS)
 
 
 def _enter(works: Sequence[RequestWork]) -> None:

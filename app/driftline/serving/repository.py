@@ -7,7 +7,6 @@ import gc
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,13 +23,13 @@ from driftline.domain.serving import RequestError, ServedConfig, UnavailableErro
 from driftline.execution.dispatcher import Dispatcher
 from driftline.execution.model_store import ModelStore
 from driftline.inference.backends.interface import summarise
+from driftline.serving.camera_models import CAMERA_PREFIX, CameraModels
 from driftline.serving.model import Model
-from driftline.serving.pipeline_model import PipelineModel, ServedCamera
+from driftline.serving.pipeline_model import PipelineModel
 from driftline.serving.tensor_model import load_tensor_model
 
 log = logging.getLogger(__name__)
 
-CAMERA_PREFIX = "camera."
 _RESNET = "resnet18"
 _LOADS_AT_ONCE = 2
 
@@ -67,13 +66,14 @@ class Repository:
         self,
         dispatcher: Dispatcher,
         models: ModelStore,
-        cameras: Mapping[str, ServedCamera],
+        cameras: CameraModels,
         folder: Path | None = None,
         resources: Mapping[str, int] | None = None,
     ) -> None:
         self.dispatcher = dispatcher
         self._models = models
         self._cameras = cameras
+        self.slack_share = cameras.slack_share
         self._folder = folder and folder.absolute()
         self._folders = model_folders(self._folder) if self._folder else {}
         self._resources = resources or {}
@@ -125,7 +125,7 @@ class Repository:
 
     async def index(self) -> list[Listing]:
         await self._rescan()
-        cameras = (CAMERA_PREFIX + name for name in self._cameras)
+        cameras = (CAMERA_PREFIX + name for name in self._cameras.cameras())
         listings = []
         for name in dict.fromkeys((*self._folders, *self._slots, *self._bundled, *cameras)):
             if self._is_known(name):
@@ -155,7 +155,7 @@ class Repository:
         if name in self._folders or name in self._bundled:
             return True
         if name.startswith(CAMERA_PREFIX):
-            return name.removeprefix(CAMERA_PREFIX) in self._cameras
+            return name.removeprefix(CAMERA_PREFIX) in self._cameras.cameras()
         return name in self._slots and bool(self._slots[name].versions)
 
     def _slot(self, name: str) -> _Slot:
@@ -183,11 +183,14 @@ class Repository:
     async def _load(self, name: str, slot: _Slot, override: str | None) -> None:
         versions: dict[int, Model] = {}
         try:
-            async with self._turns:
-                config = await self._config(name, override)
-                self._check_resources(config)
-                for number in config.versions:
-                    versions[number] = await self._load_version(config, number)
+            if name.startswith(CAMERA_PREFIX) and name not in self._folders:
+                versions[1] = self._cameras.open(name.removeprefix(CAMERA_PREFIX))
+            else:
+                async with self._turns:
+                    config = await self._config(name, override)
+                    self._check_resources(config)
+                    for number in config.versions:
+                        versions[number] = await self._load_version(config, number)
         except Exception as error:
             for model in versions.values():
                 model.retire()
@@ -212,27 +215,16 @@ class Repository:
             return await in_thread(_bundled_resnet)
         if name in self._bundled:
             return ServedConfig(name, {1: await in_thread(load_pipeline, name)})
-        if name.startswith(CAMERA_PREFIX):
-            return ServedConfig(name, {1: self._camera(name).graph.pipeline})
         raise ModelError("Its folder is no longer in the repository. Put it back.")
 
     async def _load_version(self, config: ServedConfig, number: int) -> Model:
         source = config.versions[number]
         if not isinstance(source, Pipeline):
             return await load_tensor_model(self.dispatcher, self._models, config, number)
-        if config.name not in self._folders and config.name.startswith(CAMERA_PREFIX):
-            return PipelineModel(
-                self.dispatcher, self._models, config, partial(self._camera, config.name)
-            )
         if source.detect is None:
             raise ModelError("Its regions belong to a camera. Call that, as camera.NAME.")
         await offer_detector(self._models, source.detect)
         return PipelineModel(self.dispatcher, self._models, config)
-
-    def _camera(self, name: str) -> ServedCamera:
-        if (camera := self._cameras.get(name.removeprefix(CAMERA_PREFIX))) is None:
-            raise NotFoundError(f"The camera of model {quoted(name)} has been removed.")
-        return camera
 
     def _check_resources(self, config: ServedConfig) -> None:
         for need in (need for group in config.instances for need in group.resources):

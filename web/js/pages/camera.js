@@ -1,4 +1,5 @@
 import { h, render } from "../dom.js";
+import { hostName } from "../format.js";
 import { cameraActions } from "../parts/camera-actions.js";
 import { detectorCard, watcherLabel } from "../parts/detector.js";
 import { attempt, hasUnsaved } from "../parts/dialogs.js";
@@ -44,7 +45,7 @@ export function cameraPage({ signal, camera: name }) {
         h(
           "p.hint",
           `${camera.source} · each frame due within ${camera.slo_ms} ms`,
-          camera.node && ` · on ${camera.node}`,
+          camera.node && ` · on ${hostName(camera.node)}`,
         ),
       ),
       h(

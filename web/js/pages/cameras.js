@@ -1,5 +1,5 @@
 import { h, render } from "../dom.js";
-import { count, timeliness } from "../format.js";
+import { count, hostName, timeliness } from "../format.js";
 import { cameraActions } from "../parts/camera-actions.js";
 import { addCameraButton } from "../parts/camera-form.js";
 import { importCamerasButton } from "../parts/camera-import.js";
@@ -42,7 +42,11 @@ function row(camera) {
     ),
     h(
       "div",
-      h("p.clip", camera.pipeline, camera.node && h("span.hint", ` on ${camera.node}`)),
+      h(
+        "p.clip",
+        camera.pipeline,
+        camera.node && h("span.hint", ` on ${hostName(camera.node)}`),
+      ),
       h("p.hint.clip", { title: camera.looks_for.join(", ") }, camera.looks_for.join(", ")),
       h("p.hint", `${camera.fps} fps, ${camera.slo_ms} ms deadline`),
     ),

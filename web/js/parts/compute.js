@@ -1,4 +1,4 @@
-// What the processors are doing: one machine's partitions, or each node's in a cluster.
+// What the processors are doing: one engine's partitions, or each engine's or Ray node's.
 import { get } from "../api.js";
 import { h, render } from "../dom.js";
 import { count, percent, width } from "../format.js";
@@ -13,44 +13,50 @@ const WORK_TONES = {
 };
 // From this part of a partition on, other programs are named beside its bar.
 const NOTABLE_SHARE = 0.1;
-const NODE_STATES = {
-  starting: ["info", "Starting"],
-  up: ["good", "Up"],
-  silent: ["warn", "Silent"],
-  lost: ["bad", "Lost"],
+const STATES = {
+  node: {
+    starting: ["info", "Starting"],
+    up: ["good", "Up"],
+    silent: ["warn", "Silent"],
+    lost: ["bad", "Lost"],
+  },
+  engine: {
+    starting: ["info", "Starting"],
+    up: ["good", "Running"],
+    silent: ["warn", "Not answering"],
+    lost: ["bad", "Restarting"],
+  },
+};
+const COMING_BACK = "Its cameras start again as soon as an engine is ready.";
+const HEADINGS = {
+  node: ["Nodes", "Each machine’s cameras, and what it did in the last few seconds"],
+  engine: ["Engines", "Each engine analyses its own cameras. If one fails, the others go on"],
 };
 
 /** Two cards, of which one shows: `machine` is narrow, and `cluster` is wide. */
 export function computeCards(signal) {
   const partitionList = h(".stack.partitions");
-  const nodeList = h("ul.nodes");
   const machine = card(
     "Compute",
     "What each core, or part of a GPU, did in the last few seconds",
     partitionList,
     legend(),
   );
-  const cluster = card(
-    "Nodes",
-    "Each machine’s cameras, and what it did in the last few seconds",
-    nodeList,
-    legend(),
-  );
-  cluster.hidden = true;
+  const cluster = h("div", { hidden: true });
 
   every(1500, signal, async () => {
     const [partitions, nodes] = await Promise.all([get("/api/partitions"), get("/api/nodes")]);
     cluster.hidden = !nodes.length;
     machine.hidden = !cluster.hidden;
     render(partitionList, cluster.hidden && byDevice(partitions));
+    const item = (one) =>
+      node(
+        one,
+        partitions.filter((part) => part.node === one.name),
+      );
     render(
-      nodeList,
-      nodes.map((one) =>
-        node(
-          one,
-          partitions.filter((part) => part.node === one.name),
-        ),
-      ),
+      cluster,
+      !cluster.hidden && card(...HEADINGS[nodes[0].kind], h("ul.nodes", nodes.map(item)), legend()),
     );
   });
   return { machine, cluster };
@@ -66,18 +72,23 @@ const legend = () =>
     ),
   );
 
-function node({ name, state, cores, gpus, headroom, cameras, tutor, tutored, error }, partitions) {
-  const [tone, text] = NODE_STATES[state];
+function node(one, partitions) {
+  const { name, kind, state, cores, gpus, headroom, cameras, tutor, tutored, error } = one;
+  const [tone, text] = STATES[kind][state];
+  const isEngine = kind === "engine";
+  const title = isEngine ? `Engine ${name}` : name;
+  const room = isEngine ? "free for more cameras" : "headroom";
   const about = [
+    state !== "lost" && isEngine && count(cameras.length, "camera"),
     count(cores, "core"),
     gpus > 0 && count(gpus, "GPU"),
     headroom != null &&
-      (headroom < 0 ? h("b.warn.toned", "overloaded") : `${percent(headroom)} headroom`),
+      (headroom < 0 ? h("b.warn.toned", "overloaded") : `${percent(headroom)} ${room}`),
   ].filter(Boolean);
   return h(
     "li.node.stack.tight",
     { "data-key": name },
-    h(".row", h("h3.clip.grow", name), h("span.pill.dotted", { class: tone }, text)),
+    h(".row", h("h3.clip.grow", title), h("span.pill.dotted", { class: tone }, text)),
     h(
       "p.hint",
       about.map((fact, index) => [index > 0 && " · ", fact]),
@@ -87,12 +98,18 @@ function node({ name, state, cores, gpus, headroom, cameras, tutor, tutored, err
       ".parts",
       cameras.length
         ? cameras.map((camera) => h("a.link.clip", { href: link("camera", camera) }, camera))
-        : h("span.hint", "No cameras"),
+        : h("span.hint", isEngine && state === "lost" ? COMING_BACK : "No cameras"),
     ),
     tutor && h("p.hint", `Its teacher runs on ${tutor}.`),
     tutored > 0 && h("p.hint", `Labelled ${count(tutored, "picture")} for other nodes.`),
-    h(".stack.tight.partitions", byDevice(partitions)),
+    h(".stack.tight.partitions", byDevice(partitions.map((part) => onItsCore(part, one.core_ids)))),
   );
+}
+
+/** Each engine counts its partitions from 0, so they are named here by the machine's own cores. */
+function onItsCore(part, coreIds) {
+  const core = coreIds[part.name.match(/^cpu(\d+)$/)?.[1]];
+  return core === undefined ? part : { ...part, name: `cpu${core}` };
 }
 
 /** Each device's own readings, where it has any, above its partitions. */

@@ -51,8 +51,11 @@ async def metrics(context: Ctx) -> Response:
     storage = context.store.health.status()
     cameras = tuple(site.cameras())
     partitions = tuple(site.partitions())
-    rest = SiteMetrics(site.vitals(), context.alerts.statuses(), storage, site.nodes(), time.time())
-    text = await run_in_threadpool(context.metrics.render, cameras, partitions, rest)
+    vitals = site.vitals()
+    rest = SiteMetrics(vitals, context.alerts.statuses(), storage, site.nodes(), time.time())
+    text = await run_in_threadpool(
+        context.metrics.render, cameras, partitions, vitals.latencies, rest
+    )
     return Response(text, media_type=CONTENT_TYPE_LATEST)
 
 

@@ -1,4 +1,4 @@
-"""The machines of a site that runs on Ray."""
+"""A site's engines, or the machines of one that runs on Ray."""
 
 from fastapi import APIRouter
 
@@ -10,5 +10,5 @@ router = APIRouter(prefix="/api", tags=["monitoring"])
 
 @router.get("/nodes")
 async def nodes(context: Ctx) -> list[NodeStatus]:
-    """Empty unless the server was started with `--ray`."""
+    """Empty where the server has one engine."""
     return list(context.site.nodes())

@@ -71,10 +71,10 @@ async def _messages(context: Context, camera: str | None) -> AsyncGenerator[byte
     waiting = _Waiting()
 
     def hear(_frame: Frame, result: FrameResult) -> None:
-        if camera in (None, result.camera) and waiting.add(result):
+        if waiting.add(result):
             context.metrics.unsent_results.inc()
 
-    stop_listening = context.site.listen(hear)
+    stop_listening = context.site.listen(hear, camera)
     try:
         yield b": connected\n\n"
         while True:

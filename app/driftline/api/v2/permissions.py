@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from starlette.exceptions import HTTPException
 
 from driftline.api.v2.messages import InferRequest
-from driftline.serving.repository import CAMERA_PREFIX
+from driftline.serving.camera_models import CAMERA_PREFIX
 from driftline.storage.tokens import Role
 
 Entry = TypeVar("Entry", bound=Mapping[str, Any])

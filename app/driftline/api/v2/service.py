@@ -58,7 +58,7 @@ class Service:
         self.models = models
         self.settings = settings
         self.shared_memory = SharedMemory(enabled=settings.shared_memory)
-        self.converter = Converter(lambda: models.dispatcher.scheduler.slack_share() < _IDLE)
+        self.converter = Converter(lambda: models.slack_share() < _IDLE)
         self.turns = Turns(self._slack_cores)
         self.budget = Budget(max(_HELD_BYTES, 2 * settings.max_request_bytes))
 
@@ -127,8 +127,7 @@ class Service:
             observer.call(call)
 
     def _slack_cores(self) -> float:
-        dispatcher = self.models.dispatcher
-        return dispatcher.scheduler.slack_share() * len(dispatcher.partitions)
+        return self.models.slack_share() * len(self.models.dispatcher.partitions)
 
     def _wanted(self, config: ServedConfig, asked: list[tuple[str, Parameters]]) -> list[_Wanted]:
         specs = {spec.name: spec for spec in config.outputs}

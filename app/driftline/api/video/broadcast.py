@@ -12,6 +12,7 @@ from starlette.concurrency import run_in_threadpool
 
 from driftline.api.video.drawing import painted
 from driftline.api.video.encoders import Chunk, Encoder, H264Encoder, JpegEncoder
+from driftline.domain.errors import NotFoundError
 from driftline.domain.frames import Frame
 from driftline.domain.results import FrameResult
 from driftline.domain.site import Site
@@ -88,44 +89,50 @@ class _Broadcast:
         self._camera = camera
         self._codec = codec
         self._encoder: Encoder = H264Encoder() if codec == "h264" else JpegEncoder()
-        self._newest: tuple[Frame, FrameResult] | None = None
+        self._shown_ns: int | None = None
+        """When the frame that was last encoded had arrived."""
         self._wake = asyncio.Event()
         self._began_s = time.monotonic()
-        self._stop_listening: Callable[[], None] = site.listen(self._hear)
+        self._stop_listening: Callable[[], None] = site.listen(self._hear, camera)
         self._task = asyncio.create_task(self._run())
 
     def join(self, viewer: Viewer) -> None:
         """A newcomer gets the last picture at once, even from a slow or offline camera."""
         self.viewers.add(viewer)
-        self._newest = self._newest or self._site.latest(self._camera)
         self._wake.set()
 
     def stop(self) -> None:
         self._stop_listening()
         self._task.cancel()
 
-    def _hear(self, frame: Frame, result: FrameResult) -> None:
+    def _hear(self, frame: Frame, _result: FrameResult) -> None:
         # A frame that was not due has no boxes of its own, so it is not shown.
-        if result.camera == self._camera and frame.due:
-            if self._newest is not None:
+        if frame.due:
+            if self._wake.is_set():
                 self._metrics.undelivered.inc()
-            self._newest = (frame, result)
             self._wake.set()
 
     async def _run(self) -> None:
         while await self._wake.wait():
             self._wake.clear()
-            newest, self._newest = self._newest, None
-            if newest is None:
-                continue
-            newcomer = not all(viewer.started for viewer in self.viewers)
             try:
-                chunk = await run_in_threadpool(self._encode, *newest, newcomer)
+                await self._show_newest()
+            except NotFoundError:  # It has been removed, and its viewers are about to be told.
+                continue
             except Exception:  # One bad picture must not end the broadcast.
                 _log.exception("Could not encode a picture of camera %r.", self._camera)
-                continue
-            self._metrics.encoded.labels(self._codec).inc()
-            self._metrics.undelivered.inc(sum(viewer.offer(chunk) for viewer in self.viewers))
+
+    async def _show_newest(self) -> None:
+        if (newest := await self._site.view(self._camera, _LARGEST_PX)) is None:
+            return
+        frame, result = newest
+        newcomer = not all(viewer.started for viewer in self.viewers)
+        if frame.arrived_ns == self._shown_ns and not newcomer:
+            return
+        self._shown_ns = frame.arrived_ns
+        chunk = await run_in_threadpool(self._encode, frame, result, newcomer)
+        self._metrics.encoded.labels(self._codec).inc()
+        self._metrics.undelivered.inc(sum(viewer.offer(chunk) for viewer in self.viewers))
 
     def _encode(self, frame: Frame, result: FrameResult, standing_alone: bool) -> Chunk:
         picture = frame.picture

@@ -19,14 +19,14 @@ class Snapshots:
 
     async def jpeg(self, camera: str, longest_px: int, boxes: bool) -> bytes | None:
         """The newest analysed frame, or None before the first."""
-        if (latest := self._site.latest(camera)) is None:
+        # Labels have a fixed size, and would bury a smaller picture.
+        size_px = max(longest_px, _SMALLEST_LEGIBLE_PX) if boxes else longest_px
+        if (latest := await self._site.view(camera, size_px)) is None:
             return None
         frame, result = latest
         key = (camera, longest_px, boxes)
         made = self._made.pop(key, None)
         if made is None or made[0] != frame.arrived_ns:
-            # Labels have a fixed size, and would bury a smaller picture.
-            size_px = max(longest_px, _SMALLEST_LEGIBLE_PX) if boxes else longest_px
             objects = result.objects if boxes else ()
             jpeg = await run_in_threadpool(
                 lambda: encode_jpeg(painted(frame.picture, objects, size_px), 78)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -83,6 +83,11 @@ class Run:
         if self.kind == "batch":
             record |= {"variant": self.variant, "batch_size": self.batch_size}
         yield {"run": record | {"start_ns": self.start_ns, "end_ns": self.end_ns}}
+
+
+class TraceSink(Protocol):
+    def write(self, entries: Sequence[Trace | Run]) -> None:
+        """One request or frame with its stages, or some runs. Returns at once."""
 
 
 def _spell(tensor: Tensor) -> Record:
