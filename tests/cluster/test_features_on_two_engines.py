@@ -139,6 +139,7 @@ def test_results_reach_a_reader_in_order_and_latency_is_counted_without_one(site
     counted = 'driftline_frame_latency_seconds_count{camera="south"}'
     before = metric(site.client, counted)
     eventually(lambda: metric(site.client, counted) > before)
+    assert metric(site.client, 'driftline_engine_cpu_seconds_total{node="2"}') > 0
     with results(site, camera="north") as one, results(site) as every:
         lines = list(islice(one, 3))
         assert next(line for line in every if line["camera"] == "south")

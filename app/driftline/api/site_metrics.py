@@ -1,8 +1,10 @@
 """The metrics of what lies around the cameras: events, deliveries, storage and nodes."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
+import psutil
 from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
@@ -28,6 +30,7 @@ class SiteMetrics(Collector):
         yield from self._destinations()
         yield from self._storage()
         yield from self._nodes()
+        yield from self._engine_processes()
 
     def _vitals(self) -> Iterator[Metric]:
         vitals = self.vitals
@@ -138,4 +141,22 @@ class SiteMetrics(Collector):
             "Results that never reached the head.",
             label,
             ((node.name, node.dropped_results) for node in self.nodes),
+        )
+
+    def _engine_processes(self) -> Iterator[Metric]:
+        """The usual `process_` metrics are of the server alone, which then analyses nothing."""
+        cpu_s = {}
+        resident_bytes = {}
+        for node in (node for node in self.nodes if node.kind == "engine" and node.pid):
+            with suppress(psutil.Error):  # It has just ended.
+                process = psutil.Process(node.pid)
+                times = process.cpu_times()
+                cpu_s[node.name] = times.user + times.system
+                resident_bytes[node.name] = process.memory_info().rss
+        yield counter("engine_cpu_seconds", "Of an engine's process.", ("node",), cpu_s.items())
+        yield gauge(
+            "engine_resident_bytes",
+            "Of an engine's process, with the libraries that all engines share.",
+            ("node",),
+            resident_bytes.items(),
         )
