@@ -7,6 +7,7 @@ import typer
 
 from driftline.cli import options
 from driftline.cli.site import Config, cameras_to_run
+from driftline.concurrency.collector import importing_for_good
 from driftline.domain.cameras import DEFAULT_FPS, DEFAULT_SLO_MS
 from driftline.engine.camera_options import CameraOptions, as_known, check_duration
 
@@ -110,8 +111,9 @@ def run(
         person = None if truth is None else PlayedPerson(truth, specs[0].name, played, sitting)
         if start_labels:
             import_start_labels(start_labels, specs, store)
-        from driftline.cli.batch import run_batch
-        from driftline.cli.signals import run_until_stopped
+        with importing_for_good():
+            from driftline.cli.batch import run_batch
+            from driftline.cli.signals import run_until_stopped
 
         batch = run_batch(store, how, specs, out, videos, person, ray, events, engines)
         if stopped_by := run_until_stopped(batch):

@@ -9,6 +9,7 @@ import typer
 from driftline.api.settings import DEFAULT_REQUEST_MB, V2Settings
 from driftline.cli import options
 from driftline.cli.site import Config, cameras_to_serve
+from driftline.concurrency.collector import importing_for_good
 from driftline.domain.cameras import DEFAULT_FPS, DEFAULT_SLO_MS
 from driftline.engine.camera_options import CameraOptions
 
@@ -84,7 +85,6 @@ def serve(
 ) -> None:
     """Run the server and its dashboard. With no camera at all, start the sample camera."""
     from driftline.adaptation.policies import make_policy
-    from driftline.api import server
     from driftline.api.settings import ServerSettings
     from driftline.cli.engine_count import count_engines
     from driftline.cli.signals import run_until_stopped
@@ -133,6 +133,11 @@ def serve(
         trace=trace_settings(trace_file, trace_rate, trace_level),
     )
     engines = count_engines(engines, ray, how)
+    # Only now, so that a mistake in a flag is told at once.
+    with importing_for_good():
+        from driftline.api import server
+        from driftline.cli.service import serve_site
+
     with server.listen(settings) as listener, Store.open(data_dir, database_url) as store:
         specs = cameras_to_serve(config, chosen, specs, store, or_sample=not no_sample)
         if config:
@@ -145,8 +150,6 @@ def serve(
         warn_of_filters(specs, store)
         if start_labels:
             import_start_labels(start_labels, specs, store)
-        from driftline.cli.service import serve_site
-
         run_until_stopped(
             serve_site(
                 listener,

@@ -4,7 +4,6 @@ So engines share the libraries' memory, and a replacement need not import them a
 safe because this process runs no model, starts no thread and never opens a GPU.
 """
 
-import gc
 import importlib
 import os
 import pickle
@@ -17,6 +16,8 @@ import traceback
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NoReturn
+
+from driftline.concurrency.collector import importing_for_good
 
 _MAIN = "from driftline.cluster.local.fork_server import main; main()"
 _MESSAGE_BYTES = 4096
@@ -80,10 +81,11 @@ def main() -> NoReturn:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: None)
     try:
-        for module in sys.argv[1:]:
-            with suppress(ImportError):  # An engine that needs it will say so.
-                importlib.import_module(module)
-        gc.freeze()  # Or each child's collector would write to, and so copy, the shared pages.
+        # Or each child's collector would write to, and so copy, the shared pages.
+        with importing_for_good():
+            for module in sys.argv[1:]:
+                with suppress(ImportError):  # An engine that needs it will say so.
+                    importlib.import_module(module)
         with suppress(ConnectionError):
             _serve(control)
     except Exception:
