@@ -97,7 +97,7 @@ def assert_copies(pictures, video):
 def test_rtsp_is_read_directly_and_again_after_a_cut(
     camera, videos, through_ffmpeg, monkeypatch, codec
 ):
-    monkeypatch.setattr(session._Session, "play", _with_short_sessions(session._Session.play))
+    monkeypatch.setattr(session.Session, "play", _with_short_sessions(session.Session.play))
     with reading(camera.publish(videos[codec], codec)) as (reader, kept):
         eventually(lambda: len(kept) > 35)
         assert_copies(kept[:35], videos[codec])
@@ -153,7 +153,7 @@ def test_a_camera_that_sends_only_over_udp_is_left_to_ffmpeg(tmp_path, videos, t
 def test_a_camera_that_does_something_odd_in_mid_stream_is_left_to_ffmpeg(
     camera, videos, through_ffmpeg, monkeypatch
 ):
-    receive = session._Session._receive
+    receive = session.Session._receive
 
     def with_a_request(self):
         if read and read[1]:
@@ -162,7 +162,7 @@ def test_a_camera_that_does_something_odd_in_mid_stream_is_left_to_ffmpeg(
 
     read = []
     monkeypatch.setattr(session, "_BATCH_S", 0.1)
-    monkeypatch.setattr(session._Session, "_receive", with_a_request)
+    monkeypatch.setattr(session.Session, "_receive", with_a_request)
     with reading(camera.publish(videos["h264"], "odd")) as (reader, kept):
         read += reader, kept
         eventually(lambda: through_ffmpeg and len({id(each.format) for each in kept}) > 1)

@@ -34,6 +34,7 @@ class StreamTap:
         self._buffer = buffer
         self._stream: VideoStream | None = None
         self._format = _JPEG
+        self._tick_s = 0.0
         self._is_unordered = False
         self._is_whole = False
         """Whether the buffer has the packets that the latest picture was decoded from."""
@@ -63,6 +64,7 @@ class StreamTap:
     ) -> None:
         if packet.stream is not self._stream:
             self._stream = packet.stream
+            self._tick_s = float(packet.time_base or 0)
             name = packet.stream.container.format.name
             self._is_unordered = capture.stamp_s is None or name in _UNORDERED_FORMATS
             self._format = _format_of(packet.stream, capture, self._is_unordered)
@@ -75,7 +77,7 @@ class StreamTap:
         stamp_s = frame.time_s
         ticks = packet.dts if self._is_unordered or packet.pts is None else packet.pts
         if capture.stamp_s is not None and ticks is not None:
-            stamp_s = ticks * float(packet.time_base)
+            stamp_s = ticks * self._tick_s
             if abs(stamp_s - capture.stamp_s) < _MOST_APART_S:
                 at_s += stamp_s - capture.stamp_s
         picture = CodedPicture(data, self._format, packet.is_keyframe, stamp_s, at_s)

@@ -40,7 +40,8 @@ class Frame:
     """On the monotonic clock: when its packet came, or when a paced file's frame was due."""
     picture: Picture
     due: bool = True
-    """False for a frame above the rate that the user asked for."""
+    """False for a frame above the rate that the user asked for. A server may leave such a frame
+    undecoded, and its `picture` is then an earlier frame's."""
     damaged: bool = False
     """Decoded from a stream with losses since its last clean keyframe."""
     decode_ns: int = 0

@@ -1,9 +1,11 @@
 """A camera's reader, which stays connected while the camera is rebuilt with other settings."""
 
 import asyncio
+import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
+from driftline.camera.graph import FrameWork
 from driftline.domain.cameras import CameraSpec
 from driftline.domain.frames import Frame
 from driftline.domain.layout import Polygon
@@ -11,6 +13,9 @@ from driftline.domain.results import FrameResult, Status
 from driftline.engine.options import Options
 from driftline.media.feed import Capture
 from driftline.media.reader import CameraReader, ReaderState
+
+_ON_TIME_S = 60.0
+"""After a missed deadline, no frame is kept waiting for this long."""
 
 
 class ReaderLink:
@@ -29,6 +34,8 @@ class ReaderLink:
         self._camera = spec.name
         self._unmasked_index = -1
         """Frames up to this one may show what the present privacy masks hide."""
+        self._is_serving = options.serving
+        self._missed_s = -math.inf
         self._loop = asyncio.get_running_loop()
         self.reader = CameraReader(
             spec.source,
@@ -40,6 +47,23 @@ class ReaderLink:
             privacy=spec.layout.privacy,
             on_capture=on_capture,
         )
+        self.follow(spec)
+
+    def follow(self, spec: CameraSpec) -> None:
+        """Call before its frames are analysed under these settings."""
+        self.reader.fps = spec.fps
+        # A run may write every frame's picture to a video.
+        self.reader.patience.deadline_s = spec.slo_ms / 1000 if self._is_serving else 0.0
+        self.reader.patience.is_quick = False
+
+    def note(self, result: FrameResult, work: FrameWork) -> None:
+        """Only a camera that its student serves alone, and in time, has time to spare."""
+        if result.status in (Status.LATE, Status.DROPPED):
+            self._missed_s = result.time_s
+        detect = work.graph.pipeline.detect
+        is_trusted = detect is not None and len(work.guidance.trusted) == len(detect.labels)
+        is_on_time = result.time_s - self._missed_s > _ON_TIME_S
+        self.reader.patience.is_quick = is_trusted and is_on_time and not work.guidance.is_direct
 
     def set_privacy(self, polygons: Sequence[Polygon]) -> None:
         """Follow it with `bypass`. No frame is then handed on that these masks do not cover."""

@@ -155,9 +155,9 @@ class RunningCamera:
     def begin(self) -> None:
         """Start reading."""
         if self._link:
+            self._link.follow(self.spec)
             self._link.on_frame = self._on_frame
             self.reader = self._link.reader
-            self.reader.fps = self.spec.fps
             return
         self._reader_state = ReaderState.CONNECTING
         self.error = None
@@ -314,6 +314,8 @@ class RunningCamera:
             self._recorder.mark(self.spec.name, MarkKind.HEALTH, frame.time_s, text)
         if work:
             self._house_student(work)
+        if work and self._link:
+            self._link.note(result, work)
         self._keep_rate()
 
     def _keep_rate(self) -> None:

@@ -43,8 +43,11 @@ class _ShowingTimes:
         while len(self._waiting) > len(frames) + held:
             self._waiting.popleft()
         for frame in frames:
-            if self._in_turn and (held or self._is_guessed) and self._waiting:
+            if self.restamps(held) and self._waiting:
                 frame.pts = self._waiting.popleft()
+
+    def restamps(self, held: int) -> bool:
+        return self._in_turn and bool(held or self._is_guessed)
 
     def forget(self) -> None:
         self._waiting.clear()
@@ -66,6 +69,16 @@ class Decoder:
         self._damaged = False
         self._clean_keyframe = False
         self.lost_frames = 0
+
+    @property
+    def held(self) -> int:
+        """How many frames it keeps back, to put them in the order in which they are shown."""
+        return self._codec.reorder_depth
+
+    @property
+    def keeps_stamps(self) -> bool:
+        """Whether each frame has the timestamp of its own packet."""
+        return not self._times.restamps(self.held)
 
     def discard(self) -> None:
         """A packet is left out, so those up to the next keyframe cannot be decoded either."""
@@ -94,12 +107,12 @@ class Decoder:
         self._failures = 0
         if packet is not None:
             self._times.note(packet)
-        self._times.restamp(frames, self._codec.reorder_depth)
+        self._times.restamp(frames, self.held)
         return [(self._in_planes(frame), self._is_damaged(frame)) for frame in frames]
 
-    def seconds(self, frame: VideoFrame) -> float | None:
-        """The frame's timestamp. A flushed frame does not know its own time base."""
-        return None if frame.pts is None else frame.pts * self._tick_s
+    def seconds(self, ticks: int | None) -> float | None:
+        """A timestamp of its stream. A flushed frame does not know its own time base."""
+        return None if ticks is None else ticks * self._tick_s
 
     def _in_planes(self, frame: VideoFrame) -> VideoFrame:
         """Devices interleave the colours, and all the quick paths want them apart."""

@@ -1,7 +1,7 @@
 """What every kind of source gives its reader."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -27,6 +27,9 @@ class Capture:
     name: str | None = None
     packets: "Sequence[Packet[VideoStream]] | None" = None
     """Those read since the last capture. None if the source has none that are worth keeping."""
+    decoded: "Iterator[Capture] | None" = None
+    """Set if it has not been decoded, and `picture` is an earlier one. Until the next capture is
+    read, this gives the real one, or nothing if that turns out to be undecodable."""
 
 
 class Feed(ABC):
@@ -49,6 +52,10 @@ class Feed(ABC):
     """When a segmented source last had to wait for the network."""
     all_due: bool = False
     """Whether it makes frames only at the rate that the user asked for."""
+    defer_s: float = 0.0
+    """Set by its reader: how much decoding a live feed may put off until a picture is needed."""
+    gather_s: float = 0.0
+    """Set by its reader: how long a live feed may leave packets unread, to take several at once."""
 
     @abstractmethod
     def captures(self) -> Generator[Capture, None, None]:

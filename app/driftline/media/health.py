@@ -31,10 +31,12 @@ class _Sketch:
         return self._planes[index]
 
     def is_like(self, other: "_Sketch") -> bool:
-        pairs = ((self.plane(n), other.plane(n), most) for n, most in enumerate(_STILL_LEVELS))
-        return all(
-            a.shape == b.shape and cv2.norm(a, b, cv2.NORM_INF) <= most for a, b, most in pairs
-        )
+        for index, most in enumerate(_STILL_LEVELS):
+            own = self.plane(index)
+            theirs = other.plane(index)
+            if own.shape != theirs.shape or cv2.norm(own, theirs, cv2.NORM_INF) > most:
+                return False
+        return True
 
 
 class PictureHealth:

@@ -115,7 +115,7 @@ class MainStreamReader:
         clock = _SendingClock()
         kept_s = time.monotonic()
         with closing(pictures):
-            for declared, data, is_keyframe, stamp_s, read_s in pictures:
+            for declared, data, is_keyframe, stamp_s, read_s, _ in pictures:
                 known = known or declared
                 if is_keyframe:
                     known = format_from(data, known)

@@ -17,7 +17,7 @@ KEPT_CODECS = COPIED_CODECS | {"mjpeg", "mpeg4", "mpeg2video", "vp8", "vp9", "li
 HEAD_BYTES = 8192
 """A picture's first slice begins within these, after any parameter sets and a few short notes."""
 
-_PARAMETER_SETS = {"h264": (7, 8), "hevc": (32, 33, 34)}
+PARAMETER_SETS = {"h264": (7, 8), "hevc": (32, 33, 34)}
 """The types of the units that say how to decode the rest."""
 _DEFINING_SETS = {"h264": (7,), "hevc": (32, 33, 34)}
 """An MP4 holds one version of these. H.264's other set may change within the file."""
@@ -71,18 +71,25 @@ class Sent(NamedTuple):
     stamp_s: float | None
     read_s: float
     """When it was taken from the connection, on the monotonic clock."""
+    is_damaged: bool = False
+    """A packet of it, or a picture before it, was lost."""
 
 
 def unit_type(codec: str, first_byte: int) -> int:
     return first_byte & 0x1F if codec == "h264" else first_byte >> 1 & 0x3F
 
 
+def first_units(data: bytes | memoryview, known: StreamFormat) -> Iterator[bytes]:
+    """Those of a picture of H.264 or H.265 that begin within `HEAD_BYTES`."""
+    split = _annex_b_units if known.is_annex_b else _sized_units
+    return filter(None, split(bytes(data[:HEAD_BYTES])))
+
+
 def format_from(keyframe: bytes, known: StreamFormat) -> StreamFormat:
     """The format from this keyframe on. A camera may change its size without hanging up."""
     if (codec := known.codec) not in COPIED_CODECS:
         return known
-    split = _annex_b_units if known.is_annex_b else _sized_units
-    sent = _parameter_sets(codec, split(keyframe[:HEAD_BYTES]))
+    sent = _parameter_sets(codec, first_units(keyframe, known))
     defining = (unit for kind in _DEFINING_SETS[codec] for unit in sent.get(kind, ()))
     if all(unit in known.extradata for unit in defining):
         return known if all(known.size) else _measured(known, keyframe)
@@ -106,7 +113,7 @@ def _parameter_sets(codec: str, units: Iterator[bytes]) -> dict[int, list[bytes]
     found: dict[int, list[bytes]] = {}
     for unit in filter(None, units):
         kind = unit_type(codec, unit[0])
-        if kind in _PARAMETER_SETS[codec] and unit not in found.setdefault(kind, []):
+        if kind in PARAMETER_SETS[codec] and unit not in found.setdefault(kind, []):
             found[kind].append(unit)
     return found
 

@@ -72,13 +72,17 @@ def resize(pixels: Image, size: Size) -> Image:
 
 def sketch_plane(plane: Image, most_cells: int = SKETCH_CELLS) -> Image:
     """Halved until it is small, and at least once, so that noise is averaged out."""
-    while min(plane.shape) > 1:
-        height, width = plane.shape[0] // 2, plane.shape[1] // 2
-        even = plane[: 2 * height, : 2 * width]
-        plane = np.asarray(cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA))
-        if plane.size <= most_cells:
+    height, width = plane.shape
+    halved: Any = plane
+    while height > 1 and width > 1:
+        if (height | width) & 1:
+            halved = halved[: height & ~1, : width & ~1]
+        height //= 2
+        width //= 2
+        halved = cv2.resize(halved, (width, height), None, 0, 0, cv2.INTER_AREA)
+        if height * width <= most_cells:
             break
-    return plane
+    return np.asarray(halved)
 
 
 class CachedPicture:
@@ -93,6 +97,11 @@ class CachedPicture:
         self.pixel_aspect = pixel_aspect
         self._lock = threading.Lock()
         self._converted: dict[Size, Image] = {}
+
+    @property
+    def is_converted(self) -> bool:
+        """Whether anyone has asked for its pixels."""
+        return bool(self._converted)
 
     def rgb(self, size: Size | None = None) -> Image:
         size = size or (self.width, self.height)

@@ -15,8 +15,10 @@ from driftline.media.failures import unexpected
 from driftline.media.feed import Capture, Feed
 from driftline.media.health import PictureHealth
 from driftline.media.http.feed import HttpFeed
+from driftline.media.patience import Patience
 from driftline.media.privacy import Privacy
 from driftline.media.retries import RETRY_S, Retries
+from driftline.media.rtsp.feed import RtspFeed
 from driftline.media.sample.feed import SampleFeed
 from driftline.media.sources import Source, SourceKind, parse_source
 from driftline.media.stills import FolderFeed, Mailbox, PushedFeed
@@ -60,6 +62,7 @@ class CameraReader:
     fast as `on_frame` returns. `loop` starts a finite source again at its end. Without it, a
     camera that has refused its login from the start ends too. `fps` may be changed while the
     reader runs; a folder or a snapshot address keeps its pace until reopened.
+    `patience` says how much work on a live stream may be put off, which at first is none.
     """
 
     def __init__(
@@ -75,6 +78,7 @@ class CameraReader:
         on_capture: Callable[[Capture, Frame], None] | None = None,
     ) -> None:
         self.fps = fps
+        self.patience = Patience()
         self._text = source
         self._source = parse_source(source)
         self._realtime = realtime
@@ -185,7 +189,11 @@ class CameraReader:
         if self._source.kind is SourceKind.FILE and Path(self._source.location).is_dir():
             self._source = parse_source(self._text)  # A folder that was missing at first.
         self._lost_before += self._feed.lost_frames if self._feed else 0
-        self._feed = open_feed(self._source, self.fps, self._stopping, self._mailbox)
+        was_turned_away = isinstance(self._feed, RtspFeed) and self._feed.was_turned_away
+        if self._source.location.startswith("rtsp://") and not was_turned_away:
+            self._feed = RtspFeed(self._source, self.fps, self._stopping)
+        else:
+            self._feed = open_feed(self._source, self.fps, self._stopping, self._mailbox)
         self._timeline.restart()
         return self._feed
 
@@ -205,12 +213,24 @@ class CameraReader:
         last_s = None
         cpu_ns = time.thread_time_ns()
         with closing(feed.captures()) as captures:
-            for capture in self._thread.watching(captures):
+            for read in self._thread.watching(captures):
                 self._report(ReaderState.STREAMING, None)
-                time_s, arrived_ns = self._place(capture, feed)
+                time_s, arrived_ns = self._place(read, feed)
+                is_first = self._index == first
+                due = self._is_due(feed, time_s, is_stale=read.backlog and not is_first)
+                capture = read
+                if due and read.decoded:
+                    if (decoded := next(self._thread.watching(read.decoded), None)) is None:
+                        continue
+                    capture = decoded
                 if self._stopping.is_set():
                     return
-                frame = self._frame(capture, feed, time_s, arrived_ns, self._index == first, cpu_ns)
+                # The first frame's time went into opening the source, which later ones do not pay.
+                frame = self._frame(capture, time_s, arrived_ns, due, None if is_first else cpu_ns)
+                if due:
+                    self.patience.note(capture.picture, frame.scene)
+                    feed.defer_s = self.patience.defer_s(self.fps, self._meter.fps)
+                    feed.gather_s = self.patience.gather_s(self.fps, self._meter.fps)
                 self._index += 1
                 self._on_frame(frame)
                 if self._on_capture:
@@ -245,15 +265,18 @@ class CameraReader:
         self._wait_until(self._zero_ns + offset_ns)
         return time_s, self._zero_ns + offset_ns
 
-    def _frame(
-        self, capture: Capture, feed: Feed, time_s: float, arrived_ns: int, first: bool, cpu_ns: int
-    ) -> Frame:
+    def _is_due(self, feed: Feed, time_s: float, *, is_stale: bool) -> bool:
         self._meter.add(time_s)
-        stale = capture.backlog and not first
-        due = feed.all_due or (not stale and self._gate.admit(time_s, self.fps, self._meter.fps))
+        if feed.all_due:
+            return True
+        return not is_stale and self._gate.admit(time_s, self.fps, self._meter.fps)
+
+    def _frame(
+        self, capture: Capture, time_s: float, arrived_ns: int, due: bool, cpu_ns: int | None
+    ) -> Frame:
         if due:
             self._fault = self._health.check(capture.picture, time_s)
-        else:
+        elif capture.decoded is None:
             self._health.pass_over(capture.picture, time_s)
         return Frame(
             index=self._index,
@@ -262,8 +285,7 @@ class CameraReader:
             picture=self._privacy.cover(capture.picture),
             due=due,
             damaged=capture.damaged or self._fault is not None,
-            # The first frame's time went into opening the source, which later ones do not pay.
-            decode_ns=0 if first else time.thread_time_ns() - cpu_ns,
+            decode_ns=0 if cpu_ns is None else time.thread_time_ns() - cpu_ns,
             name=capture.name,
             fault=self._fault,
             scene=self._health.scene if due and capture.name is None else None,

@@ -4,6 +4,8 @@ from collections import deque
 
 GAP_S = 60.0
 """A longer step between two frames is a gap or a jump, and not the source's pace."""
+SPARE_RATE = 1.25
+"""A source that is this many times as fast as it is analysed has frames to spare."""
 _MAX_SKEW_S = 3.0
 _MAX_LAG_S = 1.0
 
@@ -81,7 +83,7 @@ class RateGate:
     def admit(self, time_s: float, fps: float, source_fps: float | None) -> bool:
         earned = 0.0 if self._time_s is None else (time_s - self._time_s) * fps
         self._time_s = time_s
-        if source_fps is None or source_fps <= 1.25 * fps:
+        if source_fps is None or source_fps <= SPARE_RATE * fps:
             # The source has no frames to spare. Credit saved in a gap pays for the burst after
             # it, and a little extra covers a camera whose clock runs fast.
             tolerance = 0.5

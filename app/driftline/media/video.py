@@ -3,11 +3,12 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, closing
+from typing import NamedTuple
 
 import av
-from av import Packet
+from av import Packet, VideoFrame
 from av.container import InputContainer
 from av.format import Flags
 from av.video.stream import VideoStream
@@ -18,6 +19,7 @@ from driftline.media.decoding import Decoder
 from driftline.media.failures import explain, label
 from driftline.media.feed import Capture, Feed
 from driftline.media.hardware import accelerated
+from driftline.media.lazy_decoding import LazyDecoder
 from driftline.media.packets import KEPT_CODECS
 from driftline.media.sources import Source, SourceKind
 from driftline.media.timing import GAP_S, Backlog
@@ -32,6 +34,14 @@ _MOST_BLIND = 600
 """Packets in a row that give no picture. Twice the longest wait for a keyframe."""
 
 
+class Arrival(NamedTuple):
+    packet: "Packet[VideoStream]"
+    waited_s: float
+    read_s: float
+    is_followed: bool = False
+    """The next was gathered with it, and is at hand."""
+
+
 class VideoFeed(Feed):
     def __init__(self, source: Source, fps: float, stopping: threading.Event) -> None:
         self._source = source
@@ -42,6 +52,9 @@ class VideoFeed(Feed):
         self._timeout_s = opening.READ_TIMEOUT_S
         self._unshown: deque[Packet[VideoStream]] = deque(maxlen=_MOST_BLIND)
         """The packets that go with the next capture."""
+        self._last: Capture | None = None
+        """The latest that was decoded."""
+        self._pixel_aspect = 1.0
         self.ends = source.kind is SourceKind.FILE
 
     def captures(self) -> Generator[Capture, None, None]:
@@ -52,7 +65,7 @@ class VideoFeed(Feed):
         """Like `captures`, for a live stream that is not to be decoded."""
         with self._open_live() as container:
             stream = opening.video_stream(container, self._source)
-            for packet, _ in self._packets(container, stream):
+            for packet, *_ in self._packets(container, stream):
                 yield packet
 
     def _open_live(self) -> AbstractContextManager[InputContainer]:
@@ -72,11 +85,11 @@ class VideoFeed(Feed):
     def _play(self, container: InputContainer) -> Iterator[Capture]:
         stream = opening.video_stream(container, self._source)
         self._describe(container, stream)
-        read = self._recording if self.ends or self.segmented else self._live
-        capture = None
-        for capture in read(container, stream):
-            yield capture
-        if capture is None and not self._stopping.is_set():
+        if self.ends or self.segmented:
+            yield from self._recording(container, stream)
+        else:
+            yield from self._live(stream, self._packets(container, stream))
+        if self._last is None and not self._stopping.is_set():
             is_camera = self._source.kind in (SourceKind.RTSP, SourceKind.RTMP)
             raise SourceError(f"{label(self._source)} {_SILENT if is_camera else _UNREADABLE}")
 
@@ -100,7 +113,7 @@ class VideoFeed(Feed):
         end_s = 0.0
         cut = False
         try:
-            for packet, waited_s in self._packets(container, stream):
+            for packet, waited_s, *_ in self._packets(container, stream):
                 if waited_s > self.step_s:
                     self.fetched_ns = time.monotonic_ns()
                 count = count + 1
@@ -113,12 +126,13 @@ class VideoFeed(Feed):
                         "a gap cannot be told from a clock that was reset."
                     )
                 end_s = max(end_s, stamp_s)
-                yield from self._decode(decoder, packet)
+                self._keep(packet)
+                yield from self._captures(decoder, decoder.decode(packet))
         except SourceError:
             if self._source.kind is not SourceKind.FILE or count == 0:
                 raise
             cut = True
-        yield from self._decode(decoder, None)
+        yield from self._captures(decoder, decoder.decode(None))
         if self.ends and (cut or self._ends_early(container, stream, count, end_s)):
             self.warning = (
                 f"{label(self._source)} is truncated: it breaks off after {count} frames. "
@@ -135,33 +149,57 @@ class VideoFeed(Feed):
             declared_s = (container.duration or 0) / av.time_base
         return self._stamped and end_s + max(3 * self.step_s, 0.5) < (declared_s or 0)
 
-    def _live(self, container: InputContainer, stream: VideoStream) -> Iterator[Capture]:
+    def _live(self, stream: VideoStream, arrivals: Iterator[Arrival]) -> Iterator[Capture]:
         decoder = Decoder(stream, accelerated(stream.codec_context))
+        lazy = LazyDecoder(decoder)
         backlog = Backlog(time.monotonic())
         blind = 0
-        for packet, waited_s in self._packets(container, stream):
+        self._unshown.clear()
+        ready: list[Capture] = []
+        for packet, waited_s, read_s, is_followed in arrivals:
             ticks = packet.pts if packet.dts is None else packet.dts
-            stamp_s = _seconds(ticks, stream) if self._stamped else None
-            arrived_s = backlog.arrival(stamp_s, waited_s, time.monotonic())
+            stamp_s = decoder.seconds(ticks) if self._stamped else None
+            arrived_ns = int(backlog.arrival(stamp_s, waited_s, read_s) * 1e9)
+            self._keep(packet)
             if backlog.overrun:
-                decoder.discard()
-                self._keep(packet)
-                self.lost_frames += 1
-            else:
-                captures = [*self._decode(decoder, packet, int(arrived_s * 1e9), backlog.starting)]
+                lazy.discard()
+                self._count_losses(decoder)
+            elif not lazy.put(packet, self.defer_s):
+                captures = self._captures(decoder, lazy.decode(), arrived_ns, backlog.starting)
                 if (blind := 0 if captures else blind + 1) > _MOST_BLIND:
                     raise SourceError(f"{label(self._source)} {_BLIND}")
-                yield from captures
-        yield from self._decode(decoder, None, time.monotonic_ns())
+                ready += captures
+            elif (ticks := lazy.pass_over()) is not None:
+                ready.append(self._undecoded(decoder, lazy, ticks, arrived_ns, backlog.starting))
+            # Each step is cheaper for the second picture if it directly follows the first.
+            if ready and (not is_followed or ready[-1].decoded):
+                yield from ready
+                ready.clear()
+        yield from self._captures(decoder, lazy.flush(), time.monotonic_ns())
 
-    def _packets(
-        self, container: InputContainer, stream: VideoStream
-    ) -> Iterator[tuple["Packet[VideoStream]", float]]:
-        """The video's packets, each with the time that was spent waiting for it."""
-        silent = SourceError(
+    def _undecoded(
+        self, decoder: Decoder, lazy: LazyDecoder, ticks: int, arrived_ns: int, backlog: bool
+    ) -> Capture:
+        def decode() -> Iterator[Capture]:
+            self._unshown.extend(packets or ())
+            yield from self._captures(decoder, lazy.decode_passed(), arrived_ns, backlog)
+
+        last = self._last
+        assert last is not None
+        stamp_s = decoder.seconds(ticks) if self._stamped else None
+        packets = self._take_packets()
+        return Capture(
+            last.picture, stamp_s, arrived_ns, last.damaged, backlog, None, packets, decode()
+        )
+
+    def _silent(self) -> SourceError:
+        return SourceError(
             f"{label(self._source)} sent no video for {self._timeout_s:.0f} s. "
             "Check the camera and the network."
         )
+
+    def _packets(self, container: InputContainer, stream: VideoStream) -> Iterator[Arrival]:
+        silent = self._silent()
         failure = None
         self._expect_packet()
         began_s = time.monotonic()
@@ -171,12 +209,14 @@ class VideoFeed(Feed):
             for packet in container.demux():
                 if self._stopping.is_set():
                     return
-                took_s = time.monotonic() - began_s
+                read_s = time.monotonic()
+                took_s = read_s - began_s
                 if took_s >= self._timeout_s and self._source.address:
                     raise silent
                 if packet.stream is stream and packet.size:
                     idle_s = took_s - (time.thread_time() - cpu_s)
-                    yield packet, idle_s if self._may_have_waited() else 0.0  # type: ignore[misc]
+                    waited_s = idle_s if self._may_have_waited() else 0.0
+                    yield Arrival(packet, waited_s, read_s)  # type: ignore[arg-type]
                     self._expect_packet()
                     began_s = time.monotonic()
                     cpu_s = time.thread_time()
@@ -187,26 +227,36 @@ class VideoFeed(Feed):
         if failure := self._input_failure() or failure:
             raise silent if time.monotonic() - began_s >= self._timeout_s else failure
 
-    def _decode(
+    def _captures(
         self,
         decoder: Decoder,
-        packet: "Packet[VideoStream] | None",
+        frames: list[tuple[VideoFrame, bool]],
         arrived_ns: int | None = None,
         backlog: bool = False,
-    ) -> Iterator[Capture]:
-        self._keep(packet)
-        lost_before = decoder.lost_frames
-        frames = decoder.decode(packet)
-        self.lost_frames += decoder.lost_frames - lost_before
+    ) -> list[Capture]:
+        self._count_losses(decoder)
+        captures = []
         for frame, damaged in frames:
-            stamp_s = decoder.seconds(frame) if self._stamped else None
-            picture = VideoPicture(frame, self._scalers, pixel_aspect_of(decoder.stream))
-            packets = tuple(self._unshown) if self.codec in KEPT_CODECS else None
-            self._unshown.clear()
-            yield Capture(picture, stamp_s, arrived_ns, damaged, backlog, packets=packets)
+            if frame.key_frame or self._last is None:
+                self._pixel_aspect = pixel_aspect_of(decoder.stream)
+            stamp_s = decoder.seconds(frame.pts) if self._stamped else None
+            picture = VideoPicture(frame, self._scalers, self._pixel_aspect)
+            packets = self._take_packets()
+            self._last = Capture(picture, stamp_s, arrived_ns, damaged, backlog, packets=packets)
+            captures.append(self._last)
+        return captures
 
-    def _keep(self, packet: "Packet[VideoStream] | None") -> None:
-        if packet is not None and self.codec in KEPT_CODECS:
+    def _count_losses(self, decoder: Decoder) -> None:
+        self.lost_frames += decoder.lost_frames
+        decoder.lost_frames = 0
+
+    def _take_packets(self) -> "Sequence[Packet[VideoStream]] | None":
+        packets = tuple(self._unshown) if self.codec in KEPT_CODECS else None
+        self._unshown.clear()
+        return packets
+
+    def _keep(self, packet: "Packet[VideoStream]") -> None:
+        if self.codec in KEPT_CODECS:
             self._unshown.append(packet)
 
 

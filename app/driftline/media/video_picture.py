@@ -8,6 +8,7 @@ import numpy as np
 from av import VideoFrame
 from av.sidedata.encparams import VideoEncParams, VideoEncParamsType
 from av.sidedata.sidedata import SideDataContainer
+from av.video.plane import VideoPlane
 from av.video.reformatter import VideoReformatter
 from av.video.stream import VideoStream
 
@@ -69,6 +70,7 @@ class VideoPicture(CachedPicture):
         upright_aspect = 1 / pixel_aspect if self.turns % 2 else pixel_aspect
         super().__init__(*self.turned((frame.width, frame.height)), upright_aspect)
         self.is_keyframe = bool(frame.key_frame)
+        self._planes: list[Image] | None = None
 
     @property
     def pixel_format(self) -> str:
@@ -97,9 +99,12 @@ class VideoPicture(CachedPicture):
         return coding.qp + statistics.median(block.delta_qp for block in blocks)
 
     def sketch(self, plane: int) -> Image:
-        if self._frame.format.name not in _PLANAR:
+        if self._planes is None:  # PyAV builds all of them anew each time that one is asked for.
+            is_planar = self._frame.format.name in _PLANAR
+            self._planes = [_pixels(each) for each in self._frame.planes] if is_planar else []
+        if not self._planes:
             return super().sketch(plane)
-        return sketch_plane(_plane(self._frame, plane), SKETCH_CELLS // (3 if plane else 1))
+        return sketch_plane(self._planes[plane], SKETCH_CELLS // (3 if plane else 1))
 
     def turned(self, size: Size) -> Size:
         return (size[1], size[0]) if self.turns % 2 else size
@@ -138,6 +143,9 @@ def _shrink(frame: VideoFrame, size: Size) -> VideoFrame:
 
 
 def _plane(frame: VideoFrame, index: int) -> Image:
-    plane = frame.planes[index]
-    rows = np.frombuffer(memoryview(plane), np.uint8).reshape(plane.height, plane.line_size)
-    return rows[:, : plane.width]
+    return _pixels(frame.planes[index])
+
+
+def _pixels(plane: VideoPlane) -> Image:
+    shape = plane.height, plane.width
+    return np.ndarray(shape, np.uint8, memoryview(plane), 0, (plane.line_size, 1))

@@ -14,6 +14,8 @@ _PLAIN = 0x80
 """The first byte of a packet with no padding, no extension and no list of sources."""
 _TICKS_A_S = 90_000
 _FIRST_FRAGMENT = 0x80
+_LAST_FRAGMENT = 0x40
+_MARKER = 0x80
 _MOST_PARTS = 20_000
 """Of one picture. In packets of the usual size, that is 28 MB."""
 
@@ -51,9 +53,14 @@ class PictureJoiner:
     """It gives nothing before the first keyframe, nor between a lost packet and the next one.
 
     A picture ends when the timestamp changes, since cameras set the marker bit carelessly.
+
+    One that `is_prompt` gives every picture, damaged or not, and at its marker bit, which saves
+    the wait for the next. A camera whose picture goes on after that is unreadable.
     """
 
-    def __init__(self, description: Description) -> None:
+    def __init__(self, description: Description, *, is_prompt: bool = False) -> None:
+        self._is_prompt = is_prompt
+        self._given_stamp: int | None = None
         self._format = description.format
         self._payload_type = description.payload_type
         self._payload = _PAYLOADS[description.format.codec]
@@ -79,29 +86,31 @@ class PictureJoiner:
                 self._next_number += 1
                 continue
             try:
-                if picture := self._take(packet):
-                    yield picture
+                yield from self._take(packet)
             except (struct.error, IndexError):
                 raise UnreadableError("an RTP packet is cut short") from None
         if len(parts) > _MOST_PARTS:
             raise UnreadableError("a picture has no end")
 
-    def _take(self, packet: bytes) -> Sent | None:
-        """Returns the picture before this packet's, if that has now ended."""
+    def _take(self, packet: bytes) -> Iterator[Sent]:
+        """Gives the pictures that have now ended."""
         flags, marked_type, number, stamp = _HEADER.unpack_from(packet)
         is_after_loss = self._stamp is not None and number != self._next_number & 0xFFFF
         self._next_number = number + 1
         self._is_damaged |= is_after_loss
         if marked_type & 0x7F != self._payload_type:
-            return None
-        picture = None if stamp == self._stamp else self._end_picture(stamp)
+            return
+        if stamp != self._stamp and (picture := self._end_picture(stamp)):
+            yield picture
         self._is_damaged |= is_after_loss  # What was lost may have belonged to either.
         packet, start = (packet, _HEADER.size) if flags == _PLAIN else _without_extras(packet)
-        if len(packet) > start:
-            self._add(packet, start)
-        return picture
+        is_whole = len(packet) > start and self._add(packet, start)
+        is_last = self._is_prompt and is_whole and marked_type & _MARKER
+        if is_last and (picture := self._end_picture(stamp)):
+            yield picture
 
-    def _add(self, packet: bytes, start: int) -> None:
+    def _add(self, packet: bytes, start: int) -> bool:
+        """Returns whether a unit ends with this packet."""
         payload = self._payload
         parts = self._parts
         kind = unit_type(self._format.codec, packet[start])
@@ -111,31 +120,39 @@ class PictureJoiner:
                 parts += START_CODE, _unit_header(packet[start:body], packet[body])
                 self._middle = packet[_STAMP_AT:body] + bytes([packet[body] & 0x3F])
             parts.append(packet[body + 1 :])
-        elif kind == payload.aggregate:
+            return bool(packet[body] & _LAST_FRAGMENT)
+        if kind == payload.aggregate:
             while body + 2 < len(packet):
                 end = body + 2 + int.from_bytes(packet[body : body + 2])
                 parts += START_CODE, packet[body + 2 : end]
                 body = end
         else:
             parts += START_CODE, packet[start:]
+        return True
 
     def _end_picture(self, next_stamp: int) -> Sent | None:
         stamp_s = self._ticks / _TICKS_A_S
         if self._stamp is not None:  # It wraps around, and B-frames step back.
             self._ticks += (next_stamp - self._stamp + 2**31) % 2**32 - 2**31
+        stamp = self._stamp
         self._stamp = next_stamp
         data = b"".join(self._parts)
-        first_slice = self._payload.slice.search(data, 0, HEAD_BYTES)
-        if not (first_slice or self._is_damaged or len(data) > HEAD_BYTES):
+        first_slice = self._payload.slice.search(data)
+        is_beyond_saving = not self._is_prompt and (self._is_damaged or len(data) > HEAD_BYTES)
+        if not (first_slice or is_beyond_saving):
             return None  # Parameter sets with a time of their own belong to the next picture.
         self._parts.clear()
         head_bytes = first_slice.end() if first_slice else 0
         is_keyframe = self._payload.keyframe.search(data, 0, head_bytes) is not None
-        self._needs_keyframe = self._is_damaged or (self._needs_keyframe and not is_keyframe)
+        is_damaged = self._is_damaged
         self._is_damaged = False
-        if self._needs_keyframe:
+        self._needs_keyframe = is_damaged or (self._needs_keyframe and not is_keyframe)
+        if self._needs_keyframe and not self._is_prompt:
             return None
-        return Sent(self._format, data, is_keyframe, stamp_s, self._read_s)
+        if stamp == self._given_stamp:
+            raise UnreadableError("a picture goes on after its marker")
+        self._given_stamp = stamp
+        return Sent(self._format, data, is_keyframe, stamp_s, self._read_s, is_damaged)
 
 
 def _without_extras(packet: bytes) -> tuple[bytes, int]:

@@ -1,6 +1,5 @@
 """One RTSP session (RFC 2326), with its RTP packets interleaved in the same TCP connection."""
 
-import io
 import logging
 import re
 import selectors
@@ -9,20 +8,20 @@ import struct
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterator
-from contextlib import suppress
-from dataclasses import dataclass
-from email.message import Message
-from http.client import HTTPException, parse_headers
+from collections.abc import Callable, Collection, Generator, Iterator
+from contextlib import closing, suppress
+from http.client import HTTPException
+from itertools import chain
 
 from driftline.domain.errors import SourceError
-from driftline.media.challenges import split_challenges
+from driftline.media import opening
+from driftline.media.challenges import method_of, split_challenges
 from driftline.media.failures import label
 from driftline.media.http.login import HttpLogin
-from driftline.media.opening import OPEN_TIMEOUT_S, READ_TIMEOUT_S
 from driftline.media.packets import Sent
 from driftline.media.rtsp.description import Description, UnreadableError, describe
 from driftline.media.rtsp.pictures import PictureJoiner
+from driftline.media.rtsp.replies import MOST_REPLY_BYTES, Reply, StatusError, reply_in
 from driftline.media.sources import Source
 
 log = logging.getLogger(__name__)
@@ -37,13 +36,18 @@ _UNJOINED_S = 22.0
 _MOST_UNJOINED_BYTES = 32 * 10**6
 """As much as a clip's buffer holds, with the time back to a keyframe."""
 _KEYFRAME_WAIT_S = 30.0
-_MOST_MESSAGE_BYTES = 1 << 16
 _SESSION_S = 60
 """How long a camera keeps a session in which it hears nothing, unless it says otherwise."""
 _KEEP_ALIVES = 3
 """In that time. One that is refused for a stale Digest challenge leaves time for another."""
 _FRAMING = struct.Struct("!BBH")
 _INTERLEAVED = ord("$")
+
+
+def connect(source: Source) -> socket.socket:
+    assert source.address is not None
+    place = source.address.host.strip("[]"), source.address.port or _PORT
+    return socket.create_connection(place, opening.OPEN_TIMEOUT_S)
 
 
 def read_pictures(
@@ -54,31 +58,20 @@ def read_pictures(
     Joining packets into pictures is most of the work, and a quiet camera needs none of them. So
     after the first, the last seconds wait as packets, and are given only once `is_wanted`.
     """
-    assert source.address is not None
-    place = source.address.host.strip("[]"), source.address.port or _PORT
     try:
-        with socket.create_connection(place, OPEN_TIMEOUT_S) as link:
-            session = _Session(source, link)
-            try:
-                yield from session.pictures(session.play(), stopping, is_wanted)
-            finally:
-                session.end()
+        with connect(source) as link, closing(Session(source, link)) as session:
+            yield from session.pictures(session.play(), stopping, is_wanted)
     except (HTTPException, SourceError, UnicodeError) as error:
         raise UnreadableError(error) from None
     except OSError as error:
         log.debug("The connection to the main stream of %s ended: %s", label(source), error)
 
 
-@dataclass(frozen=True, slots=True)
-class _Reply:
-    status: int
-    headers: Message
-    body: bytes
-
-
-class _Session:
-    def __init__(self, source: Source, link: socket.socket) -> None:
+class Session:
+    def __init__(self, source: Source, link: socket.socket, logins: Collection[str] = ()) -> None:
+        """If `logins` are named, a camera that offers any other is unreadable."""
         assert source.address is not None
+        self._logins = logins
         self._link = link
         self._url = f"rtsp://{source.address.place}{source.address.path}"
         self._login = HttpLogin(source) if source.address.login else None
@@ -86,8 +79,10 @@ class _Session:
         self._channel = 0
         self._keep_alive = "OPTIONS"
         self._keep_alive_s = _SESSION_S / _KEEP_ALIVES
+        self._asked_s = 0.0
         self._requests = 0
         self._unread = b""
+        self._is_drained = False
         self._packets: list[bytes] = []
 
     def play(self) -> Description:
@@ -131,9 +126,9 @@ class _Session:
 
     def _batches(self, stopping: threading.Event) -> Iterator[tuple[float, list[list[bytes]]]]:
         """About once a second: the time, and the packets of each read."""
-        self._link.setblocking(False)
+        self.stop_blocking()
         self._link.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, _BATCH_BYTES)
-        asked_s = heard_s = time.monotonic()
+        heard_s = time.monotonic()
         with selectors.DefaultSelector() as selector:
             selector.register(self._link, selectors.EVENT_READ)
             while not stopping.is_set():
@@ -142,13 +137,25 @@ class _Session:
                 if read := [*self._waiting_packets()]:
                     heard_s = now_s
                 yield now_s, read
-                if now_s - heard_s > READ_TIMEOUT_S:
+                if now_s - heard_s > opening.READ_TIMEOUT_S:
                     raise TimeoutError("it has gone silent")
-                if now_s - asked_s >= self._keep_alive_s:
-                    asked_s = now_s
-                    self._send(self._keep_alive, self._url)
+                self.keep_alive(now_s)
 
-    def end(self) -> None:
+    def stop_blocking(self) -> None:
+        self._link.setblocking(False)
+        # This has the kernel make room for a batch, which unlike SO_RCVBUF needs no privilege.
+        self._link.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, _BATCH_BYTES)
+        self._link.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, 1)
+
+    def read(self) -> list[bytes]:
+        """The video's packets that have come. Raises `OSError` once the connection has ended."""
+        return [*chain.from_iterable(self._waiting_packets())]
+
+    def keep_alive(self, now_s: float) -> None:
+        if now_s - self._asked_s >= self._keep_alive_s:
+            self._send(self._keep_alive, self._url)
+
+    def close(self) -> None:
         """A camera has few sessions, and some keep one until it is ended or runs out."""
         if self._id:
             with suppress(OSError):
@@ -162,32 +169,37 @@ class _Session:
                 if packets := self._packets:
                     self._packets = []
                     yield packets
+                if self._is_drained:
+                    return
 
-    def _ask(self, method: str, url: str, *headers: str) -> _Reply:
+    def _ask(self, method: str, url: str, *headers: str) -> Reply:
         reply = self._exchange(method, url, *headers)
         if self._answer_challenge(reply):
             reply = self._exchange(method, url, *headers)
         if reply.status != 200:
-            raise UnreadableError(f"it answered {method} with {reply.status}")
+            raise StatusError(method, reply.status)
         return reply
 
-    def _exchange(self, method: str, url: str, *headers: str) -> _Reply:
+    def _exchange(self, method: str, url: str, *headers: str) -> Reply:
         self._send(method, url, *headers)
-        give_up_s = time.monotonic() + OPEN_TIMEOUT_S
+        give_up_s = time.monotonic() + opening.OPEN_TIMEOUT_S
         while not (replies := self._receive()):
             if time.monotonic() > give_up_s:
                 raise TimeoutError
         return replies[0]
 
-    def _answer_challenge(self, reply: _Reply) -> bool:
+    def _answer_challenge(self, reply: Reply) -> bool:
         """Whether the next request has a new login to give."""
         offered = split_challenges(reply.headers.get_all("WWW-Authenticate", []))
         if reply.status != 401 or not offered or self._login is None:
             return False
+        if self._logins and any(method_of(each) not in self._logins for each in offered):
+            raise UnreadableError("it offers another kind of login")
         self._login.accept(offered)
         return True
 
     def _send(self, method: str, url: str, *headers: str) -> None:
+        self._asked_s = time.monotonic()
         self._requests += 1
         lines = [f"{method} {url} RTSP/1.0", f"CSeq: {self._requests}", *headers]
         lines.append("User-Agent: Driftline")
@@ -197,10 +209,11 @@ class _Session:
             lines.append(f"Authorization: {answer}")
         self._link.sendall("\r\n".join([*lines, "", ""]).encode("latin-1"))
 
-    def _receive(self) -> list[_Reply]:
+    def _receive(self) -> list[Reply]:
         """Read once, and put the video's packets aside."""
         if not (received := self._link.recv(_READ_BYTES)):
             raise ConnectionError("it hung up")
+        self._is_drained = len(received) < _READ_BYTES
         data = self._unread + received
         size = len(data)
         replies = []
@@ -212,7 +225,7 @@ class _Session:
                     break
                 if channel == self._channel:
                     self._packets.append(data[at + 4 : end])
-            elif found := _reply_in(data[at : at + _MOST_MESSAGE_BYTES]):
+            elif found := reply_in(data[at : at + MOST_REPLY_BYTES]):
                 replies.append(found[0])
                 end = at + found[1]
             else:
@@ -220,18 +233,3 @@ class _Session:
             at = end
         self._unread = data[at:]
         return replies
-
-
-def _reply_in(data: bytes) -> tuple[_Reply, int] | None:
-    """The reply that the data begins with, and its size. None if more of it must come."""
-    head, blank, rest = data.partition(b"\r\n\r\n")
-    if blank:
-        if (status := re.match(rb"\s*RTSP/1\.0 (\d{3})[^\n]*\n?", head)) is None:
-            raise UnreadableError("it sent what is not RTSP")
-        headers = parse_headers(io.BytesIO(head[status.end() :] + blank))
-        length = re.match(r"\d{1,9}", headers.get("Content-Length", ""), re.ASCII)
-        if (size := int(length[0]) if length else 0) <= len(rest):
-            return _Reply(int(status[1]), headers, rest[:size]), len(head + blank) + size
-    if len(data) >= _MOST_MESSAGE_BYTES:
-        raise UnreadableError("a reply has no end")
-    return None
