@@ -82,3 +82,35 @@ def test_small_passes_make_way_for_training_after_the_first_seconds_of_drift_but
     gaps = np.diff(passes(demand, drifted, 15, 45, arrivals=1))
     assert len(passes(demand, drifted, 80, 83, arrivals=1)) == 15
     assert 1 < gaps.min() <= gaps.max() < 2
+
+
+@pytest.mark.parametrize(
+    ("dismissed", "later_s", "area", "is_pressing"),
+    [
+        pytest.param([], 1, 100, True, id="the first motion"),
+        pytest.param([], 1, 0, False, id="only those who are followed already"),
+        pytest.param([100, 100], 1, 100, False, id="wind in which passes found nothing"),
+        pytest.param([100] * 9, 20, 100, False, id="the next gust"),
+        pytest.param([100] * 9, 600, 100, True, id="as much, long after the wind"),
+        pytest.param([100] * 9, 1, 300, True, id="something larger than the wind"),
+        pytest.param([100], 1, 110, True, id="someone who was half in the picture"),
+    ],
+)
+def test_the_motion_that_may_go_out_of_turn(dismissed, later_s, area, is_pressing):
+    demand = ForegroundDemand()
+    for time_s, each in enumerate(dismissed):
+        demand.wants(MOTION, time_s)
+        demand.note_pass(time_s, is_fruitful=False)
+        demand.note_strange(each, is_empty=True)
+    demand.wants(MOTION, len(dismissed) + later_s)
+    demand.note_strange(area, is_empty=False)
+    assert demand.is_pressing == is_pressing
+
+
+@pytest.mark.parametrize(("is_all_trusted", "is_pressing"), [(True, False), (False, True)])
+def test_a_busy_road_presses_only_for_what_its_student_may_not_know(is_all_trusted, is_pressing):
+    demand = ForegroundDemand()
+    demand.note_arrivals(20)
+    demand.wants(Activity(is_unexplained=True, is_all_trusted=is_all_trusted), 0)
+    demand.note_strange(100, is_empty=False)
+    assert demand.is_pressing == is_pressing

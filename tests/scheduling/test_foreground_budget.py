@@ -65,3 +65,21 @@ def test_a_quiet_spell_saves_up_nothing():
     budget = ForegroundBudget(1)
     budget.spend("door", 0.2, 3600, is_unexplained=True)
     assert budget.allowance_s("door", 3600) is None
+
+
+def test_a_visitor_does_not_wait_for_the_last_pass_to_be_paid_for():
+    budget = ForegroundBudget(1)
+    budget.spend("door", 0.2, 10, is_unexplained=True)
+    assert budget.allowance_s("door", 10, is_pressing=True) == budget.allowance_s("door", 11)
+
+
+@pytest.mark.parametrize(("span_s", "turns"), [(4, 16), (101, 36)])
+def test_a_camera_that_always_presses_soon_goes_out_of_turn_only_seldom(span_s, turns):
+    budget = ForegroundBudget(2)
+    taken = 0
+    for now_s in np.arange(0, span_s, 0.125).tolist():
+        if budget.may_press("street", now_s):
+            budget.note_pressed("street", now_s)
+            taken += 1
+    assert taken == turns
+    assert budget.may_press("door", span_s)

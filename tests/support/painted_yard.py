@@ -117,6 +117,7 @@ def watch(
     size=lambda time_s: (640, 360),
     light=lambda time_s: 0,
     is_granted=lambda time_s: True,
+    has_time=lambda time_s: True,
     is_damaged=lambda time_s: False,
     is_sent=lambda time_s: True,
     message=lambda seen: None,
@@ -134,7 +135,8 @@ def watch(
         frame = Frame(index, time_s, 0, ArrayPicture(rgb), damaged=is_damaged(time_s))
         labels = trusted if time_s < trusted_until_s else ()
         guidance = Guidance(frozenset(labels), has_teacher=True, **told or {})
-        grant = Grant(teacher.detect, side) if is_granted(time_s) else None
+        finish_by_ns = None if has_time(time_s) else 0
+        grant = Grant(teacher.detect, side, finish_by_ns) if is_granted(time_s) else None
         taught = None
         if guidance.is_direct:
             whole = Cutout.of(frame, (0, 0, *size(time_s)), side)

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from driftline.domain.frames import REPEAT_S
+from driftline.domain.frames import NEW_VIEW_S, REPEAT_S
 
 _BACK_OFF = 1.4
 _LONGEST_GAP_S = 1.0
@@ -13,6 +13,11 @@ _CALM_S = 3.0
 """After this long with nothing unexplained, the next motion is looked at at once again."""
 _MUFFLED_GAP_S = 20.0
 """Even what only sways as usual is looked at this often."""
+_STRANGE_RATIO = 1.5
+_DISMISSED_GAIN = 0.5
+"""Motion may be a visitor if it is so many times the area of any in which passes found nothing.
+One pass has only this say in that, since it may have met someone who was half in the picture."""
+_DISMISSED_HALF_LIFE_S = 60.0  # It outlasts the lull between two gusts.
 
 _BUSY_ARRIVALS = 4.0
 _BUSY_MEMORY_S = 30.0
@@ -47,6 +52,9 @@ class ForegroundDemand:
         passes. They serve poorly and teach nothing, so the student is to serve on beside them."""
         self.is_yielding = False
         """And by now it is retraining, for which the passes make way."""
+        self._is_strange = False
+        self._is_rationed = False
+        self._dismissed_area = 0.0
         self._surveys = 0
         self._passed_s = self._unexplained_s = self._all_trusted_s = -math.inf
         self._time_s: float | None = None
@@ -64,6 +72,20 @@ class ForegroundDemand:
         """Whether it is yet to have a pass for something, even if that has stopped moving."""
         return self._is_unexplained or self.wanted_since_s is not None
 
+    @property
+    def is_pressing(self) -> bool:
+        """Whether what it is owed a pass for is likelier to be a visitor than the wind."""
+        return self._is_strange and self._is_unexplained and not self._is_rationed
+
+    def note_strange(self, area: float, *, is_empty: bool) -> None:
+        """The largest motion in this frame that is no visitor's yet. Call it after `note_pass`.
+
+        `is_empty`: a pass has just found nothing new.
+        """
+        if is_empty:
+            self._dismissed_area += _DISMISSED_GAIN * max(area - self._dismissed_area, 0)
+        self._is_strange |= area > _STRANGE_RATIO * self._dismissed_area
+
     def note_arrivals(self, count: int) -> None:
         """So many objects of trusted classes have just been confirmed."""
         self._arrivals += count
@@ -78,11 +100,11 @@ class ForegroundDemand:
         waited_s = time_s - self._passed_s
         if self._surveys or activity.is_following:
             is_wanted = waited_s >= REPEAT_S
-        elif self.is_busy and activity.is_all_trusted:
+        elif self._is_rationed:
             is_wanted = activity.is_unexplained and self._passes >= 1 and waited_s >= self._gap_s
             self._is_unexplained = False
         elif self._is_unexplained:
-            is_wanted = waited_s >= self._gap_s
+            is_wanted = waited_s >= self._gap_s or (self._is_strange and waited_s >= NEW_VIEW_S)
         else:
             is_wanted = activity.is_muffled and waited_s >= _MUFFLED_GAP_S
         if self.is_yielding:
@@ -97,6 +119,7 @@ class ForegroundDemand:
         """`is_fruitful`: it found something moving that no trusted student had."""
         self.wanted_since_s = None
         self._is_unexplained = False
+        self._is_strange = False
         self._passed_s = time_s
         self._surveys = max(self._surveys - 1, 0)
         self._passes = max(self._passes - 1, 0.0)
@@ -108,6 +131,8 @@ class ForegroundDemand:
         self._time_s = time_s
         self._passes = min(self._passes + elapsed_s / _BUSY_EVERY_S, _BUSY_BURST)
         self._arrivals *= math.exp(-elapsed_s / _BUSY_MEMORY_S)
+        self._dismissed_area *= 0.5 ** (elapsed_s / _DISMISSED_HALF_LIFE_S)
+        self._is_rationed = self.is_busy and activity.is_all_trusted
         if activity.is_all_trusted:
             self._all_trusted_s = time_s
         untrusted_s = time_s - self._all_trusted_s

@@ -82,6 +82,7 @@ class Standings:
             movement = evidence.movement
             if evidence.standing is Standing.CONFIRMED:
                 continue
+            evidence.seen_s = time_s
             evidence.has_travelled = (
                 evidence.has_travelled and evidence.standing is Standing.UNCONFIRMED
             ) or (background is None or movement.is_away(box))
@@ -102,6 +103,9 @@ class Standings:
 
     def keep(self, live: Iterable[int]) -> None:
         self._tracks = {track: self._tracks[track] for track in live if track in self._tracks}
+
+    def evidence(self, track: int) -> TrackEvidence:
+        return self._tracks[track]
 
     def vouch_for(self, tracks: Collection[int]) -> None:
         """People have said what these are, and none of the others."""
@@ -128,6 +132,14 @@ class Standings:
                 evidence.sure_sightings += worth * (track in sure)
                 if is_sparse and track in sure and not evidence.is_doubted:
                     evidence.verdicts[Verdict.AGREES] += 1
+
+    def awaiting_close_ups(
+        self, found: Detections, skipped: Collection[int], odd: Collection[int] = ()
+    ) -> list[int]:
+        """The rows whose alerts hang on one, whether or not it is due yet."""
+        rows = enumerate(zip(found.tracks.tolist(), found.labels.tolist(), strict=True))
+        checked = ((row, track) for row, (track, x) in rows if x not in skipped or track in odd)
+        return [row for row, track in checked if self._tracks[track].awaits_close_up]
 
     def next_close_up(
         self,
@@ -169,12 +181,8 @@ class Standings:
         evidence = self._tracks[track]
         if is_scenery := evidence.standing is Standing.SCENERY and not evidence.movement.is_foreign:
             self._scenery_s = time_s
-        evidence.verdicts[look.verdict] += 1
-        evidence.score = max(evidence.score, look.score)
-        evidence.close_up_s = self._close_up_s = time_s
-        if look.verdict is Verdict.OTHER_CLASS:
-            evidence.rival_looks = 1 + evidence.rival_looks * (look.label == evidence.rival)
-            evidence.rival = look.label
+        evidence.note_close_up(look, time_s)
+        self._close_up_s = time_s
         is_final = evidence.close_ups >= TELLING_LOOKS and evidence.rival is None
         return is_scenery and is_final and evidence.is_refuted
 

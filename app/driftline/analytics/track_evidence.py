@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 
 from driftline.analytics.movement import Movement
 from driftline.domain.results import Standing
-from driftline.domain.second_look import Verdict
+from driftline.domain.second_look import SecondLook, Verdict
 
 TELLING_LOOKS = 2
 """So many close-ups that say the same dismiss scenery, or give an object another label."""
+_AWAITED_LOOKS = 3
+"""Where so many have settled nothing, as in the dark, the next is unlikely to."""
 
 
 @dataclass(slots=True, eq=False)
@@ -22,6 +24,8 @@ class TrackEvidence:
     standing: Standing = Standing.SCENERY
     since_s: float = 0.0
     """When it got that standing."""
+    seen_s: float = 0.0
+    """When it was last in view, until it is confirmed."""
     has_travelled: bool = False
     """Otherwise it has only appeared, as a bush does under a lamp, and all its views are one."""
     sightings: int = 0
@@ -34,6 +38,18 @@ class TrackEvidence:
     rival_looks: int = 0
     is_vouched_for: bool = False
     """A person has said what it is."""
+
+    def note_close_up(self, look: SecondLook, time_s: float) -> None:
+        self.verdicts[look.verdict] += 1
+        self.score = max(self.score, look.score)
+        self.close_up_s = time_s
+        if look.verdict is Verdict.OTHER_CLASS:
+            self.rival_looks = 1 + self.rival_looks * (look.label == self.rival)
+            self.rival = look.label
+
+    @property
+    def is_unconfirmed(self) -> bool:
+        return self.standing is Standing.UNCONFIRMED
 
     @property
     def close_ups(self) -> int:
@@ -81,3 +97,10 @@ class TrackEvidence:
         """Whether an alert may hang on its next close-up."""
         is_new = self.may_be_visitor and self.close_ups < TELLING_LOOKS
         return self.standing is Standing.UNCONFIRMED or self.movement.is_foreign or is_new
+
+    @property
+    def awaits_close_up(self) -> bool:
+        """Whether the next one is likely to raise its alert, and so is worth hurrying."""
+        if self.standing is Standing.CONFIRMED or self.is_borne_out or not self.is_urgent:
+            return False
+        return self.close_ups < _AWAITED_LOOKS and not self.is_doubted

@@ -51,9 +51,7 @@ class Cutout:
     @classmethod
     def close_up(cls, frame: Frame, box: Floats, model: DetectorManifest) -> Cutout:
         """Around a box in the student's pixels."""
-        framing = Framing((frame.picture.width, frame.picture.height), 0)
-        window = framing.close_up(in_frame(frame, box), _CLOSE_UP_SHARE)
-        return cls.of(frame, window, close_up_side(model.size))
+        return cls.of(frame, _close_up_window(frame, box), close_up_side(model.size))
 
     @classmethod
     def around(cls, frame: Frame, motion: Box, model: DetectorManifest) -> Cutout:
@@ -83,6 +81,19 @@ def full_search(frame: Frame, framing: Framing, model: DetectorManifest) -> list
         Cutout.of(frame, tile, max(framing.side, min(model.size, _longer_side(tile))))
         for tile in framing.tiles()
     ]
+
+
+def close_up_share(frame: Frame, box: Floats) -> float:
+    """The area of the close-up of a box, as a part of a square one's. Its cost goes with that."""
+    x1, y1, x2, y2 = _close_up_window(frame, box)
+    shorter, longer = sorted((x2 - x1, y2 - y1))
+    return shorter / longer
+
+
+def _close_up_window(frame: Frame, box: Floats) -> Box:
+    """In the frame's own pixels, for a box in the student's."""
+    framing = Framing((frame.picture.width, frame.picture.height), 0)
+    return framing.close_up(in_frame(frame, box), _CLOSE_UP_SHARE)
 
 
 def in_frame(frame: Frame, boxes: Floats) -> Floats:

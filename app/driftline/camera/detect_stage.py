@@ -199,7 +199,11 @@ class DetectRunner:
         self._tracking.follow(scene, reported.boxes)
         self._teacher.point_at(np.concatenate([motion.patches, self._following]))
         may_look = is_wanted and not step.guidance.is_direct
-        if may_look and step.grant and not self.yields_to_close_up(frame):
+        if (
+            may_look
+            and step.grant
+            and not self._teacher.yields_to_close_up(frame.time_s, step.grant)
+        ):
             step.taught = self._teacher.look(frame, step.grant)
         followed = None
         if step.taught is not None:
@@ -213,10 +217,12 @@ class DetectRunner:
         tracked = self._confirmer.judge(step, tracked, scene.picture)
         is_teachers = ~np.isin(tracked.found.labels, list(step.trusted)) & tracked.is_visitor
         self._following = tracked.found.boxes[is_teachers & ~tracked.at_rest]
+        self._note_strangers(step, motion, tracked)
         is_new = self._last is None or scene.cut  # Nothing has had the time to move yet.
         is_active = len(motion.patches) > 0 or (tracked.is_visitor & ~tracked.at_rest).any()
         has_student = self._student.model is not None
         is_pending = self._teacher.demand.is_owed or self._tracking.standings.is_pending
+        is_pending |= self._confirmer.is_waiting
         is_still = step.taught is None and (scene.still or not (is_active or is_new))
         is_kept = not is_still and (step.guidance.is_asking or not self._teacher.demand.is_busy)
         corrected = self._tracking.corrected
@@ -236,6 +242,8 @@ class DetectRunner:
             waited_s=step.waited_s,
             is_pending=is_pending and not step.is_behind and not frame.fault,
             is_explained=tracked.has_confirmed_mover,
+            is_pressing=self._teacher.demand.is_pressing or self._confirmer.is_waiting,
+            departed=step.departed,
             kinds=tracked.kinds,
             standings=tracked.standings,
             appearances=self._tracking.appearances(scene, tracked),
@@ -308,6 +316,14 @@ class DetectRunner:
         is_wanted = self._teacher.demand.wants(activity, step.frame.time_s)
         return (is_wanted or step.guidance.is_eager) and not step.frame.fault
 
+    def _note_strangers(self, step: DetectStep, motion: Motion, tracked: Tracked) -> None:
+        patches = motion.patches
+        if len(patches):
+            movers = tracked.found.boxes[tracked.is_visitor & ~tracked.at_rest]
+            patches = patches[~overlaps(patches, movers).any(axis=1)]
+        is_empty = step.taught is not None and not self._confirmer.is_waiting
+        self._teacher.demand.note_strange(float(areas(patches).max(initial=0)), is_empty=is_empty)
+
     def _take_pass(self, step: DetectStep, taught: Labels, reported: Detections) -> None:
         scene = self._scene
         labels = step.taught = self._teacher.allowed(taught, scene.picture, step.guidance.vetoes)
@@ -362,7 +378,9 @@ def _by_passes(
 
 
 def _again(last: DetectedFrame, frame: Frame) -> DetectedFrame:
-    return replace(last, frame=frame, still=True, cut=False, motion=None, taught=None, kept=None)
+    return replace(
+        last, frame=frame, still=True, cut=False, motion=None, taught=None, kept=None, departed=None
+    )
 
 
 def _picture(frame: Frame) -> Image:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from driftline.adaptation.labels import Labels
 from driftline.camera.guidance import Guidance
+from driftline.camera.kept_views import View
 from driftline.camera.teacher_rung import Grant
 from driftline.domain.frames import Frame
 
@@ -17,3 +18,4 @@ class DetectStep:
     is_behind: bool
     waited_s: float
     taught: Labels | None = None
+    departed: View | None = None

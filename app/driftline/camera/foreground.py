@@ -61,6 +61,7 @@ class Foreground:
     _costs_s: dict[int, float] = field(default_factory=dict)
     _retry_s: float = -math.inf
     _offered: FrameWork | None = None
+    _is_pressing: bool = False
     _waits_s: deque[float] = field(default_factory=lambda: deque(maxlen=_RECENT_WAITS))
 
     @property
@@ -112,7 +113,10 @@ class Foreground:
         sides = sorted(self._costs_s, reverse=True)
         wanted = [side for side in sides if side <= self._wanted_side]
         if self._budget:
-            if (allowed_s := self._budget.allowance_s(self._camera, time.monotonic())) is None:
+            now_s = time.monotonic()
+            work.is_pressing = self._is_pressing and self._budget.may_press(self._camera, now_s)
+            allowed_s = self._budget.allowance_s(self._camera, now_s, is_pressing=work.is_pressing)
+            if allowed_s is None:
                 return ()
             wanted = [side for side in wanted if self._costs_s[side] <= allowed_s] or sides[-1:]
         self._offered = work
@@ -132,12 +136,15 @@ class Foreground:
             self._retry_s = time.monotonic() + _RETRY_S
         if (detected := work.detected) is None:
             return
+        self._is_pressing = detected.is_pressing
         self._wanted_side = detected.framing.side if detected.framing else self._wanted_side
         if detected.still or detected.taught is not None or not detected.waited_s:
             self._waits_s.append(detected.waited_s)
         if self._budget and work.grant and work.grant.elapsed_ns:
-            is_unexplained = not detected.is_explained
+            now_s = time.monotonic()
             cost_s = work.grant.elapsed_ns / 1e9
             self._budget.spend(
-                self._camera, cost_s, time.monotonic(), is_unexplained=is_unexplained
+                self._camera, cost_s, now_s, is_unexplained=not detected.is_explained
             )
+            if work.is_pressing:
+                self._budget.note_pressed(self._camera, now_s)

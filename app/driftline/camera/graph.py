@@ -44,6 +44,8 @@ class FrameWork:
     guidance: Guidance = field(default_factory=Guidance)
     offered: Mapping[str, Grant] = field(default_factory=dict)
     """By variant. The scheduler's choice among them becomes its `grant`."""
+    is_pressing: bool = False
+    """An alert may hang on that grant."""
     grant: Grant | None = None
     detected: DetectedFrame | None = None
     classified: dict[str, Classified] = field(default_factory=dict)

@@ -159,7 +159,9 @@ class Sequencer:
         work.graph = self.graph
         work.guidance = self._guidance(work.guidance.is_sparse)
         extras = self._foreground.offer(work) if work.guidance.has_teacher else ()
-        self._dispatcher.submit(self._spec.name, work, deadline_ns, done, extras)
+        self._dispatcher.submit(
+            self._spec.name, work, deadline_ns, done, extras, is_pressing=work.is_pressing
+        )
 
     def _guidance(self, is_sparse: bool) -> Guidance:
         guidance = self._observer.guidance

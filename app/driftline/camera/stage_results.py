@@ -8,6 +8,7 @@ import numpy as np
 from driftline.adaptation.examples import FrameExample
 from driftline.adaptation.framing import Framing
 from driftline.adaptation.labels import Labels
+from driftline.camera.kept_views import View
 from driftline.domain.arrays import Floats, Image, Ints
 from driftline.domain.boxes import Box
 from driftline.domain.detections import Detections
@@ -47,6 +48,10 @@ class DetectedFrame:
     """A pass or a confirmation is to come, so the next frame is needed even if nothing moves."""
     is_explained: bool = False
     """Something that moves in it has been confirmed."""
+    is_pressing: bool = False
+    """Someone may be in view whose alert waits for the teacher's next look."""
+    departed: View | None = None
+    """An object that had left already, and that a close-up has just confirmed."""
     kinds: tuple[Floats | None, ...] = ()
     """For each object that came from the teacher, its class probabilities."""
     standings: tuple[Standing, ...] = ()

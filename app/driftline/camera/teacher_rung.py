@@ -1,5 +1,6 @@
 """The teacher's part in a camera's detect stage: what it is shown, and what is made of that."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -33,7 +34,7 @@ class Grant:
     finish_by_ns: int | None = None
     """A close-up must end by then, to leave the frame on time."""
     close_up_ns: int = 0
-    """What one is expected to take."""
+    """What a square one is expected to take."""
     spent_ns: int = 0
     """The CPU time that it has taken."""
     elapsed_ns: int = 0
@@ -41,10 +42,10 @@ class Grant:
     is_reduced: bool = False
     has_failed: bool = False
 
-    @property
-    def has_time(self) -> bool:
+    def has_time(self, share: float) -> bool:
+        """For a close-up that is this share of a square."""
         by_ns = self.finish_by_ns
-        return by_ns is None or time.monotonic_ns() + self.close_up_ns <= by_ns
+        return by_ns is None or time.monotonic_ns() + self.close_up_ns * share <= by_ns
 
     def ask(self, cutout: Cutout) -> Proposals | None:
         """None if the teacher fails, which must not cost the frame what else it can have."""
@@ -74,7 +75,10 @@ class TeacherRung:
         """Scenery that close-ups have shown to be no object, such as a post."""
         self._passes = 0
         self._wanted = no_boxes()
-        self._owed_since_s: float | None = None
+        self._owed_s = math.inf
+        """From when a close-up that was put off takes the place of a pass."""
+        self._owed_share = 1.0
+        self._is_awaited = False
 
     def framing(self, frame: Frame) -> Framing:
         return self._chooser.framing((frame.picture.width, frame.picture.height))
@@ -104,19 +108,27 @@ class TeacherRung:
         grant.close_up_ns = round(grant.elapsed_ns * least_side**2 / area)
         return None if proposals is None else cutout.labels(proposals, self._stage)
 
-    def put_off_close_up(self, time_s: float) -> None:
-        self._owed_since_s = time_s if self._owed_since_s is None else self._owed_since_s
+    def put_off_close_up(
+        self, time_s: float, share: float, *, is_awaited: bool, is_due: bool
+    ) -> None:
+        """An alert hangs on one that `is_awaited`. One that `is_due` goes before the next pass."""
+        self._owed_s = min(self._owed_s, time_s if is_due else time_s + _OWED_S)
+        self._owed_share = share
+        self._is_awaited = is_awaited
 
-    def yields_to_close_up(self, time_s: float) -> bool:
+    def yields_to_close_up(self, time_s: float, grant: Grant | None = None) -> bool:
         """Where passes leave no time for close-ups, one is left out now and then."""
-        if is_owed := self._owed_since_s is not None and time_s - self._owed_since_s >= _OWED_S:
-            self._owed_since_s = None
-        return is_owed
+        if time_s < self._owed_s or (grant and not grant.has_time(self._owed_share)):
+            return False
+        if self.demand.is_pressing and not self._is_awaited:
+            return False
+        self._owed_s = math.inf
+        return True
 
     def look_closely(self, frame: Frame, grant: Grant, box: Floats, label: int) -> SecondLook:
         cutout = Cutout.close_up(frame, box, self._stage.model)
         grant.has_close_up = True
-        self._owed_since_s = None
+        self._owed_s = math.inf
         if (proposals := grant.ask(cutout)) is None:
             return SecondLook(Verdict.UNSURE)
         return cutout.second_look(proposals, self._stage, box, label)

@@ -170,12 +170,16 @@ class Dispatcher:
         deadline_ns: int | None,
         done: Callable[[bool], None],
         extras: tuple[str, ...] = (),
+        *,
+        is_pressing: bool = False,
     ) -> None:
         """`done` is called once, and told whether the frame went through its whole graph."""
         number = next(self._numbers)
         self._frames[stream, number] = (work, done)
         arrived_ns = work.frame.arrived_ns
-        self.send(events.FrameArrived(stream, number, arrived_ns, deadline_ns, extras=extras))
+        self.send(
+            events.FrameArrived(stream, number, arrived_ns, deadline_ns, 1, extras, is_pressing)
+        )
 
     async def request(self, work: RequestWork, terms: RequestTerms) -> None:
         """Returns when `work` has its result, its error, or a reason why it was dropped.

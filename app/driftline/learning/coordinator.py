@@ -11,6 +11,7 @@ from driftline.adaptation.labels import Labels
 from driftline.adaptation.policies import PERIOD_S, LearningPolicy
 from driftline.adaptation.spreading import on_tracks
 from driftline.analytics.templates import to_grey
+from driftline.camera.confirmer import as_late_answer
 from driftline.camera.graph import FrameWork
 from driftline.camera.guidance import Guidance
 from driftline.camera.inbox import Inbox, TeacherLabels
@@ -176,6 +177,8 @@ class CameraLearning:
         time_s = detected.frame.time_s
         self._elapsed_s += time_s - self.timeline.time_s
         self.timeline.time_s = time_s
+        if detected.departed and self.detector:
+            self._on_late_labels(*as_late_answer(detected, detected.departed, self.detector.stage))
         if detected.frame.damaged:
             return
         if self.detector:

@@ -16,6 +16,7 @@ from driftline.scheduling.work import TaskBatch, Update
 from driftline.scheduling.workers import Work, Worker
 
 _TURN_NS = 200_000_000
+_STALLED_NS = 1_000_000_000  # Many steps' time, and two passes' of the teacher.
 _JOBS_TRIED = 8
 _FULL = 0.1
 _SHEDDING_MARGIN = 0.1
@@ -32,6 +33,7 @@ class AdaptivePolicy:
         self._training_lead_ns = 0
         """Time given to training less time given to background batches, which share equally."""
         self._reserve = Reserve()
+        self._stepped_ns = -math.inf
         self._throttle = Throttle()
         self._needs_spare = False
         """Whether the last scan of the background left a request that is too long for the slack."""
@@ -67,6 +69,7 @@ class AdaptivePolicy:
     def finished(self, state: SiteState, work: Work, elapsed_ns: int, overrun_ns: int) -> None:
         if isinstance(work, TrainingJob):
             self._reserve.spend(elapsed_ns)
+            self._stepped_ns = state.now_ns
             self._training_lead_ns = min(self._training_lead_ns + elapsed_ns, _TURN_NS)
         elif isinstance(work, TaskBatch) and work.tasks[0].is_urgent:
             self._variants.account(work, overrun_ns)
@@ -99,7 +102,10 @@ class AdaptivePolicy:
             return Drop(task)
         if state.updates and (update := _update_before(state, worker, task, ladder)):
             return update
-        if extra := extra_for(state, worker, task, ladder):
+        # Learning that has found no room of late would gain nothing by an extra's loss.
+        is_learning = state.now_ns - self._stepped_ns < _STALLED_NS
+        is_owed = is_learning and bool(task.frame.extras) and self._is_learning_owed(state)
+        if extra := extra_for(state, worker, task, ladder, learning_waits=is_owed):
             return TaskBatch(ladder.model, extra, [task], task.items, permit)
         # Short of that, fuller batches free enough time for learning, and cost no accuracy.
         is_full = state.slack_share() < _FULL * state.limits.learning_share

@@ -91,6 +91,8 @@ class FrameArrived:
 
     It gets the first that fits both its deadline and the slack, and may then do without.
     """
+    is_pressing: bool = False
+    """An alert may hang on its extra, which therefore goes before learning."""
 
 
 @dataclass(frozen=True, slots=True)

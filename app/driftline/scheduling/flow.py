@@ -33,6 +33,7 @@ class FrameFlow:
             self._pools[pool].predict(stream)
         frame = self._watch(FrameTasks(stream, event.frame, event.deadline_ns))
         frame.extras = event.extras
+        frame.is_pressing = event.is_pressing
         stream.frames[frame] = None
         stream.backlog.append(self._create(frame, stream.root, event.items))
         self._advance_backlog(frame)

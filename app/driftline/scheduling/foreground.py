@@ -15,6 +15,10 @@ _CLAIM_S = 2.0
 """A camera counts as sharing for this long after its next pass was due."""
 _UNEXPLAINED_WEIGHT = 2.0
 """A camera with nothing confirmed in view stands to miss a visitor, and not only a step of one."""
+_PRESSING_TURNS = 16.0
+_PRESSING_EVERY_S = 2 * LONGEST_WAIT_S
+"""A camera may go out of turn so many times at once, which covers a few gusts and then a few
+visitors, and earns another this often. So a street on which someone is always new gains little."""
 
 
 class ForegroundBudget:
@@ -24,11 +28,24 @@ class ForegroundBudget:
         self._cores = cores * SITE_SHARE
         self._claims: dict[str, tuple[float, float]] = {}
         """By camera: when it may have its next pass, and its weight."""
+        self._repaid_s: dict[str, float] = {}
+        """By camera: when it will have earned back all the times that it went out of turn."""
 
-    def allowance_s(self, camera: str, now_s: float) -> float | None:
+    def may_press(self, camera: str, now_s: float) -> bool:
+        """Whether it may go out of turn, for someone whose alert waits on that."""
+        owed_s = self._repaid_s.get(camera, now_s) - now_s
+        return owed_s <= (_PRESSING_TURNS - 1) * _PRESSING_EVERY_S
+
+    def note_pressed(self, camera: str, now_s: float) -> None:
+        self._repaid_s = {name: at_s for name, at_s in self._repaid_s.items() if at_s > now_s}
+        self._repaid_s[camera] = self._repaid_s.get(camera, now_s) + _PRESSING_EVERY_S
+
+    def allowance_s(self, camera: str, now_s: float, *, is_pressing: bool = False) -> float | None:
         """What a pass should cost at most, unless it is the smallest. None if it must wait."""
         due_s, weight = self._claims.get(camera, (-math.inf, _UNEXPLAINED_WEIGHT))
-        return self._share(camera, weight, now_s) * _WANTED_GAP_S if now_s >= due_s else None
+        if now_s < due_s and not is_pressing:
+            return None
+        return self._share(camera, weight, now_s) * _WANTED_GAP_S
 
     def spend(self, camera: str, cost_s: float, end_s: float, *, is_unexplained: bool) -> None:
         self._claims = {n: c for n, c in self._claims.items() if c[0] + _CLAIM_S > end_s}

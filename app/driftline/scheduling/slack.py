@@ -147,10 +147,24 @@ class SlackEstimator:
         if phased_ns >= wanted_ns or len(self._workers) == 1:
             return phased_ns
         due_ns = queued_ns + self._sudden.due_by(0, self._buckets)
+        return max(phased_ns, self._limit_ns(supply_ns, due_ns, ahead_ns))
+
+    def likely_slack_ns(self, now_ns: int) -> float:
+        """The work that an idle partition can take on, if frames cost what they usually do."""
+        first, ahead_ns = self._window(now_ns)
+        due_ns = self._expected.due_by(first, self._buckets)
+        return self._limit_ns(self._supply_ns(ahead_ns, now_ns), due_ns, ahead_ns)
+
+    def _limit_ns(
+        self,
+        supply_ns: NDArray[np.float64],
+        due_ns: NDArray[np.float64],
+        ahead_ns: NDArray[np.float64],
+    ) -> float:
         spare_ns = supply_ns - due_ns
         # A deadline that the other partitions can meet by themselves sets no limit.
         binding = (spare_ns < ahead_ns * (self.capacity / len(self._workers))) & (due_ns > 0)
-        return max(phased_ns, float(spare_ns.min(where=binding, initial=math.inf)))
+        return float(spare_ns.min(where=binding, initial=math.inf))
 
     def _lasting_ns(self, forecast: Forecast) -> float:
         """What to allow for each frame after a stream's next one: the worst case, if that fits.

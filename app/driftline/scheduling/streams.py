@@ -96,6 +96,7 @@ class FrameTasks:
     start_by_ns: int | None = None
     lingers: bool = False
     extras: tuple[str, ...] = ()
+    is_pressing: bool = False
     tasks: list[Task] = field(default_factory=list)
     """Those that are waiting or running. The frame ends with the last of them."""
     produced: dict[Stage, int] = field(default_factory=dict)

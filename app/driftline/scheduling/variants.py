@@ -75,7 +75,9 @@ class VariantChooser:
         return ladder.model.debt_ns >= saving_ns - ladder.floor.cost.typical_ns(task.items)
 
 
-def extra_for(state: SiteState, worker: Worker, task: Task, ladder: Ladder) -> Rung | None:
+def extra_for(
+    state: SiteState, worker: Worker, task: Task, ladder: Ladder, *, learning_waits: bool = False
+) -> Rung | None:
     """The best of a frame's extras that leaves it and every other frame on time."""
     if task.stage.spec.upstream is not None:
         return None
@@ -83,14 +85,34 @@ def extra_for(state: SiteState, worker: Worker, task: Task, ladder: Ladder) -> R
         if (cost := ladder.model.costs.get(name)) is None:
             continue
         if task.due_ns is not None:
-            cost.recover(state.now_ns, is_last_resort=name == task.frame.extras[-1])
-            if state.now_ns + cost.worst_ns(1, worker.partition.share) > task.due_ns:
+            is_last_resort = name == task.frame.extras[-1]
+            cost.recover(state.now_ns, is_last_resort=is_last_resort)
+            # A frame that may be late is better than a visitor who is not looked at.
+            takes_ns = (
+                cost.typical_ns if is_last_resort and task.frame.is_pressing else cost.worst_ns
+            )
+            if state.now_ns + takes_ns(1, worker.partition.share) > task.due_ns:
                 continue
-            wanted_ns = cost.worst_ns() - ladder.floor.cost.worst_ns()
-            if state.slack.safe_slack_ns(state.now_ns, wanted_ns) < wanted_ns:
+            wanted_ns = takes_ns() - ladder.floor.cost.worst_ns()
+            if not _has_room(state, task, wanted_ns, learning_waits):
                 continue
         return Rung(name, ladder.preferred.accuracy, cost)
     return None
+
+
+def _has_room(state: SiteState, task: Task, wanted_ns: int, learning_waits: bool) -> bool:
+    """A dozen cameras' worst cases together leave no room for any extra, on a half idle machine.
+
+    So what is likely decides for one that presses. It does for others once learning has had its
+    share, if they leave room for such a one.
+    """
+    slack = state.slack
+    is_pressing = task.frame.is_pressing
+    if is_pressing or not (slack.is_guaranteed or learning_waits):
+        needed_ns = wanted_ns if is_pressing else 2 * wanted_ns
+        if slack.likely_slack_ns(state.now_ns) >= needed_ns:
+            return True
+    return slack.safe_slack_ns(state.now_ns, wanted_ns) >= wanted_ns
 
 
 def _affordable(state: SiteState, task: Task, ladder: Ladder) -> int:
