@@ -86,11 +86,13 @@ class SiteClips:
         """`is_strained` says whether some camera may be missing objects for want of time."""
         while self.is_on:
             await asyncio.sleep(every_s)
-            if is_strained():
+            self._cut(time.monotonic())
+            # Asking is dear, and matters only while there is something to encode.
+            own = self._cameras.values()
+            if any(x.clips.tap.encodes or not x.writer.is_idle for x in own) and is_strained():
                 self._maker.has_time.clear()
             else:
                 self._maker.has_time.set()
-            self._cut(time.monotonic())
 
     async def close(self) -> None:
         """Call once the cameras have stopped. A clip that was still to come ends here."""

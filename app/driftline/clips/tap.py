@@ -42,6 +42,11 @@ class StreamTap:
         self._jpeg_scene: int | None = None
         self._has_failed = False
 
+    @property
+    def encodes(self) -> bool:
+        """For any thread: whether it keeps pictures, for want of packets."""
+        return not self._is_whole
+
     def take(self, capture: Capture, frame: Frame, *, is_sparing: bool = False) -> None:
         """It raises nothing, since that would end the connection that is analysed.
 
@@ -51,7 +56,8 @@ class StreamTap:
         try:
             for packet in capture.packets or ():
                 self._keep_packet(packet, capture, frame, at_s)
-            if frame.due and (capture.packets is None or not self._is_whole):
+            self._is_whole &= capture.packets is not None
+            if frame.due and not self._is_whole:
                 self._keep_picture(frame, at_s, is_sparing=is_sparing)
         except Exception as error:
             self._stream = None  # What follows a lost packet is of no use until a keyframe.
