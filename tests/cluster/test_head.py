@@ -3,12 +3,10 @@
 import asyncio
 from contextlib import asynccontextmanager
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 import pytest
 
-from driftline.camera import batches
 from driftline.cluster import members, placer, unwatched
 from driftline.cluster.head import ClusterSite
 from driftline.cluster.job import ClusterJob
@@ -23,7 +21,6 @@ from driftline.domain.relabelling import Relabelling
 from driftline.domain.results import Status
 from driftline.domain.samples import Answer
 from driftline.engine.options import Options
-from driftline.execution import model_store
 from driftline.media.pictures import ArrayPicture
 from driftline.storage.class_edits import relabel
 from driftline.storage.version_renames import has_renames
@@ -33,17 +30,6 @@ from tests.support.fleet import Fleet
 SERVING = Options(serving=True)
 
 pytestmark = pytest.mark.usefixtures("stated_admission")
-
-
-@pytest.fixture(scope="module", autouse=True)
-def one_trunk(model_cache):
-    """A dozen engines start here, and each would compile and time the same frozen network."""
-    load = model_store.load_trunk
-    loaded = cache(lambda manifest: load(manifest, model_cache, callers=4))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(model_store, "load_trunk", lambda manifest, *_, **__: loaded(manifest))
-        patch.setattr(batches, "_profile_exits", cache(batches._profile_exits))
-        yield
 
 
 def setup(store, options=SERVING, lease_s=600):
