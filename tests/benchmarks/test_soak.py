@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import pairwise
 
 from driftline.benchmarks import soak_figures
@@ -48,3 +49,13 @@ def test_a_failure_that_went_unseen_is_counted():
     cut, stall, _ = soak_figures.recoveries(READINGS, plan)
     assert (stall["offline_within_s"], stall["back_within_s"], stall["never_offline"]) == (4, 6, 0)
     assert cut["never_offline"] == 1
+
+
+def test_memory_is_level_only_if_it_stops_growing_and_no_process_is_replaced():
+    leaking = soak_figures.second_half_memory(READINGS)
+    assert not leaking["is_level"]
+    assert 40 < leaking["trend_a_minute"] < 60
+    assert soak_figures.second_half_memory(READINGS[:200])["is_level"]
+    restarted = [replace(r, pids=frozenset({1, 2 + (r.at_s > 150)})) for r in READINGS[:200]]
+    figures = soak_figures.second_half_memory(restarted)
+    assert (figures["growth"], figures["processes_ended"], figures["is_level"]) == (0, 1, False)

@@ -69,6 +69,9 @@ class LearnedFolder:
         if scene.kind in self.kinds():
             return None
         log.info("Learning %s", scene.kind)
+        if (self.path / FILE_NAME).exists():  # A run that was stopped may have learned a part.
+            with _database(self.path) as database:
+                database.execute("DELETE FROM camera_models WHERE camera = ?", [_first(scene)])
         cameras = {_first(scene): (str(scene.clip.absolute()), scene.pipeline)}
         with serve_cameras(self.path, cameras, self.python) as server:
             began_s = time.monotonic()

@@ -22,7 +22,8 @@ from driftline.domain.status import LEARNING
 
 _OLDEST_COUNT_S = 1.5
 """The SLO, a frame's period, and an engine's report to the head. Older counts have stalled."""
-_LISTEN_S = 1.0
+_LISTEN_S = 2.0
+"""Engines begin to send results only once they have heard that someone listens."""
 
 
 class Counts(NamedTuple):
