@@ -18,7 +18,7 @@ from driftline.benchmarks.capacity.learned import LearnedFolder
 from driftline.benchmarks.capacity.ramp import most_held
 from driftline.benchmarks.capacity.rivals import PeerLoop
 from driftline.benchmarks.capacity.scenes import Footage, fingerprint
-from driftline.benchmarks.capacity.step import Counts, on_time_share
+from driftline.benchmarks.capacity.step import Counts, frames_due
 from driftline.benchmarks.process_tree import tree_memory
 from driftline.benchmarks.rtsp_publisher import RtspPublisher
 from driftline.benchmarks.rtsp_rig import RtspRig, sample_clip
@@ -52,23 +52,24 @@ def counts(now_s, age_s, **frames):
 
 
 @pytest.mark.parametrize(
-    ("after", "share"),
+    ("after", "due"),
     [
-        (counts(20, 0.1, on_time=110, skipped=100), 1),
-        (counts(20, 0.1, on_time=100, late=4, dropped=4, warming=2), 0.9),
-        (counts(20, 0.9, on_time=106), 1),  # An engine's report that is a little old.
-        (counts(20, 0.1, on_time=60), 50 / 99),  # Every other frame never came.
-        (counts(20, 10.1, on_time=60), 50 / 92),  # It stalled half way.
+        (counts(20, 0.1, on_time=110, skipped=100), {"on_time": 100}),
+        (counts(20, 0.1, on_time=100, late=4, dropped=6), {"on_time": 90, "late": 4, "dropped": 6}),
+        # An engine's report that is a little old.
+        (counts(20, 0.9, on_time=106), {"on_time": 96}),
+        # Every other frame was lost.
+        (counts(20, 0.1, on_time=60), {"on_time": 50, "never_arrived": 49}),
+        # It stalled half way.
+        (counts(20, 10.1, on_time=60), {"on_time": 50, "never_arrived": 42}),
     ],
 )
-def test_frames_that_never_arrive_are_missed(after, share):
-    assert on_time_share(counts(0, 0.1, on_time=10), after) == pytest.approx(share)
+def test_frames_that_never_arrive_are_due_all_the_same(after, due):
+    assert frames_due(counts(0, 0.1, on_time=10), after) == due
 
 
 def test_a_camera_that_never_connects_misses_every_frame():
-    before = counts(0, 0.1) | {"dead": counts(0, None)["cam"]}
-    after = counts(20, 0.1, on_time=100) | {"dead": counts(20, None)["cam"]}
-    assert on_time_share(before, after) == pytest.approx(100 / 199)
+    assert frames_due(counts(0, None), counts(20, None)) == {"never_arrived": 99}
 
 
 def test_pages_that_a_child_shares_are_counted_once():

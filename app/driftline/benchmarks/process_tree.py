@@ -21,14 +21,15 @@ def process_tree(pid: int) -> list[psutil.Process]:
     return [root, *root.children(recursive=True)]
 
 
-def tree_cpu_s(pid: int) -> float:
-    """That of children who have ended is included."""
-    total = 0.0
+def cpu_s_by_process(pid: int) -> dict[int, float]:
+    """Each includes that of its children who have ended, so their sum never falls."""
+    spent = {}
     for process in process_tree(pid):
         with suppress(psutil.NoSuchProcess):
             times = process.cpu_times()
-            total += times.user + times.system + times.children_user + times.children_system
-    return total
+            ended_s = times.children_user + times.children_system
+            spent[process.pid] = times.user + times.system + ended_s
+    return spent
 
 
 def tree_memory(pid: int) -> list[Memory]:

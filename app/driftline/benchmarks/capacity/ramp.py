@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from itertools import islice
 from typing import Any
@@ -61,7 +61,7 @@ class Ramp:
         scenes: Iterator[Footage],
         seconds: float,
     ) -> None:
-        self.contender = contender
+        self._contender = contender
         self.most = 0
         self._learned = learned
         self._unused = scenes
@@ -75,7 +75,7 @@ class Ramp:
                 site.settle()
                 self._steps[count] = measure(site, self._seconds)
             on_time = self._steps[count]["on_time"]
-            log.info("%s, %d cameras: %.2f%% on time", self.contender, count, 100 * on_time)
+            log.info("%s, %d cameras: %.2f%% on time", self._contender, count, 100 * on_time)
         return self._steps[count]
 
     def search(self, guess: int) -> None:
@@ -137,9 +137,9 @@ class Ramp:
         }
 
     def _site(
-        self, count: int, to_come: list[Footage] | None = None
+        self, count: int, to_come: Sequence[Footage] = ()
     ) -> AbstractContextManager[ServedSite]:
-        return served_site(self.contender, self._learned, self._scenes(count), to_come or ())
+        return served_site(self._contender, self._learned, self._scenes(count), to_come)
 
     def _scenes(self, count: int) -> list[Footage]:
         self._chosen += islice(self._unused, max(count - len(self._chosen), 0))

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 from driftline.benchmarks.capacity.learned import LearnedFolder, serve_cameras
 from driftline.benchmarks.capacity.scenes import Footage
-from driftline.benchmarks.process_tree import tree_cpu_s
+from driftline.benchmarks.process_tree import cpu_s_by_process
 from driftline.benchmarks.rtsp_publisher import RtspPublisher
 from driftline.benchmarks.rtsp_rig import RtspRig
 from driftline.benchmarks.serve_process import ServeProcess
@@ -43,7 +43,7 @@ class ServedSite:
 
     @property
     def rig_cpu_s(self) -> float:
-        return tree_cpu_s(self.rig.server_pid) + self.publisher.cpu_s
+        return sum(cpu_s_by_process(self.rig.server_pid).values()) + self.publisher.cpu_s
 
     def settle(self) -> None:
         give_up_s = time.monotonic() + _CONNECT_LIMIT_S

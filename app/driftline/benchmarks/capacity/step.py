@@ -15,7 +15,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from driftline.benchmarks.capacity.learned import is_trusted
 from driftline.benchmarks.capacity.served_site import ServedSite
-from driftline.benchmarks.process_tree import tree_cpu_s, tree_memory
+from driftline.benchmarks.process_tree import Memory, cpu_s_by_process, tree_memory
 from driftline.benchmarks.serve_process import ServeProcess
 from driftline.benchmarks.truth import FPS
 from driftline.domain.status import LEARNING
@@ -29,35 +29,33 @@ _LISTEN_S = 2.0
 class Counts(NamedTuple):
     """One camera's frames so far."""
 
-    on_time: int
-    due: int
+    frames: Counter[str]
+    """Those that were due, by status."""
     until_s: float
     """When the newest of them arrived."""
 
     @classmethod
     def of(cls, camera: Any, now_s: float) -> "Counts":
-        frames = camera["frames"]
         age_s = _OLDEST_COUNT_S if camera["frame_age_s"] is None else camera["frame_age_s"]
-        due = sum(frames.values()) - frames["skipped"]
-        return cls(frames["on_time"], due, now_s - min(age_s, _OLDEST_COUNT_S))
+        due = Counter({**camera["frames"], "skipped": 0})
+        return cls(due, now_s - min(age_s, _OLDEST_COUNT_S))
 
 
-def on_time_share(before: Mapping[str, Counts], after: Mapping[str, Counts]) -> float:
-    """Of the frames that were due, whether or not they ever arrived."""
-    served = 0
-    due = 0
+def frames_due(before: Mapping[str, Counts], after: Mapping[str, Counts]) -> Counter[str]:
+    """By status, with those that should have come between the two readings and did not."""
+    due: Counter[str] = Counter()
     for name, first in before.items():
-        last = after[name]
-        served += last.on_time - first.on_time
+        counted = after[name].frames - first.frames
         # The window's edges may cut one frame off each camera's count.
-        due += max(last.due - first.due, round((last.until_s - first.until_s) * FPS) - 1)
-    return served / max(due, 1)
+        sent = round((after[name].until_s - first.until_s) * FPS) - 1
+        due += counted + Counter(never_arrived=sent - counted.total())
+    return due
 
 
 @dataclass(frozen=True, slots=True)
 class _CpuTimes:
     at_s: float
-    server_s: float
+    by_process_s: dict[int, float]
     rig_s: float
     by_work_s: Counter[str]
     """Empty for a release that does not say."""
@@ -69,8 +67,8 @@ class _CpuTimes:
             if family.name == "driftline_camera_cpu_seconds":
                 for sample in family.samples:
                     by_work[sample.labels["work"]] += sample.value
-        server_s = tree_cpu_s(site.server.process.pid)
-        return cls(time.monotonic(), server_s, site.rig_cpu_s, Counter(by_work))
+        pid = site.server.process.pid
+        return cls(time.monotonic(), cpu_s_by_process(pid), site.rig_cpu_s, Counter(by_work))
 
 
 def measure(site: ServedSite, seconds: float) -> dict[str, Any]:
@@ -81,13 +79,15 @@ def measure(site: ServedSite, seconds: float) -> dict[str, Any]:
     time.sleep(seconds)
     cameras, after = _read_cameras(server)
     cpu_after = _CpuTimes.of(site)
-    share = on_time_share(before, after)
+    due = frames_due(before, after)
+    share = due["on_time"] / max(due.total(), 1)
     memory = tree_memory(server.process.pid)
     scores = [x["stages"][0]["agreement"] for x in cameras if x["stages"]]
     agreements = [score["value"] for score in scores if score]
     return {
         "on_time": round(share, 4),
         "on_time_fps": round(share * len(cameras) * FPS, 1),
+        "frames": dict(due),
         "trusted_cameras": sum(map(is_trusted, cameras)),
         "strained_cameras": sum((x.get("detector") or {}).get("strained", 0) for x in cameras),
         "agreement": round(median(agreements), 2) if agreements else None,
@@ -95,7 +95,7 @@ def measure(site: ServedSite, seconds: float) -> dict[str, Any]:
         "objects": _objects_a_frame(server),
         **_cpu_figures(cpu_before, cpu_after, len(cameras)),
         "memory_mb": round(sum(each.proportional for each in memory) / 1e6),
-        "private_mb_by_process": [round(each.private / 1e6) for each in memory],
+        "processes": [_process_figures(each, cpu_before, cpu_after) for each in memory],
     }
 
 
@@ -108,7 +108,7 @@ def _read_cameras(server: ServeProcess) -> tuple[list[Any], dict[str, Counts]]:
 
 def _cpu_figures(before: _CpuTimes, after: _CpuTimes, cameras: int) -> dict[str, Any]:
     seconds = after.at_s - before.at_s
-    server_s = after.server_s - before.server_s
+    server_s = sum(after.by_process_s.values()) - sum(before.by_process_s.values())
     figures: dict[str, Any] = {
         "server_cores": round(server_s / seconds, 2),
         "rig_cores": round((after.rig_s - before.rig_s) / seconds, 3),
@@ -124,6 +124,12 @@ def _cpu_figures(before: _CpuTimes, after: _CpuTimes, cameras: int) -> dict[str,
         "by_stage_ms": {name: round(s * 1000 / frames, 2) for name, s in stages.items()},
         "learning_cores": round(learning_s / seconds, 2),
     }
+
+
+def _process_figures(memory: Memory, before: _CpuTimes, after: _CpuTimes) -> dict[str, float]:
+    cpu_s = after.by_process_s.get(memory.pid, 0.0) - before.by_process_s.get(memory.pid, 0.0)
+    cores = cpu_s / (after.at_s - before.at_s)
+    return {"cores": round(cores, 2), "private_mb": round(memory.private / 1e6)}
 
 
 def _objects_a_frame(server: ServeProcess) -> float | None:

@@ -46,6 +46,7 @@ class CapacitySetup:
     ours: Contender
     baselines: Sequence[Path]
     """A Python for each other release."""
+    baseline_guesses: Sequence[int]
     guess: int | None
     learned_dir: Path | None
     """Where learned models are kept from run to run."""
@@ -127,11 +128,10 @@ class _CapacityRun:
             "memory_a_camera_mb": ours.memory_a_camera_mb(),
         }
         baselines = {}
-        guess = max(ours.most, 1)
+        guesses = iter(self._setup.baseline_guesses)
         for python in self._setup.baselines:
             theirs = self._ramp(mix, replace(self._setup.ours, python=python, engines=None))
-            theirs.search(guess)
-            guess = max(theirs.most, 1)
+            theirs.search(next(guesses, max(ours.most, 1)))
             ratio = round(ours.most / theirs.most, 2) if theirs.most else None
             baselines[str(python)] = {"ours_over_it": ratio, **theirs.figures()}
         return ours.figures() | figures | ({"baselines": baselines} if baselines else {})

@@ -40,6 +40,9 @@ def capacity(
         int | None,
         typer.Option(min=1, help="The number of cameras at which the search starts."),
     ] = None,
+    baseline_guess: Annotated[
+        list[int] | None, typer.Option(min=1, help="The same for each --baseline-python in turn.")
+    ] = None,
     learned: Annotated[
         Path | None,
         typer.Option(help="A folder that keeps learned models, so that later runs skip learning."),
@@ -61,6 +64,7 @@ def capacity(
         peer_python=peer_python,
         ours=Contender(None, engines, cores),
         baselines=baseline_python or (),
+        baseline_guesses=baseline_guess or (),
         guess=guess,
         learned_dir=learned,
     )
