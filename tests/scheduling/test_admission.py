@@ -42,6 +42,15 @@ def test_decoding_viewers_overheads_and_learning_all_count():
     assert used == pytest.approx(0.2 + (0.1 + 0.2 + 0.05 + 0.05 + 0.1) / 2)
 
 
+@pytest.mark.parametrize(
+    ("cores", "serial", "most"),
+    [(1, 0.0, 8), (1, 0.5, 8), (2, 0.0, 16), (2, 0.5, 10), (9, 0.5, 14)],
+)
+def test_threads_that_keep_each_other_waiting_gain_less_from_each_further_core(cores, serial, most):
+    machine = Compute(tuple(Partition(str(n)) for n in range(cores)), serial=serial)
+    assert capacity(machine, MODELS, CameraLoad(stream("a", slo_ms=2000))) == most
+
+
 def test_the_replay_refuses_a_light_load_whose_frames_could_come_together():
     light = cameras(12, period_ms=2000, slo_ms=100)
     assert utilisation(MACHINE, MODELS, light) < 0.5

@@ -94,7 +94,7 @@ class _LimitSite:
         return round(score.misses / score.frames, 4)
 
     def _inference_ns(self) -> int:
-        usage = self.engine.dispatcher.scheduler.usage(time.monotonic_ns())
+        usage = self.engine.dispatcher.usage(time.monotonic_ns())
         return sum(each.inference_ns for each in usage.values())
 
 

@@ -23,12 +23,7 @@ log = logging.getLogger(__name__)
 
 _OVERHEAD_CORES = 0.02
 _FRAME_NS = 1_000_000
-"""The event loop's part in each frame: scheduling, publishing and offering it for learning."""
-_PYTHON_OVER_LOOP = 2.5
-"""How long a frame holds Python's interpreter lock on all threads, over its time on the loop."""
-_WAITING_OVER_CPU = 0.6
-_WAITING_OVER_LOOP = 4.0
-"""On a full machine a core stands idle while its threads wait for that lock, for the lesser."""
+"""The event loop's part in each frame, until there are enough frames to measure it."""
 _MOST_LOOP_NS = 4_000_000
 """More than this is not the frames' doing, but that of clients' requests."""
 _UNKNOWN_DECODE_CORES = 0.03
@@ -92,8 +87,12 @@ class Admission:
 
     def snapshot(self) -> tuple[Compute, dict[str, ModelSpec], list[CameraLoad]]:
         """The machine, and the running cameras with a model for each stage at its mean cost."""
-        overhead = max(self._gauge.other_cores(_FRAME_NS), _OVERHEAD_CORES)
-        machine = Compute(self._dispatcher.partitions, self._dispatcher.learning_share, overhead)
+        machine = Compute(
+            self._dispatcher.partitions,
+            self._dispatcher.learning_share,
+            max(self._gauge.other_cores(self._frame_ns()), _OVERHEAD_CORES),
+            self._gauge.serial,
+        )
         models: dict[str, ModelSpec] = {}
         running = (c for c in self._cameras if not c.spec.paused and not c.ended.is_set())
         return machine, models, [self._load(c.spec, c.pipeline, c, models) for c in running]
@@ -131,7 +130,6 @@ class Admission:
         models: dict[str, ModelSpec],
     ) -> CameraLoad:
         """Adds a model of the camera's own to `models` for each stage, at that stage's cost."""
-        loop_ns = min(self._gauge.loop_ns() or _FRAME_NS, _MOST_LOOP_NS)
         own = streams.own_model(spec.name, self._models.student_ms if pipeline.detect else 0.0)
         model = (camera.first_stage.model if camera else "") or own.id
         stream = streams.stream_spec(spec, pipeline, model, realtime=True)
@@ -162,16 +160,15 @@ class Admission:
         if decode is None:
             decode = _typical(each.meter.decode_cores for each in self._cameras)
         decode = _UNKNOWN_DECODE_CORES if decode is None else decode
-        cpu_ns = sum(models[stage.model].variants[0].cost.typical_ns() for stage in stages)
-        cpu_ns += decode * stream.period_ns
-        waiting_ns = min(_WAITING_OVER_CPU * cpu_ns, _WAITING_OVER_LOOP * loop_ns)
         return CameraLoad(
             replace(stream, stages=tuple(stages)),
             decode,
-            _FRAME_NS + round(waiting_ns),
-            serial_ns=round(_PYTHON_OVER_LOOP * loop_ns),
+            self._frame_ns(),
             teacher=self._teacher_cores(camera, alike),
         )
+
+    def _frame_ns(self) -> int:
+        return round(min(self._gauge.loop_ns() or _FRAME_NS, _MOST_LOOP_NS))
 
     def _teacher_cores(self, camera: RunningCamera | None, alike: list[RunningCamera]) -> float:
         """Nothing for a camera whose student is trusted with every class, or that is on a GPU."""

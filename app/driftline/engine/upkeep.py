@@ -19,6 +19,8 @@ log = logging.getLogger(__name__)
 
 _TIDY_EVERY_S = 30
 _RECHECK_EVERY_S = 10
+_AFTER_REFUSAL_S = 5
+"""Finding what would fit takes as long as several frames, on a machine that has no time for it."""
 
 
 @dataclass(eq=False)
@@ -31,7 +33,9 @@ class Upkeep:
     """None where there are no deadlines."""
 
     def __post_init__(self) -> None:
-        self._checked: set[RunningCamera] = set()
+        self._checked: dict[RunningCamera, int] = {}
+        """The second of each one's last check."""
+        self._check_at = 0
         self._reader_restarts = 0
         self._chores = Tasks()
 
@@ -51,8 +55,8 @@ class Upkeep:
                 for teacher in self._teachers.values():
                     teacher.share_cores(self._gauge.other_programs_share())
                 self._revive()
-                if self._admission:
-                    self._check_admission(self._admission, again=second % _RECHECK_EVERY_S == 0)
+                if self._admission and second >= self._check_at:
+                    self._check_admission(self._admission, second)
                 if second % _TIDY_EVERY_S == 0:
                     self._chores.start(in_thread(release_memory))
                 if gpus.current and second % REVIEW_EVERY_S == 0:
@@ -69,16 +73,19 @@ class Upkeep:
             reader.revive()
             self._reader_restarts += reader.restarts - before
 
-    def _check_admission(self, admission: Admission, *, again: bool) -> None:
-        """One camera at a time, once its real costs are known, and `again` if it did not fit."""
-        self._checked &= set(self._cameras)
-        waiting = (x for x in self._cameras if x.meter.is_measured and x.reader)
-        camera = next((each for each in waiting if each not in self._checked), None)
-        if camera:
+    def _check_admission(self, admission: Admission, second: int) -> None:
+        """One camera at a time, once its real costs are known, and again while it does not fit."""
+        checked = self._checked = {x: self._checked[x] for x in self._cameras if x in self._checked}
+        waiting = [x for x in self._cameras if x.meter.is_measured and x.reader]
+        due = [
+            x
+            for x in waiting
+            if x not in checked or (x.warning and second - checked[x] >= _RECHECK_EVERY_S)
+        ]
+        if camera := min(due, key=lambda each: checked.get(each, 0), default=None):
             advice = admission.advise(camera.spec, camera.pipeline)
             if not advice.fits and camera.warning is None:
                 log.warning("%s", advice.message, extra={"camera": camera.spec.name})
             camera.warning = None if advice.fits else advice.message
-            self._checked.add(camera)
-        elif again:
-            self._checked = {each for each in self._checked if each.warning is None}
+            checked[camera] = second
+            self._check_at = 0 if advice.fits else second + _AFTER_REFUSAL_S

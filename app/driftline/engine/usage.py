@@ -12,12 +12,20 @@ from driftline.domain.status import DeviceStatus, PartitionStatus
 from driftline.engine.other_load import CorePool, read_pools, taken_cores
 from driftline.engine.running_camera import RunningCamera
 from driftline.execution.dispatcher import Dispatcher
+from driftline.execution.lock_waits import Waited
 from driftline.learning.teacher.pool import TeacherPool
 from driftline.scheduling.workers import Usage
 
 _READINGS = 16
 _SHOWN_S = 3
 _ENOUGH_FRAMES = 25
+_ASSUMED_SERIAL = 0.25
+_ASSUMED_NS = 20_000_000
+"""Until threads have run at once, it is as if they had for this long, with that result."""
+_REMEMBERED_NS = 1_000_000_000
+"""Of the other threads' time in timed batches. On a full machine that is the last ten seconds."""
+_CROWDED = 0.25
+"""With more of the cores, other programs stop a thread that holds the lock, and all wait for it."""
 _UNUSED = Usage(0, 0, 0)
 
 
@@ -37,6 +45,7 @@ class _Reading:
     loop_s: float
     process_s: float
     pools: dict[str, CorePool]
+    waited: Waited
 
 
 @dataclass(eq=False)
@@ -47,10 +56,18 @@ class UsageGauge:
 
     def __post_init__(self) -> None:
         self._readings: deque[_Reading] = deque([self._read()], maxlen=_READINGS)
+        self.serial = _ASSUMED_SERIAL
+        """The part of another thread's running time for which a worker waits for Python's lock.
+
+        It hardly changes with the load, so a few cameras show what many will lose to that lock.
+        """
+        self._evidence_ns = _ASSUMED_NS
 
     def tick(self) -> None:
         """Call it about once a second."""
         self._readings.append(self._read())
+        if self.other_programs_share() < _CROWDED:
+            self._note_waits(self._readings[-2].waited, self._readings[-1].waited)
 
     def other_cores(self, frame_ns: int) -> float:
         """What goes on viewers, the API and the like, beyond `frame_ns` for each frame.
@@ -83,6 +100,12 @@ class UsageGauge:
     def partitions(self) -> list[PartitionStatus]:
         old, new = self._readings[-min(_SHOWN_S + 1, len(self._readings))], self._readings[-1]
         return [*self._cores(old, new), *self._on_gpus(old, new)]
+
+    def _note_waits(self, old: Waited, new: Waited) -> None:
+        blocked_ns = self.serial * self._evidence_ns + new.blocked_ns - old.blocked_ns
+        others_ns = self._evidence_ns + new.others_ns - old.others_ns
+        self.serial = min(blocked_ns / others_ns, 1.0)
+        self._evidence_ns = min(others_ns, _REMEMBERED_NS)
 
     def _cores(self, old: _Reading, new: _Reading) -> list[PartitionStatus]:
         """The teacher and other programs run on any core, so they are spread by idleness."""
@@ -129,13 +152,14 @@ class UsageGauge:
         )
         return _Reading(
             now_ns,
-            self._dispatcher.scheduler.usage(now_ns),
+            self._dispatcher.usage(now_ns),
             sum(teacher.cpu_s for teacher in self._teachers.values()),
             time.process_time() - accounted_s,
             sum(camera.meter.analysed for camera in self._cameras),
             time.thread_time(),
             time.process_time(),
             read_pools(),
+            self._dispatcher.lock_waits.total,
         )
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import threading
 import time
 from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import replace
@@ -9,22 +10,24 @@ from functools import partial
 from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 from driftline.concurrency.cpu import CpuAccount
-from driftline.execution.gpu_memory import prefetching
-from driftline.execution.gpu_partitions import GpuPartitions, device_of_pool
-from driftline.execution.observer import Observer
-from driftline.execution.request_work import RequestRunner, RequestTerms, RequestWork
-from driftline.execution.slack_job import SlackJob
-from driftline.execution.updates import Updates
-from driftline.execution.workers import (
+from driftline.execution.batch_runs import (
     BatchResult,
     BatchRunner,
     ScheduledFrame,
-    Workers,
     failed,
     run_as_frames,
     run_frames,
     run_requests,
 )
+from driftline.execution.gpu_memory import prefetching
+from driftline.execution.gpu_partitions import GpuPartitions, device_of_pool
+from driftline.execution.lock_waits import LockWaits
+from driftline.execution.loop_calls import LoopCalls
+from driftline.execution.observer import Observer
+from driftline.execution.request_work import RequestRunner, RequestTerms, RequestWork
+from driftline.execution.slack_job import SlackJob
+from driftline.execution.updates import Updates
+from driftline.execution.workers import Workers
 from driftline.scheduling import events
 from driftline.scheduling.actions import (
     Action,
@@ -38,6 +41,7 @@ from driftline.scheduling.actions import (
 from driftline.scheduling.events import Event
 from driftline.scheduling.scheduler import Scheduler
 from driftline.scheduling.specs import CORES, JobSpec, Limits, ModelSpec, Partition, StreamSpec
+from driftline.scheduling.workers import Usage
 
 if TYPE_CHECKING:  # It brings pydantic and the database, which a bare GPU machine may lack.
     from driftline.execution.scheduler_log import SchedulerLog
@@ -51,7 +55,10 @@ _MOST_HUNG = 3
 
 
 class Dispatcher:
-    """For the event loop only."""
+    """Call it on the event loop, where it calls back.
+
+    Workers tell the scheduler of their work's end themselves, so the scheduler has a lock.
+    """
 
     def __init__(
         self, cores: int, learning_share: float, log: "SchedulerLog | None" = None
@@ -65,10 +72,15 @@ class Dispatcher:
         self.models: dict[str, ModelSpec] = {}
         self.observer: Observer | None = None
         self.gives_way = False
+        """Whether every batch runs at a low priority, for the sake of other processes' cameras."""
         self.requests_account = CpuAccount()
         """What plain requests have taken. It comes out of the slack, so it is no overhead."""
+        self.lock_waits = LockWaits()
         self._loop = asyncio.get_running_loop()
-        self._workers = Workers([partition.id for partition in self.partitions])
+        self._lock = threading.RLock()
+        self._on_loop = LoopCalls()
+        names = [partition.id for partition in self.partitions]
+        self._workers = Workers(names, self._lock, self._on_loop.post)
         self.updates = Updates(self.send)
         self._spares: dict[str, Partition] = {}
         self._runners: dict[str, BatchRunner] = {}
@@ -96,13 +108,13 @@ class Dispatcher:
         self._workers.revive()
 
     def send(self, event: Event) -> None:
-        if self._closed:
-            return
-        now_ns = time.monotonic_ns()
-        if self._log:
-            self._log.write(event, now_ns)
-        for action in self.scheduler.handle(event, now_ns):
-            self._carry_out(action)
+        with self._lock:
+            self._handle(event)
+        self._on_loop.post()
+
+    def usage(self, now_ns: int) -> dict[str, Usage]:
+        with self._lock:
+            return self.scheduler.usage(now_ns)
 
     def set_model(self, spec: ModelSpec, runner: BatchRunner) -> None:
         self.models[spec.id] = spec
@@ -159,7 +171,8 @@ class Dispatcher:
     def slack_for(self, weight: float, stream: str | None = None) -> float:
         """The cores that one more job of this weight would get."""
         pool = self.pool_of(stream)
-        others = sum(job.spec.weight for job in self._jobs.values() if job.spec.pool == pool)
+        with self._lock:
+            others = sum(job.spec.weight for job in self._jobs.values() if job.spec.pool == pool)
         weights = weight + others
         return min(self.slack_cores(stream) * weight / weights, 1.0)
 
@@ -172,13 +185,16 @@ class Dispatcher:
         extras: tuple[str, ...] = (),
         *,
         is_pressing: bool = False,
+        may_wait: bool = False,
     ) -> None:
         """`done` is called once, and told whether the frame went through its whole graph."""
         number = next(self._numbers)
         self._frames[stream, number] = (work, done)
         arrived_ns = work.frame.arrived_ns
         self.send(
-            events.FrameArrived(stream, number, arrived_ns, deadline_ns, 1, extras, is_pressing)
+            events.FrameArrived(
+                stream, number, arrived_ns, deadline_ns, 1, extras, is_pressing, may_wait
+            )
         )
 
     async def request(self, work: RequestWork, terms: RequestTerms) -> None:
@@ -233,16 +249,20 @@ class Dispatcher:
         try:
             return await result
         finally:
-            self._end_job(name)
+            with self._lock:
+                self._end_job(name)
+            self._on_loop.post()
 
     def close(self) -> None:
         """Waits for the steps and batches in progress, which are short."""
-        self._closed = True
+        with self._lock:
+            self._closed = True
         if self._timer:
             self._timer.cancel()
         self._workers.close()
         for number in list(self._requests):
             self._end_request(RequestEnded(number, "dropped", "removed"))
+        self._on_loop.post()
 
     def pool_of(self, stream: str | None) -> str:
         spec = None if stream is None else self.scheduler.stream(stream)
@@ -251,6 +271,16 @@ class Dispatcher:
     def _set_partitions(self) -> None:
         every = (*self.partitions, *self._spares.values(), *self.gpus.specs())
         self.send(events.SetPartitions(every))
+
+    def _handle(self, event: Event) -> None:
+        """Under the lock, on any thread, like all that follows."""
+        if self._closed:
+            return
+        now_ns = time.monotonic_ns()
+        if self._log:
+            self._log.write(event, now_ns)
+        for action in self.scheduler.handle(event, now_ns):
+            self._carry_out(action)
 
     def _carry_out(self, action: Action) -> None:
         match action:
@@ -261,16 +291,19 @@ class Dispatcher:
             case RunStep():
                 self._start_step(action, self._jobs[action.job])
             case RunUpdate():
-                self.updates.grant(action)
+                self._on_loop.add(self.updates.grant, action)
             case FrameEnded():
-                # Not called here: it may send events, and the actions in hand must come first.
                 _, done = self._frames.pop((action.stream, action.frame))
-                self._loop.call_soon(done, action.status != "dropped")
+                self._on_loop.add(done, action.status != "dropped")
             case WakeAt():
-                if self._timer:
-                    self._timer.cancel()
-                delay_s = (action.time_ns - time.monotonic_ns()) / 1e9
-                self._timer = self._loop.call_later(delay_s, self.send, events.Tick())
+                self._on_loop.add(self._wake_at, action.time_ns)
+
+    def _wake_at(self, time_ns: int) -> None:
+        """On the event loop."""
+        if self._timer:
+            self._timer.cancel()
+        delay_s = (time_ns - time.monotonic_ns()) / 1e9
+        self._timer = self._loop.call_later(delay_s, self.send, events.Tick())
 
     def _start_batch(self, batch: RunBatch) -> None:
         works: Sequence[ScheduledFrame | RequestWork]
@@ -290,6 +323,8 @@ class Dispatcher:
             if on_gpu:
                 serve = prefetching(serve, batch, self.scheduler, on_gpu.gpu)
             run = partial(run_frames, batch, serve, frames, on_gpu)
+            if not on_gpu:
+                run = partial(self.lock_waits.time, run)
         ran = partial(self._ran, batch, works)
 
         def hung() -> None:
@@ -300,19 +335,18 @@ class Dispatcher:
                     work.abandon()
             ran(failed(len(works)))
 
-        self._workers.start(
-            batch.partition, run, ran, hung, gives_way=batch.gives_way or self.gives_way
-        )
+        gives_way = batch.gives_way or self.gives_way
+        self._workers.start(batch.partition, run, ran, hung, gives_way=gives_way)
 
     def _ran(
         self, batch: RunBatch, works: Sequence[ScheduledFrame | RequestWork], ran: BatchResult
     ) -> None:
         cpu_ns = ran.cpu_ns if batch.partition in self._spares else None
-        self.send(events.BatchFinished(batch.partition, ran.outcomes, ran.is_typical, cpu_ns))
         if batch.requests[0].stream is None:
             self.requests_account.cpu_s += ran.cpu_ns / 1e9
         if self.observer:
-            self.observer.batch(batch, works, ran.start_ns, ran.end_ns)
+            self._on_loop.add(self.observer.batch, batch, works, ran.start_ns, ran.end_ns)
+        self._handle(events.BatchFinished(batch.partition, ran.outcomes, ran.is_typical, cpu_ns))
 
     def _start_step(self, step: RunStep, job: SlackJob) -> None:
         start_ns = time.monotonic_ns()
@@ -321,11 +355,10 @@ class Dispatcher:
             end_ns = time.monotonic_ns()
             if finish is not None:
                 self._end_job(step.job)
-                if not job.result.done():
-                    finish()
-            self.send(events.StepFinished(step.partition))
+                self._on_loop.add(_unless_done, job.result, finish)
+            self._handle(events.StepFinished(step.partition))
             if self.observer:
-                self.observer.step(step, start_ns, end_ns)
+                self._on_loop.add(self.observer.step, step, start_ns, end_ns)
 
         hung = partial(job.result.set_exception, TimeoutError("a training step has hung"))
         run = partial(job.step, self.gpus.current.get(step.partition))
@@ -334,9 +367,14 @@ class Dispatcher:
     def _end_request(self, ended: RequestEnded) -> None:
         work, done = self._requests.pop(ended.request)
         work.dropped = ended.reason
-        if not done.done():
-            done.set_result(None)
+        self._on_loop.add(_unless_done, done, partial(done.set_result, None))
 
     def _end_job(self, name: str) -> None:
         if self._jobs.pop(name, None):
-            self.send(events.RemoveJob(name))
+            self._handle(events.RemoveJob(name))
+
+
+def _unless_done(future: asyncio.Future[T], finish: Callable[[], None]) -> None:
+    """Whoever awaited it may have been cancelled."""
+    if not future.done():
+        finish()

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from driftline.domain.errors import ConfigError
+from driftline.execution.batch_runs import BatchRunner
 from driftline.execution.gpu_partitions import device_of_pool
-from driftline.execution.workers import BatchRunner
 from driftline.inference.cuda.driver import Gpu
 from driftline.scheduling.actions import RunBatch
 from driftline.scheduling.events import Outcome

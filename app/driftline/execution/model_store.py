@@ -11,10 +11,10 @@ from typing import Any, TypeVar
 from driftline.concurrency.tasks import in_thread
 from driftline.domain.manifests import ClassifierManifest, DetectorManifest
 from driftline.domain.pipeline import Pipeline
+from driftline.execution.batch_runs import BatchRunner
 from driftline.execution.dispatcher import Dispatcher
 from driftline.execution.loaded_detector import MOST_CALLERS, LoadedDetector, profiled
 from driftline.execution.terms import with_batching
-from driftline.execution.workers import BatchRunner
 from driftline.inference.backends.interface import Target
 from driftline.inference.cache import keep_if_whole
 from driftline.inference.cuda.devices import choose_gpus, find_gpus

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from driftline.concurrency.cpu import CpuAccount
-from driftline.execution.workers import call_in
+from driftline.execution.batch_runs import call_in
 from driftline.inference.cuda.partitions import GpuPartition
 from driftline.scheduling.specs import JobSpec
 

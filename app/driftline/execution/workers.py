@@ -5,26 +5,18 @@ import logging
 import os
 import sys
 import threading
-import time
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, NamedTuple, Protocol, Self, TypeAlias, TypeVar
-
-from driftline.domain.frames import Frame
-from driftline.execution.request_work import RequestRunner, RequestWork
-from driftline.inference.cuda.partitions import GpuPartition
-from driftline.scheduling.actions import RunBatch
-from driftline.scheduling.events import Outcome
+from queue import SimpleQueue
+from typing import Any, TypeAlias, TypeVar
 
 log = logging.getLogger(__name__)
 
-BatchRunner: TypeAlias = Callable[[str, Sequence[tuple[Any, str]]], Sequence[Outcome]]
-"""Given a variant's name, and each frame with the name of its stage. Runs on a worker."""
-
 T = TypeVar("T")
+
+_Key: TypeAlias = tuple[str, bool]
+"""A thread cannot take its priority back, so a partition has one that gives way and one not."""
 
 HUNG_CHECKS = 60
 """Checks are counted, not timed, so that a pause of the whole process is blamed on no worker."""
@@ -32,48 +24,36 @@ _NICENESS = 10
 """A tenth of a contended core. With less, one that held the GIL would hold up the event loop."""
 
 
-class ScheduledFrame(Protocol):
-    """What execution needs of a frame. The rest is between the camera and its `BatchRunner`."""
-
-    frame: Frame
-    stage_ns: dict[str, int]
-    cpu_ns: dict[str, int]
-
-    @property
-    def is_typical(self) -> bool: ...
-
-    def piece(self, stage: str, first: int, items: int) -> Self: ...
-
-    def abandon(self) -> None:
-        """Its worker has hung, and may wake at any time."""
-
-
-class BatchResult(NamedTuple):
-    outcomes: tuple[Outcome, ...]
-    is_typical: bool
-    start_ns: int
-    end_ns: int
-    cpu_ns: int
-
-
 @dataclass(slots=True, eq=False)
 class _Assignment:
+    work: Callable[[], Any]
+    done: Callable[[Any], None]
     hung: Callable[[], None]
     checks_left: int
 
 
 class Workers:
-    """A thread for each partition, started when it is first needed. For the event loop."""
+    """A thread for each partition, started when it is first needed.
 
-    def __init__(self, partitions: Sequence[str]) -> None:
+    A core's worker reports the end of its work itself, and so goes on to the next without waking
+    the event loop. The others may be slow to get a core, so they leave that to the loop.
+    """
+
+    def __init__(
+        self, partitions: Sequence[str], lock: threading.RLock, after: Callable[[], None]
+    ) -> None:
+        """`partitions` are the cores'. `after` follows each report, once `lock` is free."""
         self.restarts = 0
-        cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
+        self._allowed = sorted(os.sched_getaffinity(0)) if sys.platform == "linux" else []
         # With fewer workers than cores, as under a container's quota, no core is theirs to claim.
-        is_all = len(cores) == len(partitions)
-        self._cores = dict(zip(partitions, cores, strict=True)) if is_all else {}
+        is_all = len(self._allowed) == len(partitions)
+        self._cores = dict(zip(partitions, self._allowed, strict=True)) if is_all else {}
+        self._partitions = frozenset(partitions)
+        self._lock = lock
+        self._after = after
         self._loop = asyncio.get_running_loop()
-        self._threads: dict[tuple[str, bool], ThreadPoolExecutor] = {}
-        self._assignments: dict[tuple[str, bool], _Assignment] = {}
+        self._threads: dict[_Key, tuple[threading.Thread, SimpleQueue[_Assignment | None]]] = {}
+        self._assignments: dict[_Key, _Assignment] = {}
 
     def start(
         self,
@@ -84,113 +64,87 @@ class Workers:
         *,
         gives_way: bool = False,
     ) -> None:
-        """Exactly one of `done` and `hung` is called, on the event loop."""
-        # A thread cannot take its priority back, so a spare partition has one of each kind.
+        """Call it under the lock. Exactly one of `done` and `hung` is called, under the lock too.
+
+        A partition has one assignment at a time, which bounds its queue.
+        """
         key = partition, gives_way
         if key not in self._threads:
-            setting_up = _lower if gives_way else partial(_pin, self._cores.get(partition))
-            self._threads[key] = ThreadPoolExecutor(1, f"driftline-{partition}", setting_up)
-        assignment = self._assignments[key] = _Assignment(
-            hung, HUNG_CHECKS * (_NICENESS if gives_way else 1)
-        )
-
-        def report(result: T) -> None:
-            if self._assignments.get(key) is assignment:
-                del self._assignments[key]
-                done(result)
-
-        self._threads[key].submit(lambda: self._loop.call_soon_threadsafe(report, work()))
+            queue: SimpleQueue[_Assignment | None] = SimpleQueue()
+            name = f"driftline-{partition}"
+            thread = threading.Thread(target=self._serve, args=(key, queue), name=name, daemon=True)
+            self._threads[key] = thread, queue
+            thread.start()
+        checks = HUNG_CHECKS * (_NICENESS if gives_way else 1)
+        assignment = self._assignments[key] = _Assignment(work, done, hung, checks)
+        self._threads[key][1].put(assignment)
 
     def revive(self) -> None:
         """Call it about once a second. A thread cannot be ended, so a hung one is left behind."""
-        for key, assignment in list(self._assignments.items()):
-            assignment.checks_left -= 1
-            if assignment.checks_left <= 0:
-                log.error("The worker %s has hung. Another takes its place.", key[0])
-                self.restarts += 1
-                self._threads.pop(key).shutdown(wait=False)
-                del self._assignments[key]
-                assignment.hung()
+        with self._lock:
+            for key, assignment in list(self._assignments.items()):
+                assignment.checks_left -= 1
+                if assignment.checks_left <= 0:
+                    log.error("The worker %s has hung. Another takes its place.", key[0])
+                    self.restarts += 1
+                    self._threads.pop(key)[1].put(None)
+                    del self._assignments[key]
+                    assignment.hung()
+        self._after()
 
     def close(self) -> None:
-        for thread in self._threads.values():
-            thread.shutdown()
+        """Once nothing more is started."""
+        for thread, queue in self._threads.values():
+            queue.put(None)
+            thread.join()
+
+    def _serve(self, key: _Key, queue: SimpleQueue[_Assignment | None]) -> None:
+        partition, gives_way = key
+        # Handing Python's lock back and forth, workers would otherwise wake on each other's core.
+        # A thread that has no core of its own may have been started by one that has.
+        core = None if gives_way else self._cores.get(partition)
+        _keep_to(self._allowed if core is None else [core])
+        if gives_way:
+            _lower()
+        reports_itself = partition in self._partitions and not gives_way
+        while assignment := queue.get():
+            self._carry_out(key, assignment, reports_itself=reports_itself)
+            # Or an idle worker would keep its last frames, or a model that has been unloaded.
+            del assignment
+
+    def _carry_out(self, key: _Key, assignment: _Assignment, *, reports_itself: bool) -> None:
+        try:
+            result = assignment.work()
+            if reports_itself:
+                self._report(key, assignment, result)
+            else:
+                self._loop.call_soon_threadsafe(self._report, key, assignment, result)
+        except Exception:
+            if not self._loop.is_closed():
+                log.exception("The worker %s could not report its work", key[0])
+
+    def _report(self, key: _Key, assignment: _Assignment, result: object) -> None:
+        with self._lock:
+            if self._assignments.get(key) is assignment:
+                del self._assignments[key]
+                assignment.done(result)
+        self._after()
 
 
-def failed(count: int) -> BatchResult:
-    """Of a batch that was given up."""
-    now_ns = time.monotonic_ns()
-    return BatchResult((Outcome(failed=True),) * count, False, now_ns, now_ns, 0)
+def stop_preempting() -> None:
+    """From now on this thread, and those that it starts, wait for a turn on a core when they wake.
 
-
-def call_in(partition: GpuPartition | None, work: Callable[[], T]) -> T:
-    """None is a core, which there is no need to enter."""
-    if partition is None:
-        return work()
-    with partition.enter():
-        return work()
-
-
-def run_frames(
-    batch: RunBatch,
-    runner: BatchRunner,
-    frames: Sequence[tuple[ScheduledFrame, str]],
-    partition: GpuPartition | None,
-) -> BatchResult:
-    start_ns = time.monotonic_ns()
-    cpu_ns = time.thread_time_ns()
-    try:
-        outcomes = tuple(call_in(partition, partial(runner, batch.variant, frames)))
-    except Exception:
-        log.exception("Model %s failed on a batch", batch.model)
-        outcomes = (Outcome(failed=True),) * len(frames)
-    end_ns = time.monotonic_ns()
-    cpu_ns = time.thread_time_ns() - cpu_ns
-    for work, stage in frames:
-        work.stage_ns[stage] = work.stage_ns.get(stage, 0) + end_ns - start_ns
-        work.cpu_ns[stage] = work.cpu_ns.get(stage, 0) + cpu_ns // len(frames)
-    # A GPU's batches are so large that nearly all hold a still frame, and must count all the same.
-    is_typical = (any if partition else all)(work.is_typical for work, _ in frames)
-    return BatchResult(outcomes, is_typical, start_ns, end_ns, cpu_ns)
-
-
-def run_requests(
-    batch: RunBatch,
-    runner: RequestRunner,
-    works: Sequence[RequestWork],
-    partition: GpuPartition | None,
-) -> BatchResult:
-    start_ns = time.monotonic_ns()
-    cpu_ns = time.thread_time_ns()
-    try:
-        call_in(partition, partial(runner, works))
-    except Exception as error:
-        for work in works:
-            work.error = error
-    end_ns = time.monotonic_ns()
-    cpu_ns = time.thread_time_ns() - cpu_ns
-    for work in works:
-        work.partition = batch.partition
-        work.start_ns = start_ns
-        work.end_ns = end_ns
-        work.input_end_ns = work.input_end_ns or start_ns
-        work.output_start_ns = work.output_start_ns or end_ns
-    outcomes = tuple(Outcome(failed=work.error is not None) for work in works)
-    return BatchResult(outcomes, True, start_ns, end_ns, cpu_ns)
-
-
-def run_as_frames(variant: str, runner: BatchRunner, works: Sequence[RequestWork]) -> None:
-    """A `RequestRunner` for a model that cameras use, once given its first two arguments."""
-    outcomes = runner(variant, [(work.payload, work.stage) for work in works])
-    for work, outcome in zip(works, outcomes, strict=True):
-        work.result = outcome
-
-
-def _pin(core: int | None) -> None:
-    """Handing Python's lock back and forth, workers would otherwise wake on each other's core."""
-    if core is not None:
+    One that took the core at once would find Python's lock with the thread that it had stopped.
+    """
+    if sys.platform == "linux" and os.sched_getscheduler(0) == os.SCHED_OTHER:
         with suppress(OSError):
-            os.sched_setaffinity(0, {core})
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+
+
+def _keep_to(cores: Collection[int]) -> None:
+    if cores:
+        with suppress(OSError):
+            os.sched_setaffinity(0, cores)
 
 
 def _lower() -> None:

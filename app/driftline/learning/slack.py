@@ -36,6 +36,10 @@ class Slack:
         return self._dispatcher.slack_cores(self._camera) < _STARVED_CORES
 
     @property
+    def is_overloaded(self) -> bool:
+        return self._dispatcher.scheduler.is_overloaded
+
+    @property
     def is_on_gpu(self) -> bool:
         return self._dispatcher.device_of(self._camera) != "cpu"
 

@@ -12,6 +12,7 @@ from driftline.scheduling.state import SiteState
 from driftline.scheduling.streams import Task
 from driftline.scheduling.training import Reserve, TrainingJob
 from driftline.scheduling.variants import VariantChooser, extra_for
+from driftline.scheduling.windows import Window
 from driftline.scheduling.work import TaskBatch, Update
 from driftline.scheduling.workers import Work, Worker
 
@@ -20,6 +21,9 @@ _STALLED_NS = 1_000_000_000  # Many steps' time, and two passes' of the teacher.
 _JOBS_TRIED = 8
 _FULL = 0.1
 _SHEDDING_MARGIN = 0.1
+_OVERLOAD_MARGIN = 0.3
+"""Of its SLO. In overload a frame is begun only with this much to spare, whatever the estimates
+say: there are others to take its place, and one that ends late has wasted all its work."""
 
 
 class AdaptivePolicy:
@@ -35,6 +39,7 @@ class AdaptivePolicy:
         self._reserve = Reserve()
         self._stepped_ns = -math.inf
         self._throttle = Throttle()
+        self._window = Window()
         self._needs_spare = False
         """Whether the last scan of the background left a request that is too long for the slack."""
 
@@ -42,16 +47,22 @@ class AdaptivePolicy:
         if worker.partition.is_spare:
             return self._background(state, worker)
         if state.queues.urgent_count:
+            if (until_ns := self._window.holds_until(state, worker)) is not None:
+                step = self._step(state, worker, spare_ns=state.window_ns / 2)
+                return step or Wait(until_ns)
             # Learning's reserved share may go ahead of waiting frames, but only with time to spare.
             # So may any step while a batch fills: small batches would use up a GPU's slack.
             if (self._is_learning_owed(state) or is_window_open(state)) and (
                 step := self._step(state, worker, spare_ns=state.window_ns / 2)
             ):
+                self._window.leave(state, worker)
                 return step
             if choice := self._urgent(state, worker):
                 return choice
         else:
             self._variants.forgive()
+            state.is_overloaded = False
+        self._window.leave(state, worker)
         if state.updates and (update := self._update(state, worker)):
             return update
         if self._training_lead_ns <= 0:
@@ -73,6 +84,8 @@ class AdaptivePolicy:
             self._training_lead_ns = min(self._training_lead_ns + elapsed_ns, _TURN_NS)
         elif isinstance(work, TaskBatch) and work.tasks[0].is_urgent:
             self._variants.account(work, overrun_ns)
+            if work.rung.name in work.tasks[0].frame.extras:
+                self._window.note_pass(state.now_ns)
         elif isinstance(work, TaskBatch):
             self._training_lead_ns = max(self._training_lead_ns - elapsed_ns, -_TURN_NS)
             if work.tasks[0].frame.stream is None:
@@ -84,8 +97,9 @@ class AdaptivePolicy:
             ladder = task.stage.ladder
             if ladder is None:
                 return Drop(task, "no_model")
-            # Fuller batches cost latency, so they are sought only when time is short.
-            first = feeder(state, worker, task, ladder) if is_tight else None
+            # Fuller batches cost latency, so they are sought when time is short or frames may wait.
+            is_gathering = is_tight or not state.queues.hurried_count
+            first = feeder(state, worker, task, ladder) if is_gathering else None
             choice = first and self._serve(state, worker, first)
             if choice := choice or self._serve(state, worker, task):
                 return choice
@@ -114,7 +128,7 @@ class AdaptivePolicy:
         return gather(state, worker, task, ladder, rung, permit)
 
     def _is_learning_owed(self, state: SiteState) -> bool:
-        if not state.jobs.waiting() or not state.may_train():
+        if state.is_overloaded or not state.jobs.waiting() or not state.may_train():
             return False
         rate = state.limits.learning_share * state.slack.capacity
         return self._reserve.balance_ns(rate, state.now_ns) > 0
@@ -126,7 +140,13 @@ class AdaptivePolicy:
         if deadline_ns is None:
             return False
         rest_ns = task.stage.after.least_ns * (state.queues.urgent_count > 1)
-        if rest_ns and stream and self._variants.is_saturated(state):
+        is_first = task.is_urgent and task.stage.spec.upstream is None
+        if stream and is_first and state.is_overloaded and not task.frame.is_pressing:
+            # A short queue, as behind a pass of the teacher, can still be served whole.
+            frame_ns = cost.typical_ns() + task.stage.after.expected_ns
+            queue_ns = (state.queues.urgent_count - 1) * frame_ns / state.slack.capacity
+            rest_ns = int(min(queue_ns, _OVERLOAD_MARGIN * (stream.spec.slo_ns or 0)))
+        elif rest_ns and stream and self._variants.is_saturated(state):
             # Some frames must go. Lose them before any work is spent on them, and leave the rest
             # enough time to queue for a shared batch. Their later stages wait behind the first
             # stages of newer frames, which are due earlier by their own worst case.

@@ -13,8 +13,6 @@ from driftline.scheduling.stages import Stage
 RATES_FPS = (30, 25, 20, 15, 12, 10, 8, 5, 3, 2, 1, 0.5, 0.2)
 _NUMBERS = "no one two three four five six seven eight nine ten eleven twelve"
 _MOST_REPLAYED = 5_000
-_MOST_SERIAL = 0.45
-"""Of a lock that all threads share. Beyond this they wait for it longer than they work."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +22,8 @@ class Compute:
     """The part of the machine that is kept for labelling and training."""
     overhead: float = 0.0
     """Cores that the server uses whatever its cameras."""
+    serial: float = 0.0
+    """The part of a thread's running time for which it keeps any other waiting."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,8 +35,6 @@ class CameraLoad:
     """CPU time for each analysed frame outside its stages, such as scaling and publishing."""
     viewers: float = 0.0
     """Cores spent on live video for its viewers."""
-    serial_ns: int = 0
-    """The part of each analysed frame's time that no other frame's can overlap, on any core."""
     teacher: float = 0.0
     """Cores for the fewest passes of the teacher that keep it watched. They are labels too, so
     they come out of learning's share first."""
@@ -50,7 +48,6 @@ class _Demand:
     slo_ns: int
     stages_ns: tuple[float, ...]
     outside: float
-    serial: float
     teacher: float
 
     @property
@@ -108,16 +105,7 @@ def _demands(models: Mapping[str, ModelSpec], cameras: Sequence[CameraLoad]) -> 
         stages_ns = [batch_ns for stage in stages for batch_ns in stage.promised_ns()]
         outside = camera.decode + camera.viewers + camera.frame_ns / stream.period_ns
         slo_ns = stream.slo_ns - camera.frame_ns
-        demands.append(
-            _Demand(
-                stream.period_ns,
-                slo_ns,
-                tuple(stages_ns),
-                outside,
-                camera.serial_ns / stream.period_ns,
-                camera.teacher,
-            )
-        )
+        demands.append(_Demand(stream.period_ns, slo_ns, tuple(stages_ns), outside, camera.teacher))
     return demands
 
 
@@ -125,12 +113,19 @@ def _cores(machine: Compute) -> float:
     return sum(partition.share for partition in machine.partitions)
 
 
+def _serving_cores(machine: Compute) -> float:
+    """The cores that one engine's threads can keep busy together, by Amdahl's law."""
+    return _cores(machine) / (1 + machine.serial * max(len(machine.partitions) - 1, 0))
+
+
 def _utilisation(machine: Compute, demands: Sequence[_Demand]) -> float:
     cores = _cores(machine)
+    if not cores:
+        return math.inf
     used = machine.overhead + sum(demand.cores for demand in demands)
-    serial = sum(demand.serial for demand in demands) / _MOST_SERIAL
-    kept = max(machine.learning_share * cores, sum(demand.teacher for demand in demands))
-    return max((kept + used) / cores, serial) if cores else math.inf
+    # The teacher needs no turns with the engine's threads, so it can have the cores that they idle.
+    with_teacher = (used + sum(demand.teacher for demand in demands)) / cores
+    return max(with_teacher, machine.learning_share + used / _serving_cores(machine))
 
 
 def _fits(machine: Compute, demands: Sequence[_Demand]) -> bool:
@@ -149,7 +144,8 @@ def _replay(machine: Compute, demands: Sequence[_Demand]) -> bool:
     if not demands:
         return True
     outside = machine.overhead + sum(demand.outside for demand in demands)
-    speed = min(each.share for each in machine.partitions) * (1 - outside / _cores(machine))
+    left = (_serving_cores(machine) - outside) / _cores(machine)
+    speed = min(each.share for each in machine.partitions) * left
     if speed <= 0 or any(demand.stages_ns[0] > speed * demand.period_ns for demand in demands):
         return False
     tightest_ns = min(demand.slo_ns for demand in demands)

@@ -9,6 +9,7 @@ from driftline.scheduling.pools import Pools
 from driftline.scheduling.requests import is_full
 from driftline.scheduling.specs import CORES, GPU_REQUESTS, Quality, StageSpec
 from driftline.scheduling.stages import Stage
+from driftline.scheduling.state import SiteState
 from driftline.scheduling.streams import FrameTasks, Task
 
 
@@ -34,6 +35,7 @@ class FrameFlow:
         frame = self._watch(FrameTasks(stream, event.frame, event.deadline_ns))
         frame.extras = event.extras
         frame.is_pressing = event.is_pressing
+        frame.may_wait = event.may_wait
         stream.frames[frame] = None
         stream.backlog.append(self._create(frame, stream.root, event.items))
         self._advance_backlog(frame)
@@ -71,9 +73,7 @@ class FrameFlow:
             return
         task.queued_ns = state.now_ns
         if task.due_ns is not None and frame.stream is not None:
-            # As in a constant bandwidth server: a stream that has overdrawn its share queues as
-            # if its deadline were later. That costs it nothing until time is short.
-            state.queues.add(task, (task.due_ns + state.overdraft_ns(frame.stream),))
+            state.queues.add(task, (_place_ns(state, task),))
         else:
             ladder.model.requests_waiting += frame.stream is None
             due_ns = math.inf if task.due_ns is None else task.due_ns
@@ -216,8 +216,34 @@ class FrameFlow:
             self._actions.append(RequestEnded(frame.number, status, frame.dropped))
         else:
             del frame.stream.frames[frame]
+            has_missed = status == "late" or frame.dropped == "deadline"
+            frame.stream.note_end(has_missed=has_missed)
+            # A GPU's way out of overload is fuller batches, which frames in turn would not make.
+            # And what a camera loses by wanting more than its share is its own affair.
+            if has_missed and frame.stream.pool == CORES:
+                cores = self._pools.cores
+                cores.is_overloaded |= not cores.overdraft_ns(frame.stream)
             ended = FrameEnded(frame.stream.spec.id, frame.number, status, frame.dropped)
             self._actions.append(ended)
+
+
+def _place_ns(state: SiteState, task: Task) -> int:
+    """Where a camera's task stands in the queue: at its deadline, unless fairness moves it."""
+    frame = task.frame
+    stream = frame.stream
+    assert stream is not None and task.due_ns is not None
+    is_begun = task.stage.spec.upstream is not None
+    if is_begun and state.is_overloaded:
+        return frame.place_ns  # It is finished first, or the work done on it would be lost.
+    # As in a constant bandwidth server: a stream that has overdrawn its share queues as if its
+    # deadline were later. That costs it nothing until time is short.
+    shift_ns = state.overdraft_ns(stream)
+    if state.is_overloaded and not shift_ns:
+        # Frames come in a fixed order, so the same cameras would always be the ones to lose.
+        shift_ns = -int(stream.missed * (stream.spec.slo_ns or 0))
+    if not is_begun:
+        frame.place_ns = task.due_ns + shift_ns
+    return task.due_ns + shift_ns
 
 
 def _count(stage: Stage, items: int) -> None:

@@ -38,6 +38,8 @@ class SiteState:
         self.slack = SlackEstimator(self.workers.values())
         self.window_ns: float = float("inf")
         """The longest that a batch may grow: half the smallest SLO, which it might hold up."""
+        self.is_overloaded = False
+        """A frame has missed its deadline, and frames have been waiting ever since."""
         self.is_resized = False
         """Set when partitions or streams change so that the slack estimator needs a new scale."""
         self._slos_ns: set[int] = set()

@@ -12,6 +12,7 @@ from driftline.scheduling.specs import StreamSpec
 from driftline.scheduling.stages import Forecast, Stage, total
 
 _GAIN = 0.2
+_MISS_GAIN = 0.1  # About two seconds' frames.
 _BURST_NS = 1_500_000_000
 
 
@@ -26,6 +27,8 @@ class Stream:
         """First-stage work that waits for `leader` to finish."""
         self.leader: Task | None = None
         self.arrived_ns: int | None = None
+        self.missed = 0.0
+        """The share of its recent frames that missed their deadlines."""
         self.need = 0.0
         """The partitions that its declared load would keep busy, in its first stage's pool."""
         self.solvent_ns = now_ns
@@ -67,6 +70,9 @@ class Stream:
             self.gap_ns += _GAIN * (gap_ns - self.gap_ns)
         self.arrived_ns = arrived_ns
 
+    def note_end(self, *, has_missed: bool) -> None:
+        self.missed += _MISS_GAIN * (has_missed - self.missed)
+
     def declared_need(self) -> float:
         """From profiled costs and declared counts, so that a flood cannot raise its own share."""
         if self.spec.slo_ns is None:
@@ -97,6 +103,9 @@ class FrameTasks:
     lingers: bool = False
     extras: tuple[str, ...] = ()
     is_pressing: bool = False
+    may_wait: bool = False
+    place_ns: int = 0
+    """Where its first stage stood in the queue."""
     tasks: list[Task] = field(default_factory=list)
     """Those that are waiting or running. The frame ends with the last of them."""
     produced: dict[Stage, int] = field(default_factory=dict)
