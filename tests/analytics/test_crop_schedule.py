@@ -24,6 +24,11 @@ def test_an_object_is_cropped_as_it_comes_nearer_and_not_as_it_leaves():
     assert crops(nearing[::-1]) == [0]
 
 
+def test_a_certain_vote_waits_for_a_view_of_twice_the_size():
+    nearing = [0.6 * 1.1**frame for frame in range(10)]
+    assert crops(nearing, replace(CLEAR, score=0.97)) == [0, 8]
+
+
 def test_a_doubtful_vote_gets_more_crops_unless_the_object_is_too_small_to_tell():
     assert crops([1.0] * 7, DOUBTFUL) == [0, 2, 4, 6]
     assert crops([0.2] * 7, replace(DOUBTFUL, crops=3)) == [0]

@@ -1,6 +1,6 @@
 """Decides which tracks a classifier should get a crop of in this frame.
 
-A crop costs a third of a whole detection, and most say nothing new. An object is worth another
+A crop costs half as much as a whole detection, and most say nothing new. An object is worth another
 crop when it has come nearer than ever before, or while its vote is in doubt.
 """
 
@@ -15,6 +15,9 @@ _SMALL_SIZE = 0.5
 _NEARER = 1.25
 _SMALL_NEARER = 1.6
 """Growth since its largest crop that earns another. A small object shows little, so needs more."""
+_CERTAIN_SCORE = 0.9
+_CERTAIN_NEARER = 2.0
+"""A vote above this score is seldom turned, except by a far better view."""
 
 _DOUBTFUL_SCORE = 0.7
 _FARTHER = 0.7
@@ -51,6 +54,8 @@ class CropSchedule:
             return waited_s >= (_EAGER_GAP_S if vote.sure else REPEAT_S)
         if waited_s >= _LONGEST_GAP_S:
             return True
+        if vote.score > _CERTAIN_SCORE:
+            return growth >= _CERTAIN_NEARER
         is_small = size < _SMALL_SIZE
         doubtful = vote.score < _DOUBTFUL_SCORE and growth > _FARTHER
         if doubtful and waited_s >= NEW_VIEW_S:
