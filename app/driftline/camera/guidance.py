@@ -25,4 +25,4 @@ class Guidance:
     is_sparse: bool = False
     """Frames are so far apart that one may be all that shows a passer-by."""
     is_asking: bool = False
-    """People are being asked a lot, so even a busy camera keeps its frames for their answers."""
+    """Prompt answers are likely, so even a busy camera keeps its frames for them."""

@@ -96,7 +96,7 @@ class CameraLearning:
             may_ask=may_ask,
             is_direct=self._is_direct,
             is_suspect=self._is_suspect,
-            is_asking=self._questions.is_eager,
+            is_asking=self._questions.expects_answers,
         )
 
     @property

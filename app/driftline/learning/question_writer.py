@@ -84,8 +84,9 @@ class QuestionWriter:
         self._misses = MissQuestions(detect) if detect else None
 
     @property
-    def is_eager(self) -> bool:
-        return self._eager_left > 0 or self._is_attended
+    def expects_answers(self) -> bool:
+        """Someone is answering, or drift has just called for that. A restart calls nobody."""
+        return (self._drifted and self._eager_left > 0) or self._is_attended
 
     def drop_settled(self, rulings: Sequence[tuple[int, Ruling]]) -> None:
         """An answer has been followed into these frames, so nobody need be asked there again."""
@@ -118,7 +119,7 @@ class QuestionWriter:
         gap_s = len(self._live_cameras) / _A_SECOND_FOR_THE_SITE
         if len(self._storing) or (time_s - self._stored_s < gap_s and not self._is_attended):
             return
-        eager = self.is_eager
+        eager = self._eager_left > 0 or self._is_attended
         self._drifted &= eager
         questions = []
         again = self._is_attended
