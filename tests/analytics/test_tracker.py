@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from driftline.analytics.motion import BoxFilter, poses_of
+from driftline.analytics.motion import BoxFilter, pose_of
 from driftline.analytics.tracker import Tracker
 from driftline.domain.detections import Detections
 
@@ -89,14 +89,13 @@ def test_after_a_long_gap_only_what_stayed_in_place_keeps_its_track():
 
 
 def test_the_filter_learns_a_steady_velocity():
-    boxes = BoxFilter()
-    boxes.add(poses_of(seen((0, 500)).boxes))
+    box = BoxFilter(pose_of(seen((0, 500)).boxes[0]))
     for n in range(1, 6):
-        boxes.predict(0.2)
-        boxes.correct(np.array([0]), poses_of(seen((20 * n, 500 - 10 * n)).boxes))
-    before = boxes.poses[0, :2].copy()
-    boxes.predict(1.0)
-    assert boxes.poses[0, :2] - before == pytest.approx((100, -50), rel=0.02)
+        box.predict(0.2)
+        box.correct(pose_of(seen((20 * n, 500 - 10 * n)).boxes[0]))
+    before = np.array(box.pose[:2])
+    box.predict(1.0)
+    assert box.pose[:2] - before == pytest.approx((100, -50), rel=0.02)
 
 
 def test_a_reset_ends_every_track_and_reuses_no_id():

@@ -157,6 +157,8 @@ class Holds:
     def held(self, reported: Detections) -> Held:
         """Those that are to be seen, and not `reported` already."""
         visible = [hold for hold in self._holds if hold.visible]
+        if not visible:
+            return Held(Detections.empty(), [], np.zeros(0, bool))
         found = Detections.untracked(
             np.array([hold.box for hold in visible], np.float32).reshape(-1, 4),
             np.array([hold.score for hold in visible], np.float32),

@@ -1,15 +1,16 @@
 """Proposes a box for what keeps moving where the detector reports nothing, or only a part."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import cv2
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
 from driftline.analytics.templates import to_grey
 from driftline.analytics.tracker import Tracker
 from driftline.domain.arrays import Floats, Image
-from driftline.domain.boxes import areas, lie_within, overlaps
+from driftline.domain.boxes import Box, area, areas, is_within, shared_area
 from driftline.domain.detections import Detections
 
 _NEAR_PX = 6.0  # Patches this close are one thing, such as a walker's coat and legs.
@@ -47,13 +48,11 @@ class MissFinder:
 
     def see(self, patches: Floats, reported: Floats, size: tuple[int, int], time_s: float) -> None:
         """`patches` are the frame's unexplained motion."""
-        boxes = _joined(patches)
-        area = areas(boxes)
-        is_missed = overlaps(boxes, reported).sum(axis=1) < _REPORTED_SHARE * area
-        is_missed &= (area >= _LEAST_SIDE_PX**2) & (area <= _LARGEST_SHARE * size[0] * size[1])
-        is_missed &= (boxes[:, 2:] - boxes[:, :2]).min(axis=1) >= _THINNEST_PX
-        is_missed &= lie_within(reported, boxes).sum(axis=0) <= 1  # No one name fits a group.
-        boxes = np.minimum(boxes[is_missed], size * 2).astype(np.float32)
+        known = reported.tolist()
+        missed = [box for box in _joined(patches.tolist()) if _is_missed(box, known, size)]
+        if not (missed or self._movers):
+            return
+        boxes = np.minimum(np.array(missed).reshape(-1, 4), size * 2).astype(np.float32)
         ones = np.ones(len(boxes), np.float32)
         found = Detections.untracked(boxes, ones, np.zeros(len(boxes), np.int64))
         found = self._tracker.update(found, time_s)
@@ -83,11 +82,27 @@ def _has_outlines(picture: Image, background: Image, box: Floats) -> bool:
     return bool((edges[1:-1, 1:-1] > _EDGE_LEVELS).mean() >= _LEAST_EDGE_SHARE)
 
 
-def _joined(patches: Floats) -> Floats:
-    grown = patches + np.array([-_NEAR_PX, -_NEAR_PX, _NEAR_PX, _NEAR_PX])
-    count, group = connected_components(overlaps(grown, patches) > 0) if len(patches) else (0, [])
-    joined: list[Floats] = []
-    for members in (patches[np.equal(group, number)] for number in range(count)):
-        whole = np.hstack([members[:, :2].min(axis=0), members[:, 2:].max(axis=0)])[None]
-        joined.extend(whole if areas(members).sum() >= _JOINED_SHARE * areas(whole) else members)
-    return np.array(joined, np.float32).reshape(-1, 4)
+def _is_missed(box: Box, reported: Sequence[Box], size: tuple[int, int]) -> bool:
+    x1, y1, x2, y2 = box
+    return (
+        _LEAST_SIDE_PX**2 <= area(box) <= _LARGEST_SHARE * size[0] * size[1]
+        and min(x2 - x1, y2 - y1) >= _THINNEST_PX
+        and sum(shared_area(box, each) for each in reported) < _REPORTED_SHARE * area(box)
+        and sum(is_within(each, box) for each in reported) <= 1  # No one name fits a group.
+    )
+
+
+def _joined(patches: Sequence[Box]) -> list[Box]:
+    groups: list[list[Box]] = []
+    for patch in patches:
+        x1, y1, x2, y2 = patch
+        grown = x1 - _NEAR_PX, y1 - _NEAR_PX, x2 + _NEAR_PX, y2 + _NEAR_PX
+        near = [group for group in groups if any(shared_area(grown, each) for each in group)]
+        groups = [group for group in groups if group not in near]
+        groups.append([*chain(*near), patch])
+    joined: list[Box] = []
+    for members in groups:
+        lefts, tops, rights, bottoms = zip(*members, strict=True)
+        whole = min(lefts), min(tops), max(rights), max(bottoms)
+        joined += [whole] if sum(map(area, members)) >= _JOINED_SHARE * area(whole) else members
+    return joined

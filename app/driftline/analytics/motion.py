@@ -1,13 +1,14 @@
-"""A Kalman filter over many boxes at once, for objects that move steadily in perspective.
+"""A Kalman filter on one box, for an object that moves steadily in perspective.
 
 A box is its centre and the logarithms of its sides. All noise is in units of the box's own size,
-which lets the four coordinates share one 2 × 2 covariance: three numbers a box, and no matrix to
-invert.
+which lets the four coordinates share one 2 × 2 covariance: three numbers, and no matrix to invert.
+It is in plain floats, since for the few boxes of a frame NumPy's calls cost more than they save.
 """
 
-import numpy as np
+from math import exp, log
+from typing import TypeAlias
 
-from driftline.domain.arrays import Floats, Ints, Mask
+from driftline.domain.boxes import Box
 
 MEASUREMENT_VARIANCE = 0.08**2
 """A detector's jitter, in sizes²."""
@@ -24,81 +25,74 @@ MAX_GROWTH_PER_S = 2.0
 MAX_APPROACH = 0.35
 """The most of its distance from the camera that one prediction covers. At 1 it would diverge."""
 
-_POSE = slice(0, 4)
-_RATE = slice(4, 8)
-_VELOCITY = slice(4, 6)
-_GROWTH = slice(6, 8)
-_POSE_VAR = 8
-_COVAR = 9
-_RATE_VAR = 10
+Pose: TypeAlias = tuple[float, float, float, float]
+"""Centre x, centre y, log width and log height."""
 
 
-def poses_of(boxes: Floats) -> Floats:
-    """N × 4 of centre x, centre y, log width and log height."""
-    near = boxes[:, :2]
-    far = boxes[:, 2:]
-    sides = np.maximum(far - near, 1.0)
-    return np.concatenate([(near + far) * 0.5, np.log(sides)], axis=1, dtype=np.float64)
+def pose_of(box: Box) -> Pose:
+    x1, y1, x2, y2 = box
+    return (x1 + x2) / 2, (y1 + y2) / 2, log(max(x2 - x1, 1.0)), log(max(y2 - y1, 1.0))
 
 
-def boxes_of(poses: Floats) -> Floats:
-    half = np.exp(poses[:, 2:]) * 0.5
-    return np.concatenate([poses[:, :2] - half, poses[:, :2] + half], axis=1)
+def box_of(pose: Pose) -> Box:
+    x, y, log_width, log_height = pose
+    across, down = exp(log_width) / 2, exp(log_height) / 2
+    return x - across, y - down, x + across, y + down
 
 
 class BoxFilter:
-    """One row for each box that is being followed."""
+    __slots__ = ("_covariance", "_pose_variance", "_rate", "_rate_variance", "pose")
 
-    def __init__(self) -> None:
-        self._rows: Floats = np.zeros((0, 11))
-
-    @property
-    def poses(self) -> Floats:
-        return self._rows[:, _POSE]
+    def __init__(self, pose: Pose) -> None:
+        self.pose = pose
+        self.halt()
 
     @property
-    def spreads(self) -> Floats:
-        """The variance of where each box's next detection should be, in sizes²."""
-        return self._rows[:, _POSE_VAR] + MEASUREMENT_VARIANCE
-
-    def add(self, poses: Floats) -> None:
-        rows = np.zeros((len(poses), 11))
-        rows[:, _POSE] = poses
-        rows[:, _POSE_VAR] = MEASUREMENT_VARIANCE
-        rows[:, _RATE_VAR] = FIRST_VELOCITY_VARIANCE
-        self._rows = np.concatenate([self._rows, rows])
-
-    def keep(self, rows: Mask) -> None:
-        self._rows = self._rows[rows]
+    def spread(self) -> float:
+        """The variance of where its next detection should be, in sizes²."""
+        return self._pose_variance + MEASUREMENT_VARIANCE
 
     def halt(self) -> None:
-        """Forget every velocity."""
-        self._rows[:, _RATE] = 0
-        self._rows[:, _POSE_VAR:] = MEASUREMENT_VARIANCE, 0, FIRST_VELOCITY_VARIANCE
+        """Forget its velocity."""
+        self._rate = 0.0, 0.0, 0.0, 0.0
+        self._pose_variance = MEASUREMENT_VARIANCE
+        self._covariance = 0.0
+        self._rate_variance = FIRST_VELOCITY_VARIANCE
 
     def predict(self, elapsed_s: float) -> None:
         t = elapsed_s
-        rows = self._rows
+        x, y, w, h = self.pose
+        dx, dy, dw, dh = self._rate
         # A box's size goes as 1 / distance. So one that grows at rate g is 1 / (1 − g t) times as
         # large after t, and then crosses the picture faster by the square of that.
-        approach = (rows[:, 6:7] + rows[:, 7:8]) * (0.5 * t)
-        zoom = 1 / (1 - np.minimum(np.maximum(approach, -MAX_APPROACH), MAX_APPROACH))
-        rows[:, _POSE] += rows[:, _RATE] * (t * zoom)
-        rows[:, _VELOCITY] *= zoom * zoom
-        carry = np.array([[1, 0, 0], [2 * t, 1, 0], [t * t, t, 1]])
-        squared_speed = np.square(rows[:, _VELOCITY]).sum(axis=1) * np.exp(-rows[:, 2] - rows[:, 3])
-        density = ACCELERATION_DENSITY + ACCELERATION_BY_SPEED * squared_speed
-        noise = density[:, None] * (t**3 / 3, t * t / 2, t)
-        rows[:, _POSE_VAR:] = rows[:, _POSE_VAR:] @ carry + noise
+        zoom = 1 / (1 - _within((dw + dh) * t / 2, MAX_APPROACH))
+        step = t * zoom
+        x, y, w, h = self.pose = x + dx * step, y + dy * step, w + dw * step, h + dh * step
+        dx, dy, _, _ = self._rate = dx * zoom * zoom, dy * zoom * zoom, dw, dh
+        squared_speed = (dx * dx + dy * dy) * exp(-w - h)
+        noise = (ACCELERATION_DENSITY + ACCELERATION_BY_SPEED * squared_speed) * t
+        self._pose_variance += t * (2 * self._covariance + t * (self._rate_variance + noise / 3))
+        self._covariance += t * (self._rate_variance + noise / 2)
+        self._rate_variance += noise
 
-    def correct(self, indices: Ints, poses: Floats) -> None:
-        rows = self._rows[indices]
-        error = poses - rows[:, _POSE]
-        noise = MEASUREMENT_VARIANCE + RESHAPING_VARIANCE * np.square(error[:, 2:3] - error[:, 3:4])
-        gains = rows[:, _POSE_VAR:_RATE_VAR] / (rows[:, _POSE_VAR, None] + noise)
-        rows[:, _POSE] += gains[:, :1] * error
-        rows[:, _RATE] += gains[:, 1:] * error
-        rows[:, _GROWTH] = rows[:, _GROWTH].clip(-MAX_GROWTH_PER_S, MAX_GROWTH_PER_S)
-        rows[:, _RATE_VAR] -= gains[:, 1] * rows[:, _COVAR]
-        rows[:, _POSE_VAR:_RATE_VAR] = gains * noise
-        self._rows[indices] = rows
+    def correct(self, seen: Pose) -> None:
+        x, y, w, h = self.pose
+        dx, dy, dw, dh = self._rate
+        ex, ey, ew, eh = seen[0] - x, seen[1] - y, seen[2] - w, seen[3] - h
+        noise = MEASUREMENT_VARIANCE + RESHAPING_VARIANCE * (ew - eh) * (ew - eh)
+        gain = self._pose_variance / (self._pose_variance + noise)
+        rate_gain = self._covariance / (self._pose_variance + noise)
+        self.pose = x + gain * ex, y + gain * ey, w + gain * ew, h + gain * eh
+        self._rate = (
+            dx + rate_gain * ex,
+            dy + rate_gain * ey,
+            _within(dw + rate_gain * ew, MAX_GROWTH_PER_S),
+            _within(dh + rate_gain * eh, MAX_GROWTH_PER_S),
+        )
+        self._rate_variance -= rate_gain * self._covariance
+        self._pose_variance = gain * noise
+        self._covariance = rate_gain * noise
+
+
+def _within(value: float, limit: float) -> float:
+    return limit if value > limit else -limit if value < -limit else value

@@ -3,8 +3,6 @@
 import math
 from dataclasses import dataclass
 
-import numpy as np
-
 from driftline.analytics.stops import REST_S
 from driftline.analytics.templates import SCENERY_LIKENESS, likeness_to_background
 from driftline.domain.arrays import Floats, Image
@@ -74,11 +72,12 @@ class Movement:
 
 def _shift(before: Floats, after: Floats) -> float:
     """Someone who walks towards the camera only grows."""
-    x1, y1, x2, y2 = (after - before).tolist()
-    sides = np.maximum(before[2:] - before[:2], 1)
-    growth = np.log(np.maximum(after[2:] - after[:2], 1) / sides).tolist()
-    moved = math.hypot(_in_common(x1, x2), _in_common(y1, y2)) / math.sqrt(sides.prod())
-    return max(moved, _in_common(*growth))
+    a1, b1, a2, b2 = before.tolist()
+    x1, y1, x2, y2 = after.tolist()
+    width, height = max(a2 - a1, 1), max(b2 - b1, 1)
+    growth = _in_common(math.log(max(x2 - x1, 1) / width), math.log(max(y2 - y1, 1) / height))
+    moved = math.hypot(_in_common(x1 - a1, x2 - a2), _in_common(y1 - b1, y2 - b2))
+    return max(moved / math.sqrt(width * height), growth)
 
 
 def _in_common(a: float, b: float) -> float:

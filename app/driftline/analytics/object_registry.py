@@ -13,9 +13,10 @@ from driftline.analytics.rejoining import (
     may_carry_off,
     mismatch,
 )
-from driftline.analytics.sightings import Sighting, area, shared_area
+from driftline.analytics.sightings import Sighting
 from driftline.analytics.stops import REST_S
 from driftline.analytics.tracked_object import TrackedObject
+from driftline.domain.boxes import area, shared_area
 from driftline.domain.results import Standing
 
 _BRIEFLY_S = 10.0
@@ -68,11 +69,14 @@ class ObjectRegistry:
             obj.lose(now_s)
             obj.ended_covered = self._is_covered(obj)
             self._unseen.append(obj)
+        # Few of the many that have left a busy road can be taken up again.
+        vacant = [x for x in self._unseen if x.id and (x.is_parked or x.claimable_until_s > now_s)]
         for index, obj in enumerate(self.in_sight):
             if obj.id:
                 continue
             self._note_company(obj)
-            if known := self._known_as(obj, now_s):
+            if known := _known_as(obj, vacant, now_s):
+                vacant.remove(known)
                 self._unseen.remove(known)
                 known.see(obj.last, now_s)
                 if obj.verdict.confirmed:
@@ -172,8 +176,9 @@ class ObjectRegistry:
             if new.seen_apart_from and not new.is_scenery:
                 new.seen_apart_from -= {x.id for x in self.everyone if may_carry_off(x, new)}
         box = new.last.box
-        apart = (x.id for x in self.in_sight if x.id and are_apart(x.last.box, box))
-        new.seen_apart_from.update(apart)
+        for other in self.in_sight:
+            if other.id and other.id not in new.seen_apart_from and are_apart(other.last.box, box):
+                new.seen_apart_from.add(other.id)
         if new.hits == 1:
             beside = (each for each in self.in_sight if each is not new)
             new.doubles = next((each for each in beside if is_second_box(each, new)), None)
@@ -213,21 +218,23 @@ class ObjectRegistry:
             return obj
         return TrackedObject.first_seen(sighting, now_s)
 
-    def _known_as(self, new: TrackedObject, now_s: float) -> TrackedObject | None:
-        """A track that drove into a spot is new. One that began there is its old occupant."""
-        sighting = new.last
-        announced = [each for each in self._unseen if each.id]
-        occupants = [] if new.moved else [x for x in announced if x.is_parked_at(sighting)]
-        if occupants:
-            occupant = max(occupants, key=lambda each: each.seen_s)
-            is_recent = now_s - occupant.seen_s < _BRIEFLY_S
-            if new.rested_s >= REST_S or (is_recent and not looks_unlike(occupant, new)):
-                return occupant
-        if new.is_scenery:
-            return None
-        claimable = [each for each in announced if each.claimable_until_s > now_s]
-        distances = [each.path_distance(sighting, now_s, math.inf) for each in claimable]
-        return _nearest(claimable, distances)
+
+def _known_as(
+    new: TrackedObject, announced: list[TrackedObject], now_s: float
+) -> TrackedObject | None:
+    """A track that drove into a spot is new. One that began there is its old occupant."""
+    sighting = new.last
+    occupants = [] if new.moved else [x for x in announced if x.is_parked_at(sighting)]
+    if occupants:
+        occupant = max(occupants, key=lambda each: each.seen_s)
+        is_recent = now_s - occupant.seen_s < _BRIEFLY_S
+        if new.rested_s >= REST_S or (is_recent and not looks_unlike(occupant, new)):
+            return occupant
+    if new.is_scenery:
+        return None
+    claimable = [each for each in announced if each.claimable_until_s > now_s]
+    distances = [each.path_distance(sighting, now_s, math.inf) for each in claimable]
+    return _nearest(claimable, distances)
 
 
 def _taught_distance(obj: TrackedObject, sighting: Sighting, then_s: float) -> float:

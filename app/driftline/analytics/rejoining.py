@@ -9,9 +9,9 @@ import math
 
 from driftline.analytics.appearance import difference
 from driftline.analytics.places import foot
-from driftline.analytics.sightings import Sighting, area, overlap, shared_area
+from driftline.analytics.sightings import Sighting
 from driftline.analytics.tracked_object import TrackedObject
-from driftline.domain.boxes import SAME_BOX_IOU, Box
+from driftline.domain.boxes import SAME_BOX_IOU, Box, area, overlap, shared_area
 
 _SIMILAR = 0.4
 _SAME = 0.28
@@ -47,14 +47,16 @@ def mismatch(lost: TrackedObject, new: TrackedObject) -> float:
     if not (-_HANDOVER_S < gap_s <= _COVERED_S and lost.trail and lost.views and new.views):
         return math.inf
     gap_s = abs(gap_s)
+    is_on_course = lost.heading_error(first, first_s) <= 1 and not _turns_back(lost, new)
+    if not (is_on_course or lost.is_upright):
+        return math.inf
     is_near = _is_within_reach(lost.last.box, first, gap_s) or _is_top_of(lost.last.box, first)
     is_handover = False
-    is_on_course = lost.heading_error(first, first_s) <= 1 and not _turns_back(lost, new)
     if _is_at_edge(lost.last.box) or _is_at_edge(first):
         limit = _SAME if is_on_course and gap_s <= _EDGE_GAP_S else 0.0
     elif not lost.is_upright:
         # Vehicles keep their course, follow each other closely, and come in few colours.
-        limit = _SAME if is_on_course else 0.0
+        limit = _SAME
     elif (is_handover := is_near and gap_s <= _HANDOVER_S) or is_on_course:
         limit = _SIMILAR
     elif not is_near:

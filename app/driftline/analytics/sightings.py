@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from driftline.analytics.places import relative
-from driftline.domain.boxes import Box
+from driftline.domain.boxes import Box, area
 from driftline.domain.pipeline import UNKNOWN
 from driftline.domain.results import Attribute, FoundObject, Standing
 
@@ -49,19 +49,3 @@ def quality_of(sighting: Sighting) -> float:
     x1, y1, x2, y2 = sighting.box
     is_whole = min(x1, y1, 1 - x2, 1 - y2) > _EDGE_SHARE
     return sighting.score * math.sqrt(area(sighting.box)) * (1.0 if is_whole else _CUT_OFF_QUALITY)
-
-
-def area(box: Box) -> float:
-    return max(box[2] - box[0], 0.0) * max(box[3] - box[1], 0.0)
-
-
-def shared_area(a: Box, b: Box) -> float:
-    if a[2] <= b[0] or b[2] <= a[0] or a[3] <= b[1] or b[3] <= a[1]:
-        return 0.0
-    return (min(a[2], b[2]) - max(a[0], b[0])) * (min(a[3], b[3]) - max(a[1], b[1]))
-
-
-def overlap(a: Box, b: Box) -> float:
-    """Intersection over union. For one pair, this is many times as fast as NumPy."""
-    shared = shared_area(a, b)
-    return shared and shared / (area(a) + area(b) - shared)

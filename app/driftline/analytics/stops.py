@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from driftline.domain.arrays import Floats
-from driftline.domain.boxes import iou
+from driftline.domain.boxes import Box, overlap
 from driftline.domain.detections import Detections
 
 REST_S = 2.0
@@ -13,21 +12,17 @@ _IN_PLACE_IOU = 0.8  # Loose enough for a box's jitter, but not for creeping tra
 
 class Stops:
     def __init__(self) -> None:
-        self._anchors: dict[int, tuple[Floats, float]] = {}
+        self._anchors: dict[int, tuple[Box, float]] = {}
         self.waiting = False
         """Whether any object has yet to stay in place for long enough."""
 
     def update(self, found: Detections, time_s: float) -> Detections:
         """Those that have kept their place for a couple of seconds."""
-        tracks = found.tracks.tolist()
-        here = [(box, time_s) for box in found.boxes]
-        anchors = [self._anchors.get(track, new) for track, new in zip(tracks, here, strict=True)]
-        boxes = np.array([box for box, _ in anchors]).reshape(-1, 4)
-        stayed = iou(found.boxes, boxes).diagonal() >= _IN_PLACE_IOU
-        self._anchors = {
-            track: old if kept else new
-            for track, old, new, kept in zip(tracks, anchors, here, stayed, strict=True)
-        }
-        stopped = np.array([time_s - since >= REST_S for _, since in self._anchors.values()], bool)
-        self.waiting = not stopped.all()
-        return found[stopped]
+        earlier, self._anchors = self._anchors, {}
+        for track, box in zip(found.tracks.tolist(), found.boxes.tolist(), strict=True):
+            anchor = earlier.get(track)
+            has_stayed = anchor and overlap(anchor[0], box) >= _IN_PLACE_IOU
+            self._anchors[track] = earlier[track] if has_stayed else (box, time_s)
+        stopped = [time_s - since_s >= REST_S for _, since_s in self._anchors.values()]
+        self.waiting = not all(stopped)
+        return found[np.array(stopped)] if any(stopped) else Detections.empty()

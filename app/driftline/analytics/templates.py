@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -30,9 +31,10 @@ class Template:
     def find(self, grey: Image, box: Floats, reach: float = 0.0) -> tuple[float, Floats]:
         """The best likeness, up to 1, within `reach` box sizes of `box`, and where that is."""
         margin = round(reach * _SIDE)
-        likeness = cv2.matchTemplate(_window(grey, box, margin), self.pixels, cv2.TM_CCOEFF_NORMED)
+        window = _window(grey, box, margin)
         if not margin:
-            return float(likeness[0, 0]), box
+            return _correlation(window, self.pixels), box
+        likeness = cv2.matchTemplate(window, self.pixels, cv2.TM_CCOEFF_NORMED)
         _, best, _, corner = cv2.minMaxLoc(likeness)
         shift = (np.array(corner) - margin) * (box[2:] - box[:2]) / _SIDE
         return float(best), (box + np.tile(shift, 2)).astype(np.float32)
@@ -43,7 +45,7 @@ def likeness_to_background(picture: Image, background: Image, box: Floats) -> fl
     ours, theirs = _window(picture, box, 0), _window(background, box, 0)
     if cv2.norm(ours, theirs, cv2.NORM_L1) < _NOISE_LEVELS * ours.size:
         return 1.0
-    return float(cv2.matchTemplate(ours, theirs, cv2.TM_CCOEFF_NORMED)[0, 0])
+    return _correlation(ours, theirs)
 
 
 def is_scenery(picture: Image, background: Image, boxes: Floats) -> Mask:
@@ -53,6 +55,20 @@ def is_scenery(picture: Image, background: Image, boxes: Floats) -> Mask:
 
 def to_grey(picture: Image) -> Image:
     return np.asarray(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY))
+
+
+def _correlation(window: Image, template: Image) -> float:
+    """As `matchTemplate` gives it for one place, where its Fourier transforms are wasted."""
+    (means, spreads), (known_means, known_spreads) = (
+        [each.ravel().tolist() for each in cv2.meanStdDev(pixels)] for pixels in (window, template)
+    )
+    spread, known = math.hypot(*spreads), math.hypot(*known_spreads)
+    if not spread or not known:
+        return float(not known)
+    apart = (
+        cv2.norm(window, template, cv2.NORM_L2SQR) / _SIDE**2 - math.dist(means, known_means) ** 2
+    )
+    return (spread * spread + known * known - apart) / (2 * spread * known)
 
 
 def _window(grey: Image, box: Floats, margin: int) -> Image:

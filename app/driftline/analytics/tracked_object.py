@@ -9,11 +9,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from driftline.analytics.places import LineSide, ZonePresence, foot
-from driftline.analytics.sightings import Sighting, area, overlap
+from driftline.analytics.sightings import Sighting
 from driftline.analytics.stops import REST_S
 from driftline.analytics.tracker import MAX_GAP_S
 from driftline.analytics.verdict import Verdict
-from driftline.domain.boxes import SAME_BOX_IOU, Box
+from driftline.domain.boxes import SAME_BOX_IOU, Box, area, overlap
 from driftline.domain.frames import REPEAT_S
 from driftline.domain.layout import Line, Point
 from driftline.domain.results import Standing

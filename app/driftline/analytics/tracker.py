@@ -6,12 +6,16 @@ Kalman filter instead of by overlap, because at a few frames a second a new trac
 not overlap at all. Overlap only decides among what that leaves unmatched.
 """
 
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from math import exp, inf, log, log1p
+from typing import TypeAlias
+
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from driftline.analytics.motion import BoxFilter, boxes_of, poses_of
-from driftline.domain.arrays import Floats, Ints, Mask
-from driftline.domain.boxes import iou
+from driftline.analytics.motion import BoxFilter, Pose, box_of, pose_of
+from driftline.domain.boxes import Box, overlap
 from driftline.domain.detections import NO_TRACK, Detections
 
 MAX_GAP_S = 3.0
@@ -35,6 +39,18 @@ _SHAPE_TAIL = 4.0
 """Of a side's logarithm. The tail is heavy: two people who pass share one box for a moment."""
 _WORST_COST = 14.0  # A pair that costs more, in surprise, is matched only for want of any other.
 
+_Worths: TypeAlias = dict[tuple[int, int], float]
+"""Of the pairs that are allowed, by the track's place in its list and the detection's row."""
+
+
+@dataclass(slots=True, eq=False)
+class _Track:
+    id: int
+    label: int
+    filter: BoxFilter
+    seen_s: float
+    hits: int = 1
+
 
 class Tracker:
     """One camera's tracks. Ids count up from 1 and are never used twice."""
@@ -43,21 +59,17 @@ class Tracker:
         self._high_score = high_score
         self._low_score = low_score
         self.next_id = 1
-        self._time_s = -np.inf
-        self._filter = BoxFilter()
-        self._ids: Ints = np.zeros(0, np.int64)
-        self._labels: Ints = np.zeros(0, np.int64)
-        self._hits: Ints = np.zeros(0, np.int64)
-        self._seen_s: Floats = np.zeros(0)
+        self._time_s = -inf
+        self._tracks: list[_Track] = []
 
     @property
     def live_ids(self) -> list[int]:
         """The tracks that may still continue, whether or not the last frame showed them."""
-        return list(self._ids.tolist())
+        return [track.id for track in self._tracks]
 
     def reset(self) -> None:
         """End every track, as when the picture changes size."""
-        self._keep(np.zeros(len(self._ids), bool))
+        self._tracks = []
 
     def update(self, detections: Detections, time_s: float) -> Detections:
         """The detections to report, in their own order and boxes, with `tracks` filled in.
@@ -67,101 +79,112 @@ class Tracker:
         """
         previous_s = self._time_s
         self._advance(time_s)
-        poses = poses_of(detections.boxes)
-        confident = detections.scores >= self._high_score
-        tracks = np.full(len(poses), NO_TRACK, np.int64)
-        if len(poses) and len(self._ids):
-            rows, found = self._associate(detections, poses, confident)
-            self._filter.correct(rows, poses[found])
-            self._hits[rows] += 1
-            self._seen_s[rows] = self._time_s
-            tracks[found] = self._ids[rows]
-        self._end_lost(previous_s)
-        new = confident & (tracks == NO_TRACK)
-        if new.any():
-            tracks[new] = self._start(poses[new], detections.labels[new])
+        boxes = detections.boxes.tolist()
+        labels = detections.labels.tolist()
+        poses = [*map(pose_of, boxes)]
+        confident = (detections.scores >= self._high_score).tolist()
+        possible = (detections.scores >= self._low_score).tolist()
+        ids = [NO_TRACK] * len(boxes)
+        for index, row in self._associate(boxes, labels, poses, confident, possible).items():
+            track = self._tracks[index]
+            track.filter.correct(poses[row])
+            track.hits += 1
+            track.seen_s = self._time_s
+            ids[row] = track.id
+        self._tracks = [track for track in self._tracks if self._is_alive(track, previous_s)]
+        for row, pose in enumerate(poses):
+            if confident[row] and ids[row] == NO_TRACK:
+                ids[row] = self.next_id
+                self.next_id += 1
+                self._tracks.append(_Track(ids[row], labels[row], BoxFilter(pose), self._time_s))
+        tracks = np.array(ids, np.int64)
         tracked = Detections(detections.boxes, detections.scores, detections.labels, tracks)
-        reported = tracks != NO_TRACK
-        return tracked if reported.all() else tracked[reported]
+        return tracked[tracks != NO_TRACK] if NO_TRACK in ids else tracked
 
     def _advance(self, time_s: float) -> None:
         elapsed_s = time_s - self._time_s
-        if elapsed_s > MAX_GAP_S:
-            self._filter.halt()
-        elif elapsed_s > 0:
-            self._filter.predict(elapsed_s)
+        for track in self._tracks:
+            if elapsed_s > MAX_GAP_S:
+                track.filter.halt()
+            elif elapsed_s > 0:
+                track.filter.predict(elapsed_s)
         self._time_s = max(time_s, self._time_s)
 
     def _associate(
-        self, detections: Detections, poses: Floats, confident: Mask
-    ) -> tuple[Ints, Ints]:
-        """The rows of the tracks that continue, and the detections that continue them."""
-        expected = self._filter.poses
-        spread = self._filter.spreads[:, None]
-        # Coordinate × track × detection.
-        errors = np.square(poses.T[:, None, :] - expected.T[:, :, None], order="C")
-        log_areas = (expected[:, 2] + expected[:, 3])[:, None] + (poses[:, 2] + poses[:, 3])
-        jump = (errors[0] + errors[1]) * np.exp(-0.5 * log_areas)
-        reshaping = (errors[2] + errors[3]) / (_SHAPE_VARIANCE + 0.05 * np.minimum(spread, 2.0))
-        surprise = jump / spread + _SHAPE_TAIL * np.log1p(reshaping / _SHAPE_TAIL)
-        # The logarithm makes a track that knows where it is going beat one that could be anywhere.
-        worth = np.maximum(_WORST_COST - surprise - 2 * np.log(spread), 1e-3)
-        worth *= self._labels[:, None] == detections.labels
+        self,
+        boxes: Sequence[Box],
+        labels: Sequence[int],
+        poses: Sequence[Pose],
+        confident: Sequence[bool],
+        possible: Sequence[bool],
+    ) -> dict[int, int]:
+        """For each track that continues, the row of its detection."""
+        tracks = list(enumerate(self._tracks))
+        sure = {row: pose for row, pose in enumerate(poses) if confident[row]}
+        pairs = _assign(_likely(tracks, sure, labels, _MAX_SURPRISE, _MAX_JUMP))
+        waiting = [(n, x) for n, x in tracks if x.hits >= _ESTABLISHED_HITS and n not in pairs]
+        if not waiting:
+            return pairs
 
-        plausible = (surprise < _MAX_SURPRISE) & (jump < _MAX_JUMP**2) & confident
-        rows, found = _assign(worth, plausible)
+        unclaimed = sorted(sure.keys() - pairs.values())
+        touching = {
+            (index, row): shared
+            for index, track in waiting
+            for row in unclaimed
+            if labels[row] == track.label
+            and (shared := overlap(box_of(track.filter.pose), boxes[row])) > _RECOVERY_IOU
+        }
+        pairs |= _assign(touching)
 
-        waiting = self._hits >= _ESTABLISHED_HITS
-        unclaimed = confident.copy()
-        waiting[rows] = False
-        unclaimed[found] = False
-        if not waiting.any():
-            return rows, found
-        if unclaimed.any():
-            overlap = iou(boxes_of(expected), detections.boxes)
-            touching = (overlap > _RECOVERY_IOU) & (worth > 0) & unclaimed & waiting[:, None]
-            more_rows, more = _assign(overlap, touching)
-            rows = np.concatenate([rows, more_rows])
-            found = np.concatenate([found, more])
-            waiting[more_rows] = False
+        waiting = [(index, track) for index, track in waiting if index not in pairs]
+        doubtful = {row: x for row, x in enumerate(poses) if possible[row] and not confident[row]}
+        close = _likely(waiting, doubtful, labels, _DOUBTFUL_SURPRISE, _DOUBTFUL_JUMP)
+        return pairs | _assign(close)
 
-        doubtful = ~confident & (detections.scores >= self._low_score)
-        if doubtful.any():
-            close = (surprise < _DOUBTFUL_SURPRISE) & (jump < _DOUBTFUL_JUMP**2)
-            more_rows, more = _assign(worth, close & doubtful & waiting[:, None])
-            return np.concatenate([rows, more_rows]), np.concatenate([found, more])
-        return rows, found
-
-    def _end_lost(self, previous_s: float) -> None:
-        patience_s = np.where(self._hits >= _ESTABLISHED_HITS, _LOST_S, _UNCONFIRMED_LOST_S)
-        alive = self._time_s - self._seen_s <= patience_s
-        if self._time_s - previous_s <= MAX_GAP_S:
-            # One missed frame ends no track, even where frames are further apart than its patience.
-            alive |= self._seen_s >= previous_s
-        if not alive.all():
-            self._keep(alive)
-
-    def _keep(self, rows: Mask) -> None:
-        self._filter.keep(rows)
-        self._ids = self._ids[rows]
-        self._labels = self._labels[rows]
-        self._hits = self._hits[rows]
-        self._seen_s = self._seen_s[rows]
-
-    def _start(self, poses: Floats, labels: Ints) -> Ints:
-        ids = np.arange(self.next_id, self.next_id + len(poses))
-        self.next_id += len(poses)
-        self._filter.add(poses)
-        self._ids = np.concatenate([self._ids, ids])
-        self._labels = np.concatenate([self._labels, labels])
-        self._hits = np.concatenate([self._hits, np.ones_like(ids)])
-        self._seen_s = np.concatenate([self._seen_s, np.full(len(ids), self._time_s)])
-        return ids
+    def _is_alive(self, track: _Track, previous_s: float) -> bool:
+        patience_s = _LOST_S if track.hits >= _ESTABLISHED_HITS else _UNCONFIRMED_LOST_S
+        # One missed frame ends no track, even where frames are further apart than its patience.
+        is_just_missed = track.seen_s >= previous_s and self._time_s - previous_s <= MAX_GAP_S
+        return is_just_missed or self._time_s - track.seen_s <= patience_s
 
 
-def _assign(worth: Floats, allowed: Mask) -> tuple[Ints, Ints]:
-    """The one-to-one pairs of the greatest total worth. Each is allowed, and worth something."""
-    worth = np.where(allowed, worth, 0.0)
-    rows, columns = linear_sum_assignment(worth, maximize=True)
-    paired = worth[rows, columns] > 0
-    return rows[paired], columns[paired]
+def _likely(
+    tracks: Sequence[tuple[int, _Track]],
+    poses: Mapping[int, Pose],
+    labels: Sequence[int],
+    max_surprise: float,
+    max_jump: float,
+) -> _Worths:
+    """The pairs that pass both gates, which are worth more the likelier they are."""
+    worths = {}
+    seen = [(row, x, y, exp(-(w + h) / 2)) for row, (x, y, w, h) in poses.items()]
+    for index, track in tracks if seen else ():
+        at_x, at_y, log_width, log_height = track.filter.pose
+        spread = track.filter.spread
+        size = exp((log_width + log_height) / 2)
+        reach = min(max_jump * max_jump, max_surprise * spread) * size
+        for row, x, y, per_size in seen:
+            apart = ((x - at_x) * (x - at_x) + (y - at_y) * (y - at_y)) * per_size
+            if apart < reach and labels[row] == track.label:
+                _, _, w, h = poses[row]
+                reshaping = (w - log_width) ** 2 + (h - log_height) ** 2
+                reshaping /= _SHAPE_VARIANCE + 0.05 * min(spread, 2.0)
+                surprise = apart / size / spread + _SHAPE_TAIL * log1p(reshaping / _SHAPE_TAIL)
+                if surprise < max_surprise:
+                    # So that a track that knows where it is going beats one that could be anywhere.
+                    worths[index, row] = max(_WORST_COST - surprise - 2 * log(spread), 1e-3)
+    return worths
+
+
+def _assign(worths: _Worths) -> dict[int, int]:
+    """The one-to-one pairs of the greatest total worth."""
+    pairs = dict(worths.keys())
+    if len(set(pairs.values())) == len(worths):
+        return pairs
+    matrix = np.zeros((max(pairs) + 1, max(row for _, row in worths) + 1))
+    for pair, worth in worths.items():
+        matrix[pair] = worth
+    indices, rows = linear_sum_assignment(matrix, maximize=True)
+    return dict(
+        pair for pair in zip(indices.tolist(), rows.tolist(), strict=True) if pair in worths
+    )

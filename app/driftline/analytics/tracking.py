@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import compress
 
 import numpy as np
@@ -22,7 +23,7 @@ from driftline.domain.frames import NEW_VIEW_S
 from driftline.domain.results import Standing
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Tracked:
     """One frame's objects. The student's come first, and then those that are held."""
 
@@ -36,7 +37,7 @@ class Tracked:
     """Where the student's objects have just come to rest."""
     standings: tuple[Standing, ...] = ()
 
-    @property
+    @cached_property
     def is_visitor(self) -> Mask:
         has_moved = np.array([x is not Standing.SCENERY for x in self.standings], bool)
         return np.asarray(has_moved & self.is_watched)
@@ -66,7 +67,8 @@ class Tracking:
         self._holds = Holds(untaught)
         self._stops = Stops()
         self._stops_due_s = 0.0
-        self._described_s: dict[int, float] = {}
+        self._described: set[int] = set()
+        self._describe_s = 0.0
 
     @property
     def is_settling(self) -> bool:
@@ -214,16 +216,14 @@ class Tracking:
         )
 
     def appearances(self, scene: Scene, tracked: Tracked) -> dict[int, bytes]:
-        """By row, for the visitors that have not been described for a while."""
-        described_s = self._described_s
+        """By row: new visitors at once, and all of them together now and then."""
         tracks = tracked.found.tracks.tolist()
-        rows = [
-            row
-            for row in np.flatnonzero(tracked.is_visitor).tolist()
-            if scene.time_s - described_s.get(tracks[row], -np.inf) >= NEW_VIEW_S
-        ]
-        self._described_s = {track: described_s[track] for track in tracks if track in described_s}
-        self._described_s.update((tracks[row], scene.time_s) for row in rows)
+        rows = np.flatnonzero(tracked.is_visitor).tolist()
+        if rows and scene.time_s >= self._describe_s:
+            self._describe_s = scene.time_s + NEW_VIEW_S
+            self._described.clear()
+        rows = [row for row in rows if tracks[row] not in self._described]
+        self._described.update(tracks[row] for row in rows)
         if not rows:
             return {}
         looks = describe(scene.picture, scene.background.pixels, tracked.found.boxes[rows])

@@ -1,5 +1,6 @@
 """A camera's classify stage: its own heads on the shared trunk, and the votes of its tracks."""
 
+import math
 import threading
 from collections import deque
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from driftline.camera.detect_stage import TEACHER
 from driftline.camera.inbox import InstallHeads, Message
 from driftline.camera.stage_results import Classified, DetectedFrame, detail
 from driftline.domain.arrays import Floats, Image, Ints
-from driftline.domain.boxes import areas
+from driftline.domain.boxes import area
 from driftline.domain.pipeline import REGIONS, UNKNOWN, ClassifyStage
 from driftline.domain.results import Attribute
 from driftline.domain.samples import NOT_AN_OBJECT
@@ -80,7 +81,7 @@ class ClassifyRunner:
             served_by = self._served_by
             eager = len(rows) <= _FEW or self.stage.upstream == REGIONS
             tracks = detected.found.tracks[rows].tolist()
-            sizes = self._sizes(detected, rows).tolist()
+            sizes = self._sizes(detected, rows)
             for row, track, size in zip(rows.tolist(), tracks, sizes, strict=True):
                 if said := detected.said_classes.get(track, {}).get(self.stage.name):
                     attributes[row] = Attribute(said, 1.0)
@@ -125,7 +126,7 @@ class ClassifyRunner:
             sizes = self._sizes(detected, part.cropped)
             kept = [
                 self._crop_schedule.note(track, size, detected.frame.time_s)
-                for track, size in zip(tracks, sizes.tolist(), strict=True)
+                for track, size in zip(tracks, sizes, strict=True)
             ]
             fading = None if self.stage.upstream == REGIONS else kept
             votes = self._votes.observe(found.tracks, odds, np.square(sizes), fading)
@@ -161,11 +162,12 @@ class ClassifyRunner:
             return None
         return teachers_class(self.stage, self._kind_names, kinds)
 
-    def _sizes(self, detected: DetectedFrame, rows: Ints) -> Floats:
+    def _sizes(self, detected: DetectedFrame, rows: Ints) -> list[float]:
         zoom = (
             min(detected.frame.picture.width / detected.size[0], _MOST_ZOOM) / self.stage.model.size
         )
-        return np.asarray(np.sqrt(areas(detected.found.boxes[rows])) * zoom)
+        boxes = detected.found.boxes.tolist()
+        return [math.sqrt(area(boxes[row])) * zoom for row in rows.tolist()]
 
     def _standing_vote(
         self, track: int, size: float, detected: DetectedFrame, *, eager: bool

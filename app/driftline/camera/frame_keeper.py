@@ -35,7 +35,7 @@ class FrameKeeper:
             self._background,
             scene.size,
             Labels.doubtful(served, self._stage),
-            embed(scene.picture),
+            embed(scene.small),
             frame.time_s,
             has_teacher=False,
             moment=Moment(time.time(), frame.index, frame.time_s),

@@ -60,4 +60,5 @@ def run_together(turns: Iterable[StudentTurn]) -> None:
 
 
 def of_labels(found: Detections, labels: frozenset[int]) -> Detections:
-    return found[np.array([label in labels for label in found.labels.tolist()], bool)]
+    wanted = [label in labels for label in found.labels.tolist()]
+    return found if all(wanted) else found[np.array(wanted)]

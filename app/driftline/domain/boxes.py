@@ -1,4 +1,4 @@
-"""Geometry on N × 4 arrays of x1, y1, x2, y2."""
+"""Geometry on boxes of x1, y1, x2, y2: single ones, and N × 4 arrays."""
 
 from typing import TypeAlias
 
@@ -23,6 +23,28 @@ def as_box(row: Floats) -> Box:
 
 def no_boxes() -> Floats:
     return np.zeros((0, 4), np.float32)
+
+
+def area(box: Box) -> float:
+    x1, y1, x2, y2 = box
+    return (x2 - x1) * (y2 - y1) if x2 > x1 and y2 > y1 else 0.0
+
+
+def shared_area(a: Box, b: Box) -> float:
+    if a[2] <= b[0] or b[2] <= a[0] or a[3] <= b[1] or b[3] <= a[1]:
+        return 0.0
+    return (min(a[2], b[2]) - max(a[0], b[0])) * (min(a[3], b[3]) - max(a[1], b[1]))
+
+
+def overlap(a: Box, b: Box) -> float:
+    """Intersection over union. For one pair, this is many times as fast as NumPy."""
+    shared = shared_area(a, b)
+    return shared and shared / (area(a) + area(b) - shared)
+
+
+def is_within(a: Box, b: Box) -> bool:
+    """Whether most of `a` is inside `b`."""
+    return shared_area(a, b) >= _WITHIN_SHARE * area(a)
 
 
 def areas(boxes: Floats) -> Floats:

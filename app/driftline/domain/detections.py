@@ -34,7 +34,7 @@ class Detections:
 
     @classmethod
     def empty(cls) -> Detections:
-        return cls.untracked(no_boxes(), np.zeros(0, np.float32), np.zeros(0, np.int64))
+        return _EMPTY
 
     def __len__(self) -> int:
         return len(self.boxes)
@@ -43,12 +43,17 @@ class Detections:
         return Detections(self.boxes[rows], self.scores[rows], self.labels[rows], self.tracks[rows])
 
     def __add__(self, other: Detections) -> Detections:
+        if not len(other):
+            return self
         return Detections(
             np.concatenate([self.boxes, other.boxes]),
             np.concatenate([self.scores, other.scores]),
             np.concatenate([self.labels, other.labels]),
             np.concatenate([self.tracks, other.tracks]),
         )
+
+
+_EMPTY = Detections.untracked(no_boxes(), np.zeros(0, np.float32), np.zeros(0, np.int64))
 
 
 def are_among(found: Detections, others: Detections) -> Mask:

@@ -6,14 +6,16 @@ objects on a grid, each with a box (after CenterNet, Zhou et al., 2019).
 
 import math
 from collections.abc import Mapping
+from functools import cache
 from typing import TypeAlias
 
 import cv2
 import numpy as np
 import torch
+from scipy.special import expit
 from torch import nn
 
-from driftline.domain.arrays import Floats
+from driftline.domain.arrays import Floats, Ints
 from driftline.domain.boxes import SAME_BOX_IOU
 from driftline.domain.detections import Detections
 
@@ -33,12 +35,10 @@ CONTINUE_SCORE = 0.3
 """The first starts a track. The second only continues one, where a false box is less likely."""
 
 _CONTINUE_LOGIT = math.log(CONTINUE_SCORE / (1 - CONTINUE_SCORE))
-_LEAST_LOGIT = -80.0  # The exponential of much more overflows a float.
 _SQUARE = np.ones((3, 3), np.uint8)
 _INPUT_PIXELS = 105_000  # More finds smaller objects, and costs more on every frame.
 _MAX_ASPECT = 6.0
 _MAX_OBJECTS = 200  # Bounds a frame's cost when a net sees objects everywhere.
-_NEIGHBOURS = np.array([(dy, dx) for dy in (-1, 0, 1) for dx in (-1, 0, 1)])
 
 
 def input_size(width: int, height: int) -> tuple[int, int]:
@@ -119,39 +119,53 @@ def net_from(weights: Weights) -> StudentNet:
 
 def decode(maps: Floats) -> Detections:
     """The objects, down to `CONTINUE_SCORE`, in one image's maps, in the student's pixels."""
-    logits = maps[:-4]
-    geometry = maps[-4:]
-    best = logits[0] if len(logits) == 1 else logits.max(axis=0)
-    rows, columns = np.nonzero(best >= np.maximum(cv2.dilate(best, _SQUARE), _CONTINUE_LOGIT))
-    if not len(rows):
+    best = maps[0] if len(maps) == 5 else maps[:-4].max(axis=0)
+    height, width = best.shape
+    peaks = np.flatnonzero(best >= np.maximum(cv2.dilate(best, _SQUARE), _CONTINUE_LOGIT))
+    if not len(peaks):
         return Detections.empty()
-    order = np.argsort(-best[rows, columns])[:_MAX_OBJECTS]
-    rows, columns = rows[order], columns[order]
+    peaks = peaks[np.argsort(-best.take(peaks))[:_MAX_OBJECTS]]
 
     # Every cell near a centre was trained to give the same box, so their mean is steadier.
-    height, width = best.shape
-    ys = np.minimum(np.maximum(rows[:, None] + _NEIGHBOURS[:, 0], 0), height - 1)
-    xs = np.minimum(np.maximum(columns[:, None] + _NEIGHBOURS[:, 1], 0), width - 1)
-    heat = 1 / (1 + np.exp(-np.maximum(best[ys, xs], _LEAST_LOGIT)))
+    cells = _neighbours(width, height).take(peaks, axis=0)
+    heat = expit(best.take(cells))
     votes = heat * heat * heat
-    near = geometry[:, ys, xs]
-    near[0], near[1] = 2 * near[0] + xs, 2 * near[1] + ys
-    near[2:] = np.exp(np.minimum(near[2:], MAX_LOG_CELLS))
-    means = ((near * votes).sum(axis=2) / votes.sum(axis=1)).T
+    near = maps[-4:].reshape(4, -1).take(cells, axis=1)
+    near[:2] += _half_places(width, height).take(cells, axis=1)
+    np.exp(np.minimum(near[2:], MAX_LOG_CELLS), out=near[2:])
+    means = (near * votes).sum(axis=2) / votes.sum(axis=1)
 
     kept = []
     boxes = []
-    for index, (x, y, across, down) in enumerate(means.tolist()):
+    for index, (half_x, half_y, across, down) in enumerate(means.T.tolist()):
+        x, y = 2 * half_x, 2 * half_y
         x1, y1 = max(x + 0.5 - across / 2, 0) * STRIDE, max(y + 0.5 - down / 2, 0) * STRIDE
         x2 = min(x + 0.5 + across / 2, width) * STRIDE
         y2 = min(y + 0.5 + down / 2, height) * STRIDE
         if x2 - x1 >= 1 and y2 - y1 >= 1:
             kept.append(index)
             boxes.append((x1, y1, x2 - x1, y2 - y1))
-    scores = heat[kept, len(_NEIGHBOURS) // 2]
-    alive = np.asarray(cv2.dnn.NMSBoxes(boxes, scores.tolist(), 0, SAME_BOX_IOU), np.int64)
-    corners = np.array(boxes, np.float32).reshape(-1, 4)[alive]
-    corners[:, 2:] += corners[:, :2]
+    scores = heat[:, _SQUARE.size // 2].take(kept)
+    alive = np.asarray(cv2.dnn.NMSBoxes(boxes, scores.tolist(), 0, SAME_BOX_IOU)).tolist()
+    corners = [(x, y, x + w, y + h) for x, y, w, h in (boxes[row] for row in alive)]
+    centres = peaks.take([kept[row] for row in alive])
     return Detections.untracked(
-        corners, scores[alive], logits[:, rows, columns].argmax(0)[kept][alive]
+        np.array(corners, np.float32).reshape(-1, 4),
+        scores.take(alive),
+        maps[:-4].reshape(len(maps) - 4, -1).take(centres, axis=1).argmax(axis=0),
+    )
+
+
+@cache
+def _half_places(width: int, height: int) -> Floats:
+    """Each cell's column and row, in the pairs of cells that offsets are given in."""
+    return np.indices((height, width), np.float32)[::-1].reshape(2, -1) / 2
+
+
+@cache
+def _neighbours(width: int, height: int) -> Ints:
+    """For each cell, the nine around it. At an edge the nearest stand in for those beyond."""
+    numbers = np.pad(np.arange(width * height).reshape(height, width), 1, mode="edge")
+    return np.lib.stride_tricks.sliding_window_view(numbers, _SQUARE.shape).reshape(
+        -1, _SQUARE.size
     )

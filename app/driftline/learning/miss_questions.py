@@ -1,7 +1,7 @@
 """A camera's questions about what its detector missed: when to ask, and when to stop."""
 
 import math
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Sequence
 
 import numpy as np
@@ -16,7 +16,7 @@ from driftline.domain.rulings import Ruling
 _GAP_S = {True: 0.5, False: 20.0}
 """Between two, by whether the camera is asking eagerly."""
 _REMEMBERED = 300  # As many as may wait in the queue.
-_LOOKS_KEPT = 200
+_VISITORS_KEPT = 200
 _UNLIKE = 0.7
 """In `_looks_of`: twice as wide, or a third of the picture away."""
 
@@ -30,18 +30,18 @@ class MissQuestions:
         self._asked_s = -math.inf
         self._open: dict[int, tuple[int, Box]] = {}
         """By frame: the sample, and its proposed box."""
-        self._looks: dict[int, deque[Floats]] = {}
-        """By label: those of the latest visitors."""
+        self._visitors: dict[int, deque[Box]] = defaultdict(lambda: deque(maxlen=_VISITORS_KEPT))
+        """By label: the latest."""
 
     def see(self, detected: DetectedFrame) -> None:
         if detected.unexplained is not None:
             reported = detected.found.boxes[detected.found.labels >= 0]
             self._finder.see(detected.unexplained, reported, detected.size, detected.frame.time_s)
         if detected.appearances:  # Visitors that are due for a description, so not at each frame.
-            found = detected.found[np.array(list(detected.appearances))]
-            looks = _looks_of(found.boxes, detected.size)
-            for label, look in zip(found.labels.tolist(), looks, strict=True):
-                self._looks.setdefault(label, deque(maxlen=_LOOKS_KEPT)).append(look)
+            boxes = detected.found.boxes.tolist()
+            labels = detected.found.labels.tolist()
+            for row in detected.appearances:
+                self._visitors[labels[row]].append(boxes[row])
 
     def propose(
         self, detected: DetectedFrame, *, eager: bool, again: bool
@@ -66,9 +66,12 @@ class MissQuestions:
         if len(parts := found.labels[lie_within(found.boxes, box[None])[:, 0]]):
             return int(parts[0])
         look = _looks_of(box[None], detected.size)
+        known = {
+            label: _looks_of(np.array(x), detected.size) for label, x in self._visitors.items()
+        }
         distances = {
-            label: float(np.linalg.norm(np.array(looks) - look, axis=1).min())
-            for label, looks in self._looks.items()
+            label: float(np.linalg.norm(looks - look, axis=1).min())
+            for label, looks in known.items()
         }
         for label in sorted(self._stage.untaught):  # Its student may have found none yet.
             distances.setdefault(label, _UNLIKE)
