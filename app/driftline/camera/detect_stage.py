@@ -215,7 +215,8 @@ class DetectRunner:
             seen += replace(helping, scores=np.minimum(helping.scores, CONTINUE_SCORE))
         tracked = self._tracking.track(scene, seen, step.guidance.is_sparse)
         tracked = self._confirmer.judge(step, tracked, scene.picture)
-        is_teachers = ~np.isin(tracked.found.labels, list(step.trusted)) & tracked.is_visitor
+        is_untrusted = [label not in step.trusted for label in tracked.found.labels.tolist()]
+        is_teachers = tracked.is_visitor & np.array(is_untrusted, bool)
         self._following = tracked.found.boxes[is_teachers & ~tracked.at_rest]
         self._note_strangers(step, motion, tracked)
         is_new = self._last is None or scene.cut  # Nothing has had the time to move yet.
@@ -291,8 +292,9 @@ class DetectRunner:
             return None
         if self._tracking.corrected.by_track:  # People's boxes stand in for some of its own.
             served = frozenset()
-        aside = self._student.detect(self._scene, self._labels - served)
         own = of_labels(tracked.found[: tracked.own_count], served)
+        if not len(aside := self._student.detect(self._scene, self._labels - served)):
+            return own
         return own + with_tracks(aside[aside.scores >= REPORT_SCORE], tracked.found)
 
     def _find_motion(self, step: DetectStep, explained: Floats) -> Motion:
