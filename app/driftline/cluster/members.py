@@ -9,15 +9,17 @@ import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
+from driftline.cluster.lease_watch import LeaseWatch
 from driftline.cluster.links import Fleet, UnreachableError
 from driftline.cluster.member import Member
 from driftline.cluster.messages import CameraConfig, Machine, Report, Setup
 from driftline.cluster.node import Node
 from driftline.cluster.overview import node_statuses, total
 from driftline.cluster.placement import choose_tutors, freest_first
-from driftline.concurrency.tasks import Tasks, in_thread, log_failure, uninterrupted
-from driftline.domain.errors import ConfigError, SourceError, StorageError, UserError
+from driftline.concurrency.tasks import Tasks, log_failure, uninterrupted
+from driftline.domain.errors import ConfigError, SourceError, UserError
 from driftline.domain.status import NodeStatus
 from driftline.domain.vitals import SiteVitals
 from driftline.storage.leases import Leases
@@ -52,20 +54,18 @@ class Members:
         self.noun = setup.noun
         self._fleet = fleet
         self._advice = "Check this machine's load and memory." if setup.is_local else _CHECK
-        self._leases = leases
+        self._leases = LeaseWatch(leases)
         self._setup = setup
         self._on_report = on_report
         self._by_machine: dict[str, Member] = {}
         self._tutors: dict[str, str] = {}
         self._past = SiteVitals(restarts={self.noun: 0})
-        self._leased: set[str] = set()
-        self._outage: str | None = None
         self._is_assembling = True
         self._tasks = Tasks()
 
     async def __aenter__(self) -> Members:
         machines = {machine.id: machine for machine in await self._fleet.machines()}
-        leased = {} if self.are_local else await in_thread(self._leases.sweep)
+        leased = {} if self.are_local else await self._leases.earlier_nodes()
         for node, machine in leased.items():
             if machine in machines and machine not in self._by_machine:
                 self._enlist(node, machines[machine]).is_enrolled = True
@@ -73,7 +73,8 @@ class Members:
         self._tasks.start(self._watch_machines())
         self._tasks.start(self._watch_silence())
         if not self.are_local:
-            self._tasks.start(self._watch_leases())
+            lapse = partial(self.lose, why=f"Its lease ran out. {_CHECK}")
+            self._tasks.start(self._leases.run(self._by_machine.values(), lapse))
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -92,9 +93,9 @@ class Members:
         """Those that can read what it needs, the freest first. Raises `UserError` if none can."""
         if not (up := self.up()):
             raise UnreachableError(self.why_none())
-        able = []
         if self.are_local:  # They read what the head reads, and say so themselves if they cannot.
             return up
+        able = []
         lacking = "No node runs on the head's machine, which has this device. Start one."
         for member in up:
             if config.is_local and not member.machine.is_local:
@@ -109,7 +110,7 @@ class Members:
 
     def has_let_go(self, member: Member | None) -> bool:
         """Whether a camera that was last there is free for another node."""
-        return member is None or (member.is_lost and member.id not in self._leased)
+        return member is None or (member.is_lost and member.id not in self._leases.leased)
 
     def successor(self, member: Member) -> Member:
         """The newest on its machine, which is itself until another is started there."""
@@ -132,7 +133,7 @@ class Members:
         """For when no node is up."""
         failed = (f"{each.name}: {each.error}" for each in self.all if each.error)
         advice = "Wait for one to start." if self.all else "Start a Ray node that has CPUs."
-        return f"No {self.noun} is up. {self._outage or next(failed, advice)}"
+        return f"No {self.noun} is up. {self._leases.outage or next(failed, advice)}"
 
     def statuses(self) -> list[NodeStatus]:
         return node_statuses(self.all, self._tutors)
@@ -166,9 +167,8 @@ class Members:
                     log.warning(
                         "%s %s did not stop cleanly. %s", self.noun.title(), member.name, error
                     )
-            elif member.id in self._leased and not self._outage:
-                with suppress(StorageError):
-                    await in_thread(self._leases.revoke, member.id)
+            else:
+                await self._leases.revoke(member.id)
             if member.link:
                 await member.link.kill()
 
@@ -195,7 +195,7 @@ class Members:
                 member.error = _GONE
                 if now_s - (member.lost_at_s or now_s) > _REMEMBERED_S:
                     del self._by_machine[member.machine.id]
-        for machine in machines.values() if self._outage is None else ():
+        for machine in machines.values() if self._leases.outage is None else ():
             last = self._by_machine.get(machine.id)
             pause_s = _RESTART_S if last and last.state else _RETRY_S
             if last is None or now_s - (last.lost_at_s or now_s) > pause_s:
@@ -269,24 +269,6 @@ class Members:
             with suppress(UnreachableError):
                 await self._sync_machines()
 
-    async def _watch_leases(self) -> None:
-        revoked: set[str] = set()
-        while True:
-            enrolled = {member.id: member for member in self.all if member.is_enrolled}
-            try:
-                self._leased = set(await in_thread(self._leases.sweep))
-                self._outage = None
-                for node, member in enrolled.items():
-                    if node not in self._leased and member.is_enrolled and node == member.id:
-                        self.lose(member, f"Its lease ran out. {_CHECK}")
-                strays = self._leased - {member.id for member in self.all if not member.is_lost}
-                for node in strays - revoked:
-                    await in_thread(self._leases.revoke, node)
-                revoked = strays
-            except StorageError as error:
-                self._outage = str(error)
-            await asyncio.sleep(2 * TICK_S)
-
     async def _watch_silence(self) -> None:
         """A node may reach the database and not the head, or renew while its engine hangs."""
         while True:
@@ -294,7 +276,9 @@ class Members:
             for member in self.all:
                 member.silence_s += TICK_S if member.state or member.is_enrolled else 0
                 if member.silence_s > (self._setup.lease_s if member.state else _START_S):
-                    self.lose(member, self._outage or f"It stopped answering. {self._advice}")
+                    self.lose(
+                        member, self._leases.outage or f"It stopped answering. {self._advice}"
+                    )
             loads = [member.load for member in self.up() if not self.are_local]
             self._tutors = choose_tutors(loads, self._setup.options.learning_share, self._tutors)
 

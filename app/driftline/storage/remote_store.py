@@ -40,6 +40,8 @@ class RemoteStore(Store):
             self._free.put(line)
 
     def __getattr__(self, part: str) -> Any:
+        if part == "database" or part.startswith("_"):
+            raise AttributeError(f"An engine's store has no {part}. Use `run`.")
         return _Part(self, part)
 
     def run(

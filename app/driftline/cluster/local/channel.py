@@ -13,6 +13,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 
 from driftline.concurrency.tasks import Tasks
+from driftline.media.credentials import mask_secrets
 
 log = logging.getLogger(__name__)
 
@@ -131,8 +132,10 @@ class LogSender(logging.Handler):
             name: value if isinstance(value, int | float | None) else str(value)
             for name, value in vars(record).items()
         }
-        fields |= {"msg": record.getMessage()[:_LONGEST_TEXT], "args": None, "exc_info": None}
-        self._end.send(pickle.dumps(fields | {"exc_text": trace and trace[-_LONGEST_TEXT:]}))
+        # An address that had been cut short could no longer be masked.
+        fields["msg"] = mask_secrets(record.getMessage())[:_LONGEST_TEXT]
+        fields["exc_text"] = mask_secrets(trace)[-_LONGEST_TEXT:] if trace else None
+        self._end.send(pickle.dumps(fields | {"args": None, "exc_info": None}))
 
 
 def pass_on_logs(end: socket.socket, engine: str) -> None:
