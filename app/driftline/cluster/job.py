@@ -1,4 +1,4 @@
-"""`driftline run` on many nodes."""
+"""`driftline run` on several engines."""
 
 import asyncio
 import logging
@@ -27,6 +27,8 @@ from driftline.storage.store import Store
 log = logging.getLogger(__name__)
 
 _PATIENCE_LEASES = 6
+_MOST_RESTARTS = 3
+"""Of one source on a local engine. A recording that crashes it would do so without end."""
 
 
 @dataclass(slots=True)
@@ -55,6 +57,8 @@ class ClusterJob(RemoteCameras):
         self._lines: dict[str, _Lines] = {}
         self._videos: Mapping[str, Path] = {}
         self._timed_out: set[str] = set()
+        self._restarts: Counter[str] = Counter()
+        self._given_up: dict[str, UserError] = {}
 
     async def __aexit__(self, *_: object) -> None:
         try:
@@ -62,7 +66,10 @@ class ClusterJob(RemoteCameras):
             for node in self._members.statuses():
                 if lost := node.dropped_results:
                     log.warning(
-                        "%d lines from %s are missing: the head fell behind.", lost, node.name
+                        "%d lines from %s %s are missing: the results were written too slowly.",
+                        lost,
+                        self._members.noun,
+                        node.name,
                     )
             for camera, path in self._videos.items():
                 await self._fetch_video(self._remotes[camera], path)
@@ -76,7 +83,12 @@ class ClusterJob(RemoteCameras):
             is_recording = is_finite(spec.source) or is_synthetic(spec.source)
             self._lines[spec.name] = _Lines(is_recording, 1 / spec.fps, Counter())
         await self._members.assembled()
-        await self._assign_all(list(self._remotes.values()))
+        try:
+            await self._assign_all(list(self._remotes.values()))
+        except UnreachableError:
+            if ending := next((each.ending for each in self._members.all if each.ending), None):
+                raise ConflictError(f"An engine ended as it loaded the models. {ending}") from None
+            raise
 
     async def begin(self, videos: Mapping[str, Path]) -> None:
         self._videos = videos
@@ -87,11 +99,13 @@ class ClusterJob(RemoteCameras):
             if unassigned := [
                 remote for remote in going if self._members.has_let_go(remote.member)
             ]:
-                await self._reassign(unassigned)
+                await (self._restart if self._members.are_local else self._reassign)(unassigned)
             await asyncio.sleep(TICK_S)
         for remote in self._remotes.values():
             if remote.hosted and remote.hosted.progress.failure:
                 raise remote.hosted.progress.failure
+        for error in self._given_up.values():
+            raise error
 
     def progress_reports(self) -> list[CameraProgress]:
         """Frames are counted as they were written, without those that a new node repeated."""
@@ -106,7 +120,8 @@ class ClusterJob(RemoteCameras):
         report = remote.hosted and remote.hosted.progress
         if report and report.failure and not isinstance(report.failure, SourceError):
             raise report.failure
-        return remote.name in self._timed_out or bool(report and report.ended)
+        is_over = remote.name in self._timed_out or remote.name in self._given_up
+        return is_over or bool(report and report.ended)
 
     async def _assign_all(self, remotes: Sequence[RemoteCamera]) -> None:
         """By cores, since nothing has been measured yet."""
@@ -157,6 +172,28 @@ class ClusterJob(RemoteCameras):
             raise ConflictError(f"A second node failed, so the run ends. {error}") from None
         await self._begin(remotes)
         log.info("%s went on elsewhere.", ", ".join(remote.name for remote in remotes))
+
+    async def _restart(self, remotes: Sequence[RemoteCamera]) -> None:
+        """On each lost engine's replacement, once that is up, so that the others go on as ever."""
+        for lost in {remote.member for remote in remotes if remote.member}:
+            own = [remote for remote in remotes if remote.member is lost]
+            names = [remote.name for remote in own]
+            member = self._members.successor(lost)
+            has_failed = member.is_lost and member.state is None
+            if has_failed or self._restarts[names[0]] == _MOST_RESTARTS:
+                error = ConflictError(
+                    f"The engine of {', '.join(names)} kept ending, so not all is analysed. "
+                    f"{(member if has_failed else lost).error} Run each source alone to find why."
+                )
+                self._given_up |= dict.fromkeys(names, error)
+            elif member.phase == "up":
+                self._restarts.update(names)
+                try:
+                    await self._hand_over(member, own)
+                except UnreachableError as error:
+                    self._members.lose(member, str(error))
+                else:
+                    await self._begin(own)
 
     async def _fetch_video(self, remote: RemoteCamera, path: Path) -> None:
         assert remote.member

@@ -5,8 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import psutil
-
 
 @dataclass(frozen=True, slots=True)
 class ControlGroups:
@@ -46,6 +44,8 @@ class ControlGroups:
 
 def memory_bytes() -> tuple[int, int]:
     """What is available now, and what there is in all, within any limit."""
+    import psutil  # The scheduler's GPU checks count cores on machines that lack it.
+
     memory = psutil.virtual_memory()
     total = min(memory.total, ControlGroups().memory_limit_bytes() or memory.total)
     return min(memory.available, total), total

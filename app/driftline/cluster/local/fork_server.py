@@ -20,10 +20,11 @@ from typing import NoReturn
 from driftline.concurrency.collector import importing_for_good
 
 _MAIN = "from driftline.cluster.local.fork_server import main; main()"
-_MESSAGE_BYTES = 4096
+_MESSAGE_BYTES = 16384
 _MOST_SOCKETS = 16
-_PATIENCE_S = 110.0
+_FIRST_PATIENCE_S = 110.0
 """The first reply waits for the imports, which may come from a slow disk."""
+_PATIENCE_S = 20.0
 
 Child = Callable[[list[socket.socket]], object]
 
@@ -33,7 +34,7 @@ class ForkServer:
 
     def __init__(self, modules: Sequence[str]) -> None:
         self._control, theirs = socket.socketpair()
-        self._control.settimeout(_PATIENCE_S)
+        self._control.settimeout(_FIRST_PATIENCE_S)
         self._asking = threading.Lock()
         # Its own process group keeps a terminal's Ctrl-C from the engines, which the head stops.
         with theirs:
@@ -49,7 +50,7 @@ class ForkServer:
 
     def fork(self, child: Child, sockets: Sequence[socket.socket]) -> int:
         """Run `child` in a new process, with these sockets. Returns its id."""
-        return self._ask(child, sockets)
+        return self._ask(pickle.dumps(child), sockets)
 
     def reap(self, pid: int) -> int:
         """Kill a child if it is still there. Returns its exit status, or minus the signal."""
@@ -61,16 +62,19 @@ class ForkServer:
         self._process.wait()
         self._control.close()
 
-    def _ask(self, request: Child | int, sockets: Sequence[socket.socket]) -> int:
+    def _ask(self, request: bytes | int, sockets: Sequence[socket.socket]) -> int:
         with self._asking:
             try:
                 socket.send_fds(
                     self._control, [pickle.dumps(request)], [each.fileno() for each in sockets]
                 )
-                return int(self._control.recv(_MESSAGE_BYTES))
+                reply = int(self._control.recv(_MESSAGE_BYTES))
+                self._control.settimeout(_PATIENCE_S)
+                return reply
             except (OSError, ValueError) as error:
                 # A reply that came late would be taken for the next request's.
                 self._process.kill()
+                self._process.wait()
                 raise OSError("the process that starts engines has ended") from error
 
 
@@ -113,9 +117,9 @@ def _serve(control: socket.socket) -> None:
         control.sendall(b"%d" % reply)
 
 
-def _live(child: Child, sockets: list[socket.socket]) -> NoReturn:
+def _live(child: bytes, sockets: list[socket.socket]) -> NoReturn:
     try:
-        child(sockets)
+        pickle.loads(child)(sockets)  # Only here, since that imports whatever it needs.
     except BaseException:
         traceback.print_exc()
     finally:
