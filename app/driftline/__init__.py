@@ -22,3 +22,6 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("MKL_NUM_THREADS", "1")
 os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+# OpenVINO frees a thread from its core for the length of each call, through its copy of hwloc. Told
+# that it describes some other machine, hwloc moves no thread.
+os.environ.setdefault("HWLOC_THISSYSTEM", "0")

@@ -12,6 +12,7 @@ import pytest
 
 from driftline.concurrency.cpu import CpuAccount
 from driftline.engine.gpu_admission import advise_gpus
+from driftline.engine.other_load import OtherLoad
 from driftline.engine.usage import UsageGauge
 from driftline.execution.dispatcher import Dispatcher
 from driftline.execution.request_work import RequestTerms, RequestWork
@@ -204,7 +205,7 @@ async def test_a_cameras_steps_run_in_its_partition_and_show_as_what_they_are(si
         return current_partition().name
 
     site.camera("a", "yard", "gpu")
-    gauge = UsageGauge(site.dispatcher, {}, [])
+    gauge = UsageGauge(site.dispatcher, {}, [], OtherLoad(2, "site", None))
     await site.places("a")
     job = site.dispatcher.in_slack(
         steps(), 1.0, CpuAccount(), stream="a", is_labelling=kind == "labelling"

@@ -1,28 +1,40 @@
 """Lets the engines of one test process share the real teacher, which takes seconds to load."""
 
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 
 import pytest
 
-from driftline.execution.model_store import ModelStore
-
-open_afresh = ModelStore._open_detector
-"""For a test of loading or restarting to put back."""
+from driftline.execution import model_store
+from driftline.execution.detector_processes.forked_detector import ForkedDetector
+from driftline.execution.detector_processes.launcher import Launcher
 
 
 @contextmanager
 def sharing_teacher(cache):
     """Only among engines that use this `cache`, so a test that damages a copy loads its own."""
-    loaded = {}
+    shared = Launcher(cache.resolve())
+    profile = model_store.profiled
+    profiles = {}
 
-    async def open_once(models, manifest):
-        if manifest.family == "onnx" or models.cache_dir.resolve() != cache.resolve():
-            return await open_afresh(models, manifest)
-        key = manifest, models._cores
-        if key not in loaded:
-            loaded[key] = await open_afresh(models, manifest)
-        return loaded[key]
+    def launcher(cache_dir, *siblings):
+        is_shared = cache_dir.resolve() == shared.cache_dir and not siblings
+        return shared if is_shared else Launcher(cache_dir, *siblings)
 
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(ModelStore, "_open_detector", open_once)
+    def profiled_once(detector, size, devices):
+        if getattr(detector, "_launcher", None) is not shared:
+            return profile(detector, size, devices)
+        manifest = detector._setup.manifest
+        if manifest.family == "onnx":
+            return profile(detector, size, devices)
+        if manifest not in profiles:
+            # A caller that stays keeps the server from ending with each engine.
+            keeper = ForkedDetector(shared, manifest, realtime=False)
+            keepers.enter_context(closing(keeper)).open(1)
+            profiles[manifest] = profile(detector, size, devices)
+        return replace(profiles[manifest], detector=detector)
+
+    with pytest.MonkeyPatch.context() as patch, ExitStack() as keepers:
+        patch.setattr(model_store, "Launcher", launcher)
+        patch.setattr(model_store, "profiled", profiled_once)
         yield

@@ -10,6 +10,7 @@ import numpy as np
 from driftline.benchmarks.live import live_run, on_time, resident_bytes, sample_cameras
 from driftline.benchmarks.truth import highway
 from driftline.camera.stage_results import detail
+from driftline.concurrency.cpu_clocks import process_cpu_s
 from driftline.config.pipelines import load_pipeline
 from driftline.domain.arrays import Image
 from driftline.domain.cameras import CameraSpec
@@ -73,9 +74,9 @@ async def _one_camera() -> tuple[dict[str, Any], Image]:
             await run.engine.pin(spec.name, stage.name, True)
         await run.until(lambda: not any(x.training for x in camera.learning.learners), 30)
         watching.cancel()
-        start_s = time.process_time()
+        start_s = process_cpu_s()
         results = (await run.watch(_MEASURE_S))[spec.name]
-        cpu_s = time.process_time() - start_s
+        cpu_s = process_cpu_s() - start_s
         assert camera.meter.latest is not None
         image = detail(camera.meter.latest[0], 640)
     figures = {

@@ -12,6 +12,7 @@ from driftline.adaptation.labels import Labels
 from driftline.analytics.templates import is_scenery, to_grey
 from driftline.analytics.vetoes import Vetoes
 from driftline.camera.cutouts import Cutout, in_frame
+from driftline.concurrency.cpu_clocks import thread_cpu_ns
 from driftline.concurrency.tasks import log_failure
 from driftline.domain.arrays import Floats, Image, Mask
 from driftline.domain.boxes import no_boxes
@@ -50,14 +51,14 @@ class Grant:
     def ask(self, cutout: Cutout) -> Proposals | None:
         """None if the teacher fails, which must not cost the frame what else it can have."""
         start_ns = time.monotonic_ns()
-        cpu_ns = time.thread_time_ns()
+        cpu_ns = thread_cpu_ns()
         try:
             (proposals,) = self.detect([cutout.image], cutout.side)
         except Exception as error:
             log_failure(error)
             self.has_failed = True
             return None
-        self.spent_ns += time.thread_time_ns() - cpu_ns
+        self.spent_ns += thread_cpu_ns() - cpu_ns
         self.elapsed_ns += time.monotonic_ns() - start_ns
         return proposals
 

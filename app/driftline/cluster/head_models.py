@@ -37,7 +37,8 @@ async def head_models(
     resources: Mapping[str, int],
 ) -> AsyncIterator[Repository]:
     """Its engine has no camera, and loads only the models that clients call."""
-    async with Engine(store, replace(options, scheduler_log=None), traces=site.traces) as engine:
+    options = replace(options, scheduler_log=None, siblings=site.siblings)
+    async with Engine(store, options, traces=site.traces) as engine:
         dispatcher = engine.dispatcher
         # Its scheduler cannot see the frames of other processes, so the system's must favour them.
         dispatcher.gives_way = True

@@ -3,12 +3,12 @@
 import asyncio
 import logging
 from collections.abc import Callable
-from pathlib import Path
 from typing import Protocol
 
 from driftline.domain.arrays import Image
 from driftline.domain.errors import UserError
 from driftline.domain.manifests import DetectorManifest
+from driftline.execution.detector_processes.launcher import Launcher
 from driftline.learning.teacher.client import TeacherClient
 from driftline.learning.teacher.process import TeacherReply
 
@@ -75,10 +75,10 @@ class OffloadingTeacher(TeacherClient):
         self,
         offloader: Offloader,
         manifest: DetectorManifest,
-        cache_dir: Path,
+        launcher: Launcher,
         on_demand: Callable[[], None],
     ) -> None:
-        super().__init__(manifest, cache_dir, on_demand)
+        super().__init__(manifest, launcher, on_demand)
         self._offloader = offloader
         self._is_away = False
         self._clients = 0

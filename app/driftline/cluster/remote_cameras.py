@@ -31,6 +31,7 @@ class RemoteCameras:
         self._members = Members(fleet, store.leases, setup, self._on_report)
         self._store = store
         self._options = setup.options
+        self.siblings = setup.options.siblings
         self._remotes: dict[str, RemoteCamera] = {}
         self._listeners = Listeners()
         self._tasks = Tasks()

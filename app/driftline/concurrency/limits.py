@@ -15,21 +15,35 @@ class ControlGroups:
 
     def cpu_quota(self) -> float | None:
         """In cores."""
-        pairs = self._numbers("", "cpu.max")
-        pairs += self._numbers("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")
-        return min((quota / period for quota, period in pairs if quota > 0), default=None)
+        return min(self._quotas().values(), default=None)
+
+    def quota_used_s(self) -> float | None:
+        """The CPU time that all processes under that quota have had."""
+        quotas = self._quotas()
+        if folder := min(quotas, key=quotas.__getitem__, default=None):
+            with suppress(OSError, KeyError):
+                usage = dict(map(str.split, (folder / "cpu.stat").read_text().splitlines()))
+                return int(usage["usage_usec"]) / 1e6
+            with suppress(OSError):
+                return int((folder / "cpuacct.usage").read_text()) / 1e9
+        return None
 
     def memory_limit_bytes(self) -> int | None:
-        limits = self._numbers("", "memory.max") + self._numbers("memory", "memory.limit_in_bytes")
-        return min((limit for (limit,) in limits), default=None)
+        limits = self._numbers("", "memory.max") | self._numbers("memory", "memory.limit_in_bytes")
+        return min((limit for (limit,) in limits.values()), default=None)
 
-    def _numbers(self, controller: str, *files: str) -> list[list[int]]:
+    def _quotas(self) -> dict[Path, float]:
+        pairs = self._numbers("", "cpu.max")
+        pairs |= self._numbers("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")
+        return {folder: quota / period for folder, (quota, period) in pairs.items() if quota > 0}
+
+    def _numbers(self, controller: str, *files: str) -> dict[Path, list[int]]:
         """A list for each group that has these files, and does not say "max" in them."""
-        found = []
+        found = {}
         for folder in self._folders(controller):
             with suppress(OSError, ValueError):
                 words = " ".join((folder / name).read_text() for name in files).split()
-                found.append([int(word) for word in words])
+                found[folder] = [int(word) for word in words]
         return found
 
     def _folders(self, controller: str) -> Iterator[Path]:

@@ -27,7 +27,6 @@ from driftline.execution.dispatcher import Dispatcher
 from driftline.execution.loaded_detector import MOST_CALLERS
 from driftline.execution.memory_budget import MemoryBudget
 from driftline.execution.model_store import ModelStore
-from driftline.learning.lending import Lender
 from driftline.learning.renaming import rename_in_version
 from driftline.learning.teacher.pool import TeacherPool
 from driftline.learning.timeline import CameraTimeline
@@ -63,7 +62,7 @@ class CameraBuilder:
         # A GPU's partition runs one pass at a time.
         self._budgets: dict[str, ForegroundBudget] = defaultdict(partial(ForegroundBudget, 1))
         self._budgets[CORES] = ForegroundBudget(min(cores, MOST_CALLERS))
-        self._lenders: dict[str, Lender] = {}
+        self._lenders: set[str] = set()
 
     async def pipeline_of(self, spec: CameraSpec) -> Pipeline:
         return await in_thread(lambda: camera_pipeline(spec, self._read_pipeline(spec.pipeline)))

@@ -38,6 +38,7 @@ from driftline.engine.detector_status import is_any_strained
 from driftline.engine.hosting import Hosting
 from driftline.engine.model_edits import ModelEdits
 from driftline.engine.options import Options
+from driftline.engine.other_load import OtherLoad
 from driftline.engine.running_camera import RunningCamera
 from driftline.engine.stills import take_still
 from driftline.engine.tracing import Tracer
@@ -81,17 +82,20 @@ class Engine(CameraEdits[None], ModelEdits):
         self._log = SchedulerLog(options.scheduler_log, disk) if options.scheduler_log else None
         cores = options.cores or usable_cores()
         self.dispatcher = dispatcher = Dispatcher(cores, options.learning_share, self._log)
-        self.model_store = ModelStore(store.cache_dir, dispatcher, realtime=options.realtime)
-        self.teachers = TeacherPool(store.cache_dir, dispatcher.leave_cores_free)
+        self.model_store = models = ModelStore(
+            store.cache_dir, dispatcher, realtime=options.realtime, siblings=options.siblings
+        )
+        self.teachers = TeacherPool(models.launcher, dispatcher.leave_cores_free)
         self._clips = SiteClips(store, dispatcher, is_on=options.serving and options.clips)
         self._events = EventLog(store.events, on_raised=self._clips.note)
         self.recorder = Recorder(store.history, disk, self._events.mark)
         self.running: dict[str, RunningCamera] = {}
         cameras = self.running.values()
-        self._gauge = UsageGauge(dispatcher, self.teachers, cameras)
+        other_load = OtherLoad(cores, models.launcher.site_key, options.siblings)
+        self._gauge = UsageGauge(dispatcher, self.teachers, cameras, other_load)
         self.admission = Admission(dispatcher, self.model_store, cameras, self._gauge)
         checked = self.admission if options.realtime else None
-        self._upkeep = Upkeep(dispatcher, self.teachers, cameras, self._gauge, checked)
+        self._upkeep = Upkeep(dispatcher, models, self.teachers, cameras, self._gauge, checked)
         self._latencies = Latencies()
         self._listeners = Listeners(self._events.observe, self._count_latency)
         self._tracer = Tracer(options.trace, self.running, traces) if options.trace else None

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from driftline.concurrency.siblings import Siblings
 from driftline.outputs.traces.settings import TraceSettings
 
 
@@ -28,3 +29,5 @@ class Options:
     """Each GPU's memory for weights. The rest wait in pinned RAM. None takes half of the card."""
     clips: bool = True
     """False turns every camera's off. They are cut only while `serving`."""
+    siblings: Siblings | None = None
+    """Set where it is one of several engines on this machine."""

@@ -11,6 +11,7 @@ from driftline.engine.admission import Admission
 from driftline.engine.running_camera import RunningCamera
 from driftline.engine.usage import UsageGauge
 from driftline.execution.dispatcher import Dispatcher
+from driftline.execution.model_store import ModelStore
 from driftline.inference.placement import release_memory
 from driftline.learning.teacher.pool import TeacherPool
 from driftline.scheduling.shares import REVIEW_EVERY_S
@@ -26,6 +27,7 @@ _AFTER_REFUSAL_S = 5
 @dataclass(eq=False)
 class Upkeep:
     _dispatcher: Dispatcher
+    _models: ModelStore
     _teachers: TeacherPool
     _cameras: Collection[RunningCamera]
     _gauge: UsageGauge
@@ -40,9 +42,10 @@ class Upkeep:
         self._chores = Tasks()
 
     def restarts(self) -> dict[str, int]:
+        labellers = sum(teacher.restarts for teacher in self._teachers.values())
         return {
             "worker": self._dispatcher.restarts,
-            "teacher": sum(teacher.restarts for teacher in self._teachers.values()),
+            "teacher": labellers + self._models.restarts,
             "reader": self._reader_restarts,
         }
 

@@ -8,8 +8,9 @@ from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
 
+from driftline.concurrency.cpu_clocks import process_cpu_s
 from driftline.domain.status import DeviceStatus, PartitionStatus
-from driftline.engine.other_load import CorePool, read_pools, taken_cores
+from driftline.engine.other_load import LoadReading, OtherLoad
 from driftline.engine.running_camera import RunningCamera
 from driftline.execution.dispatcher import Dispatcher
 from driftline.execution.lock_waits import Waited
@@ -43,8 +44,7 @@ class _Reading:
     unaccounted_s: float
     frames: int
     loop_s: float
-    process_s: float
-    pools: dict[str, CorePool]
+    load: LoadReading
     waited: Waited
 
 
@@ -53,6 +53,7 @@ class UsageGauge:
     _dispatcher: Dispatcher
     _teachers: TeacherPool
     _cameras: Collection[RunningCamera]
+    _other_load: OtherLoad
 
     def __post_init__(self) -> None:
         self._readings: deque[_Reading] = deque([self._read()], maxlen=_READINGS)
@@ -93,9 +94,7 @@ class UsageGauge:
 
     def other_programs_share(self) -> float:
         """Other programs' part of the engine's cores, between the last two ticks."""
-        old, new = self._readings[-2], self._readings[-1]
-        cores = len(self._dispatcher.partitions)
-        return _other_programs_cores(old, new, cores) / cores
+        return self._other_share(self._readings[-2], self._readings[-1])
 
     def partitions(self) -> list[PartitionStatus]:
         old, new = self._readings[-min(_SHOWN_S + 1, len(self._readings))], self._readings[-1]
@@ -114,7 +113,7 @@ class UsageGauge:
         teacher = (new.teacher_s - old.teacher_s) * 1e9 / max(new.at_ns - old.at_ns, 1)
         taken = min(teacher / max(sum(free.values()), 1e-9), 1.0)
         idle = sum(free.values()) * (1 - taken)
-        crowded = min(_other_programs_cores(old, new, len(busy)) / max(idle, 1e-9), 1.0)
+        crowded = min(self._other_share(old, new) * len(busy) / max(idle, 1e-9), 1.0)
         return [
             PartitionStatus(
                 name,
@@ -144,6 +143,9 @@ class UsageGauge:
             )
         return statuses
 
+    def _other_share(self, old: _Reading, new: _Reading) -> float:
+        return self._other_load.share(old.load, new.load, max(new.at_ns - old.at_ns, 1) / 1e9)
+
     def _read(self) -> _Reading:
         now_ns = time.monotonic_ns()
         accounted_s = self._dispatcher.requests_account.cpu_s + sum(
@@ -154,11 +156,10 @@ class UsageGauge:
             now_ns,
             self._dispatcher.usage(now_ns),
             sum(teacher.cpu_s for teacher in self._teachers.values()),
-            time.process_time() - accounted_s,
+            process_cpu_s() - accounted_s,
             sum(camera.meter.analysed for camera in self._cameras),
             time.thread_time(),
-            time.process_time(),
-            read_pools(),
+            self._other_load.read(),
             self._dispatcher.lock_waits.total,
         )
 
@@ -175,9 +176,3 @@ def _busy(old: _Reading, new: _Reading, partition: str) -> _Busy:
         max(after.labelling_ns - before.labelling_ns, 0) / span_ns,
         max(after.training_ns - before.training_ns, 0) / span_ns,
     )
-
-
-def _other_programs_cores(old: _Reading, new: _Reading, cores: int) -> float:
-    own_s = new.process_s - old.process_s + new.teacher_s - old.teacher_s
-    span_s = max(new.at_ns - old.at_ns, 1) / 1e9
-    return taken_cores(old.pools, new.pools, own_s, span_s, cores)

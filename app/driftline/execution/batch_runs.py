@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple, Protocol, Self, TypeAlias, TypeVar
 
+from driftline.concurrency.cpu_clocks import thread_cpu_ns
 from driftline.domain.frames import Frame
 from driftline.execution.request_work import RequestRunner, RequestWork
 from driftline.inference.cuda.partitions import GpuPartition
@@ -65,14 +66,14 @@ def run_frames(
     partition: GpuPartition | None,
 ) -> BatchResult:
     start_ns = time.monotonic_ns()
-    cpu_ns = time.thread_time_ns()
+    cpu_ns = thread_cpu_ns()
     try:
         outcomes = tuple(call_in(partition, partial(runner, batch.variant, frames)))
     except Exception:
         log.exception("Model %s failed on a batch", batch.model)
         outcomes = (Outcome(failed=True),) * len(frames)
     end_ns = time.monotonic_ns()
-    cpu_ns = time.thread_time_ns() - cpu_ns
+    cpu_ns = thread_cpu_ns() - cpu_ns
     for work, stage in frames:
         work.stage_ns[stage] = work.stage_ns.get(stage, 0) + end_ns - start_ns
         work.cpu_ns[stage] = work.cpu_ns.get(stage, 0) + cpu_ns // len(frames)
@@ -88,14 +89,14 @@ def run_requests(
     partition: GpuPartition | None,
 ) -> BatchResult:
     start_ns = time.monotonic_ns()
-    cpu_ns = time.thread_time_ns()
+    cpu_ns = thread_cpu_ns()
     try:
         call_in(partition, partial(runner, works))
     except Exception as error:
         for work in works:
             work.error = error
     end_ns = time.monotonic_ns()
-    cpu_ns = time.thread_time_ns() - cpu_ns
+    cpu_ns = thread_cpu_ns() - cpu_ns
     for work in works:
         work.partition = batch.partition
         work.start_ns = start_ns

@@ -1,4 +1,4 @@
-"""A general detector that the engine's own workers run, and what it costs them."""
+"""A general detector that the engine's own workers call, and what it costs them."""
 
 import time
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from driftline.adaptation.framing import serving_sides
+from driftline.concurrency.cpu_clocks import thread_cpu_s
 from driftline.domain.arrays import Image
 from driftline.domain.detections import Proposals
 from driftline.inference.cuda.capture_policy import warm_ups_on
@@ -15,7 +16,7 @@ from driftline.inference.profiler import cost_curve, cost_ms, time_batches
 from driftline.scheduling.costs import CostCurve
 
 MOST_CALLERS = 4
-"""Of a teacher that only stands in for students. Each needs a compiled copy of it."""
+"""Of a teacher that only stands in for students. Each needs buffers of its own."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -48,7 +49,7 @@ class LoadedDetector:
 
 
 def profiled(detector: Detector, size: int, devices: tuple[str, ...]) -> LoadedDetector:
-    clock = time.perf_counter if devices else time.thread_time
+    clock = time.perf_counter if devices else thread_cpu_s
     least, *_, most = serving_sides(size)
     costs_s = []
     for side in (least, most):

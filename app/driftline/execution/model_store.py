@@ -4,14 +4,18 @@ import asyncio
 import gc
 import hashlib
 from collections.abc import Callable, Coroutine
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+from driftline.concurrency.siblings import Siblings
 from driftline.concurrency.tasks import in_thread
 from driftline.domain.manifests import ClassifierManifest, DetectorManifest
 from driftline.domain.pipeline import Pipeline
 from driftline.execution.batch_runs import BatchRunner
+from driftline.execution.detector_processes.forked_detector import ForkedDetector
+from driftline.execution.detector_processes.launcher import Launcher, can_fork
 from driftline.execution.dispatcher import Dispatcher
 from driftline.execution.loaded_detector import MOST_CALLERS, LoadedDetector, profiled
 from driftline.execution.terms import with_batching
@@ -19,10 +23,11 @@ from driftline.inference.backends.interface import Target
 from driftline.inference.cache import keep_if_whole
 from driftline.inference.cuda.devices import choose_gpus, find_gpus
 from driftline.inference.cuda.driver import Gpu
+from driftline.inference.detectors.interface import Detector
 from driftline.inference.detectors.loading import load_detector
 from driftline.inference.hub import Manifest
 from driftline.inference.repairs import collecting_repairs
-from driftline.inference.sources import download
+from driftline.inference.sources import converting_alone, download
 from driftline.inference.student_compiler import StudentCompiler
 from driftline.inference.trunks.trunk import Trunk, load_trunk
 from driftline.scheduling.specs import ModelSpec, Variant
@@ -39,9 +44,21 @@ def model_id(manifest: Manifest) -> str:
 class ModelStore:
     """Each model is loaded once, by whoever first asks for it. For the event loop only."""
 
-    def __init__(self, cache_dir: Path, dispatcher: Dispatcher, *, realtime: bool) -> None:
+    def __init__(
+        self,
+        cache_dir: Path,
+        dispatcher: Dispatcher,
+        *,
+        realtime: bool,
+        siblings: Siblings | None = None,
+    ) -> None:
         self.compiler = StudentCompiler()
         self.cache_dir = cache_dir
+        self.launcher = (
+            Launcher(cache_dir, siblings.key, siblings.cpus) if siblings else Launcher(cache_dir)
+        )
+        self._has_siblings = siblings is not None
+        self._forked: list[ForkedDetector] = []
         self._dispatcher = dispatcher
         self._realtime = realtime
         self._cores = len(dispatcher.partitions)
@@ -53,6 +70,11 @@ class ModelStore:
     def student_ms(self) -> float:
         """What a student costs on this machine. Known once a detector has been prepared."""
         return self.compiler.cost_ms or 0.0
+
+    @property
+    def restarts(self) -> int:
+        """How often a process that ran a detector for the workers has crashed or hung."""
+        return sum(detector.restarts for detector in self._forked)
 
     def devices_for(self, pipeline: Pipeline) -> tuple[str, ...]:
         """The GPUs that its cameras may live on: its detector's once loaded, or else a trunk's."""
@@ -84,7 +106,7 @@ class ModelStore:
         return await self._read(load_trunk, manifest)
 
     async def detector(self, manifest: DetectorManifest) -> LoadedDetector:
-        """For serving frames with it, in this process."""
+        """For the workers to serve frames with."""
         return await self.once(manifest, partial(self._open_detector, manifest))
 
     async def detector_on_gpu(self, manifest: DetectorManifest) -> LoadedDetector | None:
@@ -107,6 +129,8 @@ class ModelStore:
         for task in self._loads.values():
             task.cancel()
         await asyncio.gather(*self._loads.values(), return_exceptions=True)
+        for detector in self._forked:
+            detector.close()
 
     async def once(self, key: object, load: Callable[[], Coroutine[Any, Any, T]]) -> T:
         """All who give the same key share one load, which is repeated only if it fails."""
@@ -125,18 +149,35 @@ class ModelStore:
         repairs = self._repairs.setdefault(manifest, [])
 
         def run() -> T:
-            with collecting_repairs(repairs):
+            turn = converting_alone if self._has_siblings else lambda *_: nullcontext()
+            with collecting_repairs(repairs), turn(manifest, self.cache_dir):
                 return load(manifest, self.cache_dir)
 
         return await in_thread(run)
 
     async def _open_detector(self, manifest: DetectorManifest) -> LoadedDetector:
         callers = min(self._cores, MOST_CALLERS) if manifest.serve == "student" else self._cores
-        detector = await self._read(partial(load_detector, callers=callers, at_once=True), manifest)
+        detector: Detector
+        if await in_thread(can_fork, manifest):
+            detector = await self._open_forks(manifest, callers)
+        else:
+            load = partial(load_detector, callers=callers, at_once=True)
+            detector = await self._read(load, manifest)
         devices = await self._open_gpus(manifest, detector.target)
         loaded = await in_thread(profiled, detector, manifest.size, devices)
         self._detector_devices[manifest] = devices
         return loaded
+
+    async def _open_forks(self, manifest: DetectorManifest, callers: int) -> ForkedDetector:
+        detector = ForkedDetector(self.launcher, manifest, realtime=self._realtime)
+        try:
+            repairs = await in_thread(detector.open, callers)
+        except BaseException:
+            detector.close()
+            raise
+        self._repairs.setdefault(manifest, []).extend(repairs)
+        self._forked.append(detector)
+        return detector
 
     async def _open_gpus(self, manifest: Manifest, target: Target) -> tuple[str, ...]:
         gpus = self._gpus_for(manifest) if target.device != "cpu" else []

@@ -11,7 +11,7 @@ import tempfile
 import time
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -40,6 +40,19 @@ def entries_for(cache_dir: Path, name: str, *settings: object) -> list[Path]:
     """The folders that were made for these settings, from whatever files. Newest first."""
     entries = cache_dir.glob(f"{_stem(name, settings)}-*")
     return sorted(entries, key=lambda entry: entry.stat().st_mtime, reverse=True)
+
+
+@contextmanager
+def model_lock(cache_dir: Path, name: str, *settings: object) -> Iterator[None]:
+    """Held by one thread on the machine at a time. A process that dies lets go of it."""
+    path = cache_dir / f".lock-{_stem(name, settings)}"
+    with ExitStack() as held:
+        # A cache that cannot be written says so when there is something to write.
+        with suppress(OSError):
+            cache_dir.mkdir(parents=True, exist_ok=True)
+            path.touch()
+            held.enter_context(_locked(path))
+        yield
 
 
 def keep_if_whole(folder: Path) -> bool:
@@ -118,8 +131,8 @@ def _checksum(path: Path) -> int | None:
 
 
 @contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY)
+def _locked(path: Path) -> Iterator[None]:
+    descriptor = os.open(path, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
         yield

@@ -1,10 +1,12 @@
 """Finds a manifest's own files, and the cache entry that is made from them."""
 
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from driftline.domain.errors import ModelError
 from driftline.domain.manifests import DetectorManifest
-from driftline.inference.cache import entries_for, entry_for, keep_if_whole
+from driftline.inference.cache import entries_for, entry_for, keep_if_whole, model_lock
 from driftline.inference.hub import Manifest, fetch
 from driftline.inference.repairs import note_repair
 
@@ -29,6 +31,16 @@ def download(manifest: Manifest, cache_dir: Path) -> None:
     """Quickly make sure that there is something to load it from. Raises `ModelError`."""
     if not _conversions(manifest, cache_dir):
         fetch(manifest, checksums=False)
+
+
+@contextmanager
+def converting_alone(manifest: Manifest, cache_dir: Path) -> Iterator[None]:
+    """Of the processes that load a new model inside this, one converts it while the rest wait."""
+    with ExitStack() as turn:
+        turn.enter_context(model_lock(cache_dir, manifest.name, *_settings(manifest)))
+        if _conversions(manifest, cache_dir):
+            turn.close()
+        yield
 
 
 def _conversions(manifest: Manifest, cache_dir: Path) -> list[Path]:

@@ -12,7 +12,7 @@ from driftline.adaptation import gate
 from driftline.adaptation.agreement import Tally, counted, tally_boxes
 from driftline.adaptation.examples import FrameExample
 from driftline.adaptation.held_out import HeldOutFrames
-from driftline.adaptation.labels import Labels, kind_names
+from driftline.adaptation.labels import Labels
 from driftline.adaptation.lighting import embed, novelty
 from driftline.adaptation.overruling import excuse_other_fits
 from driftline.adaptation.owed_training import OwedTraining
@@ -36,7 +36,7 @@ from driftline.learning.answer_spreader import AnswerSpreader
 from driftline.learning.frame_answers import FrameAnswers
 from driftline.learning.labelled_frame import LabelledFrame, teachers_example
 from driftline.learning.learner import Learner
-from driftline.learning.lending import Lender, best_lender
+from driftline.learning.lending import Lending, best_lender
 from driftline.learning.student_answers import StudentAnswers
 from driftline.learning.student_judge import StudentJudge
 from driftline.learning.student_record import StudentRecord
@@ -68,8 +68,7 @@ class DetectorLearner(Learner[Student]):
     answers: FrameAnswers
     spreader: AnswerSpreader
     _compiler: StudentCompiler
-    _lenders: dict[str, Lender]
-    """The whole site's, by camera."""
+    _lending: Lending
     _make_training: Callable[[int, int], StudentTraining]
     """Given a condition, and the steps that have been trained in it."""
 
@@ -140,7 +139,7 @@ class DetectorLearner(Learner[Student]):
 
     async def stop(self) -> None:
         await super().stop()
-        self._lenders.pop(self._timeline.camera, None)
+        self._lending.withdraw()
         self._training.store.close()
 
     async def prepare(self, labelled: LabelledFrame) -> Tally:
@@ -261,18 +260,17 @@ class DetectorLearner(Learner[Student]):
 
     def _lend(self) -> None:
         if self._serving and (condition := self._bank.conditions.get(self._bank.active)):
-            lender = Lender(self._shape, condition.lightings, self._serving)
-            self._lenders[self._timeline.camera] = lender
+            self._lending.offer(condition.lightings)
 
     async def _borrow(self) -> None:
         """Another camera's student is a first candidate, and where training starts from."""
         await self._until(lambda: self.versions.serving is not None or self._round_is_due(0))
-        lenders = [each for each in self._lenders.values() if each.shape == self._shape]
-        if not lenders or self.versions.serving:
+        if self.versions.serving:
             return
         async with self._training.store.using(_busiest(self._training.replay.examples)) as frames:
-            trial = best_lender(lenders, frames, self.stage)
-            weights = await self._slack.run(trial, on_device=True) if frames else None
+            students = await self._lending.nearest(frames[0]) if frames else []
+            trial = best_lender(students, frames, self.stage)
+            weights = await self._slack.run(trial, on_device=True) if students else None
         if weights:
             self._borrowed = weights
             chosen_s = max(frame.time_s for frame in frames)
@@ -368,11 +366,6 @@ class DetectorLearner(Learner[Student]):
     @property
     def _serving(self) -> Weights | None:
         return self.versions.current.weights if self.versions.current else None
-
-    @property
-    def _shape(self) -> object:
-        """Students of the same shape find the same things."""
-        return self.stage.labels, kind_names(self.stage)
 
     @property
     def _size(self) -> tuple[int, int]:

@@ -33,7 +33,7 @@ from driftline.learning.crop_store import CropStore
 from driftline.learning.detector import DetectorLearner
 from driftline.learning.frame_answers import FrameAnswers
 from driftline.learning.learner import Learner
-from driftline.learning.lending import Lender
+from driftline.learning.lending import Lending
 from driftline.learning.question_writer import QuestionWriter
 from driftline.learning.replay_store import ReplayStore
 from driftline.learning.slack import Slack
@@ -65,7 +65,7 @@ def build_learning(
     memory: MemoryBudget,
     models: ModelStore,
     teacher: TeacherClient | None,
-    lenders: dict[str, Lender],
+    lenders: set[str],
     read_answers: Callable[[], Awaitable[Sequence[Sample]]],
     on_late_labels: Callable[[DetectedFrame, Labels, Sequence[Standing]], None],
 ) -> CameraLearning:
@@ -117,7 +117,7 @@ def build_learning(
             answers,
             spreader,
             compiler,
-            lenders,
+            Lending(spec.name, detect, students, store, lenders),
             training,
         )
         learners.append(detector)

@@ -4,13 +4,16 @@ import signal
 import subprocess
 import sys
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 import psutil
 import pytest
 
+from driftline.execution.detector_processes.hangs import HangLimits, HangWatch
+from driftline.execution.detector_processes.launcher import Launcher
 from driftline.learning.teacher.client import TeacherClient
-from driftline.learning.teacher.hangs import HangLimits, until_hung
+from tests.support.engines import until
 from tests.support.tiny_models import yolo_file
 
 SPIN = "while True: pass"
@@ -25,10 +28,19 @@ def python(code):
             os.killpg(process.pid, signal.SIGKILL)
 
 
+async def until_hung(pid, limits):
+    watch = HangWatch(psutil.Process(pid), replace(limits, has_children=True))
+    while (how := watch.check(watch.step_s)) is None:
+        await asyncio.sleep(watch.step_s)
+    return how
+
+
 async def test_a_teacher_that_is_killed_or_stopped_is_replaced_and_still_answers(tmp_path):
     picture = np.zeros((128, 160, 3), np.uint8)
     picture[40:80, 30:90, 0] = 255
-    teacher = TeacherClient(yolo_file(tmp_path), tmp_path, lambda: None)
+    teacher = TeacherClient(
+        replace(yolo_file(tmp_path), precision="f32"), Launcher(tmp_path), lambda: None
+    )
     teacher.limits = HangLimits(stopped_s=0.3)
     try:
         before = await teacher.ask(picture)
@@ -39,7 +51,7 @@ async def test_a_teacher_that_is_killed_or_stopped_is_replaced_and_still_answers
             after = await asyncio.wait_for(teacher.ask(picture), 300)
             np.testing.assert_array_equal(after.proposals.boxes, before.proposals.boxes)
             assert (teacher.restarts, teacher.error) == (restarts, None)
-            assert not psutil.pid_exists(pid)
+            await until(lambda pid=pid: not psutil.pid_exists(pid))
     finally:
         await teacher.close()
 

@@ -5,15 +5,19 @@ import os
 import resource
 import signal
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 import psutil
 import pytest
 
-from driftline.engine import other_load, usage
+from driftline.concurrency.limits import ControlGroups
+from driftline.engine import other_load
 from driftline.engine.engine import Engine
 from driftline.engine.options import Options
 from driftline.engine.other_load import CorePool, read_pools, taken_cores
+from driftline.execution.detector_processes.launcher import Launcher
+from driftline.learning.teacher import process
 from driftline.learning.teacher.client import TeacherClient
 from driftline.learning.teacher.priority import Priority
 from driftline.storage.store import Store
@@ -26,8 +30,12 @@ PICTURE[40:80, 30:90, 0] = 255
 
 
 @pytest.fixture
-async def teacher(tmp_path):
-    teacher = TeacherClient(yolo_file(tmp_path), tmp_path, lambda: None)
+async def teacher(tmp_path, monkeypatch, request):
+    """In a process that loads the model for itself, unless a test asks for a fork."""
+    is_forked = getattr(request, "param", False)
+    monkeypatch.setattr(process, "can_fork", lambda _: is_forked)
+    manifest = replace(yolo_file(tmp_path), precision="f32")
+    teacher = TeacherClient(manifest, Launcher(tmp_path), lambda: None)
     yield teacher
     await teacher.close()
 
@@ -82,7 +90,7 @@ def test_it_gives_way_again_once_they_have_gone_and_later_each_time_they_come_ba
 
 async def test_every_thread_follows_the_load_from_loading_onwards(teacher):
     asking = asyncio.create_task(teacher.ask(PICTURE))
-    await until(lambda: teacher._process)
+    await until(lambda: teacher._process and teacher._process.pid)
     assert policies(teacher) == {os.SCHED_IDLE}
     while teacher.priority.gives_way and teacher.info is None:
         teacher.share_cores(1.0)
@@ -95,12 +103,18 @@ async def test_every_thread_follows_the_load_from_loading_onwards(teacher):
     assert (teacher._process.pid, policies(teacher), teacher.restarts) == (pid, {os.SCHED_IDLE}, 0)
 
 
-@pytest.mark.parametrize("is_loaded", [False, True], ids=["loading", "answering"])
+@pytest.mark.parametrize(
+    ("teacher", "is_loaded"),
+    [(False, False), (False, True), (True, True)],
+    ids=["loading", "answering", "a fork"],
+    indirect=["teacher"],
+)
 async def test_an_ordinary_users_teacher_is_replaced_and_no_question_is_lost(teacher, is_loaded):
     if is_loaded:
         await teacher.ready()
+        assert policies(teacher) == {os.SCHED_IDLE}
     asking = asyncio.create_task(teacher.ask(PICTURE))
-    await until(lambda: teacher._process)
+    await until(lambda: teacher._process and teacher._process.pid)
     starved = teacher._process.pid
     os.kill(starved, signal.SIGSTOP)
     asking_again = asyncio.create_task(teacher.ask(PICTURE))
@@ -117,12 +131,12 @@ async def test_an_ordinary_users_teacher_is_replaced_and_no_question_is_lost(tea
     assert policies(teacher) == {os.sched_getscheduler(0)}
     assert (teacher.restarts, teacher.error) == (0, None)
     await teacher.close()
-    assert not psutil.pid_exists(starved)
+    await until(lambda: not psutil.pid_exists(starved))
 
 
 async def test_an_engine_shows_other_programs_and_tells_its_teachers(tmp_path, monkeypatch):
     used_s = iter(range(0, 10**9, 1000))
-    monkeypatch.setattr(usage, "read_pools", lambda: {"machine": CorePool(2, next(used_s))})
+    monkeypatch.setattr(other_load, "read_pools", lambda *_: {"machine": CorePool(2, next(used_s))})
     with Store.open(tmp_path / "data") as store:
         async with Engine(store, Options(cores=2)) as engine:
             shares = []
@@ -152,8 +166,11 @@ def test_the_pools_follow_affinity_and_a_containers_quota(tmp_path, monkeypatch)
     idle = type(psutil.cpu_times())(*[0.0] * len(psutil.cpu_times()))
     times = [idle._replace(user=10.0**core, idle=7.0) for core in range(4)]
     monkeypatch.setattr(psutil, "cpu_times", lambda percpu: times)
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {1, 3})
-    monkeypatch.setattr(other_load, "usable_cores", lambda: 1)
-    monkeypatch.setattr(other_load, "_CONTAINER_USAGE", tmp_path / "cpu.stat")
-    (tmp_path / "cpu.stat").write_text("usage_usec 2500000\nuser_usec 2000000\n")
-    assert read_pools() == {"machine": CorePool(2, 1010), "container": CorePool(1, 2.5)}
+    (tmp_path / "membership").write_text("0::/unit\n")
+    groups = ControlGroups(tmp_path, tmp_path / "membership")
+    monkeypatch.setattr(other_load, "ControlGroups", lambda: groups)
+    (tmp_path / "cpu.stat").write_text("usage_usec 9000000\n")
+    (tmp_path / "unit").mkdir()
+    (tmp_path / "unit/cpu.max").write_text("100000 100000\n")
+    (tmp_path / "unit/cpu.stat").write_text("usage_usec 2500000\nuser_usec 2000000\n")
+    assert read_pools({1, 3}, 1) == {"machine": CorePool(2, 1010), "container": CorePool(1, 2.5)}

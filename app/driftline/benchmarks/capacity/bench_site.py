@@ -1,7 +1,6 @@
 """An engine in this process whose cameras have stopped learning, and what they cost it."""
 
 import asyncio
-import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from driftline.benchmarks.capacity.scenes import Footage
 from driftline.benchmarks.live import LiveRun, Models, adopt
 from driftline.benchmarks.rtsp_rig import RtspRig
 from driftline.benchmarks.truth import FPS
+from driftline.concurrency.cpu_clocks import process_cpu_s
 from driftline.concurrency.tasks import in_thread
 from driftline.domain.cameras import CameraSpec
 from driftline.domain.results import FrameResult, Status
@@ -94,7 +94,7 @@ class BenchSite:
         def read() -> tuple[float, float, Counter[str]]:
             here_s = sum(camera.learning.slack.account.cpu_s for camera in cameras)
             stages = sum((camera.meter.spent_ns for camera in cameras), Counter[str]())
-            return time.process_time() - here_s, self.run.site_learning_s, stages
+            return process_cpu_s() - here_s, self.run.site_learning_s, stages
 
         before = read()
         results = await self.run.watch(seconds)

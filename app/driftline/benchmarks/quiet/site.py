@@ -8,6 +8,7 @@ from pathlib import Path
 
 from driftline.benchmarks.live import LiveRun, live_run
 from driftline.benchmarks.quiet.scoring import Alert
+from driftline.concurrency.cpu_clocks import process_cpu_s
 from driftline.concurrency.tasks import in_thread
 from driftline.domain.cameras import CameraSpec
 from driftline.domain.errors import CapacityError, ModelError
@@ -39,7 +40,7 @@ class QuietSite:
     @property
     def cpu_s(self) -> float:
         """Of this process and the teachers', so far."""
-        return time.process_time() + sum(each.cpu_s for each in self.run.engine.teachers.values())
+        return process_cpu_s() + sum(each.cpu_s for each in self.run.engine.teachers.values())
 
     async def start(self, specs: Sequence[CameraSpec]) -> int:
         """Returns how many were admitted, once each has a result. The rest are started anyway."""

@@ -10,6 +10,7 @@ from driftline.cluster.job import ClusterJob
 from driftline.cluster.local.fleet import LocalFleet
 from driftline.cluster.local.plan import Resources
 from driftline.cluster.messages import Setup
+from driftline.concurrency.siblings import Siblings
 from driftline.concurrency.tasks import in_thread
 from driftline.engine.options import Options
 from driftline.inference.cuda.devices import find_gpus
@@ -60,6 +61,7 @@ async def _local(
         options,
         memory_mb=options.memory_mb // engines,
         gpu_memory_mb=gpu_memory_mb and max(gpu_memory_mb // engines, 1),
+        siblings=Siblings(),
     )
     setup = Setup(each, store.data_dir, store.database_url, _HUNG_S, is_local=True)
     async with LocalFleet(store, resources.shares(engines), len(gpus)) as fleet:

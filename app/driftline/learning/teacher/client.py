@@ -1,50 +1,35 @@
-"""Runs a teacher in its own process, and shares it between the site's cameras."""
+"""Runs a teacher in a process that gives way, and shares it between an engine's cameras."""
 
 import asyncio
 import logging
-import os
-import pickle
-import signal
-import sys
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import replace
-from pathlib import Path
-from typing import Any, Protocol
-
-import psutil
+from typing import Protocol, TypeVar
 
 from driftline.adaptation.teacher_queue import Bid, TeacherQueue
 from driftline.concurrency.tasks import Tasks, log_failure
 from driftline.domain.arrays import Image
-from driftline.domain.errors import ModelError, UserError
+from driftline.domain.errors import UserError
 from driftline.domain.manifests import DetectorManifest
-from driftline.learning.teacher.hangs import (
-    HangLimits,
-    family_of,
-    is_at_work,
-    until_hung,
-    used_cpu_s,
+from driftline.execution.detector_processes.connection import LostError
+from driftline.execution.detector_processes.hangs import HangLimits
+from driftline.execution.detector_processes.launcher import Launcher
+from driftline.execution.detector_processes.messages import Setup
+from driftline.learning.teacher.priority import Priority
+from driftline.learning.teacher.process import (
+    LabellingProcess,
+    ReplacedError,
+    TeacherInfo,
+    TeacherReply,
 )
-from driftline.learning.teacher.priority import Priority, compete, give_way
-from driftline.learning.teacher.process import HEADER_BYTES, TeacherInfo, TeacherReply, framed
 
 log = logging.getLogger(__name__)
 
-_WORKER = "from driftline.learning.teacher.process import main; main()"
+T = TypeVar("T")
+
 RETRY_S = 5.0
 """After a failure, so that a teacher which cannot load does not take all the time trying."""
-_LOADING = 20
-"""How many times longer loading may take. It may download, convert, or wait on a lock."""
-
-
-class _LostError(ModelError):
-    """The process crashed or hung. The model itself may be sound."""
-
-
-class _ReplacedError(Exception):
-    """The process was ended for one of a higher priority. Nothing is wrong."""
 
 
 class Bidder(Protocol):
@@ -76,7 +61,7 @@ class TeacherClient:
     """`on_demand` is told when cameras start and stop waiting for it."""
 
     def __init__(
-        self, manifest: DetectorManifest, cache_dir: Path, on_demand: Callable[[], None]
+        self, manifest: DetectorManifest, launcher: Launcher, on_demand: Callable[[], None]
     ) -> None:
         self.manifest = manifest
         self.info: TeacherInfo | None = None
@@ -92,15 +77,10 @@ class TeacherClient:
         self.priority = Priority()
         self.restarts = 0
         """How often its process has crashed or hung."""
-        self._cache_dir = cache_dir
+        self._launcher = launcher
         self._on_demand = on_demand
-        self._process: asyncio.subprocess.Process | None = None
-        self._gives_way = True
-        """Whether that process is at idle priority."""
-        self._wait: asyncio.Timeout | None = None
-        """For the reply that it owes."""
-        self._dying: list[asyncio.subprocess.Process] = []
-        self._ended_cpu_s = self._cpu_s = 0.0
+        self._process: LabellingProcess | None = None
+        self._ended_cpu_s = 0.0
         self._bidders: dict[str, Bidder] = {}
         self._lock = asyncio.Lock()
         self._poked = asyncio.Event()
@@ -109,11 +89,8 @@ class TeacherClient:
 
     @property
     def cpu_s(self) -> float:
-        """All that its processes have used, loading included."""
-        with suppress(psutil.Error):
-            if self._process:
-                self._cpu_s = used_cpu_s(self._family())
-        return self._ended_cpu_s + self._cpu_s
+        """All that the processes which label for it have used."""
+        return self._ended_cpu_s + (self._process.cpu_s if self._process else 0.0)
 
     @property
     def wants_core(self) -> bool:
@@ -130,7 +107,7 @@ class TeacherClient:
         """Give its memory back if no camera needs it. It starts again when one does."""
         async with self._lock:
             if not self._bidders:
-                await self._kill()
+                self._end_process()
 
     def poke(self) -> None:
         """A camera may want a label."""
@@ -138,11 +115,11 @@ class TeacherClient:
 
     def share_cores(self, other_share: float) -> None:
         """Call it about once a second, with other programs' part of the cores."""
-        with suppress(psutil.Error):  # One that has ended is seen by whoever reads its pipe.
-            family = self._family()
-            self.priority.check(other_share, self.cpu_s, wants_to_run=any(map(is_at_work, family)))
-            if family and self._gives_way != self.priority.gives_way:
-                self._change_priority(family)
+        process = self._process
+        wants_to_run = process is not None and process.wants_to_run
+        self.priority.check(other_share, self.cpu_s, wants_to_run=wants_to_run)
+        if process:
+            process.follow_priority()
 
     async def ready(self) -> TeacherInfo:
         """Start the process if need be. Raises `ModelError` if the model cannot be loaded."""
@@ -157,23 +134,7 @@ class TeacherClient:
 
     async def close(self) -> None:
         await self._tasks.cancel()
-        await self._kill()
-        await asyncio.gather(*(process.wait() for process in self._dying))
-
-    def _family(self) -> list[psutil.Process]:
-        """Only while it loads has it children, and looking for them reads every process's state."""
-        if self._process is None:
-            return []
-        return [psutil.Process(self._process.pid)] if self.info else family_of(self._process.pid)
-
-    def _change_priority(self, family: list[psutil.Process]) -> None:
-        try:
-            for process in family:
-                (give_way if self.priority.gives_way else compete)(process)
-            self._gives_way = self.priority.gives_way
-        except OSError:  # Only a new process can have a higher priority.
-            if self._wait and not self._wait.expired():
-                self._wait.reschedule(0)
+        self._end_process()
 
     async def _teach(self) -> None:
         queue = TeacherQueue()
@@ -208,7 +169,7 @@ class TeacherClient:
             await self._started()
             try:
                 reply = await self._reply(image, side)
-            except _LostError as error:  # Only once more: this very picture may be the cause.
+            except LostError as error:  # Only once more: this very picture may be the cause.
                 log.warning("%s", error)
                 reply = await self._reply(image, side)
         if side is None:
@@ -218,92 +179,43 @@ class TeacherClient:
     async def _reply(self, image: Image, side: int | None) -> TeacherReply:
         while True:
             await self._started()
-            with suppress(_ReplacedError):
-                reply: TeacherReply = await self._exchange((image, side), self.limits)
-                return reply
+            assert self._process is not None
+            with suppress(ReplacedError):
+                return await self._outcome(self._process.ask(image, side, self.limits))
 
     async def _started(self) -> TeacherInfo:
         while self._process is None or self.info is None:
-            await self._kill()
-            with suppress(_ReplacedError):
+            self._end_process()
+            with suppress(ReplacedError):
                 await self._start()
         return self.info
 
     async def _start(self) -> None:
-        # Its own process group keeps a terminal's Ctrl-C from it. Its own session would too,
-        # but Linux would then give it a fair share of the cores, whatever its priority.
-        self._process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-c", _WORKER),
-            stdin=asyncio.subprocess.PIPE,
-            stdout=asyncio.subprocess.PIPE,
-            process_group=0,
-        )
-        self._gives_way = self.priority.gives_way
-        if self._gives_way:
-            with suppress(psutil.NoSuchProcess):
-                give_way(psutil.Process(self._process.pid))
-        usual = self.limits
-        limits = replace(usual, asleep_s=usual.asleep_s * _LOADING, cpu_s=usual.cpu_s * _LOADING)
-        setup = self.manifest, self._cache_dir, self.tunes_between
-        info: TeacherInfo = await self._exchange(setup, limits)
-        self.info = info
+        cache_dir = self._launcher.cache_dir
+        setup = Setup(self.manifest, cache_dir, is_urgent=False, tunes_between=self.tunes_between)
+        self._process = LabellingProcess(self._launcher, setup, self.priority)
+        self.info = info = await self._outcome(self._process.start(self.limits))
         self.error = None
         self.repairs += info.repairs
         self.cost_s = info.cost_s
 
-    async def _exchange(self, message: object, limits: HangLimits) -> Any:
-        process = self._process
-        assert process and process.stdin and process.stdout
-        watch = asyncio.create_task(_kill_if_hung(process, limits))
+    async def _outcome(self, call: Awaitable[T]) -> T:
+        """A process that fails in any way is ended."""
         try:
-            async with asyncio.timeout(None) as self._wait:
-                process.stdin.write(framed(message))
-                await process.stdin.drain()
-                header = await process.stdout.readexactly(HEADER_BYTES)
-                answer = pickle.loads(await process.stdout.readexactly(int.from_bytes(header)))
-        except TimeoutError:
+            return await call
+        except ReplacedError:
             log.info("Other programs starve %s. It starts again, to compete.", self.manifest.name)
-            self._abandon()  # Starved, it takes seconds even to die.
-            raise _ReplacedError from None
-        except (asyncio.IncompleteReadError, ConnectionError):
-            self.restarts += 1
-            answer = _LostError(
-                f"The process that runs {self.manifest.name} "
-                f"{watch.result() if watch.done() else 'ended unexpectedly'}, and will be "
-                "started again. If this repeats, check that the machine has enough free memory."
-            )
-        finally:
-            self._wait = None
-            watch.cancel()
-        if isinstance(answer, UserError):
-            self.error = str(answer)
-            await self._kill()
-            raise answer
-        return answer
+            self._end_process()
+            raise
+        except UserError as error:
+            self.restarts += isinstance(error, LostError)
+            self.error = str(error)
+            self._end_process()
+            raise
 
-    async def _kill(self) -> None:
-        if process := self._abandon():
-            await process.wait()
-
-    def _abandon(self) -> asyncio.subprocess.Process | None:
+    def _end_process(self) -> None:
         self._ended_cpu_s = self.cpu_s
-        self._cpu_s = 0.0
-        process = self._process
+        if self._process:
+            self._process.close()
         self._process = None
         self.info = None
-        if process is not None:
-            _kill_group(process)
-            self._dying = [each for each in (*self._dying, process) if each.returncode is None]
-        return process
-
-
-async def _kill_if_hung(process: asyncio.subprocess.Process, limits: HangLimits) -> str:
-    how = await until_hung(process.pid, limits)
-    _kill_group(process)
-    return how
-
-
-def _kill_group(process: asyncio.subprocess.Process) -> None:
-    if process.returncode is None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)

@@ -2,23 +2,23 @@
 
 import asyncio
 from collections.abc import Callable
-from pathlib import Path
 
 from driftline.domain.manifests import DetectorManifest
+from driftline.execution.detector_processes.launcher import Launcher
 from driftline.learning.teacher.client import TeacherClient
 
 
 class TeacherPool(dict[DetectorManifest, TeacherClient]):
     """Makes a client when it is first asked for. Its process starts later still."""
 
-    def __init__(self, cache_dir: Path, leave_cores_free: Callable[[int], None]) -> None:
-        self.make: Callable[[DetectorManifest, Path, Callable[[], None]], TeacherClient]
+    def __init__(self, launcher: Launcher, leave_cores_free: Callable[[int], None]) -> None:
+        self.make: Callable[[DetectorManifest, Launcher, Callable[[], None]], TeacherClient]
         self.make = TeacherClient
-        self._cache_dir = cache_dir
+        self._launcher = launcher
         self._leave_cores_free = leave_cores_free
 
     def __missing__(self, manifest: DetectorManifest) -> TeacherClient:
-        self[manifest] = self.make(manifest, self._cache_dir, self._make_room)
+        self[manifest] = self.make(manifest, self._launcher, self._make_room)
         return self[manifest]
 
     async def rest(self) -> None:

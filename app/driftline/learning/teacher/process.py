@@ -1,31 +1,32 @@
-"""The teacher's process. Its parent sets its priority.
+"""The process that makes an engine's labels, and its priority."""
 
-It reads length-prefixed pickles from its parent on standard input, answers on standard output,
-and dies with its parent however that ends.
-"""
-
-import os
-import pickle
-import queue
-import signal
-import sys
-import threading
-import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, BinaryIO
+from functools import partial
+from typing import TypeVar
 
+import psutil
+
+from driftline.concurrency.tasks import in_thread
 from driftline.domain.arrays import Image
 from driftline.domain.detections import Proposals
-from driftline.domain.errors import UserError
+from driftline.execution.detector_processes.connection import Connection, LostError
+from driftline.execution.detector_processes.hangs import (
+    HangLimits,
+    family_of,
+    is_at_work,
+    used_cpu_s,
+)
+from driftline.execution.detector_processes.launcher import Launcher, can_fork
+from driftline.execution.detector_processes.messages import Greeting, Setup
+from driftline.inference.patterns import dead_leaves
+from driftline.learning.teacher.priority import Priority, compete, give_way
 
-if TYPE_CHECKING:
-    from driftline.inference.detectors.interface import Detector
+T = TypeVar("T")
 
-HEADER_BYTES = 8
-_TUNING_FRAMES = 3
-_TUNING_EVERY = 3
-"""Labelled frames that tuning takes, and how far apart, so that they show different objects."""
+_QUICK_S = 0.3
+"""The first call allocates, which matters only to a model that is quicker than this."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,82 +44,103 @@ class TeacherReply:
     cost_s: float
 
 
-def framed(message: object) -> bytes:
-    data = pickle.dumps(message)
-    return len(data).to_bytes(HEADER_BYTES) + data
+class ReplacedError(Exception):
+    """The process was ended for one of a higher priority. Nothing is wrong."""
 
 
-def _listen(source: BinaryIO, inbox: "queue.Queue[Any]") -> None:
-    with suppress(EOFError, pickle.UnpicklingError):
-        while header := source.read(HEADER_BYTES):
-            inbox.put(pickle.loads(source.read(int.from_bytes(header))))
-    os.killpg(0, signal.SIGKILL)
+class LabellingProcess:
+    """A fork of the machine's one teacher, where that can be. For the event loop.
 
+    A fork cannot compile, so a model that has yet to be tried in int8 is loaded anew.
+    """
 
-class _Tuner:
-    """Offers the detector a few real frames, on which it may find a faster precision."""
+    def __init__(self, launcher: Launcher, setup: Setup, priority: Priority) -> None:
+        self._connect = partial(Connection, launcher, setup)
+        self._connection = self._connect()
+        self._manifest = setup.manifest
+        self._priority = priority
+        self._gives_way = False
+        self._is_loaded = False
+        self._is_replaced = False
+        self._cpu_s = 0.0
 
-    def __init__(self, detector: "Detector") -> None:
-        self._detector = detector
-        self._frames: list[Image] = []
-        self._seen = 0
-        self.thread: threading.Thread | None = None
+    @property
+    def pid(self) -> int | None:
+        return process.pid if (process := self._connection.process) else None
 
-    def offer(self, image: Image, proposals: Proposals) -> None:
-        busy = self.thread is not None and self.thread.is_alive()
-        if busy or not self._detector.tunable or not (proposals.scores > 0.6).any():
+    @property
+    def cpu_s(self) -> float:
+        with suppress(psutil.Error):  # One that has ended is seen by whoever reads its link.
+            self._cpu_s = max(used_cpu_s(self._family()), self._cpu_s)
+        return self._cpu_s
+
+    @property
+    def wants_to_run(self) -> bool:
+        with suppress(psutil.Error):
+            return any(map(is_at_work, self._family()))
+        return False
+
+    async def start(self, limits: HangLimits) -> TeacherInfo:
+        """Like `ask`, raises `ReplacedError`, `LostError` or the model's own error."""
+        shared = None
+        if await in_thread(can_fork, self._manifest):
+            shared = await self._call(partial(self._connection.open_shared, limits))
+        greeting = shared if shared and not shared.tunable else await self._start_unshared(limits)
+        self._is_loaded = True
+        self.follow_priority()
+        repairs = shared.repairs if shared else greeting.repairs
+        cost_s = await self._call(partial(self._time_a_frame, limits))
+        return TeacherInfo(greeting.classes, cost_s, repairs, greeting.takes_any_size)
+
+    async def ask(self, image: Image, side: int | None, limits: HangLimits) -> TeacherReply:
+        reply = await self._call(partial(self._connection.ask, [image], side, limits))
+        return TeacherReply(reply.proposals[0], reply.cpu_ns / 1e9)
+
+    def follow_priority(self) -> None:
+        gives_way = self._priority.gives_way
+        if gives_way == self._gives_way:
             return
-        if self._seen % _TUNING_EVERY == 0:
-            self._frames.append(image)
-        self._seen += 1
-        if len(self._frames) == _TUNING_FRAMES:
-            frames, self._frames = self._frames, []
-            self.thread = threading.Thread(target=self._detector.tune, args=(frames,), daemon=True)
-            self.thread.start()
+        try:
+            with suppress(psutil.NoSuchProcess):
+                for process in self._family():
+                    (give_way if gives_way else compete)(process)
+                    self._gives_way = gives_way
+        except OSError:  # Only a new process can have a higher priority.
+            self._is_replaced = True
+            self.close()
 
+    def close(self) -> None:
+        self._connection.close()
 
-def _serve(inbox: "queue.Queue[Any]", out: BinaryIO) -> None:
-    from driftline.inference.detectors.loading import load_detector
-    from driftline.inference.patterns import dead_leaves
-    from driftline.inference.repairs import collecting_repairs
+    async def _start_unshared(self, limits: HangLimits) -> Greeting:
+        self.close()
+        self._connection = self._connect()
+        self._gives_way = gives_way = self._priority.gives_way
 
-    def send(message: object) -> None:
-        out.write(framed(message))
-        out.flush()
+        def on_start(process: psutil.Process) -> None:
+            if gives_way:
+                give_way(process)
 
-    manifest, cache_dir, tunes_between = inbox.get()
-    repairs: list[str] = []
-    try:
-        with collecting_repairs(repairs):
-            detector = load_detector(manifest, cache_dir, callers=1)
-    except UserError as error:
-        send(error)
-        return
-    pattern = list(dead_leaves(1, manifest.size * 9 // 16, manifest.size))
-    for _ in range(2):  # The first call allocates, which matters only to a quick model.
-        start = time.thread_time()
-        detector.detect(pattern)
-        if (cost_s := time.thread_time() - start) > 0.3:
-            break
-    send(TeacherInfo(detector.classes, cost_s, tuple(repairs), detector.takes_any_size))
-    tuner = _Tuner(detector)
-    while True:
-        image, side = inbox.get()
-        start = time.thread_time()
-        (proposals,) = detector.detect([image], side)
-        send(TeacherReply(proposals, time.thread_time() - start))
-        if side is None:
-            tuner.offer(image, proposals)
-        if tunes_between and tuner.thread:
-            tuner.thread.join()
+        return await self._call(partial(self._connection.open_unshared, limits, on_start))
 
+    def _time_a_frame(self, limits: HangLimits) -> float:
+        size = self._manifest.size
+        pattern = list(dead_leaves(1, size * 9 // 16, size))
+        for _ in range(2):
+            if (cost_s := self._connection.ask(pattern, size, limits).cpu_ns / 1e9) > _QUICK_S:
+                break
+        return cost_s
 
-def main() -> None:
-    # A library that prints must not write into the replies.
-    out = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)
-    inbox: queue.Queue[Any] = queue.Queue()
-    threading.Thread(target=_listen, args=(os.fdopen(0, "rb"), inbox), daemon=True).start()
-    _serve(inbox, out)
-    sys.stderr.flush()
-    os._exit(0)
+    async def _call(self, call: Callable[[], T]) -> T:
+        try:
+            return await in_thread(call)
+        except LostError:
+            if self._is_replaced:
+                raise ReplacedError from None
+            raise
+
+    def _family(self) -> list[psutil.Process]:
+        """Only while it loads has it children, and looking for them reads every process's state."""
+        if (process := self._connection.process) is None:
+            return []
+        return [process] if self._is_loaded else family_of(process)

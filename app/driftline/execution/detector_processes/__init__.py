@@ -1,0 +1,1 @@
+"""General detectors in processes of their own, which share one copy of the weights."""
