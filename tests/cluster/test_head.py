@@ -114,14 +114,14 @@ async def test_a_zone_leaves_a_camera_running_and_a_mask_holds_once_it_is_saved(
     webcam = replace(bays("desk", regions=(Region("seat", (0, 0, 99, 99)),)), source="browser")
     async with site(store, "a") as (head, fleet):
         await head.add_camera(webcam)
-        await until(lambda: head.push("desk", white) or head.latest("desk"))
+        await until(lambda: head.push("desk", white) or head.latest_results())
         running = fleet.wire("a").node._engine.running
         camera = running["desk"]
         reader = camera.reader
         zoned = replace(webcam, layout=Layout((Zone("floor", left),)))
         await head.update_camera(zoned)
         assert (running["desk"], camera.spec) == (camera, zoned)
-        assert head.latest("desk")
+        assert (await head.latest_results())["desk"][1].camera == "desk"
 
         await head.update_camera(replace(webcam, layout=Layout(privacy=(left,))))
         frame, _ = await head.view("desk", 32) or await until(

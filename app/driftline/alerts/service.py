@@ -226,15 +226,15 @@ class Alerts:
             self._recorded = await in_thread(read_recorded, self._store, self._site.cameras())
 
     async def _refresh_reports(self) -> None:
+        latest = await self._site.latest_results() if self._has_broker else {}
         cameras = {c.spec.name: c for c in self._site.cameras()} if self._has_broker else {}
         if cameras.keys() - self._recorded.keys():
             self._recount_at = 0.0
         self._reporters = {name: self._reporters.get(name) or Reporter() for name in cameras}
         reports = {}
         for name, camera in cameras.items():
-            latest = self._site.latest(name)
             recorded = self._recorded.get(name)
-            reports[name] = self._reporters[name].report(camera, latest, recorded)
+            reports[name] = self._reporters[name].report(camera, latest.get(name), recorded)
         self._reports = reports
 
     def _link(self, destination: Destination) -> Link:

@@ -85,9 +85,14 @@ class ClusterSite(RemoteCameras, CameraEdits[Member | None]):
         here = (member for member in self._members.up() if member.machine.is_local)
         return sum((1 - x.state.slack_share) * x.machine.cores for x in here if x.state)
 
-    def latest(self, camera: str) -> tuple[Frame, FrameResult] | None:
-        remote = named(self._remotes, camera)
-        return remote.hosted.latest if remote.hosted and remote.is_answering else None
+    async def latest_results(self) -> dict[str, tuple[Frame, FrameResult]]:
+        async def of(member: Member) -> dict[str, tuple[Frame, FrameResult]]:
+            with suppress(UnreachableError, TimeoutError):
+                return await asyncio.wait_for(member.call(Node.latest_results), _PATIENCE_S)
+            return {}
+
+        parts = await asyncio.gather(*map(of, self._members.up()))
+        return {camera: seen for part in parts for camera, seen in part.items()}
 
     async def view(self, camera: str, longest_px: int) -> tuple[Frame, FrameResult] | None:
         with suppress(UnreachableError, TimeoutError):

@@ -89,10 +89,9 @@ class CameraConfig:
 class HostedState:
     epoch: int
     progress: CameraProgress
+    """Without the camera's settings, which the head has, and whose shapes are dear to unpack."""
     is_overloaded: bool
     """Admission, with real costs, says that this node cannot keep it on time."""
-    latest: tuple[Frame, FrameResult] | None
-    """Without its pixels."""
 
 
 @dataclass(frozen=True, slots=True)

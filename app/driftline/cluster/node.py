@@ -5,6 +5,7 @@ import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack, aclosing, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from driftline.cluster.offloading import Offloader, OffloadingTeacher
 from driftline.cluster.pictures import LastJpegs, without_pixels
 from driftline.concurrency.tasks import Tasks, in_thread
 from driftline.domain.arrays import Image
+from driftline.domain.cameras import CameraSpec
 from driftline.domain.errors import ConfigError, UserError
 from driftline.domain.frames import Frame
 from driftline.domain.manifests import DetectorManifest
@@ -38,6 +40,8 @@ from driftline.storage.folder import default_data_dir
 from driftline.storage.store import Store
 
 _STATE_EVERY_S = 0.5
+_LEAST_GAP_S = 0.03
+"""Between reports, each of which costs about a millisecond. A lone result does not wait."""
 _VIDEO_CHUNK_BYTES = 8 << 20
 
 
@@ -65,6 +69,7 @@ class Node:
         self._tutor_links: dict[str, NodeLink] = {}
         self._tutored = 0
         self._stated_s = 0.0
+        self._reported_s = 0.0
         self._tasks = Tasks()
         self._resources = AsyncExitStack()
 
@@ -127,6 +132,7 @@ class Node:
     async def report(self, cursor: int | None, tutor: str | None) -> Report:
         """Waits for a result that the head wants, or else until its next state is due."""
         self._offloader.appoint(tutor)
+        await asyncio.sleep(self._reported_s + _LEAST_GAP_S - time.monotonic())
         due_s = 0.0 if cursor is None else self._stated_s + _STATE_EVERY_S
         with suppress(TimeoutError):
             await asyncio.wait_for(self._backlog.urgent.wait(), due_s - time.monotonic())
@@ -136,6 +142,7 @@ class Node:
         if not self._backlog.urgent.is_set() or time.monotonic() >= due_s:
             state = await self.state()
             self._stated_s = time.monotonic()
+        self._reported_s = time.monotonic()
         results, cursor = self._backlog.after(cursor)
         rest = self._logs.take(), self._traces.take(), self._backlog.wanted
         return Report(results, cursor, time.monotonic_ns(), state, *rest)
@@ -188,6 +195,10 @@ class Node:
     async def ask_engine(self, method: str, *args: object) -> object:
         """For the parts of `Site` that need no more than to reach the right node."""
         return await getattr(self._engine, method)(*args)
+
+    async def latest_results(self) -> dict[str, tuple[Frame, FrameResult]]:
+        latest = await self._engine.latest_results()
+        return {name: (without_pixels(frame), result) for name, (frame, result) in latest.items()}
 
     async def view(self, camera: str, longest_px: int) -> tuple[Frame, FrameResult, bytes] | None:
         """The newest frame with its own result, and its pixels as a JPEG."""
@@ -245,13 +256,11 @@ class Node:
         return self._is_open and (self.lease is None or self.lease.is_held)
 
     def _hosted_state(self, camera: RunningCamera) -> HostedState:
-        seen = camera.meter.latest
-        return HostedState(
-            self._epochs[camera.spec.name],
-            self._job.progress(camera),
-            bool(camera.warning),
-            seen and (without_pixels(seen[0]), seen[1]),
-        )
+        name = camera.spec.name
+        progress = self._job.progress(camera)
+        status = replace(progress.status, spec=CameraSpec(name, "", ""))
+        progress = replace(progress, status=status)
+        return HostedState(self._epochs[name], progress, bool(camera.warning))
 
     def _on_result(self, frame: Frame, result: FrameResult) -> None:
         if self._is_held and (epoch := self._epochs.get(result.camera)):

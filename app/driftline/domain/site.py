@@ -32,14 +32,11 @@ class Site(Protocol):
         result that it hears costs a message, and the frame comes without its pixels.
         """
 
-    def latest(self, camera: str) -> tuple[Frame, FrameResult] | None:
-        """The camera's newest frame that was due for analysis.
-
-        With several engines, it may be half a second old, and has no pixels.
-        """
+    async def latest_results(self) -> Mapping[str, tuple[Frame, FrameResult]]:
+        """Each camera's newest frame that was due for analysis. Its pixels may be left out."""
 
     async def view(self, camera: str, longest_px: int) -> tuple[Frame, FrameResult] | None:
-        """That frame as it is now, with pixels enough to be shown at this size."""
+        """One camera's, with pixels enough to be shown at this size."""
 
     async def still(self, camera: str) -> Still | None:
         """That frame, as a person may teach from it. None before the first."""

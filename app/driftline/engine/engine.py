@@ -212,6 +212,9 @@ class Engine(CameraEdits[None], ModelEdits):
     def latest(self, camera: str) -> tuple[Frame, FrameResult] | None:
         return named(self.running, camera).meter.latest
 
+    async def latest_results(self) -> dict[str, tuple[Frame, FrameResult]]:
+        return {name: seen for name, each in self.running.items() if (seen := each.meter.latest)}
+
     async def view(self, camera: str, longest_px: int) -> tuple[Frame, FrameResult] | None:
         return self.latest(camera)
 

@@ -106,10 +106,10 @@ function node(one, partitions) {
   );
 }
 
-/** Each engine counts its partitions from 0, so they are named here by the machine's own cores. */
+/** Each engine counts its partitions from 0, so one that is a whole core goes by its number. */
 function onItsCore(part, coreIds) {
   const core = coreIds[part.name.match(/^cpu(\d+)$/)?.[1]];
-  return core === undefined ? part : { ...part, name: `cpu${core}` };
+  return core === undefined ? part : { ...part, name: `cpu${core}`, kind: null };
 }
 
 /** Each device's own readings, where it has any, above its partitions. */
@@ -145,7 +145,7 @@ function partition(part) {
         "span.grow.clip",
         h("b", part.name),
         " ",
-        h("span.hint", `${part.kind} · ${percent(part.share)} of the device`),
+        part.kind && h("span.hint", `${part.kind} · ${percent(part.share)} of the device`),
       ),
       h(
         "span.hint",
