@@ -11,7 +11,7 @@ from driftline.camera.graph import CameraGraph, FrameWork
 from driftline.camera.inbox import Inbox
 from driftline.domain.layout import Layout
 from driftline.domain.pipeline import Pipeline
-from driftline.domain.results import FrameResult, Status
+from driftline.domain.results import FrameResult, Standing, Status
 from driftline.events.taught import taught_objects
 from tests.support.painted_yard import STAGE, Teacher, Thing, confirmed_s, walker, watch
 
@@ -69,6 +69,13 @@ def test_a_first_close_up_that_was_put_off_takes_the_place_of_the_next_pass():
     assert [each.taught is not None for each in seen[5:8]] == [True, False, True]
     assert [each.is_pressing for each in seen[4:8:3]] == [False, False]
     assert seen[5].is_pressing
+
+
+def test_it_waits_a_little_where_the_passes_are_following_someone_else():
+    other = Thing("person", [(0, 0, 150, 100), (6, 640, 150, 100)])
+    seen = watch([other, RUNNER], 2, has_time=lambda time_s: time_s != 1)
+    assert all(each.taught is not None for each in seen[5:8])
+    assert seen[7].standings == (Standing.CONFIRMED,) * 2
 
 
 def test_passes_do_not_give_way_to_a_close_up_that_would_not_fit_either():

@@ -35,6 +35,9 @@ class Confirmer:
         self._shapes = UsualShapes()
         self._views = KeptViews()
         self._passed_s = 0.0
+        self._may_hurry = True
+        """Whether a first close-up may take the very next pass's place. Among people who need the
+        passes to be followed, or where a frame would be left with no detector, its view waits."""
 
     def judge(self, step: DetectStep, tracked: Tracked, picture: Image) -> Tracked:
         """Give one object its close-up, and every object its standing."""
@@ -60,6 +63,7 @@ class Confirmer:
         odd = [] if step.is_behind else odd
         judged = self._tracking.judge(tracked, step.trusted, unchecked, time_s, odd)
         self._teacher.demand.note_arrivals(sum(x in step.trusted for x in self._standings.arrivals))
+        self._may_hurry = not (judged.has_confirmed_mover or step.guidance.is_direct)
         return judged
 
     def _examine(
@@ -101,8 +105,7 @@ class Confirmer:
         if grant.has_time(share):
             self._views.discard(view.track)
             return self._teacher.look_closely(view.frame, grant, view.box, view.found.labels[0])
-        # A served detector's frame would be left with no detector at all.
-        is_due = _is_first(view) and view.is_whole and not step.guidance.is_direct
+        is_due = _is_first(view) and view.is_whole and self._may_hurry
         is_awaited = view.evidence.is_urgent
         self._teacher.put_off_close_up(
             step.frame.time_s, share, is_awaited=is_awaited, is_due=is_due
