@@ -69,6 +69,22 @@ def test_analysed_frames_are_exact_and_clips_get_every_packet(
     assert through_ffmpeg == []
 
 
+@pytest.mark.parametrize("name", ["plain", "h264"])
+def test_an_overloaded_camera_sheds_frames_undecoded_and_the_rest_are_exact(camera, name):
+    watch = Watch(camera.url(name))
+    watch.reader.fps = 100
+    watch.reader.patience.deadline_s = 0.5
+    for _ in range(20):
+        watch.reader.shedding.note_result(has_missed=True, has_queued=True)
+    with watch:
+        watch.until(lambda: any(frame.is_shed for frame in watch.frames[:-12]))
+    frames = list(watch.frames)
+    due = [frame for frame in frames if frame.due]
+    starts = zip(numbers_in(camera.videos[name], due), due, strict=True)
+    assert len({(number - frame.index) % 50 for number, frame in starts}) == 1
+    assert all(b.picture is a.picture and not b.due for a, b in pairwise(frames) if b.is_shed)
+
+
 def test_another_codec_is_left_to_ffmpeg(camera, through_ffmpeg):
     with Watch(camera.url("mpeg4")) as watch:
         watch.until_frames(2)

@@ -48,8 +48,9 @@ class Meter:
             self.detected = work.detected or self.detected
             self.lately_late.append(_is_answered_late(work))
             self.answered_late += self.lately_late[-1]
-        if frame.due:
+        if frame.due or frame.is_shed:
             self._lately_missed.append(result.status in (Status.LATE, Status.DROPPED))
+        if frame.due:
             self.analysed += 1
             self.latest = frame, result
             is_moving = work is not None and work.detected is not None and not work.detected.still

@@ -230,7 +230,7 @@ class Sequencer:
             image=frame.name,
         )
         if work is None:
-            return result(Status.SKIPPED, None)
+            return result(Status.DROPPED if frame.is_shed else Status.SKIPPED, None)
         if not entry.analysed or work.detected is None:
             return result(Status.DROPPED if self.has_model else Status.WARMING, None)
         objects = work.graph.objects(work)

@@ -52,3 +52,5 @@ class Frame:
     """Why the picture shows nothing of the scene. Such a frame is also `damaged`."""
     scene: int | None = None
     """Frames of one camera with the same number show the same, noise apart."""
+    is_shed: bool = False
+    """It would have been due, but an overloaded machine left it undecoded. It counts as dropped."""

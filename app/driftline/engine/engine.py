@@ -49,6 +49,7 @@ from driftline.execution.dispatcher import Dispatcher
 from driftline.execution.gpu_memory import limit_gpu_memory
 from driftline.execution.model_store import ModelStore
 from driftline.execution.scheduler_log import SchedulerLog
+from driftline.execution.workers import stop_preempting
 from driftline.inference.cuda.devices import find_gpus
 from driftline.learning.teacher.pool import TeacherPool
 from driftline.outputs.traces.records import TraceSink
@@ -74,6 +75,7 @@ class Engine(CameraEdits[None], ModelEdits):
         traces: TraceSink | None = None,
     ) -> None:
         make_policy(options.policy)
+        stop_preempting()
         if options.gpu_memory_mb:
             limit_gpu_memory(find_gpus(), options.gpu_memory_mb)
         self.store = store

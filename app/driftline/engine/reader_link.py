@@ -56,14 +56,23 @@ class ReaderLink:
         self.reader.patience.deadline_s = spec.slo_ms / 1000 if self._is_serving else 0.0
         self.reader.patience.is_quick = False
 
-    def note(self, result: FrameResult, work: FrameWork) -> None:
-        """Only a camera that its student serves alone, and in time, has time to spare."""
-        if result.status in (Status.LATE, Status.DROPPED):
+    def note(self, result: FrameResult, work: FrameWork | None) -> None:
+        """For each frame that was due. Only a camera that its student serves alone, and in time,
+        has time to spare."""
+        if work is None:  # The last result stood.
+            self.reader.shedding.note_result(has_missed=False, has_queued=False)
+            return
+        if has_missed := result.status in (Status.LATE, Status.DROPPED):
             self._missed_s = result.time_s
         detect = work.graph.pipeline.detect
         is_trusted = detect is not None and len(work.guidance.trusted) == len(detect.labels)
         is_on_time = result.time_s - self._missed_s > _ON_TIME_S
         self.reader.patience.is_quick = is_trusted and is_on_time and not work.guidance.is_direct
+        # A camera that depends on the teacher misses frames for its passes, and can spare none.
+        self.reader.shedding.note_result(
+            has_missed=has_missed and is_trusted,
+            has_queued=(result.latency_ms or 0) / 1000 > self.reader.patience.deadline_s / 2,
+        )
 
     def set_privacy(self, polygons: Sequence[Polygon]) -> None:
         """Follow it with `bypass`. No frame is then handed on that these masks do not cover."""
@@ -78,7 +87,7 @@ class ReaderLink:
         def pass_on(frame: Frame) -> None:
             if frame.index <= self._unmasked_index:
                 return
-            status = Status.DROPPED if frame.due else Status.SKIPPED
+            status = Status.DROPPED if frame.due or frame.is_shed else Status.SKIPPED
             size = frame.picture.width, frame.picture.height
             result = FrameResult(self._camera, frame.index, frame.time_s, status, None, *size)
             publish(frame, result, None)

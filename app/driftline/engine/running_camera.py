@@ -314,7 +314,7 @@ class RunningCamera:
             self._recorder.mark(self.spec.name, MarkKind.HEALTH, frame.time_s, text)
         if work:
             self._house_student(work)
-        if work and self._link:
+        if frame.due and self._link:
             self._link.note(result, work)
         self._keep_rate()
 

@@ -1,8 +1,7 @@
-"""Drives the scheduler with the real clock, and hands what it decides to the workers."""
+"""Gives the scheduler the engine's work, and hands what it decides to the workers."""
 
 import asyncio
 import itertools
-import threading
 import time
 from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import replace
@@ -19,10 +18,10 @@ from driftline.execution.batch_runs import (
     run_frames,
     run_requests,
 )
+from driftline.execution.clocked_scheduler import ClockedScheduler
 from driftline.execution.gpu_memory import prefetching
 from driftline.execution.gpu_partitions import GpuPartitions, device_of_pool
 from driftline.execution.lock_waits import LockWaits
-from driftline.execution.loop_calls import LoopCalls
 from driftline.execution.observer import Observer
 from driftline.execution.request_work import RequestRunner, RequestTerms, RequestWork
 from driftline.execution.slack_job import SlackJob
@@ -36,7 +35,6 @@ from driftline.scheduling.actions import (
     RunBatch,
     RunStep,
     RunUpdate,
-    WakeAt,
 )
 from driftline.scheduling.events import Event
 from driftline.scheduling.scheduler import Scheduler
@@ -63,7 +61,6 @@ class Dispatcher:
     def __init__(
         self, cores: int, learning_share: float, log: "SchedulerLog | None" = None
     ) -> None:
-        self._log = log
         self.scheduler = Scheduler()
         self.learning_share = learning_share
         self.partitions = tuple(Partition(f"cpu{index}") for index in range(cores))
@@ -77,8 +74,9 @@ class Dispatcher:
         """What plain requests have taken. It comes out of the slack, so it is no overhead."""
         self.lock_waits = LockWaits()
         self._loop = asyncio.get_running_loop()
-        self._lock = threading.RLock()
-        self._on_loop = LoopCalls()
+        self._clocked = ClockedScheduler(self.scheduler, self._carry_out, log)
+        self._lock = self._clocked.lock
+        self._on_loop = self._clocked.on_loop
         names = [partition.id for partition in self.partitions]
         self._workers = Workers(names, self._lock, self._on_loop.post)
         self.updates = Updates(self.send)
@@ -89,9 +87,7 @@ class Dispatcher:
         self._frames: dict[tuple[str, int], tuple[ScheduledFrame, Callable[[bool], None]]] = {}
         self._jobs: dict[str, SlackJob] = {}
         self._numbers = itertools.count()
-        self._timer: asyncio.TimerHandle | None = None
         self._limits = Limits(learning_share=learning_share)
-        self._closed = False
         self._set_partitions()
         self.send(events.SetLimits(self._limits))
 
@@ -108,9 +104,7 @@ class Dispatcher:
         self._workers.revive()
 
     def send(self, event: Event) -> None:
-        with self._lock:
-            self._handle(event)
-        self._on_loop.post()
+        self._clocked.send(event)
 
     def usage(self, now_ns: int) -> dict[str, Usage]:
         with self._lock:
@@ -202,7 +196,7 @@ class Dispatcher:
 
         Cancelling withdraws it, unless it is already running.
         """
-        if self._closed:
+        if self._clocked.is_closed:
             work.dropped = "removed"
             return
         number = next(self._numbers)
@@ -255,10 +249,7 @@ class Dispatcher:
 
     def close(self) -> None:
         """Waits for the steps and batches in progress, which are short."""
-        with self._lock:
-            self._closed = True
-        if self._timer:
-            self._timer.cancel()
+        self._clocked.close()
         self._workers.close()
         for number in list(self._requests):
             self._end_request(RequestEnded(number, "dropped", "removed"))
@@ -272,17 +263,8 @@ class Dispatcher:
         every = (*self.partitions, *self._spares.values(), *self.gpus.specs())
         self.send(events.SetPartitions(every))
 
-    def _handle(self, event: Event) -> None:
-        """Under the lock, on any thread, like all that follows."""
-        if self._closed:
-            return
-        now_ns = time.monotonic_ns()
-        if self._log:
-            self._log.write(event, now_ns)
-        for action in self.scheduler.handle(event, now_ns):
-            self._carry_out(action)
-
     def _carry_out(self, action: Action) -> None:
+        """Under the lock, on any thread, like all that follows."""
         match action:
             case RunBatch():
                 self._start_batch(action)
@@ -295,15 +277,6 @@ class Dispatcher:
             case FrameEnded():
                 _, done = self._frames.pop((action.stream, action.frame))
                 self._on_loop.add(done, action.status != "dropped")
-            case WakeAt():
-                self._on_loop.add(self._wake_at, action.time_ns)
-
-    def _wake_at(self, time_ns: int) -> None:
-        """On the event loop."""
-        if self._timer:
-            self._timer.cancel()
-        delay_s = (time_ns - time.monotonic_ns()) / 1e9
-        self._timer = self._loop.call_later(delay_s, self.send, events.Tick())
 
     def _start_batch(self, batch: RunBatch) -> None:
         works: Sequence[ScheduledFrame | RequestWork]
@@ -346,7 +319,9 @@ class Dispatcher:
             self.requests_account.cpu_s += ran.cpu_ns / 1e9
         if self.observer:
             self._on_loop.add(self.observer.batch, batch, works, ran.start_ns, ran.end_ns)
-        self._handle(events.BatchFinished(batch.partition, ran.outcomes, ran.is_typical, cpu_ns))
+        self._clocked.handle(
+            events.BatchFinished(batch.partition, ran.outcomes, ran.is_typical, cpu_ns)
+        )
 
     def _start_step(self, step: RunStep, job: SlackJob) -> None:
         start_ns = time.monotonic_ns()
@@ -356,7 +331,7 @@ class Dispatcher:
             if finish is not None:
                 self._end_job(step.job)
                 self._on_loop.add(_unless_done, job.result, finish)
-            self._handle(events.StepFinished(step.partition))
+            self._clocked.handle(events.StepFinished(step.partition))
             if self.observer:
                 self._on_loop.add(self.observer.step, step, start_ns, end_ns)
 
@@ -371,7 +346,7 @@ class Dispatcher:
 
     def _end_job(self, name: str) -> None:
         if self._jobs.pop(name, None):
-            self._handle(events.RemoveJob(name))
+            self._clocked.handle(events.RemoveJob(name))
 
 
 def _unless_done(future: asyncio.Future[T], finish: Callable[[], None]) -> None:

@@ -195,7 +195,8 @@ class CameraLearning:
         for name, part in work.classified.items():
             if answers := self.classifiers[name].see(detected, part):
                 self._start(self._learn_from(answers, [self.classifiers[name]]))
-        if not detected.still:
+        # Storing a question costs as much as several frames, and does not wait for slack.
+        if not (detected.still or self.slack.is_overloaded):
             self._questions.consider(work, detected)
         if detected.taught is not None and not self._is_direct:
             self._elapsed_s += LABEL_S

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from driftline.media.privacy import Privacy
 from driftline.media.retries import RETRY_S, Retries
 from driftline.media.rtsp.feed import RtspFeed
 from driftline.media.sample.feed import SampleFeed
+from driftline.media.shedding import Shedding
 from driftline.media.sources import Source, SourceKind, parse_source
 from driftline.media.stills import FolderFeed, Mailbox, PushedFeed
 from driftline.media.supervised_thread import STUCK_S, SupervisedThread
@@ -79,6 +81,7 @@ class CameraReader:
     ) -> None:
         self.fps = fps
         self.patience = Patience()
+        self.shedding = Shedding()
         self._text = source
         self._source = parse_source(source)
         self._realtime = realtime
@@ -218,6 +221,10 @@ class CameraReader:
                 time_s, arrived_ns = self._place(read, feed)
                 is_first = self._index == first
                 due = self._is_due(feed, time_s, is_stale=read.backlog and not is_first)
+                if read.decoded is None and read.picture.is_keyframe:
+                    self.shedding.note_keyframe(time_s)
+                is_shed = due and read.decoded is not None and self.shedding.sheds(time_s)
+                due &= not is_shed
                 capture = read
                 if due and read.decoded:
                     if (decoded := next(self._thread.watching(read.decoded), None)) is None:
@@ -231,6 +238,10 @@ class CameraReader:
                     self.patience.note(capture.picture, frame.scene)
                     feed.defer_s = self.patience.defer_s(self.fps, self._meter.fps)
                     feed.gather_s = self.patience.gather_s(self.fps, self._meter.fps)
+                    if self.shedding.share:
+                        feed.defer_s = self.patience.deadline_s
+                elif is_shed:
+                    frame = replace(frame, is_shed=True)
                 self._index += 1
                 self._on_frame(frame)
                 if self._on_capture:
