@@ -1,16 +1,19 @@
 """`driftline bench cost` and `bench site`: what a camera costs once it has learned."""
 
 import asyncio
+import os
 import time
 from statistics import median
 from typing import Any
 
 import numpy as np
 
-from driftline.benchmarks.live import live_run, on_time, resident_bytes, sample_cameras
+from driftline.benchmarks.live import live_run, on_time, sample_cameras
+from driftline.benchmarks.process_tree import tree_memory
 from driftline.benchmarks.truth import highway
 from driftline.camera.stage_results import detail
 from driftline.concurrency.cpu_clocks import process_cpu_s
+from driftline.concurrency.tasks import in_thread
 from driftline.config.pipelines import load_pipeline
 from driftline.domain.arrays import Image
 from driftline.domain.cameras import CameraSpec
@@ -27,7 +30,7 @@ COST_METHOD = (
     f"process's CPU time over the next {_MEASURE_S} s, "
     "decoding included, divided by the frames served. The teacher then runs in plain torch on "
     "one thread, on the last of those frames. Memory is the peak, from the start, of the summed "
-    "resident sizes of all processes."
+    "resident sizes of all processes, with shared pages counted once."
 )
 SITE_METHOD = (
     "Sample cameras by day, each with its own seed, at 5 fps and a 500 ms SLO from an empty data "
@@ -55,12 +58,16 @@ async def bench_cost() -> dict[str, Any]:
     return {**figures, "method": COST_METHOD}
 
 
+def _resident_bytes() -> int:
+    return sum(each.proportional for each in tree_memory(os.getpid()))
+
+
 async def _one_camera() -> tuple[dict[str, Any], Image]:
     peak = [0]
 
     async def watch_memory() -> None:
         while True:
-            peak[0] = max(peak[0], resident_bytes())
+            peak[0] = max(peak[0], await in_thread(_resident_bytes))
             await asyncio.sleep(0.5)
 
     clip = highway()
@@ -85,7 +92,7 @@ async def _one_camera() -> tuple[dict[str, Any], Image]:
         "objects_a_frame": round(sum(len(r.objects) for r in results) / len(results), 1),
         "on_time": on_time(results),
         "frame_ms": round(cpu_s * 1000 / len(results), 1),
-        "peak_memory_gb": round(max(peak[0], resident_bytes()) / 1e9, 2),
+        "peak_memory_gb": round(max(peak[0], _resident_bytes()) / 1e9, 2),
     }
     return figures, image
 

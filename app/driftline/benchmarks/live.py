@@ -5,12 +5,10 @@ import gc
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple, TypeAlias
-
-import psutil
 
 from driftline.adaptation.gate import Verdict
 from driftline.adaptation.trust import Trust
@@ -169,13 +167,3 @@ def sample_cameras(count: int, source: str = "sample:day?") -> list[CameraSpec]:
 def on_time(results: Sequence[FrameResult]) -> float:
     due = [result for result in results if result.status is not Status.SKIPPED]
     return round(sum(result.status is Status.ON_TIME for result in due) / max(len(due), 1), 4)
-
-
-def resident_bytes() -> int:
-    """Of this process and its children. Pages that they share are counted for each."""
-    total = 0
-    process = psutil.Process()
-    for each in (process, *process.children(recursive=True)):
-        with suppress(psutil.Error):
-            total += each.memory_info().rss
-    return total
