@@ -1,4 +1,4 @@
-"""Real nodes in the test's own process, joined to their head without Ray."""
+"""Nodes with leases in the test's own process, on a network that it can cut, without Ray."""
 
 import asyncio
 from contextlib import suppress
