@@ -23,6 +23,8 @@ _QUIET_S = 5.0
 """While a camera warms, the teacher's labels stand for a scene that has been still this long."""
 _REST_S = 2.0
 """A still scene goes through the graph this often. In between, its last result stands."""
+_LONG_REST_S = 5.0
+"""Or this often, once it has been still this long and the student has nothing left to prove."""
 _SPARSE_S = 1.9  # Two seconds between frames, less room for uneven ones.
 _AHEAD = {True: 256, False: 4}
 """Frames that a reader may have handed over. In real time, deadlines keep them far fewer."""
@@ -72,6 +74,7 @@ class Sequencer:
         self._in_flight: deque[_InFlight] = deque()
         self._moved = asyncio.Event()
         self._changed_s = 0.0
+        self._rest_s = _REST_S
         self._due_s = deque([0.0] * 3, maxlen=3)
         """The times of the last frames that were due."""
         self._closed = False
@@ -144,7 +147,7 @@ class Sequencer:
         if self._standing is None or frame.scene is None:
             return None
         last, result = self._standing
-        if frame.scene != last.scene or frame.time_s - last.time_s >= _REST_S:
+        if frame.scene != last.scene or frame.time_s - last.time_s >= self._rest_s:
             return None
         if not self.graph.inbox.is_empty or self._observer.is_attentive:
             return None
@@ -214,6 +217,7 @@ class Sequencer:
             if work:
                 stands = self._realtime and result.status is Status.ON_TIME and _is_still(work)
                 self._standing = (entry.frame, result) if stands else None
+                self._rest_s = _rest_s(work, entry.frame.time_s - self._changed_s)
                 self._observer.observe(work)
         self._moved.set()
 
@@ -254,6 +258,12 @@ class Sequencer:
             self._changed_s = detected.frame.time_s
         is_quiet = detected.frame.time_s - self._changed_s >= _QUIET_S
         return self.has_model or (is_quiet and detected.is_known)
+
+
+def _rest_s(work: FrameWork, still_s: float) -> float:
+    detect = work.graph.pipeline.detect
+    is_trusted = detect is not None and len(work.guidance.trusted) == len(detect.labels)
+    return _LONG_REST_S if is_trusted and still_s >= _LONG_REST_S else _REST_S
 
 
 def _is_still(work: FrameWork) -> bool:

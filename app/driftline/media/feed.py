@@ -52,6 +52,8 @@ class Feed(ABC):
     """When a segmented source last had to wait for the network."""
     all_due: bool = False
     """Whether it makes frames only at the rate that the user asked for."""
+    has_more: bool = False
+    """Whether the next capture was decoded with the last, and is at hand."""
     defer_s: float = 0.0
     """Set by its reader: how much decoding a live feed may put off until a picture is needed."""
     gather_s: float = 0.0

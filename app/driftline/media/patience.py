@@ -15,6 +15,8 @@ _GATHERED_SHARE = 0.5
 """Of the deadline: how long the first frame that shows a change may have lain unread."""
 _JITTER = 1.1
 """A frame may come this many times its interval after the one before."""
+_FRESH = 2
+"""The newest frames, which may have come together. Nobody has had the time to look at them."""
 _RECENT = 10
 _MOST_SEEN = 3
 """Of the recent frames. The models' routine look and a page's snapshots take no more than this."""
@@ -28,7 +30,7 @@ class Patience:
         """Zero puts nothing off, so that skipped frames have their own pictures too."""
         self.is_quick = False
         """Whether a frame in which something moves needs well under half of its deadline."""
-        self._picture: CachedPicture | None = None
+        self._fresh: deque[tuple[CachedPicture, bool]] = deque()
         self._scene: int | None = None
         self._seen = deque([True] * _RECENT, maxlen=_RECENT)
         """Whether each of the last frames had changed, or someone asked for its pixels."""
@@ -36,11 +38,12 @@ class Patience:
 
     def note(self, picture: CachedPicture, scene: int | None) -> None:
         """Give it every frame that is analysed."""
-        if self._picture:
-            self._seen.append(self._picture.is_converted or not self._is_still)
         self._is_still = scene is not None and scene == self._scene
-        self._picture = picture
         self._scene = scene
+        self._fresh.append((picture, self._is_still))
+        if len(self._fresh) > _FRESH:
+            earlier, was_still = self._fresh.popleft()
+            self._seen.append(earlier.is_converted or not was_still)
 
     def defer_s(self, fps: float, source_fps: float | None) -> float:
         has_spare_frames = source_fps is not None and source_fps > SPARE_RATE * fps

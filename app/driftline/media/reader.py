@@ -10,11 +10,11 @@ from enum import StrEnum
 from pathlib import Path
 
 from driftline.domain.errors import SourceError
-from driftline.domain.frames import Frame, Picture, PictureFault
+from driftline.domain.frames import Frame, Picture
 from driftline.domain.layout import Polygon
 from driftline.media.failures import unexpected
 from driftline.media.feed import Capture, Feed
-from driftline.media.health import PictureHealth
+from driftline.media.frame_maker import FrameMaker
 from driftline.media.http.feed import HttpFeed
 from driftline.media.patience import Patience
 from driftline.media.privacy import Privacy
@@ -25,7 +25,7 @@ from driftline.media.shedding import Shedding
 from driftline.media.sources import Source, SourceKind, parse_source
 from driftline.media.stills import FolderFeed, Mailbox, PushedFeed
 from driftline.media.supervised_thread import STUCK_S, SupervisedThread
-from driftline.media.timing import RateGate, RateMeter, Timeline
+from driftline.media.timing import Timeline
 from driftline.media.video import VideoFeed
 
 _STOP_WAIT_S = 0.25
@@ -90,18 +90,13 @@ class CameraReader:
         self._on_capture = on_capture
         self._loop = loop
         self._retry_s = retry_s
-        self._privacy = Privacy(privacy)
+        self._maker = FrameMaker(privacy)
         self._stopping = threading.Event()
         self._thread = SupervisedThread(self._supervise, "camera-reader")
         self._mailbox = Mailbox()
         self._timeline = Timeline()
-        self._meter = RateMeter()
-        self._gate = RateGate()
-        self._health = PictureHealth()
-        self._fault: PictureFault | None = None
         self._feed: Feed | None = None
         self._state: tuple[ReaderState, str | None] | None = None
-        self._index = 0
         self._lost_before = 0
         self._started_ns = 0
         self._zero_ns: int | None = None  # When a paced source's time was 0.
@@ -109,7 +104,7 @@ class CameraReader:
     @property
     def measured_fps(self) -> float | None:
         """The source's own rate, from the times of its last frames and never from its header."""
-        return self._meter.fps
+        return self._maker.meter.fps
 
     @property
     def total_frames(self) -> int | None:
@@ -148,8 +143,8 @@ class CameraReader:
 
     def set_privacy(self, polygons: Sequence[Polygon]) -> int:
         """For any thread. Returns the index of the last frame that may have the old masks."""
-        self._privacy = Privacy(polygons)
-        return self._index
+        self._maker.privacy = Privacy(polygons)
+        return self._maker.index
 
     def push(self, picture: Picture) -> None:
         """Hand a `browser` source its next picture, from any thread. Never blocks."""
@@ -160,7 +155,7 @@ class CameraReader:
     def _give_up(self) -> None:
         self._report(ReaderState.OFFLINE, "Reading is stuck. Check the camera, or the file's disk.")
         self._zero_ns = None
-        self._meter.restart()
+        self._maker.meter.restart()
 
     def _supervise(self) -> None:
         if self._state is None:
@@ -168,7 +163,7 @@ class CameraReader:
         retries = Retries(self._retry_s)
         while not self._stopping.is_set():
             began_s = time.monotonic()
-            index = self._index
+            index = self._maker.index
             feed = self._next_feed()
             failure = self._attempt(feed)
             if feed.ends and not self._loop and (failure is None or self._source.finite):
@@ -176,7 +171,7 @@ class CameraReader:
                 return
             if feed.ends and failure is None:
                 continue
-            streamed_s = time.monotonic() - began_s if self._index > index else None
+            streamed_s = time.monotonic() - began_s if self._maker.index > index else None
             wait_s = retries.after(failure, streamed_s)
             message = str(failure or "The camera ended the stream.")
             if retries.is_hopeless and not self._loop:
@@ -184,7 +179,7 @@ class CameraReader:
                 return
             self._report(ReaderState.OFFLINE, message + retries.notice)
             self._zero_ns = None
-            self._meter.restart()
+            self._maker.meter.restart()
             if self._source.kind is not SourceKind.BROWSER:
                 self._stopping.wait(wait_s)
 
@@ -211,41 +206,30 @@ class CameraReader:
         return None
 
     def _read(self, feed: Feed) -> None:
-        first = self._index
+        maker = self._maker
         step_s = math.inf
         last_s = None
-        cpu_ns = time.thread_time_ns()
+        made: list[tuple[Capture, Frame]] = []
+        cpu_ns = None  # The first frame's time goes into opening the source.
         with closing(feed.captures()) as captures:
             for read in self._thread.watching(captures):
                 self._report(ReaderState.STREAMING, None)
                 time_s, arrived_ns = self._place(read, feed)
-                is_first = self._index == first
-                due = self._is_due(feed, time_s, is_stale=read.backlog and not is_first)
+                is_stale = read.backlog and cpu_ns is not None
+                due = maker.is_due(feed, time_s, self.fps, is_stale=is_stale)
                 if read.decoded is None and read.picture.is_keyframe:
                     self.shedding.note_keyframe(time_s)
                 is_shed = due and read.decoded is not None and self.shedding.sheds(time_s)
                 due &= not is_shed
-                capture = read
+                capture: Capture | None = read
                 if due and read.decoded:
-                    if (decoded := next(self._thread.watching(read.decoded), None)) is None:
-                        continue
-                    capture = decoded
-                if self._stopping.is_set():
-                    return
-                # The first frame's time went into opening the source, which later ones do not pay.
-                frame = self._frame(capture, time_s, arrived_ns, due, None if is_first else cpu_ns)
-                if due:
-                    self.patience.note(capture.picture, frame.scene)
-                    feed.defer_s = self.patience.defer_s(self.fps, self._meter.fps)
-                    feed.gather_s = self.patience.gather_s(self.fps, self._meter.fps)
-                    if self.shedding.share:
-                        feed.defer_s = self.patience.deadline_s
-                elif is_shed:
-                    frame = replace(frame, is_shed=True)
-                self._index += 1
-                self._on_frame(frame)
-                if self._on_capture:
-                    self._on_capture(capture, frame)
+                    capture = next(self._thread.watching(read.decoded), None)
+                if capture:
+                    frame = maker.make(capture, time_s, arrived_ns, due, cpu_ns)
+                    made.append((capture, replace(frame, is_shed=True) if is_shed else frame))
+                if not feed.has_more:
+                    self._hand_over(made, feed)
+                    made.clear()
                 if self._zero_ns is not None:
                     # A camera's frame cannot be decoded before it is due, so a paced one is not.
                     step_s = min(step_s, feed.step_s, time_s - last_s if last_s else math.inf)
@@ -255,6 +239,23 @@ class CameraReader:
                     return
                 cpu_ns = time.thread_time_ns()
 
+    def _hand_over(self, made: list[tuple[Capture, Frame]], feed: Feed) -> None:
+        """All the frames first, so that whoever waits for them is woken only once."""
+        for count, (_, frame) in enumerate(made):
+            if self._stopping.is_set():
+                del made[count:]
+                break
+            self._on_frame(frame)
+        for capture, frame in made:
+            if self._on_capture:
+                self._on_capture(capture, frame)
+            if frame.due:
+                self.patience.note(capture.picture, frame.scene)
+        feed.defer_s = self.patience.defer_s(self.fps, self.measured_fps)
+        feed.gather_s = self.patience.gather_s(self.fps, self.measured_fps)
+        if self.shedding.share:
+            feed.defer_s = self.patience.deadline_s
+
     def _place(self, capture: Capture, feed: Feed) -> tuple[float, int]:
         """The capture's time and its arrival. Waits until a paced capture is due."""
         if capture.arrived_ns is not None:
@@ -262,7 +263,7 @@ class CameraReader:
             return self._timeline.live(capture.stamp_s, wall_s), capture.arrived_ns
         time_s = self._timeline.recorded(capture.stamp_s, feed.step_s, feed.has_true_gaps)
         if self._timeline.gap_s:
-            self._meter.restart()
+            self._maker.meter.restart()
             if self._zero_ns is not None:
                 self._zero_ns -= int(self._timeline.gap_s * 1e9)  # It is counted, not sat out.
         now_ns = time.monotonic_ns()
@@ -275,32 +276,6 @@ class CameraReader:
             self._zero_ns = feed.fetched_ns - offset_ns  # Its segment came late.
         self._wait_until(self._zero_ns + offset_ns)
         return time_s, self._zero_ns + offset_ns
-
-    def _is_due(self, feed: Feed, time_s: float, *, is_stale: bool) -> bool:
-        self._meter.add(time_s)
-        if feed.all_due:
-            return True
-        return not is_stale and self._gate.admit(time_s, self.fps, self._meter.fps)
-
-    def _frame(
-        self, capture: Capture, time_s: float, arrived_ns: int, due: bool, cpu_ns: int | None
-    ) -> Frame:
-        if due:
-            self._fault = self._health.check(capture.picture, time_s)
-        elif capture.decoded is None:
-            self._health.pass_over(capture.picture, time_s)
-        return Frame(
-            index=self._index,
-            time_s=time_s,
-            arrived_ns=arrived_ns,
-            picture=self._privacy.cover(capture.picture),
-            due=due,
-            damaged=capture.damaged or self._fault is not None,
-            decode_ns=0 if cpu_ns is None else time.thread_time_ns() - cpu_ns,
-            name=capture.name,
-            fault=self._fault,
-            scene=self._health.scene if due and capture.name is None else None,
-        )
 
     def _wait_until(self, due_ns: int) -> None:
         if (wait_ns := due_ns - time.monotonic_ns()) > 0:

@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, closing
+from itertools import zip_longest
 from typing import NamedTuple
 
 import av
@@ -173,7 +174,9 @@ class VideoFeed(Feed):
                 ready.append(self._undecoded(decoder, lazy, ticks, arrived_ns, backlog.starting))
             # Each step is cheaper for the second picture if it directly follows the first.
             if ready and (not is_followed or ready[-1].decoded):
-                yield from ready
+                for capture, following in zip_longest(ready, ready[1:]):
+                    self.has_more = following is not None
+                    yield capture
                 ready.clear()
         yield from self._captures(decoder, lazy.flush(), time.monotonic_ns())
 
