@@ -64,6 +64,12 @@ class FrameWork:
         return replace(self, classified={stage: piece})
 
     @property
+    def is_trusted(self) -> bool:
+        """Whether its camera's student has proved itself on everything that it looks for."""
+        detect = self.graph.pipeline.detect
+        return detect is not None and len(self.guidance.trusted) == len(detect.labels)
+
+    @property
     def is_typical(self) -> bool:
         """Whether its cost says anything about the next frame's."""
         has_close_up = self.grant is not None and self.grant.has_close_up

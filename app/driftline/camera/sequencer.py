@@ -180,9 +180,7 @@ class Sequencer:
 
     def _may_wait(self, work: FrameWork) -> bool:
         """Only while its student serves a steady flow of objects, with no need of the teacher."""
-        detect = self.graph.pipeline.detect
-        is_trusted = detect is not None and len(work.guidance.trusted) == len(detect.labels)
-        return is_trusted and self._is_steady and not work.is_pressing
+        return work.is_trusted and self._is_steady and not work.is_pressing
 
     def _guidance(self, is_sparse: bool) -> Guidance:
         guidance = self._observer.guidance
@@ -217,7 +215,8 @@ class Sequencer:
             if work:
                 stands = self._realtime and result.status is Status.ON_TIME and _is_still(work)
                 self._standing = (entry.frame, result) if stands else None
-                self._rest_s = _rest_s(work, entry.frame.time_s - self._changed_s)
+                is_calm = work.is_trusted and entry.frame.time_s - self._changed_s >= _LONG_REST_S
+                self._rest_s = _LONG_REST_S if is_calm else _REST_S
                 self._observer.observe(work)
         self._moved.set()
 
@@ -258,12 +257,6 @@ class Sequencer:
             self._changed_s = detected.frame.time_s
         is_quiet = detected.frame.time_s - self._changed_s >= _QUIET_S
         return self.has_model or (is_quiet and detected.is_known)
-
-
-def _rest_s(work: FrameWork, still_s: float) -> float:
-    detect = work.graph.pipeline.detect
-    is_trusted = detect is not None and len(work.guidance.trusted) == len(detect.labels)
-    return _LONG_REST_S if is_trusted and still_s >= _LONG_REST_S else _REST_S
 
 
 def _is_still(work: FrameWork) -> bool:

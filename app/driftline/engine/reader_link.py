@@ -64,13 +64,12 @@ class ReaderLink:
             return
         if has_missed := result.status in (Status.LATE, Status.DROPPED):
             self._missed_s = result.time_s
-        detect = work.graph.pipeline.detect
-        is_trusted = detect is not None and len(work.guidance.trusted) == len(detect.labels)
         is_on_time = result.time_s - self._missed_s > _ON_TIME_S
-        self.reader.patience.is_quick = is_trusted and is_on_time and not work.guidance.is_direct
+        is_students = work.is_trusted and not work.guidance.is_direct
+        self.reader.patience.is_quick = is_students and is_on_time
         # A camera that depends on the teacher misses frames for its passes, and can spare none.
         self.reader.shedding.note_result(
-            has_missed=has_missed and is_trusted,
+            has_missed=has_missed and work.is_trusted,
             has_queued=(result.latency_ms or 0) / 1000 > self.reader.patience.deadline_s / 2,
         )
 
