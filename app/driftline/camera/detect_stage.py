@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from driftline.adaptation.amendments import are_contradicted, are_removable
+from driftline.adaptation.amendments import are_contradicted
 from driftline.adaptation.foreground_demand import Activity
 from driftline.adaptation.labels import Labels
 from driftline.adaptation.lighting import lighting_of
@@ -21,13 +21,15 @@ from driftline.camera.detect_step import DetectStep
 from driftline.camera.frame_keeper import FrameKeeper
 from driftline.camera.guidance import Guidance
 from driftline.camera.inbox import Corrections, InstallStudent, Message, TeacherLabels
+from driftline.camera.motion_watch import MotionWatch
+from driftline.camera.pass_intake import PassIntake
 from driftline.camera.stage_results import DetectedFrame
 from driftline.camera.student_rung import StudentRung, StudentTurn, of_labels
 from driftline.camera.teacher_rung import Grant, TeacherRung
-from driftline.domain.arrays import Floats, Image, Mask
-from driftline.domain.boxes import Box, areas, as_box, no_boxes, overlaps
+from driftline.domain.arrays import Image
+from driftline.domain.boxes import no_boxes
 from driftline.domain.detections import Detections
-from driftline.domain.frames import NEW_VIEW_S, Frame
+from driftline.domain.frames import Frame
 from driftline.domain.pipeline import UNKNOWN, DetectStage
 from driftline.inference.student import CONTINUE_SCORE, REPORT_SCORE, input_size
 from driftline.inference.student_compiler import Student, StudentCompiler
@@ -41,8 +43,6 @@ _IDLE_S = 1.0
 """Where all motion is usual, scenery is tracked this seldom, which halves the cost of a hedge."""
 _BEHIND_S = 2.5
 """When a pass is this overdue, late answers and an unproven student are better than nothing."""
-_SMALL_SHARE = 0.01
-"""Of the picture. Motion this small may be an object that only a crop will show the teacher."""
 
 
 class DetectRunner:
@@ -63,15 +63,18 @@ class DetectRunner:
         self._student = StudentRung(compiler)
         self._scene = Scene()
         self._tracking = Tracking(REPORT_SCORE, CONTINUE_SCORE, ignored, stage.untaught)
-        self._motion = UnexplainedMotion(ignored)
         self._teacher = TeacherRung(stage)
+        motion = UnexplainedMotion(ignored)
+        self._motion = MotionWatch(stage, self._scene, motion, self._teacher.demand)
+        self._passes = PassIntake(
+            stage.untaught, self._scene, self._teacher, self._tracking, motion
+        )
         self._confirmer = Confirmer(stage, self._tracking, self._teacher)
         self._last: DetectedFrame | None = None
         self._prepared: tuple[Frame | None, bool] = None, False
         self._following = no_boxes()
         """Where the last frame had objects on the move that only the teacher is trusted with."""
-        self._taught_index = -1
-        self._due_s = self._motion_due_s = self._idle_until_s = 0.0
+        self._due_s = self._idle_until_s = 0.0
 
     def number_after(self, earlier: "DetectRunner") -> None:
         """Before the first frame, so that no track takes the id of another object."""
@@ -141,8 +144,8 @@ class DetectRunner:
             match self._messages.popleft():
                 case InstallStudent() as install:
                     self._student.install(install)
-                case TeacherLabels() as message:
-                    self._take_late(message)
+                case TeacherLabels() as message if last and last.size == message.detected.size:
+                    self._passes.take_late(message)
                 case Corrections(objects=objects):
                     self._tracking.corrected.take(objects)
         if last and last.picture.shape != picture.shape:
@@ -154,29 +157,6 @@ class DetectRunner:
         if self._has_teacher and (last is None or self._scene.cut):
             self._teacher.survey(frame)
         return True
-
-    def _take_late(self, message: TeacherLabels) -> None:
-        earlier = message.detected
-        if self._last is None or self._last.size != earlier.size:
-            return
-        labels = self._teacher.allowed(message.labels, earlier.picture, None)
-        moving = self._teacher.note_moving(labels, earlier.picture, earlier.background)
-        smalls = thumbnail(earlier.picture), thumbnail(earlier.background)
-        self._motion.clear(*smalls, labels.found.boxes[moving], labels.region)
-        new = labels[self._worth_holding(labels, earlier.trusted)]
-        self._tracking.take_late(
-            earlier.picture,
-            earlier.frame.time_s,
-            earlier.found[: earlier.own_count if earlier.is_behind else None],
-            labels.found,
-            new.found,
-            new.kinds,
-            labels.region,
-            may_move=message.follow,
-            replaces=message.follow and earlier.is_behind,
-        )
-        if labels.region is None:
-            self._taught_index = max(self._taught_index, earlier.frame.index)
 
     def _analyse(self, step: DetectStep) -> DetectedFrame:
         frame = step.frame
@@ -190,7 +170,7 @@ class DetectRunner:
             is_own = np.isin(seen.labels, list(self._untaught))
             seen = seen[is_own | ~are_contradicted(seen, step.taught)]
         reported = seen[seen.scores >= REPORT_SCORE]
-        motion = self._find_motion(step, of_labels(reported, step.trusted).boxes)
+        motion = self._motion.find(step, of_labels(reported, step.trusted).boxes)
         is_wanted = self._has_teacher and self._wants_teacher(step, motion) and step.taught is None
         may_idle = self._has_teacher and not (served or is_wanted)
         if self._last and may_idle and self._may_idle(self._last, step):
@@ -208,7 +188,7 @@ class DetectRunner:
         followed = None
         if step.taught is not None:
             followed = self._tracking.followed() if len(self._following) else None
-            self._take_pass(step, step.taught, reported)
+            self._passes.take(step, step.taught, reported, self._following, self._assisting(step))
         elif len(self._following):
             # An unproven student may carry on a track that the teacher began, but start none.
             helping = self._student.detect(scene, self._labels - served)
@@ -218,7 +198,8 @@ class DetectRunner:
         is_untrusted = [label not in step.trusted for label in tracked.found.labels.tolist()]
         is_teachers = tracked.is_visitor & np.array(is_untrusted, bool)
         self._following = tracked.found.boxes[is_teachers & ~tracked.at_rest]
-        self._note_strangers(step, motion, tracked)
+        is_empty = step.taught is not None and not self._confirmer.is_waiting
+        self._motion.note_strangers(motion, tracked, is_empty=is_empty)
         is_new = self._last is None or scene.cut  # Nothing has had the time to move yet.
         is_active = len(motion.patches) > 0 or (tracked.is_visitor & ~tracked.at_rest).any()
         has_student = self._student.model is not None
@@ -234,7 +215,7 @@ class DetectRunner:
             lighting_of(scene.small),
             tracked.found,
             self._served_by(step, has_teachers=bool(is_teachers.any())),
-            is_known=has_student or self._taught_index >= scene.changed_index,
+            is_known=has_student or self._passes.taught_index >= scene.changed_index,
             own=self._own(step, tracked, served),
             own_count=tracked.own_count,
             has_student=has_student,
@@ -257,7 +238,7 @@ class DetectRunner:
             live_tracks=tuple(self._tracking.tracker.live_ids),
             still=is_still,
             cut=scene.cut,
-            motion=self._to_examine(step, motion, tracked),
+            motion=self._motion.to_examine(step, motion, tracked),
             unexplained=motion.patches if motion.is_sought else None,
             rulings=corrected.rulings,
             said_classes=corrected.classes(),
@@ -297,16 +278,6 @@ class DetectRunner:
             return own
         return own + with_tracks(aside[aside.scores >= REPORT_SCORE], tracked.found)
 
-    def _find_motion(self, step: DetectStep, explained: Floats) -> Motion:
-        time_s = step.frame.time_s
-        is_seldom = self._teacher.demand.is_busy and step.trusted == self._labels
-        if step.frame.fault or (is_seldom and time_s < self._motion_due_s):
-            return Motion(no_boxes(), is_sought=False)
-        self._motion_due_s = time_s + NEW_VIEW_S
-        scene = self._scene
-        behind = scene.background.thumbnail
-        return self._motion.find(scene.small, scene.earlier, behind, explained, time_s)
-
     def _wants_teacher(self, step: DetectStep, motion: Motion) -> bool:
         activity = Activity(
             is_unexplained=len(motion.patches) > 0,
@@ -317,56 +288,6 @@ class DetectRunner:
         )
         is_wanted = self._teacher.demand.wants(activity, step.frame.time_s)
         return (is_wanted or step.guidance.is_eager) and not step.frame.fault
-
-    def _note_strangers(self, step: DetectStep, motion: Motion, tracked: Tracked) -> None:
-        patches = motion.patches
-        if len(patches):
-            movers = tracked.found.boxes[tracked.is_visitor & ~tracked.at_rest]
-            patches = patches[~overlaps(patches, movers).any(axis=1)]
-        is_empty = step.taught is not None and not self._confirmer.is_waiting
-        self._teacher.demand.note_strange(float(areas(patches).max(initial=0)), is_empty=is_empty)
-
-    def _take_pass(self, step: DetectStep, taught: Labels, reported: Detections) -> None:
-        scene = self._scene
-        labels = step.taught = self._teacher.allowed(taught, scene.picture, step.guidance.vetoes)
-        moving = self._teacher.note_moving(labels, scene.picture, scene.background.pixels)
-        known = np.concatenate([labels.found.boxes[moving], self._following])
-        if not step.frame.damaged:
-            self._motion.clear(scene.small, scene.background.thumbnail, known, labels.region)
-        if step.guidance.is_direct:
-            is_checked = np.isin(labels.found.labels, list(step.guidance.removes & step.trusted))
-            wanted = labels.reported & ~(is_checked & are_removable(labels, moving))
-            # All are held, or the student's bicycle would stand for its rider too.
-            reported = of_labels(reported, self._untaught)
-        else:
-            assisted = self._assisting(step).intersection(reported.labels.tolist())
-            wanted = self._worth_holding(labels, step.trusted)
-            wanted &= labels.sure | ~np.isin(labels.found.labels, list(assisted))
-        is_new = self._tracking.take_pass(
-            scene, reported, labels.found, wanted, labels.sure, labels.kinds, labels.region
-        )
-        is_fruitful = bool((is_new & moving).any()) and not self._teacher.demand.is_busy
-        self._teacher.demand.note_pass(step.frame.time_s, is_fruitful=is_fruitful)
-        self._taught_index = step.frame.index
-
-    def _to_examine(self, step: DetectStep, motion: Motion, tracked: Tracked) -> Box | None:
-        """What the teacher should see in the background, since a pass will not settle it."""
-        patches = motion.patches
-        if len(patches):
-            visitors = tracked.found.boxes[tracked.is_visitor]
-            patches = patches[~overlaps(patches, visitors).any(axis=1)]
-        if step.taught is not None:
-            width, height = self._scene.size
-            patches = patches[areas(patches) <= _SMALL_SHARE * width * height]
-        elif not (step.is_behind or self._teacher.demand.is_busy):
-            patches = no_boxes()
-        waiting = np.concatenate([patches, tracked.stopped])
-        return as_box(waiting[0]) if len(waiting) else None
-
-    def _worth_holding(self, labels: Labels, trusted: frozenset[int]) -> Mask:
-        """On a busy camera a trusted student is the better judge, unless the teacher is sure."""
-        is_students = np.isin(labels.found.labels, list(trusted)) & self._teacher.demand.is_busy
-        return np.where(is_students, labels.sure, labels.reported)
 
 
 def _by_passes(
