@@ -71,7 +71,8 @@ class StudentTraining:
         latest = self._latest
         trainers = self._trainers
         # Out of the table meanwhile, so that no later round gets one that a hung worker holds.
-        trainer = self._take_trainer(job, serving)
+        trainer = trainers.pop(job, None)
+        parents = list(latest.values())
         async with (
             slack.lockstep.lasting(patches * PATCH_S),
             self.store.using([*fresh, *old]) as usable,
@@ -79,6 +80,8 @@ class StudentTraining:
             if not usable:
                 return None
             fresh, old = ([each for each in some if each in usable] for some in (fresh, old))
+            if trainer is None or len(parents) > 1:
+                trainer = await slack.in_thread(partial(self._new_trainer, parents, serving))
             sampler = partial(_sampler, fresh, old, list(self.replay.examples), self._stage, rng)
             steps = train(trainer, sampler, size)
             weights = await slack.run(steps, weight, spent, on_device=True)
@@ -93,13 +96,10 @@ class StudentTraining:
             weights, self._until_s, tracks, self.experience, people_labels, corrections
         )
 
-    def _take_trainer(self, job: int, serving: Weights | None) -> StudentTrainer:
+    def _new_trainer(self, parents: Sequence[Weights], serving: Weights | None) -> StudentTrainer:
         """A job that has company starts from the mean of what they have all reached."""
-        trainer = self._trainers.pop(job, None)
-        if trainer is None or len(self._latest) > 1:
-            parent = mean_weights(list(self._latest.values())) if self._latest else serving
-            trainer = StudentTrainer(len(self._stage.labels), parent, self.experience)
-        return trainer
+        parent = mean_weights(parents) if parents else serving
+        return StudentTrainer(len(self._stage.labels), parent, self.experience)
 
 
 def _sampler(
