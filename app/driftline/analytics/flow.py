@@ -12,6 +12,7 @@ _LEAST_POINTS = 4
 _WINDOW_PX = (7, 15)
 """A window much wider than its object would follow the background instead."""
 _PYRAMID_LEVELS = 2
+_KEPT_SHARE = 0.7  # Of the points, those that were matched best.
 _MOST_GROWTH = 1.25
 _SPREAD_PX = 6.0  # Points nearer together than this say nothing of growth.
 
@@ -37,10 +38,10 @@ def carried(before: Image, now: Image, background: Image, box: Floats, guess: Fl
     if np.count_nonzero(good) < _LEAST_POINTS:
         return np.asarray(box + np.tile(guess, 2), np.float32)
     error = np.asarray(errors).ravel()
-    good &= error <= np.quantile(error[good], 0.7)
+    good &= error <= np.sort(error[good])[int(_KEPT_SHARE * (np.count_nonzero(good) - 1))]
     starts = points[good]
     ends = np.asarray(moved, np.float32)[good]
-    centre = (box[:2] + box[2:]) / 2 + np.median(ends - starts, axis=0)
+    centre = (box[:2] + box[2:]) / 2 + _median(ends - starts)
     half = sides / 2 * _growth(starts, ends)
     return np.hstack([centre - half, centre + half]).astype(np.float32)
 
@@ -48,5 +49,11 @@ def carried(before: Image, now: Image, background: Image, box: Floats, guess: Fl
 def _growth(starts: Floats, ends: Floats) -> float:
     were, are = (np.linalg.norm(each[:, None] - each, axis=2) for each in (starts, ends))
     apart = were > _SPREAD_PX
-    ratio = np.median(are[apart] / were[apart]) if apart.any() else 1.0
-    return float(np.clip(ratio, 1 / _MOST_GROWTH, _MOST_GROWTH))
+    ratio = float(_median(are[apart] / were[apart])) if apart.any() else 1.0
+    return min(max(ratio, 1 / _MOST_GROWTH), _MOST_GROWTH)
+
+
+def _median(values: Floats) -> Floats:
+    """Along the first axis. NumPy's own spends far longer on its arguments than on so few."""
+    ordered = np.sort(values, axis=0)
+    return np.asarray((ordered[(len(values) - 1) // 2] + ordered[len(values) // 2]) / 2)

@@ -30,6 +30,10 @@ class OutboxEntry:
     """It is worth a message to a person: it is news, and the site was armed."""
 
 
+# Built once, since a busy road runs it for every event.
+_ALL_RULES = select(destinations.c.name, destinations.c.rules, destinations.c.backlog)
+
+
 class Outbox:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -50,8 +54,7 @@ class Outbox:
         it now and did not before, unless it has been `offered_to` them. Returns the destinations
         to add to those: each has been sent it, or has had it held back as a repeat.
         """
-        columns = destinations.c
-        rows = connection.execute(select(columns.name, columns.rules, columns.backlog)).all()
+        rows = connection.execute(_ALL_RULES).all()
         offered = []
         for name, stored, backlog in rows:
             rules = RULES.validate_python(stored)

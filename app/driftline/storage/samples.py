@@ -154,6 +154,8 @@ class Samples:
             skipped = connection.scalars(unanswered.where(~_WAITING).order_by(*_NEWEST)).all()
             share = keep // AUDIT_EVERY
             doomed = [*audits[:share], *others, *audits[share:], *skipped][keep:]
+            if not doomed:
+                return 0
             _, unused = delete_rows(connection, samples, samples.c.id.in_(doomed))
         # After the commit: a crash may leave a stray file, but never a sample without a picture.
         self._blobs.delete_all(unused)
