@@ -98,7 +98,6 @@ def play(seed, adapt=lambda event, rng: event):
             rig.finish(after_ms, partition, failed=rng.random() < 0.05, **counts)
         else:
             frame = events.FrameArrived(rng.choice("abc"), number, rig.now_ms * MS, deadline_ns)
-            frame = replace(frame, may_wait=number % 3 > 0)
             request = events.RequestArrived(number, "trunk", rng.randint(1, 9), 1, deadline_ns)
             request = replace(
                 request,

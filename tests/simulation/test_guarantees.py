@@ -3,10 +3,7 @@ from dataclasses import replace
 import pytest
 
 from driftline.benchmarks.scheduler_workloads import loaded
-from driftline.scheduling.events import FrameArrived
 from driftline.scheduling.memory import MemoryManager
-from driftline.scheduling.scheduler import Scheduler
-from driftline.simulation.driver import Simulator
 from driftline.simulation.paging import LruManager, draw_site, page
 from driftline.simulation.simulate import run_ours
 from driftline.simulation.traffic import draw_traffic
@@ -24,19 +21,6 @@ def test_an_admitted_site_misses_nothing_when_costs_hold_and_training_adds_no_mi
     for training in (False, True):
         score = run(admitted_site(seed, training=training))
         assert score.count("on_time") == score.frames > 0
-
-
-@pytest.mark.parametrize("seed", [*range(12), 13, 45, 50, 80, 84, 138])
-def test_nor_does_it_miss_when_frames_are_kept_waiting_for_others(seed):
-    workload = admitted_site(seed, training=seed % 2)
-    scheduler = Scheduler()
-
-    def handle(event, now_ns):
-        is_frame = isinstance(event, FrameArrived)
-        return scheduler.handle(replace(event, may_wait=True) if is_frame else event, now_ns)
-
-    score = Simulator(workload, scheduler, handle=handle).run(draw_traffic(workload))
-    assert score.count("on_time") == score.frames > 0
 
 
 def test_an_admitted_site_does_get_to_train():

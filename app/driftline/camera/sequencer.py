@@ -78,8 +78,6 @@ class Sequencer:
         self._due_s = deque([0.0] * 3, maxlen=3)
         """The times of the last frames that were due."""
         self._closed = False
-        self._is_steady = False
-        """Something moved in the last frame, and it neither had the teacher nor wanted it."""
         self._standing: tuple[Frame, FrameResult] | None = None
 
     def receive(self, frame: Frame) -> None:
@@ -164,23 +162,9 @@ class Sequencer:
         work.graph = self.graph
         work.guidance = self._guidance(work.guidance.is_sparse)
         extras = self._foreground.offer(work) if work.guidance.has_teacher else ()
-        may_wait = self._may_wait(work)
-        # Having waited, it does not make do with a smaller pass. If it wants one and gets none,
-        # the next frame is served at once.
-        extras = extras[:1] if may_wait else extras
         self._dispatcher.submit(
-            self._spec.name,
-            work,
-            deadline_ns,
-            done,
-            extras,
-            is_pressing=work.is_pressing,
-            may_wait=may_wait,
+            self._spec.name, work, deadline_ns, done, extras, is_pressing=work.is_pressing
         )
-
-    def _may_wait(self, work: FrameWork) -> bool:
-        """Only while its student serves a steady flow of objects, with no need of the teacher."""
-        return work.is_trusted and self._is_steady and not work.is_pressing
 
     def _guidance(self, is_sparse: bool) -> Guidance:
         guidance = self._observer.guidance
@@ -200,9 +184,6 @@ class Sequencer:
         entry.analysed = analysed
         if entry.work:
             self._foreground.note_end(entry.work)
-            if detected := entry.work.detected:
-                is_taught = detected.is_pending or detected.taught is not None
-                self._is_steady = not (is_taught or detected.still)
         self._flush()
 
     def _flush(self) -> None:

@@ -179,16 +179,13 @@ class Dispatcher:
         extras: tuple[str, ...] = (),
         *,
         is_pressing: bool = False,
-        may_wait: bool = False,
     ) -> None:
         """`done` is called once, and told whether the frame went through its whole graph."""
         number = next(self._numbers)
         self._frames[stream, number] = (work, done)
         arrived_ns = work.frame.arrived_ns
         self.send(
-            events.FrameArrived(
-                stream, number, arrived_ns, deadline_ns, 1, extras, is_pressing, may_wait
-            )
+            events.FrameArrived(stream, number, arrived_ns, deadline_ns, 1, extras, is_pressing)
         )
 
     async def request(self, work: RequestWork, terms: RequestTerms) -> None:

@@ -12,7 +12,6 @@ from driftline.scheduling.state import SiteState
 from driftline.scheduling.streams import Task
 from driftline.scheduling.training import Reserve, TrainingJob
 from driftline.scheduling.variants import VariantChooser, extra_for
-from driftline.scheduling.windows import Window
 from driftline.scheduling.work import TaskBatch, Update
 from driftline.scheduling.workers import Work, Worker
 
@@ -39,7 +38,6 @@ class AdaptivePolicy:
         self._reserve = Reserve()
         self._stepped_ns = -math.inf
         self._throttle = Throttle()
-        self._window = Window()
         self._needs_spare = False
         """Whether the last scan of the background left a request that is too long for the slack."""
 
@@ -47,22 +45,17 @@ class AdaptivePolicy:
         if worker.partition.is_spare:
             return self._background(state, worker)
         if state.queues.urgent_count:
-            if (until_ns := self._window.holds_until(state, worker)) is not None:
-                step = self._step(state, worker, spare_ns=state.window_ns / 2)
-                return step or Wait(until_ns)
             # Learning's reserved share may go ahead of waiting frames, but only with time to spare.
             # So may any step while a batch fills: small batches would use up a GPU's slack.
             if (self._is_learning_owed(state) or is_window_open(state)) and (
                 step := self._step(state, worker, spare_ns=state.window_ns / 2)
             ):
-                self._window.leave(state, worker)
                 return step
             if choice := self._urgent(state, worker):
                 return choice
         else:
             self._variants.forgive()
             state.is_overloaded = False
-        self._window.leave(state, worker)
         if state.updates and (update := self._update(state, worker)):
             return update
         if self._training_lead_ns <= 0:
@@ -84,8 +77,6 @@ class AdaptivePolicy:
             self._training_lead_ns = min(self._training_lead_ns + elapsed_ns, _TURN_NS)
         elif isinstance(work, TaskBatch) and work.tasks[0].is_urgent:
             self._variants.account(work, overrun_ns)
-            if work.rung.name in work.tasks[0].frame.extras:
-                self._window.note_pass(state.now_ns)
         elif isinstance(work, TaskBatch):
             self._training_lead_ns = max(self._training_lead_ns - elapsed_ns, -_TURN_NS)
             if work.tasks[0].frame.stream is None:
@@ -97,9 +88,8 @@ class AdaptivePolicy:
             ladder = task.stage.ladder
             if ladder is None:
                 return Drop(task, "no_model")
-            # Fuller batches cost latency, so they are sought when time is short or frames may wait.
-            is_gathering = is_tight or not state.queues.hurried_count
-            first = feeder(state, worker, task, ladder) if is_gathering else None
+            # Fuller batches cost latency, so they are sought only when time is short.
+            first = feeder(state, worker, task, ladder) if is_tight else None
             choice = first and self._serve(state, worker, first)
             if choice := choice or self._serve(state, worker, task):
                 return choice

@@ -93,8 +93,6 @@ class FrameArrived:
     """
     is_pressing: bool = False
     """An alert may hang on its extra, which therefore goes before learning."""
-    may_wait: bool = False
-    """Nothing is lost if it waits a part of its SLO, to be served with other cameras' frames."""
 
 
 @dataclass(frozen=True, slots=True)

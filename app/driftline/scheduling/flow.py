@@ -35,7 +35,6 @@ class FrameFlow:
         frame = self._watch(FrameTasks(stream, event.frame, event.deadline_ns))
         frame.extras = event.extras
         frame.is_pressing = event.is_pressing
-        frame.may_wait = event.may_wait
         stream.frames[frame] = None
         stream.backlog.append(self._create(frame, stream.root, event.items))
         self._advance_backlog(frame)

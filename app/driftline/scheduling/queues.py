@@ -54,8 +54,6 @@ class Queues:
     """An iterator from here is void once a task has been added or removed."""
 
     def __init__(self) -> None:
-        self.hurried_count = 0
-        """The urgent tasks whose frames may not be kept waiting for others."""
         self._urgent = _Heap()
         self._feeding = _Heap()
         self._categories: dict[Category, _Heap] = {}
@@ -65,10 +63,6 @@ class Queues:
     @property
     def is_empty(self) -> bool:
         return not self._categories
-
-    @property
-    def has_background(self) -> bool:
-        return bool(self._background)
 
     @property
     def urgent_count(self) -> int:
@@ -87,7 +81,6 @@ class Queues:
         heap.items += task.items
         if task.is_urgent:
             self._urgent.push(entry)
-            self.hurried_count += not task.frame.may_wait
             if task.stage.children:
                 self._feeding.push(entry)
         else:
@@ -103,7 +96,6 @@ class Queues:
         heap.items -= task.items
         if task.is_urgent:
             self._urgent.size -= 1
-            self.hurried_count -= not task.frame.may_wait
             self._feeding.size -= bool(task.stage.children)
         if not heap.size:
             del self._categories[category]

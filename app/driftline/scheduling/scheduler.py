@@ -164,11 +164,11 @@ class Scheduler:
             raise ProtocolError(f"partition {event.partition} is running no batch")
         if len(event.outcomes) != len(batch.tasks):
             raise ProtocolError(f"{len(event.outcomes)} outcomes for {len(batch.tasks)} requests")
-        if event.outcomes[0].declined and (ladder := batch.tasks[0].stage.ladder):
-            batch.rung = ladder.preferred
         elapsed_ns = self._free(state, worker, batch)
         share = worker.partition.share
         state.limiter.release(batch.permit)
+        if event.outcomes[0].declined and (ladder := batch.tasks[0].stage.ladder):
+            batch.rung = ladder.preferred
         is_telling = event.representative and batch.tasks[0].frame.scale is not None
         if is_telling and not any(outcome.failed for outcome in event.outcomes):
             batch.rung.cost.observe(event.cpu_ns or elapsed_ns, batch.items, share, state.now_ns)

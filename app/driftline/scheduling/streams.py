@@ -103,7 +103,6 @@ class FrameTasks:
     lingers: bool = False
     extras: tuple[str, ...] = ()
     is_pressing: bool = False
-    may_wait: bool = False
     place_ns: int = 0
     """Where its first stage stood in the queue."""
     tasks: list[Task] = field(default_factory=list)
