@@ -149,6 +149,7 @@ class Engine(CameraEdits[None], ModelEdits):
             await self.model_store.close()
             await self.teachers.close()
             self.dispatcher.close()
+            self.model_store.end_processes()
             if self._tracer:
                 await self._tracer.close()
             self.recorder.flush()

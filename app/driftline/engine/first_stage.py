@@ -47,6 +47,7 @@ class FirstStage:
         stage = self._pipeline.detect
         assert stage is not None
         loaded = await self._models.detector(stage.model)
+        self._learning.report_damage()
         check_classes(stage, loaded.detector.classes)
         await batches.prepare_models(self._models, self._pipeline)
         is_direct = self._is_affordable(stage, loaded)

@@ -129,6 +129,9 @@ class ModelStore:
         for task in self._loads.values():
             task.cancel()
         await asyncio.gather(*self._loads.values(), return_exceptions=True)
+
+    def end_processes(self) -> None:
+        """Once the workers have stopped, or a pass that is under way would be logged as lost."""
         for detector in self._forked:
             detector.close()
 

@@ -155,7 +155,7 @@ class CameraLearning:
             if self.detector:
                 self.detector.spreader.start()
             self.slack.starting = False
-        self._report_damage()
+        self.report_damage()
         if self._requests:
             self._requests.teacher.register(self.timeline.camera, self._requests)
 
@@ -249,7 +249,7 @@ class CameraLearning:
         async with self._answering, self.conditions.lock:
             for learner in by:
                 await learner.learn_from(samples)
-        self._report_damage()
+        self.report_damage()
         if self.detector and self.detector.awaits_evidence:
             self._demand.hurry()
 
@@ -305,12 +305,12 @@ class CameraLearning:
             self._demand.unread -= 1
             self._requests.teacher.poke()
 
-    def _report_damage(self) -> None:
+    def report_damage(self) -> None:
         for text in self._take_damage() + self._pictures.take_news():
             self.timeline.mark(MarkKind.DAMAGE, text)
 
     def _report(self) -> None:
-        self._report_damage()
+        self.report_damage()
         for learner in self.learners:
             if score := learner.progress.agreement:
                 self.timeline.score(learner.name, score)

@@ -17,9 +17,9 @@ import signal
 import socket
 import sys
 import threading
+import traceback
 from concurrent.futures import Future
 from contextlib import suppress
-from functools import partial
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 from typing import NoReturn
@@ -121,7 +121,7 @@ class _Server:
 
 
 def _serve_one(caller: socket.socket, setup: Setup) -> None:
-    threading.Thread(target=partial(_die_with, caller), daemon=True).start()
+    threading.Thread(target=_die_with, args=(caller,), daemon=True).start()
     try:
         detector, repairs = _load(setup)
     except UserError as error:
@@ -149,8 +149,11 @@ def main() -> None:
     link = socket.socket(fileno=int(sys.argv[1]))
     link.set_inheritable(False)
     setup: Setup = pickle.load(sys.stdin.buffer)
-    if link.getsockname():
-        _Server(link).run(setup)
-    else:
-        _serve_one(link, setup)
+    try:
+        if link.getsockname():
+            _Server(link).run(setup)
+        else:
+            _serve_one(link, setup)
+    except Exception:  # An ordinary exit would wait for the forks, and keep the address meanwhile.
+        traceback.print_exc()
     _exit()
