@@ -1,10 +1,12 @@
 """Engines share one loaded detector, and none of them can hold up another."""
 
+import asyncio
 import os
 import signal
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import replace
@@ -14,8 +16,12 @@ import numpy as np
 import psutil
 import pytest
 
+from driftline.concurrency.cpu import CpuAccount
 from driftline.concurrency.cpu_clocks import thread_cpu_ns
+from driftline.concurrency.siblings import Siblings
 from driftline.domain.errors import ModelError
+from driftline.engine.engine import Engine
+from driftline.engine.options import Options
 from driftline.engine.other_load import SiteProcesses
 from driftline.execution.detector_processes import forked_detector
 from driftline.execution.detector_processes.forked_detector import ForkedDetector
@@ -23,6 +29,7 @@ from driftline.execution.detector_processes.hangs import HangLimits
 from driftline.execution.detector_processes.launcher import Launcher
 from driftline.inference.sources import converting_alone, locate
 from driftline.learning.teacher.client import TeacherClient
+from driftline.storage.store import Store
 from tests.support.engines import until
 from tests.support.tiny_models import yolo_file
 
@@ -130,6 +137,32 @@ async def test_a_fork_that_fails_is_replaced_and_holds_up_no_other(machine, numb
     assert box(ours) == BOX
     assert (ours.restarts, fork_of(ours).ppid()) == (1, server)
     await until(lambda: has_ended(failed))
+
+
+@pytest.fixture
+async def engine(machine):
+    """One more of that machine's, yet to be entered."""
+    with Store.open(machine.launcher.cache_dir.parent) as store:
+        yield Engine(store, Options(realtime=False, siblings=Siblings(machine.launcher.site_key)))
+
+
+async def test_an_engine_that_stops_lets_a_pass_in_progress_finish(machine, engine):
+    has_begun = threading.Event()
+    found = []
+
+    def steps(detector):
+        has_begun.set()
+        while not engine.dispatcher._clocked.is_closed:
+            time.sleep(0.01)
+        found.append(box(detector))
+        yield
+
+    async with engine:
+        detector = (await engine.model_store.detector(machine.manifest)).detector
+        job = asyncio.create_task(engine.dispatcher.in_slack(steps(detector), 1, CpuAccount()))
+        await until(has_begun.is_set)
+    job.cancel()
+    assert found == [BOX]
 
 
 def test_a_picture_that_fails_costs_no_process(machine):

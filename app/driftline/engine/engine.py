@@ -146,6 +146,7 @@ class Engine(CameraEdits[None], ModelEdits):
         finally:
             await self._events.close()
             await self._clips.close()
+            await self.dispatcher.drain()  # A pass in progress still needs its detector's process.
             await self.model_store.close()
             await self.teachers.close()
             self.dispatcher.close()

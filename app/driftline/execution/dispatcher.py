@@ -9,6 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 from driftline.concurrency.cpu import CpuAccount
+from driftline.concurrency.tasks import in_thread
 from driftline.execution.batch_runs import (
     BatchResult,
     BatchRunner,
@@ -243,6 +244,11 @@ class Dispatcher:
             with self._lock:
                 self._end_job(name)
             self._on_loop.post()
+
+    async def drain(self) -> None:
+        """Start nothing more, and wait off the event loop for what is in progress."""
+        self._clocked.close()
+        await in_thread(self._workers.close)
 
     def close(self) -> None:
         """Waits for the steps and batches in progress, which are short."""
