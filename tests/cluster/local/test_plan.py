@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from driftline.cli.engine_count import count_engines
-from driftline.cluster.local.plan import Resources, Share
+from driftline.cluster.local.plan import Resources, Share, memory_share_mb
 from driftline.concurrency.limits import ControlGroups
 from driftline.domain.errors import ConfigError
 from driftline.engine.options import Options
@@ -53,6 +53,14 @@ def test_engines_keep_to_cores_only_where_those_are_theirs():
 def test_a_command_takes_no_more_than_suit_it(asked, ray, options, sources, engines, monkeypatch):
     monkeypatch.setattr(Resources, "here", lambda: machine(8))
     assert count_engines(asked, ray, options, sources) == engines
+
+
+@pytest.mark.parametrize(
+    ("memory_mb", "engines", "share_mb"),
+    [(768, 2, 384), (768, 8, 150), (200, 4, 150), (100, 2, 100)],
+)
+def test_an_engine_keeps_enough_memory_to_train(memory_mb, engines, share_mb):
+    assert memory_share_mb(memory_mb, engines) == share_mb
 
 
 def test_ray_and_engines_do_not_go_together():

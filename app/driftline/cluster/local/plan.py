@@ -19,6 +19,8 @@ _SITE_BYTES = 2.5e9
 """For the server, the libraries, the teacher and `--memory-mb` at its default."""
 _ENGINE_BYTES = 0.75e9
 """An engine's own models, and its cameras' frames and clip buffers."""
+_LEAST_BUDGET_MB = 150
+"""A full round of training needs 74 MB, and students that serve may hold half of a budget."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +72,11 @@ class Resources:
             Share(end - start, tuple(self.core_ids[start:end]) if are_ours else ())
             for start, end in pairwise(edges)
         ]
+
+
+def memory_share_mb(memory_mb: int, engines: int) -> int:
+    """One engine's part of `--memory-mb`. With too little, it would never have room to train."""
+    return max(memory_mb // engines, min(memory_mb, _LEAST_BUDGET_MB))
 
 
 def _first_sibling(core: int) -> int:

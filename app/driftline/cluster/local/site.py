@@ -8,7 +8,7 @@ from dataclasses import replace
 from driftline.cluster.head import ClusterSite
 from driftline.cluster.job import ClusterJob
 from driftline.cluster.local.fleet import LocalFleet
-from driftline.cluster.local.plan import Resources
+from driftline.cluster.local.plan import Resources, memory_share_mb
 from driftline.cluster.messages import Setup
 from driftline.concurrency.siblings import Siblings
 from driftline.concurrency.tasks import in_thread
@@ -59,7 +59,7 @@ async def _local(
     gpu_memory_mb = options.gpu_memory_mb or half_a_card_mb
     each = replace(
         options,
-        memory_mb=options.memory_mb // engines,
+        memory_mb=memory_share_mb(options.memory_mb, engines),
         gpu_memory_mb=gpu_memory_mb and max(gpu_memory_mb // engines, 1),
         siblings=Siblings(),
     )
