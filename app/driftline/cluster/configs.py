@@ -8,7 +8,7 @@ from pathlib import Path
 from driftline.cluster.messages import CameraConfig
 from driftline.config.pipelines import load_pipeline
 from driftline.domain.cameras import CameraSpec
-from driftline.domain.errors import ConfigError
+from driftline.domain.errors import ConfigError, SourceError
 from driftline.domain.manifests import DetectorManifest
 from driftline.media.sources import SourceKind, parse_source
 
@@ -21,7 +21,10 @@ def read_config(spec: CameraSpec) -> CameraConfig:
         return CameraConfig(spec, None, str(error))
     if spec.paused:
         return CameraConfig(spec, pipeline)
-    source = parse_source(spec.source)
+    try:
+        source = parse_source(spec.source)
+    except SourceError:  # Its camera says so as it starts, and keeps trying.
+        return CameraConfig(spec, pipeline)
     paths = [model.source for model in pipeline.models]
     paths += [x.weights for x in pipeline.models if isinstance(x, DetectorManifest) and x.weights]
     if source.kind in (SourceKind.FILE, SourceKind.FOLDER):
