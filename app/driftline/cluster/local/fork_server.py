@@ -4,6 +4,7 @@ So engines share the libraries' memory, and a replacement need not import them a
 safe because this process runs no model, starts no thread and never opens a GPU.
 """
 
+import errno
 import importlib
 import os
 import pickle
@@ -50,7 +51,9 @@ class ForkServer:
 
     def fork(self, child: Child, sockets: Sequence[socket.socket]) -> int:
         """Run `child` in a new process, with these sockets. Returns its id."""
-        return self._ask(pickle.dumps(child), sockets)
+        if (pid := self._ask(pickle.dumps(child), sockets)) < 0:
+            raise OSError(-pid, os.strerror(-pid))
+        return pid
 
     def reap(self, pid: int) -> int:
         """Kill a child if it is still there. Returns its exit status, or minus the signal."""
@@ -109,12 +112,20 @@ def _serve(control: socket.socket) -> None:
         if isinstance(request, int):
             os.kill(request, signal.SIGKILL)
             reply = os.waitstatus_to_exitcode(os.waitpid(request, 0)[1])
-        elif (reply := os.fork()) == 0:
+        elif (reply := _fork()) == 0:
             control.close()
             _live(request, sockets)
         for each in sockets:
             each.close()
         control.sendall(b"%d" % reply)
+
+
+def _fork() -> int:
+    """Minus the error's number if it fails, which must not end the engines that are running."""
+    try:
+        return os.fork()
+    except OSError as error:
+        return -(error.errno or errno.EAGAIN)
 
 
 def _live(child: bytes, sockets: list[socket.socket]) -> NoReturn:
