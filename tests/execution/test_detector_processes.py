@@ -23,7 +23,7 @@ from driftline.domain.errors import ModelError
 from driftline.engine.engine import Engine
 from driftline.engine.options import Options
 from driftline.engine.other_load import SiteProcesses
-from driftline.execution.detector_processes import forked_detector
+from driftline.execution.detector_processes import forked_detector, launcher
 from driftline.execution.detector_processes.forked_detector import ForkedDetector
 from driftline.execution.detector_processes.hangs import HangLimits
 from driftline.execution.detector_processes.launcher import Launcher
@@ -31,6 +31,7 @@ from driftline.inference.sources import converting_alone, locate
 from driftline.learning.teacher.client import TeacherClient
 from driftline.storage.store import Store
 from tests.support.engines import until
+from tests.support.forks import ONLY_ONE_FORK
 from tests.support.tiny_models import yolo_file
 
 PICTURE = np.zeros((128, 160, 3), np.uint8)
@@ -192,6 +193,16 @@ async def test_frames_do_not_wait_for_a_killed_server_and_the_next_ends_with_its
         assert box(ours) == BOX
         left = [fork_of(ours).parent(), fork_of(ours), fork_of(theirs)]
     await until(lambda: all(map(has_ended, left)))
+
+
+def test_a_server_that_cannot_fork_makes_way_for_another(tmp_path, monkeypatch):
+    monkeypatch.setattr(launcher, "_PROGRAM", ONLY_ONE_FORK + launcher._PROGRAM)
+    with ExitStack() as stack:
+        machine = Machine(tmp_path, stack)
+        first = machine.open()
+        fork = fork_of(first)
+        assert [box(machine.open()), box(first)] == [BOX] * 2
+        assert fork_of(first) == fork
 
 
 def test_a_model_that_cannot_be_loaded_says_why(tmp_path):

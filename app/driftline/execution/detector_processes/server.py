@@ -116,7 +116,13 @@ class _Server:
 
         with caller:
             fork = multiprocessing.get_context("fork").Process(target=answer)
-            fork.start()
+            try:
+                fork.start()
+            except OSError as error:
+                # An ordinary exit would wait for the forks, and hold the address meanwhile.
+                print(f"A detector could not start a process: {error}", file=sys.stderr)
+                self._listener.close()
+                _exit()
         self._forks[fork.sentinel] = fork
 
 
