@@ -166,6 +166,20 @@ async def test_an_engine_that_stops_lets_a_pass_in_progress_finish(machine, engi
     assert found == [BOX]
 
 
+async def test_a_detector_that_fails_as_it_is_timed_leaves_no_fork(machine, engine, monkeypatch):
+    forks = []
+
+    def fail(detector, *_):
+        forks.append(fork_of(detector))
+        raise ModelError("The detector failed on a picture.")
+
+    monkeypatch.setattr("driftline.execution.model_store.profiled", fail)
+    async with engine:
+        with pytest.raises(ModelError, match="failed on a picture"):
+            await engine.model_store.detector(machine.manifest)
+        await until(lambda: has_ended(forks[0]))
+
+
 def test_a_picture_that_fails_costs_no_process(machine):
     detector = machine.open()
     fork = fork_of(detector)

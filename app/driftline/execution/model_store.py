@@ -4,7 +4,7 @@ import asyncio
 import gc
 import hashlib
 from collections.abc import Callable, Coroutine
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -161,26 +161,24 @@ class ModelStore:
     async def _open_detector(self, manifest: DetectorManifest) -> LoadedDetector:
         callers = min(self._cores, MOST_CALLERS) if manifest.serve == "student" else self._cores
         detector: Detector
-        if await in_thread(can_fork, manifest):
-            detector = await self._open_forks(manifest, callers)
-        else:
-            load = partial(load_detector, callers=callers, at_once=True)
-            detector = await self._read(load, manifest)
-        devices = await self._open_gpus(manifest, detector.target)
-        loaded = await in_thread(profiled, detector, manifest.size, devices)
+        # A load that fails is tried again and again, so it must leave no process behind.
+        with ExitStack() as unless_loaded:
+            if await in_thread(can_fork, manifest):
+                forked = ForkedDetector(self.launcher, manifest, realtime=self._realtime)
+                self._forked.append(forked)
+                unless_loaded.callback(self._forked.remove, forked)
+                unless_loaded.callback(forked.close)
+                repairs = await in_thread(forked.open, callers)
+                self._repairs.setdefault(manifest, []).extend(repairs)
+                detector = forked
+            else:
+                load = partial(load_detector, callers=callers, at_once=True)
+                detector = await self._read(load, manifest)
+            devices = await self._open_gpus(manifest, detector.target)
+            loaded = await in_thread(profiled, detector, manifest.size, devices)
+            unless_loaded.pop_all()
         self._detector_devices[manifest] = devices
         return loaded
-
-    async def _open_forks(self, manifest: DetectorManifest, callers: int) -> ForkedDetector:
-        detector = ForkedDetector(self.launcher, manifest, realtime=self._realtime)
-        try:
-            repairs = await in_thread(detector.open, callers)
-        except BaseException:
-            detector.close()
-            raise
-        self._repairs.setdefault(manifest, []).extend(repairs)
-        self._forked.append(detector)
-        return detector
 
     async def _open_gpus(self, manifest: Manifest, target: Target) -> tuple[str, ...]:
         gpus = self._gpus_for(manifest) if target.device != "cpu" else []
