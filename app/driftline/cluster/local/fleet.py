@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import sys
 from collections.abc import Sequence
 from typing import Self
 
@@ -31,7 +32,8 @@ class LocalFleet:
             for number, share in enumerate(shares, 1)
         ]
         # Some imports ask CUDA what there is, and a process that has done so must not fork.
-        self._modules = () if gpus else _SHARED_MODULES
+        # Nor do the system's libraries on macOS survive a fork.
+        self._modules = () if gpus or sys.platform != "linux" else _SHARED_MODULES
         self._processes: dict[str, EngineProcess] = {}
 
     async def __aenter__(self) -> Self:
