@@ -103,6 +103,7 @@ def test_a_lost_packet_costs_no_picture_after_the_next_keyframe(videos, name):
         ({}, 0.22),
         ({"source_fps": 25}, 0.22),
         ({"source_fps": 25, "fps": 1}, 0.25),
+        ({"source_fps": 25, "fps": 0.1, "deadline_s": 60}, 0.5),
         ({"seen_every": 5}, 0.22),
         ({"seen_every": 2}, 0),
         ({"moves_at": 29}, 0),

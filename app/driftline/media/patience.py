@@ -13,6 +13,8 @@ _DEFERRED_SHARE = 0.04
 """Of the deadline: the decoding of skipped frames that an analysed one may have to wait for."""
 _GATHERED_SHARE = 0.5
 """Of the deadline: how long the first frame that shows a change may have lain unread."""
+_LONGEST_GATHER_S = 0.5
+"""However long the deadline. Unread, a fast stream soon fills its socket and stalls the camera."""
 _JITTER = 1.1
 """A frame may come this many times its interval after the one before."""
 _FRESH = 2
@@ -54,5 +56,5 @@ class Patience:
         if not (self.is_quick and self._is_still and source_fps) or sum(self._seen) > _MOST_SEEN:
             return 0.0
         wait_s = _JITTER / min(fps, source_fps)
-        most_s = _GATHERED_SHARE * self.deadline_s
+        most_s = min(_GATHERED_SHARE * self.deadline_s, _LONGEST_GATHER_S)
         return min(wait_s, most_s) if _JITTER / source_fps <= most_s else 0.0
