@@ -59,11 +59,12 @@ class ReaderLink:
     def note(self, result: FrameResult, work: FrameWork | None) -> None:
         """For each frame that was due. Only a camera that its student serves alone, and in time,
         has time to spare."""
+        if has_missed := result.status in (Status.LATE, Status.DROPPED):
+            self._missed_s = result.time_s
+            self.reader.patience.is_quick = False
         if work is None:  # The last result stood.
             self.reader.shedding.note_result(has_missed=False, has_queued=False)
             return
-        if has_missed := result.status in (Status.LATE, Status.DROPPED):
-            self._missed_s = result.time_s
         is_on_time = result.time_s - self._missed_s > _ON_TIME_S
         is_students = work.is_trusted and not work.guidance.is_direct
         self.reader.patience.is_quick = is_students and is_on_time
