@@ -2,6 +2,7 @@ import hashlib
 import threading
 import time
 
+from driftline.execution import lock_waits
 from driftline.execution.batch_runs import BatchResult
 from driftline.execution.lock_waits import LockWaits
 
@@ -33,3 +34,10 @@ def test_a_batch_that_has_to_wait_for_another_thread_is_told_from_one_that_only_
     alone, held_up = waited_for(compute), waited_for(wait_for_another)
     assert held_up.others_ns > alone.others_ns
     assert held_up.blocked_ns > alone.blocked_ns
+
+
+def test_a_batch_runs_untimed_where_the_systems_figures_cannot_be_opened(monkeypatch, tmp_path):
+    monkeypatch.setattr(lock_waits, "_SCHEDSTAT", tmp_path)
+    runs = []
+    assert waited_for(lambda: runs.append(compute())) == (0, 0)
+    assert len(runs) == 13

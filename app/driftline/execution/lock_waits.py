@@ -29,14 +29,17 @@ class LockWaits:
     def __init__(self) -> None:
         self.total = Waited()
         self._batches = itertools.count(1)
-        self._is_possible = _SCHEDSTAT.exists()
 
     def time(self, run: Callable[[], BatchResult]) -> BatchResult:
         """On a core's worker, for a batch of frames."""
-        if next(self._batches) % _SAMPLED or not self._is_possible:
+        if next(self._batches) % _SAMPLED:
             return run()
         # Unbuffered and kept open, so that little happens between a reading and the clocks'.
-        with _SCHEDSTAT.open("rb", buffering=0) as file:
+        try:
+            file = _SCHEDSTAT.open("rb", buffering=0)
+        except OSError:  # There is none, or the process has no descriptor to spare.
+            return run()
+        with file:
             queued_ns = int(file.read(256).split()[1])
             process_ns = time.process_time_ns()
             own_ns = time.thread_time_ns()
