@@ -45,5 +45,5 @@ class Updates:
     def grant(self, action: RunUpdate) -> None:
         if offer := self._offers.pop((action.stream, action.stage), None):
             offer.set_result(action.partition)
-        else:  # It has stopped waiting. Not sent here, since the actions in hand must come first.
+        else:  # It has stopped waiting.
             asyncio.get_running_loop().call_soon(self._send, StepFinished(action.partition))

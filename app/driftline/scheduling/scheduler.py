@@ -35,8 +35,8 @@ class ProtocolError(Exception):
 class Scheduler:
     """Decides what runs when. It reads no clock, so the same inputs give the same actions.
 
-    Call it from one thread. Send `SetPartitions`, `SetModel` and `SetStream` first, then frames.
-    Work is timed from the call that starts it to the call that reports its end.
+    Call it from one thread at a time. Send `SetPartitions`, `SetModel` and `SetStream` first, then
+    frames. Work is timed from the call that starts it to the call that reports its end.
     """
 
     def __init__(self, policy: Policy | None = None) -> None:

@@ -91,7 +91,7 @@ class LiveLoad:
 
         def progress() -> tuple[int, int, int]:
             now_ns = time.monotonic_ns()
-            usage = cameras.dispatcher.scheduler.usage(now_ns)
+            usage = cameras.dispatcher.usage(now_ns)
             training_ns = sum(usage[cameras.pool(each)].training_ns for each in counts)
             return now_ns, sum(len(each.losses) for each in trainers.values()), training_ns
 
