@@ -187,8 +187,8 @@ class CameraReader:
         if self._source.kind is SourceKind.FILE and Path(self._source.location).is_dir():
             self._source = parse_source(self._text)  # A folder that was missing at first.
         self._lost_before += self._feed.lost_frames if self._feed else 0
-        was_turned_away = isinstance(self._feed, RtspFeed) and self._feed.was_turned_away
-        if self._source.location.startswith("rtsp://") and not was_turned_away:
+        needs_ffmpeg = isinstance(self._feed, RtspFeed) and self._feed.suspects_reader
+        if self._source.location.startswith("rtsp://") and not needs_ffmpeg:
             self._feed = RtspFeed(self._source, self.fps, self._stopping)
         else:
             self._feed = open_feed(self._source, self.fps, self._stopping, self._mailbox)

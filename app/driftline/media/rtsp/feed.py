@@ -3,6 +3,7 @@
 import heapq
 import io
 import logging
+import math
 import select
 import socket
 import time
@@ -38,6 +39,8 @@ _IDLE_S = 0.005
 """A wait this long shows that nothing was left over to read."""
 _KEYFRAME_WAIT_S = 12.0
 """Longer than most encoders' longest interval. FFmpeg knows more kinds of keyframe."""
+_PROVEN_S = 150.0
+"""A camera that has not hung up by then has also accepted the keep-alives."""
 
 
 class _Read(NamedTuple):
@@ -47,10 +50,17 @@ class _Read(NamedTuple):
 
 
 class RtspFeed(VideoFeed):
-    was_turned_away = False
-    """The camera refused the login or did not answer, so the next attempt should be FFmpeg's."""
+    _was_turned_away = False
+    """The camera refused the login or did not answer."""
+    _lasted_s = math.inf
+    """From the first keyframe of a direct connection to its end."""
     _has_b_frames = False
     """Their timestamps would not say when gathered pictures came."""
+
+    @property
+    def suspects_reader(self) -> bool:
+        """Whether the next attempt should be FFmpeg's, in case this camera minds how it is read."""
+        return self._was_turned_away or self._lasted_s < _PROVEN_S
 
     def captures(self) -> Generator[Capture, None, None]:
         try:
@@ -76,7 +86,10 @@ class RtspFeed(VideoFeed):
                 self._stamped = True
                 self._has_b_frames = stream.codec_context.has_b_frames
                 arrivals = _as_packets(chain([_Read(keyframe)], pictures), stream)
-                yield from self._live(stream, arrivals)
+                try:
+                    yield from self._live(stream, arrivals)
+                finally:
+                    self._lasted_s = time.monotonic() - keyframe.read_s
 
     def _connect(self) -> socket.socket:
         try:
@@ -99,20 +112,20 @@ class RtspFeed(VideoFeed):
             failure = explain(self._source, error)
         except (OSError, SourceError) as error:
             raise UnreadableError(error) from None
-        self.was_turned_away = True
+        self._was_turned_away = True
         raise failure
 
     def _first_keyframe(self, pictures: Iterator[_Read]) -> Sent:
         give_up_s = time.monotonic() + _KEYFRAME_WAIT_S
-        self.was_turned_away = True  # Should it stay silent.
+        self._was_turned_away = True  # Should it stay silent.
         for picture, *_ in pictures:
             if picture.is_keyframe and not picture.is_damaged:
-                self.was_turned_away = False
+                self._was_turned_away = False
                 return picture
             self.lost_frames += 1
             if picture.read_s > give_up_s:
                 break
-        self.was_turned_away = False
+        self._was_turned_away = False
         raise UnreadableError("it sends no keyframe")
 
     def _pictures(
