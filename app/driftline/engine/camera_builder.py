@@ -124,6 +124,7 @@ class CameraBuilder:
             models=self._models,
             teacher=teacher,
             lenders=self._lenders,
+            site_share=self._options.site_share,
             read_answers=lambda: self._answers.read_all(camera),
             on_late_labels=partial(self._events.taught, spec.name, pipeline),
         )

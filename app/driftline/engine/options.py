@@ -31,3 +31,8 @@ class Options:
     """False turns every camera's off. They are cut only while `serving`."""
     siblings: Siblings | None = None
     """Set where it is one of several engines on this machine."""
+
+    @property
+    def site_share(self) -> float:
+        """This engine's part of the cores of all the machine's engines."""
+        return min(self.cores / self.siblings.cores, 1.0) if self.cores and self.siblings else 1.0

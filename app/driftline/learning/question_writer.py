@@ -30,8 +30,8 @@ from driftline.storage.store import Store
 MOST_WAITING = 300
 """Unanswered questions for each camera."""
 
-_A_SECOND_FOR_THE_SITE = 4
-"""Storing a question costs as much as serving a frame, and a person answers one a second."""
+_A_SECOND_FOR_THE_SITE = 2
+"""Storing a question costs as much as several frames, and a person answers one a second."""
 _AT_FIRST = 60
 _AFTER_DRIFT = 150
 """Questions that are asked eagerly: enough for one sitting."""
@@ -70,6 +70,8 @@ class QuestionWriter:
     _account: CpuAccount
     _rng: np.random.Generator
     _live_cameras: Sized
+    _site_share: float
+    """This engine's part of the machine."""
 
     def __post_init__(self) -> None:
         self._pickers = {stage.name: QuestionPicker(self._rng) for stage in self._pipeline.stages}
@@ -116,7 +118,7 @@ class QuestionWriter:
         self._asked = {track: self._asked[track] for track in live if track in self._asked}
         if self._misses:
             self._misses.see(detected)
-        gap_s = len(self._live_cameras) / _A_SECOND_FOR_THE_SITE
+        gap_s = len(self._live_cameras) / (_A_SECOND_FOR_THE_SITE * self._site_share)
         if len(self._storing) or (time_s - self._stored_s < gap_s and not self._is_attended):
             return
         eager = self._eager_left > 0 or self._is_attended

@@ -66,6 +66,7 @@ def build_learning(
     models: ModelStore,
     teacher: TeacherClient | None,
     lenders: set[str],
+    site_share: float,
     read_answers: Callable[[], Awaitable[Sequence[Sample]]],
     on_late_labels: Callable[[DetectedFrame, Labels, Sequence[Standing]], None],
 ) -> CameraLearning:
@@ -86,7 +87,17 @@ def build_learning(
 
     rng = np.random.default_rng(list(spec.name.encode()))
     questions = QuestionWriter(
-        spec.name, pipeline, seen, classes, bank, store, disk, slack.account, rng, lenders
+        spec.name,
+        pipeline,
+        seen,
+        classes,
+        bank,
+        store,
+        disk,
+        slack.account,
+        rng,
+        lenders,
+        site_share,
     )
     if detect := pipeline.detect:
         written = detect.as_written
