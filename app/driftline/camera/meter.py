@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, deque
-from statistics import fmean, median
+from statistics import median
 
 from driftline.camera.graph import FrameWork
 from driftline.camera.stage_results import DetectedFrame
@@ -36,7 +36,9 @@ class Meter:
         self._moving = 0.0
         self._decodes: deque[tuple[float, int]] = deque(maxlen=_RECENT)
         self._latencies: dict[str, deque[int]] = {}
-        self._costs: deque[dict[str, int]] = deque(maxlen=_RECENT)
+        self._costs: deque[dict[str, int]] = deque()
+        self._cost_sums: Counter[str] = Counter()
+        """Of `_costs`, since admission asks each camera about all the others."""
 
     def count(self, frame: Frame, result: FrameResult, work: FrameWork | None) -> None:
         self.frames[result.status] += 1
@@ -58,7 +60,7 @@ class Meter:
         self.served_by.update(result.served_by)
         if work and result.status in (Status.ON_TIME, Status.LATE):
             if work.is_typical:
-                self._costs.append(_without_teacher(work))
+                self._note_cost(_without_teacher(work))
             for stage, elapsed_ns in work.stage_ns.items():
                 self._latencies.setdefault(stage, deque(maxlen=_ENOUGH)).append(elapsed_ns)
 
@@ -91,7 +93,13 @@ class Meter:
 
     def cost_ns(self, stage: str) -> float | None:
         """The stage's mean CPU time for a frame that is not still, even if it skips it."""
-        return fmean(c.get(stage, 0) for c in self._costs) if self.is_measured else None
+        return self._cost_sums[stage] / len(self._costs) if self.is_measured else None
+
+    def _note_cost(self, cost: dict[str, int]) -> None:
+        self._costs.append(cost)
+        self._cost_sums.update(cost)
+        if len(self._costs) > _RECENT:
+            self._cost_sums.subtract(self._costs.popleft())
 
 
 def _is_answered_late(work: FrameWork) -> bool:
