@@ -87,10 +87,11 @@ class Admission:
 
     def snapshot(self) -> tuple[Compute, dict[str, ModelSpec], list[CameraLoad]]:
         """The machine, and the running cameras with a model for each stage at its mean cost."""
+        overhead = self._gauge.other_cores(self._frame_ns()) + self._gauge.head_cores()
         machine = Compute(
             self._dispatcher.partitions,
             self._dispatcher.learning_share,
-            max(self._gauge.other_cores(self._frame_ns()), _OVERHEAD_CORES),
+            max(overhead, _OVERHEAD_CORES),
             self._gauge.serial,
         )
         models: dict[str, ModelSpec] = {}

@@ -29,6 +29,8 @@ class LoadReading:
     pools: dict[str, CorePool]
     site_s: float
     """The CPU time of all the site's own processes."""
+    head_s: float = 0.0
+    """This engine's part of the head's, by its cores."""
 
 
 class OtherLoad:
@@ -40,10 +42,12 @@ class OtherLoad:
     def __init__(self, cores: int, site_key: str, siblings: Siblings | None) -> None:
         self._site = siblings or Siblings(site_key)
         self._cores = siblings.cores if siblings else cores
+        self._share = min(cores / self._cores, 1.0)
         self._processes = SiteProcesses(site_key, siblings.head_pid if siblings else None)
 
     def read(self) -> LoadReading:
-        return LoadReading(read_pools(self._site.cpus, self._site.cores), self._processes.cpu_s())
+        pools = read_pools(self._site.cpus, self._site.cores)
+        return LoadReading(pools, self._processes.cpu_s(), self._processes.head_s * self._share)
 
     def share(self, old: LoadReading, new: LoadReading, span_s: float) -> float:
         """Other programs' part of the cores, between two readings."""
@@ -75,6 +79,11 @@ class SiteProcesses:
             except psutil.Error:
                 del self._used_s[process]
         return self._total_s
+
+    @property
+    def head_s(self) -> float:
+        """As of the last `cpu_s`."""
+        return sum(used_s for each, used_s in self._used_s.items() if each.pid == self._head_pid)
 
     def _find_new(self) -> None:
         """Each process is looked at only twice: the first time, it may not have its name yet."""

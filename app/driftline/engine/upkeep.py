@@ -56,7 +56,9 @@ class Upkeep:
                 await asyncio.sleep(1)
                 self._gauge.tick()
                 for teacher in self._teachers.values():
-                    teacher.share_cores(self._gauge.other_programs_share())
+                    teacher.share_cores(
+                        self._gauge.other_programs_share(), self._gauge.frames_share()
+                    )
                 self._revive()
                 if self._admission and second >= self._check_at:
                     self._check_admission(self._admission, second)

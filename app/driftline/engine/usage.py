@@ -27,6 +27,8 @@ _REMEMBERED_NS = 1_000_000_000
 """Of the other threads' time in timed batches. On a full machine that is the last ten seconds."""
 _CROWDED = 0.25
 """With more of the cores, other programs stop a thread that holds the lock, and all wait for it."""
+_MOST_HEAD_SHARE = 0.1
+"""Beyond this part of the cores the head is starting, or serving clients, who give way."""
 _UNUSED = Usage(0, 0, 0)
 
 
@@ -42,6 +44,7 @@ class _Reading:
     usage: dict[str, Usage]
     teacher_s: float
     unaccounted_s: float
+    frames_s: float
     frames: int
     loop_s: float
     load: LoadReading
@@ -96,6 +99,20 @@ class UsageGauge:
         """Other programs' part of the engine's cores, between the last two ticks."""
         return self._other_share(self._readings[-2], self._readings[-1])
 
+    def frames_share(self) -> float:
+        """The part of its cores that all but learning and clients has used in the last seconds."""
+        old, new = self._readings[-min(_SHOWN_S + 1, len(self._readings))], self._readings[-1]
+        used_s = new.unaccounted_s + new.frames_s - old.unaccounted_s - old.frames_s
+        return used_s * 1e9 / max(new.at_ns - old.at_ns, 1) / len(self._dispatcher.partitions)
+
+    def head_cores(self) -> float:
+        """With several engines, its part of what the head uses, mostly to store their writes."""
+        used = [
+            (new.load.head_s - old.load.head_s) * 1e9 / (new.at_ns - old.at_ns)
+            for old, new in pairwise(self._readings)
+        ]
+        return min(median(used or [0.0]), _MOST_HEAD_SHARE * len(self._dispatcher.partitions))
+
     def partitions(self) -> list[PartitionStatus]:
         old, new = self._readings[-min(_SHOWN_S + 1, len(self._readings))], self._readings[-1]
         return [*self._cores(old, new), *self._on_gpus(old, new)]
@@ -148,15 +165,15 @@ class UsageGauge:
 
     def _read(self) -> _Reading:
         now_ns = time.monotonic_ns()
-        accounted_s = self._dispatcher.requests_account.cpu_s + sum(
-            camera.meter.spent_ns.total() / 1e9 + camera.learning.slack.account.cpu_s
-            for camera in self._cameras
-        )
+        frames_s = sum(camera.meter.spent_ns.total() for camera in self._cameras) / 1e9
+        learning_s = sum(camera.learning.slack.account.cpu_s for camera in self._cameras)
+        accounted_s = self._dispatcher.requests_account.cpu_s + frames_s + learning_s
         return _Reading(
             now_ns,
             self._dispatcher.usage(now_ns),
             sum(teacher.cpu_s for teacher in self._teachers.values()),
             process_cpu_s() - accounted_s,
+            frames_s,
             sum(camera.meter.analysed for camera in self._cameras),
             time.thread_time(),
             self._other_load.read(),

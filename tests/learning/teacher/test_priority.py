@@ -79,6 +79,16 @@ def test_a_teacher_competes_only_when_starved_by_others(other_share, cores, want
     assert checks_until_change(Priority(), other_share, cores, wants_to_run) == looks
 
 
+def test_it_never_competes_with_frames_that_need_half_the_cores():
+    priority = Priority()
+    for _ in range(5):
+        priority.check(0.4, 0.0, wants_to_run=True, frames_share=0.6)
+    assert priority.gives_way
+    assert checks_until_change(priority, 0.4) == 3
+    priority.check(0.4, 1.0, wants_to_run=True, frames_share=0.6)
+    assert priority.gives_way
+
+
 def test_it_gives_way_again_once_they_have_gone_and_later_each_time_they_come_back():
     priority, waits = Priority(), []
     for _ in range(6):
@@ -140,7 +150,7 @@ async def test_an_engine_shows_other_programs_and_tells_its_teachers(tmp_path, m
     with Store.open(tmp_path / "data") as store:
         async with Engine(store, Options(cores=2)) as engine:
             shares = []
-            engine.teachers[yolo_file(tmp_path)].share_cores = shares.append
+            engine.teachers[yolo_file(tmp_path)].share_cores = lambda other, _: shares.append(other)
             await until(lambda: shares)
             assert shares[0] == 1
             assert [(p.idle, p.other_programs) for p in engine.partitions()] == [(1, 1)] * 2

@@ -113,11 +113,13 @@ class TeacherClient:
         """A camera may want a label."""
         self._poked.set()
 
-    def share_cores(self, other_share: float) -> None:
-        """Call it about once a second, with other programs' part of the cores."""
+    def share_cores(self, other_share: float, frames_share: float = 0.0) -> None:
+        """Call it about once a second, with other programs' and the frames' parts of the cores."""
         process = self._process
         wants_to_run = process is not None and process.wants_to_run
-        self.priority.check(other_share, self.cpu_s, wants_to_run=wants_to_run)
+        self.priority.check(
+            other_share, self.cpu_s, wants_to_run=wants_to_run, frames_share=frames_share
+        )
         if process:
             process.follow_priority()
 

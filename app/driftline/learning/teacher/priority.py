@@ -19,6 +19,8 @@ _CROWDED_SHARE = 0.25
 """Where other programs use less of the cores, it is Driftline's own work that starves a teacher."""
 _QUIET_SHARE = 0.15
 """Lower, since a teacher that competes takes some of their time."""
+_BUSY_SHARE = 0.5
+"""A teacher that competes takes half of a core, so frames that need more would be dropped."""
 _QUIET_CHECKS = 10
 _MOST_QUIET_CHECKS = 160
 """The wait doubles each time, since leaving idle priority may mean loading the model again."""
@@ -34,11 +36,19 @@ class Priority:
         self._quiet_checks = 0
         self._enough_quiet_checks = _QUIET_CHECKS
 
-    def check(self, other_share: float, cpu_s: float, *, wants_to_run: bool) -> None:
-        """`other_share` is other programs' part of the cores, and `cpu_s` the teacher's total."""
-        if self.gives_way:
+    def check(
+        self, other_share: float, cpu_s: float, *, wants_to_run: bool, frames_share: float = 0.0
+    ) -> None:
+        """Takes other programs' and the frames' parts of the cores, and the teacher's total."""
+        if frames_share >= _BUSY_SHARE:
+            self.gives_way = True
+            self._waiting_cpu_s.clear()
+        elif self.gives_way:
             self.gives_way = not self._is_starved(other_share, cpu_s, wants_to_run)
-            return
+        else:
+            self._await_quiet(other_share)
+
+    def _await_quiet(self, other_share: float) -> None:
         self._quiet_checks = self._quiet_checks + 1 if other_share < _QUIET_SHARE else 0
         if self._quiet_checks >= self._enough_quiet_checks:
             self.gives_way = True
