@@ -23,8 +23,8 @@ async def test_a_still_scene_keeps_its_result_with_no_worker_until_something_mov
     async with running(learned_dir, camera(clip), policy="frozen") as run:
         dispatcher, submitted = run.engine.dispatcher, set()
         submit = dispatcher.submit
-        dispatcher.submit = lambda name, work, *rest: (
-            submitted.add(work.frame.index) or submit(name, work, *rest)
+        dispatcher.submit = lambda name, work, *rest, **named: (
+            submitted.add(work.frame.index) or submit(name, work, *rest, **named)
         )
         await run.engine.finished()
     results = run.results[NAME]

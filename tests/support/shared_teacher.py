@@ -10,10 +10,15 @@ from driftline.execution.detector_processes.forked_detector import ForkedDetecto
 from driftline.execution.detector_processes.launcher import Launcher
 
 
+class _Lasting(Launcher):
+    def await_ends(self):
+        """Its server outlives each engine."""
+
+
 @contextmanager
 def sharing_teacher(cache):
     """Only among engines that use this `cache`, so a test that damages a copy loads its own."""
-    shared = Launcher(cache.resolve())
+    shared = _Lasting(cache.resolve())
     profile = model_store.profiled
     profiles = {}
 

@@ -78,8 +78,8 @@ def _version(package: str) -> str:
 
 
 def _machine() -> Iterator[Check]:
-    from driftline.cluster.local.plan import Resources
     from driftline.concurrency.limits import memory_bytes
+    from driftline.engine.machine_plan import Resources
 
     resources = Resources.here()
     if (cores := resources.cores) > 1:

@@ -1,7 +1,7 @@
 """How many engines a command runs."""
 
-from driftline.cluster.local.plan import Resources
 from driftline.domain.errors import ConfigError
+from driftline.engine.machine_plan import Resources
 from driftline.engine.options import Options
 
 

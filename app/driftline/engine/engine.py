@@ -157,6 +157,8 @@ class Engine(CameraEdits[None], ModelEdits):
             if self._log:
                 self._log.close()
             await self.disk.close()
+            if not self.options.siblings:  # Whoever has stopped Driftline finds nothing left of it.
+                await in_thread(self.model_store.launcher.await_ends)
 
     async def enlist(self, specs: Sequence[CameraSpec] = ()) -> None:
         """Add these to the stored cameras, and start them all. Admission only warns of them.

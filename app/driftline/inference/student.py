@@ -12,7 +12,6 @@ from typing import TypeAlias
 import cv2
 import numpy as np
 import torch
-from scipy.special import expit
 from torch import nn
 
 from driftline.domain.arrays import Floats, Ints
@@ -128,7 +127,7 @@ def decode(maps: Floats) -> Detections:
 
     # Every cell near a centre was trained to give the same box, so their mean is steadier.
     cells = _neighbours(width, height).take(peaks, axis=0)
-    heat = expit(best.take(cells))
+    heat = 0.5 + 0.5 * np.tanh(best.take(cells) / 2)  # A sigmoid that cannot overflow.
     votes = heat * heat * heat
     near = maps[-4:].reshape(4, -1).take(cells, axis=1)
     near[:2] += _half_places(width, height).take(cells, axis=1)

@@ -10,9 +10,9 @@ from driftline.cluster.links import UnreachableError
 from driftline.cluster.local.engine_main import EngineMain
 from driftline.cluster.local.engine_process import EngineProcess
 from driftline.cluster.local.fork_server import ForkServer
-from driftline.cluster.local.plan import Share
 from driftline.cluster.messages import Machine
 from driftline.concurrency.tasks import in_thread, uninterrupted
+from driftline.engine.machine_plan import Share
 from driftline.storage.store import Store
 
 _SHARED_MODULES = (

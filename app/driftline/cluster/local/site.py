@@ -8,10 +8,10 @@ from dataclasses import replace
 from driftline.cluster.head import ClusterSite
 from driftline.cluster.job import ClusterJob
 from driftline.cluster.local.fleet import LocalFleet
-from driftline.cluster.local.plan import Resources, memory_share_mb
 from driftline.cluster.messages import Setup
 from driftline.concurrency.siblings import Siblings
 from driftline.concurrency.tasks import in_thread
+from driftline.engine.machine_plan import Resources, memory_share_mb
 from driftline.engine.options import Options
 from driftline.inference.cuda.devices import find_gpus
 from driftline.storage.store import Store

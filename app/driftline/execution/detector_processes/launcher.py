@@ -20,6 +20,7 @@ from driftline.inference.cuda.devices import choose_gpus, find_gpus
 
 _PROGRAM = "from driftline.execution.detector_processes.server import main; main()"
 _STANDARD_ERROR = 2
+_ENDING_S = 5.0  # A killed fork at idle priority needs a turn on a core to end.
 
 
 def can_fork(manifest: DetectorManifest) -> bool:
@@ -35,6 +36,12 @@ class Launcher:
     site_key: str = field(default_factory=new_site_key)
     cpus: frozenset[int] | None = field(default_factory=allowed_cpus)
     """Those of all the site's engines."""
+    _reapers: list[threading.Thread] = field(default_factory=list, compare=False)
+
+    def await_ends(self) -> None:
+        """Of the processes that it has started, once all their callers have gone."""
+        for reaper in self._reapers:
+            reaper.join(_ENDING_S)
 
     def connect(self, manifest: DetectorManifest) -> socket.socket | None:
         """None while no server listens."""
@@ -80,5 +87,7 @@ class Launcher:
             with suppress(OSError):
                 os.sched_setaffinity(child.pid, self.cpus)
         feed = pickle.dumps(setup)
-        threading.Thread(target=child.communicate, args=(feed,), daemon=True).start()
+        reaper = threading.Thread(target=child.communicate, args=(feed,), daemon=True)
+        reaper.start()
+        self._reapers[:] = [*(each for each in self._reapers if each.is_alive()), reaper]
         return process

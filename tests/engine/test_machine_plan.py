@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from driftline.cli.engine_count import count_engines
-from driftline.cluster.local.plan import Resources, Share, memory_share_mb
 from driftline.concurrency.limits import ControlGroups
 from driftline.domain.errors import ConfigError
+from driftline.engine.machine_plan import Resources, Share, memory_share_mb
 from driftline.engine.options import Options
 
 
