@@ -1,6 +1,7 @@
 """One server for the protocol's tests, and the stock client for each way of reaching it."""
 
 import socket
+import time
 from functools import partial
 
 import numpy as np
@@ -106,9 +107,14 @@ class Client:
 
 
 class Calls(list):
-    """An observer that keeps the calls."""
+    """An observer that keeps the calls of this test. The last test's may still be ending."""
 
-    call = list.append
+    def __init__(self):
+        self._since_ns = time.monotonic_ns()
+
+    def call(self, call):
+        if call.receive_start_ns >= self._since_ns:
+            self.append(call)
 
     def batch(self, *_):
         pass
