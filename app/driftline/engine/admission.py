@@ -7,7 +7,7 @@ from statistics import median
 
 from driftline.camera import streams
 from driftline.domain.cameras import CameraSpec
-from driftline.domain.pipeline import Pipeline
+from driftline.domain.pipeline import REGIONS, Pipeline
 from driftline.domain.status import Advice
 from driftline.engine.gpu_admission import advise_gpus, gpu_utilisation
 from driftline.engine.running_camera import RunningCamera
@@ -27,6 +27,8 @@ _FRAME_NS = 1_000_000
 _MOST_LOOP_NS = 4_000_000
 """More than this is not the frames' doing, but that of clients' requests."""
 _UNKNOWN_DECODE_CORES = 0.03
+_UNKNOWN_CROPS = 4
+"""In a frame with motion, on average. A road with 15 objects in view takes about two."""
 _LEAST_ACTIVITY = 0.25
 """A camera is budgeted for the share of its frames that have moved, and this much more: a still
 frame is not free, and several quiet cameras may have visitors at once."""
@@ -144,6 +146,7 @@ class Admission:
         if activity is None:
             activity = _typical(each.meter.activity for each in self._cameras)
         busy = _UNKNOWN_ACTIVITY if activity is None else min(_LEAST_ACTIVITY + activity, 1.0)
+        of_objects = {each.name for each in pipeline.classifiers if each.upstream != REGIONS}
         stages = []
         for stage in stream.stages:
             cost_ns = camera.meter.cost_ns(stage.name) if camera else None
@@ -153,7 +156,8 @@ class Admission:
                 profiled = self._dispatcher.models.get(stage.model, own)
                 if profiled.devices:  # That time is the card's, and is counted there.
                     profiled = streams.own_model(spec.name, 0.0)
-                cost_ns = profiled.variants[0].cost.typical_ns(stage.items)
+                items = _UNKNOWN_CROPS if stage.name in of_objects else stage.items
+                cost_ns = profiled.variants[0].cost.typical_ns(items)
             name = f"{spec.name}/{stage.name}"
             models[name] = ModelSpec(name, (Variant("measured", 1.0, CostCurve(cost_ns * busy)),))
             stages.append(StageSpec(stage.name, name, stage.upstream))
