@@ -1,5 +1,7 @@
-# How many 640×360 street cameras one engine on two cores admits, at example costs.
+# How many 640×360 street cameras one engine on one core admits, at the costs that
+# `driftline bench capacity --engines 1 --cores 1` printed.
 seconds: 10
+partitions: 1
 admission: true
 policies: [driftline]
 
@@ -7,16 +9,16 @@ models:
   - name: student
     per_camera: true
     variants:
-      - {name: int8, item_ms: 5.9}
+      - {name: int8, item_ms: 5.8}
   - name: trunk
     variants:
-      - {name: exit1, item_ms: 1.5}
+      - {name: exit1, item_ms: 1.0}
 
 cameras:
   - name: street
     count: 25
-    # For each frame, 2.5 ms of decoding, 2.8 of other work and 5.9 of waiting for the lock.
-    decode_cores: 0.056
+    # For each frame, 2.0 ms of decoding and 2.9 of other work.
+    decode_cores: 0.025
     stages:
       - {name: detect, model: student}
       - {name: type, model: trunk}
