@@ -75,7 +75,9 @@ class Confirmer:
         picture: Image,
     ) -> None:
         time_s = step.frame.time_s
-        waiting = self._standings.awaiting_close_ups(watched, spared, odd)
+        # A road that has just lost its student gets no hurried close-ups, or it could not retrain.
+        is_hurried = not self._teacher.demand.is_bridging
+        waiting = self._standings.awaiting_close_ups(watched, spared, odd) if is_hurried else []
         for row in waiting:
             # Between passes, a box is only carried along, and may have slipped off its object.
             if step.taught is not None or watched.labels[row] in step.trusted:
@@ -106,6 +108,7 @@ class Confirmer:
             self._views.discard(view.track)
             return self._teacher.look_closely(view.frame, grant, view.box, view.found.labels[0])
         is_due = _is_first(view) and view.is_whole and self._may_hurry
+        is_due &= not self._teacher.demand.is_bridging
         is_awaited = view.evidence.is_urgent
         self._teacher.put_off_close_up(
             step.frame.time_s, share, is_awaited=is_awaited, is_due=is_due
