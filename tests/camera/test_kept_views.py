@@ -4,6 +4,7 @@ import math
 
 import pytest
 
+from driftline.adaptation.foreground_demand import ForegroundDemand
 from driftline.analytics.event_detector import EventDetector
 from driftline.analytics.masks import Masks
 from driftline.camera.confirmer import as_late_answer
@@ -87,3 +88,11 @@ def test_a_pass_that_was_long_waited_for_comes_with_its_close_up():
     assert seen[20].is_behind
     assert seen[19].is_pressing
     assert confirmed_s(seen) < 5
+
+
+def test_a_road_that_is_retraining_hurries_no_close_up(monkeypatch):
+    for name, value in {"is_bridging": True, "is_yielding": False}.items():
+        fixed = property(lambda _, value=value: value, lambda *_: None)
+        monkeypatch.setattr(ForegroundDemand, name, fixed, raising=False)
+    assert not any(each.departed for each in hurried(RUNNER, 3))
+    assert all(each.taught is not None for each in hurried(RUNNER, 1.1, 2)[5:8])
