@@ -25,3 +25,7 @@ class Siblings:
     cpus: frozenset[int] | None = field(default_factory=allowed_cpus)
     cores: int = field(default_factory=usable_cores)
     """Of all the engines together. Under a container's quota, fewer than `cpus`."""
+
+    def share_of(self, cores: int) -> float:
+        """The part of the site that an engine with so many cores has."""
+        return min(cores / self.cores, 1.0)

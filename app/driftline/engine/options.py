@@ -35,4 +35,4 @@ class Options:
     @property
     def site_share(self) -> float:
         """This engine's part of the cores of all the machine's engines."""
-        return min(self.cores / self.siblings.cores, 1.0) if self.cores and self.siblings else 1.0
+        return self.siblings.share_of(self.cores) if self.cores and self.siblings else 1.0

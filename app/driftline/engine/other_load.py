@@ -42,7 +42,7 @@ class OtherLoad:
     def __init__(self, cores: int, site_key: str, siblings: Siblings | None) -> None:
         self._site = siblings or Siblings(site_key)
         self._cores = siblings.cores if siblings else cores
-        self._share = min(cores / self._cores, 1.0)
+        self._share = self._site.share_of(cores)
         self._processes = SiteProcesses(site_key, siblings.head_pid if siblings else None)
 
     def read(self) -> LoadReading:
