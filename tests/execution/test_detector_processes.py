@@ -27,6 +27,7 @@ from driftline.execution.detector_processes import forked_detector, launcher
 from driftline.execution.detector_processes.forked_detector import ForkedDetector
 from driftline.execution.detector_processes.hangs import HangLimits
 from driftline.execution.detector_processes.launcher import Launcher
+from driftline.execution.detector_processes.messages import Setup
 from driftline.inference.sources import converting_alone, locate
 from driftline.learning.teacher.client import TeacherClient
 from driftline.storage.store import Store
@@ -217,6 +218,16 @@ def test_a_server_that_cannot_fork_makes_way_for_another(tmp_path, monkeypatch):
         fork = fork_of(first)
         assert [box(machine.open()), box(first)] == [BOX] * 2
         assert fork_of(first) == fork
+
+
+def test_a_server_that_nobody_has_called_yet_ends_with_its_only_engine(tmp_path):
+    alone = Launcher(tmp_path)
+    setup = Setup(yolo_file(tmp_path), tmp_path)
+    server = alone.start_server(setup)
+    alone.end_all()
+    assert not server.is_running()
+    with pytest.raises(ModelError, match="its engine has stopped"):
+        alone.start_server(setup)
 
 
 def test_a_model_that_cannot_be_loaded_says_why(tmp_path):

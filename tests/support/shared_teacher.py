@@ -11,7 +11,7 @@ from driftline.execution.detector_processes.launcher import Launcher
 
 
 class _Lasting(Launcher):
-    def await_ends(self):
+    def end_all(self):
         """Its server outlives each engine."""
 
 

@@ -158,7 +158,7 @@ class Engine(CameraEdits[None], ModelEdits):
                 self._log.close()
             await self.disk.close()
             if not self.options.siblings:  # Whoever has stopped Driftline finds nothing left of it.
-                await in_thread(self.model_store.launcher.await_ends)
+                await in_thread(self.model_store.launcher.end_all)
 
     async def enlist(self, specs: Sequence[CameraSpec] = ()) -> None:
         """Add these to the stored cameras, and start them all. Admission only warns of them.

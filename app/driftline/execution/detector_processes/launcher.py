@@ -3,6 +3,7 @@
 import hashlib
 import os
 import pickle
+import signal
 import socket
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from pathlib import Path
 import psutil
 
 from driftline.concurrency.siblings import allowed_cpus, new_site_key
+from driftline.domain.errors import ModelError
 from driftline.domain.manifests import DetectorManifest
 from driftline.execution.detector_processes.messages import Setup
 from driftline.inference.cuda.devices import choose_gpus, find_gpus
@@ -36,12 +38,20 @@ class Launcher:
     site_key: str = field(default_factory=new_site_key)
     cpus: frozenset[int] | None = field(default_factory=allowed_cpus)
     """Those of all the site's engines."""
-    _reapers: list[threading.Thread] = field(default_factory=list, compare=False)
+    _reapers: dict[int, threading.Thread] = field(default_factory=dict, compare=False)
+    """By the id of a process that it has started, which is also that of its group."""
+    _starting: threading.Lock = field(default_factory=threading.Lock, compare=False)
+    _has_ended: threading.Event = field(default_factory=threading.Event, compare=False)
 
-    def await_ends(self) -> None:
-        """Of the processes that it has started, once all their callers have gone."""
-        for reaper in self._reapers:
-            reaper.join(_ENDING_S)
+    def end_all(self) -> None:
+        """For a site's only engine. A server that is still starting would not miss its callers."""
+        with self._starting:
+            self._has_ended.set()
+        for pid, reaper in self._reapers.items():
+            if reaper.is_alive():
+                with suppress(ProcessLookupError):
+                    os.killpg(pid, signal.SIGKILL)
+                reaper.join(_ENDING_S)
 
     def connect(self, manifest: DetectorManifest) -> socket.socket | None:
         """None while no server listens."""
@@ -73,6 +83,14 @@ class Launcher:
         return f"\0driftline-{hashlib.sha256(model.encode()).hexdigest()[:32]}"
 
     def _start(self, link: socket.socket, setup: Setup) -> psutil.Process:
+        with self._starting:
+            if self._has_ended.is_set():
+                raise ModelError(f"{setup.manifest.name} was not started: its engine has stopped.")
+            for pid in [pid for pid, reaper in self._reapers.items() if not reaper.is_alive()]:
+                del self._reapers[pid]
+            return self._spawn(link, setup)
+
+    def _spawn(self, link: socket.socket, setup: Setup) -> psutil.Process:
         # Its own process group keeps a terminal's Ctrl-C from it. Its own session would too,
         # but Linux would then give it a fair share of the cores, whatever its priority.
         child = subprocess.Popen(
@@ -89,5 +107,5 @@ class Launcher:
         feed = pickle.dumps(setup)
         reaper = threading.Thread(target=child.communicate, args=(feed,), daemon=True)
         reaper.start()
-        self._reapers[:] = [*(each for each in self._reapers if each.is_alive()), reaper]
+        self._reapers[child.pid] = reaper
         return process
