@@ -91,6 +91,13 @@ def test_another_codec_is_left_to_ffmpeg(camera, through_ffmpeg):
     assert len(through_ffmpeg) == 1
 
 
+def test_a_setting_leaves_every_camera_to_ffmpeg(camera, through_ffmpeg, monkeypatch):
+    monkeypatch.setenv("DRIFTLINE_RTSP_FFMPEG", "1")
+    with Watch(camera.url("plain")) as watch:
+        watch.until_frames(2)
+    assert len(through_ffmpeg) == 1
+
+
 def test_a_camera_that_does_something_odd_goes_on_through_ffmpeg_without_going_offline(
     camera, through_ffmpeg, monkeypatch
 ):
@@ -142,3 +149,31 @@ def test_a_picture_is_given_at_its_marker_or_else_when_the_next_begins():
 def test_a_camera_that_marks_every_slice_is_unreadable():
     with pytest.raises(UnreadableError, match="goes on after its marker"):
         joined((0, IDR, True), (0, IDR, True))
+
+
+@pytest.mark.parametrize(("number", "following"), [(1, 2), (700, 1)], ids=["shared", "its own"])
+def test_a_packet_of_another_type_damages_nothing_however_it_is_numbered(number, following):
+    private = bytes([0x80, 112]) + rtp(number, 0, b"meta")[2:]
+    packets = [rtp(0, 0, IDR), private, rtp(following, 9000, OTHER), rtp(following + 1, 18000, IDR)]
+    joiner = PictureJoiner(describe(SDP, "rtsp://camera/"), is_prompt=True)
+    assert [each.is_damaged for each in joiner.join(0, packets)] == [False, False]
+
+
+def intervals(*losses):
+    """One for each, which says whether a packet of it is lost, and then a last keyframe."""
+    sent = []
+    for n, is_lost in enumerate(losses):
+        sent += [(2 * n, IDR, True), *[None] * is_lost, (2 * n + 1, OTHER, True)]
+    return joined(*sent, (2 * len(losses), IDR, True))
+
+
+def test_a_camera_that_skips_a_number_after_every_keyframe_is_unreadable():
+    assert len(intervals(True, True, False, True, True)) == 11
+    with pytest.raises(UnreadableError, match="missing after every keyframe"):
+        intervals(True, True, True)
+
+
+def test_a_camera_whose_keyframes_are_no_longer_known_is_unreadable():
+    assert len(joined((0, IDR, True), (500, IDR, True), (1000, OTHER, True))) == 3
+    with pytest.raises(UnreadableError, match="no more keyframes"):
+        joined((0, IDR, True), (500, OTHER, True), (1000, OTHER, True))

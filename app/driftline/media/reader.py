@@ -1,6 +1,7 @@
 """One supervised thread for each camera: it connects, reads, paces and reconnects."""
 
 import math
+import os
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -187,7 +188,8 @@ class CameraReader:
         if self._source.kind is SourceKind.FILE and Path(self._source.location).is_dir():
             self._source = parse_source(self._text)  # A folder that was missing at first.
         self._lost_before += self._feed.lost_frames if self._feed else 0
-        needs_ffmpeg = isinstance(self._feed, RtspFeed) and self._feed.suspects_reader
+        is_suspect = isinstance(self._feed, RtspFeed) and self._feed.suspects_reader
+        needs_ffmpeg = is_suspect or os.environ.get("DRIFTLINE_RTSP_FFMPEG") == "1"
         if self._source.location.startswith("rtsp://") and not needs_ffmpeg:
             self._feed = RtspFeed(self._source, self.fps, self._stopping)
         else:

@@ -18,6 +18,10 @@ _LAST_FRAGMENT = 0x40
 _MARKER = 0x80
 _MOST_PARTS = 20_000
 """Of one picture. In packets of the usual size, that is 28 MB."""
+_MOST_DAMAGED_INTERVALS = 3
+"""In a row, from keyframe to keyframe. Such a camera may only be numbering its packets badly."""
+_LONGEST_INTERVAL_S = 60.0
+"""Then its keyframes are probably of a kind that only FFmpeg knows."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +59,8 @@ class PictureJoiner:
     A picture ends when the timestamp changes, since cameras set the marker bit carelessly.
 
     One that `is_prompt` gives every picture, damaged or not, and at its marker bit, which saves
-    the wait for the next. A camera whose picture goes on after that is unreadable.
+    the wait for the next. A camera whose picture goes on after that is unreadable, and so is
+    one that has stopped giving a whole interval from keyframe to keyframe.
     """
 
     def __init__(self, description: Description, *, is_prompt: bool = False) -> None:
@@ -73,6 +78,9 @@ class PictureJoiner:
         self._read_s = 0.0
         self._is_damaged = False
         self._needs_keyframe = True
+        self._keyframe_s = 0.0
+        self._damaged_intervals = 0
+        self._is_interval_damaged = False
 
     def join(self, read_s: float, packets: Iterable[bytes]) -> Iterator[Sent]:
         """Raises `UnreadableError`."""
@@ -95,11 +103,13 @@ class PictureJoiner:
     def _take(self, packet: bytes) -> Iterator[Sent]:
         """Gives the pictures that have now ended."""
         flags, marked_type, number, stamp = _HEADER.unpack_from(packet)
-        is_after_loss = self._stamp is not None and number != self._next_number & 0xFFFF
+        is_next = number == self._next_number & 0xFFFF
+        if marked_type & 0x7F != self._payload_type:
+            self._next_number += is_next  # It may be numbered with the video's, or on its own.
+            return
+        is_after_loss = self._stamp is not None and not is_next
         self._next_number = number + 1
         self._is_damaged |= is_after_loss
-        if marked_type & 0x7F != self._payload_type:
-            return
         if stamp != self._stamp and (picture := self._end_picture(stamp)):
             yield picture
         self._is_damaged |= is_after_loss  # What was lost may have belonged to either.
@@ -152,7 +162,21 @@ class PictureJoiner:
         if stamp == self._given_stamp:
             raise UnreadableError("a picture goes on after its marker")
         self._given_stamp = stamp
+        if self._is_prompt:
+            self._check_intervals(stamp_s, is_keyframe=is_keyframe, is_damaged=is_damaged)
         return Sent(self._format, data, is_keyframe, stamp_s, self._read_s, is_damaged)
+
+    def _check_intervals(self, stamp_s: float, *, is_keyframe: bool, is_damaged: bool) -> None:
+        """Nothing is learned from damaged frames, and no clip can begin without a keyframe."""
+        if is_keyframe:
+            self._damaged_intervals = (self._damaged_intervals + 1) * self._is_interval_damaged
+            self._is_interval_damaged = False
+            self._keyframe_s = stamp_s
+        self._is_interval_damaged |= is_damaged
+        if self._damaged_intervals >= _MOST_DAMAGED_INTERVALS:
+            raise UnreadableError("packets are missing after every keyframe")
+        if stamp_s - self._keyframe_s > _LONGEST_INTERVAL_S:
+            raise UnreadableError("it sends no more keyframes")
 
 
 def _without_extras(packet: bytes) -> tuple[bytes, int]:
