@@ -89,7 +89,9 @@ class Admission:
 
     def snapshot(self) -> tuple[Compute, dict[str, ModelSpec], list[CameraLoad]]:
         """The machine, and the running cameras with a model for each stage at its mean cost."""
-        overhead = self._gauge.other_cores(self._frame_ns()) + self._gauge.head_cores()
+        running = [c for c in self._cameras if not c.spec.paused and not c.ended.is_set()]
+        overhead = self._gauge.other_cores(self._frame_ns())
+        overhead += self._gauge.outside_cores(sum(camera.spec.fps for camera in running))
         machine = Compute(
             self._dispatcher.partitions,
             self._dispatcher.learning_share,
@@ -97,7 +99,6 @@ class Admission:
             self._gauge.serial,
         )
         models: dict[str, ModelSpec] = {}
-        running = (c for c in self._cameras if not c.spec.paused and not c.ended.is_set())
         return machine, models, [self._load(c.spec, c.pipeline, c, models) for c in running]
 
     def _advise_gpus(

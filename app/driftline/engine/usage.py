@@ -29,6 +29,8 @@ _CROWDED = 0.25
 """With more of the cores, other programs stop a thread that holds the lock, and all wait for it."""
 _MOST_HEAD_SHARE = 0.1
 """Beyond this part of the cores the head is starting, or serving clients, who give way."""
+_MOST_OTHERS_SHARE = 0.1
+"""Enough for a program that is always there, such as a restreamer. More is taken to pass."""
 _UNUSED = Usage(0, 0, 0)
 
 
@@ -105,13 +107,22 @@ class UsageGauge:
         used_s = new.unaccounted_s + new.frames_s - old.unaccounted_s - old.frames_s
         return used_s * 1e9 / max(new.at_ns - old.at_ns, 1) / len(self._dispatcher.partitions)
 
-    def head_cores(self) -> float:
-        """With several engines, its part of what the head uses, mostly to store their writes."""
-        used = [
-            (new.load.head_s - old.load.head_s) * 1e9 / (new.at_ns - old.at_ns)
-            for old, new in pairwise(self._readings)
+    def outside_cores(self, asked_fps: float) -> float:
+        """What other processes take of its cores, if it is to analyse so many frames a second.
+
+        With several engines one is the head, whose work grows with the frames, as it stores events.
+        """
+        spans = list(pairwise(self._readings))
+        head_s = [
+            (new.load.head_s - old.load.head_s) / (new.frames - old.frames)
+            for old, new in spans
+            if new.frames - old.frames >= _ENOUGH_FRAMES
         ]
-        return min(median(used or [0.0]), _MOST_HEAD_SHARE * len(self._dispatcher.partitions))
+        is_settled = len(self._readings) == _READINGS
+        others = median(self._other_share(*span) for span in spans) if is_settled else 0.0
+        cores = len(self._dispatcher.partitions)
+        head = min(median(head_s or [0.0]) * asked_fps, _MOST_HEAD_SHARE * cores)
+        return head + min(others, _MOST_OTHERS_SHARE) * cores
 
     def partitions(self) -> list[PartitionStatus]:
         old, new = self._readings[-min(_SHOWN_S + 1, len(self._readings))], self._readings[-1]
