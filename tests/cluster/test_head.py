@@ -3,6 +3,8 @@
 import asyncio
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from functools import partial
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -21,6 +23,7 @@ from driftline.domain.relabelling import Relabelling
 from driftline.domain.results import Status
 from driftline.domain.samples import Answer
 from driftline.engine.options import Options
+from driftline.events import writer
 from driftline.media.pictures import ArrayPicture
 from driftline.storage.class_edits import relabel
 from driftline.storage.version_renames import has_renames
@@ -193,6 +196,14 @@ async def test_a_node_that_joins_later_relieves_an_overloaded_one(store, bays, m
                 camera.warning = "This machine cannot keep south on time."
             return status(head, "south").node == "b"
 
+        used = {"a": 1.05, "b": 0.9}
+        for name in used:
+            admission = fleet.wire(name).node._engine.admission
+            monkeypatch.setattr(admission, "utilisation", partial(used.get, name))
+        await until(lambda: [node.headroom for node in head.nodes()] == [-0.05, 0.1])
+        for _ in range(3):  # With so little more room, it is not worth the gap.
+            assert not has_moved() and await served(head, "south") == "a"
+        used["b"] = 0.5
         await until(has_moved)
         assert status(head, "south").frames[Status.ON_TIME] >= counted
         assert (await served(head, "north"), await served(head, "south")) == ("a", "b")
@@ -284,6 +295,40 @@ async def test_a_node_sends_the_results_of_a_camera_only_while_someone_listens(s
         assert (set(heard), backlog.wanted) == ({"south"}, {"south"})
         stop()
         await until(lambda: not backlog.wanted)
+
+
+async def test_a_camera_is_let_go_only_once_what_it_remembers_is_stored(store, bays, monkeypatch):
+    monkeypatch.setattr(writer.Pace, "wait_s", lambda *_: 600)
+    async with site(store, "a") as (head, fleet):
+        await head.add_camera(bays("north", store))
+        node = fleet.wire("a").node
+        await node._engine.drop("north")
+        node._engine._events.writer.remember("north", {"regions": {}})
+        await node.drop("north")
+        assert store.events.memory("north") == {"regions": {}}
+
+
+async def test_the_time_that_a_node_was_silent_counts_towards_its_cameras_report(
+    store, bays, monkeypatch
+):
+    monkeypatch.setattr(unwatched, "_CHECK_EVERY_S", 0.01)
+    monkeypatch.setattr(unwatched, "_PATIENCE_S", 0.05)
+    remote = Mock(is_answering=False, moving=asyncio.Lock(), config=Mock(spec=["spec"]))
+    remote.name, remote.config.spec = "north", bays("north")
+    remote.status.return_value.error = "Engine 1 is not answering."
+    looks = []
+
+    async def sleep(_):
+        looks.append(len(store.events.page(EventFilter())))
+        if len(looks) == 10:
+            remote.holder = None
+        if len(looks) == 12:
+            raise asyncio.CancelledError
+
+    monkeypatch.setattr(unwatched, "asyncio", Mock(sleep=sleep))
+    with pytest.raises(asyncio.CancelledError):
+        await unwatched.report_unwatched({"north": remote}, store.events)
+    assert looks == [0] * 10 + [1, 1]
 
 
 async def test_a_camera_that_no_node_watches_is_reported_once_and_so_is_its_return(

@@ -186,10 +186,10 @@ class Node:
             await self._engine.drop(camera)
         if is_removed:
             await self._engine.forget(camera)
+        else:
+            await self._engine.finish_writes(camera)
         if self.lease:
             await self._engine.disk(self._engine.store.leases.release, camera, self.lease.node)
-        else:
-            await self._engine.disk(lambda: None)
         return await self.state()
 
     async def ask_engine(self, method: str, *args: object) -> object:

@@ -26,6 +26,8 @@ _SETTLE_S = 20.0
 """After a move, for both nodes to measure what it has changed."""
 _STAY_S = 600.0
 """A camera that was moved for load is not moved again so soon, or it might go back and forth."""
+_WORTH_A_MOVE = 0.2
+"""More headroom than its own node has. Nodes that are about as full take turns to be overloaded."""
 
 
 class Placer:
@@ -136,7 +138,9 @@ class Placer:
         if time.monotonic() < self._stay_until_s.get(remote, 0):
             return False
         member, *_ = await self._members.able(config)
-        if member is holder or not (await member.call(Node.advise, config, None)).fits:
+        if member.load.headroom - holder.load.headroom < _WORTH_A_MOVE:
+            return False
+        if not (await member.call(Node.advise, config, None)).fits:
             return False
         async with remote.moving:
             if self._remotes.get(remote.name) is not remote or remote.config is not config:

@@ -24,21 +24,22 @@ async def report_unwatched(remotes: Mapping[str, RemoteCamera], events: Events) 
     told: set[RemoteCamera] = set()
     while True:
         await asyncio.sleep(_CHECK_EVERY_S)
-        unwatched = [each for each in remotes.values() if _is_unwatched(each)]
+        unwatched = [x for x in remotes.values() if not (x.is_answering or x.config.spec.paused)]
         waited_s = {each: waited_s.get(each, 0) + _CHECK_EVERY_S for each in unwatched}
         told &= waited_s.keys()
         for remote in unwatched:
-            if remote in told or waited_s[remote] < _PATIENCE_S:
+            if remote in told or waited_s[remote] < _PATIENCE_S or not _is_unheld(remote):
                 continue
             # Under this lock no engine reads what is remembered, and a purge has yet to begin.
             async with remote.moving:
-                if _is_unwatched(remote) and remotes.get(remote.name) is remote:
+                if _is_unheld(remote) and remotes.get(remote.name) is remote:
                     with suppress(StorageError):  # The store logs it, and the next try is soon.
                         await in_thread(_save, events, remote.name, remote.status().error)
                         told.add(remote)
 
 
-def _is_unwatched(remote: RemoteCamera) -> bool:
+def _is_unheld(remote: RemoteCamera) -> bool:
+    """An engine that is only silent may yet write the camera's memory."""
     return remote.holder is None and not remote.config.spec.paused
 
 

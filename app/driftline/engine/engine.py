@@ -244,6 +244,10 @@ class Engine(CameraEdits[None], ModelEdits):
         so a purge that follows leaves nothing behind."""
         self._latencies.forget(camera)
         self._events.release(camera, forget=True)
+        await self.finish_writes(camera)
+
+    async def finish_writes(self, camera: str) -> None:
+        """Of a camera that has stopped here."""
         await self._events.writer.wait_until_stored(camera)
         self.recorder.flush()
         await self.disk(lambda: None)  # A call has its turn after the writes that are waiting.
