@@ -21,6 +21,8 @@ _STORE_LINES = 3
 _LOOK_EVERY_S = 0.5
 _FROZEN_LOOKS = 6
 """Looks are counted, not timed, so that a pause of the whole machine is blamed on no engine."""
+_STUCK_LOOKS = 14
+"""At an event loop that sleeps while other threads work. It may be waiting for one's import."""
 
 
 class EngineProcess:
@@ -87,19 +89,22 @@ class EngineProcess:
     async def _kill_if_frozen(self) -> None:
         """One that is slow still gets some time, or is waiting for a core or for the disk."""
         process = self._process
-        last = None
-        looks = 0
+        last_used = last_wakes = None
+        frozen = stuck = 0
         with suppress(psutil.NoSuchProcess):
-            while looks < _FROZEN_LOOKS:
+            while frozen < _FROZEN_LOOKS and stuck < _STUCK_LOOKS:
                 await asyncio.sleep(_LOOK_EVERY_S)
                 with process.oneshot():
-                    progress = process.cpu_times()[:2], process.num_ctx_switches()
+                    used = process.cpu_times()[:2]
+                    # On Linux, these two are of the event loop's thread alone.
+                    wakes = process.num_ctx_switches()
                     is_waiting = process.status() in (
                         psutil.STATUS_RUNNING,
                         psutil.STATUS_DISK_SLEEP,
                     )
-                looks = 0 if is_waiting or progress != last else looks + 1
-                last = progress
+                stuck = 0 if is_waiting or wakes != last_wakes else stuck + 1
+                frozen = frozen + 1 if stuck and used == last_used else 0
+                last_used, last_wakes = used, wakes
             self._is_frozen = True
             process.kill()
 
