@@ -35,7 +35,7 @@ class Confirmer:
         self._shapes = UsualShapes()
         self._views = KeptViews()
         self._passed_s = 0.0
-        self._may_hurry = True
+        self._may_take_pass = True
         """Whether a first close-up may take the very next pass's place. Among people who need the
         passes to be followed, or where a frame would be left with no detector, its view waits."""
 
@@ -63,8 +63,13 @@ class Confirmer:
         odd = [] if step.is_behind else odd
         judged = self._tracking.judge(tracked, step.trusted, unchecked, time_s, odd)
         self._teacher.demand.note_arrivals(sum(x in step.trusted for x in self._standings.arrivals))
-        self._may_hurry = not (judged.has_confirmed_mover or step.guidance.is_direct)
+        self._may_take_pass = not (judged.has_confirmed_mover or step.guidance.is_direct)
         return judged
+
+    @property
+    def _hurries(self) -> bool:
+        """Not on a road that has just lost its student, or it could not retrain."""
+        return not self._teacher.demand.is_bridging
 
     def _examine(
         self,
@@ -75,9 +80,7 @@ class Confirmer:
         picture: Image,
     ) -> None:
         time_s = step.frame.time_s
-        # A road that has just lost its student gets no hurried close-ups, or it could not retrain.
-        is_hurried = not self._teacher.demand.is_bridging
-        waiting = self._standings.awaiting_close_ups(watched, spared, odd) if is_hurried else []
+        waiting = self._standings.awaiting_close_ups(watched, spared, odd) if self._hurries else []
         for row in waiting:
             # Between passes, a box is only carried along, and may have slipped off its object.
             if step.taught is not None or watched.labels[row] in step.trusted:
@@ -107,8 +110,7 @@ class Confirmer:
         if grant.has_time(share):
             self._views.discard(view.track)
             return self._teacher.look_closely(view.frame, grant, view.box, view.found.labels[0])
-        is_due = _is_first(view) and view.is_whole and self._may_hurry
-        is_due &= not self._teacher.demand.is_bridging
+        is_due = self._hurries and self._may_take_pass and _is_first(view) and view.is_whole
         is_awaited = view.evidence.is_urgent
         self._teacher.put_off_close_up(
             step.frame.time_s, share, is_awaited=is_awaited, is_due=is_due

@@ -1,5 +1,6 @@
 """`driftline bench`: each benchmark gives its figures, its method and the hardware."""
 
+import signal
 from pathlib import Path
 from typing import Annotated
 
@@ -24,6 +25,8 @@ Cycle = Annotated[float, typer.Option(min=30, help="The seconds from one morning
 @bench.callback()
 def default(context: typer.Context, as_json: AsJson = False) -> None:
     """Measure Driftline on this machine. With no name, runs `cost`."""
+    # As with Ctrl-C, a benchmark's servers and streams are then stopped too.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     if context.invoked_subcommand is None:
         cost(as_json)
 

@@ -1,6 +1,5 @@
 """`driftline bench capacity`."""
 
-import signal
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -55,8 +54,6 @@ def capacity(
     from driftline.benchmarks.capacity.served_site import Contender
     from driftline.benchmarks.capacity.whole import CapacitySetup, bench_capacity
 
-    # As with Ctrl-C, the server and the streams are then stopped too.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     setup = CapacitySetup(
         parts=part or (CapacityPart.FRAME, CapacityPart.SUBSTREAMS, CapacityPart.MIXED),
         seconds=seconds,

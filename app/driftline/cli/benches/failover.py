@@ -1,6 +1,5 @@
 """`driftline bench failover`."""
 
-import signal
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -26,8 +25,6 @@ def failover(
     """Kill and freeze engines that serve RTSP cameras. Needs MediaMTX."""
     from driftline.benchmarks.failover import bench_failover
 
-    # As with Ctrl-C, the server and the streams are then stopped too.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with ExitStack() as stack:
         learned = learned or Path(stack.enter_context(TemporaryDirectory(prefix="driftline-")))
         figures = bench_failover(engines, engines * cameras, rounds, learned, cache_dir(data_dir))

@@ -1,6 +1,5 @@
 """`driftline bench serving`."""
 
-import signal
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -42,5 +41,4 @@ def serving(
     setup = ServingSetup(
         sizes, window_ms / 1e3, cameras if ServingPart.FLOOD in parts else 0, seconds, plot
     )
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the server is stopped too.
     show(bench_serving(setup, cache_dir(data_dir)), as_json)

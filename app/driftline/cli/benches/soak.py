@@ -1,6 +1,5 @@
 """`driftline bench soak`."""
 
-import signal
 from pathlib import Path
 from typing import Annotated
 
@@ -26,7 +25,5 @@ def soak(
     """The server on RTSP cameras that are cut, stalled and restarted. Needs MediaMTX and ffmpeg."""
     from driftline.benchmarks.soak import SoakSetup, bench_soak
 
-    # As with Ctrl-C, the server and the streams are then stopped too.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     setup = SoakSetup(cameras, 60 * minutes, quota_mb, seed, cache_dir(data_dir), keep, engines)
     show(bench_soak(setup), as_json)
