@@ -16,10 +16,10 @@ from driftline.benchmarks.capacity.learned import LearnedFolder
 from driftline.benchmarks.capacity.scenes import Footage, still
 from driftline.benchmarks.live import live_run
 from driftline.benchmarks.rtsp_rig import RtspRig, encode_clip, sample_clip
+from driftline.concurrency.allocator import release_memory
 from driftline.concurrency.tasks import in_thread
 from driftline.domain.errors import ModelError
 from driftline.engine.options import Options
-from driftline.inference.placement import release_memory
 from driftline.media.pictures import resize
 from driftline.media.sample.scene import SampleScene
 

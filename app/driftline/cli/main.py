@@ -20,6 +20,7 @@ from driftline.cli.serve import serve
 from driftline.cli.simulate import simulate
 from driftline.cli.site import check, import_cameras
 from driftline.cli.trace import trace
+from driftline.concurrency.allocator import use_one_heap
 from driftline.domain.errors import UserError
 
 app = typer.Typer(
@@ -72,6 +73,7 @@ class _Stderr(logging.Handler):
 
 
 def main() -> NoReturn:
+    use_one_heap()
     if isinstance(sys.stdout, io.TextIOWrapper):  # A camera's name may not suit the locale.
         sys.stdout.reconfigure(errors="backslashreplace")
     status: object = 0

@@ -6,13 +6,13 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import count
 
+from driftline.concurrency.allocator import release_memory
 from driftline.concurrency.tasks import Tasks, in_thread
 from driftline.engine.admission import Admission
 from driftline.engine.running_camera import RunningCamera
 from driftline.engine.usage import UsageGauge
 from driftline.execution.dispatcher import Dispatcher
 from driftline.execution.model_store import ModelStore
-from driftline.inference.placement import release_memory
 from driftline.learning.teacher.pool import TeacherPool
 from driftline.scheduling.shares import REVIEW_EVERY_S
 

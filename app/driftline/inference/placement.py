@@ -1,10 +1,9 @@
 """Chooses where and how a converted model runs, and remembers the choice in its cache entry."""
 
-import ctypes
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from driftline.concurrency.allocator import release_memory
 from driftline.domain.errors import ModelError
 from driftline.inference.backends.interface import Runner, Target
 from driftline.inference.backends.registry import available_backends
@@ -42,12 +41,6 @@ def place(
 
 def trials_path(manifest: Manifest, network: Network) -> Path:
     return network.entry / f"trials-{manifest.backend or 'auto'}{manifest.precision or ''}.json"
-
-
-def release_memory() -> None:
-    """Hand back to the system what loading freed. glibc keeps it otherwise."""
-    with suppress(AttributeError, OSError):
-        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _place_on_cpu(

@@ -18,6 +18,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NoReturn
 
+from driftline.concurrency.allocator import use_one_heap
 from driftline.concurrency.collector import importing_for_good
 
 _MAIN = "from driftline.cluster.local.fork_server import main; main()"
@@ -82,6 +83,7 @@ class ForkServer:
 
 
 def main() -> NoReturn:
+    use_one_heap()
     control = socket.socket(fileno=os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     # A service manager may send these to every process, and the engines must have time to save.

@@ -7,13 +7,13 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
+from driftline.concurrency.allocator import release_memory
 from driftline.domain.arrays import Image
 from driftline.domain.detections import Proposals
 from driftline.domain.errors import ModelError
 from driftline.execution.detector_processes.messages import Greeting, Reply, receive, send
 from driftline.inference.backends.interface import summarise
 from driftline.inference.detectors.interface import Detector
-from driftline.inference.placement import release_memory
 
 _TUNING_FRAMES = 3
 _TUNING_EVERY = 3

@@ -24,6 +24,7 @@ from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 from typing import NoReturn
 
+from driftline.concurrency.allocator import release_memory
 from driftline.concurrency.tasks import fulfil
 from driftline.domain.errors import UserError
 from driftline.execution.detector_processes.answering import Tuner, answer_all
@@ -31,7 +32,6 @@ from driftline.execution.detector_processes.messages import Setup, send, trusted
 from driftline.inference.detectors.interface import Detector
 from driftline.inference.detectors.loading import load_detector
 from driftline.inference.patterns import dead_leaves
-from driftline.inference.placement import release_memory
 from driftline.inference.repairs import collecting_repairs
 
 _FIRST_CALLER_S = 30.0

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from driftline.concurrency.allocator import release_memory
 from driftline.domain.arrays import Image
 from driftline.domain.boxes import iou, suppress
 from driftline.domain.detections import Proposals
@@ -18,7 +19,6 @@ from driftline.inference.detectors.codecs import Codec
 from driftline.inference.detectors.compiled import CompiledDetector, run_detector
 from driftline.inference.network import INT8, Network
 from driftline.inference.patterns import dead_leaves
-from driftline.inference.placement import release_memory
 from driftline.inference.profiler import (
     Placement,
     Trial,
