@@ -31,6 +31,8 @@ from driftline.domain import results as internal
 from driftline.domain.cameras import DEFAULT_FPS
 from driftline.domain.errors import UserError
 from driftline.engine.engine import Engine
+from driftline.execution import model_store
+from driftline.execution.detector_processes.launcher import Launcher
 from driftline.storage.known_cameras import known_names
 from driftline.storage.store import Store
 from tests.support.rtsp import free_port
@@ -199,6 +201,7 @@ def test_leaving_the_loop_saves_and_leaves_the_process_as_it_was(
 
     # With no passes in the foreground, the teacher's process is needed from the first frame.
     monkeypatch.setattr(Foreground, "open", lambda *_: ())
+    monkeypatch.setattr(model_store, "Launcher", Launcher)  # The one that tests share never ends.
     taught = tmp_path / "taught.yaml"
     taught.write_text(pipeline.read_text().replace("serve: direct", "serve: student"))
     gc.unfreeze()

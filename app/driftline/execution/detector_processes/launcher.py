@@ -48,6 +48,9 @@ class Launcher:
         with self._starting:
             self._has_ended.set()
         for pid, reaper in self._reapers.items():
+            with suppress(psutil.Error):
+                if reaper.is_alive() and psutil.Process(pid).children():
+                    reaper.join(_ENDING_S)  # It ends by itself, and leaves no orphans that way.
             if reaper.is_alive():
                 with suppress(ProcessLookupError):
                     os.killpg(pid, signal.SIGKILL)
