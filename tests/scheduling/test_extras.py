@@ -67,3 +67,23 @@ def test_while_learning_is_owed_its_share(step_ms, is_pressing, variant):
     for name in ("one", "another"):
         rig.send(events.SetJob(JobSpec(name, 1.0, step_ms * MS)))
     assert served_by(rig, is_pressing=is_pressing) == variant
+
+
+@pytest.mark.parametrize(
+    ("is_pressing", "variant"),
+    [
+        pytest.param(False, "student", id="a routine pass waits until the queue has cleared"),
+        pytest.param(True, "teacher", id="a visitor does not"),
+    ],
+)
+def test_after_a_frame_was_lost(is_pressing, variant):
+    rig = site()
+    rig.frame("camera1", age_ms=499)
+    rig.frame("camera2", age_ms=499)
+    rig.started.clear()
+    now_ns = rig.now_ms * MS
+    extras = {"extras": ("teacher",), "is_pressing": is_pressing}
+    rig.send(events.FrameArrived("camera0", 0, now_ns, now_ns + 500 * MS, **extras))
+    rig.finish(8)
+    assert rig.scheduler.is_overloaded
+    assert rig.started[0].variant == variant

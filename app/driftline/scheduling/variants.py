@@ -104,11 +104,11 @@ def _has_room(state: SiteState, task: Task, wanted_ns: int, learning_waits: bool
     """A dozen cameras' worst cases together leave no room for any extra, on a half idle machine.
 
     So what is likely decides for one that presses. It does for others once learning has had its
-    share, if they leave room for such a one.
+    share, if they leave room for such a one. Not in overload, which they would make last for ever.
     """
     slack = state.slack
     is_pressing = task.frame.is_pressing
-    if is_pressing or not (slack.is_guaranteed or learning_waits):
+    if is_pressing or not (slack.is_guaranteed or learning_waits or state.is_overloaded):
         needed_ns = wanted_ns if is_pressing else 2 * wanted_ns
         if slack.likely_slack_ns(state.now_ns) >= needed_ns:
             return True
