@@ -174,9 +174,8 @@ class Scheduler:
             batch.rung.cost.observe(event.cpu_ns or elapsed_ns, batch.items, share, state.now_ns)
         for task, outcome in zip(batch.tasks, event.outcomes, strict=True):
             if stream := task.frame.stream:
-                stream.charge(
-                    elapsed_ns * share * batch.billed_part(task), state.grant(stream), state.now_ns
-                )
+                billed_ns = elapsed_ns * share * batch.billed_part(task)
+                stream.charge(billed_ns, state.allowance(stream), state.now_ns)
             self._flow.finish(task, outcome)
 
     def _finish_step(self, event: StepFinished) -> None:

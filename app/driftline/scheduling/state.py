@@ -106,14 +106,25 @@ class SiteState:
         self.is_resized = True
 
     def predict(self, stream: Stream) -> None:
-        forecast = self.within_share(stream, stream.forecast(self.pool))
-        self.slack.predict(stream, forecast, self.now_ns)
+        forecast = stream.forecast(self.pool)
+        if stream.pool == self.pool:
+            stream.wanted = forecast.expected_ns / stream.gap_ns
+        self.slack.predict(stream, self.within_share(stream, forecast), self.now_ns)
 
     def grant(self, stream: Stream) -> float:
         """Its time share, in partitions: its need over the total need, of all there is."""
         if not stream.need or stream.pool != self.pool:
             return 0.0
         return self.slack.capacity * stream.need / self._need
+
+    def allowance(self, stream: Stream) -> float:
+        """What it may use before it is overdrawn: all that the others leave, if it wants no more.
+
+        Otherwise it is held to its share. So it is on a GPU, where costs depend on the batches.
+        """
+        grant = self.grant(stream)
+        left = self.slack.left_for(stream)
+        return max(grant, left) if grant and stream.wanted <= left and not self.is_on_gpu else grant
 
     def overdraft_ns(self, stream: Stream) -> int:
         return max(0, stream.solvent_ns - self.now_ns)
