@@ -25,7 +25,8 @@ def site_after_ten_seconds(quiet_ms, busy_ms):
     ("quiet_ms", "served_next"),
     [
         pytest.param(10, "busy", id="it keeps its place while the others leave it room"),
-        pytest.param(18, "quiet1", id="it goes last when they do not"),
+        pytest.param(14.5, "quiet1", id="it goes last when it takes the room for passes"),
+        pytest.param(18, "quiet1", id="it goes last when frames do not fit"),
     ],
 )
 def test_a_camera_that_takes_three_times_its_share(quiet_ms, served_next):

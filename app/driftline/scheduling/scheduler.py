@@ -172,10 +172,12 @@ class Scheduler:
         is_telling = event.representative and batch.tasks[0].frame.scale is not None
         if is_telling and not any(outcome.failed for outcome in event.outcomes):
             batch.rung.cost.observe(event.cpu_ns or elapsed_ns, batch.items, share, state.now_ns)
+        is_rationed = state.is_rationed
         for task, outcome in zip(batch.tasks, event.outcomes, strict=True):
-            if stream := task.frame.stream:
-                billed_ns = elapsed_ns * share * batch.billed_part(task)
-                stream.charge(billed_ns, state.allowance(stream), state.now_ns)
+            if is_rationed and (stream := task.frame.stream):
+                stream.charge(
+                    elapsed_ns * share * batch.billed_part(task), state.grant(stream), state.now_ns
+                )
             self._flow.finish(task, outcome)
 
     def _finish_step(self, event: StepFinished) -> None:

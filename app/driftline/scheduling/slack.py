@@ -106,10 +106,6 @@ class SlackEstimator:
         del self._loads[stream]
         self._recheck_ns.pop(stream, None)
 
-    def left_for(self, stream: Stream) -> float:
-        """The partitions that the other streams are expected to leave unused."""
-        return self.capacity - self.load + self._loads.get(stream, (0.0,))[0]
-
     def overdue(self, now_ns: int) -> list[Stream]:
         """Streams whose predicted frame has not come, and which must be predicted again."""
         streams = []

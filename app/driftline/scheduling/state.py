@@ -15,6 +15,8 @@ from driftline.scheduling.work import TaskBatch, Update
 from driftline.scheduling.workers import Worker
 
 _PLAN_LASTS_NS = 1_000_000_000
+_RATIONED_FROM = 0.9
+"""Of the cores. A busy camera may take what quiet ones leave, but not the room for their passes."""
 _OFFLINE_SLO_NS = 1_000_000_000
 """A stream without deadlines needs a share too, and is given one as if this were its SLO."""
 
@@ -106,10 +108,11 @@ class SiteState:
         self.is_resized = True
 
     def predict(self, stream: Stream) -> None:
-        forecast = stream.forecast(self.pool)
+        wanted = stream.forecast(self.pool)
+        counted = self.within_share(stream, wanted)
         if stream.pool == self.pool:
-            stream.wanted = forecast.expected_ns / stream.gap_ns
-        self.slack.predict(stream, self.within_share(stream, forecast), self.now_ns)
+            stream.excess = max(wanted.expected_ns - counted.expected_ns, 0) / stream.gap_ns
+        self.slack.predict(stream, counted, self.now_ns)
 
     def grant(self, stream: Stream) -> float:
         """Its time share, in partitions: its need over the total need, of all there is."""
@@ -117,14 +120,13 @@ class SiteState:
             return 0.0
         return self.slack.capacity * stream.need / self._need
 
-    def allowance(self, stream: Stream) -> float:
-        """What it may use before it is overdrawn: all that the others leave, if it wants no more.
-
-        Otherwise it is held to its share. So it is on a GPU, where costs depend on the batches.
-        """
-        grant = self.grant(stream)
-        left = self.slack.left_for(stream)
-        return max(grant, left) if grant and stream.wanted <= left and not self.is_on_gpu else grant
+    @property
+    def is_rationed(self) -> bool:
+        """Whether streams are held to their shares. On a GPU they always are."""
+        if self.is_on_gpu or self.is_overloaded:
+            return True
+        wanted = self.slack.load + sum(stream.excess for stream in self.streams.values())
+        return wanted > _RATIONED_FROM * self.slack.capacity
 
     def overdraft_ns(self, stream: Stream) -> int:
         return max(0, stream.solvent_ns - self.now_ns)

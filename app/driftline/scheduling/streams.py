@@ -31,8 +31,8 @@ class Stream:
         """The share of its recent frames that missed their deadlines."""
         self.need = 0.0
         """The partitions that its declared load would keep busy, in its first stage's pool."""
-        self.wanted = 0.0
-        """The same of its live load, on its preferred variants."""
+        self.excess = 0.0
+        """What it wants beyond its share while it is overdrawn, which the slack does not count."""
         self.solvent_ns = now_ns
         """When its share will have paid for all that it has used, but for an allowed burst."""
         self._paid_up_ns = now_ns
@@ -82,12 +82,12 @@ class Stream:
         work_ns = sum(sum(stage.promised_ns()) for stage in self.stages_in(self.pool))
         return work_ns / self.spec.period_ns
 
-    def charge(self, work_ns: float, allowance: float, now_ns: int) -> None:
-        """Account for work done. `allowance` is what the stream may use, in partitions."""
-        if allowance <= 0:
+    def charge(self, work_ns: float, grant: float, now_ns: int) -> None:
+        """Account for work done. `grant` is the stream's share, in partitions."""
+        if grant <= 0:
             return
         # The cap lets a camera whose flood has passed return to good standing soon.
-        owed_ns = min(max(self._paid_up_ns - now_ns, 0) + work_ns / allowance, 2 * _BURST_NS)
+        owed_ns = min(max(self._paid_up_ns - now_ns, 0) + work_ns / grant, 2 * _BURST_NS)
         self._paid_up_ns = now_ns + int(owed_ns)
         self.solvent_ns = self._paid_up_ns - _BURST_NS - self.spec.period_ns
 
