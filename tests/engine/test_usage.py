@@ -10,14 +10,14 @@ from driftline.engine.usage import UsageGauge, _Reading
 from driftline.execution.lock_waits import Waited
 
 
-def gauge_after(monkeypatch, seconds, head_cores, others_share):
-    """Of an engine on one core that analyses 50 frames a second."""
+def gauge_after(monkeypatch, seconds, head_cores, others_share, fps=50):
+    """Of an engine on one core."""
     clock = count()
 
     def read(_):
         s = next(clock)
         load = LoadReading({}, 0, head_cores * s)
-        return _Reading(s * 10**9, {}, 0, 0, 0, 50 * s, 0, load, Waited(0, 0))
+        return _Reading(s * 10**9, {}, 0, 0, 0, fps * s, 0, load, Waited(0, 0))
 
     monkeypatch.setattr(UsageGauge, "_read", read)
     others = SimpleNamespace(share=lambda *_: others_share)
@@ -30,6 +30,11 @@ def gauge_after(monkeypatch, seconds, head_cores, others_share):
 def test_the_heads_work_is_counted_for_frames_that_it_has_yet_to_see(monkeypatch):
     gauge = gauge_after(monkeypatch, 3, head_cores=0.05, others_share=0)
     assert [gauge.outside_cores(fps) for fps in (50, 70, 500)] == pytest.approx([0.05, 0.07, 0.1])
+
+
+def test_the_heads_work_is_counted_as_it_is_where_frames_are_few(monkeypatch):
+    gauge = gauge_after(monkeypatch, 3, head_cores=0.03, others_share=0, fps=2)
+    assert gauge.outside_cores(20) == pytest.approx(0.03)
 
 
 @pytest.mark.parametrize(

@@ -113,15 +113,11 @@ class UsageGauge:
         With several engines one is the head, whose work grows with the frames, as it stores events.
         """
         spans = list(pairwise(self._readings))
-        head_s = [
-            (new.load.head_s - old.load.head_s) / (new.frames - old.frames)
-            for old, new in spans
-            if new.frames - old.frames >= _ENOUGH_FRAMES
-        ]
+        heads = [_head_cores(old, new, asked_fps) for old, new in spans]
         is_settled = len(self._readings) == _READINGS
         others = median(self._other_share(*span) for span in spans) if is_settled else 0.0
         cores = len(self._dispatcher.partitions)
-        head = min(median(head_s or [0.0]) * asked_fps, _MOST_HEAD_SHARE * cores)
+        head = min(median(heads or [0.0]), _MOST_HEAD_SHARE * cores)
         return head + min(others, _MOST_OTHERS_SHARE) * cores
 
     def partitions(self) -> list[PartitionStatus]:
@@ -190,6 +186,14 @@ class UsageGauge:
             self._other_load.read(),
             self._dispatcher.lock_waits.total,
         )
+
+
+def _head_cores(old: _Reading, new: _Reading, asked_fps: float) -> float:
+    """Too few frames say nothing of what each costs, so then it is taken as it is."""
+    used_s = new.load.head_s - old.load.head_s
+    if (frames := new.frames - old.frames) >= _ENOUGH_FRAMES:
+        return used_s * asked_fps / frames
+    return used_s * 1e9 / max(new.at_ns - old.at_ns, 1)
 
 
 def _busy(old: _Reading, new: _Reading, partition: str) -> _Busy:
