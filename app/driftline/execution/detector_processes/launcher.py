@@ -9,7 +9,6 @@ import subprocess
 import sys
 import threading
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import psutil
@@ -30,23 +29,25 @@ def can_fork(manifest: DetectorManifest) -> bool:
     return sys.platform == "linux" and not choose_gpus(manifest, find_gpus())
 
 
-@dataclass(frozen=True, slots=True)
 class Launcher:
     """Engines that have the same `site_key` share their detectors. None of them owns one."""
 
-    cache_dir: Path
-    site_key: str = field(default_factory=new_site_key)
-    cpus: frozenset[int] | None = field(default_factory=allowed_cpus)
-    """Those of all the site's engines."""
-    _reapers: dict[int, threading.Thread] = field(default_factory=dict, compare=False)
-    """By the id of a process that it has started, which is also that of its group."""
-    _starting: threading.Lock = field(default_factory=threading.Lock, compare=False)
-    _has_ended: threading.Event = field(default_factory=threading.Event, compare=False)
+    def __init__(
+        self, cache_dir: Path, site_key: str | None = None, cpus: frozenset[int] | None = None
+    ) -> None:
+        """`cpus` are those of all the site's engines. The default is this process's."""
+        self.cache_dir = cache_dir
+        self.site_key = site_key or new_site_key()
+        self.cpus = cpus or allowed_cpus()
+        self._reapers: dict[int, threading.Thread] = {}
+        """By the id of a process that it has started, which is also that of its group."""
+        self._starting = threading.Lock()
+        self._has_ended = False
 
     def end_all(self) -> None:
         """For a site's only engine. A server that is still starting would not miss its callers."""
         with self._starting:
-            self._has_ended.set()
+            self._has_ended = True
         for pid, reaper in self._reapers.items():
             with suppress(psutil.Error):
                 if reaper.is_alive() and psutil.Process(pid).children():
@@ -87,7 +88,7 @@ class Launcher:
 
     def _start(self, link: socket.socket, setup: Setup) -> psutil.Process:
         with self._starting:
-            if self._has_ended.is_set():
+            if self._has_ended:
                 raise ModelError(f"{setup.manifest.name} was not started: its engine has stopped.")
             for pid in [pid for pid, reaper in self._reapers.items() if not reaper.is_alive()]:
                 del self._reapers[pid]
