@@ -43,3 +43,9 @@ def webhook(namespace):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([python, "-c", RECEIVE], cwd=Path(__file__).parents[2], **pipes) as run:
         yield run.stdout.readline().strip()
+
+
+def forgive_picture_of(page, removed_camera):
+    """One may have been on its way, and Chromium logs that it was not found."""
+    path = f"/{removed_camera}/snapshot"
+    page.errors[:] = [x for x in page.errors if not (path in str(x) and "404" in str(x))]

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from driftline.domain.status import DeviceStatus, NodeStatus, PartitionStatus
 from driftline.media.sample.scene import SampleScene
-from tests.browser.steps import HOSTILE, button, go, open_camera, webhook
+from tests.browser.steps import HOSTILE, button, forgive_picture_of, go, open_camera, webhook
 from tests.support.clips import write_clip
 from tests.support.receiver import SECRET
 from tests.support.rtsp import RtspServer
@@ -31,8 +31,7 @@ def remove_camera(page, name):
     button(row, "Remove").click()
     button(page.get_by_role("dialog"), "Remove").click()
     expect(row).to_have_count(0)
-    # Its thumbnail may have been on its way.
-    page.errors[:] = [error for error in page.errors if f"/{name}/snapshot" not in str(error)]
+    forgive_picture_of(page, name)
 
 
 def expect_webrtc(page):

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from driftline.domain.cameras import CameraSpec
 from driftline.storage.store import Store
 from tests.browser.conftest import TOKEN
-from tests.browser.steps import button, go
+from tests.browser.steps import button, forgive_picture_of, go
 from tests.browser.touch import finger
 from tests.support.served import data_folder
 from tests.support.tiny_models import own_detector
@@ -245,3 +245,4 @@ def test_saving_shapes_leaves_the_camera_connected_and_removing_it_keeps_them(pa
     assert page.api("POST", "/api/cameras", again)["layout"] == drawn["layout"]
     page.api("POST", f"{DOOR}/purge")
     assert page.api("POST", "/api/cameras", again)["layout"]["privacy"] == []
+    forgive_picture_of(page, "door")
