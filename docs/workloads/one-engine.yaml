@@ -9,16 +9,16 @@ models:
   - name: student
     per_camera: true
     variants:
-      - {name: int8, item_ms: 5.8}
+      - {name: int8, item_ms: 5.0}
   - name: trunk
     variants:
-      - {name: exit1, item_ms: 1.0}
+      - {name: exit1, item_ms: 0.9}
 
 cameras:
   - name: street
     count: 25
-    # For each frame, 2.0 ms of decoding and 2.9 of other work.
-    decode_cores: 0.025
+    # For each frame, 1.8 ms of decoding and 2.3 of other work.
+    decode_cores: 0.02
     stages:
       - {name: detect, model: student}
       - {name: type, model: trunk}
